@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: install demo test lint docs
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/python crawler.py crawl --source all
+	$(BIN)/python crawler.py search --destination Greece -n 5
+	$(BIN)/python crawler.py stats
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -q -n 4 --dist worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python -m tests.docs.references
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || test -x $(BIN)/pip3 || $(BIN)/python -m ensurepip
+	$(PIP) -e .
+	touch $@
+
+# Dependency groups need a newer pip than Python 3.11 brings.
+.venv/installed-dev: .venv/installed
+	$(PIP) 'pip>=25.1'
+	$(PIP) -e . --group dev
+	touch $@

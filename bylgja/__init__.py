@@ -1,0 +1,7 @@
+"""Bylgja keeps a database of web data fresh.
+
+The public interface is the command line, the config files, the JSON output and the documented
+tables. Every Python name in this package is private and may change in any release.
+"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from bylgja.cli.main import main
+
+main()

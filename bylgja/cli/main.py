@@ -1,0 +1,106 @@
+"""The root command: finds the subcommand, and turns errors into messages and exit codes."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bylgja import __version__
+
+# name: (module, one line of help). `--help` lists them without importing any.
+COMMANDS = {
+    "crawl": ("crawl", "Crawl sources and store their records."),
+    "search": ("search", "Find records by words and field values."),
+    "export": ("export", "Write records as JSON, JSON Lines, CSV or xlsx."),
+    "stats": ("stats", "Count each source's records."),
+    "runs": ("runs", "List runs, or show one with its errors."),
+    "changes": ("changes", "List what was added, changed, removed or returned."),
+    "validate": ("validate", "Check configs and schedules without fetching anything."),
+    "install-cron": ("install_cron", "Install the schedules as a cron file."),
+    "schedule": ("schedule", "List, run and edit schedules."),
+    "scheduler": ("scheduler", "Run the schedules in the foreground, without cron."),
+    "db": ("db", "Check, back up, restore and prune the database."),
+    "init": ("init", "Make a workspace with the practice configs."),
+    "demo": ("demo", "Serve the practice site, or choose how it looks."),
+    "completion": ("completion", "Print the script for shell completion."),
+}
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"bylgja.cli.{COMMANDS[cmd_name][0]}").command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from bylgja.model.errors import did_you_mean
+
+            ctx.fail(f"No such command {args[0]!r}.{did_you_mean(args[0], COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from bylgja.cli.output import say
+        from bylgja.model.errors import BylgjaError
+
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has what it wanted. Keep the final flush quiet too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except BylgjaError as error:
+            say(f"Error: {error}")
+            ctx.exit(error.exit_code)
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            say(f"Error: {place}{error.strerror or error}. Check the path, its owner and the disk.")
+            ctx.exit(1)
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="The workspace. Default: BYLGJA_HOME, else the current folder.",
+)
+@click.version_option(__version__, prog_name="bylgja")
+def root(home: Path | None) -> None:
+    """Keep a database of web data fresh.
+
+    \b
+    Examples:
+      bylgja init scrapers && cd scrapers
+      bylgja crawl --source all
+      bylgja search --destination Greece
+      bylgja export -o output/records.csv
+      sudo bylgja install-cron
+
+    Exit codes: 0 success or skipped, 1 failed, 2 wrong usage or invalid config, 3 partial.
+    """
+
+
+def main(fallback_home: Path | None = None) -> None:
+    """`fallback_home` is the workspace when none is named and the current folder is not one."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    root(obj=fallback_home)

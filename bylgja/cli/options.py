@@ -1,0 +1,67 @@
+"""Options and argument types that several commands share."""
+
+from datetime import datetime
+from typing import Any
+
+import click
+
+from bylgja.config.workspace import Workspace, find_home
+from bylgja.model import clock
+from bylgja.model.errors import UsageError
+
+
+def current_workspace() -> Workspace:
+    """The workspace that this invocation means."""
+    root = click.get_current_context().find_root()
+    home = find_home(root.params.get("home"), fallback=root.obj)
+    if not home.is_dir():
+        raise UsageError(f"The workspace {home} does not exist. Make it with: bylgja init {home}")
+    return Workspace.at(home)
+
+
+def complete_source(ctx: click.Context, _param: click.Parameter, start: str) -> list[str]:
+    """Shell completion for the name of a source."""
+    home = find_home(ctx.find_root().params.get("home"))
+    return sorted(file.stem for file in home.glob("configs/*.json") if file.stem.startswith(start))
+
+
+class Duration(click.ParamType[float]):
+    """Seconds, more than none."""
+
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            seconds = clock.parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        if not seconds:
+            self.fail(f"{value!r} is no time at all; write 30s, 15m, 2h or 7d", param, ctx)
+        return seconds
+
+
+class Since(click.ParamType[datetime]):
+    """A moment, given as a date, a time, or a duration before now."""
+
+    name = "7d|DATE"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> datetime:
+        try:
+            return clock.parse_since(str(value), clock.now())
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+source_option = click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=complete_source,
+    help="Only this source. Repeat it for several.",
+)

@@ -1,0 +1,75 @@
+"""How commands print: JSON for programs, tables for people, and messages on stderr."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import click
+
+from bylgja.model.text import one_line
+
+_GAP = "  "
+_NARROWEST_COLUMN = 12
+
+
+def say(message: str) -> None:
+    """Tell the user something on stderr."""
+    click.echo("\n".join(map(one_line, message.split("\n"))), err=True)
+
+
+def show(line: str = "") -> None:
+    """Print one line of a report."""
+    click.echo(one_line(line))
+
+
+def show_json(value: object) -> None:
+    """Print `value` in ASCII, which is the same JSON under every locale and inert in a terminal."""
+    click.echo(json.dumps(value, indent=2))
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, one line a row. Only on a terminal are wide cells cut to fit."""
+    from rich.cells import cell_len, set_cell_size
+
+    body = list(rows)
+    lines = [[one_line(cell_text(cell)) for cell in row] for row in (headers, *body)]
+    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(headers))]
+    if sys.stdout.isatty():
+        _narrow(widths, shutil.get_terminal_size().columns - len(_GAP) * (len(widths) - 1))
+    is_numeric = [
+        all(row[column] is None or type(row[column]) in (int, float) for row in body)
+        for column in range(len(headers))
+    ]
+    for number, line in enumerate(lines):
+        cells = []
+        for text, width, to_right in zip(line, widths, is_numeric, strict=True):
+            room = width - cell_len(text)
+            if room < 0:
+                cells.append(set_cell_size(text, width - 1) + "…")
+            else:
+                cells.append(" " * room + text if to_right else text + " " * room)
+        click.secho(_GAP.join(cells).rstrip(), bold=number == 0 or None)
+
+
+def cell_text(value: object) -> str:
+    """A value as people read it. Times are in the machine's zone."""
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, datetime):
+        return value.astimezone().strftime("%Y-%m-%d %H:%M %Z")
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell_text, value))
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value)
+
+
+def _narrow(widths: list[int], room: int) -> None:
+    """Take from the widest columns until all fit."""
+    widths[:] = [min(width, max(room, _NARROWEST_COLUMN)) for width in widths]
+    while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
+        widths[widths.index(max(widths))] -= 1

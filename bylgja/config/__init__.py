@@ -1,0 +1,1 @@
+"""The workspace and its files, read once into frozen, typed values."""

@@ -1,0 +1,192 @@
+"""A source's config as typed values. Variables are filled in and defaults applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from bylgja.model.records import Value, Values
+from bylgja.model.runs import Priority
+from bylgja.model.secrets import Secrets
+
+Retrieve = Literal[
+    "plaintext", "attr", "html", "regexp", "regexpall", "batch_fields", "jsonld", "json", "stage"
+]
+FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "url"]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    selectors: tuple[str, ...] = ()  # CSS; the later ones are fallbacks
+    xpath: str | None = None
+    path: str | None = None
+    retrieve: Retrieve = "plaintext"
+    attr: str | None = None
+    pattern: str | None = None
+    key_selector: str | None = None
+    value_selector: str | None = None
+    expression: str | None = None  # of `retrieve: stage`
+    stage: str | None = None  # applied to any field's `value`; as written, with its `return`
+    deps: tuple[str, ...] = ()
+    multiple: bool = False
+    type: FieldType | None = None
+    decimal_separator: str | None = None
+    date_format: str | None = None
+    date_order: str | None = None
+    language: str | None = None
+    default: Value = None
+    required: bool = False
+    optional: bool = False
+    volatile: bool = False
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.name.startswith("_")
+
+
+@dataclass(frozen=True, slots=True)
+class BatchFields:
+    """The top-level `batch_fields`: rows of a table, each mapped to a field by its label."""
+
+    selector: str
+    key_selector: str
+    value_selector: str
+    mapping: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Pagination:
+    start: int = 1
+    step: int = 1
+    max_pages: int = 1000
+    stop_condition: Literal["no_results", "last_page_text"] = "no_results"
+    last_page_text: str | None = None
+    next_selector: str | None = None
+    next_path: str | None = None
+    cursor_path: str | None = None
+    next_header: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Follow:
+    link_selector: str
+    fields: tuple[Field, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """One element of a config's `sources`: a place where a crawl starts."""
+
+    kind: Literal["url_template", "url", "sitemap", "feed"]
+    url: str  # may hold `{n}` and `{cursor}`
+    match: str | None = None
+    method: str = "GET"
+    json: Value = None
+    form: Values | None = None
+    meta: Values = field(default_factory=dict)
+    follow: tuple[Follow, ...] = ()
+    pagination: Pagination = Pagination()
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    link_selector: str | None = None
+    link_prefix: str | None = None
+    item_selector: str | None = None
+    fields: tuple[Field, ...] = ()
+    follow_links: bool = True
+    items_path: str | None = None
+    link_path: str | None = None
+    link_template: str | None = None
+    probe_selector: str | None = None
+    ignore_params: tuple[str, ...] = ()
+    scroll: bool = False
+    load_more_selector: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    url: str
+    form: Mapping[str, str] = field(repr=False)
+    success_selector: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RequestOptions:
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cookies: Mapping[str, str] = field(default_factory=dict, repr=False)
+    proxy: str | None = field(default=None, repr=False)
+    ca_bundle: Path | None = None
+    encoding: str | None = None
+    rate_limit: float = 2.0
+    concurrency: int = 4
+    timeout_seconds: float = 30.0
+    retries: int = 3
+    max_bytes: int = 20_000_000
+    robots: bool = True
+    allowed_domains: tuple[str, ...] = ()  # only those that the config lists
+    login: Login | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HealthRules:
+    min_items: int | None = None
+    required_fields: tuple[str, ...] = ()
+    max_loss: float = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str  # of its file, without `.json`
+    file: Path
+    origins: tuple[Origin, ...] = ()
+    title: str | None = None  # the config's `name`
+    description: str | None = None
+    vertical: str | None = None
+    enabled: bool = True
+    org: str | None = None
+    priority: Priority = "normal"  # of its `schedule` block
+    render_mode: Literal["static", "playwright", "auto"] = "static"
+    request: RequestOptions = RequestOptions()
+    listing: Listing | None = None
+    fields: tuple[Field, ...] = ()
+    batch_fields: BatchFields | None = None
+    key: tuple[str, ...] = ()
+    track_removals: bool = True
+    health: HealthRules = HealthRules()
+    secrets: Secrets = field(default_factory=Secrets)
+
+    @property
+    def listing_fields(self) -> tuple[Field, ...]:
+        """Fields that are read before any detail page: on `follow` links and in boxes."""
+        followed = (
+            each for origin in self.origins for level in origin.follow for each in level.fields
+        )
+        return (*followed, *(self.listing.fields if self.listing else ()))
+
+    @property
+    def listing_names(self) -> tuple[str, ...]:
+        """Names of `meta` and the listing fields, temporary ones too."""
+        meta = (name for origin in self.origins for name in origin.meta)
+        return tuple(dict.fromkeys((*meta, *(each.name for each in self.listing_fields))))
+
+    @property
+    def page_names(self) -> tuple[str, ...]:
+        """Names of `fields` and the top-level `batch_fields`, temporary ones too."""
+        mapped = self.batch_fields.mapping.values() if self.batch_fields else ()
+        return tuple(dict.fromkeys((*(each.name for each in self.fields), *mapped)))
+
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        """Names of the fields that a record has."""
+        names = dict.fromkeys((*self.listing_names, *self.page_names))
+        return tuple(name for name in names if not name.startswith("_"))
+
+    @property
+    def volatile_names(self) -> frozenset[str]:
+        return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.volatile)
+
+    @property
+    def optional_names(self) -> frozenset[str]:
+        return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.optional)

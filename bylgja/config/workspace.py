@@ -1,0 +1,81 @@
+"""The workspace: where its files are, and its settings."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bylgja import __version__
+from bylgja.config.envfile import read_env_file
+from bylgja.model.errors import UsageError
+
+_MOST_PARALLEL = 256
+
+
+@dataclass(frozen=True)
+class Workspace:
+    home: Path
+    variables: Mapping[str, str] = field(repr=False)  # `.env`, under the real environment
+
+    @classmethod
+    def at(cls, home: Path) -> "Workspace":
+        home = home.absolute()
+        return cls(home, {**read_env_file(home / ".env"), **os.environ})
+
+    @property
+    def configs_dir(self) -> Path:
+        return self.home / "configs"
+
+    @property
+    def schedule_file(self) -> Path:
+        return self.home / "schedule.yaml"
+
+    @property
+    def env_file(self) -> Path:
+        return self.home / ".env"
+
+    @property
+    def data_dir(self) -> Path:
+        return self.home / "data"
+
+    @property
+    def database(self) -> str:
+        """A SQLite file's absolute path, or a URL."""
+        value = self.setting("BYLGJA_DB") or "data/bylgja.db"
+        return value if "://" in value else str(self._path(value))
+
+    @property
+    def log_dir(self) -> Path:
+        return self._path(self.setting("BYLGJA_LOG_DIR") or "logs")
+
+    @property
+    def parallel(self) -> int:
+        value = self.setting("BYLGJA_PARALLEL") or "4"
+        if not (value.isdecimal() and len(value) < 4 and 1 <= int(value) <= _MOST_PARALLEL):
+            raise UsageError(
+                f"BYLGJA_PARALLEL is {value!r}; set it to a whole number from 1 to {_MOST_PARALLEL}"
+            )
+        return int(value)
+
+    @property
+    def user_agent(self) -> str:
+        value = self.setting("BYLGJA_USER_AGENT") or f"bylgja/{__version__}"
+        if not (value.isascii() and value.isprintable()):
+            raise UsageError(f"BYLGJA_USER_AGENT is {value!r}; use printable ASCII on one line")
+        return value
+
+    def setting(self, name: str) -> str | None:
+        """A variable's value; an empty one counts as unset."""
+        return self.variables.get(name, "").strip() or None
+
+    def _path(self, value: str) -> Path:
+        return self.home / os.path.expanduser(value)  # noqa: PTH111 - Path's raises on `~nobody`
+
+
+def find_home(option: Path | None, fallback: Path | None = None) -> Path:
+    """`--home`, else BYLGJA_HOME, else the current folder, or `fallback` if that has no configs."""
+    named = option or os.environ.get("BYLGJA_HOME")
+    if named:
+        return Path(named).expanduser()
+    here = Path.cwd()
+    return fallback if fallback and not (here / "configs").is_dir() else here

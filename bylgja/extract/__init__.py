@@ -1,0 +1,1 @@
+"""Turns pages into values. Pure functions: nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Turns a request into a page or a reason why not: politely, within limits, and contained."""

@@ -1,0 +1,1 @@
+"""Frozen values, errors, URLs and the clock: the words that every layer shares."""

@@ -1,0 +1,58 @@
+"""Times and durations, and their one spelling in JSON, the database and the logs."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+Clock = Callable[[], datetime]
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+)\s*([smhd]?)")
+_LONGEST_SECONDS = 36500 * 86400
+
+
+def now() -> datetime:
+    """The time in UTC, cut to the milliseconds that `iso` keeps."""
+    moment = datetime.now(UTC)
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+
+def iso(moment: datetime) -> str:
+    """ISO 8601 in UTC at a fixed width, so that the text sorts as the times do."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_time(text: str) -> datetime:
+    """Read an ISO 8601 date or time; one with no zone is in UTC. Raises ValueError."""
+    moment = datetime.fromisoformat(text)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def parse_duration(value: str | float) -> float:
+    """Seconds in `30s`, `15m`, `2h`, `7d` or a bare number. Raises ValueError with the fix."""
+    match = _DURATION.fullmatch(str(value).strip().lower())
+    if not match:
+        raise ValueError(f"{value!r} is not a duration; write 30s, 15m, 2h, 7d or seconds")
+    seconds = float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+    if seconds > _LONGEST_SECONDS:
+        raise ValueError(f"{value!r} is longer than 100 years; write a shorter duration")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    """A duration for people, in its largest fitting unit: `0.4s`, `12m`, `1.5h`."""
+    unit = next((unit for unit in "dhm" if seconds >= _UNIT_SECONDS[unit]), "s")
+    return f"{round(seconds / _UNIT_SECONDS[unit], 1):g}{unit}"
+
+
+def parse_since(text: str, moment: datetime) -> datetime:
+    """A date, a time, or a duration before `moment`. Raises ValueError with the fix."""
+    try:
+        return parse_time(text.strip())
+    except (ValueError, OverflowError):
+        if not _DURATION.fullmatch(text.strip().lower()):
+            raise ValueError(
+                f"{text!r} is neither a duration nor a date; write 7d, 2027-01-31 or "
+                "2027-01-31T09:00:00Z"
+            ) from None
+    return moment - timedelta(seconds=parse_duration(text))

@@ -1,0 +1,62 @@
+"""Errors that end a command with a message and an exit code, never a traceback."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class BylgjaError(Exception):
+    """Something the user can mend. The message says where, what value, and what to do."""
+
+    exit_code = 1
+
+
+class UsageError(BylgjaError):
+    """An argument or a setting is wrong."""
+
+    exit_code = 2
+
+
+class NotFoundError(UsageError):
+    """The named source, run, record or schedule does not exist."""
+
+
+class StorageError(BylgjaError):
+    """The database or a folder cannot be read or written."""
+
+
+class MissingExtraError(BylgjaError):
+    def __init__(self, extra: str, purpose: str) -> None:
+        super().__init__(
+            f"{purpose} needs the '{extra}' extra. Install it from bylgja's checkout with: "
+            f"pip install '.[{extra}]'"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One fault in a file that the user wrote. `where` is a key path or a line, or empty."""
+
+    file: Path
+    where: str
+    message: str
+    is_warning: bool = False
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (str(self.file), self.where, self.message) if part)
+
+
+class ConfigError(UsageError):
+    """Every fault found in a file, reported at once."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def did_you_mean(word: str, names: Iterable[str]) -> str:
+    """A sentence naming the nearest of `names`, with a leading space; empty if none is near."""
+    by_lower_case = {name.lower(): name for name in names}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""

@@ -1,0 +1,80 @@
+"""What is read from pages on the way to a record."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bylgja.model.fetching import Request
+from bylgja.model.records import Values
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One page of a listing, an index, a sitemap or a feed, still to be read."""
+
+    origin: int  # which of the config's `sources` it belongs to
+    request: Request
+    number: int = 0  # pages before it in its own listing
+    depth: int = 0  # `follow` levels or sitemap indexes above it
+    meta: Values = field(default_factory=dict)
+    is_promised: bool = False  # a link led here, so a 400 or 404 is an error and not the end
+
+
+@dataclass(frozen=True, slots=True)
+class Unconverted:
+    """A value that became null. The message shows the text and names the key to set."""
+
+    field: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One item, as its listing shows it."""
+
+    link: str | None  # resolved, http or https
+    page_url: str  # the listing page that shows it
+    values: Values  # `meta` and listing fields, temporary ones too, before any `default`
+    is_whole: bool  # it is the record already: there is no detail page to fetch
+    text: str = ""  # its link's text
+    signal: str = ""  # a digest that changes when the listing says something new about it
+    is_public: bool = False
+    unconverted: tuple[Unconverted, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ListingPage:
+    """All that one step's page holds."""
+
+    entries: tuple[Entry, ...] = ()
+    branches: tuple[Step, ...] = ()  # `follow` links, or the sitemaps of an index
+    next: Step | None = None  # None if the page says that it is the last
+    bad_links: tuple[str, ...] = ()  # malformed, as written
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a detail page holds, before it meets any entry that links to it."""
+
+    url: str  # the base for relative URLs
+    values: Values
+    language: str | None = None
+    unconverted: tuple[Unconverted, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """An entry and its detail page, merged: a record's values."""
+
+    values: Values  # in the config's order, with defaults, without temporary fields
+    filled: frozenset[str]  # fields that were filled before any `default`
+    from_detail: frozenset[str] = frozenset()  # listing fields that a detail value won over
+    temporary: Values = field(default_factory=dict)
+    unconverted: tuple[Unconverted, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A page or a box that gives no record."""
+
+    kind: Literal["parse", "no_fields", "required"]
+    message: str

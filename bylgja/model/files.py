@@ -1,0 +1,80 @@
+"""Creates files so that nobody is locked out and nothing is ever half written.
+
+What is created takes after the folder it is in: root hands it to the folder's owner, and a folder
+that its group may write gets files that the group may write. So one `sudo` run never breaks cron's.
+"""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+def make_folder(folder: Path) -> None:
+    """Create `folder` and its missing parents."""
+    if folder.is_dir():
+        return
+    make_folder(folder.parent)
+    try:
+        folder.mkdir()
+    except FileExistsError:
+        if not folder.is_dir():
+            raise
+        return
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        _take_after_folder(descriptor, folder.parent)
+    finally:
+        os.close(descriptor)
+
+
+def open_shared(path: Path, flags: int) -> int:
+    """A descriptor for `path`, which is created, with its folder, if it is missing."""
+    with suppress(FileNotFoundError):
+        return os.open(path, flags)
+    make_folder(path.parent)
+    try:
+        descriptor = os.open(path, flags | os.O_CREAT | os.O_EXCL, 0o666)
+    except FileExistsError:
+        return os.open(path, flags)
+    _take_after_folder(descriptor, path.parent)
+    return descriptor
+
+
+@contextmanager
+def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
+    """Write a file that takes the place of `path` whole, or not at all.
+
+    It keeps the owner and, unless `mode` is given, the mode of the file that it replaces.
+    """
+    path = path.resolve()
+    # The dots keep cron, logrotate and `configs/*.json` from reading the unfinished file.
+    draft = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(open_shared(draft, os.O_WRONLY), "wb") as file:
+            with suppress(FileNotFoundError, PermissionError):
+                old = path.stat()
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _take_after_folder(descriptor: int, folder: Path) -> None:
+    parent, made = folder.stat(), os.fstat(descriptor)
+    if parent.st_mode & stat.S_ISVTX:  # a public folder such as /tmp has no owner to speak of
+        return
+    shared = parent.st_mode & (0o075 if stat.S_ISDIR(made.st_mode) else 0o064)
+    with suppress(PermissionError):  # not in the group, or a file system without owners
+        if parent.st_mode & stat.S_IWGRP:
+            os.fchmod(descriptor, stat.S_IMODE(made.st_mode) | shared)
+        os.fchown(descriptor, parent.st_uid if os.geteuid() == 0 else -1, parent.st_gid)

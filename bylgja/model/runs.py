@@ -1,0 +1,112 @@
+"""What a run is asked to do, and the record that it leaves."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+from typing import Any, Literal
+
+from bylgja.model.clock import iso
+
+Mode = Literal["full", "incremental", "shallow", "library", "retry"]
+Status = Literal["running", "success", "partial", "failed", "skipped"]
+Stop = Literal["max_items", "max_pages", "timeout", "signal", "crash"]
+Priority = Literal["high", "normal", "low"]
+Cause = Literal[
+    "zero_items",
+    "layout_changed",
+    "few_items",
+    "rate_limited",
+    "blocked",
+    "login_failed",
+    "robots",
+    "unreachable",
+    "timeout",
+    "crash",
+    "config",
+    "storage",
+    "slow",
+]
+
+DEFAULT_TIMEOUT_SECONDS = 3600.0
+DEFAULT_MAX_AGE_DAYS = 30.0
+ERRORS_KEPT = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """One run of one source, as it is asked for."""
+
+    source: str
+    mode: Mode = "full"
+    max_items: int | None = None
+    max_age_days: float = DEFAULT_MAX_AGE_DAYS
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    wait: bool = False
+    accept: bool = False
+    schedule: str | None = None
+    priority: Priority | None = None  # None: as the source's config says
+
+
+@dataclass(frozen=True, slots=True)
+class RunError:
+    url: str | None
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    run_id: str
+    source: str
+    mode: Mode
+    started_at: datetime
+    vertical: str | None = None
+    schedule: str | None = None
+    finished_at: datetime | None = None
+    status: Status = "running"
+    stopped_by: Stop | None = None
+    cause: Cause | None = None
+    detail: str | None = None  # what went wrong, or who held the lock, in a sentence
+    next_step: str | None = None
+    complete: bool = False
+    requests: int = 0
+    records_added: int = 0
+    records_updated: int = 0
+    records_changed: int = 0
+    records_skipped: int = 0
+    records_removed: int = 0
+    records_held: int = 0
+    coverage: Mapping[str, float] = field(default_factory=dict)
+    uniform_fields: tuple[str, ...] = ()  # filled with one and the same value in every record
+    errors: tuple[RunError, ...] = ()  # the first ERRORS_KEPT
+    error_count: int = 0
+    warnings: tuple[str, ...] = ()  # worth knowing, but no fault of the run
+    max_items: int | None = None
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    accepted: bool = False  # by `--accept`: baselines start again here
+
+    @property
+    def records_processed(self) -> int:
+        return self.records_added + self.records_updated
+
+    @property
+    def duration_seconds(self) -> float | None:
+        return (self.finished_at - self.started_at).total_seconds() if self.finished_at else None
+
+    def as_json(self) -> dict[str, Any]:
+        """The run record that users see."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+            "started_at": iso(self.started_at),
+            "finished_at": iso(self.finished_at) if self.finished_at else None,
+            "duration_seconds": self.duration_seconds,
+            "records_processed": self.records_processed,
+            "errors": [asdict(error) for error in self.errors],
+        }
+
+
+def exit_code(runs: Iterable[Run]) -> int:
+    """0 if every run succeeded or was skipped, 1 if every one failed, else 3."""
+    statuses = {run.status for run in runs}
+    if statuses <= {"success", "skipped"}:
+        return 0
+    return 1 if statuses == {"failed"} else 3

@@ -1,0 +1,62 @@
+"""URLs as a browser reads them (the WHATWG standard), and the form that identifies a page."""
+
+import re
+from collections.abc import Collection
+from urllib.parse import unquote_plus
+
+import ada_url
+
+_TRACKING_PARAMS = frozenset(
+    {"gclid", "gclsrc", "gbraid", "wbraid", "dclid", "fbclid", "msclkid", "yclid", "twclid"}
+    | {"ttclid", "igshid", "srsltid", "mc_cid", "mc_eid", "mkt_tok", "_ga", "_gl", "_hsenc"}
+    | {"_hsmi", "jsessionid", "phpsessid", "cfid", "cftoken", "oscsid", "zenid"}
+)
+_TRACKING_PREFIXES = ("utm_", "aspsessionid")
+_SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE)
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+
+
+def resolve(href: str, base: str | None = None) -> str | None:
+    """The absolute URL that a browser would open, of any scheme; None if `href` is malformed."""
+    try:
+        return ada_url.join_url(base, href) if base else ada_url.normalize_url(href)
+    except ValueError:
+        return None
+
+
+def is_web(url: str) -> bool:
+    """Whether a resolved URL is http or https."""
+    return url.startswith(("http://", "https://"))
+
+
+def origin_of(url: str) -> str:
+    """`scheme://host[:port]` of a resolved web URL, without any user or password."""
+    scheme, _, authority = url.split("/", 3)[:3]
+    return f"{scheme}//{authority.rpartition('@')[2]}"
+
+
+def host_of(url: str) -> str:
+    """The host of a resolved web URL, without its port. An IPv6 address keeps its brackets."""
+    authority = origin_of(url).partition("//")[2]
+    return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
+
+
+def without_fragment(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def canonical(url: str, ignore_params: Collection[str] = ()) -> str:
+    """A resolved web URL without fragment, credentials, session id and tracking parameters."""
+    address, _, query = without_fragment(url).partition("?")
+    path = _SESSION_IN_PATH.sub("", address.split("/", 3)[3])
+    kept = [pair for pair in query.split("&") if pair and not _is_noise(pair, ignore_params)]
+    plain = f"{origin_of(address)}/{path}" + ("?" + "&".join(kept) if kept else "")
+    return _ESCAPE.sub(lambda escape: escape[0].upper(), plain)
+
+
+def _is_noise(pair: str, ignore_params: Collection[str]) -> bool:
+    name = unquote_plus(pair.partition("=")[0])
+    folded = name.lower()
+    return (
+        name in ignore_params or folded in _TRACKING_PARAMS or folded.startswith(_TRACKING_PREFIXES)
+    )

@@ -1,0 +1,1 @@
+"""The practice site: invented data, served on loopback, to try things on."""
