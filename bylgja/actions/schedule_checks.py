@@ -1,0 +1,53 @@
+"""What is wrong, or worth knowing, in the schedules."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bylgja.actions.schedule_targets import sources_of
+from bylgja.config.schedules import Timetable, add_block, add_yaml, load_timetable
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import Problem
+from bylgja.model.schedules import Cron, Schedule
+from bylgja.schedule.ping import ping_address
+
+
+def schedule_problems(workspace: Workspace, files: Sequence[Path] = ()) -> list[Problem]:
+    """Errors and warnings in `files`, YAML or configs; with none, in the whole workspace.
+
+    A config that is not JSON at all is left to the check of configs.
+    """
+    if not files:
+        return timetable_problems(workspace, load_timetable(workspace))
+    problems = []
+    for file in files:
+        timetable = Timetable()
+        if file.suffix.lower() in (".yaml", ".yml"):
+            add_yaml(timetable, workspace, file)
+        else:
+            add_block(timetable, file)
+        problems += timetable_problems(workspace, timetable)
+    return problems
+
+
+def timetable_problems(workspace: Workspace, timetable: Timetable) -> list[Problem]:
+    return timetable.problems + [
+        Problem(schedule.file, schedule.name, message, is_warning=True)
+        for schedule in timetable.schedules.values()
+        for message in _warnings(workspace, schedule)
+    ]
+
+
+def _warnings(workspace: Workspace, schedule: Schedule) -> Iterator[str]:
+    if schedule.vertical and not sources_of(workspace, schedule):
+        yield (
+            f"the vertical {schedule.vertical!r} has no source, so this crawls nothing. "
+            f'Put "vertical": "{schedule.vertical}" in an enabled config.'
+        )
+    cron = schedule.timing
+    if schedule.frequency == "monthly" and isinstance(cron, Cron) and cron.days[0] > 28:
+        yield f"a month with no day {cron.days[0]} gets no run. Choose 28 or less for every month."
+    if schedule.ping_url:
+        try:
+            ping_address(schedule.ping_url, workspace.variables)
+        except ValueError as error:
+            yield f"ping_url: {error}"

@@ -1,0 +1,138 @@
+"""Checks one schedule's keys against the schema and each other, and makes it a Schedule."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bylgja.config.keypath import KeyPath
+from bylgja.config.schedule_cron import parse_cron
+from bylgja.config.schedule_times import day_fields, interval_seconds, time_fields, zone
+from bylgja.config.schema import schema_faults
+from bylgja.model.clock import parse_duration
+from bylgja.model.schedules import Cron, Schedule
+
+WHEN_KEYS = ("cron", "frequency", "every")
+TARGET_KEYS = ("source", "vertical")
+_LIBRARY_KEYS = ("tags", "workflow")
+_DURATION_KEYS = ("timeout", "retry_delay", "jitter")
+_SWITCHES = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
+    ("false", "no", "off", "n"), False
+)
+
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    settings: Settings  # typed; without keys that are null
+    faults: dict[KeyPath, str]
+
+
+@cache
+def schedule_schema() -> dict[str, Any]:
+    schema: dict[str, Any] = json.loads(
+        Path(__file__).with_name("schedule.schema.json").read_text(encoding="utf-8")
+    )
+    return schema
+
+
+def check_keys(written: object, kind: str) -> Checked:
+    """Each key alone. `kind` is `schedule`, `block` or `defaults`, as the schema defines them."""
+    if not isinstance(written, dict):
+        return Checked({}, {(): 'must hold keys and values, as in {cron: "0 3 * * *"}.'})
+    settings = {key: _typed(key, value) for key, value in written.items() if value is not None}
+    definitions = schedule_schema()["$defs"]
+    schema = {**definitions[kind], "$defs": definitions}
+    faults = {fault.path: fault.message for fault in schema_faults(settings, schema)}
+    for key, value in settings.items():
+        if key in _LIBRARY_KEYS:
+            faults[key,] = "this version has no URL library. Name a `source` or a `vertical`."
+        elif (key,) not in faults and key in _READERS:
+            faults |= _fault_of(key, _READERS[key], value)
+    return Checked(settings, faults)
+
+
+def check_schedule(written: object, kind: str) -> Checked:
+    """Each key alone, and then whether they say when and what exactly once."""
+    checked = check_keys(written, kind)
+    return Checked(checked.settings, checked.faults or dict(_conflicts(checked.settings, kind)))
+
+
+def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
+    """`settings` must have passed the checks."""
+    options = {key: value for key, value in settings.items() if key in Schedule.__match_args__}
+    for key in settings.keys() & _DURATION_KEYS:
+        options[f"{key}_seconds"] = parse_duration(settings[key])
+    for key in settings.keys() & ("max_items", "retries"):
+        options[key] = int(settings[key])  # JSON may write a whole number as 5.0
+    return Schedule(name=name, file=file, timing=_timing(settings), **options)
+
+
+def _typed(key: str, value: object) -> object:
+    """Text as the type that the key takes, where it can be read as one."""
+    rule = schedule_schema()["$defs"]["schedule"]["properties"].get(key, {})
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    if "enum" in rule:
+        return word
+    if rule.get("type") == "boolean":
+        return _SWITCHES.get(word, value)
+    if rule.get("type") in ("integer", "number") and re.fullmatch(
+        r"-?[0-9]{1,18}(\.[0-9]+)?", word
+    ):
+        return float(word) if "." in word else int(word)
+    return value.strip()
+
+
+def _conflicts(settings: Settings, kind: str) -> Iterator[tuple[KeyPath, str]]:
+    yield from _exactly_one(settings, WHEN_KEYS, "when to run")
+    if kind == "schedule":
+        yield from _exactly_one(settings, TARGET_KEYS, "what to crawl")
+    for key, reader in (("at", time_fields), ("day", day_fields)):
+        if key in settings and "frequency" not in settings:
+            yield (key,), "goes with `frequency`. Add that, or remove this."
+        elif key in settings:
+            yield from _fault_of(key, reader, settings["frequency"], str(settings[key])).items()
+
+
+def _exactly_one(
+    settings: Settings, keys: tuple[str, ...], question: str
+) -> Iterator[tuple[KeyPath, str]]:
+    given = [key for key in keys if key in settings]
+    if not given:
+        yield (), f"does not say {question}. Add one of: {', '.join(keys)}."
+    elif len(given) > 1:
+        yield (given[1],), f"`{given[0]}` already says {question}. Keep one of them."
+
+
+def _fault_of(key: str, reader: Callable[..., object], *values: object) -> dict[KeyPath, str]:
+    try:
+        reader(*values)
+    except ValueError as error:
+        return {(key,): str(error)}
+    return {}
+
+
+def _timing(settings: Mapping[str, Any]) -> Cron | float:
+    if "every" in settings:
+        return interval_seconds(settings["every"])
+    if "cron" in settings:
+        return parse_cron(settings["cron"])
+    frequency = settings["frequency"]
+    at, day = (str(settings[key]) if key in settings else None for key in ("at", "day"))
+    return parse_cron(f"{time_fields(frequency, at)} {day_fields(frequency, day)}")
+
+
+_READERS: dict[str, Callable[..., object]] = {
+    "cron": parse_cron,
+    "timezone": zone,
+    "every": interval_seconds,
+    "timeout": interval_seconds,
+    "retry_delay": parse_duration,
+    "jitter": parse_duration,
+}

@@ -1,0 +1,89 @@
+"""A schedule, and what the database remembers about it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, DEFAULT_TIMEOUT_SECONDS, Order, Priority
+
+Frequency = Literal["hourly", "daily", "weekly", "monthly"]
+
+OFF = "off"  # the timing of a schedule that is disabled or gone
+
+
+@dataclass(frozen=True, slots=True)
+class Cron:
+    """Five time fields as Debian's cron reads them. Two that mean the same are equal."""
+
+    text: str = field(compare=False)
+    minutes: tuple[int, ...]
+    hours: tuple[int, ...]
+    days: tuple[int, ...]
+    months: tuple[int, ...]
+    weekdays: tuple[int, ...]  # Sunday is 0
+    either_day: bool  # one of the two day fields is enough
+    is_wildcard: bool  # follows the wall clock when that is changed, rather than running once
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    name: str
+    file: Path
+    timing: Cron | float  # a number is the seconds of `every`
+    timezone: str = "UTC"
+    frequency: Frequency | None = None  # if that is how the timing was written
+    source: str | None = None
+    vertical: str | None = None
+    enabled: bool = True
+    incremental: bool = False
+    max_age_days: float = DEFAULT_MAX_AGE_DAYS
+    max_items: int | None = None
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    priority: Priority | None = None
+    overlap: Literal["skip", "wait"] = "skip"
+    catch_up: bool = True
+    retries: int = 0
+    retry_delay_seconds: float = 60.0
+    jitter_seconds: float = 0.0
+    ping_url: str | None = field(default=None, repr=False)  # may hold `${NAME}`
+
+    @property
+    def timing_key(self) -> str:
+        """Text that changes when, and only when, the times of the runs do."""
+        if not self.enabled:
+            return OFF
+        if isinstance(self.timing, Cron):
+            return f"{self.timing.text} {self.timezone}"
+        return f"every {self.timing}"
+
+    def order(self, source: str, may_wait: bool = True) -> Order:
+        return Order(
+            source=source,
+            mode="incremental" if self.incremental else "full",
+            max_items=self.max_items,
+            max_age_days=self.max_age_days,
+            timeout_seconds=self.timeout_seconds,
+            wait=may_wait and self.overlap == "wait",
+            schedule=self.name,
+            priority=self.priority,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """Up to `at`, every occurrence of the schedule's timing has been claimed or given up."""
+
+    timing_key: str
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A run that one source is owed for a claimed occurrence."""
+
+    schedule: str
+    source: str
+    claimed_at: datetime
+    lock: str  # held by the claiming process for as long as it lives
+    is_restart: bool = False
