@@ -1,0 +1,101 @@
+"""How values compare and sort: each becomes a term, bytes that order as the value does.
+
+A term's first byte is its kind, so that a number never compares with a time or a word.
+"""
+
+import re
+import struct
+import sys
+
+from bylgja.model.clock import iso, parse_time
+from bylgja.model.records import Value
+from bylgja.model.words import fold
+
+NUMBER, TIME, TEXT, END = b"\x01", b"\x02", b"\x03", b"\x04"
+TERM_BYTES = 120  # of a longer text, only this much is indexed and sorted by
+
+_LONGEST_AMOUNT = 40
+_CURRENCY = r"(?:[A-Z]{0,3}[$¢£¥₠-₿฿]|[A-Z]{3}(?![^\s.,])|[kK]r\.?|Rs\.?|zł|Kč|Ft|円|元)"
+_AMOUNT = re.compile(
+    rf"([-−+]?)(?:{_CURRENCY}\s?)?([-−]?)([.,]?[0-9][0-9.,'’\s]*?)(?:[.,]-)?\s?(?:{_CURRENCY}|%)?"
+)
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+# Groups of three (or of two, as in India) parted by one sign, then decimals after another.
+_GROUPED = re.compile(
+    r"([1-9][0-9]{0,2}([.,'’\s])(?:[0-9]{2,3}\2)*[0-9]{3})(?:(?!\2)[.,]([0-9]+))?"
+)
+_UNGROUPED = re.compile(r"([0-9]*)(?:[.,]([0-9]+))?")
+_ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9:.+Z-]+)?")
+_DOUBLE = struct.Struct(">d")
+_INVERT = bytes(range(255, -1, -1))
+
+
+def elements(value: Value) -> list[Value]:
+    """The single values in a value: itself, or what its lists and objects hold. Never null."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [element for each in value for element in elements(each)]
+    return [] if value is None else [value]
+
+
+def text_of(element: Value) -> str:
+    return str(element).lower() if isinstance(element, bool) else str(element)
+
+
+def number_in(text: str) -> int | float | None:
+    """The number that `text` is, with any currency or `%`: `1,999.00`, `-5,00 €`. Else None."""
+    if len(text) > _LONGEST_AMOUNT:
+        return None
+    if _PLAIN_NUMBER.fullmatch(text):
+        return float(text) if "." in text else int(text)
+    amount = _AMOUNT.fullmatch(text)
+    if not amount:
+        return None
+    parts = _GROUPED.fullmatch(amount[3])
+    # `$1.299` has decimals, as `1.299` has; `1.299 €` has thousands.
+    if not parts or (amount[3].count(".") == 1 and not parts[3] and re.search("[$£%]", text)):
+        parts = _UNGROUPED.fullmatch(amount[3])
+    if not parts:
+        return None
+    whole, decimals = re.sub("[^0-9]", "", parts[1]), parts.groups()[-1]
+    number = float(f"{whole}.{decimals}") if decimals else int(whole)
+    return -number if (amount[1] or amount[2]) in ("-", "−") else number
+
+
+def time_in(text: str) -> str | None:
+    """The moment that an ISO 8601 date or time names, in the one spelling of times. Else None."""
+    if not _ISO_TIME.fullmatch(text):
+        return None
+    try:
+        return iso(parse_time(text))
+    except (ValueError, OverflowError):
+        return None
+
+
+def term_of(element: Value) -> bytes:
+    """The term of a single value; empty for blank text, which counts as no value."""
+    if isinstance(element, str):
+        text = element.strip()
+    elif isinstance(element, int | float) and not isinstance(element, bool):
+        return _number_term(element)
+    else:
+        text = text_of(element)
+    if len(text) <= _LONGEST_AMOUNT:
+        if not text:
+            return b""
+        if (number := number_in(text)) is not None:
+            return _number_term(number)
+        if text[4:5] == "-" and (moment := time_in(text)):
+            return TIME + moment.encode()
+    return TEXT + fold(text).encode(errors="replace")
+
+
+def indexed_terms(value: Value) -> set[bytes]:
+    """The terms by which a field's value is looked up and sorted."""
+    return {term[:TERM_BYTES] for element in elements(value) if (term := term_of(element))}
+
+
+def _number_term(number: float) -> bytes:
+    packed = _DOUBLE.pack(min(abs(number), sys.float_info.max))
+    return NUMBER + (b"\x00" + packed.translate(_INVERT) if number < 0 else b"\x01" + packed)

@@ -1,0 +1,37 @@
+"""Turns any text or value from a site into what every database accepts."""
+
+import json
+import re
+from datetime import datetime
+from functools import lru_cache
+
+from bylgja.model.clock import iso
+
+_REFUSED = re.compile("[\x00\ud800-\udfff]")
+_encode = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
+).encode
+
+
+def storable(text: str) -> str:
+    """`text` with NUL and lone surrogates spelled as escapes."""
+    if text.isascii() and "\x00" not in text:
+        return text
+    return _REFUSED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def to_json(value: object) -> str:
+    """Strict JSON that reads back as `value`, but for NaN and infinity, which become null."""
+    try:
+        return storable(_encode(value))
+    except ValueError:
+        return to_json(json.loads(json.dumps(value), parse_constant=lambda _: None))
+
+
+@lru_cache(maxsize=256)
+def time_text(moment: datetime | None) -> str | None:
+    return iso(moment) if moment else None
+
+
+def time_from(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -1,0 +1,105 @@
+"""Keeps the two search indexes, of words and of terms, in step with the records."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from bylgja.model.records import Values
+from bylgja.model.terms import TERM_BYTES, indexed_terms, term_of
+from bylgja.model.words import Word
+from bylgja.store.catalog import Catalog, Counts, StoredField
+from bylgja.store.database import Database
+from bylgja.store.rows import RecordRow
+
+
+class Entry(NamedTuple):
+    """A record, as the indexes see it."""
+
+    record_id: int
+    source: str
+    source_id: int
+    values: Values
+    fields: Mapping[str, StoredField]
+
+
+class Wanted(NamedTuple):
+    """Words to find: anywhere in a record, or within one value of a field in these slots."""
+
+    words: Sequence[Word]
+    slots: Sequence[int] | None = None
+
+
+class WordIndex(Protocol):
+    """Full text, which each database indexes in its own way."""
+
+    def add(self, entries: Iterable[Entry]) -> None: ...
+
+    def remove(self, entries: Iterable[Entry]) -> None:
+        """Take out entries, given just as they were added."""
+
+    def select(
+        self, wanted: Sequence[Wanted], source_ids: Sequence[int] | None
+    ) -> tuple[str, list[object]]:
+        """SQL for a column `id`: every record that has all that is wanted, and few others."""
+
+
+class Indexer:
+    def __init__(self, db: Database, words: WordIndex) -> None:
+        self._db = db
+        self._words = words
+        self._catalog = Catalog(db)
+
+    def replace(self, old: Iterable[RecordRow], new: Iterable[RecordRow]) -> Counts:
+        """Index `new` in place of `old`, and return what that does to the counts."""
+        old_entries, new_entries = self.entries(old), self.entries(new)
+        old_terms, old_counts = terms_of(old_entries)
+        new_terms, counts = terms_of(new_entries)
+        counts.subtract(old_counts)
+        self._db.executemany(
+            "DELETE FROM record_terms WHERE field_id = ? AND term = ? AND record_id = ?",
+            old_terms - new_terms,
+        )
+        self._db.executemany(
+            "INSERT INTO record_terms (field_id, term, record_id) VALUES (?, ?, ?) "
+            "ON CONFLICT DO NOTHING",
+            new_terms - old_terms,
+        )
+        self._words.remove(old_entries)
+        self._words.add(new_entries)
+        return counts
+
+    def entries(self, rows: Iterable[RecordRow]) -> list[Entry]:
+        """In id order. Values are read back from the row, so they are the same when removed."""
+        by_source: dict[str, list[RecordRow]] = {}
+        for row in rows:
+            by_source.setdefault(row.source, []).append(row)
+        entries = []
+        for source, its_rows in by_source.items():
+            source_id = self._catalog.register_source(source, its_rows[0].vertical)
+            values = [json.loads(row.data) for row in its_rows]
+            names = dict.fromkeys(name for each in values for name in each)
+            fields = self._catalog.register_fields(source, names)
+            entries += [
+                Entry(row.id, source, source_id, each, fields)
+                for row, each in zip(its_rows, values, strict=True)
+            ]
+        return sorted(entries, key=lambda entry: entry.record_id)
+
+
+def terms_of(entries: Sequence[Entry]) -> tuple[set[tuple[int, bytes, int]], Counts]:
+    """The entries' rows of `record_terms`, and their counts by field."""
+    rows = set()
+    counts: Counts = Counter()
+    for record_id, source, _, values, fields in entries:
+        for name, value in values.items():
+            if isinstance(value, (list, dict)):
+                terms = indexed_terms(value)
+                rows.update([(fields[name].id, term, record_id) for term in terms])
+                counts[source, "several", name] += len(terms) > 1
+            elif value is not None and (term := term_of(value)):
+                rows.add((fields[name].id, term[:TERM_BYTES], record_id))
+    for (source, names), number in Counter((e.source, tuple(e.values)) for e in entries).items():
+        for name in names:
+            counts[source, "stored", name] += number
+    return rows, counts

@@ -1,0 +1,167 @@
+"""Reads and writes records."""
+
+from collections.abc import Callable, Iterator, Sequence, Set
+
+from bylgja.model.errors import StorageError
+from bylgja.model.records import Record, Tally, Write
+from bylgja.store.catalog import Catalog
+from bylgja.store.changes import Changes
+from bylgja.store.database import Database, marks
+from bylgja.store.encoding import storable
+from bylgja.store.indexing import Indexer, WordIndex
+from bylgja.store.rows import (
+    COLUMNS,
+    PAGE_ROWS,
+    RecordRow,
+    count_rows,
+    load_rows,
+    record_from,
+    row_of,
+)
+
+_PAGE_IDS = 5000
+# Where the columns start that a run moves for a record that it finds as it was.
+_ROUTINE = RecordRow._fields.index("vertical")
+
+
+class Records:
+    def __init__(self, db: Database, words: WordIndex, refresh_view: Callable[[str], None]) -> None:
+        self._db = db
+        self._catalog = Catalog(db)
+        self._indexer = Indexer(db, words)
+        self._refresh_view = refresh_view
+
+    def find(self, source: str, key: str) -> Record | None:
+        """The record with this key, live or removed."""
+        return next(iter(self._having(source, "key", key)), None)
+
+    def linked(self, source: str, url: str) -> list[Record]:
+        """The records with this URL, live or removed, in id order."""
+        return self._having(source, "url", url)
+
+    def scan(self, source: str, *, include_removed: bool = False) -> Iterator[Record]:
+        """The source's records in id order, read a page at a time. Writing meanwhile is safe."""
+        for ids in self._id_pages(source, include_removed):
+            yield from self._load(ids)
+
+    def unlisted(self, source: str, listed_ids: Set[int]) -> Iterator[Record]:
+        """The source's live records that are not among `listed_ids`, in id order."""
+        for ids in self._id_pages(source, include_removed=False):
+            yield from self._load([each for each in ids if each not in listed_ids])
+
+    def key_specs(self, source: str) -> set[str]:
+        """The rules that made the keys of the source's records, removed ones too."""
+        return set(self._catalog.counts(source, "key_spec"))
+
+    def tally(self, source: str) -> Tally:
+        with self._db.snapshot():
+            return Tally(
+                live=self._catalog.counts(source, "live").get("", 0),
+                removed=self._catalog.counts(source, "removed").get("", 0),
+                crawled=self._catalog.counts(source, "crawled").get("", 0),
+                filled=self._catalog.counts(source, "filled"),
+            )
+
+    def write(self, writes: Sequence[Write]) -> list[int]:
+        """Store records with their events, index and counts, all or none. Returns their ids.
+
+        Of several writes to one record the last stands. Keys may be swapped within one call.
+        """
+        if not writes:
+            return []
+        with self._db.transaction():
+            before = load_rows(self._db, [w.old.id for w in writes if w.old and w.old.id])
+            ids = self._ids_for(writes, before.keys())
+            after = {id_: row_of(write.new, id_) for id_, write in zip(ids, writes, strict=True)}
+            self._update([(old, after[id_]) for id_, old in before.items() if old != after[id_]])
+            self._db.executemany(
+                f"INSERT INTO records ({COLUMNS}) VALUES ({marks(RecordRow._fields)})",
+                [row for id_, row in after.items() if id_ not in before],
+            )
+            Changes(self._db).add(
+                (after[id_], write.change)
+                for id_, write in zip(ids, writes, strict=True)
+                if write.change
+            )
+            self._derive(before, after)
+        return ids
+
+    def describe(self, source: str, vertical: str | None, field_names: Sequence[str]) -> None:
+        """Take over what the source's config says today: its vertical, its fields, their order."""
+        source, vertical = storable(source), vertical and storable(vertical)
+        with self._db.transaction():
+            was = self._db.execute("SELECT vertical FROM sources WHERE name = ?", (source,))
+            if was != [(vertical,)]:
+                self._db.execute(
+                    "UPDATE records SET vertical = ? WHERE source = ?", (vertical, source)
+                )
+            self._catalog.describe(source, vertical, field_names)
+            self._refresh_view(source)
+
+    def _having(self, source: str, column: str, value: str) -> list[Record]:
+        rows = self._db.execute(
+            f"SELECT {COLUMNS} FROM records WHERE source = ? AND {column} = ?",
+            (storable(source), storable(value)),
+        )
+        return [record_from(row) for row in sorted(rows)]
+
+    def _id_pages(self, source: str, include_removed: bool) -> Iterator[list[int]]:
+        live = "" if include_removed else "AND removed_at IS NULL"
+        sql = f"SELECT id FROM records WHERE source = ? {live} AND id > ? ORDER BY id LIMIT ?"
+        last = 0
+        while rows := self._db.execute(sql, (storable(source), last, _PAGE_IDS)):
+            last = rows[-1][0]
+            yield [id_ for (id_,) in rows]
+
+    def _load(self, ids: list[int]) -> Iterator[Record]:
+        for start in range(0, len(ids), PAGE_ROWS):
+            rows = load_rows(self._db, ids[start : start + PAGE_ROWS])
+            yield from map(record_from, sorted(rows.values()))
+
+    def _ids_for(self, writes: Sequence[Write], stored_ids: Set[int]) -> list[int]:
+        [(last,)] = self._db.execute("SELECT coalesce(max(id), 0) FROM records")
+        ids = []
+        for write in writes:
+            if write.old is None:
+                last += 1
+                ids.append(last)
+            elif write.old.id in stored_ids:
+                ids.append(write.old.id)
+            else:
+                raise StorageError(
+                    f"The record {write.old.key!r} of {write.old.source} was deleted from the "
+                    "database during the run. Mend the index with: bylgja db check --rebuild"
+                )
+        return ids
+
+    def _update(self, pairs: list[tuple[RecordRow, RecordRow]]) -> None:
+        rekeyed = [new for old, new in pairs if old.key != new.key]
+        if rekeyed:
+            # Out of the way first: one record's new key may be another's old one.
+            self._db.executemany(
+                "UPDATE records SET key = ? WHERE id = ?",
+                [(f"\x01moving {row.id}", row.id) for row in rekeyed],
+            )
+            Changes(self._db).rekey(rekeyed)
+        # An index is rewritten for each column that is set, even to what it was.
+        self._set_from(_ROUTINE, [new for old, new in pairs if old[:_ROUTINE] == new[:_ROUTINE]])
+        self._set_from(1, [new for old, new in pairs if old[:_ROUTINE] != new[:_ROUTINE]])
+
+    def _set_from(self, first_column: int, rows: list[RecordRow]) -> None:
+        if rows:
+            assignments = ", ".join(f"{name} = ?" for name in RecordRow._fields[first_column:])
+            self._db.executemany(
+                f"UPDATE records SET {assignments} WHERE id = ?",
+                [(*row[first_column:], row.id) for row in rows],
+            )
+
+    def _derive(self, before: dict[int, RecordRow], after: dict[int, RecordRow]) -> None:
+        counts = count_rows(after.values())
+        counts.subtract(count_rows(before.values()))
+        differing = [
+            row for id_, row in after.items() if id_ not in before or before[id_].data != row.data
+        ]
+        if differing:
+            replaced = [before[row.id] for row in differing if row.id in before]
+            counts.update(self._indexer.replace(replaced, differing))
+        self._catalog.add_counts(counts)

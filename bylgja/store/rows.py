@@ -1,0 +1,129 @@
+"""A record as a row of the `records` table, and back."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from bylgja.model.fetching import Validators
+from bylgja.model.records import Record
+from bylgja.store.catalog import Counts
+from bylgja.store.database import Database, Row, marks
+from bylgja.store.encoding import storable, time_from, time_text, to_json
+
+PAGE_ROWS = 200
+
+
+class RecordRow(NamedTuple):
+    id: int
+    source: str
+    key: str
+    url: str
+    first_seen_at: str | None
+    changed_at: str | None
+    removed_at: str | None
+    vertical: str | None
+    crawled_at: str | None
+    filled: str
+    from_detail: str
+    key_spec: str
+    has_page: int
+    is_public: int
+    etag: str | None
+    last_modified: str | None
+    signal: str
+    fingerprint: str
+    times_unlisted: int
+    data: str
+
+
+COLUMNS = ", ".join(RecordRow._fields)
+
+
+def row_of(record: Record, record_id: int) -> RecordRow:
+    validators = record.validators
+    return RecordRow(
+        record_id,
+        storable(record.source),
+        storable(record.key),
+        storable(record.url),
+        time_text(record.first_seen_at),
+        time_text(record.changed_at),
+        time_text(record.removed_at),
+        record.vertical and storable(record.vertical),
+        time_text(record.crawled_at),
+        _names_text(record.filled),
+        _names_text(record.from_detail),
+        storable(record.key_spec),
+        int(record.has_page),
+        int(record.is_public),
+        validators.etag and storable(validators.etag),
+        validators.last_modified and storable(validators.last_modified),
+        record.signal,
+        record.fingerprint,
+        record.times_unlisted,
+        to_json(dict(record.values)),
+    )
+
+
+def record_from(columns: Row) -> Record:
+    row = RecordRow._make(columns)
+    return Record(
+        source=row.source,
+        key=row.key,
+        vertical=row.vertical,
+        url=row.url,
+        values=json.loads(row.data),
+        first_seen_at=datetime.fromisoformat(str(row.first_seen_at)),
+        changed_at=datetime.fromisoformat(str(row.changed_at)),
+        crawled_at=time_from(row.crawled_at),
+        removed_at=time_from(row.removed_at),
+        filled=_names_from(row.filled),
+        from_detail=_names_from(row.from_detail),
+        key_spec=row.key_spec,
+        has_page=bool(row.has_page),
+        is_public=bool(row.is_public),
+        validators=Validators(row.etag, row.last_modified),
+        signal=row.signal,
+        fingerprint=row.fingerprint,
+        times_unlisted=row.times_unlisted,
+        id=row.id,
+    )
+
+
+def load_rows(db: Database, ids: list[int]) -> dict[int, RecordRow]:
+    rows = {}
+    for start in range(0, len(ids), PAGE_ROWS):
+        page = ids[start : start + PAGE_ROWS]
+        for row in db.execute(f"SELECT {COLUMNS} FROM records WHERE id IN ({marks(page)})", page):
+            rows[row[0]] = RecordRow._make(row)
+    return rows
+
+
+def count_rows(rows: Iterable[RecordRow]) -> Counts:
+    """What these rows add to the counts that do not depend on their values."""
+    alike = Counter(
+        (row.source, row.key_spec, row.filled, bool(row.removed_at), bool(row.crawled_at))
+        for row in rows
+    )
+    counts: Counts = Counter()
+    for (source, key_spec, filled, is_removed, is_crawled), number in alike.items():
+        counts[source, "key_spec", key_spec] += number
+        counts[source, "removed" if is_removed else "live", ""] += number
+        if not is_removed:
+            counts[source, "crawled", ""] += number * is_crawled
+            for name in _names_from(filled):
+                counts[source, "filled", name] += number
+    return counts
+
+
+@lru_cache(maxsize=256)
+def _names_text(names: frozenset[str]) -> str:
+    return to_json(sorted(names))
+
+
+@lru_cache(maxsize=256)
+def _names_from(text: str) -> frozenset[str]:
+    return frozenset(json.loads(text))

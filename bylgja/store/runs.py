@@ -1,0 +1,116 @@
+"""The record that each run leaves."""
+
+import json
+from dataclasses import fields
+from datetime import datetime
+
+from bylgja.model.runs import Run, RunError, Status
+from bylgja.store.database import Database, Row, marks
+from bylgja.store.encoding import storable, time_from, time_text, to_json
+
+_NAMES = tuple(each.name for each in fields(Run))
+_WRITTEN = (*_NAMES, "records_processed")
+_JSON = ("coverage", "uniform_fields", "warnings", "errors")
+_LARGEST_INTEGER = 2**63 - 1
+_SAVE = (
+    f"INSERT INTO runs ({', '.join(_WRITTEN)}) VALUES ({marks(_WRITTEN)}) ON CONFLICT (run_id) "
+    f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _WRITTEN)}"
+)
+_SELECT = f"SELECT {', '.join(_NAMES)} FROM runs"
+
+
+class Runs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def save(self, run: Run) -> None:
+        """Store the run, in place of any with its id."""
+        values = run.as_json() | {"coverage": dict(run.coverage)}
+        with self._db.transaction():
+            self._db.execute(_SAVE, [_column(name, values[name]) for name in _WRITTEN])
+
+    def get(self, run_id: str) -> Run | None:
+        rows = self._db.execute(f"{_SELECT} WHERE run_id = ?", (storable(run_id),))
+        return _run_from(rows[0]) if rows else None
+
+    def starting_with(self, prefix: str, limit: int) -> list[Run]:
+        """The runs whose id begins so."""
+        start = storable(prefix)
+        rows = self._db.execute(
+            f"{_SELECT} WHERE run_id >= ? AND run_id < ? ORDER BY run_id LIMIT ?",
+            (start, f"{start}\U0010ffff", limit),
+        )
+        return list(map(_run_from, rows))
+
+    def running(self) -> list[Run]:
+        return list(map(_run_from, self._db.execute(f"{_SELECT} WHERE status = 'running'")))
+
+    def recent(
+        self,
+        source: str | None = None,
+        limit: int = 20,
+        schedule: str | None = None,
+        since: datetime | None = None,
+        status: Status | None = None,
+    ) -> list[Run]:
+        """The newest runs first. `since` is about their start."""
+        tests = {
+            "source = ?": source,
+            "schedule = ?": schedule,
+            "started_at >= ?": time_text(since),
+            "status = ?": status,
+        }
+        given = {clause: storable(value) for clause, value in tests.items() if value is not None}
+        where = f"WHERE {' AND '.join(given)}" if given else ""
+        rows = self._db.execute(
+            f"{_SELECT} {where} ORDER BY started_at DESC, id DESC LIMIT ?",
+            (*given.values(), min(limit, _LARGEST_INTEGER)),
+        )
+        return list(map(_run_from, rows))
+
+    def sources(self) -> list[str]:
+        """Every source that has a run."""
+        names = [""]
+        # A step through the index for each source; DISTINCT would read every run.
+        sql = "SELECT source FROM runs WHERE source > ? ORDER BY source LIMIT 1"
+        while rows := self._db.execute(sql, names[-1:]):
+            names.append(rows[0][0])
+        return names[1:]
+
+    def prune(self, before: datetime) -> int:
+        """Delete runs that started earlier, but each source's last and last good one. How many."""
+        deleted = 0
+        for source in self.sources():
+            with self._db.transaction():
+                last = (*self.recent(source, 1), *self.recent(source, 1, status="success"))
+                kept = [run.run_id for run in last]
+                rows = self._db.execute(
+                    "DELETE FROM runs WHERE source = ? AND started_at < ? AND status <> 'running' "
+                    f"AND run_id NOT IN ({marks(kept)}) RETURNING id",
+                    (source, time_text(before), *kept),
+                )
+            deleted += len(rows)
+        return deleted
+
+
+def _column(name: str, value: object) -> object:
+    if name in _JSON:
+        return to_json(value)
+    if isinstance(value, int):
+        return min(int(value), _LARGEST_INTEGER)
+    return storable(value) if isinstance(value, str) else value
+
+
+def _run_from(row: Row) -> Run:
+    values = dict(zip(_NAMES, row, strict=True))
+    values.update(
+        started_at=time_from(values["started_at"]),
+        finished_at=time_from(values["finished_at"]),
+        complete=bool(values["complete"]),
+        accepted=bool(values["accepted"]),
+        coverage=json.loads(values["coverage"]),
+        uniform_fields=tuple(json.loads(values["uniform_fields"])),
+        warnings=tuple(json.loads(values["warnings"])),
+        errors=tuple(RunError(**error) for error in json.loads(values["errors"])),
+    )
+    return Run(**values)

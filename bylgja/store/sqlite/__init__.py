@@ -1,0 +1,1 @@
+"""What is SQLite's alone: the file, its full-text index, views, backups, and locks beside it."""

@@ -1,0 +1,124 @@
+"""Copies of the database: making them, putting one back, and deleting the old ones."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from bylgja.model import clock
+from bylgja.model.errors import StorageError, UsageError
+from bylgja.model.files import make_folder, open_shared
+from bylgja.store.sqlite.connection import DamagedError, SqliteDatabase
+from bylgja.store.sqlite.locks import Locks, using_folder
+from bylgja.store.sqlite.opening import checked_version, reading_options
+
+_STAMP = r"\d{8}T\d{6}\.\d{3}Z"
+_SIDE_FILES = ("-wal", "-shm", "-journal")
+_ABANDONED_SECONDS = 86400
+
+
+def backups_folder(database: Path) -> Path:
+    return database.parent / "backups"
+
+
+def list_backups(database: Path) -> list[Path]:
+    """The backups that `back_up` named, oldest first."""
+    pattern = re.compile(rf"{re.escape(database.stem)}-{_STAMP}(-before-format-\d+)?\.db")
+    return sorted(f for f in backups_folder(database).glob("*.db") if pattern.fullmatch(f.name))
+
+
+def back_up(database: Path, target: Path | None = None, *, label: str = "") -> Path:
+    """Copy one state of the database, which the caller has open, while others go on writing."""
+    target = target or backups_folder(database) / f"{database.stem}-{_stamp()}{label}.db"
+    if str(target.resolve()) in (f"{database}{ending}" for ending in ("", *_SIDE_FILES)):
+        raise UsageError(f"{target} is the database itself; name another file")
+    with _checked_copy(database, target) as draft:
+        _take_permissions(draft, database, owner=False)
+        draft.replace(target)
+    return target
+
+
+def restore(database: Path, backup: Path) -> Path | None:
+    """Put a copy of `backup` in the database's place. Returns where the replaced file now is."""
+    make_folder(database.parent)
+    with using_folder(database.parent, alone=True):
+        if held := Locks(database.parent / "locks").held():
+            raise StorageError(f"{held[0]} is running. Restore when it has ended.")
+        try:
+            with _checked_copy(backup, database) as draft:
+                _take_permissions(draft, database, owner=True)
+                kept = _set_aside(database)
+                draft.replace(database)
+        except DamagedError as error:
+            raise StorageError(
+                f"{backup} is damaged, or is not a database, so nothing was replaced. "
+                f"Name another backup; they are in {backups_folder(database)}"
+            ) from error
+    return kept
+
+
+def prune_backups(database: Path, keep: int) -> list[Path]:
+    """Delete all but the newest `keep` backups, and return those. Unfinished ones go too."""
+    old = list_backups(database)[::-1][keep:]
+    for file in old:
+        file.unlink(missing_ok=True)
+    for draft in backups_folder(database).glob(".*.tmp"):
+        with suppress(FileNotFoundError):
+            if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                draft.unlink()
+    return old
+
+
+@contextmanager
+def _checked_copy(source: Path, beside: Path) -> Iterator[Path]:
+    """A whole copy in one file, which is deleted unless the block renames it."""
+    draft = beside.with_name(f".{beside.name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        os.close(open_shared(draft, os.O_RDWR))
+        with (
+            closing(SqliteDatabase(source, reading_options(source))) as original,
+            closing(SqliteDatabase(draft)) as copy,
+            original.snapshot(),
+        ):
+            if not checked_version(original):
+                raise DamagedError(source, "it is empty")
+            with original.explaining():
+                original.connection.backup(copy.connection)
+            copy.execute("PRAGMA journal_mode = DELETE")
+            # A damaged copy must never push a good backup out, or replace a database.
+            if fault := copy.first_fault():
+                raise DamagedError(source, fault)
+        yield draft
+    finally:
+        for ending in ("", *_SIDE_FILES):
+            with suppress(OSError):
+                Path(f"{draft}{ending}").unlink()
+
+
+def _take_permissions(draft: Path, database: Path, *, owner: bool) -> None:
+    with suppress(FileNotFoundError, PermissionError):
+        status = database.stat()
+        draft.chmod(stat.S_IMODE(status.st_mode))
+        if owner:
+            os.chown(draft, status.st_uid, status.st_gid)
+
+
+def _set_aside(database: Path) -> Path | None:
+    """Give the file a second name, and move its side files there: they must not meet a new file."""
+    kept = database.with_name(f"{database.stem}-replaced-{_stamp()}.db")
+    if database.exists():
+        try:
+            kept.hardlink_to(database)  # so that there is no moment without a database
+        except OSError:
+            database.rename(kept)
+    for ending in _SIDE_FILES:
+        with suppress(FileNotFoundError):
+            Path(f"{database}{ending}").rename(f"{kept}{ending}")
+    return kept if kept.exists() else None
+
+
+def _stamp() -> str:
+    return re.sub("[-:]", "", clock.iso(clock.now()))

@@ -1,0 +1,159 @@
+"""One connection to a SQLite file: waits its turn, and says what to do when it cannot go on."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bylgja.model.errors import StorageError
+from bylgja.store.database import Row
+
+# Many short waits: signals are handled between them, and a long waiter keeps its chances.
+_WAIT_SECONDS = 0.1
+_MOST_WAITS = 1200
+# A file this small is checked whole before the first write, which takes a few milliseconds.
+_MOST_PAGES_CHECKED = 1000
+_BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DENIED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+
+
+class DamagedError(StorageError):
+    def __init__(self, path: Path, reason: object) -> None:
+        super().__init__(
+            f"{path} is damaged, or is not a database ({reason}). Put the newest backup in its "
+            "place with: bylgja db restore. Or move the file away to start with no data."
+        )
+
+
+class SqliteDatabase:
+    """Fills `Database`. `options` is the query of SQLite's file URI, such as `mode=ro`."""
+
+    def __init__(self, path: Path, options: str = "mode=rw") -> None:
+        self.path = path
+        self.is_writable = options in ("mode=rw", "mode=memory")
+        self._is_checked = False
+        self._is_writing = False
+        self._unlocked_state = self._file_state() if "immutable" in options else None
+        with self.explaining():
+            self.connection = sqlite3.connect(
+                f"{path.absolute().as_uri()}?{options}",
+                uri=True,
+                timeout=_WAIT_SECONDS,
+                isolation_level=None,
+            )
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        waits = 0
+        while True:
+            try:
+                return self.connection.execute(sql, parameters).fetchall()
+            except sqlite3.Error as error:
+                waits += 1
+                if _code(error) not in _BUSY or waits > _MOST_WAITS:
+                    raise self._explained(error) from error
+            time.sleep(0.01)  # some conflicts, such as two switches to WAL, are reported at once
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self.transaction(), self.explaining():
+            self.connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._is_writing:
+            if not self.connection.in_transaction:
+                raise StorageError(f"A write to {self.path} was undone by an earlier error.")
+            yield
+            return
+        self._check_once()
+        try:
+            # A deferred BEGIN that reads first fails at once if another writer came between.
+            self.execute("BEGIN IMMEDIATE")
+            self._is_writing = True
+            yield
+            self.execute("COMMIT")
+        finally:
+            self._is_writing = False
+            self._roll_back()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        if self.connection.in_transaction:
+            yield
+            return
+        try:
+            self.execute("BEGIN")
+            self.execute("PRAGMA schema_version")  # the first read fixes the state
+            yield
+        finally:
+            self._roll_back()
+        if self._is_overtaken():
+            raise self._overtaken_error()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Raise the driver's errors as StorageError, for those who use `connection` itself."""
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
+
+    def first_fault(self) -> str | None:
+        """Read every page, and say what is wrong with the first bad one."""
+        [(verdict,)] = self.execute("PRAGMA quick_check(1)")
+        return None if verdict == "ok" else str(verdict).splitlines()[-1]
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _roll_back(self) -> None:
+        with suppress(sqlite3.Error):  # the error that led here says more
+            self.connection.rollback()
+
+    def _check_once(self) -> None:
+        if self._is_checked:
+            return
+        [(pages,)] = self.execute("PRAGMA page_count")
+        if pages <= _MOST_PAGES_CHECKED and (fault := self.first_fault()):
+            raise DamagedError(self.path, fault)
+        self._is_checked = True
+
+    def _file_state(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_mtime_ns, status.st_size
+
+    def _is_overtaken(self) -> bool:
+        return self._unlocked_state is not None and self._unlocked_state != self._file_state()
+
+    def _overtaken_error(self) -> StorageError:
+        return StorageError(
+            f"{self.path} changed while it was read by a user who may not write its folder. "
+            "Run the command again."
+        )
+
+    def _explained(self, error: sqlite3.Error) -> StorageError:
+        code = _code(error)
+        if self._is_overtaken():
+            return self._overtaken_error()
+        if code in _DAMAGED:
+            return DamagedError(self.path, error)
+        if code in _BUSY:
+            advice = "Another program has been writing to it for minutes; end it or let it finish."
+        elif code in _DENIED:
+            advice = (
+                f"Let user {os.geteuid()} read and write it and its folder, or run as their owner."
+            )
+        elif code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            advice = (
+                "The disk may be full. What was stored before is whole. Free some space, "
+                "as `bylgja db prune --keep 1` does, and try again."
+            )
+        else:
+            advice = "Look for the cause with: bylgja db check"
+        return StorageError(f"Cannot use the database {self.path}: {error}. {advice}")
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,0 +1,133 @@
+"""Locks that die with their process: flock on files beside the database."""
+
+import fcntl
+import os
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, unquote
+
+from bylgja.model.errors import StorageError
+from bylgja.model.files import open_shared
+
+_PAUSE_SECONDS = 0.005
+_MOST_PAUSES = 400
+_LONGEST_NAME = 200
+_HOLDER_BYTES = 1000
+_UNKNOWN_HOLDER = "another process"
+
+
+class Lock:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor: int | None = descriptor
+
+    def release(self) -> None:
+        """Let go. The file stays: deleting it would let two processes lock two files."""
+        if self._descriptor is not None:
+            descriptor, self._descriptor = self._descriptor, None
+            with suppress(OSError):
+                os.ftruncate(descriptor, 0)
+            os.close(descriptor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+class Locks:
+    """A holder locks exclusively. A look locks shared, and so is never taken for a holder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def acquire(self, name: str, holder: str) -> Lock | None:
+        """Take the lock without waiting; None if it is held. `holder` is what others are told."""
+        file = self._file(name)
+        try:
+            descriptor = open_shared(file, os.O_RDWR)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot open the lock {file}: {error.strerror}. "
+                "Check its folder's owner and the disk."
+            ) from error
+        if not _take(descriptor):
+            os.close(descriptor)
+            return None
+        with suppress(OSError):  # on a full disk the lock still holds, with no name on it
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, holder.encode(errors="replace")[:_HOLDER_BYTES])
+        return Lock(descriptor)
+
+    def holder(self, name: str) -> str | None:
+        """Who holds the lock; None if it is free."""
+        for _ in range(20):
+            if not self.is_held(name):
+                return None
+            if text := self._file(name).read_text(encoding="utf-8", errors="replace"):
+                return text
+            time.sleep(_PAUSE_SECONDS)  # it was taken this instant, and is not yet signed
+        return _UNKNOWN_HOLDER
+
+    def is_held(self, name: str) -> bool:
+        try:
+            with self._file(name).open("rb") as file:
+                return not _try(file.fileno(), fcntl.LOCK_SH)
+        except FileNotFoundError:
+            return False
+
+    def held(self) -> list[str]:
+        """The names of the locks that are held."""
+        names = (unquote(file.stem) for file in self._folder.glob("*.lock"))
+        return sorted(filter(self.is_held, names))
+
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{file_name(name)}.lock"
+
+
+def file_name(name: str) -> str:
+    """A name of its own for any text, which stays in its folder."""
+    quoted = quote(name, safe=":", errors="backslashreplace")
+    if len(quoted) <= _LONGEST_NAME:
+        return quoted
+    return f"{quoted[:_LONGEST_NAME]}-{zlib.crc32(quoted.encode()):08x}"
+
+
+@contextmanager
+def using_folder(folder: Path, *, alone: bool = False) -> Iterator[None]:
+    """Held by all who have the database open, and `alone` by one who replaces its file."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for _ in range(_MOST_PAUSES):
+            if _try(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
+                break
+            time.sleep(_PAUSE_SECONDS)
+        else:
+            user = "Another bylgja command is using" if alone else "A restore is replacing"
+            raise StorageError(f"{user} the database in {folder}. Try again when it has ended.")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _take(descriptor: int) -> bool:
+    for _ in range(_MOST_PAUSES):
+        if _try(descriptor, fcntl.LOCK_EX):
+            return True
+        if not _try(descriptor, fcntl.LOCK_SH):
+            return False
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        time.sleep(_PAUSE_SECONDS)
+    return False
+
+
+def _try(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,56 @@
+"""Each host's pace, in a small file that every process of the workspace shares."""
+
+import fcntl
+import json
+import math
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from bylgja.model.errors import StorageError
+from bylgja.model.files import open_shared
+from bylgja.store.sqlite.locks import file_name
+
+_MOST_BYTES = 4096
+
+
+class PaceFiles:
+    """Fills `PaceBook`. Not in the database, where each request would wait for the writer."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[str, Path] = {}
+
+    def update(
+        self, host: str, change: Callable[[Mapping[str, float]], Mapping[str, float]]
+    ) -> Mapping[str, float]:
+        if host not in self._files:
+            self._files[host] = self._folder / f"{file_name(host)}.json"
+        try:
+            # A descriptor for each call, so that the lock also keeps threads apart.
+            descriptor = open_shared(self._files[host], os.O_RDWR)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                before = os.read(descriptor, _MOST_BYTES)
+                figures = change(_figures(before))
+                # Padded instead of cut, so that one write replaces it.
+                after = json.dumps(dict(figures)).encode().ljust(len(before))
+                if after != before:
+                    os.pwrite(descriptor, after, 0)
+                return figures
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot keep the pace in {self._files[host]}: {error.strerror}. "
+                "Check its folder's owner and the disk."
+            ) from error
+
+
+def _figures(content: bytes) -> Mapping[str, float]:
+    """What the file holds; nothing if it is new or damaged."""
+    try:
+        figures: dict[str, float] = json.loads(content.decode())
+        return figures if all(map(math.isfinite, figures.values())) else {}
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+        return {}
