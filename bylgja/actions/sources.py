@@ -1,0 +1,82 @@
+"""Which sources a command means, and their configs with every check made."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bylgja.config import catalog
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
+
+if TYPE_CHECKING:
+    from bylgja.config.loader import Draft
+    from bylgja.config.source import Source
+
+
+def checked_source(workspace: Workspace, name: str) -> "Source":
+    """A source whose selectors, patterns and expressions compile.
+
+    Raises NotFoundError, or ConfigError with every error.
+    """
+    from bylgja.config.loader import find_config
+
+    return checked_draft(workspace, find_config(workspace, name)).finished()
+
+
+def checked_draft(workspace: Workspace, path: Path) -> "Draft":
+    # Imported here, because a cron wake with nothing due selects sources but loads none.
+    from bylgja.config.loader import read_draft
+    from bylgja.extract.checks import problems
+
+    draft = read_draft(workspace, path)
+    return draft.adding(problems(draft.source))
+
+
+def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | None) -> list[str]:
+    """The named sources and those of `vertical`, once each. Raises UsageError if there are none.
+
+    A disabled source is taken only by its name. A broken one stays in, to get its failed run.
+    """
+    if not names and vertical is None:
+        raise UsageError("Name what to crawl: --source NAME, --source all or --vertical NAME.")
+    known = catalog.source_names(workspace)
+    chosen = []
+    for name in names:
+        if name == "all":
+            chosen += _enabled(workspace, [catalog.heading(workspace, each) for each in known])
+        elif name in known:
+            chosen.append(name)
+        else:
+            raise catalog.unknown_source(workspace, name)
+    if vertical is not None:
+        chosen += _enabled(workspace, _members(workspace, known, vertical))
+    return list(dict.fromkeys(chosen))
+
+
+def _members(workspace: Workspace, known: list[str], vertical: str) -> list[catalog.Heading]:
+    headings = [catalog.heading(workspace, name) for name in known]
+    members = [heading for heading in headings if heading.vertical == vertical]
+    if headings and not members:
+        verticals = sorted({heading.vertical for heading in headings if heading.vertical})
+        advice = did_you_mean(vertical, verticals) or (
+            f" The verticals are: {', '.join(verticals)}."
+            if verticals
+            else ' Set "vertical" in their configs.'
+        )
+        raise NotFoundError(f"No source is in the vertical {vertical!r}.{advice}")
+    return members
+
+
+def _enabled(workspace: Workspace, headings: list[catalog.Heading]) -> list[str]:
+    if not headings:
+        raise NotFoundError(
+            f"There are no configs in {workspace.configs_dir}. Name the workspace with --home, "
+            "or make one with `bylgja init`."
+        )
+    names = [heading.name for heading in headings if heading.enabled]
+    if not names:
+        raise UsageError(
+            f'All of these sources have "enabled": false: {", ".join(h.name for h in headings)}. '
+            "Enable one, or crawl it by name with --source."
+        )
+    return names

@@ -1,0 +1,198 @@
+"""Turns a document that fits the schema into a Source, and works out what it leaves unsaid."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from bylgja.config.catalog import heading_of
+from bylgja.config.source import (
+    BatchFields,
+    Field,
+    Follow,
+    HealthRules,
+    Listing,
+    Login,
+    Origin,
+    Pagination,
+    RequestOptions,
+    Source,
+)
+from bylgja.model.clock import parse_duration
+from bylgja.model.secrets import Secrets
+
+Document = Mapping[str, Any]
+
+ORIGIN_KINDS: tuple[Literal["url_template", "url", "sitemap", "feed"], ...] = (
+    "url_template",
+    "url",
+    "sitemap",
+    "feed",
+)
+_UNIT_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+def build_source(document: Document, file: Path, home: Path, secrets: Secrets) -> Source:
+    """Never raises: a value that breaks one of the rules is left at its default."""
+    heading = heading_of(file, dict(document))
+    origins = tuple(map(_origin, document.get("sources", ())))
+    has_feed = any(origin.kind == "feed" for origin in origins)
+    return Source(
+        name=heading.name,
+        file=file,
+        origins=origins,
+        title=document.get("name") or None,
+        description=document.get("description") or None,
+        vertical=heading.vertical,
+        enabled=heading.enabled,
+        org=heading.org,
+        priority=heading.priority,
+        render_mode=document.get("render_mode", "static"),
+        request=_request(document.get("request", {}), home),
+        listing=_listing(document["listing"]) if document.get("listing") else None,
+        fields=_fields(document),
+        batch_fields=_batch_fields(document.get("batch_fields", {})),
+        key=_as_tuple(document.get("key", ())),
+        track_removals=document.get("track_removals", not has_feed),
+        health=HealthRules(**_settled(document.get("health", {}))),
+        secrets=secrets,
+    )
+
+
+def parse_size(value: str | float) -> int:
+    """Bytes in `500000`, `500 kB` or `20MB`. Raises ValueError with the fix."""
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *((?:[kmg]i?)?)b?", str(value).lower())
+    if not match or (size := int(float(match[1]) * _UNIT_BYTES[match[2]])) < 1:
+        raise ValueError(f"{value!r} is not a size; write 500 kB, 20 MB or a number of bytes")
+    return size
+
+
+def _settled(part: Document) -> dict[str, Any]:
+    """Lists as tuples, and 5.0, which JSON Schema accepts as an integer, as 5."""
+    return {
+        key: tuple(value) if isinstance(value, list) else _whole(value)
+        for key, value in part.items()
+    }
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _as_tuple(value: str | list[str] | tuple[str, ...]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _fields(part: Document) -> tuple[Field, ...]:
+    return tuple(_field(name, keys) for name, keys in part.get("fields", {}).items())
+
+
+def _field(name: str, written: Document) -> Field:
+    keys = dict(written)
+    keys.pop("description", None)
+    keys["selectors"] = _as_tuple(keys.pop("selector", ()))
+    keys["deps"] = tuple(keys.get("deps", ()))
+    _settle_expression(keys)
+    keys.setdefault("retrieve", _implied_retrieve(keys))
+    return Field(name, **keys)
+
+
+def _settle_expression(keys: dict[str, Any]) -> None:
+    """Configs mix the two spellings. What reworks `value` is a `stage`, all else an expression."""
+    written = [key for key in ("stage", "expression") if key in keys]
+    if len(written) != 1 or keys.get("retrieve", "stage") != "stage":
+        return
+    text = keys[written[0]]
+    body = re.sub(r"^\s*return\b\s*", "", text)
+    has_place = bool(keys["selectors"] or keys.keys() & {"xpath", "path", "attr", "pattern"})
+    uses_value = bool(re.search(r"\bvalue\b", body)) and "value" not in keys["deps"]
+    if written == ["stage"] and not (has_place or uses_value):
+        del keys["stage"]
+        keys["expression"] = body
+    elif written == ["stage"] or (has_place and uses_value):
+        keys.pop("retrieve", None)
+        keys.pop("expression", None)
+        keys["stage"] = text if written == ["stage"] else f"return {body}"
+
+
+def _implied_retrieve(keys: Document) -> str:
+    if "expression" in keys:
+        return "stage"
+    if "pattern" in keys:
+        return "regexpall" if keys.get("multiple") and "path" not in keys else "regexp"
+    if "path" in keys and (keys["selectors"] or "xpath" in keys):
+        return "json"
+    if "attr" in keys:
+        return "attr"
+    return "batch_fields" if "key_selector" in keys else "plaintext"
+
+
+def _batch_fields(part: Document) -> BatchFields | None:
+    is_whole = part.keys() == {"selector", "key_selector", "value_selector", "mapping"}
+    return BatchFields(**part) if is_whole else None
+
+
+def _origin(part: Document) -> Origin:
+    kind = next((kind for kind in ORIGIN_KINDS if kind in part), ORIGIN_KINDS[0])
+    has_body = "json" in part or "form" in part
+    paging = _settled(part.get("pagination", {}))
+    if paging.get("last_page_text"):
+        paging.setdefault("stop_condition", "last_page_text")
+    if paging.get("stop_condition") != "last_page_text":
+        paging.pop("last_page_text", None)
+    return Origin(
+        kind=kind,
+        url=part.get(kind, "").strip(),
+        match=part.get("match"),
+        method=part.get("method", "POST" if has_body else "GET").upper(),
+        json=part.get("json"),
+        form=part.get("form"),
+        meta=part.get("meta", {}),
+        follow=tuple(
+            Follow(level.get("link_selector", "a"), _fields(level))
+            for level in part.get("follow", ())
+        ),
+        pagination=Pagination(**paging),
+    )
+
+
+def _listing(part: Document) -> Listing:
+    prefix = part.get("link_prefix", "").strip() or None
+    keys: dict[str, Any] = {**_settled(part), "fields": _fields(part), "link_prefix": prefix}
+    return Listing(**keys)
+
+
+def _request(part: Document, home: Path) -> RequestOptions:
+    keys = _settled(part)
+    keys["headers"] = {name: text.strip(" \t") for name, text in _texts(part, "headers").items()}
+    keys["cookies"] = _texts(part, "cookies")
+    keys["proxy"] = _proxy(part.get("proxy", "").strip())
+    keys["allowed_domains"] = tuple(
+        host.strip().lower() for host in part.get("allowed_domains", ())
+    )
+    if bundle := keys.pop("ca_bundle", None):
+        keys["ca_bundle"] = home / os.path.expanduser(bundle)  # noqa: PTH111 - never raises
+    if "timeout" in keys:
+        with suppress(ValueError):
+            keys["timeout_seconds"] = parse_duration(keys.pop("timeout"))
+    if "max_bytes" in keys:
+        with suppress(ValueError):
+            keys["max_bytes"] = parse_size(keys.pop("max_bytes"))
+    if (login := keys.pop("login", None)) and "url" in login:
+        form = _texts(login, "form")
+        keys["login"] = Login(login["url"].strip(), form, login.get("success_selector"))
+    return RequestOptions(**keys)
+
+
+def _proxy(url: str) -> str | None:
+    return (url if "://" in url else f"http://{url}") if url else None
+
+
+def _texts(part: Document, key: str) -> dict[str, str]:
+    return {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in part.get(key, {}).items()
+    }

@@ -1,0 +1,132 @@
+"""Decides which of a config's values are secrets.
+
+A secret is masked wherever it appears, records included. So a base URL or a search term must never
+be taken for one: that would damage the data.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from bylgja.config.keypath import KeyPath
+from bylgja.config.variables import Filled, Use
+from bylgja.model.secrets import Secrets
+
+_SECRET_WORD = re.compile(
+    r"\w*(?:token|secret|passw(?:or)?[dt]|passphrase|apikey|accesskey|sessid|sessionid|credential)s?"
+    r"|(?!(?:mon|don|tur|hoc|joc|whis)key)\w*key|pass|passcode|pwd?|pin|o?auth|authorization"
+    r"|authentication|bearer|jwt|cookies?|session|sess|sid|sig|signature|csrf|xsrf|appid"
+)
+# As often a sort order, a search term or a year as a credential: the value decides.
+_DOUBTFUL_NAME = re.compile(r"(?:sort|search|order|group|filter|page|next|category) (?:key|token)$")
+_DOUBTFUL_PARAMETERS = ("key", "session", "sid", "pin", "pass", "auth", "appid")
+_PUBLIC_NAME = re.compile(r"\b(?:user|username|login|e?mail|name|account|url|host|domain)$")
+_PUBLIC_HEADER = re.compile(r"accept|content-|sec-|user-agent|referer|origin|host|from", re.I)
+_PASSWORD_IN_URL = re.compile(r"^(?:\w+://)?[^/:@\s]*:([^/]+)@")
+_USER_IN_URL = re.compile(r"^\w+://([^/:@\s]+):?@")
+
+
+def find_secrets(filled: Filled) -> Secrets:
+    """A variable's value is named after the variable, a literal one after where it is written."""
+    names: dict[str, str] = {}
+    for use in filled.uses:
+        if _is_secret_variable(use):
+            names.setdefault(use.value.strip(), use.name)
+    for path, text in _texts(filled.document, ()):
+        for label, value in _credentials_in(path, text.strip()):
+            if "{n}" not in value and "{cursor}" not in value and "${" not in value:
+                names.setdefault(value, re.sub(r"[^A-Z0-9]+", "_", label.upper()))
+    values: dict[str, str] = {}
+    for value, name in names.items():
+        if value:
+            values[f"{name}_{len(values)}" if name in values else name] = value
+    return Secrets(values)
+
+
+def _is_secret_variable(use: Use) -> bool:
+    if use.value.startswith(("http://", "https://")):
+        return False
+    if _is_credential(use.name, use.value):
+        return True
+    part, name = use.path[:2], str(use.path[-1])
+    if use.path[:3] == ("request", "login", "form"):
+        return not any(_PUBLIC_NAME.search(_words(each)) for each in (name, use.name))
+    is_sent = part == ("request", "cookies") or (
+        part == ("request", "headers") and not _PUBLIC_HEADER.match(name)
+    )
+    return is_sent and _looks_random(use.value)
+
+
+def _credentials_in(path: KeyPath, text: str) -> Iterator[tuple[str, str]]:
+    name = str(path[-1])
+    if path[:2] == ("request", "headers"):
+        yield from _in_header(name, text)
+    elif path[:2] == ("request", "cookies"):
+        yield from _in_cookie(name, text)
+    elif path[:3] == ("request", "login", "form"):
+        if _is_credential(name, text):
+            yield f"login {name}", text
+    elif path[0] == "sources" and path[2:3] in (("json",), ("form",)):
+        yield from _in_parameter(name, text)
+    elif "://" in text or path == ("request", "proxy"):
+        yield from _in_url(text)
+
+
+def _in_header(name: str, text: str) -> Iterator[tuple[str, str]]:
+    if name.lower() == "cookie":
+        for pair in text.split(";"):
+            cookie, _, value = pair.strip().partition("=")
+            yield from _in_cookie(cookie, value)
+    elif _is_credential(name, text):
+        yield f"header {name}", re.sub(r"(?i)^(?:bearer|basic|token) +", "", text)
+
+
+def _in_cookie(name: str, value: str) -> Iterator[tuple[str, str]]:
+    is_flag = value.lower() in ("true", "false", "accepted")
+    if not is_flag and (_is_credential(name, value) or _looks_random(value)):
+        yield f"cookie {name}", value
+
+
+def _in_url(url: str) -> Iterator[tuple[str, str]]:
+    if password := _PASSWORD_IN_URL.match(url):
+        yield "url password", unquote(password[1])
+        yield "url password", password[1]
+    elif (user := _USER_IN_URL.match(url)) and _looks_random(user[1]):
+        yield "url user", user[1]
+    for pair in url.partition("?")[2].partition("#")[0].split("&"):
+        name, _, value = pair.partition("=")
+        yield from _in_parameter(name, unquote(value))
+        yield from _in_parameter(name, value)
+
+
+def _in_parameter(name: str, value: str) -> Iterator[tuple[str, str]]:
+    is_doubtful = name.lower() in _DOUBTFUL_PARAMETERS
+    if _looks_random(value) if is_doubtful else _is_credential(name, value):
+        yield f"parameter {name}", value
+
+
+def _is_credential(name: str, value: str) -> bool:
+    words = _words(name)
+    if _DOUBTFUL_NAME.search(words):
+        return _looks_random(value)
+    return not _PUBLIC_NAME.search(words) and any(map(_SECRET_WORD.fullmatch, words.split()))
+
+
+def _words(name: str) -> str:
+    """`X-Api-Key`, `apiKey` and `API_KEY_2` as lower-case words."""
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[:200])).lower()
+
+
+def _looks_random(value: str) -> bool:
+    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return " " not in value and len(value) >= (10 if is_mixed else 20)
+
+
+def _texts(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if path or key in ("sources", "request", "listing"):
+                yield from _texts(each, (*path, key))
+    elif type(value) in (str, int):
+        yield path, str(value)

@@ -1,0 +1,16 @@
+"""Names a place in a JSON or YAML document."""
+
+from collections.abc import Iterable
+
+KeyPath = tuple[str | int, ...]
+
+
+def spell(path: Iterable[object], prefix: str = "") -> str:
+    """`sources[0].pagination.start`."""
+    steps = (f"[{step}]" if type(step) is int else f".{step}" for step in path)
+    return (prefix + "".join(steps)).removeprefix(".")
+
+
+def is_within(where: str, outer: str) -> bool:
+    """Whether the spelled path `where` is `outer` or lies inside it."""
+    return not outer or where == outer or where.startswith((f"{outer}.", f"{outer}["))

@@ -1,0 +1,96 @@
+"""Reads a config into a Source, and finds all that is wrong with it in one go."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from bylgja.config import catalog
+from bylgja.config.build import build_source
+from bylgja.config.credentials import find_secrets
+from bylgja.config.field_rules import field_problems
+from bylgja.config.keypath import is_within, spell
+from bylgja.config.listing_rules import listing_problems
+from bylgja.config.request_rules import request_problems
+from bylgja.config.salvage import salvage
+from bylgja.config.source import Source
+from bylgja.config.variables import fill_variables
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import ConfigError, Problem
+from bylgja.model.secrets import Secrets
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A config, read as far as it makes sense. Only one with no errors may be crawled."""
+
+    source: Source  # without the keys that break the schema
+    problems: tuple[Problem, ...] = ()  # errors and warnings
+
+    def adding(self, problems: Iterable[Problem]) -> "Draft":
+        """With further problems, but for those at a place that has an error already."""
+        taken = {problem.where for problem in self.problems if not problem.is_warning}
+        new = (problem for problem in problems if problem.where not in taken)
+        return replace(self, problems=(*self.problems, *_masked(new, self.source.secrets)))
+
+    def finished(self) -> Source:
+        """Raises ConfigError with every error."""
+        if errors := [problem for problem in self.problems if not problem.is_warning]:
+            raise ConfigError(errors)
+        return self.source
+
+
+@cache
+def source_schema() -> Mapping[str, Any]:
+    schema: dict[str, Any] = json.loads(
+        files("bylgja.config").joinpath("source.schema.json").read_bytes()
+    )
+    return schema
+
+
+def load_source(workspace: Workspace, name: str) -> Source:
+    """Raises NotFoundError or ConfigError."""
+    return load_file(workspace, find_config(workspace, name))
+
+
+def load_file(workspace: Workspace, path: Path) -> Source:
+    """Raises ConfigError."""
+    return read_draft(workspace, path).finished()
+
+
+def find_config(workspace: Workspace, name: str) -> Path:
+    """Raises NotFoundError, which offers the nearest name."""
+    if name not in catalog.source_names(workspace):
+        raise catalog.unknown_source(workspace, name)
+    return catalog.config_file(workspace, name)
+
+
+def read_draft(workspace: Workspace, path: Path) -> Draft:
+    """Never raises: whatever is wrong is among the draft's problems."""
+    misnamed = [Problem(path, "", fault) for fault in [catalog.name_fault(path.stem)] if fault]
+    try:
+        filled = fill_variables(catalog.read_json(path), workspace.variables)
+    except ConfigError as error:
+        return Draft(Source(path.stem, path), (*misnamed, *error.problems))
+    secrets = find_secrets(filled)
+    document = filled.document
+    faults, gaps = salvage(document, source_schema())
+    source = build_source(document, path, workspace.home, secrets)
+    unset = (Problem(path, spell(at), message) for at, message in filled.faults)
+    by_rule = (
+        *listing_problems(source, document),
+        *field_problems(source),
+        *request_problems(source, document),
+    )
+    return (
+        Draft(source, (*misnamed, *unset))
+        .adding(Problem(path, spell(fault.path), fault.message) for fault in faults)
+        .adding(each for each in by_rule if not any(is_within(each.where, gap) for gap in gaps))
+    )
+
+
+def _masked(problems: Iterable[Problem], secrets: Secrets) -> Iterable[Problem]:
+    return (replace(problem, message=secrets.mask(problem.message)) for problem in problems)
