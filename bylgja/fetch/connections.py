@@ -1,0 +1,137 @@
+"""A requests adapter whose connections answer to the calling thread's exchange."""
+
+import http.client
+import socket
+import threading
+from functools import lru_cache
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import HTTPConnectionPool
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.util.ssltransport import SSLTransport
+
+from bylgja.fetch.addresses import is_public
+from bylgja.fetch.dialing import PrivateAddressError, dial
+from bylgja.fetch.network import Network
+from bylgja.fetch.watch import Exchange
+from bylgja.model.urls import origin_of
+
+_OPEN_ORIGINS = 16
+
+
+class _Current(threading.local):
+    exchange: Exchange
+
+
+current = _Current()
+
+
+class CutHeadersError(http.client.HTTPException):
+    """The connection ended among the headers, which `http.client` takes for their end."""
+
+
+class _WholeLines:
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self._has_begun = False
+        self.close = file.close
+
+    def readline(self, limit: int) -> bytes:
+        line: bytes = self._file.readline(limit)
+        if self._has_begun and not line.endswith(b"\n") and len(line) < limit:
+            raise CutHeadersError
+        self._has_begun = True
+        return line
+
+
+class _Response(http.client.HTTPResponse):
+    def begin(self) -> None:
+        file = self.fp
+        self.fp = _WholeLines(file)  # type: ignore[assignment]
+        try:
+            super().begin()
+        finally:
+            self.fp = self.fp and file
+
+    def _read_status(self) -> tuple[str, int, str]:
+        """`http.client` reads past 100 only, and would take 103 Early Hints for the answer."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if 102 <= status < 200 else status, reason
+
+
+class _Connection(HTTPConnection):
+    response_class = _Response
+    _peer_is_public = False
+    _has_served = False
+
+    def _new_conn(self) -> socket.socket:
+        exchange = current.exchange
+        sock = dial(self._dns_host, self.port, exchange, exchange.from_public and not self.proxy)
+        self._peer_is_public = is_public(sock.getpeername()[0])
+        self._has_served = False
+        exchange.use_new(sock)
+        return sock
+
+    def request(self, *args: Any, **options: Any) -> None:
+        exchange = current.exchange
+        if self.sock is None:
+            self.connect()
+        if not self.proxy:
+            if exchange.from_public and not self._peer_is_public:  # one kept from earlier
+                raise PrivateAddressError
+            exchange.is_public = self._peer_is_public
+        if self._has_served:
+            exchange.is_reused = True
+            sock: Any = self.sock
+            exchange.use(sock.socket if isinstance(sock, SSLTransport) else sock)
+        self._has_served = exchange.is_sent = True
+        super().request(*args, **options)
+
+
+class _TlsConnection(_Connection, HTTPSConnection):
+    pass
+
+
+class Adapter(HTTPAdapter):
+    """Works out each origin's proxy and pool once, where requests would on every call."""
+
+    def __init__(self, network: Network, connections_per_host: int) -> None:
+        super().__init__(pool_connections=_OPEN_ORIGINS, pool_maxsize=connections_per_host)
+        self._network = network
+        self.proxy_for = lru_cache(maxsize=256)(network.proxy_for)
+        self._pool_for = lru_cache(maxsize=_OPEN_ORIGINS)(self._open_pool)
+
+    def get_connection_with_tls_context(
+        self, request: requests.PreparedRequest, *_: Any, **__: Any
+    ) -> HTTPConnectionPool:
+        return self._pool_for(origin_of(str(request.url)))
+
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """The pool's TLS context already holds the certificates, and verifies."""
+
+    def request_url(self, request: requests.PreparedRequest, proxies: object) -> str:
+        url = str(request.url)
+        origin = origin_of(url)
+        return url if url.startswith("http:") and self.proxy_for(origin) else url[len(origin) :]
+
+    def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
+        """Only `raw` is read, so spare the copying of headers and cookies."""
+        response = requests.Response.__new__(requests.Response)
+        response.raw = resp
+        return response
+
+    def close(self) -> None:
+        self._pool_for.cache_clear()
+        super().close()
+
+    def _open_pool(self, origin: str) -> HTTPConnectionPool:
+        manager = self.poolmanager
+        if proxy := self.proxy_for(origin):
+            tls = self._network.tls if proxy.startswith("https:") else None
+            manager = self.proxy_manager_for(proxy, proxy_ssl_context=tls)
+        options = {"ssl_context": self._network.tls} if origin.startswith("https:") else None
+        pool: HTTPConnectionPool = manager.connection_from_url(origin, options)
+        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
+        return pool
