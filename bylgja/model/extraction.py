@@ -8,6 +8,14 @@ from bylgja.model.records import Values
 
 
 @dataclass(frozen=True, slots=True)
+class Unconverted:
+    """A value that became null. The message shows the text and names the key to set."""
+
+    field: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """One page of a listing, an index, a sitemap or a feed, still to be read."""
 
@@ -17,14 +25,7 @@ class Step:
     depth: int = 0  # `follow` levels or sitemap indexes above it
     meta: Values = field(default_factory=dict)
     is_promised: bool = False  # a link led here, so a 400 or 404 is an error and not the end
-
-
-@dataclass(frozen=True, slots=True)
-class Unconverted:
-    """A value that became null. The message shows the text and names the key to set."""
-
-    field: str
-    message: str
+    unconverted: tuple[Unconverted, ...] = ()  # of the `follow` fields in `meta`
 
 
 @dataclass(frozen=True, slots=True)

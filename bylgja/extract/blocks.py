@@ -1,0 +1,53 @@
+"""Tells a page that turns the crawler away from one whose layout has changed."""
+
+import re
+
+from bylgja.extract.decoding import decode
+from bylgja.extract.errors import ParseError
+from bylgja.extract.htmltree import parse_html
+from bylgja.extract.visible import visible_text
+from bylgja.model.fetching import Page
+
+_READ_BYTES = 500_000
+_SHORT_CHARACTERS = 1500
+
+_PHRASES = re.compile(
+    r"""access\ (?:to\ this\ \w+\ )?(?:is\ |has\ been\ )?(?:denied|blocked|restricted)
+      | just\ a\ moment | attention\ required | pardon\ our\ interruption
+      | checking\ (?:your\ browser|if\ the\ site\ connection) | security\ check(?:point)?\b
+      | (?:are\ you|you\ are|you['’]re|i['’]m|i\ am)\ (?:not\ )?(?:an?\ )?(?:human|robot|bot)\b
+      | robot\ check | human\ verification | bot\ (?:detect|protect|verif) | \bcaptcha\b
+      | (?:unusual|suspicious|automated)\ (?:traffic|activity|access|requests|queries)
+      | too\ many\ requests | rate\ limit(?:ed|\ exceeded) | 403\ forbidden | ^forbidden$
+      | (?:you\ have|you['’]ve|ip(?:\ address)?\ has)\ been\ (?:\w+\ )?(?:blocked|banned)
+      | request\ (?:was\ |has\ been\ )?(?:blocked|rejected|unsuccessful)
+      | url\ was\ rejected | enable\ javascript\ and\ cookies | ddos[\ -](?:protection|guard)
+      | (?:under|down\ for|scheduled|undergoing)\ maintenance | maintenance\ mode | ^maintenance$
+      | be\ (?:right\ back|back\ (?:soon|shortly))
+      | (?:service|site)\ (?:is\ )?(?:temporarily\ )?unavailable
+      | zugriff\ verweigert | wartungsarbeiten | accès\ refusé | acceso\ denegado""",
+    re.I | re.X,
+)
+# What the challenge pages of the common shields load.
+_MACHINERY = re.compile(
+    r"_cf_chl_opt|cf-browser-verification|captcha-delivery\.com|px-captcha|awswaf\.com"
+    r"|_Incapsula_Resource|anubis_challenge|g-recaptcha|h-captcha|cf-turnstile"
+)
+
+
+def looks_blocked(page: Page) -> bool:
+    """Whether it is a captcha, a refusal or a maintenance notice.
+
+    Ordinary pages mention these too, so on a long page only the title and main heading count.
+    """
+    markup, _ = decode(page.body[:_READ_BYTES], page.content_type)
+    try:
+        root = parse_html(markup)
+    except ParseError:
+        return False
+    if any(_PHRASES.search(visible_text(each)[:200]) for each in root.iter("title", "h1")):
+        return True
+    text = visible_text(root)
+    if len(text) > _SHORT_CHARACTERS:
+        return False
+    return bool(_PHRASES.search(text) or (len(text) < 300 and _MACHINERY.search(markup)))

@@ -1,0 +1,153 @@
+"""Finds every selector, pattern, path and expression of a config that could not run."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+
+from bylgja.config.source import Field, Listing, Origin, Source
+from bylgja.extract.decoding import encoding_named
+from bylgja.extract.errors import RuleError
+from bylgja.extract.expressions import Expression
+from bylgja.extract.fields import compile_pattern
+from bylgja.extract.jsondata import JsonPath
+from bylgja.extract.jsonld import LinkedPath
+from bylgja.extract.languages import date_language_of, decimal_separator_of
+from bylgja.extract.links import LinkTemplate
+from bylgja.extract.selectors import CssSelector, XPathSelector
+from bylgja.extract.stages import Stage, in_order, is_computed
+from bylgja.model.errors import Problem, did_you_mean
+
+Faults = Iterator[tuple[str, str]]  # key path and message
+
+_CONSTANTS = {"true": "True", "false": "False", "null": "None", "none": "None"}
+
+
+def problems(source: Source) -> list[Problem]:
+    """All of them at once. With none, `Extractor(source)` compiles."""
+    return [Problem(source.file, where, message) for where, message in _faults(source)]
+
+
+def _faults(source: Source) -> Faults:
+    for index, origin in enumerate(source.origins):
+        yield from _origin(f"sources[{index}]", origin)
+    if source.listing:
+        yield from _listing(source.listing, source.listing_names)
+    # A row of the URL library brings `meta` that no config names, so `deps` vouches for it.
+    vouched = () if source.origins else [name for field in source.fields for name in field.deps]
+    yield from _fields(
+        "fields", source.fields, (*source.listing_names, *vouched), source.page_names
+    )
+    if batch := source.batch_fields:
+        for key in ("selector", "key_selector", "value_selector"):
+            yield from _try(f"batch_fields.{key}", CssSelector, getattr(batch, key))
+    yield from _try("request.encoding", _check_encoding, source.request.encoding)
+    if login := source.request.login:
+        yield from _try("request.login.success_selector", CssSelector, login.success_selector)
+
+
+def _try(where: str, compile_rule: Callable[[str], object], rule: str | None) -> Faults:
+    if rule is not None:
+        try:
+            compile_rule(rule)
+        except RuleError as error:
+            yield where, str(error)
+
+
+def _origin(where: str, origin: Origin) -> Faults:
+    rules = origin.pagination
+    yield from _try(f"{where}.match", compile_pattern, origin.match)
+    yield from _try(f"{where}.pagination.next_selector", CssSelector, rules.next_selector)
+    yield from _try(f"{where}.pagination.next_path", JsonPath, rules.next_path)
+    yield from _try(f"{where}.pagination.cursor_path", JsonPath, rules.cursor_path)
+    above = list(origin.meta)
+    for index, level in enumerate(origin.follow):
+        yield from _try(f"{where}.follow[{index}].link_selector", CssSelector, level.link_selector)
+        yield from _fields(f"{where}.follow[{index}].fields", level.fields, above)
+        above += [field.name for field in level.fields]
+
+
+def _listing(listing: Listing, listing_names: Collection[str]) -> Faults:
+    for key in ("link_selector", "item_selector", "probe_selector", "load_more_selector"):
+        yield from _try(f"listing.{key}", CssSelector, getattr(listing, key))
+    yield from _try("listing.items_path", JsonPath, listing.items_path)
+    yield from _try("listing.link_path", JsonPath, listing.link_path)
+    yield from _try("listing.link_template", LinkTemplate, listing.link_template)
+    above = set(listing_names) - {field.name for field in listing.fields}
+    yield from _fields("listing.fields", listing.fields, above)
+
+
+def _fields(
+    where: str, fields: Sequence[Field], above: Collection[str], beside: Collection[str] = ()
+) -> Faults:
+    """`above` names the values that are read before this group."""
+    names = {*beside, *(field.name for field in fields)}
+    stages = []
+    for field in fields:
+        yield from _field(f"{where}.{field.name}", field)
+        yield from _names(f"{where}.{field.name}", field, {*above, *(names - {field.name})})
+        with suppress(RuleError):  # `_field` has named it
+            stages += [Stage(field)] if is_computed(field) else []
+    try:
+        in_order(stages)
+    except RuleError as error:
+        yield where, str(error)
+
+
+def _field(where: str, field: Field) -> Faults:
+    for index, css in enumerate(field.selectors):
+        place = f"[{index}]" if len(field.selectors) > 1 else ""
+        yield from _try(f"{where}.selector{place}", CssSelector, css)
+    rules: dict[str, Callable[[str], object]] = {
+        "xpath": XPathSelector,
+        "path": LinkedPath if field.retrieve == "jsonld" else JsonPath,
+        "pattern": compile_pattern,
+        "key_selector": CssSelector,
+        "value_selector": CssSelector,
+        "expression": Expression,
+        "stage": Expression,
+        "date_format": _check_date_format,
+        "date_order": _check_date_order,
+        "language": _check_language,
+    }
+    for key, compile_rule in rules.items():
+        yield from _try(f"{where}.{key}", compile_rule, getattr(field, key))
+
+
+def _names(where: str, field: Field, known: set[str]) -> Faults:
+    used = {"deps": set(field.deps)}
+    for key, source in (("expression", field.expression), ("stage", field.stage)):
+        with suppress(RuleError):  # `_field` has named it
+            used[key] = set(Expression(source).names) if source else set()
+    for key, names in used.items():
+        allowed = known | {"value"} if key == "stage" else known
+        for name in sorted(names - allowed):
+            yield f"{where}.{key}", _unknown_name(name, field, allowed)
+
+
+def _unknown_name(name: str, field: Field, known: set[str]) -> str:
+    if name == field.name:
+        return f"'{name}' cannot be computed from itself. A `stage` sees what was read as `value`."
+    if name in _CONSTANTS:
+        return f"Write {_CONSTANTS[name]} for '{name}', as in Python."
+    hint = did_you_mean(name, known) or f" There are: {', '.join(sorted(known)) or 'none'}."
+    return f"No field named '{name}' can be read here.{hint}"
+
+
+def _check_encoding(label: str) -> None:
+    if encoding_named(label) is None:
+        raise RuleError(f"{label!r} is no known encoding. Write one like utf-8 or windows-1251.")
+
+
+def _check_date_format(date_format: str) -> None:
+    from bylgja.extract.dates import check_date_format
+
+    check_date_format(date_format)
+
+
+def _check_date_order(order: str) -> None:
+    if sorted(order.upper()) != ["D", "M", "Y"]:
+        raise RuleError(f"{order!r} is no date order. Write DMY, MDY or YMD.")
+
+
+def _check_language(tag: str) -> None:
+    if not (decimal_separator_of(tag) or date_language_of(tag)):
+        raise RuleError(f"{tag!r} is no known language. Write a code like de, en-GB or pt-BR.")

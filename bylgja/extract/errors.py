@@ -1,0 +1,13 @@
+"""Faults that the parts of this layer raise. `Extractor` and `problems` turn them into values."""
+
+
+class RuleError(ValueError):
+    """A selector, pattern, path or expression of a config is wrong."""
+
+
+class ParseError(ValueError):
+    """A page cannot be read."""
+
+
+class ConversionError(ValueError):
+    """One value cannot be had without guessing. The message names the key to set, if one helps."""

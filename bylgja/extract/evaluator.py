@@ -1,0 +1,142 @@
+"""Runs a checked expression with simpleeval, inside a budget of work and memory.
+
+Every value that an expression touches is paid for by its size. What can make a large value out
+of small ones is paid for before it runs.
+"""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import simpleeval
+
+from bylgja.extract.errors import ConversionError
+from bylgja.extract.jsondata import storable
+from bylgja.model.records import Value
+from bylgja.model.text import shorten
+
+BUDGET = 10_000_000  # a character costs 1
+_ITEM_COST = 20  # of a step, and of an element of a list or object
+_MOST_BITS = 1024
+_NAIVE_STEPS_PER_UNIT = 100
+_FORMAT = re.compile(r"(?:[^{}]?[<>^=])?[-+ ]?0?\d{0,3}[,_]?(?:\.\d\d?)?[sdfeg%xX]?")
+_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
+
+def evaluate(tree: ast.expr, values: Mapping[str, Value]) -> Value:
+    """Raises ConversionError."""
+    try:
+        return storable(_Evaluator(values).eval("", previously_parsed=tree))
+    except (*_FAULTS, simpleeval.InvalidExpression) as error:
+        kind = "no such key or place: " if isinstance(error, KeyError) else ""
+        raise ConversionError(kind + shorten(str(error), 120)) from None
+
+
+def _text(value: object) -> str:
+    if value is None:
+        raise TypeError("null has no text")  # rather than store the word None
+    return str(value)
+
+
+def _round(number: float, ndigits: int | None = None) -> float:
+    if ndigits is not None and abs(ndigits) > 100:
+        raise ValueError("round() takes at most 100 digits")
+    return round(number, ndigits)
+
+
+def _power(base: float, exponent: float) -> Any:
+    if isinstance(base, int) and base.bit_length() * abs(exponent) > 2 * _MOST_BITS:
+        raise ValueError("the number is too large")
+    return base**exponent
+
+
+def _remainder(left: Any, right: Any) -> Any:
+    if isinstance(left, str):
+        raise TypeError("% takes numbers; format text with an f-string")
+    return left % right
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{each.__name__: each for each in (abs, all, any, bool, float, int, len, max, min, sorted)},
+    "round": _round,
+    "str": _text,
+    "sum": lambda numbers: sum(numbers),  # with a start of [], sum would be quadratic
+}
+_OPERATORS = {
+    **simpleeval.DEFAULT_OPERATORS,
+    ast.Add: operator.add,
+    ast.Pow: _power,
+    ast.Mod: _remainder,
+}
+
+
+class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
+    def __init__(self, values: Mapping[str, Value]) -> None:
+        super().__init__({**_OPERATORS, ast.Mult: self._multiply}, dict(_FUNCTIONS), values)
+        self._left = BUDGET
+
+    def _eval(self, node: ast.AST) -> Any:
+        value = super()._eval(node)
+        self._pay_for(value)
+        return value
+
+    def _check_disallowed_items(self, item: object) -> None:
+        """Only JSON values come in, and simpleeval's walk over each result has no bound."""
+
+    def _eval_call(self, node: ast.Call) -> Any:
+        if not isinstance(node.func, ast.Attribute):
+            return super()._eval_call(node)
+        receiver, method = self._eval(node.func.value), node.func.attr
+        arguments = [self._eval(each) for each in node.args]
+        keywords = dict(map(self._eval, node.keywords))
+        if isinstance(receiver, str):
+            self._pay(_growth(receiver, method, arguments or [keywords.get("sep")]))
+        result = getattr(receiver, method)(*arguments, **keywords)
+        return list(result) if method in ("items", "keys", "values") else result
+
+    def _eval_formattedvalue(self, node: ast.FormattedValue) -> str:
+        value = self._eval(node.value)
+        style = self._eval(node.format_spec) if node.format_spec else ""
+        if not _FORMAT.fullmatch(style):
+            raise ValueError(f"{style!r} is not an allowed format")
+        return format(value, style) if style else _text(value)
+
+    def _multiply(self, left: Any, right: Any) -> Any:
+        for repeated, times in ((left, right), (right, left)):
+            if isinstance(repeated, str | list | tuple) and isinstance(times, int):
+                self._pay(len(repeated) * max(times, 0))
+        return left * right
+
+    def _pay_for(self, value: object) -> None:
+        stack = [value]
+        while stack:
+            part = stack.pop()
+            self._pay(_ITEM_COST + (len(part) if isinstance(part, str) else 0))
+            if isinstance(part, dict):
+                stack += [*part, *part.values()]
+            elif isinstance(part, list | tuple):
+                stack += part
+            elif isinstance(part, int) and part.bit_length() > _MOST_BITS:
+                raise ValueError("the number is too large")
+
+    def _pay(self, cost: int) -> None:
+        self._left -= cost
+        if self._left < 0:
+            raise ValueError("it needs more work or memory than an expression may use")
+
+
+def _growth(text: str, method: str, arguments: list[Any]) -> int:
+    """The most that a string method can cost beyond the size of what it is given."""
+    if method == "replace" and len(arguments) >= 2:
+        return text.count(arguments[0]) * len(arguments[1])
+    if arguments[0] is None:
+        return 0
+    if method == "join":
+        return len(text) * len(arguments[0])
+    if method in ("center", "ljust", "rjust", "zfill"):
+        return max(operator.index(arguments[0]), 0)
+    # These compare each character of the text with each of the argument, at worst.
+    is_naive = method in ("strip", "lstrip", "rstrip", "rfind", "rindex", "rpartition", "rsplit")
+    return len(text) * len(arguments[0]) // _NAIVE_STEPS_PER_UNIT if is_naive else 0

@@ -1,0 +1,92 @@
+"""A source's config, compiled once, as pure functions from pages to values."""
+
+from bylgja.config.source import Source
+from bylgja.extract.document import Format, Scope, parse_document
+from bylgja.extract.errors import ConversionError, ParseError
+from bylgja.extract.fieldset import FieldSet, Merged, or_default
+from bylgja.extract.listings import ListingReader
+from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
+from bylgja.model.fetching import Page
+from bylgja.model.records import is_filled
+
+_TOO_DEEP = Unreadable("parse", "the page's data is nested too deeply")
+
+
+class Extractor:
+    """For a source that has passed `checks.problems`. No page makes a method raise."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._listing_fields = source.listing_fields
+        self._listing_names = source.listing_names
+        self._page_names = source.page_names
+        fields = (*source.listing_fields, *source.fields)
+        self._defaults = {each.name: each.default for each in fields if each.default is not None}
+        self._fields = FieldSet(source.fields, self._defaults, source.batch_fields)
+        self._listings = [
+            ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
+        ]
+        # If so, a change in the listing can change the record though its page answers 304.
+        self.detail_reads_listing = any(
+            name in source.listing_names or name not in source.page_names
+            for stage in self._fields.stages
+            for name in stage.needs
+        )
+
+    def __reduce__(self) -> tuple[type["Extractor"], tuple[Source]]:
+        """Compiled selectors cannot be pickled, so another process compiles its own."""
+        return Extractor, (self._source,)
+
+    def first_steps(self) -> list[Step]:
+        return [
+            Step(index, listing.first_request(), meta=self._source.origins[index].meta)
+            for index, listing in enumerate(self._listings)
+        ]
+
+    def read_listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
+        """All that the page holds. Neither `max_pages` nor a cycle of pages is noticed here."""
+        try:
+            return self._listings[step.origin].read(step, page)
+        except (ParseError, ConversionError) as error:
+            return Unreadable("parse", str(error))
+        except RecursionError:
+            return _TOO_DEEP
+
+    def read_detail(self, page: Page) -> Reading | Unreadable:
+        """The page's `fields`, before their stages, which `combine` runs."""
+        options = self._source.request
+        try:
+            expected: Format | None = "json" if self._fields.is_json else None
+            document = parse_document(page, options.encoding, expected, options.max_bytes)
+            reading, has_match = self._fields.read(Scope.of(document))
+        except ParseError as error:
+            return Unreadable("parse", str(error))
+        except RecursionError:
+            return _TOO_DEEP
+        if self._fields.reads_page and not has_match:
+            return Unreadable("no_fields", "no field matches anything on the page")
+        return reading
+
+    def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
+        """A record's values; only the listing's if there is no reading and the entry needs one."""
+        merged = self._fields.merge(entry.values, reading) if reading else Merged(entry.values)
+        has_page = reading is not None or entry.is_whole
+        filled = {name for name, value in merged.values.items() if is_filled(value)}
+        # A field of another origin's `follow` is not in the entry, and is not asked of it.
+        fields = [field for field in self._listing_fields if field.name in entry.values]
+        fields += self._source.fields if has_page else ()
+        unconverted = entry.unconverted + merged.unconverted
+        for field in fields:
+            if field.required and field.name not in filled:
+                why = next((f": {u.message}" for u in unconverted if u.field == field.name), "")
+                return Unreadable("required", f"the required field '{field.name}' is empty{why}")
+        names = (*self._listing_names, *entry.values, *(self._page_names if has_page else ()))
+        values = {n: or_default(merged.values.get(n), self._defaults.get(n)) for n in names}
+        kept = {name: value for name, value in values.items() if not name.startswith("_")}
+        return Item(
+            values=kept,
+            filled=frozenset(filled & kept.keys()),
+            from_detail=merged.own.intersection(kept, (*self._listing_names, *entry.values)),
+            temporary={name: value for name, value in values.items() if name not in kept},
+            unconverted=unconverted,
+        )

@@ -1,0 +1,87 @@
+"""HTML text to the tree that a browser would build, as nearly as lxml allows."""
+
+from contextlib import suppress
+from itertools import groupby
+from typing import TypeAlias
+
+from lxml import etree
+
+from bylgja.extract.errors import ParseError
+from bylgja.extract.nesting import DISGUISE, HEAD_TAGS, renest
+from bylgja.extract.wordset import word_set
+
+Element: TypeAlias = etree._Element
+
+MAX_TAGS = 1_000_000
+
+# Elements newer than libxml2's rules: it lets the first kind hold content, and a `p` the second.
+_NEW_VOIDS = word_set("embed keygen source track wbr")
+_NEW_BLOCKS = word_set("article aside details figure footer header main nav section")
+
+
+def parse_html(markup: str) -> Element:
+    """The `html` element, even of an empty or broken page. Raises ParseError past a limit."""
+    check_size(markup)
+    root, errors = _parse(markup)
+    if root is None or errors or _is_misnested(root):
+        root = _parse_renested(markup)
+    for table in list(root.iter("table")):
+        _imply_tbody(table)
+    return root
+
+
+def check_size(markup: str) -> None:
+    """Refuse markup whose tree would take several hundred megabytes."""
+    if len(markup) > MAX_TAGS and markup.count("<") - markup.count("</") > MAX_TAGS:
+        raise ParseError(f"the page has more than {MAX_TAGS:,} tags")
+
+
+def _parse(markup: str) -> tuple[Element | None, list[etree._LogEntry]]:
+    # A parser is made for each page, so that threads share no error log.
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
+    try:
+        root = etree.fromstring(markup.encode(errors="replace"), parser)
+    except etree.XMLSyntaxError:
+        root = None
+    return root, list(parser.error_log)
+
+
+def _parse_renested(markup: str) -> Element:
+    root, errors = _parse(renest(markup))
+    fatal = [error.message for error in errors if error.level_name == "FATAL"]
+    if root is None or fatal:
+        raise ParseError(f"the HTML cannot be read to its end: {' '.join(fatal[:1])}")
+    for element in root.iter(etree.Element):
+        with suppress(ValueError):  # a name that lxml will not set is one that no selector asks for
+            element.tag = str(element.tag).removeprefix(DISGUISE)
+    return root
+
+
+def _is_misnested(root: Element) -> bool:
+    """Whether libxml2 departed from a browser in one of the ways that it does not log."""
+    if next(root.itersiblings(etree.Element), None) is not None:
+        return True
+    for part in root.iterchildren(etree.Element):
+        if part.tag not in ("head", "body") or (part.tail or "").strip():
+            return True
+        if part.tag == "head" and any(
+            child.tag not in HEAD_TAGS for child in part.iterchildren(etree.Element)
+        ):
+            return True
+    return any(map(_is_misplaced, root.iter(*_NEW_VOIDS, *_NEW_BLOCKS)))
+
+
+def _is_misplaced(element: Element) -> bool:
+    if element.tag in _NEW_VOIDS:
+        return bool(element.text) or len(element) > 0
+    parent = element.getparent()
+    return parent is not None and parent.tag == "p"
+
+
+def _imply_tbody(table: Element) -> None:
+    for is_row, run in groupby(list(table.iterchildren(etree.Element)), lambda e: e.tag == "tr"):
+        if is_row:
+            rows = list(run)
+            tbody = table.makeelement("tbody")
+            rows[0].addprevious(tbody)
+            tbody.extend(rows)

@@ -1,0 +1,154 @@
+"""JSON as sites write it, JMESPath, and values that are safe to store."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from bylgja.extract.errors import ConversionError, ParseError, RuleError
+from bylgja.model.errors import did_you_mean
+from bylgja.model.records import Value
+from bylgja.model.text import shorten
+
+MAX_CONTAINERS = 2_000_000
+MAX_VALUE_DEPTH = 100
+INTEGER_RANGE = range(-(2**63), 2**63)
+
+_DECODER = json.JSONDecoder(strict=False)  # sites leave raw newlines in strings
+_HIJACK_GUARD = re.compile(r"\s*(?:\)\]\}',?|while\s*\(1\);|for\s*\(;;\);)?\s*")
+_START = re.compile(r"""(?:\A|[=(;>/\n]|<!--|CDATA\[)[ \t\r]*+(?=\{|\[(?!CDATA))""")
+_MOST_STARTS = 20
+_STRING_OR_SLIP = re.compile(
+    r"""("(?:[^"\\]|\\.)*+"?) | /\*.*?(?:\*/|\Z) | //[^\n]* | ,(?=\s*+[\]}])""", re.S | re.X
+)
+_ESCAPE = re.compile(r"""(\\["\\/bfnrtu])|\\(')|\\""")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def looks_like_json(text: str) -> bool:
+    return text.startswith(("{", "["), _data_start(text))
+
+
+def parse_json(text: str) -> Value:
+    """A whole JSON reply. Raises ParseError."""
+    if _is_too_big(text):
+        raise ParseError(f"the JSON has more than {MAX_CONTAINERS:,} objects and lists")
+    try:
+        data: Value = _DECODER.decode(text[_data_start(text) :])
+    except RecursionError:
+        raise ParseError("the JSON is nested too deeply") from None
+    except ValueError as error:
+        start = shorten(" ".join(text[:200].split()), 60)
+        raise ParseError(f"the page is not JSON ({error}); it starts {start!r}") from None
+    return data
+
+
+def embedded_json(text: str) -> list[Value]:
+    """The objects and lists in a script, past assignments, comments and trailing commas."""
+    found: list[Value] = []
+    end = 0
+    for _ in range(0 if _is_too_big(text) else _MOST_STARTS):
+        start = _START.search(text, end)
+        if start is None:
+            break
+        data, end = _decode_at(text, start.end())
+        if data is not None:
+            found.append(data)
+    return found
+
+
+def _decode_at(text: str, start: int) -> tuple[Value, int]:
+    """The value that starts there, or None, and where to look for the next."""
+    try:
+        return _DECODER.raw_decode(text, start)
+    except RecursionError:
+        return None, len(text)
+    except ValueError:
+        mended = _STRING_OR_SLIP.sub(_mend, text[start:])
+    try:
+        data, length = _DECODER.raw_decode(mended)
+    except (ValueError, RecursionError) as error:
+        return None, start + getattr(error, "pos", len(text))
+    return data, start + length
+
+
+def _mend(match: re.Match[str]) -> str:
+    if match[1]:
+        return _ESCAPE.sub(lambda escape: escape[1] or escape[2] or "\\\\", match[1])
+    return " " * len(match[0])
+
+
+def _data_start(text: str) -> int:
+    guard = _HIJACK_GUARD.match(text)
+    return guard.end() if guard else 0
+
+
+def _is_too_big(text: str) -> bool:
+    return len(text) > MAX_CONTAINERS and text.count("{") + text.count("[") > MAX_CONTAINERS
+
+
+def storable(value: object, depth: int = 0) -> Value:
+    """`value` as plain JSON that any database takes. Raises ConversionError."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\ufffd", value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return value if value in INTEGER_RANGE else str(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if depth >= MAX_VALUE_DEPTH:
+        raise ConversionError(f"the value is nested more than {MAX_VALUE_DEPTH} deep")
+    if isinstance(value, dict):
+        return {str(storable(str(key))): storable(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(each, depth + 1) for each in value]
+    raise ConversionError(f"a {type(value).__name__} cannot be stored")
+
+
+def as_text(value: Value) -> str:
+    """Text as it is; anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+class JsonPath:
+    """A compiled JMESPath. Raises RuleError."""
+
+    def __init__(self, path: str) -> None:
+        import jmespath
+
+        self.path = path
+        try:
+            self._compiled = jmespath.compile(path)
+        except (ValueError, RecursionError) as error:
+            reason = str(error).splitlines()[0].removesuffix(":").removesuffix(", for expression")
+            raise RuleError(
+                f"{path!r} is not valid JMESPath ({reason}). Write it like data.items[0].name, "
+                'with no $ in front, and put keys that hold - or @ in "double quotes".'
+            ) from None
+        _check_calls(self._compiled.parsed)
+
+    def search(self, data: Value) -> Value:
+        """What the path finds; None also when a function meets a value of the wrong kind."""
+        try:
+            found: Value = self._compiled.search(data)
+        except (ValueError, TypeError, ArithmeticError, RecursionError):
+            return None
+        return found
+
+
+def _check_calls(node: Mapping[str, Any]) -> None:
+    """JMESPath itself notices a wrong call only when it runs."""
+    from jmespath.functions import Functions
+
+    if node["type"] == "function_expression":
+        name, known = node["value"], vars(Functions)["FUNCTION_TABLE"]
+        if name not in known:
+            raise RuleError(f"JMESPath has no function {name}().{did_you_mean(name, known)}")
+        signature, given = known[name]["signature"], len(node["children"])
+        if given < len(signature) or (given > len(signature) and "variadic" not in signature[-1]):
+            raise RuleError(f"{name}() takes {len(signature)} argument(s), not {given}.")
+    for child in node["children"]:
+        if isinstance(child, dict):
+            _check_calls(child)

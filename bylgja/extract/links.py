@@ -1,0 +1,109 @@
+"""Links as a browser would open them."""
+
+import re
+from urllib.parse import quote
+
+from bylgja.extract.document import Document, Scope
+from bylgja.extract.errors import RuleError
+from bylgja.extract.htmltree import Element
+from bylgja.extract.jsondata import JsonPath, as_text, storable
+from bylgja.extract.selectors import CssSelector
+from bylgja.model import urls
+from bylgja.model.records import Value
+from bylgja.model.text import shorten
+
+_ABSOLUTE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
+_OTHER_SCHEME = re.compile(r"(?!https?:)[a-z][a-z0-9+.-]*:", re.I)
+_QUERY = re.compile(r"([^?#]*\?)([^#]*)(.*)", re.S)
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_EDGES = "".join(map(chr, range(0x21)))
+
+
+def resolve_link(href: str, document: Document, prefix: str | None = None) -> str | None:
+    """The absolute URL; None if it is malformed."""
+    href = href.strip(_EDGES)
+    if prefix and not _ABSOLUTE.match(href):
+        href = f"{prefix.rstrip('/')}/{href.removeprefix('./').lstrip('/')}"
+    is_legacy = not href.isascii() and not document.codec.startswith("utf")
+    if is_legacy and (parts := _QUERY.fullmatch(href)):
+        # A browser sends a query in the encoding of the page that holds it.
+        query = parts[2].encode(document.codec, "replace")
+        href = parts[1] + quote(query, safe="!$%&()*+,/:;=?@[\\]^`{|}") + parts[3]
+    return urls.resolve(href, document.base_url)
+
+
+class Links:
+    """Resolves one page's links, and keeps the malformed ones to be reported."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self.bad: dict[str, None] = {}
+
+    def to_page(self, href: str | None, prefix: str | None = None) -> str | None:
+        """The web page that `href` leads to, if it leads to one."""
+        written = (href or "").strip(_EDGES)
+        if written in ("", "#") or _OTHER_SCHEME.match(written):
+            return None
+        url = resolve_link(written, self._document, prefix)
+        if url is None:
+            self.bad[shorten(written, 500)] = None
+        return url if url and urls.is_web(url) else None
+
+    def found_by(
+        self, selector: CssSelector, scope: Scope, prefix: str | None = None
+    ) -> list[tuple[str, Element]]:
+        """Each page that the selector's matches lead to, with the element that matched."""
+        found = (
+            (self.to_page(_href(selector, element, scope), prefix), element)
+            for element in selector.elements(scope)
+        )
+        return [(url, element) for url, element in found if url]
+
+
+def _href(selector: CssSelector, element: Element, scope: Scope) -> str | None:
+    """A selector may name the link itself, something that holds it, or something inside it."""
+    taken = selector.take(element)
+    if not isinstance(taken, Element):
+        return None if taken is None else str(taken)
+    if (href := element.get("href")) is not None or element.tag == "a":
+        return href
+    if scope.document.format == "xml":
+        return element.text
+    near = (link for links in (element.iter("a"), element.iterancestors("a")) for link in links)
+    return next((href for link in near if (href := link.get("href")) is not None), None)
+
+
+class LinkTemplate:
+    """`/p/{id}`, filled from a JSON item. Raises RuleError."""
+
+    def __init__(self, template: str) -> None:
+        self._template = template
+        names = _PLACEHOLDER.findall(template)
+        if not names:
+            raise RuleError(f"{template!r} gives every item one link; name a key, like /p/{{id}}.")
+        self._paths = {
+            name: JsonPath(f'"{name}"' if re.fullmatch(r"[\w@$-]+", name) else name)
+            for name in names
+        }
+
+    def fill(self, item: Value) -> str | None:
+        """None if the item lacks a key."""
+        parts = {name: link_text(path.search(item)) for name, path in self._paths.items()}
+        if not all(parts.values()):
+            return None
+
+        def spell(placeholder: re.Match[str]) -> str:
+            part = parts[placeholder[1]] or ""
+            if placeholder.start() == 0 and urls.is_web(part):
+                return part
+            return quote(re.sub("%(?![0-9A-Fa-f]{2})", "%25", part), safe="/%:@,")
+
+        return _PLACEHOLDER.sub(spell, self._template)
+
+
+def link_text(value: Value) -> str | None:
+    """A JSON text or number as part of a URL; None for anything else."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    plain = storable(value)
+    return None if plain is None else as_text(plain)

@@ -1,0 +1,85 @@
+"""XML text to a tree with plain tag names. Common slips are mended; nothing is guessed at."""
+
+import re
+from html.entities import html5
+
+from lxml import etree
+
+from bylgja.extract.errors import ParseError
+from bylgja.extract.htmltree import Element, check_size
+
+_BEFORE_ROOT = re.compile(r"<!--.*?(?:-->|\Z)|<!ENTITY|<(?P<root>[A-Za-z_][\w.:-]*)", re.S)
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_SLIP = re.compile(
+    r"""<!\[CDATA\[.*?(?:\]\]>|\Z) | <!--.*?(?:-->|\Z)
+      | &(?!(?:amp|lt|gt|quot|apos|\#[0-9]+|\#x[0-9a-fA-F]+);)(?P<entity>[A-Za-z0-9]+;)?""",
+    re.S | re.X,
+)
+_PREFIX = re.compile(r"<([A-Za-z_][\w.-]*+):")
+_MOST_MENDED_PREFIXES = 50
+
+
+def parse_xml(text: str) -> Element:
+    """The root element. Raises ParseError."""
+    check_size(text)
+    name, markup = _from_root(text)
+    try:
+        root = _parse(markup)
+    except etree.XMLSyntaxError:
+        # lxml's own recovery would corrupt every URL that follows a bare `&`.
+        try:
+            root = _parse(_mend(markup, name))
+        except etree.XMLSyntaxError as error:
+            raise ParseError(f"the XML is broken or cut short: {error.msg}") from None
+    _drop_namespaces(root)
+    return root
+
+
+def _from_root(text: str) -> tuple[str, str]:
+    """The root's name, and the text from there on: no DTD ever reaches the parser."""
+    for match in _BEFORE_ROOT.finditer(text):
+        if match[0] == "<!ENTITY":
+            raise ParseError("the XML declares entities, which are refused: they can fill memory")
+        if name := match["root"]:
+            if name.lower() == "html":
+                raise ParseError("an HTML page came where XML was expected")
+            return name, text[match.start() :]
+    raise ParseError("the page is not XML")
+
+
+def _parse(markup: str) -> Element:
+    parser = etree.XMLParser(
+        encoding="utf-8", resolve_entities=False, huge_tree=True, remove_comments=True
+    )
+    return etree.fromstring(markup.encode(errors="replace"), parser)
+
+
+def _mend(markup: str, root_name: str) -> str:
+    body, end_tag, _ = markup.rpartition(f"</{root_name}>")
+    markup = _SLIP.sub(_mend_ampersand, _CONTROL.sub("", body + end_tag or markup))
+    root_tag = markup.partition(">")[0]
+    prefixes = list(dict.fromkeys(_PREFIX.findall(markup)))[:_MOST_MENDED_PREFIXES]
+    missing = "".join(f' xmlns:{p}="urn:{p}"' for p in prefixes if f"xmlns:{p}=" not in root_tag)
+    return f"<{root_name}{missing}{markup[len(root_name) + 1 :]}"
+
+
+def _mend_ampersand(match: re.Match[str]) -> str:
+    if match[0].startswith("<"):
+        return match[0]
+    if characters := html5.get(match["entity"] or ""):
+        return "".join(f"&#{ord(character)};" for character in characters)
+    return "&amp;" + match[0][1:]
+
+
+def _drop_namespaces(root: Element) -> None:
+    """`dc:creator` becomes `creator`, but `media:title` beside a `title` becomes `media-title`."""
+    own_namespace = etree.QName(root).namespace
+    for parent in root.iter(etree.Element):
+        if not len(parent):
+            continue
+        children = [(child, etree.QName(child)) for child in parent.iterchildren(etree.Element)]
+        taken = {name.localname for child, name in children if not child.prefix}
+        for child, name in children:
+            clashes = child.prefix and name.namespace != own_namespace and name.localname in taken
+            child.tag = f"{child.prefix}-{name.localname}" if clashes else name.localname
+    root.tag = etree.QName(root).localname
