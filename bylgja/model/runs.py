@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal
 
-from bylgja.model.clock import iso
+from bylgja.model.clock import iso, now
 
 Mode = Literal["full", "incremental", "shallow", "library", "retry"]
 Status = Literal["running", "success", "partial", "failed", "skipped"]
@@ -85,6 +85,22 @@ class Run:
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     accepted: bool = False  # by `--accept`: baselines start again here
 
+    @classmethod
+    def begin(cls, order: Order, vertical: str | None) -> "Run":
+        from uuid import uuid4
+
+        return cls(
+            run_id=str(uuid4()),
+            source=order.source,
+            mode=order.mode,
+            started_at=now(),
+            vertical=vertical,
+            schedule=order.schedule,
+            max_items=order.max_items,
+            timeout_seconds=order.timeout_seconds,
+            accepted=order.accept,
+        )
+
     @property
     def records_processed(self) -> int:
         return self.records_added + self.records_updated
@@ -102,6 +118,12 @@ class Run:
             "records_processed": self.records_processed,
             "errors": [asdict(error) for error in self.errors],
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    run: Run
+    listed: int  # items that its listings have shown so far
 
 
 def exit_code(runs: Iterable[Run]) -> int:

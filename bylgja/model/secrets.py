@@ -1,7 +1,8 @@
 """Keeps the values of secret variables out of everything that is stored or shown."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote, quote_plus
@@ -9,9 +10,14 @@ from urllib.parse import quote, quote_plus
 from bylgja.model.records import Value
 
 _PASSWORD_IN_URL = re.compile(r"(?<=://)([^/\s:@]*):[^/\s]*@")
+_USER_IN_URL = re.compile(r"(?<=://)[^/\s?#]*@")
 # Shorter values occur in ordinary text, where replacing them would damage it.
 _SHORTEST_IN_MESSAGES = 4
 _SHORTEST_IN_DATA = 8
+
+
+def _escape_in_url(value: str) -> str:
+    return quote(value, safe="/:=,@%")
 
 
 @dataclass(frozen=True)
@@ -25,19 +31,19 @@ class Secrets:
         return _PASSWORD_IN_URL.sub(r"\1:***@", self._replace(message, _SHORTEST_IN_MESSAGES))
 
     def mask_url(self, url: str) -> str:
-        """For a URL that is stored. `unmask_url` undoes it."""
-        address, mark, query = url.partition("?")
+        """For a URL that is stored. It loses its user and password; `unmask` undoes the rest."""
+        address, mark, query = _USER_IN_URL.sub("", url).partition("?")
         return (
             self._replace(address, _SHORTEST_IN_DATA)
             + mark
             + self._replace(query, _SHORTEST_IN_MESSAGES)
         )
 
-    def unmask_url(self, url: str) -> str:
-        """Only for a URL on a host that may see the secrets."""
+    def unmask(self, text: str, escape: Callable[[str], str] = _escape_in_url) -> str:
+        """Only for what is sent to a host that may see the secrets."""
         for name, value in self.values.items():
-            url = url.replace(f"${{{name}}}", quote(value, safe="/:=,@"))
-        return url
+            text = text.replace(f"${{{name}}}", escape(value))
+        return text
 
     def mask_data(self, value: Value) -> Value:
         """For extracted values, in case a site echoes a secret."""
@@ -66,7 +72,8 @@ class Secrets:
             for spelling in (
                 value,
                 quote(value, safe=""),
-                quote(value, safe="/:=,@"),
+                _escape_in_url(value),
+                json.dumps(value)[1:-1],
                 quote(value, safe="/:=,@!$&()*+;?[]%^`{|}\\"),
                 quote_plus(value),
             )

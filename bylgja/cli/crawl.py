@@ -1,0 +1,146 @@
+"""The `crawl` command."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import click
+
+from bylgja.actions.crawl import crawl
+from bylgja.actions.sources import select_sources
+from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
+from bylgja.cli.output import say, show_json, show_table
+from bylgja.cli.progress import progress_bars
+from bylgja.model.clock import format_duration
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Mode, Order, Run, exit_code
+
+
+@click.command("crawl")
+@click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=complete_source,
+    help="A source, or `all` for every enabled one. Repeat it for several.",
+)
+@click.option("--vertical", metavar="NAME", help="Every enabled source of this vertical.")
+@click.option(
+    "-n",
+    "--max-items",
+    type=click.IntRange(1, 10**12),
+    metavar="N",
+    help="Stop each source after N records.",
+)
+@click.option("--no-deep-crawl", is_flag=True, help="Fetch the listings only, no detail pages.")
+@click.option("--incremental", is_flag=True, help="Skip fresh records whose listing is unchanged.")
+@click.option(
+    "--max-age-days",
+    type=click.FloatRange(0, 36500),
+    metavar="DAYS",
+    help="How long a record stays fresh; implies --incremental. Default: 30.",
+)
+@click.option("--retry-failed", is_flag=True, help="Fetch only the pages that failed last time.")
+@click.option(
+    "--timeout", type=Duration(), default="1h", show_default=True, help="End each run after this."
+)
+@click.option("--wait", is_flag=True, help="Wait for a running crawl instead of skipping.")
+@click.option("--accept", is_flag=True, help="Let through what the guard would hold.")
+@json_option
+def command(
+    sources: tuple[str, ...],
+    vertical: str | None,
+    max_items: int | None,
+    no_deep_crawl: bool,
+    incremental: bool,
+    max_age_days: float | None,
+    retry_failed: bool,
+    timeout: float,
+    wait: bool,
+    accept: bool,
+    as_json: bool,
+) -> None:
+    """Crawl sources and store their records.
+
+    \b
+    Examples:
+      bylgja crawl --source all
+      bylgja crawl --source inside_travel -n 5 --no-deep-crawl
+      bylgja crawl --vertical dmc --incremental --timeout 30m
+
+    Exits 0 if every run succeeded or was skipped, 1 if every run failed, 3 otherwise, and 2 if
+    the only source has an invalid config.
+    """
+    if bool(sources) == bool(vertical):
+        raise click.UsageError("Say what to crawl: either --source NAME|all, or --vertical NAME.")
+    if max_age_days is not None and math.isnan(max_age_days):
+        raise click.BadParameter("nan is not a number of days", param_hint="--max-age-days")
+    mode = _mode(no_deep_crawl, incremental or max_age_days is not None, retry_failed)
+    workspace = current_workspace()
+    max_age_days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
+    orders = [
+        Order(name, mode, max_items, max_age_days, timeout, wait, accept)
+        for name in select_sources(workspace, sources, vertical)
+    ]
+    with progress_bars() as on_progress:
+        runs = crawl(workspace, orders, on_progress)
+    if as_json:
+        show_json([run.as_json() for run in runs])
+    else:
+        show_runs(runs)
+    explain_runs(runs)
+    sys.exit(_exit_code(orders, runs))
+
+
+def _mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:
+    if is_shallow + is_incremental + is_retry > 1:
+        raise click.UsageError("Choose one of --no-deep-crawl, --incremental and --retry-failed.")
+    if is_shallow or is_retry:
+        return "shallow" if is_shallow else "retry"
+    return "incremental" if is_incremental else "full"
+
+
+def _exit_code(orders: Sequence[Order], runs: Sequence[Run]) -> int:
+    if len(runs) < len(orders):
+        say(f"Stopped before {len(orders) - len(runs)} of the sources had started.")
+        return exit_code(runs) or (3 if runs else 1)
+    has_invalid_config = len(runs) == 1 and runs[0].cause == "config" and not runs[0].requests
+    return 2 if has_invalid_config else exit_code(runs)
+
+
+def show_runs(runs: Sequence[Run]) -> None:
+    show_table(
+        "source status added updated changed skipped removed held errors requests time".split(),  # noqa: SIM905
+        (
+            (
+                run.source,
+                run.status,
+                run.records_added,
+                run.records_updated,
+                run.records_changed,
+                run.records_skipped,
+                run.records_removed,
+                run.records_held,
+                run.error_count,
+                run.requests,
+                format_duration(run.duration_seconds or 0),
+            )
+            for run in runs
+        ),
+    )
+
+
+def explain_runs(runs: Sequence[Run]) -> None:
+    """On stderr: what went wrong or is worth knowing, and what to do."""
+    for run in runs:
+        if run.stopped_by == "max_pages":
+            say(f"{run.source}: stopped at pagination.max_pages; the listing goes on.")
+        for warning in run.warnings:
+            say(f"{run.source}: warning: {warning}")
+        if run.detail:
+            cause = f" ({run.cause})" if run.cause else ""
+            say(f"{run.source}: {run.status}{cause}: {run.detail}")
+        if run.next_step:
+            say(f"  Next: {run.next_step}")
+        if run.error_count > 1:
+            say(f"  All errors: bylgja runs {run.run_id}")

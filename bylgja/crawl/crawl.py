@@ -1,0 +1,224 @@
+"""One run's crawl, from its first request to its verdict."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from bylgja.config.source import Source
+from bylgja.crawl.agenda import Agenda
+from bylgja.crawl.details import Details
+from bylgja.crawl.digests import extraction_fingerprint
+from bylgja.crawl.drafts import Drafts
+from bylgja.crawl.findings import Findings
+from bylgja.crawl.freshness import Freshness
+from bylgja.crawl.guard import Guard
+from bylgja.crawl.history import History
+from bylgja.crawl.identity import Identities
+from bylgja.crawl.journal import Journal
+from bylgja.crawl.ledger import Ledger
+from bylgja.crawl.leftovers import Bookmark, Leftovers
+from bylgja.crawl.listings import Listings
+from bylgja.crawl.loop import Loop
+from bylgja.crawl.parsing import Parsing
+from bylgja.crawl.pool import FetchPool
+from bylgja.crawl.removals import Absentees, sort_out
+from bylgja.crawl.stopping import Interrupted, Stopper
+from bylgja.crawl.verdict import judged, status_of
+from bylgja.crawl.walk import Walk
+from bylgja.fetch.fetcher import Fetcher
+from bylgja.model import clock
+from bylgja.model.errors import StorageError
+from bylgja.model.records import Record
+from bylgja.model.runs import Order, Run, Stop
+from bylgja.model.text import count_of
+from bylgja.store.store import Store
+
+
+class Crawl:
+    """`report` hears of each commit, with the number of items listed so far."""
+
+    def __init__(
+        self,
+        source: Source,
+        order: Order,
+        run: Run,
+        store: Store,
+        fetcher: Fetcher,
+        stopper: Stopper,
+        findings: Findings,
+        report: Callable[[Run, int], None],
+    ) -> None:
+        self._source, self._order, self._run, self._store = source, order, run, store
+        self._fetcher, self._stopper, self._findings = fetcher, stopper, findings
+        self._pool: FetchPool[Any] = FetchPool(fetcher.fetch, source.request.concurrency)
+        self._parsing = parsing = Parsing(source, stopper)
+        self._identities = identities = Identities(source, store)
+        self._leftovers = leftovers = Leftovers(source, store, fetcher.trusts)
+        self._journal = Journal(store, leftovers, lambda run: report(run, self._agenda.listed))
+        self._history = History(run.run_id, source.volatile_names)
+        self._tally = store.records.tally(source.name)
+        self._guard = None if order.accept else Guard.of(source, self._tally)
+        self._keeps_place = order.mode in ("full", "incremental")
+        self._bookmark = bookmark = leftovers.bookmark() if self._keeps_place else None
+
+        first = leftovers.failed_steps() if order.mode == "retry" else parsing.first_steps()
+        self._walk = Walk(source, first, bookmark.steps if bookmark else ())
+        self._listings = Listings(source, self._walk, parsing, leftovers, findings)
+        since = bookmark.since if bookmark else None
+        self._agenda = agenda = Agenda(identities, parsing.item, leftovers, findings, since)
+        freshness = self._freshness()
+        drafts = Drafts(source, identities, freshness.fingerprint)
+        self._ledger = Ledger(drafts, parsing, self._history, self._guard, self._journal, findings)
+        is_shallow = order.mode == "shallow"
+        self._loop = Loop(
+            self._listings,
+            agenda,
+            Details(identities, agenda, freshness, parsing, self._pool.submit, is_shallow),
+            self._ledger,
+            self._pool,
+            stopper,
+            order.max_items,
+            is_strict=identities.key_needs_page,
+        )
+
+    def run(self) -> Run:
+        self._prepare()
+        absentees = Absentees()
+        try:
+            self._loop.run(self._commit_if_due)
+            self._loop.settle_early(is_last_chance=True)
+            self._ledger.close()
+            absentees = self._find_absentees()
+        except Interrupted:
+            self._leave_stuck_page()
+        finally:
+            self._fetcher.stop()
+            self._pool.close()
+        return self._finish(absentees)
+
+    def _freshness(self) -> Freshness:
+        skips = self._order.mode in ("incremental", "retry")
+        return Freshness(
+            extraction_fingerprint(self._source),
+            self._parsing.detail_reads_listing,
+            self._run.started_at - timedelta(self._order.max_age_days) if skips else None,
+            self._leftovers.failed_at,
+        )
+
+    def _prepare(self) -> None:
+        source = self._source
+        self._store.records.describe(source.name, source.vertical, source.field_names)
+        if rekeyed := self._identities.rekey():
+            self._findings.warnings.append(f"Re-keyed {count_of(rekeyed, 'stored record')}.")
+        if self._order.mode == "retry":
+            self._agenda.add(self._leftovers.failed_entries(), None)
+        self._stopper.while_stuck = self._commit_while_stuck
+
+    def _commit_if_due(self) -> None:
+        if self._journal.is_due:
+            self._loop.settle_early()
+            self._commit()
+
+    def _commit_while_stuck(self) -> None:
+        with suppress(StorageError):  # the next commit meets it again, outside the parser
+            self._commit()
+
+    def _commit(self) -> None:
+        self._mark_place()
+        self._journal.commit(self._findings.onto(self._so_far()))
+
+    def _so_far(self) -> Run:
+        return replace(self._run, requests=self._fetcher.requests)
+
+    def _mark_place(self) -> None:
+        """A lap of the site goes on until all that the cut runs left undone is done."""
+        if not self._keeps_place:
+            return
+        legs, since = self._loop.unfinished(), self._agenda.reached_since
+        if since and (resumed := [leg for leg in legs if leg.is_resumed]):
+            legs = resumed
+        else:
+            since = self._run.started_at
+        self._leftovers.set_bookmark(Bookmark(since, [leg.step for leg in legs]))
+
+    def _leave_stuck_page(self) -> None:
+        message = "reading it did not end; check the config's patterns and expressions against it"
+        self._findings.error(self._parsing.last_url, "stuck", message)
+        for visit in self._loop.reading:
+            self._leftovers.fail(visit)
+        with suppress(Interrupted):
+            self._loop.settle_early(is_last_chance=True)
+        self._ledger.close()
+
+    @property
+    def _is_complete(self) -> bool:
+        walk = self._walk
+        is_whole = self._loop.is_finished and not (walk.has_gaps or walk.hit_max_pages)
+        return is_whole and self._order.mode != "retry"
+
+    def _may_remove(self) -> bool:
+        return (
+            self._source.track_removals
+            and self._order.mode != "shallow"
+            and (
+                self._order.accept or status_of(self._run, self._findings, self._source) != "failed"
+            )
+        )
+
+    def _find_absentees(self) -> Absentees:
+        if not (self._is_complete and self._may_remove()) or self._ledger.unidentified:
+            return Absentees()
+        self._commit()
+        unlisted = list(self._store.records.unlisted(self._source.name, self._journal.listed_ids))
+        if any(record.times_unlisted for record in unlisted):
+            # Records are about to be removed on the listing's word alone: make sure that it ended.
+            steps = ((step, step.request) for step in self._walk.after_empty_pages)
+            outcomes = list(self._loop.ask_all(steps, self._commit_if_due))
+            if any(self._listings.has_hole(*outcome) for outcome in outcomes):
+                return Absentees()
+        return sort_out(
+            unlisted,
+            lambda requests: self._loop.ask_all(requests, self._commit_if_due),
+            self._leftovers.unmasked,
+        )
+
+    def _removing(self, absentees: Absentees, stopped_by: Stop | None) -> list[Record]:
+        if stopped_by in ("timeout", "signal") or not self._may_remove():
+            return []
+        leaving = [*self._ledger.gone, *absentees.gone, *absentees.twice]
+        # A capped run has seen only a sample, which must speak for the whole source.
+        among = len(self._journal.listed_ids) if stopped_by else self._tally.live
+        if self._guard and self._guard.holds_removal(len(leaving), among):
+            self._findings.held_removals = len(leaving)
+            return []
+        return leaving
+
+    def _stopped_by(self) -> Stop | None:
+        is_cut = not self._loop.is_finished or self._pool.pending
+        if is_cut and self._ledger.taken + self._findings.held_pages == self._order.max_items:
+            return "max_items"
+        if is_cut or self._findings.error_kinds["stuck"]:
+            return self._stopper.reason
+        return "max_pages" if self._walk.hit_max_pages else None
+
+    def _finish(self, absentees: Absentees) -> Run:
+        """Removals are stored with the verdict, so a run that dies has removed nothing."""
+        stopped_by = self._stopped_by()
+        removing = self._removing(absentees, stopped_by)
+        self._findings.removed = len(removing)
+        for write in (*absentees.marks, *(self._history.remove(r, clock.now()) for r in removing)):
+            self._journal.write(write)
+        self._findings.warnings += self._fetcher.warnings
+        is_complete = self._is_complete and stopped_by is None
+        run = replace(self._so_far(), stopped_by=stopped_by, complete=is_complete)
+        run = judged(run, self._findings, self._source)
+        if stopped_by in ("timeout", "signal"):
+            self._mark_place()
+        elif self._keeps_place:
+            self._leftovers.set_bookmark(self._bookmark if run.status == "failed" else None)
+            if run.complete:
+                self._leftovers.forget_unlisted()
+        self._journal.commit(run)
+        return run

@@ -1,0 +1,26 @@
+"""Ends the runs that cannot end themselves: never started, killed, or crashed."""
+
+from contextlib import suppress
+
+from bylgja.config.workspace import Workspace
+from bylgja.crawl.log import RunLog
+from bylgja.model.causes import failed
+from bylgja.model.errors import StorageError
+from bylgja.model.runs import Run
+from bylgja.store.store import Store
+
+
+def crashed(run: Run, how: str = "Its process died") -> Run:
+    return failed(run, "crash", f"{how}. What it had committed is stored.", stopped_by="crash")
+
+
+def save_if_possible(store: Store, run: Run) -> Run:
+    """If the database cannot take it, a row left `running` is later seen to have crashed."""
+    with suppress(StorageError):
+        store.runs.save(run)
+    return run
+
+
+def end_outside(workspace: Workspace, store: Store, run: Run) -> Run:
+    """Store and log the end of a run that has no process."""
+    return RunLog(workspace.log_dir, run).end(save_if_possible(store, run))

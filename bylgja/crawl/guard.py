@@ -1,0 +1,86 @@
+"""The guard's rules: which losses are let through, and which are held."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bylgja.config.source import Source
+from bylgja.model.records import Record, Tally
+
+_USUAL_SHARE = 0.8
+_FEWEST_REMOVALS_HELD = 3
+_MOST_HELD_QUIETLY = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """The usual fields that one page lacks."""
+
+    fields: frozenset[str]
+    is_hollow: bool  # it lacks most of them, as a block page does
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    usual: frozenset[str]
+    page_fields: frozenset[str]  # those that only the record's own page can fill
+    max_loss: float
+
+    @classmethod
+    def of(cls, source: Source, tally: Tally) -> "Guard":
+        page_fields = frozenset(source.page_names).difference(source.listing_names)
+
+        def is_usual(name: str) -> bool:
+            # Records that only a shallow run has seen say nothing about a page's fields.
+            among = tally.crawled if name in page_fields else tally.live
+            return among > 0 and tally.filled.get(name, 0) / among >= _USUAL_SHARE
+
+        usual = frozenset(filter(is_usual, source.field_names)) - source.optional_names
+        return cls(usual, page_fields, source.health.max_loss)
+
+    def loss(self, old: Record | None, new: Record) -> Loss | None:
+        expected = self.usual & old.filled if old else self.usual
+        if new.crawled_at is None:
+            expected -= self.page_fields
+        lacking = expected - new.filled
+        if not lacking:
+            return None
+        # Listing values survive a block page, so the page's own fields are also judged alone.
+        on_page = expected & self.page_fields
+        is_hollow = 2 * len(lacking) > len(expected) or (
+            len(on_page) > 1 and _is_hollow(on_page, lacking, old, new)
+        )
+        return Loss(lacking, is_hollow)
+
+    def overwritten(self, old: Record | None, new: Record) -> Loss | None:
+        """Every usual value of the page is another. That is a loss only if it is a block page."""
+        names = self.usual & self.page_fields & old.filled if old else frozenset()
+        return Loss(names, is_hollow=True) if names and _all_differ(names, old, new) else None
+
+    def held(self, losses: Sequence[Loss], pages: int) -> list[bool]:
+        """For each loss in a run that read `pages` pages, whether it is held."""
+        lacking = Counter(name for loss in losses for name in loss.fields)
+        widespread = {name for name, count in lacking.items() if count > self.max_loss * pages}
+        return [loss.is_hollow or bool(loss.fields & widespread) for loss in losses]
+
+    def holds_removal(self, removing: int, among: int) -> bool:
+        return removing >= _FEWEST_REMOVALS_HELD and removing > self.max_loss * among
+
+
+def is_negligible(held: int, others: int) -> bool:
+    """One or two held records in a larger source are only counted."""
+    return held <= _MOST_HELD_QUIETLY and held < others
+
+
+def _is_hollow(
+    expected: frozenset[str], lacking: frozenset[str], old: Record | None, new: Record
+) -> bool:
+    """Most are lacking, or half are and the rest all changed, as a title to "Access denied"."""
+    kept = expected - lacking
+    if 2 * len(kept) != len(expected):
+        return 2 * len(kept) < len(expected)
+    return _all_differ(kept, old, new)
+
+
+def _all_differ(names: frozenset[str], old: Record | None, new: Record) -> bool:
+    return old is not None and all(old.values.get(name) != new.values.get(name) for name in names)

@@ -1,0 +1,51 @@
+"""Tells what became of a record, as an event."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from bylgja.model.records import Change, ChangeKind, Record, Value, Values, Write
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    run_id: str
+    volatile: frozenset[str]
+
+    def revise(self, old: Record | None, new: Record, at: datetime) -> Write:
+        """Store `new`, with its event if it is added, changed or returned."""
+        if old is None:
+            return self._write(None, new, at, "added", differences({}, new.values))
+        fields = differences(old.values, new.values, self.volatile)
+        if old.removed_at:
+            return self._write(old, replace(new, removed_at=None), at, "returned", fields)
+        return self._write(old, new, at, "changed", fields) if fields else Write(old, new)
+
+    def remove(self, record: Record, at: datetime) -> Write:
+        return self._write(record, replace(record, removed_at=at), at, "removed", {})
+
+    def _write(
+        self,
+        old: Record | None,
+        new: Record,
+        at: datetime,
+        kind: ChangeKind,
+        fields: dict[str, tuple[Value, Value]],
+    ) -> Write:
+        change = Change(at, self.run_id, new.source, new.key, new.url, kind, fields)
+        return Write(old, new if new.changed_at == at else replace(new, changed_at=at), change)
+
+
+def differences(
+    old: Values, new: Values, ignored: frozenset[str] = frozenset()
+) -> dict[str, tuple[Value, Value]]:
+    """The fields that differ, as (old, new). A missing field is a null one."""
+    return {
+        name: (old.get(name), new.get(name))
+        for name in {**new, **old}
+        if name not in ignored and not _same(old.get(name), new.get(name))
+    }
+
+
+def _same(old: Value, new: Value) -> bool:
+    # To Python, True equals 1.
+    return old == new and isinstance(old, bool) == isinstance(new, bool)

@@ -1,0 +1,122 @@
+"""Matches listed items with stored records, also across an edit to `key`."""
+
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+
+from bylgja.config.source import Source
+from bylgja.crawl.keys import rule_for, rule_from
+from bylgja.crawl.visits import Visit
+from bylgja.crawl.walk import Leg
+from bylgja.model.extraction import Entry, Item, Unreadable
+from bylgja.model.records import Record, Values, Write
+from bylgja.model.urls import canonical
+from bylgja.store.store import Store
+
+_REKEYED_AT_ONCE = 500
+
+
+class Identities:
+    def __init__(self, source: Source, store: Store) -> None:
+        self._source = source
+        self._store = store
+        self._ignored = source.listing.ignore_params if source.listing else ()
+        self._rules = {has_link: rule_for(source, has_link) for has_link in (False, True)}
+        self._old_specs: set[str] = set()
+        self._listed_key_names = [name for name in source.key if name not in source.page_names]
+        self.key_needs_page = len(self._listed_key_names) < len(source.key)
+        self.pages_are_shared = not set(source.key).isdisjoint(source.listing_names)
+
+    def visit(self, entry: Entry, leg: Leg | None, listed: Item | Unreadable) -> Visit:
+        """An entry with its key, if the listing tells it, and with its stored record."""
+        link = self.stored_url(entry.link) if entry.link else None
+        visit = Visit(entry, leg, link, listed, key=None)
+        if isinstance(listed, Item) and (entry.is_whole or not self.key_needs_page):
+            visit.key = self.key(link, visit.values)
+        elif isinstance(listed, Unreadable) and link and not self._source.key:
+            visit.key = link
+        visit.known = self.find(visit.key, link, visit.values)
+        return visit
+
+    def name_of(self, visit: Visit) -> str | None:
+        """The same for two entries that are one item; None if that cannot be told."""
+        if visit.key or not visit.link:
+            return visit.key
+        return repr([visit.link, *map(visit.values.get, self._listed_key_names)])
+
+    def stored_url(self, url: str) -> str:
+        return self._source.secrets.mask_url(canonical(url, self._ignored))
+
+    def key(self, link: str | None, values: Values) -> str | None:
+        return self._rules[link is not None].key(link, values)
+
+    def spec(self, link: str | None) -> str:
+        return self._rules[link is not None].spec
+
+    def missing(self, values: Values) -> list[str]:
+        """The key fields that are null."""
+        return self._rules[True].missing(values)
+
+    def find(self, key: str | None, link: str | None, values: Values) -> Record | None:
+        """The stored record with this key; with no key yet, the newest one with this link."""
+        records, name = self._store.records, self._source.name
+        if key is None:
+            linked = records.linked(name, link) if link else []
+            return max(self._agreeing(linked, values), key=_recency, default=None)
+        if found := records.find(name, key):
+            return found
+        for spec in self._old_specs:
+            old_key = rule_from(spec).key(link, values)
+            found = records.find(name, old_key) if old_key else None
+            if found and found.key_spec == spec:
+                return found
+        if self._old_specs and link:
+            old = [each for each in records.linked(name, link) if each.key_spec in self._old_specs]
+            return max(self._agreeing(old, values), key=_recency, default=None)
+        return None
+
+    def rekey(self) -> int:
+        """Give stored records the keys of today's rule. Returns how many got one.
+
+        A record that lacks the values for it, or whose new key is taken, keeps its key and its old
+        rule, by which `find` still knows it.
+        """
+        records, name = self._store.records, self._source.name
+        current = {rule.spec for rule in self._rules.values()}
+        if records.key_specs(name) <= current:
+            return 0
+        count = 0
+        stale = (r for r in records.scan(name, include_removed=True) if r.key_spec not in current)
+        while batch := list(islice(stale, _REKEYED_AT_ONCE)):
+            with self._store.transaction():
+                count += sum(map(self._rekey_one, batch))
+        self._old_specs = records.key_specs(name) - current
+        return count
+
+    def _rekey_one(self, record: Record) -> bool:
+        listing = self._source.listing
+        is_linked = record.has_page or bool(listing and listing.link_selector)
+        link = record.url if is_linked else None
+        rule = self._rules[is_linked]
+        if not set(rule.names) <= set(record.values):
+            return False
+        key = rule.key(link, record.values)
+        if key is None or (key != record.key and self._store.records.find(record.source, key)):
+            return False
+        self._store.records.write([Write(record, replace(record, key=key, key_spec=rule.spec))])
+        return True
+
+    def _agreeing(self, records: list[Record], values: Values) -> list[Record]:
+        """Of the records that share a page, those that the listing's key fields allow."""
+        return [
+            record
+            for record in records
+            if all(
+                record.values.get(name, values.get(name)) == values.get(name)
+                for name in self._listed_key_names
+            )
+        ]
+
+
+def _recency(record: Record) -> tuple[bool, datetime]:
+    return record.removed_at is None, record.crawled_at or record.first_seen_at

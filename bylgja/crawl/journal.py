@@ -1,0 +1,50 @@
+"""Commits a run's work as it goes: records, their events, its counts and its place, together."""
+
+import time
+from collections.abc import Callable
+
+from bylgja.crawl.leftovers import Leftovers
+from bylgja.model.records import Record, Write
+from bylgja.model.runs import Run
+from bylgja.store.store import Store
+
+_COMMIT_SECONDS = 0.4
+
+
+class Journal:
+    def __init__(self, store: Store, leftovers: Leftovers, on_commit: Callable[[Run], None]):
+        self._store = store
+        self._on_commit = on_commit
+        self._writes: list[Write] = []
+        self._due = time.monotonic() + _COMMIT_SECONDS
+        self._saved: Run | None = None
+        self.leftovers = leftovers
+        self.listed_ids: set[int] = set()
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def write(self, write: Write) -> None:
+        """Store the record of a listed item with the next commit."""
+        self._writes.append(write)
+        if write.old:
+            self.mark_listed(write.old)
+
+    def mark_listed(self, record: Record) -> None:
+        assert record.id is not None
+        self.listed_ids.add(record.id)
+
+    def is_listed(self, record: Record) -> bool:
+        return record.id in self.listed_ids
+
+    def commit(self, run: Run) -> None:
+        if self._writes or self.leftovers.has_news or run != self._saved:
+            with self._store.transaction():
+                ids = self._store.records.write(self._writes)
+                self.leftovers.save()
+                self._store.runs.save(run)
+            self.listed_ids.update(ids)
+            self._writes, self._saved = [], run
+        self._due = time.monotonic() + _COMMIT_SECONDS
+        self._on_commit(run)

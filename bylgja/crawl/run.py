@@ -1,0 +1,119 @@
+"""A run's life: the lock, the row in `runs`, the crawl, and the log."""
+
+import os
+import socket
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from bylgja.config.source import Source
+from bylgja.config.workspace import Workspace
+from bylgja.crawl.crawl import Crawl
+from bylgja.crawl.endings import crashed, end_outside, save_if_possible
+from bylgja.crawl.findings import Findings
+from bylgja.crawl.log import RunLog
+from bylgja.crawl.stopping import Stopper
+from bylgja.extract.reader import HtmlReader
+from bylgja.fetch.fetcher import Fetcher
+from bylgja.model import clock
+from bylgja.model.causes import failed
+from bylgja.model.errors import BylgjaError, StorageError
+from bylgja.model.runs import Order, Progress, Run
+from bylgja.store.store import Store, open_store
+
+_LOCK_POLL_SECONDS = 0.1
+_PROGRESS_LINE_SECONDS = 10
+
+
+@dataclass(slots=True)
+class _Reporter:
+    """Passes on each commit, and remembers the last: it is all that a broken run has stored."""
+
+    run: Run
+    log: RunLog
+    on_progress: Callable[[Progress], None]
+    next_line: float = 0
+
+    def __call__(self, run: Run, listed: int) -> None:
+        self.run = run
+        if run.status == "running":
+            self.on_progress(Progress(run, listed))
+            if listed and time.monotonic() >= self.next_line:
+                self.log.progress(run)
+                self.next_line = time.monotonic() + _PROGRESS_LINE_SECONDS
+
+
+def run_source(
+    workspace: Workspace,
+    source: Source,
+    order: Order,
+    run: Run,
+    stopper: Stopper,
+    on_progress: Callable[[Progress], None],
+) -> Run:
+    """Carry out `order` as `run`. Whatever happens, the result is a finished and logged run."""
+    report = _Reporter(run, RunLog(workspace.log_dir, run), on_progress)
+    try:
+        with open_store(workspace) as store:
+            ended = _under_lock(workspace, source, order, store, stopper, report)
+    except (StorageError, OSError) as error:
+        ended = failed(report.run, "storage", source.secrets.mask(str(error)))
+    return report.log.end(ended)
+
+
+def _under_lock(
+    workspace: Workspace,
+    source: Source,
+    order: Order,
+    store: Store,
+    stopper: Stopper,
+    report: _Reporter,
+) -> Run:
+    holder = f"run {report.run.run_id} (pid {os.getpid()} on {socket.gethostname()})"
+    while not (lock := store.locks.acquire(source.name, holder)):
+        if stopper.reason or not order.wait:
+            return _skipped(store, report.run)
+        time.sleep(_LOCK_POLL_SECONDS)
+    with lock:
+        for orphan in store.runs.running():
+            if orphan.source == source.name:
+                end_outside(workspace, store, crashed(orphan))
+        stopper.start(order.timeout_seconds)
+        run = replace(report.run, started_at=clock.now())
+        store.runs.save(run)
+        report.log.start(run)
+        report(run, 0)
+        try:
+            reader = HtmlReader(source.request.encoding)
+            with Fetcher(source, workspace, store.pace, reader) as fetcher:
+                findings = Findings(source, report.log)
+                return Crawl(source, order, run, store, fetcher, stopper, findings, report).run()
+        except Exception as error:
+            return save_if_possible(store, _broken(source, report, error))
+
+
+def _skipped(store: Store, run: Run) -> Run:
+    holder = store.locks.holder(run.source) or "another run"
+    run = replace(
+        run,
+        status="skipped",
+        finished_at=clock.now(),
+        detail=f"The source is being crawled by {holder}.",
+        next_step="Add --wait to run after it instead.",
+    )
+    store.runs.save(run)
+    return run
+
+
+def _broken(source: Source, report: _Reporter, error: Exception) -> Run:
+    if report.run.status != "running":  # its verdict is stored; only the tidying up failed
+        return report.run
+    message = source.secrets.mask(str(error))
+    if isinstance(error, StorageError | OSError):
+        return failed(report.run, "storage", message)
+    if isinstance(error, BylgjaError):
+        return failed(report.run, "config", message)
+    report.log.line("bug", trace=source.secrets.mask("".join(traceback.format_exception(error))))
+    detail = f"A fault in bylgja ended it: {type(error).__name__}: {message}"
+    return failed(report.run, "crash", detail, stopped_by="crash")

@@ -1,0 +1,70 @@
+"""Runs several sources at once, each in a process of its own."""
+
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from multiprocessing.connection import wait
+
+from bylgja.config.source import Source
+from bylgja.config.workspace import Workspace
+from bylgja.crawl.child import Child
+from bylgja.model.runs import Order, Progress, Run
+from bylgja.store.store import Store
+
+_POLL_SECONDS = 0.1
+
+Job = tuple[Source, Order, Run]
+
+
+def supervise(
+    workspace: Workspace,
+    store: Store,
+    jobs: Sequence[Job],
+    on_progress: Callable[[Progress], None],
+) -> list[Run]:
+    """The finished runs. After SIGTERM or Ctrl-C, the jobs that had not started have none."""
+    waiting, parallel = deque(jobs), workspace.parallel
+    children: list[Child] = []
+    runs: list[Run] = []
+    with _deferred_signals() as signals:
+        try:
+            while children or (waiting and not signals):
+                while waiting and not signals and len(children) < parallel:
+                    children.append(Child(workspace, *waiting.popleft()))
+                ready = wait([child.connection for child in children], _POLL_SECONDS)
+                for child in list(children):
+                    if signals:
+                        child.ask_to_stop()
+                    if child.connection in ready and (progress := child.hear()):
+                        on_progress(progress)
+                    child.kill_if_overdue()
+                    if child.is_done:
+                        children.remove(child)
+                        runs.append(child.end(store))
+                        on_progress(Progress(runs[-1], 0))
+        finally:
+            for child in children:
+                child.kill()
+    return runs
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Collect the signals that ask us to stop, and then pass them to the caller's own handlers."""
+    caught: list[int] = []
+    numbers = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under nohup
+        numbers.remove(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
+    try:
+        yield caught
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    for number, handler in before.items():
+        if number in caught and callable(handler) and handler is not signal.default_int_handler:
+            handler(number, None)

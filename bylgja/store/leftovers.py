@@ -1,0 +1,40 @@
+"""What a source's runs leave for its next: failed pages, and the place where a run was cut."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from bylgja.model.clock import iso, parse_time
+from bylgja.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Leftover:
+    name: str
+    at: datetime
+    payload: dict[str, Any]
+
+
+class Leftovers:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def of(self, source: str) -> list[Leftover]:
+        rows = self._db.execute(
+            "SELECT name, at, payload FROM leftovers WHERE source = ?", [source]
+        )
+        return [Leftover(name, parse_time(at), json.loads(payload)) for name, at, payload in rows]
+
+    def replace(self, source: str, names: Iterable[str], rows: Iterable[Leftover]) -> None:
+        """Delete those with these names, and add `rows`."""
+        with self._db.transaction():
+            self._db.executemany(
+                "DELETE FROM leftovers WHERE source = ? AND name = ?",
+                [(source, name) for name in names],
+            )
+            self._db.executemany(
+                "INSERT INTO leftovers (source, name, at, payload) VALUES (?, ?, ?, ?)",
+                [(source, row.name, iso(row.at), json.dumps(row.payload)) for row in rows],
+            )

@@ -1,0 +1,63 @@
+import os
+import random
+import signal
+import time
+from contextlib import suppress
+
+from bylgja.actions.crashes import settle_crashes
+from bylgja.store.store import open_store
+from tests.support.home import wait_until
+from tests.support.processes import children_of, is_alive
+from tests.support.shop import Shop
+
+
+def test_kill_9_at_fifty_random_moments_loses_and_leaves_nothing(site, home):
+    chance = random.Random(9)
+    shop = Shop(site, home, count=120, per_page=10)
+    shop.delay = 0.025
+    crashes = 0
+
+    for turn in range(50):
+        shop.items[chance.choice(list(shop.items))]["price"] = 1000 + turn
+        site.visits.clear()
+        parent = home.start("crawl", "--source", "shop")
+        [child] = wait_until(lambda: children_of(parent.pid))  # noqa: B023
+        if turn % 10:  # else while it is still starting
+            wait_until(lambda: site.visits)
+        time.sleep(chance.uniform(0, 0.6))
+        with suppress(ProcessLookupError):
+            os.kill(chance.choice([parent.pid, child]), signal.SIGKILL)
+        assert "Traceback" not in parent.communicate()[1]
+        wait_until(lambda: not is_alive(child))  # noqa: B023
+        with open_store(home.workspace) as store:
+            wait_until(lambda: not store.locks.is_held("shop"))
+            settle_crashes(store)
+            runs = store.runs.recent("shop", limit=100)
+            assert store.records.tally("shop").live == sum(run.records_added for run in runs)
+        assert {(run.status, run.stopped_by) for run in runs} <= {
+            ("failed", "crash"),
+            ("success", None),
+        }
+        crashes = sum(run.cause == "crash" for run in runs)
+
+    assert crashes >= 40
+    home.run("db", "check")
+    assert (shop.crawl().status, shop.values()) == ("success", shop.items)
+    assert sum(event["kind"] == "added" for event in home.json("changes")) == 120
+
+
+def test_twenty_crawls_an_export_and_a_backup_at_once_lose_nothing(site, home):
+    Shop(site, home, count=30, per_page=15)
+    config = (home.path / "configs/shop.json").read_text()
+    for number in range(20):
+        (home.path / f"configs/s{number}.json").write_text(config)
+
+    processes = [home.start("crawl", "--source", f"s{number}") for number in range(20)]
+    wait_until(lambda: site.visits, seconds=120)
+    processes += [home.start("export"), home.start("db", "backup")]
+
+    for process in processes:
+        _, stderr = process.communicate()
+        assert process.returncode == 0, stderr
+    assert len(home.records()) == 20 * 30
+    home.run("db", "check")
