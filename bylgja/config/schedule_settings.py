@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -64,7 +64,7 @@ def check_schedule(written: object, kind: str) -> Checked:
 
 def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
     """`settings` must have passed the checks."""
-    options = {key: value for key, value in settings.items() if key in Schedule.__match_args__}
+    options = {each.name: settings[each.name] for each in fields(Schedule) if each.name in settings}
     for key in settings.keys() & _DURATION_KEYS:
         options[f"{key}_seconds"] = parse_duration(settings[key])
     for key in settings.keys() & ("max_items", "retries"):

@@ -95,7 +95,8 @@ def add_block(timetable: Timetable, file: Path) -> None:
         message = f"is not used: schedule.yaml has a schedule named {name!r} too. Rename that one."
         problems.append(Problem(file, "schedule", message, is_warning=not settings["enabled"]))
     elif problems:
-        timetable.broken[name] = list(problems)
+        timetable.broken.setdefault(name, list(problems))
+        timetable.paths.setdefault(name, ("schedule",))
     elif is_schedule:
         timetable.schedules[name] = to_schedule(name, file, settings)
         timetable.paths[name] = ("schedule",)
@@ -123,8 +124,8 @@ class _YamlFile:
             checked = check_schedule(written, "block" if implied else "schedule")
             self._add(name, path, checked, defaults, implied)
         for path, problem in self._faults:
-            if (name := _name_at(path)) and name not in self._timetable.paths:
-                self._timetable.broken.setdefault(name, []).append(problem)
+            if (unread := _name_at(path)) and unread not in self._timetable.paths:
+                self._timetable.broken.setdefault(unread, []).append(problem)
 
     def _defaults(self, written: Mapping[str, Any]) -> Settings:
         checked = check_keys(written, "defaults")

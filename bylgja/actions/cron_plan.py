@@ -1,0 +1,158 @@
+"""What `install-cron` would write, and whether that is what is installed. Writes nothing."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from bylgja.actions.schedule_checks import timetable_problems
+from bylgja.actions.schedule_state import Current
+from bylgja.config.catalog import config_file, source_names
+from bylgja.config.envfile import read_env_file
+from bylgja.config.schedule_host import host_zone, system_zone
+from bylgja.config.textfile import read_text
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import ConfigError, UsageError
+from bylgja.schedule.accounts import find_account, owner_name
+from bylgja.schedule.cronfile import Setup, options_of, render_cron
+from bylgja.schedule.system import is_acceptable, is_daemon_running, program, read_own_file
+from bylgja.store.store import open_store
+
+CronState = Literal["current", "out_of_date", "missing"]
+
+CRON_FILE = Path("/etc/cron.d/bylgja")
+LOG_DIR = Path("/var/log/scrapers")
+TARGET_NOTE = "cron_file"
+_CARRIED = ("BYLGJA_HOME", "BYLGJA_LOG_DIR")  # by the cron file itself
+_READ_BY_CRAWLS = re.compile(r"BYLGJA_\w+|(?i:(https?|all|no)_proxy)|REQUESTS_CA_BUNDLE")
+
+
+@dataclass(frozen=True, slots=True)
+class CronOptions:
+    user: str | None = None
+    target: Path | None = None
+    log_dir: Path | None = None
+
+    @property
+    def file(self) -> Path:
+        return self.target or CRON_FILE
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """Those that shape the file's text."""
+        given = {"--user": self.user, "--log-dir": self.log_dir}
+        return tuple(word for flag, value in given.items() if value for word in (flag, str(value)))
+
+
+@dataclass(frozen=True, slots=True)
+class CronPlan:
+    current: Current
+    setup: Setup
+    log_dir: Path
+    text: str
+
+
+def plan_cron(workspace: Workspace, options: CronOptions) -> CronPlan:
+    """Raises ConfigError if any schedule is broken, for its line would be missing."""
+    current = Current(workspace)
+    timetable = current.timetable
+    if timetable.errors:
+        raise ConfigError(timetable.errors)
+    user = options.user or timetable.user or owner_name(workspace.home)
+    if not (user and re.fullmatch(r"\w[\w.@$-]*", user)):
+        whose = repr(user) if user else f"The owner of {workspace.home}"
+        raise UsageError(f"{whose} is not a user that cron can run as. Name one with --user.")
+    log_dir = options.log_dir or (
+        workspace.log_dir if workspace.setting("BYLGJA_LOG_DIR") else LOG_DIR
+    )
+    # TZ moves the zone of this process, but not that of the daemon.
+    zone = host_zone(workspace)
+    is_daemons_zone = zone == system_zone()
+    variables = {
+        "MAILTO": None if timetable.mailto is None else timetable.mailto.replace(" ", ""),
+        "BYLGJA_LOG_DIR": str(log_dir),
+        "TZ": None if is_daemons_zone else zone,
+        "PYTHONPATH": _python_path(),
+    }
+    setup = Setup(
+        home=workspace.home.resolve(),
+        program=program(),
+        user=user,
+        zone=zone if is_daemons_zone else None,
+        variables={name: value for name, value in variables.items() if value is not None},
+        options=options.flags,
+    )
+    return CronPlan(current, setup, log_dir, render_cron(setup, timetable.schedules.values()))
+
+
+def check_cron(workspace: Workspace, options: CronOptions) -> tuple[CronState, CronOptions]:
+    """The file's state, and the options that it was judged by: those given, else its own."""
+    text = read_own_file(options.file, workspace.home)
+    if text is None:
+        return "missing", options
+    own = options_of(text)
+    log_dir = options.log_dir or (Path(own["--log-dir"]) if "--log-dir" in own else None)
+    options = replace(options, user=options.user or own.get("--user"), log_dir=log_dir)
+    is_same = _without_comments(plan_cron(workspace, options).text) == _without_comments(text)
+    return "current" if is_same and is_acceptable(options.file) else "out_of_date", options
+
+
+def installed_state(workspace: Workspace) -> CronState | None:
+    """Of the file that `install-cron` last wrote; None if it wrote none, or removed it."""
+    with open_store(workspace, create=False) as store:
+        target = store.claims.note(TARGET_NOTE)
+    try:
+        return check_cron(workspace, CronOptions(target=Path(target)))[0] if target else None
+    except (UsageError, OSError):
+        return "out_of_date"
+
+
+def cron_warnings(plan: CronPlan) -> Iterator[str]:
+    workspace, timetable = plan.current.workspace, plan.current.timetable
+    yield from map(str, timetable_problems(workspace, timetable))
+    for name, problems in timetable.unreadable_configs.items():
+        yield f"{problems[0]} If {name} has a schedule of its own, that cannot run."
+    if not any(schedule.enabled for schedule in timetable.schedules.values()):
+        yield f"No schedule is enabled. Write one in {workspace.schedule_file}."
+    if not find_account(plan.setup.user):
+        yield f"There is no user {plan.setup.user!r} here, and cron ignores a file that names one."
+    if names := _only_in_shell(workspace):
+        yield f"Cron will not see this shell's {', '.join(names)}. Use {workspace.env_file}."
+    if plan.setup.zone is None:
+        yield (
+            f"TZ is {host_zone(workspace)} here, but the system's zone is {system_zone()}. "
+            "Schedules that name no zone follow TZ. Set defaults.timezone to be sure."
+        )
+    if not (timetable.mailto or any(each.ping_url for each in timetable.schedules.values())):
+        yield "Alerts have nowhere to go. Set defaults.mailto or a ping_url in schedule.yaml."
+    if not is_daemon_running():
+        yield "No cron daemon is running. Start one (systemctl start cron), or `bylgja scheduler`."
+
+
+def _without_comments(text: str) -> list[str]:
+    return [line for line in text.split("\n") if not line.startswith("#")]
+
+
+def _python_path() -> str | None:
+    """Libraries that this process finds through PYTHONPATH, cron's must find too."""
+    folders = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    return os.pathsep.join(str(Path(folder).absolute()) for folder in folders) or None
+
+
+def _only_in_shell(workspace: Workspace) -> list[str]:
+    files = [config_file(workspace, name) for name in source_names(workspace)]
+    used: set[str] = set()
+    for file in (workspace.schedule_file, *files):
+        with suppress(ConfigError):
+            used.update(re.findall(r"\$\{(\w+)", read_text(file)))
+    saved = read_env_file(workspace.env_file)
+    return sorted(
+        name
+        for name, value in workspace.variables.items()
+        if (name in used or _READ_BY_CRAWLS.fullmatch(name))
+        and name not in _CARRIED
+        and value != saved.get(name, "")
+    )

@@ -1,0 +1,98 @@
+"""Where each schedule stands: its last run, its next ones, and whether one is overdue."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from bylgja.actions.schedule_state import edited_at
+from bylgja.actions.schedule_targets import sources_of
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.runs import Run
+from bylgja.model.schedules import Cron, Schedule
+from bylgja.schedule.due import (
+    mark_in_force,
+    overdue_occurrence,
+    typical_interval_seconds,
+    upcoming,
+)
+from bylgja.schedule.words import when_in_words
+from bylgja.store.store import Store, open_store
+
+_RUNS_SEARCHED = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    schedule: Schedule
+    sources: tuple[str, ...]
+    next_runs: tuple[datetime, ...]
+    last_run: Run | None
+    overdue_since: datetime | None  # an occurrence that has not started after 20 minutes
+    interval_seconds: float  # typical
+
+    def as_json(self) -> dict[str, object]:
+        schedule, last = self.schedule, self.last_run
+        timing = schedule.timing
+        return {
+            "name": schedule.name,
+            "cron": timing.text if isinstance(timing, Cron) else None,
+            "timezone": schedule.timezone,
+            "enabled": schedule.enabled,
+            "next_runs": [_to_the_second(moment) for moment in self.next_runs],
+            "last_run_at": clock.iso(last.started_at) if last else None,
+            "last_status": last.status if last else None,
+            "overdue_since": _to_the_second(self.overdue_since) if self.overdue_since else None,
+            "description": when_in_words(schedule),
+            "frequency": schedule.frequency,
+            "every_seconds": None if isinstance(timing, Cron) else timing,
+            "interval_seconds": self.interval_seconds,
+            "source": schedule.source,
+            "vertical": schedule.vertical,
+            "sources": list(self.sources),
+            "incremental": schedule.incremental,
+            "file": str(schedule.file),
+        }
+
+
+def standings(
+    workspace: Workspace,
+    schedules: Iterable[Schedule],
+    after: datetime | None = None,
+    count: int = 1,
+) -> list[Standing]:
+    """With the `count` runs that follow `after`, by default now. Writes nothing."""
+    now = clock.now()
+    found = []
+    with open_store(workspace, create=False) as store:
+        marks = store.claims.marks()
+        for schedule in schedules:
+            stored = marks.get(schedule.name)
+            mark = mark_in_force(schedule, stored, now, edited_at(schedule.file) or now)
+            found.append(
+                Standing(
+                    schedule=schedule,
+                    sources=tuple(sources_of(workspace, schedule)),
+                    next_runs=tuple(islice(upcoming(schedule, mark, after or now), count)),
+                    last_run=_last_run(store, schedule),
+                    overdue_since=overdue_occurrence(schedule, mark, now),
+                    interval_seconds=typical_interval_seconds(schedule, now),
+                )
+            )
+    return found
+
+
+def next_run_by_source(found: Iterable[Standing]) -> dict[str, datetime]:
+    """The earliest coming run of each source that an enabled schedule crawls."""
+    pairs = ((at, source) for each in found for at in each.next_runs for source in each.sources)
+    return {source: at for at, source in sorted(pairs, reverse=True)}
+
+
+def _last_run(store: Store, schedule: Schedule) -> Run | None:
+    runs = store.runs.recent(schedule=schedule.name, limit=_RUNS_SEARCHED)
+    return next((run for run in runs if run.status != "skipped"), None)
+
+
+def _to_the_second(moment: datetime) -> str:
+    return clock.iso(moment.replace(microsecond=0)).replace(".000Z", "Z")

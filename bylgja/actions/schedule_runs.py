@@ -1,0 +1,179 @@
+"""Runs a schedule: now, or when a wake finds it due."""
+
+import os
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from bylgja.actions.schedule_claims import (
+    claim_due,
+    claim_lost,
+    claimant_lock,
+    close_served,
+    loop_lock_name,
+)
+from bylgja.actions.schedule_state import Current
+from bylgja.actions.schedule_targets import sources_of, start_orders
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.errors import UsageError
+from bylgja.model.runs import Order, Run, exit_code
+from bylgja.model.schedules import OFF, Cron, Schedule
+from bylgja.schedule.due import next_due, patience
+from bylgja.schedule.log import log_event
+from bylgja.schedule.ping import Event, ping, ping_address
+from bylgja.schedule.stopping import Stop
+from bylgja.store.store import Store, open_store
+
+_RECHECK_SECONDS = 1.0  # how soon a waiting process sees an edit
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Of one occurrence."""
+
+    runs: tuple[Run, ...]  # the last try of each source
+    unstarted: int = 0  # sources that a signal came before
+
+    @property
+    def exit_code(self) -> int:
+        code = exit_code(self.runs)
+        return code if code or not self.unstarted else (3 if self.runs else 1)
+
+
+def run_now(workspace: Workspace, name: str, stop: Stop) -> Outcome:
+    """Run it at once, even if it is disabled. Its occurrences are not touched."""
+    current = Current(workspace)
+    schedule = current.timetable.find(name)
+    orders = [schedule.order(source) for source in sources_of(workspace, schedule)]
+    if not orders:
+        raise UsageError(
+            f"The vertical {schedule.vertical!r} has no source. "
+            f'Put "vertical": "{schedule.vertical}" in an enabled config.'
+        )
+
+    def pause(seconds: float) -> bool:
+        stop.pause(seconds)
+        return not stop.is_requested
+
+    return _carry_out(workspace, schedule, orders, pause)
+
+
+def run_if_due(
+    workspace: Workspace, name: str, stop: Stop, *, restart_lost: bool = False
+) -> Iterator[Outcome]:
+    """Carry out what is due. For `every` below a minute, it goes on while the schedule does."""
+    current = Current(workspace)
+    if name not in current.timetable.paths and _was_removed(workspace, name):
+        return
+    schedule = current.timetable.find(name)
+    with open_store(workspace) as store:
+        wake = _Wake(current, store, stop, restart_lost)
+        if isinstance(schedule.timing, Cron) or not schedule.enabled:
+            yield from wake.take_turn(schedule)
+        elif lock := store.locks.acquire(loop_lock_name(schedule), f"process {os.getpid()}"):
+            with lock:
+                yield from wake.keep_interval(schedule)
+
+
+def _was_removed(workspace: Workspace, name: str) -> bool:
+    """Its line stays until root installs the file again, and must not send mail meanwhile."""
+    with open_store(workspace, create=False) as store:
+        mark = store.claims.marks().get(name)
+    return mark is not None and mark.timing_key == OFF
+
+
+class _Wake:
+    def __init__(self, current: Current, store: Store, stop: Stop, restart_lost: bool) -> None:
+        self._current, self._store, self._stop = current, store, stop
+        self._restart_lost = restart_lost
+
+    def take_turn(self, schedule: Schedule) -> Iterator[Outcome]:
+        workspace, store = self._current.workspace, self._store
+        with claimant_lock(store, schedule) as lock:
+            claim = claim_due(workspace, store, schedule, lock)
+            self._current.note_quiet(schedule, claim.mark)
+            orders: Sequence[Order] = claim.orders
+            if self._restart_lost and not orders:
+                orders = claim_lost(workspace, store, schedule, lock)
+            self._restart_lost = False
+
+            def pause(seconds: float) -> bool:
+                return self._pause(schedule, seconds)
+
+            if not (orders and pause(random.uniform(0, schedule.jitter_seconds))):
+                return
+            outcome = _carry_out(workspace, schedule, orders, pause)
+            close_served(store, schedule)
+        yield outcome
+
+    def keep_interval(self, schedule: Schedule) -> Iterator[Outcome]:
+        """Start each run that falls due before the next wake could."""
+        while True:
+            yield from self.take_turn(schedule)
+            now, mark = clock.now(), self._store.claims.marks().get(schedule.name)
+            left = next_due(schedule, mark, now) - now
+            if left > patience(schedule):
+                return
+            self._pause(schedule, left.total_seconds())
+            latest = self._latest(schedule)
+            if not latest or isinstance(latest.timing, Cron):
+                return
+            schedule = latest
+
+    def _pause(self, schedule: Schedule, seconds: float) -> bool:
+        """Wait. Returns False, early, once the schedule's timing changes or the wake must end."""
+        began = clock.now()
+        while (latest := self._latest(schedule)) and latest.timing_key == schedule.timing_key:
+            left = seconds - abs((clock.now() - began).total_seconds())
+            if left <= 0:
+                return True
+            self._stop.pause(min(left, _RECHECK_SECONDS))
+        return False
+
+    def _latest(self, schedule: Schedule) -> Schedule | None:
+        """The schedule as it is now; None if it was disabled, removed or uninstalled."""
+        self._current.refresh()
+        latest = self._current.timetable.schedules.get(schedule.name)
+        mark = self._store.claims.marks().get(schedule.name)
+        is_off = self._stop.is_requested or (mark is not None and mark.timing_key == OFF)
+        return latest if latest and latest.enabled and not is_off else None
+
+
+def _carry_out(
+    workspace: Workspace,
+    schedule: Schedule,
+    orders: Sequence[Order],
+    pause: Callable[[float], bool],
+) -> Outcome:
+    """Run the orders between two pings, with retries for as long as `pause` returns True."""
+    verdict: Event = "fail"
+    _ping(workspace, schedule, "start")
+    try:
+        runs = {run.source: run for run in start_orders(workspace, orders)}
+        for _ in range(schedule.retries):
+            again = [order for order in orders if _is_worth_retrying(runs.get(order.source))]
+            if not (again and pause(schedule.retry_delay_seconds)):
+                break
+            retried = start_orders(workspace, again)
+            runs |= {run.source: run for run in retried if run.status != "skipped"}
+        outcome = Outcome(tuple(runs.values()), len(orders) - len(runs))
+        verdict = "fail" if outcome.exit_code else "success"
+        return outcome
+    finally:
+        _ping(workspace, schedule, verdict)
+
+
+def _is_worth_retrying(run: Run | None) -> bool:
+    return bool(run and run.status == "failed" and run.cause != "config")
+
+
+def _ping(workspace: Workspace, schedule: Schedule, event: Event) -> None:
+    if not schedule.ping_url:
+        return
+    try:
+        fault = ping(ping_address(schedule.ping_url, workspace.variables), event)
+    except ValueError as error:
+        fault = str(error)
+    if fault:
+        log_event(workspace, "ping_failed", schedule=schedule.name, ping=event, detail=fault)

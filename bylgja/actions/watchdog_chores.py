@@ -1,0 +1,115 @@
+"""The steps of a watchdog pass."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from hashlib import sha256
+
+from bylgja.actions.crashes import settle_crashes
+from bylgja.actions.schedule_claims import loop_lock_name, lost_turns
+from bylgja.actions.schedule_state import Current, decision_for, stop_counting
+from bylgja.config.catalog import heading
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.errors import Problem
+from bylgja.model.runs import Priority
+from bylgja.model.schedules import OFF, Schedule
+from bylgja.model.turns import starting_order
+from bylgja.schedule.log import log_event
+from bylgja.schedule.quiet import note_quiet
+from bylgja.store.store import Store, open_store
+
+_DAY = timedelta(days=1)
+_PRUNED = "pruned"
+_PROBLEMS_TOLD = "problems_told"
+
+
+def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
+    """Wake each schedule that is due or has a lost turn. Returns when the next one falls due."""
+    schedules = list(current.timetable.schedules.values())
+    with open_store(current.workspace) as store:
+        settle_crashes(store)
+        _retire_removed(current, store)
+        times = [_next_wake(current, store, schedule) for schedule in schedules]
+        now = clock.now()
+        due = [each for each, at in zip(schedules, times, strict=True) if at and at <= now]
+        for position in starting_order([_rank(current.workspace, each) for each in due]):
+            if not store.locks.is_held(loop_lock_name(due[position])):
+                wake(due[position].name)
+        # A turn that is open now may be lost by the next pass.
+        is_busy = due or any(store.claims.turns(schedule.name) for schedule in schedules)
+        pruned_at = _last_done(store, _PRUNED)[0] or now
+    coming = min((at for at in times if at and at > now), default=None)
+    until = now if is_busy else min(coming or now + _DAY, pruned_at + _DAY)
+    note_quiet(current.workspace, None, current.digest, until)
+    return coming
+
+
+def prune_daily(workspace: Workspace) -> None:
+    if _claim_chore(workspace, _PRUNED):
+        from bylgja.actions.database import prune
+
+        prune(workspace)
+
+
+def new_problems(current: Current) -> list[Problem]:
+    """What keeps schedules from running: when that changes, and then daily, as cron mails it."""
+    workspace, timetable = current.workspace, current.timetable
+    problems = timetable.errors
+    with open_store(workspace) as store:
+        for name, mark in store.claims.marks().items():
+            if mark.timing_key != OFF and name not in timetable.schedules:
+                problems += timetable.unreadable_configs.get(name, [])
+    subject = sha256(repr(problems).encode()).hexdigest()
+    if not _claim_chore(workspace, _PROBLEMS_TOLD, subject):
+        return []
+    for problem in problems:
+        log_event(workspace, "invalid", detail=problem)
+    return problems
+
+
+def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime | None:
+    """When the schedule next needs a process. What is due is left for that one to claim."""
+    with store.transaction():
+        now, stored = clock.now(), store.claims.marks().get(schedule.name)
+        decision = decision_for(schedule, stored, now)
+        if decision.occurrence or decision.missed:
+            return now
+        if decision.mark != stored:
+            store.claims.set_mark(schedule.name, decision.mark)
+        if lost_turns(current.workspace, store, schedule):
+            return now
+    return current.note_quiet(schedule, decision.mark)
+
+
+def _retire_removed(current: Current, store: Store) -> None:
+    """A schedule that is only mistyped keeps its mark, and catches up once it is mended."""
+    timetable = current.timetable
+    if timetable.errors:
+        return
+    for name, mark in store.claims.marks().items():
+        is_known = name in timetable.schedules or name in timetable.unreadable_configs
+        if not is_known and mark.timing_key != OFF:
+            stop_counting(store, name)
+            log_event(current.workspace, "removed", schedule=name)
+
+
+def _rank(workspace: Workspace, schedule: Schedule) -> tuple[Priority, str | None]:
+    if not schedule.source:
+        return schedule.priority or "normal", None
+    source = heading(workspace, schedule.source)
+    return schedule.priority or source.priority, source.org
+
+
+def _claim_chore(workspace: Workspace, chore: str, subject: str = "") -> bool:
+    """True for one caller a day, or sooner if the subject has changed."""
+    with open_store(workspace) as store, store.transaction():
+        now, (done_at, done_subject) = clock.now(), _last_done(store, chore)
+        if done_at and abs(now - done_at) < _DAY and done_subject == subject:
+            return False
+        store.claims.set_note(chore, f"{clock.iso(now)} {subject}")
+    return True
+
+
+def _last_done(store: Store, chore: str) -> tuple[datetime | None, str]:
+    at, _, subject = (store.claims.note(chore) or "").partition(" ")
+    return clock.parse_time(at) if at else None, subject

@@ -1,0 +1,107 @@
+"""The `schedule` group, and `schedule run`, which is what cron calls: keep imports light."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from bylgja.actions.watchdog import watchdog_pass
+from bylgja.cli.options import current_workspace, json_option
+from bylgja.cli.output import say, show_json
+from bylgja.config.workspace import Workspace
+from bylgja.schedule.quiet import is_quiet
+
+if TYPE_CHECKING:
+    from bylgja.model.runs import Run
+
+_NAMES = ("list", "run", "enable", "disable", "add", "remove")
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_NAMES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name != "run":
+            from bylgja.cli.schedule_manage import COMMANDS
+
+            self.commands.update({str(each.name): each for each in COMMANDS})
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group("schedule", cls=_Group)
+def command() -> None:
+    """List, run and edit schedules.
+
+    \b
+    Examples:
+      bylgja schedule list
+      bylgja schedule add prices --source shop --frequency daily --at 09:00
+      bylgja schedule disable prices
+      bylgja schedule run prices
+    """
+
+
+@command.command("run")
+@click.argument("name", required=False)
+@click.option("--if-due", is_flag=True, help="Only if it is due; silent unless it fails.")
+@click.option("--restart-lost", is_flag=True, hidden=True)  # how the watchdog wakes a schedule
+@json_option
+def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> None:
+    """Run a schedule now, or if it is due.
+
+    \b
+    Examples:
+      bylgja schedule run prices
+      bylgja schedule run prices --if-due
+      bylgja schedule run --if-due
+
+    With no NAME, --if-due is the watchdog: it starts all that is due, in the background.
+    """
+    if name is None and not if_due:
+        raise click.UsageError("Name a schedule, or give --if-due to start all that are due.")
+    workspace = current_workspace()
+    runs: list[Run] = []
+    code = 0
+    if name is None:
+        for problem in watchdog_pass(workspace):
+            say(f"Error: {problem}")
+            code = 2
+    elif not if_due:
+        runs, code = _run_now(workspace, name, as_json)
+    elif restart_lost or not is_quiet(workspace, name):
+        runs, code = _run_if_due(workspace, name, restart_lost)
+    if as_json:
+        show_json([each.as_json() for each in runs])
+    sys.exit(code)
+
+
+def _run_now(workspace: Workspace, name: str, as_json: bool) -> tuple[list["Run"], int]:
+    from bylgja.actions.schedule_runs import run_now
+    from bylgja.cli.crawl import explain_runs, show_runs
+    from bylgja.schedule.stopping import stop_on_signals
+
+    with stop_on_signals() as stop:
+        outcome = run_now(workspace, name, stop)
+    if not as_json:
+        show_runs(outcome.runs)
+    explain_runs(outcome.runs)
+    return list(outcome.runs), outcome.exit_code
+
+
+def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> tuple[list["Run"], int]:
+    """The runs and the exit code of the last occurrence."""
+    from bylgja.actions.schedule_runs import Outcome, run_if_due
+    from bylgja.schedule.stopping import stop_on_signals
+
+    last = Outcome(())
+    with stop_on_signals() as stop:
+        for outcome in run_if_due(workspace, name, stop, restart_lost=restart_lost):
+            # A loop of short intervals speaks when it turns bad, not at every run.
+            if outcome.exit_code and not last.exit_code:
+                from bylgja.cli.crawl import explain_runs
+
+                say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
+                explain_runs([each for each in outcome.runs if each.status != "success"])
+            last = outcome
+    return list(last.runs), last.exit_code

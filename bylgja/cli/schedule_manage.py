@@ -1,0 +1,184 @@
+"""The `schedule` commands that people use: list, enable, disable, add and remove."""
+
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+
+import click
+
+from bylgja.actions.cron_plan import installed_state
+from bylgja.actions.schedule_edits import add_schedule, remove_schedule, set_enabled
+from bylgja.actions.schedule_list import Standing, standings
+from bylgja.cli.options import complete_source, current_workspace, json_option
+from bylgja.cli.output import cell_text, say, show, show_json
+from bylgja.cli.schedule_output import local_time, show_standings
+from bylgja.config.schedules import load_timetable
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.schedules import Schedule
+from bylgja.schedule.quiet import watchdog_seen_at
+from bylgja.schedule.words import when_in_words
+
+_YEARS = range(1971, 3000)
+
+
+def _time(_ctx: click.Context, _param: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        moment = None if text is None else clock.parse_time(text.strip())
+        if moment is None or moment.year in _YEARS:
+            return moment
+    except (ValueError, OverflowError):
+        pass
+    raise click.BadParameter(f"{text!r} is not a time from 1971 to 2999; write 2027-01-31T09:00Z")
+
+
+@click.command("list")
+@click.option("--after", metavar="TIME", callback=_time, help="Show the runs after this, not now.")
+@click.option(
+    "-n",
+    "count",
+    type=click.IntRange(1, 1000),
+    default=1,
+    show_default=True,
+    help="How many coming runs to show of each schedule.",
+)
+@json_option
+def list_command(after: datetime | None, count: int, as_json: bool) -> None:
+    """Show each schedule in words, with its last and next runs.
+
+    \b
+    Examples:
+      bylgja schedule list
+      bylgja schedule list --after 2027-03-27T00:00Z -n 3 --json
+
+    Exits 2 if a schedule is broken; the others are still shown.
+    """
+    workspace = current_workspace()
+    timetable = load_timetable(workspace)
+    found = standings(workspace, timetable.schedules.values(), after, count)
+    if as_json:
+        show_json([each.as_json() for each in found])
+    elif found:
+        show_standings(found)
+        _say_what_is_amiss(workspace, found)
+    elif not timetable.errors:
+        say(f"There are no schedules. Write one in {workspace.schedule_file}, or `schedule add`.")
+    for problems in timetable.unreadable_configs.values():
+        say(f"Warning: {problems[0]}")
+    for problem in timetable.errors:
+        say(f"Error: {problem}")
+    sys.exit(2 if timetable.errors else 0)
+
+
+@click.command("enable")
+@click.argument("name")
+@json_option
+def enable(name: str, as_json: bool) -> None:
+    """Turn a schedule on, from now.
+
+    \b
+    Example:
+      bylgja schedule enable prices
+    """
+    workspace = current_workspace()
+    _report(workspace, "Enabled", set_enabled(workspace, name, True), as_json)
+
+
+@click.command("disable")
+@click.argument("name")
+@json_option
+def disable(name: str, as_json: bool) -> None:
+    """Turn a schedule off. A run that has begun goes on.
+
+    \b
+    Example:
+      bylgja schedule disable dmc-incremental
+    """
+    workspace = current_workspace()
+    _report(workspace, "Disabled", set_enabled(workspace, name, False), as_json)
+
+
+@click.command("add")
+@click.argument("name")
+@click.option("--source", metavar="NAME", shell_complete=complete_source, help="What to crawl.")
+@click.option("--vertical", metavar="NAME", help="Or: every enabled source of this vertical.")
+@click.option("--cron", metavar="FIELDS", help='When, as in "0 3 * * 1-6".')
+@click.option("--frequency", metavar="WORD", help="Or: hourly, daily, weekly or monthly.")
+@click.option("--at", metavar="HH:MM", help="The time for --frequency.")
+@click.option("--day", help="The day for --frequency: mon to sun, or 1 to 31.")
+@click.option("--every", metavar="DURATION", help="Or: the time from one start to the next.")
+@click.option("--timezone", metavar="ZONE", help="Default: defaults.timezone, else the host's.")
+@click.option("--enabled/--disabled", default=None, help="Default: enabled.")
+@click.option("--incremental/--full", default=None, help="Skip fresh records. Default: full.")
+@click.option("--max-age-days", type=float, metavar="DAYS", help="How long a record stays fresh.")
+@click.option("-n", "--max-items", type=int, metavar="N", help="Stop each source after N records.")
+@click.option("--timeout", metavar="DURATION", help="End each run after this. Default: 1h.")
+@click.option("--priority", metavar="WORD", help="high, normal or low.")
+@click.option("--overlap", metavar="WORD", help="skip or wait, if the source is being crawled.")
+@click.option("--catch-up/--no-catch-up", default=None, help="Make up a miss. Default: yes.")
+@click.option("--retries", type=int, metavar="N", help="Start a failed run again. Default: 0.")
+@click.option("--retry-delay", metavar="DURATION", help="The pause before a retry. Default: 60s.")
+@click.option("--jitter", metavar="DURATION", help="Start up to this much later, at random.")
+@click.option("--ping-url", metavar="URL", help="Told of each start, success and failure.")
+@json_option
+def add(name: str, as_json: bool, **keys: object) -> None:
+    """Add a schedule to schedule.yaml, and keep its comments.
+
+    \b
+    Examples:
+      bylgja schedule add prices --source shop --frequency daily --at 09:00 --timezone Asia/Tokyo
+      bylgja schedule add travel --vertical dmc --cron "0 3 * * 1-6" --incremental
+      bylgja schedule add ticker --source jobs --every 30s
+    """
+    workspace = current_workspace()
+    in_order = {str(option.name): keys[option.name] for option in add.params if option.name in keys}
+    _report(workspace, "Added", add_schedule(workspace, name, in_order), as_json)
+
+
+@click.command("remove")
+@click.argument("name")
+@json_option
+def remove(name: str, as_json: bool) -> None:
+    """Remove a schedule from the file that it is written in.
+
+    \b
+    Example:
+      bylgja schedule remove prices
+    """
+    workspace = current_workspace()
+    file = remove_schedule(workspace, name)
+    if as_json:
+        show_json({"removed": name, "file": str(file)})
+    else:
+        show(f"Removed {name} from {file}.")
+    _say_what_is_amiss(workspace, ())
+
+
+def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) -> None:
+    [standing] = standings(workspace, [schedule])
+    if as_json:
+        show_json(standing.as_json())
+    else:
+        coming = "".join(f" Next: {local_time(schedule, at)}." for at in standing.next_runs)
+        show(f"{verb} {schedule.name} in {schedule.file}: {when_in_words(schedule)}.{coming}")
+    if not standing.sources:
+        say(f"Warning: the vertical {schedule.vertical!r} has no source, so this crawls nothing.")
+    if schedule.enabled:
+        _say_what_is_amiss(workspace, [standing])
+
+
+def _say_what_is_amiss(workspace: Workspace, found: Sequence[Standing]) -> None:
+    state, seen_at = installed_state(workspace), watchdog_seen_at(workspace)
+    for each in found:
+        if each.overdue_since:
+            say(
+                f"Warning: {each.schedule.name} was due at {cell_text(each.overdue_since)}. Is cron "
+                f"running? Its watchdog was last seen: {cell_text(seen_at or 'never')}."
+            )
+    if state in ("out_of_date", "missing"):
+        say(f"The cron file is {state.replace('_', ' ')}. Run `sudo bylgja install-cron` again.")
+    elif found and not (state or seen_at):
+        say("Nothing runs schedules yet. Run `sudo bylgja install-cron`, or `bylgja scheduler`.")
+
+
+COMMANDS = (list_command, enable, disable, add, remove)
