@@ -13,7 +13,6 @@ from bylgja.model.clock import parse_duration
 from bylgja.model.errors import Problem
 from bylgja.model.text import shorten
 
-_PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
 _ESCAPE_ADVICE = "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
 
 
@@ -67,10 +66,8 @@ def _bad_amounts(written: Document) -> Iterator[tuple[str, str]]:
 def _bad_places(request: RequestOptions) -> Iterator[tuple[str, str]]:
     if request.login and (fault := url_fault(request.login.url)):
         yield "login.url", fault
-    if request.proxy:
-        scheme, _, rest = request.proxy.partition("://")
-        if scheme.lower() not in _PROXY_SCHEMES or not urls.resolve(f"http://{rest}"):
-            yield "proxy", f"is not a proxy's URL, such as http://host:3128. {_ESCAPE_ADVICE}"
+    if request.proxy and url_fault(request.proxy):
+        yield "proxy", f"is not an HTTP proxy's URL, such as http://host:3128. {_ESCAPE_ADVICE}"
     if request.ca_bundle and not os.access(request.ca_bundle, os.R_OK):
         yield "ca_bundle", f"{request.ca_bundle} is missing or unreadable. Name a PEM file."
     if request.encoding and not _is_encoding(request.encoding):

@@ -1,0 +1,52 @@
+import signal
+import time
+from contextlib import suppress
+
+import click
+
+from bylgja.actions.practice import choose_look, demo_site
+from bylgja.cli.options import current_workspace
+from bylgja.cli.output import show
+from bylgja.practice.look import LAST_DAY
+
+
+@click.command("demo")
+@click.option(
+    "--day",
+    type=click.IntRange(1, LAST_DAY),
+    metavar="N",
+    help="Show the site on this day; 1 is the first. Each day prices move and items come and go.",
+)
+@click.option(
+    "--redesign/--no-redesign",
+    default=None,
+    help="Rename the classes that some fields are read by, or name them back.",
+)
+@click.option("--reset", is_flag=True, help="Go back to day 1 and the first design.")
+@click.option("--no-serve", is_flag=True, help="Only choose the look, and exit.")
+def command(day: int | None, redesign: bool | None, reset: bool, no_serve: bool) -> None:
+    """Serve the practice site, or choose how it looks.
+
+    The site holds invented data and listens on 127.0.0.1, at BYLGJA_PRACTICE_PORT (8471). The
+    workspace remembers the look. A crawl brings the site up by itself, so serve it only to see it
+    in a browser.
+
+    \b
+    Examples:
+      bylgja demo
+      bylgja demo --day 2 --no-serve && bylgja crawl --source shop
+      bylgja demo --redesign --no-serve
+      bylgja demo --reset --no-serve
+    """
+    workspace = current_workspace()
+    if reset:
+        day, redesign = day or 1, bool(redesign)
+    look = choose_look(workspace, day, redesign)
+    if no_serve:
+        show(f"The practice site is now on {look}.")
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), demo_site(workspace) as address:
+        show(f"The practice site is at {address} on {look}. Ctrl-C stops it.")
+        while True:
+            time.sleep(3600)

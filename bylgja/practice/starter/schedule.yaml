@@ -1,0 +1,26 @@
+# When to crawl what. After an edit, run: sudo bylgja install-cron
+# `bylgja schedule list` shows the next runs; docs/schedules.md has every key.
+
+defaults:
+  timezone: UTC
+  # user: scraper              # who cron runs as; default: the owner of this folder
+  # mailto: ops@example.org    # where cron mails a failed run
+
+verticals:
+  dmc:
+    full_crawl: "0 3 * * 0"      # Sundays at 03:00
+    incremental: "0 3 * * 1-6"   # the other days: only what is new, changed or old
+
+schedules:
+  prices:
+    source: shop
+    frequency: daily
+    at: "09:00"
+    timezone: Asia/Tokyo
+    retries: 2
+
+  new-jobs:
+    source: jobs
+    frequency: hourly
+    at: "00:20"
+    incremental: true
