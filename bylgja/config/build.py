@@ -70,6 +70,10 @@ def parse_size(value: str | float) -> int:
     return size
 
 
+def uses_value(expression: str) -> bool:
+    return bool(re.search(r"""(?<![\w.'"])value\b""", expression))
+
+
 def _settled(part: Document) -> dict[str, Any]:
     """Lists as tuples, and 5.0, which JSON Schema accepts as an integer, as 5."""
     return {
@@ -101,28 +105,21 @@ def _field(name: str, written: Document) -> Field:
 
 
 def _settle_expression(keys: dict[str, Any]) -> None:
-    """Configs mix the two spellings. What reworks `value` is a `stage`, all else an expression."""
-    written = [key for key in ("stage", "expression") if key in keys]
-    if len(written) != 1 or keys.get("retrieve", "stage") != "stage":
+    """Configs mix the two spellings: `retrieve: stage` may come with a `stage`, or a selector."""
+    if keys.get("retrieve", "stage") != "stage":
         return
-    text = keys[written[0]]
-    body = re.sub(r"^\s*return\b\s*", "", text)
-    has_place = bool(keys["selectors"] or keys.keys() & {"xpath", "path", "attr", "pattern"})
-    uses_value = bool(re.search(r"\bvalue\b", body)) and "value" not in keys["deps"]
-    if written == ["stage"] and not (has_place or uses_value):
-        del keys["stage"]
-        keys["expression"] = body
-    elif written == ["stage"] or (has_place and uses_value):
+    has_place = keys["selectors"] or "xpath" in keys or "path" in keys
+    if has_place and "stage" not in keys and uses_value(keys.get("expression", "")):
+        keys["stage"] = "return " + keys.pop("expression").strip().removeprefix("return ")
+    if "stage" in keys and "expression" not in keys:
         keys.pop("retrieve", None)
-        keys.pop("expression", None)
-        keys["stage"] = text if written == ["stage"] else f"return {body}"
 
 
 def _implied_retrieve(keys: Document) -> str:
     if "expression" in keys:
         return "stage"
     if "pattern" in keys:
-        return "regexpall" if keys.get("multiple") and "path" not in keys else "regexp"
+        return "regexp"
     if "path" in keys and (keys["selectors"] or "xpath" in keys):
         return "json"
     if "attr" in keys:

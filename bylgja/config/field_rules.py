@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bylgja.config.build import uses_value
 from bylgja.config.source import Field, Source
 from bylgja.model.errors import Problem, did_you_mean
 
@@ -28,7 +29,6 @@ def field_problems(source: Source) -> Iterator[Problem]:
         for field in fields:
             for key, message in (*_stray_keys(field), *_gaps(field, is_on_page)):
                 yield Problem(source.file, f"{group}.{field.name}{key}", message)
-            yield from _unknown(source, f"{group}.{field.name}.deps", field.deps, names)
     yield from _unknown(source, "key", source.key, names)
     required = source.health.required_fields
     yield from _unknown(source, "health.required_fields", required, source.field_names)
@@ -45,10 +45,7 @@ def field_problems(source: Source) -> Iterator[Problem]:
 
 def boxes_are_records(source: Source) -> bool:
     listing = source.listing
-    if not listing or not (listing.item_selector or listing.items_path or listing.link_selector):
-        return False
-    has_links = listing.link_selector or listing.link_path or listing.link_template
-    return not (has_links and listing.follow_links)
+    return bool(listing and listing.has_items and not (listing.has_links and listing.follow_links))
 
 
 def _groups(source: Source) -> Iterator[tuple[str, tuple[Field, ...], bool]]:
@@ -73,12 +70,9 @@ def _stray_keys(field: Field) -> Iterator[tuple[str, str]]:
             yield f".{key}", f'does nothing unless "type" is {" or ".join(types)}. Set the type.'
     if field.selectors and field.xpath:
         yield ".xpath", 'a field has either "selector" or "xpath". Remove one.'
-    if field.selectors or field.xpath:
+    if field.retrieve == "stage" and (field.selectors or field.xpath):
         place = ".selector" if field.selectors else ".xpath"
-        if field.retrieve == "stage":
-            yield place, 'is not read by "expression". To rework it, use "stage": "return value…".'
-        elif field.path and field.retrieve not in ("json", "jsonld"):
-            yield ".path", 'beside a selector needs "retrieve": "json" or "jsonld".'
+        yield place, 'is not read by "expression". To rework it, use "stage": "return value…".'
     if field.deps and not (field.stage or field.expression):
         yield ".deps", 'does nothing without "stage" or "expression". Add one, or remove it.'
     if field.required and field.optional:
@@ -90,7 +84,10 @@ def _gaps(field: Field, is_on_page: bool) -> Iterator[tuple[str, str]]:
         if field.retrieve in kinds and not getattr(field, key):
             yield f".{key}", f'is missing: "retrieve": "{field.retrieve}" needs it. Add it.'
     has_place = field.selectors or field.xpath or field.path
-    if is_on_page and not has_place and field.retrieve in ("plaintext", "attr", "html"):
+    reads_element = field.retrieve in ("plaintext", "attr", "html") and (
+        not field.stage or uses_value(field.stage)
+    )
+    if is_on_page and reads_element and not has_place:
         yield "", 'does not say where its value is. Add "selector", "xpath" or "path".'
     elif field.retrieve == "batch_fields" and not has_place:
         yield ".selector", "is missing. Add a selector for the rows."

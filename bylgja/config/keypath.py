@@ -13,4 +13,4 @@ def spell(path: Iterable[object], prefix: str = "") -> str:
 
 def is_within(where: str, outer: str) -> bool:
     """Whether the spelled path `where` is `outer` or lies inside it."""
-    return not outer or where == outer or where.startswith((f"{outer}.", f"{outer}["))
+    return where == outer or where.startswith((f"{outer}.", f"{outer}["))

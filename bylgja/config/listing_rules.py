@@ -61,9 +61,8 @@ def _template_fault(origin: Origin) -> str | None:
 
 def _paging_faults(origin: Origin) -> Iterator[tuple[str, str]]:
     paging = origin.pagination
-    ways = [key for key in _NEXT_KEYS if getattr(paging, key)]
-    if len(ways) > 1:
-        yield f".pagination.{ways[1]}", f"{ways[0]} finds the next page already. Remove one."
+    if paging.cursor_path and (paging.next_selector or paging.next_path or paging.next_header):
+        yield ".pagination.cursor_path", "is not used beside a next link. Remove one of the two."
     if _holds(origin, "{cursor}") and not paging.cursor_path:
         yield ".pagination.cursor_path", "is missing, so nothing fills {cursor}. Add it."
     if paging.cursor_path and not _holds(origin, "{cursor}"):
@@ -90,21 +89,18 @@ def _link_faults(listing: Listing) -> Iterator[tuple[str, str]]:
         yield ".link_prefix", fault
     if listing.link_path and listing.link_template:
         yield ".link_template", 'an item has one link. Remove "link_path" or "link_template".'
-    for key in ("link_path", "link_template"):
-        if getattr(listing, key) and not listing.items_path:
-            yield f".{key}", 'reads a JSON item, so it needs "items_path". Add that.'
+    is_json = listing.items_path or listing.link_path or listing.link_template
     for key in ("link_selector", "item_selector"):
-        if getattr(listing, key) and listing.items_path:
-            yield f".{key}", 'is for HTML, but "items_path" is for JSON. Remove one.'
+        if getattr(listing, key) and is_json:
+            yield f".{key}", "is for HTML, but other keys here are for JSON. Keep to one kind."
 
 
 def _box_faults(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
-    has_items = listing.link_selector or listing.item_selector or listing.items_path
     has_pages = any(origin.kind.startswith("url") for origin in source.origins)
-    if has_pages and not has_items and (listing.fields or listing.link_prefix):
+    if has_pages and not listing.has_items and (listing.fields or listing.link_prefix):
         yield "", 'finds no items. Add "link_selector", "item_selector" or "items_path".'
     if source.origins and not has_pages:
-        for key in ("link_selector", "item_selector", "items_path"):
+        for key in ("link_selector", "item_selector", "items_path", "link_path", "link_template"):
             if getattr(listing, key):
                 yield f".{key}", "does nothing: a sitemap or a feed names its own items. Remove it."
     for key in ("scroll", "load_more_selector"):
@@ -113,8 +109,7 @@ def _box_faults(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
 
 
 def _listing_doubts(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
-    has_links = listing.link_selector or listing.link_path or listing.link_template
-    if boxes_are_records(source) and not has_links and not source.key:
+    if boxes_are_records(source) and not listing.has_links and not source.key:
         yield (
             "key",
             "the items have no link, so all their values identify them, and one that changes "

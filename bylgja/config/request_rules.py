@@ -4,14 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 
-import webencodings
-
 from bylgja.config.build import Document, parse_size
 from bylgja.config.source import RequestOptions, Source
 from bylgja.model import urls
 from bylgja.model.clock import parse_duration
 from bylgja.model.errors import Problem
-from bylgja.model.text import shorten
 
 _ESCAPE_ADVICE = "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
 
@@ -34,7 +31,7 @@ def url_fault(url: str) -> str | None:
         return None
     if "@" in url:
         return f"is not a valid http or https URL. {_ESCAPE_ADVICE}"
-    shown = shorten(url.partition("?")[0], 200)
+    shown = url.partition("?")[0]
     return f"{shown!r} is not a valid http or https URL. Write it whole: https://host/path"
 
 
@@ -70,16 +67,8 @@ def _bad_places(request: RequestOptions) -> Iterator[tuple[str, str]]:
         yield "proxy", f"is not an HTTP proxy's URL, such as http://host:3128. {_ESCAPE_ADVICE}"
     if request.ca_bundle and not os.access(request.ca_bundle, os.R_OK):
         yield "ca_bundle", f"{request.ca_bundle} is missing or unreadable. Name a PEM file."
-    if request.encoding and not _is_encoding(request.encoding):
-        yield "encoding", f"{request.encoding!r} is not an encoding, such as windows-1252."
     for number, host in enumerate(request.allowed_domains):
-        if re.search(r"[/@*?#\s]", host) or not urls.resolve(f"http://{host}"):
+        name = host.removeprefix("*.")
+        if re.search(r"[/@*?#\s]", name) or not urls.resolve(f"http://{name}"):
             message = f"{host!r} is not a host's name. Write each alone, as in cdn.shop.example."
             yield f"allowed_domains[{number}]", message
-
-
-def _is_encoding(label: str) -> bool:
-    try:
-        return bool(webencodings.lookup(label) or "a".encode(label))
-    except (LookupError, UnicodeError):
-        return False

@@ -6,8 +6,8 @@ from typing import Any
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.schema import Fault, schema_faults
 
-# What is lost from these upsets the rules of other parts too, such as `key`.
-_NAMED_ELSEWHERE = ("fields", "listing", "sources", "batch_fields", "render_mode")
+# Fields are named in all of these, so losing one upsets the rules of the others.
+_ENTWINED = ("fields", "listing", "sources", "batch_fields")
 
 
 def salvage(document: dict[str, Any], schema: Mapping[str, Any]) -> tuple[list[Fault], list[str]]:
@@ -16,14 +16,14 @@ def salvage(document: dict[str, Any], schema: Mapping[str, Any]) -> tuple[list[F
     Returns the faults, and the key paths at which a rule would only complain of what was cut.
     """
     faults: dict[KeyPath, Fault] = {}
-    gaps = []
+    gaps: list[str] = []
     found = schema_faults(document, schema)
     # A respelled key brings its contents under the schema, so it takes another round.
     while present := [fault for fault in found if not fault.is_missing]:
         faults |= {f.path: f for f in present if not f.is_null and f.path not in faults}
         for fault in sorted(present, key=lambda fault: -len(fault.path)):
             if not _mend(document, fault):
-                gaps.append(_gap(fault.path))
+                gaps += _gaps(fault.path)
         found = schema_faults(document, schema)
     missing = [each for each in found if not faults.keys() & {each.path, each.path[:-1]}]
     return [*faults.values(), *missing], gaps
@@ -50,8 +50,10 @@ def _mend(document: dict[str, Any], fault: Fault) -> bool:
     return False
 
 
-def _gap(path: KeyPath) -> str:
+def _gaps(path: KeyPath) -> tuple[str, ...]:
+    if path == ("render_mode",):
+        return ("listing.scroll", "listing.load_more_selector")
     if len(path) == 1:
-        return "" if path[0] in _NAMED_ELSEWHERE else spell(path)
+        return (*_ENTWINED, "key", "health") if path[0] in _ENTWINED else (spell(path),)
     stands_alone = path[0] == "request" or path[-2] in ("fields", "sources")
-    return spell(path if stands_alone else path[:-1])
+    return (spell(path if stands_alone else path[:-1]),)

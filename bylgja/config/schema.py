@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.model.errors import Problem, did_you_mean
-from bylgja.model.text import shorten
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -28,6 +27,7 @@ TYPE_WORDS = {
     "object": "an object",
     "null": "null",
 }
+_LONGEST_SHOWN = 200
 _BOUNDS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",
@@ -188,7 +188,9 @@ def _shown(value: object) -> str:
     """What a list or an object holds is left out: it may be a credential."""
     if isinstance(value, Mapping | list):
         return "a list" if isinstance(value, list) else "an object"
-    return shorten(json.dumps(value, ensure_ascii=False, default=str), 80)
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    # Never cut: half a secret could no longer be masked.
+    return text if len(text) <= _LONGEST_SHOWN else f"{len(text):,} characters long"
 
 
 def _example(rule: Mapping[str, Any]) -> str:

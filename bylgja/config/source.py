@@ -104,6 +104,14 @@ class Listing:
     scroll: bool = False
     load_more_selector: str | None = None
 
+    @property
+    def has_links(self) -> bool:
+        return bool(self.link_selector or self.link_path or self.link_template)
+
+    @property
+    def has_items(self) -> bool:
+        return bool(self.has_links or self.item_selector or self.items_path)
+
 
 @dataclass(frozen=True, slots=True)
 class Login:

@@ -1,0 +1,28 @@
+import stat
+
+from bylgja.actions.init import init
+from bylgja.actions.validate import validate
+from bylgja.config.workspace import Workspace
+from tests.support.home import ROOT
+
+
+def test_a_new_workspace_equals_the_checkout_s_and_is_sound(tmp_path):
+    home = tmp_path / "new" / "scrapers"
+    made = {file.path.relative_to(home) for file in init(home) if file.path.name != ".env"}
+    shipped = [*ROOT.glob("configs/*.json"), ROOT / "schedule.yaml"]
+    assert made == {file.relative_to(ROOT) for file in shipped}
+    for name in made:
+        assert (home / name).read_text() == (ROOT / name).read_text(), "copy it to the starter"
+    assert stat.S_IMODE((home / ".env").stat().st_mode) == 0o600
+    assert [verdict.problems for verdict in validate(Workspace.at(home))] == [()] * 4
+
+
+def test_init_touches_nothing_that_is_there(home):
+    shop = home.path / "configs/shop.json"
+    shop.write_text("mine")
+    (home.path / ".env").write_text("not even valid")
+    (home.path / "schedule.yaml").symlink_to("elsewhere.yaml")
+    report = home.json("init")
+    assert (len(report["created"]), len(report["kept"])) == (2, 3)
+    assert (shop.read_text(), (home.path / ".env").read_text()) == ("mine", "not even valid")
+    assert not (home.path / "elsewhere.yaml").exists()
