@@ -122,9 +122,10 @@ class Ledger:
 
     def _offer(self, visit: Visit, record: Record, page: Page | None) -> None:
         self._findings.page(record)
-        guard = self._guard
-        loss = guard and guard.loss(visit.known, record)
-        suspicion = loss or (guard and guard.overwritten(visit.known, record))
+        loss = suspicion = None
+        if self._guard:
+            loss = self._guard.loss(visit.known, record)
+            suspicion = loss or self._guard.overwritten(visit.known, record)
         looks_blocked = bool(suspicion and page and self._parsing.looks_blocked(page))
         if suspicion and looks_blocked:
             loss = replace(suspicion, is_hollow=True)

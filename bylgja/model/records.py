@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from bylgja.model.fetching import Validators
 
-Value: TypeAlias = "str | int | float | bool | list[Value] | dict[str, Value] | None"
+Value: TypeAlias = str | int | float | bool | list["Value"] | dict[str, "Value"] | None
 Values: TypeAlias = Mapping[str, Value]
 ChangeKind = Literal["added", "changed", "removed", "returned"]
 
