@@ -14,7 +14,7 @@ from bylgja.fetch.pace import LONGEST_HOLD_SECONDS, LONGEST_WAIT_SECONDS, Pacer
 from bylgja.fetch.robots import RobotsCache, Rules
 from bylgja.fetch.scope import Scope, server_of
 from bylgja.fetch.transport import Answer, Call, Transport
-from bylgja.fetch.trips import Trip, offsite, redirected
+from bylgja.fetch.trips import StopAt, Trip, offsite, redirected
 from bylgja.fetch.watch import Watch
 from bylgja.model.clock import format_duration
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Refused
@@ -50,8 +50,7 @@ class Client:
         self._robots = RobotsCache()
         self._hosts: dict[str, HostRecord] = {}
 
-    def get(self, trip: Trip, stop_at: Callable[[str], bool] | None = None) -> Outcome:
-        """A redirect to a URL that `stop_at` picks is not followed, and gives an empty Page."""
+    def get(self, trip: Trip, stop_at: StopAt = None) -> Outcome:
         while True:
             # The fetch order, for every hop: allowed host and robots, then pace and send.
             answer = self.objection(trip) or self._send_with_retries(trip)
@@ -148,10 +147,13 @@ class Client:
     def _call(self, trip: Trip) -> Call:
         url = without_fragment(trip.url)
         is_robots = trip.errand == "robots"
+        sent = self._identity.headers_for(url, trip.session, trip.headers)
+        if trip.errand != "page" and "Content-Type" in trip.headers:
+            sent["Content-Type"] = trip.headers["Content-Type"]  # the config's is for its own POSTs
         return Call(
             url,
             trip.method,
-            self._identity.headers_for(url, trip.session, trip.headers),
+            sent,
             trip.body,
             trip.from_public,
             self._options.timeout_seconds - trip.spent_seconds,

@@ -119,7 +119,7 @@ class Adapter(HTTPAdapter):
     def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
         """Only `raw` is read, so spare the copying of headers and cookies."""
         response = requests.Response.__new__(requests.Response)
-        response.raw = resp
+        response.raw, response.request, response.status_code = resp, req, resp.status
         return response
 
     def close(self) -> None:

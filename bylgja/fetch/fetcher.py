@@ -7,14 +7,16 @@ from typing import Self
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.fetch.chromium import find_chromium
 from bylgja.fetch.client import Client
 from bylgja.fetch.identity import Identity
 from bylgja.fetch.login import LoginSession
 from bylgja.fetch.network import Network
 from bylgja.fetch.pace import Pacer
+from bylgja.fetch.rendering import Renderer
 from bylgja.fetch.scope import Scope
 from bylgja.fetch.transport import Transport
-from bylgja.fetch.trips import Trip, trip_for
+from bylgja.fetch.trips import StopAt, Trip, trip_for
 from bylgja.fetch.watch import StoppedError, Watch
 from bylgja.model.fetching import Failed, Outcome, PaceBook, Page, PageReader, Refused, Request
 from bylgja.model.text import one_line
@@ -41,6 +43,8 @@ class Fetcher:
         *,
         trusted_hosts: Collection[str] = (),
     ) -> None:
+        if source.render_mode == "playwright":
+            find_chromium(workspace)
         options = source.request
         self.warnings: list[str] = []
         self._warning = threading.Lock()
@@ -56,6 +60,18 @@ class Fetcher:
         self._login = options.login and LoginSession(
             options.login, self._client, self._scope, reader, self._warn
         )
+        self._renderer = None
+        if source.render_mode != "static":
+            self._renderer = Renderer(
+                source,
+                workspace,
+                self._client,
+                self._identity,
+                self._scope,
+                reader,
+                self._watch,
+                self._warn,
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -101,13 +117,17 @@ class Fetcher:
 
     def close(self) -> None:
         self.stop()
+        if self._renderer:
+            self._renderer.close()
         self._transport.close()
 
     def _get(self, trip: Trip, request: Request) -> Outcome:
-        if not self._login:
-            return self._client.get(trip)
-        stop_at = self._login.is_login_page
-        return self._login.get(trip, lambda trip: self._client.get(trip, stop_at))
+        def load(trip: Trip, stop_at: StopAt) -> Outcome:
+            if self._renderer and request.purpose != "file":
+                return self._renderer.get(trip, request.purpose, stop_at)
+            return self._client.get(trip, stop_at)
+
+        return self._login.get(trip, load) if self._login else load(trip, None)
 
     def _warn(self, message: str) -> None:
         message = self._masked(message)

@@ -16,6 +16,7 @@ from bylgja.model.errors import UsageError
 from bylgja.model.urls import is_web, resolve
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HTTP_ONLY = re.compile(r";\s*httponly", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # These describe the transport, so values copied from a browser would be untrue.
 TRANSPORT_HEADERS = frozenset({"Accept-Encoding", "Content-Length", "Transfer-Encoding"})
@@ -27,14 +28,24 @@ class Jar:
     def __init__(self) -> None:
         self._cookies = CookieJar()
         self._is_empty = True
+        self.http_only_names: set[str] = set()
 
     def keep(self, url: str, set_cookie_headers: Sequence[str]) -> None:
         headers = Message()
         for header in set_cookie_headers:
-            headers["Set-Cookie"] = header.encode("latin-1", "replace").decode("latin-1")
+            headers["Set-Cookie"] = header
+            if _HTTP_ONLY.search(header):
+                self.http_only_names.add(header.partition("=")[0].strip())
         response = addinfourl(BytesIO(), headers, url)
         self._cookies.extract_cookies(response, urllib.request.Request(url))  # type: ignore[arg-type]
         self._is_empty = False
+
+    def keep_from_script(self, url: str, given: Mapping[str, str], now: Mapping[str, str]) -> None:
+        """Keep the cookies that a page has changed, unless the server has since."""
+        held = self.values_for(url)
+        for name, value in now.items():
+            if value != given.get(name) and held.get(name) in (None, given.get(name)):
+                self.keep(url, [as_header(f"{name}={value}; Path=/")])
 
     def values_for(self, url: str) -> dict[str, str]:
         if self._is_empty:
@@ -99,8 +110,10 @@ class Identity:
             headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in cookies.items())
         return headers
 
-    def cookies_for(self, url: str, session: Jar) -> dict[str, str]:
-        return _parse_cookies(self.headers_for(url, session, {}).get("Cookie", ""))
+    def script_cookies_for(self, url: str, session: Jar | None) -> dict[str, str]:
+        cookies = _parse_cookies(self.headers_for(url, session, {}).get("Cookie", ""))
+        hidden = self.jar_for(url, session).http_only_names
+        return {name: value for name, value in cookies.items() if name not in hidden}
 
 
 def basic_authorization(url: str) -> str | None:

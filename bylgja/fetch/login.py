@@ -1,5 +1,6 @@
 """Logs in by a form before the first page, and again when the session has expired."""
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,9 +10,18 @@ from bylgja.config.source import Login
 from bylgja.fetch.client import Client
 from bylgja.fetch.identity import Jar
 from bylgja.fetch.scope import Scope, server_of
-from bylgja.fetch.trips import Trip, trip_for
-from bylgja.model.fetching import Failed, NotModified, Outcome, Page, PageReader, Refused, Request
-from bylgja.model.urls import origin_of, resolve, without_fragment
+from bylgja.fetch.trips import StopAt, Trip, trip_for
+from bylgja.model.fetching import (
+    Failed,
+    FailureKind,
+    NotModified,
+    Outcome,
+    Page,
+    PageReader,
+    Refused,
+    Request,
+)
+from bylgja.model.urls import is_web, origin_of, resolve, without_fragment
 
 _FORM = "application/x-www-form-urlencoded"
 _MOST_TRIES_A_PAGE = 4
@@ -37,23 +47,26 @@ class LoginSession:
         self._warn = warn
         self._lock = threading.Lock()
         self._session: Jar | Failed | None = None
-        self._form_urls = [resolve(login.url) or login.url]
+        self._url = resolve(login.url)
+        names = b"|".join(re.escape(name.encode()) for name in login.form)
+        self._input_name = re.compile(rb"(?:name|NAME)\s*=\s*[\"']?(?:%b)" % names)
         self._may_renew = True  # a new session has to give a page before it is replaced in turn
         self._useless_logins = 0
         self._locked_in_a_row = 0
         self._expiry_statuses = {401, 403, 419, 440}
 
-    def get(self, trip: Trip, load: Callable[[Trip], Outcome]) -> Outcome:
+    def get(self, trip: Trip, load: Callable[[Trip, StopAt], Outcome]) -> Outcome:
         """What `load` gives for the trip in a live session. Never the login page."""
         if objection := self._client.objection(trip):
             return objection
         if not self._scope.shares_login(trip.url):
-            return load(trip)
+            return load(trip, None)
         session, is_own_login = self._current(), False
+        stop_at = None if self._is_login_page(trip.url) else self._is_login_page
         for _ in range(_MOST_TRIES_A_PAGE):
             if isinstance(session, Failed):
                 return session
-            outcome = load(replace(trip, session=session))
+            outcome = load(replace(trip, session=session), stop_at)
             if not self._is_locked_out(trip, outcome):
                 if isinstance(outcome, Page | NotModified) and session is self._session:
                     self._may_renew, self._locked_in_a_row = True, 0
@@ -64,13 +77,13 @@ class LoginSession:
             session = renewed
         return outcome if isinstance(outcome, Failed) else self._still_locked_out(trip)
 
-    def is_login_page(self, url: str) -> bool:
+    def _is_login_page(self, url: str) -> bool:
         """With any `?next=…`, but with the parameters that the login's own URL has."""
-        place, parameters = _parts(url)
-        return any(
-            place == own_place and own_parameters <= parameters and (place[1] or own_parameters)
-            for own_place, own_parameters in map(_parts, self._form_urls)
-        )
+        if not (self._url and is_web(self._url)):
+            return False
+        (place, parameters), (own_place, own_parameters) = _parts(url), _parts(self._url)
+        is_home = not own_place[1] and not own_parameters  # where much else redirects too
+        return place == own_place and own_parameters <= parameters and not is_home
 
     def _current(self) -> Jar | Failed:
         with self._lock:
@@ -101,7 +114,7 @@ class LoginSession:
             return outcome.status in self._expiry_statuses and not outcome.host_given_up
         if not isinstance(outcome, Page):
             return False
-        was_sent_there = outcome.url != trip.url and self.is_login_page(outcome.url)
+        was_sent_there = self._is_login_page(outcome.url) and not self._is_login_page(trip.url)
         return was_sent_there or (self._shows_form(outcome) and not self._shows_success(outcome))
 
     def _still_locked_out(self, trip: Trip) -> Failed:
@@ -122,12 +135,9 @@ class LoginSession:
                 return session
         else:
             problem = result.message if isinstance(result, Failed | Refused) else "no page came"
-        is_outage = isinstance(result, Failed) and result.kind in (
-            "unreachable",
-            "timeout",
-            "rate_limited",
-        )
-        kind = result.kind if isinstance(result, Failed) and is_outage else "login_failed"
+        kind: FailureKind = "login_failed"
+        if isinstance(result, Failed) and result.kind in ("unreachable", "timeout", "rate_limited"):
+            kind = result.kind
         message = f"could not log in at {self._login.url}: {problem}"
         return Failed(self._login.url, kind, message, host_given_up=True)
 
@@ -142,7 +152,7 @@ class LoginSession:
             return form_page
         request = self._reader.login_request(form_page, self._login.form) or direct
         target = resolve(request.url) or ""
-        if not (target.startswith("http") and self._scope.shares_login(target)):
+        if not (is_web(target) and self._scope.shares_login(target)):
             message = "its form would send the password to a host that the config does not name"
             return Refused(request.url, "offsite", message)
         # Django and others check these against forgery.
@@ -173,13 +183,13 @@ class LoginSession:
 
     def _shows_form(self, page: Page) -> bool:
         # Looking for the inputs' names first spares nearly every page a second parse.
-        names = (name.encode() for name in self._login.form if name.isascii())
-        return all(name in page.body for name in names) and bool(
-            self._reader.login_request(page, self._login.form)
+        return bool(
+            self._input_name.search(page.body)
+            and self._reader.login_request(page, self._login.form)
         )
 
 
 def _parts(url: str) -> tuple[tuple[str, str], set[str]]:
-    address, _, query = url.replace("#", "?", 1 if "#/" not in url else 0).partition("?")
+    address, _, query = without_fragment(url).partition("?")
     path = address.split("/", 3)[3].partition(";")[0].rstrip("/")
     return (server_of(address), path), set(filter(None, query.split("&")))

@@ -17,6 +17,9 @@ MOST_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _FOR_ONE_ORIGIN = ("Authorization", "Cookie", "Origin", "Referer")
 
+# Picks the URLs that a redirect is not followed to; an empty Page of that URL comes instead.
+StopAt = Callable[[str], bool] | None
+
 
 @dataclass(frozen=True, slots=True)
 class Trip:
@@ -44,20 +47,16 @@ def trip_for(request: Request, session: Jar) -> Trip | Refused:
         "If-None-Match": request.validators.etag,
         "If-Modified-Since": request.validators.last_modified,
     }
-    method = request.method.upper()
-    return Trip(
+    trip = Trip(
         without_credentials(url),
         "page",
         session,
         request.from_public,
-        method,
-        {
-            name: value
-            for name, value in optional.items()
-            if value and (method == "GET" or not name.startswith("If-"))
-        },
+        request.method.upper(),
+        {name: value for name, value in optional.items() if value},
         None if request.body is None else request.body.encode(errors="replace"),
     )
+    return trip if trip.method == "GET" else unconditional(trip)
 
 
 def redirected(trip: Trip, answer: Answer, scope: Scope) -> Trip | Fault | Refused | None:
@@ -74,12 +73,10 @@ def redirected(trip: Trip, answer: Answer, scope: Scope) -> Trip | Fault | Refus
     if "#" in trip.url and "#" not in url:
         url += trip.url[trip.url.index("#") :]
     visited = (*trip.visited, trip.url)
-    if visited.count(url) > 1:  # coming back once is how a site tries out a cookie
-        return Fault("redirect", "the redirects go round in a loop")
-    if len(visited) > MOST_REDIRECTS:
-        return Fault("redirect", f"more than {MOST_REDIRECTS} redirects")
+    if fault := _runaway(visited, url):
+        return fault
     keeps_method = answer.status in (307, 308) or (answer.status < 303 and trip.method != "POST")
-    is_downgrade = trip.url.startswith("https:") and url.startswith("http:")
+    is_downgrade = _is_downgrade(trip.url, url)
     is_elsewhere = origin_of(url) != origin_of(trip.url)
     if (
         keeps_method
@@ -102,10 +99,40 @@ def redirected(trip: Trip, answer: Answer, scope: Scope) -> Trip | Fault | Refus
     )
 
 
+def sent_on_by_script(trip: Trip, page_url: str, departure: Trip) -> Trip | Fault:
+    """The next hop, when the page that `trip` led to leaves by a script or a refresh."""
+    visited = (*trip.visited, page_url)
+    return _runaway(visited, departure.url) or replace(
+        departure,
+        session=None if _is_downgrade(page_url, departure.url) else trip.session,
+        headers={
+            name: value for name, value in departure.headers.items() if name == "Content-Type"
+        },
+        visited=visited,
+    )
+
+
+def unconditional(trip: Trip) -> Trip:
+    kept = {name: value for name, value in trip.headers.items() if not name.startswith("If-")}
+    return replace(trip, headers=kept)
+
+
 def offsite(trip: Trip) -> Refused:
     how = "redirected to" if trip.visited else "on"
     message = f"{how} {host_of(trip.url)}, which is not in request.allowed_domains"
     return Refused(trip.url, "offsite", message)
+
+
+def _runaway(visited: tuple[str, ...], url: str) -> Fault | None:
+    if visited.count(url) > 1:  # coming back once is how a site tries out a cookie
+        return Fault("redirect", "the redirects go round in a loop")
+    if len(visited) > MOST_REDIRECTS:
+        return Fault("redirect", f"more than {MOST_REDIRECTS} redirects")
+    return None
+
+
+def _is_downgrade(old_url: str, new_url: str) -> bool:
+    return old_url.startswith("https:") and new_url.startswith("http:")
 
 
 def _carried_headers(trip: Trip, url: str, keeps_method: bool) -> dict[str, str]:

@@ -38,6 +38,7 @@ class Page:
     next_link: str | None = None  # the target of `Link: rel=next`, as written
     is_public: bool = False
     is_rendered: bool = False  # by a browser, so `body` is UTF-8 whatever the page declares
+    is_unfinished: bool = False  # its endless list was not unfolded to the end
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,7 @@ class Failed:
     kind: FailureKind
     message: str
     status: int | None = None
-    host_given_up: bool = False  # not sent: the run has left this host
+    host_given_up: bool = False  # the run has left this host, so its other pages will fail alike
 
     @property
     def is_gone(self) -> bool:
