@@ -31,11 +31,7 @@ def _faults(source: Source) -> Faults:
         yield from _origin(f"sources[{index}]", origin)
     if source.listing:
         yield from _listing(source.listing, source.listing_names)
-    # A row of the URL library brings `meta` that no config names, so `deps` vouches for it.
-    vouched = () if source.origins else [name for field in source.fields for name in field.deps]
-    yield from _fields(
-        "fields", source.fields, (*source.listing_names, *vouched), source.page_names
-    )
+    yield from _fields("fields", source.fields, source.listing_names, source.page_names)
     if batch := source.batch_fields:
         for key in ("selector", "key_selector", "value_selector"):
             yield from _try(f"batch_fields.{key}", CssSelector, getattr(batch, key))
@@ -105,7 +101,6 @@ def _field(where: str, field: Field) -> Faults:
         "expression": Expression,
         "stage": Expression,
         "date_format": _check_date_format,
-        "date_order": _check_date_order,
         "language": _check_language,
     }
     for key, compile_rule in rules.items():
@@ -113,7 +108,7 @@ def _field(where: str, field: Field) -> Faults:
 
 
 def _names(where: str, field: Field, known: set[str]) -> Faults:
-    used = {"deps": set(field.deps)}
+    used: dict[str, set[str]] = {}
     for key, source in (("expression", field.expression), ("stage", field.stage)):
         with suppress(RuleError):  # `_field` has named it
             used[key] = set(Expression(source).names) if source else set()
@@ -141,11 +136,6 @@ def _check_date_format(date_format: str) -> None:
     from bylgja.extract.dates import check_date_format
 
     check_date_format(date_format)
-
-
-def _check_date_order(order: str) -> None:
-    if sorted(order.upper()) != ["D", "M", "Y"]:
-        raise RuleError(f"{order!r} is no date order. Write DMY, MDY or YMD.")
 
 
 def _check_language(tag: str) -> None:

@@ -5,7 +5,10 @@ time. Here a selector becomes one pass over the page that tests each element fro
 """
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
 
 import cssselect
 from cssselect.parser import CombinedSelector, Element, Function, Tree, parse_series
@@ -29,17 +32,24 @@ class Translator(cssselect.HTMLTranslator):
     def xpath_nth_child_function(
         self, xpath: XPathExpr, function: Function, last: bool = False, add_name_test: bool = True
     ) -> XPathExpr:
-        try:
-            step, place = parse_series(function.arguments)
-        except ValueError:
-            step, place = 0, 0
-        if abs(step) > 1 or place < 1:
-            return super().xpath_nth_child_function(xpath, function, last, add_name_test)
-        axis = "following" if last else "preceding"
-        siblings = f"{axis}-sibling::{'*' if add_name_test else xpath.element}"
+        axis = "following-sibling::" if last else "preceding-sibling::"
+        counted = super().xpath_nth_child_function(XPathExpr(), function, last).condition
+        if not counted:
+            return xpath
+        step, place = parse_series(function.arguments)
+        if abs(step) > 1 or place < 1 or not (add_name_test or xpath.element != "*"):
+            call = _count_call(is_after=last, is_of_type=not add_name_test)
+            return xpath.add_condition(counted.replace(f"count({axis}*)", call))
+        siblings = axis + ("*" if add_name_test else xpath.element)
         if step >= 0 and place > 1:
             xpath.add_condition(f"{siblings}[{place - 1}]")
         return xpath if step > 0 else xpath.add_condition(f"not({siblings}[{place}])")
+
+    def xpath_nth_of_type_function(self, xpath: XPathExpr, function: Function) -> XPathExpr:
+        return self.xpath_nth_child_function(xpath, function, add_name_test=False)
+
+    def xpath_nth_last_of_type_function(self, xpath: XPathExpr, function: Function) -> XPathExpr:
+        return self.xpath_nth_child_function(xpath, function, last=True, add_name_test=False)
 
     def xpath_first_child_pseudo(self, xpath: XPathExpr) -> XPathExpr:
         return xpath.add_condition("not(preceding-sibling::*[1])")
@@ -52,13 +62,16 @@ class Translator(cssselect.HTMLTranslator):
 
     def xpath_first_of_type_pseudo(self, xpath: XPathExpr) -> XPathExpr:
         if xpath.element == "*":
-            return super().xpath_first_of_type_pseudo(xpath)
+            return xpath.add_condition(f"{_count_call(is_after=False, is_of_type=True)} = 0")
         return xpath.add_condition(f"not(preceding-sibling::{xpath.element}[1])")
 
     def xpath_last_of_type_pseudo(self, xpath: XPathExpr) -> XPathExpr:
         if xpath.element == "*":
-            return super().xpath_last_of_type_pseudo(xpath)
+            return xpath.add_condition(f"{_count_call(is_after=True, is_of_type=True)} = 0")
         return xpath.add_condition(f"not(following-sibling::{xpath.element}[1])")
+
+    def xpath_only_of_type_pseudo(self, xpath: XPathExpr) -> XPathExpr:
+        return self.xpath_last_of_type_pseudo(self.xpath_first_of_type_pseudo(xpath))
 
     def xpath_attrib_includes(self, xpath: XPathExpr, name: str, value: str | None) -> XPathExpr:
         if not value or value.split() != [value]:
@@ -107,6 +120,28 @@ class Translator(cssselect.HTMLTranslator):
             whole = f"[{'/'.join(steps)}]" if steps else ""
             path += [f"ancestor::{test}{whole}[1]", *steps]
         return f"{subject}[{'/'.join(path)}]" if path else subject
+
+
+def _count_call(is_after: bool, is_of_type: bool) -> str:
+    return f"count-siblings({int(is_after)}, {int(is_of_type)})"
+
+
+def _count_siblings(context: Any, is_after: float, is_of_type: float) -> int:
+    """XPath's own count starts afresh for each element; this counts a parent's children once."""
+    element = context.context_node
+    parent = element.getparent()
+    key = (parent, is_after, is_of_type)
+    if key not in context.eval_context:
+        family = [element] if parent is None else parent.iterchildren("*", reversed=bool(is_after))
+        counters: defaultdict[str, Iterator[int]] = defaultdict(count)
+        context.eval_context[key] = {
+            each: next(counters[each.tag if is_of_type else ""]) for each in family
+        }
+    return int(context.eval_context[key][element])
+
+
+# What the translator's XPaths need beside the standard functions.
+FUNCTIONS: Any = {(None, "count-siblings"): _count_siblings}
 
 
 def parse_group(css: str) -> list[cssselect.Selector]:

@@ -25,7 +25,9 @@ _NUMERIC = re.compile(
 _CLOCK = re.compile(
     r"""\d\d?(?:[:h]\d\d(?::\d\d(?:\.\d+)?)?|\.\d\d(?=\ ?(?:[ap]\.?m|uhr))|(?=\ ?[ap]\.?m\b))
         (?:\ ?[ap]\.?m\b\.?)?
-        (?:\ ?(?:GMT|UTC)?[-+]\d\d?(?::?\d\d)?(?![\d:])|\ ?(?-i:Z|[A-Z]{1,4}T|UTC)\b)?
+        (?: (?:\ ?(?:GMT|UTC)[-+]|\ ?\+|(?<=:\d\d:\d\d)-|(?<=\.\d{3})-|(?<=\.\d{6})-|\ -)
+            \d\d?(?::?\d\d)?(?![\d:])  # but 10:00-12:00 is a span of time
+          | \ ?(?-i:Z|[A-Z]{1,4}T|UTC|MSK)\b )?
       | \d\d?[時时](?:\d\d?分)?""",
     re.I | re.X,
 )
@@ -100,7 +102,7 @@ def _by_order(numeric: re.Match[str], date_order: str | None, language: str | No
         orders: tuple[str, ...] = ("YDM",) if date_order == "YDM" else ("YMD",)
     else:
         orders = (date_order,) if date_order else ("DMY", "MDY", "YMD")
-    readings = {order: day for order in orders if (day := _in_order(parts, order.upper()))}
+    readings = {order: day for order in orders if (day := _in_order(parts, order))}
     if not readings:
         raise ConversionError("there is no such day; check `date_order`")
     if len(set(readings.values())) == 1:
@@ -158,8 +160,9 @@ def _is_marked(words: str) -> bool:
 
 
 def _languages(language: str | None) -> list[tuple[str, ...]]:
+    """What to try in turn: loading a language is slow, so the likely ones go first."""
     own = date_language_of(language)
-    return [(own,), _COMMON_LANGUAGES] if own else [_COMMON_LANGUAGES]
+    return list(dict.fromkeys([(own or "en",), ("en",), _COMMON_LANGUAGES]))
 
 
 def _ask_dateparser(

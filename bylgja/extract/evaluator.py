@@ -59,7 +59,7 @@ def _remainder(left: Any, right: Any) -> Any:
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (abs, all, any, bool, float, int, len, max, min, sorted)},
+    **{each.__name__: each for each in (abs, all, any, bool, float, int, len, max, min)},
     "round": _round,
     "str": _text,
     "sum": lambda numbers: sum(numbers),  # with a start of [], sum would be quadratic
@@ -75,6 +75,7 @@ _OPERATORS = {
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def __init__(self, values: Mapping[str, Value]) -> None:
         super().__init__({**_OPERATORS, ast.Mult: self._multiply}, dict(_FUNCTIONS), values)
+        self.functions.update(list=self._list, sorted=self._sorted)
         self._left = BUDGET
 
     def _eval(self, node: ast.AST) -> Any:
@@ -106,8 +107,16 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def _multiply(self, left: Any, right: Any) -> Any:
         for repeated, times in ((left, right), (right, left)):
             if isinstance(repeated, str | list | tuple) and isinstance(times, int):
-                self._pay(len(repeated) * max(times, 0))
+                each = 1 if isinstance(repeated, str) else _ITEM_COST
+                self._pay(each * len(repeated) * max(times, 0))
         return left * right
+
+    def _list(self, items: Any) -> list[Any]:
+        self._pay(len(items) * _ITEM_COST)
+        return list(items)
+
+    def _sorted(self, items: Any, reverse: bool = False) -> list[Any]:
+        return sorted(self._list(items), reverse=reverse)
 
     def _pay_for(self, value: object) -> None:
         stack = [value]
@@ -131,6 +140,10 @@ def _growth(text: str, method: str, arguments: list[Any]) -> int:
     """The most that a string method can cost beyond the size of what it is given."""
     if method == "replace" and len(arguments) >= 2:
         return text.count(arguments[0]) * len(arguments[1])
+    if method == "splitlines" or (method in ("split", "rsplit") and arguments[0] is None):
+        return 2 * len(text)
+    if method == "split":
+        return text.count(arguments[0]) * _ITEM_COST
     if arguments[0] is None:
         return 0
     if method == "join":

@@ -28,9 +28,7 @@ class Extractor:
         ]
         # If so, a change in the listing can change the record though its page answers 304.
         self.detail_reads_listing = any(
-            name in source.listing_names or name not in source.page_names
-            for stage in self._fields.stages
-            for name in stage.needs
+            stage.needs.intersection(source.listing_names) for stage in self._fields.stages
         )
 
     def __reduce__(self) -> tuple[type["Extractor"], tuple[Source]]:

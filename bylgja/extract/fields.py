@@ -76,7 +76,7 @@ class FieldReader:
         """Raises ConversionError, or ParseError if an XPath fails."""
         if scope.document.format == "json":
             return self._from_json(scope.data)
-        if scope.element is None or (self._path and not self._selects_json):
+        if scope.element is None or (self._path and not self._selectors):
             return self._pick(())
         if not self._selectors:
             return self._retrieve([scope.element], scope)
@@ -87,16 +87,12 @@ class FieldReader:
                 break
         return value
 
-    @property
-    def _selects_json(self) -> bool:
-        return self.field.retrieve == "json" or bool(self._selectors and self._path)
-
     def _matches(self, selector: Selector, scope: Scope) -> Iterator[Match]:
         """Lazily: the first match usually settles a field, and is much cheaper to find."""
         first = None if self.is_list else selector.first(scope)
         if first is not None:
             yield first
-            if self.field.retrieve in ("plaintext", "html") and not self._path:
+            if self.field.retrieve in ("plaintext", "html"):
                 return
             yield from (match for match in selector.all(scope) if match is not first)
         elif self.is_list:
@@ -107,7 +103,7 @@ class FieldReader:
             return self._pick([self._rows.read(scope, matches) or None])
         if self._linked_path:
             return self._pick(self._linked_path.search(_linked_data(scope, matches)))
-        if self._selects_json:
+        if self.field.retrieve == "json":
             return self._from_embedded(matches, scope)
         found = (self._content(match, scope) for match in matches)
         return self._pick(self._search(found) if self._pattern else found)

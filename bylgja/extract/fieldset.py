@@ -33,15 +33,11 @@ class FieldSet:
         self._defaults = defaults
         self.stages = in_order([Stage(field) for field in fields if is_computed(field)])
         self._batch = _Batch(batch) if batch else None
-        mapped = set(batch.mapping.values()) if batch else set()
-        unread = mapped | {stage.field.name for stage in self.stages if not stage.reads_value}
         self._readers = {
-            field.name: FieldReader(field)
-            for field in fields
-            if field.retrieve != "stage" and not (_is_bare(field) and field.name in unread)
+            field.name: FieldReader(field) for field in fields if field.retrieve != "stage"
         }
         self.reads_page = bool(self._readers or batch)
-        self.is_json = bool(self._readers) and all(
+        self.is_json = bool(self._readers and not batch) and all(
             _is_json(reader.field) for reader in self._readers.values()
         )
 
@@ -55,8 +51,6 @@ class FieldSet:
             value = self._read_one(field, scope, failures)
             # An XPath's `count()` or `boolean()` answers on any page, a block page too.
             has_match = has_match or (is_filled(value) and not (field.xpath and not value))
-            if not is_filled(value) and is_filled(cell := values.get(field.name)):
-                value = [cell] if field.multiple else cell
             if field.type and not is_computed(field):
                 value, unconverted = convert(value, field, document.base_url, document.language)
                 failures += unconverted
@@ -92,9 +86,7 @@ class FieldSet:
         return Merged(values, tuple(failures), frozenset(own))
 
     def _read_one(self, field: Field, scope: Scope, failures: list[Unconverted]) -> Value:
-        reader = self._readers.get(field.name)
-        is_constant = field.default is not None and not scope.is_box and _is_bare(field)
-        if reader and not is_constant:
+        if reader := self._readers.get(field.name):
             try:
                 return reader.read(scope)
             except ConversionError as error:
@@ -125,13 +117,6 @@ class _Batch:
 
 def _folded(label: str) -> str:
     return " ".join(label.casefold().split()).rstrip(":： ")
-
-
-def _is_bare(field: Field) -> bool:
-    """Whether it says nothing of where or what to read."""
-    return field.retrieve == "plaintext" and not (
-        field.selectors or field.xpath or field.path or field.attr
-    )
 
 
 def _is_json(field: Field) -> bool:

@@ -20,7 +20,8 @@ _HIJACK_GUARD = re.compile(r"\s*(?:\)\]\}',?|while\s*\(1\);|for\s*\(;;\);)?\s*")
 _START = re.compile(r"""(?:\A|[=(;>/\n]|<!--|CDATA\[)[ \t\r]*+(?=\{|\[(?!CDATA))""")
 _MOST_STARTS = 20
 _STRING_OR_SLIP = re.compile(
-    r"""("(?:[^"\\]|\\.)*+"?) | /\*.*?(?:\*/|\Z) | //[^\n]* | ,(?=\s*+[\]}])""", re.S | re.X
+    r"""("(?:[^"\\]|\\.)*+"?) | /\*.*?(?:\*/|\Z) | //[^\n]* | ,(?=(?:\s|//[^\n"]*+)*+[\]}])""",
+    re.S | re.X,
 )
 _ESCAPE = re.compile(r"""(\\["\\/bfnrtu])|\\(')|\\""")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")

@@ -44,7 +44,7 @@ _GROUPS_OF = {
 _ENDS_CELL = (("#cell", "table"),)
 _ENDS = {
     "li": (("li", "#item-wall"),),
-    "a": (("a", "#wall"),),
+    "a": (("a", "#structure"),),
     "button": (("button", "#wall"),),
     "option": (("option", "select"),),
     "optgroup": (("option", "select"), ("optgroup", "select")),
@@ -121,7 +121,7 @@ class _Writer:
             self._close_from(0)
         elif name in TABLE_PARTS:
             self._close(name, "table")
-        elif name in _STRUCTURE:
+        elif name in _STRUCTURE and name != "form":
             self._close(
                 "#heading" if name in _HEADINGS else name, _SHIELD_OF_END.get(name, "#wall")
             )

@@ -22,6 +22,7 @@ _AMOUNT = re.compile(
 _SCIENTIFIC = re.compile(r"[-+]?\d{1,20}(?:\.\d{1,20})?[eE][-+]?\d{1,2}")
 _GROUPED = re.compile(r"\d*|(?!0)\d{1,3}(?:(?:_\d{3})+|(?:_\d\d)+_\d{3})")
 _SPLIT_CENTS = re.compile(r"(?:([.,]) | ?€ ?)(\d\d)(?![\d%]|[.,]\d)")
+_NO_CENTS = re.compile(r"([.,])[-–—](?!\d)")  # as in `1.899,-`
 _RANGE = re.compile(r" ?(?:[-–—~]|to|bis|à|a|tot|till|до) ?", re.I)
 _MINUS = re.compile(r"(?:^|[\s(:=])[-–]$")
 _SCALE = re.compile(
@@ -58,10 +59,11 @@ def parse_number(
     if not amounts:
         raise ConversionError("it holds no number; set `default`, or mend it with a `stage`")
     amount, upper = _choose(text, amounts)
-    if len(amount.digits) > _MOST_CHARACTERS or _FRACTION.match(text, amount.end):
-        raise ConversionError("it is too long or has a fraction; mend it with a `stage`")
+    _refuse_oddities(text, amount, is_whole)
     digits, currency = _with_cents(text, amount)
     currency = currency or upper.currency
+    if no_cents := _NO_CENTS.match(text, amount.end):
+        decimal_separator = decimal_separator or no_cents[1]
     separator = decimal_separator or _separator(digits, currency, language, is_whole)
     number = _read(digits, separator)
     scale = amount.scale
@@ -97,8 +99,6 @@ def _currency_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
 def _amount(text: str, match: re.Match[str]) -> _Amount:
     start, end = match.span()
     before = text[max(0, start - _NEAR) : start]
-    if not before and end == len(text):
-        return _Amount(match[0], start, end, None, is_negative=False, scale="")
     ending, starting = _currency_patterns()
     prefix = ending.search(before)
     scale = None if starting.match(text, end) else _SCALE.match(text, end)
@@ -122,6 +122,16 @@ def _choose(text: str, amounts: list[_Amount]) -> tuple[_Amount, _Amount]:
         if amount.currency or upper.currency or _with_cents_currency(text, amount):
             return amount, upper
     return next((pair for pair in pairs if not _is_percentage(text, pair[0])), pairs[0])
+
+
+def _refuse_oddities(text: str, amount: _Amount, is_whole: bool) -> None:
+    if len(amount.digits) > _MOST_CHARACTERS or _FRACTION.match(text, amount.end):
+        raise ConversionError("it is too long or has a fraction; mend it with a `stage`")
+    if _is_percentage(text, amount) and not is_whole and re.search(r"[^\W\d]", text):
+        # Where a price usually stands, a shop may print `40% off`.
+        raise ConversionError("it is a percentage; if that is wanted, pick it out with `pattern`")
+    if re.fullmatch(r"\W[.,]", text[max(0, amount.start - 2) : amount.start]):
+        raise ConversionError("a stray mark stands before it; mend it with a `stage`")
 
 
 def _is_range(text: str, low: _Amount, high: _Amount) -> bool:

@@ -72,7 +72,10 @@ def _fit(controls: list[Element], form: Mapping[str, str]) -> int:
 
 
 def _typed(controls: list[Element]) -> int:
-    return sum(_kind(control) in ("text", "email", "password") for control in controls)
+    kinds = (
+        _kind(each) for each in controls if each.tag == "input" and "disabled" not in each.attrib
+    )
+    return sum(kind in ("text", "email", "password") for kind in kinds)
 
 
 def _presets(controls: list[Element]) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ import cssselect
 from cssselect.parser import FunctionalPseudoElement, Tree
 from lxml import etree
 
-from bylgja.extract.css import Translator, parse_group, through_tbody
+from bylgja.extract.css import FUNCTIONS, Translator, parse_group, through_tbody
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError, RuleError
 from bylgja.extract.htmltree import Element
@@ -18,7 +18,7 @@ from bylgja.extract.visible import collapse, own_text, visible_text
 # `::attr()`, `::text` and an XPath can find text; an XPath also a number or a truth.
 Match: TypeAlias = Element | str | float | bool
 
-_EXTENSIONS = {"re": "http://exslt.org/regular-expressions"}
+_REGEXP_PREFIX = {"re": "http://exslt.org/regular-expressions"}
 _XPATH_FAULTS = (etree.XPathError, re.error, ValueError, TypeError)
 _XPATH_STRING = re.compile(r""""[^"]*"|'[^']*'""")
 _INNERMOST_PREDICATE = re.compile(r"\[([^\[\]]*)\]")
@@ -162,13 +162,15 @@ def _run(query: etree.XPath, element: Element) -> Any:
 def _compile(xpath: str) -> etree.XPath:
     """libxml2 notices a wrong function, prefix or variable only on reaching it: try them all."""
     uses_regexp = "re:" in xpath
-    namespaces = _EXTENSIONS if uses_regexp else None
-    query = etree.XPath(xpath, namespaces=namespaces, regexp=uses_regexp, smart_strings=False)
+    namespaces = _REGEXP_PREFIX if uses_regexp else None
+    query = etree.XPath(
+        xpath, namespaces=namespaces, extensions=FUNCTIONS, regexp=uses_regexp, smart_strings=False
+    )
     sample = etree.Element("html")
     query(sample)
     for part in _predicates_then_outline(xpath):
         both_sides = re.sub(r"\s(?:and|or)\s", " = ", part)
-        sample.xpath(f"self::*[{both_sides}]", namespaces=namespaces)
+        sample.xpath(f"self::*[{both_sides}]", namespaces=namespaces, extensions=FUNCTIONS)
     return query
 
 

@@ -23,7 +23,6 @@ class Stage:
         self.field = field
         self._first = Expression(field.expression or "") if field.retrieve == "stage" else None
         self._then = Expression(field.stage) if field.stage is not None else None
-        self.reads_value = self._then is not None and "value" in self._then.names
         self.needs = frozenset(field.deps).union(
             self._first.names if self._first else (),
             self._then.names - {"value"} if self._then else (),

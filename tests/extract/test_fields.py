@@ -1,0 +1,158 @@
+import pickle
+
+import pytest
+
+from bylgja.model.extraction import Entry
+from tests.extract.pages import SITE, URL, extractor, item, page, value
+
+PAGE = """<html lang=de><h1>Lamp</h1><p class=empty> </p><p class=ref>Ref A-12, B-34</p>
+<img alt=logo><img src=" /i/7.jpg"><div>a &lt; <b>b</b></div><i>1.299</i><i>ask</i><i>2</i>
+<table><tr><th>Weight:<td>2 kg<tr><th>Colour<td>red<tr><td>no label</table>
+<dl><dt>a<dd>1<dt>b<dd>2</dl>"""
+ROWS = {"key_selector": "th", "value_selector": "td"}
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ({"selector": [".none", ".empty", "h1"]}, "Lamp"),
+        ({"selector": "i"}, "1.299"),
+        ({"selector": "i", "type": "number", "multiple": True}, [1299, 2]),
+        ({"selector": "i", "type": "number", "language": "en"}, 1.299),
+        ({"selector": "img", "retrieve": "attr", "attr": "src"}, " /i/7.jpg"),
+        ({"selector": "img", "attr": "src", "type": "url"}, f"{SITE}/i/7.jpg"),
+        ({"selector": "div", "retrieve": "html"}, "a &lt; <b>b</b>"),
+        ({"selector": "p", "retrieve": "regexp", "pattern": r"[A-Z]-(\d+)"}, "12"),
+        ({"selector": ".ref", "retrieve": "regexpall", "pattern": r"\w-\d+"}, ["A-12", "B-34"]),
+        ({"selector": "img", "retrieve": "regexp", "attr": "src", "pattern": r"\d+"}, "7"),
+        ({"retrieve": "regexp", "pattern": r"Ref (\S+),"}, "A-12"),
+        ({"selector": "tr", **ROWS}, {"Weight:": "2 kg", "Colour": "red"}),
+        ({"selector": "dl", "key_selector": "dt", "value_selector": "dd"}, {"a": "1", "b": "2"}),
+        ({"selector": ".none", "multiple": True}, []),
+        ({"selector": ".empty"}, None),
+        ({"selector": ".none", "default": 0}, 0),
+    ],
+)
+def test_a_field_retrieves_what_its_keys_say(field, expected):
+    assert item(PAGE, {"title": {"selector": "h1"}, "it": field}).values["it"] == expected
+
+
+def test_top_level_batch_fields_map_labels_loosely_and_drop_other_rows():
+    batch = {"selector": "tr", **ROWS, "mapping": {"weight": "_weight", "Size": "size"}}
+    fields = {"grams": {"expression": "int(_weight.split()[0]) * 1000"}}
+    found = item(PAGE, fields, batch_fields=batch)
+    assert (found.values, found.temporary) == ({"grams": 2000, "size": None}, {"_weight": "2 kg"})
+
+
+def test_a_value_that_does_not_convert_is_null_and_names_the_key_to_set():
+    found = item("<i>1.299</i>", {"price": {"selector": "i", "type": "number", "default": 0}})
+    assert (found.values, found.filled) == ({"price": 0}, frozenset())
+    (failure,) = found.unconverted
+    assert failure.field == "price"
+    assert "'1.299'" in failure.message
+    assert "decimal_separator" in failure.message
+
+
+def test_a_page_without_a_required_field_is_an_error_that_says_why():
+    found = item("<i>ask</i>", {"price": {"selector": "i", "type": "number", "required": True}})
+    assert found.kind == "required"
+    assert "'price'" in found.message
+    assert "'ask'" in found.message
+
+
+def test_defaults_stages_and_counts_do_not_make_a_block_page_a_record():
+    fields = {
+        "title": {"selector": "h2", "default": "none"},
+        "kind": {"expression": "'lamp'"},
+        "photos": {"xpath": "count(//img)"},
+    }
+    assert item("<p>Go away", fields).kind == "no_fields"
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ({"path": "price"}, 19.5),
+        ({"path": "price", "type": "text"}, "19.5"),
+        ({"path": "tags"}, ["a", "b"]),
+        ({"path": "price", "multiple": True}, [19.5]),
+        ({"path": "sold", "retrieve": "json"}, False),
+        ({"path": "ref", "pattern": r"\d+", "type": "integer"}, 12),
+        ({"path": "join(',', missing)"}, None),
+    ],
+)
+def test_a_json_page_is_read_by_path(field, expected):
+    body = {"price": 19.5, "tags": ["a", "b"], "sold": False, "ref": "A-12"}
+    assert value(body, **field) == expected
+
+
+def test_json_that_no_database_takes_is_made_plain():
+    body = r'{"a": [NaN, 1e999, "x\u0000\ud800", 18446744073709551616]}'
+    assert value(body, path="a") == [None, None, "x\ufffd\ufffd", "18446744073709551616"]
+
+
+@pytest.mark.parametrize("body", ["<h1>Blocked</h1>", '{"a": [1', "[" * 100_000, ""], ids=len)
+def test_a_page_that_should_be_json_and_is_not_is_unreadable(body):
+    assert item(body, {"a": {"path": "a"}}).kind == "parse"
+
+
+@pytest.mark.parametrize(
+    ("markup", "keys"),
+    [
+        ('<script>{"p": {"n": "a  b"}}</script>', {}),
+        ('<script>var x = [1]; window.STATE = {"p": {"n": "a  b"},}; go();</script>', {}),
+        (
+            '<script data-s="{&quot;p&quot;: {&quot;n&quot;: &quot;a  b&quot;}}"></script>',
+            {"attr": "data-s"},
+        ),
+    ],
+)
+def test_embedded_json_is_found(markup, keys):
+    markup = "<script>function f() { return 1 }</script>" + markup
+    assert value(markup, "script", retrieve="json", path="p.n", **keys) == "a  b"
+
+
+class TestCombining:
+    @pytest.fixture
+    def reader(self):
+        return extractor(
+            sources=[{"url": URL, "meta": {"shop": "North"}}],
+            listing={
+                "item_selector": "li",
+                "link_selector": "a",
+                "fields": {"title": {"selector": "a"}, "price": {"selector": "i", "default": "?"}},
+            },
+            fields={
+                "title": {"selector": "h1"},
+                "price": {"selector": "i"},
+                "label": {"expression": "f'{shop}: {title}'", "required": True},
+            },
+        )
+
+    def entry(self, reader, box="<i>5</i>"):
+        listing = page(f"<li><a href=/1>Short</a>{box}")
+        return reader.read_listing(reader.first_steps()[0], listing).entries[0]
+
+    def test_a_filled_detail_value_wins(self, reader):
+        found = reader.combine(self.entry(reader), reader.read_detail(page("<h1>Long</h1>")))
+        assert list(found.values.items()) == [
+            ("shop", "North"),
+            ("title", "Long"),
+            ("price", "5"),
+            ("label", "North: Long"),
+        ]
+        assert found.from_detail == {"title"}
+        assert reader.detail_reads_listing
+
+    def test_without_a_reading_only_the_listing_counts(self, reader):
+        found = reader.combine(self.entry(reader, box=""), None)
+        assert found.values == {"shop": "North", "title": "Short", "price": "?"}
+        assert found.filled == {"shop", "title"}
+
+    def test_meta_that_no_config_names_is_kept(self, reader):
+        found = reader.combine(Entry(URL, URL, {"buyer": "Ann"}, is_whole=False), None)
+        assert found.values["buyer"] == "Ann"
+
+    def test_an_extractor_and_its_reading_cross_processes(self, reader):
+        reading = pickle.loads(pickle.dumps(reader)).read_detail(page("<h1>Long</h1>"))
+        assert pickle.loads(pickle.dumps(reading)) == reader.read_detail(page("<h1>Long</h1>"))

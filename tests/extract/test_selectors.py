@@ -1,0 +1,106 @@
+import cssselect
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree
+
+from bylgja.extract.document import Document, Scope
+from bylgja.extract.selectors import CssSelector
+from tests.extract.pages import URL, value
+
+PAGE = """<h1>Lamp <small>new</small> shade</h1><a class="a">A</a><a class="b" href="/b">B</a>
+<a class="c" href="/c" title="x, y">C</a><svg viewBox="0 0 1 1"></svg><!-- note -->"""
+
+
+@pytest.mark.parametrize(
+    ("selector", "found"),
+    [
+        ("a:not(.a, .b)", ["C"]),
+        ("a:not([title='x, y'], :nth-of-type(1)), small", ["new", "B"]),
+        ("[class]:nth-of-type(2), .a:only-of-type, .c:last-of-type", ["B", "C"]),
+        ("h1::text", ["Lamp shade"]),
+        ("h1 ::text", ["Lamp new shade"]),
+        ("a::attr(href)", ["/b", "/c"]),
+        ("svg::attr(viewBox)", ["0 0 1 1"]),
+        ("A:contains('B') ~ a", ["C"]),
+    ],
+)
+def test_selectors_from_browsers_and_scrapy_work(selector, found):
+    assert value(PAGE, selector, multiple=True) == found
+    assert value(PAGE, selector) == found[0]
+
+
+@pytest.mark.parametrize(
+    ("xpath", "found"),
+    [
+        ("//h1/text()", "Lamp"),
+        ("//a/@href", "/b"),
+        ("//a[2]", "B"),
+        ("count(//a)", 3),
+        ("boolean(//a)", True),
+        ("normalize-space(//small)", "new"),
+        ("//comment()", "note"),
+        ("//a[re:test(@class, '^c')]", "C"),
+        ("number(//h1)", None),
+    ],
+)
+def test_an_xpath_gives_plain_values(xpath, found):
+    result = value(PAGE, xpath=xpath)
+    assert (result, type(result)) == (found, type(found))
+
+
+TAGS = ["div", "p", "a"]
+trees = st.recursive(
+    st.just(""),
+    lambda inner: st.lists(
+        st.builds(
+            "<{0} class='{1}'>{2}</{0}>".format,
+            st.sampled_from(TAGS),
+            st.sampled_from(["", "x", "y", "x y", "xy", "y  x"]),
+            inner,
+        ),
+        min_size=1,
+        max_size=4,
+    ).map("".join),
+    max_leaves=25,
+)
+FILTERS = [
+    *["", "", "", "", ".x", ".y", ".x.y", "[class^=x]", ":not(.x)", ":not(div > p)", ":has(+ a)"],
+    *[":first-child", ":last-child", ":only-child", ":nth-child(2)", ":nth-child(odd)", ":empty"],
+    *[":nth-child(n+2)", ":nth-child(-n+2)", ":nth-last-child(2)", ":nth-child(0)", ":is(a, .x)"],
+]
+OF_TYPE = [
+    ":first-of-type",
+    ":last-of-type",
+    ":nth-of-type(2)",
+    ":nth-of-type(even)",
+    ":only-of-type",
+    ":nth-last-of-type(-n+1)",
+]
+compounds = st.sampled_from(
+    [*TAGS * 20, *(tag + rest for tag in [*TAGS, "*"] for rest in FILTERS)]
+    + [tag + rest for tag in TAGS for rest in OF_TYPE]
+)
+chains = st.builds(
+    lambda first, rest: first + "".join(joint + compound for joint, compound in rest),
+    compounds,
+    st.lists(st.tuples(st.sampled_from([" ", " ", " > ", " + ", " ~ "]), compounds), max_size=3),
+)
+
+
+@settings(max_examples=150)
+@given(st.lists(trees, min_size=3, max_size=3), st.lists(chains, min_size=1, max_size=2))
+def test_the_compiler_agrees_with_plain_cssselect(parts, group):
+    root = etree.fromstring("<div><p class='x'>{}</p>{}<a>{}</a></div>".format(*parts))
+    css = ", ".join(group)
+    plain, ours = etree.XPath(cssselect.HTMLTranslator().css_to_xpath(css)), CssSelector(css)
+    scope = Scope.of(Document(URL, "html", root))
+    assert ours.all(scope) == plain(root)
+    assert ours.first(scope) is next(iter(plain(root)), None)
+    for box in root:
+        assert ours.all(scope.box(box)) == plain(box)
+
+
+def test_a_further_ancestor_may_start_the_match():
+    markup = "<main><div><section><div><b>found</b></div></section></div></main>"
+    assert value(markup, "main > div b") == "found"
