@@ -178,7 +178,7 @@ def _say_what_is_amiss(workspace: Workspace, found: Sequence[Standing]) -> None:
     if state in ("out_of_date", "missing"):
         say(f"The cron file is {state.replace('_', ' ')}. Run `sudo bylgja install-cron` again.")
     elif found and not (state or seen_at):
-        say("Nothing runs schedules yet. Run `sudo bylgja install-cron`, or `bylgja scheduler`.")
+        say("Nothing runs schedules yet. Run `sudo bylgja install-cron` or `bylgja scheduler`.")
 
 
 COMMANDS = (list_command, enable, disable, add, remove)

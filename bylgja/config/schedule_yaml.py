@@ -82,6 +82,9 @@ def compose(text: str) -> Node | None:
 
 
 def _compose_rows(rows: list[str]) -> Node | None:
+    for row, line in enumerate(rows):  # the parser takes seconds to find this out
+        if sum(map(line.count, "[{")) - sum(map(line.count, "]}")) > _DEEPEST_NESTING:
+            raise _UnreadableError("is nested too deeply. Simplify it.", row)
     text = "\n".join(rows)
     try:
         return compose(text)
@@ -90,7 +93,7 @@ def _compose_rows(rows: list[str]) -> Node | None:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it holds a control character"
-        if "end" in problem or "':'" in problem:  # the fault lies where the unfinished part began
+        if "stream" in problem or "':'" in problem:  # it lies where the unfinished part began
             mark = getattr(error, "context_mark", None) or mark
         row = text.count("\n", 0, mark.index if mark else getattr(error, "position", 0))
         message = f"not valid YAML: {_syntax_hint(rows[row], problem)}"

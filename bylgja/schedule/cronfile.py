@@ -75,7 +75,7 @@ def render_logrotate(home: Path, log_dir: Path, user: str, group: str) -> str:
             f"logrotate cannot name {log_dir}. Choose a --log-dir without quotes, *, ? or [."
         )
     rules = ("weekly", "maxsize 50M", "rotate 8", "compress", "delaycompress", "missingok")
-    body = (f"    {rule}" for rule in (f'su "{user}" "{group}"', *rules, "notifempty", "nocreate"))
+    body = (f"    {rule}" for rule in (f"su {user} {group}", *rules, "notifempty", "nocreate"))
     return "\n".join((SIGNATURE, f"{_WORKSPACE}{home}", f'"{log_dir}/*.log" {{', *body, "}\n"))
 
 

@@ -1,0 +1,125 @@
+import os
+import time
+from dataclasses import replace
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from click.testing import CliRunner
+
+from bylgja.actions import schedule_runs
+from bylgja.actions.schedule_runs import run_if_due
+from bylgja.actions.schedule_state import start_counting
+from bylgja.actions.watchdog import watchdog_pass
+from bylgja.cli.main import root
+from bylgja.config.schedules import load_timetable
+from bylgja.model import clock
+from bylgja.model.runs import Run
+from bylgja.schedule.quiet import is_quiet
+from bylgja.schedule.stopping import Stop
+from bylgja.store.store import open_store
+
+
+class Box:
+    """A workspace on an injected clock. Its crawls fetch nothing, but take time and leave runs."""
+
+    def __init__(self, home):
+        self.home = home
+        self.now = clock.parse_time("2027-01-04T08:00Z")
+        self.started = []  # (time, order)
+        self.script = []  # for each coming run: its status, its seconds, or a function to call
+        self.stop = BoxStop(self)
+        for name in ("shop", "a", "b"):
+            vertical = {} if name == "shop" else {"vertical": "dmc"}
+            home.config(name, {"sources": [{"url": "http://127.0.0.1/"}], **vertical})
+
+    @property
+    def workspace(self):
+        return self.home.workspace
+
+    def at(self, time):
+        self.now = clock.parse_time(time if "-" in time else f"{self.now.date()}T{time}")
+        return self
+
+    def write(self, text):
+        file = self.home.path / "schedule.yaml"
+        file.write_text(text, encoding="utf-8")
+        os.utime(file, (self.now.timestamp(),) * 2)
+
+    def install(self, keys, name="s"):
+        self.write(f"schedules:\n  {name}: {{{keys}}}\n")
+        with open_store(self.workspace) as store:
+            start_counting(store, load_timetable(self.workspace).find(name))
+
+    def wake(self, name="s", restart_lost=False):
+        if not restart_lost and is_quiet(self.workspace, name):
+            return []
+        return list(run_if_due(self.workspace, name, self.stop, restart_lost=restart_lost))
+
+    def watchdog(self):
+        woken = []
+        problems = watchdog_pass(self.workspace, woken.append)
+        for name in woken:
+            self.wake(name, restart_lost=True)
+        return problems
+
+    def starts(self, spelling="%H:%M"):
+        return [moment.strftime(spelling) for moment, _ in self.started]
+
+    def runs(self):
+        with open_store(self.workspace) as store:
+            return store.runs.recent(limit=100)[::-1]
+
+    def log(self, name):
+        return (self.workspace.log_dir / f"{name}.log").read_text()
+
+    def cli(self, *args, code=0):
+        words = ["--home", str(self.home.path), *map(str, args)]
+        result = CliRunner().invoke(root, words, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    def crawl(self, workspace, orders):
+        with open_store(workspace) as store:
+            return [self._run(store, order) for order in orders]
+
+    def _run(self, store, order):
+        run = Run(str(uuid4()), order.source, order.mode, self.now, schedule=order.schedule)
+        step = "skipped"
+        if lock := store.locks.acquire(order.source, "the test"):
+            with lock:
+                self.started.append((self.now, order))
+                store.runs.save(run)
+                step = self.script.pop(0) if self.script else "success"
+                step = step() if callable(step) else step
+        self.now += timedelta(seconds=step if isinstance(step, int) else 0.01)
+        run = replace(
+            run, status=step if isinstance(step, str) else "success", finished_at=self.now
+        )
+        store.runs.save(run)
+        return run
+
+
+class BoxStop(Stop):
+    def __init__(self, box):
+        super().__init__()
+        self._box = box
+
+    def pause(self, seconds):
+        self._box.now += timedelta(milliseconds=max(1, round(seconds * 1000)))
+
+
+@pytest.fixture
+def box(home, monkeypatch):
+    box = Box(home)
+    monkeypatch.setattr(clock, "now", lambda: box.now)
+    monkeypatch.setattr(schedule_runs, "start_orders", box.crawl)
+    return box
+
+
+@pytest.fixture(autouse=True)
+def _host_in_utc(tmp_path, monkeypatch):
+    monkeypatch.setattr("bylgja.config.schedule_host.ZONE_FILE", tmp_path / "no-zone-file")
+    for name in ("TZ", "PYTHONPATH"):
+        monkeypatch.delenv(name, raising=False)
+    time.tzset()
