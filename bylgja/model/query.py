@@ -1,24 +1,111 @@
-"""What a search asks for."""
+"""What a search asks for, and the last word on which records it finds and in what order.
 
+A store's indexes only propose records; `Query.matches` decides, so every store agrees.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import TypeAlias
+
+from bylgja.model.clock import iso
+from bylgja.model.conditions import IDENTITY_FIELDS, TIME_FIELDS, Condition
 from bylgja.model.records import Value
-from bylgja.model.terms import text_of
+from bylgja.model.terms import TEXT, indexed_terms, texts_of
+from bylgja.model.words import Word, fold, has_words, parse_words
 
-META_FIELDS = (
-    "_source",
-    "_vertical",
-    "_key",
-    "_url",
-    "_first_seen_at",
-    "_crawled_at",
-    "_changed_at",
-    "_removed_at",
-)
+# A record as users see it: its fields, then META_FIELDS.
+Flat: TypeAlias = dict[str, Value]
+
+SOURCE_FIELDS = ("_source", "_vertical")
+META_FIELDS = (*SOURCE_FIELDS, *IDENTITY_FIELDS, *TIME_FIELDS)
 
 
-def texts_of(value: Value) -> list[str]:
-    """The texts in which words are looked for: one for each element, with its label if any."""
-    if isinstance(value, list):
-        return [text for each in value for text in texts_of(each)]
-    if isinstance(value, dict):
-        return [f"{label} {text}" for label, each in value.items() for text in texts_of(each)]
-    return [] if value is None else [text_of(value)]
+@dataclass(frozen=True, slots=True)
+class Sort:
+    """Numbers, then times, then text, each rising or falling; records with no value come last."""
+
+    field: str
+    is_descending: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Sort":
+        return cls(text.strip().removeprefix("-"), text.strip().startswith("-"))
+
+    def term(self, record: Flat) -> bytes | None:
+        """What places the record; in a list, the element that comes first."""
+        value = record.get(self.field)
+        if self.field in META_FIELDS:
+            return None if value is None else TEXT + str(value).encode()
+        terms = indexed_terms(value)
+        if self.is_descending:
+            return max(terms, key=lambda term: (-term[0], term), default=None)
+        return min(terms, default=None)
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str = ""
+    conditions: tuple[Condition, ...] = ()
+    sources: tuple[str, ...] = ()  # none means all
+    vertical: str | None = None
+    since: datetime | None = None  # added, changed or removed at or after it
+    include_removed: bool = False
+    sort: Sort | None = None
+    fields: tuple[str, ...] = ()  # those to show; none means all
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        return parse_words(self.text)
+
+    @cached_property
+    def is_hopeless(self) -> bool:
+        """It asks for words, but what was typed has none, as `"` or `++`."""
+        return bool(self.text.strip("* \t\n") and not self.words) or any(
+            each.operator == "~" and not each.words for each in self.conditions
+        )
+
+    @cached_property
+    def wants_removed(self) -> bool:
+        return self.include_removed or any("_removed_at" in c.fields for c in self.conditions)
+
+    def covers(self, source: str, vertical: str | None) -> bool:
+        """Whether records of such a source can match."""
+        heading: Flat = {"_source": source, "_vertical": vertical}
+        return (
+            (not self.sources or source in self.sources)
+            and self.vertical in (None, vertical)
+            and all(c.holds(heading) for c in self.conditions if c.fields[0] in SOURCE_FIELDS)
+        )
+
+    def matches(self, record: Flat) -> bool:
+        """Whether it finds this record of a source that it `covers`."""
+        if self.is_hopeless or (record["_removed_at"] and not self.wants_removed):
+            return False
+        if self.since:
+            latest = max(str(record["_changed_at"]), str(record["_removed_at"] or ""))
+            if latest < iso(self.since):
+                return False
+        return all(condition.holds(record) for condition in self.conditions) and (
+            not self.words or has_words("\n".join(_texts(record)), self.words)
+        )
+
+    def relevance(self, record: Flat) -> float:
+        """Higher the more of a value each word is: a hit in a title beats one in a long text."""
+        texts = [fold(text) for text in _texts(record)]
+        return sum(
+            max((len(word.text) / len(text) for text in texts if word.text in text), default=0)
+            for word in self.words
+        )
+
+    def shown(self, record: Flat) -> Flat:
+        return {name: record.get(name) for name in self.fields} if self.fields else record
+
+
+def shortcut(noun: str, words: str) -> Condition:
+    """`--destination X` and its like: `~` on the field of that name or of its plural."""
+    return Condition((noun, f"{noun}s"), "~", words)
+
+
+def _texts(record: Flat) -> list[str]:
+    return texts_of([value for name, value in record.items() if name not in META_FIELDS])

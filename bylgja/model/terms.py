@@ -19,6 +19,7 @@ _CURRENCY = r"(?:[A-Z]{0,3}[$¢£¥₠-₿฿]|[A-Z]{3}(?![^\s.,])|[kK]r\.?|Rs\.
 _AMOUNT = re.compile(
     rf"([-−+]?)(?:{_CURRENCY}\s?)?([-−]?)([.,]?[0-9][0-9.,'’\s]*?)(?:[.,]-)?\s?(?:{_CURRENCY}|%)?"
 )
+_EARLY_DIGIT = re.compile("[^0-9]{0,8}[0-9]")  # spares most words the slower patterns
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 # Groups of three (or of two, as in India) parted by one sign, then decimals after another.
 _GROUPED = re.compile(
@@ -43,10 +44,19 @@ def text_of(element: Value) -> str:
     return str(element).lower() if isinstance(element, bool) else str(element)
 
 
-def number_in(text: str) -> int | float | None:
+def texts_of(value: Value) -> list[str]:
+    """The texts in which words are looked for: one for each element, with its label if any."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list):
+        return [text for each in value for text in texts_of(each)]
+    if isinstance(value, dict):
+        return [f"{label} {text}" for label, each in value.items() for text in texts_of(each)]
+    return [] if value is None else [text_of(value)]
+
+
+def _number_in(text: str) -> int | float | None:
     """The number that `text` is, with any currency or `%`: `1,999.00`, `-5,00 €`. Else None."""
-    if len(text) > _LONGEST_AMOUNT:
-        return None
     if _PLAIN_NUMBER.fullmatch(text):
         return float(text) if "." in text else int(text)
     amount = _AMOUNT.fullmatch(text)
@@ -63,7 +73,7 @@ def number_in(text: str) -> int | float | None:
     return -number if (amount[1] or amount[2]) in ("-", "−") else number
 
 
-def time_in(text: str) -> str | None:
+def _time_in(text: str) -> str | None:
     """The moment that an ISO 8601 date or time names, in the one spelling of times. Else None."""
     if not _ISO_TIME.fullmatch(text):
         return None
@@ -77,18 +87,16 @@ def term_of(element: Value) -> bytes:
     """The term of a single value; empty for blank text, which counts as no value."""
     if isinstance(element, str):
         text = element.strip()
-    elif isinstance(element, int | float) and not isinstance(element, bool):
-        return _number_term(element)
-    else:
+    elif isinstance(element, bool) or not isinstance(element, (int, float)):
         text = text_of(element)
-    if len(text) <= _LONGEST_AMOUNT:
-        if not text:
-            return b""
-        if (number := number_in(text)) is not None:
-            return _number_term(number)
-        if text[4:5] == "-" and (moment := time_in(text)):
+    else:
+        return _number_term(element)
+    if len(text) <= _LONGEST_AMOUNT and _EARLY_DIGIT.match(text):
+        if text[4:5] == "-" and (moment := _time_in(text)):
             return TIME + moment.encode()
-    return TEXT + fold(text).encode(errors="replace")
+        if (number := _number_in(text)) is not None:
+            return _number_term(number)
+    return TEXT + fold(text).encode("utf-8", "replace") if text else b""
 
 
 def indexed_terms(value: Value) -> set[bytes]:

@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import lru_cache
 
 from bylgja.model.clock import iso
+from bylgja.model.errors import StorageError
+from bylgja.model.records import Value
 
 _REFUSED = re.compile("[\x00\ud800-\udfff]")
 _encode = json.JSONEncoder(
@@ -26,6 +28,20 @@ def to_json(value: object) -> str:
         return storable(_encode(value))
     except ValueError:
         return to_json(json.loads(json.dumps(value), parse_constant=lambda _: None))
+
+
+def values_from(data: str, record_id: int) -> dict[str, Value]:
+    """A record's fields from its `data` column, which a user may have edited."""
+    try:
+        values = json.loads(data)
+    except ValueError:
+        values = None
+    if not isinstance(values, dict):
+        raise StorageError(
+            f"The data of record {record_id} is no JSON object. Mend that row of the table "
+            "`records`, or go back to a backup with: bylgja db restore"
+        )
+    return values
 
 
 @lru_cache(maxsize=256)

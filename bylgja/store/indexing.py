@@ -1,6 +1,5 @@
 """Keeps the two search indexes, of words and of terms, in step with the records."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -10,6 +9,7 @@ from bylgja.model.terms import TERM_BYTES, indexed_terms, term_of
 from bylgja.model.words import Word
 from bylgja.store.catalog import Catalog, Counts, StoredField
 from bylgja.store.database import Database
+from bylgja.store.encoding import values_from
 from bylgja.store.rows import RecordRow
 
 
@@ -77,7 +77,7 @@ class Indexer:
         entries = []
         for source, its_rows in by_source.items():
             source_id = self._catalog.register_source(source, its_rows[0].vertical)
-            values = [json.loads(row.data) for row in its_rows]
+            values = [values_from(row.data, row.id) for row in its_rows]
             names = dict.fromkeys(name for each in values for name in each)
             fields = self._catalog.register_fields(source, names)
             entries += [

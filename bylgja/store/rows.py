@@ -11,7 +11,7 @@ from bylgja.model.fetching import Validators
 from bylgja.model.records import Record
 from bylgja.store.catalog import Counts
 from bylgja.store.database import Database, Row, marks
-from bylgja.store.encoding import storable, time_from, time_text, to_json
+from bylgja.store.encoding import storable, time_from, time_text, to_json, values_from
 
 PAGE_ROWS = 200
 
@@ -75,7 +75,7 @@ def record_from(columns: Row) -> Record:
         key=row.key,
         vertical=row.vertical,
         url=row.url,
-        values=json.loads(row.data),
+        values=values_from(row.data, row.id),
         first_seen_at=datetime.fromisoformat(str(row.first_seen_at)),
         changed_at=datetime.fromisoformat(str(row.changed_at)),
         crawled_at=time_from(row.crawled_at),

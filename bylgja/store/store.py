@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from bylgja.store.leftovers import Leftovers
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
+    from bylgja.store.search import Search
+    from bylgja.store.sqlite.checking import Checker
 
 
 class Store:
@@ -46,6 +48,19 @@ class Store:
         from bylgja.store.sqlite.views import Views
 
         return Records(self._db, FullText(self._db), Views(self._db).refresh)
+
+    @cached_property
+    def search(self) -> "Search":
+        from bylgja.store.search import Search
+        from bylgja.store.sqlite.fulltext import FullText
+
+        return Search(self._db, FullText(self._db))
+
+    @cached_property
+    def checker(self) -> "Checker":
+        from bylgja.store.sqlite.checking import Checker
+
+        return Checker(self._db)
 
     @cached_property
     def catalog(self) -> "Catalog":

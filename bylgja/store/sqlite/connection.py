@@ -22,6 +22,7 @@ _DENIED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM
 
 class DamagedError(StorageError):
     def __init__(self, path: Path, reason: object) -> None:
+        self.reason = str(reason)
         super().__init__(
             f"{path} is damaged, or is not a database ({reason}). Put the newest backup in its "
             "place with: bylgja db restore. Or move the file away to start with no data."

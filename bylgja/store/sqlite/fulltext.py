@@ -7,7 +7,7 @@ a record is of, and which element of a list a word is in.
 
 from collections.abc import Iterable, Sequence
 
-from bylgja.model.query import texts_of
+from bylgja.model.terms import texts_of
 from bylgja.model.words import Word, fold, tokens_of
 from bylgja.store.database import Database
 from bylgja.store.indexing import Entry, Wanted
@@ -51,17 +51,16 @@ def columns_of(entry: Entry) -> list[str]:
     columns = [""] * _COLUMNS
     columns[0] = f"§{entry.source_id}"
     for name, value in entry.values.items():
-        if isinstance(value, str) and value.isascii():
-            text = value  # FTS5 splits and lowers this as we would, and sooner
-        else:
-            text = _tokens_text(texts_of(value), entry.fields[name].slot)
-        columns[entry.fields[name].slot % _COLUMNS] += " " + text
+        slot = entry.fields[name].slot
+        columns[slot % _COLUMNS] += " " + _text(texts_of(value), slot)
     return columns
 
 
-def _tokens_text(texts: list[str], slot: int) -> str:
-    if len(texts) == 1:
-        return " ".join(tokens_of(fold(texts[0])))
+def _text(texts: list[str], slot: int) -> str:
+    if len(texts) <= 1:
+        text = "".join(texts)
+        # FTS5 splits and lowers ASCII as we would, and sooner.
+        return text if text.isascii() else " ".join(tokens_of(fold(text)))
     parts = [f"§list{slot}"]
     for number, text in enumerate(texts):
         tokens = tokens_of(fold(text))

@@ -33,6 +33,11 @@ class Views:
         for source in self._sources():
             self.refresh(source)
 
+    def missing(self) -> list[str]:
+        """The sources whose view has been dropped."""
+        rows = self._db.execute("SELECT name, view_name FROM sources WHERE view_name IS NOT NULL")
+        return [source for source, name in rows if not self._stored_sql(name)]
+
     def drop_all(self) -> None:
         for name in filter(None, map(self._own_view, self._sources())):
             self._db.execute(f"DROP VIEW {_identifier(name)}")

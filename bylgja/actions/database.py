@@ -1,0 +1,107 @@
+"""Looks after the database: checks it, backs it up, restores it and trims it."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.errors import NotFoundError, StorageError
+from bylgja.store.sqlite import backups
+from bylgja.store.sqlite.connection import DamagedError
+from bylgja.store.store import database_file, open_store
+
+RUNS_KEPT_DAYS = 90
+BACKUPS_KEPT = 7
+
+_REBUILD = "Make it anew from the records with: bylgja db check --rebuild"
+_RESTORE = "Put the newest backup in its place with: bylgja db restore"
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    database: Path
+    exists: bool
+    problems: list[str]
+    next_step: str | None
+    rows: dict[str, int]
+    rebuilt: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class BackedUp:
+    file: Path
+    size_bytes: int
+    deleted_backups: list[Path]
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    backup: Path
+    replaced: Path | None  # where the file that was there is kept
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    deleted_runs: int
+    deleted_backups: list[Path]
+
+
+def check(workspace: Workspace, *, rebuild: bool = False) -> Checked:
+    """Find what is wrong. `rebuild` also makes the indexes anew, unless the file is damaged."""
+    path = database_file(workspace)
+    try:
+        with open_store(workspace, create=False) as store:
+            faults = store.checker.faults()
+            if not all(fault.is_mendable for fault in faults):
+                return Checked(path, True, [fault.message for fault in faults], _RESTORE, {})
+            rebuilt = rebuild and store.exists
+            if rebuilt:
+                store.checker.rebuild()
+                faults = store.checker.faults()
+            problems = [fault.message for fault in faults]
+            next_step = _REBUILD if faults else None
+            return Checked(path, store.exists, problems, next_step, store.checker.sizes(), rebuilt)
+    except DamagedError as error:
+        return Checked(path, True, [f"The file is damaged: {error.reason}"], _RESTORE, {})
+
+
+def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_KEPT) -> BackedUp:
+    """Copy the database to `file`; or to the backups folder, where the newest `keep` stay."""
+    path = database_file(workspace)
+    with open_store(workspace, create=False) as store:
+        if not store.exists:
+            raise StorageError(f"There is no database at {path} yet, so nothing to back up.")
+        try:
+            made = backups.back_up(path, file)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write a backup to {file or backups.backups_folder(path)}: "
+                f"{error.strerror}. Check the folder, its owner and the free space on its disk."
+            ) from error
+    return BackedUp(made, made.stat().st_size, [] if file else backups.prune_backups(path, keep))
+
+
+def restore(workspace: Workspace, file: Path | None = None) -> Restored:
+    """Replace the database with a backup, by default the newest. Refuses while it is in use."""
+    path = database_file(workspace)
+    folder = backups.backups_folder(path)
+    if file is None:
+        if not (made := backups.list_backups(path)):
+            raise NotFoundError(f"There is no backup in {folder}. Name one: bylgja db restore FILE")
+        file = made[-1]
+    elif not file.is_file():
+        if not (folder / file).is_file():
+            raise NotFoundError(f"There is no file {file}. The backups are in {folder}")
+        file = folder / file
+    return Restored(file, backups.restore(path, file.resolve()))
+
+
+def prune(workspace: Workspace, keep: int = BACKUPS_KEPT) -> Pruned:
+    """Delete old runs, and all but the newest `keep` backups. Never a record or a change."""
+    with open_store(workspace, create=False) as store:
+        # With the database missing or damaged, every backup may be needed.
+        if not store.exists:
+            return Pruned(0, [])
+        deleted = backups.prune_backups(database_file(workspace), keep)  # first: it frees the disk
+        return Pruned(store.runs.prune(clock.now() - timedelta(days=RUNS_KEPT_DAYS)), deleted)

@@ -1,0 +1,153 @@
+"""Writes records as JSON, JSON Lines, CSV or xlsx, a row at a time."""
+
+import codecs
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from bylgja.model.errors import MissingExtraError, StorageError, UsageError
+from bylgja.model.query import Flat
+from bylgja.model.records import Value
+from bylgja.model.terms import text_of
+from bylgja.store.encoding import storable, to_json
+
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+CELL_CHARACTERS = 32_767
+
+_FORMULA_START = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9][0-9.,]*")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_LARGEST_EXACT = 10**15  # a spreadsheet rounds longer whole numbers
+
+
+@dataclass(slots=True)
+class Written:
+    records: int = 0
+    cells_cut: int = 0  # to the length that xlsx allows
+
+
+def write_json(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> Written:
+    written = Written()
+    for record in records:
+        file.write((b",\n" if written.records else b"[\n") + to_json(record).encode())
+        written.records += 1
+    file.write(b"\n]\n" if written.records else b"[]\n")
+    return written
+
+
+def write_jsonl(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> Written:
+    written = Written()
+    for record in records:
+        # Some readers of lines take these for a line's end.
+        line = to_json(record)
+        for separator in "\x85\u2028\u2029":
+            line = line.replace(separator, f"\\u{ord(separator):04x}")
+        file.write(line.encode() + b"\n")
+        written.records += 1
+    return written
+
+
+def write_csv(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> Written:
+    written = Written()
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    writer.writerow(map(_csv_cell, columns))
+    for record in records:
+        writer.writerow([_csv_cell(record.get(name)) for name in columns])
+        written.records += 1
+    return written
+
+
+def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> Written:
+    """Rows that do not fit one sheet go on in the next."""
+    try:
+        from openpyxl import Workbook
+        from openpyxl.writer.excel import ExcelWriter
+    except ImportError:
+        raise MissingExtraError("xlsx", "Exporting to xlsx") from None
+    from zipfile import ZIP_DEFLATED, ZipFile
+
+    from lxml.etree import SerialisationError
+
+    if len(columns) > SHEET_COLUMNS:
+        raise UsageError(
+            f"{len(columns):,} fields do not fit a sheet's {SHEET_COLUMNS:,} columns. "
+            "Choose some with --fields, or export as CSV."
+        )
+    book, written = Workbook(write_only=True), Written()
+    try:
+        sheet = _add_sheet(book, columns, written)
+        for record in records:
+            if written.records and written.records % (SHEET_ROWS - 1) == 0:
+                sheet = _add_sheet(book, columns, written)
+            sheet.append([_xlsx_cell(sheet, record.get(name), written) for name in columns])
+            written.records += 1
+        with ZipFile(file, "w", ZIP_DEFLATED) as archive:  # `book.save` leaves it open on a fault
+            ExcelWriter(book, archive).write_data()
+    except SerialisationError as error:
+        raise StorageError(
+            f"Cannot write the sheet's temporary file ({error}). Free some space, or set TMPDIR."
+        ) from error
+    finally:
+        _abandon_open_sheets(book)
+    return written
+
+
+WRITERS: dict[str, Callable[[BinaryIO, Sequence[str], Iterable[Flat]], Written]] = {
+    "json": write_json,
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+    "xlsx": write_xlsx,
+}
+
+
+def _csv_cell(value: Value) -> str:
+    if not isinstance(value, str):
+        return _cell_text(value)
+    is_formula = _FORMULA_START.match(value) and not _NEGATIVE_NUMBER.fullmatch(value)
+    return storable(f"'{value}" if is_formula else value)
+
+
+def _cell_text(value: Value) -> str:
+    if value is None:
+        return ""
+    return to_json(value) if isinstance(value, (list, dict)) else text_of(value)
+
+
+def _add_sheet(book: Any, columns: Sequence[str], written: Written) -> Any:
+    number = len(book.sheetnames) + 1
+    sheet = book.create_sheet("records" if number == 1 else f"records {number}")
+    sheet.freeze_panes = "A2"
+    sheet.append([_xlsx_cell(sheet, name, written) for name in columns])
+    return sheet
+
+
+def _abandon_open_sheets(book: Any) -> None:
+    """Left to the garbage collector, a sheet that cannot be finished prints a traceback."""
+    for sheet in book.worksheets:
+        for stream in () if sheet.closed else filter(None, (sheet._rows, sheet._writer)):
+            with suppress(Exception):
+                stream.close()
+
+
+def _xlsx_cell(sheet: Any, value: Value, written: Written) -> object:
+    if value is None or isinstance(value, float):
+        return value
+    if isinstance(value, int) and abs(value) < _LARGEST_EXACT:
+        return value
+    text = _NOT_IN_XML.sub("\ufffd", _cell_text(value))
+    # The limit is in UTF-16 units, of which an emoji takes two.
+    if len(text) > CELL_CHARACTERS // 2 and len(text.encode("utf-16-le")) > 2 * CELL_CHARACTERS:
+        text = text.encode("utf-16-le")[: 2 * CELL_CHARACTERS].decode("utf-16-le", "ignore")
+        written.cells_cut += 1
+    if not text.startswith(("=", "#")):
+        return text
+    from openpyxl.cell import WriteOnlyCell
+
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "s"  # openpyxl took it for a formula or an error code
+    cell.quotePrefix = True
+    return cell

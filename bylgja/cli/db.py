@@ -1,0 +1,129 @@
+"""`bylgja db`"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bylgja.actions import database
+from bylgja.cli.options import current_workspace, json_option
+from bylgja.cli.output import show, show_json
+from bylgja.model.text import count_of
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_keep_option = click.option(
+    "--keep",
+    type=click.IntRange(min=1),
+    default=database.BACKUPS_KEPT,
+    show_default=True,
+    help="How many backups stay in the backups folder.",
+)
+
+
+@click.group()
+def command() -> None:
+    """Check, back up, restore and prune the database.
+
+    \b
+    Examples:
+      bylgja db check
+      bylgja db backup --keep 14
+      bylgja db restore
+    """
+
+
+@command.command()
+@click.option("--rebuild", is_flag=True, help="Make the search index, counts and views anew.")
+@json_option
+def check(rebuild: bool, as_json: bool) -> None:
+    """Check the file, and the search index against the records.
+
+    Exits 1 if something is wrong. Crawls may go on meanwhile, but they wait for a rebuild.
+
+    \b
+    Examples:
+      bylgja db check
+      bylgja db check --rebuild
+    """
+    checked = database.check(current_workspace(), rebuild=rebuild)
+    if as_json:
+        show_json({"ok": not checked.problems, **_plain(checked)})
+    elif checked.problems:
+        for line in (f"{checked.database}:", *checked.problems, checked.next_step):
+            show(line or "")
+    elif not checked.exists:
+        show(f"There is no database at {checked.database} yet.")
+    else:
+        rows = ", ".join(count_of(number, table[:-1]) for table, number in checked.rows.items())
+        show(f"{checked.database} is {'rebuilt and ' * checked.rebuilt}ok: {rows}.")
+    if checked.problems:
+        click.get_current_context().exit(1)
+
+
+@command.command()
+@click.option("-o", "--output", type=_FILE, help="Write it here instead of the backups folder.")
+@_keep_option
+@json_option
+def backup(output: Path | None, keep: int, as_json: bool) -> None:
+    """Make a checked copy of the database, also while crawls run.
+
+    \b
+    Examples:
+      bylgja db backup
+      bylgja db backup -o /mnt/backups/bylgja.db
+    """
+    made = database.back_up(current_workspace(), output, keep)
+    if as_json:
+        show_json(_plain(made))
+        return
+    show(f"Backed up to {made.file} ({made.size_bytes / 1e6:,.1f} MB)")
+    if made.deleted_backups:
+        show(f"Deleted {count_of(len(made.deleted_backups), 'older backup')}.")
+
+
+@command.command()
+@click.argument("file", type=_FILE, required=False)
+@json_option
+def restore(file: Path | None, as_json: bool) -> None:
+    """Put a backup, by default the newest, in the database's place.
+
+    The file that it replaces is kept beside it. It refuses while the database is in use.
+
+    \b
+    Examples:
+      bylgja db restore
+      bylgja db restore /mnt/backups/bylgja.db
+    """
+    restored = database.restore(current_workspace(), file)
+    if as_json:
+        show_json(_plain(restored))
+        return
+    show(f"Restored {restored.backup}")
+    if restored.replaced:
+        show(f"The database that it replaced is kept as {restored.replaced}")
+
+
+@command.command()
+@_keep_option
+@json_option
+def prune(keep: int, as_json: bool) -> None:
+    """Delete runs older than 90 days, and old backups. Never records or changes.
+
+    \b
+    Examples:
+      bylgja db prune
+      bylgja db prune --keep 2
+    """
+    pruned = database.prune(current_workspace(), keep)
+    if as_json:
+        show_json(_plain(pruned))
+        return
+    backups = count_of(len(pruned.deleted_backups), "backup")
+    show(f"Deleted {count_of(pruned.deleted_runs, 'run')} and {backups}.")
+
+
+def _plain(result: Any) -> Any:
+    """The result with its paths as text."""
+    return json.loads(json.dumps(asdict(result), default=str))

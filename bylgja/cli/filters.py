@@ -1,0 +1,58 @@
+"""The options that choose records, which `search` and `export` share."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import wraps
+from typing import Any
+
+import click
+
+from bylgja.cli.options import Since, source_option
+from bylgja.model.conditions import parse_condition
+from bylgja.model.query import Query, Sort
+
+_OPTIONS = (
+    source_option,
+    click.option("--vertical", metavar="NAME", help="Only the sources of this vertical."),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="CONDITION",
+        help="A field, one of = != < <= > >= ~ and a value: 'price<100'. Repeat it for several.",
+    ),
+    click.option("--since", type=Since(), help="Only records added, changed or removed since."),
+    click.option("--include-removed", is_flag=True, help="Also records that the site has dropped."),
+    click.option("--sort", metavar="[-]FIELD", help="Order by a field; with -, largest first."),
+    click.option("--fields", metavar="A,B", help="Only these fields, in this order."),
+)
+
+
+def with_query(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the filters, and hand it what they ask for as `query`."""
+
+    @wraps(command)
+    def run(
+        sources: tuple[str, ...],
+        vertical: str | None,
+        where: tuple[str, ...],
+        since: datetime | None,
+        include_removed: bool,
+        sort: str | None,
+        fields: str | None,
+        **others: Any,
+    ) -> None:
+        names = (name.strip() for name in (fields or "").split(","))
+        query = Query(
+            conditions=tuple(map(parse_condition, where)),
+            sources=sources,
+            vertical=vertical,
+            since=since,
+            include_removed=include_removed,
+            sort=Sort.parse(sort) if sort else None,
+            fields=tuple(dict.fromkeys(filter(None, names))),
+        )
+        command(query=query, **others)
+
+    for option in reversed(_OPTIONS):
+        option(run)
+    return run

@@ -1,0 +1,115 @@
+"""`bylgja search`"""
+
+from dataclasses import replace
+
+import click
+
+from bylgja.actions.search import Found, search
+from bylgja.cli.filters import with_query
+from bylgja.cli.options import current_workspace, json_option
+from bylgja.cli.output import cell_text, say, show_json, show_table
+from bylgja.model.query import META_FIELDS, Flat, Query, shortcut
+from bylgja.model.records import is_filled
+from bylgja.model.text import count_of, shorten
+
+_TITLES = ("title", "name")
+_DEFAULT_COLUMNS = 4
+_LONGEST_CELL = 60
+
+
+@click.command()
+@click.argument("text", nargs=-1)
+@click.option("--destination", multiple=True, metavar="WORDS", help="Words in `destination(s)`.")
+@click.option("--service", multiple=True, metavar="WORDS", help="Words in `service(s)`.")
+@with_query
+@click.option(
+    "-n", "--limit", type=click.IntRange(min=1), default=20, show_default=True, help="How many."
+)
+@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many to pass over.")
+@json_option
+def command(
+    text: tuple[str, ...],
+    destination: tuple[str, ...],
+    service: tuple[str, ...],
+    query: Query,
+    limit: int,
+    offset: int,
+    as_json: bool,
+) -> None:
+    """Find records by words and field values.
+
+    Every word of TEXT must be in the record, in any case and with any accents. End a word with *
+    to find all that start so.
+
+    \b
+    Examples:
+      bylgja search brass lamp
+      bylgja search --destination Greece --service "Luxury Travel"
+      bylgja search --source shop --where 'price<100' --sort -price
+      bylgja search 'engineer*' --since 7d --fields title,salary,_url --json
+    """
+    shortcuts = [shortcut("destination", words) for words in destination]
+    shortcuts += [shortcut("service", words) for words in service]
+    query = replace(query, text=" ".join(text), conditions=(*query.conditions, *shortcuts))
+    found = search(current_workspace(), query, limit, offset)
+    if as_json:
+        show_json(found.records)
+    elif not found.records:
+        say(_why_none(query, found))
+    else:
+        _show(query, found)
+        more = f" There are more: add --offset {offset + limit}, or raise -n." * found.has_more
+        say(f"{count_of(len(found.records), 'record')}.{more}")
+
+
+def _why_none(query: Query, found: Found) -> str:
+    if query.fields:
+        return "No record matches."
+    if found.columns == list(META_FIELDS):
+        return "No record matches; there are none yet. Fetch some with: bylgja crawl --source all"
+    for condition in query.conditions:
+        if len(condition.fields) > 1 and not set(condition.fields) & set(found.columns):
+            return f"No record matches; none has a field {' or '.join(condition.fields)}."
+    return "No record matches."
+
+
+def _show(query: Query, found: Found) -> None:
+    if query.fields:
+        show_table(query.fields, ([*record.values()] for record in found.records))
+        return
+    by_source: dict[object, list[Flat]] = {}
+    for record in found.records:
+        by_source.setdefault(record["_source"], []).append(record)
+    columns = _columns(query, found, by_source)
+    show_table(columns, ([_cell(r, name) for name in columns] for r in found.records))
+
+
+def _columns(query: Query, found: Found, by_source: dict[object, list[Flat]]) -> list[str]:
+    """What names each record, what was asked about, and the fields that most records fill."""
+    filled = {
+        name: count
+        for name in found.columns
+        if name not in META_FIELDS
+        and (count := sum(is_filled(record.get(name)) for record in found.records))
+    }
+    titles = [
+        name
+        for records in by_source.values()
+        for name in [n for n in (*_TITLES, *filled) if any(r.get(n) for r in records)][:1]
+    ]
+    asked = [name for condition in query.conditions for name in condition.fields]
+    asked += [query.sort.field] if query.sort else []
+    chosen = dict.fromkeys([*titles, *(n for n in asked if n in filled or n in META_FIELDS)])
+    for name in sorted(filled, key=lambda name: -filled[name]):
+        if len(chosen) < _DEFAULT_COLUMNS:
+            chosen[name] = None
+    first = ["_source"] if len(by_source) > 1 else []
+    last = ["_removed_at"] if query.wants_removed else []
+    return list(dict.fromkeys([*first, *chosen, *last, "_url"]))
+
+
+def _cell(record: Flat, name: str) -> object:
+    value = record.get(name)
+    if name in META_FIELDS or not isinstance(value, (str, list, dict)):
+        return value
+    return shorten(" ".join(cell_text(value).split()), _LONGEST_CELL) or None

@@ -1,0 +1,232 @@
+"""The file itself: opening, migrating, sharing, and reading it with plain SQL."""
+
+import json
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from bylgja.actions import database
+from bylgja.actions.export import export
+from bylgja.actions.search import search
+from bylgja.actions.stats import stats
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import StorageError
+from bylgja.model.query import Query
+from bylgja.store.sqlite import opening
+from bylgja.store.store import open_store
+from tests.store.making import NOBODY, add, as_nobody, keys, remove, run, sql
+from tests.support.home import wait_until
+from tests.support.needs import need_program, need_root
+
+
+@pytest.mark.parametrize("command", ["search", "export", "stats", "runs", "changes"])
+def test_reading_with_no_database_finds_nothing_and_creates_nothing(cli, home, command):
+    assert json.loads(cli(command, "--json").stdout) == []
+    cli(command)
+    assert [each.name for each in home.path.iterdir()] == ["configs"]
+
+
+def make_foreign(home):
+    sql(home, "CREATE TABLE recipes (name)")
+
+
+def make_newer(home):
+    with open_store(home.workspace):
+        pass
+    sql(home, "PRAGMA user_version = 9999")
+
+
+def make_garbage(home):
+    Path(home.workspace.database).write_bytes(b"not a database\n" * 500)
+
+
+def make_holed(home):
+    with open_store(home.workspace) as store:
+        add(store, {f"k{n}": {"n": n} for n in range(300)})
+    [(page,)] = sql(home, "SELECT rootpage FROM sqlite_master WHERE name = 'records'")
+    with Path(home.workspace.database).open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+
+
+@pytest.mark.parametrize(
+    ("make", "way_out"),
+    [
+        (make_foreign, "set BYLGJA_DB"),
+        (make_newer, "Upgrade bylgja"),
+        (make_garbage, "bylgja db restore"),
+        (make_holed, "bylgja db restore"),
+    ],
+)
+def test_a_foreign_newer_or_damaged_database_is_refused_untouched(home, cli, make, way_out):
+    home.workspace.data_dir.mkdir()
+    make(home)
+    before = Path(home.workspace.database).read_bytes()
+    with pytest.raises(StorageError, match=way_out), open_store(home.workspace) as store:
+        store.runs.save(run())
+    for command in (["search"], ["db", "backup"], ["db", "check", "--rebuild"]):
+        assert way_out in cli(*command, code=1).output
+    assert Path(home.workspace.database).read_bytes() == before
+    assert not list(home.path.glob("data/backups/*"))
+
+
+@pytest.fixture
+def next_migration(tmp_path, monkeypatch):
+    folder = shutil.copytree(opening._MIGRATIONS, tmp_path / "migrations")
+    monkeypatch.setattr(opening, "_MIGRATIONS", folder)
+    return folder / "0900_later.sql"
+
+
+def test_a_migration_is_preceded_by_a_backup_and_may_take_a_views_name(home, next_migration):
+    with open_store(home.workspace) as store:
+        store.records.describe("shop", "retail", ["n"])
+        add(store, {"a": {"n": 1}})
+    next_migration.write_text("-- a; comment\nCREATE TABLE shop (note DEFAULT ';');\n")
+    with open_store(home.workspace, create=False) as store:
+        assert keys(store) == ["a"]
+    assert sql(home, "SELECT n FROM source_shop") == [(1,)]
+    [backup] = home.path.glob("data/backups/*-before-format-900.db")
+    home.env["BYLGJA_DB"] = str(backup)
+    assert sql(home, "SELECT n FROM shop") == [(1,)]
+
+
+def test_a_migration_that_fails_changes_nothing(home, store, next_migration):
+    schema = sql(home, "SELECT sql FROM sqlite_master")
+    next_migration.write_text("CREATE TABLE half (a); CREATE TABLE records (a);")
+    with pytest.raises(StorageError), open_store(home.workspace):
+        pass
+    assert sql(home, "SELECT sql FROM sqlite_master") == schema
+
+
+def crawl_alone(workspace, source, start):
+    start.wait()
+    with open_store(workspace) as store:
+        store.records.describe(source, "retail", ["title"])
+        for batch in range(10):
+            with store.transaction():
+                live = store.records.tally(source).live
+                add(store, {f"k{live + n}": {"title": "lamp"} for n in range(10)}, source=source)
+            store.runs.save(run(source, run_id=source, requests=batch))
+
+
+def test_twenty_writers_an_export_and_a_backup_start_together_from_nothing(home, tmp_path):
+    context = multiprocessing.get_context("fork")
+    start = context.Barrier(21)
+    writers = [
+        context.Process(target=crawl_alone, args=(home.workspace, f"s{n}", start), daemon=True)
+        for n in range(20)
+    ]
+    for writer in writers:
+        writer.start()
+    start.wait()
+    wait_until(lambda: export(home.workspace, Query(), tmp_path / "r.json", "json").records)
+    backup = database.back_up(home.workspace).file
+    for writer in writers:
+        writer.join()
+    assert [writer.exitcode for writer in writers] == [0] * 20
+    assert len(json.loads((tmp_path / "r.json").read_text())) % 10 == 0
+    checked = database.check(home.workspace)
+    assert (checked.problems, checked.rows) == ([], {"records": 2000, "changes": 2000, "runs": 20})
+    home.env["BYLGJA_DB"] = str(backup)
+    checked = database.check(home.workspace)
+    assert checked.problems == []
+    assert checked.rows["records"] == checked.rows["changes"] > 0
+
+
+def test_a_full_disk_is_named_and_leaves_the_database_whole(store):
+    add(store, {"a": {"title": "lamp"}})
+    store._db.execute("PRAGMA max_page_count = 80")
+    with pytest.raises(StorageError, match="disk may be full"):
+        add(store, {f"k{n}": {"text": "word " * 500} for n in range(500)})
+    assert (keys(store), store.checker.faults()) == (["a"], [])
+
+
+@pytest.fixture
+def public():
+    """A workspace that other users can reach."""
+    need_root()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Workspace(Path(folder), {})
+
+
+def test_a_user_who_may_not_write_the_folder_can_read_but_not_crawl(public):
+    with open_store(public) as store:
+        add(store, {"a": {"title": "lamp"}})
+        store.runs.save(run(status="running"))
+        database.check(public)  # also imports all that is needed, while that is allowed
+        search(public, Query())
+    with as_nobody():
+        assert len(search(public, Query("lamp")).records) == stats(public)[0].records == 1
+        assert database.check(public).problems == []
+        with pytest.raises(StorageError, match=f"Let user {NOBODY} write"), open_store(public):
+            pass
+    assert [each.name for each in public.data_dir.iterdir()] == ["bylgja.db"]
+
+
+def test_such_a_user_is_told_when_a_writer_overtook_them(public):
+    with open_store(public) as store:
+        add(store, {"a": {}})
+    with (
+        pytest.raises(StorageError, match="Run the command again"),
+        as_nobody(),
+        open_store(public, create=False) as reader,
+        reader.snapshot(),
+    ):
+        os.seteuid(0)
+        with open_store(public) as store:
+            add(store, {f"k{n}": {} for n in range(100)})
+
+
+def test_all_that_root_creates_belongs_to_the_workspaces_owner(public):
+    os.chown(public.home, NOBODY, NOBODY)
+    with open_store(public) as store, store.locks.acquire("shop", "root"):
+        add(store, {"a": {}})
+        store.pace.update("shop.example", lambda _: {"n": 1})
+        database.back_up(public)
+        assert {each.stat().st_uid for each in public.home.rglob("*")} == {NOBODY}
+    database.restore(public)
+    assert {each.stat().st_uid for each in public.home.rglob("*")} == {NOBODY}
+
+
+def test_opening_the_database_needs_no_library_but_sqlite3(store, home):
+    script = (
+        "import sys, pathlib; from bylgja.config.workspace import Workspace\n"
+        "from bylgja.store.store import open_store\n"
+        "with open_store(Workspace(pathlib.Path(sys.argv[1]), {})): print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script, home.path], text=True).split()
+    assert "sqlite3" in loaded
+    assert not {"sqlite_utils", "bylgja.store.records"} & set(loaded)
+
+
+def in_shell(home, statement):
+    command = [need_program("sqlite3"), "-json", home.workspace.database, statement]
+    return json.loads(subprocess.check_output(command))
+
+
+def test_a_view_has_the_live_records_and_a_column_for_any_field(store, home):
+    values = {"Price": 1, "price": 2, "data": 3, "a.b": 4, 'say "hi"': 5, "it's": 6, "þ": [7]}
+    store.records.describe("my-shop", "retail", ["Price"])
+    store.records.describe("my-shop", "retail", list(values))
+    add(store, {"a": values, "gone": values}, source="my-shop")
+    remove(store, "gone", "my-shop")
+    [row] = in_shell(home, 'SELECT * FROM "my-shop"')
+    assert list(row.values())[:9] == [1, 2, 3, 4, 5, 6, "[7]", "my-shop", "retail"]
+    assert list(row)[:3] == ["Price", "price_2", "data"]
+
+
+def test_a_source_may_be_named_like_a_table_or_like_another_source(store, home):
+    names = ["records", "Runs", "sqlite_x", "shop", "SHOP", "Shop"]
+    for name in names:
+        store.records.describe(name, None, ["n"])
+        add(store, {"a": {"n": name}}, source=name)
+    views = [row["view_name"] for row in in_shell(home, "SELECT * FROM sources ORDER BY id")]
+    assert views[:4] == ["source_records", "source_Runs", "source_sqlite_x", "shop"]
+    assert [in_shell(home, f'SELECT n FROM "{view}"')[0]["n"] for view in views] == names
