@@ -1,16 +1,17 @@
 """Crawls sources: the one way in for the command line and for schedules."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
 from bylgja.actions.crashes import settle_crashes
-from bylgja.actions.practice import practice_site
+from bylgja.actions.practice import is_practice, practice_site
 from bylgja.actions.sources import checked_source
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
 from bylgja.crawl.supervisor import Job, supervise
 from bylgja.model.causes import failed
-from bylgja.model.errors import UsageError
+from bylgja.model.errors import BylgjaError, UsageError
 from bylgja.model.runs import Order, Progress, Run
 from bylgja.model.turns import starting_order
 from bylgja.store.store import open_store
@@ -31,16 +32,26 @@ def crawl(
     turns = [(o.priority or h.priority, h.org) for o, h in zip(orders, headings, strict=True)]
     jobs: list[Job] = []
     ended: list[Run] = []
-    with open_store(workspace) as store:
+
+    def refuse(run: Run, error: BylgjaError) -> None:
+        ended.append(end_outside(workspace, store, failed(run, "config", str(error))))
+        tell(Progress(ended[-1], 0))
+
+    with open_store(workspace) as store, ExitStack() as stack:
         settle_crashes(store)
         for position in starting_order(turns):
             order, run = orders[position], begun[position]
             try:
                 jobs.append((checked_source(workspace, order.source), order, run))
             except UsageError as error:
-                ended.append(end_outside(workspace, store, failed(run, "config", str(error))))
-                tell(Progress(ended[-1], 0))
-        with practice_site(workspace, [source for source, _, _ in jobs]):
-            ended += supervise(workspace, store, jobs, tell)
+                refuse(run, error)
+        try:
+            sources = [source for source, _, _ in jobs]
+            workspace = stack.enter_context(practice_site(workspace, sources))
+        except BylgjaError as error:
+            for job in [job for job in jobs if is_practice(workspace, job[0])]:
+                jobs.remove(job)
+                refuse(job[2], error)
+        ended += supervise(workspace, store, jobs, tell)
     by_id = {run.run_id: run for run in ended}
     return [by_id[run.run_id] for run in begun if run.run_id in by_id]

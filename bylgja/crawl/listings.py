@@ -60,6 +60,7 @@ class Listings:
         if isinstance(listing, Unreadable):
             return self._fail(step, listing.kind, listing.message)
         self._leftovers.clear(step)
+        self.walk.has_gaps |= page.is_unfinished
         leg = self.walk.read(listing)
         if leg is None:
             return _NOTHING
