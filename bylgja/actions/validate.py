@@ -35,7 +35,9 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
     problems = [problem for file in configs for problem in checked_draft(workspace, file).problems]
     problems += schedule_problems(workspace, named)
     if not named:
-        problems += (*_unloaded_files(workspace), *_setting_problems(workspace))
+        problems += _split_verticals(workspace)
+        problems += _unloaded_files(workspace)
+        problems += _setting_problems(workspace)
     by_file: dict[Path, list[Problem]] = {file: [] for file in checked}
     for problem in dict.fromkeys(problems):
         by_file.setdefault(problem.file, []).append(problem)
@@ -64,6 +66,20 @@ def _workspace_files(workspace: Workspace) -> list[Path]:
             "schedule.yaml. Name the workspace with --home, or make one with `bylgja init`."
         )
     return files
+
+
+def _split_verticals(workspace: Workspace) -> Iterator[Problem]:
+    """A source whose vertical is spelled a little differently is left out of its crawls."""
+    spellings: dict[str, str] = {}
+    for name in catalog.source_names(workspace):
+        heading = catalog.heading(workspace, name)
+        if vertical := heading.vertical:
+            first = spellings.setdefault(
+                "".join(filter(str.isalnum, vertical.casefold())), vertical
+            )
+            if first != vertical:
+                message = f"{vertical!r} is a different vertical from {first!r}. Spell them alike."
+                yield Problem(heading.file, "vertical", message, is_warning=True)
 
 
 def _unloaded_files(workspace: Workspace) -> Iterator[Problem]:

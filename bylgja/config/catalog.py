@@ -95,9 +95,9 @@ def heading_of(file: Path, document: dict[str, Any]) -> Heading:
     return Heading(
         name=file.stem,
         file=file,
-        vertical=vertical if isinstance(vertical, str) else None,
+        vertical=vertical.strip() if isinstance(vertical, str) else None,
         enabled=document.get("enabled") is not False,
-        org=org if isinstance(org, str) else None,
+        org=org.strip() if isinstance(org, str) else None,
         priority=priority if priority in get_args(Priority) else "normal",
     )
 
@@ -162,6 +162,7 @@ def _syntax_hint(error: json.JSONDecodeError) -> str:
         ),
         (rest.startswith(tuple("'“”„‘’")), 'use straight double quotes (").'),
         (rest.startswith(("True", "False", "None")), "write true, false or null."),
+        (rest.startswith("`"), "remove the ``` lines around it."),
         (rest.startswith("$"), 'put a variable in quotes, as in "${NAME}".'),
         (not rest[:1].isprintable(), f"remove the invisible character {rest[:1]!r}."),
         ("Extra data" in error.msg, "something follows the object's closing }. Remove it."),

@@ -45,6 +45,7 @@ def test_only_visible_json_files_at_the_top_are_sources(home):
         pytest.param('{"a": ' + "9" * 5000 + "}", "thousands of digits", id="long"),
         pytest.param('{"a":' * 50 + "1" + "}" * 50, "nested deeper", id="deep"),
         pytest.param("[" * 100_000, "nested deeper", id="deeper"),
+        ("```json\n{}\n```", "remove the ``` lines"),
         ("[]", "one JSON object"),
         (" \n", "is empty"),
     ],

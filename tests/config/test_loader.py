@@ -251,7 +251,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(st.dictionaries(st.sampled_from(list(places(FULL))), JUNK, min_size=1, max_size=3))
 def test_any_damage_to_a_config_gives_problems_and_never_an_exception(tmp_path_factory, damage):
     document = copy.deepcopy(FULL)

@@ -25,12 +25,14 @@ def test_keys_selectors_and_schedules_are_reported_together(home):
 
 
 def test_warnings_are_shown_and_leave_the_exit_code_alone(home):
-    home.config("rows", {**SHOP, "listing": {"item_selector": "tr"}})
+    home.config("rows", {**SHOP, "vertical": "dmc", "listing": {"item_selector": "tr"}})
+    home.config("shop", {**SHOP, "vertical": "DMC"})
     (home.path / "configs/other.json.txt").touch()
     report = home.run("validate").stdout
     assert "warning  configs/rows.json: key: the items have no link" in report
     assert "warning  configs/other.json.txt: is not loaded" in report
-    assert report.endswith("2 files: 0 errors, 2 warnings.\n")
+    assert "'DMC' is a different vertical from 'dmc'" in report
+    assert report.endswith("3 files: 0 errors, 3 warnings.\n")
 
 
 def test_only_the_named_files_are_checked(home, tmp_path):

@@ -1,0 +1,75 @@
+"""Crawls the practice site with each complete config in the manual."""
+
+import json
+import re
+from importlib.util import find_spec
+
+import pytest
+
+from bylgja.actions.crawl import crawl
+from bylgja.actions.validate import validate
+from bylgja.model.runs import Order
+from tests.practice.ports import furnish
+from tests.support.home import ROOT
+from tests.support.needs import need, need_program
+
+# A config, and after it the sentence and the record that say what it gives.
+EXAMPLE = re.compile(
+    r"^#+ (?P<title>[^\n]+)\n(?:(?!^#).)*?"
+    r"```json\n(?P<config>\{\n(?:(?!```).)*?\"sources\".*?)```\s*"
+    r"(?:It gives (?P<count>\d+) records?[^`]*`(?P<record>\{.*?\})`)?",
+    re.DOTALL | re.MULTILINE,
+)
+EXAMPLES = {
+    match["title"]: match
+    for page in ("getting-started", "configs", "recipes")
+    for match in EXAMPLE.finditer((ROOT / f"docs/{page}.md").read_text(encoding="utf-8"))
+}
+
+
+def crawled(home, config):
+    [verdict] = validate(home.workspace, [home.config("example", config)])
+    assert not verdict.problems
+    [run] = crawl(home.workspace, [Order("example")])
+    assert (run.status, run.complete, run.errors) == ("success", True, ())
+    return [
+        {name: value for name, value in record.items() if not name.startswith("_")}
+        for record in home.records("--source", "example")
+    ]
+
+
+def read(text, port):
+    config = json.loads(text.replace(":8471", f":{port}"))
+    if config.get("render_mode", "static") != "static":
+        need(find_spec("playwright"), "the browser extra")
+        need_program("chromium")
+    return config
+
+
+def test_every_recipe_is_among_the_examples():
+    titles = re.findall(r"^## (.+)", (ROOT / "docs/recipes.md").read_text(encoding="utf-8"), re.M)
+    assert titles
+    assert set(titles) <= EXAMPLES.keys()
+
+
+@pytest.mark.parametrize("title", EXAMPLES)
+def test_an_example_gives_what_the_manual_says(home, title):
+    example = EXAMPLES[title]
+    config = read(example["config"], furnish(home))
+    home.env["TRADE_PASSWORD"] = "open-sesame"
+    records = crawled(home, config)
+    assert len(records) == int(example["count"])
+    assert json.loads(example["record"]) in records
+
+
+def test_the_shop_s_config_gives_the_same_records_on_its_script_built_twin(home):
+    port = furnish(home)
+    shop = json.loads((ROOT / "configs/shop.json").read_text())
+    twin = json.dumps({**shop, "render_mode": "auto"}).replace("/shop/?page={n}", "/app/")
+    from_twin = crawled(home, read(twin, port))
+    home.crawl("shop", "-n", 12)
+    from_shop = home.records("--source", "shop", "--fields", ",".join(from_twin[0]))
+    assert len(from_twin) == 12
+    assert {each["sku"]: each for each in from_twin} == {
+        each["sku"]: {name: each[name] for name in from_twin[0]} for each in from_shop
+    }
