@@ -19,7 +19,7 @@ _KEYS_OF_TYPE = {
     "decimal_separator": ("number", "integer"),
     "date_format": ("date", "datetime"),
     "date_order": ("date", "datetime"),
-    "language": ("number", "integer", "date", "datetime", "boolean"),
+    "language": ("number", "integer", "date", "datetime"),
 }
 
 
@@ -29,6 +29,7 @@ def field_problems(source: Source) -> Iterator[Problem]:
         for field in fields:
             for key, message in (*_stray_keys(field), *_gaps(field, is_on_page)):
                 yield Problem(source.file, f"{group}.{field.name}{key}", message)
+            yield from _unknown(source, f"{group}.{field.name}.deps", field.deps, names)
     yield from _unknown(source, "key", source.key, names)
     required = source.health.required_fields
     yield from _unknown(source, "health.required_fields", required, source.field_names)

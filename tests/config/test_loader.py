@@ -173,6 +173,8 @@ def field(**keys):
         (field(selector="a", date_format="%d"), "fields.it.date_format"),
         (field(selector="a", deps=["it"]), "fields.it.deps"),
         (field(stage="return value"), "fields.it"),
+        (field(deps=["other"], stage="return 1"), "fields.it.deps"),
+        (field(selector="a", type="boolean", language="de"), "fields.it.language"),
         (field(selector="a", required=True, optional=True), "fields.it.optional"),
         (field(retrieve="jsonld"), "fields.it.path"),
         (field(type="number"), "fields.it"),
