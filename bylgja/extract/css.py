@@ -11,11 +11,16 @@ from itertools import count
 from typing import Any
 
 import cssselect
-from cssselect.parser import CombinedSelector, Element, Function, Tree, parse_series
-from cssselect.xpath import XPathExpr
+from cssselect.parser import Attrib, CombinedSelector, Element, Function, Hash, Tree, parse_series
+from cssselect.xpath import XPathExpr, is_safe_name
 
 _TOKEN = re.compile(r"""\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|:not\(|.""", re.I | re.S)
-_BACKWARDS = {">": "parent::", "+": "preceding-sibling::*[1]/self::"}
+_BACKWARDS = {
+    " ": "ancestor::",
+    ">": "parent::",
+    "+": "preceding-sibling::*[1]/self::",
+    "~": "preceding-sibling::",
+}
 
 
 class Translator(cssselect.HTMLTranslator):
@@ -86,40 +91,61 @@ class Translator(cssselect.HTMLTranslator):
         """Matches that start at the context element or inside it."""
         return " | ".join(f"descendant-or-self::{self.xpath(tree)}" for tree in trees)
 
-    def backwards(self, trees: Sequence[Tree]) -> str | None:
-        """The same matches from a page's root, as one step. None if only `forwards` will do."""
+    def backwards(self, trees: Sequence[Tree], is_first_enough: bool = False) -> str:
+        """The same matches from a page's root, in one pass."""
+        if any(":scope" in tree.canonical() for tree in trees):
+            return self.forwards(trees)
         tests = [self._test(tree) for tree in trees]
-        if None in tests:
-            return None
-        if len(tests) == 1:
-            return f"descendant-or-self::{tests[0]}"
-        return f"descendant-or-self::*[{' or '.join(f'self::{test}' for test in tests)}]"
+        test = tests[0] if len(tests) == 1 else f"*[self::{' or self::'.join(tests)}]"
+        if not is_first_enough:
+            return f"descendant-or-self::{test}"
+        if len(trees) == 1 and (name := _rare_attribute(trees[0])):
+            # Listing one attribute of a page costs a third of testing each element for it.
+            name = name if self.xhtml else name.lower()
+            return f"(descendant-or-self::*/@{name})[parent::{test}][1]/.."
+        return f"descendant-or-self::{test}[1]"
 
-    def _test(self, tree: Tree) -> str | None:
-        """A node test with predicates, true of the elements that match `tree`."""
-        # Runs joined by `>` or `+`, from the right: each is a test and the steps to its top.
-        runs: list[tuple[str, list[str]]] = []
-        joint = " "
-        rest: Tree | None = tree
-        while rest is not None:
-            compound = rest.subselector if isinstance(rest, CombinedSelector) else rest
-            if joint == "~" or ":scope" in compound.canonical():
-                return None
+    def _test(self, tree: Tree) -> str:
+        """A node test, true of the elements that match `tree`.
+
+        It has one predicate, because a `[1]` after it stops only the last predicate early.
+        """
+        compounds, joints = _unchained(tree)
+        subject = self.xpath(compounds[0])
+        # Built from the far end. A run is the steps between two descendant combinators; the
+        # nearest element that starts a whole run is as good as any, so nothing backtracks.
+        path: list[str] = []
+        run: list[str] = []
+        for compound, joint in reversed(list(zip(compounds[1:], joints, strict=True))):
+            step = f"{_BACKWARDS[joint]}{self.xpath(compound)}"
+            if joint in " ~":
+                step += f"[{'/'.join(run)}][1]" if run else "[1]"
+            run.insert(0, step)
             if joint == " ":
-                runs.append((str(self.xpath(compound)), []))
-            else:
-                runs[-1][1].append(f"{_BACKWARDS[joint]}{self.xpath(compound)}")
-            joint, rest = (
-                (rest.combinator, rest.selector)
-                if isinstance(rest, CombinedSelector)
-                else ("", None)
-            )
-        subject, path = runs[0]
-        for test, steps in runs[1:]:
-            # The nearest ancestor that starts a whole run is as good as any: no backtracking.
-            whole = f"[{'/'.join(steps)}]" if steps else ""
-            path += [f"ancestor::{test}{whole}[1]", *steps]
-        return f"{subject}[{'/'.join(path)}]" if path else subject
+                path, run = run + path, []
+        return str(subject.add_condition("/".join(run + path)) if joints else subject)
+
+
+def _unchained(tree: Tree) -> tuple[list[Tree], list[str]]:
+    """A selector's compounds and the combinators between them, from the right."""
+    compounds, joints = [], []
+    while isinstance(tree, CombinedSelector):
+        compounds.append(tree.subselector)
+        joints.append(tree.combinator)
+        tree = tree.selector
+    return [*compounds, tree], joints
+
+
+def _rare_attribute(tree: Tree) -> str | None:
+    """An attribute that every match has, for a selector that names no tag to look for."""
+    part = _unchained(tree)[0][0]
+    while not isinstance(part, Element) and _tag(part) is None:
+        if isinstance(part, Hash):
+            return "id"
+        if isinstance(part, Attrib) and part.operator != "!=" and not part.namespace:
+            return part.attrib if is_safe_name(part.attrib) else None
+        part = part.selector
+    return None
 
 
 def _count_call(is_after: bool, is_of_type: bool) -> str:

@@ -56,9 +56,7 @@ class EntryMaker:
         if is_whole:
             steady = {name: value for name, value in steady.items() if not name.startswith("_")}
         has_fields = self._has_box_fields or (is_whole and self._page_fields.reads_page)
-        # `meta` alone never changes with an item, and a `lastmod` speaks of more than any field.
-        is_dated = box.scope.document.format == "xml" and box.stamp is not None and not is_whole
-        said = box.summary() if is_dated or not has_fields else ""
+        said = "" if has_fields else box.summary()  # `meta` alone never changes with an item
         return blake2b(
             json.dumps([steady, said], sort_keys=True).encode(), digest_size=8
         ).hexdigest()

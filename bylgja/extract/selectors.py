@@ -85,10 +85,9 @@ class _Queries:
         self.first: list[etree.XPath] = []
         variants = (trees, [through_tbody(tree) for tree in trees])
         for forwards, variant in {translator.forwards(each): each for each in variants}.items():
-            backwards = translator.backwards(variant)
             self.in_box.append(_compile(forwards))
-            self.all.append(_compile(backwards or forwards))
-            self.first.append(_compile(f"{backwards}[1]" if backwards else forwards))
+            self.all.append(_compile(translator.backwards(variant)))
+            self.first.append(_compile(translator.backwards(variant, is_first_enough=True)))
 
 
 class XPathSelector:

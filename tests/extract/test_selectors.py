@@ -104,3 +104,8 @@ def test_the_compiler_agrees_with_plain_cssselect(parts, group):
 def test_a_further_ancestor_may_start_the_match():
     markup = "<main><div><section><div><b>found</b></div></section></div></main>"
     assert value(markup, "main > div b") == "found"
+
+
+def test_a_further_sibling_may_start_the_match():
+    markup = "<h2></h2><p></p><hr><p></p><b id=b>found</b>"
+    assert value(markup, "body > h2 + p ~ #b") == "found"
