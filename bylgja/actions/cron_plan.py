@@ -17,7 +17,7 @@ from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.schedule.accounts import find_account, owner_name
-from bylgja.schedule.cronfile import Setup, options_of, render_cron
+from bylgja.schedule.cronfile import Setup, options_of, render_cron, without_options
 from bylgja.schedule.system import is_acceptable, is_daemon_running, program, read_own_file
 from bylgja.store.store import open_store
 
@@ -96,7 +96,7 @@ def check_cron(workspace: Workspace, options: CronOptions) -> tuple[CronState, C
     own = options_of(text)
     log_dir = options.log_dir or (Path(own["--log-dir"]) if "--log-dir" in own else None)
     options = replace(options, user=options.user or own.get("--user"), log_dir=log_dir)
-    is_same = _without_comments(plan_cron(workspace, options).text) == _without_comments(text)
+    is_same = without_options(plan_cron(workspace, options).text) == without_options(text)
     return "current" if is_same and is_acceptable(options.file) else "out_of_date", options
 
 
@@ -130,10 +130,6 @@ def cron_warnings(plan: CronPlan) -> Iterator[str]:
         yield "Alerts have nowhere to go. Set defaults.mailto or a ping_url in schedule.yaml."
     if not is_daemon_running():
         yield "No cron daemon is running. Start one (systemctl start cron), or `bylgja scheduler`."
-
-
-def _without_comments(text: str) -> list[str]:
-    return [line for line in text.split("\n") if not line.startswith("#")]
 
 
 def _python_path() -> str | None:

@@ -172,8 +172,8 @@ def _say_what_is_amiss(workspace: Workspace, found: Sequence[Standing]) -> None:
     for each in found:
         if each.overdue_since:
             say(
-                f"Warning: {each.schedule.name} was due at {cell_text(each.overdue_since)}. Is cron "
-                f"running? Its watchdog was last seen: {cell_text(seen_at or 'never')}."
+                f"Warning: {each.schedule.name} was due at {cell_text(each.overdue_since)}. "
+                f"Is cron running? Its watchdog was last seen: {cell_text(seen_at or 'never')}."
             )
     if state in ("out_of_date", "missing"):
         say(f"The cron file is {state.replace('_', ' ')}. Run `sudo bylgja install-cron` again.")

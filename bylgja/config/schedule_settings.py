@@ -78,6 +78,8 @@ def _typed(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     word = value.strip().lower()
+    if key == "timezone" and word == "utc":
+        return "UTC"
     if "enum" in rule:
         return word
     if rule.get("type") == "boolean":

@@ -76,6 +76,7 @@ def read_yaml(text: str) -> Document:
 
 def compose(text: str) -> Node | None:
     """The node tree, with the position of each node. Raises YAMLError."""
+    text = text.replace("\xa0", " ")  # no-break spaces come with text copied from a web page
     with warnings.catch_warnings(action="ignore"):
         root: Node | None = YAML(typ="safe", pure=True).compose(text)
     return root
@@ -124,6 +125,7 @@ def _compose_sound_entries(rows: list[str], flaws: list[Flaw]) -> Node | None:
     try:
         return _compose_rows(rows)
     except _UnreadableError:
+        rows[:] = ["" if row.lstrip().startswith("#") else row for row in rows]
         entries = list(_entries(rows, range(len(rows)), ()))
     # An open quote or bracket swallows its neighbours, so each entry is first tried alone.
     for entry in entries:

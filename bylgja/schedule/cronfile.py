@@ -93,6 +93,11 @@ def options_of(text: str) -> dict[str, str]:
     return {}
 
 
+def without_options(text: str) -> list[str]:
+    """The lines that do not depend on whether a value was given as an option or by default."""
+    return [line for line in text.split("\n") if not line.startswith(_OPTIONS)]
+
+
 def has_line_for(text: str, name: str) -> bool:
     return f" {_wake_words([name])}\n" in text
 

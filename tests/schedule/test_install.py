@@ -82,6 +82,13 @@ def test_check_follows_the_schedules_and_remembers_the_options(box, install, tar
     assert installed_state(box.workspace) == "out_of_date"
 
 
+def test_check_sees_a_new_time_that_wakes_at_the_same_minutes(box, install):
+    box.write("schedules:\n  s: {source: shop, cron: 0 9 * * *, timezone: Asia/Tokyo}")
+    install()
+    box.write("schedules:\n  s: {source: shop, cron: 0 10 * * *, timezone: Asia/Tokyo}")
+    install("--check", code=1)
+
+
 def test_a_dry_run_prints_the_file_and_writes_nothing(install, target, tmp_path):
     install("--check", code=1)
     before = set(tmp_path.rglob("*"))

@@ -137,6 +137,11 @@ def test_a_file_saved_on_windows_reads_the_same(box, encoding):
     assert load_timetable(box.workspace) == clean
 
 
+def test_text_copied_from_a_web_page_reads_the_same(box):
+    clean = load(box, AROUND % "")
+    assert load(box, (AROUND % "  # a bell: \x07").replace(" ", "\xa0")) == clean
+
+
 def test_a_ping_url_is_never_shown(box):
     box.write(AROUND % "  s: {source: shop, every: 1h, ping_url: hc.example/SECRET}")
     [problem] = schedule_problems(box.workspace)
