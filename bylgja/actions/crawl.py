@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.practice import is_practice, practice_site
@@ -33,8 +34,8 @@ def crawl(
     jobs: list[Job] = []
     ended: list[Run] = []
 
-    def refuse(run: Run, error: BylgjaError) -> None:
-        ended.append(end_outside(workspace, store, failed(run, "config", str(error))))
+    def refuse(run: Run) -> None:
+        ended.append(end_outside(workspace, store, run))
         tell(Progress(ended[-1], 0))
 
     with open_store(workspace) as store, ExitStack() as stack:
@@ -44,14 +45,14 @@ def crawl(
             try:
                 jobs.append((checked_source(workspace, order.source), order, run))
             except UsageError as error:
-                refuse(run, error)
+                refuse(failed(run, "config", str(error)))
         try:
             sources = [source for source, _, _ in jobs]
             workspace = stack.enter_context(practice_site(workspace, sources))
         except BylgjaError as error:
             for job in [job for job in jobs if is_practice(workspace, job[0])]:
                 jobs.remove(job)
-                refuse(job[2], error)
+                refuse(replace(failed(job[2], "config", str(error)), next_step=None))
         ended += supervise(workspace, store, jobs, tell)
     by_id = {run.run_id: run for run in ended}
     return [by_id[run.run_id] for run in begun if run.run_id in by_id]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote
 
 from bylgja.model.records import Value
 
@@ -58,24 +58,23 @@ class Secrets:
         return value
 
     def _replace(self, text: str, shortest: int) -> str:
-        for spelling, name in self._spellings:
+        for name, pattern in self._patterns:
             if len(self.values[name]) >= shortest:
-                text = text.replace(spelling, f"${{{name}}}")
+                text = f"${{{name}}}".join(pattern.split(text))
         return text
 
     @cached_property
-    def _spellings(self) -> list[tuple[str, str]]:
-        """Each value as written and as URLs escape it, longest first."""
-        spellings = {
-            spelling: name
-            for name, value in self.values.items()
-            for spelling in (
-                value,
-                quote(value, safe=""),
-                _escape_in_url(value),
-                json.dumps(value)[1:-1],
-                quote(value, safe="/:=,@!$&()*+;?[]%^`{|}\\"),
-                quote_plus(value),
-            )
-        }
-        return sorted(spellings.items(), key=lambda pair: -len(pair[0]))
+    def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
+        """Longest first, in case one secret holds another."""
+        names = sorted(self.values, key=lambda name: -len(self.values[name]))
+        return [(name, re.compile("".join(map(_spellings, self.values[name])))) for name in names]
+
+
+def _spellings(character: str) -> str:
+    """A pattern for the character as it is, and as a URL, a form or JSON may escape it."""
+    if character.isascii() and character.isalnum():
+        return character
+    escaped = "".join(f"%{byte:02X}" for byte in character.encode(errors="replace"))
+    ways = [escaped, escaped.lower(), json.dumps(character)[1:-1], character]
+    ways += ["+"] if character == " " else []
+    return f"(?:{'|'.join(map(re.escape, dict.fromkeys(ways)))})"
