@@ -6,6 +6,7 @@ A term's first byte is its kind, so that a number never compares with a time or 
 import re
 import struct
 import sys
+from functools import lru_cache
 
 from bylgja.model.clock import iso, parse_time
 from bylgja.model.records import Value
@@ -85,23 +86,31 @@ def _time_in(text: str) -> str | None:
 
 def term_of(element: Value) -> bytes:
     """The term of a single value; empty for blank text, which counts as no value."""
-    if isinstance(element, str):
-        text = element.strip()
-    elif isinstance(element, bool) or not isinstance(element, (int, float)):
-        text = text_of(element)
-    else:
-        return _number_term(element)
-    if len(text) <= _LONGEST_AMOUNT and _EARLY_DIGIT.match(text):
-        if text[4:5] == "-" and (moment := _time_in(text)):
-            return TIME + moment.encode()
-        if (number := _number_in(text)) is not None:
-            return _number_term(number)
-    return TEXT + fold(text).encode("utf-8", "replace") if text else b""
+    if isinstance(element, str) and len(element := element.strip()) > _LONGEST_AMOUNT:
+        return _text_term(element)
+    return _short_term(element) if isinstance(element, (str, int, float)) else b""
 
 
 def indexed_terms(value: Value) -> set[bytes]:
     """The terms by which a field's value is looked up and sorted."""
     return {term[:TERM_BYTES] for element in elements(value) if (term := term_of(element))}
+
+
+@lru_cache(maxsize=4096, typed=True)  # short values repeat: brands, dates, ratings
+def _short_term(element: str | float) -> bytes:
+    if isinstance(element, (int, float)) and not isinstance(element, bool):
+        return _number_term(element)
+    text = text_of(element)
+    if _EARLY_DIGIT.match(text):
+        if text[4:5] == "-" and (moment := _time_in(text)):
+            return TIME + moment.encode()
+        if (number := _number_in(text)) is not None:
+            return _number_term(number)
+    return _text_term(text) if text else b""
+
+
+def _text_term(text: str) -> bytes:
+    return TEXT + fold(text).encode("utf-8", "replace")
 
 
 def _number_term(number: float) -> bytes:

@@ -41,6 +41,9 @@ class Word:
             return False
         if self.is_unspaced:
             return True
+        if folded.isascii():
+            ending = "" if self.is_prefix else "(?![a-z0-9])"
+            return bool(re.search(f"{self.text}(?<![a-z0-9]{self.text}){ending}", folded))
         if self.is_prefix:
             return any(token.startswith(self.text) for token in tokens_of(folded))
         return self.text in tokens_of(folded)

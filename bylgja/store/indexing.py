@@ -63,7 +63,7 @@ class Indexer:
         self._db.executemany(
             "INSERT INTO record_terms (field_id, term, record_id) VALUES (?, ?, ?) "
             "ON CONFLICT DO NOTHING",
-            new_terms - old_terms,
+            sorted(new_terms - old_terms),
         )
         self._words.remove(old_entries)
         self._words.add(new_entries)

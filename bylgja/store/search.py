@@ -22,12 +22,12 @@ from bylgja.store.indexing import WordIndex
 # Matches are ranked within groups of this many, newest group first.
 RANKED_TOGETHER = 200
 
-_FEW = 500
-_MOST_COUNTED = 50_000
-_MOST_MISSES = 150
+_FEW = 300
+_MOST_COUNTED = 30_000
+_MOST_MISSES = 80
 _READS_WORTH_A_MATCH = 5
 _FIRST_PAGE, _LARGEST_PAGE = 250, 50_000
-_LOADED_TOGETHER = 100
+_LOADED_TOGETHER = 50
 _KINDS = ((NUMBER, TIME), (TIME, TEXT), (TEXT, END))
 _FLAT_COLUMNS = ", ".join(name[1:] for name in META_FIELDS)
 
@@ -89,6 +89,8 @@ class _Finder:
         self._candidates = candidates
         self._sources = set(candidates.sources)
         self._by_words = candidates.by_words()
+        by_words = [self._by_words] if self._by_words else []
+        self._sets = [*by_words, *candidates.by_values(), *candidates.by_scope()]
         self._sets_used = 0
         self._misses = 0
 
@@ -105,27 +107,23 @@ class _Finder:
             return
         for stretch in self._stretches(sort):
             yield from self._walk_stretch(stretch, sort)
-        self._sets += [(_MOST_COUNTED, each) for each in self._candidates.lacking(sort.field)]
+        self._sets += self._candidates.lacking(sort.field)
         yield from self._walk_ids(False, lambda _, record: sort.term(record) is None)
 
     @cached_property
-    def _sets(self) -> list[tuple[int, IdSet]]:
-        """Each set with its size, smallest first."""
-        by_words = [self._by_words] if self._by_words else []
-        sets = [*by_words, *self._candidates.by_values(), *self._candidates.by_scope()]
-        return sorted(((self._size(each), each) for each in sets), key=lambda pair: pair[0])
-
-    @cached_property
     def _few(self) -> set[int] | None:
-        if not self._sets or self._sets[0][0] > _FEW:
-            return None
-        smallest = self._sets[0][1]
-        return {id_ for (id_,) in self._db.execute(smallest.sql, smallest.parameters)}
+        """The ids of a set that is small enough to read whole, if there is one."""
+        for ids in self._sets:
+            if not ids.is_costly:
+                rows = self._db.execute(f"{ids.sql} LIMIT {_FEW + 1}", ids.parameters)
+                if len(rows) <= _FEW:
+                    return {id_ for (id_,) in rows}
+        return None
 
     def _size(self, ids: IdSet) -> int:
         if ids.is_costly:
             return _MOST_COUNTED
-        sql = f"SELECT count(*) FROM (SELECT 1 FROM ({ids.sql}) AS a LIMIT {_MOST_COUNTED}) AS b"
+        sql = f"SELECT count(*) FROM ({ids.sql} LIMIT {_MOST_COUNTED}) AS a"
         return int(self._db.execute(sql, ids.parameters)[0][0])
 
     def _sort_few(self, sort: Sort) -> Iterator[Flat]:
@@ -193,7 +191,7 @@ class _Finder:
     ) -> Iterator[Flat]:
         size = _FIRST_PAGE
         while True:
-            page = read(after, [each for _, each in self._sets[: self._sets_used]], size)
+            page = read(after, self._sets[: self._sets_used], size)
             rows = list(dict.fromkeys(page))
             for start in range(0, len(rows), _LOADED_TOGETHER):
                 some = rows[start : start + _LOADED_TOGETHER]
@@ -213,6 +211,8 @@ class _Finder:
         self._misses = max(0, self._misses + read - kept * _READS_WORTH_A_MATCH)
         if self._misses < _MOST_MISSES or self._sets_used == len(self._sets):
             return False
+        if not self._sets_used:
+            self._sets.sort(key=self._size)
         self._sets_used, self._misses = self._sets_used + 1, 0
         return True
 

@@ -107,7 +107,7 @@ def test_a_reader_that_leaves_early_gets_no_complaint(store, home):
 def test_a_named_pipe_is_written_to_and_the_database_never(store, cli, home):
     pipe = home.path / "pipe.json"
     os.mkfifo(pipe)
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         cli("export", "-o", pipe)
         assert reader.read() == b"[]\n"
     assert stat.S_ISFIFO(pipe.stat().st_mode)
