@@ -1,0 +1,95 @@
+"""Keeps a run's first good pages and first failing ones, for `preview --saved` and `repair`."""
+
+import codecs
+import html
+from dataclasses import replace
+
+from bylgja.config.source import Source
+from bylgja.config.workspace import Workspace
+from bylgja.extract.decoding import decode, gunzip
+from bylgja.extract.errors import ParseError
+from bylgja.model import clock
+from bylgja.model.extraction import Entry, Step
+from bylgja.model.fetching import Page
+from bylgja.model.records import Values
+from bylgja.store.pages import MOST_BYTES, MOST_KEPT, Pages, Role, SavedPage
+
+FAILED_A_RUN = 3
+
+
+class Samples:
+    """No method raises. A page only ever makes way for a newer one of its own kind."""
+
+    def __init__(self, workspace: Workspace, source: Source, run_id: str) -> None:
+        self._pages = Pages(workspace, source.name)
+        self._source = source
+        self._secrets = source.secrets
+        self._run_id = run_id
+        self._room: dict[Role, int] = {**MOST_KEPT, "failed": FAILED_A_RUN}
+
+    def listing(self, step: Step, page: Page) -> None:
+        """A listing page that showed items."""
+        self._keep("listing", step, page)
+
+    def good(self, entry: Entry, key: str, page: Page) -> None:
+        """A detail page whose record was stored."""
+        self._keep("good", entry, page, key)
+
+    def failed(self, about: Step | Entry, page: Page) -> str | None:
+        """The saved file's path; None once enough are kept, or if it cannot be written."""
+        return self._keep("failed", about, page)
+
+    def _keep(
+        self, role: Role, about: Step | Entry, page: Page, key: str | None = None
+    ) -> str | None:
+        # A page that several items share has lost its body by the second of them.
+        if not self._room[role] or not page.body:
+            return None
+        if len(page.body) > MOST_BYTES and role != "failed":
+            return None
+        self._room[role] -= 1
+        try:
+            body = self._masked_body(page)
+            is_cut = len(body) > MOST_BYTES
+            if is_cut and role != "failed":
+                return None
+            page = replace(
+                page,
+                url=self._secrets.mask_url(page.url),
+                body=body[:MOST_BYTES],
+                next_link=page.next_link and self._secrets.mask_url(page.next_link),
+            )
+            about = self._masked(about)
+            saved = SavedPage(role, page, about, self._run_id, clock.now(), key, is_cut)
+            return str(self._pages.save(saved))
+        except (OSError, ParseError):
+            return None
+
+    def _masked_body(self, page: Page) -> bytes:
+        if not self._secrets.values:
+            return page.body
+        options = self._source.request
+        body = gunzip(page.body, options.max_bytes)
+        text, _ = decode(body, page.content_type, "utf-8" if page.is_rendered else options.encoding)
+        masked = text
+        for value in self._secrets.values.values():
+            for spelling in (html.escape(value), html.escape(value, quote=False)):
+                masked = masked.replace(spelling, value)
+        masked = self._secrets.mask(masked)
+        # The mark outranks whatever encoding the page declares.
+        return body if masked == text else codecs.BOM_UTF8 + masked.encode(errors="replace")
+
+    def _masked(self, about: Step | Entry) -> Step | Entry:
+        mask_url = self._secrets.mask_url
+        if isinstance(about, Step):
+            request = replace(about.request, url=mask_url(about.request.url))
+            return replace(about, request=request, meta=self._masked_values(about.meta))
+        return replace(
+            about,
+            link=about.link and mask_url(about.link),
+            page_url=mask_url(about.page_url),
+            values=self._masked_values(about.values),
+        )
+
+    def _masked_values(self, values: Values) -> Values:
+        return {name: self._secrets.mask_data(value) for name, value in values.items()}
