@@ -20,6 +20,7 @@ from bylgja.config.source import (
     Pagination,
     RequestOptions,
     Source,
+    Watch,
 )
 from bylgja.model.clock import parse_duration
 from bylgja.model.secrets import Secrets
@@ -58,6 +59,8 @@ def build_source(document: Document, file: Path, home: Path, secrets: Secrets) -
         key=_as_tuple(document.get("key", ())),
         track_removals=document.get("track_removals", not has_feed),
         health=HealthRules(**_settled(document.get("health", {}))),
+        routes=tuple(document.get("routes", ())),
+        watch=tuple(_watch(rule) for rule in document.get("watch", ()) if "on" in rule),
         secrets=secrets,
     )
 
@@ -154,6 +157,10 @@ def _origin(part: Document) -> Origin:
         ),
         pagination=Pagination(**paging),
     )
+
+
+def _watch(part: Document) -> Watch:
+    return Watch(**{**part, "where": _as_tuple(part.get("where", ()))})
 
 
 def _listing(part: Document) -> Listing:

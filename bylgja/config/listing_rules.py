@@ -15,6 +15,8 @@ _NEXT_KEYS = ("next_selector", "next_path", "cursor_path", "next_header")
 
 def listing_problems(source: Source, document: Document) -> Iterator[Problem]:
     written = document.get("sources", ())
+    if not (written or source.routes):
+        yield Problem(source.file, "sources", 'is missing. Add it, or "routes" for library URLs.')
     for number, (origin, part) in enumerate(zip(source.origins, written, strict=True)):
         for key, message in _origin_faults(origin, part):
             yield Problem(source.file, f"sources[{number}]{key}", message)

@@ -142,6 +142,17 @@ class HealthRules:
     min_items: int | None = None
     required_fields: tuple[str, ...] = ()
     max_loss: float = 0.5
+    alert_after: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """A rule that alerts on the data."""
+
+    on: Literal["added", "changed", "removed"]
+    where: tuple[str, ...] = ()
+    field: str | None = None
+    by_percent: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +173,9 @@ class Source:
     batch_fields: BatchFields | None = None
     key: tuple[str, ...] = ()
     track_removals: bool = True
+    routes: tuple[str, ...] = ()
     health: HealthRules = HealthRules()
+    watch: tuple[Watch, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
 
     @property

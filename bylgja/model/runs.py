@@ -45,6 +45,9 @@ class Order:
     accept: bool = False
     schedule: str | None = None
     priority: Priority | None = None  # None: as the source's config says
+    # A run over the library, not the listings: its URLs with any of these tags; with none, all.
+    tags: tuple[str, ...] | None = None
+    is_workflow: bool = False  # the source takes all those URLs, wherever they are routed
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +95,7 @@ class Run:
         return cls(
             run_id=str(uuid4()),
             source=order.source,
-            mode=order.mode,
+            mode=order.mode if order.tags is None else "library",
             started_at=now(),
             vertical=vertical,
             schedule=order.schedule,

@@ -14,10 +14,12 @@ from bylgja.store.sqlite.opening import empty_database, open_file
 
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceBook
+    from bylgja.store.alerts import Alerts
     from bylgja.store.catalog import Catalog
     from bylgja.store.changes import Changes
     from bylgja.store.claims import Claims
     from bylgja.store.leftovers import Leftovers
+    from bylgja.store.library import Library
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
     from bylgja.store.search import Search
@@ -91,6 +93,18 @@ class Store:
         from bylgja.store.claims import Claims
 
         return Claims(self._db)
+
+    @cached_property
+    def alerts(self) -> "Alerts":
+        from bylgja.store.alerts import Alerts
+
+        return Alerts(self._db)
+
+    @cached_property
+    def library(self) -> "Library":
+        from bylgja.store.library import Library
+
+        return Library(self._db)
 
     @cached_property
     def leftovers(self) -> "Leftovers":

@@ -1,0 +1,1 @@
+"""Delivers messages to the places that the user named."""
