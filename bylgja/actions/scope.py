@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from bylgja.config.catalog import heading, source_names
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
 from bylgja.model.query import META_FIELDS, Query
@@ -14,6 +13,8 @@ _MOST_LISTED = 30
 
 def known_sources(workspace: Workspace, store: Store) -> list[str]:
     """Those with a config, and those that left records or runs."""
+    from bylgja.config.catalog import source_names  # most searches never need the configs
+
     stored = {source.name for source in store.catalog.sources()}
     return sorted({*source_names(workspace), *stored, *store.runs.sources()})
 
@@ -29,6 +30,8 @@ def checked_sources(workspace: Workspace, store: Store, names: Sequence[str]) ->
 
 
 def configured_verticals(workspace: Workspace) -> dict[str, str | None]:
+    from bylgja.config.catalog import heading, source_names
+
     return {name: heading(workspace, name).vertical for name in source_names(workspace)}
 
 

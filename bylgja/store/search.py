@@ -90,7 +90,8 @@ class _Finder:
         self._sources = set(candidates.sources)
         self._by_words = candidates.by_words()
         by_words = [self._by_words] if self._by_words else []
-        self._sets = [*by_words, *candidates.by_values(), *candidates.by_scope()]
+        self._selective = [*by_words, *candidates.by_values()]
+        self._sets = [*self._selective, *candidates.by_scope()]
         self._sets_used = 0
         self._misses = 0
 
@@ -121,8 +122,6 @@ class _Finder:
         return None
 
     def _size(self, ids: IdSet) -> int:
-        if ids.is_costly:
-            return _MOST_COUNTED
         sql = f"SELECT count(*) FROM ({ids.sql} LIMIT {_MOST_COUNTED}) AS a"
         return int(self._db.execute(sql, ids.parameters)[0][0])
 
@@ -211,8 +210,8 @@ class _Finder:
         self._misses = max(0, self._misses + read - kept * _READS_WORTH_A_MATCH)
         if self._misses < _MOST_MISSES or self._sets_used == len(self._sets):
             return False
-        if not self._sets_used:
-            self._sets.sort(key=self._size)
+        if not self._sets_used and len(self._selective) > 1:
+            self._sets[: len(self._selective)] = sorted(self._selective, key=self._size)
         self._sets_used, self._misses = self._sets_used + 1, 0
         return True
 
