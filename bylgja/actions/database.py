@@ -7,6 +7,7 @@ from pathlib import Path
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, StorageError
+from bylgja.store import pages
 from bylgja.store.sqlite import backups
 from bylgja.store.sqlite.connection import DamagedError
 from bylgja.store.store import database_file, open_store
@@ -44,6 +45,7 @@ class Restored:
 @dataclass(frozen=True, slots=True)
 class Pruned:
     deleted_runs: int
+    deleted_pages: int
     deleted_backups: list[Path]
 
 
@@ -98,10 +100,11 @@ def restore(workspace: Workspace, file: Path | None = None) -> Restored:
 
 
 def prune(workspace: Workspace, keep: int = BACKUPS_KEPT) -> Pruned:
-    """Delete old runs, and all but the newest `keep` backups. Never a record or a change."""
+    """Delete old runs and saved pages, and backups beyond `keep`. Never a record or a change."""
     with open_store(workspace, create=False) as store:
         # With the database missing or damaged, every backup may be needed.
         if not store.exists:
-            return Pruned(0, [])
+            return Pruned(0, 0, [])
         deleted = backups.prune_backups(database_file(workspace), keep)  # first: it frees the disk
-        return Pruned(store.runs.prune(clock.now() - timedelta(days=RUNS_KEPT_DAYS)), deleted)
+        before = clock.now() - timedelta(days=RUNS_KEPT_DAYS)
+        return Pruned(store.runs.prune(before), pages.prune(workspace, before), deleted)

@@ -109,7 +109,7 @@ def restore(file: Path | None, as_json: bool) -> None:
 @_keep_option
 @json_option
 def prune(keep: int, as_json: bool) -> None:
-    """Delete runs older than 90 days, and old backups. Never records or changes.
+    """Delete runs and saved pages older than 90 days, and old backups. Never records or changes.
 
     \b
     Examples:
@@ -121,7 +121,8 @@ def prune(keep: int, as_json: bool) -> None:
         show_json(_plain(pruned))
         return
     backups = count_of(len(pruned.deleted_backups), "backup")
-    show(f"Deleted {count_of(pruned.deleted_runs, 'run')} and {backups}.")
+    pages = count_of(pruned.deleted_pages, "saved page")
+    show(f"Deleted {count_of(pruned.deleted_runs, 'run')}, {pages} and {backups}.")
 
 
 def _plain(result: Any) -> Any:

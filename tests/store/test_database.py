@@ -1,6 +1,7 @@
 """`db check`, `backup`, `restore` and `prune`."""
 
 import json
+import os
 from datetime import timedelta
 from pathlib import Path
 
@@ -116,6 +117,10 @@ def test_pruning_trims_old_runs_and_backups_but_no_record_or_change(stocked, hom
             store.runs.save(run(at=clock.now() - timedelta(days=days)))
     cli("db", "backup")
     cli("db", "backup")
-    assert "Deleted 1 run and 1 backup." in cli("db", "prune", "--keep", 1).stdout
+    page = home.path / "data/pages/shop/failed-1.html.about"
+    page.parent.mkdir(parents=True)
+    page.touch()
+    os.utime(page, (0, 0))
+    assert "Deleted 1 run, 1 saved page and 1 backup." in cli("db", "prune", "--keep", 1).stdout
     rows = json.loads(cli("db", "check", "--json").stdout)["rows"]
     assert rows == {"records": 2, "changes": 2, "runs": 2}
