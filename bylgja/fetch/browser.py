@@ -7,6 +7,8 @@ outlive even a killed run.
 import asyncio
 import os
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
@@ -18,6 +20,7 @@ from bylgja.fetch.tab import Job, Rendered, Tab
 from bylgja.fetch.traffic import Loader
 from bylgja.fetch.trips import Trip
 from bylgja.fetch.watch import TICK_SECONDS, StoppedError, Watch
+from bylgja.fetch.windows import Window
 from bylgja.model.text import shorten
 
 _START_SECONDS = 60
@@ -43,6 +46,7 @@ class Browser:
         self._start: asyncio.Task[async_api.Browser] | None = None
         self._starts = 0
         self._tasks: set[asyncio.Task[object]] = set()
+        self._used: deque[tuple[Window, asyncio.Task[bool]]] = deque()
         self._submitting = threading.Lock()
         self._loop = asyncio.new_event_loop()
         # Calls that were cut short by a closing page report so here, to no purpose.
@@ -73,8 +77,22 @@ class Browser:
         await self._until(start, lambda: False)
         if error := start.exception():
             return Fault("browser", f"{self._program} did not start: {_gist(error)}")
-        tab = Tab(job, self._loader)
-        visit = asyncio.ensure_future(tab.visit(start.result()))
+        opening = asyncio.ensure_future(self._window(start.result(), job.user_agent))
+        end = time.monotonic() + _START_SECONDS
+        await self._until(opening, lambda: time.monotonic() > end)
+        if not opening.done() or opening.exception():
+            return Fault("browser", "the browser could not open a window", may_pass=opening.done())
+        return await self._visit(Tab(job, self._loader), opening.result())
+
+    async def _window(self, browser: async_api.Browser, user_agent: str) -> Window:
+        while self._used:
+            window, clearing = self._used.popleft()
+            if await clearing and not window.page.is_closed():
+                return window
+        return await Window.open(browser, user_agent)
+
+    async def _visit(self, tab: Tab, window: Window) -> Rendered | Trip | Fault:
+        visit = asyncio.ensure_future(tab.visit(window))
         try:
             # From outside, since a page stuck in a script answers no call and obeys no timeout.
             await self._until(visit, tab.is_late)
@@ -85,7 +103,8 @@ class Browser:
             return visit.result()
         finally:
             visit.cancel()
-            self._keep(asyncio.ensure_future(tab.close()))
+            tab.close()
+            self._used.append((window, asyncio.ensure_future(window.clear())))
 
     async def _until(self, task: asyncio.Task[object], is_late: Callable[[], bool]) -> None:
         while not (task.done() or is_late() or self._watch.is_stopped):

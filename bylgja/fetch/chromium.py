@@ -9,6 +9,30 @@ from bylgja.model.errors import BylgjaError, MissingExtraError
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _PASSED_ON = ("PATH", "HOME", "TMPDIR", "LANG", "TZ", "LD_LIBRARY_PATH", "XDG_RUNTIME_DIR")
 _USUAL_PATH = "/usr/local/bin:/usr/bin:/bin:/snap/bin"
+_FEATURES_OFF = (
+    # Chromium heeds only the last such list, so this one repeats what Playwright relies on.
+    "HttpsUpgrades",
+    "HttpsFirstBalancedModeAutoEnable",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "PaintHolding",
+    "OptimizationHints",
+    "MediaRouter",
+    "LensOverlay",
+    "ThirdPartyStoragePartitioning",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "NetworkTimeServiceQuerying",
+    "AimEnabled",
+    "PreconnectToSearch",
+    # These start processes for a toolbar that nobody sees, or anew for every page.
+    "InitialWebUI",
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "SpareRendererForSitePerProcess",
+    "ProactivelySwapBrowsingInstance",
+    "BackForwardCache",
+    "RenderDocument",
+)
 
 # Chromium gets no network of its own. Every request is caught and answered through our transport,
 # so what cannot be caught (sockets, prefetching, calls home) goes nowhere.
@@ -23,6 +47,7 @@ FLAGS = (
     "--disable-quic",
     "--disable-gpu",
     "--blink-settings=imagesEnabled=false",
+    f"--disable-features={','.join(_FEATURES_OFF)}",
 )
 
 

@@ -1,6 +1,6 @@
 """A requests adapter whose connections answer to the calling thread's exchange."""
 
-import http.client
+import re
 import socket
 import threading
 from functools import lru_cache
@@ -14,11 +14,13 @@ from urllib3.util.ssltransport import SSLTransport
 
 from bylgja.fetch.addresses import is_public
 from bylgja.fetch.dialing import PrivateAddressError, dial
+from bylgja.fetch.heads import Response
 from bylgja.fetch.network import Network
 from bylgja.fetch.watch import Exchange
 from bylgja.model.urls import origin_of
 
 _OPEN_ORIGINS = 16
+_STRAY_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
 
 
 class _Current(threading.local):
@@ -28,41 +30,8 @@ class _Current(threading.local):
 current = _Current()
 
 
-class CutHeadersError(http.client.HTTPException):
-    """The connection ended among the headers, which `http.client` takes for their end."""
-
-
-class _WholeLines:
-    def __init__(self, file: Any) -> None:
-        self._file = file
-        self._has_begun = False
-        self.close = file.close
-
-    def readline(self, limit: int) -> bytes:
-        line: bytes = self._file.readline(limit)
-        if self._has_begun and not line.endswith(b"\n") and len(line) < limit:
-            raise CutHeadersError
-        self._has_begun = True
-        return line
-
-
-class _Response(http.client.HTTPResponse):
-    def begin(self) -> None:
-        file = self.fp
-        self.fp = _WholeLines(file)  # type: ignore[assignment]
-        try:
-            super().begin()
-        finally:
-            self.fp = self.fp and file
-
-    def _read_status(self) -> tuple[str, int, str]:
-        """`http.client` reads past 100 only, and would take 103 Early Hints for the answer."""
-        version, status, reason = super()._read_status()  # type: ignore[misc]
-        return version, 100 if 102 <= status < 200 else status, reason
-
-
 class _Connection(HTTPConnection):
-    response_class = _Response
+    response_class = Response
     _peer_is_public = False
     _has_served = False
 
@@ -112,14 +81,16 @@ class Adapter(HTTPAdapter):
         """The pool's TLS context already holds the certificates, and verifies."""
 
     def request_url(self, request: requests.PreparedRequest, proxies: object) -> str:
-        url = str(request.url)
+        # Given one stray `%`, urllib3 would escape the valid escapes beside it too.
+        url = _STRAY_PERCENT.sub("%25", str(request.url))
         origin = origin_of(url)
         return url if url.startswith("http:") and self.proxy_for(origin) else url[len(origin) :]
 
     def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
-        """Only `raw` is read, so spare the copying of headers and cookies."""
+        """Spares the copying of headers and cookies, which are read from `raw`."""
         response = requests.Response.__new__(requests.Response)
-        response.raw, response.request, response.status_code = resp, req, resp.status
+        response.raw, response.request = resp, req
+        response.status_code, response.headers = resp.status, resp.headers
         return response
 
     def close(self) -> None:

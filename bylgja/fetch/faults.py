@@ -10,7 +10,7 @@ from http import HTTPStatus
 from urllib3.exceptions import InvalidHeader
 
 from bylgja.fetch.bodies import CutBodyError, EncodingError
-from bylgja.fetch.connections import CutHeadersError
+from bylgja.fetch.heads import CutHeadersError
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import FailureKind
 

@@ -15,6 +15,7 @@ from bylgja.fetch.needs import Need
 from bylgja.fetch.traffic import Loader, Traffic
 from bylgja.fetch.trips import Trip
 from bylgja.fetch.watch import TICK_SECONDS
+from bylgja.fetch.windows import Window
 from bylgja.model.clock import format_duration
 from bylgja.model.fetching import Failed, Page
 from bylgja.model.urls import is_web, origin_of
@@ -23,7 +24,6 @@ _QUIET_SECONDS = 0.5
 _PATIENT_SECONDS = 2.0  # while nothing is there, a timer may yet bring it
 _UNFOLD_QUIET_SECONDS = 1.5
 _GRACE_SECONDS = 3.0  # what is there may be a placeholder for a request still in flight
-_OPEN_SECONDS = 30
 
 _LOOK = """needs => {
   const find = (selector, isXPath) => {
@@ -90,14 +90,11 @@ class _Look:
 
 
 class Tab:
-    """In a browser context of its own, so that no page depends on those before it."""
-
     def __init__(self, job: Job, loader: Loader) -> None:
         self._job = job
         self._threads = loader.threads
         self._traffic = Traffic(job.shell, job.session, job.options.encoding, loader)
-        self._opening: asyncio.Future[async_api.BrowserContext] | None = None
-        self._deadline = time.monotonic() + _OPEN_SECONDS
+        self._deadline = time.monotonic() + job.options.timeout_seconds
         self._half_time = job.options.timeout_seconds / 2
 
     def is_late(self) -> bool:
@@ -108,9 +105,9 @@ class Tab:
         cause = f"the page was still busy in the browser after {limit} (request.timeout)"
         return self._traffic.fault or Fault("timeout", cause)
 
-    async def visit(self, browser: async_api.Browser) -> Rendered | Trip | Fault:
-        page = await self._open(browser)
-        self._restart_clock()
+    async def visit(self, window: Window) -> Rendered | Trip | Fault:
+        page, window.traffic = window.page, self._traffic
+        await self._plant_cookies(page)
         await page.goto(self._job.shell.url, wait_until="commit", timeout=0)
         look = await self._settle(page)
         if departure := self._traffic.departure:
@@ -126,26 +123,14 @@ class Tab:
         await self._hand_back_cookies(page)
         return await self._read(page, unfinished)
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self._traffic.is_open = False
-        if self._opening:
-            with suppress(async_api.Error):
-                await (await self._opening).close()
 
-    async def _open(self, browser: async_api.Browser) -> async_api.Page:
-        self._opening = asyncio.ensure_future(
-            browser.new_context(
-                user_agent=self._job.user_agent, service_workers="block", accept_downloads=False
-            )
-        )
-        context = await asyncio.shield(self._opening)
+    async def _plant_cookies(self, page: async_api.Page) -> None:
+        url = origin_of(self._job.shell.url)
         for name, value in self._job.cookies.items():
             with suppress(async_api.Error):  # one that Chromium finds malformed is still sent
-                url = origin_of(self._job.shell.url)
-                await context.add_cookies([{"name": name, "value": value, "url": url}])
-        page = await context.new_page()
-        await context.route("**/*", lambda route: self._traffic.answer(route, page))
-        return page
+                await page.context.add_cookies([{"name": name, "value": value, "url": url}])
 
     def _restart_clock(self) -> None:
         self._deadline = time.monotonic() + self._job.options.timeout_seconds
@@ -165,6 +150,8 @@ class Tab:
         while True:
             was_busy = bool(traffic.in_flight)
             look = await self._look(page, self._job.needs)
+            if not (before and before.is_parsed):
+                traffic.stir()  # quiet counts from when the page's scripts have run
             if look.has_all:
                 met_at = met_at or time.monotonic()
                 is_still = look == before and not was_busy and not traffic.in_flight

@@ -87,7 +87,7 @@ def test_a_form_that_members_see_too_is_no_sign_of_expiry(site, make_fetcher):
 
 @pytest.mark.parametrize("on_get", [Reply("", 405), "<div id=app></div>"])
 def test_a_url_with_no_form_is_posted_to(site, make_fetcher, on_get):
-    welcome = Reply("{}", headers={"Set-Cookie": "sid=1"})
+    welcome = Reply("{}", headers={"Set-Cookie": "sid=1; Path=/"})
     site["/api/login"] = lambda visit: welcome if visit.body == b"user=ann" else on_get
     login = Login(site.url("/api/login"), {"user": "ann"})
     get(make_fetcher(site.base, login=login, headers={"Content-Type": "text/x"}), site.url("/p"))

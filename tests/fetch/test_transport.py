@@ -57,6 +57,18 @@ def test_a_post_carries_its_body_and_no_validators(site, make_fetcher):
     assert "If-None-Match" not in visit.headers
 
 
+def test_a_malformed_header_does_not_hide_those_after_it(site, make_fetcher):
+    head = b"no colon\r\nBad Name: 1\r\nLink: </2>;\r\n rel=next\r\nContent-Length: 2\r\n\r\n"
+    site["/"] = Raw([OK + head + b"ok, and more"])
+    page = get(make_fetcher(site.base), site.url("/"))
+    assert (page.body, page.next_link) == (b"ok", "/2")
+
+
+def test_a_stray_percent_sign_leaves_the_escapes_beside_it_alone(site, make_fetcher):
+    get(make_fetcher(site.base), site.url("/sale?q=a%20b&off=50%"))
+    assert site.paths() == ["/sale?q=a%20b&off=50%25"]
+
+
 @responses.activate
 def test_the_responses_library_can_stand_in_for_a_site(make_fetcher):
     responses.get("https://shop.example/robots.txt", status=404)
