@@ -7,12 +7,12 @@ Its e-mail parser is slow, and drops every header that follows a malformed one.
 import http.client
 import re
 from collections.abc import Iterator
-from io import BufferedReader, BytesIO
+from io import BufferedReader
 
 _LONGEST_LINE_BYTES = 65536
 _MOST_LINES = 200
-_INTERIM = re.compile(rb"HTTP/\S+ +1(?!01)[0-9]{2}\b")
-_FRAMING = ("content-length", "transfer-encoding", "connection")
+_STATUS = re.compile(rb"\s*HTTP/([0-9.]+) +([1-9][0-9]{2})\b")
+_LENGTH = re.compile(r"([0-9]{1,18}) *(?:,|$)")
 
 
 class CutHeadersError(http.client.HTTPException):
@@ -21,26 +21,34 @@ class CutHeadersError(http.client.HTTPException):
 
 class Response(http.client.HTTPResponse):
     def begin(self) -> None:
-        file = self.fp
-        status_line, headers = _read_head(file)
-        # The base class needs to see only what tells where the body ends.
-        framing = (f"{name}:{value}\r\n" for name, value in headers if name.lower() in _FRAMING)
-        self.fp = BytesIO(status_line + "".join(framing).encode("latin-1"))  # type: ignore[assignment]
-        try:
-            super().begin()
-        finally:
-            self.fp = file
+        """Sets what the base class's own would, by RFC 9112."""
+        status_line, headers = _read_head(self.fp)
+        self.version = 10 if status_line[1] == b"1.0" else 11
+        self.code = self.status = int(status_line[2])
+        self.reason = ""
+        self.headers = self.msg = http.client.HTTPMessage()
         for name, value in headers:
-            if name.lower() not in _FRAMING:
-                self.headers.set_raw(name, value)
+            self.headers.set_raw(name, value)
+        framing = {name.lower(): value.lower() for name, value in headers}
+        has_body = self.status >= 200 and self.status not in (204, 304) and self._method != "HEAD"  # type: ignore[attr-defined]
+        self.chunked = has_body and framing.get("transfer-encoding", "").endswith("chunked")
+        self.chunk_left = None
+        declared = None if self.chunked else _LENGTH.match(framing.get("content-length", ""))
+        self.length = (int(declared[1]) if declared else None) if has_body else 0
+        connection = framing.get("connection", "")
+        self.will_close = (
+            "close" in connection
+            or (self.version == 10 and "keep-alive" not in connection)
+            or (self.length is None and not self.chunked)
+        )
 
 
-def _read_head(file: BufferedReader) -> tuple[bytes, list[tuple[str, str]]]:
+def _read_head(file: BufferedReader) -> tuple[re.Match[bytes], list[tuple[str, str]]]:
     while True:
-        status_line = file.readline(_LONGEST_LINE_BYTES)
-        if not status_line:
+        first_line = file.readline(_LONGEST_LINE_BYTES)
+        if not first_line:
             raise http.client.RemoteDisconnected("no answer")
-        if not status_line.startswith(b"HTTP/"):
+        if not (status_line := _STATUS.match(first_line)):
             raise http.client.BadStatusLine("")
         headers: list[tuple[str, str]] = []
         for line in _header_lines(file):
@@ -50,7 +58,7 @@ def _read_head(file: BufferedReader) -> tuple[bytes, list[tuple[str, str]]]:
                 headers.append((name, value + " " + line.strip(" \t")))
             elif colon:
                 headers.append((name.strip(), value.strip(" \t")))
-        if not _INTERIM.match(status_line):
+        if status_line[2] == b"101" or not status_line[2].startswith(b"1"):
             return status_line, headers
 
 

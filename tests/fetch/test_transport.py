@@ -256,3 +256,19 @@ def test_stop_ends_fetches_that_are_in_flight_waiting_or_yet_to_come(site, make_
         fetcher.stop()
         assert [fetch.result().kind for fetch in fetches] == ["stopped"] * 3
     assert (get(fetcher, site.url("/")).kind, len(site.visits)) == ("stopped", 1)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        OK + b"Transfer-Encoding: Chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n",
+        OK + b"Content-Length: 2\r\nConnection: close\r\n\r\nok",
+        b"HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nok",
+    ],
+    ids=range(3),
+)
+def test_a_body_ends_where_its_headers_say_though_the_connection_stays_open(
+    site, make_fetcher, first
+):
+    site["/"] = drip(first, seconds=60)
+    assert get(make_fetcher(site.base), site.url("/")).body == b"ok"
