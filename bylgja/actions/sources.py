@@ -1,12 +1,14 @@
 """Which sources a command means, and their configs with every check made."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bylgja.config import catalog
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
+from bylgja.model.runs import Order
 
 if TYPE_CHECKING:
     from bylgja.config.loader import Draft
@@ -26,16 +28,20 @@ def checked_source(workspace: Workspace, name: str) -> "Source":
 def checked_draft(workspace: Workspace, path: Path) -> "Draft":
     # Imported here, because a cron wake with nothing due selects sources but loads none.
     from bylgja.config.loader import read_draft
+    from bylgja.config.routes import routes_meant, shared_route_warnings
     from bylgja.extract.checks import problems
 
     draft = read_draft(workspace, path)
-    return draft.adding(problems(draft.source))
+    source = replace(draft.source, routes=routes_meant(draft.source.routes))
+    draft = replace(draft, source=source).adding(problems(source))
+    return draft.adding(shared_route_warnings(workspace, source))
 
 
 def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | None) -> list[str]:
     """The named sources and those of `vertical`, once each. Raises UsageError if there are none.
 
-    A disabled source is taken only by its name. A broken one stays in, to get its failed run.
+    A source that is disabled, or has only `routes`, is taken only by its name. A broken one stays
+    in, to get its failed run.
     """
     if not names and vertical is None:
         raise UsageError("Name what to crawl: --source NAME, --source all or --vertical NAME.")
@@ -43,18 +49,25 @@ def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | N
     chosen = []
     for name in names:
         if name == "all":
-            chosen += _enabled(workspace, [catalog.heading(workspace, each) for each in known])
+            chosen += _enabled(workspace, catalog.headings(workspace))
         elif name in known:
             chosen.append(name)
         else:
             raise catalog.unknown_source(workspace, name)
     if vertical is not None:
-        chosen += _enabled(workspace, _members(workspace, known, vertical))
+        chosen += _enabled(workspace, _members(workspace, vertical))
     return list(dict.fromkeys(chosen))
 
 
-def _members(workspace: Workspace, known: list[str], vertical: str) -> list[catalog.Heading]:
-    headings = [catalog.heading(workspace, name) for name in known]
+def fitted(workspace: Workspace, order: Order) -> Order:
+    """A source with only `routes` has no listing, so to crawl it is to crawl its library URLs."""
+    if order.tags is None and catalog.heading(workspace, order.source).is_library_only:
+        return replace(order, tags=())
+    return order
+
+
+def _members(workspace: Workspace, vertical: str) -> list[catalog.Heading]:
+    headings = catalog.headings(workspace)
     members = [heading for heading in headings if heading.vertical == vertical]
     if headings and not members:
         verticals = sorted({heading.vertical for heading in headings if heading.vertical})
@@ -73,6 +86,12 @@ def _enabled(workspace: Workspace, headings: list[catalog.Heading]) -> list[str]
             f"There are no configs in {workspace.configs_dir}. Name the workspace with --home, "
             "or make one with `bylgja init`."
         )
+    if all(heading.is_library_only for heading in headings):
+        raise UsageError(
+            f'These have "routes" and no listing: {", ".join(h.name for h in headings)}. '
+            "Crawl their URLs with: bylgja crawl --library"
+        )
+    headings = [heading for heading in headings if not heading.is_library_only]
     names = [heading.name for heading in headings if heading.enabled]
     if not names:
         raise UsageError(

@@ -5,7 +5,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -31,6 +30,8 @@ class Heading:
     enabled: bool = True
     org: str | None = None
     priority: Priority = "normal"
+    routes: tuple[str, ...] = ()  # as written
+    is_library_only: bool = False  # it has `routes` and no `sources`, so no listing to crawl
 
 
 class _Object(dict[str, Any]):
@@ -89,9 +90,15 @@ def heading(workspace: Workspace, name: str) -> Heading:
     return heading_of(file, document)
 
 
+def headings(workspace: Workspace) -> list[Heading]:
+    return [heading(workspace, name) for name in source_names(workspace)]
+
+
 def heading_of(file: Path, document: dict[str, Any]) -> Heading:
     vertical, org, schedule = (document.get(key) for key in ("vertical", "org", "schedule"))
     priority: Any = schedule.get("priority") if isinstance(schedule, dict) else None
+    routes = document.get("routes") or []
+    routes = routes if isinstance(routes, list) else [routes]
     return Heading(
         name=file.stem,
         file=file,
@@ -99,6 +106,8 @@ def heading_of(file: Path, document: dict[str, Any]) -> Heading:
         enabled=document.get("enabled") is not False,
         org=org.strip() if isinstance(org, str) else None,
         priority=priority if priority in get_args(Priority) else "normal",
+        routes=tuple(route for route in routes if isinstance(route, str)),
+        is_library_only=bool(routes) and not document.get("sources"),
     )
 
 
@@ -173,8 +182,14 @@ def _syntax_hint(error: json.JSONDecodeError) -> str:
 
 
 def _legible_keys(file: Path) -> dict[str, Any]:
-    """A file with a stray comma stays in its vertical, so that it fails there and is noticed."""
-    with suppress(ConfigError):
-        pairs = re.findall(r"""["'](vertical|org)["']\s*:\s*["']([^"'\n]+)["']""", read_text(file))
-        return dict(reversed(pairs))
-    return {}
+    """A file with a stray comma keeps its vertical and routes, to fail there and be noticed."""
+    try:
+        text = read_text(file)
+    except ConfigError:
+        return {}
+    pairs = re.findall(r"""["'](vertical|org)["']\s*:\s*["']([^"'\n]+)["']""", text)
+    keys: dict[str, Any] = dict(reversed(pairs))
+    if routes := re.search(r"""["']routes["']\s*:\s*\[([^]]*)""", text):
+        keys["routes"] = re.findall(r"""["']([^"'\n]+)["']""", routes[1])
+        keys["sources"] = bool(re.search(r"""["']sources["']\s*:""", text))
+    return keys

@@ -1,4 +1,4 @@
-"""Rules for `sources` and `listing` that a schema cannot state."""
+"""Rules for `sources`, `routes` and `listing` that a schema cannot state."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from bylgja.config.build import ORIGIN_KINDS, Document
 from bylgja.config.field_rules import boxes_are_records
 from bylgja.config.request_rules import url_fault
+from bylgja.config.routes import route_fault
 from bylgja.config.source import Listing, Origin, Source
 from bylgja.model.errors import Problem
 
@@ -17,6 +18,12 @@ def listing_problems(source: Source, document: Document) -> Iterator[Problem]:
     written = document.get("sources", ())
     if not (written or source.routes):
         yield Problem(source.file, "sources", 'is missing. Add it, or "routes" for library URLs.')
+    for number, route in enumerate(source.routes):
+        if fault := route_fault(route):
+            yield Problem(source.file, f"routes[{number}]", fault)
+    if source.listing and source.routes and not written:
+        message = 'is not read without "sources": library URLs are detail pages.'
+        yield Problem(source.file, "listing", message, is_warning=True)
     for number, (origin, part) in enumerate(zip(source.origins, written, strict=True)):
         for key, message in _origin_faults(origin, part):
             yield Problem(source.file, f"sources[{number}]{key}", message)

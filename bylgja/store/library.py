@@ -1,0 +1,154 @@
+"""The URL library: single URLs, their tags, and what the last run made of each."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+
+from bylgja.config.library_text import domain_of
+from bylgja.model.clock import iso
+from bylgja.model.library import DOMAIN_PREFIX, LibraryUrl, ListedUrl, UrlResult
+from bylgja.store.database import Database, Row, marks
+from bylgja.store.encoding import storable, to_json
+
+_BATCH = 500
+_MOST = 2**60  # rows: no limit in effect, in a form that every database takes
+
+
+class Library:
+    """URLs are canonical. `tags` select the URLs with any of them; with none, all."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def holds(self, url: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM library_urls WHERE url = ?", [storable(url)]))
+
+    def held(self, urls: Sequence[str]) -> set[str]:
+        return {url for (url,) in self._each("SELECT url FROM library_urls WHERE url", urls)}
+
+    def add(self, urls: Sequence[LibraryUrl], at: datetime) -> int:
+        """Each URL is given once. Known ones gain the tags and `meta`. Returns how many are new."""
+        added_at = iso(at)
+        with self._db.transaction():
+            sql = "SELECT url, meta FROM library_urls WHERE url"
+            known = dict(self._each(sql, [each.url for each in urls]))
+            self._db.executemany(
+                "INSERT INTO library_urls (url, domain, meta, added_at) VALUES (?, ?, ?, ?)",
+                (
+                    (each.url, domain_of(each.url), to_json(each.meta), added_at)
+                    for each in urls
+                    if each.url not in known
+                ),
+            )
+            self._db.executemany(
+                "UPDATE library_urls SET meta = ? WHERE url = ?",
+                (
+                    (to_json({**json.loads(known[each.url]), **each.meta}), each.url)
+                    for each in urls
+                    if each.meta and each.url in known
+                ),
+            )
+            self.tag((each.url, tag) for each in urls for tag in each.tags)
+        return len(urls) - len(known)
+
+    def remove(self, urls: Collection[str]) -> None:
+        rows = [(url,) for url in urls]
+        with self._db.transaction():
+            self._db.executemany(
+                "DELETE FROM library_tags "
+                "WHERE url_id IN (SELECT id FROM library_urls WHERE url = ?)",
+                rows,
+            )
+            self._db.executemany("DELETE FROM library_urls WHERE url = ?", rows)
+
+    def tag(self, pairs: Iterable[tuple[str, str]]) -> None:
+        """Give each URL the tag beside it."""
+        self._db.executemany(
+            "INSERT INTO library_tags (url_id, tag) SELECT id, ? FROM library_urls WHERE url = ? "
+            "ON CONFLICT DO NOTHING",
+            ((tag, url) for url, tag in pairs),
+        )
+
+    def untag(self, pairs: Iterable[tuple[str, str]]) -> None:
+        self._db.executemany(
+            "DELETE FROM library_tags "
+            "WHERE url_id IN (SELECT id FROM library_urls WHERE url = ?) AND tag = ?",
+            pairs,
+        )
+
+    def note_results(self, results: Sequence[UrlResult]) -> None:
+        """A URL that has left the library meanwhile stays out."""
+        self._db.executemany(
+            "UPDATE library_urls SET last_at = ?, last_run_id = ?, last_source = ?, "
+            "last_result = ?, last_message = ? WHERE url = ?",
+            [
+                (iso(r.at), r.run_id, r.source, r.result, r.message and storable(r.message), r.url)
+                for r in results
+            ],
+        )
+
+    def domains(self, tags: Sequence[str] = ()) -> dict[str, int]:
+        """How many of the selected URLs each domain has."""
+        test, values = _selection(tags)
+        sql = f"SELECT domain, COUNT(*) FROM library_urls WHERE {test} GROUP BY domain"
+        return dict(sorted(self._db.execute(sql, values)))
+
+    def tag_counts(self) -> dict[str, int]:
+        """By name, and the domain tags after the others."""
+        given = self._db.execute("SELECT tag, COUNT(*) FROM library_tags GROUP BY tag")
+        domains = {DOMAIN_PREFIX + domain: count for domain, count in self.domains().items()}
+        return dict(sorted(given)) | domains
+
+    def select(
+        self, tags: Sequence[str], domains: Collection[str], limit: int | None = None
+    ) -> list[LibraryUrl]:
+        """Those of these domains, without their tags, in the order in which they were added."""
+        test, values = _selection(tags)
+        sql = f"SELECT id, url, meta FROM library_urls WHERE {test} AND domain"
+        rows = sorted(self._each(sql, list(domains), values))
+        return [LibraryUrl(url, json.loads(meta)) for _, url, meta in rows[:limit]]
+
+    def page(self, tags: Sequence[str], limit: int | None, offset: int) -> list[ListedUrl]:
+        """In the order in which they were added. Their routes are not filled in."""
+        test, values = _selection(tags)
+        rows = self._db.execute(
+            "SELECT id, url, domain, meta, added_at, last_at, last_run_id, last_source, "
+            f"last_result, last_message FROM library_urls WHERE {test} "
+            "ORDER BY id LIMIT ? OFFSET ?",
+            [*values, _MOST if limit is None else min(limit, _MOST), min(offset, _MOST)],
+        )
+        given = defaultdict(list)
+        sql = "SELECT url_id, tag FROM library_tags WHERE url_id"
+        for url_id, tag in self._each(sql, [row[0] for row in rows]):
+            given[url_id].append(tag)
+        return [_listed(row, given[row[0]]) for row in rows]
+
+    def _each(
+        self, sql: str, wanted: Sequence[object], values: Sequence[object] = ()
+    ) -> Iterator[Row]:
+        """The rows of `sql`, which ends in a column, that have one of `wanted` there."""
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            yield from self._db.execute(f"{sql} IN ({marks(batch)})", [*values, *batch])
+
+
+def _selection(tags: Sequence[str]) -> tuple[str, list[str]]:
+    if not tags:
+        return "1 = 1", []
+    given = [tag for tag in tags if not tag.startswith(DOMAIN_PREFIX)]
+    domains = [tag.removeprefix(DOMAIN_PREFIX) for tag in tags if tag.startswith(DOMAIN_PREFIX)]
+    tagged = f"SELECT url_id FROM library_tags WHERE tag IN ({marks(given)})"
+    return f"(domain IN ({marks(domains)}) OR id IN ({tagged}))", [*domains, *given]
+
+
+def _listed(row: Row, tags: list[str]) -> ListedUrl:
+    _, url, domain, meta, added_at, last_at, *result = row
+    return ListedUrl(
+        url=url,
+        domain=domain,
+        tags=(*sorted(tags), DOMAIN_PREFIX + domain),
+        meta=json.loads(meta),
+        added_at=datetime.fromisoformat(added_at),
+        last=UrlResult(url, datetime.fromisoformat(last_at), *result) if last_at else None,
+    )
