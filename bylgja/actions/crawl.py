@@ -10,12 +10,13 @@ from bylgja.actions.sources import checked_source
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
-from bylgja.crawl.supervisor import Job, supervise
+from bylgja.crawl.job import Job
+from bylgja.crawl.supervisor import supervise
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, UsageError
 from bylgja.model.runs import Order, Progress, Run
 from bylgja.model.turns import starting_order
-from bylgja.store.store import open_store
+from bylgja.store.store import Store, open_store
 
 
 def crawl(
@@ -43,16 +44,25 @@ def crawl(
         for position in starting_order(turns):
             order, run = orders[position], begun[position]
             try:
-                jobs.append((checked_source(workspace, order.source), order, run))
+                jobs.append(_job(workspace, store, order, run))
             except UsageError as error:
                 refuse(failed(run, "config", str(error)))
         try:
-            sources = [source for source, _, _ in jobs]
+            sources = [job.source for job in jobs]
             workspace = stack.enter_context(practice_site(workspace, sources))
         except BylgjaError as error:
-            for job in [job for job in jobs if is_practice(workspace, job[0])]:
+            for job in [job for job in jobs if is_practice(workspace, job.source)]:
                 jobs.remove(job)
-                refuse(replace(failed(job[2], "config", str(error)), next_step=None))
+                refuse(replace(failed(job.run, "config", str(error)), next_step=None))
         ended += supervise(workspace, store, jobs, tell)
     by_id = {run.run_id: run for run in ended}
     return [by_id[run.run_id] for run in begun if run.run_id in by_id]
+
+
+def _job(workspace: Workspace, store: Store, order: Order, run: Run) -> Job:
+    source = checked_source(workspace, order.source)
+    if order.tags is None:
+        return Job(source, order, run)
+    from bylgja.actions.library import urls_for
+
+    return Job(source, order, run, urls_for(workspace, store, order))

@@ -2,20 +2,18 @@
 
 import os
 import signal
-import subprocess
 import time
 from contextlib import suppress
 from dataclasses import replace
-from multiprocessing.connection import Pipe
 
-from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import crashed, end_outside
+from bylgja.crawl.job import Job
 from bylgja.model import clock
 from bylgja.model.causes import failed
 from bylgja.model.errors import StorageError
-from bylgja.model.processes import python_command
-from bylgja.model.runs import Order, Progress, Run
+from bylgja.model.processes import Peer
+from bylgja.model.runs import Progress, Run
 from bylgja.store.store import Store
 
 _GRACE_SECONDS = 4  # to end by itself once it should have
@@ -23,26 +21,17 @@ _EXIT_SECONDS = 2
 
 
 class Child:
-    def __init__(self, workspace: Workspace, source: Source, order: Order, run: Run) -> None:
+    def __init__(self, workspace: Workspace, job: Job) -> None:
         self._workspace = workspace
         self._kill_at = float("inf")
         self._has_started = self._was_signalled = self._was_killed = False
-        self.run = run
+        self.run = job.run
         self.is_done = False
-        self.connection, theirs = Pipe()
-        with theirs:
-            descriptor = theirs.fileno()
-            self._process = subprocess.Popen(
-                python_command(
-                    "bylgja.crawl.process", source.name, str(descriptor), str(os.getpid())
-                ),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[descriptor],
-                start_new_session=True,  # Ctrl-C is the parent's to pass on
-            )
+        # In a session of its own, Ctrl-C is ours to pass on, and one signal ends all it started.
+        peer = Peer("bylgja.crawl.process", job.source.name, own_session=True)
+        self.connection, self._process = peer.connection, peer.process
         with suppress(OSError):  # it died at once, which `hear` finds
-            self.connection.send((workspace, source, order, run))
+            self.connection.send((workspace, job))
 
     def hear(self) -> Progress | None:
         """Take one message from the connection."""

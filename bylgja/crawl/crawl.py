@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from bylgja.config.source import Source
 from bylgja.crawl.agenda import Agenda
 from bylgja.crawl.details import Details
 from bylgja.crawl.digests import extraction_fingerprint
@@ -16,6 +15,7 @@ from bylgja.crawl.freshness import Freshness
 from bylgja.crawl.guard import Guard
 from bylgja.crawl.history import History
 from bylgja.crawl.identity import Identities
+from bylgja.crawl.job import Job
 from bylgja.crawl.journal import Journal
 from bylgja.crawl.ledger import Ledger
 from bylgja.crawl.leftovers import Bookmark, Leftovers
@@ -31,7 +31,7 @@ from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
 from bylgja.model.errors import StorageError
 from bylgja.model.records import Record
-from bylgja.model.runs import Order, Run, Stop
+from bylgja.model.runs import Run, Stop
 from bylgja.model.text import count_of
 from bylgja.store.store import Store
 
@@ -41,41 +41,46 @@ class Crawl:
 
     def __init__(
         self,
-        source: Source,
-        order: Order,
-        run: Run,
+        job: Job,
         store: Store,
         fetcher: Fetcher,
         stopper: Stopper,
         findings: Findings,
         report: Callable[[Run, int], None],
     ) -> None:
-        self._source, self._order, self._run, self._store = source, order, run, store
+        source, order, run = job.source, job.order, job.run
+        self._job, self._source, self._order, self._store = job, source, order, store
         self._fetcher, self._stopper, self._findings = fetcher, stopper, findings
         self._pool: FetchPool[Any] = FetchPool(fetcher.fetch, source.request.concurrency)
         self._parsing = parsing = Parsing(source, stopper)
         self._identities = identities = Identities(source, store)
-        self._leftovers = leftovers = Leftovers(source, store, fetcher.trusts)
+        self._leftovers = leftovers = Leftovers(source, store, fetcher.trusts, job.is_library)
         self._journal = Journal(store, leftovers, lambda run: report(run, self._agenda.listed))
         self._history = History(run.run_id, source.volatile_names)
         self._tally = store.records.tally(source.name)
-        self._guard = None if order.accept else Guard.of(source, self._tally)
+        self._guard = None if order.accept else Guard.of(source, self._tally, job.is_library)
         self._keeps_place = order.mode in ("full", "incremental")
         self._bookmark = bookmark = leftovers.bookmark() if self._keeps_place else None
 
-        first = leftovers.failed_steps() if order.mode == "retry" else parsing.first_steps()
+        reads_listings = order.mode != "retry" and not job.is_library
+        first = parsing.first_steps() if reads_listings else leftovers.failed_steps()
         self._walk = Walk(source, first, bookmark.steps if bookmark else ())
         self._listings = Listings(source, self._walk, parsing, leftovers, findings)
         since = bookmark.since if bookmark else None
         self._agenda = agenda = Agenda(identities, parsing.item, leftovers, findings, since)
         freshness = self._freshness()
-        drafts = Drafts(source, identities, freshness.fingerprint)
+        drafts = Drafts(
+            source, identities, freshness.fingerprint, lambda url: store.library.holds(url)
+        )
         self._ledger = Ledger(drafts, parsing, self._history, self._guard, self._journal, findings)
         is_shallow = order.mode == "shallow"
+        self._details = Details(
+            identities, agenda, freshness, parsing, self._pool.submit, is_shallow
+        )
         self._loop = Loop(
             self._listings,
             agenda,
-            Details(identities, agenda, freshness, parsing, self._pool.submit, is_shallow),
+            self._details,
             self._ledger,
             self._pool,
             stopper,
@@ -96,6 +101,7 @@ class Crawl:
         finally:
             self._fetcher.stop()
             self._pool.close()
+            self._details.second_parser.close()
         return self._finish(absentees)
 
     def _freshness(self) -> Freshness:
@@ -103,7 +109,7 @@ class Crawl:
         return Freshness(
             extraction_fingerprint(self._source),
             self._parsing.detail_reads_listing,
-            self._run.started_at - timedelta(self._order.max_age_days) if skips else None,
+            self._job.run.started_at - timedelta(self._order.max_age_days) if skips else None,
             self._leftovers.failed_at,
         )
 
@@ -112,8 +118,12 @@ class Crawl:
         self._store.records.describe(source.name, source.vertical, source.field_names)
         if rekeyed := self._identities.rekey():
             self._findings.warnings.append(f"Re-keyed {count_of(rekeyed, 'stored record')}.")
+        entries = list(self._job.library_entries())
         if self._order.mode == "retry":
-            self._agenda.add(self._leftovers.failed_entries(), None)
+            failed = self._leftovers.failed_entries()
+            links = {entry.link for entry in failed}
+            entries = [e for e in entries if e.link in links] if self._job.is_library else failed
+        self._agenda.add(entries, None)
         self._stopper.while_stuck = self._commit_while_stuck
 
     def _commit_if_due(self) -> None:
@@ -130,7 +140,7 @@ class Crawl:
         self._journal.commit(self._findings.onto(self._so_far()))
 
     def _so_far(self) -> Run:
-        return replace(self._run, requests=self._fetcher.requests)
+        return replace(self._job.run, requests=self._fetcher.requests)
 
     def _mark_place(self) -> None:
         """A lap of the site goes on until all that the cut runs left undone is done."""
@@ -140,13 +150,13 @@ class Crawl:
         if since and (resumed := [leg for leg in legs if leg.is_resumed]):
             legs = resumed
         else:
-            since = self._run.started_at
+            since = self._job.run.started_at
         self._leftovers.set_bookmark(Bookmark(since, [leg.step for leg in legs]))
 
     def _leave_stuck_page(self) -> None:
         message = "reading it did not end; check the config's patterns and expressions against it"
         self._findings.error(self._parsing.last_url, "stuck", message)
-        for visit in self._loop.reading:
+        for visit in self._loop.interrupted:
             self._leftovers.fail(visit)
         with suppress(Interrupted):
             self._loop.settle_early(is_last_chance=True)
@@ -156,22 +166,27 @@ class Crawl:
     def _is_complete(self) -> bool:
         walk = self._walk
         is_whole = self._loop.is_finished and not (walk.has_gaps or walk.hit_max_pages)
-        return is_whole and self._order.mode != "retry"
+        return is_whole and self._order.mode != "retry" and not self._job.is_library
 
     def _may_remove(self) -> bool:
         return (
             self._source.track_removals
             and self._order.mode != "shallow"
             and (
-                self._order.accept or status_of(self._run, self._findings, self._source) != "failed"
+                self._order.accept
+                or status_of(self._job.run, self._findings, self._source) != "failed"
             )
         )
+
+    def _is_ours_to_remove(self, record: Record) -> bool:
+        return self._job.is_library or not self._store.library.holds(record.url)
 
     def _find_absentees(self) -> Absentees:
         if not (self._is_complete and self._may_remove()) or self._ledger.unidentified:
             return Absentees()
         self._commit()
-        unlisted = list(self._store.records.unlisted(self._source.name, self._journal.listed_ids))
+        records = self._store.records.unlisted(self._source.name, self._journal.listed_ids)
+        unlisted = list(filter(self._is_ours_to_remove, records))
         if any(record.times_unlisted for record in unlisted):
             # Records are about to be removed on the listing's word alone: make sure that it ended.
             steps = ((step, step.request) for step in self._walk.after_empty_pages)
@@ -187,9 +202,11 @@ class Crawl:
     def _removing(self, absentees: Absentees, stopped_by: Stop | None) -> list[Record]:
         if stopped_by in ("timeout", "signal") or not self._may_remove():
             return []
-        leaving = [*self._ledger.gone, *absentees.gone, *absentees.twice]
-        # A capped run has seen only a sample, which must speak for the whole source.
-        among = len(self._journal.listed_ids) if stopped_by else self._tally.live
+        gone = filter(self._is_ours_to_remove, self._ledger.gone)
+        leaving = [*gone, *absentees.gone, *absentees.twice]
+        # A run that has seen only a sample must let it speak for the whole source.
+        is_sample = stopped_by or self._job.is_library
+        among = len(self._journal.listed_ids) if is_sample else self._tally.live
         if self._guard and self._guard.holds_removal(len(leaving), among):
             self._findings.held_removals = len(leaving)
             return []

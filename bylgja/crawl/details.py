@@ -1,5 +1,6 @@
 """Decides what each visit needs, and asks for each detail page once."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -7,6 +8,7 @@ from bylgja.crawl.agenda import Agenda
 from bylgja.crawl.freshness import Freshness
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parsing
+from bylgja.crawl.second_parser import SecondParser
 from bylgja.crawl.visits import AsListed, Fetched, Result, Skipped, Visit
 from bylgja.model.extraction import Unreadable
 from bylgja.model.fetching import NotModified, Outcome, Page, Request, Validators
@@ -40,6 +42,8 @@ class Details:
         self._submit = submit
         self._is_shallow = is_shallow
         self._shared: dict[str, Asked] = {}
+        self.second_parser: SecondParser[Asked] = SecondParser(parsing.source)
+        self.parsing_for: list[Visit] = []
 
     def plan(self, visit: Visit) -> None:
         """Give the visit its result now, or ask for its page."""
@@ -48,7 +52,7 @@ class Details:
         elif visit.key is None and not (self._identities.key_needs_page or visit.entry.is_whole):
             names = ", ".join(self._identities.missing(visit.values))
             visit.result = Unreadable("required", f"the key field {names} is empty in the listing")
-        elif not visit.is_named and self._freshness.may_skip(visit):
+        elif self._freshness.may_skip(visit):
             visit.result = Skipped()
         elif visit.entry.is_whole or (self._is_shallow and not visit.is_named):
             visit.result = AsListed()
@@ -56,15 +60,25 @@ class Details:
             self._ask(visit)
 
     def receive(self, asked: Asked, outcome: Outcome) -> None:
-        result: Result
-        if isinstance(outcome, Page):
-            result = Fetched(outcome, self._parsing.detail(outcome))
-            asked.result = Fetched(replace(outcome, body=b""), result.reading)
-        else:
-            result = asked.result = outcome
-        for visit in asked.visits:
-            visit.result = result
-        asked.visits = []
+        if not isinstance(outcome, Page):
+            _deliver(asked, outcome)
+        elif not self.second_parser.take(asked, outcome):
+            self._parse(asked, outcome)
+            self.collect()  # which makes room there for the next page
+
+    def collect(self) -> None:
+        """Take over what the second parser has read, or has handed back."""
+        for asked, page, reading in self.second_parser.results():
+            if reading is None:
+                self._parse(asked, page)
+            else:
+                _deliver(asked, Fetched(page, reading))
+
+    def _parse(self, asked: Asked, page: Page) -> None:
+        self.parsing_for, began = asked.visits, time.monotonic()
+        _deliver(asked, Fetched(page, self._parsing.detail(page)))
+        self.parsing_for = []
+        self.second_parser.count_parsing(time.monotonic() - began)
 
     def _ask(self, visit: Visit) -> None:
         assert visit.link and visit.entry.link
@@ -82,6 +96,14 @@ class Details:
             self._shared[visit.link] = asked
         url = without_fragment(visit.entry.link)
         self._submit(asked, Request(url, validators=validators, from_public=visit.entry.is_public))
+
+
+def _deliver(asked: Asked, result: Result) -> None:
+    for visit in asked.visits:
+        visit.result = result
+    if isinstance(result, Fetched):
+        result = Fetched(replace(result.page, body=b""), result.reading)
+    asked.visits, asked.result = [], result
 
 
 def _serves(asked: Asked, validators: Validators) -> bool:

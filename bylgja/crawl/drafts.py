@@ -1,5 +1,6 @@
 """The record that a visit would store, before the guard has its say."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -16,12 +17,14 @@ class Drafts:
     source: Source
     identities: Identities
     fingerprint: str
+    library_holds: Callable[[str], bool]
 
     def crawled(
         self, visit: Visit, key: str, item: Item, validators: Validators, at: datetime
     ) -> Record:
         """From a detail page, or from a box that is the whole record."""
         known, entry = visit.known, visit.entry
+        item = self._with_other_way_in(visit, item)
         return Record(
             source=self.source.name,
             key=key,
@@ -57,7 +60,25 @@ class Drafts:
 
     def confirmed(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:
         """After a 304: the page's values stand, under today's listing values."""
+        listed = self._with_other_way_in(visit, listed)
         return replace(_with_listing(known, listed), crawled_at=at, signal=visit.entry.signal)
+
+    def _with_other_way_in(self, visit: Visit, item: Item) -> Item:
+        """A page that is both listed and in the library keeps the values that the other gave."""
+        known = visit.known
+        if known is None:
+            return item
+        if visit.entry.is_from_library:
+            names = known.values.keys() & set(self.source.listing_names) - item.filled
+        else:
+            names = known.values.keys() - item.values.keys() - set(self.source.field_names)
+            names = names if names and self.library_holds(known.url) else set()
+        if not names:
+            return item
+        kept = {name: value for name, value in known.values.items() if name in names}
+        return replace(
+            item, values={**item.values, **kept}, filled=item.filled | known.filled & names
+        )
 
 
 def _with_listing(known: Record, listed: Item) -> Record:

@@ -7,8 +7,9 @@ from typing import Literal
 
 from bylgja.config.source import Source
 from bylgja.crawl.log import RunLog
-from bylgja.model.extraction import Unconverted
-from bylgja.model.fetching import Refused
+from bylgja.crawl.samples import Samples
+from bylgja.model.extraction import Entry, Step, Unconverted
+from bylgja.model.fetching import Page, Refused
 from bylgja.model.records import Record, Value
 from bylgja.model.runs import ERRORS_KEPT, Run, RunError
 from bylgja.model.text import count_of, shorten
@@ -28,7 +29,8 @@ _LONGEST_MESSAGE = 1000
 
 
 class Findings:
-    def __init__(self, source: Source, log: RunLog) -> None:
+    def __init__(self, source: Source, log: RunLog, samples: Samples) -> None:
+        self.samples = samples
         self._secrets = source.secrets
         self._log = log
         self.added = self.updated = self.changed = self.skipped = self.removed = 0
@@ -40,6 +42,7 @@ class Findings:
         self.pages = 0  # fetched or confirmed, the held among them
         self.held_pages = self.held_blocked = self.held_removals = 0
         self.held_fields: Counter[str] = Counter()
+        self.held_sample = self.empty_sample = ""
         self._examples: defaultdict[Topic, list[str]] = defaultdict(list)
         self._unconverted: Counter[str] = Counter()
         self._first_unconverted: dict[str, str] = {}
@@ -55,13 +58,19 @@ class Findings:
     def held(self) -> int:
         return self.held_pages + self.held_removals
 
-    def error(self, url: str | None, kind: str, message: str) -> None:
+    def error(self, url: str | None, kind: str, message: str) -> RunError:
         error = RunError(url and self._shown(url), kind, self._shown(message))
         self._log.error(error)
         self.error_kinds[kind] += 1
         self.first_errors.setdefault(kind, error)
         if len(self.errors) < ERRORS_KEPT:
             self.errors.append(error)
+        return error
+
+    def saved_as(self, about: Step | Entry, page: Page | None) -> str:
+        """Keep one of the first failing pages. Returns the words that name its file, if any."""
+        file = page and self.samples.failed(about, page)
+        return f" (page saved as {file})" if file else ""
 
     def note(self, topic: Topic, example: str) -> None:
         """Count something that is no fault of the run."""

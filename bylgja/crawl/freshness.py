@@ -20,6 +20,7 @@ class Freshness:
         return bool(
             self.fresh_since
             and known
+            and not visit.is_named
             and self._is_comparable(visit)
             and known.removed_at is None
             and known.signal == visit.entry.signal

@@ -27,7 +27,7 @@ class Guard:
     max_loss: float
 
     @classmethod
-    def of(cls, source: Source, tally: Tally) -> "Guard":
+    def of(cls, source: Source, tally: Tally, is_library: bool) -> "Guard":
         page_fields = frozenset(source.page_names).difference(source.listing_names)
 
         def is_usual(name: str) -> bool:
@@ -36,7 +36,9 @@ class Guard:
             return among > 0 and tally.filled.get(name, 0) / among >= _USUAL_SHARE
 
         usual = frozenset(filter(is_usual, source.field_names)) - source.optional_names
-        return cls(usual, page_fields, source.health.max_loss)
+        return cls(
+            usual & page_fields if is_library else usual, page_fields, source.health.max_loss
+        )
 
     def loss(self, old: Record | None, new: Record) -> Loss | None:
         expected = self.usual & old.filled if old else self.usual

@@ -21,6 +21,7 @@ class _Aside:
     record: Record
     loss: Loss
     looks_blocked: bool
+    saved_as: str
 
 
 class Ledger:
@@ -76,7 +77,10 @@ class Ledger:
         verdicts = self._guard.held([aside.loss for aside in asides], findings.pages)
         for aside, is_held in zip(asides, verdicts, strict=True):
             if is_held:
+                missing = ", ".join(sorted(aside.loss.fields))
+                self._journal.note(aside.visit.entry, "held", f"it lacks {missing}")
                 findings.held_pages += 1
+                findings.held_sample = findings.held_sample or aside.saved_as
                 findings.held_blocked += aside.looks_blocked
                 findings.held_fields.update(aside.loss.fields)
                 self.unidentified += not (aside.visit.known or aside.visit.link)
@@ -131,12 +135,15 @@ class Ledger:
             loss = replace(suspicion, is_hollow=True)
         if loss is None:
             self._store(visit, record)
+            if page:
+                self._findings.samples.good(visit.entry, record.key, page)
             return
         self._keep_listed(visit)
         if not isinstance(visit.result, AsListed):
             self._journal.leftovers.fail(visit)
+        saved_as = self._findings.saved_as(visit.entry, page)
         without_page = replace(visit, result=None) if page else visit
-        self._aside.append(_Aside(without_page, record, loss, looks_blocked))
+        self._aside.append(_Aside(without_page, record, loss, looks_blocked, saved_as))
 
     def _store(self, visit: Visit, record: Record) -> None:
         write = self._history.revise(visit.known, record, clock.now())
@@ -145,16 +152,21 @@ class Ledger:
             self._journal.leftovers.clear(visit)
         if visit.known is None:
             self._findings.added += 1
+            self._journal.note(visit.entry, "added")
         else:
+            is_changed = bool(write.change and write.change.fields)
             self._findings.updated += 1
-            self._findings.changed += bool(write.change and write.change.fields)
+            self._findings.changed += is_changed
+            self._journal.note(visit.entry, "changed" if is_changed else "unchanged")
 
     def _not_fetched(self, visit: Visit, outcome: Refused | Failed) -> None:
         if isinstance(outcome, Failed) and outcome.is_gone:
             self._findings.note("gone", outcome.url)
+            self._journal.note(visit.entry, "gone", outcome.message)
             if self._untouched(visit) and visit.known and not visit.known.removed_at:
                 self.gone.append(visit.known)
         elif isinstance(outcome, Refused) and self._findings.note_refusal(outcome):
+            self._journal.note(visit.entry, "refused", outcome.message)
             self._untouched(visit)
         else:
             self._fail(visit, outcome.kind, outcome.message, None)
@@ -164,7 +176,9 @@ class Ledger:
     def _fail(self, visit: Visit, kind: str, message: str, page: Page | None) -> None:
         if page and self._parsing.looks_blocked(page):
             kind, message = "blocked", f"the answer looks like a block page: {message}"
-        self._findings.error(visit.entry.link or visit.entry.page_url, kind, message)
+        message += self._findings.saved_as(visit.entry, page)
+        error = self._findings.error(visit.entry.link or visit.entry.page_url, kind, message)
+        self._journal.note(visit.entry, "failed", error.message)
         self._journal.leftovers.fail(visit)
         self._untouched(visit)
         self.unidentified += not (visit.key or visit.link)

@@ -29,11 +29,14 @@ class Bookmark:
 class Leftovers:
     """Changes are kept in memory until `save`, which goes into the records' transaction."""
 
-    def __init__(self, source: Source, store: Store, trusts: Callable[[str], bool]) -> None:
+    def __init__(
+        self, source: Source, store: Store, trusts: Callable[[str], bool], is_library: bool
+    ) -> None:
         self._source = source
+        self._owner = f"{source.name}:library" if is_library else source.name
         self._store = store
         self._trusts = trusts
-        self._rows = {row.name: row for row in store.leftovers.of(source.name)}
+        self._rows = {row.name: row for row in store.leftovers.of(self._owner)}
         self._unmet = set(self._rows) - {_BOOKMARK}
         self._changed: set[str] = set()
         self._origins = digest([source.origins, source.listing])
@@ -91,7 +94,7 @@ class Leftovers:
 
     def save(self) -> None:
         kept = [self._rows[name] for name in self._changed if name in self._rows]
-        self._store.leftovers.replace(self._source.name, self._changed, kept)
+        self._store.leftovers.replace(self._owner, self._changed, kept)
         self._changed = set()
 
     def _put(self, name: str, at: datetime, payload: dict[str, Any]) -> None:
@@ -144,6 +147,7 @@ class Leftovers:
             "values": secrets.mask_data(dict(entry.values)),
             "signal": entry.signal,
             "is_public": entry.is_public,
+            "is_from_library": entry.is_from_library,
         }
 
     def _entry(self, payload: dict[str, Any]) -> Entry:

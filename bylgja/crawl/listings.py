@@ -56,20 +56,32 @@ class Listings:
         listing = self._parsing.listing(step, page)
         is_empty = isinstance(listing, Unreadable) or not (listing.entries or listing.branches)
         if is_empty and self._parsing.looks_blocked(page):
-            return self._fail(step, "blocked", "the listing looks like a block page")
+            return self._fail(step, "blocked", "the listing looks like a block page", page=page)
         if isinstance(listing, Unreadable):
-            return self._fail(step, listing.kind, listing.message)
+            return self._fail(step, listing.kind, listing.message, page=page)
         self._leftovers.clear(step)
         self.walk.has_gaps |= page.is_unfinished
         leg = self.walk.read(listing)
         if leg is None:
             return _NOTHING
+        if not is_empty:
+            self._findings.samples.listing(step, page)
+        elif not (step.number or step.depth or self._findings.empty_sample):
+            self._findings.empty_sample = self._findings.saved_as(step, page)
         for link in listing.bad_links:
             self._findings.note("bad_link", link)
         return listing.entries, leg
 
-    def _fail(self, step: Step, kind: str, message: str, status: int | None = None) -> Found:
+    def _fail(
+        self,
+        step: Step,
+        kind: str,
+        message: str,
+        status: int | None = None,
+        page: Page | None = None,
+    ) -> Found:
         if self.walk.fail(status):
+            message += self._findings.saved_as(step, page)
             self._findings.error(step.request.url, kind, message)
             self._leftovers.fail(step)
         else:

@@ -46,21 +46,30 @@ class Loop:
         self._max_items = max_items or float("inf")
         self._is_strict = is_strict
         self._open: deque[Visit] = deque()
-        self.reading: list[Visit] = []  # those whose page is in the parser
+        self._settling: list[Visit] = []
 
     @property
     def is_finished(self) -> bool:
         return self._walk.is_over and self._agenda.is_empty and not self._open
 
+    @property
+    def interrupted(self) -> list[Visit]:
+        """The visits that a parser was busy with when it was interrupted."""
+        return [*self._settling, *self._details.parsing_for]
+
     def run(self, commit_if_due: Callable[[], None]) -> None:
         """Until everything is visited, `max_items` is reached, or the run must stop."""
+        parser = self._details.second_parser
         while not (self.is_finished or self._is_full or self._stopper.reason):
             self._ask_for_listing()
             self._open_visits()
-            for ticket, outcome in self._pool.results(self._patience_seconds):
+            for ticket, outcome in self._pool.results(self._patience_seconds, parser.connections):
                 self._receive(ticket, outcome)
+            self._details.collect()
             self._settle_in_order()
             commit_if_due()
+        parser.close()
+        self._details.collect()
 
     def settle_early(self, is_last_chance: bool = False) -> None:
         """Settle the visits that only wait for a slower one before them."""
@@ -95,8 +104,8 @@ class Loop:
 
     @property
     def _patience_seconds(self) -> float:
-        has_work = not self._pool.pending or (self._open and self._open[0].result)
-        return 0 if has_work else _WAIT_SECONDS
+        is_expecting = self._pool.pending or self._details.second_parser.connections
+        return _WAIT_SECONDS if is_expecting and not (self._open and self._open[0].result) else 0
 
     def _ask_for_listing(self) -> None:
         while self._agenda.waiting < min(_LOOK_AHEAD, self._room) and (step := self._walk.begin()):
@@ -119,9 +128,7 @@ class Loop:
         if isinstance(ticket, Step):
             self._agenda.add(*self._listings.receive(ticket, outcome))
         else:
-            self.reading = ticket.visits
             self._details.receive(ticket, outcome)
-            self.reading = []
 
     def _settle_in_order(self) -> None:
         while self._open and self._open[0].result:
@@ -130,6 +137,6 @@ class Loop:
             self.settle_early()
 
     def _settle(self, visit: Visit) -> None:
-        self.reading = [visit]
+        self._settling = [visit]
         self._ledger.settle(visit)
-        self.reading = []
+        self._settling = []

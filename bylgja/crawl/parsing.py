@@ -12,6 +12,7 @@ from bylgja.model.fetching import Page
 
 class Parsing:
     def __init__(self, source: Source, stopper: Stopper) -> None:
+        self.source = source
         self._extractor = Extractor(source)
         self._secrets = source.secrets
         self._call = stopper.interruptible

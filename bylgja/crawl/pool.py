@@ -1,10 +1,10 @@
 """Threads that only fetch. Everything else in a run happens on its main thread."""
 
 import os
-import select
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection, wait
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -37,11 +37,13 @@ class FetchPool(Generic[Ticket]):
             threading.Thread(target=self._work, daemon=True).start()
         self._jobs.put((ticket, request))
 
-    def results(self, wait_seconds: float) -> Iterator[tuple[Ticket, Outcome]]:
-        """What has arrived, after waiting at most this long for the first."""
-        self._is_waiting = True
-        if not self._done and select.select([self._bell], [], [], wait_seconds)[0]:
-            os.eventfd_read(self._bell.fileno())
+    def results(
+        self, wait_seconds: float, also: Sequence[Connection] = ()
+    ) -> Iterator[tuple[Ticket, Outcome]]:
+        """What has arrived, after waiting at most this long for it or for those in `also`."""
+        bell, self._is_waiting = self._bell.fileno(), True
+        if not self._done and bell in wait([bell, *also], wait_seconds):
+            os.eventfd_read(bell)
         self._is_waiting = False
         for _ in range(len(self._done)):
             ticket, outcome = self._done.popleft()

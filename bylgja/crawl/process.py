@@ -1,21 +1,15 @@
-"""The process of one run. Its parent sends the work down a socket and hears of the progress."""
-
-import sys
-from multiprocessing.connection import Connection
+"""The process of one run. Its parent sends the job down a socket and hears of the progress."""
 
 from bylgja.crawl.stopping import Stopper
-from bylgja.model.processes import die_with_parent
+from bylgja.model.processes import connect_to_parent
 
 
 def main() -> None:
-    _source_name, descriptor, parent_pid = sys.argv[1:]  # the name is there for `ps`
-    die_with_parent(int(parent_pid))
     stopper = Stopper()
     stopper.listen()
+    with connect_to_parent() as parent:
+        from bylgja.crawl.run import run_source  # slow, so only once signals are taken care of
 
-    from bylgja.crawl.run import run_source
-
-    with Connection(int(descriptor)) as parent:
-        workspace, source, order, run = parent.recv()
-        parent.send(run_source(workspace, source, order, run, stopper, parent.send))
+        workspace, job = parent.recv()
+        parent.send(run_source(workspace, job, stopper, parent.send))
     stopper.ignore()

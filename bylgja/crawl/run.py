@@ -12,14 +12,17 @@ from bylgja.config.workspace import Workspace
 from bylgja.crawl.crawl import Crawl
 from bylgja.crawl.endings import crashed, end_outside, save_if_possible
 from bylgja.crawl.findings import Findings
+from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
+from bylgja.crawl.samples import Samples
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, StorageError
-from bylgja.model.runs import Order, Progress, Run
+from bylgja.model.runs import Progress, Run
+from bylgja.model.urls import host_of
 from bylgja.store.store import Store, open_store
 
 _LOCK_POLL_SECONDS = 0.1
@@ -46,30 +49,28 @@ class _Reporter:
 
 def run_source(
     workspace: Workspace,
-    source: Source,
-    order: Order,
-    run: Run,
+    job: Job,
     stopper: Stopper,
     on_progress: Callable[[Progress], None],
 ) -> Run:
-    """Carry out `order` as `run`. Whatever happens, the result is a finished and logged run."""
-    report = _Reporter(run, RunLog(workspace.log_dir, run), on_progress)
+    """Whatever happens, the result is a finished and logged run."""
+    report = _Reporter(job.run, RunLog(workspace.log_dir, job.run), on_progress)
     try:
         with open_store(workspace) as store:
-            ended = _under_lock(workspace, source, order, store, stopper, report)
+            ended = _under_lock(workspace, job, store, stopper, report)
     except (StorageError, OSError) as error:
-        ended = failed(report.run, "storage", source.secrets.mask(str(error)))
+        ended = failed(report.run, "storage", job.source.secrets.mask(str(error)))
     return report.log.end(ended)
 
 
 def _under_lock(
     workspace: Workspace,
-    source: Source,
-    order: Order,
+    job: Job,
     store: Store,
     stopper: Stopper,
     report: _Reporter,
 ) -> Run:
+    source, order = job.source, job.order
     holder = f"run {report.run.run_id} (pid {os.getpid()} on {socket.gethostname()})"
     while not (lock := store.locks.acquire(source.name, holder)):
         if stopper.reason or not order.wait:
@@ -85,12 +86,19 @@ def _under_lock(
         report.log.start(run)
         report(run, 0)
         try:
-            reader = HtmlReader(source.request.encoding)
-            with Fetcher(source, workspace, store.pace, reader) as fetcher:
-                findings = Findings(source, report.log)
-                return Crawl(source, order, run, store, fetcher, stopper, findings, report).run()
+            with _fetcher(workspace, job, store) as fetcher:
+                findings = Findings(source, report.log, Samples(workspace, source, run.run_id))
+                return Crawl(replace(job, run=run), store, fetcher, stopper, findings, report).run()
         except Exception as error:
             return save_if_possible(store, _broken(source, report, error))
+
+
+def _fetcher(workspace: Workspace, job: Job, store: Store) -> Fetcher:
+    source = job.source
+    hosts = {host_of(each.url) for each in job.urls}
+    routed = [route.removeprefix("domain:") for route in source.routes if route != "*"]
+    reader = HtmlReader(source.request.encoding)
+    return Fetcher(source, workspace, store.pace, reader, hosts, trusted_hosts=routed)
 
 
 def _skipped(store: Store, run: Run) -> Run:

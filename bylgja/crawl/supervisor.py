@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import wait
 
-from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.child import Child
-from bylgja.model.runs import Order, Progress, Run
+from bylgja.crawl.job import Job
+from bylgja.model.runs import Progress, Run
 from bylgja.store.store import Store
 
 _POLL_SECONDS = 0.1
-
-Job = tuple[Source, Order, Run]
 
 
 def supervise(
@@ -32,7 +30,7 @@ def supervise(
         try:
             while children or (waiting and not signals):
                 while waiting and not signals and len(children) < parallel:
-                    children.append(Child(workspace, *waiting.popleft()))
+                    children.append(Child(workspace, waiting.popleft()))
                 ready = wait([child.connection for child in children], _POLL_SECONDS)
                 for child in list(children):
                     if signals:

@@ -73,7 +73,7 @@ def _explained(run: Run, findings: Findings) -> tuple[Cause | None, str, str | N
         if findings.notes[topic]:
             cause: Cause = "robots" if topic == "robots" else "zero_items"
             return cause, f"Nothing was stored. {findings.about(topic)}", None
-    return "zero_items", "The listing gave no items.", None
+    return "zero_items", f"The listing gave no items{findings.empty_sample}.", None
 
 
 def _about_errors(run: Run, findings: Findings) -> tuple[Cause, str, str | None]:
@@ -98,7 +98,8 @@ def _about_held(findings: Findings) -> str:
             for name, count in sorted(findings.held_fields.items(), key=lambda p: (-p[1], p[0]))
         )
         held = count_of(findings.held_pages, "record")
-        parts.append(f"Held {held} unchanged, because usual fields are missing: {fields} pages.")
+        evidence = f"{fields} pages{findings.held_sample}"
+        parts.append(f"Held {held} unchanged, because usual fields are missing: {evidence}.")
     if findings.held_removals:
         held = count_of(findings.held_removals, "record")
         parts.append(f"Held the removal of {held}, too large a share of the source.")

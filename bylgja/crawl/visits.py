@@ -44,8 +44,9 @@ class Visit:
 
     @property
     def is_named(self) -> bool:
-        """The user named this very page, so no listing vouches for it."""
-        return self.entry.link == self.entry.page_url and not self.entry.is_whole
+        """The config names this very page, so no listing vouches for it."""
+        entry = self.entry
+        return entry.link == entry.page_url and not (entry.is_whole or entry.is_from_library)
 
 
 def all_values(item: Item) -> Values:

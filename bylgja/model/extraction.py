@@ -39,6 +39,7 @@ class Entry:
     text: str = ""  # its link's text
     signal: str = ""  # a digest that changes when the listing says something new about it
     is_public: bool = False
+    is_from_library: bool = False  # no listing shows it, so it has no listing fields
     unconverted: tuple[Unconverted, ...] = ()
 
 

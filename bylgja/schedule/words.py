@@ -22,7 +22,7 @@ def what_in_words(schedule: Schedule) -> str:
 
 
 def _cron_in_words(cron: Cron) -> str:
-    from cron_descriptor import FormatError, Options, get_description  # type: ignore
+    from cron_descriptor import FormatError, Options, get_description
 
     options = Options()
     options.locale_code = "en_US"

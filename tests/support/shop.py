@@ -4,6 +4,7 @@ from html import escape
 from urllib.parse import parse_qs, urlsplit
 
 from bylgja.actions.sources import checked_source
+from bylgja.crawl.job import Job
 from bylgja.crawl.run import run_source
 from bylgja.crawl.stopping import Stopper
 from bylgja.model.runs import Order, Run
@@ -104,7 +105,7 @@ def crawl_here(home, name, stopper=None, **options):
     workspace, order = home.workspace, Order(name, **options)
     source = checked_source(workspace, name)
     begun = Run.begin(order, source.vertical)
-    run = run_source(workspace, source, order, begun, stopper or Stopper(), lambda _: None)
+    run = run_source(workspace, Job(source, order, begun), stopper or Stopper(), lambda _: None)
     assert run.cause != "crash", (workspace.log_dir / f"{name}.log").read_text()
     return run
 
