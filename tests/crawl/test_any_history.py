@@ -5,7 +5,7 @@ import signal
 import tempfile
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -113,4 +113,7 @@ class ChangingSite(RuleBasedStateMachine):
 
 
 TestChangingSite = ChangingSite.TestCase
-TestChangingSite.settings = settings(max_examples=10, stateful_step_count=20)
+# Shrinking would take many minutes, and twenty steps can be read as they are.
+TestChangingSite.settings = settings(
+    max_examples=10, stateful_step_count=20, phases=[Phase.generate]
+)
