@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from bylgja.config.catalog import headings
@@ -44,6 +45,17 @@ def add_urls(
             return Rejected(shown(text), str(error))
 
     return _add(workspace, map(read, urls), checked_tags(tags))
+
+
+def import_urls(
+    workspace: Workspace, file: Path, tags: Sequence[str] = (), encoding: str | None = None
+) -> Added:
+    """Bad rows are rejected, and the rest go in. Raises ConfigError if the file is unreadable."""
+    from bylgja.config.import_file import read_import
+
+    given = checked_tags(tags)
+    offered, notes = read_import(file, encoding)
+    return replace(_add(workspace, offered, given), notes=tuple(notes))
 
 
 def list_urls(

@@ -2,27 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from bylgja.actions.library import checked_tags, no_such_urls
 from bylgja.config.catalog import headings, source_names, unknown_source
 from bylgja.config.routes import Router
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import NotFoundError, UsageError
-from bylgja.model.library import DOMAIN_PREFIX
+from bylgja.model.library import DOMAIN_PREFIX, Plan
 from bylgja.model.runs import Order
 from bylgja.model.text import count_of
 from bylgja.store.store import Store, open_store
 
 _MOST_NAMED = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    sources: tuple[str, ...]  # each has at least one of the URLs
-    unrouted: int = 0  # URLs that no config takes
-    fault: str | None = None  # names those, and says what to do
-    notes: tuple[str, ...] = ()  # other reasons for which less is crawled than was named
 
 
 def plan(workspace: Workspace, store: Store, tags: Sequence[str], workflow: str | None) -> Plan:
@@ -50,6 +42,13 @@ def plan(workspace: Workspace, store: Store, tags: Sequence[str], workflow: str 
     return Plan(tuple(sorted(sources)), sum(unrouted.values()), fault, tuple(notes))
 
 
+def current_plan(
+    workspace: Workspace, tags: Sequence[str] = (), workflow: str | None = None
+) -> Plan:
+    with open_store(workspace, create=False) as store, store.snapshot():
+        return plan(workspace, store, checked_tags(tags), workflow)
+
+
 def library_orders(
     workspace: Workspace, how: Order, tags: Sequence[str] = (), workflow: str | None = None
 ) -> tuple[list[Order], Plan]:
@@ -57,11 +56,12 @@ def library_orders(
 
     Raises UsageError if nothing would be crawled.
     """
+    if how.mode == "shallow":
+        raise UsageError("--no-deep-crawl fetches listings only, and library URLs have none.")
     if workflow is not None and workflow not in source_names(workspace):
         raise unknown_source(workspace, workflow)
     chosen = checked_tags(tags)
-    with open_store(workspace, create=False) as store, store.snapshot():
-        found = plan(workspace, store, chosen, workflow)
+    found = current_plan(workspace, chosen, workflow)
     if not found.sources:
         raise UsageError(found.fault) if found.fault else NotFoundError(" ".join(found.notes))
     how = replace(how, tags=chosen, is_workflow=workflow is not None)

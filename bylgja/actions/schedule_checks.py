@@ -1,14 +1,16 @@
 """What is wrong, or worth knowing, in the schedules."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from bylgja.actions.schedule_targets import sources_of
+from bylgja.actions.schedule_targets import plan_of, vertical_plan
 from bylgja.config.schedules import Timetable, add_block, add_yaml, load_timetable
 from bylgja.config.workspace import Workspace
-from bylgja.model.errors import Problem
+from bylgja.model.errors import Problem, StorageError
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.ping import ping_address
+from bylgja.store.store import open_store
 
 
 def schedule_problems(workspace: Workspace, files: Sequence[Path] = ()) -> list[Problem]:
@@ -38,11 +40,12 @@ def timetable_problems(workspace: Workspace, timetable: Timetable) -> list[Probl
 
 
 def _warnings(workspace: Workspace, schedule: Schedule) -> Iterator[str]:
-    if schedule.vertical and not sources_of(workspace, schedule):
-        yield (
-            f"the vertical {schedule.vertical!r} has no source, so this crawls nothing. "
-            f'Put "vertical": "{schedule.vertical}" in an enabled config.'
-        )
+    if schedule.is_library:
+        # The files can be checked without the database, whose faults other commands report.
+        with suppress(StorageError), open_store(workspace, create=False) as store:
+            yield from plan_of(workspace, store, schedule).warnings
+    elif schedule.vertical:
+        yield from vertical_plan(workspace, schedule.vertical).warnings
     cron = schedule.timing
     if schedule.frequency == "monthly" and isinstance(cron, Cron) and cron.days[0] > 28:
         yield f"a month with no day {cron.days[0]} gets no run. Choose 28 or less for every month."

@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import count
 
 from bylgja.actions.schedule_state import decision_for
-from bylgja.actions.schedule_targets import sources_of
+from bylgja.actions.schedule_targets import plan_of
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
@@ -26,6 +26,7 @@ _RUNS_SEARCHED = 200  # for the run that served a turn, which is among the newes
 class Claim:
     mark: Mark
     orders: tuple[Order, ...] = ()
+    fault: str | None = None  # library URLs that the orders leave out for want of a route
 
 
 @contextmanager
@@ -53,17 +54,16 @@ def claim_due(workspace: Workspace, store: Store, schedule: Schedule, lock: str)
             store.claims.set_mark(schedule.name, decision.mark)
         if not (decision.occurrence or decision.missed):
             return Claim(decision.mark)
-        sources = sources_of(workspace, schedule)
-        if not sources:
-            log_event(
-                workspace, "idle", schedule=schedule.name, detail="its vertical has no source"
-            )
-        for source in sources if decision.missed else ():
+        plan = plan_of(workspace, store, schedule)
+        if not (plan.sources or plan.fault):
+            log_event(workspace, "idle", schedule=schedule.name, detail=" ".join(plan.notes))
+        for source in plan.sources if decision.missed else ():
             _trace_miss(workspace, store, schedule.order(source), schedule, decision.missed or now)
         if not decision.occurrence:
             return Claim(decision.mark)
-        turns = [Turn(schedule.name, source, now, lock) for source in sources]
-        return Claim(decision.mark, tuple(_open_turns(workspace, store, schedule, turns)))
+        turns = [Turn(schedule.name, source, now, lock) for source in plan.sources]
+        orders = tuple(_open_turns(workspace, store, schedule, turns))
+        return Claim(decision.mark, orders, plan.fault)
 
 
 def lost_turns(
@@ -77,7 +77,7 @@ def lost_turns(
                 continue
             if is_served(turn, _runs_of(store, turn)):
                 store.claims.close_turn(turn)
-            elif turn.is_restart or not _is_wanted(workspace, schedule, turn):
+            elif turn.is_restart or not _is_wanted(workspace, store, schedule, turn):
                 store.claims.close_turn(turn)
                 _trace_turn(workspace, turn, "its turn never ran, and is not started again")
             elif not store.locks.is_held(turn.source):  # or the one restart would be wasted
@@ -121,8 +121,8 @@ def _is_alive(store: Store, turn: Turn, own_lock: str | None) -> bool:
     return turn.lock != own_lock and store.locks.is_held(turn.lock)
 
 
-def _is_wanted(workspace: Workspace, schedule: Schedule, turn: Turn) -> bool:
-    return schedule.enabled and turn.source in sources_of(workspace, schedule)
+def _is_wanted(workspace: Workspace, store: Store, schedule: Schedule, turn: Turn) -> bool:
+    return schedule.enabled and turn.source in plan_of(workspace, store, schedule).sources
 
 
 def _has_begun(store: Store, turn: Turn) -> bool:

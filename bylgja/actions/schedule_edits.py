@@ -16,7 +16,7 @@ from bylgja.actions.schedule_state import start_counting, stop_counting
 from bylgja.config import schedule_splice as splice
 from bylgja.config.catalog import config_file
 from bylgja.config.keypath import spell
-from bylgja.config.schedule_settings import TARGET_KEYS, WHEN_KEYS, check_schedule
+from bylgja.config.schedule_settings import LIBRARY_KEYS, TARGET_KEYS, WHEN_KEYS, check_schedule
 from bylgja.config.schedule_yaml import read_yaml
 from bylgja.config.schedules import Timetable, load_timetable
 from bylgja.config.textfile import read_text
@@ -104,6 +104,10 @@ def _displaced(changes: Keys) -> Iterator[str]:
     for group in (WHEN_KEYS, TARGET_KEYS):
         if given.intersection(group):
             yield from group
+    if given.intersection(TARGET_KEYS):
+        yield from LIBRARY_KEYS
+    elif any(changes.get(key) for key in LIBRARY_KEYS):
+        yield from TARGET_KEYS
     if given & {"cron", "every"}:
         yield from ("at", "day")
     elif changes.get("frequency") in ("hourly", "daily"):

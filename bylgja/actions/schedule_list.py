@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from bylgja.actions.schedule_state import edited_at
-from bylgja.actions.schedule_targets import sources_of
+from bylgja.actions.schedule_targets import plan_of
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.runs import Run
@@ -31,6 +31,8 @@ class Standing:
     last_run: Run | None
     overdue_since: datetime | None  # an occurrence that has not started after 20 minutes
     interval_seconds: float  # typical
+    unrouted: int = 0  # library URLs that no config takes
+    warnings: tuple[str, ...] = ()  # why it would crawl less than it names
 
     def as_json(self) -> dict[str, object]:
         schedule, last = self.schedule, self.last_run
@@ -50,7 +52,11 @@ class Standing:
             "interval_seconds": self.interval_seconds,
             "source": schedule.source,
             "vertical": schedule.vertical,
+            "tags": list(schedule.tags),
+            "workflow": schedule.workflow,
             "sources": list(self.sources),
+            "unrouted": self.unrouted,
+            "warnings": list(self.warnings),
             "incremental": schedule.incremental,
             "file": str(schedule.file),
         }
@@ -70,14 +76,17 @@ def standings(
         for schedule in schedules:
             stored = marks.get(schedule.name)
             mark = mark_in_force(schedule, stored, now, edited_at(schedule.file) or now)
+            plan = plan_of(workspace, store, schedule)
             found.append(
                 Standing(
                     schedule=schedule,
-                    sources=tuple(sources_of(workspace, schedule)),
+                    sources=plan.sources,
                     next_runs=tuple(islice(upcoming(schedule, mark, after or now), count)),
                     last_run=_last_run(store, schedule),
                     overdue_since=overdue_occurrence(schedule, mark, now),
                     interval_seconds=typical_interval_seconds(schedule, now),
+                    unrouted=plan.unrouted,
+                    warnings=plan.warnings,
                 )
             )
     return found

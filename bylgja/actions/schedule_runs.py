@@ -13,7 +13,7 @@ from bylgja.actions.schedule_claims import (
     loop_lock_name,
 )
 from bylgja.actions.schedule_state import Current
-from bylgja.actions.schedule_targets import sources_of, start_orders
+from bylgja.actions.schedule_targets import plan_of, start_orders
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import UsageError
@@ -34,29 +34,29 @@ class Outcome:
 
     runs: tuple[Run, ...]  # the last try of each source
     unstarted: int = 0  # sources that a signal came before
+    fault: str | None = None  # library URLs were left out for want of a route
 
     @property
     def exit_code(self) -> int:
         code = exit_code(self.runs)
-        return code if code or not self.unstarted else (3 if self.runs else 1)
+        return code if code or not (self.unstarted or self.fault) else (3 if self.runs else 1)
 
 
 def run_now(workspace: Workspace, name: str, stop: Stop) -> Outcome:
     """Run it at once, even if it is disabled. Its occurrences are not touched."""
     current = Current(workspace)
     schedule = current.timetable.find(name)
-    orders = [schedule.order(source) for source in sources_of(workspace, schedule)]
-    if not orders:
-        raise UsageError(
-            f"The vertical {schedule.vertical!r} has no source. "
-            f'Put "vertical": "{schedule.vertical}" in an enabled config.'
-        )
+    with open_store(workspace, create=False) as store:
+        plan = plan_of(workspace, store, schedule)
+    if not (plan.sources or plan.fault):
+        raise UsageError(" ".join(plan.notes))
+    orders = [schedule.order(source) for source in plan.sources]
 
     def pause(seconds: float) -> bool:
         stop.pause(seconds)
         return not stop.is_requested
 
-    return _carry_out(workspace, schedule, orders, pause)
+    return _carry_out(workspace, schedule, orders, plan.fault, pause)
 
 
 def run_if_due(
@@ -101,9 +101,9 @@ class _Wake:
             def pause(seconds: float) -> bool:
                 return self._pause(schedule, seconds)
 
-            if not (orders and pause(random.uniform(0, schedule.jitter_seconds))):
+            if not ((orders or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))):
                 return
-            outcome = _carry_out(workspace, schedule, orders, pause)
+            outcome = _carry_out(workspace, schedule, orders, claim.fault, pause)
             close_served(store, schedule)
         yield outcome
 
@@ -144,11 +144,14 @@ def _carry_out(
     workspace: Workspace,
     schedule: Schedule,
     orders: Sequence[Order],
+    fault: str | None,
     pause: Callable[[float], bool],
 ) -> Outcome:
     """Run the orders between two pings, with retries for as long as `pause` returns True."""
     verdict: Event = "fail"
     _ping(workspace, schedule, "start")
+    if fault:
+        log_event(workspace, "unrouted", schedule=schedule.name, detail=fault)
     try:
         runs = {run.source: run for run in start_orders(workspace, orders)}
         for _ in range(schedule.retries):
@@ -157,7 +160,7 @@ def _carry_out(
                 break
             retried = start_orders(workspace, again)
             runs |= {run.source: run for run in retried if run.status != "skipped"}
-        outcome = Outcome(tuple(runs.values()), len(orders) - len(runs))
+        outcome = Outcome(tuple(runs.values()), len(orders) - len(runs), fault)
         verdict = "fail" if outcome.exit_code else "success"
         return outcome
     finally:

@@ -2,22 +2,39 @@
 
 from collections.abc import Sequence
 
-from bylgja.config.catalog import heading, source_names
+from bylgja.actions.sources import fitted
+from bylgja.config.catalog import headings
 from bylgja.config.workspace import Workspace
+from bylgja.model.library import Plan
 from bylgja.model.runs import Order, Run
 from bylgja.model.schedules import Schedule
+from bylgja.store.store import Store
 
 
-def sources_of(workspace: Workspace, schedule: Schedule) -> list[str]:
-    """The names of the sources that an occurrence would crawl now. There may be none."""
+def plan_of(workspace: Workspace, store: Store, schedule: Schedule) -> Plan:
+    """What an occurrence would crawl now. If that is nothing, its warnings say why."""
     if schedule.source:
-        return [schedule.source]
-    headings = (heading(workspace, name) for name in source_names(workspace))
-    return [each.name for each in headings if each.enabled and each.vertical == schedule.vertical]
+        return Plan((schedule.source,))
+    if schedule.vertical:
+        return vertical_plan(workspace, schedule.vertical)
+    from bylgja.actions.library_plan import plan
+
+    return plan(workspace, store, schedule.tags, schedule.workflow)
+
+
+def vertical_plan(workspace: Workspace, vertical: str) -> Plan:
+    members = (each for each in headings(workspace) if each.vertical == vertical)
+    if sources := tuple(each.name for each in members if each.enabled and not each.is_library_only):
+        return Plan(sources)
+    why = (
+        f"The vertical {vertical!r} has no source, so this crawls nothing. "
+        f'Put "vertical": "{vertical}" in an enabled config that has "sources".'
+    )
+    return Plan((), notes=(why,))
 
 
 def start_orders(workspace: Workspace, orders: Sequence[Order]) -> list[Run]:
     """Carry out a schedule's orders, and return their runs once all have ended."""
     from bylgja.actions.crawl import crawl
 
-    return crawl(workspace, orders)
+    return crawl(workspace, [fitted(workspace, order) for order in orders])

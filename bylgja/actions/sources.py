@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from bylgja.config import catalog
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
-from bylgja.model.runs import Order
+from bylgja.model.library import Plan
+from bylgja.model.runs import Mode, Order
 
 if TYPE_CHECKING:
     from bylgja.config.loader import Draft
@@ -59,11 +60,50 @@ def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | N
     return list(dict.fromkeys(chosen))
 
 
+def select_orders(
+    workspace: Workspace,
+    how: Order,
+    names: Sequence[str] = (),
+    vertical: str | None = None,
+    tags: Sequence[str] = (),
+    is_library: bool = False,
+    workflow: str | None = None,
+) -> tuple[list[Order], Plan]:
+    """An order like `how` for each source that the arguments of `crawl` mean. Raises UsageError.
+
+    The caller must report the plan's warnings.
+    """
+    if sum(map(bool, (names, vertical, tags or is_library))) != 1:
+        raise UsageError(
+            "Say what to crawl: either --source NAME|all, or --vertical NAME, or library URLs "
+            "with --tag TAG or --library."
+        )
+    if tags or is_library:
+        from bylgja.actions.library_plan import library_orders
+
+        return library_orders(workspace, how, tags, workflow)
+    if workflow is not None:
+        raise UsageError("--workflow names the config for library URLs. Use --tag or --library.")
+    sources = select_sources(workspace, names, vertical)
+    orders = [fitted(workspace, replace(how, source=name)) for name in sources]
+    return orders, Plan(tuple(sources))
+
+
+def select_mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:
+    if is_shallow + is_incremental + is_retry > 1:
+        raise UsageError("Choose one of --no-deep-crawl, --incremental and --retry-failed.")
+    if is_shallow or is_retry:
+        return "shallow" if is_shallow else "retry"
+    return "incremental" if is_incremental else "full"
+
+
 def fitted(workspace: Workspace, order: Order) -> Order:
     """A source with only `routes` has no listing, so to crawl it is to crawl its library URLs."""
-    if order.tags is None and catalog.heading(workspace, order.source).is_library_only:
-        return replace(order, tags=())
-    return order
+    if order.tags is not None or not catalog.heading(workspace, order.source).is_library_only:
+        return order
+    if order.mode == "shallow":
+        raise UsageError(f"--no-deep-crawl fetches listings only, and {order.source} has none.")
+    return replace(order, tags=())
 
 
 def _members(workspace: Workspace, vertical: str) -> list[catalog.Heading]:

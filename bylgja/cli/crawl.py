@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import click
 
 from bylgja.actions.crawl import crawl
-from bylgja.actions.sources import select_sources
+from bylgja.actions.sources import select_mode, select_orders
 from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
 from bylgja.cli.output import say, show_json, show_table
 from bylgja.cli.progress import progress_bars
 from bylgja.model.clock import format_duration
-from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Mode, Order, Run, exit_code
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Run, exit_code
 
 
 @click.command("crawl")
@@ -25,6 +25,14 @@ from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Mode, Order, Run, exit_code
     help="A source, or `all` for every enabled one. Repeat it for several.",
 )
 @click.option("--vertical", metavar="NAME", help="Every enabled source of this vertical.")
+@click.option("--tag", "tags", multiple=True, help="The library's URLs with any such tag.")
+@click.option("--library", is_flag=True, help="Every URL in the library.")
+@click.option(
+    "--workflow",
+    metavar="NAME",
+    shell_complete=complete_source,
+    help="Read those URLs with this source's config, whatever their routes.",
+)
 @click.option(
     "-n",
     "--max-items",
@@ -50,6 +58,9 @@ from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Mode, Order, Run, exit_code
 def command(
     sources: tuple[str, ...],
     vertical: str | None,
+    tags: tuple[str, ...],
+    library: bool,
+    workflow: str | None,
     max_items: int | None,
     no_deep_crawl: bool,
     incremental: bool,
@@ -67,21 +78,18 @@ def command(
       bylgja crawl --source all
       bylgja crawl --source inside_travel -n 5 --no-deep-crawl
       bylgja crawl --vertical dmc --incremental --timeout 30m
+      bylgja crawl --tag electronics --tag domain:shop.example
 
     Exits 0 if every run succeeded or was skipped, 1 if every run failed, 3 otherwise, and 2 if
-    the only source has an invalid config.
+    the only source has an invalid config. A library URL with no route turns a 0 into a 3.
     """
-    if bool(sources) == bool(vertical):
-        raise click.UsageError("Say what to crawl: either --source NAME|all, or --vertical NAME.")
     if max_age_days is not None and math.isnan(max_age_days):
         raise click.BadParameter("nan is not a number of days", param_hint="--max-age-days")
-    mode = _mode(no_deep_crawl, incremental or max_age_days is not None, retry_failed)
+    mode = select_mode(no_deep_crawl, incremental or max_age_days is not None, retry_failed)
     workspace = current_workspace()
     max_age_days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
-    orders = [
-        Order(name, mode, max_items, max_age_days, timeout, wait, accept)
-        for name in select_sources(workspace, sources, vertical)
-    ]
+    how = Order("", mode, max_items, max_age_days, timeout, wait, accept)
+    orders, plan = select_orders(workspace, how, sources, vertical, tags, library, workflow)
     with progress_bars() as on_progress:
         runs = crawl(workspace, orders, on_progress)
     if as_json:
@@ -89,15 +97,9 @@ def command(
     else:
         show_runs(runs)
     explain_runs(runs)
-    sys.exit(_exit_code(orders, runs))
-
-
-def _mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:
-    if is_shallow + is_incremental + is_retry > 1:
-        raise click.UsageError("Choose one of --no-deep-crawl, --incremental and --retry-failed.")
-    if is_shallow or is_retry:
-        return "shallow" if is_shallow else "retry"
-    return "incremental" if is_incremental else "full"
+    for warning in plan.warnings:
+        say(f"Warning: {warning}")
+    sys.exit(_exit_code(orders, runs) or (3 if plan.fault else 0))
 
 
 def _exit_code(orders: Sequence[Order], runs: Sequence[Run]) -> int:

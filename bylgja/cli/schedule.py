@@ -86,6 +86,8 @@ def _run_now(workspace: Workspace, name: str, as_json: bool) -> tuple[list["Run"
     if not as_json:
         show_runs(outcome.runs)
     explain_runs(outcome.runs)
+    if outcome.fault:
+        say(outcome.fault)
     return list(outcome.runs), outcome.exit_code
 
 
@@ -103,5 +105,7 @@ def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> tuple[li
 
                 say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
                 explain_runs([each for each in outcome.runs if each.status != "success"])
+                if outcome.fault:
+                    say(outcome.fault)
             last = outcome
     return list(last.runs), last.exit_code

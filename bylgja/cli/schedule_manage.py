@@ -102,6 +102,12 @@ def disable(name: str, as_json: bool) -> None:
 @click.argument("name")
 @click.option("--source", metavar="NAME", shell_complete=complete_source, help="What to crawl.")
 @click.option("--vertical", metavar="NAME", help="Or: every enabled source of this vertical.")
+@click.option(
+    "--tag", "tags", multiple=True, help="Or: library URLs with any such tag. Default: all."
+)
+@click.option(
+    "--workflow", metavar="NAME", help="The source that reads them, whatever their routes."
+)
 @click.option("--cron", metavar="FIELDS", help='When, as in "0 3 * * 1-6".')
 @click.option("--frequency", metavar="WORD", help="Or: hourly, daily, weekly or monthly.")
 @click.option("--at", metavar="HH:MM", help="The time for --frequency.")
@@ -129,8 +135,10 @@ def add(name: str, as_json: bool, **keys: object) -> None:
       bylgja schedule add prices --source shop --frequency daily --at 09:00 --timezone Asia/Tokyo
       bylgja schedule add travel --vertical dmc --cron "0 3 * * 1-6" --incremental
       bylgja schedule add ticker --source jobs --every 30s
+      bylgja schedule add gadgets --tag electronics --tag domain:shop.example --frequency weekly
     """
     workspace = current_workspace()
+    keys["tags"] = keys["tags"] or None
     in_order = {str(option.name): keys[option.name] for option in add.params if option.name in keys}
     _report(workspace, "Added", add_schedule(workspace, name, in_order), as_json)
 
@@ -161,8 +169,6 @@ def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) 
     else:
         coming = "".join(f" Next: {local_time(schedule, at)}." for at in standing.next_runs)
         show(f"{verb} {schedule.name} in {schedule.file}: {when_in_words(schedule)}.{coming}")
-    if not standing.sources:
-        say(f"Warning: the vertical {schedule.vertical!r} has no source, so this crawls nothing.")
     if schedule.enabled:
         _say_what_is_amiss(workspace, [standing])
 
@@ -170,6 +176,8 @@ def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) 
 def _say_what_is_amiss(workspace: Workspace, found: Sequence[Standing]) -> None:
     state, seen_at = installed_state(workspace), watchdog_seen_at(workspace)
     for each in found:
+        for warning in each.warnings if each.schedule.enabled else ():
+            say(f"Warning: {each.schedule.name}: {warning}")
         if each.overdue_since:
             say(
                 f"Warning: {each.schedule.name} was due at {cell_text(each.overdue_since)}. "

@@ -17,7 +17,7 @@ from bylgja.model.schedules import Cron, Schedule
 
 WHEN_KEYS = ("cron", "frequency", "every")
 TARGET_KEYS = ("source", "vertical")
-_LIBRARY_KEYS = ("tags", "workflow")
+LIBRARY_KEYS = ("tags", "workflow")
 _DURATION_KEYS = ("timeout", "retry_delay", "jitter")
 _SWITCHES = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
     ("false", "no", "off", "n"), False
@@ -49,17 +49,18 @@ def check_keys(written: object, kind: str) -> Checked:
     schema = {**definitions[kind], "$defs": definitions}
     faults = {fault.path: fault.message for fault in schema_faults(settings, schema)}
     for key, value in settings.items():
-        if key in _LIBRARY_KEYS:
-            faults[key,] = "this version has no URL library. Name a `source` or a `vertical`."
-        elif (key,) not in faults and key in _READERS:
+        if key in _READERS and not any(path[:1] == (key,) for path in faults):
             faults |= _fault_of(key, _READERS[key], value)
     return Checked(settings, faults)
 
 
 def check_schedule(written: object, kind: str) -> Checked:
-    """Each key alone, and then whether they say when and what exactly once."""
+    """Each key alone, and then whether they agree on when and what."""
     checked = check_keys(written, kind)
-    return Checked(checked.settings, checked.faults or dict(_conflicts(checked.settings, kind)))
+    faults = checked.faults or dict(_conflicts(checked.settings))
+    if not faults and kind == "schedule" and isinstance(written, dict):
+        faults = dict(_target_faults(written))
+    return Checked(checked.settings, faults)
 
 
 def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
@@ -69,6 +70,8 @@ def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
         options[f"{key}_seconds"] = parse_duration(settings[key])
     for key in settings.keys() & ("max_items", "retries"):
         options[key] = int(settings[key])  # JSON may write a whole number as 5.0
+    if "tags" in settings:
+        options["tags"] = _tags(settings["tags"])
     return Schedule(name=name, file=file, timing=_timing(settings), **options)
 
 
@@ -76,7 +79,7 @@ def _typed(key: str, value: object) -> object:
     """Text as the type that the key takes, where it can be read as one."""
     rule = schedule_schema()["$defs"]["schedule"]["properties"].get(key, {})
     if not isinstance(value, str):
-        return value
+        return list(value) if isinstance(value, tuple) else value
     word = value.strip().lower()
     if key == "timezone" and word == "utc":
         return "UTC"
@@ -91,10 +94,12 @@ def _typed(key: str, value: object) -> object:
     return value.strip()
 
 
-def _conflicts(settings: Settings, kind: str) -> Iterator[tuple[KeyPath, str]]:
-    yield from _exactly_one(settings, WHEN_KEYS, "when to run")
-    if kind == "schedule":
-        yield from _exactly_one(settings, TARGET_KEYS, "what to crawl")
+def _conflicts(settings: Settings) -> Iterator[tuple[KeyPath, str]]:
+    given = [key for key in WHEN_KEYS if key in settings]
+    if not given:
+        yield (), f"does not say when to run. Add one of: {', '.join(WHEN_KEYS)}."
+    elif len(given) > 1:
+        yield (given[1],), f"`{given[0]}` already says when to run. Keep one of them."
     for key, reader in (("at", time_fields), ("day", day_fields)):
         if key in settings and "frequency" not in settings:
             yield (key,), "goes with `frequency`. Add that, or remove this."
@@ -102,14 +107,20 @@ def _conflicts(settings: Settings, kind: str) -> Iterator[tuple[KeyPath, str]]:
             yield from _fault_of(key, reader, settings["frequency"], str(settings[key])).items()
 
 
-def _exactly_one(
-    settings: Settings, keys: tuple[str, ...], question: str
-) -> Iterator[tuple[KeyPath, str]]:
-    given = [key for key in keys if key in settings]
-    if not given:
-        yield (), f"does not say {question}. Add one of: {', '.join(keys)}."
-    elif len(given) > 1:
-        yield (given[1],), f"`{given[0]}` already says {question}. Keep one of them."
+def _target_faults(written: Settings) -> Iterator[tuple[KeyPath, str]]:
+    keys = (*TARGET_KEYS, *LIBRARY_KEYS)
+    given = [key for key in keys if written.get(key)]
+    if len(given) > 1 and given[0] in TARGET_KEYS:
+        yield (given[1],), f"`{given[0]}` already says what to crawl. Keep one of them."
+    for key in () if given else (*TARGET_KEYS, "tags"):
+        if key in written and written[key] is None:
+            yield (key,), "is empty. Say what to crawl, or remove it to crawl every library URL."
+
+
+def _tags(written: str | list[str]) -> tuple[str, ...]:
+    from bylgja.config.library_text import read_tag_filter  # most wakes need no URL parser
+
+    return read_tag_filter([written] if isinstance(written, str) else written)
 
 
 def _fault_of(key: str, reader: Callable[..., object], *values: object) -> dict[KeyPath, str]:
@@ -131,6 +142,7 @@ def _timing(settings: Mapping[str, Any]) -> Cron | float:
 
 
 _READERS: dict[str, Callable[..., object]] = {
+    "tags": _tags,
     "cron": parse_cron,
     "timezone": zone,
     "every": interval_seconds,

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bylgja.config.schedule_yaml import compose
 
@@ -115,9 +115,15 @@ def _end(key: Node, node: Node, text: str) -> int:
         return alias.end() if alias else _after_colon(key, text)
     if isinstance(node, MappingNode) and not node.flow_style:
         return _end(node.value[-1][0], node.value[-1][1], text)
+    if _is_block_list(node):
+        return _end(key, node.value[-1], text)
     if isinstance(node, ScalarNode) and not node.value and not node.style:
         return _after_colon(key, text)
     return len(text[: node.end_mark.index].rstrip())
+
+
+def _is_block_list(node: Node) -> bool:
+    return isinstance(node, SequenceNode) and not node.flow_style
 
 
 def _next_line(text: str, position: int) -> int:
@@ -126,6 +132,11 @@ def _next_line(text: str, position: int) -> int:
 
 def _replace(text: str, key: Node, node: Node, value: object) -> str:
     start = _after_colon(key, text)
+    if not _is_alias(key, node) and _is_block_list(node):
+        first, last = _next_line(text, start), _next_line(text, _end(key, node, text))
+        lines = text[first:last].splitlines(keepends=True)
+        comments = "".join(each for each in lines if each.lstrip()[:1] == "#")
+        return f"{text[:start]} {_flow(value)}{text[start:first]}{comments}{text[last:]}"
     if not _is_alias(key, node) and node.value:
         return text[: node.start_mark.index] + _flow(value) + text[_end(key, node, text) :]
     return f"{text[:start]} {_flow(value)}{text[_end(key, node, text) :]}"

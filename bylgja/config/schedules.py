@@ -163,8 +163,9 @@ class _YamlFile:
             self._fault((*path, *inner), message)
         if not _NAME.fullmatch(name):
             self._fault(path, "a name holds up to 120 letters, digits, spaces or _.&+-. Rename it.")
-        if not checked.faults and "source" in own and own["source"] not in self._sources:
-            self._fault((*path, "source"), str(unknown_source(self._workspace, own["source"])))
+        for key in () if checked.faults else ("source", "workflow"):
+            if key in own and own[key] not in self._sources:
+                self._fault((*path, key), str(unknown_source(self._workspace, own[key])))
         if problems := [each for at, each in self._faults if _spoils(at, path, own)]:
             self._timetable.broken[name] = problems
         else:

@@ -58,6 +58,20 @@ class ListedUrl:
 
 
 @dataclass(frozen=True, slots=True)
+class Plan:
+    """The sources that get a run, and what is left without one."""
+
+    sources: tuple[str, ...]
+    unrouted: int = 0  # URLs that no config takes
+    fault: str | None = None  # names those, and says what to do
+    notes: tuple[str, ...] = ()  # other reasons for which less is crawled than was named
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.notes, self.fault) if self.fault else self.notes
+
+
+@dataclass(frozen=True, slots=True)
 class Rejected:
     """What was offered to the library and left out, and why."""
 

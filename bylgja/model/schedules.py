@@ -35,6 +35,8 @@ class Schedule:
     frequency: Frequency | None = None  # if that is how the timing was written
     source: str | None = None
     vertical: str | None = None
+    tags: tuple[str, ...] = ()  # of library URLs; with no tag, source or vertical, all of them
+    workflow: str | None = None  # the source that takes those URLs, wherever they are routed
     enabled: bool = True
     incremental: bool = False
     max_age_days: float = DEFAULT_MAX_AGE_DAYS
@@ -47,6 +49,17 @@ class Schedule:
     retry_delay_seconds: float = 60.0
     jitter_seconds: float = 0.0
     ping_url: str | None = field(default=None, repr=False)  # may hold `${NAME}`
+
+    @property
+    def is_library(self) -> bool:
+        return not (self.source or self.vertical)
+
+    @property
+    def target_in_words(self) -> str:
+        if not self.is_library:
+            return f"source {self.source}" if self.source else f"vertical {self.vertical}"
+        urls = f"URLs tagged {' or '.join(self.tags)}" if self.tags else "every library URL"
+        return f"{urls}, with {self.workflow}" if self.workflow else urls
 
     @property
     def timing_key(self) -> str:
@@ -67,6 +80,8 @@ class Schedule:
             wait=may_wait and self.overlap == "wait",
             schedule=self.name,
             priority=self.priority,
+            tags=self.tags if self.is_library else None,
+            is_workflow=self.workflow is not None,
         )
 
 

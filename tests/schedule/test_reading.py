@@ -74,8 +74,8 @@ def test_off_means_off(box, word):
         ("  s: {source: shop, frequency: daily, at: '25:00'}", 3, "09:30"),
         ("  s: {source: shop, every: 1h, max_items: 0}", 3, "at least 1"),
         ("  s: {source: shop}", 3, "when to run"),
-        ("  s: {every: 1h}", 3, "what to crawl"),
-        ("  s: {tags: [x], every: 1h}", 3, "URL library"),
+        ("  s: {source: , every: 1h}", 3, "what to crawl"),
+        ("  s: {source: shop, tags: [x], every: 1h}", 3, "already says what to crawl"),
         ("  s: 0 3 * * *", 3, "keys and values"),
     ],
 )

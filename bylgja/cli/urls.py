@@ -1,0 +1,213 @@
+"""The `urls` group."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from bylgja.actions import library
+from bylgja.actions.library_plan import current_plan
+from bylgja.cli.options import current_workspace, json_option
+from bylgja.cli.output import say, show, show_json, show_table
+from bylgja.config.library_text import is_url
+from bylgja.config.workspace import Workspace
+from bylgja.model.library import ListedUrl
+from bylgja.model.text import count_of, shorten
+
+_LONGEST_MESSAGE = 60
+
+_tag_option = click.option(
+    "--tag", "tags", multiple=True, metavar="TAG", help="Give them this tag. Repeat it for several."
+)
+_having_option = click.option(
+    "--having", multiple=True, metavar="TAG", help="Also every URL that has this tag."
+)
+
+
+@click.group("urls")
+def command() -> None:
+    """Keep a library of single URLs, with tags.
+
+    \b
+    Examples:
+      bylgja urls add https://shop.example/p/1 --tag electronics
+      bylgja urls import products.xlsx
+      bylgja urls list --tag electronics
+      bylgja crawl --tag electronics
+    """
+
+
+@command.command("add")
+@click.argument("urls", nargs=-1, required=True, metavar="URL...")
+@_tag_option
+@json_option
+def add(urls: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
+    """Add URLs. One that is there already gains the tags.
+
+    \b
+    Example:
+      bylgja urls add https://shop.example/p/1 shop.example/p/2 --tag electronics
+
+    Exits 3 if some are not URLs, and 2 if none is.
+    """
+    workspace = current_workspace()
+    _report(workspace, library.add_urls(workspace, urls, tags), "", as_json)
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@_tag_option
+@click.option("--encoding", metavar="NAME", help="Of a text file that is not Unicode: cp1251.")
+@json_option
+def import_command(file: str, tags: tuple[str, ...], encoding: str | None, as_json: bool) -> None:
+    """Add the URLs of a file: one a line, or a CSV or xlsx table.
+
+    A table has a column `url` and may have `tags`. Its other columns become fields of each URL's
+    record.
+
+    \b
+    Examples:
+      bylgja urls import products.xlsx --tag spring
+      grep /p/ links.txt | bylgja urls import -
+
+    Bad rows are listed by line and the rest go in. It then exits 3, or 2 if all were bad.
+    """
+    workspace, path = current_workspace(), Path("/dev/stdin" if file == "-" else file)
+    _report(workspace, library.import_urls(workspace, path, tags, encoding), f"{path}: ", as_json)
+
+
+@command.command("list")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only URLs with any such tag.")
+@click.option("-n", "--limit", type=click.IntRange(min=1), help="How many. Default: all.")
+@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many to pass over.")
+@json_option
+def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json: bool) -> None:
+    """Show each URL with its route, its last result and its tags.
+
+    \b
+    Examples:
+      bylgja urls list
+      bylgja urls list --tag electronics --tag domain:shop.example --json
+    """
+    workspace = current_workspace()
+    found = library.list_urls(workspace, tags, limit, offset)
+    if as_json:
+        show_json([each.as_json() for each in found])
+        return
+    if found:
+        show_table(("url", "route", "last result", "at", "tags"), map(_row, found))
+        say(f"{len(found):,} of {count_of(library.count_urls(workspace, tags), 'URL')}.")
+    for warning in current_plan(workspace, tags).warnings:
+        say(f"Warning: {warning}" if found else warning)
+
+
+@command.command("tags")
+@json_option
+def tags_command(as_json: bool) -> None:
+    """Show how many URLs have each tag.
+
+    \b
+    Example:
+      bylgja urls tags
+    """
+    counts = library.list_tags(current_workspace())
+    if as_json:
+        show_json([{"tag": tag, "urls": count} for tag, count in counts.items()])
+    else:
+        show_table(("tag", "urls"), counts.items())
+
+
+@command.command("tag")
+@click.argument("words", nargs=-1, metavar="URL...")
+@_tag_option
+@_having_option
+@json_option
+def tag(
+    words: tuple[str, ...], tags: tuple[str, ...], having: tuple[str, ...], as_json: bool
+) -> None:
+    """Give tags to URLs of the library.
+
+    \b
+    Examples:
+      bylgja urls tag https://shop.example/p/1 --tag sale
+      bylgja urls tag --having domain:shop.example --tag retail
+    """
+    urls, tags = _apart(words, tags)
+    _done("tagged", library.tag_urls(current_workspace(), urls, tags, having), as_json)
+
+
+@command.command("untag")
+@click.argument("words", nargs=-1, metavar="URL...")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Take this tag from them.")
+@_having_option
+@json_option
+def untag(
+    words: tuple[str, ...], tags: tuple[str, ...], having: tuple[str, ...], as_json: bool
+) -> None:
+    """Take tags from URLs of the library.
+
+    \b
+    Examples:
+      bylgja urls untag https://shop.example/p/1 --tag sale
+      bylgja urls untag --having sale --tag sale
+    """
+    urls, tags = _apart(words, tags)
+    _done("untagged", library.untag_urls(current_workspace(), urls, tags, having), as_json)
+
+
+@command.command("remove")
+@click.argument("urls", nargs=-1, metavar="URL...")
+@_having_option
+@json_option
+def remove(urls: tuple[str, ...], having: tuple[str, ...], as_json: bool) -> None:
+    """Take URLs out of the library. Their records and history stay.
+
+    \b
+    Examples:
+      bylgja urls remove https://shop.example/p/1
+      bylgja urls remove --having domain:closed.example
+    """
+    _done("removed", library.remove_urls(current_workspace(), urls, having), as_json)
+
+
+def _apart(words: tuple[str, ...], tags: tuple[str, ...]) -> tuple[list[str], tuple[str, ...]]:
+    """Without --tag, the words that are not URLs are the tags, as in `urls tag URL sale`."""
+    urls = [word for word in words if tags or is_url(word)]
+    return urls, tags or tuple(word for word in words if not is_url(word))
+
+
+def _row(listed: ListedUrl) -> tuple[object, ...]:
+    last = listed.last
+    result = last and ": ".join(filter(None, (last.result, last.message)))
+    return (
+        listed.url,
+        listed.route or "no route",
+        result and shorten(result, _LONGEST_MESSAGE),
+        last and last.at,
+        listed.tags,
+    )
+
+
+def _report(workspace: Workspace, added: library.Added, where: str, as_json: bool) -> None:
+    for rejected in added.rejected:
+        say(f"{where}{rejected}")
+    for note in added.notes:
+        say(f"Note: {note}")
+    if as_json:
+        show_json(added.as_json())
+    else:
+        counts = {"there already": added.known, "repeated": added.repeated}
+        others = (counts | {"rejected": len(added.rejected)}).items()
+        rest = "".join(f", {count:,} {what}" for what, count in others if count)
+        show(f"Added {count_of(added.added, 'URL')}{rest}.")
+    if added.added and (fault := current_plan(workspace).fault):
+        say(f"Warning: {fault}")
+    if added.rejected:
+        sys.exit(3 if added.added + added.known else 2)
+
+
+def _done(verb: str, count: int, as_json: bool) -> None:
+    if as_json:
+        show_json({verb: count})
+    else:
+        show(f"{verb.capitalize()} {count_of(count, 'URL')}.")
