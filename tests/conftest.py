@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.home import Home
+from tests.support.servers import postgres_server
 from tests.support.site import Site
 
 settings.register_profile(
@@ -44,3 +45,26 @@ def home(tmp_path):
     home = Home(tmp_path / "home")
     yield home
     home.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for each test process, started when a test first needs it."""
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def on_postgres(home, postgres):
+    """Gives `home` a database of its own on PostgreSQL, and returns its URL."""
+    with postgres.database() as url:
+        home.env["BYLGJA_DB"] = url
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def each_store(request):
+    """Runs the test on both stores. Name it before any fixture that opens the store."""
+    if request.param == "postgres":
+        request.getfixturevalue("on_postgres")
+    return request.param

@@ -1,27 +1,29 @@
 """Looks after the database: checks it, backs it up, restores it and trims it."""
 
+import shlex
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.errors import NotFoundError, StorageError
+from bylgja.model.errors import NotFoundError, StorageError, UsageError
 from bylgja.store import pages
 from bylgja.store.sqlite import backups
 from bylgja.store.sqlite.connection import DamagedError
-from bylgja.store.store import database_file, open_store
+from bylgja.store.store import database_file, database_name, open_store
 
 RUNS_KEPT_DAYS = 90
 BACKUPS_KEPT = 7
 
 _REBUILD = "Make it anew from the records with: bylgja db check --rebuild"
 _RESTORE = "Put the newest backup in its place with: bylgja db restore"
+_RESTORE_DUMP = "Restore the newest dump into an empty database with pg_restore."
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
-    database: Path
+    database: str  # never with its password
     exists: bool
     problems: list[str]
     next_step: str | None
@@ -51,26 +53,27 @@ class Pruned:
 
 def check(workspace: Workspace, *, rebuild: bool = False) -> Checked:
     """Find what is wrong. `rebuild` also makes the indexes anew, unless the file is damaged."""
-    path = database_file(workspace)
+    name = database_name(workspace)
+    way_back = _RESTORE if database_file(workspace) else _RESTORE_DUMP
     try:
         with open_store(workspace, create=False) as store:
             faults = store.checker.faults()
             if not all(fault.is_mendable for fault in faults):
-                return Checked(path, True, [fault.message for fault in faults], _RESTORE, {})
+                return Checked(name, True, [fault.message for fault in faults], way_back, {})
             rebuilt = rebuild and store.exists
             if rebuilt:
                 store.checker.rebuild()
                 faults = store.checker.faults()
             problems = [fault.message for fault in faults]
             next_step = _REBUILD if faults else None
-            return Checked(path, store.exists, problems, next_step, store.checker.sizes(), rebuilt)
+            return Checked(name, store.exists, problems, next_step, store.checker.sizes(), rebuilt)
     except DamagedError as error:
-        return Checked(path, True, [f"The file is damaged: {error.reason}"], _RESTORE, {})
+        return Checked(name, True, [f"The file is damaged: {error.reason}"], _RESTORE, {})
 
 
 def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_KEPT) -> BackedUp:
     """Copy the database to `file`; or to the backups folder, where the newest `keep` stay."""
-    path = database_file(workspace)
+    path = _own_file(workspace, "Back it up with: pg_dump --format=custom --file=bylgja.dump {url}")
     with open_store(workspace, create=False) as store:
         if not store.exists:
             raise StorageError(f"There is no database at {path} yet, so nothing to back up.")
@@ -86,7 +89,11 @@ def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_
 
 def restore(workspace: Workspace, file: Path | None = None) -> Restored:
     """Replace the database with a backup, by default the newest. Refuses while it is in use."""
-    path = database_file(workspace)
+    path = _own_file(
+        workspace,
+        "Stop every crawl, make the database anew, and restore a dump into it with: "
+        "pg_restore --single-transaction --no-owner --dbname={url} bylgja.dump",
+    )
     folder = backups.backups_folder(path)
     if file is None:
         if not (made := backups.list_backups(path)):
@@ -105,6 +112,14 @@ def prune(workspace: Workspace, keep: int = BACKUPS_KEPT) -> Pruned:
         # With the database missing or damaged, every backup may be needed.
         if not store.exists:
             return Pruned(0, 0, [])
-        deleted = backups.prune_backups(database_file(workspace), keep)  # first: it frees the disk
+        path = database_file(workspace)
+        deleted = backups.prune_backups(path, keep) if path else []  # first: it frees the disk
         before = clock.now() - timedelta(days=RUNS_KEPT_DAYS)
         return Pruned(store.runs.prune(before), pages.prune(workspace, before), deleted)
+
+
+def _own_file(workspace: Workspace, on_a_server: str) -> Path:
+    if path := database_file(workspace):
+        return path
+    advice = on_a_server.format(url=shlex.quote(database_name(workspace)))
+    raise UsageError(f"The database is on PostgreSQL, which has its own tools for this. {advice}")

@@ -24,6 +24,7 @@ class IdSet(NamedTuple):
 
 class Candidates:
     def __init__(self, db: Database, words: WordIndex, query: Query) -> None:
+        self._db = db
         self._words = words
         self._query = query
         self._catalog = Catalog(db)
@@ -73,9 +74,8 @@ class Candidates:
             yield self._records(f"{name[1:]} IS NULL")
         elif ids := self.field_ids(name):
             filled = self._terms(ids, [(NUMBER, END)])
-            yield self._records(f"id NOT IN ({filled.sql})", *filled.parameters)._replace(
-                is_costly=True
-            )
+            clause = self._db.is_not_among("records.id", filled.sql)
+            yield self._records(clause, *filled.parameters)._replace(is_costly=True)
 
     def field_ids(self, name: str) -> list[int]:
         return [field.id for field in self._catalog.fields_named(name, self.sources).values()]
@@ -118,7 +118,8 @@ class Candidates:
             within = f"{name[1:]} >= ? AND {name[1:]} < ?"
             yield _union([self._records(within, *_as_times(span)) for span in condition.spans])
         elif name in IDENTITY_FIELDS and condition.operator == "=":
-            yield self._records(f"{name[1:]} = ?", storable(condition.operand or ""))
+            sql = f"SELECT id FROM records WHERE {self._db.has(name[1:], len(self.sources))}"
+            yield IdSet(sql, [*self.sources, storable(condition.operand or "")])
         elif name == "_url" and condition.operator == "~":
             for word in condition.words:  # a stored URL is in ASCII, so `lower` folds it
                 yield self._records("lower(url) LIKE ?", f"%{word.text}%")

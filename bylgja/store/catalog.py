@@ -57,7 +57,8 @@ class Catalog:
 
     def counts(self, source: str, kind: CountKind) -> dict[str, int]:
         rows = self._db.execute(
-            "SELECT name, records FROM record_counts WHERE source = ? AND kind = ? AND records > 0",
+            "SELECT name, records FROM record_counts WHERE source = ? AND kind = ? AND records > 0 "
+            "ORDER BY name",
             (storable(source), kind),
         )
         return dict(rows)

@@ -1,6 +1,7 @@
 """Turns any text or value from a site into what every database accepts."""
 
 import json
+import math
 import re
 from datetime import datetime
 from functools import lru_cache
@@ -42,6 +43,15 @@ def values_from(data: str, record_id: int) -> dict[str, Value]:
             "`records`, or go back to a backup with: bylgja db restore"
         )
     return values
+
+
+def figures_from(content: str | bytes) -> dict[str, float]:
+    """A host's pace as it was stored; nothing if it is new or damaged."""
+    try:
+        figures: dict[str, float] = json.loads(content)
+        return figures if all(map(math.isfinite, figures.values())) else {}
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+        return {}
 
 
 @lru_cache(maxsize=256)

@@ -23,7 +23,7 @@ class Leftovers:
 
     def of(self, source: str) -> list[Leftover]:
         rows = self._db.execute(
-            "SELECT name, at, payload FROM leftovers WHERE source = ?", [source]
+            "SELECT name, at, payload FROM leftovers WHERE source = ? ORDER BY name", [source]
         )
         return [Leftover(name, parse_time(at), json.loads(payload)) for name, at, payload in rows]
 
@@ -31,7 +31,7 @@ class Leftovers:
         """Delete those with these names, and add `rows`."""
         with self._db.transaction():
             self._db.executemany(
-                "DELETE FROM leftovers WHERE source = ? AND name = ?",
+                f"DELETE FROM leftovers WHERE {self._db.has('name')}",
                 [(source, name) for name in names],
             )
             self._db.executemany(

@@ -10,9 +10,9 @@ from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable
 from bylgja.store.indexing import Indexer, WordIndex
 from bylgja.store.rows import (
-    COLUMNS,
     PAGE_ROWS,
     RecordRow,
+    columns,
     count_rows,
     load_rows,
     record_from,
@@ -27,6 +27,7 @@ _ROUTINE = RecordRow._fields.index("vertical")
 class Records:
     def __init__(self, db: Database, words: WordIndex, refresh_view: Callable[[str], None]) -> None:
         self._db = db
+        self._columns = ", ".join(columns(db))
         self._catalog = Catalog(db)
         self._indexer = Indexer(db, words)
         self._refresh_view = refresh_view
@@ -75,7 +76,7 @@ class Records:
             after = {id_: row_of(write.new, id_) for id_, write in zip(ids, writes, strict=True)}
             self._update([(old, after[id_]) for id_, old in before.items() if old != after[id_]])
             self._db.executemany(
-                f"INSERT INTO records ({COLUMNS}) VALUES ({marks(RecordRow._fields)})",
+                f"INSERT INTO records ({self._columns}) VALUES ({marks(RecordRow._fields)})",
                 [row for id_, row in after.items() if id_ not in before],
             )
             Changes(self._db).add(
@@ -100,7 +101,7 @@ class Records:
 
     def _having(self, source: str, column: str, value: str) -> list[Record]:
         rows = self._db.execute(
-            f"SELECT {COLUMNS} FROM records WHERE source = ? AND {column} = ?",
+            f"SELECT {self._columns} FROM records WHERE {self._db.has(column)}",
             (storable(source), storable(value)),
         )
         return [record_from(row) for row in sorted(rows)]
@@ -149,7 +150,7 @@ class Records:
 
     def _set_from(self, first_column: int, rows: list[RecordRow]) -> None:
         if rows:
-            assignments = ", ".join(f"{name} = ?" for name in RecordRow._fields[first_column:])
+            assignments = ", ".join(f"{name} = ?" for name in columns(self._db)[first_column:])
             self._db.executemany(
                 f"UPDATE records SET {assignments} WHERE id = ?",
                 [(*row[first_column:], row.id) for row in rows],

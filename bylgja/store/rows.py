@@ -39,7 +39,9 @@ class RecordRow(NamedTuple):
     data: str
 
 
-COLUMNS = ", ".join(RecordRow._fields)
+def columns(db: Database) -> list[str]:
+    """The names that a row's parts have in this database."""
+    return [*RecordRow._fields[:-1], db.data_column]
 
 
 def row_of(record: Record, record_id: int) -> RecordRow:
@@ -68,8 +70,8 @@ def row_of(record: Record, record_id: int) -> RecordRow:
     )
 
 
-def record_from(columns: Row) -> Record:
-    row = RecordRow._make(columns)
+def record_from(stored: Row) -> Record:
+    row = RecordRow._make(stored)
     return Record(
         source=row.source,
         key=row.key,
@@ -94,10 +96,10 @@ def record_from(columns: Row) -> Record:
 
 
 def load_rows(db: Database, ids: list[int]) -> dict[int, RecordRow]:
-    rows = {}
+    rows, listed = {}, ", ".join(columns(db))
     for start in range(0, len(ids), PAGE_ROWS):
         page = ids[start : start + PAGE_ROWS]
-        for row in db.execute(f"SELECT {COLUMNS} FROM records WHERE id IN ({marks(page)})", page):
+        for row in db.execute(f"SELECT {listed} FROM records WHERE id IN ({marks(page)})", page):
             rows[row[0]] = RecordRow._make(row)
     return rows
 

@@ -218,9 +218,8 @@ class _Finder:
     def _matching(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Flat]]:
         """Those of the rows, each of which ends in an id, whose records match."""
         ids = [row[-1] for row in rows]
-        stored = self._db.execute(
-            f"SELECT id, data, {_FLAT_COLUMNS} FROM records WHERE id IN ({marks(ids)})", ids
-        )
+        listed = f"id, {self._db.data_column}, {_FLAT_COLUMNS}"
+        stored = self._db.execute(f"SELECT {listed} FROM records WHERE id IN ({marks(ids)})", ids)
         by_id = {each[0]: each for each in stored if each[2] in self._sources}
         for row in rows:
             if found := by_id.get(row[-1]):

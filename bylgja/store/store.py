@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bylgja.config.workspace import Workspace
-from bylgja.model.errors import UsageError
-from bylgja.store.sqlite.connection import SqliteDatabase
-from bylgja.store.sqlite.locks import Locks
+from bylgja.model.errors import MissingExtraError, UsageError
+from bylgja.store.engine import Engine
+from bylgja.store.sqlite.engine import SqliteEngine
 from bylgja.store.sqlite.opening import empty_database, open_file
 
 if TYPE_CHECKING:
@@ -17,23 +17,32 @@ if TYPE_CHECKING:
     from bylgja.store.alerts import Alerts
     from bylgja.store.catalog import Catalog
     from bylgja.store.changes import Changes
+    from bylgja.store.checking import Checker
     from bylgja.store.claims import Claims
     from bylgja.store.leftovers import Leftovers
     from bylgja.store.library import Library
+    from bylgja.store.postgres.server import Server
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
     from bylgja.store.search import Search
-    from bylgja.store.sqlite.checking import Checker
 
 
 class Store:
-    """For the thread and process that opened it. Only `pace` and `locks` may be shared."""
+    """For the thread and process that opened it. Only `pace` may be shared."""
 
-    def __init__(self, db: SqliteDatabase, *, exists: bool) -> None:
-        self._db = db
+    def __init__(self, engine: Engine, *, exists: bool) -> None:
+        self._engine = engine
+        self._db = engine.db
         self.exists = exists
-        self.is_writable = exists and db.is_writable
-        self.locks = Locks(db.path.parent / "locks")
+        self.locks = engine.locks
+
+    @property
+    def is_writable(self) -> bool:
+        return self.exists and self._db.is_writable
+
+    def confirm(self) -> None:
+        """Raise StorageError if the connection, and so every lock, is lost. It is cheap."""
+        self._db.confirm()
 
     def transaction(self) -> AbstractContextManager[None]:
         """Keep all the writes of the block or none. It may be nested."""
@@ -46,23 +55,18 @@ class Store:
     @cached_property
     def records(self) -> "Records":
         from bylgja.store.records import Records
-        from bylgja.store.sqlite.fulltext import FullText
-        from bylgja.store.sqlite.views import Views
 
-        return Records(self._db, FullText(self._db), Views(self._db).refresh)
+        return Records(self._db, self._engine.words(), self._engine.views().refresh)
 
     @cached_property
     def search(self) -> "Search":
         from bylgja.store.search import Search
-        from bylgja.store.sqlite.fulltext import FullText
 
-        return Search(self._db, FullText(self._db))
+        return Search(self._db, self._engine.words())
 
     @cached_property
     def checker(self) -> "Checker":
-        from bylgja.store.sqlite.checking import Checker
-
-        return Checker(self._db)
+        return self._engine.checker()
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -84,9 +88,7 @@ class Store:
 
     @cached_property
     def pace(self) -> "PaceBook":
-        from bylgja.store.sqlite.pace import PaceFiles
-
-        return PaceFiles(self._db.path.parent / "pace")
+        return self._engine.pace()
 
     @cached_property
     def claims(self) -> "Claims":
@@ -116,18 +118,51 @@ class Store:
 @contextmanager
 def open_store(workspace: Workspace, *, create: bool = True) -> Iterator[Store]:
     """The workspace's store. Without `create`, a missing database reads as an empty one."""
-    path = database_file(workspace)
-    with open_file(path, create=create) as db:
-        if db:
-            yield Store(db, exists=True)
-        else:
-            with closing(empty_database(path)) as empty:
-                yield Store(empty, exists=False)
+    with _open_engine(workspace, create) as engine:
+        if engine:
+            yield Store(engine, exists=True)
+            return
+    path = database_file(workspace) or workspace.data_dir / "empty"
+    with closing(empty_database(path)) as empty:
+        yield Store(SqliteEngine(empty), exists=False)
 
 
-def database_file(workspace: Workspace) -> Path:
-    """With links followed, so that every way to one database leads to the same locks."""
-    scheme, is_url, _ = workspace.database.partition("://")
-    if is_url:
-        raise UsageError(f"BYLGJA_DB is a {scheme}:// URL; set it to the path of a SQLite file")
-    return Path(workspace.database).resolve()
+def database_file(workspace: Workspace) -> Path | None:
+    """None on a server. Links are followed, so that every way to a file leads to the same locks."""
+    return None if "://" in workspace.database else Path(workspace.database).resolve()
+
+
+def database_name(workspace: Workspace) -> str:
+    """The file or the URL, as it may be shown."""
+    from bylgja.store.addresses import shown_url
+
+    return str(database_file(workspace) or shown_url(workspace.database))
+
+
+def server_at(workspace: Workspace, url: str) -> "Server":
+    """Nothing is connected yet."""
+    scheme, is_url, _ = url.partition("://")
+    if not is_url or scheme not in ("postgresql", "postgres"):
+        given = f"A {scheme}:// URL" if is_url else "That"
+        raise UsageError(
+            f"{given} names no PostgreSQL database. Write postgresql://USER@HOST/DATABASE; "
+            "BYLGJA_DB may also be the path of a SQLite file."
+        )
+    try:
+        from bylgja.store.postgres.server import Server
+    except ImportError:
+        raise MissingExtraError("postgres", "A PostgreSQL database") from None
+    return Server.at(url, workspace.setting("PGPASSWORD"))
+
+
+@contextmanager
+def _open_engine(workspace: Workspace, create: bool) -> Iterator[Engine | None]:
+    if path := database_file(workspace):
+        with open_file(path, create=create) as file:
+            yield SqliteEngine(file) if file else None
+        return
+    server = server_at(workspace, workspace.database)
+    from bylgja.store.postgres.engine import open_engine
+
+    with open_engine(server, create=create) as engine:
+        yield engine

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bylgja.model.errors import StorageError
-from bylgja.store.database import Row
+from bylgja.store.database import Row, marks
 
 # Many short waits: signals are handled between them, and a long waiter keeps its chances.
 _WAIT_SECONDS = 0.1
@@ -31,6 +31,8 @@ class DamagedError(StorageError):
 
 class SqliteDatabase:
     """Fills `Database`. `options` is the query of SQLite's file URI, such as `mode=ro`."""
+
+    data_column = "data"
 
     def __init__(self, path: Path, options: str = "mode=rw") -> None:
         self.path = path
@@ -60,6 +62,10 @@ class SqliteDatabase:
     def executemany(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction(), self.explaining():
             self.connection.executemany(sql, rows)
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with self.explaining():
+            yield from self.connection.execute(sql)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -92,6 +98,15 @@ class SqliteDatabase:
             self._roll_back()
         if self._is_overtaken():
             raise self._overtaken_error()
+
+    def confirm(self) -> None:
+        """A file's connection and locks last as long as the process."""
+
+    def has(self, column: str, sources: int = 1) -> str:
+        return f"source IN ({marks(range(sources))}) AND {column} = ?"
+
+    def is_not_among(self, column: str, ids_sql: str) -> str:
+        return f"{column} NOT IN ({ids_sql})"
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

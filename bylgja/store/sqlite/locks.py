@@ -12,12 +12,12 @@ from urllib.parse import quote, unquote
 
 from bylgja.model.errors import StorageError
 from bylgja.model.files import open_shared
+from bylgja.store.engine import UNKNOWN_HOLDER
 
 _PAUSE_SECONDS = 0.005
 _MOST_PAUSES = 400
 _LONGEST_NAME = 200
 _HOLDER_BYTES = 1000
-_UNKNOWN_HOLDER = "another process"
 
 
 class Lock:
@@ -46,7 +46,6 @@ class Locks:
         self._folder = folder
 
     def acquire(self, name: str, holder: str) -> Lock | None:
-        """Take the lock without waiting; None if it is held. `holder` is what others are told."""
         file = self._file(name)
         try:
             descriptor = open_shared(file, os.O_RDWR)
@@ -64,14 +63,13 @@ class Locks:
         return Lock(descriptor)
 
     def holder(self, name: str) -> str | None:
-        """Who holds the lock; None if it is free."""
         for _ in range(20):
             if not self.is_held(name):
                 return None
             if text := self._file(name).read_text(encoding="utf-8", errors="replace"):
                 return text
             time.sleep(_PAUSE_SECONDS)  # it was taken this instant, and is not yet signed
-        return _UNKNOWN_HOLDER
+        return UNKNOWN_HOLDER
 
     def is_held(self, name: str) -> bool:
         try:
@@ -81,7 +79,6 @@ class Locks:
             return False
 
     def held(self) -> list[str]:
-        """The names of the locks that are held."""
         names = (unquote(file.stem) for file in self._folder.glob("*.lock"))
         return sorted(filter(self.is_held, names))
 

@@ -99,14 +99,14 @@ def _migrations() -> dict[int, Path]:
 
 
 def _migrate(db: SqliteDatabase) -> None:
-    from bylgja.store.sqlite.views import Views
+    from bylgja.store.sqlite.views import SqliteViews
 
     with db.transaction():
         version = checked_version(db)  # again: another start may have come first
         due = sorted(each for each in _migrations().items() if each[0] > version)
         if not due:
             return
-        views = Views(db)
+        views = SqliteViews(db)
         if version:
             from bylgja.store.sqlite.backups import back_up
 

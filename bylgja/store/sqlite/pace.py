@@ -2,13 +2,14 @@
 
 import fcntl
 import json
-import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from urllib.parse import unquote
 
 from bylgja.model.errors import StorageError
 from bylgja.model.files import open_shared
+from bylgja.store.encoding import figures_from
 from bylgja.store.sqlite.locks import file_name
 
 _MOST_BYTES = 4096
@@ -21,6 +22,9 @@ class PaceFiles:
         self._folder = folder
         self._files: dict[str, Path] = {}
 
+    def hosts(self) -> list[str]:
+        return [unquote(file.stem) for file in self._folder.glob("*.json")]
+
     def update(
         self, host: str, change: Callable[[Mapping[str, float]], Mapping[str, float]]
     ) -> Mapping[str, float]:
@@ -32,7 +36,7 @@ class PaceFiles:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 before = os.read(descriptor, _MOST_BYTES)
-                figures = change(_figures(before))
+                figures = change(figures_from(before))
                 # Padded instead of cut, so that one write replaces it.
                 after = json.dumps(dict(figures)).encode().ljust(len(before))
                 if after != before:
@@ -45,12 +49,3 @@ class PaceFiles:
                 f"Cannot keep the pace in {self._files[host]}: {error.strerror}. "
                 "Check its folder's owner and the disk."
             ) from error
-
-
-def _figures(content: bytes) -> Mapping[str, float]:
-    """What the file holds; nothing if it is new or damaged."""
-    try:
-        figures: dict[str, float] = json.loads(content.decode())
-        return figures if all(map(math.isfinite, figures.values())) else {}
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
-        return {}

@@ -1,0 +1,35 @@
+"""A server's URL, which may hold a password, and what of it may be shown."""
+
+import re
+
+from bylgja.model.errors import UsageError
+
+_PLAIN_OPTIONS = ("host", "port", "dbname", "user", "options", "service", "sslmode")
+_UNAMBIGUOUS = re.compile(r"[^/?@]*@[^@]*|[^@]*")
+
+
+def shown_url(url: str) -> str:
+    """The URL without its password, and without the options that could be secret.
+
+    Refuses one in which a driver would take a part of the password for a host, and print it.
+    """
+    scheme, _, rest = url.partition("://")
+    if not _UNAMBIGUOUS.fullmatch(rest):
+        raise malformed(url)
+    login, _, place = rest.rpartition("@")
+    place, _, query = place.partition("?")
+    if re.search(r":(?![0-9]*(,|$))", re.sub(r"\[[^]]*]", "", place.partition("/")[0])):
+        raise malformed(url)
+    user = login.partition(":")[0]
+    options = "&".join(o for o in query.split("&") if o.partition("=")[0] in _PLAIN_OPTIONS)
+    return f"{scheme}://{user}{'@' * bool(user)}{place}{'?' * bool(options)}{options}"
+
+
+def malformed(url: str) -> UsageError:
+    """It quotes nothing but the scheme: in such a URL, the password may be anywhere."""
+    scheme = url.partition("://")[0]
+    return UsageError(
+        f"The {scheme}:// URL cannot be read. Write {scheme}://USER:PASSWORD@HOST:PORT/DATABASE, "
+        "check any options after ?, and in the password write @ as %40, / as %2F, ? as %3F, "
+        ": as %3A and % as %25."
+    )

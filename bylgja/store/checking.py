@@ -1,0 +1,128 @@
+"""Checks all that follows from the records against them, and makes it anew."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bylgja.model.errors import StorageError
+from bylgja.store.catalog import Catalog, Counts
+from bylgja.store.database import Database
+from bylgja.store.encoding import storable, values_from
+from bylgja.store.indexing import Entry, Indexer, WordIndex, terms_of
+from bylgja.store.rows import RecordRow, columns, count_rows
+from bylgja.store.views import Views
+
+DERIVED_TABLES = ("record_counts", "record_terms", "record_words")
+
+_PAGE_ROWS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    message: str
+    is_mendable: bool  # by a rebuild; otherwise it takes a backup
+
+
+class Checker(ABC):
+    def __init__(self, db: Database, words: WordIndex, views: Views) -> None:
+        self._db = db
+        self._indexer = Indexer(db, words)
+        self._views = views
+
+    def faults(self) -> list[Fault]:
+        """What is wrong. It reads one snapshot, and writes nothing."""
+        with self._db.snapshot():
+            return self._storage_faults() or self._content_faults()
+
+    def sizes(self) -> dict[str, int]:
+        """The number of rows in each documented table."""
+        return {
+            table: self._db.execute(f"SELECT count(*) FROM {table}")[0][0]
+            for table in ("records", "changes", "runs")
+        }
+
+    def rebuild(self) -> None:
+        """Make the indexes, counts and views anew from the records, all or none."""
+        with self._db.transaction():
+            self._empty_derived_tables()
+            for sql in self._missing().values():
+                self._db.execute(sql)
+            for rows in self._pages():
+                counts = count_rows(rows)
+                counts.update(self._indexer.replace([], rows))
+                Catalog(self._db).add_counts(counts)
+            self._views.refresh_all()
+
+    @abstractmethod
+    def _missing(self) -> dict[str, str]:
+        """The tables and indexes that a new database has and this one lacks, with their SQL."""
+
+    @abstractmethod
+    def _empty_derived_tables(self) -> None:
+        """Those that it drops, or that are missing, are made again."""
+
+    @abstractmethod
+    def _words_sum(self, entry: Entry) -> int:
+        """A checksum of what the index of words should hold for one record."""
+
+    @abstractmethod
+    def _stored_words_sum(self) -> int | None:
+        """The sum of those checksums, from the index itself. None if it cannot be read."""
+
+    def _storage_faults(self) -> list[Fault]:
+        return [
+            Fault(f"{name} is missing.", name in DERIVED_TABLES or " INDEX " in sql)
+            for name, sql in self._missing().items()
+        ]
+
+    def _content_faults(self) -> list[Fault]:
+        known = set(self._db.execute("SELECT source, name FROM source_fields"))
+        known |= set(self._db.execute("SELECT name, NULL FROM sources"))
+        counts: Counts = Counter()
+        terms_sum = words_sum = 0
+        for rows in self._pages():
+            try:
+                names = _names_in(rows)
+            except StorageError as error:
+                return [Fault(str(error), False)]
+            if not names <= known:
+                return [Fault("The records have fields that the search index lacks.", True)]
+            entries = self._indexer.entries(rows)
+            terms, field_counts = terms_of(entries)
+            counts += count_rows(rows) + field_counts
+            terms_sum += sum(map(hash, terms))
+            words_sum += sum(map(self._words_sum, entries))
+        agreements = {
+            "The index of words does not agree with the records.": words_sum
+            == self._stored_words_sum(),
+            "The index of values does not agree with the records.": terms_sum
+            == sum(map(hash, self._db.stream("SELECT * FROM record_terms"))),
+            "The counts do not agree with the records.": self._has_counts(counts),
+        }
+        messages = [message for message, agrees in agreements.items() if not agrees]
+        messages += [f"The view of {source} is missing." for source in self._views.missing()]
+        return [Fault(message, True) for message in messages]
+
+    def _has_counts(self, counts: Counts) -> bool:
+        stored = self._db.execute("SELECT * FROM record_counts WHERE records <> 0")
+        return set(stored) == {
+            (s, kind, storable(name), n) for (s, kind, name), n in counts.items()
+        }
+
+    def _pages(self) -> Iterator[list[RecordRow]]:
+        listed = ", ".join(columns(self._db))
+        sql = f"SELECT {listed} FROM records WHERE id > ? ORDER BY id LIMIT {_PAGE_ROWS}"
+        last = 0
+        while rows := self._db.execute(sql, (last,)):
+            last = rows[-1][0]
+            yield list(map(RecordRow._make, rows))
+
+
+def _names_in(rows: list[RecordRow]) -> set[tuple[str, str | None]]:
+    """Each source with None, and with each of its fields."""
+    return {
+        (row.source, name and storable(name))
+        for row in rows
+        for name in (None, *values_from(row.data, row.id))
+    }

@@ -1,0 +1,85 @@
+"""Each host's pace, in a row that every machine shares.
+
+Its times are stored on the server's clock and handed out on this machine's, so machines whose
+clocks differ still keep one pace.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+from bylgja.model.errors import StorageError
+from bylgja.store.encoding import figures_from, storable
+from bylgja.store.postgres.connection import PostgresDatabase
+from bylgja.store.postgres.server import Server
+
+_TIME_ENDINGS = ("_at", "_until")
+
+
+class PaceRows:
+    """Fills `PaceBook`. It has its own connection, and so never waits for a transaction."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._db: PostgresDatabase | None = None
+        self._is_closed = False
+        self._line = threading.Lock()
+        self._server_lead_seconds = float("-inf")  # over time.monotonic()
+
+    def update(
+        self, host: str, change: Callable[[Mapping[str, float]], Mapping[str, float]]
+    ) -> Mapping[str, float]:
+        """Holds no lock on the server: if another process came between, `change` is asked again."""
+        host = storable(host)
+        with self._line:
+            while True:
+                stored = self._read(host)
+                lead_seconds = self._server_lead_seconds + time.monotonic() - time.time()
+                before = _moved(figures_from(stored or ""), -lead_seconds)
+                after = change(before)
+                if after == before or self._swap(host, stored, _moved(after, lead_seconds)):
+                    return after
+
+    def close(self) -> None:
+        with self._line:
+            self._is_closed = True
+            if self._db:
+                self._db.close()
+
+    def _read(self, host: str) -> str | None:
+        db, asked_at = self._connected(), time.monotonic()
+        [(figures, server_time)] = db.execute(
+            "SELECT (SELECT figures FROM host_paces WHERE host = ?), "
+            "date_part('epoch', clock_timestamp())",
+            (host,),
+        )
+        # The server read its clock at some moment of the round trip; each trip narrows down when.
+        least, most = server_time - time.monotonic(), server_time - asked_at
+        self._server_lead_seconds = min(max(self._server_lead_seconds, least), most)
+        return None if figures is None else str(figures)
+
+    def _swap(self, host: str, stored: str | None, figures: Mapping[str, float]) -> bool:
+        return bool(
+            self._connected().execute(
+                "INSERT INTO host_paces (host, figures) VALUES (?, ?) ON CONFLICT (host) DO UPDATE "
+                "SET figures = excluded.figures WHERE host_paces.figures = ? RETURNING 1",
+                (host, json.dumps(figures), stored),
+            )
+        )
+
+    def _connected(self) -> PostgresDatabase:
+        if self._is_closed:  # a fetch thread may outlive its run
+            raise StorageError(f"The connection to {self._server.shown} has been closed.")
+        if self._db is None:
+            self._db = PostgresDatabase(self._server)
+            self._db.execute("SET synchronous_commit = off")  # no request waits for the disk
+        return self._db
+
+
+def _moved(figures: Mapping[str, float], seconds: float) -> dict[str, float]:
+    """With the times that much later. A time of 0 means never, on any clock."""
+    return {
+        name: value + seconds if value and name.endswith(_TIME_ENDINGS) else value
+        for name, value in figures.items()
+    }
