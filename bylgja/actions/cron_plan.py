@@ -16,6 +16,7 @@ from bylgja.config.schedule_host import host_zone, system_zone
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, UsageError
+from bylgja.notify.destinations import SETTING, destinations
 from bylgja.schedule.accounts import find_account, owner_name
 from bylgja.schedule.cronfile import Setup, options_of, render_cron, without_options
 from bylgja.schedule.system import is_acceptable, is_daemon_running, program, read_own_file
@@ -126,8 +127,12 @@ def cron_warnings(plan: CronPlan) -> Iterator[str]:
             f"TZ is {host_zone(workspace)} here, but the system's zone is {system_zone()}. "
             "Schedules that name no zone follow TZ. Set defaults.timezone to be sure."
         )
-    if not (timetable.mailto or any(each.ping_url for each in timetable.schedules.values())):
-        yield "Alerts have nowhere to go. Set defaults.mailto or a ping_url in schedule.yaml."
+    has_ping = any(each.ping_url for each in timetable.schedules.values())
+    if not (destinations(workspace) or timetable.mailto or has_ping):
+        yield (
+            f"Alerts have nowhere to go. Set {SETTING} in {workspace.env_file}, "
+            "or defaults.mailto or a ping_url in schedule.yaml."
+        )
     if not is_daemon_running():
         yield "No cron daemon is running. Start one (systemctl start cron), or `bylgja scheduler`."
 

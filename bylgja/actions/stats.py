@@ -1,7 +1,7 @@
 """Counts each source's records, and says how its runs have gone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
@@ -11,6 +11,8 @@ from bylgja.actions.scope import checked_sources, configured_verticals, known_so
 from bylgja.config.workspace import Workspace
 from bylgja.model.clock import iso
 from bylgja.model.runs import Run
+from bylgja.monitor.advice import FEWEST_OVERRUNS, Advice, advice_for
+from bylgja.monitor.history import Expectations
 from bylgja.store.store import Store, open_store
 
 _RUNS_MEASURED = 10
@@ -26,7 +28,11 @@ class SourceStats:
     last_run: Run | None
     last_success_at: datetime | None
     change_rate: float | None
-    suggested_interval: str | None = None
+    advice: Advice | None = None
+
+    @property
+    def suggested_interval(self) -> str | None:
+        return self.advice.interval if self.advice else None
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -51,7 +57,9 @@ def stats(workspace: Workspace, sources: Sequence[str] = ()) -> list[SourceStats
             verticals = {source.name: source.vertical for source in store.catalog.sources()}
             if not set(names) <= set(verticals):
                 verticals = configured_verticals(workspace) | verticals
-            return [_stats_of(store, name, verticals.get(name)) for name in names]
+            rows = [_stats_of(store, name, verticals.get(name)) for name in names]
+        advice = _advice(workspace, store, names)
+    return [replace(row, advice=advice.get(row.source)) for row in rows]
 
 
 def change_rate(successes: Sequence[Run]) -> float | None:
@@ -65,6 +73,21 @@ def change_rate(successes: Sequence[Run]) -> float | None:
     seen = sum(run.records_processed + run.records_skipped + run.records_removed for run in counted)
     moved = sum(run.records_added + run.records_changed + run.records_removed for run in counted)
     return round(moved / seen, 4) if seen else None
+
+
+def _advice(workspace: Workspace, store: Store, names: Sequence[str]) -> dict[str, Advice | None]:
+    measured = [n for n in names if len(store.runs.recent(n, FEWEST_OVERRUNS)) == FEWEST_OVERRUNS]
+    if not measured:
+        return {}
+    # Imported here, because reading the schedules takes longer than all the counting.
+    from bylgja.actions.health_history import histories, plans_by_source
+    from bylgja.config.schedules import load_timetable
+
+    plans = plans_by_source(
+        workspace, store, load_timetable(workspace).schedules.values(), measured
+    )
+    found = histories(store, dict.fromkeys(measured, Expectations()), plans)
+    return {history.source: advice_for(history) for history in found}
 
 
 def _stats_of(store: Store, source: str, vertical: str | None) -> SourceStats:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bylgja.actions.alerts import alert_setting_problems
 from bylgja.actions.schedule_checks import schedule_problems
 from bylgja.actions.sources import checked_draft
 from bylgja.config import catalog
@@ -38,6 +39,7 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
         problems += _split_verticals(workspace)
         problems += _unloaded_files(workspace)
         problems += _setting_problems(workspace)
+        problems += alert_setting_problems(workspace)
     by_file: dict[Path, list[Problem]] = {file: [] for file in checked}
     for problem in dict.fromkeys(problems):
         by_file.setdefault(problem.file, []).append(problem)

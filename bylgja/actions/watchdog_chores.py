@@ -4,23 +4,42 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from hashlib import sha256
 
+from bylgja.actions.alerting import alert_unstored, watch_over
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.schedule_claims import loop_lock_name, lost_turns
+from bylgja.actions.schedule_processes import wake_detached
 from bylgja.actions.schedule_state import Current, decision_for, stop_counting
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.errors import Problem
+from bylgja.model.errors import Problem, StorageError
 from bylgja.model.runs import Priority
 from bylgja.model.schedules import OFF, Schedule
 from bylgja.model.turns import starting_order
+from bylgja.notify.destinations import SETTING
 from bylgja.schedule.log import log_event
-from bylgja.schedule.quiet import note_quiet
+from bylgja.schedule.quiet import REVIEW, note_quiet
 from bylgja.store.store import Store, open_store
 
 _DAY = timedelta(days=1)
 _PRUNED = "pruned"
 _PROBLEMS_TOLD = "problems_told"
+_UNDELIVERED_TOLD = "undelivered_told"
+_UNDELIVERED_TOLD_AFTER = timedelta(hours=1)
+_ALERTS_KEPT = timedelta(days=90)
+
+
+def do_chores(workspace: Workspace, wake: Callable[[str], None] | None) -> list[Problem]:
+    """Start what is due, check health, resend alerts and prune. Returns the new faults."""
+    current = Current(workspace)
+    try:
+        start_due(current, wake or (lambda name: wake_detached(workspace, name)))
+        check_health(current)
+        prune_daily(workspace)
+        return [*new_problems(current), *_undelivered_problems(workspace)]
+    except StorageError as error:
+        alert_unstored(workspace, error)
+        raise
 
 
 def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
@@ -44,11 +63,21 @@ def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
     return coming
 
 
+def check_health(current: Current) -> None:
+    with open_store(current.workspace) as store:
+        # Read first: a run that begins meanwhile then makes the note stale, never falsely fresh.
+        stamp = str(store.runs.last_id())
+        until = watch_over(current.workspace, store, current.timetable)
+    note_quiet(current.workspace, REVIEW, current.digest + stamp, until)
+
+
 def prune_daily(workspace: Workspace) -> None:
     if _claim_chore(workspace, _PRUNED):
         from bylgja.actions.database import prune
 
         prune(workspace)
+        with open_store(workspace) as store:
+            store.alerts.prune(clock.now() - _ALERTS_KEPT)
 
 
 def new_problems(current: Current) -> list[Problem]:
@@ -65,6 +94,20 @@ def new_problems(current: Current) -> list[Problem]:
     for problem in problems:
         log_event(workspace, "invalid", detail=problem)
     return problems
+
+
+def _undelivered_problems(workspace: Workspace) -> list[Problem]:
+    """A dead destination cannot report itself, so cron's mail does, once a day."""
+    with open_store(workspace) as store:
+        waiting = store.alerts.undelivered()
+    is_late = waiting and clock.now() - waiting[0].at > _UNDELIVERED_TOLD_AFTER
+    if not (is_late and _claim_chore(workspace, _UNDELIVERED_TOLD)):
+        return []
+    message = (
+        f"alerts have been waiting since {clock.iso(waiting[0].at)}. Read them with: "
+        "bylgja alerts list --undelivered --full. Try the URLs with: bylgja alerts test"
+    )
+    return [Problem(workspace.env_file, SETTING, message)]
 
 
 def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime | None:

@@ -26,7 +26,8 @@ def command(sources: tuple[str, ...], as_json: bool) -> None:
     """Count each source's records.
 
     `filled` is the share of fields that have a value, and `changing` the share of records that a
-    run finds added, changed or removed. With --source, each field is listed.
+    run finds added, changed or removed. With --source, each field is listed. A source whose runs
+    outlast its interval, or come far more or less often than its data changes, gets a suggestion.
 
     \b
     Examples:
@@ -47,6 +48,10 @@ def command(sources: tuple[str, ...], as_json: bool) -> None:
             show()
             shares = ((name, _percent(share)) for name, share in row.coverage.items())
             show_table((f"field of {row.source}", "filled"), shares)
+    for row in rows:
+        if row.advice:
+            show()
+            show(f"{row.source}: {row.advice.reason} Suggested interval: {row.advice.interval}.")
     total = count_of(sum(row.records for row in rows), "record")
     say(f"{total} in {count_of(len(rows), 'source')}.")
 

@@ -18,6 +18,7 @@ from bylgja.config.request_rules import request_problems
 from bylgja.config.salvage import salvage
 from bylgja.config.source import Source
 from bylgja.config.variables import fill_variables
+from bylgja.config.watch_rules import watch_problems
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.secrets import Secrets
@@ -84,6 +85,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
         *listing_problems(source, document),
         *field_problems(source),
         *request_problems(source, document),
+        *watch_problems(source),
     )
     return (
         Draft(source, (*misnamed, *unset))

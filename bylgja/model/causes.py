@@ -4,13 +4,17 @@ import shlex
 from dataclasses import replace
 
 from bylgja.model import clock
-from bylgja.model.runs import ERRORS_KEPT, Cause, Run, RunError, Stop
+from bylgja.model.runs import DEFAULT_TIMEOUT_SECONDS, ERRORS_KEPT, Cause, Run, RunError, Stop
 
 _NEXT_STEPS: dict[Cause | None, str] = {
     None: "Run it again; it takes the pages not reached first: {crawl}",
-    "zero_items": "Check the URL and the listing's selectors in {config}, then: {crawl} -n 5",
+    "zero_items": (
+        "Check the URL and the listing's selectors in {config} with: bylgja preview --source "
+        "{source}. After a redesign: bylgja repair --source {source}"
+    ),
     "layout_changed": (
-        "Mend the selectors in {config} and crawl again, or, if the loss is real: {crawl} --accept"
+        "Find new selectors for {config} with: bylgja repair --source {source}. "
+        "Or, if the loss is real: {crawl} --accept"
     ),
     "few_items": "Check the listing's paging in {config}. If the site shrank: {crawl} --accept",
     "rate_limited": "Lower request.rate_limit in {config}, and later: {crawl} --retry-failed",
@@ -25,18 +29,27 @@ _NEXT_STEPS: dict[Cause | None, str] = {
     "crash": "Look in the source's log and at the machine's memory, then: {crawl}",
     "config": "Mend {config}, and check it with: bylgja validate",
     "storage": "Free some disk space or mend the folder's owner, then: bylgja db check",
-    "slow": "Compare its runs with: bylgja runs --source {source}",
+    "slow": "See whether it lasts, and what the site answered, with: bylgja runs --source {source}",
 }
 
 
 def next_step(cause: Cause | None, run: Run) -> str:
-    source = shlex.quote(run.source)
+    return step_for(cause, run.source, run.timeout_seconds)
+
+
+def step_for(
+    cause: Cause | None, source: str, timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+) -> str:
     return _NEXT_STEPS[cause].format(
-        source=source,
-        config=f"configs/{run.source}.json",
-        crawl=f"bylgja crawl --source {source}",
-        longer=clock.format_duration(2 * run.timeout_seconds),
+        source=shlex.quote(source),
+        config=f"configs/{source}.json",
+        crawl=crawl_command(source),
+        longer=clock.format_duration(2 * timeout_seconds),
     )
+
+
+def crawl_command(source: str) -> str:
+    return f"bylgja crawl --source {shlex.quote(source)}"
 
 
 def failed(run: Run, cause: Cause | None, detail: str, stopped_by: Stop | None = None) -> Run:

@@ -17,6 +17,8 @@ from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.files import open_shared
 
+REVIEW = "+health"  # the note of the watchdog's look at health; no schedule has this name
+
 _LONGEST_QUIET = timedelta(days=1)
 _MOST_BYTES = 2_000_001  # a longer file is refused anyway
 
@@ -35,11 +37,15 @@ def inputs_digest(workspace: Workspace) -> str:
     return digest.hexdigest()
 
 
-def is_quiet(workspace: Workspace, name: str | None) -> bool:
-    """Whether the schedule, or with no name the watchdog, is known to have nothing to do."""
+def is_quiet(workspace: Workspace, name: str | None, stamp: str = "") -> bool:
+    """Whether the schedule, or with no name the watchdog, is known to have nothing to do.
+
+    `stamp` is whatever else the note depends on, and was added to its digest.
+    """
     try:
         digest, since, until = json.loads(_quiet_file(workspace, name).read_bytes())
-        return bool(since <= clock.iso(clock.now()) < until and digest == inputs_digest(workspace))
+        is_current = since <= clock.iso(clock.now()) < until
+        return bool(is_current and digest == inputs_digest(workspace) + stamp)
     except (OSError, ValueError, TypeError):
         return False
 
@@ -74,7 +80,7 @@ def _quiet_file(workspace: Workspace, name: str | None) -> Path:
 
 
 def _write(file: Path, text: str) -> None:
-    """In place and unsynced, for speed: notes have one length, and a torn one reads as none."""
+    """In place and unsynced, for speed: a torn note reads as none."""
     flags = os.O_WRONLY | os.O_NOFOLLOW
     with suppress(OSError), os.fdopen(open_shared(file, flags), "wb") as opened:
         opened.write(text.encode())

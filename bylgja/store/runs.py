@@ -4,7 +4,7 @@ import json
 from dataclasses import fields
 from datetime import datetime
 
-from bylgja.model.runs import Run, RunError, Status
+from bylgja.model.runs import Mode, Run, RunError, Status
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text, to_json
 
@@ -67,6 +67,24 @@ class Runs:
             (*given.values(), min(limit, _LARGEST_INTEGER)),
         )
         return list(map(_run_from, rows))
+
+    def outcomes(
+        self, source: str, mode: Mode, limit: int, before: datetime | None = None
+    ) -> list[Run]:
+        """The newest finished runs of one mode, but for the skipped and those with a `-n`."""
+        earlier = "AND started_at < ?" if before else ""
+        rows = self._db.execute(
+            f"{_SELECT} WHERE source = ? AND mode = ? {earlier} "
+            "AND status NOT IN ('running', 'skipped') "
+            "AND (max_items IS NULL OR schedule IS NOT NULL) "
+            "ORDER BY started_at DESC, id DESC LIMIT ?",
+            (storable(source), mode, *([time_text(before)] if before else []), limit),
+        )
+        return list(map(_run_from, rows))
+
+    def last_id(self) -> int:
+        """Rises with each new run."""
+        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM runs")[0][0])
 
     def sources(self) -> list[str]:
         """Every source that has a run."""

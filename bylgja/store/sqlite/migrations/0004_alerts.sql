@@ -1,4 +1,4 @@
--- An alert is stored first. `delivered_at` is set once every destination has it.
+-- An alert is stored first. `delivered_at` is set once every destination is in `reached`.
 CREATE TABLE alerts (
     id INTEGER PRIMARY KEY,
     at TEXT NOT NULL,
@@ -13,12 +13,11 @@ CREATE TABLE alerts (
 );
 CREATE INDEX alerts_by_delivery ON alerts (delivered_at, id);
 
--- What has been reported and has not recovered yet: a source, or a check of the machine.
+-- What is bad now: a source, or the disk. `told_at` is null until an alert has gone out.
 CREATE TABLE incidents (
     subject TEXT PRIMARY KEY,
-    state TEXT NOT NULL,
     since TEXT NOT NULL,
-    told_at TEXT NOT NULL
+    told_at TEXT
 );
 
 -- Up to `change_id`, the source's changes have been put to its watch rules.
@@ -26,3 +25,6 @@ CREATE TABLE watch_cursors (
     source TEXT PRIMARY KEY,
     change_id INTEGER NOT NULL
 );
+
+-- Health compares a run with those of its mode, however many others lie between them.
+CREATE INDEX runs_by_mode ON runs (source, mode, started_at);

@@ -1,0 +1,85 @@
+"""Turns the changes that a source's watch rules have not seen yet into stored digests."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from bylgja.actions.schedule_state import edited_at
+from bylgja.config.source import Source
+from bylgja.model import clock
+from bylgja.model.alerts import Message
+from bylgja.model.records import Change
+from bylgja.model.runs import Run
+from bylgja.monitor.history import is_trial
+from bylgja.monitor.watch import digest
+from bylgja.store.store import Store
+
+_RUNS_SEARCHED = 50
+
+
+def store_digests(store: Store, source: Source) -> Iterator[Message]:
+    """One for each ended run with a match. The cursor moves in the transaction that stores it."""
+    cursor = store.alerts.cursors().get(source.name)
+    if cursor is None:
+        cursor = _start_watching(store, source)
+    changes = store.changes.select([source.name], after=cursor)
+    for run_id, group in groupby(changes, lambda change: change.run_id):
+        run = store.runs.get(run_id)
+        if run and run.status == "running":
+            return
+        reader = _Reader(group, skips_added=run is not None and _is_first(store, run))
+        message = digest(source, reader, lambda key: store.records.find(source.name, key))
+        with store.transaction():
+            if store.alerts.cursors().get(source.name) != cursor:  # another process came first
+                return
+            store.alerts.set_cursor(source.name, cursor := reader.last_id)
+            if message:
+                store.alerts.add(message, clock.now())
+        if message:
+            yield message
+
+
+class _Reader:
+    """Passes changes on, and remembers the id of the last."""
+
+    def __init__(self, changes: Iterable[Change], *, skips_added: bool) -> None:
+        self._changes, self._skips_added = changes, skips_added
+        self.last_id = 0
+
+    def __iter__(self) -> Iterator[Change]:
+        for change in self._changes:
+            self.last_id = change.id or 0
+            if not (self._skips_added and change.kind == "added"):
+                yield change
+
+
+def _start_watching(store: Store, source: Source) -> int:
+    """New rules apply from the latest run, unless that had ended before they were written."""
+    runs = (run for run in store.runs.recent(source.name) if run.status != "skipped")
+    latest, written_at = next(runs, None), edited_at(source.file)
+    if latest and latest.finished_at and written_at and latest.finished_at < written_at:
+        latest = None
+    earlier = (
+        change.id or 0
+        for change in store.changes.select([source.name], newest_first=True)
+        if not (latest and change.run_id == latest.run_id)
+    )
+    cursor = next(earlier, 0)
+    with store.transaction():
+        cursor = store.alerts.cursors().get(source.name, cursor)
+        store.alerts.set_cursor(source.name, cursor)
+    return cursor
+
+
+def _is_first(store: Store, run: Run) -> bool:
+    """Whether it is filling the source, so that its additions are no news.
+
+    Failed runs and tries with `-n` leave that to the next, unless it is such a try too.
+    """
+    stored = (
+        *store.runs.recent(run.source, _RUNS_SEARCHED, status="success"),
+        *store.runs.recent(run.source, _RUNS_SEARCHED, status="partial"),
+    )
+    return not any(
+        each.started_at < run.started_at and (is_trial(run) or not is_trial(each))
+        for each in stored
+    )

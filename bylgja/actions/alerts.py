@@ -1,0 +1,52 @@
+"""Lists the stored alerts, and tries the destinations."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from bylgja.config.workspace import Workspace
+from bylgja.model.alerts import Alert, Message
+from bylgja.model.errors import Problem, UsageError
+from bylgja.notify.destinations import SETTING, Sender, destinations
+from bylgja.schedule.ping import ping_address
+from bylgja.store.store import open_store
+
+_TEST = Message("test", (), "bylgja: a test", "Alerts from bylgja reach this destination.")
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    destination: str
+    error: str | None
+
+
+def list_alerts(workspace: Workspace, limit: int, *, only_undelivered: bool = False) -> list[Alert]:
+    """The newest first."""
+    with open_store(workspace, create=False) as store:
+        if only_undelivered:
+            return store.alerts.undelivered()[::-1][:limit]
+        return store.alerts.recent(limit)
+
+
+def send_test(workspace: Workspace) -> list[Trial]:
+    """Send a message to each destination now, and store nothing. Raises UsageError with none."""
+    senders = list(map(Sender, destinations(workspace)))
+    if not senders:
+        raise UsageError(
+            f"{SETTING} is not set, so alerts go only to the log and cron's mail. Put a line such "
+            f"as {SETTING}=mailtos://user:password@example.org in {workspace.env_file}"
+        )
+    with ThreadPoolExecutor(len(senders)) as pool:
+        return list(pool.map(lambda each: Trial(each.destination.name, each.send(_TEST)), senders))
+
+
+def alert_setting_problems(workspace: Workspace) -> Iterator[Problem]:
+    """None of them quotes a URL."""
+    for destination in destinations(workspace):
+        if fault := Sender(destination).fault:
+            yield Problem(workspace.env_file, SETTING, f"{destination.name} {fault}.")
+    if heartbeat := workspace.setting("BYLGJA_HEARTBEAT_URL"):
+        try:
+            ping_address(heartbeat, workspace.variables)
+        except ValueError as error:
+            yield Problem(workspace.env_file, "BYLGJA_HEARTBEAT_URL", str(error))

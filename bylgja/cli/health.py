@@ -1,0 +1,114 @@
+"""`bylgja health`"""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from bylgja.actions.health import health, system_health
+from bylgja.cli.options import current_workspace, json_option, source_option
+from bylgja.cli.output import say, show, show_json, show_table
+from bylgja.model import clock
+from bylgja.model.files import replacing
+from bylgja.model.health import Check, Health
+from bylgja.monitor.metrics import prometheus_text
+
+
+@click.command()
+@source_option
+@click.option("--system", is_flag=True, help="Check the machine instead, and the whole database.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(("table", "json", "prometheus"), case_sensitive=False),
+    help="How to print it. Default: table.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="With --format prometheus: replace this file in one step, and print nothing.",
+)
+@json_option
+def command(
+    sources: tuple[str, ...], system: bool, form: str | None, output: Path | None, as_json: bool
+) -> None:
+    """Say what is wrong with each source, and what to do.
+
+    Lists the worst first, then any trouble with the machine. Exits with 1 if a source is failing,
+    stuck or overdue; with --system, if a check of the machine is failing.
+
+    \b
+    Examples:
+      bylgja health
+      bylgja health --source shop --json
+      bylgja health --system
+      bylgja health --format prometheus -o /var/lib/node_exporter/bylgja.prom
+    """
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"Choose one of --json and --format {form}.")
+    if output and form != "prometheus":
+        raise click.UsageError("-o goes with --format prometheus.")
+    if system and sources:
+        raise click.UsageError("Choose one of --system and --source.")
+    as_json, workspace = as_json or form == "json", current_workspace()
+    rows = [] if system else health(workspace, sources)
+    checks = system_health(workspace, is_thorough=system) if system or not as_json else []
+    judged: Sequence[Check | Health] = checks if system else rows
+    if as_json:
+        show_json([each.as_json() for each in judged])
+    elif form == "prometheus":
+        _write_metrics(prometheus_text(rows, checks, clock.now()), output)
+    elif system:
+        _show_checks(checks)
+    else:
+        _show_sources(rows, checks)
+    sys.exit(int(any(each.is_bad for each in judged)))
+
+
+def _write_metrics(text: str, output: Path | None) -> None:
+    if output is None:
+        click.echo(text, nl=False)
+        return
+    with replacing(output) as file:
+        file.write(text.encode())
+
+
+def _show_checks(checks: Sequence[Check]) -> None:
+    show_table(("check", "state", "detail"), ((c.check, c.state, c.detail) for c in checks))
+    for check in checks:
+        if check.state != "ok":
+            _explain(f"{check.check}: {check.state}", check)
+
+
+def _show_sources(rows: Sequence[Health], checks: Sequence[Check]) -> None:
+    if not rows:
+        say("There are no sources yet. Make a workspace with: bylgja init")
+        return
+    show_table(
+        ("source", "state", "cause", "last success", "next run"),
+        ((r.source, r.state, r.cause, _ago(r.last_success_at), r.next_run_at) for r in rows),
+    )
+    for row in rows:
+        if row.next_step and row.state != "never_run":
+            cause = f" ({row.cause})" if row.cause else ""
+            _explain(f"{row.source}: {row.state}{cause}", row)
+    for check in checks:
+        if check.state != "ok":
+            _explain(f"This machine's {check.check}: {check.state}", check)
+    counts = Counter(row.state for row in rows)
+    say(f"\n{', '.join(f'{count} {state}' for state, count in counts.items())}.")
+
+
+def _explain(heading: str, about: Check | Health) -> None:
+    for line in ("", heading, f"  {about.detail}", f"  Next: {about.next_step}"):
+        show(line)
+
+
+def _ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "never"
+    return f"{clock.format_duration(max((clock.now() - moment).total_seconds(), 0))} ago"

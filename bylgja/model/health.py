@@ -1,0 +1,62 @@
+"""How a source, or a part of the machine, is doing."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from bylgja.model.clock import iso
+from bylgja.model.runs import Cause, Run
+
+State = Literal["failing", "stuck", "overdue", "warning", "never_run", "ok"]
+
+STATES: tuple[State, ...] = get_args(State)  # the worst first
+BAD_STATES: tuple[State, ...] = ("failing", "stuck", "overdue")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    state: State
+    cause: Cause | None = None
+    detail: str | None = None  # the evidence
+    next_step: str | None = None
+    run: Run | None = None  # the finished run that shows it, if one does
+
+    @property
+    def is_bad(self) -> bool:
+        return self.state in BAD_STATES
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    source: str
+    state: State
+    cause: Cause | None
+    detail: str | None
+    next_step: str | None
+    last_success_at: datetime | None
+    next_run_at: datetime | None
+
+    @property
+    def is_bad(self) -> bool:
+        return self.state in BAD_STATES
+
+    def as_json(self) -> dict[str, Any]:
+        pairs = asdict(self).items()
+        return {name: iso(value) if isinstance(value, datetime) else value for name, value in pairs}
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One part of the machine, such as `disk`."""
+
+    check: str
+    state: State  # failing, warning or ok
+    detail: str
+    next_step: str | None = None
+
+    @property
+    def is_bad(self) -> bool:
+        return self.state in BAD_STATES
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)

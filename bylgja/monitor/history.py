@@ -1,0 +1,139 @@
+"""What is known of a source, which of its runs speak for it, and what they are compared with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bylgja.config.source import HealthRules
+from bylgja.model.runs import Mode, Run
+
+WHOLE_MODES: tuple[Mode, ...] = ("full", "incremental")
+BASELINE_RUNS = 10
+
+_MOST_FAULTS_IGNORED = 2
+_MINOR_ERROR_SHARE = 0.1
+_PAGES_THAT_TELL = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Expectations:
+    """What health needs of a config."""
+
+    rules: HealthRules = field(default_factory=HealthRules)
+    changeable_names: frozenset[str] = frozenset()  # optional and volatile fields
+    page_names: frozenset[str] = frozenset()
+    is_enabled: bool = True
+    is_watched: bool = False
+    fault: str | None = None  # why it cannot be crawled
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """An enabled schedule that crawls the source."""
+
+    name: str
+    mode: Mode
+    max_items: int | None
+    interval_seconds: float
+    next_run_at: datetime | None = None
+    overdue_since: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    source: str
+    runs: tuple[Run, ...] = ()  # recent finished ones, newest first; none skipped, and no retry
+    expected: Expectations = Expectations()
+    plans: tuple[Plan, ...] = ()
+    running: Run | None = None
+    last_success_at: datetime | None = None
+    bad_since: datetime | None = None
+
+    @property
+    def is_retired(self) -> bool:
+        """Disabled, and named by no schedule either."""
+        return not (self.expected.is_enabled or self.plans)
+
+    def standing_runs(self) -> Iterator[Run]:
+        """The runs that no later run has overruled, newest first."""
+        for position, run in enumerate(self.runs):
+            if not any(self._overrules(later, run) for later in self.runs[:position]):
+                yield run
+
+    def baseline(self, run: Run) -> list[Run]:
+        """The good runs before `run`, of its mode and cap, back to the last `--accept`.
+
+        While the source is bad its runs stay out, or a lasting fault would become the norm.
+        With none of its own mode, a full run is compared with incremental ones, and the reverse.
+        """
+        good: list[Run] = []
+        for each in self.runs:
+            if is_sound(each) and not is_trial(each) and each.started_at <= run.started_at:
+                good.append(each)
+                if each.accepted:
+                    break
+        is_reset = bool(good and good[-1].accepted)
+        until = run.started_at
+        if self.bad_since and not (is_reset and good[-1].started_at >= self.bad_since):
+            until = min(until, self.bad_since)
+        good = [each for each in good if each.started_at < until]
+        good = [each for each in good if each.max_items == run.max_items]
+        alike = [each for each in good if each.mode == run.mode]
+        if not alike and run.mode in WHOLE_MODES:
+            alike = [each for each in good if each.mode in WHOLE_MODES]
+        return alike[:BASELINE_RUNS]
+
+    def last_telling(self, run: Run) -> Run | None:
+        """`run`, or the newest good run before it that read enough pages to judge the fields by."""
+        earlier = (each for each in self.runs if each.started_at <= run.started_at)
+        for each in earlier:
+            if each.mode in WHOLE_MODES and is_sound(each) and not is_trial(each):
+                if is_telling(each):
+                    return each
+                if each.accepted:
+                    break
+        return None
+
+    def _overrules(self, later: Run, earlier: Run) -> bool:
+        if is_trial(earlier):
+            return later.stopped_by != "signal" or earlier.stopped_by == "signal"
+        if is_trial(later):
+            return False
+        if earlier.mode != "library":
+            return later.mode in WHOLE_MODES or later.mode == earlier.mode
+        # Each schedule over the library has its own URLs, for which no other can vouch.
+        if any(plan.name == earlier.schedule for plan in self.plans):
+            return later.mode == "library" and later.schedule in (None, earlier.schedule)
+        return later.mode != "shallow"
+
+
+def is_trial(run: Run) -> bool:
+    """Someone cut it short, by `-n` or a signal, so it cannot show that all is well."""
+    return run.stopped_by == "signal" or (run.max_items is not None and run.schedule is None)
+
+
+def is_sound(run: Run) -> bool:
+    """A success, or one but for a few pages."""
+    if run.status != "partial" or run.stopped_by in ("timeout", "signal", "crash"):
+        return run.status == "success"
+    size = size_of(run)
+    tolerated = max(_MOST_FAULTS_IGNORED, _MINOR_ERROR_SHARE * (size + run.error_count))
+    return (
+        run.records_held <= _MOST_FAULTS_IGNORED
+        and run.error_count <= tolerated
+        and run.records_held + run.error_count < size
+    )
+
+
+def is_telling(run: Run) -> bool:
+    """Whether it read enough of its source's pages to speak for the rest."""
+    return pages_of(run) > 0 and pages_of(run) >= min(run.records_skipped, _PAGES_THAT_TELL)
+
+
+def size_of(run: Run) -> int:
+    return run.records_processed + run.records_skipped
+
+
+def pages_of(run: Run) -> int:
+    """About as many as its coverage was counted over."""
+    return run.records_processed + run.records_held

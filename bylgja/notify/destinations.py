@@ -1,0 +1,114 @@
+"""The places that alerts go to. Their URLs are secrets, and Apprise is slow to import."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+from bylgja.config.workspace import Workspace
+from bylgja.model.alerts import AlertKind, Message
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+SETTING = "BYLGJA_ALERT_URLS"
+
+_TIMEOUT_SECONDS = 45
+# Apprise waits 4 seconds for a reply. A receiver that takes longer would get every retry too.
+_REPLY_SECONDS = 30.0
+_SCHEME = re.compile(r"([a-z][a-z0-9]{0,19})://", re.IGNORECASE)
+_SEPARATOR = re.compile(r"[,;]?\s+|,(?=[a-z][a-z0-9]*://)", re.IGNORECASE)
+_STATUS = re.compile(r"\berror=([1-5][0-9]{2})\b")
+_VERBATIM_SCHEME = re.compile(r"(json|xml|form|mailto)s?")
+# What a chat service would act on even in plain text: a mention, or a link behind other words.
+_CHAT_MARKUP = re.compile(r"(?<![\w/.])@(?=\S)|\](?=\()")
+_TYPES: dict[AlertKind, str] = {"trouble": "failure", "reminder": "failure", "recovery": "success"}
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    number: int
+    url: str = field(repr=False)
+
+    @property
+    def scheme(self) -> str | None:
+        match = _SCHEME.match(self.url)
+        return match[1].lower() if match else None
+
+    @property
+    def name(self) -> str:
+        """For people. Even the host is left out: for many services it is the token."""
+        return f"URL {self.number}" + (f" ({self.scheme}://…)" if self.scheme else "")
+
+    @property
+    def key(self) -> str:
+        """For remembering who has an alert, whatever the order of the URLs."""
+        return blake2b(self.url.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+class Sender:
+    """Sends to one destination. Faults are in words that leave its URL out."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+        self._apprise = _apprise_for(destination.url)
+
+    @property
+    def fault(self) -> str | None:
+        """Why nothing can ever be sent to it."""
+        if self._apprise is not None:
+            return None
+        scheme = self.destination.scheme
+        if scheme in ("http", "https"):
+            webhook = "jsons" if scheme == "https" else "json"
+            return f"is no service that Apprise knows. For a webhook, begin it with {webhook}://"
+        return (
+            "is not a URL that Apprise can use. Write one such as jsons://host/path or "
+            "mailtos://user:password@host, with a space between two URLs"
+        )
+
+    def send(self, message: Message) -> str | None:
+        """Why the message did not arrive; None if it did."""
+        if self._apprise is None:
+            return self.fault
+        body = message.body
+        if not _VERBATIM_SCHEME.fullmatch(self.destination.scheme or ""):
+            body = _CHAT_MARKUP.sub("\\g<0>\u200b", body)
+        with self._apprise.notify(
+            body,
+            message.title,
+            notify_type=_TYPES.get(message.kind, "info"),
+            body_format="text",
+            timeout=_TIMEOUT_SECONDS,
+        ) as result:
+            if result:
+                return None
+            if result.timeout_count:
+                return "gave no answer in time"
+            status = _STATUS.search(" ".join(entry.message for entry in result.logs()))
+        return f"answered HTTP {status[1]}" if status else "could not be reached, or refused it"
+
+
+def destinations(workspace: Workspace) -> list[Destination]:
+    urls = filter(None, _SEPARATOR.split(workspace.setting(SETTING) or ""))
+    return [Destination(number, url) for number, url in enumerate(dict.fromkeys(urls), 1)]
+
+
+def _apprise_for(url: str) -> "Apprise | None":
+    from apprise import Apprise
+
+    # Its log lines quote the URL.
+    logger = logging.getLogger("apprise")
+    logger.propagate = False
+    if not logger.handlers:
+        logger.addHandler(logging.NullHandler())
+    try:
+        service = Apprise.instantiate(url)
+    except Exception:  # some of its plugins raise on a malformed URL
+        return None
+    if service is None:
+        return None
+    if not re.search(r"[?&]rto=", url):
+        service.socket_read_timeout = _REPLY_SECONDS
+    return Apprise(service)

@@ -1,0 +1,114 @@
+"""Alerts, the incidents that they tell of, and how far the watch rules have read."""
+
+import json
+from collections.abc import Set
+from datetime import datetime
+
+from bylgja.model.alerts import Alert, Incident, Message
+from bylgja.model.clock import iso
+from bylgja.store.database import Database, Row
+from bylgja.store.encoding import storable, time_from, time_text, to_json
+
+_SELECT = (
+    "SELECT id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at "
+    "FROM alerts"
+)
+
+
+class Alerts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, message: Message, at: datetime) -> None:
+        self._write(
+            "INSERT INTO alerts (at, kind, sources, title, body, reached, attempts) "
+            "VALUES (?, ?, ?, ?, ?, '[]', 0)",
+            iso(at),
+            message.kind,
+            to_json(message.sources),
+            message.title,
+            message.body,
+        )
+
+    def recent(self, limit: int) -> list[Alert]:
+        """The newest first."""
+        rows = self._db.execute(f"{_SELECT} ORDER BY id DESC LIMIT ?", (limit,))
+        return list(map(_alert_from, rows))
+
+    def undelivered(self) -> list[Alert]:
+        """The oldest first."""
+        rows = self._db.execute(f"{_SELECT} WHERE delivered_at IS NULL ORDER BY id")
+        return list(map(_alert_from, rows))
+
+    def note_reached(self, alert_id: int, keys: Set[str], wanted: Set[str], at: datetime) -> None:
+        """These destinations have it. It is delivered once all that are `wanted` do."""
+        with self._db.transaction():
+            for [text] in self._db.execute("SELECT reached FROM alerts WHERE id = ?", (alert_id,)):
+                reached = {*json.loads(text), *keys}
+                self._db.execute(
+                    "UPDATE alerts SET reached = ?, delivered_at = ? WHERE id = ?",
+                    (to_json(sorted(reached)), iso(at) if wanted <= reached else None, alert_id),
+                )
+
+    def note_failed(self, alert_id: int, error: str) -> None:
+        self._write(
+            "UPDATE alerts SET attempts = attempts + 1, last_error = ? WHERE id = ?",
+            error,
+            alert_id,
+        )
+
+    def prune(self, before: datetime) -> None:
+        """Delete the alerts that were delivered earlier."""
+        self._write("DELETE FROM alerts WHERE delivered_at < ?", iso(before))
+
+    def incidents(self) -> dict[str, Incident]:
+        rows = self._db.execute("SELECT subject, since, told_at FROM incidents")
+        return {
+            subject: Incident(subject, datetime.fromisoformat(since), time_from(told_at))
+            for subject, since, told_at in rows
+        }
+
+    def set_incident(self, incident: Incident) -> None:
+        self._write(
+            "INSERT INTO incidents (subject, since, told_at) VALUES (?, ?, ?) ON CONFLICT "
+            "(subject) DO UPDATE SET since = excluded.since, told_at = excluded.told_at",
+            incident.subject,
+            iso(incident.since),
+            time_text(incident.told_at),
+        )
+
+    def close_incident(self, subject: str) -> None:
+        self._write("DELETE FROM incidents WHERE subject = ?", subject)
+
+    def cursors(self) -> dict[str, int]:
+        """For each watched source, the id of the last change that its rules have seen."""
+        rows = self._db.execute("SELECT source, change_id FROM watch_cursors")
+        return {source: int(change_id) for source, change_id in rows}
+
+    def set_cursor(self, source: str, change_id: int) -> None:
+        self._write(
+            "INSERT INTO watch_cursors (source, change_id) VALUES (?, ?) "
+            "ON CONFLICT (source) DO UPDATE SET change_id = excluded.change_id",
+            source,
+            change_id,
+        )
+
+    def drop_cursor(self, source: str) -> None:
+        self._write("DELETE FROM watch_cursors WHERE source = ?", source)
+
+    def _write(self, sql: str, *values: str | int | None) -> None:
+        with self._db.transaction():
+            self._db.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])
+
+
+def _alert_from(row: Row) -> Alert:
+    alert_id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at = row
+    return Alert(
+        id=alert_id,
+        at=datetime.fromisoformat(at),
+        message=Message(kind, tuple(json.loads(sources)), title, body),
+        reached=frozenset(json.loads(reached)),
+        attempts=attempts,
+        last_error=last_error,
+        delivered_at=time_from(delivered_at),
+    )
