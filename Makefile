@@ -1,17 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Ahead of time, because cron's user may not be able to cache the bytecode itself.
+COMPILE := $(BIN)/python -m compileall -q bylgja
 
 .PHONY: install demo test lint docs
 
 install: .venv/installed
+	$(COMPILE)
 
-demo: .venv/installed
+demo: install
 	$(BIN)/python crawler.py crawl --source all
 	$(BIN)/python crawler.py search --destination Greece -n 5
 	$(BIN)/python crawler.py stats
 
 test: .venv/installed-dev
+	$(COMPILE)
 	$(BIN)/python -m pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev

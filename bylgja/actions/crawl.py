@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+from bylgja.actions.alerting import after_runs
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.practice import is_practice, practice_site
 from bylgja.actions.sources import checked_source
@@ -28,7 +29,14 @@ def crawl(
 
     `on_progress` hears of each run as it goes and when it ends. A broken config gets a failed run.
     """
-    tell = on_progress or (lambda _: None)
+    runs = _run_all(workspace, orders, on_progress or (lambda _: None))
+    after_runs(workspace, runs)
+    return runs
+
+
+def _run_all(
+    workspace: Workspace, orders: Sequence[Order], tell: Callable[[Progress], None]
+) -> list[Run]:
     headings = [heading(workspace, order.source) for order in orders]
     begun = [Run.begin(order, each.vertical) for order, each in zip(orders, headings, strict=True)]
     turns = [(o.priority or h.priority, h.org) for o, h in zip(orders, headings, strict=True)]

@@ -57,6 +57,8 @@ class Journal:
                 self._store.runs.save(run)
             self.listed_ids.update(ids)
             self._writes, self._results, self._saved = [], [], run
+        else:
+            self._store.confirm()  # a run that has lost its lock must not go on fetching
         self._due = time.monotonic() + _COMMIT_SECONDS
         self._on_commit(run)
 
