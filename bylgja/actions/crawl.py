@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from bylgja.actions.alerting import after_runs
+from bylgja.actions.alerting import after_runs, alert_unstored
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.practice import is_practice, practice_site
 from bylgja.actions.sources import checked_source
@@ -14,7 +14,7 @@ from bylgja.crawl.endings import end_outside
 from bylgja.crawl.job import Job
 from bylgja.crawl.supervisor import supervise
 from bylgja.model.causes import failed
-from bylgja.model.errors import BylgjaError, UsageError
+from bylgja.model.errors import BylgjaError, StorageError, UsageError
 from bylgja.model.runs import Order, Progress, Run
 from bylgja.model.turns import starting_order
 from bylgja.store.store import Store, open_store
@@ -29,7 +29,11 @@ def crawl(
 
     `on_progress` hears of each run as it goes and when it ends. A broken config gets a failed run.
     """
-    runs = _run_all(workspace, orders, on_progress or (lambda _: None))
+    try:
+        runs = _run_all(workspace, orders, on_progress or (lambda _: None))
+    except StorageError as error:
+        alert_unstored(workspace, error)
+        raise
     after_runs(workspace, runs)
     return runs
 

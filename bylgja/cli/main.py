@@ -31,6 +31,7 @@ COMMANDS = {
     "urls": ("urls", "Keep a library of single URLs, with tags."),
     "serve": ("serve", "Serve the data to an assistant, by MCP over stdio."),
     "web": ("web", "Serve the dashboard and the HTTP API."),
+    "worker": ("worker", "Carry out queued runs, on this or another machine."),
     "db": ("db", "Check, back up, restore and prune the database."),
     "init": ("init", "Make a workspace with the practice configs."),
     "demo": ("demo", "Serve the practice site, or choose how it looks."),

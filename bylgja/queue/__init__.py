@@ -1,0 +1,1 @@
+"""The broker, through which waiting runs reach the workers."""

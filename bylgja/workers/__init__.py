@@ -1,0 +1,1 @@
+"""The Celery worker: takes a waiting run and carries it out."""
