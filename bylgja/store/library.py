@@ -32,7 +32,7 @@ class Library:
         added_at = iso(at)
         with self._db.transaction():
             sql = "SELECT url, meta FROM library_urls WHERE url"
-            known = dict(self._each(sql, [each.url for each in urls]))
+            known: dict[str, str] = dict(self._each(sql, [each.url for each in urls]))
             self._db.executemany(
                 "INSERT INTO library_urls (url, domain, meta, added_at) VALUES (?, ?, ?, ?)",
                 (

@@ -1,0 +1,202 @@
+"""The tools that only read. Each docstring is what an assistant is told of its tool."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from bylgja.actions import changes, health, history, runs, search, source_list, stats
+from bylgja.config.workspace import Workspace
+from bylgja.mcp.arguments import MOST_ROWS, Limit, Offset, Since, Sources, Texts, moment, several
+from bylgja.mcp.results import MOST_CHARACTERS, Result, bounded, fitting, page
+from bylgja.model.conditions import parse_condition
+from bylgja.model.errors import NotFoundError
+from bylgja.model.query import Query, Sort, shortcut
+from bylgja.model.runs import Run, Status
+
+_ERRORS_LISTED = 3
+_EVENTS_OF_A_RECORD = 10
+_WHERE = (
+    "Conditions that must all hold: a field, one of = != < <= > >= ~ (holds these words), and a "
+    "value, as in `price<100`, `title~brass lamp` or `email=null`. A list matches if any of its "
+    "elements does."
+)
+
+
+class Reading:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+
+    def search(
+        self,
+        text: Annotated[
+            str,
+            Field(description="Words that must all occur, in any field. `lamp*` is a prefix."),
+        ] = "",
+        source: Sources = "",
+        vertical: Annotated[str, Field(description="Only the sources of this group.")] = "",
+        where: Annotated[Texts, Field(description=_WHERE)] = "",
+        destination: Annotated[str, Field(description="Words in `destination(s)`.")] = "",
+        service: Annotated[str, Field(description="Words in `service(s)`.")] = "",
+        since: Since = "",
+        include_removed: Annotated[
+            bool, Field(description="Also the records that their site has dropped.")
+        ] = False,
+        sort: Annotated[str, Field(description="A field; `-price` puts the largest first.")] = "",
+        fields: Annotated[
+            Texts, Field(description="Only these fields, and `_source` and `_key`. Default: all.")
+        ] = "",
+        limit: Limit = 20,
+        offset: Offset = 0,
+    ) -> Result:
+        """Find stored records by words and field values. With no arguments it lists them.
+
+        Call list_sources first to learn the field names. `since` keeps the records that were
+        added, changed or removed since then. Long values are cut, with a mark: get_record gives a
+        record whole, from its `_source` and `_key`.
+        """
+        shortcuts = [shortcut("destination", words) for words in several(destination)]
+        shortcuts += [shortcut("service", words) for words in several(service)]
+        names = several([name.strip() for each in several(fields) for name in each.split(",")])
+        query = Query(
+            text=text,
+            conditions=(*map(parse_condition, several(where)), *shortcuts),
+            sources=several(source),
+            vertical=vertical or None,
+            since=moment(since),
+            include_removed=include_removed,
+            sort=Sort.parse(sort) if sort else None,
+            fields=tuple(dict.fromkeys((*names, "_source", "_key"))) if names else (),
+        )
+        found = search.search(self._with_data(), query, limit + 1, offset)
+        return page("records", found.records, limit, offset)
+
+    def get_record(
+        self,
+        source: Annotated[str, Field(description="The record's `_source`.")],
+        key: Annotated[str, Field(description="The record's `_key`, which is often its URL.")],
+    ) -> Result:
+        """Get one record in full, even a removed one, with its latest changes, newest first.
+
+        For all of its history, give list_changes the same source and key.
+        """
+        found = history.record_history(self._with_data(), source, key)
+        events = [changes.change_as_json(each) for each in found.changes[:_EVENTS_OF_A_RECORD]]
+        return {
+            "record": bounded(found.record, room=MOST_CHARACTERS * 4 // 5),
+            "changes": bounded(events, 200, MOST_CHARACTERS // 5),
+        }
+
+    def list_sources(self, limit: Limit = MOST_ROWS, offset: Offset = 0) -> Result:
+        """List the sources (one for each crawled site), with their fields and record counts.
+
+        Start here: the other tools take these source and field names. Every record also has
+        `_source`, `_vertical`, `_key`, `_url`, `_first_seen_at`, `_crawled_at`, `_changed_at` and
+        `_removed_at`.
+        """
+        rows = [asdict(each) for each in source_list.list_sources(self._workspace())]
+        return self._per_source(rows, limit, offset)
+
+    def stats(self, source: Sources = "", limit: Limit = MOST_ROWS, offset: Offset = 0) -> Result:
+        """Count each source's records, and give its last run and last success.
+
+        `coverage` is the share of records in which each field is filled. `change_rate` is the
+        share that a run usually finds added, changed or removed.
+        """
+        rows = [
+            each.as_json() | {"last_run": each.last_run and _brief(each.last_run)}
+            for each in stats.stats(self._workspace(), several(source))
+        ]
+        return self._per_source(rows, limit, offset)
+
+    def health(self, source: Sources = "", limit: Limit = MOST_ROWS, offset: Offset = 0) -> Result:
+        """Say whether each source's crawls work, worst first, with the cause and the next step.
+
+        Use it before relying on a source's data. `state` is failing, stuck, overdue, warning, ok
+        or never_run.
+        """
+        rows = [each.as_json() for each in health.health(self._workspace(), several(source))]
+        return self._per_source(rows, limit, offset)
+
+    def list_runs(
+        self,
+        source: Sources = "",
+        run_id: Annotated[
+            str, Field(description="Only this run, with its errors. The id's start is enough.")
+        ] = "",
+        status: Annotated[Status | None, Field(description="Only runs that ended so.")] = None,
+        since: Since = "",
+        limit: Limit = 20,
+        offset: Offset = 0,
+    ) -> Result:
+        """List runs (one crawl of one source each), newest first, with their counts and status.
+
+        For one that went wrong, `cause`, `detail` and `next_step` say why and what to do. The list
+        shows a run's first three errors; give `run_id` for up to 100.
+        """
+        workspace = self._with_data()
+        if run_id:
+            return page("runs", [runs.get_run(workspace, run_id).as_json()], 1, 0)
+        found = runs.list_runs(
+            workspace,
+            several(source),
+            status=status,
+            since=moment(since),
+            limit=limit + 1,
+            offset=offset,
+        )
+        return page("runs", [_brief(run) for run in found], limit, offset)
+
+    def list_changes(
+        self,
+        source: Sources = "",
+        key: Annotated[str, Field(description="Only the record with this `_key`.")] = "",
+        since: Since = "",
+        after: Annotated[
+            int | None,
+            Field(ge=0, description="Events with a higher id: 0, then each `next_after`."),
+        ] = None,
+        limit: Limit = 50,
+    ) -> Result:
+        """List what was added, changed, removed or returned, oldest first, with old and new values.
+
+        With `since`, `key` or `after` it starts at the earliest such event; with none of them it
+        gives the latest events. While `has_more` is true, call again with `after` set to
+        `next_after`.
+        """
+        is_latest = after is None and not (since or key)
+        found = changes.list_changes(
+            self._with_data(),
+            several(source),
+            key=key or None,
+            since=moment(since),
+            after=None if is_latest else after or 0,
+            limit=limit if is_latest else limit + 1,
+        )
+        rows = [changes.change_as_json(each) for each in found]
+        kept = fitting(rows[:limit])
+        last = kept[-1]["id"] if kept else after
+        return {"changes": kept, "next_after": last, "has_more": len(rows) > len(kept)}
+
+    def _workspace(self) -> Workspace:
+        """Read anew for each call, so that an edit to `.env` needs no restart."""
+        return Workspace.at(self._home)
+
+    def _with_data(self) -> Workspace:
+        """An empty list would tell an assistant that nothing matches, which is not known."""
+        workspace = self._workspace()
+        if missing := source_list.missing_database(workspace):
+            raise NotFoundError(missing)
+        return workspace
+
+    def _per_source(self, rows: list[Result], limit: int, offset: int) -> Result:
+        missing = source_list.missing_database(self._workspace())
+        return page("sources", rows[offset:], limit, offset) | (
+            {"note": missing} if missing else {}
+        )
+
+
+def _brief(run: Run) -> Result:
+    whole = run.as_json()
+    return whole | {"errors": whole["errors"][:_ERRORS_LISTED]}

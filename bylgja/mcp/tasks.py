@@ -1,0 +1,78 @@
+"""Does a slow tool's work in a process of its own, which ends with the call or the server."""
+
+import signal
+import subprocess
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import anyio
+
+from bylgja.model.errors import BylgjaError
+from bylgja.model.processes import Peer
+from bylgja.model.runs import Progress
+
+_T = TypeVar("_T")
+
+MOST_AT_ONCE = 4
+_GRACE_SECONDS = 8  # in which a crawl stores what it has fetched
+
+
+class Tasks:
+    """For the event loop's thread only: a process dies with the thread that started it."""
+
+    def __init__(self) -> None:
+        self._running: list[subprocess.Popen[bytes]] = []
+
+    async def run(
+        self,
+        task: Callable[..., _T],
+        on_progress: Callable[[Progress], Awaitable[None]] | None = None,
+    ) -> _T:
+        """`task` must pickle. If the call is cancelled it gets SIGTERM. Raises BylgjaError."""
+        if len(self._running) >= MOST_AT_ONCE:
+            raise BylgjaError(f"{MOST_AT_ONCE} crawls or previews are running. Let one end first.")
+        peer = Peer("bylgja.mcp.task_process", "mcp", own_session=True)
+        self._running.append(peer.process)
+        try:
+            peer.connection.send((task, on_progress is not None))
+            while True:
+                await anyio.wait_readable(peer.connection.fileno())
+                message = peer.connection.recv()
+                if isinstance(message, BylgjaError):
+                    raise message
+                if not (on_progress and isinstance(message, Progress)):
+                    result: _T = message
+                    return result
+                await on_progress(message)
+        except (EOFError, OSError):
+            raise BylgjaError("Its process died. Look at list_runs and the server's log.") from None
+        finally:
+            peer.connection.close()
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(_end, [peer.process])
+            self._running.remove(peer.process)
+
+    def end_on_signals(self) -> None:
+        """Let the tasks end cleanly, and then die of the signal: stdin's reader cannot be woken."""
+
+        def end(number: int, _frame: object) -> None:
+            signal.signal(number, signal.SIG_DFL)
+            _end(self._running)
+            signal.raise_signal(number)
+
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, end)
+
+
+def _end(processes: list[subprocess.Popen[bytes]]) -> None:
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.monotonic(), 0))
+        process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
