@@ -9,7 +9,7 @@ import click
 
 from bylgja.actions import database
 from bylgja.cli.options import current_workspace, json_option
-from bylgja.cli.output import show, show_json
+from bylgja.cli.output import say, show, show_json
 from bylgja.model.text import count_of
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -24,7 +24,7 @@ _keep_option = click.option(
 
 @click.group()
 def command() -> None:
-    """Check, back up, restore and prune the database.
+    """Check, back up, restore, prune and copy the database.
 
     \b
     Examples:
@@ -38,7 +38,7 @@ def command() -> None:
 @click.option("--rebuild", is_flag=True, help="Make the search index, counts and views anew.")
 @json_option
 def check(rebuild: bool, as_json: bool) -> None:
-    """Check the file, and the search index against the records.
+    """Check the database, and the search index against the records.
 
     Exits 1 if something is wrong. Crawls may go on meanwhile, but they wait for a rebuild.
 
@@ -68,6 +68,8 @@ def check(rebuild: bool, as_json: bool) -> None:
 @json_option
 def backup(output: Path | None, keep: int, as_json: bool) -> None:
     """Make a checked copy of the database, also while crawls run.
+
+    On PostgreSQL it names the pg_dump command to use instead.
 
     \b
     Examples:
@@ -123,6 +125,32 @@ def prune(keep: int, as_json: bool) -> None:
     backups = count_of(len(pruned.deleted_backups), "backup")
     pages = count_of(pruned.deleted_pages, "saved page")
     show(f"Deleted {count_of(pruned.deleted_runs, 'run')}, {pages} and {backups}.")
+
+
+@command.command()
+@click.argument("url")
+@json_option
+def copy(url: str, as_json: bool) -> None:
+    """Copy the whole SQLite database to an empty one on PostgreSQL, and verify it.
+
+    Ids are kept. It refuses while a crawl runs, and leaves the file as it is. Keep the password
+    out of the command line with PGPASSWORD or a ${NAME} in the workspace's .env.
+
+    \b
+    Examples:
+      bylgja db copy postgresql://bylgja@db.example/bylgja
+      bylgja db copy '${NEW_DB}'
+    """
+    from bylgja.actions import database_copy
+
+    copied = database_copy.copy(current_workspace(), url, say)
+    if as_json:
+        show_json(_plain(copied))
+        return
+    tables = ("records", "changes", "runs")
+    rows = ", ".join(count_of(copied.rows[table], table[:-1]) for table in tables)
+    show(f"Copied {rows} and all else to {copied.target}, and read every row back.")
+    show("To use it, set BYLGJA_DB in .env to that URL, with its password.")
 
 
 def _plain(result: Any) -> Any:

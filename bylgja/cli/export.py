@@ -2,6 +2,7 @@
 
 import io
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -9,12 +10,15 @@ import click
 
 from bylgja.actions.export import export, format_for
 from bylgja.actions.formats import CELL_CHARACTERS, WRITERS
+from bylgja.actions.mongodb import DEFAULT_COLLECTION, export_to_mongodb
 from bylgja.cli.filters import with_query
 from bylgja.cli.options import current_workspace
 from bylgja.cli.output import say, show_json
 from bylgja.model.errors import UsageError
 from bylgja.model.query import Query
 from bylgja.model.text import count_of, one_line
+
+_PARTIAL = 3
 
 
 class _Terminal(io.RawIOBase):
@@ -40,21 +44,39 @@ class _Terminal(io.RawIOBase):
     help="Default: by the file's ending, else json.",
 )
 @click.option("--bom", is_flag=True, help="Start CSV with a byte-order mark, as Excel needs.")
+@click.option("--to", "url", metavar="URL", help="Upsert into mongodb://HOST/DATABASE instead.")
+@click.option("--collection", metavar="NAME", help=f"With --to. Default: {DEFAULT_COLLECTION}.")
 @with_query
-@click.option("--json", "as_json", is_flag=True, help="With -o, report what was written as JSON.")
+@click.option("--json", "as_json", is_flag=True, help="With -o or --to, report as JSON.")
 def command(
-    output: Path | None, format_name: str | None, bom: bool, query: Query, as_json: bool
+    output: Path | None,
+    format_name: str | None,
+    bom: bool,
+    url: str | None,
+    collection: str | None,
+    query: Query,
+    as_json: bool,
 ) -> None:
-    """Write records as JSON, JSON Lines, CSV or xlsx.
+    """Write records as JSON, JSON Lines, CSV or xlsx, or into MongoDB.
 
     A file is replaced only once the new one is whole, and its folder is made if it is missing.
+    In MongoDB a record has one document, which later exports update and mark as removed. A
+    ${NAME} in the URL is read from the workspace's .env.
 
     \b
     Examples:
       bylgja export -o output/records.json
       bylgja export --source shop --where 'price<100' --bom -o cheap.csv
       bylgja export --since 1d --include-removed --format jsonl | gzip > today.jsonl.gz
+      bylgja export --to mongodb://localhost/scraped
     """
+    if url is not None:
+        if output or format_name or bom:
+            raise UsageError("--to writes no file. Leave -o, --format and --bom out.")
+        _to_mongodb(query, url, collection or DEFAULT_COLLECTION, as_json)
+        return
+    if collection:
+        raise UsageError("--collection is for MongoDB. Add --to mongodb://HOST/DATABASE.")
     if str(output) in ("-", "/dev/stdout"):
         output = None
     format_name = format_name or (format_for(output) if output else "json")
@@ -71,6 +93,24 @@ def command(
         show_json({"file": str(output), "format": format_name, "records": written.records})
     elif output:
         say(f"Wrote {count_of(written.records, 'record')} to {output}")
+
+
+def _to_mongodb(query: Query, url: str, collection: str, as_json: bool) -> None:
+    exported = export_to_mongodb(current_workspace(), query, url, collection)
+    counts = exported.counts
+    if as_json:
+        show_json({"to": exported.target, "collection": collection, **asdict(counts)})
+    else:
+        say(
+            f"Added {count_of(counts.added, 'document')} to {collection} in {exported.target}; "
+            f"{counts.updated:,} updated, {counts.unchanged:,} unchanged."
+        )
+    if counts.too_large:
+        say(
+            f"Left out {count_of(counts.too_large, 'record')} over MongoDB's 16 MB, first "
+            f"{counts.first_too_large}. Choose smaller fields with --fields."
+        )
+        click.get_current_context().exit(_PARTIAL)
 
 
 def _standard_output(format_name: str) -> BinaryIO:

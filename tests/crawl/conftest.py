@@ -13,3 +13,11 @@ def crawled(shop):
     """The shop, with its ten items stored."""
     assert shop.crawl().records_added == 10
     return shop
+
+
+def pytest_generate_tests(metafunc):
+    """What the guard and the modes decide must not depend on the store. The long one takes one."""
+    is_shared = metafunc.definition.path.stem in ("test_guard", "test_modes")
+    if is_shared and "only_for_what_its_listing_shows" not in metafunc.function.__name__:
+        metafunc.fixturenames.insert(0, "each_store")
+        metafunc.parametrize("each_store", ["sqlite", "postgres"], indirect=True)

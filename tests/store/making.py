@@ -7,13 +7,19 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from bylgja.model.conditions import parse_condition
 from bylgja.model.query import Query, Sort
 from bylgja.model.records import Change, Record, Write, is_filled
 from bylgja.model.runs import Run
+from bylgja.store.store import open_store
 
 DAY_ONE = datetime(2026, 1, 1, 12, tzinfo=UTC)
 NOBODY = 65534
+
+on_sqlite = pytest.mark.parametrize("each_store", ["sqlite"], indirect=True)
+on_postgresql = pytest.mark.parametrize("each_store", ["postgres"], indirect=True)
 
 
 def day(number):
@@ -69,6 +75,17 @@ def query(text="", where=(), sort=None, **others):
 
 def keys(store, *args, **options):
     return [each["_key"] for each in store.search.find(query(*args, **options))]
+
+
+def crawl_alone(workspace, source, start):
+    start.wait()
+    with open_store(workspace) as store:
+        store.records.describe(source, "retail", ["title"])
+        for batch in range(10):
+            with store.transaction():
+                live = store.records.tally(source).live
+                add(store, {f"k{live + n}": {"title": "lamp"} for n in range(10)}, source=source)
+            store.runs.save(run(source, run_id=source, requests=batch))
 
 
 def sql(home, statement, *parameters):

@@ -12,7 +12,7 @@ import pytest
 from bylgja.actions import formats
 from bylgja.actions.search import matching
 from bylgja.model.query import META_FIELDS, Query
-from tests.store.making import add, change, remove
+from tests.store.making import add, change, on_sqlite, remove
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "  =1", "＝1"]
 
@@ -46,6 +46,7 @@ def test_csv_has_the_columns_of_every_source_and_a_mark_if_asked(store, cli):
     cli("export", "--bom", code=2)
 
 
+@on_sqlite
 def test_no_text_becomes_a_formula_in_csv(store, cli, tmp_path):
     add(store, {str(n): {"=x": text} for n, text in enumerate([*FORMULAS, "-5.5", -5])})
     cli("export", "-o", tmp_path / "r.csv")
@@ -53,6 +54,7 @@ def test_no_text_becomes_a_formula_in_csv(store, cli, tmp_path):
     assert cells == ["'=x", *(f"'{text}" for text in FORMULAS), "-5.5", "-5"]
 
 
+@on_sqlite
 def test_xlsx_keeps_text_as_text_within_its_limits(store, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "SHEET_ROWS", 11)
     texts = [*FORMULAS, "#N/A", "a\x00\x1b\ud800b", "😀" * 20_000, 2**64]
@@ -82,6 +84,7 @@ def test_an_export_sees_one_state_while_a_crawl_writes(store, home):
         assert [record["n"] for record in matches.records] == [0] * 399
 
 
+@on_sqlite
 @pytest.mark.parametrize("name", ["r.json", "r.xlsx"])
 def test_a_full_disk_leaves_the_earlier_file(store, home, name):
     add(store, {f"k{n}": {"text": "word " * 200} for n in range(200)})
@@ -96,6 +99,7 @@ def test_a_full_disk_leaves_the_earlier_file(store, home, name):
     assert not list(home.path.glob(".*.tmp"))
 
 
+@on_sqlite
 def test_a_reader_that_leaves_early_gets_no_complaint(store, home):
     add(store, {f"k{n}": {"text": "word " * 200} for n in range(200)})
     process = home.start("export", "--format", "csv")
@@ -104,6 +108,7 @@ def test_a_reader_that_leaves_early_gets_no_complaint(store, home):
     assert (process.wait(), process.stderr.read()) == (0, "")
 
 
+@on_sqlite
 def test_a_named_pipe_is_written_to_and_the_database_never(store, cli, home):
     pipe = home.path / "pipe.json"
     os.mkfifo(pipe)

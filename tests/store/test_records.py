@@ -1,10 +1,13 @@
+import random
 from dataclasses import replace
 
 import pytest
 
 from bylgja.model.errors import StorageError
 from bylgja.model.fetching import Validators
+from bylgja.model.library import LibraryUrl
 from bylgja.model.records import Tally, Write
+from bylgja.store.leftovers import Leftover
 from tests.store.making import add, adding, change, day, keys, record, remove
 
 
@@ -35,6 +38,30 @@ def test_text_and_numbers_that_databases_refuse_are_stored(store):
     assert len(keys(store, where=f"huge={2**64}")) == 1
     assert keys(store, where=f"huge={2**64 + 1}") == []
     assert store.checker.faults() == []
+
+
+def test_the_order_of_keys_and_the_spelling_of_numbers_are_kept(store):
+    values = {"zz": 1.0, "a": {"yy": 1e300, "b": -0.0}, "m": [1e-7, 10**30], "path": "C:\\u0000"}
+    add(store, {"a": values})
+    [added] = store.changes.select()
+    assert repr(store.records.find("shop", "a").values) == repr(values)
+    assert repr({name: new for name, (_, new) in added.fields.items()}) == repr(values)
+
+
+def test_a_key_a_url_and_a_text_may_be_longer_than_an_index_takes(store):
+    key = "\\" + random.Random(1).randbytes(5000).hex()
+    add(store, {key: {"text": " ".join(f"word{n}" for n in range(70_000)), "one": key}, "b": {}})
+    add(store, {key: {"text": "word5"}}, source="jobs")
+    assert store.records.linked("shop", f"https://shop.example/{key}")[0].key == key
+    assert keys(store, "word69999") == keys(store, key) == [key]
+    assert keys(store, where=f"_key={key}") == [key, key]
+    assert keys(store, "word70000") == []
+    leftover = Leftover(key, day(1), {})
+    store.leftovers.replace("shop", [], [leftover])
+    store.leftovers.replace("shop", [key], [leftover])
+    assert store.leftovers.of("shop") == [leftover]
+    store.library.add([LibraryUrl(f"https://shop.example/{key[1:]}", tags=("a",))], day(1))
+    assert store.library.tag_counts() == {"a": 1, "domain:shop.example": 1}
 
 
 def test_records_that_share_a_page_are_found_by_its_url(store):

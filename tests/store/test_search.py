@@ -1,6 +1,7 @@
 import json
 import random
 import tempfile
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,9 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.terms import term_of
 from bylgja.store import search
 from bylgja.store.store import open_store
-from tests.store.making import add, change, day, keys, query, remove
+from tests.store.making import add, change, day, keys, on_sqlite, query, remove
 
+KINDS = ["sqlite", "postgres"]
 TITLES = {
     "cable": "USB-C cable for men's C++ fans",
     "cafe": "Café Þórsmörk, Straße in Łódź",
@@ -22,6 +24,24 @@ TITLES = {
     "hindi": "किताब की दुकान",
     "logic": "near AND not OR title",
 }
+
+
+@contextmanager
+def new_store(kind, request):
+    """For a fixture that many tests read, which cannot use `store`."""
+    with ExitStack() as stack:
+        folder, variables = Path(stack.enter_context(tempfile.TemporaryDirectory())), {}
+        if kind == "postgres":
+            database = request.getfixturevalue("postgres").database()
+            variables["BYLGJA_DB"] = stack.enter_context(database)
+        yield stack.enter_context(open_store(Workspace(folder, variables)))
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def titles(request):
+    with new_store(request.param, request) as store:
+        add(store, {key: {"title": title} for key, title in TITLES.items()})
+        yield store
 
 
 @pytest.mark.parametrize(
@@ -49,9 +69,8 @@ TITLES = {
         ("'; DROP TABLE records; -- \x00\ud800", ""),
     ],
 )
-def test_words_are_found_in_any_case_accent_or_script(store, text, found):
-    add(store, {key: {"title": title} for key, title in TITLES.items()})
-    assert sorted(keys(store, text)) == found.split()
+def test_words_are_found_in_any_case_accent_or_script(titles, text, found):
+    assert sorted(keys(titles, text)) == found.split()
 
 
 def test_no_text_finds_everything_and_a_title_outranks_a_mention(store):
@@ -66,6 +85,13 @@ GOODS = {
     "d": {"price": "Call us", "sizes": [1, 9], "zip": "01234", "specs": {"Colour": "Dark red"}},
     "e": {"price": None, "sizes": [5], "zip": "1234", "specs": {"Lining": "red"}},
 }
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def goods(request):
+    with new_store(request.param, request) as store:
+        add(store, GOODS)
+        yield store
 
 
 @pytest.mark.parametrize(
@@ -104,18 +130,16 @@ GOODS = {
         ("_crawled_at!=null", "abcde"),
     ],
 )
-def test_conditions(store, where, found):
-    add(store, GOODS)
-    assert "".join(keys(store, where=where)) == found
+def test_conditions(goods, where, found):
+    assert "".join(keys(goods, where=where)) == found
 
 
 @pytest.mark.parametrize(
     ("sort", "order"),
     [("price", "cbade"), ("-price", "abcde"), ("sizes", "deabc"), ("-sizes", "deabc")],
 )
-def test_numbers_sort_before_text_and_no_value_comes_last(store, sort, order):
-    add(store, GOODS)
-    assert "".join(keys(store, sort=sort)) == order
+def test_numbers_sort_before_text_and_no_value_comes_last(goods, sort, order):
+    assert "".join(keys(goods, sort=sort)) == order
 
 
 @pytest.mark.parametrize(
@@ -159,9 +183,7 @@ OPERANDS = [*WORDS, "r*", "red blue", "null", "0", "2", '"2"', "2026-01-02", "tr
 FIELDS = ["one", "many", "rare", "specs", "specs.a", "_key", "_source", "_vertical"]
 
 
-@pytest.fixture(scope="module")
-def mixed():
-    """A store with every kind of value, and all its records."""
+def fill_with_every_kind_of_value(store):
     chance = random.Random(5)
 
     def value():
@@ -169,23 +191,34 @@ def mixed():
         others = [None, "", True, -1.5, 0, 2, "2.0", "2026-01-02", "2026-01-03T01:00:00Z"]
         return chance.choice([words, chance.choice(others)])
 
-    with tempfile.TemporaryDirectory() as folder, open_store(Workspace(Path(folder), {})) as store:
-        for number in range(90):
-            source = chance.choice("abc")
-            values = {"one": value(), "many": [value() for _ in range(chance.randint(0, 4))]}
-            values |= (
-                {"rare": value(), "specs": {"a": value(), "b": value()}} if source == "a" else {}
-            )
-            key, vertical = str(number), {"a": "v", "b": "v"}.get(source)
-            add(store, {key: values}, source=source, vertical=vertical, at=day(number % 3 + 1))
-            if chance.random() < 0.3:
-                change(store, key, {"one": value()}, source, day(3))
-            if chance.random() < 0.2:
-                remove(store, key, source, day(4))
+    for number in range(90):
+        source = chance.choice("abc")
+        values = {"one": value(), "many": [value() for _ in range(chance.randint(0, 4))]}
+        values |= {"rare": value(), "specs": {"a": value(), "b": value()}} if source == "a" else {}
+        key, vertical = f"{'aB_é'[number % 4]}{number}", {"a": "v", "b": "v"}.get(source)
+        add(store, {key: values}, source=source, vertical=vertical, at=day(number % 3 + 1))
+        if chance.random() < 0.3:
+            change(store, key, {"one": value()}, source, day(3))
+        if chance.random() < 0.2:
+            remove(store, key, source, day(4))
+    assert store.checker.faults() == []
+
+
+@pytest.fixture(scope="module")
+def mixed(request):
+    """A store with every kind of value, and all its records."""
+    with new_store("sqlite", request) as store:
+        fill_with_every_kind_of_value(store)
         everything = list(store.search.find(query(include_removed=True)))
         assert len(everything) == 90
-        assert store.checker.faults() == []
         yield store, everything
+
+
+@pytest.fixture(scope="module")
+def mixed_on_postgres(request):
+    with new_store("postgres", request) as store:
+        fill_with_every_kind_of_value(store)
+        yield store
 
 
 def conditions(fields, operators, operands):
@@ -209,7 +242,7 @@ QUERIES = st.builds(
             *(
                 w + f
                 for w in ("", "-")
-                for f in ("one", "many", "rare", "_vertical", "_changed_at")
+                for f in ("one", "many", "rare", "_vertical", "_key", "_changed_at")
             ),
         ]
     ),
@@ -231,11 +264,26 @@ def test_every_way_through_the_indexes_finds_what_reading_everything_does(mixed,
     directly = [each["_key"] for each in store.search.find(asked)]
     assert sorted(directly) == sorted(expected)
     for most_misses in (0, 3, 1000):
-        with pytest.MonkeyPatch.context() as patch:
-            limits = {"_FEW": -1, "_FIRST_PAGE": 3, "_LOADED_TOGETHER": 2}
-            for name, limit in {**limits, "_MOST_MISSES": most_misses}.items():
-                patch.setattr(search, name, limit)
-            assert [each["_key"] for each in store.search.find(asked)] == directly
+        assert [each["_key"] for each in in_small_steps(store, asked, most_misses, 3)] == directly
+
+
+@settings(max_examples=80)
+@given(QUERIES, st.sampled_from([0, 3, 1000]))
+def test_both_stores_find_the_same_records_in_the_same_order(
+    mixed, mixed_on_postgres, asked, most_misses
+):
+    expected = list(mixed[0].search.find(asked))
+    assert list(mixed_on_postgres.search.find(asked)) == expected
+    assert in_small_steps(mixed_on_postgres, asked, most_misses, 9) == expected
+
+
+def in_small_steps(store, asked, most_misses, page):
+    """Searches as it would among a great many records."""
+    limits = {"_FEW": -1, "_FIRST_PAGE": page, "_LOADED_TOGETHER": page - 1}
+    with pytest.MonkeyPatch.context() as patch, store.snapshot():
+        for name, limit in {**limits, "_MOST_MISSES": most_misses}.items():
+            patch.setattr(search, name, limit)
+        return list(store.search.find(asked))
 
 
 def test_fields_that_share_a_column_of_the_index_are_told_apart(store):
@@ -269,6 +317,7 @@ def test_the_command_prints_flat_records_a_page_at_a_time(store, cli):
     assert "none has a field service" in cli("search", "--service", "Yachts").stderr
 
 
+@on_sqlite
 @pytest.mark.parametrize(
     ("args", "message"),
     [

@@ -20,7 +20,17 @@ from bylgja.model.errors import StorageError
 from bylgja.model.query import Query
 from bylgja.store.sqlite import opening
 from bylgja.store.store import open_store
-from tests.store.making import NOBODY, add, as_nobody, keys, remove, run, sql
+from tests.store.making import (
+    NOBODY,
+    add,
+    as_nobody,
+    crawl_alone,
+    keys,
+    on_sqlite,
+    remove,
+    run,
+    sql,
+)
 from tests.support.home import wait_until
 from tests.support.needs import need_program, need_root
 
@@ -96,23 +106,13 @@ def test_a_migration_is_preceded_by_a_backup_and_may_take_a_views_name(home, nex
     assert sql(home, "SELECT n FROM shop") == [(1,)]
 
 
+@on_sqlite
 def test_a_migration_that_fails_changes_nothing(home, store, next_migration):
     schema = sql(home, "SELECT sql FROM sqlite_master")
     next_migration.write_text("CREATE TABLE half (a); CREATE TABLE records (a);")
     with pytest.raises(StorageError), open_store(home.workspace):
         pass
     assert sql(home, "SELECT sql FROM sqlite_master") == schema
-
-
-def crawl_alone(workspace, source, start):
-    start.wait()
-    with open_store(workspace) as store:
-        store.records.describe(source, "retail", ["title"])
-        for batch in range(10):
-            with store.transaction():
-                live = store.records.tally(source).live
-                add(store, {f"k{live + n}": {"title": "lamp"} for n in range(10)}, source=source)
-            store.runs.save(run(source, run_id=source, requests=batch))
 
 
 def test_twenty_writers_an_export_and_a_backup_start_together_from_nothing(home, tmp_path):
@@ -139,6 +139,7 @@ def test_twenty_writers_an_export_and_a_backup_start_together_from_nothing(home,
     assert checked.rows["records"] == checked.rows["changes"] > 0
 
 
+@on_sqlite
 def test_a_full_disk_is_named_and_leaves_the_database_whole(store):
     add(store, {"a": {"title": "lamp"}})
     store._db.execute("PRAGMA max_page_count = 80")
@@ -195,6 +196,7 @@ def test_all_that_root_creates_belongs_to_the_workspaces_owner(public):
     assert {each.stat().st_uid for each in public.home.rglob("*")} == {NOBODY}
 
 
+@on_sqlite
 def test_opening_the_database_needs_no_library_but_sqlite3(store, home):
     script = (
         "import sys, pathlib; from bylgja.config.workspace import Workspace\n"
@@ -211,6 +213,7 @@ def in_shell(home, statement):
     return json.loads(subprocess.check_output(command))
 
 
+@on_sqlite
 def test_a_view_has_the_live_records_and_a_column_for_any_field(store, home):
     values = {"Price": 1, "price": 2, "data": 3, "a.b": 4, 'say "hi"': 5, "it's": 6, "þ": [7]}
     store.records.describe("my-shop", "retail", ["Price"])
@@ -222,6 +225,7 @@ def test_a_view_has_the_live_records_and_a_column_for_any_field(store, home):
     assert list(row)[:3] == ["Price", "price_2", "data"]
 
 
+@on_sqlite
 def test_a_source_may_be_named_like_a_table_or_like_another_source(store, home):
     names = ["records", "Runs", "sqlite_x", "shop", "SHOP", "Shop"]
     for name in names:

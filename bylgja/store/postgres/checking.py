@@ -4,7 +4,7 @@ from bylgja.store.checking import DERIVED_TABLES, Checker
 from bylgja.store.indexing import Entry
 from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.postgres.fulltext import FullText, lexemes_of
-from bylgja.store.postgres.opening import migrations, objects_made_by
+from bylgja.store.postgres.opening import expected_objects
 from bylgja.store.postgres.views import PostgresViews
 
 
@@ -15,9 +15,8 @@ class PostgresChecker(Checker):
         super().__init__(db, FullText(db), PostgresViews(db))
 
     def _missing(self) -> dict[str, str]:
-        script = "\n".join(file.read_text(encoding="utf-8") for file in migrations().values())
         present = self._db.relations()
-        return {name: sql for name, sql in objects_made_by(script).items() if name not in present}
+        return {name: sql for name, sql in expected_objects().items() if name not in present}
 
     def _empty_derived_tables(self) -> None:
         # Not TRUNCATE, which would empty them for a search that is under way too.

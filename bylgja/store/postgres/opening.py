@@ -20,12 +20,18 @@ def open_database(server: Server, *, create: bool) -> Iterator[PostgresDatabase 
         if not (version or create):
             yield None
             return
-        if version < max(migrations()):
+        if version < max(_migrations()):
             _migrate(db)
         yield db
 
 
-def migrations() -> dict[int, Path]:
+def expected_objects() -> dict[str, str]:
+    """The statement that makes each table and index, by its name."""
+    scripts = (file.read_text(encoding="utf-8") for file in _migrations().values())
+    return _objects_made_by("\n".join(scripts))
+
+
+def _migrations() -> dict[int, Path]:
     """In order, and numbered as SQLite's are."""
     return {int(file.name[:4]): file for file in sorted(_MIGRATIONS.glob("*.sql"))}
 
@@ -38,10 +44,10 @@ def _checked_version(db: PostgresDatabase) -> int:
     ):
         return 0
     [(version,)] = db.execute("SELECT coalesce(max(version), 0) FROM bylgja_format")
-    if version > max(migrations()):
+    if version > max(_migrations()):
         raise StorageError(
             f"{db.server.shown} was written by a newer bylgja (format {version}; this one reads up "
-            f"to {max(migrations())}), and was left as it is. Upgrade bylgja on this machine."
+            f"to {max(_migrations())}), and was left as it is. Upgrade bylgja on this machine."
         )
     return int(version)
 
@@ -51,21 +57,20 @@ def _migrate(db: PostgresDatabase) -> None:
 
     with db.transaction():
         version = _checked_version(db)  # again: another start may have come first
-        due = {number: file for number, file in migrations().items() if number > version}
+        due = {number: file for number, file in _migrations().items() if number > version}
         if not due:
             return
         views = PostgresViews(db)
         for number, file in due.items():
             script = file.read_text(encoding="utf-8")
             if version:
-                views.make_way_for(objects_made_by(script))
+                views.make_way_for(_objects_made_by(script))
             db.execute(script)
             db.execute("INSERT INTO bylgja_format (version) VALUES (?)", (number,))
         views.refresh_all()
 
 
-def objects_made_by(script: str) -> dict[str, str]:
-    """The statement that makes each table and index, by its name."""
+def _objects_made_by(script: str) -> dict[str, str]:
     bare = re.sub("--.*", "", script)
     made = re.finditer(r"CREATE (?:UNIQUE )?(?:TABLE|INDEX) (\w+)[^;]*", bare)
     return {statement[1]: statement[0] for statement in made}

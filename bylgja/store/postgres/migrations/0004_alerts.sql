@@ -14,12 +14,13 @@ CREATE INDEX alerts_by_delivery ON alerts (delivered_at, id);
 
 CREATE TABLE incidents (
     subject TEXT COLLATE "C" PRIMARY KEY,
-    state TEXT COLLATE "C" NOT NULL,
     since TEXT COLLATE "C" NOT NULL,
-    told_at TEXT COLLATE "C" NOT NULL
+    told_at TEXT COLLATE "C"
 );
 
 CREATE TABLE watch_cursors (
     source TEXT COLLATE "C" PRIMARY KEY,
     change_id BIGINT NOT NULL
 );
+
+CREATE INDEX runs_by_mode ON runs (source, mode, started_at);

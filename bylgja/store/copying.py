@@ -1,0 +1,112 @@
+"""Copies a SQLite database into an empty one on PostgreSQL, all or nothing."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from bylgja.model.errors import NotFoundError, StorageError, UsageError
+from bylgja.store.checking import DERIVED_TABLES
+from bylgja.store.database import Database, Row, marks
+from bylgja.store.postgres.connection import PostgresDatabase
+from bylgja.store.postgres.engine import PostgresEngine, open_engine
+from bylgja.store.postgres.opening import expected_objects
+from bylgja.store.postgres.server import Server
+from bylgja.store.sqlite.engine import SqliteEngine
+from bylgja.store.sqlite.opening import open_file
+
+_SERVERS_OWN = ("bylgja_format", "lock_holders", "host_paces")
+
+
+def copy_database(path: Path, server: Server, on_step: Callable[[str], None]) -> dict[str, int]:
+    """Every row keeps its id, and is read back before the commit. Returns each table's rows."""
+    with open_file(path, create=False) as file:
+        if file is None:
+            raise NotFoundError(f"There is no database at {path} yet, so nothing to copy.")
+        source = SqliteEngine(file)
+        # As the file's one writer, so that nothing is stored that the copy would miss.
+        with file.transaction():
+            if held := source.locks.held():
+                raise StorageError(f"{held[0]} is running. Copy when it has ended.")
+            with open_engine(server, create=True) as target:
+                assert target is not None
+                rows = _copy_tables(file, target, on_step)
+                _copy_paces(source, target)
+                return rows
+
+
+def _copy_tables(
+    source: Database, target: PostgresEngine, on_step: Callable[[str], None]
+) -> dict[str, int]:
+    db, rows = target.db, {}
+    tables = [name for name, sql in expected_objects().items() if sql.startswith("CREATE TABLE")]
+    tables = [name for name in tables if name not in _SERVERS_OWN]
+    with db.transaction():
+        db.execute("SET LOCAL idle_in_transaction_session_timeout = 0")  # the file may be slow
+        for table in tables:
+            if db.execute(f"SELECT 1 FROM {table} LIMIT 1"):
+                raise UsageError(
+                    f"{db.server.shown} is not empty: its table {table} has rows. Nothing was "
+                    "copied. Name a new database."
+                )
+        for table in (name for name in tables if name not in DERIVED_TABLES):
+            on_step(f"Copying {table}")
+            rows[table] = _copy_table(source, db, table)
+        on_step("Indexing the records")
+        db.execute("UPDATE sources SET view_name = NULL")  # the server has other rules for names
+        target.checker().rebuild()
+        db.execute(f"ANALYZE {', '.join(tables)}")
+    return rows
+
+
+def _copy_table(source: Database, target: PostgresDatabase, table: str) -> int:
+    columns = target.execute(
+        "SELECT attname, attidentity <> '' FROM pg_attribute WHERE attrelid = to_regclass(?) "
+        "AND attnum > 0 AND attgenerated = '' AND NOT attisdropped ORDER BY attnum",
+        (table,),
+    )
+    names = [name for name, _ in columns]
+    at_source = [source.data_column if name == target.data_column else name for name in names]
+    original, copy = _Checksum(), _Checksum()
+    target.executemany(
+        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks(names)})",
+        original.passing(source.stream(f"SELECT {', '.join(at_source)} FROM {table}")),
+    )
+    for row in target.stream(f"SELECT {', '.join(names)} FROM {table}"):
+        copy.add(row)
+    if (copy.rows, copy.total) != (original.rows, original.total):
+        raise StorageError(
+            f"The table {table} did not read back from {target.server.shown} as it was written, "
+            "so nothing was copied. Look for a value of the wrong type in it, from an edit by hand."
+        )
+    for name in (name for name, is_generated in columns if is_generated):
+        target.execute(
+            f"SELECT setval(pg_get_serial_sequence('{table}', '{name}'), max({name})) FROM {table}"
+        )
+    return original.rows
+
+
+def _copy_paces(source: SqliteEngine, target: PostgresEngine) -> None:
+    """So that a host that asked to be left alone still is."""
+    for host in source.pace().hosts():
+        figures = source.pace().update(host, dict)
+        target.pace().update(host, partial(_instead, figures))
+
+
+def _instead(figures: Mapping[str, float], _: Mapping[str, float]) -> Mapping[str, float]:
+    return figures
+
+
+class _Checksum:
+    """Of rows in any order."""
+
+    def __init__(self) -> None:
+        self.rows = self.total = 0
+
+    def add(self, row: Row) -> None:
+        self.rows += 1
+        self.total += hash(row)
+
+    def passing(self, rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            self.add(row)
+            yield row

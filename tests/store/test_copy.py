@@ -1,0 +1,94 @@
+"""`db copy`, from SQLite to PostgreSQL."""
+
+import json
+import time
+
+import pytest
+
+from bylgja.model.library import LibraryUrl
+from bylgja.model.schedules import Mark
+from bylgja.store.leftovers import Leftover
+from bylgja.store.store import open_store
+from tests.store.making import add, change, day, on_sqlite, remove, run, sql
+from tests.support.servers import PASSWORD
+
+QUESTIONS = [
+    ["export", "--include-removed"],
+    ["search", "lamp", "--sort", "-price"],
+    ["changes"],
+    ["runs"],
+    ["stats"],
+]
+
+
+@pytest.fixture
+def target(postgres):
+    with postgres.database(blank=True) as url:
+        yield url
+
+
+@pytest.fixture
+def stocked(store, home):
+    store.records.describe("shop", "retail", ["title", "price"])
+    add(store, {f"k{n}": {"title": f"Lamp {n}", "price": n * 1.0} for n in range(120)})
+    change(store, "k1", {"title": "東京\x00\ud800", "price": 10**30}, at=day(2))
+    remove(store, "k2", at=day(3))
+    sql(home, "DELETE FROM changes WHERE id = 7")
+    store.runs.save(run(coverage={"title": 1.0}, schedule="daily"))
+    return store
+
+
+@on_sqlite
+def test_a_copy_answers_as_the_file_does_and_goes_on_from_its_ids(
+    stocked, home, cli, postgres, target
+):
+    mark, leftover = Mark("timing", day(1)), Leftover("page", day(1), {"n": 1})
+    held_until = time.time() + 600
+    stocked.claims.set_mark("daily", mark)
+    stocked.leftovers.replace("shop", [], [leftover])
+    stocked.library.add([LibraryUrl("https://shop.example/a", tags=("lamps",))], day(1))
+    stocked.pace.update("shop.example:443", lambda _: {"held_until": held_until})
+    sql(home, "INSERT INTO watch_cursors VALUES ('shop', 9)")
+    answers = [cli(*question, "--json").stdout for question in QUESTIONS]
+    home.workspace.env_file.write_text(f"NEW_DB={target}")
+    copied = cli("db", "copy", "${NEW_DB}", "--json")
+    assert PASSWORD not in copied.output
+    assert json.loads(copied.stdout)["rows"]["changes"] == 121
+    home.env["BYLGJA_DB"] = target
+    assert [cli(*question, "--json").stdout for question in QUESTIONS] == answers
+    assert postgres.sql(target, "SELECT count(*) FROM shop") == [(119,)]
+    assert postgres.sql(target, "SELECT * FROM watch_cursors") == [("shop", 9)]
+    with open_store(home.workspace) as copy:
+        assert (copy.claims.marks(), copy.leftovers.of("shop")) == ({"daily": mark}, [leftover])
+        pace = copy.pace.update("shop.example:443", dict)
+        assert pace == {"held_until": pytest.approx(held_until, abs=5)}
+        add(copy, {"new": {"colour": "red"}}, source="jobs")
+        copy.runs.save(run())
+        copy.library.add([LibraryUrl("https://shop.example/b", tags=("lamps",))], day(2))
+        assert copy.library.tag_counts()["lamps"] == 2
+        assert [event.id for event in copy.changes.select(after=122)] == [123]
+        assert copy.checker.faults() == []
+    assert "already postgresql://tester@" in cli("db", "copy", target, code=2).stderr
+
+
+@on_sqlite
+def test_a_copy_is_refused_while_a_crawl_runs_and_into_a_database_in_use(stocked, cli, target):
+    with stocked.locks.acquire("shop", "a crawl"):
+        assert "shop is running" in cli("db", "copy", target, code=1).stderr
+    assert "Copied 120 records, 121 changes, 1 run" in cli("db", "copy", target).stdout
+    assert "is not empty" in cli("db", "copy", target, code=2).stderr
+    assert "names no PostgreSQL" in cli("db", "copy", "other.db", code=2).stderr
+    assert "NEW_DB is not set" in cli("db", "copy", "${NEW_DB}", code=2).stderr
+
+
+@on_sqlite
+def test_a_copy_that_does_not_read_back_the_same_leaves_nothing(
+    stocked, home, cli, postgres, target
+):
+    sql(home, "UPDATE runs SET requests = 1.5")
+    assert "runs did not read back" in cli("db", "copy", target, code=1).stderr
+    assert postgres.sql(target, "SELECT count(*) FROM records") == [(0,)]
+
+
+def test_with_no_database_there_is_nothing_to_copy(cli, postgres):
+    assert "nothing to copy" in cli("db", "copy", postgres.url("none"), code=2).stderr
