@@ -1,6 +1,7 @@
 """Looks at the sources, and stores the alerts that they call for."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from bylgja.actions.health_configs import expectations
 from bylgja.actions.health_history import histories, plans_by_source
@@ -10,6 +11,7 @@ from bylgja.config.schedules import Timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.alerts import Incident, Message
+from bylgja.model.errors import ConfigError
 from bylgja.model.health import Finding
 from bylgja.monitor.diagnosis import diagnose
 from bylgja.monitor.history import Expectations, History
@@ -82,7 +84,8 @@ def _digests(
         if each.is_watched:
             from bylgja.actions.alert_digests import store_digests
 
-            draft = checked_draft(workspace, config_file(workspace, name))
-            yield from store_digests(store, draft.finished())
+            with suppress(ConfigError):  # it broke since it was checked
+                source = checked_draft(workspace, config_file(workspace, name)).finished()
+                yield from store_digests(store, source)
         elif name in cursors:
             store.alerts.drop_cursor(name)

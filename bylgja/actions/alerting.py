@@ -31,9 +31,10 @@ _LONGEST_GATHERING = timedelta(minutes=30)
 def after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
     """Store and send what these ended runs call for. Never raises: the watchdog makes it good."""
     try:
-        _after_runs(workspace, runs)
-    except StorageError as error:
-        alert_unstored(workspace, error)
+        try:
+            _after_runs(workspace, runs)
+        except StorageError as error:
+            alert_unstored(workspace, error)
     except Exception as error:  # the runs are done and stored, and must be reported as they are
         detail = Secrets().mask(f"{type(error).__name__}: {error}")
         log_alert_event(workspace, "error", detail=detail)
@@ -65,7 +66,7 @@ def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> date
 
 
 def alert_unstored(workspace: Workspace, error: StorageError) -> None:
-    """With no database to keep an alert in, send it directly, once a day. Never raises."""
+    """With no database to keep an alert in, send it directly, once a day."""
     # An empty file's date can be set even on a full disk.
     stamp, now = workspace.data_dir / "storage-alert", clock.now().timestamp()
     with suppress(OSError):

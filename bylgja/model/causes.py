@@ -23,7 +23,9 @@ _NEXT_STEPS: dict[Cause | None, str] = {
         "in {config}, and crawl again. If the pages are right as they are: {crawl} --accept"
     ),
     "login_failed": "Check request.login in {config} and its variables in .env, then: {crawl} -n 1",
-    "robots": "robots.txt forbids it. Ask the site's owner, or change the URLs in {config}",
+    "robots": (
+        "robots.txt forbids it. Ask the site's owner, or change the URLs in {config}, then: {crawl}"
+    ),
     "unreachable": "Check that the site answers from this machine, then: {crawl} --retry-failed",
     "timeout": "Give it longer, or just run it again to go on: {crawl} --timeout {longer}",
     "crash": "Look in the source's log and at the machine's memory, then: {crawl}",

@@ -14,6 +14,7 @@ from bylgja.monitor.comparisons import count_finding, duration_finding, field_fi
 from bylgja.monitor.history import WHOLE_MODES, History, is_sound, is_trial
 
 _MOST_FIELDS_NAMED = 3
+_STRAGGLER_SHARE = 0.2
 
 
 def diagnose(history: History, now: datetime) -> Finding:
@@ -83,6 +84,8 @@ def _judged(history: History, run: Run) -> Finding | None:
         return own
     baseline = history.baseline(run)
     count = count_finding(run, baseline, history.expected)
+    if _holds_stragglers(history, run):
+        return own
     if not is_sound(run):
         return _explained(replace(own, state="failing"), count, _about_fields(history, run))
     if run.status == "partial" and count and count.is_bad:
@@ -97,6 +100,21 @@ def _judged(history: History, run: Run) -> Finding | None:
             own if run.status == "partial" else None,
             duration_finding(run, baseline),
         )
+    )
+
+
+def _holds_stragglers(history: History, run: Run) -> bool:
+    """Whether it held only a few records, for fields that some records have always lacked.
+
+    A held record stays due, so such records gather until they are most of an incremental run's
+    pages, with no change to the site. The next full run lets them through.
+    """
+    is_few = 0 < run.records_held <= _STRAGGLER_SHARE * run.records_skipped
+    if not is_few or run.cause != "layout_changed" or run.error_count or run.status != "partial":
+        return False
+    telling = history.last_telling(run)
+    return telling is not None and all(
+        share == 1 or telling.coverage.get(name, 1) < 1 for name, share in run.coverage.items()
     )
 
 

@@ -68,9 +68,12 @@ class Changes:
     def _filters(self, sources: Sequence[str], key: str | None) -> tuple[list[str], list[object]]:
         names = [storable(source) for source in sources]
         if key is not None:
-            among = marks(names) if names else "SELECT name FROM sources"
-            records = f"SELECT id FROM records WHERE source IN ({among}) AND key = ?"
-            return [f"record_id IN ({records})"], [*names, storable(key)]
+            names = (
+                names or [name for [name] in self._db.execute("SELECT name FROM sources")] or [""]
+            )
+            sql = f"SELECT id FROM records WHERE {self._db.has('key', len(names))}"
+            ids = [record_id for [record_id] in self._db.execute(sql, [*names, storable(key)])]
+            return [f"record_id IN ({marks(ids)})"], ids
         if len(names) > 1:
             # Read in id order: with the index of sources, each page would sort all their events.
             return [f"source || '' IN ({marks(names)})"], [*names]

@@ -1,0 +1,189 @@
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from bylgja.actions import watchdog_chores
+from bylgja.actions.alerting import after_runs
+from bylgja.model.errors import StorageError
+from bylgja.schedule.log import schedule_log
+from bylgja.store.store import open_store
+from tests.monitor.support import bad, good
+from tests.support.shop import Shop, product
+
+RUNNING = {"status": "running", "finished_at": None}
+
+
+@pytest.fixture(autouse=True)
+def shop_config(station):
+    station.config()
+
+
+def test_thirty_days_of_ordinary_churn_raise_no_alert(station, home, site):
+    shop, chance = Shop(site, home, count=14, per_page=30), random.Random(6)
+    shop.configure(health={"min_items": 10, "required_fields": ["title", "price"]})
+    for day in range(30):
+        if day % 3:
+            del shop.items[chance.choice(list(shop.items))]
+            shop.items[100 + day] = product(100 + day) | {"colour": "red" if day % 10 else None}
+            shop.items[chance.choice(list(shop.items))]["price"] += 1
+        orders = [{"mode": "incremental" if day % 7 else "full", "schedule": "s"}]
+        for order in orders + [{"max_items": 2}] * (day % 8 == 4):
+            after_runs(home.workspace, [shop.crawl(**order)])
+        station.wait(days=1)
+    station.watchdog()
+    assert station.health().state == "ok"
+    assert station.alerts() == []
+
+
+@pytest.mark.parametrize("pages_stay", [True, False])
+def test_a_site_that_shrank_alarms_until_it_is_accepted(station, home, site, pages_stay):
+    shop = Shop(site, home, count=20, per_page=30)
+
+    def crawl(**order):
+        after_runs(home.workspace, [shop.crawl(**order)])
+        return station.health().state, station.health().cause
+
+    crawl()
+    shop.unlisted = set(range(6, 21))
+    if not pages_stay:
+        shop.items = {number: product(number) for number in range(1, 6)}
+    assert [crawl(), crawl(), crawl()] == [("failing", "few_items")] * 3
+    assert [crawl(accept=True), crawl()] == [("ok", None)] * 2
+    assert station.kinds() == ["trouble", "recovery"]
+
+
+def test_a_lasting_fault_does_not_become_the_norm(station, each_store):
+    for run in [good()] * 3 + [good(20)] * 25:
+        station.invoke(run)
+    assert (station.health().cause, station.kinds()) == ("few_items", ["trouble"])
+
+
+def test_a_source_that_stays_bad_gets_a_reminder_a_day(station):
+    station.invoke(bad())
+    for _ in range(5):
+        station.wait(hours=11)
+        station.watchdog()
+    assert station.kinds() == ["trouble", "reminder"]
+    assert station.alerts()[1].message.title == "bylgja: shop is still failing (unreachable)"
+
+
+def test_alert_after_waits_for_that_many_bad_runs_in_a_row(station):
+    station.config(health={"alert_after": 3})
+    for run in (bad(), bad(), good(), bad(), bad()):
+        station.invoke(run)
+        station.watchdog()
+    assert station.kinds() == []
+    station.invoke(bad())
+    assert station.kinds() == ["trouble"]
+
+
+def test_sources_that_fail_in_one_invocation_make_one_message(station, home):
+    names = [f"s{number}" for number in range(8)]
+    for name in names:
+        station.config(name)
+    early = station.store(*(bad(source=name) for name in names[:4]))
+    with open_store(home.workspace) as store, store.locks.acquire("shop", "the test"):
+        station.store(good(**RUNNING))
+        station.watchdog()
+        after_runs(home.workspace, early + station.store(*(bad(source=n) for n in names[4:])))
+    [alert] = station.alerts()
+    assert alert.message.title == "bylgja: 8 need attention: s0, s1, s2, s3, s4, …"
+    assert alert.message.body.count("It was unreachable.") == 8
+
+
+@pytest.mark.parametrize("last", [bad(), good(**RUNNING)])
+def test_a_quiet_watchdog_notices_a_run_that_nobody_reported(station, last):
+    station.watchdog()
+    station.store(last)
+    station.watchdog()
+    assert station.kinds() == ["trouble"]
+
+
+def test_the_watchdog_notices_a_run_that_sticks_after_it_last_looked(station, home):
+    with open_store(home.workspace) as store, store.locks.acquire("shop", "the test"):
+        station.store(good(timeout_seconds=300, **RUNNING))
+        station.watchdog()
+        station.wait(minutes=5)
+        station.watchdog()
+    assert [alert.message.title for alert in station.alerts()] == [
+        "bylgja: shop is stuck (timeout)"
+    ]
+
+
+def test_an_overdue_source_alerts_once_the_watchdog_has_failed_to_start_it(station):
+    station.schedule(s={"source": "shop", "cron": "30 8 * * *"})
+    station.wait(hours=1)
+    station.watchdog()
+    assert station.kinds() == []
+    station.wait(minutes=5)
+    station.watchdog()
+    assert [alert.message.title for alert in station.alerts()] == ["bylgja: shop is overdue"]
+
+
+def test_disabling_or_deleting_a_bad_source_ends_its_alerts(station, home):
+    station.config("other")
+    station.invoke(bad(), bad(source="other"))
+    station.config(enabled=False)
+    (home.path / "configs" / "other.json").unlink()
+    station.wait(days=2)
+    station.watchdog()
+    assert station.kinds() == ["trouble"]
+
+
+def test_each_pass_sends_the_heartbeat_and_a_quiet_one_does_no_more(
+    station, home, site, monkeypatch
+):
+    site["/beat"] = "ok"
+    home.env["BYLGJA_HEARTBEAT_URL"] = site.url("/beat")
+    station.invoke(bad())
+    station.watchdog()
+    station.watchdog()
+    monkeypatch.delattr(watchdog_chores, "do_chores")
+    station.wait(minutes=5)
+    station.watchdog()
+    assert site.paths() == ["/beat"] * 3
+
+
+def test_with_no_destination_a_scheduled_run_tells_cron_and_the_log(station, home, capsys):
+    station.invoke(bad())
+    assert capsys.readouterr() == ("", "")
+    station.invoke(good(schedule="s"))
+    station.watchdog()
+    assert capsys.readouterr() == ("", "bylgja: shop has recovered\nshop: recovered\n\n")
+    assert (home.path / "logs" / "+alerts.log").read_text().count(" ALERT ") == 2
+
+
+def test_what_a_detached_run_cannot_mail_is_left_to_the_watchdog(
+    station, home, capsys, monkeypatch
+):
+    log = schedule_log(home.workspace)
+    log.parent.mkdir()
+    log.touch()
+    real = os.fstat
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fstat", lambda number: log.stat() if number == 2 else real(number))
+        station.invoke(bad(schedule="s"))
+    assert not capsys.readouterr().err
+    station.watchdog()
+    assert "shop is failing" in capsys.readouterr().err
+
+
+def test_delivered_alerts_are_trimmed_after_ninety_days(station):
+    station.invoke(bad())
+    station.invoke(good())
+    station.wait(days=91)
+    station.watchdog()
+    assert station.alerts() == []
+
+
+def test_a_damaged_database_is_told_of_once_a_day_without_it(station, home, hook):
+    home.workspace.data_dir.mkdir()
+    Path(home.workspace.database).write_bytes(b"not a database" * 100)
+    after_runs(home.workspace, [bad("storage")])
+    for hours in (1, 24):
+        station.wait(hours=hours)
+        with pytest.raises(StorageError):
+            station.watchdog()
+    assert hook.titles() == ["bylgja: the database cannot be used"] * 2
