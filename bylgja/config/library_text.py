@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from bylgja.model.library import DOMAIN_PREFIX
 from bylgja.model.text import shorten
@@ -66,8 +67,7 @@ def read_domain(text: str) -> str | None:
 
 def read_tags(texts: Iterable[str]) -> tuple[str, ...]:
     """In lower case, once each; `,`, `;` or `|` parts a text into several. Raises ValueError."""
-    parts = (" ".join(tidy(part).split()) for text in texts for part in re.split("[,;|\n]", text))
-    return tuple(dict.fromkeys(_tag(part) for part in parts if part))
+    return tuple(dict.fromkeys(tag for text in texts for tag in _tags_in(text)))
 
 
 def read_tag_filter(texts: Iterable[str]) -> tuple[str, ...]:
@@ -98,12 +98,12 @@ def _canonical(typed: str) -> str:
         raise ValueError(f"is longer than the limit of {LONGEST_URL:,} characters. Shorten it.")
     if not _SCHEME.match(typed):
         typed = _with_scheme(typed)
-    if re.search(r"\s", typed) or _NOT_TEXT.search(typed):
+    if " " in typed or not typed.isprintable():
         raise ValueError("holds a space or a control character. Give one URL; a space is %20.")
     url = resolve(typed)
     if url and not is_web(url):
         raise ValueError("is not a web address. Only http and https can be crawled.")
-    if not url or not _HOST.fullmatch(host_of(url)) or host_of(url) in ("http", "https"):
+    if not url or not _HOST.fullmatch(host := host_of(url)) or host in ("http", "https"):
         raise ValueError("has no valid host or port. Write it as https://shop.example/page.")
     if "@" in url.split("/", 3)[2]:
         raise ValueError('holds a user or a password. Put those in the config\'s "request".')
@@ -119,6 +119,12 @@ def _with_scheme(typed: str) -> str:
         raise ValueError("is not a URL. Write it as https://shop.example/page.")
     is_plain = host["port"] != "443" and (host["local"] or host["port"])
     return f"{'http' if is_plain else 'https'}://{typed.removeprefix('//')}"
+
+
+@lru_cache(maxsize=4096)  # a file's rows repeat a few cells of tags
+def _tags_in(text: str) -> tuple[str, ...]:
+    parts = (" ".join(tidy(part).split()) for part in re.split("[,;|\n]", text))
+    return tuple(_tag(part) for part in parts if part)
 
 
 def _tag(text: str) -> str:

@@ -10,7 +10,7 @@ def cli(home):
 
     def run(*args, code=0):
         words = ["--home", str(home.path), *map(str, args)]
-        result = CliRunner().invoke(root, words, catch_exceptions=False)
+        result = CliRunner().invoke(root, words, env=home.env, catch_exceptions=False)
         assert result.exit_code == code, result.output
         return result
 

@@ -96,7 +96,7 @@ def test_bad_rows_are_listed_by_line_and_the_rest_go_in(cli, file):
     }
 
 
-def test_a_second_import_updates_meta_and_doubles_nothing(cli, file):
+def test_a_second_import_updates_meta_and_doubles_nothing(each_store, cli, file):
     cli("urls", "import", file(f"url,brand,size\n{A},old,big"))
     assert "1 there already" in cli("urls", "import", file(f"url,brand\n{A},new")).stdout
     [listed] = json.loads(cli("urls", "list", "--json").stdout)

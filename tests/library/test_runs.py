@@ -61,7 +61,7 @@ def test_a_due_schedule_with_only_unrouted_urls_fails(cli, sites, monkeypatch):
     assert "No route for 1 URL" in cli("schedule", "run", "sofas", "--if-due", code=1).stderr
 
 
-def test_a_crawl_reports_the_unrouted_and_a_workflow_takes_them(home, cli, sites):
+def test_a_crawl_reports_the_unrouted_and_a_workflow_takes_them(each_store, home, cli, sites):
     result = cli("crawl", "--library", "--json", code=3)
     assert [(r["source"], r["mode"]) for r in json.loads(result.stdout)] == [("shop", "library")]
     assert "No route for 2 URLs" in result.stderr

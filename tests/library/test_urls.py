@@ -23,14 +23,14 @@ def routes(home):
     return [each.route for each in list_urls(home.workspace)]
 
 
-def test_tags_select_the_urls_that_have_any_of_them(home, filled):
+def test_tags_select_the_urls_that_have_any_of_them(each_store, home, filled):
     assert urls(home, "Desks", "domain:shop.example") == [A, C]
     assert urls(home, "lamps", "domain:shop.example") == [A, B]
     assert urls(home, "' OR 1=1 --") == []
     assert urls(home, limit=1, offset=1) == [B]
 
 
-def test_urls_are_tagged_untagged_and_removed(home, cli, filled):
+def test_urls_are_tagged_untagged_and_removed(each_store, home, cli, filled):
     cli("urls", "tag", "myshop.example/c", "sale")
     cli("urls", "tag", "--having", "lamps", "--tag", "sale")
     cli("urls", "untag", A, "--tag", "sale")
