@@ -1,0 +1,51 @@
+"""`bylgja web`"""
+
+import signal
+from importlib.util import find_spec
+
+import click
+
+from bylgja.cli.options import current_workspace
+from bylgja.cli.output import say
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import MissingExtraError
+
+
+@click.command("web")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8600,
+    show_default=True,
+    help="0 takes any free port.",
+)
+def command(host: str, port: int) -> None:
+    """Serve the dashboard and the HTTP API.
+
+    Both need the key in BYLGJA_API_KEY. Schedules run whether or not this does.
+
+    \b
+    Examples:
+      echo "BYLGJA_API_KEY=$(openssl rand -hex 24)" >> .env
+      bylgja web
+      curl -H "Authorization: Bearer $KEY" http://127.0.0.1:8600/api/v1/health
+    """
+    if not (find_spec("flask") and find_spec("waitress")):
+        raise MissingExtraError("web", "The dashboard")
+    from bylgja.web.access import key_warnings, require_key
+    from bylgja.web.app import create_app
+    from bylgja.web.server import address_of, is_local, listen, serve
+
+    workspace = current_workspace()
+    warnings = key_warnings(require_key(workspace))
+    app = create_app(lambda: Workspace.at(workspace.home))
+    with listen(host, port) as listener:
+        if not is_local(listener):
+            warnings.append("Other machines can connect, without encryption. Put HTTPS in front.")
+        for warning in warnings:
+            say(f"Warning: {warning}")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        address = address_of(listener)
+        say(f"The dashboard is at {address} and the API at {address}/api/v1. Ctrl-C stops it.")
+        serve(app, listener)

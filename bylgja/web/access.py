@@ -1,0 +1,139 @@
+"""Who may come in: the API takes the key, and the dashboard a session that the key began."""
+
+import hmac
+import secrets
+
+from flask import (
+    Blueprint,
+    Flask,
+    current_app,
+    redirect,
+    render_template,
+    request,
+    session,
+    url_for,
+)
+from flask.sessions import SecureCookieSessionInterface
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import Forbidden, ServiceUnavailable, Unauthorized
+from werkzeug.urls import iri_to_uri
+
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import ConfigError, UsageError
+from bylgja.web.context import is_api_request, workspace
+
+_KEY_NAME = "BYLGJA_API_KEY"
+_SHORTEST_GOOD_KEY = 16
+_OPEN_ENDPOINTS = ("access.sign_in", "static")
+
+pages = Blueprint("access", __name__)
+
+
+class Sessions(SecureCookieSessionInterface):
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return request.is_secure
+
+    def get_cookie_name(self, app: Flask) -> str:
+        """Cookies ignore ports, so two dashboards on one host would sign each other out."""
+        port = request.host.rpartition(":")[2]
+        return f"bylgja_{port}" if port.isascii() and port.isdecimal() else "bylgja"
+
+
+def require_key(of: Workspace) -> str:
+    if key := of.setting(_KEY_NAME):
+        return key
+    raise UsageError(
+        f"{_KEY_NAME} is not set, and `web` does not start without a key. Make one with:\n"
+        f'  echo "{_KEY_NAME}=$(openssl rand -hex 24)" >> {of.env_file}'
+    )
+
+
+def key_warnings(key: str) -> list[str]:
+    if len(key) >= _SHORTEST_GOOD_KEY:
+        return []
+    return [f"{_KEY_NAME} is short enough to guess. Use {_SHORTEST_GOOD_KEY} or more characters."]
+
+
+def admit() -> ResponseReturnValue | None:
+    """Comes before all else, so that a stranger learns nothing, not even which routes exist."""
+    if is_api_request():
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        # WSGI hands a header's bytes over as Latin-1.
+        if scheme.lower() != "bearer" or not _is_key(token.encode("latin-1", "replace").strip()):
+            raise Unauthorized(
+                f"The key is missing or wrong. Send: Authorization: Bearer {_KEY_NAME}"
+            )
+        return None
+    if request.endpoint not in _OPEN_ENDPOINTS and not is_signed_in():
+        if request.method == "GET" and request.endpoint:
+            session["wanted"] = _wanted_page()
+        return redirect(url_for("access.sign_in"), 303)
+    if request.method == "POST":
+        _check_form_token()
+    return None
+
+
+def is_signed_in() -> bool:
+    seal = _key_seal()
+    return bool(seal) and hmac.compare_digest(session.get("seal", ""), seal)
+
+
+def form_token() -> str:
+    """Proves that a form came from one of our pages."""
+    token: str = session.setdefault("form_token", secrets.token_urlsafe(32))
+    return token
+
+
+@pages.route("/sign-in", methods=["GET", "POST"])
+def sign_in() -> ResponseReturnValue:
+    if request.method != "POST":
+        if is_signed_in():
+            return redirect(url_for("runs.overview"), 303)
+        return render_template("sign_in.html")
+    if not _is_key(request.form.get("key", "").strip().encode()):
+        return render_template("sign_in.html", error="That is not the key."), 403
+    wanted = session.get("wanted") or url_for("runs.overview")
+    session.clear()
+    session.permanent = True
+    session["seal"] = _key_seal()
+    form_token()  # now, or two tabs opened at once would each make their own
+    return redirect(wanted, 303)
+
+
+@pages.post("/sign-out")
+def sign_out() -> ResponseReturnValue:
+    session.clear()
+    return redirect(url_for("access.sign_in"), 303)
+
+
+def _wanted_page() -> str | None:
+    """Where to go after signing in: one of our routes, if it fits in a cookie."""
+    address = iri_to_uri(request.full_path.removesuffix("?"))
+    return address if len(address) < 2000 else None
+
+
+def _check_form_token() -> None:
+    sent, kept = request.form.get("form_token", ""), session.get("form_token", "")
+    if not kept or not hmac.compare_digest(sent.encode(), kept.encode()):
+        raise Forbidden(
+            "This form has expired, or came from another site. Reload it and try again."
+        )
+
+
+def _is_key(offered: bytes) -> bool:
+    """Seals are compared, so that the time taken tells nothing, not even the key's length."""
+    return hmac.compare_digest(_seal(offered), _key_seal())
+
+
+def _key_seal() -> str:
+    """Empty if the key has been taken away."""
+    try:
+        key = workspace().setting(_KEY_NAME)
+    except ConfigError:
+        raise ServiceUnavailable("`.env` cannot be read. `bylgja validate` says why.") from None
+    return _seal(key.encode(errors="surrogateescape")) if key else ""
+
+
+def _seal(key: bytes) -> str:
+    """Keyed by this process's random secret, so that a cookie cannot be used to guess the key."""
+    return hmac.new(current_app.config["SECRET_KEY"], key, "sha256").hexdigest()

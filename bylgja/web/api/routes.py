@@ -1,0 +1,197 @@
+"""The API's operations. Each docstring is its summary in the OpenAPI description."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from bylgja.actions import library, runs
+from bylgja.actions.changes import change_as_json, list_changes
+from bylgja.actions.health import health
+from bylgja.actions.schedule_edits import remove_schedule
+from bylgja.actions.schedule_list import standings
+from bylgja.actions.search import search
+from bylgja.config.schedules import load_timetable
+from bylgja.model.errors import UsageError
+from bylgja.model.schedules import Schedule
+from bylgja.web import schedule_saving
+from bylgja.web.api.bodies import check_against, read_object
+from bylgja.web.api.operations import Api
+from bylgja.web.api.schemas import SCHEDULE_PAGE, SCHEMAS, named, page_of
+from bylgja.web.context import workspace
+from bylgja.web.paging import address_with, page_from, window
+from bylgja.web.parameters import Values, query_of
+from bylgja.web.schedule_keys import KEYS_BY_API_NAME, Keys, api_name, schedule_json
+from bylgja.web.triggers import triggers
+
+Json = dict[str, Any]
+
+_PAGING = ("limit", "offset")
+_SEARCH = ("q", "destination", "service", "source", "vertical", "where", "since", "include_removed")
+
+api = Api()
+
+
+@api.operation("GET /schedules", SCHEDULE_PAGE, query=_PAGING)
+def list_schedules(asked: Values) -> Json:
+    """List the schedules."""
+    timetable = load_timetable(workspace())
+    found = standings(workspace(), list(timetable.schedules.values())[asked["offset"] :])
+    return _page(map(schedule_json, found), asked) | {"problems": list(map(str, timetable.errors))}
+
+
+@api.operation("POST /schedules", named("Schedule"), status=201, body="NewSchedule")
+def create_schedule() -> Json:
+    """Add a schedule to schedule.yaml."""
+    body = _schedule_body("NewSchedule")
+    return _shown(schedule_saving.create(workspace(), body["name"], _keys_in(body)))
+
+
+@api.operation("GET /schedules/<id>", named("Schedule"))
+def get_schedule(name: str) -> Json:
+    """Show a schedule. Its id is its name."""
+    return _shown(load_timetable(workspace()).find(name))
+
+
+@api.operation("PATCH /schedules/<id>", named("Schedule"), body="ScheduleChanges")
+def change_schedule(name: str) -> Json:
+    """Change some of a schedule's values. Null puts one back to its default."""
+    body = _schedule_body("ScheduleChanges")
+    if body.get("name", name) != name:
+        raise UsageError("name: is the schedule's id, and stays. Add another, and delete this one.")
+    return _shown(schedule_saving.update(workspace(), name, _keys_in(body)))
+
+
+@api.operation("DELETE /schedules/<id>", None, status=204)
+def delete_schedule(name: str) -> None:
+    """Remove a schedule. Its runs and records stay."""
+    remove_schedule(workspace(), name)
+
+
+@api.operation("POST /schedules/<id>/trigger", named("Triggered"), status=202)
+def trigger_schedule(name: str) -> Json:
+    """Start a schedule now, even if it is off, and answer without waiting for its runs."""
+    triggers().start(workspace(), name)
+    return {"id": name, "status": "started"}
+
+
+@api.operation("PATCH /schedules/<id>/toggle", named("Schedule"), body="Toggle")
+def toggle_schedule(name: str) -> Json:
+    """Switch a schedule on or off."""
+    return _shown(schedule_saving.update(workspace(), name, _keys_in(_body("Toggle"))))
+
+
+@api.operation("GET /records", page_of("Record"), query=(*_SEARCH, "sort", "fields", *_PAGING))
+def list_records(asked: Values) -> Json:
+    """Search the records."""
+    return _page(search(workspace(), query_of(asked), **window(asked)).records, asked)
+
+
+@api.operation(
+    "GET /changes", page_of("Change"), query=("source", "key", "since", "after", "limit")
+)
+def list_events(asked: Values) -> Json:
+    """List what was added, changed, removed or returned, oldest first."""
+    filters = {name: asked[name] for name in ("key", "since", "after")}
+    found = list_changes(workspace(), asked["source"], **filters, limit=asked["limit"] + 1)
+    events = list(map(change_as_json, found))
+    items = events[: asked["limit"]]
+    return {
+        "items": items,
+        "next": address_with(after=items[-1]["id"]) if events != items else None,
+    }
+
+
+@api.operation("GET /runs", page_of("Run"), query=("source", "status", "since", *_PAGING))
+def list_runs(asked: Values) -> Json:
+    """List the runs, newest first."""
+    found = runs.list_runs(
+        workspace(), asked["source"], status=asked["status"], since=asked["since"], **window(asked)
+    )
+    return _page((run.as_json() for run in found), asked)
+
+
+@api.operation("GET /runs/<id>", named("Run"))
+def get_run(run_id: str) -> Json:
+    """Show a run. The start of its id is enough."""
+    return runs.get_run(workspace(), run_id).as_json()
+
+
+@api.operation("GET /health", page_of("Health"), query=("source", *_PAGING))
+def list_health(asked: Values) -> Json:
+    """Say how each source is doing, worst first."""
+    found = health(workspace(), asked["source"])[asked["offset"] :]
+    return _page((each.as_json() for each in found), asked)
+
+
+@api.operation("GET /urls", page_of("Url"), query=("tag", *_PAGING))
+def list_urls(asked: Values) -> Json:
+    """List the library's URLs, each with its route and last result."""
+    found = library.list_urls(workspace(), asked["tag"], **window(asked))
+    return _page((each.as_json() for each in found), asked)
+
+
+@api.operation("POST /urls", named("AddedUrls"), body="NewUrls")
+def add_urls() -> Json:
+    """Add URLs to the library. Bad ones are listed and the rest go in; all bad is an error."""
+    body = _body("NewUrls")
+    result = library.add_urls(workspace(), body["urls"], body.get("tags", ()))
+    if not (result.added or result.known):
+        raise UsageError("\n".join(map(str, result.rejected)))
+    rejected = [{"value": each.value, "message": each.message} for each in result.rejected]
+    counts = {"added": result.added, "known": result.known, "repeated": result.repeated}
+    return {**counts, "rejected": rejected}
+
+
+@api.operation("DELETE /urls", named("ChangedUrls"), query=("url", "tag"))
+def remove_urls(asked: Values) -> Json:
+    """Take the named URLs, and those with a named tag, out of the library. Their records stay."""
+    return {"count": library.remove_urls(workspace(), asked["url"], asked["tag"])}
+
+
+@api.operation("POST /urls/tag", named("ChangedUrls"), body="UrlTags")
+def tag_urls() -> Json:
+    """Give tags to URLs."""
+    return {"count": library.tag_urls(workspace(), **_body("UrlTags"))}
+
+
+@api.operation("POST /urls/untag", named("ChangedUrls"), body="UrlTags")
+def untag_urls() -> Json:
+    """Take tags from URLs."""
+    return {"count": library.untag_urls(workspace(), **_body("UrlTags"))}
+
+
+@api.operation("GET /openapi.json", {"type": "object"})
+def describe() -> Json:
+    """Describe this API."""
+    return api.description()
+
+
+def _page(found: Iterable[object], asked: Values) -> Json:
+    page = page_from(found, asked)
+    return {"items": page.items, "next": page.next}
+
+
+def _shown(schedule: Schedule) -> Json:
+    [standing] = standings(workspace(), [schedule])
+    return schedule_json(standing)
+
+
+def _body(schema: str) -> Json:
+    body = read_object()
+    check_against(body, SCHEMAS[schema])
+    return body
+
+
+def _schedule_body(schema: str) -> Json:
+    """A key may also be spelled as in schedule.yaml."""
+    body = read_object()
+    for key in KEYS_BY_API_NAME.values():
+        if key in body and (name := api_name(key)) != key:
+            if name in body:
+                raise UsageError(f"{key}: is another spelling of {name}. Send one of them.")
+            body[name] = body.pop(key)
+    check_against(body, SCHEMAS[schema])
+    return body
+
+
+def _keys_in(body: Json) -> Keys:
+    return {KEYS_BY_API_NAME[name]: body[name] for name in body if name in KEYS_BY_API_NAME}

@@ -1,0 +1,159 @@
+"""The JSON Schemas of what the API takes and gives."""
+
+from typing import Any, get_args
+
+from bylgja.config.schedule_settings import schedule_schema
+from bylgja.model.health import State
+from bylgja.model.library import Result
+from bylgja.model.records import ChangeKind
+from bylgja.model.runs import Cause, Mode, Status, Stop
+from bylgja.web.schedule_keys import CUSTOM, KEYS_BY_API_NAME
+
+Schema = dict[str, Any]
+
+_MOST_URLS = 10_000
+_TEXT: Schema = {"type": "string"}
+_TIME: Schema = {"type": "string", "format": "date-time"}
+_COUNT: Schema = {"type": "integer"}
+_NUMBER: Schema = {"type": "number"}
+_SWITCH: Schema = {"type": "boolean"}
+_TEXTS: Schema = {"type": "array", "items": _TEXT}
+_TAGS: Schema = {**_TEXTS, "maxItems": 200}
+_URLS: Schema = {**_TEXTS, "minItems": 1, "maxItems": _MOST_URLS}
+_SHARES: Schema = {"type": "object", "additionalProperties": _NUMBER}
+
+
+def named(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def page_of(name: str, **more: Schema) -> Schema:
+    following = {**_or_null(_TEXT), "description": "The path of the next page; null on the last."}
+    return _object(items=_list(named(name)), next=following, **more)
+
+
+def _object(**properties: Schema) -> Schema:
+    return _taking(properties, *properties)
+
+
+def _taking(properties: dict[str, Schema], *required: str) -> Schema:
+    closed = {"type": "object", "additionalProperties": False}
+    return {**closed, "properties": properties, "required": list(required)}
+
+
+def _list(item: Schema) -> Schema:
+    return {"type": "array", "items": item}
+
+
+def _one_of(words: object) -> Schema:
+    return {"enum": list(get_args(words))}
+
+
+def _or_null(schema: Schema) -> Schema:
+    if "enum" in schema:
+        return {**schema, "enum": [*schema["enum"], None]}
+    types = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
+    return {**schema, "type": [*types, "null"]}
+
+
+def _schedule_settings() -> dict[str, Schema]:
+    """The rules of schedule.yaml, where null takes a key away."""
+    rules = schedule_schema()["$defs"]["schedule"]["properties"]
+    settings = {name: rules[key] for name, key in KEYS_BY_API_NAME.items()}
+    settings["frequency"] = {**rules["frequency"], "enum": [*rules["frequency"]["enum"], CUSTOM]}
+    settings["tagFilters"] = {**_TAGS, "description": rules["tags"]["description"]}
+    return {name: _or_null(rule) for name, rule in settings.items()} | {"isEnabled": _SWITCH}
+
+
+_SETTINGS = {"name": {**_TEXT, "maxLength": 120}, **_schedule_settings()}
+_STATE = {
+    name: {**schema, "readOnly": True}
+    for name, schema in {
+        "id": _TEXT,
+        "hasPingUrl": _SWITCH,
+        "description": _TEXT,
+        "sources": _TEXTS,
+        "nextRunAt": _or_null(_TIME),
+        "lastRunAt": _or_null(_TIME),
+        "lastStatus": _or_null(_one_of(Status)),
+        "overdueSince": _or_null(_TIME),
+    }.items()
+}
+_RECORD_COUNTS = ("processed", "added", "updated", "changed", "skipped", "removed", "held")
+
+SCHEMAS: dict[str, Schema] = {
+    "Error": _object(error=_object(status=_COUNT, message=_TEXT)),
+    "Schedule": _object(
+        **{name: rule for name, rule in _SETTINGS.items() if not rule.get("writeOnly")}, **_STATE
+    ),
+    "NewSchedule": _taking(_SETTINGS | _STATE, "name"),
+    "ScheduleChanges": _taking(_SETTINGS | _STATE),
+    "Toggle": _object(isEnabled=_SWITCH),
+    "Triggered": _object(id=_TEXT, status={"const": "started"}),
+    "Record": {
+        "type": "object",
+        "description": "The source's fields, then these. `fields` narrows both.",
+        "properties": {
+            **dict.fromkeys(("_source", "_key", "_url"), _TEXT),
+            "_vertical": _or_null(_TEXT),
+            **dict.fromkeys(("_first_seen_at", "_changed_at"), _TIME),
+            **dict.fromkeys(("_crawled_at", "_removed_at"), _or_null(_TIME)),
+        },
+    },
+    "Change": _object(
+        id=_COUNT,
+        at=_TIME,
+        **dict.fromkeys(("run_id", "source", "key", "url"), _TEXT),
+        kind=_one_of(ChangeKind),
+        fields={"type": "object", "additionalProperties": _object(old={}, new={})},
+    ),
+    "Run": _object(
+        run_id=_TEXT,
+        source=_TEXT,
+        mode=_one_of(Mode),
+        **dict.fromkeys(("vertical", "schedule", "detail", "next_step"), _or_null(_TEXT)),
+        started_at=_TIME,
+        finished_at=_or_null(_TIME),
+        duration_seconds=_or_null(_NUMBER),
+        status=_one_of(Status),
+        stopped_by=_or_null(_one_of(Stop)),
+        cause=_or_null(_one_of(Cause)),
+        complete=_SWITCH,
+        requests=_COUNT,
+        **{f"records_{name}": _COUNT for name in _RECORD_COUNTS},
+        coverage=_SHARES,
+        uniform_fields=_TEXTS,
+        errors=_list(_object(url=_or_null(_TEXT), kind=_TEXT, message=_TEXT)),
+        error_count=_COUNT,
+        warnings=_TEXTS,
+        max_items=_or_null(_COUNT),
+        timeout_seconds=_NUMBER,
+        accepted=_SWITCH,
+    ),
+    "Health": _object(
+        source=_TEXT,
+        state=_one_of(State),
+        cause=_or_null(_one_of(Cause)),
+        **dict.fromkeys(("detail", "next_step"), _or_null(_TEXT)),
+        **dict.fromkeys(("last_success_at", "next_run_at"), _or_null(_TIME)),
+    ),
+    "Url": _object(
+        url=_TEXT,
+        tags=_TEXTS,
+        meta={"type": "object"},
+        added_at=_TIME,
+        last_result=_or_null(_one_of(Result)),
+        last_crawled_at=_or_null(_TIME),
+        **dict.fromkeys(("route", "last_message", "last_run_id", "last_source"), _or_null(_TEXT)),
+    ),
+    "NewUrls": _taking({"urls": _URLS, "tags": _TAGS}, "urls"),
+    "AddedUrls": _object(
+        **dict.fromkeys(("added", "known", "repeated"), _COUNT),
+        rejected=_list(_object(value=_TEXT, message=_TEXT)),
+    ),
+    "UrlTags": _object(urls=_URLS, tags=_TAGS),
+    "ChangedUrls": _object(count=_COUNT),
+}
+SCHEDULE_PAGE = page_of(
+    "Schedule", problems={**_TEXTS, "description": "Why other schedules are broken and left out."}
+)

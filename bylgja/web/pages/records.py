@@ -1,0 +1,74 @@
+"""Record search, a record with its history, and the change feed."""
+
+from functools import partial
+from typing import get_args
+
+from flask import Blueprint, render_template
+from flask.typing import ResponseReturnValue
+
+from bylgja.actions.history import latest_changes, record_history, values_now
+from bylgja.actions.overview import all_sources
+from bylgja.actions.search import search
+from bylgja.model.errors import UsageError
+from bylgja.model.query import META_FIELDS
+from bylgja.model.records import ChangeKind
+from bylgja.web.charts import history_lines
+from bylgja.web.context import workspace
+from bylgja.web.display import title_of
+from bylgja.web.errors import explain
+from bylgja.web.paging import page_from, window
+from bylgja.web.parameters import query_of, read_parameters
+
+_SEARCH = ("q", "source", "where", "sort", "include_removed", "limit", "offset")
+
+pages = Blueprint("records", __name__)
+
+
+@pages.get("/records")
+def listing() -> ResponseReturnValue:
+    render = partial(render_template, "records.html", sources=all_sources(workspace()))
+    try:
+        asked = read_parameters(_SEARCH)
+        query = query_of(asked)
+        found = search(workspace(), query, **window(asked))
+    except UsageError as error:
+        status, message = explain(error)
+        return render(page=None, error=message), status
+    # The fields that were asked about are the ones to show first.
+    named = [each.fields[0] for each in query.conditions] + (
+        [query.sort.field] if query.sort else []
+    )
+    return render(page=page_from(found.records, asked), named=named)
+
+
+@pages.get("/record")
+def one() -> str:
+    asked = read_parameters(("source", "key"))
+    if len(asked["source"]) != 1 or asked["key"] is None:
+        raise UsageError("A record's address needs one source and a key. Find it under Records.")
+    history = record_history(workspace(), asked["source"][0], asked["key"])
+    record = history.record
+    return render_template(
+        "record.html",
+        record=record,
+        fields={name: value for name, value in record.items() if name not in META_FIELDS},
+        history=history,
+        lines=list(history_lines(record, history.changes)),
+    )
+
+
+@pages.get("/changes")
+def changes() -> str:
+    asked = read_parameters(("source", "kind", "limit", "offset"))
+    found = latest_changes(workspace(), asked["source"], kind=asked["kind"], **window(asked))
+    titles = {
+        change.id: title_of({**values, "_key": change.key})
+        for change, values in zip(found, values_now(workspace(), found), strict=True)
+    }
+    return render_template(
+        "changes.html",
+        titles=titles,
+        page=page_from(found, asked),
+        sources=all_sources(workspace()),
+        kinds=get_args(ChangeKind),
+    )

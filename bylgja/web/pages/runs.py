@@ -1,0 +1,50 @@
+"""The health of every source, and the runs behind it."""
+
+from collections import Counter
+from typing import get_args
+
+from flask import Blueprint, render_template
+
+from bylgja.actions.health import health, system_health
+from bylgja.actions.overview import all_sources, recent_runs
+from bylgja.actions.run_log import run_log
+from bylgja.actions.runs import get_run, list_runs
+from bylgja.model.runs import Status
+from bylgja.web.charts import RUNS_CHARTED, run_bars
+from bylgja.web.context import workspace
+from bylgja.web.paging import page_from, window
+from bylgja.web.parameters import read_parameters
+
+pages = Blueprint("runs", __name__)
+
+
+@pages.get("/")
+def overview() -> str:
+    sources = health(workspace())
+    runs = recent_runs(workspace(), (each.source for each in sources), RUNS_CHARTED)
+    return render_template(
+        "overview.html",
+        sources=sources,
+        states=Counter(each.state for each in sources),
+        system=[each for each in system_health(workspace()) if each.state != "ok"],
+        bars={source: run_bars(recent) for source, recent in runs.items()},
+        slots=RUNS_CHARTED,
+    )
+
+
+@pages.get("/runs")
+def listing() -> str:
+    asked = read_parameters(("source", "status", "limit", "offset"))
+    found = list_runs(workspace(), asked["source"], status=asked["status"], **window(asked))
+    return render_template(
+        "runs.html",
+        page=page_from(found, asked),
+        sources=all_sources(workspace()),
+        statuses=get_args(Status),
+    )
+
+
+@pages.get("/runs/<run_id>")
+def one(run_id: str) -> str:
+    run = get_run(workspace(), run_id)
+    return render_template("run.html", run=run, log=run_log(workspace(), run))

@@ -1,0 +1,136 @@
+"""The parameters of a query string: how each is read, and how it is described."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from flask import request
+
+from bylgja.model import clock
+from bylgja.model.conditions import parse_condition
+from bylgja.model.errors import UsageError, did_you_mean
+from bylgja.model.query import Query, Sort, shortcut
+from bylgja.model.records import ChangeKind
+from bylgja.model.runs import Status
+from bylgja.model.text import shorten
+
+_LONGEST_VALUE = 8000
+_MOST_REPEATS = 100
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    description: str
+    schema: Mapping[str, object]
+    read: Callable[[str], object]  # raises ValueError with the fix
+    default: object = None
+    repeats: bool = False
+
+
+def _text(
+    description: str, read: Callable[[str], object] = str, repeats: bool = False
+) -> Parameter:
+    return Parameter(description, {"type": "string"}, read, repeats=repeats)
+
+
+def _whole(description: str, least: int, most: int, default: int) -> Parameter:
+    def read(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,19}", text) or not least <= int(text) <= most:
+            raise ValueError(
+                f"{shorten(text, 40)!r} is not a whole number from {least} to {most:,}"
+            )
+        return int(text)
+
+    schema = {"type": "integer", "minimum": least, "maximum": most, "default": default}
+    return Parameter(description, schema, read, default)
+
+
+def _choice(description: str, words: Sequence[str]) -> Parameter:
+    def read(text: str) -> str:
+        if text not in words:
+            raise ValueError(f"{shorten(text, 40)!r} is not one of {', '.join(words)}")
+        return text
+
+    return Parameter(description, {"type": "string", "enum": list(words)}, read)
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise ValueError(f"{shorten(text, 40)!r} is neither true nor false")
+    return text.lower() in ("true", "1")
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+
+
+PARAMETERS = {
+    "limit": _whole("How many items a page holds.", 1, 1000, 50),
+    "offset": _whole("How many items to pass over.", 0, 1_000_000_000, 0),
+    "after": _whole("Only events with a higher id.", 0, 2**63 - 1, 0),
+    "source": _text("Only this source.", repeats=True),
+    "vertical": _text("Only the sources of this vertical."),
+    "q": _text("Words that must all be there. `word*` is a prefix."),
+    "destination": _text("Words in the field `destination` or `destinations`."),
+    "service": _text("Words in the field `service` or `services`."),
+    "where": _text("A condition, such as `price<100`.", parse_condition, repeats=True),
+    "sort": _text("A field; with `-` before it, largest first.", Sort.parse),
+    "fields": _text("Only these fields, with commas between them.", _names),
+    "include_removed": Parameter("Removed records too.", {"type": "boolean"}, _switch, False),
+    "since": _text(
+        "A date, a time, or a duration such as `7d`.",
+        lambda text: clock.parse_since(text, clock.now()),
+    ),
+    "key": _text("A record's `_key`."),
+    "kind": _choice("Only events of this kind.", get_args(ChangeKind)),
+    "status": _choice("Only runs in this state.", get_args(Status)),
+    "tag": _text("Only URLs with this tag; with several, any of them.", repeats=True),
+    "url": _text("A URL in the library.", repeats=True),
+}
+
+
+def read_parameters(names: Sequence[str]) -> Values:
+    """The request's values for `names`; a blank one counts as absent. Raises UsageError."""
+    return {name: _read(name, PARAMETERS[name]) for name in names}
+
+
+def refuse_others(names: Sequence[str]) -> None:
+    """A mistyped filter must not pass for no filter."""
+    for name in request.args:
+        if name not in names:
+            known = f" The parameters here are: {', '.join(names)}." if names else " It takes none."
+            advice = did_you_mean(name[:100], names) or known
+            raise UsageError(f"This route has no parameter {shorten(name, 100)!r}.{advice}")
+
+
+def query_of(values: Values) -> Query:
+    nouns = (noun for noun in ("destination", "service") if values.get(noun))
+    return Query(
+        text=values["q"] or "",
+        conditions=(*values["where"], *(shortcut(noun, values[noun]) for noun in nouns)),
+        sources=values["source"],
+        vertical=values.get("vertical"),
+        since=values.get("since"),
+        include_removed=values["include_removed"],
+        sort=values["sort"],
+        fields=values.get("fields") or (),
+    )
+
+
+def _read(name: str, parameter: Parameter) -> object:
+    texts = [text for text in request.args.getlist(name) if text.strip()]
+    most = _MOST_REPEATS if parameter.repeats else 1
+    try:
+        if len(texts) > most:
+            raise ValueError(f"it is given {len(texts)} times, and the limit is {most}")
+        if any(len(text) > _LONGEST_VALUE for text in texts):
+            raise ValueError(f"it is longer than the limit of {_LONGEST_VALUE:,} characters")
+        if any("\0" in text for text in texts):
+            raise ValueError("it holds a null character")
+        values = tuple(map(parameter.read, texts))
+    except ValueError as error:
+        raise UsageError(f"Cannot read the parameter {name!r}: {error}.") from None
+    return values if parameter.repeats else next(iter(values), parameter.default)

@@ -1,0 +1,42 @@
+import pytest
+
+from bylgja.web.app import create_app
+from tests.support.shop import Shop
+from tests.web.clients import KEY, ApiClient, Dashboard
+
+SCHEDULES = """\
+# Ours. Keep this comment.
+defaults: {timezone: UTC}
+verticals:
+  retail:
+    full_crawl: "0 3 * * 0"
+schedules:
+  prices:
+    source: shop  # and this one
+    frequency: daily
+    at: "09:00"
+"""
+
+
+@pytest.fixture
+def shop(site, home):
+    home.workspace.env_file.write_text(f"BYLGJA_API_KEY={KEY}\n")
+    home.workspace.schedule_file.write_text(SCHEDULES)
+    return Shop(site, home, count=3)
+
+
+@pytest.fixture
+def app(home, shop):
+    return create_app(lambda: home.workspace)
+
+
+@pytest.fixture
+def api(app):
+    return ApiClient(app)
+
+
+@pytest.fixture
+def dashboard(app):
+    dashboard = Dashboard(app)
+    dashboard.sign_in()
+    return dashboard
