@@ -73,7 +73,8 @@ class Agenda:
 
     def admit_reached(self) -> None:
         """Nothing else is left: queue what had to wait, the longest unvisited first."""
-        self._reached.sort(key=lambda each: each[0])
+        # Of two entries for one record, the resumed one comes later in the listing.
+        self._reached.sort(key=lambda each: (each[0], bool(each[1] and each[1].is_resumed)))
         self._pages.extend((leg, deque([entry])) for _, leg, entry in self._reached)
         self.waiting += len(self._reached)
         self._reached, self.reached_since = [], None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from bylgja.crawl.agenda import Agenda
@@ -14,6 +15,7 @@ from bylgja.crawl.findings import Findings
 from bylgja.crawl.freshness import Freshness
 from bylgja.crawl.guard import Guard
 from bylgja.crawl.history import History
+from bylgja.crawl.holding import Holding
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.journal import Journal
@@ -23,14 +25,13 @@ from bylgja.crawl.listings import Listings
 from bylgja.crawl.loop import Loop
 from bylgja.crawl.parsing import Parsing
 from bylgja.crawl.pool import FetchPool
-from bylgja.crawl.removals import Absentees, sort_out
+from bylgja.crawl.removals import Removals
 from bylgja.crawl.stopping import Interrupted, Stopper
 from bylgja.crawl.verdict import judged, status_of
 from bylgja.crawl.walk import Walk
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
 from bylgja.model.errors import StorageError
-from bylgja.model.records import Record
 from bylgja.model.runs import Run, Stop
 from bylgja.model.text import count_of
 from bylgja.store.store import Store
@@ -53,12 +54,14 @@ class Crawl:
         self._fetcher, self._stopper, self._findings = fetcher, stopper, findings
         self._pool: FetchPool[Any] = FetchPool(fetcher.fetch, source.request.concurrency)
         self._parsing = parsing = Parsing(source, stopper)
-        self._identities = identities = Identities(source, store)
-        self._leftovers = leftovers = Leftovers(source, store, fetcher.trusts, job.is_library)
+        self._fingerprint = extraction_fingerprint(source)
+        self._identities = identities = Identities(source, store, self._fingerprint)
+        self._leftovers = leftovers = Leftovers(job, store, fetcher.trusts)
         self._journal = Journal(store, leftovers, lambda run: report(run, self._agenda.listed))
         self._history = History(run.run_id, source.volatile_names)
-        self._tally = store.records.tally(source.name)
-        self._guard = None if order.accept else Guard.of(source, self._tally, job.is_library)
+        tally = store.records.tally(source.name)
+        guard = None if order.accept else Guard.of(source, tally, job.is_library)
+        self._removals = Removals(job, store, guard, self._journal, findings)
         self._keeps_place = order.mode in ("full", "incremental")
         self._bookmark = bookmark = leftovers.bookmark() if self._keeps_place else None
 
@@ -69,10 +72,9 @@ class Crawl:
         since = bookmark.since if bookmark else None
         self._agenda = agenda = Agenda(identities, parsing.item, leftovers, findings, since)
         freshness = self._freshness()
-        drafts = Drafts(
-            source, identities, freshness.fingerprint, lambda url: store.library.holds(url)
-        )
-        self._ledger = Ledger(drafts, parsing, self._history, self._guard, self._journal, findings)
+        drafts = Drafts(source, identities, self._fingerprint, store.library.holds)
+        holding = Holding(guard, parsing, self._journal, findings)
+        self._ledger = Ledger(drafts, parsing, self._history, holding, self._journal, findings)
         is_shallow = order.mode == "shallow"
         self._details = Details(
             identities, agenda, freshness, parsing, self._pool.submit, is_shallow
@@ -90,24 +92,23 @@ class Crawl:
 
     def run(self) -> Run:
         self._prepare()
-        absentees = Absentees()
         try:
             self._loop.run(self._commit_if_due)
             self._loop.settle_early(is_last_chance=True)
             self._ledger.close()
-            absentees = self._find_absentees()
+            self._look_for_absent()
         except Interrupted:
             self._leave_stuck_page()
         finally:
             self._fetcher.stop()
             self._pool.close()
             self._details.second_parser.close()
-        return self._finish(absentees)
+        return self._finish()
 
     def _freshness(self) -> Freshness:
         skips = self._order.mode in ("incremental", "retry")
         return Freshness(
-            extraction_fingerprint(self._source),
+            self._fingerprint,
             self._parsing.detail_reads_listing,
             self._job.run.started_at - timedelta(self._order.max_age_days) if skips else None,
             self._leftovers.failed_at,
@@ -168,65 +169,41 @@ class Crawl:
         is_whole = self._loop.is_finished and not (walk.has_gaps or walk.hit_max_pages)
         return is_whole and self._order.mode != "retry" and not self._job.is_library
 
+    @property
     def _may_remove(self) -> bool:
-        return (
-            self._source.track_removals
-            and self._order.mode != "shallow"
-            and (
-                self._order.accept
-                or status_of(self._job.run, self._findings, self._source) != "failed"
-            )
-        )
+        has_failed = status_of(self._job.run, self._findings, self._source) == "failed"
+        return not has_failed and self._order.mode != "shallow"
 
-    def _is_ours_to_remove(self, record: Record) -> bool:
-        return self._job.is_library or not self._store.library.holds(record.url)
+    def _look_for_absent(self) -> None:
+        if self._is_complete and self._may_remove and not self._ledger.has_unidentified:
+            self._commit()
+            ask_all = partial(self._loop.ask_all, between=self._commit_if_due)
+            self._removals.look_for_absent(self._listings, ask_all)
 
-    def _find_absentees(self) -> Absentees:
-        if not (self._is_complete and self._may_remove()) or self._ledger.unidentified:
-            return Absentees()
-        self._commit()
-        records = self._store.records.unlisted(self._source.name, self._journal.listed_ids)
-        unlisted = list(filter(self._is_ours_to_remove, records))
-        if any(record.times_unlisted for record in unlisted):
-            # Records are about to be removed on the listing's word alone: make sure that it ended.
-            steps = ((step, step.request) for step in self._walk.after_empty_pages)
-            outcomes = list(self._loop.ask_all(steps, self._commit_if_due))
-            if any(self._listings.has_hole(*outcome) for outcome in outcomes):
-                return Absentees()
-        return sort_out(
-            unlisted,
-            lambda requests: self._loop.ask_all(requests, self._commit_if_due),
-            self._leftovers.unmasked,
-        )
-
-    def _removing(self, absentees: Absentees, stopped_by: Stop | None) -> list[Record]:
-        if stopped_by in ("timeout", "signal") or not self._may_remove():
-            return []
-        gone = filter(self._is_ours_to_remove, self._ledger.gone)
-        leaving = [*gone, *absentees.gone, *absentees.twice]
-        # A run that has seen only a sample must let it speak for the whole source.
-        is_sample = stopped_by or self._job.is_library
-        among = len(self._journal.listed_ids) if is_sample else self._tally.live
-        if self._guard and self._guard.holds_removal(len(leaving), among):
-            self._findings.held_removals = len(leaving)
-            return []
-        return leaving
+    def _remove(self, stopped_by: Stop | None) -> None:
+        removals, gone = self._removals, self._ledger.gone
+        removing = []
+        if self._may_remove and stopped_by != "signal":
+            is_sample = bool(stopped_by) or self._job.is_library
+            removing = removals.decide((record for _, record in gone), is_sample)
+        for write in (*removals.marks, *(self._history.remove(r, clock.now()) for r in removing)):
+            self._journal.write(write)
+        self._findings.removed = len(removing)
+        for visit, record in gone:
+            if removing or not removals.applies_to(record):
+                self._leftovers.clear(visit)
 
     def _stopped_by(self) -> Stop | None:
-        is_cut = not self._loop.is_finished or self._pool.pending
-        if is_cut and self._ledger.taken + self._findings.held_pages == self._order.max_items:
+        if self._loop.was_capped:
             return "max_items"
-        if is_cut or self._findings.error_kinds["stuck"]:
+        if not self._loop.is_finished or self._pool.pending or self._findings.error_kinds["stuck"]:
             return self._stopper.reason
         return "max_pages" if self._walk.hit_max_pages else None
 
-    def _finish(self, absentees: Absentees) -> Run:
+    def _finish(self) -> Run:
         """Removals are stored with the verdict, so a run that dies has removed nothing."""
         stopped_by = self._stopped_by()
-        removing = self._removing(absentees, stopped_by)
-        self._findings.removed = len(removing)
-        for write in (*absentees.marks, *(self._history.remove(r, clock.now()) for r in removing)):
-            self._journal.write(write)
+        self._remove(stopped_by)
         self._findings.warnings += self._fetcher.warnings
         is_complete = self._is_complete and stopped_by is None
         run = replace(self._so_far(), stopped_by=stopped_by, complete=is_complete)

@@ -19,6 +19,7 @@ def extraction_fingerprint(source: Source) -> str:
         [
             source.fields,
             source.listing_fields,
+            source.listing_names,
             source.batch_fields,
             source.key,
             source.render_mode,

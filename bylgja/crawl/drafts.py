@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bylgja.config.source import Source
+from bylgja.crawl.history import differences
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.visits import Visit
 from bylgja.model.extraction import Item
@@ -48,7 +49,10 @@ class Drafts:
     def shallow(self, visit: Visit, key: str, listed: Item, at: datetime) -> Record:
         """From the listing alone. It is not fresh, and keeps all that its page gave."""
         if visit.known:
-            return _with_listing(visit.known, listed)
+            record = _with_listing(visit.known, listed)
+            # The stored signal no longer describes the stored values, whatever the site does next.
+            is_same = not differences(visit.known.values, record.values, self.source.volatile_names)
+            return record if is_same else replace(record, signal="")
         if not self.source.listing_fields:
             listed = replace(
                 listed,

@@ -1,7 +1,7 @@
 """The guard's rules: which losses are let through, and which are held."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bylgja.config.source import Source
@@ -18,6 +18,7 @@ class Loss:
 
     fields: frozenset[str]
     is_hollow: bool  # it lacks most of them, as a block page does
+    looks_blocked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Guard:
 
     @classmethod
     def of(cls, source: Source, tally: Tally, is_library: bool) -> "Guard":
-        page_fields = frozenset(source.page_names).difference(source.listing_names)
+        page_fields = frozenset(source.field_names).difference(source.listing_names)
 
         def is_usual(name: str) -> bool:
             # Records that only a shallow run has seen say nothing about a page's fields.
@@ -54,16 +55,22 @@ class Guard:
         )
         return Loss(lacking, is_hollow)
 
-    def overwritten(self, old: Record | None, new: Record) -> Loss | None:
-        """Every usual value of the page is another. That is a loss only if it is a block page."""
-        names = self.usual & self.page_fields & old.filled if old else frozenset()
-        return Loss(names, is_hollow=True) if names and _all_differ(names, old, new) else None
+    def suspect_fields(self, old: Record | None, new: Record) -> frozenset[str]:
+        """Fields in doubt though nothing usual is lacking. Only a block page makes them a loss.
 
-    def held(self, losses: Sequence[Loss], pages: int) -> list[bool]:
-        """For each loss in a run that read `pages` pages, whether it is held."""
-        lacking = Counter(name for loss in losses for name in loss.fields)
-        widespread = {name for name, count in lacking.items() if count > self.max_loss * pages}
-        return [loss.is_hollow or bool(loss.fields & widespread) for loss in losses]
+        Of a known record, all its page's values if all are others. With nothing to compare, what
+        a page leaves empty if that is half or more, or the one field that it has.
+        """
+        if old and (names := self.page_fields & old.filled):
+            return names if _all_differ(names, old, new) else frozenset()
+        empty = self.page_fields - new.filled
+        if len(self.page_fields) == 1:
+            return self.page_fields
+        return empty if 2 * len(empty) >= len(self.page_fields) else frozenset()
+
+    def widespread(self, lacking: Iterable[str], pages: int) -> set[str]:
+        """The fields that too many of a run's pages lack, given each page's lacking fields."""
+        return {name for name, count in Counter(lacking).items() if count > self.max_loss * pages}
 
     def holds_removal(self, removing: int, among: int) -> bool:
         return removing >= _FEWEST_REMOVALS_HELD and removing > self.max_loss * among

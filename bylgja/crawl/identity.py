@@ -17,7 +17,8 @@ _REKEYED_AT_ONCE = 500
 
 
 class Identities:
-    def __init__(self, source: Source, store: Store) -> None:
+    def __init__(self, source: Source, store: Store, fingerprint: str) -> None:
+        self._fingerprint = fingerprint
         self._source = source
         self._store = store
         self._ignored = source.listing.ignore_params if source.listing else ()
@@ -57,23 +58,29 @@ class Identities:
         """The key fields that are null."""
         return self._rules[True].missing(values)
 
+    def linked(self, link: str | None) -> list[Record]:
+        return self._store.records.linked(self._source.name, link) if link else []
+
     def find(self, key: str | None, link: str | None, values: Values) -> Record | None:
         """The stored record with this key; with no key yet, the newest one with this link."""
         records, name = self._store.records, self._source.name
         if key is None:
-            linked = records.linked(name, link) if link else []
-            return max(self._agreeing(linked, values), key=_recency, default=None)
+            return max(self._agreeing(self.linked(link), values), key=_recency, default=None)
         if found := records.find(name, key):
             return found
         for spec in self._old_specs:
-            old_key = rule_from(spec).key(link, values)
+            rule = rule_from(spec)
+            old_key = rule.key(link and rule.link_form(link), values)
             found = records.find(name, old_key) if old_key else None
             if found and found.key_spec == spec:
                 return found
-        if self._old_specs and link:
-            old = [each for each in records.linked(name, link) if each.key_spec in self._old_specs]
-            return max(self._agreeing(old, values), key=_recency, default=None)
-        return None
+        if not (self._source.key or self._old_specs):
+            return None
+        # An edit to the config may spell the same item's key anew; its link still tells.
+        old = [each for each in self.linked(link) if self._is_from_old_config(each)]
+        return max(
+            old if len(old) == 1 else self._agreeing(old, values), key=_recency, default=None
+        )
 
     def rekey(self) -> int:
         """Give stored records the keys of today's rule. Returns how many got one.
@@ -96,15 +103,18 @@ class Identities:
     def _rekey_one(self, record: Record) -> bool:
         listing = self._source.listing
         is_linked = record.has_page or bool(listing and listing.link_selector)
-        link = record.url if is_linked else None
-        rule = self._rules[is_linked]
-        if not set(rule.names) <= set(record.values):
-            return False
-        key = rule.key(link, record.values)
+        link = canonical(record.url, self._ignored) if is_linked else None
+        rule, old_rule = self._rules[is_linked], rule_from(record.key_spec)
+        key = rule.key_after(old_rule, link, record.values)
         if key is None or (key != record.key and self._store.records.find(record.source, key)):
             return False
-        self._store.records.write([Write(record, replace(record, key=key, key_spec=rule.spec))])
+        rekeyed = replace(record, key=key, key_spec=rule.spec, url=link or record.url)
+        self._store.records.write([Write(record, rekeyed)])
         return True
+
+    def _is_from_old_config(self, record: Record) -> bool:
+        was_read_otherwise = record.fingerprint not in (self._fingerprint, "")
+        return record.key_spec in self._old_specs or (was_read_otherwise and not record.removed_at)
 
     def _agreeing(self, records: list[Record], values: Values) -> list[Record]:
         """Of the records that share a page, those that the listing's key fields allow."""

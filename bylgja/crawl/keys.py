@@ -8,6 +8,7 @@ from typing import Literal
 from bylgja.config.source import Source
 from bylgja.crawl.digests import digest
 from bylgja.model.records import Value, Values, is_filled
+from bylgja.model.urls import canonical
 
 _LONGEST_KEY = 500
 
@@ -17,12 +18,12 @@ class KeyRule:
     """By the link, by the config's `key` fields, or by all the values of a box with no link."""
 
     kind: Literal["link", "fields", "values"]
-    names: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # of fields; for a link, of the parameters to ignore
 
     @property
     def spec(self) -> str:
         """Stored with each record, so that one keyed by an earlier rule can still be found."""
-        return "link" if self.kind == "link" else json.dumps([self.kind, *self.names])
+        return json.dumps([self.kind, *self.names])
 
     def key(self, link: str | None, values: Values) -> str | None:
         """None if the link or a key field is missing."""
@@ -36,6 +37,18 @@ class KeyRule:
         key = parts[0] if len(parts) == 1 else json.dumps(parts, ensure_ascii=False)
         return key if len(key) <= _LONGEST_KEY else digest(key)
 
+    def key_after(self, old: "KeyRule", link: str | None, values: Values) -> str | None:
+        """The key of a record stored under `old`; None if what is stored does not tell."""
+        if self.kind == "link":  # parameters that were dropped cannot be put back
+            return link if old.kind != "link" or set(old.names) <= set(self.names) else None
+        added, dropped = set(self.names) - set(values), set(old.names) - set(self.names)
+        if old.kind == self.kind == "values" and len(added) == len(dropped) == 1:  # a renaming
+            return self.key(link, {**values, added.pop(): values.get(dropped.pop())})
+        return None if added else self.key(link, values)
+
+    def link_form(self, link: str) -> str:
+        return canonical(link, self.names) if self.kind == "link" else link
+
     def missing(self, values: Values) -> list[str]:
         return [name for name in self.names if not is_filled(values.get(name))]
 
@@ -44,14 +57,14 @@ def rule_for(source: Source, has_link: bool) -> KeyRule:
     if source.key:
         return KeyRule("fields", source.key)
     if has_link:
-        return KeyRule("link")
+        return KeyRule(
+            "link", tuple(sorted(source.listing.ignore_params if source.listing else ()))
+        )
     return KeyRule("values", tuple(sorted(set(source.field_names) - source.volatile_names)))
 
 
 @cache
 def rule_from(spec: str) -> KeyRule:
-    if spec == "link":
-        return KeyRule("link")
     kind, *names = json.loads(spec)
     return KeyRule(kind, tuple(names))
 

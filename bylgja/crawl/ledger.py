@@ -1,27 +1,19 @@
 """Settles each visit: a record to store, one to set aside for the guard, a note or an error."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from bylgja.crawl.drafts import Drafts
 from bylgja.crawl.findings import Findings
-from bylgja.crawl.guard import Guard, Loss
+from bylgja.crawl.guard import Loss
 from bylgja.crawl.history import History
+from bylgja.crawl.holding import Holding
 from bylgja.crawl.journal import Journal
 from bylgja.crawl.parsing import Parsing
 from bylgja.crawl.visits import AsListed, Fetched, Skipped, Visit, all_values
 from bylgja.model import clock
 from bylgja.model.extraction import Item, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Page, Refused, Validators
-from bylgja.model.records import Record, Write
-
-
-@dataclass(frozen=True, slots=True)
-class _Aside:
-    visit: Visit
-    record: Record
-    loss: Loss
-    looks_blocked: bool
-    saved_as: str
+from bylgja.model.records import Record, Values, Write
 
 
 class Ledger:
@@ -30,7 +22,7 @@ class Ledger:
         drafts: Drafts,
         parsing: Parsing,
         history: History,
-        guard: Guard | None,
+        holding: Holding,
         journal: Journal,
         findings: Findings,
     ) -> None:
@@ -38,18 +30,27 @@ class Ledger:
         self._identities = drafts.identities
         self._parsing = parsing
         self._history = history
-        self._guard = guard
+        self._holding = holding
         self._journal = journal
         self._findings = findings
-        self._aside: list[_Aside] = []
         self._keys: dict[str, int | None] = {}  # claimed by a page, with a hash of its values
-        self.gone: list[Record] = []
-        self.unidentified = 0  # items that may be any stored record
+        self._gone: list[tuple[Visit, Record]] = []
+        self._unidentified = 0
 
     @property
     def taken(self) -> int:
-        """What counts towards `-n`. A page set aside may yet be stored, so it counts too."""
-        return self._findings.processed + len(self._aside)
+        """What counts towards `-n`."""
+        return self._findings.processed + self._holding.taken
+
+    @property
+    def has_unidentified(self) -> bool:
+        """Whether an item that gave no record may be any of the stored ones."""
+        return bool(self._unidentified or self._holding.unidentified)
+
+    @property
+    def gone(self) -> list[tuple[Visit, Record]]:
+        """Live records whose page answered 404 or 410, and that no other page has shown."""
+        return [(visit, record) for visit, record in self._gone if record.key not in self._keys]
 
     def settle(self, visit: Visit) -> None:
         match visit.result:
@@ -70,22 +71,8 @@ class Ledger:
 
     def close(self) -> None:
         """Now that the run's pages are all in, hold or store those that were set aside."""
-        if self._guard is None:
-            return
-        findings, asides = self._findings, self._aside
-        self._aside = []
-        verdicts = self._guard.held([aside.loss for aside in asides], findings.pages)
-        for aside, is_held in zip(asides, verdicts, strict=True):
-            if is_held:
-                missing = ", ".join(sorted(aside.loss.fields))
-                self._journal.note(aside.visit.entry, "held", f"it lacks {missing}")
-                findings.held_pages += 1
-                findings.held_sample = findings.held_sample or aside.saved_as
-                findings.held_blocked += aside.looks_blocked
-                findings.held_fields.update(aside.loss.fields)
-                self.unidentified += not (aside.visit.known or aside.visit.link)
-            else:
-                self._store(aside.visit, aside.record)
+        for visit, record in self._holding.release():
+            self._store(visit, record)
 
     def _read(self, visit: Visit, item: Item | Unreadable, page: Page | None) -> None:
         if isinstance(item, Unreadable):
@@ -97,15 +84,33 @@ class Ledger:
             names = ", ".join(self._identities.missing(values))
             self._fail(visit, "key", f"the key field {names} is empty", page)
             return
-        if not self._claim(key, item):
-            return
-        if visit.key is None:
-            visit.known = self._identities.find(key, visit.link, values)
-        if visit.known and visit.known.key != key and self._journal.is_listed(visit.known):
-            visit.known = None  # another item has already taken over this record of an old key
         self._findings.unconverted(item.unconverted)
         validators = page.validators if page else Validators()
-        self._offer(visit, self._drafts.crawled(visit, key, item, validators, clock.now()), page)
+        # It is judged against its link's record first: a block page's key says nothing.
+        linked = visit.known
+        record = self._drafts.crawled(visit, key, item, validators, clock.now())
+        loss = self._holding.loss(linked, record, page)
+        if loss and loss.is_hollow:
+            self._untouched(visit)
+            self._set_aside(visit, record, loss, page)
+            return
+        if not self._claim(key, item):
+            return
+        visit.known = self._owner_of(key, visit, values)
+        if visit.known is not linked:
+            record = self._drafts.crawled(visit, key, item, validators, clock.now())
+            loss = self._holding.loss(visit.known, record, page)
+            if loss and linked:
+                self._journal.mark_listed(linked)
+        self._offer(visit, record, loss, page)
+
+    def _owner_of(self, key: str, visit: Visit, values: Values) -> Record | None:
+        """The stored record that this key continues."""
+        known = visit.known
+        if visit.key is None and not (known and known.key == key):
+            known = self._identities.find(key, visit.link, values)
+        is_taken_over = known and known.key != key and self._journal.is_listed(known)
+        return None if is_taken_over else known
 
     def _relisted(self, visit: Visit) -> None:
         """The listing is all that is new: the page answered 304, or the run is shallow."""
@@ -120,36 +125,35 @@ class Ledger:
         elif self._claim(key, None):
             self._findings.unconverted(listed.unconverted)
             if known and isinstance(visit.result, NotModified):
-                self._offer(visit, self._drafts.confirmed(visit, known, listed, clock.now()), None)
+                record = self._drafts.confirmed(visit, known, listed, clock.now())
             else:
-                self._offer(visit, self._drafts.shallow(visit, key, listed, clock.now()), None)
+                record = self._drafts.shallow(visit, key, listed, clock.now())
+            self._offer(visit, record, self._holding.loss(known, record, None), None)
 
-    def _offer(self, visit: Visit, record: Record, page: Page | None) -> None:
-        self._findings.page(record)
-        loss = suspicion = None
-        if self._guard:
-            loss = self._guard.loss(visit.known, record)
-            suspicion = loss or self._guard.overwritten(visit.known, record)
-        looks_blocked = bool(suspicion and page and self._parsing.looks_blocked(page))
-        if suspicion and looks_blocked:
-            loss = replace(suspicion, is_hollow=True)
-        if loss is None:
-            self._store(visit, record)
-            if page:
-                self._findings.samples.good(visit.entry, record.key, page)
+    def _offer(self, visit: Visit, record: Record, loss: Loss | None, page: Page | None) -> None:
+        if loss:
+            self._keep_listed(visit)
+            self._set_aside(visit, record, loss, page)
             return
-        self._keep_listed(visit)
+        self._findings.page(record)
+        self._store(visit, record)
+        if page:
+            self._findings.samples.good(visit.entry, record.key, page)
+
+    def _set_aside(self, visit: Visit, record: Record, loss: Loss, page: Page | None) -> None:
+        self._findings.page(record)
         if not isinstance(visit.result, AsListed):
             self._journal.leftovers.fail(visit)
-        saved_as = self._findings.saved_as(visit.entry, page)
-        without_page = replace(visit, result=None) if page else visit
-        self._aside.append(_Aside(without_page, record, loss, looks_blocked, saved_as))
+        self._holding.set_aside(visit, record, loss, page)
 
     def _store(self, visit: Visit, record: Record) -> None:
         write = self._history.revise(visit.known, record, clock.now())
         self._journal.write(write)
+        leftovers = self._journal.leftovers
         if not isinstance(visit.result, AsListed):
-            self._journal.leftovers.clear(visit)
+            leftovers.clear(visit)
+        elif leftovers.failed_at(visit):
+            leftovers.fail(visit)  # its retry must bring today's listing values
         if visit.known is None:
             self._findings.added += 1
             self._journal.note(visit.entry, "added")
@@ -163,8 +167,11 @@ class Ledger:
         if isinstance(outcome, Failed) and outcome.is_gone:
             self._findings.note("gone", outcome.url)
             self._journal.note(visit.entry, "gone", outcome.message)
-            if self._untouched(visit) and visit.known and not visit.known.removed_at:
-                self.gone.append(visit.known)
+            if visit.known and not visit.known.removed_at:
+                self._journal.mark_listed(visit.known)
+                self._gone.append((visit, visit.known))
+                self._journal.leftovers.fail(visit)  # it stays due until its removal is stored
+                return
         elif isinstance(outcome, Refused) and self._findings.note_refusal(outcome):
             self._journal.note(visit.entry, "refused", outcome.message)
             self._untouched(visit)
@@ -181,7 +188,10 @@ class Ledger:
         self._journal.note(visit.entry, "failed", error.message)
         self._journal.leftovers.fail(visit)
         self._untouched(visit)
-        self.unidentified += not (visit.key or visit.link)
+        if visit.key is None:  # then its link speaks for every record that has it
+            for record in self._identities.linked(visit.link):
+                self._journal.mark_listed(record)
+            self._unidentified += visit.link is None
 
     def _untouched(self, visit: Visit) -> bool:
         """Leave its record as it is. False if an earlier item has claimed that record."""

@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote_plus
 
-from bylgja.config.source import Source
 from bylgja.crawl.digests import digest
+from bylgja.crawl.job import Job
 from bylgja.crawl.visits import Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, Step
@@ -17,7 +17,7 @@ from bylgja.store.leftovers import Leftover
 from bylgja.store.store import Store
 
 _MOST_BOOKMARKED = 1000
-_BOOKMARK = "bookmark"
+_BOOKMARK, _CAPPED_BOOKMARK, _BARE_ENDS = _NOT_FAILURES = ("bookmark", "capped", "bare ends")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +29,15 @@ class Bookmark:
 class Leftovers:
     """Changes are kept in memory until `save`, which goes into the records' transaction."""
 
-    def __init__(
-        self, source: Source, store: Store, trusts: Callable[[str], bool], is_library: bool
-    ) -> None:
-        self._source = source
-        self._owner = f"{source.name}:library" if is_library else source.name
+    def __init__(self, job: Job, store: Store, trusts: Callable[[str], bool]) -> None:
+        self._source = source = job.source
+        # A quick `-n 5` neither takes up nor loses the place of the runs that want everything.
+        self._bookmark = _CAPPED_BOOKMARK if job.order.max_items else _BOOKMARK
+        self._owner = f"{source.name}:library" if job.is_library else source.name
         self._store = store
         self._trusts = trusts
         self._rows = {row.name: row for row in store.leftovers.of(self._owner)}
-        self._unmet = set(self._rows) - {_BOOKMARK}
+        self._unmet = self._rows.keys() - _NOT_FAILURES
         self._changed: set[str] = set()
         self._origins = digest([source.origins, source.listing])
 
@@ -47,10 +47,10 @@ class Leftovers:
 
     @property
     def _has_failures(self) -> bool:
-        return len(self._rows) > (_BOOKMARK in self._rows)
+        return any(name not in _NOT_FAILURES for name in self._rows)
 
     def bookmark(self) -> Bookmark | None:
-        row = self._rows.get(_BOOKMARK)
+        row = self._rows.get(self._bookmark)
         if row is None:
             return None
         is_valid = row.payload["origins"] == self._origins
@@ -58,10 +58,19 @@ class Leftovers:
 
     def set_bookmark(self, bookmark: Bookmark | None) -> None:
         if bookmark is None:
-            self._drop(_BOOKMARK)
+            self._drop(self._bookmark)
             return
         steps = [self._step_payload(step) for step in bookmark.steps[:_MOST_BOOKMARKED]]
-        self._put(_BOOKMARK, bookmark.since, {"origins": self._origins, "steps": steps})
+        self._put(self._bookmark, bookmark.since, {"origins": self._origins, "steps": steps})
+
+    def usual_bare_ends(self) -> set[int] | None:
+        """The origins whose listings ended at an empty page when that cost no record."""
+        row = self._rows.get(_BARE_ENDS)
+        return set(row.payload["ends"]) if row and row.payload["origins"] == self._origins else None
+
+    def set_usual_bare_ends(self, origins: set[int]) -> None:
+        if origins != self.usual_bare_ends():
+            self._put(_BARE_ENDS, clock.now(), {"origins": self._origins, "ends": sorted(origins)})
 
     def failed_steps(self) -> list[Step]:
         rows = (row.payload for row in self._rows.values() if "step" in row.payload)

@@ -1,12 +1,14 @@
 """Turns what a listing page answered into items, an end, or an error."""
 
+from collections.abc import Callable, Iterable, Iterator
+
 from bylgja.config.source import Pagination, Source
 from bylgja.crawl.findings import Findings
 from bylgja.crawl.leftovers import Leftovers
 from bylgja.crawl.parsing import Parsing
-from bylgja.crawl.walk import Leg, Walk
+from bylgja.crawl.walk import END_STATUSES, Leg, Walk
 from bylgja.model.extraction import Entry, ListingPage, Step, Unreadable
-from bylgja.model.fetching import Failed, Outcome, Page, Refused
+from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
 
 Found = tuple[tuple[Entry, ...], Leg | None]
 
@@ -21,6 +23,7 @@ class Listings:
         self._parsing = parsing
         self._leftovers = leftovers
         self._findings = findings
+        self._missing_ends: list[Step] = []
         self.walk = walk
 
     def named_page(self, step: Step) -> Found | None:
@@ -42,15 +45,28 @@ class Listings:
         status = outcome.status if isinstance(outcome, Failed) else None
         return self._fail(step, outcome.kind, outcome.message, status)
 
-    def has_hole(self, step: Step, outcome: Outcome) -> bool:
-        """Whether the page after an empty one shows new items, so the listing had not ended."""
-        page = self._parsing.listing(step, outcome) if isinstance(outcome, Page) else None
-        if not isinstance(page, ListingPage) or not self.walk.is_new(page):
-            return False
-        message = "it has items, but the listing page before it was empty; nothing is removed"
-        self._findings.error(step.request.url, "empty_page", message)
-        self.walk.has_gaps = True
-        return True
+    def has_hole(
+        self, ask_all: Callable[[Iterable[tuple[Step, Request]]], Iterator[tuple[Step, Outcome]]]
+    ) -> bool:
+        """Ask for the page past each end. If it shows new items, or fails, that is an error."""
+        steps = [*self.walk.past_the_end, *filter(None, map(self._step_after, self._missing_ends))]
+        for step, outcome in list(ask_all((step, step.request) for step in steps)):
+            page = self._parsing.listing(step, outcome) if isinstance(outcome, Page) else None
+            if isinstance(page, ListingPage) and self.walk.is_new(page):
+                why = "it has items, but the listing page before it had none"
+            elif isinstance(outcome, Failed) and outcome.status not in END_STATUSES:
+                why = f"it should confirm the listing's end, but gave: {outcome.message}"
+            else:
+                continue
+            self._findings.error(step.request.url, "empty_page", f"{why}; nothing is removed")
+            self.walk.has_gaps = True
+        return self.walk.has_gaps
+
+    def _step_after(self, missing: Step) -> Step | None:
+        """Where a numbered listing would go on, had this page been there but empty."""
+        is_json = self._source.listing and self._source.listing.items_path
+        page = self._parsing.listing(missing, Page(missing.request.url, b"{}" if is_json else b""))
+        return page.next if isinstance(page, ListingPage) else None
 
     def _read(self, step: Step, page: Page) -> Found:
         listing = self._parsing.listing(step, page)
@@ -86,4 +102,5 @@ class Listings:
             self._leftovers.fail(step)
         else:
             self._leftovers.clear(step)
+            self._missing_ends += [step] if status in END_STATUSES else []
         return _NOTHING

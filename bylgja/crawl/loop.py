@@ -47,6 +47,7 @@ class Loop:
         self._is_strict = is_strict
         self._open: deque[Visit] = deque()
         self._settling: list[Visit] = []
+        self.was_capped = False
 
     @property
     def is_finished(self) -> bool:
@@ -68,6 +69,7 @@ class Loop:
             self._details.collect()
             self._settle_in_order()
             commit_if_due()
+        self.was_capped = self._is_full and not self.is_finished
         parser.close()
         self._details.collect()
 

@@ -1,44 +1,87 @@
-"""Finds the records that have left the site."""
+"""Finds the records that have left the site, and which of them may be marked as removed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any
 
+from bylgja.crawl.findings import Findings
+from bylgja.crawl.guard import Guard
+from bylgja.crawl.job import Job
+from bylgja.crawl.journal import Journal
+from bylgja.crawl.listings import Listings
 from bylgja.model.fetching import Failed, Outcome, Request
 from bylgja.model.records import Record, Write
+from bylgja.store.store import Store
 
-AskAll = Callable[[Iterable[tuple[Record, Request]]], Iterator[tuple[Record, Outcome]]]
-
-
-@dataclass(slots=True)
-class Absentees:
-    """The live records that a complete run did not list."""
-
-    gone: list[Record] = field(default_factory=list)  # their pages answer 404 or 410
-    twice: list[Record] = field(default_factory=list)  # the complete run before missed them too
-    marks: list[Write] = field(default_factory=list)  # so that the next one counts as the second
+AskAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]]
 
 
-def sort_out(
-    unlisted: Iterable[Record], ask_all: AskAll, url_of: Callable[[str], str]
-) -> Absentees:
-    """Ask once for each page. If the run is cut meanwhile, the rest are left for the next."""
-    absentees, requests = Absentees(), []
+class Removals:
+    def __init__(
+        self, job: Job, store: Store, guard: Guard | None, journal: Journal, findings: Findings
+    ) -> None:
+        self._job = job
+        self._store = store
+        self._guard = guard
+        self._journal = journal
+        self._findings = findings
+        self._live = store.records.tally(job.source.name).live
+        self._leaving: list[Record] = []
+        self._doubted = 0
+        self.marks: list[Write] = []  # so that the next complete run counts as the second
 
-    def marked(record: Record) -> Record:
-        absentees.marks.append(Write(record, replace(record, times_unlisted=1)))
-        return absentees.marks[-1].new
+    def applies_to(self, record: Record) -> bool:
+        """Whether this run is one to remove it."""
+        is_ours = self._job.is_library or not self._store.library.holds(record.url)
+        return self._job.source.track_removals and is_ours
 
-    for record in unlisted:
-        if record.times_unlisted:
-            absentees.twice.append(record)
-        elif record.has_page:
-            url, validators = url_of(record.url), record.validators
-            request = Request(url, "file", validators=validators, from_public=record.is_public)
-            requests.append((record, request))
+    def look_for_absent(self, listings: Listings, ask_all: AskAll) -> None:
+        """After a complete run: sort out the live records that it did not list."""
+        records = self._store.records.unlisted(self._job.source.name, self._journal.listed_ids)
+        unlisted = list(filter(self.applies_to, records))
+        twice = [record for record in unlisted if record.times_unlisted]
+        leftovers, bare_ends = self._journal.leftovers, listings.walk.bare_ends
+        usual_ends = leftovers.usual_bare_ends()
+        is_usual = usual_ends is None or bare_ends <= usual_ends or self._guard is None
+        if is_usual or not unlisted:
+            leftovers.set_usual_bare_ends(bare_ends)
+        # These would be removed on the listing's word alone, so make sure that it had ended.
+        if twice and self._guard and listings.has_hole(ask_all):
+            return
+        if is_usual:
+            self._leaving += twice
         else:
-            marked(record)
-    for record, outcome in ask_all(requests):
-        record = marked(record)
-        if isinstance(outcome, Failed) and outcome.is_gone:
-            absentees.gone.append(record)
-    return absentees
+            self._doubted = len(twice)
+        self._ask_after([record for record in unlisted if not record.times_unlisted], ask_all)
+
+    def decide(self, gone: Iterable[Record], is_sample: bool) -> list[Record]:
+        """What is removed, of the absent and the listed whose pages are `gone`; the rest is held.
+
+        A run that has seen only a sample must let it speak for the whole source.
+        """
+        leaving = [*filter(self.applies_to, gone), *self._leaving]
+        among = len(self._journal.listed_ids) if is_sample else self._live
+        self._findings.held_at_bare_end = self._doubted
+        if self._guard and self._guard.holds_removal(len(leaving), among):
+            self._findings.held_removals = len(leaving)
+            return []
+        return leaving
+
+    def _ask_after(self, records: list[Record], ask_all: AskAll) -> None:
+        """Once for each page. If the run is cut meanwhile, the rest are left for the next."""
+        for record in records:
+            if not record.has_page:
+                self._mark(record)
+        requests = ((record, self._request(record)) for record in records if record.has_page)
+        for record, outcome in ask_all(requests):
+            marked = self._mark(record)
+            if isinstance(outcome, Failed) and outcome.is_gone:
+                self._leaving.append(marked)
+
+    def _request(self, record: Record) -> Request:
+        url = self._journal.leftovers.unmasked(record.url)
+        return Request(url, "file", validators=record.validators, from_public=record.is_public)
+
+    def _mark(self, record: Record) -> Record:
+        self.marks.append(Write(record, replace(record, times_unlisted=1)))
+        return self.marks[-1].new

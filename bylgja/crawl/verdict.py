@@ -98,9 +98,13 @@ def _about_held(findings: Findings) -> str:
             for name, count in sorted(findings.held_fields.items(), key=lambda p: (-p[1], p[0]))
         )
         held = count_of(findings.held_pages, "record")
-        evidence = f"{fields} pages{findings.held_sample}"
-        parts.append(f"Held {held} unchanged, because usual fields are missing: {evidence}.")
+        is_blocked = findings.held_blocked == findings.held_pages
+        why = "block pages came in their place" if is_blocked else "usual fields are missing"
+        parts.append(f"Held {held}, because {why}: {fields} pages{findings.held_sample}.")
     if findings.held_removals:
         held = count_of(findings.held_removals, "record")
         parts.append(f"Held the removal of {held}, too large a share of the source.")
+    if findings.held_at_bare_end:
+        held = count_of(findings.held_at_bare_end, "record")
+        parts.append(f"Held the removal of {held}: a listing page that had items is now empty.")
     return " ".join(parts)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from bylgja.config.source import Source
 from bylgja.model.extraction import ListingPage, Step
-from bylgja.model.urls import without_fragment
+from bylgja.model.urls import canonical, without_fragment
 
-_END_STATUSES = (400, 404, 410)
+END_STATUSES = (400, 404, 410)
 
 Address = tuple[str, str | None]
 
@@ -45,7 +45,8 @@ class Walk:
         self.current: Leg | None = None
         self.has_gaps = False
         self.hit_max_pages = False
-        self.after_empty_pages: list[Step] = []
+        self.past_the_end: list[Step] = []  # the page after each empty or missing last page
+        self.bare_ends: set[int] = set()  # origins where a first or promised page was empty
 
     @property
     def is_over(self) -> bool:
@@ -68,9 +69,12 @@ class Walk:
         """End the open page. Returns its leg, or None if it only repeats an earlier page."""
         leg = self._close()
         if not (page.entries or page.branches):
-            self.after_empty_pages += [page.next] if page.next else []
+            step = leg.step
+            self.past_the_end += [page.next] if page.next else []
+            if step.is_promised if step.number else not step.depth:
+                self.bare_ends.add(step.origin)
             return leg
-        items = _items_of(page, self._source.volatile_names)
+        items = _items_of(page, self._source)
         if items in leg.earlier_pages:
             return None
         leg.earlier_pages.add(items)
@@ -85,7 +89,7 @@ class Walk:
 
     def is_new(self, page: ListingPage) -> bool:
         """Whether it has items, and not those of a page that was read."""
-        items = _items_of(page, self._source.volatile_names)
+        items = _items_of(page, self._source)
         return bool(page.entries or page.branches) and items not in self._all_pages
 
     def fail(self, status: int | None = None) -> bool:
@@ -96,7 +100,7 @@ class Walk:
             self._addresses.discard(address_of(step))
             self._unconfirmed.discard(address_of(step))
             return False
-        is_end = status in _END_STATUSES and step.number > 0 and not step.is_promised
+        is_end = status in END_STATUSES and step.number > 0 and not step.is_promised
         self.has_gaps |= not is_end
         return not is_end
 
@@ -119,12 +123,16 @@ class Walk:
         return self._source.origins[step.origin].pagination.max_pages
 
 
-def _items_of(page: ListingPage, volatile: frozenset[str]) -> int:
+def _items_of(page: ListingPage, source: Source) -> int:
     """The same for two pages that show the same items, in any order."""
+    volatile, ignored = (
+        source.volatile_names,
+        source.listing.ignore_params if source.listing else (),
+    )
     entries = (
         repr([pair for pair in entry.values.items() if pair[0] not in volatile])
-        if entry.link in (None, entry.page_url)
-        else entry.link
+        if entry.link is None or entry.link == entry.page_url
+        else canonical(entry.link, ignored) + entry.link.partition("#")[2]
         for entry in page.entries
     )
     return hash(frozenset((*entries, *map(address_of, page.branches))))

@@ -26,23 +26,24 @@ class ChangingSite(RuleBasedStateMachine):
         self.folder = tempfile.TemporaryDirectory()
         self.home = Home(Path(self.folder.name))
         self.shop = Shop(Site(), self.home, count=20, per_page=6)
-        self.departures = 0
+        self.ever_left = set()
 
-    @initialize(key=st.sampled_from([{}, {"key": ["sku"]}]))
+    @initialize(key=st.sampled_from([{}, {"key": ["sku"]}, {"key": ["title"]}]))
     def first_run(self, key):
         self.shop.configure(**key)
         self.shop.crawl()
+        self.may_rename = key != {"key": ["title"]}
 
     @rule(number=NUMBERS, price=st.integers(1, 99), is_renamed=st.booleans())
     def an_item_changes_or_arrives(self, number, price, is_renamed):
-        title = {"title": f"Lamp at {price}"} if is_renamed else {}
+        title = {"title": f"Lamp {number} at {price}"} if is_renamed and self.may_rename else {}
         self.shop.items[number] = product(number) | {"price": price} | title
         self.shop.unlisted.discard(number)
 
-    @precondition(lambda self: self.departures < 8)  # more would rightly be held
+    @precondition(lambda self: len(self.ever_left) < 8)  # more would rightly be held
     @rule(number=NUMBERS, keeps_page=st.booleans())
     def an_item_leaves(self, number, keeps_page):
-        self.departures += 1
+        self.ever_left.add(number)
         self.shop.unlisted.add(number)
         if not keeps_page:
             self.shop.items.pop(number, None)
@@ -84,6 +85,12 @@ class ChangingSite(RuleBasedStateMachine):
     def no_crawled_record_is_ever_damaged(self):
         for record in self.shop.records(include_removed=True):
             assert not record.crawled_at or record.filled == set(FIELDS)
+
+    @invariant()
+    def only_what_left_the_listing_is_ever_removed(self):
+        for record in self.shop.records(include_removed=True):
+            number = int(record.url.rsplit("/", 1)[1])
+            assert not record.removed_at or number in self.ever_left
 
     def teardown(self):
         try:

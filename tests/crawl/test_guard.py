@@ -216,3 +216,95 @@ def test_a_list_of_the_latest_items_removes_nothing(shop):
 
     assert [shop.crawl().records_removed for _ in range(2)] == [0, 0]
     assert 1 not in shop.asked_for()
+
+
+def test_a_block_page_never_replaces_a_record_through_the_key_that_it_fills(shop):
+    shop.configure(key=["title"])
+    shop.crawl()
+    block(shop, [1, 2, 3, 4])
+
+    assert [shop.crawl().records_held for _ in range(3)] == [4, 4, 4]
+    assert shop.values() == shop.items
+
+
+def test_block_pages_are_no_records_even_on_a_first_crawl(shop):
+    block(shop, shop.items)
+
+    run = shop.crawl()
+
+    assert (run.status, run.cause, shop.records()) == ("failed", "blocked", [])
+
+
+def test_a_capped_run_replaces_held_pages_but_gives_up_on_a_blocked_site(site, home):
+    shop = Shop(site, home, count=40)
+    shop.crawl()
+    block(shop, [2])
+    assert shop.crawl(max_items=5).records_processed == 5
+
+    block(shop, shop.items)
+    assert shop.crawl(max_items=5).records_held == len(shop.asked_for()) == 15
+
+
+@pytest.mark.parametrize("rule", [{"key": ["was"]}, {}])
+def test_a_box_that_cannot_be_read_keeps_the_record_of_its_link(shop, rule):
+    fields = {"was": {"selector": "b", "required": not rule}}
+    shop.configure(
+        listing={"item_selector": ".box", "link_selector": "a", "fields": fields}, **rule
+    )
+    shop.crawl()
+    shop.site["/list?page=1"] = shop.listing(1).replace("b>", "i>", 4)
+
+    assert [(run.error_count, run.records_removed) for run in (shop.crawl(), shop.crawl())] == [
+        (2, 0),
+        (2, 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    "pages", [{4: Reply("", 404)}, {4: "", 5: Reply("", 403)}], ids=["missing", "unconfirmed"]
+)
+def test_an_end_that_the_next_page_does_not_confirm_removes_nothing(site, home, pages):
+    shop = Shop(site, home, count=25)
+    shop.crawl()
+    site.pages.update({f"/list?page={number}": page for number, page in pages.items()})
+
+    assert [shop.crawl().status for _ in range(2)] == ["success", "partial"]
+    assert shop.values() == shop.items
+
+
+@pytest.mark.parametrize("has_two_origins", [False, True])
+def test_a_first_or_promised_page_that_turns_empty_holds_its_records(shop, has_two_origins):
+    a, b = ({"url": shop.site.url(path)} for path in ("/a", "/b"))
+    linked = [{**a, "pagination": {"next_selector": ".next"}}]
+    shop.configure(sources=[a, b] if has_two_origins else linked)
+    shop.site["/a"] = shop.listing(1) + '<a class="next" href="/b">next</a>'
+    shop.site["/b"] = shop.listing(2)
+    shop.crawl()
+    shop.site["/b"] = "<h2>Lamps</h2>"
+
+    assert [shop.crawl().records_held for _ in range(3)] == [0, 5, 5]
+    assert shop.crawl(accept=True).records_removed == 5
+
+
+def test_a_listing_that_always_ends_at_an_empty_promised_page_still_removes(shop):
+    shop.configure(sources=[{"url": shop.site.url("/a"), "pagination": {"next_selector": ".next"}}])
+    shop.site["/a"] = lambda _: shop.listing(1) + '<a class="next" href="/b">next</a>'
+    shop.site["/b"] = "<h2>Lamps</h2>"
+    shop.crawl()
+    shop.unlisted = {1, 2}
+
+    assert [shop.crawl().records_removed for _ in range(2)] == [0, 2]
+
+
+def test_accept_removes_nothing_in_a_run_that_failed(crawled):
+    crawled.configure(listing={"link_selector": "a.gone"})
+
+    assert [crawled.crawl(accept=True).records_removed for _ in range(2)] == [0, 0]
+
+
+def test_a_held_removal_stays_due(crawled):
+    crawled.site.pages.update({f"/p/{number}": Reply("", 404) for number in range(1, 8)})
+    assert crawled.crawl().records_held == 7
+
+    assert crawled.crawl(mode="incremental", accept=True).records_removed == 7
+    assert crawled.crawl(mode="retry").requests == 0

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.shop import FIELDS, events
+from tests.support.site import Reply
 
 BOXES = {"item_selector": ".box"}
 BOX_FIELDS = {"title": {"selector": "a"}, "price": {"selector": "b"}}
@@ -136,3 +137,40 @@ def test_a_box_that_left_goes_with_the_second_complete_run(shop):
     del shop.items[4]
 
     assert [shop.crawl().records_removed for _ in range(2)] == [0, 1]
+
+
+def test_ignoring_a_parameter_or_no_longer_doing_so_doubles_nothing(shop):
+    shop.site["/list?page=1"] = '<a href="/p/1?from=list">Lamp</a>'
+    shop.site["/list?page=2"] = ""
+
+    for ignored in ([], ["from"], []):
+        shop.configure(listing={"link_selector": "a", "ignore_params": ignored})
+        shop.crawl()
+        assert keys(shop) == [shop.site.url("/p/1" if ignored else "/p/1?from=list")]
+
+
+def test_reading_the_key_field_another_way_doubles_nothing(shop):
+    shop.configure(key=["sku"])
+    shop.crawl()
+    shop.configure(key=["sku"], fields={**FIELDS, "sku": {"selector": ".sku", "pattern": r"\d+"}})
+
+    assert (shop.crawl().records_added, keys(shop)) == (0, [str(n) for n in range(1, 11)])
+
+
+def test_renaming_a_field_of_boxes_without_a_key_doubles_nothing(shop):
+    shop.configure(listing=BOXES, fields=BOX_FIELDS)
+    shop.crawl()
+    shop.configure(
+        listing=BOXES, fields={"name": BOX_FIELDS["title"], "price": BOX_FIELDS["price"]}
+    )
+
+    assert (shop.crawl().records_added, len(keys(shop))) == (0, 10)
+
+
+def test_a_dead_link_does_not_remove_a_record_that_lives_at_another(shop):
+    shop.configure(key=["sku"])
+    shop.crawl()
+    shop.items[11] = shop.items[1]
+    shop.site["/p/1"] = Reply("", 404)
+
+    assert (shop.crawl().records_removed, next(iter(shop.values()))) == (0, 11)

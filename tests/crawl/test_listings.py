@@ -168,3 +168,17 @@ def test_secrets_reach_the_site_but_nothing_that_is_kept(home, site):
     assert "s3cret" in failed_path
     assert site.paths()[-1].replace("%2B", "+") == failed_path.replace("%2B", "+")
     assert not [f for f in home.path.rglob("*") if f.is_file() and b"s3cret" in f.read_bytes()]
+
+
+def test_a_repeated_page_is_known_whatever_its_links_track(shop):
+    shop.site["/robots.txt"] = ""
+    shop.site["/p/1"] = shop.detail(1)
+    shop.site.fallback = lambda visit: (
+        shop.detail(1)
+        if visit.path.startswith("/p/")
+        else f'<a class="item" href="/p/1?utm_id={len(shop.site.visits)}">Lamp</a>'
+    )
+
+    run = shop.crawl()
+
+    assert (run.complete, run.requests) == (True, 4)

@@ -218,3 +218,58 @@ def test_a_volatile_field_is_stored_but_is_no_change(shop):
 
     assert shop.crawl().records_changed == 0
     assert (shop.values()[1]["colour"], len(events(shop.home))) == ("blue", 10)
+
+
+def test_a_value_from_a_shallow_run_does_not_outlive_the_listing_that_showed_it(shop):
+    shop.configure(listing=BOXES)
+    shop.crawl()
+    shop.items[1]["price"] = 99
+    shop.crawl(mode="shallow")
+    shop.items[1]["price"] = 11
+
+    shop.crawl(mode="incremental")
+
+    assert shop.values()[1]["listed_price"] == 11
+
+
+def test_a_retry_does_not_bring_back_an_old_listing_value(shop):
+    shop.configure(listing=BOXES)
+    shop.site["/p/1"] = Reply("", 500)
+    shop.crawl()
+    shop.site.pages.clear()
+    shop.items[1]["price"] = 99
+    shop.crawl(mode="shallow")
+
+    assert shop.crawl(mode="retry").records_processed == 1
+    assert shop.values()[1]["listed_price"] == 99
+
+
+def test_a_capped_run_neither_takes_up_nor_loses_the_place_of_a_cut_one(shop):
+    shop.configure(request={"concurrency": 1})
+    reached = shop.crawl(StopAfter(shop.site, visits=10)).records_added
+
+    shop.crawl(max_items=2)
+    assert shop.asked_for() == [1, 2]
+
+    shop.crawl()
+    assert shop.asked_for()[0] == reached + 1
+
+
+def test_a_resumed_run_lets_the_same_listing_win_as_an_undisturbed_one(shop):
+    shop.site["/a"], shop.site["/b"] = shop.listing(1), shop.listing(2) + shop.listing(1)
+    origins = [{"url": shop.site.url(f"/{name}"), "meta": {"aisle": name}} for name in "ab"]
+    shop.configure(sources=origins, request={"concurrency": 1})
+    assert shop.crawl(StopAfter(shop.site, visits=11)).stopped_by == "timeout"
+
+    assert shop.crawl().records_changed == 0
+    assert shop.values()[1]["aisle"] == "a"
+
+
+def test_a_meta_key_that_is_dropped_leaves_the_records(shop):
+    shop.configure(sources=[{"url_template": shop.site.url("/list?page={n}"), "meta": {"a": 1}}])
+    shop.crawl()
+    shop.configure()
+
+    shop.crawl()
+
+    assert shop.values() == shop.items
