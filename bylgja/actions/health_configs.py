@@ -92,7 +92,7 @@ def _read_notes(workspace: Workspace) -> Notes:
 def _noted(
     rules: dict[str, Any], changeable_names: list[str], page_names: list[str], **others: Any
 ) -> Expectations:
-    health = HealthRules(**rules | {"required_fields": tuple(rules["required_fields"])})
+    health = replace(HealthRules(**rules), required_fields=tuple(rules["required_fields"]))
     return Expectations(health, frozenset(changeable_names), frozenset(page_names), **others)
 
 
