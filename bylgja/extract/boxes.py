@@ -67,13 +67,19 @@ class MarkupBoxes:
     def __init__(self, listing: Listing) -> None:
         self._prefix = listing.link_prefix
         self._items = CssSelector(listing.item_selector) if listing.item_selector else None
+        self._names_template = "template" in (listing.item_selector or "")
         self._link = CssSelector(listing.link_selector) if listing.link_selector else None
 
     def find(self, scope: Scope, links: Links) -> list[Box]:
         if self._items is None:
             return link_boxes(self._link, scope, links, self._prefix) if self._link else []
-        boxes = (self._box(scope.box(element), links) for element in self._items.elements(scope))
+        elements = (each for each in self._items.elements(scope) if self._is_item(each))
+        boxes = (self._box(scope.box(element), links) for element in elements)
         return [box for box in boxes if box]
+
+    def _is_item(self, element: Element) -> bool:
+        """A `template` holds the blank that a script copies, with `{{name}}` for a name."""
+        return self._names_template or next(element.iterancestors("template"), None) is None
 
     def _box(self, scope: Scope, links: Links) -> Box | None:
         if self._link is None:
@@ -120,6 +126,12 @@ class JsonBoxes:
             f"listing.items_path {self._items.path!r} finds no list in the reply, "
             f"which is {shorten(as_text(data), 120)!r}"
         )
+
+
+def reported_error(data: Value) -> str | None:
+    """What a JSON reply says went wrong, as GraphQL and others do under a status of 200."""
+    error = (data.get("errors") or data.get("error")) if isinstance(data, dict) else None
+    return shorten(as_text(error), 120) if error else None
 
 
 def _nulls_as_lists(data: Value) -> Value:

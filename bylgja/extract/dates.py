@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from bylgja.extract.errors import ConversionError, RuleError
 from bylgja.extract.languages import date_language_of, date_order_of
@@ -31,6 +32,14 @@ _CLOCK = re.compile(
       | \d\d?[時时](?:\d\d?分)?""",
     re.I | re.X,
 )
+# dateparser gives these one offset all year, and takes India's and Ireland's IST for Israel's.
+_UNFIXED_ZONES = {
+    "ET": "America/New_York",
+    "CT": "America/Chicago",
+    "MT": "America/Denver",
+    "PT": "America/Los_Angeles",
+    "IST": None,
+}
 # Tried when a page's own language fails. No month name means different months among these.
 _COMMON_LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "ru", "ja", "zh", "ko")
 _NOT_A_DATE = "it is not one date with a day, a month and a year; set `date_format` or `language`"
@@ -131,6 +140,9 @@ def _with_time(day: date, rest: str) -> datetime:
     moment = _ask_dateparser(f"{day} {_plain_clock(clock[0])}", ("en",))
     if moment is None or moment.date() != day:
         raise ConversionError("its time cannot be read; set `date_format`")
+    if (name := moment.tzname()) in _UNFIXED_ZONES:
+        zone = _UNFIXED_ZONES[name]
+        return moment.replace(tzinfo=ZoneInfo(zone) if zone else None)
     return moment
 
 

@@ -11,3 +11,7 @@ class ParseError(ValueError):
 
 class ConversionError(ValueError):
     """One value cannot be had without guessing. The message names the key to set, if one helps."""
+
+
+class NoFieldsError(ParseError):
+    """A page that should be a record has none of its fields."""

@@ -2,7 +2,7 @@
 
 from bylgja.config.source import Source
 from bylgja.extract.document import Format, Scope, parse_document
-from bylgja.extract.errors import ConversionError, ParseError
+from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fieldset import FieldSet, Merged, or_default
 from bylgja.extract.listings import ListingReader
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
@@ -10,6 +10,8 @@ from bylgja.model.fetching import Page
 from bylgja.model.records import is_filled
 
 _TOO_DEEP = Unreadable("parse", "the page's data is nested too deeply")
+_TOO_BIG = Unreadable("parse", "the page does not fit in the memory that is left")
+_NO_FIELDS = Unreadable("no_fields", "no field matches anything on the page")
 
 
 class Extractor:
@@ -45,8 +47,12 @@ class Extractor:
         """All that the page holds. Neither `max_pages` nor a cycle of pages is noticed here."""
         try:
             return self._listings[step.origin].read(step, page)
+        except NoFieldsError:
+            return _NO_FIELDS
         except (ParseError, ConversionError) as error:
             return Unreadable("parse", str(error))
+        except MemoryError:
+            return _TOO_BIG
         except RecursionError:
             return _TOO_DEEP
 
@@ -59,10 +65,12 @@ class Extractor:
             reading, has_match = self._fields.read(Scope.of(document))
         except ParseError as error:
             return Unreadable("parse", str(error))
+        except MemoryError:
+            return _TOO_BIG
         except RecursionError:
             return _TOO_DEEP
         if self._fields.reads_page and not has_match:
-            return Unreadable("no_fields", "no field matches anything on the page")
+            return _NO_FIELDS
         return reading
 
     def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:

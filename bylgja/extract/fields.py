@@ -17,7 +17,7 @@ from bylgja.extract.selectors import (
     attribute_of,
     text_of,
 )
-from bylgja.extract.visible import collapse, inner_html, visible_text
+from bylgja.extract.visible import amount_text, collapse, inner_html, visible_text
 from bylgja.model.records import Value, is_filled
 
 # Feed elements whose text is itself HTML.
@@ -43,13 +43,29 @@ class RowReader:
         """Of rows with one label, the first that has a value counts."""
         found: dict[str, Value] = {}
         for row in (scope.box(each) for each in rows if isinstance(each, Element)):
-            keys, values = self._keys.all(row), self._values.all(row)
-            # A `dl`, or a row of four cells, holds several pairs.
-            pairs = len(keys) if len(keys) == len(values) else 1
-            for key, value in zip(keys[:pairs], values, strict=False):
-                if (label := text_of(key)) and found.get(label) is None:
-                    found[label] = text_of(value) or None
+            for key, value in _pairs(row, self._keys.elements(row), self._values.elements(row)):
+                label = text_of(self._keys.take(key))
+                if label and found.get(label) is None:
+                    found[label] = text_of(self._values.take(value)) or None
         return found
+
+
+def _pairs(row: Scope, keys: list[Element], values: list[Element]) -> list[tuple[Element, Element]]:
+    """A `dl`, a whole table or a row of four cells holds several pairs."""
+    if len(keys) == len(values):
+        return list(zip(keys, values, strict=True))
+    # With a heading among them, or two values to a label, each label takes the next beside it.
+    labels, cells = set(keys), set(values)
+    next_cell: dict[Element | None, Element] = {}
+    pairs = []
+    for element in reversed([] if row.element is None else list(row.element.iter())):
+        parent = element.getparent()
+        if element in labels and parent in next_cell:
+            pairs.append((element, next_cell[parent]))
+        if element in cells:
+            next_cell[parent] = element
+    is_clear = pairs and labels.isdisjoint(cells)  # not so with `td` and `td + td`
+    return pairs[::-1] if is_clear else list(zip(keys[:1], values, strict=False))
 
 
 class FieldReader:
@@ -70,13 +86,16 @@ class FieldReader:
             if field.retrieve == "batch_fields"
             else None
         )
+        is_numeric = field.type in ("number", "integer")
+        self._is_amount = is_numeric and field.retrieve == "plaintext" and not field.stage
         self.is_list = field.multiple or field.retrieve == "regexpall"
 
     def read(self, scope: Scope) -> Value:
         """Raises ConversionError, or ParseError if an XPath fails."""
         if scope.document.format == "json":
             return self._from_json(scope.data)
-        if scope.element is None or (self._path and not self._selectors):
+        reads_box = scope.is_box and self.field.retrieve == "json"
+        if scope.element is None or (self._path and not (self._selectors or reads_box)):
             return self._pick(())
         if not self._selectors:
             return self._retrieve([scope.element], scope)
@@ -116,9 +135,11 @@ class FieldReader:
             return storable(int(match) if isinstance(match, float) and match % 1 == 0 else match)
         if self.field.attr:
             return attribute_of(match, self.field.attr)
-        if scope.document.format == "xml" and match.tag in _HOLDS_HTML and not len(match):
+        if scope.document.format == "xml" and _holds_html(match):
             markup = match.text or ""
             return (markup.strip() if kind == "html" else visible_text(parse_html(markup))) or None
+        if self._is_amount:
+            return amount_text(match) or None
         return (inner_html(match).strip() if kind == "html" else visible_text(match)) or None
 
     def _search(self, values: Iterable[Value]) -> Iterator[Value]:
@@ -157,6 +178,12 @@ class FieldReader:
     def _pick(self, values: Iterable[Value]) -> Value:
         present = (value for value in values if value is not None)
         return list(present) if self.is_list else next(present, None)
+
+
+def _holds_html(element: Element) -> bool:
+    """Atom says so in `type`; in RSS it goes by the element's name."""
+    kind = element.get("type", "html" if element.tag in _HOLDS_HTML else "text")
+    return kind in ("html", "text/html") and not len(element)
 
 
 def _linked_data(scope: Scope, matches: Iterable[Match]) -> LinkedData:

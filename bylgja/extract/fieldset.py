@@ -33,8 +33,9 @@ class FieldSet:
         self._defaults = defaults
         self.stages = in_order([Stage(field) for field in fields if is_computed(field)])
         self._batch = _Batch(batch) if batch else None
+        unread = {stage.field.name for stage in self.stages if not stage.reads_page}
         self._readers = {
-            field.name: FieldReader(field) for field in fields if field.retrieve != "stage"
+            field.name: FieldReader(field) for field in fields if field.name not in unread
         }
         self.reads_page = bool(self._readers or batch)
         self.is_json = bool(self._readers and not batch) and all(

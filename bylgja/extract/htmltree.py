@@ -7,7 +7,7 @@ from typing import TypeAlias
 from lxml import etree
 
 from bylgja.extract.errors import ParseError
-from bylgja.extract.nesting import DISGUISE, HEAD_TAGS, renest
+from bylgja.extract.nesting import DISGUISE, HEAD_TAGS, has_more_nodes, renest
 from bylgja.extract.wordset import word_set
 
 Element: TypeAlias = etree._Element
@@ -17,11 +17,22 @@ MAX_TAGS = 1_000_000
 # Elements newer than libxml2's rules: it lets the first kind hold content, and a `p` the second.
 _NEW_VOIDS = word_set("embed keygen source track wbr")
 _NEW_BLOCKS = word_set("article aside details figure footer header main nav section")
+# With an end tag left out, libxml2 may nest one of these in the one before it. For each:
+# what it belongs in, and what it cannot be in without one of those between.
+_PLACES = {
+    "li": (("ul", "ol", "menu"), ("li",)),
+    "optgroup": (("select",), ("optgroup",)),
+    "tr": (("tbody", "table", "thead", "tfoot"), ("tr", "td", "th")),
+    **dict.fromkeys(("td", "th"), (("tr",), ("td", "th", "tbody", "table"))),
+    **dict.fromkeys(("dd", "dt"), (("dl",), ("dd", "dt"))),
+}
 
 
 def parse_html(markup: str) -> Element:
     """The `html` element, even of an empty or broken page. Raises ParseError past a limit."""
     check_size(markup)
+    if has_more_nodes(markup, MAX_TAGS):  # an attribute takes as much memory as an element
+        raise ParseError(f"the page has more than {MAX_TAGS:,} tags and attributes")
     root, errors = _parse(markup)
     if root is None or errors or _is_misnested(root):
         root = _parse_renested(markup)
@@ -43,7 +54,10 @@ def _parse(markup: str) -> tuple[Element | None, list[etree._LogEntry]]:
         root = etree.fromstring(markup.encode(errors="replace"), parser)
     except etree.XMLSyntaxError:
         root = None
-    return root, list(parser.error_log)
+    errors = list(parser.error_log)
+    if any(error.type_name == "ERR_NO_MEMORY" for error in errors):
+        raise MemoryError
+    return root, errors
 
 
 def _parse_renested(markup: str) -> Element:
@@ -68,14 +82,20 @@ def _is_misnested(root: Element) -> bool:
             child.tag not in HEAD_TAGS for child in part.iterchildren(etree.Element)
         ):
             return True
-    return any(map(_is_misplaced, root.iter(*_NEW_VOIDS, *_NEW_BLOCKS)))
+    return any(map(_is_misplaced, root.iter(*_NEW_VOIDS, *_NEW_BLOCKS, *_PLACES)))
 
 
 def _is_misplaced(element: Element) -> bool:
-    if element.tag in _NEW_VOIDS:
+    tag = str(element.tag)
+    if tag in _NEW_VOIDS:
         return bool(element.text) or len(element) > 0
     parent = element.getparent()
-    return parent is not None and parent.tag == "p"
+    if parent is None or tag in _NEW_BLOCKS:
+        return parent is not None and parent.tag == "p"
+    right, wrong = _PLACES[tag]
+    if parent.tag in right:
+        return False
+    return next(element.iterancestors(*right, *wrong), parent).tag in wrong
 
 
 def _imply_tbody(table: Element) -> None:

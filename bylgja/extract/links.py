@@ -82,7 +82,7 @@ class LinkTemplate:
         if not names:
             raise RuleError(f"{template!r} gives every item one link; name a key, like /p/{{id}}.")
         self._paths = {
-            name: JsonPath(f'"{name}"' if re.fullmatch(r"[\w@$-]+", name) else name)
+            name: JsonPath(f'"{name}"' if re.fullmatch(r"(?!@$)[\w@$-]+", name) else name)
             for name in names
         }
 

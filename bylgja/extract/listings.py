@@ -4,10 +4,10 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from bylgja.config.source import Listing, Origin, Source
-from bylgja.extract.boxes import Box, JsonBoxes, MarkupBoxes, link_boxes
+from bylgja.extract.boxes import Box, JsonBoxes, MarkupBoxes, link_boxes, reported_error
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.entries import EntryMaker, read_box
-from bylgja.extract.errors import ParseError
+from bylgja.extract.errors import NoFieldsError, ParseError
 from bylgja.extract.feeds import child_sitemaps, feed_boxes
 from bylgja.extract.fields import compile_pattern
 from bylgja.extract.fieldset import FieldSet, Merged
@@ -55,6 +55,8 @@ class ListingReader:
     def read(self, step: Step, page: Page) -> ListingPage:
         """Raises ParseError."""
         is_index = step.depth < len(self._levels)
+        if self._json_boxes and step.number and not page.body.strip():
+            return ListingPage()  # past its last item, an API may answer 204
         document = parse_document(
             page,
             self._options.encoding,
@@ -66,10 +68,19 @@ class ListingReader:
             found = ListingPage(branches=self._followed(step, page, scope, links))
         else:
             found = self._listed(step, page, scope, links)
+            if step.is_promised and not found.entries:
+                self._check_emptiness(scope)
         following = self._pager.after(step, page, scope, links)
         if following:
             following = replace(following, request=self._for_depth(following.request, step.depth))
         return replace(found, next=following, bad_links=tuple(links.bad))
+
+    def _check_emptiness(self, scope: Scope) -> None:
+        """A page that a link promised may list nothing, but must not fail. Raises ParseError."""
+        if error := reported_error(scope.data):
+            raise ParseError(f"the reply holds an error in place of items: {error}")
+        if not (self._is_feed or self._json_boxes or self._markup_boxes):
+            raise NoFieldsError
 
     def _for_depth(self, request: Request, depth: int) -> Request:
         """Index pages are HTML, even above listings that are not."""
@@ -104,6 +115,8 @@ class ListingReader:
             for box in self._boxes(step, scope, links)
         )
         children = child_sitemaps(scope, links) if self._is_feed else []
+        for itself in {page.url, step.request.url}.intersection(children):
+            links.bad[f"{itself} (a sitemap that lists itself)"] = None
         if children and step.depth - len(self._levels) >= MAX_SITEMAP_DEPTH:
             raise ParseError(f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
         meta = Merged(step.meta, step.unconverted)

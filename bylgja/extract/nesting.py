@@ -64,6 +64,19 @@ _TOKEN = re.compile(
     re.I | re.S | re.X | re.A,
 )
 _SELF_CLOSED = re.compile(r"""(?:^|[\s"'])/\Z""")
+_ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|\S*+))?""")
+
+
+def has_more_nodes(markup: str, most: int) -> bool:
+    """Whether its start tags and their attributes together are more than `most`."""
+    if len(markup) <= 2 * most:
+        return False
+    for token in _TOKEN.finditer(markup):
+        if token["name"] and not token["end"]:
+            most -= 1 + _ATTRIBUTE.subn("", token["attributes"], most + 1)[1]
+            if most < 0:
+                return True
+    return False
 
 
 def renest(markup: str) -> str:

@@ -22,13 +22,24 @@ _AMOUNT = re.compile(
 _SCIENTIFIC = re.compile(r"[-+]?\d{1,20}(?:\.\d{1,20})?[eE][-+]?\d{1,2}")
 _GROUPED = re.compile(r"\d*|(?!0)\d{1,3}(?:(?:_\d{3})+|(?:_\d\d)+_\d{3})")
 _SPLIT_CENTS = re.compile(r"(?:([.,]) | ?€ ?)(\d\d)(?![\d%]|[.,]\d)")
+_RAISED_CENTS = re.compile(r"(?<![\d.,])(\d++(?:([.,])\d{3})*+)([⁰¹²³⁴-⁹]{2})(?![⁰¹²³⁴-⁹])")
+_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _NO_CENTS = re.compile(r"([.,])[-–—](?!\d)")  # as in `1.899,-`
 _RANGE = re.compile(r" ?(?:[-–—~]|to|bis|à|a|tot|till|до) ?", re.I)
 _MINUS = re.compile(r"(?:^|[\s(:=])[-–]$")
 _SCALE = re.compile(
-    r"(?:[kKMmB]|bn| ?(?i:thousand|million|billion|mio|mln|mrd))(?![^\W_]|-[^\W\d])"
+    r"(?:[kKMmB]|bn| ?(?i:thousand|million|billion|mio|mln|mrd|lakhs?|crores?))"
+    r"(?![^\W_]|-[^\W\d])|[万萬만億亿억]"
 )
-_POWERS = {"k": 3, "thousand": 3, "b": 9, "bn": 9, "billion": 9, "mrd": 9}  # the others are 6
+_POWERS = {  # the others are 6
+    **dict.fromkeys(("k", "thousand"), 3),
+    **dict.fromkeys("万萬만", 4),
+    **dict.fromkeys(("lakh", "lakhs"), 5),
+    **dict.fromkeys(("crore", "crores"), 7),
+    **dict.fromkeys("億亿억", 8),
+    **dict.fromkeys(("b", "bn", "billion", "mrd"), 9),
+}
+_IN_PARTS = re.compile(r"\d(?:[万萬만億亿억] ?\d|[千천])")  # as in `1万2000円`
 _FRACTION = re.compile(r" ?[¼-¾⅐-⅞]")
 # Their minor unit has three digits, so a currency sign does not settle `1.250`.
 _THOUSANDTHS = word_set("BHD BD IQD JOD JD KWD KD LYD OMR RO TND DT د.ك د.ب ر.ع د.ت د.أ")
@@ -53,6 +64,7 @@ def parse_number(
 ) -> Decimal:
     """The first amount, one beside a currency first. Raises ConversionError."""
     text = " ".join(text.translate(_SPELLINGS).split())
+    text = _RAISED_CENTS.sub(lambda cents: _lowered(cents, decimal_separator), text)
     if _SCIENTIFIC.fullmatch(text):
         return Decimal(text)
     amounts = [_amount(text, match) for match in islice(_AMOUNT.finditer(text), _MOST_AMOUNTS)]
@@ -71,6 +83,12 @@ def parse_number(
         scale = upper.scale  # `$90-120k`
     number = number.scaleb(_power(scale, currency))
     return -number if amount.is_negative else number
+
+
+def _lowered(cents: re.Match[str], decimal_separator: str | None) -> str:
+    """`1.299⁹⁹` as `1.299,99`."""
+    separator = decimal_separator or ("," if cents[2] == "." else ".")
+    return cents[1] + separator + cents[3].translate(_LOWERED)
 
 
 @cache
@@ -127,6 +145,8 @@ def _choose(text: str, amounts: list[_Amount]) -> tuple[_Amount, _Amount]:
 def _refuse_oddities(text: str, amount: _Amount, is_whole: bool) -> None:
     if len(amount.digits) > _MOST_CHARACTERS or _FRACTION.match(text, amount.end):
         raise ConversionError("it is too long or has a fraction; mend it with a `stage`")
+    if _IN_PARTS.search(text, max(0, amount.start - 3), amount.end + 3):
+        raise ConversionError("it is written in several parts; add them up with a `stage`")
     if _is_percentage(text, amount) and not is_whole and re.search(r"[^\W\d]", text):
         # Where a price usually stands, a shop may print `40% off`.
         raise ConversionError("it is a percentage; if that is wanted, pick it out with `pattern`")

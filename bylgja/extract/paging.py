@@ -1,11 +1,13 @@
 """The requests of one of a config's `sources`: its first, and the one after each page."""
 
 import json
+import re
 from dataclasses import replace
 from urllib.parse import quote, urlencode
 
 from bylgja.config.source import Origin
 from bylgja.extract.document import Scope
+from bylgja.extract.htmltree import Element
 from bylgja.extract.jsondata import JsonPath, as_text, storable
 from bylgja.extract.links import Links, link_text
 from bylgja.extract.selectors import CssSelector
@@ -14,6 +16,9 @@ from bylgja.model import urls
 from bylgja.model.extraction import Step
 from bylgja.model.fetching import Page, Request
 from bylgja.model.records import Value
+from bylgja.model.text import shorten
+
+_SCRIPT_CALL = re.compile(r"\s*javascript:\s*(?!void\b)[\w.$]+\(", re.I)
 
 
 class Pager:
@@ -60,7 +65,13 @@ class Pager:
             if linked := self._linked(step, page, scope, links):
                 return _next(step, page, linked, is_promised=True)
             # A next button that a script drives has no link, but `{n}` knows the way.
-            if not (self._next_selector and _has_button(self._next_selector, scope)):
+            buttons = _buttons(self._next_selector, scope) if self._next_selector else []
+            if not (buttons and is_top and self._counts):
+                hrefs = (button.get("href", "") for button in buttons)
+                links.bad.update(
+                    (f"{shorten(href, 200)} (a next link that needs a script)", None)
+                    for href in filter(_SCRIPT_CALL.match, hrefs)
+                )
                 return None
         if is_top and self._cursor_path:
             cursor = self._cursor_path.search(scope.data)
@@ -106,11 +117,12 @@ def _next(step: Step, page: Page, request: Request, is_promised: bool) -> Step:
     )
 
 
-def _has_button(selector: CssSelector, scope: Scope) -> bool:
-    return any(
-        element.get("disabled") is None and "disabled" not in element.get("class", "")
+def _buttons(selector: CssSelector, scope: Scope) -> list[Element]:
+    return [
+        element
         for element in selector.elements(scope)
-    )
+        if element.get("disabled") is None and "disabled" not in element.get("class", "")
+    ]
 
 
 def _spelled(value: Value) -> str:

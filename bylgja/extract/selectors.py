@@ -28,7 +28,7 @@ _ALL_TEXT = re.compile(r"(?<=[^\s,>+~])\s+\*?::text\b")
 
 
 class CssSelector:
-    """Finds elements in a scope, the scope's own included. Raises RuleError."""
+    """Finds elements in a scope; a box itself only if nothing in it matches. Raises RuleError."""
 
     def __init__(self, css: str) -> None:
         # To Scrapy, `p ::text` is all the text in a `p`, which is what `p` alone gives here.
@@ -61,6 +61,8 @@ class CssSelector:
         )
         for query in variants:
             found: list[Element] = _run(query, scope.element)
+            if scope.is_box and len(found) > 1 and found[0] is scope.element:
+                del found[0]  # `div:first-child` is true of the first box as well as of its cell
             if found:
                 return found[:1] if is_first_enough else found
         return []
@@ -141,8 +143,8 @@ def attribute_of(element: Element, name: str) -> str | None:
     return None
 
 
-def text_of(match: Match) -> str:
-    return visible_text(match) if isinstance(match, Element) else collapse(str(match))
+def text_of(match: Match | None) -> str:
+    return visible_text(match) if isinstance(match, Element) else collapse(str(match or ""))
 
 
 def _node(found: Element | str) -> Match:

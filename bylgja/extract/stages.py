@@ -27,6 +27,14 @@ class Stage:
             self._first.names if self._first else (),
             self._then.names - {"value"} if self._then else (),
         )
+        # With no selector and no `value`, it takes nothing from the page.
+        self.reads_page = not self._first and bool(
+            field.selectors
+            or field.xpath
+            or field.path
+            or field.retrieve != "plaintext"
+            or (self._then and "value" in self._then.names)
+        )
         # To Python, "5" * 2 is "55": arithmetic must see the number and not its text.
         self._converts_first = bool(
             field.type in ("number", "integer") and self._then and self._then.computes_with("value")
@@ -45,7 +53,8 @@ class Stage:
             value, failures = convert(value, as_number, base_url, language)
         if self._then:
             value = self._evaluate(self._then, inputs | {"value": value}, failures)
-        if self.field.multiple and not isinstance(value, list):
+        # A stage may well join or count the list that `multiple` read.
+        if self.field.multiple and not self.reads_page and not isinstance(value, list):
             value = [] if value is None else [value]
         value, unconverted = convert(value, self.field, base_url, language)
         return value, failures + unconverted

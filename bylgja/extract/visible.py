@@ -2,6 +2,7 @@
 
 import html
 import re
+from copy import deepcopy
 from itertools import groupby
 
 from lxml import etree
@@ -16,6 +17,8 @@ _CODE = word_set("script style")
 _VERBATIM = _CODE | {"pre", "textarea"}
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])display\s*:\s*none", re.I)
 _ZERO_WIDTH = re.compile("[\xad\u200b\ufeff]")
+_SUP = "\ue000"  # of private use, so it can mark where a `sup` starts
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def collapse(text: str) -> str:
@@ -33,6 +36,17 @@ def visible_text(element: Element) -> str:
         for verbatim, run in groupby(_pieces(element, is_verbatim), key=lambda piece: piece[1])
     )
     return " ".join(filter(None, runs))
+
+
+def amount_text(element: Element) -> str:
+    """Its visible text, but `49<sup>99</sup>` is `49⁹⁹`, so that the digits do not run together."""
+    if element.find(".//sup") is None:
+        return visible_text(element)
+    marked = deepcopy(element)
+    for sup in marked.iterdescendants("sup"):
+        sup.text = _SUP + (sup.text or "")
+    text = re.sub(rf"(?<=\d){_SUP}\d+", lambda run: run[0].translate(_RAISED), visible_text(marked))
+    return text.replace(_SUP, "")
 
 
 def own_text(element: Element) -> str:

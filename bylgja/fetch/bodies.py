@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from itertools import chain
 
 CHUNK_BYTES = 65536
@@ -28,13 +29,12 @@ def read_body(chunks: Iterable[bytes], content_encoding: str, max_bytes: int) ->
         raise EncodingError
     for name in layers:
         chunks = _inflate(_capped(chunks, max_bytes), name)
-    pieces, size = [], 0
+    body = BytesIO()  # which hands over its bytes without a second copy
     for chunk in chunks:
-        pieces.append(chunk)
-        size += len(chunk)
-        if size > max_bytes:
+        body.write(chunk)
+        if body.tell() > max_bytes:
             break
-    return b"".join(pieces)
+    return body.getvalue()
 
 
 def _capped(chunks: Iterable[bytes], max_bytes: int) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from bylgja.fetch.chromium import find_chromium
 from bylgja.fetch.client import Client
 from bylgja.fetch.identity import Identity
 from bylgja.fetch.login import LoginSession
+from bylgja.fetch.memory import make_threads_small
 from bylgja.fetch.network import Network
 from bylgja.fetch.pace import Pacer
 from bylgja.fetch.rendering import Renderer
@@ -45,6 +46,7 @@ class Fetcher:
     ) -> None:
         if source.render_mode == "playwright":
             find_chromium(workspace)
+        make_threads_small()
         options = source.request
         self.warnings: list[str] = []
         self._warning = threading.Lock()

@@ -84,17 +84,24 @@ class Renderer:
     def _renders(self, page: Page, purpose: Purpose) -> bool:
         if self._is_on is not None:
             return self._is_on
-        needs = needs_of(self._source, purpose)
-        selectors = [selector for need in needs for selector in need.selectors]
-        is_lacking = bool(selectors) and not any(self._reader.matches(page, s) for s in selectors)
+        lacked = self._lacked(page, purpose)
         if self._source.listing and purpose != "listing":
-            return is_lacking  # a run with no listing page, such as a retry: judge each page
+            return bool(lacked)  # a run with no listing page, such as a retry: judge each page
         with self._lock:
             if self._is_on is None:
-                self._is_on = is_lacking
-                if is_lacking:
-                    self._warn(f"switched to the browser: {page.url} lacks '{selectors[0]}'")
+                self._is_on = bool(lacked)
+                if lacked:
+                    self._warn(f"switched to the browser: {page.url} lacks '{lacked}'")
             return self._is_on
+
+    def _lacked(self, page: Page, purpose: Purpose) -> str | None:
+        """A selector that is missing, if a required one is, or if all of them are."""
+        needs = [need for need in needs_of(self._source, purpose) if need.selectors]
+        unmet = [
+            need for need in needs if not any(self._reader.matches(page, s) for s in need.selectors)
+        ]
+        telling = (need for need in unmet if need.is_required or len(unmet) == len(needs))
+        return next((need.selectors[0] for need in telling), None)
 
     def _build(self, shell: Page, trip: Trip, purpose: Purpose) -> Page | Trip | Failed:
         try:

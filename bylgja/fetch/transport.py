@@ -95,6 +95,8 @@ class Transport:
             raw = self._adapter.send(_prepared(call), stream=True).raw
             exchange.is_sent = True
             body = self._read(raw, call, exchange)
+        except MemoryError:
+            return Fault("too_large", "the answer does not fit in the memory that is left")
         except _ERRORS as error:
             if exchange.is_cut and exchange.is_sent:
                 return self._late()

@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from bylgja.model.extraction import Entry
-from tests.extract.pages import SITE, URL, extractor, item, page, value
+from tests.extract.pages import SITE, URL, extractor, item, listed, page, value
 
 PAGE = """<html lang=de><h1>Lamp</h1><p class=empty> </p><p class=ref>Ref A-12, B-34</p>
 <img alt=logo><img src=" /i/7.jpg"><div>a &lt; <b>b</b></div><i>1.299</i><i>ask</i><i>2</i>
@@ -156,3 +156,86 @@ class TestCombining:
     def test_an_extractor_and_its_reading_cross_processes(self, reader):
         reading = pickle.loads(pickle.dumps(reader)).read_detail(page("<h1>Long</h1>"))
         assert pickle.loads(pickle.dumps(reading)) == reader.read_detail(page("<h1>Long</h1>"))
+
+
+@pytest.mark.parametrize(
+    ("markup", "rows", "keys", "values"),
+    [
+        ("<dl><dt>a<dd>1<dd>more<dt>b<dd>2</dl>", "dl", "dt", "dd"),
+        ("<table><tr><th>Specs<tr><th>a<td>1<tr><th>b<td>2</table>", "table", "th", "td"),
+        ("<table><tr><td>a<td>1<td>kg<tr><td>b<td>2</table>", "tr", "td", "td + td"),
+        (
+            "<div id=x><div>a</div><div>1</div></div><div id=y><div>b</div><div>2</div></div>",
+            *("[id]", "div:first-child", "div:last-child"),
+        ),
+    ],
+)
+def test_each_label_gets_the_value_beside_it(markup, rows, keys, values):
+    assert value(markup, rows, key_selector=keys, value_selector=values) == {"a": "1", "b": "2"}
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("<sup>$</sup>49<sup>99</sup>", 49.99),
+        ("$1,299<sup>99</sup>", 1299.99),
+        ("1.299<sup>99 €</sup>", 1299.99),
+        ("1 299<sup>99</sup> zł", 1299.99),
+        ("49,<sup>99</sup> €", 49.99),
+        ("$49⁹⁹", 49.99),
+        ("$49<sup>1</sup>", 49),
+        ("$49.50<sup>12</sup>", 49.5),
+        ("80 m<sup>2</sup>", 80),
+    ],
+)
+def test_raised_digits_do_not_run_into_the_amount(markup, expected):
+    assert value(f"<p>{markup}</p>", "p", type="number") == expected
+
+
+@pytest.mark.parametrize(
+    ("stage", "expected"),
+    [("', '.join(value)", "a, b"), ("len(value)", 2), ("value[1:]", ["b"])],
+)
+def test_a_stage_has_the_last_word_on_what_multiple_read(stage, expected):
+    assert value("<i>a</i><i>b</i>", "i", multiple=True, stage=f"return {stage}") == expected
+
+
+@pytest.mark.parametrize(
+    ("markup", "selector"),
+    [
+        ("<ul><li><span>a<li><span>b</ul>", "ul > li"),
+        ("<ul><li><a href=1>a<li><a href=2>b</ul>", "a"),
+        ("<dl><dd>a<dd>b</dl>", "dd"),
+        ("<table><tr><td><div>a<tr><td>b</table>", "tr"),
+        ("<table><td>a<td>b</table>", "tr > td"),
+        ("<select><optgroup><option>a<optgroup><option>b</select>", "optgroup"),
+    ],
+)
+def test_an_item_with_no_end_tag_does_not_swallow_the_next(markup, selector):
+    assert value(markup, selector, multiple=True) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "expected"),
+    [
+        ("1.5万円", "number", 15_000),
+        ("3,980万円", "integer", 39_800_000),
+        ("₹2 lakh", "number", 200_000),
+        ("1万2000円", "number", None),
+        ("1億 2000万円", "number", None),
+        ("July 4, 2027 10:00 ET", "datetime", "2027-07-04T14:00:00Z"),
+        ("January 4, 2027 10:00 AM PT", "datetime", "2027-01-04T18:00:00Z"),
+        ("4 July 2027 10:00 IST", "datetime", "2027-07-04T10:00:00"),
+    ],
+)
+def test_a_multiple_or_a_zone_is_neither_dropped_nor_guessed(text, kind, expected):
+    assert value(f"<p>{text}</p>", "p", type=kind) == expected
+
+
+def test_a_page_that_exhausts_memory_is_unreadable(monkeypatch):
+    def exhaust(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("bylgja.extract.document.parse_html", exhaust)
+    assert "memory" in item("<h1>Lamp", {"title": {"selector": "h1"}}).message
+    assert "memory" in listed("<h1>Lamp").message

@@ -98,7 +98,8 @@ def test_the_compiler_agrees_with_plain_cssselect(parts, group):
     assert ours.all(scope) == plain(root)
     assert ours.first(scope) is next(iter(plain(root)), None)
     for box in root:
-        assert ours.all(scope.box(box)) == plain(box)
+        inside = [each for each in plain(box) if each is not box]
+        assert ours.all(scope.box(box)) == (inside or plain(box))
 
 
 def test_a_further_ancestor_may_start_the_match():

@@ -307,3 +307,18 @@ def test_the_browser_dies_with_a_run_that_is_killed(site, kill):
         kill(run.pid, signal.SIGKILL)
         run.wait()
     assert len(started) > 2 and wait_until(lambda: not started & living().keys())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"listing": Listing("a", item_selector="h1"), **TITLE},
+        {"listing": Listing(ignore_params=("ref",)), **TITLE},
+        {"fields": (Field("menu", ("a",)), Field("title", ("h1",), required=True))},
+    ],
+)
+def test_a_menu_in_the_shell_does_not_keep_auto_from_the_browser(site, make_browser, source):
+    site["/"] = "<nav><a href=/>Home</a></nav>"
+    fetcher = make_browser(source, "auto", variables={"BYLGJA_BROWSER": "/nowhere/chromium"})
+    assert get(fetcher, site.url("/"), purpose="listing").kind == "browser"
+    assert fetcher.warnings == [f"switched to the browser: {site.url('/')} lacks 'h1'"]
