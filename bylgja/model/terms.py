@@ -56,7 +56,7 @@ def texts_of(value: Value) -> list[str]:
     return [] if value is None else [text_of(value)]
 
 
-def _number_in(text: str) -> int | float | None:
+def number_in(text: str) -> int | float | None:
     """The number that `text` is, with any currency or `%`: `1,999.00`, `-5,00 €`. Else None."""
     if _PLAIN_NUMBER.fullmatch(text):
         return float(text) if "." in text else int(text)
@@ -104,7 +104,7 @@ def _short_term(element: str | float) -> bytes:
     if _EARLY_DIGIT.match(text):
         if text[4:5] == "-" and (moment := _time_in(text)):
             return TIME + moment.encode()
-        if (number := _number_in(text)) is not None:
+        if (number := number_in(text)) is not None:
             return _number_term(number)
     return _text_term(text) if text else b""
 

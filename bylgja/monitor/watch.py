@@ -10,7 +10,7 @@ from bylgja.model.alerts import Message
 from bylgja.model.clock import iso
 from bylgja.model.conditions import TIME_FIELDS, Condition, parse_condition
 from bylgja.model.records import Change, Record, Value, Values
-from bylgja.model.terms import _number_in
+from bylgja.model.terms import number_in
 from bylgja.model.text import shorten
 from bylgja.monitor.incidents import plain_message
 
@@ -70,7 +70,7 @@ def _percent(old: Value, new: Value) -> float | None:
 
 
 def _number(value: Value) -> float | None:
-    number = _number_in(value) if isinstance(value, str) else value
+    number = number_in(value) if isinstance(value, str) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
         return None
     return float(number) if abs(number) < 1e300 else None

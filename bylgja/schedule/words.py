@@ -17,7 +17,7 @@ def when_in_words(schedule: Schedule) -> str:
 
 
 def what_in_words(schedule: Schedule) -> str:
-    target = f"source {schedule.source}" if schedule.source else f"vertical {schedule.vertical}"
+    target = schedule.target_in_words
     return f"{target}, incremental" if schedule.incremental else target
 
 

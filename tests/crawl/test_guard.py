@@ -308,3 +308,12 @@ def test_a_held_removal_stays_due(crawled):
 
     assert crawled.crawl(mode="incremental", accept=True).records_removed == 7
     assert crawled.crawl(mode="retry").requests == 0
+
+
+@pytest.mark.parametrize(("is_patchy", "held"), [(True, 0), (False, 3)])
+def test_new_records_may_lack_a_field_that_some_stored_ones_lack(shop, is_patchy, held):
+    shop.items[1]["colour"] = None if is_patchy else "red"
+    shop.crawl()
+    shop.items |= {number: shop.items[2] | {"colour": None} for number in (11, 12, 13)}
+
+    assert shop.crawl(mode="incremental").records_held == held
