@@ -8,7 +8,7 @@ from bylgja.model.clock import parse_time
 from bylgja.model.query import META_FIELDS, Flat
 from bylgja.model.records import Change, Value
 from bylgja.model.runs import Run
-from bylgja.model.terms import _number_in
+from bylgja.model.terms import number_in
 
 RUNS_CHARTED = 20
 
@@ -95,7 +95,7 @@ def _line(field: str, readings: list[tuple[datetime, Value, float]], last_seen: 
 def _number_of(value: Value) -> float | None:
     """As a search reads it, so that `$19.90` counts."""
     if isinstance(value, str) and len(value) <= _LONGEST_NUMBER:
-        value = _number_in(value.strip())
+        value = number_in(value.strip())
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return float(value) if abs(value) < _LARGEST else None
