@@ -15,9 +15,20 @@ def crawled(shop):
     return shop
 
 
+@pytest.fixture(autouse=True)
+def chosen_store(request):
+    """Chooses before any other fixture crawls, and sees afterwards that the choice was used."""
+    if getattr(request, "param", None) != "postgres":
+        yield
+        return
+    url = request.getfixturevalue("on_postgres")
+    server = request.getfixturevalue("postgres")
+    yield
+    assert server.sql(url, "SELECT 1 FROM runs")
+
+
 def pytest_generate_tests(metafunc):
     """What the guard and the modes decide must not depend on the store. The long one takes one."""
     is_shared = metafunc.definition.path.stem in ("test_guard", "test_modes")
     if is_shared and "only_for_what_its_listing_shows" not in metafunc.function.__name__:
-        metafunc.fixturenames.insert(0, "each_store")
-        metafunc.parametrize("each_store", ["sqlite", "postgres"], indirect=True)
+        metafunc.parametrize("chosen_store", ["sqlite", "postgres"], indirect=True)
