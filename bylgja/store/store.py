@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bylgja.store.leftovers import Leftovers
     from bylgja.store.library import Library
     from bylgja.store.postgres.server import Server
+    from bylgja.store.queue import Queue
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
     from bylgja.store.search import Search
@@ -95,6 +96,12 @@ class Store:
         from bylgja.store.claims import Claims
 
         return Claims(self._db)
+
+    @cached_property
+    def queue(self) -> "Queue":
+        from bylgja.store.queue import Queue
+
+        return Queue(self._db)
 
     @cached_property
     def alerts(self) -> "Alerts":
