@@ -1,0 +1,172 @@
+"""The field that best explains an example, judged by how it fares on the other items."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from bylgja.authoring.guesses import CURRENCY, Guess, guesses, is_date
+from bylgja.authoring.names import words
+from bylgja.authoring.spots import Sample, Spot, find_spots, read
+from bylgja.authoring.survey import Survey, is_about_another, is_frame, lineage, says_former
+from bylgja.authoring.trials import Trial, candidates_at, linked_candidates, matches, try_all
+from bylgja.config.source import Field
+from bylgja.extract.htmltree import Element
+from bylgja.extract.visible import visible_text
+from bylgja.model.records import Value, is_filled
+
+_SEEDS = 3
+_SPOTS_A_SEED = 6
+# In the units of a selector's cost.
+_EMPTY_EVERYWHERE = 8.0
+_ASTRAY_EVERYWHERE = 24.0
+_CONSTANT = 3.0
+_IN_FRAME = 3.0
+_DECOY = 8.0
+_NAMED_ALIKE = -2.0
+_NAMED_SELECTOR = -0.3
+_AS_TYPED = -1.0
+_IN_ATTRIBUTE = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    field: Field
+    cost: float
+    hits: frozenset[int]  # the samples that show the first example
+    values: tuple[Value, ...]
+
+
+def choices(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> list[Choice]:
+    """Best first. Each gives every one of the examples for some sample."""
+    if not samples:
+        return []
+    survey = Survey([sample.scope for sample in samples])
+    found: list[Choice] = []
+    for guess in guesses(name, examples, samples):
+        # A way of spelling is only ever set where nothing works without it.
+        is_variant = guess.rule.decimal_separator or guess.rule.date_order
+        if not (is_variant and found):
+            found += _choices_for(guess, examples[0], samples, survey)
+    return sorted(found, key=lambda choice: choice.cost)
+
+
+def finished(choice: Choice, samples: Sequence[Sample]) -> Field:
+    """With what only all its values together can tell about its type."""
+    rule, values = choice.field, [value for value in choice.values if is_filled(value)]
+    if rule.type == "number" and not words(rule.name) & {"price", "cost", "amount", "rating"}:
+        shown = [str(read(replace(rule, type=None), sample)) for sample in samples]
+        is_money = any(re.search(rf"{CURRENCY}|\d[.,]\d\d?\b", text) for text in shown)
+        if not is_money and all(isinstance(value, int) for value in values):
+            return replace(rule, type="integer")
+    if rule.type is None and all(isinstance(value, str) and is_date(value) for value in values):
+        dated = [replace(rule, type="date", date_order=order) for order in ("DMY", "MDY")]
+        fitting = [r for r in dated if sum(is_filled(read(r, s)) for s in samples) == len(values)]
+        return fitting[0] if len(fitting) == 1 else rule
+    return rule
+
+
+def _choices_for(
+    guess: Guess, example: str, samples: Sequence[Sample], survey: Survey
+) -> Iterator[Choice]:
+    seeds = ((sample, spots) for sample in samples if (spots := _spots(guess, sample)))
+    candidates = [
+        candidate
+        for sample, spots in islice(seeds, _SEEDS)
+        for spot in spots
+        for candidate in candidates_at(spot, sample, survey)
+    ]
+    if not samples[0].scope.is_box:
+        candidates += linked_candidates(guess.rule, samples[0].scope)
+    for trial in try_all(candidates, samples):
+        hits = [[i for i, v in enumerate(trial.values) if _gives(v, each)] for each in guess.wanted]
+        if all(hits) and (cost := _cost(trial, hits[0], example, samples, survey)) is not None:
+            yield Choice(trial.field, guess.cost + cost, frozenset(hits[0]), trial.values)
+
+
+def _spots(guess: Guess, sample: Sample) -> list[Spot]:
+    rule = guess.rule
+    found = find_spots(rule, list(guess.wanted) if rule.multiple else guess.wanted[0], sample)
+    if rule.multiple:
+        found = [spot for spot in found if _is_listed(spot.element) or len(guess.wanted) > 1]
+    if rule.type == "url":
+        found = [spot for spot in found if spot.field.attr]
+    return sorted(found, key=lambda spot: is_frame(spot.element))[:_SPOTS_A_SEED]
+
+
+def _gives(value: Value, wanted: Value) -> bool:
+    return wanted in value if isinstance(value, list) else value == wanted
+
+
+def _cost(
+    trial: Trial, hits: list[int], example: str, samples: Sequence[Sample], survey: Survey
+) -> float | None:
+    """None for a list that is not one."""
+    rule, total = trial.field, len(samples)
+    filled = [value for value in trial.values if is_filled(value)]
+    cost = trial.cost + _EMPTY_EVERYWHERE * (1 - len(filled) / total)
+    cost += _CONSTANT * (len(filled) > 2 and len(set(map(repr, filled))) == 1)
+    said = words(rule.attr or "") | words((rule.path or "").partition(".")[2])
+    if (model := trial.landings[hits[0]]) is not None:
+        said |= survey.words_at(model)
+        is_former = survey.looks_former(model) and not says_former(words(rule.name))
+        cost += _DECOY * (is_former or is_about_another(model, samples[hits[0]].scope))
+        cost += _IN_FRAME * (is_frame(model) and not samples[0].scope.is_box)
+        cost += _AS_TYPED * (rule.type is not None and visible_text(model) == example)
+        cost += _ASTRAY_EVERYWHERE * _strays(trial, model, samples, survey) / total
+    cost += _NAMED_ALIKE * bool(said & words(rule.name))
+    cost += _NAMED_SELECTOR * bool(words(" ".join(rule.selectors)) & words(rule.name))
+    cost += _IN_ATTRIBUTE * bool(rule.attr)
+    if not rule.multiple:
+        return cost
+    as_list = _list_cost(trial, samples, survey)
+    return None if as_list is None else cost + as_list
+
+
+def _strays(trial: Trial, model: Element, samples: Sequence[Sample], survey: Survey) -> int:
+    """On how many samples it lands on something of another kind."""
+    is_trusted = not trial.is_loose and trial.candidate.cost < 2
+    return sum(
+        is_about_another(element, sample.scope)
+        or (survey.looks_former(element) and not survey.looks_former(model))
+        or not (is_trusted or survey.are_alike(model, element))
+        for element, sample in zip(trial.landings, samples, strict=True)
+        if element is not None
+    )
+
+
+def _list_cost(trial: Trial, samples: Sequence[Sample], survey: Survey) -> float | None:
+    found = [each for sample in samples if (each := matches(trial.field, sample))]
+    if trial.field.retrieve != "jsonld":
+        is_one_list = all(len({_container(element) for element in each}) == 1 for each in found)
+        labels = {survey.label_text(each) for each in found[0][1:]} - {
+            survey.label_text(found[0][0])
+        }
+        if not is_one_list or labels - {""}:
+            return None
+    lengths = {len(value) for value in trial.values if isinstance(value, list) and value}
+    if re.search(r"[^sui]s$|list$", trial.field.name):
+        return -1 if max(lengths) > 1 else 4
+    is_itemised = bool(found) and all(_coat(each[0]).tag in ("li", "a") for each in found)
+    return 1 if is_itemised and len(lengths) > 1 else 6
+
+
+def _coat(element: Element) -> Element:
+    """The `li` that holds nothing but this element, or else the element itself."""
+    for each in islice(lineage(element), 3):
+        if each.tag == "li":
+            return each
+    return element
+
+
+def _container(element: Element) -> Element | None:
+    return _coat(element).getparent()
+
+
+def _is_listed(element: Element) -> bool:
+    coat = _coat(element)
+    return (
+        coat.tag == "li"
+        or next(coat.itersiblings(str(coat.tag)), None) is not None
+        or (next(coat.itersiblings(str(coat.tag), preceding=True), None) is not None)
+    )

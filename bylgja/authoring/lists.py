@@ -1,0 +1,207 @@
+"""The lists on a listing page, and selectors for their links and boxes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from bylgja.authoring.locators import Locator, compiled, locators, quoted
+from bylgja.authoring.names import classes
+from bylgja.authoring.survey import children, lineage
+from bylgja.config.source import Listing
+from bylgja.extract.boxes import Box, MarkupBoxes
+from bylgja.extract.document import Scope
+from bylgja.extract.htmltree import Element
+from bylgja.extract.links import Links
+from bylgja.model import urls
+
+# Elements that play one part in a list, each with what tells its item from the others.
+Members = dict[Element, str]
+
+_ALWAYS_ALIKE = ("html", "body", "li", "tr", "article")
+_MOST_LINKS_IN_A_LINE = 3
+
+
+def page_links(scope: Scope, prefix: str | None = None) -> Members:
+    """Each link to another page, with that page's URL."""
+    links, here = Links(scope.document), urls.without_fragment(scope.document.url)
+    found = {}
+    for element in scope.element.iter("a") if scope.element is not None else ():
+        url = links.to_page(element.get("href"), prefix)
+        if url and urls.without_fragment(url) != here:
+            found[element] = urls.without_fragment(url)
+    return found
+
+
+def by_role(members: Mapping[Element, str]) -> list[Members]:
+    """Parted into the groups that stand at the same place in their boxes."""
+    roles = _Roles()
+    groups: dict[int, Members] = defaultdict(dict)
+    for element, identity in members.items():
+        groups[roles.of(element)][element] = identity
+    return list(groups.values())
+
+
+def boxes_of(members: Members) -> dict[Element, Element]:
+    """For each member of one role, its largest ancestor that holds no other item."""
+    boxes = {element: element for element in members}
+    is_lone = len(set(members.values())) < 2
+    while not is_lone:
+        parents = {element: box.getparent() for element, box in boxes.items()}
+        owners: dict[Element | None, str] = {}
+        for element, parent in parents.items():
+            if parent is None or owners.setdefault(parent, members[element]) != members[element]:
+                return boxes
+        boxes = {element: parent for element, parent in parents.items() if parent is not None}
+    return boxes
+
+
+def find_boxes(listing: Listing, scope: Scope) -> list[Box]:
+    """As a crawl finds them."""
+    return MarkupBoxes(listing).find(scope, Links(scope.document))
+
+
+def links_of(boxes: Iterable[Box]) -> list[str]:
+    return [urls.without_fragment(box.link) for box in boxes if box.link]
+
+
+def link_listing(members: Members, scope: Scope, base: Listing) -> Listing | None:
+    """`base` with the best `link_selector` that finds these links and no others."""
+    wanted = set(members.values())
+    options = [*_options(list(members), scope), *_by_href(members)]
+    listings = (replace(base, link_selector=each.css) for each in sorted(options))
+    return next((x for x in listings if set(links_of(find_boxes(x, scope))) == wanted), None)
+
+
+def box_listing(members: Members, scope: Scope, base: Listing) -> Listing | None:
+    """`base` with a box for each of these links. It keeps the selectors of `base` that serve."""
+    boxes = boxes_of(members)
+    wanted = list({box: members[element] for element, box in boxes.items()}.values())
+    link, box = next(iter(boxes.items()))
+    inside = [each.css for each in locators(link, scope.box(box))]
+    if link is box:
+        inside.insert(0, "a")
+    old_link = [base.link_selector] if base.link_selector else []
+    for link_selector in (*old_link, *inside):
+        inner = replace(base, item_selector=":scope", link_selector=link_selector)
+        found = (
+            each
+            for box in dict.fromkeys(boxes.values())
+            for each in find_boxes(inner, scope.box(box))
+        )
+        if links_of(found) != wanted:
+            continue
+        for item_selector in _item_selectors(list(boxes.values()), scope, base):
+            listing = replace(inner, item_selector=item_selector)
+            if links_of(find_boxes(listing, scope)) == wanted:
+                return listing
+    return None
+
+
+def item_selector(boxes: Sequence[Element], scope: Scope) -> str | None:
+    """The best selector that finds all the boxes, and besides them only others of their role."""
+    kin = set(peers(boxes[0], scope))
+    for css in _item_selectors(boxes, scope, Listing()):
+        found = compiled(css).elements(scope)
+        held = [next((each for each in lineage(one) if each in kin), None) for one in found]
+        if None not in held and len(set(held)) == len(held) and set(held).issuperset(boxes):
+            return css
+    return None
+
+
+def peers(element: Element, scope: Scope) -> list[Element]:
+    """All the elements of its role, itself among them."""
+    alike = scope.element.iter(str(element.tag)) if scope.element is not None else ()
+    return next(list(group) for group in by_role(dict.fromkeys(alike, "")) if element in group)
+
+
+def _item_selectors(boxes: Sequence[Element], scope: Scope, base: Listing) -> Iterator[str]:
+    if base.item_selector:
+        yield base.item_selector
+    options = _options(boxes, scope)
+    # A cell of a grid has no name worth using, but the card that fills it has.
+    while all(len(children(box)) == 1 and not (box.text or "").strip() for box in boxes):
+        boxes = [children(box)[0] for box in boxes]
+        if boxes[0].tag != "a":
+            options += _options(boxes, scope)
+    yield from (each.css for each in sorted(options))
+
+
+def _options(elements: Sequence[Element], scope: Scope) -> list[Locator]:
+    """Only what the first and the last have in common can find them all."""
+    last = {each.css for each in locators(elements[-1], scope)}
+    shared = [each for each in locators(elements[0], scope) if each.css in last]
+    return [*shared, *_from_container(elements, scope)]
+
+
+def _from_container(elements: Sequence[Element], scope: Scope) -> Iterator[Locator]:
+    """The tags that lead down from what holds them all, however that must be named."""
+    first, above_last = elements[0], set(lineage(elements[-1]))
+    steps = [f"td:nth-child({_column(first) + 1})" if first.tag == "td" else str(first.tag)]
+    for ancestor in first.iterancestors():
+        if ancestor in above_last:
+            for each in locators(ancestor, scope):
+                if all(step.replace("-", "").partition(":")[0].isalnum() for step in steps):
+                    yield Locator(each.cost + 4, " > ".join([each.css, *steps]), each.is_positional)
+            return
+        is_cell = ancestor.tag == "td"
+        steps.insert(0, f"td:nth-child({_column(ancestor) + 1})" if is_cell else str(ancestor.tag))
+
+
+def _by_href(members: Members) -> Iterator[Locator]:
+    hrefs = [element.get("href", "") for element in members]
+    start = min(hrefs)
+    while not all(href.startswith(start) for href in hrefs):
+        start = start[:-1]
+    start = start[: max(start.rfind("/"), start.rfind("=")) + 1]
+    if start.strip("./") and start.isprintable():
+        yield Locator(4.2, f"a[href^={quoted(start)}]")
+
+
+def _column(cell: Element) -> int:
+    return len(list(cell.itersiblings("*", preceding=True)))
+
+
+class _Roles:
+    """Numbers the paths from the root, so that the items of one list share theirs."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[object, int] = {}
+        self._roles: dict[Element | None, int] = {None: -1}
+        self._popular: Counter[str] = Counter()
+
+    def of(self, element: Element) -> int:
+        for each in reversed(list(lineage(element))):
+            if each not in self._roles:
+                self._number_family(each)
+        return self._roles[element]
+
+    def _number_family(self, element: Element) -> None:
+        parent = element.getparent()
+        if parent is None:
+            self._popular.update(name for each in element.iter("*") for name in classes(each))
+        family = [element] if parent is None else children(parent)
+        shared = Counter(name for each in family for name in classes(each))
+        links = [each for each in family if each.tag == "a" and not classes(each)]
+        for place, each in enumerate(family):
+            kind: object = max(
+                classes(each), key=lambda name: (shared[name], self._popular[name]), default=""
+            )
+            if each.tag in _ALWAYS_ALIKE:
+                kind = ""
+            elif each.tag == "td":
+                kind = place
+            elif len(links) <= _MOST_LINKS_IN_A_LINE and each in links and _is_line(parent):
+                kind = links.index(each)
+            path = (self._roles[parent], each.tag, kind)
+            self._roles[each] = self._numbers.setdefault(path, len(self._numbers))
+
+
+def _is_line(element: Element | None) -> bool:
+    """Whether it is one of several, so that its few links are one item's and not a short list."""
+    if element is None:
+        return False
+    return any(
+        next(each.itersiblings(str(each.tag)), None) is not None
+        or next(each.itersiblings(str(each.tag), preceding=True), None) is not None
+        for each in list(lineage(element))[:2]
+    )

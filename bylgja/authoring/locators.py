@@ -1,0 +1,186 @@
+"""The selectors that could name an element, each with a cost: how soon it is likely to break."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations, islice, takewhile
+
+from cssselect import HTMLTranslator
+
+from bylgja.authoring import names
+from bylgja.authoring.survey import Label, lineage
+from bylgja.extract.document import Scope
+from bylgja.extract.htmltree import Element
+from bylgja.extract.selectors import CssSelector
+from bylgja.extract.visible import visible_text
+from bylgja.extract.wordset import word_set
+
+LABEL_COST = 2.6
+_GENERATED_COST = 4.0
+_POSITION_COST = 6.0
+_TELLING_TAGS = {
+    **dict.fromkeys(word_set("h2 h3 h4 time address pre blockquote table article del"), 2.2),
+    **dict.fromkeys(word_set("h1 title main"), 0.9),
+}
+_ANCHORS_TRIED = 8
+_MOST_CLASSES = 6
+_LONGEST_PATH = 12
+
+compiled = lru_cache(maxsize=4096)(CssSelector)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Locator:
+    cost: float
+    css: str
+    is_positional: bool = False
+
+
+def locators(element: Element, scope: Scope) -> list[Locator]:
+    """Cheapest first. Each matches the element, and may match others."""
+    found: dict[str, Locator] = {}
+    for each in sorted(_all_locators(element, scope)):
+        found.setdefault(each.css, each)
+    return list(found.values())
+
+
+def label_xpath(label: Label, element: Element, scope: Scope) -> str:
+    """The way from a caption to the element that it labels."""
+    start = ".//" if scope.is_box else "//"
+    steps = takewhile(lambda each: each is not label.holder, lineage(element))
+    below = "".join(f"/{_tag(each)}" for each in reversed(list(steps)))
+    if label.element is None:
+        test = f"preceding-sibling::node()[1][normalize-space()={_literal(label.text)}]"
+        return f"{start}{_tag(label.holder)}[{test}]{below}"
+    return f"{caption_xpath(label.element, scope)}/following-sibling::*[1]{below}"
+
+
+def caption_xpath(caption: Element, scope: Scope) -> str:
+    text = re.sub(r"[ \t\r\n]+", " ", "".join(map(str, caption.itertext()))).strip(" ")
+    return f"{'.' if scope.is_box else ''}//{_tag(caption)}[normalize-space()={_literal(text)}]"
+
+
+def quoted(value: str) -> str:
+    """A CSS string, in the quotes that JSON need not escape."""
+    return "'" + re.sub(r"['\\]", r"\\\g<0>", value) + "'"
+
+
+def _all_locators(element: Element, scope: Scope) -> Iterator[Locator]:
+    own = _named(element)
+    bare = Locator(_TELLING_TAGS.get(_tag(element), 4.6), _tag(element))
+    yield from (*own, bare, *_excluding(element, own[:2] or [bare]))
+    above = list(takewhile(lambda each: each is not scope.element, lineage(element)))[1:]
+    if element is scope.element:
+        yield Locator(3.2, ":scope")
+        return
+    if scope.is_box and scope.element is not None:
+        yield Locator(min(bare.cost, 3.0), bare.css)
+    subjects = [*own[:3], Locator(min(bare.cost, 1.5), bare.css)]
+    for distance, ancestor in enumerate(above[:_ANCHORS_TRIED]):
+        tag = _tag(ancestor)
+        anchors = _named(ancestor)[:2]
+        if tag in _TELLING_TAGS or distance == 0:
+            anchors.append(Locator(_TELLING_TAGS.get(tag, 4.0), tag))
+        way = "".join(f"{_tag(each)} > " for each in reversed(above[:distance]))
+        for anchor in anchors:
+            for subject in subjects:
+                cost = subject.cost + 0.7 * anchor.cost + 0.2 + 0.1 * distance
+                yield Locator(cost, f"{anchor.css} {subject.css}")
+                yield Locator(cost + 0.3 + 0.2 * distance, f"{anchor.css} > {way}{subject.css}")
+    yield from _positions(element, above, scope)
+
+
+def _named(element: Element) -> list[Locator]:
+    """Selectors of one step that go by its id, its classes or a naming attribute."""
+    tag, found = _tag(element), []
+    for key in names.NAMING_ATTRIBUTES:
+        if (value := element.get(key)) and value.isprintable() and not names.is_generated(value):
+            subject = tag if key in ("name", "property", "rel") else ""
+            found.append(Locator(0.9, f"{subject}[{key}={quoted(value)}]"))
+    if names.is_plain(name := element.get("id", "")):
+        is_own = names.is_generated(name) or re.search(r"\d", name)
+        found.append(Locator(_GENERATED_COST + 1 if is_own else 1.1, f"#{name}"))
+    by_class = sorted(_by_class(element))[:_MOST_CLASSES]
+    found += by_class
+    found += (Locator(each.cost + 0.2, tag + each.css) for each in by_class if tag != "*")
+    found += (
+        Locator(max(one.cost, other.cost) + 0.6, one.css + other.css)
+        for one, other in combinations(by_class[:4], 2)
+    )
+    if scheme := re.match("(?:mailto|tel):", element.get("href", "")):
+        found.append(Locator(1.4, f"{tag}[href^={quoted(scheme[0])}]"))
+    return sorted(found)
+
+
+def _by_class(element: Element) -> Iterator[Locator]:
+    shown = _letters(visible_text(element)) if len(element) < 3 else ""
+    for order, name in enumerate(names.classes(element)):
+        # A class that repeats the value is not there when the value differs.
+        if shown and _letters(name).endswith(shown):
+            continue
+        if not names.is_plain(name):
+            yield Locator(_GENERATED_COST + 0.3, f"[class~={quoted(name)}]")
+        elif names.is_generated(name):
+            yield Locator(_GENERATED_COST, f".{name}")
+            if written := names.stem(name):
+                yield Locator(2.0, f"[class*={quoted(written)}]")
+        else:
+            yield Locator((3.5 if names.is_layout(name) else 1.0) + order / 100, f".{name}")
+
+
+def _excluding(element: Element, subjects: list[Locator]) -> Iterator[Locator]:
+    """As `.price:not(.old)`, where a sibling has its classes and more."""
+    own = set(element.get("class", "").split())
+    near = (
+        *islice(element.itersiblings("*", preceding=True), 3),
+        *islice(element.itersiblings("*"), 3),
+    )
+    extras = {name for each in near for name in each.get("class", "").split()} - own
+    for name in sorted(filter(names.is_plain, extras))[:4]:
+        cost = _GENERATED_COST if names.is_generated(name) else 1.2
+        yield from (Locator(each.cost + cost, f"{each.css}:not(.{name})") for each in subjects)
+
+
+def _positions(element: Element, above: list[Element], scope: Scope) -> Iterator[Locator]:
+    """Counted steps down from each of the nearest ancestors that have a name, and from the top."""
+    paths = [_step(element), f"{_tag(element)}:last-of-type"]
+    if element.tag in ("td", "th"):
+        paths[0] = (
+            f"{element.tag}:nth-child({len(list(element.itersiblings('*', preceding=True))) + 1})"
+        )
+    if scope.is_box:
+        yield Locator(_POSITION_COST - 1, paths[0], is_positional=True)
+    for distance, ancestor in enumerate(above[:_LONGEST_PATH]):
+        anchors = [Locator(1, "body")] if ancestor.tag == "body" else _named(ancestor)[:1]
+        for anchor in anchors:
+            for order, path in enumerate(paths):
+                cost = _POSITION_COST + 0.5 * (distance + order + anchor.cost)
+                yield Locator(cost, f"{anchor.css} > {path}", is_positional=True)
+        paths = [f"{_step(ancestor)} > {path}" for path in paths]
+    if scope.is_box and len(above) <= _LONGEST_PATH:
+        yield Locator(_POSITION_COST + len(above), f":scope > {paths[0]}", is_positional=True)
+    before = next(element.itersiblings("*", preceding=True), None)
+    if before is not None:
+        for anchor in _named(before)[:1] or [Locator(2, _tag(before))]:
+            css = f"{anchor.css} + {_tag(element)}"
+            yield Locator(_POSITION_COST - 1 + anchor.cost / 2, css, is_positional=True)
+
+
+def _step(element: Element) -> str:
+    tag = _tag(element)
+    place = len(list(element.itersiblings(tag, preceding=True))) + 1
+    is_alone = place == 1 and next(element.itersiblings(tag), None) is None
+    return tag if is_alone or tag == "*" else f"{tag}:nth-of-type({place})"
+
+
+def _tag(element: Element) -> str:
+    return element.tag if isinstance(element.tag, str) and names.is_plain(element.tag) else "*"
+
+
+def _literal(text: str) -> str:
+    return HTMLTranslator.xpath_literal(text)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))

@@ -1,0 +1,150 @@
+"""Finds out whether a field is broken, and what would mend it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bylgja.authoring.configtext import Edit, place_keys
+from bylgja.authoring.findings import Case, Doubt, Mend
+from bylgja.authoring.judge import SHARE, SHARE_IF_SUSPECT, Judge
+from bylgja.authoring.spots import is_same, read
+from bylgja.authoring.trials import Candidate, Trial, matches, try_one
+from bylgja.config.keypath import KeyPath, spell
+from bylgja.config.source import Field
+from bylgja.model.records import is_filled
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    """The cases that had a value, by what the field gives for them today."""
+
+    same: list[Case]
+    lost: list[Case]
+    different: list[Case]
+
+    @property
+    def total(self) -> int:
+        return len(self.same) + len(self.lost) + len(self.different)
+
+    @property
+    def is_broken(self) -> bool:
+        return 2 * len(self.lost) > self.total
+
+
+def health_of(rule: Field, cases: Sequence[Case]) -> Health:
+    health = Health([], [], [])
+    raw = replace(rule, stage=None, deps=(), type=None)
+    for case in cases:
+        if is_filled(wanted := case.wanted.get(rule.name)):
+            value = read(rule, case.sample)
+            if is_same(value, wanted):
+                health.same.append(case)
+            elif is_filled(value) and is_filled(read(raw, case.sample)):
+                health.different.append(case)
+            else:
+                health.lost.append(case)
+    return health
+
+
+def mend_field(
+    rule: Field, path: KeyPath, cases: Sequence[Case], past: Sequence[Case]
+) -> Mend | Doubt | None:
+    """None if nothing is wrong with it, though its values may have changed."""
+    cases = [case for case in cases if rule.name in case.wanted]
+    health = health_of(rule, cases)
+    if len(health.same) == health.total:
+        return None
+    if cases[0].sample.scope.element is None:
+        reason = "the reply no longer has it. Look at its keys with `preview`, and set `path`"
+        return Doubt(spell(path), reason) if health.is_broken else None
+    judge = Judge(rule, cases, past)
+    is_misled = _is_misled(rule, cases, health, judge)
+    if not (health.is_broken or is_misled or len(health.lost) > 1):
+        return None
+    verdict = judge.verdict
+    if isinstance(verdict, Trial) and _improves(verdict, rule, health, judge, is_misled):
+        return mend_of(rule, verdict.field, path)
+    if health.same and len(health.lost) > 1 and (both := _with_fallback(rule, cases, health, past)):
+        return mend_of(rule, both, path)
+    if not isinstance(verdict, str):
+        verdict = "the evidence is weak: nothing else reproduces its stored values. Set it by hand"
+    if is_misled:
+        return Doubt(spell(path), f"it now seems to read something else, and {verdict}")
+    return Doubt(spell(path), verdict) if health.is_broken else None
+
+
+def mend_of(old: Field, new: Field, path: KeyPath) -> Mend:
+    before, after = place_keys(old), place_keys(new)
+    changed = {key: value for key, value in after.items() if before[key] != value}
+    return Mend(
+        spell(path),
+        {key: before[key] for key in changed if before[key] is not None},
+        {key: value for key, value in changed.items() if value is not None},
+        (Edit(path, changed),),
+        (old.name,),
+    )
+
+
+def _is_misled(rule: Field, cases: Sequence[Case], health: Health, judge: Judge) -> bool:
+    """Whether its values differ because it finds the wrong element, not because they changed."""
+
+    def on_decoy(case: Case) -> bool:
+        found = matches(rule, case.sample)[:1]
+        return any(judge.decoys.is_decoy(element, rule, case.sample) for element in found)
+
+    # If it mostly reads the stored values from such a place, that is where it is meant to read.
+    is_at_home = sum(map(on_decoy, health.same)) >= SHARE * health.total
+    if any(map(on_decoy, health.different)) and not is_at_home:
+        return True
+    if len(health.different) < 2 or 2 * len(health.same) >= health.total:
+        return False
+    pairs = [(read(rule, case.sample), case) for case in health.different]
+    others = set(cases[0].wanted) - {rule.name}
+    is_swapped = any(
+        2 * sum(value == case.wanted.get(name) for value, case in pairs) > len(pairs)
+        for name in others
+    )
+    was_varied = len({repr(case.wanted[rule.name]) for _, case in pairs}) > 2
+    is_flat = was_varied and len({repr(value) for value, _ in pairs}) == 1
+    return is_swapped or ((is_flat or _is_loose(rule, pairs[0][1])) and _is_elsewhere(judge))
+
+
+def _is_loose(rule: Field, case: Case) -> bool:
+    written = " ".join((*rule.selectors, rule.xpath or ""))
+    is_counted = any(
+        mark in written for mark in (":nth-", ":first-", ":last-", " + ", "[2]", "[3]")
+    )
+    return is_counted or try_one(Candidate(rule, 0), [case.sample]).is_crowded or rule.multiple
+
+
+def _is_elsewhere(judge: Judge) -> bool:
+    verdict = judge.verdict
+    return isinstance(verdict, Trial) and judge.share(verdict) >= SHARE_IF_SUSPECT
+
+
+def _improves(trial: Trial, rule: Field, health: Health, judge: Judge, is_misled: bool) -> bool:
+    """A field that mostly works makes way only for one that reads the same elements and more."""
+    if len(judge.hits(trial)) <= len(health.same):
+        return False
+    if health.is_broken or is_misled:
+        return True
+    return all(
+        matches(trial.field, case.sample)[:1] == matches(rule, case.sample)[:1]
+        for case in health.same
+    )
+
+
+def _with_fallback(
+    rule: Field, cases: Sequence[Case], health: Health, past: Sequence[Case]
+) -> Field | None:
+    """For a site that shows two designs at once."""
+    working = [*health.same, *health.different]
+    verdict = Judge(rule, [case for case in cases if case not in working], past).verdict
+    if isinstance(verdict, str) or not (rule.selectors and verdict.field.selectors):
+        return None
+    new = verdict.field
+    # What stands on the working pages too is not the field's element in another design.
+    if (new.retrieve, new.attr) != (rule.retrieve, rule.attr) or any(
+        matches(new, case.sample) for case in working
+    ):
+        return None
+    return replace(rule, selectors=(*rule.selectors, *new.selectors))

@@ -1,0 +1,42 @@
+"""A source's stored records, as the answers that pages are checked against."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from bylgja.config.source import Source
+from bylgja.model.records import Record, Values, is_filled
+from bylgja.model.urls import canonical
+
+MOST_RECORDS = 20_000
+
+
+class Stored:
+    """Holds the first MOST_RECORDS: a source's first pages are crawled, and stored, first."""
+
+    def __init__(self, source: Source, records: Iterable[Record]) -> None:
+        self._source = source
+        self.records = list(islice(records, MOST_RECORDS))
+        self._by_url = {record.url: record for record in reversed(self.records)}
+        self._sharing = Counter(record.url for record in self.records)
+        self._by_key = {self._key(record.values): record for record in self.records}
+
+    def url_of(self, link: str) -> str:
+        """A link as it is stored."""
+        ignored = self._source.listing.ignore_params if self._source.listing else ()
+        return self._source.secrets.mask_url(canonical(link, ignored))
+
+    def has(self, link: str) -> bool:
+        return self.url_of(link) in self._by_url
+
+    def find(self, link: str | None, values: Values) -> Record | None:
+        """By its link if that is one record's alone, else by the values that identify it."""
+        url = self.url_of(link) if link else None
+        if url and self._sharing[url] == 1:
+            return self._by_url[url]
+        names = self._source.key or self._source.field_names
+        has_key = any(is_filled(values.get(name)) for name in names)
+        return self._by_key.get(self._key(values)) if has_key else None
+
+    def _key(self, values: Values) -> str:
+        return repr([values.get(name) for name in self._source.key or self._source.field_names])

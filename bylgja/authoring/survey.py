@@ -1,0 +1,200 @@
+"""What several pages or boxes of one kind reveal about their elements: labels, kin and decoys."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+from lxml import etree
+
+from bylgja.authoring.names import classes, name_words, words
+from bylgja.extract.document import Scope
+from bylgja.extract.htmltree import Element
+from bylgja.extract.visible import collapse, visible_text
+from bylgja.extract.wordset import word_set
+from bylgja.model import urls
+
+_FORMER_WORDS = word_set(
+    "old was previous prev former original regular rrp msrp uvp compare strike strikethrough "
+    "struck crossed through before yesterday statt del"
+)
+ELSEWHERE_WORDS = word_set(
+    "related similar recommended recommendation upsell crosssell also recently suggested suggestion"
+)
+_FRAME_WORDS = word_set(
+    "nav navbar navigation menu breadcrumb crumb sidebar sphinxsidebar footer sticky "
+    "pagination pager"
+)
+_FRAME_TAGS = word_set("nav aside footer head")
+_HEADINGS = word_set("h2 h3 h4 h5 h6")
+_LONGEST_LABEL = 40
+_LONGEST_CARD = 300
+_NEAR = 4  # ancestors
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    text: str
+    element: Element | None  # None for bare text, as in `<p>Size: <b>M</b></p>`
+    holder: Element  # what comes right after it
+
+
+class Survey:
+    def __init__(self, scopes: Sequence[Scope]) -> None:
+        counts = Counter(text for scope in scopes for text in set(_short_texts(scope)))
+        least = max(2, 0.6 * len(scopes))
+        self._common = {text for text, count in counts.items() if count >= least}
+        self._boxes = {scope.element for scope in scopes if scope.is_box}
+        self.label = cache(self._label)
+
+    def _label(self, element: Element) -> Label | None:
+        """The caption that stands before it, as a `th` does before its `td`."""
+        for holder in islice(lineage(element), 3):
+            parent, before = holder.getparent(), _previous(holder)
+            if holder in self._boxes or parent is None:
+                return None
+            between = collapse((parent.text if before is None else before.tail) or "")
+            if _could_label(between):
+                return Label(between, None, holder) if between.endswith(":") else None
+            if before is not None:
+                text = visible_text(before)
+                is_label = _could_label(text) and self._is_label(before, text, parent)
+                return Label(text, before, holder) if is_label else None
+        return None
+
+    def label_text(self, element: Element) -> str:
+        label = self.label(element)
+        return folded(label.text) if label else ""
+
+    def are_alike(self, one: Element, other: Element) -> bool:
+        """Whether they play one part, each in its own page."""
+        pairs = islice(zip(lineage(one), lineage(other), strict=False), 2)
+        is_kin = all(are_kin(*pair) for pair in pairs)
+        return is_kin and self.label_text(one) == self.label_text(other)
+
+    def words_at(self, element: Element) -> set[str]:
+        """Of its label, its names and those of what merely wraps it or is wrapped by it."""
+        return words(self.label_text(element)).union(*map(name_words, _coats(element)))
+
+    def looks_former(self, element: Element) -> bool:
+        """Whether it is marked as a value of the past, such as the price before a sale."""
+        around = (*_coats(element), *islice(element.iterancestors(), 2))
+        if any(_is_struck(each) for each in around):
+            return True
+        lead = re.match(r"(\D{3,20})\d", visible_text(element))
+        return says_former(self.words_at(element) | words(lead[1] if lead else ""))
+
+    def _is_label(self, element: Element, text: str, parent: Element) -> bool:
+        if element.tag in ("th", "dt", "label") or text.endswith((":", "：")):
+            return parent not in self._boxes or element.tag != "th"
+        is_pair = len(parent) == 2 and element.tag != "a" and parent not in self._boxes
+        is_named = bool(name_words(element) & {"label", "key", "term"})
+        return is_named or (text in self._common and (is_pair or element.tag in _HEADINGS))
+
+
+def folded(label: str) -> str:
+    return label.casefold().rstrip(":： ")
+
+
+def says_former(found: set[str]) -> bool:
+    return bool(found & _FORMER_WORDS) or {"list", "price"} <= found
+
+
+def lineage(element: Element) -> Iterator[Element]:
+    """It and its ancestors, nearest first."""
+    yield element
+    yield from element.iterancestors()
+
+
+def children(element: Element) -> list[Element]:
+    return list(element.iterchildren(etree.Element))
+
+
+def are_kin(one: Element, other: Element) -> bool:
+    ours, theirs = set(classes(one)), set(classes(other))
+    return one.tag == other.tag and (ours == theirs or bool(ours & theirs))
+
+
+def are_nested(one: Element, other: Element) -> bool:
+    return one in lineage(other) or other in lineage(one)
+
+
+def is_frame(element: Element) -> bool:
+    """Whether it lies in what surrounds a page's content: menus, breadcrumbs, the footer."""
+    for each in lineage(element):
+        if each.tag in ("body", "main", "article"):
+            break
+        parent = each.getparent()
+        is_banner = each.tag == "header" and parent is not None and parent.tag == "body"
+        is_marked = each.get("role") == "navigation" or name_words(each) & _FRAME_WORDS
+        if (is_banner or is_marked or each.tag in _FRAME_TAGS) and not _has_heading(each):
+            return True
+    return False
+
+
+def is_about_another(element: Element, scope: Scope) -> bool:
+    """Whether it lies in the teaser of another item, as among related products."""
+    if scope.is_box:
+        return False
+    for distance, each in enumerate(element.iterancestors()):
+        is_marked = each.tag != "body" and name_words(each) & ELSEWHERE_WORDS
+        if is_marked and not _has_heading(each):
+            return True
+        if distance < _NEAR and _is_teaser(each, scope):
+            siblings = (*each.itersiblings("*"), *each.itersiblings("*", preceding=True))
+            if any(are_kin(each, other) and _is_teaser(other, scope) for other in siblings):
+                return True
+    return False
+
+
+def _is_teaser(element: Element, scope: Scope) -> bool:
+    if element.tag not in ("li", "div", "article", "a", "figure") or _has_heading(element):
+        return False
+    here = urls.without_fragment(scope.document.url)
+    hrefs = (link.get("href", "") for link in islice(element.iter("a"), 3))
+    targets = (urls.resolve(href, scope.document.base_url) or here for href in hrefs)
+    return any(
+        urls.without_fragment(url) != here and _folder(url) == _folder(here) for url in targets
+    ) and (len(visible_text(element)) <= _LONGEST_CARD)
+
+
+def _folder(url: str) -> str:
+    return re.split("[?#]", url)[0].rstrip("/").rpartition("/")[0]
+
+
+def _has_heading(element: Element) -> bool:
+    return next(element.iter("h1"), None) is not None
+
+
+def _is_struck(element: Element) -> bool:
+    return element.tag in ("del", "s", "strike") or "line-through" in element.get("style", "")
+
+
+def _coats(element: Element) -> list[Element]:
+    """It, and the elements around and inside it that hold nothing else."""
+    found = [element]
+    while (parent := found[-1].getparent()) is not None and _only_wraps(parent):
+        found.append(parent)
+    while _only_wraps(element):
+        element = element[0]
+        found.append(element)
+    return [each for each in found if isinstance(each.tag, str)]
+
+
+def _only_wraps(element: Element) -> bool:
+    return len(element) == 1 and not f"{element.text or ''}{element[0].tail or ''}".strip()
+
+
+def _previous(element: Element) -> Element | None:
+    return next(element.itersiblings(etree.Element, preceding=True), None)
+
+
+def _could_label(text: str) -> bool:
+    return len(text) <= _LONGEST_LABEL and any(map(str.isalpha, text))
+
+
+def _short_texts(scope: Scope) -> Iterator[str]:
+    pieces = scope.element.itertext() if scope.element is not None else ()
+    return (text for piece in pieces if _could_label(text := collapse(str(piece))))

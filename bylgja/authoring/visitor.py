@@ -1,0 +1,111 @@
+"""Asks a site for pages as a crawl would, each once, and says what to do when it cannot."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from bylgja.config.source import Source
+from bylgja.config.workspace import Workspace
+from bylgja.extract.blocks import looks_blocked
+from bylgja.extract.document import Scope, parse_document
+from bylgja.extract.errors import ParseError
+from bylgja.extract.reader import HtmlReader
+from bylgja.extract.visible import visible_text
+from bylgja.fetch.fetcher import Fetcher
+from bylgja.model.fetching import Failed, PaceBook, Page, Refused, Request
+from bylgja.model.urls import without_fragment
+
+BLOCKED = (
+    "the site answered with a block page or a captcha. Try again later or at a lower "
+    "request.rate_limit, or set the request.headers or request.cookies that it expects"
+)
+SCRIPT_BUILT = 'a script builds this page. Set "render_mode": "playwright" in the config'
+
+_ADVICE = {
+    "blocked": "The site refuses the crawler: check request.headers and request.login, or wait",
+    "rate_limited": "Wait, and lower request.rate_limit",
+    "robots": "Ask the site's owner, or use another URL",
+    "offsite": "If that host is wanted, add it to request.allowed_domains",
+    "login_failed": "Check request.login and its variables in .env",
+}
+_LITTLE_TEXT = 300
+_MOUNTS = ("root", "app", "__next", "__nuxt", "svelte")
+_WAITING = re.compile(r"\bloading\b|(?:enable|requires?|needs?) javascript", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """A page that could not be had."""
+
+    url: str
+    message: str  # ends with what to do
+    is_hopeless: bool = False  # the site's other pages will fare no better
+
+    def __str__(self) -> str:
+        return f"{self.url}: {self.message}."
+
+
+class Visitor:
+    def __init__(self, source: Source, fetcher: Fetcher) -> None:
+        self._source = source
+        self._pages: dict[Request, Page | Miss] = {}
+        self.fetcher = fetcher
+
+    def get(self, request: Request) -> Page | Miss:
+        if request not in self._pages:
+            outcome = self.fetcher.fetch(request)
+            assert isinstance(outcome, Page | Failed | Refused)  # no request is conditional
+            self._pages[request] = outcome if isinstance(outcome, Page) else self._miss(outcome)
+        return self._pages[request]
+
+    def detail(self, url: str, from_public: bool) -> Page | Miss:
+        return self.get(Request(without_fragment(url), from_public=from_public))
+
+    def listing(self, url: str, from_public: bool) -> Page | Miss:
+        return self.get(Request(without_fragment(url), "listing", from_public=from_public))
+
+    def _miss(self, outcome: Failed | Refused) -> Miss:
+        advice = _ADVICE.get(outcome.kind, "Check that this URL opens from this machine")
+        is_hopeless = outcome.kind in ("rate_limited", "login_failed") or (
+            isinstance(outcome, Failed) and outcome.host_given_up
+        )
+        url = self._source.secrets.mask_url(outcome.url)
+        return Miss(url, f"{outcome.message.rstrip('.')}. {advice}", is_hopeless)
+
+
+@contextmanager
+def visiting(source: Source, workspace: Workspace, pace: PaceBook) -> Iterator[Visitor]:
+    with Fetcher(source, workspace, pace, HtmlReader(source.request.encoding)) as fetcher:
+        yield Visitor(source, fetcher)
+
+
+def scope_of(page: Page, source: Source) -> Scope | None:
+    """None if the page cannot be parsed."""
+    options = source.request
+    try:
+        return Scope.of(parse_document(page, options.encoding, None, options.max_bytes))
+    except ParseError:
+        return None
+
+
+def obstacle(page: Page, scope: Scope | None) -> str | None:
+    """BLOCKED or SCRIPT_BUILT, if that is why a page lacks what was expected of it."""
+    if scope and scope.document.format != "html":
+        return None
+    if looks_blocked(page):
+        return BLOCKED
+    return SCRIPT_BUILT if scope and not page.is_rendered and _is_shell(scope) else None
+
+
+def _is_shell(scope: Scope) -> bool:
+    root = scope.element
+    if root is None or all("json" in each.get("type", "") for each in root.iter("script")):
+        return False
+    text = visible_text(root)
+    has_empty_mount = any(
+        each.get("id") in _MOUNTS and len(visible_text(each)) < 30 for each in root.iter("div")
+    )
+    is_waiting = len(text) < 5 * _LITTLE_TEXT and bool(_WAITING.search(text))
+    has_heading = any(map(visible_text, root.iter("h1")))
+    return has_empty_mount or is_waiting or (len(text) < _LITTLE_TEXT and not has_heading)

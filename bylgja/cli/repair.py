@@ -1,0 +1,87 @@
+import json
+
+import click
+
+from bylgja.actions.repair import Repair, repair
+from bylgja.authoring.findings import Mend
+from bylgja.cli.options import complete_source, current_workspace, json_option
+from bylgja.cli.output import show, show_json, show_table
+from bylgja.model.text import count_of
+
+
+@click.command("repair")
+@click.option(
+    "--source", required=True, metavar="NAME", shell_complete=complete_source, help="What to mend."
+)
+@click.option("--apply", is_flag=True, help="Write the new selectors, and keep a copy of the file.")
+@json_option
+def command(source: str, apply: bool, as_json: bool) -> None:
+    """Find new selectors after a redesign.
+
+    Looks for the stored values in a few of today's pages, and shows the change to the config
+    that brings them back. Where the evidence is weak or two candidates tie, it proposes nothing.
+    Exits with 0 if nothing is broken or all has a proposal, 3 if only some has, and 1 if none.
+
+    \b
+    Examples:
+      bylgja repair --source shop
+      bylgja repair --source shop --apply && bylgja crawl --source shop
+    """
+    result = repair(current_workspace(), source, apply)
+    if as_json:
+        show_json(_as_json(result))
+    else:
+        _report(result)
+    if result.doubts:
+        click.get_current_context().exit(3 if result.mends else 1)
+
+
+def _as_json(result: Repair) -> dict[str, object]:
+    proposals = [
+        {
+            "where": mend.where,
+            "old": mend.old,
+            "new": mend.new,
+            "reproduced": mend.reproduced,
+            "sampled": mend.sampled,
+            "share": round(mend.reproduced / mend.sampled, 4),
+        }
+        for mend in result.mends
+    ]
+    return {
+        "source": result.source,
+        "file": str(result.file),
+        "proposals": proposals,
+        "unresolved": [{"where": each.where, "reason": each.reason} for each in result.doubts],
+        "notes": result.notes,
+        "diff": result.diff,
+        "applied": result.backup is not None,
+        "backup": result.backup and str(result.backup),
+        "requests": result.requests,
+    }
+
+
+def _report(result: Repair) -> None:
+    if result.mends:
+        show_table(("Where", "Reproduces", "New"), map(_row, result.mends))
+        show()
+        for line in result.diff.split("\n"):
+            show(line.expandtabs(4))
+        show()
+    for doubt in result.doubts:
+        show(f"No proposal for {doubt.where}: {doubt.reason}.")
+    for note in result.notes:
+        show(f"Note: {note}")
+    if result.backup:
+        show(f"Wrote {result.file}; the old one is {result.backup.name}.")
+        show(f"Next: bylgja crawl --source {result.source}")
+    elif result.mends:
+        show(f"Nothing was written. To write it: bylgja repair --source {result.source} --apply")
+    elif not result.doubts:
+        asked = count_of(result.requests, "request")
+        show(f"Nothing to repair: the selectors of {result.source} still work ({asked}).")
+
+
+def _row(mend: Mend) -> tuple[str, str, str]:
+    share = f"{mend.reproduced / mend.sampled:.0%} ({mend.reproduced} of {mend.sampled})"
+    return mend.where, share, json.dumps(mend.new, ensure_ascii=False)[1:-1]
