@@ -63,7 +63,7 @@ def test_a_long_rotated_log_shows_its_start_and_end(shop, home):
     assert (len(log.first), log.left_out, len(log.last)) == (300, rotated + 100, 200)
 
 
-def test_a_records_history_charts_the_numbers_that_moved(dashboard, shop):
+def test_a_records_history_charts_the_numbers_that_moved(each_store, dashboard, shop):
     for price, sku in ((20, "$1,000"), (30, "$900"), (10, "$900")):
         shop.items[1] |= {"price": price, "sku": sku}
         shop.crawl()
