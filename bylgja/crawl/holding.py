@@ -1,5 +1,6 @@
 """The pages that the guard doubts: held at once, or set aside until the run's pages are all in."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from bylgja.crawl.findings import Findings
@@ -65,9 +66,10 @@ class Holding:
         asides, self._aside = self._aside, []
         if self._guard is None:
             return []
-        lacking = [name for aside in asides for name in aside.loss.fields]
-        lacking += self._findings.held_fields.elements()
-        widespread = self._guard.widespread(lacking, self._findings.pages)
+        findings = self._findings
+        lacking = findings.held_fields + Counter(n for each in asides for n in each.loss.fields)
+        lost = {name for each in asides if each.visit.known for name in each.loss.fields}
+        widespread = self._guard.widespread(lacking, lost, findings.pages, findings.skipped)
         for aside in asides:
             if aside.loss.fields & widespread:
                 self._hold(aside)

@@ -36,7 +36,9 @@ _NEXT_STEPS: dict[Cause | None, str] = {
 
 
 def next_step(cause: Cause | None, run: Run) -> str:
-    return step_for(cause, run.source, run.timeout_seconds)
+    step = step_for(cause, run.source, run.timeout_seconds)
+    is_library = run.mode == "library"
+    return step.replace(crawl_command(run.source), "bylgja crawl --library") if is_library else step
 
 
 def step_for(
