@@ -82,20 +82,25 @@ def _is_misnested(root: Element) -> bool:
             child.tag not in HEAD_TAGS for child in part.iterchildren(etree.Element)
         ):
             return True
-    return any(map(_is_misplaced, root.iter(*_NEW_VOIDS, *_NEW_BLOCKS, *_PLACES)))
+    return any(map(_is_misplaced, root.iter(*_NEW_VOIDS, *_NEW_BLOCKS))) or _has_swallowed(root)
 
 
 def _is_misplaced(element: Element) -> bool:
-    tag = str(element.tag)
-    if tag in _NEW_VOIDS:
+    if element.tag in _NEW_VOIDS:
         return bool(element.text) or len(element) > 0
     parent = element.getparent()
-    if parent is None or tag in _NEW_BLOCKS:
-        return parent is not None and parent.tag == "p"
-    right, wrong = _PLACES[tag]
-    if parent.tag in right:
-        return False
-    return next(element.iterancestors(*right, *wrong), parent).tag in wrong
+    return parent is not None and parent.tag == "p"
+
+
+def _has_swallowed(root: Element) -> bool:
+    """Whether an item, a row or a cell lies inside the one that it should follow."""
+    for tag, (right, wrong) in _PLACES.items():
+        for parent in set(map(Element.getparent, root.iter(tag))):
+            if parent is not None and parent.tag not in right:
+                nearest = next(parent.iterancestors(*right, *wrong), parent)
+                if parent.tag in wrong or nearest.tag in wrong:
+                    return True
+    return False
 
 
 def _imply_tbody(table: Element) -> None:
