@@ -20,7 +20,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "gone": ("page", "answered 404 or 410"),
     "robots": ("page", "forbidden by robots.txt"),
     "offsite": ("link", "outside request.allowed_domains, not followed"),
-    "bad_link": ("malformed link", "passed over"),
+    "bad_link": ("link", "passed over"),
     "duplicate": ("item", "with the key of an earlier, different item, which was kept"),
 }
 _EXAMPLES_SHOWN = 3

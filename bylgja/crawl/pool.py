@@ -33,8 +33,7 @@ class FetchPool(Generic[Ticket]):
     def submit(self, ticket: Ticket, request: Request) -> None:
         self.pending += 1
         if self._threads < min(self.pending, self._size):
-            self._threads += 1
-            threading.Thread(target=self._work, daemon=True).start()
+            self._add_thread()
         self._jobs.put((ticket, request))
 
     def results(
@@ -55,6 +54,15 @@ class FetchPool(Generic[Ticket]):
     def close(self) -> None:
         for _ in range(self._threads):
             self._jobs.put(None)
+
+    def _add_thread(self) -> None:
+        try:
+            threading.Thread(target=self._work, daemon=True).start()
+            self._threads += 1
+        except RuntimeError:  # no memory for another, so go on with those there are
+            if not self._threads:
+                raise
+            self._size = self._threads
 
     def _work(self) -> None:
         while job := self._jobs.get():

@@ -49,10 +49,12 @@ class SecondParser(Generic[Ticket]):
         enough = max(_WORTH_AFTER_SECONDS, _WORTH_FROM_SHARE * (time.monotonic() - self._began))
         if self._may_start and self._parsing_seconds > enough:
             self._may_start = False
-            with suppress(OSError):
+            try:
                 self._peer = peer = Peer(__name__, self._source.name)
                 self._outbox.put(self._source)
                 threading.Thread(target=self._send, args=(peer.connection,), daemon=True).start()
+            except (OSError, RuntimeError):  # no memory for a process or a thread
+                self.close()
 
     def take(self, ticket: Ticket, page: Page) -> bool:
         """False if the caller must parse the page itself."""

@@ -1,13 +1,12 @@
 """How a run ended: its status, its cause, and what to do about it."""
 
-import shlex
 from dataclasses import replace
 
 from bylgja.config.source import Source
 from bylgja.crawl.findings import Findings
 from bylgja.crawl.guard import is_negligible
 from bylgja.model import clock
-from bylgja.model.causes import next_step
+from bylgja.model.causes import crawl_again, next_step
 from bylgja.model.runs import Cause, Run, Status
 from bylgja.model.text import count_of
 
@@ -26,6 +25,12 @@ _CAUSE_OF_ERROR: dict[str, Cause] = {
     "required": "layout_changed",
     "key": "layout_changed",
     "empty_page": "layout_changed",
+}
+# Where the usual next step of the error's cause would mislead.
+_ADVICE_ON_ERROR = {
+    "timeout": "If the site is just slow, raise request.timeout",
+    "too_large": "If the pages are rightly that large, raise request.max_bytes",
+    "parse": "Look at the saved page: it is not what the config expects",
 }
 
 
@@ -83,11 +88,8 @@ def _about_errors(run: Run, findings: Findings) -> tuple[Cause, str, str | None]
     detail = f"{count_of(run.error_count, 'error')}, such as {first.url}: {first.message}"
     if findings.held:
         detail += f" {_about_held(findings)}"
-    step = None
-    if kind == "timeout":
-        retry = f"bylgja crawl --source {shlex.quote(run.source)} --retry-failed"
-        step = f"If the site is just slow, raise request.timeout. Then: {retry}"
-    return cause, detail, step
+    advice = _ADVICE_ON_ERROR.get(kind)
+    return cause, detail, advice and f"{advice}. Then: {crawl_again(run)} --retry-failed"
 
 
 def _about_held(findings: Findings) -> str:

@@ -37,8 +37,11 @@ _NEXT_STEPS: dict[Cause | None, str] = {
 
 def next_step(cause: Cause | None, run: Run) -> str:
     step = step_for(cause, run.source, run.timeout_seconds)
-    is_library = run.mode == "library"
-    return step.replace(crawl_command(run.source), "bylgja crawl --library") if is_library else step
+    return step.replace(crawl_command(run.source), crawl_again(run))
+
+
+def crawl_again(run: Run) -> str:
+    return "bylgja crawl --library" if run.mode == "library" else crawl_command(run.source)
 
 
 def step_for(

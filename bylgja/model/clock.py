@@ -50,7 +50,8 @@ def parse_since(text: str, moment: datetime) -> datetime:
     try:
         return parse_time(text.strip())
     except (ValueError, OverflowError):
-        if not _DURATION.fullmatch(text.strip().lower()):
+        is_year = re.fullmatch(r"(19|20)[0-9]{2}", text.strip())  # or was it that many seconds?
+        if is_year or not _DURATION.fullmatch(text.strip().lower()):
             raise ValueError(
                 f"{text!r} is neither a duration nor a date; write 7d, 2027-01-31 or "
                 "2027-01-31T09:00:00Z"

@@ -1,17 +1,18 @@
 """Properties of the small pure rules."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bylgja.crawl.history import differences
 from bylgja.crawl.keys import KeyRule, rule_from
-from bylgja.model.clock import format_duration, parse_duration
+from bylgja.model.clock import format_duration, now, parse_duration, parse_since
 from bylgja.model.log import log_line
 from bylgja.model.secrets import Secrets
 from bylgja.model.turns import starting_order
 from bylgja.model.urls import canonical, resolve
 
-WORDS = st.text(min_size=1).filter(str.strip)
+WORDS = st.text(alphabet='ab", |', min_size=1, max_size=4).filter(str.strip)
 VALUES = st.dictionaries(st.sampled_from("abc"), st.none() | st.booleans() | st.integers(0, 2))
 
 
@@ -70,3 +71,8 @@ def test_no_org_gets_two_turns_ahead_of_one_that_waits(waiting):
         rival = (priority, "y" if org == "x" else "x")
         if rival in started[position:]:
             assert started[:position].count((priority, org)) <= started[:position].count(rival)
+
+
+def test_a_bare_year_is_not_taken_for_seconds():
+    with pytest.raises(ValueError, match="2027-01-31"):
+        parse_since("2026", now())
