@@ -51,7 +51,7 @@ def test_both_stores_have_the_same_tables_and_columns(home, postgres):
             "FROM information_schema.columns WHERE table_schema = 'public'",
         )
         version = postgres.sql(url, "SELECT max(version) FROM bylgja_format")
-    own = ("record_words", "bylgja_format", "lock_holders", "host_paces")
+    own = ("sqlite_", "record_words", "bylgja_format", "lock_holders", "host_paces")
     shared = {row[:3] for row in on_server if not row[0].startswith(own)}
     expected = {row for row in in_file if not row[0].startswith(own)}
     assert shared == expected | {("records", "data_text", True)}
