@@ -60,7 +60,9 @@ def install_cron(workspace: Workspace, options: CronOptions) -> Installed:
     schedules = plan.current.timetable.schedules.values()
     with open_store(workspace) as store, store.transaction():
         marks = [start_counting(store, schedule) for schedule in schedules]
-        store.claims.set_note(TARGET_NOTE, str(options.file))
+        noted = Path(store.claims.note(TARGET_NOTE) or options.file)
+        if is_live(options.file) or not (is_live(noted) and noted.exists()):  # a copy hides none
+            store.claims.set_note(TARGET_NOTE, str(options.file))
         has_changed = write_system_file(options.file, plan.text)
     for schedule, mark in zip(schedules, marks, strict=True):
         plan.current.note_quiet(schedule, mark)
@@ -129,7 +131,7 @@ def _prepare_account(plan: CronPlan, account: Account, is_strict: bool) -> list[
     """
     user = account.pw_name
     if not accounts.can_act_as(account):
-        _prepare_folders(plan, account)
+        _prepare_folders(plan, account, is_strict)
         return [f"Only root can check that {user} can run bylgja and write its data and logs."]
     faults = []
     command = (*plan.setup.program, "--version")
@@ -139,14 +141,14 @@ def _prepare_account(plan: CronPlan, account: Account, is_strict: bool) -> list[
             "its Python where that user can read them, or name another with --user."
         )
     if not (faults and is_strict):
-        _prepare_folders(plan, account)
+        _prepare_folders(plan, account, is_strict)
         faults += _access_faults(plan, account)
     if faults and is_strict:
         raise BylgjaError("\n".join(faults))
     return faults
 
 
-def _prepare_folders(plan: CronPlan, account: Account) -> None:
+def _prepare_folders(plan: CronPlan, account: Account, is_for_this_cron: bool) -> None:
     workspace = plan.current.workspace
     try:
         make_folder(plan.log_dir)
@@ -163,7 +165,7 @@ def _prepare_folders(plan: CronPlan, account: Account) -> None:
     has_only_logs = all(_LOG_NAME.fullmatch(file.name) for file in plan.log_dir.iterdir())
     if plan.log_dir == LOG_DIR or (has_only_logs and not is_public):
         accounts.hand_over(plan.log_dir, account, owner_uid)
-    if account.pw_uid != 0:
+    if is_for_this_cron and account.pw_uid != 0:
         accounts.hand_over(workspace.data_dir, account, owner_uid)
 
 

@@ -153,7 +153,7 @@ def _edit_yaml(
 ) -> None:
     file = workspace.schedule_file
     try:
-        text = edit(read_text(file) if file.exists() else "")
+        text = splice.around_flaws(read_text(file) if file.exists() else "", edit)
     except (YAMLError, RecursionError):
         if before.errors:
             raise ConfigError(before.errors) from None

@@ -5,15 +5,24 @@ Dumping a parsed file would respell it, and drop the comments that follow a remo
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from bylgja.config.schedule_yaml import compose
+from bylgja.config.schedule_yaml import compose, read_yaml
 
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*", re.ASCII)
 _KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
 _JSON_GAP = re.compile(r"[\s,:]*")
+_SET_ASIDE = "#\ue000"  # a comment that no person writes
+
+
+def around_flaws(text: str, edit: Callable[[str], str]) -> str:
+    """Edit YAML in which other entries cannot be parsed. Those stay as they are."""
+    flawed = {row for flaw in read_yaml(text).flaws for row in flaw.rows}
+    numbered = enumerate(text.split("\n"))
+    rows = (_SET_ASIDE + row if row and number in flawed else row for number, row in numbered)
+    return edit("\n".join(rows)).replace(_SET_ASIDE, "")
 
 
 def set_yaml(text: str, path: Sequence[str], value: object) -> str:

@@ -33,6 +33,7 @@ class Flaw:
     path: KeyPath  # of what cannot be trusted; empty for the whole file
     line: int
     message: str
+    rows: range = range(0)  # of an entry that cannot be parsed
 
 
 @dataclass
@@ -119,7 +120,7 @@ def _compose_sound_entries(rows: list[str], flaws: list[Flaw]) -> Node | None:
     """Blanks out the entries that YAML cannot parse, so that the other lines keep their numbers."""
 
     def drop(entry: _Entry, row: int, message: str) -> None:
-        flaws.append(Flaw(entry.path, row + 1, message))
+        flaws.append(Flaw(entry.path, row + 1, message, entry.rows))
         rows[entry.rows.start : entry.rows.stop] = [""] * len(entry.rows)
 
     try:

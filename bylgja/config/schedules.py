@@ -193,9 +193,15 @@ class _YamlFile:
 
 def _spoils(fault: KeyPath, schedule: KeyPath, own: Settings) -> bool:
     """Whether the fault is in the schedule, or in a default that would move or enable it."""
-    if fault[:1] == ("defaults",):
-        return any(key not in own and fault[1:2] in ((), (key,)) for key in ("timezone", "enabled"))
+    if fault and _is_meant_as(fault[0], "defaults"):
+        relied_on = [key for key in ("timezone", "enabled") if key not in own]
+        return any(len(fault) == 1 or _is_meant_as(fault[1], key) for key in relied_on)
     return fault[: len(schedule)] == schedule
+
+
+def _is_meant_as(written: str | int, key: str) -> bool:
+    is_short_for_it = key == "timezone" and str(written).lower() in ("tz", "zone")
+    return is_short_for_it or bool(did_you_mean(str(written)[:100], [key]))
 
 
 def _name_at(path: KeyPath) -> str | None:

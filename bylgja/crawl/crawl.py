@@ -61,7 +61,7 @@ class Crawl:
         self._history = History(run.run_id, source.volatile_names)
         tally = store.records.tally(source.name)
         guard = None if order.accept else Guard.of(source, tally, job.is_library)
-        self._removals = Removals(job, store, guard, self._journal, findings)
+        self._removals = Removals(job, store, identities, guard, self._journal, findings)
         self._keeps_place = order.mode in ("full", "incremental")
         self._bookmark = bookmark = leftovers.bookmark() if self._keeps_place else None
 
@@ -72,7 +72,7 @@ class Crawl:
         since = bookmark.since if bookmark else None
         self._agenda = agenda = Agenda(identities, parsing.item, leftovers, findings, since)
         freshness = self._freshness()
-        drafts = Drafts(source, identities, self._fingerprint, store.library.holds)
+        drafts = Drafts(source, identities, self._fingerprint)
         holding = Holding(guard, parsing, self._journal, findings)
         self._ledger = Ledger(drafts, parsing, self._history, holding, self._journal, findings)
         is_shallow = order.mode == "shallow"

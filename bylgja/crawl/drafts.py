@@ -1,6 +1,5 @@
 """The record that a visit would store, before the guard has its say."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -18,7 +17,6 @@ class Drafts:
     source: Source
     identities: Identities
     fingerprint: str
-    library_holds: Callable[[str], bool]
 
     def crawled(
         self, visit: Visit, key: str, item: Item, validators: Validators, at: datetime
@@ -41,7 +39,7 @@ class Drafts:
             has_page=visit.link is not None and not entry.is_whole,
             is_public=entry.is_public,
             validators=validators,
-            signal=entry.signal,
+            signal=_signal(visit),
             fingerprint=self.fingerprint,
             id=known.id if known else None,
         )
@@ -65,7 +63,7 @@ class Drafts:
     def confirmed(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:
         """After a 304: the page's values stand, under today's listing values."""
         listed = self._with_other_way_in(visit, listed)
-        return replace(_with_listing(known, listed), crawled_at=at, signal=visit.entry.signal)
+        return replace(_with_listing(known, listed), crawled_at=at, signal=_signal(visit))
 
     def _with_other_way_in(self, visit: Visit, item: Item) -> Item:
         """A page that is both listed and in the library keeps the values that the other gave."""
@@ -76,13 +74,18 @@ class Drafts:
             names = known.values.keys() & set(self.source.listing_names) - item.filled
         else:
             names = known.values.keys() - item.values.keys() - set(self.source.field_names)
-            names = names if names and self.library_holds(known.url) else set()
+            names = names if names and self.identities.is_in_library(known.url) else set()
         if not names:
             return item
         kept = {name: value for name, value in known.values.items() if name in names}
         return replace(
             item, values={**item.values, **kept}, filled=item.filled | known.filled & names
         )
+
+
+def _signal(visit: Visit) -> str:
+    """A library run has not seen the listing, so it leaves that as it was."""
+    return visit.known.signal if visit.known and visit.entry.is_from_library else visit.entry.signal
 
 
 def _with_listing(known: Record, listed: Item) -> Record:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from bylgja.crawl.visits import Visit
 from bylgja.model.fetching import Validators
+from bylgja.model.records import Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,7 @@ class Freshness:
             and not visit.is_named
             and self._is_comparable(visit)
             and known.removed_at is None
-            and known.signal == visit.entry.signal
+            and _is_listed_alike(visit, known)
             and known.crawled_at
             and known.crawled_at > self.fresh_since
             and not self.failed_at(visit)
@@ -33,7 +34,7 @@ class Freshness:
         """Empty unless a 304 would prove that the stored values still hold."""
         if not (visit.known and self._is_comparable(visit)):
             return Validators()
-        if self.detail_reads_listing and visit.known.signal != visit.entry.signal:
+        if self.detail_reads_listing and not _is_listed_alike(visit, visit.known):
             return Validators()
         return visit.known.validators
 
@@ -43,3 +44,11 @@ class Freshness:
         return bool(
             known and known.fingerprint == self.fingerprint and visit.link in (None, known.url)
         )
+
+
+def _is_listed_alike(visit: Visit, known: Record) -> bool:
+    """The signal is the listing's, so a library URL is compared by its `meta`."""
+    entry = visit.entry
+    if entry.is_from_library:
+        return all(known.values.get(name) == value for name, value in entry.values.items())
+    return known.signal == entry.signal

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from itertools import islice
 
 from bylgja.config.source import Source
@@ -36,6 +37,10 @@ class Identities:
             visit.key = self.key(link, visit.values)
         elif isinstance(listed, Unreadable) and link and not self._source.key:
             visit.key = link
+        if entry.is_from_library and visit.key is None and self._listed_key_names:
+            # Only a listing tells such a key, but the one record that has this link knows it.
+            linked = self.linked(link)
+            visit.key = linked[0].key if len(linked) == 1 else None
         visit.known = self.find(visit.key, link, visit.values)
         return visit
 
@@ -47,6 +52,16 @@ class Identities:
 
     def stored_url(self, url: str) -> str:
         return self._source.secrets.mask_url(canonical(url, self._ignored))
+
+    def is_in_library(self, url: str) -> bool:
+        """Whether a record's URL is one of the library's."""
+        is_respelled = self._ignored or self._source.secrets.values
+        return url in self._library_urls if is_respelled else self._store.library.holds(url)
+
+    @cached_property
+    def _library_urls(self) -> set[str]:
+        library = self._store.library
+        return {self.stored_url(each.url) for each in library.select((), library.domains())}
 
     def key(self, link: str | None, values: Values) -> str | None:
         return self._rules[link is not None].key(link, values)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bylgja.config.source import Source
-from bylgja.crawl.digests import digest
 from bylgja.model.extraction import Entry
 from bylgja.model.library import LibraryUrl
 from bylgja.model.runs import Order, Run
+from bylgja.model.urls import host_of, origin_of, resolve
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,28 @@ class Job:
         return self.order.tags is not None
 
     def library_entries(self) -> Iterator[Entry]:
+        """A column named like a field of the page is left out: it would hide that field's loss."""
+        on_page = self.source.page_names
         for each in self.urls:
-            signal = digest(dict(each.meta))
-            yield Entry(each.url, each.url, each.meta, False, signal=signal, is_from_library=True)
+            meta = {name: value for name, value in each.meta.items() if name not in on_page}
+            yield Entry(each.url, each.url, meta, is_whole=False, is_from_library=True)
+
+    def trusted_origins(self) -> set[str]:
+        """Where `routes` lets the config's secrets go: https, and what the library itself names.
+
+        Never to http, if `sources` names the same host with https.
+        """
+        routes = {route.removeprefix("domain:") for route in self.source.routes} - {"*"}
+        starts = filter(None, (resolve(origin.url) for origin in self.source.origins))
+        secure = {_domain(url) for url in starts if url.startswith("https:")}
+        named = {origin_of(each.url) + "/" for each in self.urls}
+        return {f"https://{domain}" for domain in routes} | {
+            origin
+            for origin in named
+            if _domain(origin) in routes
+            and not (origin.startswith("http:") and _domain(origin) in secure)
+        }
+
+
+def _domain(url: str) -> str:
+    return host_of(url).removeprefix("www.")

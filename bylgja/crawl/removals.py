@@ -6,6 +6,7 @@ from typing import Any
 
 from bylgja.crawl.findings import Findings
 from bylgja.crawl.guard import Guard
+from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.journal import Journal
 from bylgja.crawl.listings import Listings
@@ -18,10 +19,17 @@ AskAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]
 
 class Removals:
     def __init__(
-        self, job: Job, store: Store, guard: Guard | None, journal: Journal, findings: Findings
+        self,
+        job: Job,
+        store: Store,
+        identities: Identities,
+        guard: Guard | None,
+        journal: Journal,
+        findings: Findings,
     ) -> None:
         self._job = job
         self._store = store
+        self._identities = identities
         self._guard = guard
         self._journal = journal
         self._findings = findings
@@ -32,7 +40,7 @@ class Removals:
 
     def applies_to(self, record: Record) -> bool:
         """Whether this run is one to remove it."""
-        is_ours = self._job.is_library or not self._store.library.holds(record.url)
+        is_ours = self._job.is_library or not self._identities.is_in_library(record.url)
         return self._job.source.track_removals and is_ours
 
     def look_for_absent(self, listings: Listings, ask_all: AskAll) -> None:

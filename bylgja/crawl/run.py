@@ -96,9 +96,9 @@ def _under_lock(
 def _fetcher(workspace: Workspace, job: Job, store: Store) -> Fetcher:
     source = job.source
     hosts = {host_of(each.url) for each in job.urls}
-    routed = [route.removeprefix("domain:") for route in source.routes if route != "*"]
+    trusted = job.trusted_origins()
     reader = HtmlReader(source.request.encoding)
-    return Fetcher(source, workspace, store.pace, reader, hosts, trusted_hosts=routed)
+    return Fetcher(source, workspace, store.pace, reader, hosts, trusted_hosts=trusted)
 
 
 def _skipped(store: Store, run: Run) -> Run:

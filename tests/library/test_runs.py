@@ -2,13 +2,19 @@
 
 import json
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
+from bylgja.actions.crawl import crawl
 from bylgja.actions.library import add_urls, list_urls
 from bylgja.actions.schedule_edits import change_schedule
+from bylgja.config.source import Origin, Source
+from bylgja.crawl.job import Job
 from bylgja.model import clock
-from tests.support.shop import stored
+from bylgja.model.library import LibraryUrl
+from bylgja.model.runs import Order
+from tests.support.shop import Shop, stored
 from tests.support.site import Reply
 
 
@@ -90,3 +96,54 @@ def test_a_schedule_changes_its_target_and_keeps_its_comments(home, routed):
     schedule = change_schedule(home.workspace, "s", {"source": "shop"})
     assert (schedule.source, schedule.tags, schedule.workflow) == ("shop", (), None)
     assert change_schedule(home.workspace, "s", {"tags": ["a"]}).is_library
+
+
+def test_a_column_named_like_a_field_does_not_hide_its_loss(home, site):
+    shop = Shop(site, home)
+    add_urls(home.workspace, [site.url(f"/p/{n}") for n in (1, 2, 3)], meta={"price": "25,00 EUR"})
+    crawl_library(home)
+    shop.classes["price"] = "cost"
+
+    assert crawl_library(home).records_held == 3
+    assert [record.values["price"] for record in shop.records()] == [11, 12, 13]
+
+
+def test_a_listing_run_keeps_a_library_record_whatever_parameters_it_ignores(home, site):
+    shop = Shop(site, home)
+    shop.configure(listing={"link_selector": "a.item", "ignore_params": ["ref"]})
+    shop.unlisted = {9}
+    add_urls(home.workspace, [site.url("/p/9?ref=a")])
+    crawl_library(home)
+
+    assert [shop.crawl().records_removed for _ in range(2)] == [0, 0]
+
+
+def test_a_listed_record_stays_one_and_fresh_through_a_library_run(home, site):
+    shop = Shop(site, home)
+    listing = {"item_selector": ".box", "link_selector": "a", "fields": {"was": {"selector": "b"}}}
+    shop.configure(listing=listing, key=["was"])
+    shop.crawl()
+    add_urls(home.workspace, [site.url("/p/1")])
+
+    run = crawl_library(home)
+
+    assert (run.status, run.records_updated, run.records_changed) == ("success", 1, 0)
+    assert crawl_library(home, mode="incremental").records_skipped == 1
+    assert shop.crawl(mode="incremental").records_skipped == 10
+
+
+@pytest.mark.parametrize(
+    ("starts", "trusts_http"), [((), True), ((Origin("url", "https://shop.example/"),), False)]
+)
+def test_a_route_trusts_http_only_where_nothing_says_that_there_is_https(starts, trusts_http):
+    source = Source("shop", Path("shop.json"), starts, routes=("domain:shop.example",))
+    urls = [LibraryUrl(f"http://{host}/p") for host in ("shop.example", "eu.shop.example")]
+
+    trusted = Job(source, Order("shop"), None, urls).trusted_origins()
+
+    assert trusted == {"https://shop.example", *["http://shop.example/"] * trusts_http}
+
+
+def crawl_library(home, **options):
+    [run] = crawl(home.workspace, [Order("shop", tags=(), is_workflow=True, **options)])
+    return run

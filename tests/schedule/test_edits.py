@@ -137,3 +137,21 @@ def test_a_json_key_is_set_and_removed_whatever_surrounds_it(block, indent):
     }
     del block[key]
     assert json.loads(remove_json(text, ("schedule", key))) == {"a": [{}], "schedule": block}
+
+
+def test_a_schedule_is_switched_off_beside_one_that_cannot_be_parsed(box):
+    bad = "  bad:\n    source: shop\n    cron: */5 * * * *\n"
+    box.write(f"schedules:\n  good:\n    source: shop\n    every: 1h\n{bad}")
+
+    box.cli("schedule", "disable", "good")
+
+    assert not load_timetable(box.workspace).find("good").enabled
+    assert text_of(box).endswith(bad)
+
+
+@pytest.mark.parametrize("defaults", ["defaults: {timzone: UTC}", "default: {timezone: UTC}"])
+def test_a_mistyped_default_zone_stops_the_schedules_that_rely_on_it(box, defaults):
+    own = "own: {source: shop, every: 1h, timezone: UTC, enabled: true}"
+    box.write(f"{defaults}\nschedules:\n  {own}\n  relies: {{source: shop, cron: '0 9 * * *'}}\n")
+
+    assert list(load_timetable(box.workspace).schedules) == ["own"]
