@@ -5,11 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from bylgja.authoring.decoys import holds_several
 from bylgja.authoring.guesses import CURRENCY, Guess, guesses, is_date
 from bylgja.authoring.names import words
 from bylgja.authoring.spots import Sample, Spot, find_spots, read
 from bylgja.authoring.survey import Survey, is_about_another, is_frame, lineage, says_former
-from bylgja.authoring.trials import Trial, candidates_at, linked_candidates, matches, try_all
+from bylgja.authoring.trials import (
+    Candidate,
+    Trial,
+    candidates_at,
+    linked_candidates,
+    matches,
+    try_all,
+)
 from bylgja.config.source import Field
 from bylgja.extract.htmltree import Element
 from bylgja.extract.visible import visible_text
@@ -78,10 +86,28 @@ def _choices_for(
     ]
     if not samples[0].scope.is_box:
         candidates += linked_candidates(guess.rule, samples[0].scope)
-    for trial in try_all(candidates, samples):
+    trials = try_all(candidates, samples)
+    if crowded := [trial for trial in trials if trial.is_crowded]:
+        simplest = min(crowded, key=lambda trial: trial.cost)
+        trials += try_all(_past_obstacles(simplest, samples, survey), samples)
+    for trial in trials:
         hits = [[i for i, v in enumerate(trial.values) if _gives(v, each)] for each in guess.wanted]
         if all(hits) and (cost := _cost(trial, hits[0], example, samples, survey)) is not None:
             yield Choice(trial.field, guess.cost + cost, frozenset(hits[0]), trial.values)
+
+
+def _past_obstacles(trial: Trial, samples: Sequence[Sample], survey: Survey) -> Iterator[Candidate]:
+    """From an item on which something else comes first, as an old price does in a sale."""
+    model = trial.candidate.origin
+    if model is None:
+        return
+    for sample in samples:
+        alike = (each for each in matches(trial.field, sample) if survey.are_alike(model, each))
+        element = next(alike, None)
+        if element is not None and element is not matches(trial.field, sample)[0]:
+            rule = replace(trial.field, selectors=(), xpath=None)
+            yield from candidates_at(Spot(element, rule), sample, survey)
+            return
 
 
 def _spots(guess: Guess, sample: Sample) -> list[Spot]:
@@ -101,17 +127,22 @@ def _gives(value: Value, wanted: Value) -> bool:
 def _cost(
     trial: Trial, hits: list[int], example: str, samples: Sequence[Sample], survey: Survey
 ) -> float | None:
-    """None for a list that is not one."""
+    """None for a list that is not one, and for what a menu or a footer shows by chance."""
     rule, total = trial.field, len(samples)
     filled = [value for value in trial.values if is_filled(value)]
     cost = trial.cost + _EMPTY_EVERYWHERE * (1 - len(filled) / total)
-    cost += _CONSTANT * (len(filled) > 2 and len(set(map(repr, filled))) == 1)
+    is_constant = len(filled) > 2 and len(set(map(repr, filled))) == 1
+    cost += _CONSTANT * is_constant + _DECOY * holds_several(trial)
     said = words(rule.attr or "") | words((rule.path or "").partition(".")[2])
     if (model := trial.landings[hits[0]]) is not None:
         said |= survey.words_at(model)
         is_former = survey.looks_former(model) and not says_former(words(rule.name))
         cost += _DECOY * (is_former or is_about_another(model, samples[hits[0]].scope))
-        cost += _IN_FRAME * (is_frame(model) and not samples[0].scope.is_box)
+        is_outside = is_frame(model) and not samples[0].scope.is_box
+        is_whole = rule.attr or visible_text(model) == example
+        if is_outside and not is_whole and (is_constant or total == 1):
+            return None
+        cost += _IN_FRAME * is_outside
         cost += _AS_TYPED * (rule.type is not None and visible_text(model) == example)
         cost += _ASTRAY_EVERYWHERE * _strays(trial, model, samples, survey) / total
     cost += _NAMED_ALIKE * bool(said & words(rule.name))

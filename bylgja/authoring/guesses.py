@@ -121,11 +121,12 @@ def _patterns(example: str, samples: Sequence[Sample]) -> list[tuple[str, float]
     """For an example that is part of a short text: what cuts it out of the like."""
     found: dict[str, float] = {}
     within = re.compile(rf"(?<![^\W_]){re.escape(example)}(?![^\W_])")
+    left_out = ("href", "src") if len(example) < 3 else ()  # any URL holds a short number
     holders = {
         text: None
         for sample in samples
         for element, shown in texts(sample.scope).items()
-        for text in (shown, *(value for _, value in attributes(element)))
+        for text in (shown, *(v for name, v in attributes(element) if name not in left_out))
         if example in text and text != example
     }
     for text in sorted(holders, key=len)[:_MOST_PATTERNS]:

@@ -31,7 +31,9 @@ def layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
     ranked += [(_merit(g, scope, wanted, False), g, False) for g in _plain_lists(scope, wanted)]
     ranked.sort(key=lambda each: each[0], reverse=True)
     tried: set[frozenset[str]] = set()
-    for _, members, has_links in ranked:
+    for (held, _), members, has_links in ranked:
+        if not held and is_frame(next(iter(members))):
+            continue  # a menu is the listing only if an example says so
         identity = frozenset(members.values())
         if identity in tried or len(tried) >= _LISTS_TRIED + (not has_links):
             continue

@@ -114,7 +114,8 @@ def _named(element: Element) -> list[Locator]:
 
 
 def _by_class(element: Element) -> Iterator[Locator]:
-    shown = _letters(visible_text(element)) if len(element) < 3 else ""
+    is_small = next(islice(element.iterdescendants(), 3, None), None) is None
+    shown = _letters(visible_text(element)) if is_small else ""
     for order, name in enumerate(names.classes(element)):
         # A class that repeats the value is not there when the value differs.
         if shown and _letters(name).endswith(shown):

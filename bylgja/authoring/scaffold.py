@@ -66,12 +66,14 @@ class Scaffolder:
 
     def _plans(self, scope: Scope, blame: str | None) -> Iterator[Plan]:
         examples = [values[0] for values in self._examples.values()]
+        if blame and not examples:
+            return  # its few links are not the listing
         has_list = False
         for layout in layouts(scope, examples):
             has_list = True
             yield plan_listing(layout, scope, self._examples, self._detail_page)
         # Last, the page may itself be the record.
-        if self._examples or not (blame or has_list):
+        if self._examples or not has_list:
             plan = plan_pages([Sample(Box(scope))], self._examples)
             if self._examples or len(plan.fields) > 1:
                 yield plan

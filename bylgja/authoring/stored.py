@@ -12,7 +12,7 @@ MOST_RECORDS = 20_000
 
 
 class Stored:
-    """Holds the first MOST_RECORDS: a source's first pages are crawled, and stored, first."""
+    """Holds at most MOST_RECORDS, the oldest first."""
 
     def __init__(self, source: Source, records: Iterable[Record]) -> None:
         self._source = source

@@ -89,7 +89,7 @@ class Survey:
     def _is_label(self, element: Element, text: str, parent: Element) -> bool:
         if element.tag in ("th", "dt", "label") or text.endswith((":", "：")):
             return parent not in self._boxes or element.tag != "th"
-        is_pair = len(parent) == 2 and element.tag != "a" and parent not in self._boxes
+        is_pair = len(parent) == 2 and element.tag not in ("a", "li") and parent not in self._boxes
         is_named = bool(name_words(element) & {"label", "key", "term"})
         return is_named or (text in self._common and (is_pair or element.tag in _HEADINGS))
 
@@ -138,11 +138,11 @@ def is_about_another(element: Element, scope: Scope) -> bool:
     """Whether it lies in the teaser of another item, as among related products."""
     if scope.is_box:
         return False
-    for distance, each in enumerate(element.iterancestors()):
+    for distance, each in enumerate(lineage(element)):
         is_marked = each.tag != "body" and name_words(each) & ELSEWHERE_WORDS
         if is_marked and not _has_heading(each):
             return True
-        if distance < _NEAR and _is_teaser(each, scope):
+        if 0 < distance <= _NEAR and _is_teaser(each, scope):
             siblings = (*each.itersiblings("*"), *each.itersiblings("*", preceding=True))
             if any(are_kin(each, other) and _is_teaser(other, scope) for other in siblings):
                 return True

@@ -30,6 +30,7 @@ _ADVICE = {
     "login_failed": "Check request.login and its variables in .env",
 }
 _LITTLE_TEXT = 300
+_MANY_PARAGRAPHS = 30
 _MOUNTS = ("root", "app", "__next", "__nuxt", "svelte")
 _WAITING = re.compile(r"\bloading\b|(?:enable|requires?|needs?) javascript", re.I)
 
@@ -101,6 +102,8 @@ def obstacle(page: Page, scope: Scope | None) -> str | None:
 def _is_shell(scope: Scope) -> bool:
     root = scope.element
     if root is None or all("json" in each.get("type", "") for each in root.iter("script")):
+        return False
+    if len(root.findall(".//p")) > _MANY_PARAGRAPHS:
         return False
     text = visible_text(root)
     has_empty_mount = any(

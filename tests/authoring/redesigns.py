@@ -90,7 +90,7 @@ class Design:
             if self.rng.random() < self.share_renamed:
                 self.names[name] = {
                     "prefixed": f"ui-{name}-view",
-                    "renamed": f"{self.rng.choice(WORDS).lower()}-{WORDS[len(self.names) % 24].lower()}",
+                    "renamed": f"{self.rng.choice(WORDS)}-{WORDS[len(self.names) % 24]}".lower(),
                     "hashed": f"css-{noise}",
                     "modules": f"Page_{name}__{noise}",
                 }[self.naming]

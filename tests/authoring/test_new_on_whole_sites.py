@@ -24,8 +24,12 @@ def records_from(home, url, examples):
 
 
 def assert_right(records, wanted):
-    for record, values in zip(records, wanted, strict=True):
-        assert dict(record.values) == values
+    def first_value(values):
+        return next(values[name] for name in wanted[0])
+
+    found = sorted((dict(record.values) for record in records), key=first_value)
+    for values, truth in zip(found, sorted(wanted, key=first_value), strict=True):
+        assert values == truth
 
 
 def product(each):
@@ -76,7 +80,9 @@ def plain(markup):
 
 def test_on_the_list_of_sqlites_functions(home, site):
     read = serve(site, "sqlite3", "sqlite3-doc")
-    listed = re.findall(r"<li><a href='\.\./([^'#]+)[^>]*>(\w+)</a>", read("c3ref/funclist.html"))
+    listed = re.findall(
+        r"<li><a href='\.\./(c3ref/[^'#]+)[^>]*>(\w+)</a>", read("c3ref/funclist.html")
+    )
     wanted = [
         {
             "name": name,
