@@ -1,10 +1,11 @@
-"""Checks what all sources depend on: cron, the watchdog, the disk, the database and the alerts."""
+"""Checks what all sources depend on: cron, the watchdog, disk, database, alerts and queue."""
 
 from collections.abc import Iterator
 from datetime import timedelta
 
 from bylgja.actions.cron_plan import installed_state
 from bylgja.actions.health_disk import disk_check
+from bylgja.actions.queue_health import queue_checks
 from bylgja.config.schedules import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
@@ -32,6 +33,7 @@ def system_checks(workspace: Workspace, is_thorough: bool) -> Iterator[Check]:
         yield _cron(workspace, is_scheduled, is_woken=watchdog.state == "ok")
         with open_store(workspace, create=False) as store:
             yield _alerts(workspace, store.alerts.undelivered())
+            yield from queue_checks(workspace, store)
         yield _database(workspace) if is_thorough else Check("database", "ok", "It can be read.")
     except StorageError as error:
         yield Check("database", "failing", str(error), "bylgja db check")

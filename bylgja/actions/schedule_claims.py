@@ -15,6 +15,7 @@ from bylgja.crawl.endings import end_outside
 from bylgja.model import clock
 from bylgja.model.runs import Order, Run
 from bylgja.model.schedules import Mark, Schedule, Turn
+from bylgja.queue.broker import is_queueing
 from bylgja.schedule.due import LOOK_BACK, is_served
 from bylgja.schedule.log import log_event
 from bylgja.store.store import Store
@@ -80,7 +81,7 @@ def lost_turns(
             elif turn.is_restart or not _is_wanted(workspace, store, schedule, turn):
                 store.claims.close_turn(turn)
                 _trace_turn(workspace, turn, "its turn never ran, and is not started again")
-            elif not store.locks.is_held(turn.source):  # or the one restart would be wasted
+            elif not _is_busy(workspace, store, turn.source):  # or the one restart would be wasted
                 lost.append(turn)
     return lost
 
@@ -119,6 +120,11 @@ def _open_turns(
 def _is_alive(store: Store, turn: Turn, own_lock: str | None) -> bool:
     """If this process could take the turn's lock, the one that claimed the turn is gone."""
     return turn.lock != own_lock and store.locks.is_held(turn.lock)
+
+
+def _is_busy(workspace: Workspace, store: Store, source: str) -> bool:
+    is_queued = is_queueing(workspace) and bool(store.queue.of_source(source))
+    return is_queued or store.locks.is_held(source)
 
 
 def _is_wanted(workspace: Workspace, store: Store, schedule: Schedule, turn: Turn) -> bool:

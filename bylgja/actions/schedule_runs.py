@@ -4,6 +4,7 @@ import os
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bylgja.actions.schedule_claims import (
     claim_due,
@@ -12,16 +13,19 @@ from bylgja.actions.schedule_claims import (
     close_served,
     loop_lock_name,
 )
+from bylgja.actions.schedule_pings import ping_schedule
 from bylgja.actions.schedule_state import Current
 from bylgja.actions.schedule_targets import plan_of, start_orders
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import UsageError
+from bylgja.model.queue import Receipt
 from bylgja.model.runs import Order, Run, exit_code
 from bylgja.model.schedules import OFF, Cron, Schedule
+from bylgja.queue.broker import Broker, is_queueing
 from bylgja.schedule.due import next_due, patience
 from bylgja.schedule.log import log_event
-from bylgja.schedule.ping import Event, ping, ping_address
+from bylgja.schedule.ping import Event
 from bylgja.schedule.stopping import Stop
 from bylgja.store.store import Store, open_store
 
@@ -35,15 +39,22 @@ class Outcome:
     runs: tuple[Run, ...]  # the last try of each source
     unstarted: int = 0  # sources that a signal came before
     fault: str | None = None  # library URLs were left out for want of a route
+    queued: tuple[Receipt, ...] = ()  # the sources that were handed to the workers instead
+    broker_fault: str | None = None
 
     @property
     def exit_code(self) -> int:
-        code = exit_code(self.runs)
-        return code if code or not (self.unstarted or self.fault) else (3 if self.runs else 1)
+        code = 1 if self.broker_fault else exit_code(self.runs)
+        if code or not (self.unstarted or self.fault):
+            return code
+        return 3 if self.runs or self.queued else 1
+
+    def as_json(self) -> list[dict[str, Any]]:
+        return [*(run.as_json() for run in self.runs), *(each.as_json() for each in self.queued)]
 
 
 def run_now(workspace: Workspace, name: str, stop: Stop) -> Outcome:
-    """Run it at once, even if it is disabled. Its occurrences are not touched."""
+    """Run or queue it at once, even if it is disabled. Its occurrences are not touched."""
     current = Current(workspace)
     schedule = current.timetable.find(name)
     with open_store(workspace, create=False) as store:
@@ -51,6 +62,10 @@ def run_now(workspace: Workspace, name: str, stop: Stop) -> Outcome:
     if not (plan.sources or plan.fault):
         raise UsageError(" ".join(plan.notes))
     orders = [schedule.order(source) for source in plan.sources]
+    if is_queueing(workspace):
+        Broker.of(workspace).wake(0)  # no turn is at stake, so with Redis down nothing is queued
+        with open_store(workspace) as store:
+            return _hand_over(workspace, store, schedule, orders, plan.fault, is_claimed=False)
 
     def pause(seconds: float) -> bool:
         stop.pause(seconds)
@@ -103,7 +118,10 @@ class _Wake:
 
             if not ((orders or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))):
                 return
-            outcome = _carry_out(workspace, schedule, orders, claim.fault, pause)
+            if is_queueing(workspace):
+                outcome = _hand_over(workspace, store, schedule, orders, claim.fault)
+            else:
+                outcome = _carry_out(workspace, schedule, orders, claim.fault, pause)
             close_served(store, schedule)
         yield outcome
 
@@ -140,6 +158,21 @@ class _Wake:
         return latest if latest and latest.enabled and not is_off else None
 
 
+def _hand_over(
+    workspace: Workspace,
+    store: Store,
+    schedule: Schedule,
+    orders: Sequence[Order],
+    fault: str | None,
+    *,
+    is_claimed: bool = True,
+) -> Outcome:
+    from bylgja.actions.queue_schedules import hand_over
+
+    handed = hand_over(workspace, store, schedule, orders, fault, is_claimed=is_claimed)
+    return Outcome(handed.skipped, 0, fault, handed.receipts, handed.error)
+
+
 def _carry_out(
     workspace: Workspace,
     schedule: Schedule,
@@ -149,7 +182,7 @@ def _carry_out(
 ) -> Outcome:
     """Run the orders between two pings, with retries for as long as `pause` returns True."""
     verdict: Event = "fail"
-    _ping(workspace, schedule, "start")
+    ping_schedule(workspace, schedule.name, schedule.ping_url, "start")
     if fault:
         log_event(workspace, "unrouted", schedule=schedule.name, detail=fault)
     try:
@@ -164,19 +197,8 @@ def _carry_out(
         verdict = "fail" if outcome.exit_code else "success"
         return outcome
     finally:
-        _ping(workspace, schedule, verdict)
+        ping_schedule(workspace, schedule.name, schedule.ping_url, verdict)
 
 
 def _is_worth_retrying(run: Run | None) -> bool:
     return bool(run and run.status == "failed" and run.cause != "config")
-
-
-def _ping(workspace: Workspace, schedule: Schedule, event: Event) -> None:
-    if not schedule.ping_url:
-        return
-    try:
-        fault = ping(ping_address(schedule.ping_url, workspace.variables), event)
-    except ValueError as error:
-        fault = str(error)
-    if fault:
-        log_event(workspace, "ping_failed", schedule=schedule.name, ping=event, detail=fault)

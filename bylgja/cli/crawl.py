@@ -11,6 +11,7 @@ from bylgja.actions.sources import select_mode, select_orders
 from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
 from bylgja.cli.output import say, show_json, show_table
 from bylgja.cli.progress import progress_bars
+from bylgja.config.workspace import Workspace
 from bylgja.model.clock import format_duration
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Run, exit_code
 
@@ -54,6 +55,7 @@ from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Run, exit_code
 )
 @click.option("--wait", is_flag=True, help="Wait for a running crawl instead of skipping.")
 @click.option("--accept", is_flag=True, help="Let through what the guard would hold.")
+@click.option("--queue", is_flag=True, help="Hand the runs to the workers, and return at once.")
 @json_option
 def command(
     sources: tuple[str, ...],
@@ -69,6 +71,7 @@ def command(
     timeout: float,
     wait: bool,
     accept: bool,
+    queue: bool,
     as_json: bool,
 ) -> None:
     """Crawl sources and store their records.
@@ -79,6 +82,7 @@ def command(
       bylgja crawl --source inside_travel -n 5 --no-deep-crawl
       bylgja crawl --vertical dmc --incremental --timeout 30m
       bylgja crawl --tag electronics --tag domain:shop.example
+      bylgja crawl --source all --queue
 
     Exits 0 if every run succeeded or was skipped, 1 if every run failed, 3 otherwise, and 2 if
     the only source has an invalid config. A library URL with no route turns a 0 into a 3.
@@ -90,6 +94,13 @@ def command(
     max_age_days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
     how = Order("", mode, max_items, max_age_days, timeout, wait, accept)
     orders, plan = select_orders(workspace, how, sources, vertical, tags, library, workflow)
+    code = (_queue if queue else _crawl)(workspace, orders, as_json)
+    for warning in plan.warnings:
+        say(f"Warning: {warning}")
+    sys.exit(code or (3 if plan.fault else 0))
+
+
+def _crawl(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
     with progress_bars() as on_progress:
         runs = crawl(workspace, orders, on_progress)
     if as_json:
@@ -97,9 +108,21 @@ def command(
     else:
         show_runs(runs)
     explain_runs(runs)
-    for warning in plan.warnings:
-        say(f"Warning: {warning}")
-    sys.exit(_exit_code(orders, runs) or (3 if plan.fault else 0))
+    return _exit_code(orders, runs)
+
+
+def _queue(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
+    from bylgja.actions.queue import enqueue
+    from bylgja.cli.queue_output import show_receipts
+
+    queued = enqueue(workspace, orders)
+    if as_json:
+        show_json([receipt.as_json() for receipt in queued.receipts])
+    else:
+        show_receipts(queued.receipts)
+    if not queued.has_workers:
+        say("Warning: No worker is running, so the runs wait. Start one with: bylgja worker")
+    return 0
 
 
 def _exit_code(orders: Sequence[Order], runs: Sequence[Run]) -> int:

@@ -12,7 +12,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.schedule.quiet import is_quiet
 
 if TYPE_CHECKING:
-    from bylgja.model.runs import Run
+    from bylgja.actions.schedule_runs import Outcome
 
 _NAMES = ("list", "run", "enable", "disable", "add", "remove")
 
@@ -57,42 +57,45 @@ def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> No
       bylgja schedule run --if-due
 
     With no NAME, --if-due is the watchdog: it starts all that is due, in the background.
+    Once BYLGJA_BROKER is set, the runs are queued for the workers.
     """
     if name is None and not if_due:
         raise click.UsageError("Name a schedule, or give --if-due to start all that are due.")
     workspace = current_workspace()
-    runs: list[Run] = []
+    outcome: Outcome | None = None
     code = 0
     if name is None:
         for problem in watchdog_pass(workspace):
             say(f"Error: {problem}")
             code = 2
     elif not if_due:
-        runs, code = _run_now(workspace, name, as_json)
+        outcome = _run_now(workspace, name, as_json)
     elif restart_lost or not is_quiet(workspace, name):
-        runs, code = _run_if_due(workspace, name, restart_lost)
+        outcome = _run_if_due(workspace, name, restart_lost)
     if as_json:
-        show_json([each.as_json() for each in runs])
-    sys.exit(code)
+        show_json(outcome.as_json() if outcome else [])
+    sys.exit(outcome.exit_code if outcome else code)
 
 
-def _run_now(workspace: Workspace, name: str, as_json: bool) -> tuple[list["Run"], int]:
+def _run_now(workspace: Workspace, name: str, as_json: bool) -> "Outcome":
     from bylgja.actions.schedule_runs import run_now
     from bylgja.cli.crawl import explain_runs, show_runs
+    from bylgja.cli.queue_output import show_receipts
     from bylgja.schedule.stopping import stop_on_signals
 
     with stop_on_signals() as stop:
         outcome = run_now(workspace, name, stop)
-    if not as_json:
+    if not as_json and outcome.queued:
+        show_receipts(outcome.queued)
+    elif not as_json:
         show_runs(outcome.runs)
     explain_runs(outcome.runs)
-    if outcome.fault:
-        say(outcome.fault)
-    return list(outcome.runs), outcome.exit_code
+    _say_faults(outcome)
+    return outcome
 
 
-def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> tuple[list["Run"], int]:
-    """The runs and the exit code of the last occurrence."""
+def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "Outcome":
+    """That of the last occurrence."""
     from bylgja.actions.schedule_runs import Outcome, run_if_due
     from bylgja.schedule.stopping import stop_on_signals
 
@@ -105,7 +108,11 @@ def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> tuple[li
 
                 say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
                 explain_runs([each for each in outcome.runs if each.status != "success"])
-                if outcome.fault:
-                    say(outcome.fault)
+                _say_faults(outcome)
             last = outcome
-    return list(last.runs), last.exit_code
+    return last
+
+
+def _say_faults(outcome: "Outcome") -> None:
+    for fault in filter(None, (outcome.fault, outcome.broker_fault)):
+        say(fault)

@@ -70,6 +70,8 @@ def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
         options[f"{key}_seconds"] = parse_duration(settings[key])
     for key in settings.keys() & ("max_items", "retries"):
         options[key] = int(settings[key])  # JSON may write a whole number as 5.0
+    if "retries" in settings:
+        options["worker_retries"] = options["retries"]
     if "tags" in settings:
         options["tags"] = _tags(settings["tags"])
     return Schedule(name=name, file=file, timing=_timing(settings), **options)

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from bylgja.model.queue import RETRIES, RETRY_DELAY_SECONDS
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, DEFAULT_TIMEOUT_SECONDS, Order, Priority
 
 Frequency = Literal["hourly", "daily", "weekly", "monthly"]
@@ -46,7 +47,8 @@ class Schedule:
     overlap: Literal["skip", "wait"] = "skip"
     catch_up: bool = True
     retries: int = 0
-    retry_delay_seconds: float = 60.0
+    worker_retries: int = RETRIES  # the same as `retries`, if that is written
+    retry_delay_seconds: float = RETRY_DELAY_SECONDS
     jitter_seconds: float = 0.0
     ping_url: str | None = field(default=None, repr=False)  # may hold `${NAME}`
 
