@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 
 from bylgja.actions.scope import checked_sources
@@ -30,14 +29,13 @@ def latest_changes(
     *,
     key: str | None = None,
     kind: ChangeKind | None = None,
-    since: datetime | None = None,
     limit: int,
     offset: int = 0,
 ) -> list[Change]:
     """The newest first."""
     with open_store(workspace, create=False) as store, store.snapshot():
         names = checked_sources(workspace, store, sources)
-        changes = store.changes.select(names, key=key, since=since, newest_first=True)
+        changes = store.changes.select(names, key=key, newest_first=True)
         wanted = (change for change in changes if kind in (None, change.kind))
         return list(islice(wanted, offset, offset + limit))
 

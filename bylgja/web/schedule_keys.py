@@ -1,13 +1,13 @@
 """A schedule in the API's spelling, and the way back to the keys of schedule.yaml."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bylgja.actions.schedule_list import Standing
 from bylgja.config.schedule_cron import parse_cron
 from bylgja.config.schedule_settings import schedule_schema
 from bylgja.config.schedule_times import day_fields, time_fields
-from bylgja.model.errors import UsageError
+from bylgja.model.errors import Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
 
 Keys = dict[str, Any]
@@ -42,6 +42,19 @@ def schedule_json(standing: Standing) -> dict[str, Any]:
         "lastRunAt": listed["last_run_at"],
         "lastStatus": listed["last_status"],
         "overdueSince": listed["overdue_since"],
+        "warnings": listed["warnings"],
+    }
+
+
+def broken_json(name: str, problems: Iterable[Problem]) -> dict[str, Any]:
+    """It has the keys that a list of schedules is shown by, so that no client trips over it."""
+    return {
+        "id": name,
+        "name": name,
+        **dict.fromkeys(("frequency", "cron", "timezone", "workflowId", "nextRunAt")),
+        "isEnabled": False,
+        "tagFilters": [],
+        "problems": list(map(str, problems)),
     }
 
 
@@ -84,11 +97,16 @@ def keys_to_write(sent: Mapping[str, Any], now: Schedule | None = None) -> Keys:
         keys |= {"frequency": None, "cron": keys.get("cron") or in_force.get("cron")}
         if not keys["cron"]:
             raise UsageError('cron: a custom frequency needs an expression, such as "0 3 * * 1-6".')
-    elif keys.get("frequency"):
-        if now and now.frequency:
-            keys = _what_no_longer_fits(keys["frequency"]) | keys
-        if keys.get("cron") and _says_the_same(in_force | keys):
-            keys["cron"] = None
+    elif (frequency := sent.get("frequency")) and frequency != CUSTOM:
+        if sent.get("cron") and (same := _as_frequency(frequency, sent["cron"], keys)):
+            return keys | same if keys.keys() & {"frequency", "cron"} else keys
+        if keys.get("frequency") and keys.get("cron"):
+            raise UsageError(
+                f"cron: {keys['cron']!r} does not say the same as the frequency {frequency} and "
+                f'its `at` and `day`. Send one of the two, or the frequency "{CUSTOM}".'
+            )
+        if keys.get("frequency") and in_force.get("at"):
+            return _carried_over(in_force, frequency) | keys
     return keys
 
 
@@ -97,30 +115,36 @@ def _when(schedule: Schedule) -> Keys:
     unset = dict.fromkeys(("frequency", "at", "day", "cron", "every"))
     if not isinstance(timing, Cron):
         return unset | {"every": _plain(timing)}
-    if frequency is None:
-        return unset | {"frequency": CUSTOM, "cron": timing.text}
+    named = _at_and_day(frequency, timing) if frequency else {}
+    return unset | named | {"frequency": frequency or CUSTOM, "cron": timing.text}
+
+
+def _at_and_day(frequency: str, timing: Cron) -> Keys:
     days = {"weekly": WEEKDAYS[timing.weekdays[0]], "monthly": timing.days[0]}
-    at = f"{timing.hours[0]:02}:{timing.minutes[0]:02}"
-    return unset | {
-        "frequency": frequency,
-        "at": at,
-        "day": days.get(frequency),
-        "cron": timing.text,
-    }
+    return {"at": f"{timing.hours[0]:02}:{timing.minutes[0]:02}", "day": days.get(frequency)}
 
 
-def _what_no_longer_fits(frequency: str) -> Keys:
-    return {"day": None, "at": None} if frequency == "hourly" else {"day": None}
-
-
-def _says_the_same(keys: Keys) -> bool:
-    """Whether `cron` only repeats `frequency`, as it does in what the API gives out."""
-    at, day = (None if keys.get(key) is None else str(keys[key]) for key in ("at", "day"))
+def _as_frequency(frequency: str, cron: str, changes: Keys) -> Keys | None:
+    """The keys that say `cron` with this frequency; None if it, or `changes`, say otherwise."""
     try:
-        fields = f"{time_fields(keys['frequency'], at)} {day_fields(keys['frequency'], day)}"
-        return parse_cron(fields) == parse_cron(keys["cron"])
+        timing = parse_cron(cron)
+    except ValueError as error:
+        raise UsageError(f"cron: {error}") from None
+    keys = _at_and_day(frequency, timing)
+    at, day = (keys[key] if changes.get(key) is None else changes[key] for key in ("at", "day"))
+    try:
+        minute_and_hour = time_fields(frequency, str(at))
+        days = day_fields(frequency, None if day is None else str(day))
     except ValueError:
-        return False
+        return None
+    return keys | {"cron": None} if parse_cron(f"{minute_and_hour} {days}") == timing else None
+
+
+def _carried_over(in_force: Keys, frequency: str) -> Keys:
+    """The time stays under a new frequency, as far as it can. An hourly one has just a minute."""
+    if "hourly" in (frequency, in_force["frequency"]):
+        return {"day": None, "at": f"00:{in_force['at'][-2:]}"}
+    return {"day": None}
 
 
 def _plain(number: float) -> float:

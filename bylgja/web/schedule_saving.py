@@ -16,6 +16,7 @@ from bylgja.web.schedule_keys import Keys, keys_to_write
 def create(workspace: Workspace, name: str, sent: Keys) -> Schedule:
     if not (name := name.strip()):
         raise UsageError("name: is empty. Give the schedule a name.")
+    _refuse_new_variables(sent, None)
     try:
         with _blaming_the_request(load_timetable(workspace)):
             return add_schedule(workspace, name, keys_to_write(sent))
@@ -28,11 +29,22 @@ def create(workspace: Workspace, name: str, sent: Keys) -> Schedule:
 def update(workspace: Workspace, name: str, sent: Keys) -> Schedule:
     """A broken schedule can be mended."""
     before = load_timetable(workspace)
-    keys = keys_to_write(sent, None if name in before.broken else before.find(name))
-    if not keys:
+    now = None if name in before.broken else before.find(name)
+    _refuse_new_variables(sent, now)
+    if not (keys := keys_to_write(sent, now)):
         return before.find(name)
     with _blaming_the_request(before):
         return change_schedule(workspace, name, keys)
+
+
+def _refuse_new_variables(sent: Keys, now: Schedule | None) -> None:
+    """Or the key would open all of `.env`: a ping takes the values to any host that is named."""
+    url = sent.get("ping_url") or ""
+    if "${" in url and not (now and now.ping_url == url):
+        raise UsageError(
+            "pingUrl: a ${NAME} cannot be set over HTTP. Send the URL itself, or write the "
+            "variable into the schedule's file."
+        )
 
 
 @contextmanager

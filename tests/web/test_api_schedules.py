@@ -31,7 +31,7 @@ def test_a_schedule_is_created_read_changed_and_deleted_and_comments_stay(api, h
     assert made == made | sent | {"id": "Daily prices", "cron": "0 9 * * *", "isEnabled": True}
     assert made["nextRunAt"].endswith("T00:00:00Z")
     assert api("GET /schedules/Daily%20prices") == made
-    assert made in api.every("/schedules?limit=1")
+    assert made in api("GET /schedules")
 
     changed = api("PATCH /schedules/Daily%20prices", {"at": "10:15", "workflowId": None})
     assert (changed["cron"], changed["workflowId"]) == ("15 10 * * *", None)
@@ -62,6 +62,69 @@ def test_what_get_gives_can_be_sent_back_or_copied(api, home, timing):
     assert copy | {key: shown[key] for key in ("id", "name", "nextRunAt")} == shown
     daily = api("PATCH /schedules/copy", copy | {"frequency": "daily", "at": "07:00"})
     assert (daily["cron"], daily["day"], daily["every"]) == ("0 7 * * *", None, None)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "cron"),
+    [
+        ("hourly", "5 * * * *"),
+        ("daily", "0 8 * * *"),
+        ("weekly", "30 9 * * 0"),
+        ("monthly", "0 6 2 * *"),
+    ],
+)
+def test_a_frequency_may_come_with_the_cron_that_gives_its_time(api, frequency, cron):
+    timing = {"frequency": frequency, "cron": cron}
+    api("POST /schedules", {"name": "custom", "cron": cron}, status=201)
+    for shown in (
+        api("POST /schedules", {"name": "new", **timing}, status=201),
+        api("PATCH /schedules/prices", timing),
+        api("PATCH /schedules/custom", timing),
+    ):
+        assert shown == shown | timing
+
+
+def test_a_new_frequency_keeps_as_much_of_the_time_as_it_can(api):
+    steps = [
+        ({"frequency": "hourly", "at": 20}, "20 * * * *"),
+        ({"frequency": "daily"}, "20 0 * * *"),
+        ({"frequency": "hourly", "at": "00:20"}, "20 * * * *"),
+        ({"frequency": "weekly", "at": "07:15", "day": "fri"}, "15 7 * * 5"),
+        ({"frequency": "monthly"}, "15 7 1 * *"),
+    ]
+    for change, cron in steps:
+        assert api("PATCH /schedules/prices", change)["cron"] == cron
+
+
+def test_the_list_has_every_schedule_and_says_which_would_crawl_nothing(api, home):
+    lines = "".join(f"  s{number}: {{every: 1h, vertical: none}}\n" for number in range(51))
+    home.workspace.schedule_file.write_text(f"schedules:\n{lines}")
+    listed = api("GET /schedules")
+    assert len(listed) == 51
+    assert "has no source" in listed[0]["warnings"][0]
+
+
+def test_an_unreadable_file_does_not_pass_for_an_empty_one(api, home):
+    home.workspace.schedule_file.write_text("")
+    assert api("GET /schedules") == []
+    home.workspace.schedule_file.write_text("- prices\n")
+    assert "schedule.yaml" in api.refusal("GET /schedules", status=409)
+
+
+def test_a_variable_cannot_be_put_in_a_ping_url_but_one_in_the_file_stays(api, dashboard, home):
+    file, url = home.workspace.schedule_file, "https://ping.example/${PING}"
+    file.write_text(f"{file.read_text()}    ping_url: {url}\n")
+    before = file.read_text()
+    for other in ("https://other.example/${PING}", "${PING}", "https://ping.example/${DB:-x}"):
+        for key in ("pingUrl", "ping_url"):
+            assert "over HTTP" in api.refusal("PATCH /schedules/prices", {key: other})
+    assert "over HTTP" in api.refusal("POST /schedules", {"name": "x", "every": 60, "pingUrl": url})
+    assert file.read_text() == before
+
+    api("PATCH /schedules/prices", {"pingUrl": url, "retries": 1})
+    api("PATCH /schedules/prices/toggle", {"isEnabled": False})
+    dashboard.submit("/schedules/prices/edit", {"time": "11:00"})
+    assert load_timetable(home.workspace).find("prices").ping_url == url
 
 
 def test_a_new_target_takes_the_place_of_the_old(api):
@@ -99,9 +162,13 @@ def test_a_ping_url_is_kept_and_never_shown(api, dashboard, home):
 def test_a_broken_schedule_is_reported_and_can_be_mended(api, home):
     file = home.workspace.schedule_file
     file.write_text(file.read_text().replace("09:00", "25:00"))
-    listed = api("GET /schedules")
-    assert [each["id"] for each in listed["items"]] == ["retail-full_crawl"]
-    assert "25:00" in listed["problems"][0]
+    sound, broken = api("GET /schedules")
+    assert (sound["id"], broken["id"], broken["isEnabled"]) == (
+        "retail-full_crawl",
+        "prices",
+        False,
+    )
+    assert "25:00" in broken["problems"][0]
     for route in ("GET /schedules/prices", "POST /schedules/prices/trigger"):
         assert "line 10" in api.refusal(route, status=409)
     assert api("PATCH /schedules/prices", {"at": "23:00"})["cron"] == "0 23 * * *"
@@ -123,7 +190,7 @@ def test_edits_at_once_lose_none(api):
         ]
     for job in jobs:
         job.result()
-    found = {each["id"]: each for each in api.every("/schedules")}
+    found = {each["id"]: each for each in api("GET /schedules")}
     assert len(found) == 7
     assert [found["prices"][key] for key in ("retries", "maxItems", "isEnabled")] == [2, 9, False]
 
@@ -146,7 +213,9 @@ def test_a_bad_schedule_is_refused_by_its_cause_and_nothing_is_written(api, home
         ({"frequency": "custom"}, "needs an expression"),
         ({"frequency": None}, "does not say when"),
         ({"frequency": None, "cron": "61 * * * *"}, "61"),
-        ({"cron": "0 5 * * *"}, "already says when"),
+        ({"cron": "0 5 * * 1-5"}, "does not say the same"),
+        ({"cron": "0 5 * * *", "at": "06:00"}, "does not say the same"),
+        ({"cron": "0 25 * * *"}, "25"),
         ({"timezone": "Tokyo"}, "Asia/Tokyo"),
         ({"maxItems": 10**30}, "maxItems: must be at most"),
     ]

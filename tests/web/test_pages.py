@@ -116,10 +116,35 @@ def test_the_form_writes_each_frequency_and_saving_it_unchanged_changes_nothing(
         dashboard.submit("/schedules/new", {"name": name, **fields})
         made = load_timetable(home.workspace).find(name)
         assert getattr(made.timing, "text", made.timing) == timing
+        written = home.workspace.schedule_file.read_text()
         dashboard.submit(f"/schedules/{name}/edit")
-        assert load_timetable(home.workspace).find(name) == made
+        assert home.workspace.schedule_file.read_text() == written
     weekly = load_timetable(home.workspace).find("weekly")
     assert (weekly.tags, weekly.workflow) == (("a", "b"), "shop")
+
+
+def test_a_form_does_not_undo_an_edit_made_while_it_was_open(api, dashboard):
+    path = "/schedules/prices/edit"
+    opened = dict(dashboard.open(path).find_class("schedule")[0].form_values())
+    meanwhile = {"timezone": "Asia/Tokyo", "tagFilters": ["a"], "incremental": True}
+    api("PATCH /schedules/prices", meanwhile)
+    dashboard.submit(path, opened | {"time": "11:00"})
+    shown = api("GET /schedules/prices")
+    assert shown == shown | meanwhile | {"at": "11:00"}
+
+
+def test_a_refused_edit_is_saved_whole_once_it_is_put_right(api, dashboard):
+    path = "/schedules/prices/edit"
+    refused = dashboard.submit(path, {"time": "11:00", "timezone": "Tokyo"}, status=400)
+    typed = dict(refused.find_class("schedule")[0].form_values())
+    dashboard.submit(path, typed | {"timezone": "Asia/Tokyo"})
+    assert api("GET /schedules/prices")["at"] == "11:00"
+
+
+def test_the_form_keeps_a_vertical_that_no_config_has_yet(api, dashboard):
+    api("PATCH /schedules/prices", {"vertical": "travel"})
+    dashboard.submit("/schedules/prices/edit", {"time": "11:00"})
+    assert api("GET /schedules/prices")["vertical"] == "travel"
 
 
 def test_a_refused_form_keeps_what_was_typed(dashboard):

@@ -10,16 +10,16 @@ from bylgja.actions.schedule_edits import remove_schedule
 from bylgja.actions.schedule_list import standings
 from bylgja.actions.search import search
 from bylgja.config.schedules import load_timetable
-from bylgja.model.errors import UsageError
+from bylgja.model.errors import ConfigError, UsageError
 from bylgja.model.schedules import Schedule
 from bylgja.web import schedule_saving
 from bylgja.web.api.bodies import check_against, read_object
 from bylgja.web.api.operations import Api
-from bylgja.web.api.schemas import SCHEDULE_PAGE, SCHEMAS, named, page_of
+from bylgja.web.api.schemas import SCHEDULE_LIST, SCHEMAS, named, page_of
 from bylgja.web.context import workspace
 from bylgja.web.paging import address_with, page_from, window
 from bylgja.web.parameters import Values, query_of
-from bylgja.web.schedule_keys import KEYS_BY_API_NAME, Keys, api_name, schedule_json
+from bylgja.web.schedule_keys import KEYS_BY_API_NAME, Keys, api_name, broken_json, schedule_json
 from bylgja.web.triggers import triggers
 
 Json = dict[str, Any]
@@ -30,12 +30,16 @@ _SEARCH = ("q", "destination", "service", "source", "vertical", "where", "since"
 api = Api()
 
 
-@api.operation("GET /schedules", SCHEDULE_PAGE, query=_PAGING)
-def list_schedules(asked: Values) -> Json:
-    """List the schedules."""
+@api.operation("GET /schedules", SCHEDULE_LIST)
+def list_schedules() -> list[Json]:
+    """List all the schedules, the broken ones last."""
     timetable = load_timetable(workspace())
-    found = standings(workspace(), list(timetable.schedules.values())[asked["offset"] :])
-    return _page(map(schedule_json, found), asked) | {"problems": list(map(str, timetable.errors))}
+    sound = timetable.schedules
+    broken = [broken_json(*each) for each in timetable.broken.items() if each[0] not in sound]
+    is_file_read = any(each.file == workspace().schedule_file for each in sound.values())
+    if timetable.errors and not (broken or is_file_read):
+        raise ConfigError(timetable.errors)  # or the file would pass for an empty one
+    return [*map(schedule_json, standings(workspace(), sound.values())), *broken]
 
 
 @api.operation("POST /schedules", named("Schedule"), status=201, body="NewSchedule")

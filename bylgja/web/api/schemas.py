@@ -17,6 +17,7 @@ _TIME: Schema = {"type": "string", "format": "date-time"}
 _COUNT: Schema = {"type": "integer"}
 _NUMBER: Schema = {"type": "number"}
 _SWITCH: Schema = {"type": "boolean"}
+_NULL: Schema = {"type": "null"}
 _TEXTS: Schema = {"type": "array", "items": _TEXT}
 _TAGS: Schema = {**_TEXTS, "maxItems": 200}
 _URLS: Schema = {**_TEXTS, "minItems": 1, "maxItems": _MOST_URLS}
@@ -27,9 +28,9 @@ def named(name: str) -> Schema:
     return {"$ref": f"#/components/schemas/{name}"}
 
 
-def page_of(name: str, **more: Schema) -> Schema:
+def page_of(name: str) -> Schema:
     following = {**_or_null(_TEXT), "description": "The path of the next page; null on the last."}
-    return _object(items=_list(named(name)), next=following, **more)
+    return _object(items=_list(named(name)), next=following)
 
 
 def _object(**properties: Schema) -> Schema:
@@ -77,6 +78,7 @@ _STATE = {
         "lastRunAt": _or_null(_TIME),
         "lastStatus": _or_null(_one_of(Status)),
         "overdueSince": _or_null(_TIME),
+        "warnings": _TEXTS,
     }.items()
 }
 _RECORD_COUNTS = ("processed", "added", "updated", "changed", "skipped", "removed", "held")
@@ -85,6 +87,13 @@ SCHEMAS: dict[str, Schema] = {
     "Error": _object(error=_object(status=_COUNT, message=_TEXT)),
     "Schedule": _object(
         **{name: rule for name, rule in _SETTINGS.items() if not rule.get("writeOnly")}, **_STATE
+    ),
+    "BrokenSchedule": _object(
+        **dict.fromkeys(("id", "name"), _TEXT),
+        **dict.fromkeys(("frequency", "cron", "timezone", "workflowId", "nextRunAt"), _NULL),
+        isEnabled={"const": False},
+        tagFilters={"const": []},
+        problems={**_TEXTS, "description": "What is wrong in its file. It does not run."},
     ),
     "NewSchedule": _taking(_SETTINGS | _STATE, "name"),
     "ScheduleChanges": _taking(_SETTINGS | _STATE),
@@ -154,6 +163,4 @@ SCHEMAS: dict[str, Schema] = {
     "UrlTags": _object(urls=_URLS, tags=_TAGS),
     "ChangedUrls": _object(count=_COUNT),
 }
-SCHEDULE_PAGE = page_of(
-    "Schedule", problems={**_TEXTS, "description": "Why other schedules are broken and left out."}
-)
+SCHEDULE_LIST = _list({"oneOf": [named("Schedule"), named("BrokenSchedule")]})

@@ -53,8 +53,14 @@ def fields_of(schedule: Schedule) -> dict[str, str]:
     )
 
 
-def typed_fields(form: Mapping[str, str]) -> dict[str, str]:
-    return {field: form.get(field, "").strip() for field in BLANK}
+def typed_fields(form: Mapping[str, str], prefix: str = "") -> dict[str, str]:
+    return {field: form.get(prefix + field, "").strip() for field in BLANK}
+
+
+def changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> Keys:
+    """Only what the person changed, so that an edit made since the form was opened stays."""
+    before = keys_from(first_shown)
+    return dict(pair for pair in keys_from(fields).items() if pair not in before.items())
 
 
 def keys_from(fields: Mapping[str, str]) -> Keys:

@@ -19,7 +19,7 @@ from bylgja.schedule.words import when_in_words
 from bylgja.web import schedule_saving
 from bylgja.web.context import workspace
 from bylgja.web.errors import explain
-from bylgja.web.pages.schedule_form import BLANK, fields_of, keys_from, typed_fields
+from bylgja.web.pages.schedule_form import BLANK, changed_keys, fields_of, keys_from, typed_fields
 from bylgja.web.triggers import triggers
 
 pages = Blueprint("schedules", __name__, url_prefix="/schedules")
@@ -58,12 +58,12 @@ def edit(name: str) -> ResponseReturnValue:
     schedule = load_timetable(workspace()).find(name)
     if request.method != "POST":
         return _form(fields_of(schedule), name)
-    fields = typed_fields(request.form)
+    fields, first_shown = typed_fields(request.form), typed_fields(request.form, "was_")
     try:
-        schedule = schedule_saving.update(workspace(), name, keys_from(fields))
+        schedule = schedule_saving.update(workspace(), name, changed_keys(fields, first_shown))
     except UsageError as error:
         status, message = explain(error)
-        return _form(fields, name, message), status
+        return _form(fields, name, message, first_shown), status
     return _done(f"Saved {name}: {when_in_words(schedule)}.")
 
 
@@ -99,16 +99,25 @@ def _done(message: str, tone: str = "message") -> ResponseReturnValue:
     return redirect(url_for(".listing"), 303)
 
 
-def _form(fields: Mapping[str, str], name: str | None = None, error: str | None = None) -> str:
+def _form(
+    fields: Mapping[str, str],
+    name: str | None = None,
+    error: str | None = None,
+    first_shown: Mapping[str, str] | None = None,
+) -> str:
     configs = headings(workspace())
+    # One that no config has yet is offered too, or the browser would choose the library for it.
+    kind, _, target = fields["target"].partition(":")
+    verticals = {each.vertical for each in configs} | {target if kind == "vertical" else None}
     place = load_timetable(workspace()).paths.get(name, ()) if name else ("schedules",)
     return render_template(
         "schedule_form.html",
         fields=fields,
+        first_shown=first_shown or fields,
         name=name,
         error=error,
         sources=[each.name for each in configs],
-        verticals=sorted({each.vertical for each in configs if each.vertical}),
+        verticals=sorted(filter(None, verticals)),
         zones=_zones(),
         # In a config or under `verticals`, its place says what it crawls.
         has_fixed_target=place[:1] != ("schedules",),
