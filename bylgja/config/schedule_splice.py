@@ -14,6 +14,7 @@ from bylgja.config.schedule_yaml import compose, read_yaml
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*", re.ASCII)
 _KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
 _JSON_GAP = re.compile(r"[\s,:]*")
+_COMMENT = re.compile(r"""^( *+)(?:"[^"\n]*"|'[^'\n]*'|[^#\n]|(?<=\S)#)*+(#.*)""", re.MULTILINE)
 _SET_ASIDE = "#\ue000"  # a comment that no person writes
 
 
@@ -40,7 +41,7 @@ def set_yaml(text: str, path: Sequence[str], value: object) -> str:
 
 
 def remove_yaml(text: str, path: Sequence[str]) -> str:
-    """Remove the key at `path`, if it is there. Comments on lines of their own stay."""
+    """Remove the key at `path`, if it is there. Its comments stay, on lines of their own."""
     node = compose(text)
     for name in path:
         if not isinstance(node, MappingNode) or not (pair := _pair(node, name)):
@@ -53,8 +54,7 @@ def remove_yaml(text: str, path: Sequence[str]) -> str:
         before = text[:start] if comma else re.sub(r", *\Z", "", text[:start])
         return before + text[comma.end() if comma else end :]
     start, end = text.rfind("\n", 0, start) + 1, _next_line(text, end)
-    lines = text[start:end].splitlines(keepends=True)
-    return text[:start] + "".join(each for each in lines if each.lstrip()[:1] == "#") + text[end:]
+    return text[:start] + _comments_in(text[start:end]) + text[end:]
 
 
 def set_json(text: str, path: Sequence[str], value: object) -> str:
@@ -139,12 +139,15 @@ def _next_line(text: str, position: int) -> int:
     return text.find("\n", position) + 1 or len(text)
 
 
+def _comments_in(lines: str) -> str:
+    return "".join(f"{indent}{comment}\n" for indent, comment in _COMMENT.findall(lines))
+
+
 def _replace(text: str, key: Node, node: Node, value: object) -> str:
     start = _after_colon(key, text)
     if not _is_alias(key, node) and _is_block_list(node):
         first, last = _next_line(text, start), _next_line(text, _end(key, node, text))
-        lines = text[first:last].splitlines(keepends=True)
-        comments = "".join(each for each in lines if each.lstrip()[:1] == "#")
+        comments = _comments_in(text[first:last])
         return f"{text[:start]} {_flow(value)}{text[start:first]}{comments}{text[last:]}"
     if not _is_alias(key, node) and node.value:
         return text[: node.start_mark.index] + _flow(value) + text[_end(key, node, text) :]

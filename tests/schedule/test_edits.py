@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -155,3 +156,14 @@ def test_a_mistyped_default_zone_stops_the_schedules_that_rely_on_it(box, defaul
     box.write(f"{defaults}\nschedules:\n  {own}\n  relies: {{source: shop, cron: '0 9 * * *'}}\n")
 
     assert list(load_timetable(box.workspace).schedules) == ["own"]
+
+
+def test_comments_beside_replaced_keys_stay(box):
+    box.write(
+        "schedules:\n  a:\n    frequency: daily  # one\n    at: '09:00'  # two\n"
+        "    tags:\n      - 'x #1'  # three\n"
+    )
+
+    change_schedule(box.workspace, "a", {"cron": "0 8 * * *", "tags": ["y"]})
+
+    assert re.findall("#.*", text_of(box)) == ["# one", "# two", "# three"]
