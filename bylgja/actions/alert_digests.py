@@ -1,6 +1,7 @@
 """Turns the changes that a source's watch rules have not seen yet into stored digests."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 
 from bylgja.actions.schedule_state import edited_at
@@ -10,7 +11,7 @@ from bylgja.model.alerts import Message
 from bylgja.model.records import Change
 from bylgja.model.runs import Run
 from bylgja.monitor.history import is_trial
-from bylgja.monitor.watch import digest
+from bylgja.monitor.watch import Event, digest, first_reading
 from bylgja.store.store import Store
 
 _RUNS_SEARCHED = 50
@@ -26,7 +27,7 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
         run = store.runs.get(run_id)
         if run and run.status == "running":
             return
-        reader = _Reader(group, skips_added=run is not None and _is_first(store, run))
+        reader = _Reader(store, group)
         message = digest(source, reader, lambda key: store.records.find(source.name, key))
         with store.transaction():
             if store.alerts.cursors().get(source.name) != cursor:  # another process came first
@@ -39,17 +40,34 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
 
 
 class _Reader:
-    """Passes changes on, and remembers the id of the last."""
+    """Passes on the changes that are news, and remembers the id of the last."""
 
-    def __init__(self, changes: Iterable[Change], *, skips_added: bool) -> None:
-        self._changes, self._skips_added = changes, skips_added
+    def __init__(self, store: Store, changes: Iterable[Change]) -> None:
+        self._store, self._changes = store, changes
+        self._run = cache(store.runs.get)
+        self._is_filling = cache(lambda run_id: _is_first(store, self._run(run_id)))
         self.last_id = 0
 
-    def __iter__(self) -> Iterator[Change]:
+    def __iter__(self) -> Iterator[Event]:
         for change in self._changes:
             self.last_id = change.id or 0
-            if not (self._skips_added and change.kind == "added"):
-                yield change
+            added_by = self._shallow_adder(change)
+            for event in first_reading(change) if added_by else [Event(change)]:
+                if event.change.kind != "added" or not self._is_filling(added_by or change.run_id):
+                    yield event
+
+    def _shallow_adder(self, change: Change) -> str | None:
+        """If this is the first reading of the record's page, the id of the run that added it."""
+        is_filled = any(old is None for old, _ in change.fields.values())
+        if change.kind != "changed" or not is_filled or self._is_shallow(change):
+            return None
+        history = self._store.changes.select([change.source], key=change.key)
+        earlier = [each for each in history if (each.id or 0) < self.last_id]
+        return earlier[0].run_id if earlier and all(map(self._is_shallow, earlier)) else None
+
+    def _is_shallow(self, change: Change) -> bool:
+        run = self._run(change.run_id)
+        return run is not None and run.mode == "shallow"
 
 
 def _start_watching(store: Store, source: Source) -> int:
@@ -70,11 +88,13 @@ def _start_watching(store: Store, source: Source) -> int:
     return cursor
 
 
-def _is_first(store: Store, run: Run) -> bool:
+def _is_first(store: Store, run: Run | None) -> bool:
     """Whether it is filling the source, so that its additions are no news.
 
     Failed runs and tries with `-n` leave that to the next, unless it is such a try too.
     """
+    if run is None:
+        return False
     stored = (
         *store.runs.recent(run.source, _RUNS_SEARCHED, status="success"),
         *store.runs.recent(run.source, _RUNS_SEARCHED, status="partial"),

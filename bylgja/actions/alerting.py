@@ -19,8 +19,10 @@ from bylgja.model.files import open_shared
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
 from bylgja.model.secrets import Secrets
-from bylgja.monitor.incidents import DISK, REMINDER_AFTER, plain_message
+from bylgja.model.text import count_of
+from bylgja.monitor.incidents import DISK, REMINDER_AFTER, SCHEDULE_FILE, plain_message
 from bylgja.notify.destinations import Sender, destinations
+from bylgja.schedule.due import is_looping
 from bylgja.schedule.log import schedule_log
 from bylgja.store.store import Store, open_store
 
@@ -42,7 +44,7 @@ def after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
 
 def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> datetime:
     """Review all sources and the disk, and send what waits. Returns when to look again."""
-    names, disk, now = source_names(workspace), disk_check(workspace), clock.now()
+    names, now = source_names(workspace), clock.now()
     busy = {run.schedule for run in store.runs.running()}
 
     def is_gathering(finding: Finding) -> bool:
@@ -52,14 +54,14 @@ def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> date
             return False
         return run.schedule in busy and now - run.finished_at < _LONGEST_GATHERING
 
-    # A disk that hovers at the limit must not alert at each crossing.
-    is_full = disk.is_bad or (disk.state != "ok" and DISK in store.alerts.incidents())
-    about_disk = Finding("failing" if is_full else "ok", "storage", disk.detail, disk.next_step)
-    forget_others(store, [*names, DISK])
-    _log(workspace, review(workspace, store, timetable, names, {DISK: about_disk}, is_gathering))
+    others = {DISK: _about_disk(workspace, store)}
+    if destinations(workspace):  # with none, the pass itself puts these errors in cron's mail
+        others[SCHEDULE_FILE] = _about_schedules(workspace, timetable)
+    forget_others(store, [*names, *others])
+    _log(workspace, review(workspace, store, timetable, names, others, is_gathering))
     _send_waiting(workspace, store, is_mailed=True)
     incidents = store.alerts.incidents().values()
-    if busy or store.alerts.undelivered():
+    if busy or store.alerts.undelivered() or store.queue.entries():
         return now
     reminders = (each.told_at + REMINDER_AFTER if each.told_at else now for each in incidents)
     return min((now + _LONGEST_UNREVIEWED, *reminders))
@@ -82,16 +84,35 @@ def alert_unstored(workspace: Workspace, error: StorageError) -> None:
             os.utime(stamp, (now, now))
 
 
+def _about_disk(workspace: Workspace, store: Store) -> Finding:
+    disk = disk_check(workspace)
+    # A disk that hovers at the limit must not alert at each crossing.
+    is_full = disk.is_bad or (disk.state != "ok" and DISK in store.alerts.incidents())
+    return Finding("failing" if is_full else "ok", "storage", disk.detail, disk.next_step)
+
+
+def _about_schedules(workspace: Workspace, timetable: Timetable) -> Finding:
+    """A schedule with an error starts nothing, so its sources would stay `ok` for ever."""
+    errors = [each for each in timetable.errors if each.file == workspace.schedule_file]
+    if not errors:
+        return Finding("ok")
+    detail = f"A schedule with an error does not run. {count_of(len(errors), 'error')}, such as"
+    return Finding("failing", "config", f"{detail} {errors[0]}", "bylgja validate")
+
+
 def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
     ended = {run.source for run in runs if run.status != "skipped"}
     if not (names := [name for name in source_names(workspace) if name in ended]):
         return
-    is_scheduled = any(run.schedule for run in runs)
+    timetable, schedules = load_timetable(workspace), {run.schedule for run in runs if run.schedule}
+    in_loop = any(is_looping(timetable.schedules[n]) for n in schedules & {*timetable.schedules})
     with open_store(workspace) as store:
-        has_news = _log(workspace, review(workspace, store, load_timetable(workspace), names))
+        has_news = _log(workspace, review(workspace, store, timetable, names))
+        if in_loop and not destinations(workspace):
+            return  # cron mails what a process said once it ends, so the watchdog must say this
         # A schedule may run every few seconds, so it leaves retries to the watchdog.
-        if has_news or not is_scheduled:
-            _send_waiting(workspace, store, is_mailed=is_scheduled)
+        if has_news or not schedules:
+            _send_waiting(workspace, store, is_mailed=bool(schedules))
 
 
 def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:

@@ -6,7 +6,7 @@ from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.health_configs import expectations
 from bylgja.actions.health_history import histories, plans_by_source
 from bylgja.config.catalog import source_names, unknown_source
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedules import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.causes import step_for
@@ -16,13 +16,15 @@ from bylgja.monitor.diagnosis import health_of
 from bylgja.store.store import open_store
 
 
-def health(workspace: Workspace, sources: Sequence[str] = ()) -> list[Health]:
+def health(
+    workspace: Workspace, sources: Sequence[str] = (), timetable: Timetable | None = None
+) -> list[Health]:
     """Of every source with a config, or of those named; the worst first.
 
     Raises NotFoundError for an unknown name. If the database cannot be read, all are failing.
     """
     names = _chosen(workspace, sources)
-    timetable = load_timetable(workspace)
+    timetable = timetable or load_timetable(workspace)
     try:
         with open_store(workspace, create=False) as store:
             settle_crashes(store)
@@ -38,11 +40,14 @@ def health(workspace: Workspace, sources: Sequence[str] = ()) -> list[Health]:
     return sorted(rows, key=lambda row: (STATES.index(row.state), row.source))
 
 
-def system_health(workspace: Workspace, *, is_thorough: bool = False) -> list[Check]:
+def system_health(
+    workspace: Workspace, timetable: Timetable | None = None, *, is_thorough: bool = False
+) -> list[Check]:
     """The checks of the machine, the worst first. `is_thorough` reads the whole database."""
     from bylgja.actions.health_system import system_checks
 
-    return sorted(system_checks(workspace, is_thorough), key=lambda each: STATES.index(each.state))
+    checks = system_checks(workspace, timetable or load_timetable(workspace), is_thorough)
+    return sorted(checks, key=lambda each: STATES.index(each.state))
 
 
 def _chosen(workspace: Workspace, sources: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Gathers what the rules of health need: configs, schedules and recent runs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,10 +11,11 @@ from bylgja.actions.schedule_targets import plan_of
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import crashed
 from bylgja.model import clock
-from bylgja.model.runs import Mode
+from bylgja.model.health import Finding
+from bylgja.model.runs import Mode, Run
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.monitor.advice import RUNS_MEASURED
-from bylgja.monitor.history import BASELINE_RUNS, Expectations, History, Plan
+from bylgja.monitor.history import BASELINE_RUNS, Expectations, History, Plan, is_trial
 from bylgja.schedule.due import (
     mark_in_force,
     overdue_occurrence,
@@ -24,7 +25,6 @@ from bylgja.schedule.due import (
 from bylgja.store.store import Store
 
 _MODES: tuple[Mode, ...] = ("full", "incremental", "shallow", "library")
-_LATEST_RUNS = 5
 
 
 def histories(
@@ -32,7 +32,7 @@ def histories(
 ) -> list[History]:
     """One for each source in `expected`."""
     with store.snapshot():
-        incidents = store.alerts.incidents()
+        incidents, late = store.alerts.incidents(), _untaken(store)
         running = {run.source: run for run in store.runs.running()}
         return [
             _history(
@@ -43,6 +43,7 @@ def histories(
                     plans=tuple(plans.get(name, ())),
                     running=running.get(name),
                     bad_since=incidents[name].since if name in incidents else None,
+                    untaken=late.get(name),
                 ),
             )
             for name, expectations in expected.items()
@@ -78,6 +79,14 @@ def plans_by_source(
     return plans
 
 
+def _untaken(store: Store) -> dict[str, Finding]:
+    if not store.queue.entries():
+        return {}
+    from bylgja.actions.queue_health import untaken  # most workspaces have no queue
+
+    return untaken(store)
+
+
 def _mode_of(schedule: Schedule) -> Mode:
     if schedule.is_library:
         return "library"
@@ -96,25 +105,37 @@ def _rhythm(schedule: Schedule) -> Schedule:
 
 def _history(store: Store, known: History) -> History:
     name, running = known.source, known.running
-    limit = max(RUNS_MEASURED, known.expected.rules.alert_after)
-    runs = store.runs.recent(name, _LATEST_RUNS)
-    for mode in _MODES:
-        runs += (newest := store.runs.outcomes(name, mode, limit))
-        if known.bad_since and len(newest) == limit:
-            runs += store.runs.outcomes(name, mode, BASELINE_RUNS, before=known.bad_since)
+    runs = _runs_needed(store, known)
     # A user who may only read cannot mark a crash, but must be told of it.
     if running and not store.is_writable and not store.locks.is_held(name):
         runs.append(crashed(running))
         running = None
-    counted = {
-        run.run_id: run
-        for run in runs
-        if run.status not in ("running", "skipped") and run.mode != "retry"
-    }
-    successes = store.runs.recent(name, 1, status="success")
+    by_id = {run.run_id: run for run in runs if run.status not in ("running", "skipped")}
+    ended = sorted(by_id.values(), key=lambda run: run.started_at, reverse=True)
+    successes = [run for run in runs[:RUNS_MEASURED] if run.status == "success"]
+    successes = successes or store.runs.recent(name, 1, status="success")
     return replace(
         known,
-        runs=tuple(sorted(counted.values(), key=lambda run: run.started_at, reverse=True)),
+        runs=tuple(run for run in ended if run.mode != "retry"),
         running=running,
+        last_attempt=next(iter(ended), None),
         last_success_at=successes[0].finished_at if successes else None,
     )
+
+
+def _runs_needed(store: Store, known: History) -> list[Run]:
+    """The latest runs of any kind, and older ones for each mode that has too few among them."""
+    name, limit = known.source, max(RUNS_MEASURED, known.expected.rules.alert_after)
+    runs = store.runs.recent(name, limit)
+    if len(runs) < limit:
+        return runs
+    oldest = runs[-1].started_at
+    ended = (run for run in runs if run.status not in ("running", "skipped"))
+    have = Counter(run.mode for run in ended if not is_trial(run))
+    commonest = max(_MODES, key=lambda mode: have[mode])
+    for mode in _MODES:
+        if (lacking := (limit if mode == commonest else BASELINE_RUNS + 1) - have[mode]) > 0:
+            runs += store.runs.outcomes(name, mode, lacking, before=oldest)
+        if known.bad_since:
+            runs += store.runs.outcomes(name, mode, BASELINE_RUNS, before=known.bad_since)
+    return runs

@@ -6,7 +6,7 @@ from datetime import timedelta
 from bylgja.actions.cron_plan import installed_state
 from bylgja.actions.health_disk import disk_check
 from bylgja.actions.queue_health import queue_checks
-from bylgja.config.schedules import Timetable, load_timetable
+from bylgja.config.schedules import Timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.alerts import Alert
@@ -22,8 +22,7 @@ _INSTALL = "sudo bylgja install-cron"
 _ALERTS_FAIL_AFTER = timedelta(hours=1)
 
 
-def system_checks(workspace: Workspace, is_thorough: bool) -> Iterator[Check]:
-    timetable = load_timetable(workspace)
+def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool) -> Iterator[Check]:
     is_scheduled = any(schedule.enabled for schedule in timetable.schedules.values())
     watchdog = _watchdog(workspace, is_scheduled)
     yield _schedules(timetable)

@@ -11,6 +11,7 @@ import click
 from bylgja.actions.health import health, system_health
 from bylgja.cli.options import current_workspace, json_option, source_option
 from bylgja.cli.output import say, show, show_json, show_table
+from bylgja.config.schedules import load_timetable
 from bylgja.model import clock
 from bylgja.model.files import replacing
 from bylgja.model.health import Check, Health
@@ -55,8 +56,11 @@ def command(
     if system and sources:
         raise click.UsageError("Choose one of --system and --source.")
     as_json, workspace = as_json or form == "json", current_workspace()
-    rows = [] if system else health(workspace, sources)
-    checks = system_health(workspace, is_thorough=system) if system or not as_json else []
+    timetable = load_timetable(workspace)
+    rows = [] if system else health(workspace, sources, timetable)
+    checks = (
+        system_health(workspace, timetable, is_thorough=system) if system or not as_json else []
+    )
     judged: Sequence[Check | Health] = checks if system else rows
     if as_json:
         show_json([each.as_json() for each in judged])

@@ -1,7 +1,8 @@
 """Compares one run's count, fields and duration with its baseline and its config's rules."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile
 from statistics import median, median_high
 
 from bylgja.model.causes import crawl_command, next_step
@@ -26,7 +27,10 @@ _FEWEST_SECONDS_SLOWER = 5
 _FEWEST_RUNS_TIMED = 2
 
 
-def count_finding(run: Run, baseline: Sequence[Run], expected: Expectations) -> Finding | None:
+def count_finding(
+    run: Run, baselines: Iterable[Sequence[Run]], expected: Expectations
+) -> Finding | None:
+    """The lowest baseline counts: a rare mode's own may date from before a decline."""
     size, least = size_of(run), expected.rules.min_items
     if run.mode == "library" or run.stopped_by in ("max_items", "timeout") or least == 0:
         return None
@@ -39,9 +43,7 @@ def count_finding(run: Run, baseline: Sequence[Run], expected: Expectations) -> 
         return Finding(
             "failing", "few_items", f"{found}; health.min_items is {least:,}.", step, run
         )
-    if not baseline:
-        return None
-    usual = median_high(map(size_of, baseline))
+    usual = min((median_high(map(size_of, runs)) for runs in baselines if runs), default=0)
     state: State
     if usual - size >= _FEWEST_ITEMS_FAILING and size < usual * _kept_share(expected):
         state = "failing"
@@ -109,12 +111,14 @@ def _field_verdict(
 def _turned_uniform(name: str, run: Run, before: Sequence[Run]) -> bool:
     if name not in run.uniform_fields or _is_sample(run) or pages_of(run) < _FEWEST_PAGES_UNIFORM:
         return False
+    # The runs since it turned are left out, or they would soon outvote those that varied.
+    earlier = list(dropwhile(lambda each: name in each.uniform_fields, before))
     varied = sum(
         name not in each.uniform_fields and each.coverage[name] >= _USUAL_SHARE
-        for each in before
+        for each in earlier
         if pages_of(each) > 1
     )
-    return 2 * varied >= len(before)
+    return varied > 0 and 2 * varied >= len(earlier)
 
 
 def _chance(run: Run, share: float) -> float:

@@ -1,7 +1,7 @@
 """A source's state, with its cause, the evidence and the next step."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -15,6 +15,7 @@ from bylgja.monitor.history import WHOLE_MODES, History, is_sound, is_trial
 
 _MOST_FIELDS_NAMED = 3
 _STRAGGLER_SHARE = 0.2
+_FLAGS = {"retry": "--retry-failed", "shallow": "--no-deep-crawl"}
 
 
 def diagnose(history: History, now: datetime) -> Finding:
@@ -48,9 +49,11 @@ def _findings(history: History, now: datetime) -> Iterator[Finding]:
     if history.running and (stuck := _stuck(history.running, now)):
         yield stuck
     yield from _overdue(history, now)
+    if history.untaken:
+        yield history.untaken
     for run in history.standing_runs():
         if finding := _judged(history, run):
-            yield _after_trials(history, finding, run)
+            yield _with_way_out(history, finding, run)
 
 
 def _stuck(run: Run, now: datetime) -> Finding | None:
@@ -83,20 +86,24 @@ def _judged(history: History, run: Run) -> Finding | None:
     if run.stopped_by == "signal":
         return own
     baseline = history.baseline(run)
-    count = count_finding(run, baseline, history.expected)
+    count = count_finding(run, (baseline, history.whole_baseline(run)), history.expected)
     if _holds_stragglers(history, run):
         return own
+    fields = _about_fields(history, run, baseline)
     if not is_sound(run):
-        return _explained(replace(own, state="failing"), count, _about_fields(history, run))
+        return _explained(replace(own, state="failing"), count, fields)
     if run.status == "partial" and count and count.is_bad:
         # Its errors, such as one failed listing page, are why it found so little.
         return replace(own, state="failing", detail=f"{own.detail} {count.detail}")
     telling = history.last_telling(run) if run.mode in WHOLE_MODES and not is_trial(run) else None
+    earlier_fields = None
+    if telling and telling is not run:
+        earlier_fields = _about_fields(history, telling, history.baseline(telling))
     return _worst(
         (
             count,
-            _about_fields(history, run),
-            _about_fields(history, telling) if telling and telling is not run else None,
+            fields,
+            earlier_fields,
             own if run.status == "partial" else None,
             duration_finding(run, baseline),
         )
@@ -106,8 +113,8 @@ def _judged(history: History, run: Run) -> Finding | None:
 def _holds_stragglers(history: History, run: Run) -> bool:
     """Whether it held only a few records, for fields that some records have always lacked.
 
-    A held record stays due, so such records gather until they are most of an incremental run's
-    pages, with no change to the site. The next full run lets them through.
+    A known record that loses such a field, as when it sells out, is held and stays due. These
+    gather until they are most of an incremental run's pages. The next full run lets them through.
     """
     is_few = 0 < run.records_held <= _STRAGGLER_SHARE * run.records_skipped
     if not is_few or run.cause != "layout_changed" or run.error_count or run.status != "partial":
@@ -120,19 +127,18 @@ def _holds_stragglers(history: History, run: Run) -> bool:
 
 def _explained(own: Finding, count: Finding | None, fields: Finding | None) -> Finding:
     """A bad run's own verdict, with what the comparison with earlier runs adds to it."""
-    if own.cause not in ("layout_changed", "blocked"):
+    if own.cause != "layout_changed":
         return own
     if fields:
         return replace(own, detail=f"{fields.detail} {own.detail}")
-    is_shrunk = own.cause == "layout_changed" and own.run and not own.run.error_count
-    if is_shrunk and count and own.run and own.run.status == "partial":
+    if count and own.run and own.run.status == "partial" and not own.run.error_count:
         # The pages are as they were, so it is removals that the guard held.
         return replace(count, state="failing", detail=f"{count.detail} {own.detail}")
     return own
 
 
-def _about_fields(history: History, run: Run) -> Finding | None:
-    found = sorted(field_findings(run, history.baseline(run), history.expected), key=_rank)
+def _about_fields(history: History, run: Run, baseline: Sequence[Run]) -> Finding | None:
+    found = sorted(field_findings(run, baseline, history.expected), key=_rank)
     if not found:
         return None
     details = [str(each.detail) for each in found[:_MOST_FIELDS_NAMED]]
@@ -141,12 +147,16 @@ def _about_fields(history: History, run: Run) -> Finding | None:
     return replace(found[0], detail=" ".join(details))
 
 
-def _after_trials(history: History, finding: Finding, run: Run) -> Finding:
-    """Someone who has mended the fault and tried it with `-n` needs to hear what is left."""
-    latest = history.runs[0]
-    if finding.is_bad and latest is not run and is_trial(latest) and latest.status == "success":
-        confirm = f"A later run with -n went well, but only a whole one clears this: {_again(run)}"
-        return replace(finding, next_step=f"{finding.next_step}. {confirm}")
+def _with_way_out(history: History, finding: Finding, run: Run) -> Finding:
+    """Someone who has mended the fault, or tried that with a lesser run, needs what is left."""
+    latest = history.last_attempt or run
+    if latest.run_id != run.run_id and latest.status == "success":
+        flag = "-n" if is_trial(latest) else _FLAGS.get(latest.mode)
+        if flag and finding.is_bad:
+            news = f"A later run with {flag} went well, but only a whole one clears this"
+            return replace(finding, next_step=f"{finding.next_step}. {news}: {_again(run)}")
+    if run.cause == "config":
+        return replace(finding, next_step=f"{finding.next_step}. Then: {_again(run)}")
     return finding
 
 

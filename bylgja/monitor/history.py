@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from bylgja.config.source import HealthRules
+from bylgja.model.health import Finding
 from bylgja.model.runs import Mode, Run
 
 WHOLE_MODES: tuple[Mode, ...] = ("full", "incremental")
@@ -46,8 +47,10 @@ class History:
     expected: Expectations = Expectations()
     plans: tuple[Plan, ...] = ()
     running: Run | None = None
+    last_attempt: Run | None = None  # the newest finished run that was not skipped, retries too
     last_success_at: datetime | None = None
     bad_since: datetime | None = None
+    untaken: Finding | None = None  # about its queued run, if no worker takes it
 
     @property
     def is_retired(self) -> bool:
@@ -61,27 +64,17 @@ class History:
                 yield run
 
     def baseline(self, run: Run) -> list[Run]:
-        """The good runs before `run`, of its mode and cap, back to the last `--accept`.
+        """The good runs before `run`, of its mode and cap.
 
-        While the source is bad its runs stay out, or a lasting fault would become the norm.
         With none of its own mode, a full run is compared with incremental ones, and the reverse.
         """
-        good: list[Run] = []
-        for each in self.runs:
-            if is_sound(each) and not is_trial(each) and each.started_at <= run.started_at:
-                good.append(each)
-                if each.accepted:
-                    break
-        is_reset = bool(good and good[-1].accepted)
-        until = run.started_at
-        if self.bad_since and not (is_reset and good[-1].started_at >= self.bad_since):
-            until = min(until, self.bad_since)
-        good = [each for each in good if each.started_at < until]
-        good = [each for each in good if each.max_items == run.max_items]
-        alike = [each for each in good if each.mode == run.mode]
-        if not alike and run.mode in WHOLE_MODES:
-            alike = [each for each in good if each.mode in WHOLE_MODES]
-        return alike[:BASELINE_RUNS]
+        alike = [each for each in self._good_before(run) if each.mode == run.mode]
+        return alike[:BASELINE_RUNS] or self.whole_baseline(run)
+
+    def whole_baseline(self, run: Run) -> list[Run]:
+        """Of a full or incremental run: the good runs of both modes before it."""
+        good = self._good_before(run) if run.mode in WHOLE_MODES else []
+        return [each for each in good if each.mode in WHOLE_MODES][:BASELINE_RUNS]
 
     def last_telling(self, run: Run) -> Run | None:
         """`run`, or the newest good run before it that read enough pages to judge the fields by."""
@@ -93,6 +86,26 @@ class History:
                 if each.accepted:
                     break
         return None
+
+    def _good_before(self, run: Run) -> list[Run]:
+        """Those of its cap, back to the last `--accept`.
+
+        While the source is bad its runs stay out, or a lasting fault would become the norm.
+        A `-n` that was never reached cut nothing, so such a run also compares with uncapped ones.
+        """
+        caps = {run.max_items, None} if is_trial(run) and not run.stopped_by else {run.max_items}
+        good: list[Run] = []
+        for each in self.runs:
+            counts = not is_trial(each) or (is_trial(run) and each.max_items == run.max_items)
+            if counts and is_sound(each) and each.started_at <= run.started_at:
+                good.append(each)
+                if each.accepted:
+                    break
+        is_reset = bool(good and good[-1].accepted)
+        until = run.started_at
+        if self.bad_since and not (is_reset and good[-1].started_at >= self.bad_since):
+            until = min(until, self.bad_since)
+        return [each for each in good if each.started_at < until and each.max_items in caps]
 
     def _overrules(self, later: Run, earlier: Run) -> bool:
         if is_trial(earlier):

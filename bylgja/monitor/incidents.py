@@ -12,7 +12,9 @@ from bylgja.model.text import one_line, shorten
 from bylgja.monitor.history import History, is_trial
 
 REMINDER_AFTER = timedelta(days=1)
-DISK = "the disk"  # no source's name has a space
+# Subjects that are not sources. No source's name has a space.
+DISK = "the disk"
+SCHEDULE_FILE = "the schedule file"
 
 # The watchdog starts what is overdue just before it looks. Only what survives that is news.
 _OVERDUE_PATIENCE = timedelta(minutes=2)
@@ -89,7 +91,7 @@ def _message(kind: AlertKind, steps: Sequence[Step], now: datetime) -> Message:
         more = ", …" if len(names) > _MOST_NAMES_IN_TITLE else ""
         title = f"{len(names)} {of_many}: {', '.join(names[:_MOST_NAMES_IN_TITLE])}{more}"
     lines = [line for step in steps for line in ("", *_paragraph(step, now))]
-    sources = [name for name in names if name != DISK]
+    sources = [name for name in names if name not in (DISK, SCHEDULE_FILE)]
     return plain_message(kind, sources, title, lines[1:], Secrets())
 
 

@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 
 from bylgja.config.source import Source, Watch
@@ -22,19 +23,36 @@ _MOST_FIELDS_SHOWN = 4
 _ROUNDING = 1e-9  # 0.9 is 10% below 1.0, whatever floats make of it
 
 
+@dataclass(frozen=True, slots=True)
+class Event:
+    change: Change
+    is_late: bool = False  # an addition seen before, without the fields that it now brings
+
+
+def first_reading(change: Change) -> Iterator[Event]:
+    """What it means when a record that only shallow runs knew gets its page's fields."""
+    brought = {name: pair for name, pair in change.fields.items() if pair[0] is None}
+    yield Event(replace(change, kind="added", fields=brought), is_late=True)
+    if differing := {name: pair for name, pair in change.fields.items() if None not in pair}:
+        yield Event(replace(change, fields=differing))
+
+
 def digest(
-    source: Source, changes: Iterable[Change], find: Callable[[str], Record | None]
+    source: Source, events: Iterable[Event], find: Callable[[str], Record | None]
 ) -> Message | None:
     """None if no rule matches. `find` gives the source's record with a key."""
     rules = [(rule, tuple(map(parse_condition, rule.where))) for rule in source.watch]
     counts: Counter[str] = Counter()
     lines: list[str] = []
-    for change in changes:
+    for event in events:
+        change = event.change
         record = cache(lambda change=change: _flat(change, find(change.key)))
         matched = [
             (rule, tests)
             for rule, tests in rules
-            if _is_about(rule, change) and all(test.holds(record()) for test in tests)
+            if _is_about(rule, change)
+            and (not event.is_late or any(_field_of(test) in change.fields for test in tests))
+            and all(test.holds(record()) for test in tests)
         ]
         if matched:
             counts[change.kind] += 1
@@ -60,6 +78,10 @@ def _is_about(rule: Watch, change: Change) -> bool:
         return True
     percent = _percent(*change.fields[rule.field])
     return percent is not None and percent / rule.by_percent >= 1 - _ROUNDING
+
+
+def _field_of(test: Condition) -> str:
+    return test.fields[0].partition(".")[0]
 
 
 def _percent(old: Value, new: Value) -> float | None:
@@ -106,7 +128,7 @@ def _described(
     asked = [
         field
         for rule, tests in matched
-        for field in (rule.field, *(test.fields[0].partition(".")[0] for test in tests))
+        for field in (rule.field, *map(_field_of, tests))
         if field and field in record
     ]
     differing = change.fields if change.kind == "changed" else {}

@@ -78,10 +78,6 @@ def test_a_lesser_run_clears_nothing(later):
     assert verdict(*USUAL, bad(), later) == ("failing", "unreachable")
 
 
-def test_after_a_good_try_the_next_step_is_a_whole_run():
-    assert judged(bad(), TRIAL).next_step.endswith("clears this: bylgja crawl --source shop")
-
-
 def test_a_try_clears_only_what_a_try_found():
     assert verdict(good(), bad(max_items=5)) == ("failing", "unreachable")
     assert verdict(good(), bad(max_items=5), TRIAL) == ("ok", None)
@@ -96,11 +92,22 @@ def test_an_incremental_run_with_nothing_new_does_not_hide_a_lost_field():
     assert verdict(*USUAL, good(price=0.03), NOTHING_NEW) == ("failing", "layout_changed")
 
 
-def test_a_few_new_records_held_for_a_field_that_some_always_lacked_are_a_warning():
-    keys = {"status": "partial", "mode": "incremental", "records_skipped": 97, "error_count": 0}
-    held = bad("layout_changed", records_held=3, coverage={"title": 1, "price": 0}, **keys)
-    assert verdict(*USUAL, held) == ("warning", "layout_changed")
-    assert verdict(good(price=1), held) == ("failing", "layout_changed")
+def test_a_field_that_turned_uniform_stays_a_warning_while_a_varied_run_is_in_sight():
+    same = good(uniform_fields=("price",))
+    assert verdict(*USUAL, *[same] * 10) == ("warning", "layout_changed")
+    assert verdict(*USUAL, *[same] * 11) == verdict(*[same] * 5, good(), same) == ("ok", None)
+
+
+def test_a_rare_mode_is_not_held_to_a_size_that_the_other_has_left_behind():
+    smaller = good(0, mode="incremental", records_skipped=40)
+    assert verdict(*USUAL, *[smaller] * 10, good(40)) == ("ok", None)
+    assert verdict(*USUAL, *[smaller] * 10, good(10)) == ("failing", "few_items")
+
+
+def test_a_run_that_ends_below_its_cap_is_compared_too():
+    assert verdict(*USUAL, good(10, max_items=500)) == ("failing", "few_items")
+    assert verdict(*[good(max_items=500)] * 3, good(10, max_items=500))[1] == "few_items"
+    assert verdict(*USUAL, good(max_items=500)) == ("ok", None)
 
 
 def test_library_runs_of_any_size_are_fine():

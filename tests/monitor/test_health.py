@@ -13,7 +13,8 @@ from bylgja.model.causes import step_for
 from bylgja.model.runs import Cause
 from bylgja.store.store import open_store
 from tests.monitor.support import bad, good, moved
-from tests.support.shop import Shop
+from tests.support.shop import BLOCK_PAGE, Shop
+from tests.support.site import Reply
 
 RUNNING = {"status": "running", "finished_at": None}
 
@@ -74,11 +75,69 @@ def test_a_real_redesign_is_explained_with_its_field(station, home, site):
     assert "Next: Find new selectors" in shown
 
 
+def _block_the_pages(shop):
+    shop.detail = lambda _: BLOCK_PAGE
+
+
+def _answer_the_listing(status):
+    return lambda shop: shop.site.pages.update({"/list?page=1": Reply("no", status)})
+
+
+def _forbid(shop):
+    shop.site["/robots.txt"] = Reply("User-agent: *\nDisallow: /p/")
+
+
+@pytest.mark.parametrize(
+    ("plant", "cause", "evidence"),
+    [
+        (lambda shop: shop.unlisted.update(shop.items), "zero_items", "The listing gave no items"),
+        (lambda shop: shop.unlisted.update(range(3, 11)), "few_items", "It found 2 items, where"),
+        (_block_the_pages, "blocked", "Held 10 records, because block pages came"),
+        (_answer_the_listing(403), "blocked", "1 error, such as"),
+        (_answer_the_listing(429), "rate_limited", "1 error, such as"),
+        (_answer_the_listing(500), "unreachable", "1 error, such as"),
+        (_forbid, "robots", "Nothing was stored. 10 pages forbidden"),
+    ],
+)
+def test_a_fault_met_by_a_real_crawl_is_named(station, home, site, plant, cause, evidence):
+    shop = Shop(site, home)
+    shop.crawl()
+    plant(shop)
+    station.wait(days=2)
+    shop.crawl()
+    found = station.health()
+    assert (found.state, found.cause) == ("failing", cause)
+    assert found.detail.startswith(evidence)
+
+
 def test_skipped_and_retry_runs_clear_nothing_however_many(station):
     station.config()
     station.store(bad())
     for _ in range(30):
         station.store(good(status="skipped"), good(mode="retry"), good(5, max_items=5))
+    assert station.health().state == "failing"
+
+
+@pytest.mark.parametrize("lesser", [{"max_items": 2}, {"mode": "retry"}, {"mode": "shallow"}])
+def test_after_a_lesser_run_went_well_the_next_step_is_a_whole_one(station, home, site, lesser):
+    shop = Shop(site, home)
+    site.pages = {f"/p/{number}": Reply("down", 500) for number in range(5, 10)}
+    shop.crawl()
+    site.pages = {}
+    assert shop.crawl(**lesser).status == "success"
+    assert station.health().next_step.endswith("clears this: bylgja crawl --source shop")
+
+
+def test_a_config_that_failed_a_run_and_was_mended_asks_for_a_crawl(station):
+    station.config()
+    station.store(bad("config"))
+    assert station.health().next_step.endswith("Then: bylgja crawl --source shop")
+
+
+def test_a_failed_try_outlasts_a_few_skipped_runs(station):
+    station.config()
+    for run in (good(), bad(max_items=5), *[good(status="skipped")] * 8):
+        station.store(run)
     assert station.health().state == "failing"
 
 

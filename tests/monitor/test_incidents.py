@@ -23,10 +23,11 @@ def shop_config(station):
 def test_thirty_days_of_ordinary_churn_raise_no_alert(station, home, site):
     shop, chance = Shop(site, home, count=14, per_page=30), random.Random(6)
     shop.configure(health={"min_items": 10, "required_fields": ["title", "price"]})
+    shop.items[1]["colour"] = None
     for day in range(30):
         if day % 3:
             del shop.items[chance.choice(list(shop.items))]
-            shop.items[100 + day] = product(100 + day) | {"colour": "red" if day % 10 else None}
+            shop.items[100 + day] = product(100 + day) | {"colour": "red" if day % 2 else None}
             shop.items[chance.choice(list(shop.items))]["price"] += 1
         orders = [{"mode": "incremental" if day % 7 else "full", "schedule": "s"}]
         for order in orders + [{"max_items": 2}] * (day % 8 == 4):
@@ -35,6 +36,19 @@ def test_thirty_days_of_ordinary_churn_raise_no_alert(station, home, site):
     station.watchdog()
     assert station.health().state == "ok"
     assert station.alerts() == []
+
+
+@pytest.mark.parametrize(("is_patchy", "state"), [(True, "warning"), (False, "failing")])
+def test_a_few_known_records_may_lose_a_field_that_some_always_lacked(
+    station, home, site, is_patchy, state
+):
+    shop = Shop(site, home, count=20, per_page=30)
+    shop.items[1]["colour"] = None if is_patchy else "red"
+    shop.crawl()
+    for number in (2, 3, 4):
+        shop.items[number] |= {"title": f"Lamp {number}, sold out", "colour": None}
+    assert shop.crawl(mode="incremental").records_held == 3
+    assert station.health().state == state
 
 
 @pytest.mark.parametrize("pages_stay", [True, False])
@@ -122,6 +136,17 @@ def test_an_overdue_source_alerts_once_the_watchdog_has_failed_to_start_it(stati
     assert [alert.message.title for alert in station.alerts()] == ["bylgja: shop is overdue"]
 
 
+def test_a_schedule_that_an_error_keeps_from_running_alerts(station, hook, send_here):
+    for cron in ("0 3 * * *", "0 33 * * *", "0 33 * * *", "0 3 * * *"):
+        station.schedule(s={"source": "shop", "cron": cron})
+        station.watchdog()
+    assert hook.titles() == [
+        "bylgja: the schedule file is failing (config)",
+        "bylgja: the schedule file has recovered",
+    ]
+    assert "the hour cannot be '33'" in hook.taken[0]["message"]
+
+
 def test_disabling_or_deleting_a_bad_source_ends_its_alerts(station, home):
     station.config("other")
     station.invoke(bad(), bad(source="other"))
@@ -165,6 +190,14 @@ def test_what_a_detached_run_cannot_mail_is_left_to_the_watchdog(
     with monkeypatch.context() as patch:
         patch.setattr(os, "fstat", lambda number: log.stat() if number == 2 else real(number))
         station.invoke(bad(schedule="s"))
+    assert not capsys.readouterr().err
+    station.watchdog()
+    assert "shop is failing" in capsys.readouterr().err
+
+
+def test_a_loop_that_never_ends_leaves_its_mail_to_the_watchdog(station, capsys):
+    station.schedule(s={"source": "shop", "every": "5s"})
+    station.invoke(bad(schedule="s"))
     assert not capsys.readouterr().err
     station.watchdog()
     assert "shop is failing" in capsys.readouterr().err

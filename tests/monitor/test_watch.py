@@ -49,6 +49,22 @@ def test_filling_a_source_after_a_try_is_still_its_first_run(shop):
     assert shop.digests(max_items=2) == shop.digests() == []
 
 
+def test_a_record_that_a_shallow_run_added_is_judged_once_its_page_is_read(each_store, shop):
+    shop.watch({"on": "added", "where": "price>100"}, {"on": "changed"})
+    shop.items[150] = product(150)
+    assert shop.digests(mode="shallow") == shop.digests() == []
+    shop.items |= {7: product(7), 200: product(200)}
+    assert shop.digests(mode="shallow") == []
+    assert [digest.title for digest in shop.digests()] == ["bylgja: shop: 1 added"]
+
+
+def test_a_record_that_a_shallow_run_added_is_told_of_once(shop):
+    shop.watch(ADDED)
+    shop.digests()
+    shop.items[7] = product(7)
+    assert (len(shop.digests(mode="shallow")), len(shop.digests())) == (1, 0)
+
+
 def test_a_new_rule_does_not_tell_of_the_past(shop, station):
     shop.digests()
     shop.items[7] = product(7)
