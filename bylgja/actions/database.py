@@ -9,9 +9,10 @@ from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, StorageError, UsageError
 from bylgja.store import pages
+from bylgja.store.addresses import names_a_server
 from bylgja.store.sqlite import backups
 from bylgja.store.sqlite.connection import DamagedError
-from bylgja.store.store import database_file, database_name, open_store
+from bylgja.store.store import check_output, database_file, database_name, open_store
 
 RUNS_KEPT_DAYS = 90
 BACKUPS_KEPT = 7
@@ -74,6 +75,8 @@ def check(workspace: Workspace, *, rebuild: bool = False) -> Checked:
 def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_KEPT) -> BackedUp:
     """Copy the database to `file`; or to the backups folder, where the newest `keep` stay."""
     path = _own_file(workspace, "Back it up with: pg_dump --format=custom --file=bylgja.dump {url}")
+    if file:
+        check_output(workspace, file)
     with open_store(workspace, create=False) as store:
         if not store.exists:
             raise StorageError(f"There is no database at {path} yet, so nothing to back up.")
@@ -99,6 +102,8 @@ def restore(workspace: Workspace, file: Path | None = None) -> Restored:
         if not (made := backups.list_backups(path)):
             raise NotFoundError(f"There is no backup in {folder}. Name one: bylgja db restore FILE")
         file = made[-1]
+    elif names_a_server(file):
+        raise UsageError(f"db restore takes a file, not a URL. The backups are in {folder}")
     elif not file.is_file():
         if not (folder / file).is_file():
             raise NotFoundError(f"There is no file {file}. The backups are in {folder}")
@@ -113,7 +118,8 @@ def prune(workspace: Workspace, keep: int = BACKUPS_KEPT) -> Pruned:
         if not store.exists:
             return Pruned(0, 0, [])
         path = database_file(workspace)
-        deleted = backups.prune_backups(path, keep) if path else []  # first: it frees the disk
+        with store.transaction():  # which refuses a damaged file
+            deleted = backups.prune_backups(path, keep) if path else []  # first: it frees the disk
         before = clock.now() - timedelta(days=RUNS_KEPT_DAYS)
         return Pruned(store.runs.prune(before), pages.prune(workspace, before), deleted)
 

@@ -11,11 +11,12 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.errors import StorageError, UsageError
 from bylgja.model.files import replacing
 from bylgja.model.query import Query
-from bylgja.store.store import database_file
+from bylgja.store.store import check_output
 
 
-def format_for(file: Path) -> str:
+def format_for(workspace: Workspace, file: Path) -> str:
     """The format that a file's ending names."""
+    check_output(workspace, file)  # first, since the refusal below shows the name
     ending = file.suffix.lower().removeprefix(".").replace("ndjson", "jsonl")
     if ending not in WRITERS:
         raise UsageError(
@@ -36,8 +37,8 @@ def export(
     """Write one state of the database. A file is replaced whole, or left as it was."""
     if with_bom and format_name != "csv":
         raise UsageError(f"--bom is for CSV, not for {format_name}. Add --format csv.")
-    if isinstance(target, Path) and target.resolve() == database_file(workspace):
-        raise UsageError(f"{target} is the database itself; name another file")
+    if isinstance(target, Path):
+        check_output(workspace, target)
     with matching(workspace, query) as matches:
         try:
             with _opened(target) as file:

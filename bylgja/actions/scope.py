@@ -53,6 +53,12 @@ def checked_fields(store: Store, query: Query) -> list[str]:
     named = [*query.fields, *(path for path in paths if path.partition(".")[0] not in fields)]
     for name in (*named, *([query.sort.field] if query.sort else ())):
         if fields and name not in known:
+            if (whole := name.partition(".")[0]) in fields:
+                raise UsageError(
+                    f"Only --where looks inside a field, so --sort and --fields cannot take "
+                    f"{name!r}. Name the whole field, {whole!r}, or give that value a field of its "
+                    "own in the config."
+                )
             raise UsageError(_unknown("field", name, known))
     for condition in filter(store.search.is_incomparable, query.conditions):
         kind = {NUMBER: "number", TIME: "date"}.get(condition.term[:1], "text")

@@ -10,6 +10,7 @@ import click
 from bylgja.actions import database
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
+from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -128,29 +129,36 @@ def prune(keep: int, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("url")
+@click.argument("places", nargs=-1, metavar="[[FILE] URL]")
+@click.option("--to", metavar="URL", help="The same as giving the URL last.")
 @json_option
-def copy(url: str, as_json: bool) -> None:
+def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
     """Copy the whole SQLite database to an empty one on PostgreSQL, and verify it.
 
     Ids are kept. It refuses while a crawl runs, and leaves the file as it is. Keep the password
-    out of the command line with PGPASSWORD or a ${NAME} in the workspace's .env.
+    out of the command line with PGPASSWORD or a ${NAME} in the workspace's .env. If BYLGJA_DB
+    is that URL already, it may be left out, and data/bylgja.db is copied.
 
     \b
     Examples:
       bylgja db copy postgresql://bylgja@db.example/bylgja
-      bylgja db copy '${NEW_DB}'
+      bylgja db copy old/bylgja.db '${NEW_DB}'
     """
     from bylgja.actions import database_copy
 
-    copied = database_copy.copy(current_workspace(), url, say)
+    given = [*places, to] if to else list(places)
+    url = given.pop() if given else None
+    if len(given) > 1:  # Click's own refusal would quote the URL, with its password
+        raise UsageError("db copy takes one file and one URL at most.")
+    file = Path(given[0]) if given else None
+    copied = database_copy.copy(current_workspace(), file, url, say)
     if as_json:
         show_json(_plain(copied))
         return
     tables = ("records", "changes", "runs")
     rows = ", ".join(count_of(copied.rows[table], table[:-1]) for table in tables)
     show(f"Copied {rows} and all else to {copied.target}, and read every row back.")
-    show("To use it, set BYLGJA_DB in .env to that URL, with its password.")
+    show("Commands use it once BYLGJA_DB in .env is that URL, with its password.")
 
 
 def _plain(result: Any) -> Any:

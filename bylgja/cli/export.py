@@ -79,7 +79,7 @@ def command(
         raise UsageError("--collection is for MongoDB. Add --to mongodb://HOST/DATABASE.")
     if str(output) in ("-", "/dev/stdout"):
         output = None
-    format_name = format_name or (format_for(output) if output else "json")
+    format_name = format_name or (format_for(current_workspace(), output) if output else "json")
     if as_json and not output and format_name != "json":
         raise UsageError(f"--json cannot share standard output with {format_name}. Add -o FILE.")
     target = output or _standard_output(format_name)

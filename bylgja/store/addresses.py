@@ -6,6 +6,8 @@ from bylgja.model.errors import UsageError
 
 _PLAIN_OPTIONS = ("host", "port", "dbname", "user", "options", "service", "sslmode")
 _UNAMBIGUOUS = re.compile(r"[^/?@]*@[^@]*|[^@]*")
+# A path keeps only one slash of a URL's two. The other form is libpq's `host=… dbname=…`.
+_OF_A_SERVER = re.compile(r"(?i)[a-z][a-z0-9+]+:/|(.*\s)?(dbname|password)\s*=")
 
 
 def shown_url(url: str) -> str:
@@ -23,6 +25,11 @@ def shown_url(url: str) -> str:
     user = login.partition(":")[0]
     options = "&".join(o for o in query.split("&") if o.partition("=")[0] in _PLAIN_OPTIONS)
     return f"{scheme}://{user}{'@' * bool(user)}{place}{'?' * bool(options)}{options}"
+
+
+def names_a_server(path: object) -> bool:
+    """Whether what was given as a file is an address. It may hold a password: never show it."""
+    return bool(_OF_A_SERVER.match(str(path)))
 
 
 def malformed(url: str) -> UsageError:

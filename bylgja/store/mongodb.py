@@ -49,16 +49,20 @@ class Mirror:
 
     def write(self, records: Iterable[tuple[str, str, Flat, bool]]) -> None:
         """Each comes with its source, its key, and whether to add it if it has no document."""
-        batch: list[ReplaceOne[Any]] = []
+        batch: list[ReplaceOne[Any] | UpdateOne] = []
         size_bytes = 0
         for source, key, record, may_add in records:
             identity = _identity(source, key)
             encoded = bson.encode({"_id": identity, **_fields(record, 1)})
             if len(encoded) > _LARGEST_DOCUMENT_BYTES:
                 self._note_too_large(f"{key!r} of {source}", may_add)
-                continue
-            batch.append(ReplaceOne({"_id": identity}, RawBSONDocument(encoded), upsert=may_add))
-            size_bytes += len(encoded)
+                # A document from when it was smaller must still learn of a removal.
+                removal = {"$set": {"_removed_at": record["_removed_at"]}}
+                batch.append(UpdateOne({"_id": identity}, removal))
+            else:
+                document = RawBSONDocument(encoded)
+                batch.append(ReplaceOne({"_id": identity}, document, upsert=may_add))
+                size_bytes += len(encoded)
             if len(batch) == _BATCH_DOCUMENTS or size_bytes > _BATCH_BYTES:
                 self._send(batch)
                 batch, size_bytes = [], 0
@@ -116,6 +120,10 @@ def _client(url: str, shown: str) -> MongoClient[Any]:
         raise malformed(url) from None
     if not parsed["database"]:
         raise UsageError(f"{shown} names no database. End it in one: mongodb://HOST/DATABASE")
+    if parsed["collection"]:  # the driver would drop it without a word
+        raise UsageError(
+            f"In {shown}, the database's name has a dot. Name a collection with --collection."
+        )
     if parsed["options"].get("w") == 0:
         raise UsageError(f"With w=0, {shown} would not say if a write failed. Leave it out.")
     return MongoClient(url, **options)

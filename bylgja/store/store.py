@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import MissingExtraError, UsageError
+from bylgja.store.addresses import names_a_server, shown_url
 from bylgja.store.engine import Engine
 from bylgja.store.sqlite.engine import SqliteEngine
-from bylgja.store.sqlite.opening import empty_database, open_file
+from bylgja.store.sqlite.opening import SIDE_FILES, empty_database, open_file
 
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceBook
@@ -136,13 +137,29 @@ def open_store(workspace: Workspace, *, create: bool = True) -> Iterator[Store]:
 
 def database_file(workspace: Workspace) -> Path | None:
     """None on a server. Links are followed, so that every way to a file leads to the same locks."""
-    return None if "://" in workspace.database else Path(workspace.database).resolve()
+    if "://" in workspace.database:
+        return None
+    if names_a_server(workspace.setting("BYLGJA_DB")):
+        raise UsageError(
+            "BYLGJA_DB is neither a URL nor the path of a SQLite file. For PostgreSQL, write "
+            "postgresql://USER@HOST/DATABASE"
+        )
+    return Path(workspace.database).resolve()
+
+
+def check_output(workspace: Workspace, file: Path) -> None:
+    """Refuse a file to be written that is a part of the database, or is a server's address."""
+    if names_a_server(file):
+        raise UsageError(
+            "-o takes a file, not a URL. For MongoDB use export --to, and for PostgreSQL db copy."
+        )
+    database = database_file(workspace)
+    if database and str(file.resolve()) in (f"{database}{end}" for end in ("", *SIDE_FILES)):
+        raise UsageError(f"{file} is a file of the database itself; name another")
 
 
 def database_name(workspace: Workspace) -> str:
     """The file or the URL, as it may be shown."""
-    from bylgja.store.addresses import shown_url
-
     return str(database_file(workspace) or shown_url(workspace.database))
 
 

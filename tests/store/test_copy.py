@@ -68,7 +68,29 @@ def test_a_copy_answers_as_the_file_does_and_goes_on_from_its_ids(
         assert copy.library.tag_counts()["lamps"] == 2
         assert [event.id for event in copy.changes.select(after=122)] == [123]
         assert copy.checker.faults() == []
-    assert "already postgresql://tester@" in cli("db", "copy", target, code=2).stderr
+    assert "already postgresql://tester@" in cli("db", "copy", f"{target}b", code=2).stderr
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("args", "is_set"),
+    [("--to URL", False), ("FILE URL", False), ("URL", True), ("", True)],
+)
+def test_the_ends_may_be_named_in_several_ways(stocked, home, cli, target, args, is_set):
+    words = {"URL": target, "FILE": home.workspace.database}
+    if is_set:
+        home.env["BYLGJA_DB"] = target
+    copied = cli("db", "copy", *(words.get(word, word) for word in args.split()))
+    assert "Copied 120 records" in copied.stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "way"), [("", "Say where to"), ("URL a.db", "one way"), ("a b URL", "at most")]
+)
+def test_ends_that_make_no_sense_are_refused_without_the_password(cli, args, way):
+    args = args.replace("URL", "postgres://me:hunter2@127.0.0.1:1/x").split()
+    message = cli("db", "copy", *args, code=2).stderr
+    assert (way in message, "hunter2" in message) == (True, False)
 
 
 @on_sqlite

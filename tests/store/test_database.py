@@ -66,7 +66,6 @@ def test_backups_beyond_keep_are_deleted_but_not_the_users_own_files(stocked, cl
     last = json.loads(cli("db", "backup", "--keep", 2, "--json").stdout)
     assert last["deleted_backups"] == made[1::-1]
     assert {str(each) for each in own.parent.iterdir()} == {made[2], last["file"], str(own)}
-    cli("db", "backup", "-o", stocked, code=2)
 
 
 def test_a_restore_brings_back_the_newest_backup_and_keeps_what_it_replaces(stocked, home, cli):
@@ -124,3 +123,29 @@ def test_pruning_trims_old_runs_and_backups_but_no_record_or_change(stocked, hom
     assert "Deleted 1 run, 1 saved page and 1 backup." in cli("db", "prune", "--keep", 1).stdout
     rows = json.loads(cli("db", "check", "--json").stdout)["rows"]
     assert rows == {"records": 2, "changes": 2, "runs": 2}
+
+
+@pytest.mark.parametrize("command", ["export", "export --format json", "db backup"])
+def test_no_output_goes_to_a_file_of_the_database_or_to_a_url(stocked, cli, command, monkeypatch):
+    monkeypatch.chdir(stocked.parent)
+    before = set(stocked.parent.iterdir())
+    for name in ("bylgja.db", "bylgja.db-wal", "../data/bylgja.db-shm", "bylgja.db-journal"):
+        assert "of the database itself" in cli(*command.split(), "-o", name, code=2).stderr
+    message = cli(*command.split(), "-o", "mongodb://me:hunter2@127.0.0.1/x", code=2).stderr
+    assert ("not a URL" in message, "hunter2" in message) == (True, False)
+    assert set(stocked.parent.iterdir()) == before
+
+
+def test_a_url_is_no_backup(stocked, cli):
+    message = cli("db", "restore", "postgres://me:hunter2@127.0.0.1/x", code=2).stderr
+    assert ("not a URL" in message, "hunter2" in message) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "address", ["port=1 password=hunter2 dbname=x", "postgresql:/me:hunter2@127.0.0.1/x"]
+)
+def test_a_misspelt_address_does_not_become_the_name_of_a_file(home, cli, address):
+    home.env["BYLGJA_DB"] = address
+    message = cli("urls", "add", "https://shop.example/a", code=2).stderr
+    assert ("write postgresql://" in message, "hunter2" in message) == (True, False)
+    assert [each.name for each in home.path.iterdir()] == ["configs"]

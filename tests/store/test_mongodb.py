@@ -141,3 +141,20 @@ def test_options_that_would_do_nothing_are_refused(cli, monkeypatch):
     monkeypatch.delitem(sys.modules, "bylgja.store.mongodb")
     monkeypatch.setitem(sys.modules, "bson", None)
     assert "[mongo]" in cli("export", *to, code=1).stderr
+
+
+@on_sqlite
+def test_a_record_that_grew_too_large_is_still_marked_as_removed(
+    store, export, database, monkeypatch
+):
+    monkeypatch.setattr(mongodb, "_LARGEST_DOCUMENT_BYTES", 1000)
+    add(store, {"a": {"text": "short"}})
+    export()
+    change(store, "a", {"text": "long " * 300})
+    remove(store, "a", at=day(2))
+    export()
+    assert column(database.records, "_removed_at")["a"].startswith("2026-01-02")
+
+
+def test_a_collection_in_the_url_is_not_passed_over(cli, server):
+    assert "--collection" in cli("export", "--to", f"{server}/scraped.products", code=2).stderr

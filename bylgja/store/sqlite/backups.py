@@ -9,14 +9,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from bylgja.model import clock
-from bylgja.model.errors import StorageError, UsageError
+from bylgja.model.errors import StorageError
 from bylgja.model.files import make_folder, open_shared
 from bylgja.store.sqlite.connection import DamagedError, SqliteDatabase
 from bylgja.store.sqlite.locks import Locks, using_folder
-from bylgja.store.sqlite.opening import checked_version, reading_options
+from bylgja.store.sqlite.opening import SIDE_FILES, checked_version, reading_options
 
 _STAMP = r"\d{8}T\d{6}\.\d{3}Z"
-_SIDE_FILES = ("-wal", "-shm", "-journal")
 _ABANDONED_SECONDS = 86400
 
 
@@ -33,8 +32,6 @@ def list_backups(database: Path) -> list[Path]:
 def back_up(database: Path, target: Path | None = None, *, label: str = "") -> Path:
     """Copy one state of the database, which the caller has open, while others go on writing."""
     target = target or backups_folder(database) / f"{database.stem}-{_stamp()}{label}.db"
-    if str(target.resolve()) in (f"{database}{ending}" for ending in ("", *_SIDE_FILES)):
-        raise UsageError(f"{target} is the database itself; name another file")
     with _checked_copy(database, target) as draft:
         _take_permissions(draft, database, owner=False)
         draft.replace(target)
@@ -93,7 +90,7 @@ def _checked_copy(source: Path, beside: Path) -> Iterator[Path]:
                 raise DamagedError(source, fault)
         yield draft
     finally:
-        for ending in ("", *_SIDE_FILES):
+        for ending in ("", *SIDE_FILES):
             with suppress(OSError):
                 Path(f"{draft}{ending}").unlink()
 
@@ -114,7 +111,7 @@ def _set_aside(database: Path) -> Path | None:
             kept.hardlink_to(database)  # so that there is no moment without a database
         except OSError:
             database.rename(kept)
-    for ending in _SIDE_FILES:
+    for ending in SIDE_FILES:
         with suppress(FileNotFoundError):
             Path(f"{database}{ending}").rename(f"{kept}{ending}")
     return kept if kept.exists() else None

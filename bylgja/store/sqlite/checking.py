@@ -26,6 +26,8 @@ class SqliteChecker(Checker):
         verdicts = self._db.execute("PRAGMA integrity_check(5)")
         lines = [line for (text,) in verdicts for line in text.splitlines() if "***" not in line]
         faults = [Fault(f"The file is damaged: {line}", False) for line in lines if line != "ok"]
+        if faults:
+            self._db.seal.break_()
         return faults or super()._storage_faults()
 
     def _missing(self) -> dict[str, str]:

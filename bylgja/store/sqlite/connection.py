@@ -9,11 +9,13 @@ from pathlib import Path
 
 from bylgja.model.errors import StorageError
 from bylgja.store.database import Row, marks
+from bylgja.store.sqlite.seal import Seal
 
 # Many short waits: signals are handled between them, and a long waiter keeps its chances.
 _WAIT_SECONDS = 0.1
 _MOST_WAITS = 1200
 # A file this small is checked whole before the first write, which takes a few milliseconds.
+# A larger one is, if its seal is broken.
 _MOST_PAGES_CHECKED = 1000
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -36,6 +38,7 @@ class SqliteDatabase:
 
     def __init__(self, path: Path, options: str = "mode=rw") -> None:
         self.path = path
+        self.seal = Seal(path)
         self.is_writable = options in ("mode=rw", "mode=memory")
         self._is_checked = False
         self._is_writing = False
@@ -132,8 +135,12 @@ class SqliteDatabase:
         if self._is_checked:
             return
         [(pages,)] = self.execute("PRAGMA page_count")
-        if pages <= _MOST_PAGES_CHECKED and (fault := self.first_fault()):
-            raise DamagedError(self.path, fault)
+        is_large = pages > _MOST_PAGES_CHECKED
+        if not (is_large and self.seal.is_intact):
+            if fault := self.first_fault():
+                raise DamagedError(self.path, fault)
+            if is_large:
+                self.seal.affix()
         self._is_checked = True
 
     def _file_state(self) -> tuple[int, int]:
@@ -154,6 +161,7 @@ class SqliteDatabase:
         if self._is_overtaken():
             return self._overtaken_error()
         if code in _DAMAGED:
+            self.seal.break_()
             return DamagedError(self.path, error)
         if code in _BUSY:
             advice = "Another program has been writing to it for minutes; end it or let it finish."

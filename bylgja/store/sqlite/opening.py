@@ -8,11 +8,14 @@ from pathlib import Path
 
 from bylgja.model.errors import StorageError
 from bylgja.model.files import make_folder, open_shared
-from bylgja.store.sqlite.connection import SqliteDatabase
+from bylgja.store.sqlite.connection import DamagedError, SqliteDatabase
 from bylgja.store.sqlite.locks import using_folder
+from bylgja.store.sqlite.seal import Seal
 
 APPLICATION_ID = int.from_bytes(b"bylg")
+SIDE_FILES = ("-wal", "-shm", "-journal")
 _MIGRATIONS = Path(__file__).parent / "migrations"
+_SMALLEST_PAGE_BYTES = 512
 
 
 @contextmanager
@@ -72,7 +75,11 @@ def checked_version(db: SqliteDatabase) -> int:
 def reading_options(path: Path) -> str:
     """How to read `path` and create nothing beside it."""
     # With no WAL file nobody is writing, and SQLite would need to make one to take its locks.
-    return "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
+    return "mode=ro&immutable=1" if _is_at_rest(path) else "mode=ro"
+
+
+def _is_at_rest(path: Path) -> bool:
+    return not Path(f"{path}-wal").exists()
 
 
 def _connect(path: Path, create: bool, stack: ExitStack) -> SqliteDatabase | None:
@@ -91,6 +98,13 @@ def _connect(path: Path, create: bool, stack: ExitStack) -> SqliteDatabase | Non
             "or run as their owner."
         )
     options = "mode=rw" if may_write else reading_options(path)
+    seal = Seal(path)
+    if _is_at_rest(path):
+        # SQLite notices missing pages, but fills a part of one up with zeros.
+        if path.stat().st_size % _SMALLEST_PAGE_BYTES:
+            raise DamagedError(path, "it ends within a page")
+        seal.break_if_changed()
+    stack.callback(seal.renew)  # after the close, which moves the last writes into the file
     return stack.enter_context(closing(SqliteDatabase(path, options)))
 
 
