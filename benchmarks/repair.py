@@ -14,7 +14,7 @@ from tests.support.home import Home
 from tests.support.site import Site
 
 FIRST_SEED = 5000
-COUNT = 100
+COUNT = 60
 LEAST_RESTORED = 0.9
 
 

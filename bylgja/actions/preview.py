@@ -1,6 +1,6 @@
 """Tries a config on a few pages, and stores nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bylgja.actions.practice import practice_site
@@ -13,8 +13,11 @@ from bylgja.authoring.visitor import Visitor, visiting
 from bylgja.config.request_rules import url_fault
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.job import Job
 from bylgja.model.errors import UsageError
-from bylgja.model.urls import resolve
+from bylgja.model.library import LibraryUrl
+from bylgja.model.runs import Order, Run
+from bylgja.model.urls import canonical, host_of, resolve
 from bylgja.store.pages import Pages
 from bylgja.store.store import open_store
 
@@ -22,7 +25,7 @@ from bylgja.store.store import open_store
 def preview(
     workspace: Workspace, name: str, url: str | None = None, from_saved: bool = False
 ) -> Preview:
-    """A page that fails is part of the result. `url` must be on one of the source's hosts."""
+    """A page that fails is part of the result. `url` is on its hosts or in the library."""
     if url is not None and from_saved:
         raise UsageError("--url asks the site, and --saved does not. Give only one of them.")
     if url is not None and (fault := url_fault(url)):
@@ -30,19 +33,29 @@ def preview(
     source = checked_source(workspace, name)
     if from_saved:
         return preview_saved(source, Pages(workspace, name), stored_records(workspace, source))
-    with site_visitor(workspace, source) as visitor:
-        return preview_live(source, visitor, url and resolve(url))
+    url = url and resolve(url)
+    with site_visitor(workspace, source, [canonical(url)] if url else []) as visitor:
+        return preview_live(source, visitor, url)
 
 
 @contextmanager
-def site_visitor(workspace: Workspace, source: Source) -> Iterator[Visitor]:
-    """It shares each host's pace with the workspace's crawls."""
+def site_visitor(
+    workspace: Workspace, source: Source, urls: Sequence[str] = ()
+) -> Iterator[Visitor]:
+    """It shares each host's pace with the workspace's crawls.
+
+    Those of `urls` that the library holds are allowed and trusted as in a run over the library.
+    """
     with (
         open_store(workspace, create=False) as store,
         practice_site(workspace, [source]) as crawling,
-        visiting(source, crawling, store.pace) as visitor,
     ):
-        yield visitor
+        held = [LibraryUrl(url) for url in store.library.held(urls)]
+        order = Order(source.name)
+        trusted = Job(source, order, Run.begin(order, None), held).trusted_origins()
+        hosts = {host_of(each.url) for each in held}
+        with visiting(source, crawling, store.pace, hosts, trusted) as visitor:
+            yield visitor
 
 
 def stored_records(workspace: Workspace, source: Source) -> Stored:

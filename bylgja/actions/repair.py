@@ -40,7 +40,7 @@ def repair(workspace: Workspace, name: str, apply: bool = False) -> Repair:
             f"config finds with `bylgja preview --source {name}`, or write it anew with "
             "`bylgja new`; then crawl it."
         )
-    with site_visitor(workspace, source) as visitor:
+    with site_visitor(workspace, source, [each.url for each in stored.records]) as visitor:
         found = Repairer(workspace, old, stored, visitor).run()
     new = old.edited(found.edits)
     mask = source.secrets.mask

@@ -117,6 +117,8 @@ def _spots(guess: Guess, sample: Sample) -> list[Spot]:
         found = [spot for spot in found if _is_listed(spot.element) or len(guess.wanted) > 1]
     if rule.type == "url":
         found = [spot for spot in found if spot.field.attr]
+    elif rule.type and not rule.pattern:
+        found = [spot for spot in found if spot.field.attr not in ("href", "src")]
     return sorted(found, key=lambda spot: is_frame(spot.element))[:_SPOTS_A_SEED]
 
 

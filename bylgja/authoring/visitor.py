@@ -1,7 +1,7 @@
 """Asks a site for pages as a crawl would, each once, and says what to do when it cannot."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -76,8 +76,16 @@ class Visitor:
 
 
 @contextmanager
-def visiting(source: Source, workspace: Workspace, pace: PaceBook) -> Iterator[Visitor]:
-    with Fetcher(source, workspace, pace, HtmlReader(source.request.encoding)) as fetcher:
+def visiting(
+    source: Source,
+    workspace: Workspace,
+    pace: PaceBook,
+    hosts: Collection[str],
+    trusted: Collection[str],
+) -> Iterator[Visitor]:
+    """`hosts` are allowed besides the config's own, and `trusted` origins get its secrets too."""
+    reader = HtmlReader(source.request.encoding)
+    with Fetcher(source, workspace, pace, reader, hosts, trusted_hosts=trusted) as fetcher:
         yield Visitor(source, fetcher)
 
 

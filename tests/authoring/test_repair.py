@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bylgja.actions.library import add_urls
+from bylgja.actions.preview import preview
 from bylgja.actions.repair import repair
 from bylgja.authoring.configtext import ConfigText, Edit, tidy_json
 from bylgja.model.errors import BylgjaError
@@ -179,6 +181,18 @@ def test_applying_changes_only_the_selector_and_keeps_a_copy(shop, site, home, e
     assert repair(home.workspace, "shop").backup is None
     assert repair(home.workspace, "shop", apply=True).backup.read_bytes() == text.encode(encoding)
     assert file.read_bytes() == text.replace('".sku"', '".code"').encode(encoding)
+
+
+def test_a_config_with_only_routes_is_previewed_and_mended(site, home):
+    shop = Shop(site, home)
+    home.config("shop", {"routes": ["*"], "fields": FIELDS})
+    urls = [site.url(f"/p/{number}") for number in shop.items]
+    add_urls(home.workspace, urls[1:])
+    assert "allowed_domains" in preview(home.workspace, "shop", urls[0]).records[0].problem
+    assert preview(home.workspace, "shop", urls[1]).is_working
+    home.run("crawl", "--library")
+    shop.classes["sku"] = "code"
+    assert outcome(home) == ({"fields.sku": {"selector": ".code"}}, {})
 
 
 def test_what_cannot_be_repaired_says_what_to_do(site, home):
