@@ -35,9 +35,8 @@ def latest_changes(
     """The newest first."""
     with open_store(workspace, create=False) as store, store.snapshot():
         names = checked_sources(workspace, store, sources)
-        changes = store.changes.select(names, key=key, newest_first=True)
-        wanted = (change for change in changes if kind in (None, change.kind))
-        return list(islice(wanted, offset, offset + limit))
+        changes = store.changes.select(names, key=key, kind=kind, newest_first=True)
+        return list(islice(changes, offset, offset + limit))
 
 
 def values_now(workspace: Workspace, changes: Iterable[Change]) -> list[Values]:

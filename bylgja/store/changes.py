@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from bylgja.model.records import Change
+from bylgja.model.records import Change, ChangeKind
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_text, to_json
 from bylgja.store.rows import PAGE_ROWS, RecordRow
@@ -46,12 +46,16 @@ class Changes:
         sources: Sequence[str] = (),
         *,
         key: str | None = None,
+        kind: ChangeKind | None = None,
         since: datetime | None = None,
         after: int = 0,
         newest_first: bool = False,
     ) -> Iterator[Change]:
         """Events with an id above `after`, read a page at a time. No `sources` means all."""
         clauses, parameters = self._filters(sources, key)
+        if kind:
+            clauses.append("kind = ?")
+            parameters.append(kind)
         if since:
             clauses.append("at || '' >= ?")  # by id, not by the index of times
             parameters.append(time_text(since))

@@ -1,5 +1,6 @@
 import json
 
+from bylgja.actions.history import latest_changes
 from tests.store.making import add, change, day, remove
 
 
@@ -39,6 +40,15 @@ def test_events_are_narrowed_by_source_key_time_and_cursor(store, cli):
     assert ids(cli, "--since", "2030-01-01") == ids(cli, "--after", 10**30) == []
     assert ids(cli, "--after", 1, "-n", 2) == [2, 3]
     assert ids(cli, "-n", 2) == [4, 5]
+
+
+def test_the_latest_events_of_one_kind_are_paged(store, home):
+    add(store, {"a": {"n": 0}, "b": {"n": 0}, "c": {"n": 0}})
+    for key in "abc":
+        change(store, key, {"n": 1})
+        remove(store, key)
+    found = latest_changes(home.workspace, ("shop",), kind="changed", limit=5, offset=1)
+    assert [event.id for event in found] == [6, 4]
 
 
 def test_json_has_every_event_and_a_glance_the_latest(store, cli):
