@@ -170,7 +170,8 @@ def _send_logs_to(say: Callable[[str], None]) -> None:
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             error = record.exc_info[1] if record.exc_info else None
-            say(" ".join(f"{record.getMessage()} {error or ''}".split()))
+            text = f"{record.getMessage()} {error or ''}".partition("Traceback")[0]
+            say(" ".join(text.split()).rstrip('" '))
 
     logging.basicConfig(level=logging.WARNING, handlers=[Handler()])
     signals.setup_logging.connect(lambda **_: None, weak=False)
