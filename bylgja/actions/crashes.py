@@ -2,18 +2,20 @@
 
 from contextlib import suppress
 
-from bylgja.crawl.endings import crashed
+from bylgja.config.workspace import Workspace
 from bylgja.model.errors import StorageError
 from bylgja.store.store import Store
 
 
-def settle_crashes(store: Store) -> None:
+def settle_crashes(workspace: Workspace, store: Store) -> None:
     """A `running` row whose lock is free has crashed. A user who may only read changes nothing."""
     for run in store.runs.running() if store.is_writable else ():
         if store.locks.is_held(run.source):
             continue
+        from bylgja.crawl.endings import crashed, end_outside
+
         with suppress(StorageError), store.transaction():
             # It may have finished, and let go of its lock, since it was read.
             latest = store.runs.get(run.run_id)
             if latest and latest.status == "running":
-                store.runs.save(crashed(latest))
+                end_outside(workspace, store, crashed(latest))

@@ -52,7 +52,7 @@ def _run_all(
         tell(Progress(ended[-1], 0))
 
     with open_store(workspace) as store, ExitStack() as stack:
-        settle_crashes(store)
+        settle_crashes(workspace, store)
         for position in starting_order(turns):
             order, run = orders[position], begun[position]
             try:

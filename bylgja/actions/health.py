@@ -27,7 +27,7 @@ def health(
     timetable = timetable or load_timetable(workspace)
     try:
         with open_store(workspace, create=False) as store:
-            settle_crashes(store)
+            settle_crashes(workspace, store)
             plans = plans_by_source(workspace, store, timetable.schedules.values(), names)
             found = histories(store, expectations(workspace, timetable, names), plans)
     except StorageError as error:

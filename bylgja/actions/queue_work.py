@@ -68,7 +68,7 @@ def _take(store: Store, worker: str, held: ExitStack) -> tuple[Entry, Entry] | N
 def _is_settled_unrun(workspace: Workspace, store: Store, entry: Entry) -> bool:
     """Deal with an entry that needs no run now, and say whether it was one."""
     if entry.taken_at:
-        settle_crashes(store)
+        settle_crashes(workspace, store)
         if run := run_that_served(entry, store.runs.recent(entry.source, since=entry.taken_at)):
             _settle(workspace, store, entry, run)
             return True

@@ -24,7 +24,7 @@ def list_runs(
 ) -> list[Run]:
     """The newest first."""
     with open_store(workspace, create=False) as store:
-        settle_crashes(store)
+        settle_crashes(workspace, store)
         runs = [
             run
             for source in checked_sources(workspace, store, sources) or [None]
@@ -36,7 +36,7 @@ def list_runs(
 def get_run(workspace: Workspace, run_id: str) -> Run:
     """The one run whose id is, or starts with, `run_id`."""
     with open_store(workspace, create=False) as store:
-        settle_crashes(store)
+        settle_crashes(workspace, store)
         runs = store.runs.starting_with(run_id.strip().lower(), _MOST_NAMED)
     if not runs:
         raise NotFoundError(f"No run's id starts with {run_id!r}. List them with: bylgja runs")

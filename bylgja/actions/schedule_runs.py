@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bylgja.actions.chores import claim_chore
 from bylgja.actions.schedule_claims import (
     claim_due,
     claim_lost,
@@ -79,9 +80,12 @@ def run_if_due(
 ) -> Iterator[Outcome]:
     """Carry out what is due. For `every` below a minute, it goes on while the schedule does."""
     current = Current(workspace)
-    if name not in current.timetable.paths and _was_removed(workspace, name):
+    try:
+        schedule = current.timetable.find(name)
+    except UsageError as error:
+        if _is_news(workspace, name, error, is_written=name in current.timetable.paths):
+            raise
         return
-    schedule = current.timetable.find(name)
     with open_store(workspace) as store:
         wake = _Wake(current, store, stop, restart_lost)
         if isinstance(schedule.timing, Cron) or not schedule.enabled:
@@ -91,11 +95,14 @@ def run_if_due(
                 yield from wake.keep_interval(schedule)
 
 
-def _was_removed(workspace: Workspace, name: str) -> bool:
-    """Its line stays until root installs the file again, and must not send mail meanwhile."""
+def _is_news(workspace: Workspace, name: str, error: UsageError, is_written: bool) -> bool:
+    """A broken or removed schedule keeps its cron line, which must not send mail at every wake."""
     with open_store(workspace, create=False) as store:
         mark = store.claims.marks().get(name)
-    return mark is not None and mark.timing_key == OFF
+    if mark is None:
+        return True
+    was_removed = mark.timing_key == OFF and not is_written
+    return not was_removed and claim_chore(workspace, f"fault of {name}", str(error))
 
 
 class _Wake:
@@ -181,7 +188,7 @@ def _carry_out(
     pause: Callable[[float], bool],
 ) -> Outcome:
     """Run the orders between two pings, with retries for as long as `pause` returns True."""
-    verdict: Event = "fail"
+    verdict: Event | None = "fail"
     ping_schedule(workspace, schedule.name, schedule.ping_url, "start")
     if fault:
         log_event(workspace, "unrouted", schedule=schedule.name, detail=fault)
@@ -194,10 +201,13 @@ def _carry_out(
             retried = start_orders(workspace, again)
             runs |= {run.source: run for run in retried if run.status != "skipped"}
         outcome = Outcome(tuple(runs.values()), len(orders) - len(runs), fault)
-        verdict = "fail" if outcome.exit_code else "success"
+        # A turn that was skipped is made up later, and that run reports it.
+        has_run = any(run.status != "skipped" for run in outcome.runs)
+        verdict = "fail" if outcome.exit_code else "success" if has_run else None
         return outcome
     finally:
-        ping_schedule(workspace, schedule.name, schedule.ping_url, verdict)
+        if verdict:
+            ping_schedule(workspace, schedule.name, schedule.ping_url, verdict)
 
 
 def _is_worth_retrying(run: Run | None) -> bool:

@@ -51,7 +51,7 @@ class SourceStats:
 def stats(workspace: Workspace, sources: Sequence[str] = ()) -> list[SourceStats]:
     """A row for each source with a config, records or runs; or for those named."""
     with open_store(workspace, create=False) as store:
-        settle_crashes(store)
+        settle_crashes(workspace, store)
         with store.snapshot():
             names = checked_sources(workspace, store, sources) or known_sources(workspace, store)
             verticals = {source.name: source.vertical for source in store.catalog.sources()}

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from bylgja.actions.alerting import alert_unstored, watch_over
+from bylgja.actions.chores import claim_chore, last_done
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.schedule_claims import loop_lock_name, lost_turns
 from bylgja.actions.schedule_processes import wake_detached
@@ -46,7 +47,7 @@ def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
     """Wake each schedule that is due or has a lost turn. Returns when the next one falls due."""
     schedules = list(current.timetable.schedules.values())
     with open_store(current.workspace) as store:
-        settle_crashes(store)
+        settle_crashes(current.workspace, store)
         _retire_removed(current, store)
         times = [_next_wake(current, store, schedule) for schedule in schedules]
         now = clock.now()
@@ -56,7 +57,7 @@ def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
                 wake(due[position].name)
         # A turn that is open now may be lost by the next pass.
         is_busy = due or any(store.claims.turns(schedule.name) for schedule in schedules)
-        pruned_at = _last_done(store, _PRUNED)[0] or now
+        pruned_at = last_done(store, _PRUNED)[0] or now
     coming = min((at for at in times if at and at > now), default=None)
     until = now if is_busy else min(coming or now + _DAY, pruned_at + _DAY)
     note_quiet(current.workspace, None, current.digest, until)
@@ -72,7 +73,7 @@ def check_health(current: Current) -> None:
 
 
 def prune_daily(workspace: Workspace) -> None:
-    if _claim_chore(workspace, _PRUNED):
+    if claim_chore(workspace, _PRUNED):
         from bylgja.actions.database import prune
 
         prune(workspace)
@@ -89,7 +90,7 @@ def new_problems(current: Current) -> list[Problem]:
             if mark.timing_key != OFF and name not in timetable.schedules:
                 problems += timetable.unreadable_configs.get(name, [])
     subject = sha256(repr(problems).encode()).hexdigest()
-    if not _claim_chore(workspace, _PROBLEMS_TOLD, subject):
+    if not claim_chore(workspace, _PROBLEMS_TOLD, subject):
         return []
     for problem in problems:
         log_event(workspace, "invalid", detail=problem)
@@ -101,7 +102,7 @@ def _undelivered_problems(workspace: Workspace) -> list[Problem]:
     with open_store(workspace) as store:
         waiting = store.alerts.undelivered()
     is_late = waiting and clock.now() - waiting[0].at > _UNDELIVERED_TOLD_AFTER
-    if not (is_late and _claim_chore(workspace, _UNDELIVERED_TOLD)):
+    if not (is_late and claim_chore(workspace, _UNDELIVERED_TOLD)):
         return []
     message = (
         f"alerts have been waiting since {clock.iso(waiting[0].at)}. Read them with: "
@@ -141,18 +142,3 @@ def _rank(workspace: Workspace, schedule: Schedule) -> tuple[Priority, str | Non
         return schedule.priority or "normal", None
     source = heading(workspace, schedule.source)
     return schedule.priority or source.priority, source.org
-
-
-def _claim_chore(workspace: Workspace, chore: str, subject: str = "") -> bool:
-    """True for one caller a day, or sooner if the subject has changed."""
-    with open_store(workspace) as store, store.transaction():
-        now, (done_at, done_subject) = clock.now(), _last_done(store, chore)
-        if done_at and abs(now - done_at) < _DAY and done_subject == subject:
-            return False
-        store.claims.set_note(chore, f"{clock.iso(now)} {subject}")
-    return True
-
-
-def _last_done(store: Store, chore: str) -> tuple[datetime | None, str]:
-    at, _, subject = (store.claims.note(chore) or "").partition(" ")
-    return clock.parse_time(at) if at else None, subject

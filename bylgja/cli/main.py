@@ -1,5 +1,7 @@
 """The root command: finds the subcommand, and turns errors into messages and exit codes."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -112,4 +114,7 @@ def main(fallback_home: Path | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # Imports make much that lives on. Searching it for garbage is a tenth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     root(obj=fallback_home)

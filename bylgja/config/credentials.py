@@ -30,10 +30,11 @@ _USER_IN_URL = re.compile(r"^\w+://([^/:@\s]+):?@")
 def find_secrets(filled: Filled) -> Secrets:
     """A variable's value is named after the variable, a literal one after where it is written."""
     names: dict[str, str] = {}
+    texts = dict(_texts(filled.document, ()))
     for use in filled.uses:
-        if _is_secret_variable(use):
+        if _is_secret_variable(use, texts.get(use.path, "")):
             names.setdefault(use.value.strip(), use.name)
-    for path, text in _texts(filled.document, ()):
+    for path, text in texts.items():
         for label, value in _credentials_in(path, text.strip()):
             if "{n}" not in value and "{cursor}" not in value and "${" not in value:
                 names.setdefault(value, re.sub(r"[^A-Z0-9]+", "_", label.upper()))
@@ -44,7 +45,8 @@ def find_secrets(filled: Filled) -> Secrets:
     return Secrets(values)
 
 
-def _is_secret_variable(use: Use) -> bool:
+def _is_secret_variable(use: Use, text: str) -> bool:
+    """`text` is the config's value that the variable is filled into."""
     if use.value.startswith(("http://", "https://")):
         return False
     if _is_credential(use.name, use.value):
@@ -55,7 +57,8 @@ def _is_secret_variable(use: Use) -> bool:
     is_sent = part == ("request", "cookies") or (
         part == ("request", "headers") and not _PUBLIC_HEADER.match(name)
     )
-    return is_sent and _looks_random(use.value)
+    is_parameter = use.value in text.partition("?")[2] or use.path[2:3] in (("json",), ("form",))
+    return (is_sent or is_parameter) and _looks_random(use.value)
 
 
 def _credentials_in(path: KeyPath, text: str) -> Iterator[tuple[str, str]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bylgja.config.catalog import config_file, read_json, source_names, unknown_source
 from bylgja.config.keypath import KeyPath, spell
@@ -17,11 +17,13 @@ from bylgja.config.schedule_settings import (
     check_schedule,
     to_schedule,
 )
-from bylgja.config.schedule_yaml import Document, read_yaml
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, NotFoundError, Problem, did_you_mean
 from bylgja.model.schedules import Schedule
+
+if TYPE_CHECKING:
+    from bylgja.config.schedule_yaml import Document
 
 _SECTIONS = ("defaults", "verticals", "schedules")
 _RUN_KINDS = ("full_crawl", "incremental")
@@ -68,6 +70,8 @@ def load_timetable(workspace: Workspace, yaml_text: str | None = None) -> Timeta
 def add_yaml(
     timetable: Timetable, workspace: Workspace, file: Path, text: str | None = None
 ) -> None:
+    from bylgja.config.schedule_yaml import read_yaml
+
     try:
         document = read_yaml(read_text(file) if text is None else text)
     except ConfigError as error:
@@ -108,7 +112,7 @@ def add_block(timetable: Timetable, file: Path) -> None:
 
 class _YamlFile:
     def __init__(
-        self, timetable: Timetable, workspace: Workspace, file: Path, document: Document
+        self, timetable: Timetable, workspace: Workspace, file: Path, document: "Document"
     ) -> None:
         self._timetable, self._workspace = timetable, workspace
         self._file, self._document = file, document

@@ -1,7 +1,8 @@
 """A schedule, and what the database remembers about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
@@ -69,7 +70,8 @@ class Schedule:
         if not self.enabled:
             return OFF
         if isinstance(self.timing, Cron):
-            return f"{self.timing.text} {self.timezone}"
+            meaning = sha256(repr(astuple(self.timing)[1:]).encode()).hexdigest()[:16]
+            return f"{meaning} {self.timezone}"
         return f"every {self.timing}"
 
     def order(self, source: str, may_wait: bool = True) -> Order:

@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crontab import CronTab
-
 from bylgja.config.schedule_cron import parse_cron
 from bylgja.config.schedule_host import plain_name
 from bylgja.model.errors import UsageError
@@ -114,6 +112,8 @@ def _wake_words(names: Sequence[str]) -> str:
 
 
 def _job(setup: Setup, comment: str, fields: str, names: Sequence[str]) -> list[str]:
+    from crontab import CronTab  # it loads asyncio
+
     command = f"{shlex.join((*setup.program, '--home', str(setup.home)))} {_wake_words(names)}"
     if "\\" in command:  # cron daemons disagree on what it means
         raise UsageError(f"Cron cannot run a path with a backslash. Rename it in: {command}")

@@ -61,9 +61,10 @@ def _exists(wall: datetime, zone: ZoneInfo) -> bool:
 
 def _wall_times(cron: Cron, after: datetime) -> Iterator[datetime]:
     """In order; a time that both day fields match may come twice."""
+    fields = (cron.minutes, cron.hours, cron.days, cron.months, cron.weekdays)
     minutes, hours, days, months, weekdays = (
-        ",".join(map(str, values))
-        for values in (cron.minutes, cron.hours, cron.days, cron.months, cron.weekdays)
+        "*" if len(values) == size else ",".join(map(str, values))  # croniter reads lists slowly
+        for values, size in zip(fields, (60, 24, 31, 12, 7), strict=True)
     )
     pairs = [(days, "*"), ("*", weekdays)] if cron.either_day else [(days, weekdays)]
     return heapq.merge(

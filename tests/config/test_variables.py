@@ -70,6 +70,8 @@ def login(**form):
         ({"request": {"headers": {"Authorization": "Bearer abcd"}}}, {"abcd"}),
         ({"request": {"headers": {"Cookie": "lang=en; PHPSESSID=abcd"}}}, {"abcd"}),
         ({"request": {"headers": {"X-Client": "${CLIENT}"}}}, {RANDOM}),
+        (url("https://a.example/${CLIENT}x?k=${CLIENT}"), {RANDOM}),
+        (url("https://a.example/${CLIENT}/all"), set()),
         ({"request": {"cookies": {"session": "abcd", "country": "${PLAIN}"}}}, {"abcd"}),
         (login(user="${CLIENT}", kennwort="${PLAIN}"), {"Portugal"}),
         (login(email="me@a.example", password="hunter2"), {"hunter2"}),

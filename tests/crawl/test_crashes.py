@@ -31,7 +31,7 @@ def test_kill_9_at_fifty_random_moments_loses_and_leaves_nothing(site, home):
         wait_until(lambda: not is_alive(child))  # noqa: B023
         with open_store(home.workspace) as store:
             wait_until(lambda: not store.locks.is_held("shop"))
-            settle_crashes(store)
+            settle_crashes(home.workspace, store)
             runs = store.runs.recent("shop", limit=100)
             assert store.records.tally("shop").live == sum(run.records_added for run in runs)
         assert {(run.status, run.stopped_by) for run in runs} <= {
@@ -41,6 +41,7 @@ def test_kill_9_at_fifty_random_moments_loses_and_leaves_nothing(site, home):
         crashes = sum(run.cause == "crash" for run in runs)
 
     assert crashes >= 40
+    assert (home.path / "logs/shop.log").read_text().count(" cause=crash ") == crashes
     home.run("db", "check")
     assert (shop.crawl().status, shop.values()) == ("success", shop.items)
     assert sum(event["kind"] == "added" for event in home.json("changes")) == 120

@@ -284,3 +284,32 @@ def test_a_wake_with_nothing_due_imports_no_slow_library(home):
         imported = {line.rpartition("|")[2].strip() for line in result.stderr.split("\n")}
         assert "click" in imported
         assert not imported & {"jsonschema", "croniter", "ruamel", "crontab", "requests", "lxml"}
+
+
+def test_respelling_a_schedule_loses_no_occurrence(box):
+    box.install("source: shop, timezone: UTC, cron: '0 9 * * 1'")
+
+    box.at("12:00").write("schedules:\n  s: {source: shop, timezone: UTC, cron: '0 9 * * mon'}\n")
+    box.wake()
+
+    assert box.starts() == ["12:00"]
+
+
+def test_the_line_of_a_broken_schedule_speaks_once_a_day(box):
+    box.install(DAILY)
+    box.write("schedules:\n  s: {source: shop, cron: 'soon'}\n")
+
+    for time, code in (("09:00", 2), ("09:15", 0), ("2027-01-05T09:15Z", 2)):
+        assert bool(box.at(time).cli("schedule", "run", "s", "--if-due", code=code).output) == bool(
+            code
+        )
+
+
+def test_a_skipped_turn_pings_no_success(box, site):
+    site.fallback = "OK"
+    box.install(f"{DAILY}, ping_url: '{site.url('/ping')}'")
+
+    with open_store(box.workspace) as store, store.locks.acquire("shop", "a manual run"):
+        box.at("09:00").wake()
+
+    assert site.paths() == ["/ping/start"]
