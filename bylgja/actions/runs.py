@@ -39,7 +39,10 @@ def get_run(workspace: Workspace, run_id: str) -> Run:
         settle_crashes(workspace, store)
         runs = store.runs.starting_with(run_id.strip().lower(), _MOST_NAMED)
     if not runs:
-        raise NotFoundError(f"No run's id starts with {run_id!r}. List them with: bylgja runs")
+        raise NotFoundError(
+            f"No run's id starts with {run_id!r}. Runs are kept for 90 days; list them with: "
+            "bylgja runs"
+        )
     if len(runs) > 1:
         raise UsageError(
             f"Several runs' ids start with {run_id!r}, such as "

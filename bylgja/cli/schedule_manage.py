@@ -122,7 +122,9 @@ def disable(name: str, as_json: bool) -> None:
 @click.option("--priority", metavar="WORD", help="high, normal or low.")
 @click.option("--overlap", metavar="WORD", help="skip or wait, if the source is being crawled.")
 @click.option("--catch-up/--no-catch-up", default=None, help="Make up a miss. Default: yes.")
-@click.option("--retries", type=int, metavar="N", help="Start a failed run again. Default: 0.")
+@click.option(
+    "--retries", type=int, metavar="N", help="Start a failed run again. Default: 0; 3 on workers."
+)
 @click.option("--retry-delay", metavar="DURATION", help="The pause before a retry. Default: 60s.")
 @click.option("--jitter", metavar="DURATION", help="Start up to this much later, at random.")
 @click.option("--ping-url", metavar="URL", help="Told of each start, success and failure.")

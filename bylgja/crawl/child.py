@@ -14,7 +14,7 @@ from bylgja.model.causes import failed
 from bylgja.model.errors import StorageError
 from bylgja.model.processes import Peer
 from bylgja.model.runs import Progress, Run
-from bylgja.store.store import Store
+from bylgja.store.store import Store, open_store
 
 _GRACE_SECONDS = 4  # to end by itself once it should have
 _EXIT_SECONDS = 2
@@ -71,6 +71,10 @@ class Child:
         if not self._was_killed:
             self._await_exit()
         self.kill()
+        if self.run.cause == "storage":
+            # It may have been unable to store its own end, which would then pass for a crash.
+            with suppress(StorageError), open_store(self._workspace) as reopened:
+                reopened.runs.save(self.run)
         if self.run.status != "running":
             return self.run
         run = self.run

@@ -30,10 +30,7 @@ _NEXT_STEPS: dict[Cause | None, str] = {
     "timeout": "Give it longer, or just run it again to go on: {crawl} --timeout {longer}",
     "crash": "Look in the source's log and at the machine's memory, then: {crawl}",
     "config": "Mend {config}, and check it with: bylgja validate",
-    "storage": (
-        "Free some disk space, or mend the folder's owner or the database server, then: "
-        "bylgja db check"
-    ),
+    "storage": "Mend the disk, folder or database that the error names, then: bylgja db check",
     "slow": "See whether it lasts, and what the site answered, with: bylgja runs --source {source}",
 }
 

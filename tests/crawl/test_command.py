@@ -205,3 +205,14 @@ def test_a_terminal_gets_a_progress_bar(shop, home):
         process.communicate()
 
     assert (b"shop" in screen, process.returncode) == (True, 0)
+
+
+def test_a_run_that_loses_its_database_connection_is_stored_with_that_cause(
+    on_postgres, postgres, shop, home, gate
+):
+    process = start_until_gate(shop)
+
+    postgres.disconnect(on_postgres)
+
+    assert json.loads(process.communicate()[0])[0]["cause"] == "storage"
+    assert [run["cause"] for run in home.json("runs")] == ["storage"]
