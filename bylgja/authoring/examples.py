@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import itemgetter
 
 from bylgja.authoring.decoys import holds_several
 from bylgja.authoring.guesses import CURRENCY, Guess, guesses, is_date
@@ -16,7 +17,7 @@ from bylgja.authoring.trials import (
     candidates_at,
     linked_candidates,
     matches,
-    try_all,
+    try_one,
 )
 from bylgja.config.source import Field
 from bylgja.extract.htmltree import Element
@@ -26,6 +27,7 @@ from bylgja.model.records import Value, is_filled
 _SEEDS = 3
 _SPOTS_A_SEED = 6
 # In the units of a selector's cost.
+MARGIN = 2.0  # a choice that costs this much more than the best is of no interest
 _EMPTY_EVERYWHERE = 8.0
 _ASTRAY_EVERYWHERE = 24.0
 _CONSTANT = 3.0
@@ -35,6 +37,9 @@ _NAMED_ALIKE = -2.0
 _NAMED_SELECTOR = -0.3
 _AS_TYPED = -1.0
 _IN_ATTRIBUTE = 0.5
+
+# The least that a candidate can come to cost, the guess that it serves, and the candidate.
+_Offer = tuple[float, Guess, Candidate]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +55,26 @@ def choices(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> li
     if not samples:
         return []
     survey = Survey([sample.scope for sample in samples])
+    queue = list(_offers(name, examples, samples, survey))
+    tried: set[Field] = set()
+    widened: set[Field] = set()
     found: list[Choice] = []
-    for guess in guesses(name, examples, samples):
-        # A way of spelling is only ever set where nothing works without it.
-        is_variant = guess.rule.decimal_separator or guess.rule.date_order
-        if not (is_variant and found):
-            found += _choices_for(guess, examples[0], samples, survey)
+    while queue:
+        queue.sort(key=itemgetter(0), reverse=True)
+        least, guess, candidate = queue.pop()
+        # Trying a selector on every sample is the slow part, and most cannot win any more.
+        if found and least > min(choice.cost for choice in found) + MARGIN:
+            break
+        if candidate.field in tried:
+            continue
+        tried.add(candidate.field)
+        trial = try_one(candidate, samples)
+        if trial.is_crowded and guess.rule not in widened:
+            widened.add(guess.rule)
+            queue += (_offer(guess, c, survey) for c in _past_obstacles(trial, samples, survey))
+        hits = [[i for i, v in enumerate(trial.values) if _gives(v, each)] for each in guess.wanted]
+        if all(hits) and (cost := _cost(trial, hits[0], examples[0], samples, survey)) is not None:
+            found.append(Choice(trial.field, guess.cost + cost, frozenset(hits[0]), trial.values))
     return sorted(found, key=lambda choice: choice.cost)
 
 
@@ -74,26 +93,42 @@ def finished(choice: Choice, samples: Sequence[Sample]) -> Field:
     return rule
 
 
-def _choices_for(
-    guess: Guess, example: str, samples: Sequence[Sample], survey: Survey
-) -> Iterator[Choice]:
-    seeds = ((sample, spots) for sample in samples if (spots := _spots(guess, sample)))
-    candidates = [
-        candidate
-        for sample, spots in islice(seeds, _SEEDS)
-        for spot in spots
-        for candidate in candidates_at(spot, sample, survey)
-    ]
-    if not samples[0].scope.is_box:
-        candidates += linked_candidates(guess.rule, samples[0].scope)
-    trials = try_all(candidates, samples)
-    if crowded := [trial for trial in trials if trial.is_crowded]:
-        simplest = min(crowded, key=lambda trial: trial.cost)
-        trials += try_all(_past_obstacles(simplest, samples, survey), samples)
-    for trial in trials:
-        hits = [[i for i, v in enumerate(trial.values) if _gives(v, each)] for each in guess.wanted]
-        if all(hits) and (cost := _cost(trial, hits[0], example, samples, survey)) is not None:
-            yield Choice(trial.field, guess.cost + cost, frozenset(hits[0]), trial.values)
+def _offers(
+    name: str, examples: Sequence[str], samples: Sequence[Sample], survey: Survey
+) -> Iterator[_Offer]:
+    is_placed = False
+    for guess in guesses(name, examples, samples):
+        # A way of spelling is only ever set where nothing works without it.
+        if is_placed and (guess.rule.decimal_separator or guess.rule.date_order):
+            continue
+        seeds = ((sample, spots) for sample in samples if (spots := _spots(guess, sample)))
+        for sample, spots in islice(seeds, _SEEDS):
+            is_placed = True
+            for spot in spots:
+                yield from (_offer(guess, c, survey) for c in candidates_at(spot, sample, survey))
+        if not samples[0].scope.is_box:
+            linked = linked_candidates(guess.rule, samples[0].scope)
+            yield from (_offer(guess, each, survey) for each in linked)
+
+
+def _offer(guess: Guess, candidate: Candidate, survey: Survey) -> _Offer:
+    rule, origin = candidate.field, candidate.origin
+    least = guess.cost + candidate.cost + _name_cost(rule, origin, survey)
+    least += _AS_TYPED * bool(rule.type)
+    if rule.multiple:
+        least += -1 if _is_plural(rule.name) else 1
+    return least, guess, candidate
+
+
+def _name_cost(rule: Field, element: Element | None, survey: Survey) -> float:
+    said = words(rule.attr or "") | words((rule.path or "").partition(".")[2])
+    said |= survey.words_at(element) if element is not None else set()
+    is_selector_named = bool(words(" ".join(rule.selectors)) & words(rule.name))
+    return _NAMED_ALIKE * bool(said & words(rule.name)) + _NAMED_SELECTOR * is_selector_named
+
+
+def _is_plural(name: str) -> bool:
+    return bool(re.search(r"[^sui]s$|list$", name))
 
 
 def _past_obstacles(trial: Trial, samples: Sequence[Sample], survey: Survey) -> Iterator[Candidate]:
@@ -135,9 +170,7 @@ def _cost(
     cost = trial.cost + _EMPTY_EVERYWHERE * (1 - len(filled) / total)
     is_constant = len(filled) > 2 and len(set(map(repr, filled))) == 1
     cost += _CONSTANT * is_constant + _DECOY * holds_several(trial)
-    said = words(rule.attr or "") | words((rule.path or "").partition(".")[2])
     if (model := trial.landings[hits[0]]) is not None:
-        said |= survey.words_at(model)
         is_former = survey.looks_former(model) and not says_former(words(rule.name))
         cost += _DECOY * (is_former or is_about_another(model, samples[hits[0]].scope))
         is_outside = is_frame(model) and not samples[0].scope.is_box
@@ -147,9 +180,7 @@ def _cost(
         cost += _IN_FRAME * is_outside
         cost += _AS_TYPED * (rule.type is not None and visible_text(model) == example)
         cost += _ASTRAY_EVERYWHERE * _strays(trial, model, samples, survey) / total
-    cost += _NAMED_ALIKE * bool(said & words(rule.name))
-    cost += _NAMED_SELECTOR * bool(words(" ".join(rule.selectors)) & words(rule.name))
-    cost += _IN_ATTRIBUTE * bool(rule.attr)
+    cost += _name_cost(rule, model, survey) + _IN_ATTRIBUTE * bool(rule.attr)
     if not rule.multiple:
         return cost
     as_list = _list_cost(trial, samples, survey)
@@ -178,7 +209,7 @@ def _list_cost(trial: Trial, samples: Sequence[Sample], survey: Survey) -> float
         if not is_one_list or labels - {""}:
             return None
     lengths = {len(value) for value in trial.values if isinstance(value, list) and value}
-    if re.search(r"[^sui]s$|list$", trial.field.name):
+    if _is_plural(trial.field.name):
         return -1 if max(lengths) > 1 else 4
     is_itemised = bool(found) and all(_coat(each[0]).tag in ("li", "a") for each in found)
     return 1 if is_itemised and len(lengths) > 1 else 6

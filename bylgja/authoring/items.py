@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 
 from bylgja.authoring import described, lists
-from bylgja.authoring.examples import Choice, choices, finished
+from bylgja.authoring.examples import MARGIN, Choice, choices, finished
 from bylgja.authoring.guesses import loosely
 from bylgja.authoring.layouts import Layout
 from bylgja.authoring.spots import Sample, read, texts
@@ -20,7 +20,7 @@ FIRST_ITEMS = 5
 _OTHER_ITEMS = 3
 _BOXES_CHECKED = 24
 # In the units of a selector's cost.
-_ON_ANOTHER_ITEM = 2.0
+_ON_ANOTHER_ITEM = MARGIN
 _IN_THE_BOX = 1.0  # listings shorten what the item's own page gives whole
 _ON_A_SHARED_PAGE = 6.0
 
