@@ -25,6 +25,7 @@ from bylgja.extract.visible import visible_text
 from bylgja.model.records import Value, is_filled
 
 _SEEDS = 3
+_TRIALS_WITH_MARGIN = 30
 _SPOTS_A_SEED = 6
 # In the units of a selector's cost.
 MARGIN = 2.0  # a choice that costs this much more than the best is of no interest
@@ -63,7 +64,8 @@ def choices(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> li
         queue.sort(key=itemgetter(0), reverse=True)
         least, guess, candidate = queue.pop()
         # Trying a selector on every sample is the slow part, and most cannot win any more.
-        if found and least > min(choice.cost for choice in found) + MARGIN:
+        margin = MARGIN if len(tried) < _TRIALS_WITH_MARGIN else 0
+        if found and least > min(choice.cost for choice in found) + margin:
             break
         if candidate.field in tried:
             continue
