@@ -75,7 +75,8 @@ def keys_of(schedule: Schedule) -> Keys:
         "priority": schedule.priority,
         "overlap": schedule.overlap,
         "catch_up": schedule.catch_up,
-        "retries": schedule.retries,
+        # Unset, it is one number here and another on workers, so no number may stand for it.
+        "retries": schedule.retries if schedule.retries == schedule.worker_retries else None,
         "retry_delay": _plain(schedule.retry_delay_seconds),
         "jitter": _plain(schedule.jitter_seconds),
     }

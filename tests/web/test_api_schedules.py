@@ -143,6 +143,13 @@ def test_schedules_in_a_config_and_under_a_vertical_are_edited_where_they_stand(
     assert config["schedule"] == {"cron": "0 6 * * *", "enabled": True, "max_items": 5}
 
 
+def test_retries_are_null_until_set_so_that_those_of_workers_can_be_turned_off(api, home):
+    assert api("GET /schedules/prices")["retries"] is None
+    for sent, on_workers in ((0, 0), (3, 3), (None, 3)):
+        assert api("PATCH /schedules/prices", {"retries": sent})["retries"] == sent
+        assert load_timetable(home.workspace).find("prices").worker_retries == on_workers
+
+
 def test_keys_may_be_spelled_as_in_the_file(api):
     assert api("PATCH /schedules/prices", {"max_items": 7})["maxItems"] == 7
 
