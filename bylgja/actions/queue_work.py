@@ -4,13 +4,17 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
+from bylgja.actions.alerting import after_runs
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.crawl import crawl
 from bylgja.actions.queue import drop, tell_verdict
 from bylgja.actions.queue_state import is_free
-from bylgja.config.catalog import source_names
+from bylgja.config.catalog import heading, source_names
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.endings import end_outside
 from bylgja.model import clock
+from bylgja.model.causes import failed
+from bylgja.model.errors import UsageError
 from bylgja.model.queue import Entry, taker_lock_name
 from bylgja.model.runs import Run
 from bylgja.model.schedules import OFF
@@ -84,8 +88,11 @@ def _is_settled_unrun(workspace: Workspace, store: Store, entry: Entry) -> bool:
 
 
 def _run(workspace: Workspace, store: Store, entry: Entry) -> Run | None:
-    # It waits for a busy source in the queue, where that costs no worker.
-    run = next(iter(crawl(workspace, [replace(entry.order, wait=False)])), None)
+    try:
+        # It waits for a busy source in the queue, where that costs no worker.
+        run = next(iter(crawl(workspace, [replace(entry.order, wait=False)])), None)
+    except (UsageError, OSError) as error:
+        return _fail_unstarted(workspace, store, entry, error)
     if run and run.cause == "config" and entry.source not in source_names(workspace):
         run = replace(
             run,
@@ -94,6 +101,15 @@ def _run(workspace: Workspace, store: Store, entry: Entry) -> Run | None:
             next_step="Copy the config to every worker's workspace, and queue the source again.",
         )
         store.runs.save(run)
+    return run
+
+
+def _fail_unstarted(workspace: Workspace, store: Store, entry: Entry, error: Exception) -> Run:
+    """The worker's own fault, such as a bad setting, is a failed run: on record, and retried."""
+    begun = Run.begin(entry.order, heading(workspace, entry.source).vertical)
+    run = failed(begun, "crash", f"The worker {entry.worker} could not run it: {error}")
+    run = end_outside(workspace, store, replace(run, next_step="Mend that worker, or stop it."))
+    after_runs(workspace, [run])
     return run
 
 

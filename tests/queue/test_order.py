@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bylgja.actions.health import health, system_health
+from bylgja.actions.queue_work import run_next
 from bylgja.model.runs import Order
 from bylgja.queue.broker import Broker
 from bylgja.store.store import open_store
@@ -88,6 +89,16 @@ def test_a_run_that_takes_down_every_worker_is_given_up_with_a_trace(desk, bench
         assert not desk.queue("a")[0].is_new
     assert (bench.work(), desk.entries()) == ([], [])
     assert "was lost 4 times" in (desk.home.workspace.log_dir / "a.log").read_text()
+
+
+def test_a_worker_s_own_fault_is_a_failed_run_and_does_not_use_up_the_entry(desk, redis):
+    desk.queue(*desk.add("a"))
+    desk.home.env["BYLGJA_PARALLEL"] = "many"
+    for _ in range(5):
+        run_next(desk.home.workspace, "w")
+    [run], [entry] = desk.runs(), desk.entries()
+    assert run.status == "failed" and "worker w " in run.detail and "BYLGJA_PARALLEL" in run.detail
+    assert (entry.failures, entry.losses) == (1, 0)
 
 
 def test_a_run_that_ended_just_before_its_worker_died_is_not_repeated(desk, bench):
