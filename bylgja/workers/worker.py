@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from celery import bootsteps, signals
+from celery.events.dispatcher import EventDispatcher
 from celery.worker import state
 
 from bylgja.actions.queue_work import count_ready, run_next
@@ -24,6 +25,7 @@ Tell = Callable[[str, Mapping[str, object]], None]
 
 _LOOK_SECONDS = 3.0
 _TICK_SECONDS = 0.2
+_STOP_SECONDS = 20.0  # well over what a run needs to end
 
 
 def run_worker(workspace: Workspace, broker: Broker, name: str, slots: int, tell: Tell) -> int:
@@ -66,6 +68,7 @@ class _Worker:
             return self._run_next()
 
         app.task(name=TASK, shared=False)(task)
+        app.events.dispatcher_cls = _ImpatientDispatcher
         app.steps["consumer"].add(_repeating(self._on_connected, self._look))
         _send_logs_to(lambda text: self._tell("celery", {"detail": self._broker.masked(text)}))
         controller = app.WorkController(
@@ -75,7 +78,7 @@ class _Worker:
             without_mingle=True,
             without_gossip=True,
         )
-        _stop_on_signals(controller)
+        _stop_on_signals(controller, self._tell)
         controller.start()
         return int(controller.exitcode or 0)
 
@@ -117,6 +120,13 @@ class _Worker:
             self._last_error = None
 
 
+class _ImpatientDispatcher(EventDispatcher):  # type: ignore[misc]
+    """Celery's own retries a heartbeat for ever, and meanwhile the worker does and says nothing."""
+
+    def send(self, type: str, **fields: Any) -> Any:
+        return super().send(type, **fields | {"retry": False})
+
+
 def _repeating(first: Callable[[], None], then: Callable[[], None]) -> type:
     """A step of Celery's consumer, which starts it anew with each connection to Redis.
 
@@ -142,17 +152,21 @@ def _repeating(first: Callable[[], None], then: Callable[[], None]) -> type:
     return Repeating
 
 
-def _stop_on_signals(controller: Any) -> None:
+def _stop_on_signals(controller: Any, tell: Tell) -> None:
     """Celery would wait for the runs, an hour if need be. They are ended, and queued again."""
     own_pid = os.getpid()
 
     def interrupt_runs() -> None:
+        deadline = time.monotonic() + _STOP_SECONDS
         # An idle process ignores SIGINT, and may yet be handed a task: so again and again.
-        while True:
+        while time.monotonic() < deadline:
             with suppress(AttributeError, ProcessLookupError):  # before or after the pool's life
                 for pid in controller.pool.info["processes"]:
                     os.kill(pid, signal.SIGINT)
             time.sleep(_TICK_SECONDS)
+        # Celery's farewells to a silent Redis time out one by one. The pool dies with this process.
+        tell("stopped", {"detail": f"cut short after {_STOP_SECONDS:g} seconds"})
+        os._exit(os.EX_OK)
 
     def stop(*_: object) -> None:
         if os.getpid() == own_pid and state.should_stop is None:

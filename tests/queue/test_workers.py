@@ -149,6 +149,19 @@ def test_a_worker_outlives_redis_losing_its_data_and_no_turn_is_lost(desk, site,
     assert PASSWORD not in worker.said()
 
 
+def test_a_worker_says_that_redis_has_fallen_silent_and_can_still_be_stopped(redis, start_worker):
+    patch = "import bylgja.queue.broker as b, bylgja.workers.worker as w"
+    patch += "; b._PATIENCE_SECONDS = w._STOP_SECONDS = 1.5"
+    worker = start_worker(patch=patch)
+    family = family_of(worker.pid)
+    with Redis.from_url(redis) as client:
+        os.kill(client.info()["process_id"], signal.SIGSTOP)
+    wait_until(lambda: "Timeout" in worker.said())
+    worker.terminate()
+    assert worker.wait(30) == 0 and " STOPPED" in worker.said()
+    wait_until(lambda: not any(map(is_alive, family)))
+
+
 def test_a_worker_runs_library_urls_and_says_which_config_it_lacks(
     redis, desk, site, start_worker, tmp_path
 ):
