@@ -1,5 +1,8 @@
 """The process of one run. Its parent sends the job down a socket and hears of the progress."""
 
+import gc
+import os
+
 from bylgja.crawl.stopping import Stopper
 from bylgja.model.processes import connect_to_parent
 
@@ -8,8 +11,22 @@ def main() -> None:
     stopper = Stopper()
     stopper.listen()
     with connect_to_parent() as parent:
+
+        def tell(message: object) -> None:
+            try:
+                parent.send(message)
+            except OSError:  # the parent was killed, and the kernel is about to kill us
+                os._exit(1)
+
+        gc.disable()  # imports make much that lives on, and no garbage
         from bylgja.crawl.run import run_source  # slow, so only once signals are taken care of
 
-        workspace, job = parent.recv()
-        parent.send(run_source(workspace, job, stopper, parent.send))
-    stopper.ignore()
+        gc.freeze()
+        gc.enable()
+        try:
+            workspace, job = parent.recv()
+        except (EOFError, OSError):
+            os._exit(1)
+        tell(run_source(workspace, job, stopper, tell))
+    # All is stored and closed. Taking the interpreter apart would only keep the parent waiting.
+    os._exit(0)

@@ -30,12 +30,6 @@ class Stopper:
             signal.signal(number, self._on_signal)
         signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
 
-    def ignore(self) -> None:
-        """The run is over: nothing may disturb the process on its way out."""
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGALRM):
-            signal.signal(number, signal.SIG_IGN)
-
     def start(self, timeout_seconds: float) -> None:
         self._deadline = time.monotonic() + timeout_seconds
 

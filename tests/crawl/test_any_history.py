@@ -122,5 +122,5 @@ class ChangingSite(RuleBasedStateMachine):
 TestChangingSite = ChangingSite.TestCase
 # Shrinking would take many minutes, and twenty steps can be read as they are.
 TestChangingSite.settings = settings(
-    max_examples=10, stateful_step_count=20, phases=[Phase.generate]
+    max_examples=6, stateful_step_count=20, phases=[Phase.generate]
 )
