@@ -20,6 +20,10 @@ from bylgja.model.files import open_shared
 from bylgja.model.records import Value
 
 _LONGEST_EXAMPLE = 5000
+_ONE_RECORD = (
+    "No list of items was found, so this config gives one record. If the page is a list, set "
+    "listing.item_selector by hand, and try it with `bylgja preview`."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,8 @@ def new(
             f"The config that was worked out for {url} gives no record, so it is not written. "
             "Name a value of the first item with --example FIELD=VALUE."
         )
+    if "listing" not in document and len(preview.records) == 1:
+        preview = replace(preview, notes=(*preview.notes, _ONE_RECORD))
     _create(config)
     return Written(file, config.text, preview)
 

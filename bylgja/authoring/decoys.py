@@ -38,6 +38,7 @@ class Traits:
     is_former: bool  # the field is itself an old price or the like
     is_elsewhere: bool  # it is itself about another item
     had_double: bool  # something else on the old pages held the same value
+    paths: frozenset[str]  # where it stood, counted from the top of the page
 
 
 def traits_of(rule: Field, past: Sequence[Case]) -> Traits:
@@ -50,10 +51,12 @@ def traits_of(rule: Field, past: Sequence[Case]) -> Traits:
     is_former = says_former(said | words(written)) or subject == "s"
     is_elsewhere = bool((said | words(written)) & ELSEWHERE_WORDS)
     survey, had_double = Survey([case.sample.scope for case in past]), False
+    paths: set[str] = set()
     for case in past:
         value = read(rule, case.sample)
         for element in matches(rule, case.sample)[:1] if is_filled(value) else ():
             said |= survey.words_at(element)
+            paths.add(path_of(element))
             is_heading |= element.tag == "h1"
             is_former |= survey.looks_former(element)
             is_elsewhere |= is_about_another(element, case.sample.scope)
@@ -61,7 +64,12 @@ def traits_of(rule: Field, past: Sequence[Case]) -> Traits:
                 not (spot.field.attr or are_nested(spot.element, element) or is_frame(spot.element))
                 for spot in find_spots(unplaced(rule), value, case.sample)
             )
-    return Traits(frozenset(said - _VAGUE_WORDS), is_heading, is_former, is_elsewhere, had_double)
+    telling = frozenset(said - _VAGUE_WORDS)
+    return Traits(telling, is_heading, is_former, is_elsewhere, had_double, frozenset(paths))
+
+
+def path_of(element: Element) -> str:
+    return element.getroottree().getpath(element)
 
 
 class Decoys:

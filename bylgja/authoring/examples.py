@@ -8,9 +8,17 @@ from operator import itemgetter
 
 from bylgja.authoring.decoys import holds_several
 from bylgja.authoring.guesses import CURRENCY, Guess, guesses, is_date
+from bylgja.authoring.lines import line_candidates
 from bylgja.authoring.names import words
 from bylgja.authoring.spots import Sample, Spot, find_spots, read
-from bylgja.authoring.survey import Survey, is_about_another, is_frame, lineage, says_former
+from bylgja.authoring.survey import (
+    Survey,
+    children,
+    is_about_another,
+    is_frame,
+    lineage,
+    says_former,
+)
 from bylgja.authoring.trials import (
     Candidate,
     Trial,
@@ -33,6 +41,7 @@ _EMPTY_EVERYWHERE = 8.0
 _ASTRAY_EVERYWHERE = 24.0
 _CONSTANT = 3.0
 _IN_FRAME = 3.0
+_ACROSS_LINES = 4.0
 _DECOY = 8.0
 _NAMED_ALIKE = -2.0
 _NAMED_SELECTOR = -0.3
@@ -108,6 +117,9 @@ def _offers(
             is_placed = True
             for spot in spots:
                 yield from (_offer(guess, c, survey) for c in candidates_at(spot, sample, survey))
+        for sample in samples:
+            on_line = line_candidates(guess.rule, examples[0], sample)
+            yield from (_offer(guess, each, survey) for each in on_line)
         if not samples[0].scope.is_box:
             linked = linked_candidates(guess.rule, samples[0].scope)
             yield from (_offer(guess, each, survey) for each in linked)
@@ -180,6 +192,8 @@ def _cost(
         if is_outside and not is_whole and (is_constant or total == 1):
             return None
         cost += _IN_FRAME * is_outside
+        is_part = bool(rule.selectors and (rule.type or rule.pattern)) and not is_whole
+        cost += _ACROSS_LINES * (is_part and model.find(".//br") is not None)
         cost += _AS_TYPED * (rule.type is not None and visible_text(model) == example)
         cost += _ASTRAY_EVERYWHERE * _strays(trial, model, samples, survey) / total
     cost += _name_cost(rule, model, survey) + _IN_ATTRIBUTE * bool(rule.attr)
@@ -192,13 +206,27 @@ def _cost(
 def _strays(trial: Trial, model: Element, samples: Sequence[Sample], survey: Survey) -> int:
     """On how many samples it lands on something of another kind."""
     is_trusted = not trial.is_loose and trial.candidate.cost < 2
+    column = _column(model, samples[trial.landings.index(model)])
+
+    def is_alike(element: Element, sample: Sample) -> bool:
+        is_alone_in_cell = column is not None and not trial.is_crowded
+        is_kin = is_alone_in_cell or survey.are_alike(model, element)
+        return is_kin and _column(element, sample) == column
+
     return sum(
         is_about_another(element, sample.scope)
         or (survey.looks_former(element) and not survey.looks_former(model))
-        or not (is_trusted or survey.are_alike(model, element))
+        or not (is_trusted or is_alike(element, sample))
         for element, sample in zip(trial.landings, samples, strict=True)
         if element is not None
     )
+
+
+def _column(element: Element, sample: Sample) -> int | None:
+    """Its cell's place, if the sample is a table's row."""
+    row = sample.scope.element
+    cells = children(row) if row is not None and row.tag == "tr" else []
+    return next((cells.index(each) for each in lineage(element) if each in cells), None)
 
 
 def _list_cost(trial: Trial, samples: Sequence[Sample], survey: Survey) -> float | None:

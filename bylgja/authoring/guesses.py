@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from bylgja.authoring.lines import lines
 from bylgja.authoring.names import words
 from bylgja.authoring.spots import Sample, attributes, texts
 from bylgja.config.source import Field
@@ -129,6 +130,8 @@ def _patterns(example: str, samples: Sequence[Sample]) -> list[tuple[str, float]
         for text in (shown, *(v for name, v in attributes(element) if name not in left_out))
         if example in text and text != example
     }
+    in_lines = (line.text for sample in samples for line in lines(sample.scope))
+    holders |= {text: None for text in in_lines if example in text and text != example}
     for text in sorted(holders, key=len)[:_MOST_PATTERNS]:
         if match := within.search(text):
             for pattern, cost in _around(text[: match.start()], example, text[match.end() :]):

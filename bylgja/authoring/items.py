@@ -19,6 +19,7 @@ Examples = Mapping[str, Sequence[str]]
 FIRST_ITEMS = 5
 _OTHER_ITEMS = 3
 _BOXES_CHECKED = 24
+_MOST_SHAPES = 8
 # In the units of a selector's cost.
 _ON_ANOTHER_ITEM = MARGIN
 _IN_THE_BOX = 1.0  # listings shorten what the item's own page gives whole
@@ -53,7 +54,8 @@ def plan_listing(
     assert listing
     boxes = lists.find_boxes(listing, scope)
     telling = _telling(boxes, examples)
-    in_boxes = {i: Sample(boxes[i]) for i in _spread(len(boxes), telling, _BOXES_CHECKED // 2, 12)}
+    checked = _spread(len(boxes), [*telling, *_of_each_shape(boxes)], _BOXES_CHECKED // 2, 12)
+    in_boxes = {i: Sample(boxes[i]) for i in checked}
     pages = _detail_samples(boxes, _spread(len(boxes), telling, FIRST_ITEMS, _OTHER_ITEMS), fetch)
     links = lists.links_of(boxes)
     is_shared = len(set(links)) < len(links)
@@ -68,7 +70,7 @@ def plan_listing(
         listing = layout.links or listing
     elif not page_fields and listing.item_selector:
         listing = _with_unlinked(listing, scope, box_fields)
-    listing = replace(listing, fields=tuple(box_fields))
+    listing = _without_header(replace(listing, fields=tuple(box_fields)), scope)
     needs_key = box_fields and (is_shared or not listing.link_selector)
     key = _key(listing, scope) if needs_key else ()
     searched = (*in_boxes.values(), *pages.values())
@@ -127,6 +129,15 @@ def _telling(boxes: Sequence[Box], examples: Examples) -> list[int]:
     return found
 
 
+def _of_each_shape(boxes: Sequence[Box]) -> list[int]:
+    """A box with a part more or less than the others is where a selector goes wrong."""
+    first: dict[tuple[object, ...], int] = {}
+    for index, box in enumerate(boxes):
+        parts = box.scope.element.iter("*") if box.scope.element is not None else ()
+        first.setdefault(tuple(each.tag for each in parts), index)
+    return list(first.values())[:_MOST_SHAPES]
+
+
 def _spread(count: int, telling: list[int], first: int, others: int) -> list[int]:
     later = (count - 1 - turn * (count - first) // others for turn in range(others))
     return sorted({*range(min(first, count)), *telling, *(later if count > first else ())})
@@ -146,6 +157,23 @@ def _with_unlinked(listing: Listing, scope: Scope, fields: list[Field]) -> Listi
     samples = map(Sample, lists.find_boxes(bare, scope))
     whole = sum(all(is_filled(read(rule, sample)) for rule in fields) for sample in samples)
     return bare if whole > len(lists.find_boxes(listing, scope)) else listing
+
+
+def _without_header(listing: Listing, scope: Scope) -> Listing:
+    """Without a first row that has words in every column of amounts or dates."""
+    if listing.link_selector or not listing.item_selector:
+        return listing
+    first, *rest = map(Sample, lists.find_boxes(listing, scope))
+    row = first.scope.element
+    typed = [rule for rule in listing.fields if rule.type]
+    if row is None or row.tag != "tr" or not typed:
+        return listing
+    is_header = all(
+        is_filled(read(replace(rule, type=None), first)) and not is_filled(read(rule, first))
+        for rule in typed
+    ) and all(is_filled(read(typed[0], each)) for each in rest[:_BOXES_CHECKED])
+    shorter = replace(listing, item_selector=f"{listing.item_selector}:not(:first-child)")
+    return shorter if is_header and len(lists.find_boxes(shorter, scope)) == len(rest) else listing
 
 
 def _key(listing: Listing, scope: Scope) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Picks the one selector that the stored values prove, or says why there is none."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
@@ -10,13 +11,13 @@ from bylgja.authoring import decoys
 from bylgja.authoring.decoys import Decoys, traits_of
 from bylgja.authoring.findings import Case
 from bylgja.authoring.names import words
-from bylgja.authoring.spots import Spot, find_spots, is_same, unplaced
+from bylgja.authoring.spots import Spot, find_spots, is_same, texts, unplaced
 from bylgja.authoring.survey import Survey, are_nested, is_frame
 from bylgja.authoring.trials import Candidate, Trial, candidates_at, linked_candidates, try_all
 from bylgja.config.source import Field
 from bylgja.extract.jsondata import as_text
 from bylgja.model.records import is_filled
-from bylgja.model.text import count_of
+from bylgja.model.text import count_of, shorten
 
 # The share of the stored values that a selector must reproduce. The rest may really have changed.
 SHARE = 0.6
@@ -192,13 +193,30 @@ class Judge:
         is_unmistakable = len(self._filled) == 1 and (
             len(as_text(self._wanted[hits[0]])) >= _UNMISTAKABLE_LENGTH
         )
-        is_telling = is_varied and self._chance(trial) <= MOST_CHANCE
+        is_telling = is_varied and (self._chance(trial) <= MOST_CHANCE or self._is_in_place(trial))
         is_vouched = is_named and self.share(trial) >= SHARE and self._distance(trial) < 3
         if not (is_telling or is_vouched or is_unmistakable):
             return (
                 f"{start}, but those are too much alike to prove it. Set it by hand if it is right"
             )
         return None
+
+    def _is_in_place(self, trial: Trial) -> bool:
+        """Whether it reads every stored value from the very place where the field stood."""
+        origin = trial.candidate.origin
+        if origin is None or self._traits.had_double or trial.field.attr != self._rule.attr:
+            return False
+        return self.share(trial) == 1 and decoys.path_of(origin) in self._traits.paths
+
+    def _longer_text(self) -> str | None:
+        """One that holds a stored text, if most cases have one."""
+        found = []
+        for index in self._filled:
+            if isinstance(value := self._wanted[index], str):
+                whole = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)")
+                shown = texts(self._cases[index].sample.scope).values()
+                found += sorted(filter(whole.search, shown), key=len)[:1]
+        return found[0] if 2 * len(found) > len(self._filled) else None
 
     def _chance(self, trial: Trial) -> float:
         """How likely an unrelated element, drawing on the same values, is to do as well."""
@@ -211,6 +229,11 @@ class Judge:
 
     def _why_none(self) -> str:
         if not any(map(self._spots, self._filled)):
+            if text := self._longer_text():
+                return (
+                    f"its stored values now stand inside longer texts, such as "
+                    f"{shorten(text, 80)!r}. Set the selector and a `pattern` by hand"
+                )
             return (
                 "its stored values are nowhere on today's pages. If the site has dropped it, "
                 "remove the field or crawl with --accept"

@@ -1,5 +1,6 @@
 """The ways in which a page may be a listing, likeliest first."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import log
@@ -7,15 +8,17 @@ from math import log
 from bylgja.authoring import lists
 from bylgja.authoring.guesses import loosely
 from bylgja.authoring.lists import Members
-from bylgja.authoring.paging import next_links
+from bylgja.authoring.paging import without_navigation
 from bylgja.authoring.spots import texts
-from bylgja.authoring.survey import children, is_frame
+from bylgja.authoring.survey import children, folder_of, is_frame
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.htmltree import Element
 from bylgja.model.urls import host_of
 
 _LISTS_TRIED = 3
+_LINES = ("li", "p", "div")
+_LONGEST_LINE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,22 +49,52 @@ def layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
             layout = Layout(None, Listing(item_selector=css) if css else None)
         if layout.links or layout.boxes:
             yield layout
+    yield from _line_layouts(scope, wanted)
+
+
+def _line_layouts(scope: Scope, wanted: list[str]) -> Iterator[Layout]:
+    """Lines of text, as in `<li>Lamp, $12</li>`, are a list only if one has all the examples."""
+    shown = texts(scope)
+    lines = {
+        e: text for e, text in shown.items() if e.tag in _LINES and 0 < len(text) < _LONGEST_LINE
+    }
+    groups = [
+        group
+        for group in lists.by_role(lines)
+        if len(group) > 2 and any(_says_all(text, wanted) for text in group.values())
+    ]
+    for group in groups[:_LISTS_TRIED]:
+        if css := lists.item_selector(list(group), scope):
+            yield Layout(None, Listing(item_selector=css))
+
+
+def _says_all(text: str, wanted: list[str]) -> bool:
+    return bool(wanted) and all(example in loosely(text) for example in wanted)
 
 
 def _link_lists(scope: Scope) -> list[Members]:
-    site, onward = _site(scope.document.url), next_links(scope)
+    site = _site(scope.document.url)
     links = {e: url for e, url in lists.page_links(scope).items() if _site(url) == site}
-    groups = [group for group in lists.by_role(links) if len(set(group.values())) > 1]
+    roles = (_without_menu(without_navigation(group, scope)) for group in lists.by_role(links))
+    groups = [group for group in roles if len(set(group.values())) > 1]
 
     def is_pager(group: Members) -> bool:
         numbers = sum(len(text := texts(scope)[each]) < 4 and text.isdecimal() for each in group)
-        is_short = len(group) < 15 and not onward.keys().isdisjoint(group.values())
         boxes = lists.boxes_of(group).items()
         is_bare = all(texts(scope)[link] == texts(scope)[box] for link, box in boxes)
-        is_worded = all(len(texts(scope)[each]) < 12 for each in group)
-        return is_bare and (2 * numbers >= len(group) or (is_short and is_worded))
+        return is_bare and 2 * numbers >= len(group)
 
     return [group for group in groups if not is_pager(group)]
+
+
+def _without_menu(links: Members) -> Members:
+    """Without the likes of `/about`, where most of the links lead into one folder."""
+    folders = {link: folder_of(url) for link, url in links.items()}
+    [(usual, count)] = Counter(folders.values()).most_common(1)
+    if count < 3 or 2 * count <= len(links):
+        return links
+    # The top folder has no slashes but those of its scheme.
+    return {e: url for e, url in links.items() if folders[e] == usual or folders[e].count("/") > 2}
 
 
 def _plain_lists(scope: Scope, wanted: list[str]) -> list[Members]:

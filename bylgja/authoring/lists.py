@@ -1,8 +1,10 @@
 """The lists on a listing page, and selectors for their links and boxes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from bylgja.authoring.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.names import classes
@@ -12,6 +14,7 @@ from bylgja.extract.boxes import Box, MarkupBoxes
 from bylgja.extract.document import Scope
 from bylgja.extract.htmltree import Element
 from bylgja.extract.links import Links
+from bylgja.extract.visible import own_text
 from bylgja.model import urls
 
 # Elements that play one part in a list, each with what tells its item from the others.
@@ -19,6 +22,7 @@ Members = dict[Element, str]
 
 _ALWAYS_ALIKE = ("html", "body", "li", "tr", "article")
 _MOST_LINKS_IN_A_LINE = 3
+_MOST_LEFT_OUT = 3
 
 
 def page_links(scope: Scope, prefix: str | None = None) -> Members:
@@ -68,7 +72,9 @@ def link_listing(members: Members, scope: Scope, base: Listing) -> Listing | Non
     """`base` with the best `link_selector` that finds these links and no others."""
     wanted = set(members.values())
     options = [*_options(list(members), scope), *_by_href(members)]
-    listings = (replace(base, link_selector=each.css) for each in sorted(options))
+    plain = [each.css for each in sorted(options)]
+    narrowed = (_without_others(css, wanted, scope) for css in plain)
+    listings = (replace(base, link_selector=css) for css in chain(plain, narrowed))
     return next((x for x in listings if set(links_of(find_boxes(x, scope))) == wanted), None)
 
 
@@ -119,7 +125,7 @@ def _item_selectors(boxes: Sequence[Element], scope: Scope, base: Listing) -> It
         yield base.item_selector
     options = _options(boxes, scope)
     # A cell of a grid has no name worth using, but the card that fills it has.
-    while all(len(children(box)) == 1 and not (box.text or "").strip() for box in boxes):
+    while all(len(children(box)) == 1 and not own_text(box) for box in boxes):
         boxes = [children(box)[0] for box in boxes]
         if boxes[0].tag != "a":
             options += _options(boxes, scope)
@@ -155,6 +161,18 @@ def _by_href(members: Members) -> Iterator[Locator]:
     start = start[: max(start.rfind("/"), start.rfind("=")) + 1]
     if start.strip("./") and start.isprintable():
         yield Locator(4.2, f"a[href^={quoted(start)}]")
+
+
+def _without_others(css: str, wanted: set[str], scope: Scope) -> str:
+    """Leaves out the few other links that it finds; one with a number, whatever its number."""
+    links = page_links(scope)
+    others = [e for e in compiled(css).elements(scope) if e in links and links[e] not in wanted]
+    tests = {}
+    for href in (each.get("href", "") for each in others):
+        start = re.split(r"\d+\D*$", href)[0]
+        tests[f":not([href{'' if start == href else '^'}={quoted(start)}])"] = None
+    is_few = len(tests) <= _MOST_LEFT_OUT and all(test.isprintable() for test in tests)
+    return css + "".join(tests) if is_few else css
 
 
 def _column(cell: Element) -> int:

@@ -147,11 +147,13 @@ def _positions(element: Element, above: list[Element], scope: Scope) -> Iterator
     """Counted steps down from each of the nearest ancestors that have a name, and from the top."""
     paths = [_step(element), f"{_tag(element)}:last-of-type"]
     if element.tag in ("td", "th"):
-        paths[0] = (
-            f"{element.tag}:nth-child({len(list(element.itersiblings('*', preceding=True))) + 1})"
-        )
+        paths[0] = _cell(element)
     if scope.is_box:
         yield Locator(_POSITION_COST - 1, paths[0], is_positional=True)
+        # Better than its cell, in which some rows have a remark beside it.
+        for cell in (each for each in above[-1:] if each.tag == "td"):
+            css = f"{_cell(cell)} {_tag(element)}"
+            yield Locator(_POSITION_COST - 1.1, css, is_positional=True)
     for distance, ancestor in enumerate(above[:_LONGEST_PATH]):
         anchors = [Locator(1, "body")] if ancestor.tag == "body" else _named(ancestor)[:1]
         for anchor in anchors:
@@ -166,6 +168,10 @@ def _positions(element: Element, above: list[Element], scope: Scope) -> Iterator
         for anchor in _named(before)[:1] or [Locator(2, _tag(before))]:
             css = f"{anchor.css} + {_tag(element)}"
             yield Locator(_POSITION_COST - 1 + anchor.cost / 2, css, is_positional=True)
+
+
+def _cell(cell: Element) -> str:
+    return f"{_tag(cell)}:nth-child({len(list(cell.itersiblings('*', preceding=True))) + 1})"
 
 
 def _step(element: Element) -> str:

@@ -10,7 +10,7 @@ from bylgja.authoring.findings import Doubt, Mend
 from bylgja.authoring.lists import Members
 from bylgja.authoring.spots import attributes, texts
 from bylgja.authoring.stored import Stored
-from bylgja.authoring.survey import is_frame, lineage
+from bylgja.authoring.survey import folder_of, is_frame, lineage
 from bylgja.authoring.visitor import Miss, Visitor, scope_of
 from bylgja.config.source import Listing, Source
 from bylgja.extract.document import Scope
@@ -69,7 +69,7 @@ def mend_next(
         return Doubt(
             where,
             f"it finds no next page, though only {len(here)} of {len(stored.records)} stored "
-            "records are on the first, and no link leads to the others. Check the paging by hand",
+            "records are on the first, and no link marked as the next leads on. Set it by hand",
         )
     return None
 
@@ -139,11 +139,24 @@ def _mend_links(listing: Listing, scope: Scope, stored: Stored) -> Mend | Doubt 
         if is_other and weight(rival)[0] >= _SHARE_OF_A_RIVAL * count and _stand_apart(best, rival):
             reason = f"two lists tie, with {count} and {weight(rival)[0]} stored links"
             return None if found else Doubt("listing", f"{reason}. Pick one by hand")
-    new = _for_links(listing, scope, _with_kin(best, content[1:], known))
+    items = _without_strangers(best, scope, known, stored)
+    new = _for_links(listing, scope, _with_kin(items, content[1:], known))
     if new is None:
         return Doubt("listing", _NO_SELECTOR)
     now = set(lists.links_of(lists.find_boxes(new, scope)))
     return _listing_mend(listing, new, len(now & known), len(now))
+
+
+def _without_strangers(links: Members, scope: Scope, known: set[str], stored: Stored) -> Members:
+    """A link that is not stored may be a new item, unless it leads where no item ever was."""
+    folders = {folder_of(record.url) for record in stored.records}
+    is_one_folder = len(folders) == 1 and len(stored.records) > 2
+    likely = paging.without_navigation(links, scope)
+    return {
+        link: url
+        for link, url in links.items()
+        if url in known or (link in likely and (not is_one_folder or folder_of(url) in folders))
+    }
 
 
 def _stand_apart(one: Members, other: Members) -> bool:

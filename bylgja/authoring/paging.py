@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
-from bylgja.authoring.lists import page_links
+from bylgja.authoring.lists import Members, page_links
 from bylgja.authoring.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.names import name_words, words
 from bylgja.extract.document import Scope
@@ -45,6 +46,18 @@ def next_links(scope: Scope) -> dict[str, list[Element]]:
     for element in filter(_nextness, ranked):
         found.setdefault(claims[element], []).append(element)
     return found
+
+
+def without_navigation(links: Members, scope: Scope) -> Members:
+    """A plain page sets its links to home and to its other pages just as it sets its items."""
+    here = urlsplit(scope.document.url).path
+
+    def is_navigation(link: Element) -> bool:
+        target, text = urlsplit(links[link]), visible_text(link)
+        is_home = target.path == "/" and not target.query
+        return is_home or _nextness(link) > 0 or (target.path == here and text.isdecimal())
+
+    return {link: url for link, url in links.items() if not is_navigation(link)} or links
 
 
 def next_selector(links: list[Element], first: Scope, second: Scope) -> str | None:

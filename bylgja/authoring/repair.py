@@ -105,14 +105,34 @@ class Repairer:
         groups: list[tuple[KeyPath, tuple[Field, ...]]] = [(("listing", "fields"), rules.fields)]
         if not _reads_pages(source):
             groups.append((("fields",), source.fields))
-        cases = box_cases(source, step, page, self._stored)
-        cases = with_unstored(cases, past, [rule for _, fields in groups for rule in fields])
+        all_rules = [rule for _, fields in groups for rule in fields]
+        shown = [(listing, self._box_cases(listing, past, all_rules))]
+        # What the first page happens to lack, such as a sale, may mislead a new selector.
+        is_broken = any(health_of(rule, shown[0][1]).is_broken for rule in all_rules)
+        if is_broken and (second := self._listing_after(listing)):
+            shown.append((second, self._box_cases(second, past, all_rules)))
+        cases = [case for _, its_cases in shown for case in its_cases]
         start = len(self._found.mends)
         for path, fields in groups:
             self._mend_group(fields, path, cases, past, blame)
         if source.batch_fields and not _reads_pages(source):
             self._mend_batch(cases, blame)
-        self._prove(start, cases, list(self._listed_values(listing, cases)))
+        self._prove(
+            start, cases, [values for each in shown for values in self._listed_values(*each)]
+        )
+
+    def _box_cases(
+        self, listing: _Listing, past: Sequence[Case], rules: Sequence[Field]
+    ) -> list[Case]:
+        cases = box_cases(self._mended(), listing.step, listing.page, self._stored)
+        return with_unstored(cases, past, rules)
+
+    def _listing_after(self, listing: _Listing) -> _Listing | None:
+        read = Extractor(lenient(self._mended())).read_listing(listing.step, listing.page)
+        if not (isinstance(read, ListingPage) and read.next):
+            return None
+        page = self._visitor.get(read.next.request)
+        return None if isinstance(page, Miss) else _Listing(read.next, page)
 
     def _mend_pages(self, past: Sequence[Case]) -> None:
         source = self._source

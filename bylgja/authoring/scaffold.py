@@ -124,6 +124,8 @@ class Scaffolder:
                 f"Copy each value whole, as the listing or one of its first {FIRST_ITEMS} items "
                 "shows it. If a script adds it to the page, add --browser."
             )
+            if not any(plan.listing for plan in plans):
+                reasons.append("Only this page was searched: it has no list of two or more items.")
         if self._troubles:
             reasons.append(
                 f"Some items' pages were of no use, such as {_worded(self._troubles[0])}"

@@ -156,11 +156,11 @@ def _is_teaser(element: Element, scope: Scope) -> bool:
     hrefs = (link.get("href", "") for link in islice(element.iter("a"), 3))
     targets = (urls.resolve(href, scope.document.base_url) or here for href in hrefs)
     return any(
-        urls.without_fragment(url) != here and _folder(url) == _folder(here) for url in targets
+        urls.without_fragment(url) != here and folder_of(url) == folder_of(here) for url in targets
     ) and (len(visible_text(element)) <= _LONGEST_CARD)
 
 
-def _folder(url: str) -> str:
+def folder_of(url: str) -> str:
     return re.split("[?#]", url)[0].rstrip("/").rpartition("/")[0]
 
 

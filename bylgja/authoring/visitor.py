@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from bylgja.authoring.survey import is_frame
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.errors import ParseError
+from bylgja.extract.htmltree import Element
 from bylgja.extract.reader import HtmlReader
-from bylgja.extract.visible import visible_text
+from bylgja.extract.visible import own_text, visible_text
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.fetching import Failed, PaceBook, Page, Refused, Request
 from bylgja.model.urls import without_fragment
@@ -31,6 +33,7 @@ _ADVICE = {
 }
 _LITTLE_TEXT = 300
 _MANY_PARAGRAPHS = 30
+_UNSEEN = ("script", "style", "noscript", "title")
 _MOUNTS = ("root", "app", "__next", "__nuxt", "svelte")
 _WAITING = re.compile(r"\bloading\b|(?:enable|requires?|needs?) javascript", re.I)
 
@@ -118,5 +121,10 @@ def _is_shell(scope: Scope) -> bool:
         each.get("id") in _MOUNTS and len(visible_text(each)) < 30 for each in root.iter("div")
     )
     is_waiting = len(text) < 5 * _LITTLE_TEXT and bool(_WAITING.search(text))
-    has_heading = any(map(visible_text, root.iter("h1")))
-    return has_empty_mount or is_waiting or (len(text) < _LITTLE_TEXT and not has_heading)
+    return has_empty_mount or is_waiting or (len(text) < _LITTLE_TEXT and not _has_content(root))
+
+
+def _has_content(root: Element) -> bool:
+    """A page that is small and has a script may still be whole."""
+    parts = (e for e in root.iter("*") if e.tag not in _UNSEEN and own_text(e) and not is_frame(e))
+    return any(map(visible_text, root.iter("h1"))) or len(list(parts)) > 2
