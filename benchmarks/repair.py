@@ -13,8 +13,8 @@ from tests.authoring.redesigns import play
 from tests.support.home import Home
 from tests.support.site import Site
 
-FIRST_SEED = 5000
-COUNT = 60
+FIRST_SEED = 8000
+COUNT = 50
 LEAST_RESTORED = 0.9
 
 

@@ -167,7 +167,7 @@ def _without_others(css: str, wanted: set[str], scope: Scope) -> str:
     """Leaves out the few other links that it finds; one with a number, whatever its number."""
     links = page_links(scope)
     others = [e for e in compiled(css).elements(scope) if e in links and links[e] not in wanted]
-    tests = {}
+    tests: dict[str, None] = {}
     for href in (each.get("href", "") for each in others):
         start = re.split(r"\d+\D*$", href)[0]
         tests[f":not([href{'' if start == href else '^'}={quoted(start)}])"] = None
