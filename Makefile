@@ -16,7 +16,7 @@ demo: install
 
 test: .venv/installed-dev
 	$(COMPILE)
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal
+	$(BIN)/python -m pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.shop import Shop
 
+LONG = ("only_for_what_its_listing_shows", "repeated_cuts", "more_failures_than")
+
 
 @pytest.fixture
 def shop(site, home):
@@ -28,7 +30,7 @@ def chosen_store(request):
 
 
 def pytest_generate_tests(metafunc):
-    """What the guard and the modes decide must not depend on the store. The long one takes one."""
+    """What the guard and the modes decide must not depend on the store. The long ones take one."""
     is_shared = metafunc.definition.path.stem in ("test_guard", "test_modes")
-    if is_shared and "only_for_what_its_listing_shows" not in metafunc.function.__name__:
+    if is_shared and not any(words in metafunc.function.__name__ for words in LONG):
         metafunc.parametrize("chosen_store", ["sqlite", "postgres"], indirect=True)

@@ -99,7 +99,7 @@ def test_links_that_cannot_be_followed_are_reported_and_the_rest_stored(shop):
     run = shop.crawl()
 
     assert (run.status, list(shop.values())) == ("success", [1, 2])
-    for evidence in ("http://[oops", "allowed_domains", "404", "robots.txt"):
+    for evidence in ("http://[oops", "allowed_domains", "answered 404", "robots.txt"):
         assert sum(evidence in warning for warning in run.warnings) == 1
 
 
