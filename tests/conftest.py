@@ -68,3 +68,8 @@ def each_store(request):
     if request.param == "postgres":
         request.getfixturevalue("on_postgres")
     return request.param
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that starts late keeps the other workers idle at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)

@@ -4,6 +4,8 @@ import signal
 import time
 from contextlib import suppress
 
+import pytest
+
 from bylgja.actions.crashes import settle_crashes
 from bylgja.store.store import open_store
 from tests.support.home import wait_until
@@ -11,6 +13,7 @@ from tests.support.processes import children_of, is_alive
 from tests.support.shop import Shop
 
 
+@pytest.mark.long
 def test_kill_9_at_fifty_random_moments_loses_and_leaves_nothing(site, home):
     chance = random.Random(9)
     shop = Shop(site, home, count=120, per_page=10)

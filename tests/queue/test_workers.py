@@ -45,6 +45,7 @@ def wait_for_an_empty_queue(desk, seconds=60):
     wait_until(lambda: pause.wait(0.3) or not desk.entries(), seconds)
 
 
+@pytest.mark.long
 def test_three_workers_finish_sixty_sources_each_once_at_the_host_s_pace(
     on_postgres, redis, desk, site, start_worker, tmp_path
 ):
