@@ -23,8 +23,7 @@ class Stored:
 
     def url_of(self, link: str) -> str:
         """A link as it is stored."""
-        ignored = self._source.listing.ignore_params if self._source.listing else ()
-        return self._source.secrets.mask_url(canonical(link, ignored))
+        return self._source.secrets.mask_url(canonical(link, self._source.ignore_params))
 
     def has(self, link: str) -> bool:
         return self.url_of(link) in self._by_url

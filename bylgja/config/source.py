@@ -179,6 +179,11 @@ class Source:
     secrets: Secrets = field(default_factory=Secrets)
 
     @property
+    def ignore_params(self) -> tuple[str, ...]:
+        """Query parameters that are no part of a link's identity, besides the tracking ones."""
+        return self.listing.ignore_params if self.listing else ()
+
+    @property
     def listing_fields(self) -> tuple[Field, ...]:
         """Fields that are read before any detail page: on `follow` links and in boxes."""
         followed = (

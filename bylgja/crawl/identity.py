@@ -22,7 +22,7 @@ class Identities:
         self._fingerprint = fingerprint
         self._source = source
         self._store = store
-        self._ignored = source.listing.ignore_params if source.listing else ()
+        self._ignored = source.ignore_params
         self._rules = {has_link: rule_for(source, has_link) for has_link in (False, True)}
         self._old_specs: set[str] = set()
         self._listed_key_names = [name for name in source.key if name not in source.page_names]

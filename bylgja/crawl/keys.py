@@ -57,9 +57,7 @@ def rule_for(source: Source, has_link: bool) -> KeyRule:
     if source.key:
         return KeyRule("fields", source.key)
     if has_link:
-        return KeyRule(
-            "link", tuple(sorted(source.listing.ignore_params if source.listing else ()))
-        )
+        return KeyRule("link", tuple(sorted(source.ignore_params)))
     return KeyRule("values", tuple(sorted(set(source.field_names) - source.volatile_names)))
 
 

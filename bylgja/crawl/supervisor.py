@@ -1,16 +1,14 @@
 """Runs several sources at once, each in a process of its own."""
 
-import signal
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import wait
 
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.child import Child
 from bylgja.crawl.job import Job
 from bylgja.model.runs import Progress, Run
+from bylgja.model.signals import deferred_stop_signals
 from bylgja.store.store import Store
 
 _POLL_SECONDS = 0.1
@@ -26,7 +24,7 @@ def supervise(
     waiting, parallel = deque(jobs), workspace.parallel
     children: list[Child] = []
     runs: list[Run] = []
-    with _deferred_signals() as signals:
+    with deferred_stop_signals() as signals:
         try:
             while children or (waiting and not signals):
                 while waiting and not signals and len(children) < parallel:
@@ -46,23 +44,3 @@ def supervise(
             for child in children:
                 child.kill()
     return runs
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Collect the signals that ask us to stop, and then pass them to the caller's own handlers."""
-    caught: list[int] = []
-    numbers = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
-    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under nohup
-        numbers.remove(signal.SIGHUP)
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
-    try:
-        yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    for number, handler in before.items():
-        if number in caught and callable(handler) and handler is not signal.default_int_handler:
-            handler(number, None)

@@ -125,10 +125,7 @@ class Walk:
 
 def _items_of(page: ListingPage, source: Source) -> int:
     """The same for two pages that show the same items, in any order."""
-    volatile, ignored = (
-        source.volatile_names,
-        source.listing.ignore_params if source.listing else (),
-    )
+    volatile, ignored = source.volatile_names, source.ignore_params
     entries = (
         repr([pair for pair in entry.values.items() if pair[0] not in volatile])
         if entry.link is None or entry.link == entry.page_url

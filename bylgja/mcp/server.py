@@ -14,6 +14,7 @@ from bylgja import __version__
 from bylgja.mcp.reading import Reading
 from bylgja.mcp.tasks import Tasks
 from bylgja.model.errors import BylgjaError, did_you_mean
+from bylgja.model.signals import on_stop_signals
 
 _INSTRUCTIONS = (
     "bylgja keeps a database of records crawled from websites, with their history. Call "
@@ -70,5 +71,5 @@ class Server(MCPServer[None]):
 def serve(home: Path, allow_crawl: bool) -> None:
     """Until stdin closes or a signal comes."""
     tasks = Tasks()
-    tasks.end_on_signals()
-    Server(home, tasks if allow_crawl else None).run("stdio")
+    with on_stop_signals(tasks.end_and_die_of):
+        Server(home, tasks if allow_crawl else None).run("stdio")

@@ -54,16 +54,11 @@ class Tasks:
                 await anyio.to_thread.run_sync(_end, [peer.process])
             self._running.remove(peer.process)
 
-    def end_on_signals(self) -> None:
+    def end_and_die_of(self, number: int) -> None:
         """Let the tasks end cleanly, and then die of the signal: stdin's reader cannot be woken."""
-
-        def end(number: int, _frame: object) -> None:
-            signal.signal(number, signal.SIG_DFL)
-            _end(self._running)
-            signal.raise_signal(number)
-
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, end)
+        signal.signal(number, signal.SIG_DFL)
+        _end(self._running)
+        signal.raise_signal(number)
 
 
 def _end(processes: list[subprocess.Popen[bytes]]) -> None:

@@ -1,9 +1,10 @@
 """Lets a process that waits for its next run end cleanly."""
 
-import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from bylgja.model.signals import on_stop_signals
 
 _NAP_SECONDS = 0.2
 
@@ -24,15 +25,8 @@ def stop_on_signals() -> Iterator[Stop]:
     """For the main thread. Within the block, SIGTERM, Ctrl-C and a hang-up request the stop."""
     stop = Stop()
 
-    def request(*_: object) -> None:
+    def request(_number: int) -> None:
         stop.is_requested = True
 
-    numbers = [signal.SIGTERM, signal.SIGINT]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, request) for number in numbers}
-    try:
+    with on_stop_signals(request):
         yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -17,6 +17,7 @@ from bylgja.actions.queue_work import count_ready, run_next
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError
 from bylgja.model.queue import Entry
+from bylgja.model.signals import on_stop_signals
 from bylgja.queue.broker import TASK, Broker
 from bylgja.schedule.stopping import stop_on_signals
 from bylgja.store.store import database_name, open_store
@@ -78,8 +79,8 @@ class _Worker:
             without_mingle=True,
             without_gossip=True,
         )
-        _stop_on_signals(controller, self._tell)
-        controller.start()
+        with on_stop_signals(_stopper(controller, self._tell)):
+            controller.start()
         return int(controller.exitcode or 0)
 
     def _run_next(self) -> str:
@@ -152,7 +153,7 @@ def _repeating(first: Callable[[], None], then: Callable[[], None]) -> type:
     return Repeating
 
 
-def _stop_on_signals(controller: Any, tell: Tell) -> None:
+def _stopper(controller: Any, tell: Tell) -> Callable[[int], None]:
     """Celery would wait for the runs, an hour if need be. They are ended, and queued again."""
     own_pid = os.getpid()
 
@@ -168,14 +169,12 @@ def _stop_on_signals(controller: Any, tell: Tell) -> None:
         tell("stopped", {"detail": f"cut short after {_STOP_SECONDS:g} seconds"})
         os._exit(os.EX_OK)
 
-    def stop(*_: object) -> None:
+    def stop(_number: int) -> None:
         if os.getpid() == own_pid and state.should_stop is None:
             state.should_stop = os.EX_OK
             threading.Thread(target=interrupt_runs, daemon=True).start()
 
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
-            signal.signal(number, stop)
+    return stop
 
 
 def _send_logs_to(say: Callable[[str], None]) -> None:
