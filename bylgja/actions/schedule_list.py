@@ -92,12 +92,6 @@ def standings(
     return found
 
 
-def next_run_by_source(found: Iterable[Standing]) -> dict[str, datetime]:
-    """The earliest coming run of each source that an enabled schedule crawls."""
-    pairs = ((at, source) for each in found for at in each.next_runs for source in each.sources)
-    return {source: at for at, source in sorted(pairs, reverse=True)}
-
-
 def _last_run(store: Store, schedule: Schedule) -> Run | None:
     runs = store.runs.recent(schedule=schedule.name, limit=_RUNS_SEARCHED)
     return next((run for run in runs if run.status != "skipped"), None)

@@ -1,12 +1,8 @@
 """Reads a config into a Source, and finds all that is wrong with it in one go."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from bylgja.config import catalog
 from bylgja.config.build import build_source
@@ -16,6 +12,7 @@ from bylgja.config.keypath import is_within, spell
 from bylgja.config.listing_rules import listing_problems
 from bylgja.config.request_rules import request_problems
 from bylgja.config.salvage import salvage
+from bylgja.config.schema import shipped_schema
 from bylgja.config.source import Source
 from bylgja.config.variables import fill_variables
 from bylgja.config.watch_rules import watch_problems
@@ -44,24 +41,6 @@ class Draft:
         return self.source
 
 
-@cache
-def source_schema() -> Mapping[str, Any]:
-    schema: dict[str, Any] = json.loads(
-        files("bylgja.config").joinpath("source.schema.json").read_bytes()
-    )
-    return schema
-
-
-def load_source(workspace: Workspace, name: str) -> Source:
-    """Raises NotFoundError or ConfigError."""
-    return load_file(workspace, find_config(workspace, name))
-
-
-def load_file(workspace: Workspace, path: Path) -> Source:
-    """Raises ConfigError."""
-    return read_draft(workspace, path).finished()
-
-
 def find_config(workspace: Workspace, name: str) -> Path:
     """Raises NotFoundError, which offers the nearest name."""
     if name not in catalog.source_names(workspace):
@@ -78,7 +57,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
         return Draft(Source(path.stem, path), (*misnamed, *error.problems))
     secrets = find_secrets(filled)
     document = filled.document
-    faults, gaps = salvage(document, source_schema())
+    faults, gaps = salvage(document, shipped_schema("source"))
     source = build_source(document, path, workspace.home, secrets)
     unset = (Problem(path, spell(at), message) for at, message in filled.faults)
     by_rule = (

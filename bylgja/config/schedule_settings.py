@@ -1,17 +1,15 @@
 """Checks one schedule's keys against the schema and each other, and makes it a Schedule."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from bylgja.config.keypath import KeyPath
 from bylgja.config.schedule_cron import parse_cron
 from bylgja.config.schedule_times import day_fields, interval_seconds, time_fields, zone
-from bylgja.config.schema import schema_faults
+from bylgja.config.schema import schema_faults, shipped_schema
 from bylgja.model.clock import parse_duration
 from bylgja.model.schedules import Cron, Schedule
 
@@ -32,20 +30,12 @@ class Checked:
     faults: dict[KeyPath, str]
 
 
-@cache
-def schedule_schema() -> dict[str, Any]:
-    schema: dict[str, Any] = json.loads(
-        Path(__file__).with_name("schedule.schema.json").read_text(encoding="utf-8")
-    )
-    return schema
-
-
 def check_keys(written: object, kind: str) -> Checked:
     """Each key alone. `kind` is `schedule`, `block` or `defaults`, as the schema defines them."""
     if not isinstance(written, dict):
         return Checked({}, {(): 'must hold keys and values, as in {cron: "0 3 * * *"}.'})
     settings = {key: _typed(key, value) for key, value in written.items() if value is not None}
-    definitions = schedule_schema()["$defs"]
+    definitions = shipped_schema("schedule")["$defs"]
     schema = {**definitions[kind], "$defs": definitions}
     faults = {fault.path: fault.message for fault in schema_faults(settings, schema)}
     for key, value in settings.items():
@@ -79,7 +69,7 @@ def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
 
 def _typed(key: str, value: object) -> object:
     """Text as the type that the key takes, where it can be read as one."""
-    rule = schedule_schema()["$defs"]["schedule"]["properties"].get(key, {})
+    rule = shipped_schema("schedule")["$defs"]["schedule"]["properties"].get(key, {})
     if not isinstance(value, str):
         return list(value) if isinstance(value, tuple) else value
     word = value.strip().lower()

@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bylgja.config.keypath import KeyPath, spell
-from bylgja.model.errors import Problem, did_you_mean
+from bylgja.config.keypath import KeyPath
+from bylgja.model.errors import did_you_mean
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -54,17 +55,16 @@ class Fault:
     is_missing: bool = False
 
 
-def schema_problems(
-    document: object, schema: Mapping[str, Any], file: Path, prefix: str = ""
-) -> list[Problem]:
-    """Every way in which `document` breaks `schema`. `prefix` is its own key path in `file`."""
-    return [
-        Problem(file, spell(fault.path, prefix), fault.message)
-        for fault in schema_faults(document, schema)
-    ]
+@cache
+def shipped_schema(name: str) -> dict[str, Any]:
+    """`source` or `schedule`."""
+    file = Path(__file__).with_name(f"{name}.schema.json")
+    schema: dict[str, Any] = json.loads(file.read_bytes())
+    return schema
 
 
 def schema_faults(document: Any, schema: Mapping[str, Any]) -> list[Fault]:
+    """Every way in which `document` breaks `schema`."""
     from jsonschema import Draft202012Validator
 
     errors = Draft202012Validator(dict(schema)).iter_errors(document)

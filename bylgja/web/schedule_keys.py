@@ -5,8 +5,8 @@ from typing import Any
 
 from bylgja.actions.schedule_list import Standing
 from bylgja.config.schedule_cron import parse_cron
-from bylgja.config.schedule_settings import schedule_schema
 from bylgja.config.schedule_times import day_fields, time_fields
+from bylgja.config.schema import shipped_schema
 from bylgja.model.errors import Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
 
@@ -24,7 +24,7 @@ def api_name(key: str) -> str:
 
 
 KEYS_BY_API_NAME = {
-    api_name(key): key for key in schedule_schema()["$defs"]["schedule"]["properties"]
+    api_name(key): key for key in shipped_schema("schedule")["$defs"]["schedule"]["properties"]
 }
 
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from bylgja.actions.sources import checked_draft
-from bylgja.config.loader import load_source, source_schema
+from bylgja.actions.sources import checked_draft, checked_source
+from bylgja.config.schema import shipped_schema
 from bylgja.config.source import Field, Pagination, RequestOptions
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, NotFoundError
@@ -53,7 +53,7 @@ FULL = {
 
 
 def test_the_shipped_schema_is_a_valid_schema():
-    Draft202012Validator.check_schema(source_schema())
+    Draft202012Validator.check_schema(shipped_schema("source"))
 
 
 def test_a_full_config_becomes_typed_values(tmp_path):
@@ -75,14 +75,16 @@ def test_the_defaults_in_the_schema_are_those_of_the_code(tmp_path):
             key: each["default"] for key, each in rule["properties"].items() if "default" in each
         }
 
-    keys = source_schema()["properties"]
+    keys = shipped_schema("source")["properties"]
     paging = defaults(keys["sources"]["items"]["properties"]["pagination"])
     spelled_out = source_of(
         tmp_path,
-        **defaults(source_schema()),
+        **defaults(shipped_schema("source")),
         sources=[{**SHOP["sources"][0], "pagination": paging}],
         listing={**SHOP["listing"], **defaults(keys["listing"])},
-        fields={"title": {"selector": "h1", **defaults(source_schema()["$defs"]["field"])}},
+        fields={
+            "title": {"selector": "h1", **defaults(shipped_schema("source")["$defs"]["field"])}
+        },
         request=defaults(keys["request"]),
         health=defaults(keys["health"]),
     )
@@ -229,13 +231,13 @@ def test_a_relative_ca_bundle_starts_at_the_workspace(tmp_path):
 def test_a_name_that_is_unsafe_in_a_cron_line_is_refused(home, name):
     home.config(name, SHOP)
     with pytest.raises(ConfigError, match="Rename the file"):
-        load_source(home.workspace, name)
+        checked_source(home.workspace, name)
 
 
 def test_an_unknown_source_is_offered_the_nearest(home):
     home.config("shop", SHOP)
     with pytest.raises(NotFoundError, match="Did you mean 'shop'"):
-        load_source(home.workspace, "shop.json")
+        checked_source(home.workspace, "shop.json")
 
 
 def places(value, path=()):
@@ -265,6 +267,6 @@ def test_any_damage_to_a_config_gives_problems_and_never_an_exception(tmp_path_f
     file = tmp_path_factory.getbasetemp() / "damaged.json"
     file.write_text(json.dumps(document))
     problems = checked_draft(Workspace(Path("/nowhere"), {}), file).problems
-    faults = Draft202012Validator(source_schema()).iter_errors(document)
+    faults = Draft202012Validator(shipped_schema("source")).iter_errors(document)
     if any(fault.instance is not None for fault in faults):
         assert any(not problem.is_warning for problem in problems)

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from bylgja.actions.practice import practice_site
-from bylgja.config.loader import load_source
+from bylgja.actions.sources import checked_source
 from bylgja.model.errors import BylgjaError
 from bylgja.practice import inventory
 from bylgja.practice.look import LAST_DAY, Look
@@ -105,7 +105,7 @@ def test_a_running_demo_decides_the_look_and_a_second_one_is_refused(port):
 
 def test_another_program_on_the_port_is_named_as_the_cause(home):
     port = furnish(home)
-    shop = load_source(home.workspace, "shop")
+    shop = checked_source(home.workspace, "shop")
     with (
         socket.create_server(("127.0.0.1", port)),
         pytest.raises(BylgjaError, match=f"port {port}: another program.*BYLGJA_PRACTICE_PORT"),
@@ -117,7 +117,7 @@ def test_another_program_on_the_port_is_named_as_the_cause(home):
 def test_other_sources_do_not_bring_the_site_up(home):
     port = furnish(home)
     home.config("other", SHOP)
-    with practice_site(home.workspace, [load_source(home.workspace, "other")]):
+    with practice_site(home.workspace, [checked_source(home.workspace, "other")]):
         assert not is_listening(port)
 
 
@@ -125,7 +125,7 @@ def test_a_crawl_outlives_a_killed_demo(home):
     port = furnish(home)
     demo = home.start("demo", "--day", 4)
     assert f":{port}/ on day 4" in demo.stdout.readline()
-    with practice_site(home.workspace, [load_source(home.workspace, "shop")]):
+    with practice_site(home.workspace, [checked_source(home.workspace, "shop")]):
         demo.kill()
         demo.wait()
         assert day_shown(port) == 4

@@ -7,9 +7,9 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 from bylgja.actions.schedule_checks import schedule_problems
-from bylgja.config.schedule_settings import schedule_schema
 from bylgja.config.schedule_yaml import read_yaml
 from bylgja.config.schedules import load_timetable
+from bylgja.config.schema import shipped_schema
 from tests.support.home import ROOT
 
 AROUND = """\
@@ -175,6 +175,6 @@ def test_any_slip_of_the_hand_gives_data_or_a_flaw_on_a_real_line(at, cut, typed
 
 
 def test_the_shipped_file_fits_the_schema_that_editors_use():
-    Draft202012Validator.check_schema(schedule_schema())
+    Draft202012Validator.check_schema(shipped_schema("schedule"))
     shipped = json.loads(json.dumps(YAML(typ="safe").load(ROOT / "schedule.yaml")))
-    Draft202012Validator(schedule_schema()).validate(shipped)
+    Draft202012Validator(shipped_schema("schedule")).validate(shipped)

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from bylgja.actions.schedule_edits import set_enabled
-from bylgja.actions.schedule_list import next_run_by_source, standings
+from bylgja.actions.schedule_list import standings
 from bylgja.actions.schedule_state import Current
 from bylgja.actions.watchdog_chores import start_due
 from bylgja.config.schedules import load_timetable
@@ -270,7 +270,7 @@ def test_a_standing_has_the_overdue_occurrence_and_the_next_run_of_each_source(b
     assert standings(box.at("09:19").workspace, schedules)[0].overdue_since is None
     [late] = standings(box.at("09:21").workspace, schedules)
     assert (late.overdue_since, late.interval_seconds) == (box.at("09:00").now, 86400)
-    assert next_run_by_source([late]) == dict.fromkeys("ab", clock.parse_time("2027-01-05T09:00"))
+    assert (late.sources, late.next_runs) == (("a", "b"), (clock.parse_time("2027-01-05T09:00"),))
 
 
 def test_a_wake_with_nothing_due_imports_no_slow_library(home):

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from bylgja.config.schedule_settings import schedule_schema
+from bylgja.config.schema import shipped_schema
 from bylgja.model.health import State
 from bylgja.model.library import Result
 from bylgja.model.records import ChangeKind
@@ -59,7 +59,7 @@ def _or_null(schema: Schema) -> Schema:
 
 def _schedule_settings() -> dict[str, Schema]:
     """The rules of schedule.yaml, where null takes a key away."""
-    rules = schedule_schema()["$defs"]["schedule"]["properties"]
+    rules = shipped_schema("schedule")["$defs"]["schedule"]["properties"]
     settings = {name: rules[key] for name, key in KEYS_BY_API_NAME.items()}
     settings["frequency"] = {**rules["frequency"], "enum": [*rules["frequency"]["enum"], CUSTOM]}
     settings["tagFilters"] = {**_TAGS, "description": rules["tags"]["description"]}
