@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence, Set
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -62,6 +61,8 @@ def start_delivery(workspace: Workspace) -> None:
 
 def deliver(workspace: Workspace, senders: Sequence[Sender]) -> None:
     """Give each destination what it lacks, oldest first. One process at a time does this."""
+    from concurrent.futures import ThreadPoolExecutor  # only the sender's process needs it
+
     wanted = {sender.destination.key for sender in senders}
     deadline = time.monotonic() + _LOCK_SECONDS
     with open_store(workspace) as store:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from bylgja.actions.alerting import after_runs, alert_unstored
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.practice import is_practice, practice_site
 from bylgja.actions.sources import checked_source
@@ -32,8 +31,12 @@ def crawl(
     try:
         runs = _run_all(workspace, orders, on_progress or (lambda _: None))
     except StorageError as error:
+        from bylgja.actions.alerting import alert_unstored
+
         alert_unstored(workspace, error)
         raise
+    from bylgja.actions.alerting import after_runs  # only now, so that no run waits for it
+
     after_runs(workspace, runs)
     return runs
 

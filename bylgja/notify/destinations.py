@@ -1,6 +1,5 @@
 """The places that alerts go to. Their URLs are secrets, and Apprise is slow to import."""
 
-import logging
 import re
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -96,6 +95,8 @@ def destinations(workspace: Workspace) -> list[Destination]:
 
 
 def _apprise_for(url: str) -> "Apprise | None":
+    import logging
+
     from apprise import Apprise
 
     # Its log lines quote the URL.

@@ -10,8 +10,6 @@ from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
-from croniter import croniter
-
 from bylgja.model.schedules import Cron
 
 _MINUTE = timedelta(minutes=1)
@@ -73,6 +71,8 @@ def _wall_times(cron: Cron, after: datetime) -> Iterator[datetime]:
 
 
 def _matches(expression: str, after: datetime) -> Iterator[datetime]:
+    from croniter import croniter  # a workspace with no cron times never needs it
+
     # With a limit given, croniter ends quietly on a day that never comes, such as 30 February.
     times = croniter(expression, after, day_or=False, max_years_between_matches=50)
     matches: Iterator[datetime] = times.all_next(datetime)
