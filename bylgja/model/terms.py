@@ -13,6 +13,7 @@ from bylgja.model.records import Value
 from bylgja.model.words import fold
 
 NUMBER, TIME, TEXT, END = b"\x01", b"\x02", b"\x03", b"\x04"
+BLANK = b""  # the term of null, blank text and an empty list, which count as no value
 TERM_BYTES = 120  # of a longer text, only this much is indexed and sorted by
 
 _LONGEST_AMOUNT = 40
@@ -21,7 +22,7 @@ _AMOUNT = re.compile(
     rf"([-−+]?)(?:{_CURRENCY}\s?)?([-−]?)([.,]?[0-9][0-9.,'’\s]*?)(?:[.,]-)?\s?(?:{_CURRENCY}|%)?"
 )
 _EARLY_DIGIT = re.compile("[^0-9]{0,8}[0-9]")  # spares most words the slower patterns
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?|[$£€]([0-9]+(?:\.[0-9]{2})?)")
 # Groups of three (or of two, as in India) parted by one sign, then decimals after another.
 _GROUPED = re.compile(
     r"([1-9][0-9]{0,2}([.,'’\s])(?:[0-9]{2,3}\2)*[0-9]{3})(?:(?!\2)[.,]([0-9]+))?"
@@ -58,8 +59,9 @@ def texts_of(value: Value) -> list[str]:
 
 def number_in(text: str) -> int | float | None:
     """The number that `text` is, with any currency or `%`: `1,999.00`, `-5,00 €`. Else None."""
-    if _PLAIN_NUMBER.fullmatch(text):
-        return float(text) if "." in text else int(text)
+    if plain := _PLAIN_NUMBER.fullmatch(text):
+        digits = plain[1] or text
+        return float(digits) if "." in digits else int(digits)
     amount = _AMOUNT.fullmatch(text)
     if not amount:
         return None
@@ -85,10 +87,10 @@ def _time_in(text: str) -> str | None:
 
 
 def term_of(element: Value) -> bytes:
-    """The term of a single value; empty for blank text, which counts as no value."""
+    """The term of a single value."""
     if isinstance(element, str) and len(element := element.strip()) > _LONGEST_AMOUNT:
         return _text_term(element)
-    return _short_term(element) if isinstance(element, (str, int, float)) else b""
+    return _short_term(element) if isinstance(element, (str, int, float)) else BLANK
 
 
 def indexed_terms(value: Value) -> set[bytes]:
@@ -106,7 +108,7 @@ def _short_term(element: str | float) -> bytes:
             return TIME + moment.encode()
         if (number := number_in(text)) is not None:
             return _number_term(number)
-    return _text_term(text) if text else b""
+    return _text_term(text) if text else BLANK
 
 
 def _text_term(text: str) -> bytes:

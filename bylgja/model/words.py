@@ -56,7 +56,11 @@ def fold(text: str) -> str:
     # Taken apart by compatibility, these signs would become letters of the word before them.
     spaced = text.replace("™", " ").replace("℠", " ")
     split = unicodedata.normalize("NFKD", spaced).casefold()
-    plain = _foldable().sub(lambda match: _PLAIN.get(match[0], ""), split)
+    plain = _dropped().sub("", split)
+    for letter, base in _PLAIN.items():
+        if plain.isascii():
+            return plain
+        plain = plain.replace(letter, base)
     return unicodedata.normalize("NFC", plain)
 
 
@@ -92,8 +96,8 @@ def _pairs(run: str) -> list[str]:
 
 # These two take milliseconds to compile, which ASCII text need not pay.
 @cache
-def _foldable() -> re.Pattern[str]:
-    return re.compile(f"[{_DROPPED}{''.join(_PLAIN)}]")
+def _dropped() -> re.Pattern[str]:
+    return re.compile(f"[{_DROPPED}]")
 
 
 @cache

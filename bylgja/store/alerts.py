@@ -7,7 +7,7 @@ from datetime import datetime
 from bylgja.model.alerts import Alert, Incident, Message
 from bylgja.model.clock import iso
 from bylgja.store.database import Database, Row
-from bylgja.store.encoding import storable, time_from, time_text, to_json
+from bylgja.store.encoding import time_from, time_text, to_json
 
 _SELECT = (
     "SELECT id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at "
@@ -20,7 +20,7 @@ class Alerts:
         self._db = db
 
     def add(self, message: Message, at: datetime) -> None:
-        self._write(
+        self._db.write(
             "INSERT INTO alerts (at, kind, sources, title, body, reached, attempts) "
             "VALUES (?, ?, ?, ?, ?, '[]', 0)",
             iso(at),
@@ -51,7 +51,7 @@ class Alerts:
                 )
 
     def note_failed(self, alert_id: int, error: str) -> None:
-        self._write(
+        self._db.write(
             "UPDATE alerts SET attempts = attempts + 1, last_error = ? WHERE id = ?",
             error,
             alert_id,
@@ -59,7 +59,7 @@ class Alerts:
 
     def prune(self, before: datetime) -> None:
         """Delete the alerts that were delivered earlier."""
-        self._write("DELETE FROM alerts WHERE delivered_at < ?", iso(before))
+        self._db.write("DELETE FROM alerts WHERE delivered_at < ?", iso(before))
 
     def incidents(self) -> dict[str, Incident]:
         rows = self._db.execute("SELECT subject, since, told_at FROM incidents")
@@ -69,7 +69,7 @@ class Alerts:
         }
 
     def set_incident(self, incident: Incident) -> None:
-        self._write(
+        self._db.write(
             "INSERT INTO incidents (subject, since, told_at) VALUES (?, ?, ?) ON CONFLICT "
             "(subject) DO UPDATE SET since = excluded.since, told_at = excluded.told_at",
             incident.subject,
@@ -78,7 +78,7 @@ class Alerts:
         )
 
     def close_incident(self, subject: str) -> None:
-        self._write("DELETE FROM incidents WHERE subject = ?", subject)
+        self._db.write("DELETE FROM incidents WHERE subject = ?", subject)
 
     def cursors(self) -> dict[str, int]:
         """For each watched source, the id of the last change that its rules have seen."""
@@ -86,7 +86,7 @@ class Alerts:
         return {source: int(change_id) for source, change_id in rows}
 
     def set_cursor(self, source: str, change_id: int) -> None:
-        self._write(
+        self._db.write(
             "INSERT INTO watch_cursors (source, change_id) VALUES (?, ?) "
             "ON CONFLICT (source) DO UPDATE SET change_id = excluded.change_id",
             source,
@@ -94,11 +94,7 @@ class Alerts:
         )
 
     def drop_cursor(self, source: str) -> None:
-        self._write("DELETE FROM watch_cursors WHERE source = ?", source)
-
-    def _write(self, sql: str, *values: str | int | None) -> None:
-        with self._db.transaction():
-            self._db.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])
+        self._db.write("DELETE FROM watch_cursors WHERE source = ?", source)
 
 
 def _alert_from(row: Row) -> Alert:

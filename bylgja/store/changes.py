@@ -18,9 +18,9 @@ class Changes:
 
     def add(self, events: Iterable[tuple[RecordRow, Change]]) -> None:
         """For `Records.write`, which calls it in the records' own transaction."""
-        self._db.executemany(
-            "INSERT INTO changes (at, run_id, record_id, source, key, url, kind, fields) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        self._db.insert(
+            "changes",
+            ("at", "run_id", "record_id", "source", "key", "url", "kind", "fields"),
             (
                 (
                     time_text(change.at),

@@ -17,7 +17,7 @@ class Claims:
         return {name: Mark(key, datetime.fromisoformat(at)) for name, key, at in rows}
 
     def set_mark(self, schedule: str, mark: Mark) -> None:
-        self._write(
+        self._db.write(
             "INSERT INTO schedule_marks (schedule, timing_key, at) VALUES (?, ?, ?) ON CONFLICT "
             "(schedule) DO UPDATE SET timing_key = excluded.timing_key, at = excluded.at",
             schedule,
@@ -38,7 +38,7 @@ class Claims:
 
     def set_turn(self, turn: Turn) -> None:
         """A source has one turn a schedule: this takes the place of an older one."""
-        self._write(
+        self._db.write(
             "INSERT INTO schedule_turns (schedule, source, claimed_at, lock_name, is_restart) "
             "VALUES (?, ?, ?, ?, ?) ON CONFLICT (schedule, source) DO UPDATE SET claimed_at = "
             "excluded.claimed_at, lock_name = excluded.lock_name, is_restart = excluded.is_restart",
@@ -51,7 +51,7 @@ class Claims:
 
     def close_turn(self, turn: Turn) -> None:
         """A newer turn of the same source stays."""
-        self._write(
+        self._db.write(
             "DELETE FROM schedule_turns WHERE schedule = ? AND source = ? AND claimed_at = ?",
             turn.schedule,
             turn.source,
@@ -63,13 +63,9 @@ class Claims:
         return rows[0][0] if rows else None
 
     def set_note(self, name: str, value: str) -> None:
-        self._write(
+        self._db.write(
             "INSERT INTO schedule_notes (name, value) VALUES (?, ?) "
             "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             name,
             value,
         )
-
-    def _write(self, sql: str, *values: str | int) -> None:
-        with self._db.transaction():
-            self._db.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])

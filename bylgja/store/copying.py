@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bylgja.model.errors import NotFoundError, StorageError, UsageError
 from bylgja.store.checking import DERIVED_TABLES
-from bylgja.store.database import Database, Row, marks
+from bylgja.store.database import Database, Row
 from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.postgres.engine import PostgresEngine, open_engine
 from bylgja.store.postgres.opening import expected_objects
@@ -45,7 +45,7 @@ def _copy_tables(
         for table in tables:
             if db.execute(f"SELECT 1 FROM {table} LIMIT 1"):
                 raise UsageError(
-                    f"{db.server.shown} is not empty: its table {table} has rows. Nothing was "
+                    f"{db.name} is not empty: its table {table} has rows. Nothing was "
                     "copied. Name a new database."
                 )
         for table in (name for name in tables if name not in DERIVED_TABLES):
@@ -67,15 +67,16 @@ def _copy_table(source: Database, target: PostgresDatabase, table: str) -> int:
     names = [name for name, _ in columns]
     at_source = [source.data_column if name == target.data_column else name for name in names]
     original, copy = _Checksum(), _Checksum()
-    target.executemany(
-        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks(names)})",
+    target.insert(
+        table,
+        names,
         original.passing(source.stream(f"SELECT {', '.join(at_source)} FROM {table}")),
     )
     for row in target.stream(f"SELECT {', '.join(names)} FROM {table}"):
         copy.add(row)
     if (copy.rows, copy.total) != (original.rows, original.total):
         raise StorageError(
-            f"The table {table} did not read back from {target.server.shown} as it was written, "
+            f"The table {table} did not read back from {target.name} as it was written, "
             "so nothing was copied. Look for a value of the wrong type in it, from an edit by hand."
         )
     for name in (name for name, is_generated in columns if is_generated):

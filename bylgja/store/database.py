@@ -1,54 +1,130 @@
 """What the facets of the store need from a database, whichever it is."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from bylgja.model.errors import StorageError
+from bylgja.store.encoding import storable
 
 Row: TypeAlias = tuple[Any, ...]
 
+BUSY_ADVICE = "Another program has been writing to it for minutes; end it or let it finish."
 
-class Database(Protocol):
+# Few sizes, so that each statement is prepared once and the prepared ones take little memory.
+_ROWS_A_STATEMENT = (64, 8, 1)
+
+
+class Database(ABC):
     """One connection, for one thread. Every fault of the driver is raised as StorageError."""
 
+    name: str  # as it may be shown
+    data_column: str  # the column of `records` that has the fields as they were written, as JSON
+    _is_writing = False
+
     @property
+    @abstractmethod
     def is_writable(self) -> bool: ...
 
-    @property
-    def data_column(self) -> str:
-        """The column of `records` that has the fields as they were written, as JSON text."""
-
+    @abstractmethod
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Run one statement with `?` parameters and return all its rows.
 
         To learn what a write touched, give it a RETURNING clause.
         """
 
+    @abstractmethod
     def executemany(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         """Run one statement for each row of parameters, all or none."""
 
+    def write(self, sql: str, *values: object) -> list[Row]:
+        """Run one statement as the only writer. Its values may be any text."""
+        with self.transaction():
+            return self.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])
+
+    def insert(
+        self,
+        table: str,
+        columns: Sequence[str],
+        rows: Iterable[Sequence[object]],
+        *,
+        may_exist: bool = False,
+    ) -> None:
+        """Add rows, all or none. Many go in one statement, which costs a fraction of one each."""
+        into, row_marks = f"INTO {table} ({', '.join(columns)}) VALUES ", f"({marks(columns)})"
+        rows = iter(rows)
+        with self.transaction():
+            while left := list(islice(rows, _ROWS_A_STATEMENT[0])):
+                for size in _ROWS_A_STATEMENT:
+                    while len(left) >= size:
+                        sql = self._inserting(into + ", ".join([row_marks] * size), may_exist)
+                        self.execute(sql, list(chain.from_iterable(left[:size])))
+                        del left[:size]
+
+    @abstractmethod
     def stream(self, sql: str) -> Iterator[Row]:
         """The rows of a query, a few at a time. Read them all, in a snapshot or transaction."""
 
-    def transaction(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
         """Be the only writer until the block ends, and keep all of its writes or none.
 
         Inside another transaction it joins that one.
         """
+        if self._is_writing:
+            self._refuse_if_undone()
+            yield
+            return
+        try:
+            self._begin_writing()
+            self._is_writing = True
+            yield
+            self._refuse_if_undone()
+            self.execute("COMMIT")
+        finally:
+            self._is_writing = False
+            self._roll_back()
 
+    @abstractmethod
     def snapshot(self) -> AbstractContextManager[None]:
         """Read one unchanging state until the block ends, while others go on writing."""
 
+    @abstractmethod
     def confirm(self) -> None:
         """Raise StorageError if the connection is known to be lost. It costs no round trip."""
 
+    @abstractmethod
     def has(self, column: str, sources: int = 1) -> str:
         """SQL that finds, by an index, the rows of some sources with a text of any length.
 
         Its parameters are the sources, then the text.
         """
 
+    @abstractmethod
     def is_not_among(self, column: str, ids_sql: str) -> str:
         """SQL that tests a column against a query, however large, for a column `id`."""
+
+    @abstractmethod
+    def _inserting(self, into: str, may_exist: bool) -> str:
+        """The whole statement for `INTO … VALUES …`."""
+
+    @abstractmethod
+    def _begin_writing(self) -> None:
+        """Start a transaction, once it is this connection's turn."""
+
+    @abstractmethod
+    def _is_undone(self) -> bool:
+        """Whether an error has cost the open transaction its writes."""
+
+    @abstractmethod
+    def _roll_back(self) -> None:
+        """End the transaction, if one is open. It never raises: the error before says more."""
+
+    def _refuse_if_undone(self) -> None:
+        if self._is_undone():
+            raise StorageError(f"A write to {self.name} was undone by an earlier error.")
 
 
 def marks(values: Sequence[object]) -> str:

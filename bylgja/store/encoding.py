@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from datetime import datetime
 from functools import lru_cache
 
@@ -10,7 +9,6 @@ from bylgja.model.clock import iso
 from bylgja.model.errors import StorageError
 from bylgja.model.records import Value
 
-_REFUSED = re.compile("[\x00\ud800-\udfff]")
 _encode = json.JSONEncoder(
     ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
 ).encode
@@ -18,9 +16,9 @@ _encode = json.JSONEncoder(
 
 def storable(text: str) -> str:
     """`text` with NUL and lone surrogates spelled as escapes."""
-    if text.isascii() and "\x00" not in text:
-        return text
-    return _REFUSED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    if not text.isascii():
+        text = text.encode(errors="backslashreplace").decode()
+    return text.replace("\x00", "\\u0000")
 
 
 def to_json(value: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from bylgja.model.records import Values
-from bylgja.model.terms import TERM_BYTES, indexed_terms, term_of
+from bylgja.model.terms import BLANK, TERM_BYTES, indexed_terms, term_of
 from bylgja.model.words import Word
 from bylgja.store.catalog import Catalog, Counts, StoredField
 from bylgja.store.database import Database
@@ -60,11 +60,8 @@ class Indexer:
             "DELETE FROM record_terms WHERE field_id = ? AND term = ? AND record_id = ?",
             old_terms - new_terms,
         )
-        self._db.executemany(
-            "INSERT INTO record_terms (field_id, term, record_id) VALUES (?, ?, ?) "
-            "ON CONFLICT DO NOTHING",
-            sorted(new_terms - old_terms),
-        )
+        added = sorted(new_terms - old_terms)
+        self._db.insert("record_terms", ("field_id", "term", "record_id"), added, may_exist=True)
         self._words.remove(old_entries)
         self._words.add(new_entries)
         return counts
@@ -95,10 +92,10 @@ def terms_of(entries: Sequence[Entry]) -> tuple[set[tuple[int, bytes, int]], Cou
         for name, value in values.items():
             if isinstance(value, (list, dict)):
                 terms = indexed_terms(value)
-                rows.update([(fields[name].id, term, record_id) for term in terms])
+                rows.update([(fields[name].id, term, record_id) for term in terms or [BLANK]])
                 counts[source, "several", name] += len(terms) > 1
-            elif value is not None and (term := term_of(value)):
-                rows.add((fields[name].id, term[:TERM_BYTES], record_id))
+            else:
+                rows.add((fields[name].id, term_of(value)[:TERM_BYTES], record_id))
     for (source, names), number in Counter((e.source, tuple(e.values)) for e in entries).items():
         for name in names:
             counts[source, "stored", name] += number

@@ -34,7 +34,8 @@ class Leftovers:
                 f"DELETE FROM leftovers WHERE {self._db.has('name')}",
                 [(source, name) for name in names],
             )
-            self._db.executemany(
-                "INSERT INTO leftovers (source, name, at, payload) VALUES (?, ?, ?, ?)",
+            self._db.insert(
+                "leftovers",
+                ("source", "name", "at", "payload"),
                 [(source, row.name, iso(row.at), json.dumps(row.payload)) for row in rows],
             )

@@ -33,8 +33,9 @@ class Library:
         with self._db.transaction():
             sql = "SELECT url, meta FROM library_urls WHERE url"
             known: dict[str, str] = dict(self._each(sql, [each.url for each in urls]))
-            self._db.executemany(
-                "INSERT INTO library_urls (url, domain, meta, added_at) VALUES (?, ?, ?, ?)",
+            self._db.insert(
+                "library_urls",
+                ("url", "domain", "meta", "added_at"),
                 (
                     (each.url, domain_of(each.url), to_json(each.meta), added_at)
                     for each in urls

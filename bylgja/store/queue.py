@@ -30,7 +30,7 @@ class Queue:
     def add(self, entry: Entry) -> Entry:
         """The entry, with its id."""
         work = json.dumps({"order": asdict(entry.order), "terms": asdict(entry.terms)})
-        [(number,)] = self._write(
+        [(number,)] = self._db.write(
             f"INSERT INTO queue_entries ({', '.join(_COLUMNS)}) "
             f"VALUES ({marks(_COLUMNS)}) RETURNING id",
             *(entry.source, entry.terms.batch, work, entry.org, time_text(entry.queued_at)),
@@ -41,15 +41,19 @@ class Queue:
 
     def update(self, entry: Entry) -> None:
         columns = ", ".join(f"{name} = ?" for name in _CHANGING)
-        self._write(f"UPDATE queue_entries SET {columns} WHERE id = ?", *_changing(entry), entry.id)
+        self._db.write(
+            f"UPDATE queue_entries SET {columns} WHERE id = ?", *_changing(entry), entry.id
+        )
 
     def remove(self, entry: Entry, *, has_failed: bool) -> bool | None:
         """If it was the last of its batch, whether all of them succeeded; otherwise None."""
         batch = entry.terms.batch
         with self._db.transaction():
             if has_failed:
-                self._write("UPDATE queue_entries SET is_batch_failed = 1 WHERE batch = ?", batch)
-            removed = self._write(
+                self._db.write(
+                    "UPDATE queue_entries SET is_batch_failed = 1 WHERE batch = ?", batch
+                )
+            removed = self._db.write(
                 "DELETE FROM queue_entries WHERE id = ? RETURNING is_batch_failed", entry.id
             )
             left = self._db.execute("SELECT 1 FROM queue_entries WHERE batch = ? LIMIT 1", (batch,))
@@ -61,17 +65,13 @@ class Queue:
         return {(priority, org or None): turn for priority, org, turn in rows}
 
     def note_turn(self, entry: Entry) -> None:
-        self._write(
+        self._db.write(
             "INSERT INTO queue_turns (priority, org, turn) "
             "VALUES (?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM queue_turns)) "
             "ON CONFLICT (priority, org) DO UPDATE SET turn = excluded.turn",
             entry.priority,
             entry.org or "",
         )
-
-    def _write(self, sql: str, *values: str | int | None) -> list[Row]:
-        with self._db.transaction():
-            return self._db.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])
 
 
 def _changing(entry: Entry) -> tuple[str | int | None, ...]:

@@ -6,7 +6,7 @@ from bylgja.model.errors import StorageError
 from bylgja.model.records import Record, Tally, Write
 from bylgja.store.catalog import Catalog
 from bylgja.store.changes import Changes
-from bylgja.store.database import Database, marks
+from bylgja.store.database import Database
 from bylgja.store.encoding import storable
 from bylgja.store.indexing import Indexer, WordIndex
 from bylgja.store.rows import (
@@ -75,10 +75,8 @@ class Records:
             ids = self._ids_for(writes, before.keys())
             after = {id_: row_of(write.new, id_) for id_, write in zip(ids, writes, strict=True)}
             self._update([(old, after[id_]) for id_, old in before.items() if old != after[id_]])
-            self._db.executemany(
-                f"INSERT INTO records ({self._columns}) VALUES ({marks(RecordRow._fields)})",
-                [row for id_, row in after.items() if id_ not in before],
-            )
+            added = [row for id_, row in after.items() if id_ not in before]
+            self._db.insert("records", columns(self._db), added)
             Changes(self._db).add(
                 (after[id_], write.change)
                 for id_, write in zip(ids, writes, strict=True)

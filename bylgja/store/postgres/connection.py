@@ -6,34 +6,30 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from itertools import count, islice
+from itertools import count
 
 import psycopg
 from psycopg.pq import TransactionStatus
 
 from bylgja.model.errors import StorageError
-from bylgja.store.database import Row
+from bylgja.store.database import Database, Row
 from bylgja.store.encoding import storable
 from bylgja.store.postgres.server import Server
 
-_ROWS_A_STATEMENT = 100
 _ROWS_A_FETCH = 500
 # Shorter than the others wait, so that a frozen writer loses its turn before they give up.
 _LONGEST_PAUSE_OF_A_WRITER = "90s"
 _MARK_OR_QUOTED = re.compile(r"""\?|'[^']*'|"[^"]*\"""")
-_PLAIN_INSERT = re.compile(r"(INSERT INTO [^?]* VALUES )(\([?, ]+\))( ON CONFLICT DO NOTHING|)")
 
 
-class PostgresDatabase:
-    """Fills `Database`."""
-
+class PostgresDatabase(Database):
     data_column = "data_text"
 
     def __init__(self, server: Server) -> None:
-        self.server = server
+        self.name = server.shown
+        self._server = server
         self._connection = server.connect()
         self._loss: StorageError | None = None
-        self._is_writing = False
 
     @cached_property
     def is_writable(self) -> bool:
@@ -53,43 +49,14 @@ class PostgresDatabase:
             return cursor.fetchall() if cursor.rownumber is not None else []
 
     def executemany(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        insert, rows = _PLAIN_INSERT.fullmatch(sql), iter(rows)
-        with self.transaction():
-            while some := list(islice(rows, _ROWS_A_STATEMENT)):
-                if insert:  # one statement for many rows costs a fraction of one for each
-                    start, row_marks, end = insert.groups()
-                    values = ", ".join([row_marks] * len(some))
-                    self.execute(start + values + end, [value for row in some for value in row])
-                else:
-                    with self._explaining():
-                        self._connection.cursor().executemany(_numbered(sql), some)
+        with self.transaction(), self._explaining():
+            self._connection.cursor().executemany(_numbered(sql), rows)
 
     def stream(self, sql: str) -> Iterator[Row]:
         self.execute(f"DECLARE streamed NO SCROLL CURSOR FOR {sql}")
         while rows := self.execute(f"FETCH {_ROWS_A_FETCH} FROM streamed"):
             yield from rows
         self.execute("CLOSE streamed")
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if self._is_writing:
-            yield
-            return
-        try:
-            self.execute(
-                f"BEGIN; SELECT pg_advisory_xact_lock({self.lock_key('/writer')}); SET LOCAL "
-                f"idle_in_transaction_session_timeout = '{_LONGEST_PAUSE_OF_A_WRITER}'"
-            )
-            self._is_writing = True
-            yield
-            if self._status == TransactionStatus.INERROR:  # COMMIT would undo it without a word
-                raise StorageError(
-                    f"A write to {self.server.shown} was undone by an earlier error."
-                )
-            self.execute("COMMIT")
-        finally:
-            self._is_writing = False
-            self._roll_back()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -151,9 +118,21 @@ class PostgresDatabase:
     def _status(self) -> TransactionStatus:
         return self._connection.info.transaction_status
 
+    def _inserting(self, into: str, may_exist: bool) -> str:
+        return f"INSERT {into}{' ON CONFLICT DO NOTHING' * may_exist}"
+
+    def _begin_writing(self) -> None:
+        self.execute(
+            f"BEGIN; SELECT pg_advisory_xact_lock({self.lock_key('/writer')}); SET LOCAL "
+            f"idle_in_transaction_session_timeout = '{_LONGEST_PAUSE_OF_A_WRITER}'"
+        )
+
+    def _is_undone(self) -> bool:
+        return self._status == TransactionStatus.INERROR  # COMMIT would undo it without a word
+
     def _roll_back(self) -> None:
         if self._status != TransactionStatus.IDLE:
-            with suppress(StorageError):  # the error that led here says more
+            with suppress(StorageError):
                 self.execute("ROLLBACK")
 
     @contextmanager
@@ -163,7 +142,7 @@ class PostgresDatabase:
         try:
             yield
         except psycopg.Error as error:
-            explained = self.server.explained(error, is_lost=self._connection.closed)
+            explained = self._server.explained(error, is_lost=self._connection.closed)
             if self._connection.closed:
                 self._loss = explained
             raise explained from error

@@ -23,9 +23,11 @@ class FullText:
         self._db = db
 
     def add(self, entries: Iterable[Entry]) -> None:
-        self._db.executemany(
-            "INSERT INTO record_words (record_id, words) VALUES (?, ?) ON CONFLICT DO NOTHING",
+        self._db.insert(
+            "record_words",
+            ("record_id", "words"),
             ((entry.record_id, " ".join(lexemes_of(entry))) for entry in entries),
+            may_exist=True,
         )
 
     def remove(self, entries: Iterable[Entry]) -> None:

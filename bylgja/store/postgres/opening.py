@@ -46,7 +46,7 @@ def _checked_version(db: PostgresDatabase) -> int:
     [(version,)] = db.execute("SELECT coalesce(max(version), 0) FROM bylgja_format")
     if version > max(_migrations()):
         raise StorageError(
-            f"{db.server.shown} was written by a newer bylgja (format {version}; this one reads up "
+            f"{db.name} was written by a newer bylgja (format {version}; this one reads up "
             f"to {max(_migrations())}), and was left as it is. Upgrade bylgja on this machine."
         )
     return int(version)

@@ -11,7 +11,7 @@ from psycopg.types.string import TextLoader
 
 from bylgja.model.errors import StorageError
 from bylgja.store.addresses import malformed, shown_url
-from bylgja.store.database import Row
+from bylgja.store.database import BUSY_ADVICE, Row
 
 _OLDEST_VERSION = 14
 _ENCODINGS = ("UTF8", "SQL_ASCII")  # the second keeps any bytes as they come
@@ -43,7 +43,7 @@ _SETTINGS = {
     "jit": "off",
 }
 _ADVICE = {  # by SQLSTATE, or by its class
-    "55P03": "Another program has been writing to it for minutes; end it or let it finish.",
+    "55P03": BUSY_ADVICE,
     "42501": "Connect as the database's owner, or grant this role what it lacks.",
     "25006": "Connect to the primary server, as a role that may write.",
     "3F000": "Create the schema that the role's search_path names.",

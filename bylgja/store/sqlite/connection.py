@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bylgja.model.errors import StorageError
-from bylgja.store.database import Row, marks
+from bylgja.store.database import BUSY_ADVICE, Database, Row, marks
 from bylgja.store.sqlite.seal import Seal
 
 # Many short waits: signals are handled between them, and a long waiter keeps its chances.
@@ -31,17 +31,17 @@ class DamagedError(StorageError):
         )
 
 
-class SqliteDatabase:
-    """Fills `Database`. `options` is the query of SQLite's file URI, such as `mode=ro`."""
+class SqliteDatabase(Database):
+    """`options` is the query of SQLite's file URI, such as `mode=ro`."""
 
     data_column = "data"
 
     def __init__(self, path: Path, options: str = "mode=rw") -> None:
         self.path = path
+        self.name = str(path)
         self.seal = Seal(path)
-        self.is_writable = options in ("mode=rw", "mode=memory")
+        self._may_write = options in ("mode=rw", "mode=memory")
         self._is_checked = False
-        self._is_writing = False
         self._unlocked_state = self._file_state() if "immutable" in options else None
         with self.explaining():
             self.connection = sqlite3.connect(
@@ -50,6 +50,10 @@ class SqliteDatabase:
                 timeout=_WAIT_SECONDS,
                 isolation_level=None,
             )
+
+    @property
+    def is_writable(self) -> bool:
+        return self._may_write
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         waits = 0
@@ -69,24 +73,6 @@ class SqliteDatabase:
     def stream(self, sql: str) -> Iterator[Row]:
         with self.explaining():
             yield from self.connection.execute(sql)
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if self._is_writing:
-            if not self.connection.in_transaction:
-                raise StorageError(f"A write to {self.path} was undone by an earlier error.")
-            yield
-            return
-        self._check_once()
-        try:
-            # A deferred BEGIN that reads first fails at once if another writer came between.
-            self.execute("BEGIN IMMEDIATE")
-            self._is_writing = True
-            yield
-            self.execute("COMMIT")
-        finally:
-            self._is_writing = False
-            self._roll_back()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -127,8 +113,20 @@ class SqliteDatabase:
     def close(self) -> None:
         self.connection.close()
 
+    def _inserting(self, into: str, may_exist: bool) -> str:
+        # Not the default, ABORT, for which each statement copies the pages that it touches.
+        return f"INSERT OR {'IGNORE' if may_exist else 'ROLLBACK'} {into}"
+
+    def _begin_writing(self) -> None:
+        self._check_once()
+        # A deferred BEGIN that reads first fails at once if another writer came between.
+        self.execute("BEGIN IMMEDIATE")
+
+    def _is_undone(self) -> bool:
+        return not self.connection.in_transaction
+
     def _roll_back(self) -> None:
-        with suppress(sqlite3.Error):  # the error that led here says more
+        with suppress(sqlite3.Error):
             self.connection.rollback()
 
     def _check_once(self) -> None:
@@ -164,7 +162,7 @@ class SqliteDatabase:
             self.seal.break_()
             return DamagedError(self.path, error)
         if code in _BUSY:
-            advice = "Another program has been writing to it for minutes; end it or let it finish."
+            advice = BUSY_ADVICE
         elif code in _DENIED:
             advice = (
                 f"Let user {os.geteuid()} read and write it and its folder, or run as their owner."

@@ -6,16 +6,15 @@ a record is of, and which element of a list a word is in.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from bylgja.model.terms import texts_of
 from bylgja.model.words import Word, fold, tokens_of
-from bylgja.store.database import Database
+from bylgja.store.database import Database, marks
 from bylgja.store.indexing import Entry, Wanted
 
 _COLUMNS = 32
 _ELEMENT_TAGS = 16
-_NAMES = ", ".join(f"c{number}" for number in range(_COLUMNS))
-_MARKS = ", ".join("?" * (_COLUMNS + 1))
 
 
 class FullText:
@@ -25,16 +24,10 @@ class FullText:
         self._db = db
 
     def add(self, entries: Iterable[Entry]) -> None:
-        self._db.executemany(
-            f"INSERT INTO record_words (rowid, {_NAMES}) VALUES ({_MARKS})",
-            ((entry.record_id, *columns_of(entry)) for entry in entries),
-        )
+        self._hand_over(entries, command="NULL")
 
     def remove(self, entries: Iterable[Entry]) -> None:
-        self._db.executemany(
-            f"INSERT INTO record_words (record_words, rowid, {_NAMES}) VALUES ('delete', {_MARKS})",
-            ((entry.record_id, *columns_of(entry)) for entry in entries),
-        )
+        self._hand_over(entries, command="'delete'")
 
     def select(
         self, wanted: Sequence[Wanted], source_ids: Sequence[int] | None
@@ -45,22 +38,39 @@ class FullText:
         expression = " AND ".join(f"({part})" for part in parts)
         return "SELECT rowid AS id FROM record_words WHERE record_words MATCH ?", [expression]
 
+    def _hand_over(self, entries: Iterable[Entry], command: str) -> None:
+        # Row by row: before each statement of many rows, FTS5 would write out what it has.
+        rows = ((entry.record_id, *columns_of(entry)) for entry in entries)
+        for width, alike in groupby(rows, key=len):
+            names = ", ".join(f"c{number}" for number in range(width - 1))
+            self._db.executemany(
+                f"INSERT INTO record_words (record_words, rowid, {names}) "
+                f"VALUES ({command}, {marks(range(width))})",
+                alike,
+            )
+
 
 def columns_of(entry: Entry) -> list[str]:
-    """The text of each column."""
-    columns = [""] * _COLUMNS
-    columns[0] = f"§{entry.source_id}"
+    """The text of each column, up to the last that has any."""
+    columns = {0: f"§{entry.source_id}"}
     for name, value in entry.values.items():
         slot = entry.fields[name].slot
-        columns[slot % _COLUMNS] += " " + _text(texts_of(value), slot)
-    return columns
+        text = _spaced(value) if isinstance(value, str) else _text(texts_of(value), slot)
+        column = slot % _COLUMNS
+        columns[column] = f"{columns[column]} {text}" if column in columns else text
+    return [columns.get(column, "") for column in range(max(columns) + 1)]
+
+
+def _spaced(text: str) -> str:
+    """FTS5 splits and lowers ASCII as we would, and sooner."""
+    if text.isascii() or (text := fold(text)).isascii():
+        return text
+    return " ".join(tokens_of(text))
 
 
 def _text(texts: list[str], slot: int) -> str:
     if len(texts) <= 1:
-        text = "".join(texts)
-        # FTS5 splits and lowers ASCII as we would, and sooner.
-        return text if text.isascii() else " ".join(tokens_of(fold(text)))
+        return _spaced("".join(texts))
     parts = [f"§list{slot}"]
     for number, text in enumerate(texts):
         tokens = tokens_of(fold(text))

@@ -37,6 +37,8 @@ def open_file(path: Path, *, create: bool) -> Iterator[SqliteDatabase | None]:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = OFF")
         db.execute("PRAGMA cache_size = -8000")
+        # 32 MB. Each checkpoint waits for the disk twice, and copies a much-written page once.
+        db.execute("PRAGMA wal_autocheckpoint = 8000")
         db.execute("PRAGMA journal_size_limit = 67108864")
         if create or version < max(_migrations()):
             db.execute("PRAGMA journal_mode = WAL")

@@ -82,6 +82,8 @@ CREATE INDEX runs_by_time ON runs (started_at);
 CREATE INDEX runs_by_source ON runs (source, started_at);
 CREATE INDEX runs_by_schedule ON runs (schedule, started_at);
 CREATE INDEX runs_by_status ON runs (status, source, started_at);
+-- Health compares a run with those of its mode, however many others lie between them.
+CREATE INDEX runs_by_mode ON runs (source, mode, started_at);
 
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY,
@@ -101,7 +103,7 @@ CREATE TABLE source_fields (
     UNIQUE (source, name)
 );
 
--- The last three tables follow from `records`, and `bylgja db check --rebuild` fills them anew.
+-- The next three tables follow from `records`, and `bylgja db check --rebuild` fills them anew.
 
 CREATE TABLE record_counts (
     source TEXT NOT NULL,
@@ -111,6 +113,7 @@ CREATE TABLE record_counts (
     PRIMARY KEY (source, kind, name)
 ) WITHOUT ROWID;
 
+-- A row for each single value of each field; with an empty `term` if the field has none.
 CREATE TABLE record_terms (
     field_id INTEGER NOT NULL,
     term BLOB NOT NULL,
@@ -122,4 +125,112 @@ CREATE VIRTUAL TABLE record_words USING fts5 (
     c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11, c12, c13, c14, c15,
     c16, c17, c18, c19, c20, c21, c22, c23, c24, c25, c26, c27, c28, c29, c30, c31,
     content = '', columnsize = 0, detail = column, tokenize = ascii
+);
+
+-- What a source's runs leave for its next: failed pages, and the place where a run was cut.
+CREATE TABLE leftovers (
+    source TEXT NOT NULL,
+    name TEXT NOT NULL,
+    at TEXT NOT NULL,
+    payload TEXT NOT NULL,
+    PRIMARY KEY (source, name)
+);
+
+-- Up to `at`, each occurrence of the schedule has been claimed or given up.
+CREATE TABLE schedule_marks (
+    schedule TEXT PRIMARY KEY,
+    timing_key TEXT NOT NULL,
+    at TEXT NOT NULL
+);
+
+-- The runs that claimed occurrences still owe. The claiming process holds the lock `lock_name`.
+CREATE TABLE schedule_turns (
+    schedule TEXT NOT NULL,
+    source TEXT NOT NULL,
+    claimed_at TEXT NOT NULL,
+    lock_name TEXT NOT NULL,
+    is_restart INTEGER NOT NULL,
+    PRIMARY KEY (schedule, source)
+);
+
+-- What the watchdog and install-cron remember, such as the time of the last pruning.
+CREATE TABLE schedule_notes (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
+-- An alert is stored first. `delivered_at` is set once every destination is in `reached`.
+CREATE TABLE alerts (
+    id INTEGER PRIMARY KEY,
+    at TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    sources TEXT NOT NULL,
+    title TEXT NOT NULL,
+    body TEXT NOT NULL,
+    reached TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    last_error TEXT,
+    delivered_at TEXT
+);
+CREATE INDEX alerts_by_delivery ON alerts (delivered_at, id);
+
+-- What is bad now: a source, or the disk. `told_at` is null until an alert has gone out.
+CREATE TABLE incidents (
+    subject TEXT PRIMARY KEY,
+    since TEXT NOT NULL,
+    told_at TEXT
+);
+
+-- Up to `change_id`, the source's changes have been put to its watch rules.
+CREATE TABLE watch_cursors (
+    source TEXT PRIMARY KEY,
+    change_id INTEGER NOT NULL
+);
+
+-- The URL library. `url` is canonical, `domain` is its host without `www.`, and `meta` is JSON.
+CREATE TABLE library_urls (
+    id INTEGER PRIMARY KEY,
+    url TEXT NOT NULL UNIQUE,
+    domain TEXT NOT NULL,
+    meta TEXT NOT NULL,
+    added_at TEXT NOT NULL,
+    last_at TEXT,
+    last_run_id TEXT,
+    last_source TEXT,
+    last_result TEXT,
+    last_message TEXT
+);
+CREATE INDEX library_urls_by_domain ON library_urls (domain);
+
+-- The tags that users gave. A `domain:` tag is not stored here.
+CREATE TABLE library_tags (
+    url_id INTEGER NOT NULL,
+    tag TEXT NOT NULL,
+    PRIMARY KEY (url_id, tag)
+);
+CREATE INDEX library_tags_by_tag ON library_tags (tag, url_id);
+
+-- The runs that wait for a worker. The one that has taken an entry holds the lock `queue:SOURCE`.
+CREATE TABLE queue_entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    source TEXT NOT NULL,
+    batch TEXT NOT NULL,
+    work TEXT NOT NULL,
+    priority TEXT NOT NULL,
+    org TEXT,
+    queued_at TEXT NOT NULL,
+    due_at TEXT NOT NULL,
+    failures INTEGER NOT NULL,
+    losses INTEGER NOT NULL,
+    is_batch_failed INTEGER NOT NULL,
+    worker TEXT,
+    taken_at TEXT
+);
+
+-- The org with the lowest `turn` is the one whose last start at that priority is longest ago.
+CREATE TABLE queue_turns (
+    priority TEXT NOT NULL,
+    org TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    PRIMARY KEY (priority, org)
 );
