@@ -18,8 +18,8 @@ from bylgja.actions.queue import enqueue, list_entries
 from bylgja.model.runs import Order
 from bylgja.queue.broker import Broker
 from bylgja.store.store import open_store
-from tests.practice.ports import free_port
 from tests.support.home import Home, wait_until
+from tests.support.ports import free_port
 from tests.support.processes import children_of
 from tests.support.redis_server import redis_server
 from tests.support.servers import Postgres, postgres_server

@@ -47,6 +47,11 @@ def home(tmp_path):
     home.close()
 
 
+@pytest.fixture
+def cli(home):
+    return home.cli
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """One server for each test process, started when a test first needs it."""

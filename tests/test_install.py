@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.practice.ports import free_port
 from tests.support.home import ROOT
 from tests.support.needs import need_program
+from tests.support.ports import free_port
 
 
 def run(*command, **options):

@@ -9,8 +9,8 @@ import pytest
 from bylgja.actions.new import new
 from bylgja.actions.practice import demo_site
 from bylgja.practice.inventory import companies, jobs, products
-from tests.practice.ports import free_port
 from tests.support.needs import need
+from tests.support.ports import free_port
 from tests.support.shop import crawl_here, stored
 from tests.support.site import Reply
 

@@ -24,7 +24,7 @@ def values(result, name):
 
 
 def test_it_shows_links_the_next_page_and_fields_and_stores_nothing(shop, site, home):
-    shown = home.run("preview", "--source", "shop").stdout
+    shown = home.cli("preview", "--source", "shop").stdout
     assert "5 items" in shown and f"Next page: {site.url('/list?page=2')}" in shown
     assert ["price", "1", "11"] in [line.split() for line in shown.splitlines()]
     assert site.paths() == ["/robots.txt", "/list?page=1", "/p/1", "/p/2", "/p/3"]

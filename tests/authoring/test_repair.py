@@ -10,7 +10,6 @@ from bylgja.actions.repair import repair
 from bylgja.authoring.configtext import ConfigText, Edit, tidy_json
 from bylgja.model.errors import BylgjaError
 from tests.authoring.redesigns import play
-from tests.practice.ports import furnish
 from tests.support.home import Home
 from tests.support.shop import BLOCK_PAGE, FIELDS, Shop
 
@@ -39,20 +38,6 @@ def show(shop, **parts):
 def outcome(home, **options):
     result = repair(home.workspace, "shop", **options)
     return {m.where: m.new for m in result.mends}, {d.where: d.reason for d in result.doubts}
-
-
-def test_the_tour_crawl_redesign_guard_repair_healed(home):
-    furnish(home)
-    home.crawl("shop")
-    before = [(each["title"], each["price"], each["stock"]) for each in home.records()]
-    home.run("demo", "--redesign", "--no-serve")
-    held = home.crawl("shop", code=1)
-    assert (held["cause"], held["records_held"]) == ("layout_changed", len(before))
-    assert "bylgja repair --source shop" in held["next_step"]
-    assert "100% (12 of 12)" in home.run("repair", "--source", "shop", "--apply").stdout
-    healed = home.crawl("shop")
-    assert (healed["records_updated"], healed["records_changed"]) == (len(before), 0)
-    assert [(each["title"], each["price"], each["stock"]) for each in home.records()] == before
 
 
 def test_seeded_redesigns_are_mended_and_none_wrongly(make_site, tmp_path):

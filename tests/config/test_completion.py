@@ -23,4 +23,4 @@ def test_bash_completes_commands_and_sources(home):
 
 @pytest.mark.parametrize("shell", ["zsh", "fish"])
 def test_other_shells_get_their_own_script(home, shell):
-    assert f"_BYLGJA_COMPLETE={shell}_complete" in home.run("completion", shell).stdout
+    assert f"_BYLGJA_COMPLETE={shell}_complete" in home.cli("completion", shell).stdout

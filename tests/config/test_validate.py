@@ -50,4 +50,4 @@ def test_a_broken_env_file_is_a_verdict_too(home):
 
 
 def test_an_empty_workspace_does_not_pass(home):
-    assert "bylgja init" in home.run("validate", code=2).stderr
+    assert "bylgja init" in home.cli("validate", code=2).stderr

@@ -45,7 +45,7 @@ def test_kill_9_at_fifty_random_moments_loses_and_leaves_nothing(site, home):
 
     assert crashes >= 40
     assert (home.path / "logs/shop.log").read_text().count(" cause=crash ") == crashes
-    home.run("db", "check")
+    home.cli("db", "check")
     assert (shop.crawl().status, shop.values()) == ("success", shop.items)
     assert sum(event["kind"] == "added" for event in home.json("changes")) == 120
 
@@ -64,4 +64,4 @@ def test_twenty_crawls_an_export_and_a_backup_at_once_lose_nothing(site, home):
         _, stderr = process.communicate()
         assert process.returncode == 0, stderr
     assert len(home.records()) == 20 * 30
-    home.run("db", "check")
+    home.cli("db", "check")

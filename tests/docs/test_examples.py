@@ -9,9 +9,9 @@ import pytest
 from bylgja.actions.crawl import crawl
 from bylgja.actions.validate import validate
 from bylgja.model.runs import Order
-from tests.practice.ports import furnish
 from tests.support.home import ROOT
 from tests.support.needs import need, need_program
+from tests.support.ports import furnish
 
 # A config, and after it the sentence and the record that say what it gives.
 EXAMPLE = re.compile(

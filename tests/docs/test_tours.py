@@ -5,22 +5,42 @@ import shlex
 
 import pytest
 
-from tests.practice.ports import free_port
 from tests.support.home import ROOT
+from tests.support.ports import free_port
 
 TOUR = re.compile(r"```sh tour\n(.*?)```", re.DOTALL)
-PAGES = [p for p in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if TOUR.search(p.read_text())]
+PAGES = [page for page in ROOT.glob("docs/*.md") if TOUR.search(page.read_text())]
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_each_command_of_a_tour_exits_as_the_manual_says(home, page):
+def follow(home, page):
+    """Run the page's tour, a command at each step."""
     home.env["BYLGJA_PRACTICE_PORT"] = str(free_port())
-    home.run("init", home.path)
+    home.cli("init", home.path)
 
     for line in "".join(TOUR.findall(page.read_text())).splitlines():
         command = re.sub("^(bylgja|python crawler.py) ", "", line)
         code = re.search(r"# exits (\d)", line)
-        result = home.run(*shlex.split(command, comments=True), code=None)
-        assert result.returncode == (int(code[1]) if code else 0), f"{line}\n{result.stderr}"
+        run = home.run if command.startswith("crawl") else home.cli
+        yield run(*shlex.split(command, comments=True), code=int(code[1]) if code else 0)
 
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_each_command_of_a_tour_exits_as_the_manual_says(home, page):
+    assert list(follow(home, page))
     assert all(record["price"] for record in home.records("--source", "shop"))
+
+
+def test_the_readme_s_tour_breaks_the_shop_and_heals_it(home):
+    def values():
+        return [(each["title"], each["price"], each["stock"]) for each in home.records()]
+
+    steps = follow(home, ROOT / "README.md")
+    next(steps)
+    before = values()
+    assert any("100% (12 of 12)" in step.stdout for step in list(steps))
+
+    healed, held, _ = home.json("runs")
+    assert (held["cause"], held["records_held"]) == ("layout_changed", len(before))
+    assert "bylgja repair --source shop" in held["next_step"]
+    assert (healed["records_updated"], healed["records_changed"]) == (len(before), 0)
+    assert values() == before

@@ -1,20 +1,4 @@
 import pytest
-from click.testing import CliRunner
-
-from bylgja.cli.main import root
-
-
-@pytest.fixture
-def cli(home):
-    """Runs a command in this process."""
-
-    def run(*args, code=0):
-        words = ["--home", str(home.path), *map(str, args)]
-        result = CliRunner().invoke(root, words, env=home.env, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return result
-
-    return run
 
 
 @pytest.fixture

@@ -5,10 +5,8 @@ import sys
 
 import anyio
 import pytest
-from click.testing import CliRunner
 from mcp import Client
 
-from bylgja.cli.main import root
 from bylgja.mcp.results import MOST_CHARACTERS
 from bylgja.mcp.server import Server
 from tests.support.shop import Shop
@@ -114,6 +112,6 @@ def test_a_missing_or_damaged_database_is_named(home):
 def test_without_the_extra_the_install_command_is_named(home, monkeypatch):
     monkeypatch.delitem(sys.modules, "bylgja.mcp.server")
     monkeypatch.setitem(sys.modules, "mcp.server", None)
-    result = CliRunner().invoke(root, ["--home", str(home.path), "serve"])
-    assert (result.exit_code, result.stdout) == (1, "")
+    result = home.cli("serve", code=1)
+    assert not result.stdout
     assert "[mcp]" in result.stderr

@@ -8,19 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.controller import Controller
-from click.testing import CliRunner
 
 from bylgja.actions import alerting
 from bylgja.actions.alert_delivery import LOCK
 from bylgja.actions.alerting import after_runs
 from bylgja.actions.health import system_health
-from bylgja.cli.main import root
 from bylgja.model.alerts import Message
 from bylgja.notify.destinations import Destination, Sender
 from bylgja.store.store import open_store
 from tests.monitor.support import Hook, bad, good
-from tests.practice.ports import free_port
 from tests.support.home import wait_until
+from tests.support.ports import free_port
 from tests.support.shop import Shop
 from tests.support.site import Reply
 
@@ -46,10 +44,6 @@ def mailbox():
     url = f"mailto://127.0.0.1:{server.port}?from=bylgja@example.org&to=ops@example.org"
     yield SimpleNamespace(mails=mails, url=url)
     server.stop()
-
-
-def cli(home, *words):
-    return CliRunner().invoke(root, ["--home", str(home.path), *words], env=home.env)
 
 
 def test_bad_bad_good_sends_one_alert_and_one_recovery(
@@ -83,7 +77,7 @@ def test_a_receiver_that_comes_back_gets_each_alert_once_and_so_do_the_others(
     assert [len(station.watchdog()), len(station.watchdog())] == [1, 0]
     [worst, *_] = system_health(home.workspace)
     assert (worst.check, worst.state) == ("alerts", "failing")
-    assert "waiting: URL 1 (json://…) answered HTTP 503" in cli(home, "alerts", "list").stdout
+    assert "waiting: URL 1 (json://…) answered HTTP 503" in home.cli("alerts", "list").stdout
     hook.is_up = True
     station.watchdog()
     station.watchdog()
@@ -159,8 +153,7 @@ def test_site_text_mentions_nobody_in_a_chat(site):
 @pytest.mark.parametrize("url", ["nosuch://hunter22", "https://example.org/hunter22", "hunter22"])
 def test_a_bad_destination_is_reported_without_its_url(home, hook, url):
     home.env["BYLGJA_ALERT_URLS"] += f" {url}"
-    checked, tried = cli(home, "validate"), cli(home, "alerts", "test")
-    assert (checked.exit_code, tried.exit_code) == (2, 1)
+    checked, tried = home.cli("validate", code=2), home.cli("alerts", "test", code=1)
     assert "BYLGJA_ALERT_URLS: URL 2" in checked.stdout
     assert "URL 1 (json://…) took the message." in tried.stdout
     assert "hunter22" not in checked.output + tried.output
@@ -169,5 +162,5 @@ def test_a_bad_destination_is_reported_without_its_url(home, hook, url):
 
 def test_a_test_with_no_destination_and_a_bad_heartbeat_say_what_to_set(home):
     home.env["BYLGJA_HEARTBEAT_URL"] = "ping.example/hunter22"
-    assert "BYLGJA_ALERT_URLS is not set" in cli(home, "alerts", "test").stderr
-    assert "BYLGJA_HEARTBEAT_URL: must start with http" in cli(home, "validate").stdout
+    assert "BYLGJA_ALERT_URLS is not set" in home.cli("alerts", "test", code=2).stderr
+    assert "BYLGJA_HEARTBEAT_URL: must start with http" in home.cli("validate", code=2).stdout

@@ -1,14 +1,11 @@
-import json
 import os
 from datetime import timedelta
 from pathlib import Path
 from typing import get_args
 
 import pytest
-from click.testing import CliRunner
 
 from bylgja.actions.health import health, system_health
-from bylgja.cli.main import root
 from bylgja.model.causes import step_for
 from bylgja.model.runs import Cause
 from bylgja.store.store import open_store
@@ -17,12 +14,6 @@ from tests.support.shop import BLOCK_PAGE, Shop
 from tests.support.site import Reply
 
 RUNNING = {"status": "running", "finished_at": None}
-
-
-def cli(home, *words, code=0):
-    result = CliRunner().invoke(root, ["--home", str(home.path), *map(str, words)], env=home.env)
-    assert result.exit_code == code, result.output + repr(result.exception)
-    return result.stdout
 
 
 def states(home):
@@ -52,7 +43,7 @@ def test_among_fifty_sources_each_fault_is_named_and_the_rest_are_ok(station, ho
     station.wait(minutes=30)
 
     with open_store(home.workspace) as store, store.locks.acquire("stuck", "the test"):
-        rows = json.loads(cli(home, "health", "--json", code=1))
+        rows = home.json("health", code=1)
 
     expected = dict.fromkeys(last_runs, ("ok", None))
     expected |= {cause: ("failing", cause) for cause in get_args(Cause)}
@@ -70,7 +61,7 @@ def test_a_real_redesign_is_explained_with_its_field(station, home, site):
     shop.crawl()
     shop.classes["price"] = "cost"
     shop.crawl()
-    shown = cli(home, "health", code=1)
+    shown = home.cli("health", code=1).stdout
     assert "shop: failing (layout_changed)\n  price was filled in 100% of records, now 0%." in shown
     assert "Next: Find new selectors" in shown
 
@@ -143,9 +134,9 @@ def test_a_failed_try_outlasts_a_few_skipped_runs(station):
 
 def test_a_new_workspace_is_never_run_and_health_creates_no_database(station, home):
     station.config()
-    assert json.loads(cli(home, "health", "--json"))[0]["state"] == "never_run"
+    assert home.json("health")[0]["state"] == "never_run"
     assert not Path(home.workspace.database).exists()
-    cli(home, "health", "--source", "shpo", code=2)
+    home.cli("health", "--source", "shpo", code=2)
 
 
 def test_a_mended_config_is_seen_at_once(station, home):
@@ -185,7 +176,7 @@ def test_a_damaged_database_fails_every_source_and_the_machine(station, home):
     home.workspace.data_dir.mkdir()
     Path(home.workspace.database).write_bytes(b"not a database" * 100)
     assert [(row.state, row.cause) for row in health(home.workspace)] == [("failing", "storage")]
-    checks = json.loads(cli(home, "health", "--system", "--json", code=1))
+    checks = home.json("health", "--system", code=1)
     assert (checks[0]["check"], checks[0]["state"]) == ("database", "failing")
 
 
@@ -195,7 +186,7 @@ def test_the_cron_file_and_the_watchdog_are_watched(station, home, tmp_path):
     station.schedule(s={"source": "shop", "cron": "0 3 * * *"})
     assert (states(home)["cron"], states(home)["watchdog"]) == ("failing", "warning")
     target = tmp_path / "cronfile"
-    cli(home, "install-cron", "--target", target, "--log-dir", tmp_path / "logs")
+    home.cli("install-cron", "--target", target, "--log-dir", tmp_path / "logs")
     station.watchdog()
     assert set(states(home).values()) == {"ok"}
     station.schedule(s={"source": "shop", "cron": "0 4 * * *"})
@@ -228,7 +219,9 @@ def test_prometheus_gets_one_file_with_escaped_labels(station, home, tmp_path):
     station.config()
     station.config('odd"name')
     [run] = station.store(good())
-    assert not cli(home, "health", "--format", "prometheus", "-o", tmp_path / "b.prom", code=1)
+    assert not home.cli(
+        "health", "--format", "prometheus", "-o", tmp_path / "b.prom", code=1
+    ).stdout
     lines = (tmp_path / "b.prom").read_text().splitlines()
     ended = int(run.finished_at.timestamp())
     assert {
@@ -245,8 +238,8 @@ def test_stats_and_health_suggest_an_interval(station, home):
         station.store(good())
         station.now += timedelta(minutes=59)
     station.schedule(s={"source": "shop", "frequency": "hourly"})
-    assert json.loads(cli(home, "stats", "--json"))[0]["suggested_interval"] == "6h"
-    assert "Suggested interval: 6h" in cli(home, "stats")
+    assert home.json("stats")[0]["suggested_interval"] == "6h"
+    assert "Suggested interval: 6h" in home.cli("stats").stdout
     assert (station.health().state, station.health().next_step[:17]) == ("ok", "Crawl it every 6h")
 
 

@@ -14,7 +14,7 @@ from bylgja.practice.look import LAST_DAY, Look
 from bylgja.practice.pages import NOTICE
 from bylgja.practice.server import serving
 from tests.config.samples import SHOP
-from tests.practice.ports import free_port, furnish, is_listening
+from tests.support.ports import free_port, furnish, is_listening
 
 
 @pytest.fixture
@@ -136,7 +136,7 @@ def test_a_demo_follows_its_workspace_s_look_and_stops_on_sigterm(home):
     port = furnish(home)
     demo = home.start("demo")
     demo.stdout.readline()
-    home.run("demo", "--day", 7, "--no-serve")
+    home.cli("demo", "--day", 7, "--no-serve")
     assert day_shown(port) == 7
     demo.terminate()
     assert (demo.wait(), demo.stderr.read()) == (0, "")

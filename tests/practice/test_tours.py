@@ -7,8 +7,8 @@ import subprocess
 import sys
 from collections import Counter
 
-from tests.practice.ports import furnish, is_listening
 from tests.support.home import ROOT
+from tests.support.ports import furnish, is_listening
 
 
 def test_the_first_six_commands_work_as_typed(home):
@@ -38,7 +38,7 @@ def test_the_first_six_commands_work_as_typed(home):
 def test_a_day_later_prices_have_moved_and_products_have_come_and_gone(home):
     furnish(home)
     home.crawl("shop")
-    home.run("demo", "--day", 2, "--no-serve")
+    home.cli("demo", "--day", 2, "--no-serve")
     run = home.crawl("shop")
     assert (run["records_added"], run["records_changed"], run["records_removed"]) == (2, 7, 2)
 
@@ -46,10 +46,10 @@ def test_a_day_later_prices_have_moved_and_products_have_come_and_gone(home):
 def test_the_redesign_breaks_every_source_until_it_is_undone(home):
     furnish(home)
     home.run("crawl", "--source", "all")
-    home.run("demo", "--redesign", "--no-serve")
+    home.cli("demo", "--redesign", "--no-serve")
     broken = home.json("crawl", "--source", "all", code=1)
     assert [run["cause"] for run in broken] == ["layout_changed"] * 3
-    home.run("demo", "--reset", "--no-serve")
+    home.cli("demo", "--reset", "--no-serve")
     assert [run["records_changed"] for run in home.json("crawl", "--source", "all")] == [0] * 3
 
 

@@ -5,16 +5,14 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from click.testing import CliRunner
 
 from bylgja.actions import queue_work
 from bylgja.actions.queue import enqueue, list_entries
-from bylgja.cli.main import root
 from bylgja.model import clock
 from bylgja.model.runs import Order, Run
 from bylgja.store.store import open_store
-from tests.practice.ports import free_port
 from tests.support.home import ROOT, wait_until
+from tests.support.ports import free_port
 from tests.support.redis_server import redis_server
 
 
@@ -30,6 +28,7 @@ class Desk:
 
     def __init__(self, home):
         self.home = home
+        self.cli = home.cli
 
     def add(self, *names, url="http://127.0.0.1/", **keys):
         for name in names:
@@ -46,12 +45,6 @@ class Desk:
     def runs(self):
         with open_store(self.home.workspace) as store:
             return store.runs.recent(limit=1000)[::-1]
-
-    def cli(self, *args, code=0):
-        words = ["--home", str(self.home.path), *map(str, args)]
-        result = CliRunner().invoke(root, words, env=self.home.env, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return result
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from bylgja.config.workspace import Workspace
 from bylgja.queue import broker
-from tests.practice.ports import free_port
 from tests.support.home import ROOT
+from tests.support.ports import free_port
 from tests.support.redis_server import redis_url
 from tests.support.servers import PASSWORD
 

@@ -4,7 +4,7 @@ import pytest
 
 from bylgja.actions.watchdog import watchdog_pass
 from bylgja.store.store import open_store
-from tests.practice.ports import free_port
+from tests.support.ports import free_port
 from tests.support.redis_server import redis_url
 from tests.support.servers import PASSWORD
 

@@ -11,8 +11,8 @@ import pytest
 from redis import Redis
 
 from bylgja.queue.broker import Broker
-from tests.practice.ports import free_port
 from tests.support.home import wait_until
+from tests.support.ports import free_port
 from tests.support.processes import children_of, is_alive
 from tests.support.redis_server import redis_server, redis_url
 from tests.support.servers import PASSWORD

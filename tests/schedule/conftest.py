@@ -5,13 +5,11 @@ from datetime import timedelta
 from uuid import uuid4
 
 import pytest
-from click.testing import CliRunner
 
 from bylgja.actions import schedule_runs
 from bylgja.actions.schedule_runs import run_if_due
 from bylgja.actions.schedule_state import start_counting
 from bylgja.actions.watchdog import watchdog_pass
-from bylgja.cli.main import root
 from bylgja.config.schedules import load_timetable
 from bylgja.model import clock
 from bylgja.model.runs import Run
@@ -25,6 +23,7 @@ class Box:
 
     def __init__(self, home):
         self.home = home
+        self.cli = home.cli
         self.now = clock.parse_time("2027-01-04T08:00Z")
         self.started = []  # (time, order)
         self.script = []  # for each coming run: its status, its seconds, or a function to call
@@ -72,12 +71,6 @@ class Box:
 
     def log(self, name):
         return (self.workspace.log_dir / f"{name}.log").read_text()
-
-    def cli(self, *args, code=0):
-        words = ["--home", str(self.home.path), *map(str, args)]
-        result = CliRunner().invoke(root, words, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return result
 
     def crawl(self, workspace, orders):
         with open_store(workspace) as store:

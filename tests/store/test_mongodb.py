@@ -9,8 +9,8 @@ from pymongo import MongoClient
 
 from bylgja.model.records import Write
 from bylgja.store import mongodb
-from tests.practice.ports import free_port
 from tests.store.making import add, change, day, on_sqlite, remove
+from tests.support.ports import free_port
 from tests.support.servers import mongodb_server
 
 

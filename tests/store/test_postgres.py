@@ -18,10 +18,10 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.errors import StorageError
 from bylgja.store.postgres import opening, pace
 from bylgja.store.store import open_store
-from tests.practice.ports import free_port
 from tests.store.making import add, change, crawl_alone, keys, on_postgresql, remove, run
 from tests.store.making import sql as sql_in_file
 from tests.support.home import wait_until
+from tests.support.ports import free_port
 from tests.support.servers import PASSWORD
 from tests.support.shop import Shop
 

@@ -7,6 +7,9 @@ import sys
 import time
 from pathlib import Path
 
+from click.testing import CliRunner
+
+from bylgja.cli.main import root
 from bylgja.config.workspace import Workspace
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,6 +32,13 @@ class Home:
         file = self.path / "configs" / f"{name}.json"
         file.write_text(json.dumps({**config, "request": request}), encoding="utf-8")
         return file
+
+    def cli(self, *args, code=0):
+        """Run a command in this process, which is far quicker than `run`. `code` is as there."""
+        words = ["--home", str(self.path), *map(str, args)]
+        result = CliRunner().invoke(root, words, env=self.env, catch_exceptions=False)
+        assert code in (None, result.exit_code), f"exit {result.exit_code}\n{result.output}"
+        return result
 
     def start(self, *args, **options):
         """Start a command and return at once. It is ended with the test."""
@@ -56,7 +66,9 @@ class Home:
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def json(self, *args, code=0):
-        return json.loads(self.run(*args, "--json", code=code).stdout)
+        """What a command prints with `--json`. Only a crawl is worth a process of its own."""
+        command = self.run if args[0] == "crawl" else self.cli
+        return json.loads(command(*args, "--json", code=code).stdout)
 
     def crawl(self, source, *args, code=0):
         """Crawl one source and return its run record."""
@@ -64,7 +76,7 @@ class Home:
         return run
 
     def records(self, *args):
-        return json.loads(self.run("export", "--format", "json", *args).stdout)
+        return json.loads(self.cli("export", "--format", "json", *args).stdout)
 
     def close(self):
         for process in self._started:

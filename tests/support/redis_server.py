@@ -3,8 +3,8 @@
 import signal
 from contextlib import contextmanager
 
-from tests.practice.ports import is_listening
 from tests.support.needs import need_program
+from tests.support.ports import is_listening
 from tests.support.servers import PASSWORD, running, server_folder
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from bylgja.config.workspace import Workspace
 from bylgja.store.store import open_store
-from tests.practice.ports import free_port, is_listening
 from tests.support.home import wait_until
 from tests.support.needs import need, need_program
+from tests.support.ports import free_port, is_listening
 
 PASSWORD = "s3cret-of-the-tests"
 _NOBODY = 65534

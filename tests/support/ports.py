@@ -1,4 +1,4 @@
-"""Gives each test's practice site a port of its own."""
+"""Gives each server that a test starts, and each practice site, a port of its own."""
 
 import socket
 from pathlib import Path
