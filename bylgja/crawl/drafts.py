@@ -50,7 +50,7 @@ class Drafts:
             record = _with_listing(visit.known, listed)
             # The stored signal no longer describes the stored values, whatever the site does next.
             is_same = not differences(visit.known.values, record.values, self.source.volatile_names)
-            return record if is_same else replace(record, signal="")
+            return record if is_same else record._replace(signal="")
         if not self.source.listing_fields:
             listed = replace(
                 listed,
@@ -58,12 +58,12 @@ class Drafts:
                 filled=listed.filled | ({"link_text"} if visit.entry.text else set()),
             )
         record = self.crawled(visit, key, listed, Validators(), at)
-        return replace(record, crawled_at=None, signal="", fingerprint="")
+        return record._replace(crawled_at=None, signal="", fingerprint="")
 
     def confirmed(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:
         """After a 304: the page's values stand, under today's listing values."""
         listed = self._with_other_way_in(visit, listed)
-        return replace(_with_listing(known, listed), crawled_at=at, signal=_signal(visit))
+        return _with_listing(known, listed)._replace(crawled_at=at, signal=_signal(visit))
 
     def _with_other_way_in(self, visit: Visit, item: Item) -> Item:
         """A page that is both listed and in the library keeps the values that the other gave."""
@@ -92,8 +92,7 @@ def _with_listing(known: Record, listed: Item) -> Record:
     names = set(listed.values) - known.from_detail
     if not (names or known.times_unlisted):
         return known
-    return replace(
-        known,
+    return known._replace(
         values={**known.values, **{n: v for n, v in listed.values.items() if n in names}},
         filled=(known.filled - names) | (listed.filled & names),
         times_unlisted=0,

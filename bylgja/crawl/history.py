@@ -1,6 +1,6 @@
 """Tells what became of a record, as an event."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from bylgja.model.records import Change, ChangeKind, Record, Value, Values, Write
@@ -17,11 +17,11 @@ class History:
             return self._write(None, new, at, "added", differences({}, new.values))
         fields = differences(old.values, new.values, self.volatile)
         if old.removed_at:
-            return self._write(old, replace(new, removed_at=None), at, "returned", fields)
+            return self._write(old, new._replace(removed_at=None), at, "returned", fields)
         return self._write(old, new, at, "changed", fields) if fields else Write(old, new)
 
     def remove(self, record: Record, at: datetime) -> Write:
-        return self._write(record, replace(record, removed_at=at), at, "removed", {})
+        return self._write(record, record._replace(removed_at=at), at, "removed", {})
 
     def _write(
         self,
@@ -32,7 +32,7 @@ class History:
         fields: dict[str, tuple[Value, Value]],
     ) -> Write:
         change = Change(at, self.run_id, new.source, new.key, new.url, kind, fields)
-        return Write(old, new if new.changed_at == at else replace(new, changed_at=at), change)
+        return Write(old, new if new.changed_at == at else new._replace(changed_at=at), change)
 
 
 def differences(

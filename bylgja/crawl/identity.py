@@ -1,6 +1,5 @@
 """Matches listed items with stored records, also across an edit to `key`."""
 
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -123,7 +122,7 @@ class Identities:
         key = rule.key_after(old_rule, link, record.values)
         if key is None or (key != record.key and self._store.records.find(record.source, key)):
             return False
-        rekeyed = replace(record, key=key, key_spec=rule.spec, url=link or record.url)
+        rekeyed = record._replace(key=key, key_spec=rule.spec, url=link or record.url)
         self._store.records.write([Write(record, rekeyed)])
         return True
 

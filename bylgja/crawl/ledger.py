@@ -1,7 +1,5 @@
 """Settles each visit: a record to store, one to set aside for the guard, a note or an error."""
 
-from dataclasses import replace
-
 from bylgja.crawl.drafts import Drafts
 from bylgja.crawl.findings import Findings
 from bylgja.crawl.guard import Loss
@@ -204,7 +202,7 @@ class Ledger:
         if known := visit.known:
             self._journal.mark_listed(known)
             if known.times_unlisted:
-                visit.known = replace(known, times_unlisted=0)
+                visit.known = known._replace(times_unlisted=0)
                 self._journal.write(Write(known, visit.known))
 
     def _claim(self, key: str, item: Item | None) -> bool:

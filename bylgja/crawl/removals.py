@@ -1,7 +1,6 @@
 """Finds the records that have left the site, and which of them may be marked as removed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from bylgja.crawl.findings import Findings
@@ -91,5 +90,5 @@ class Removals:
         return Request(url, "file", validators=record.validators, from_public=record.is_public)
 
     def _mark(self, record: Record) -> Record:
-        self.marks.append(Write(record, replace(record, times_unlisted=1)))
+        self.marks.append(Write(record, record._replace(times_unlisted=1)))
         return self.marks[-1].new

@@ -1,9 +1,12 @@
-"""Records, and the events that tell their history."""
+"""Records, and the events that tell their history.
+
+What is made for every page is a named tuple, which costs a fraction of a frozen dataclass.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from bylgja.model.fetching import Validators
 
@@ -19,8 +22,7 @@ def is_filled(value: Value) -> bool:
     return value is not None and value != [] and value != {}
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(NamedTuple):
     source: str
     key: str
     vertical: str | None
@@ -43,8 +45,7 @@ class Record:
     id: int | None = None  # None until it is stored
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(NamedTuple):
     at: datetime
     run_id: str
     source: str
@@ -55,8 +56,7 @@ class Change:
     id: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(NamedTuple):
     """A record to store, with the event that goes into the same transaction."""
 
     old: Record | None

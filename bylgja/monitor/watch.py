@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from bylgja.config.source import Source, Watch
@@ -32,9 +32,9 @@ class Event:
 def first_reading(change: Change) -> Iterator[Event]:
     """What it means when a record that only shallow runs knew gets its page's fields."""
     brought = {name: pair for name, pair in change.fields.items() if pair[0] is None}
-    yield Event(replace(change, kind="added", fields=brought), is_late=True)
+    yield Event(change._replace(kind="added", fields=brought), is_late=True)
     if differing := {name: pair for name, pair in change.fields.items() if None not in pair}:
-        yield Event(replace(change, fields=differing))
+        yield Event(change._replace(fields=differing))
 
 
 def digest(

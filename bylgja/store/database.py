@@ -103,6 +103,10 @@ class Database(ABC):
         """
 
     @abstractmethod
+    def has_any(self, column: str, source: str, texts: Sequence[str]) -> tuple[str, list[str]]:
+        """As `has`, for one source and several texts. Returns the parameters too."""
+
+    @abstractmethod
     def is_not_among(self, column: str, ids_sql: str) -> str:
         """SQL that tests a column against a query, however large, for a column `id`."""
 

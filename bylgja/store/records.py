@@ -1,20 +1,21 @@
 """Reads and writes records."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 
 from bylgja.model.errors import StorageError
 from bylgja.model.records import Record, Tally, Write
 from bylgja.store.catalog import Catalog
 from bylgja.store.changes import Changes
-from bylgja.store.database import Database
-from bylgja.store.encoding import storable
+from bylgja.store.database import Database, marks
+from bylgja.store.encoding import storable, time_text
 from bylgja.store.indexing import Indexer, WordIndex
 from bylgja.store.rows import (
-    PAGE_ROWS,
     RecordRow,
     columns,
     count_rows,
     load_rows,
+    pages,
     record_from,
     row_of,
 )
@@ -35,6 +36,17 @@ class Records:
     def find(self, source: str, key: str) -> Record | None:
         """The record with this key, live or removed."""
         return next(iter(self._having(source, "key", key)), None)
+
+    def find_all(self, source: str, keys: Sequence[str]) -> dict[str, Record]:
+        """As `find` for each of the keys that has a record, in far fewer statements."""
+        stored = {}
+        for page in pages([storable(key) for key in keys]):
+            clause, parameters = self._db.has_any("key", storable(source), page)
+            rows = self._db.execute(
+                f"SELECT {self._columns} FROM records WHERE {clause}", parameters
+            )
+            stored.update({record.key: record for record in map(record_from, rows)})
+        return {key: record for key in keys if (record := stored.get(storable(key)))}
 
     def linked(self, source: str, url: str) -> list[Record]:
         """The records with this URL, live or removed, in id order."""
@@ -71,18 +83,18 @@ class Records:
         if not writes:
             return []
         with self._db.transaction():
-            before = load_rows(self._db, [w.old.id for w in writes if w.old and w.old.id])
-            ids = self._ids_for(writes, before.keys())
-            after = {id_: row_of(write.new, id_) for id_, write in zip(ids, writes, strict=True)}
-            self._update([(old, after[id_]) for id_, old in before.items() if old != after[id_]])
-            added = [row for id_, row in after.items() if id_ not in before]
-            self._db.insert("records", columns(self._db), added)
-            Changes(self._db).add(
-                (after[id_], write.change)
-                for id_, write in zip(ids, writes, strict=True)
-                if write.change
-            )
-            self._derive(before, after)
+            ids = self._ids_for(writes)
+            repeated = {id_ for id_, times in Counter(ids).items() if times > 1}
+            confirmed, others = [], []
+            for id_, write in zip(ids, writes, strict=True):
+                if _only_confirms(write) and id_ not in repeated:
+                    confirmed.append((time_text(write.new.crawled_at), id_))
+                else:
+                    others.append((id_, write))
+            if confirmed:
+                self._db.executemany("UPDATE records SET crawled_at = ? WHERE id = ?", confirmed)
+            if others:
+                self._write_whole(others)
         return ids
 
     def describe(self, source: str, vertical: str | None, field_names: Sequence[str]) -> None:
@@ -113,18 +125,33 @@ class Records:
             yield [id_ for (id_,) in rows]
 
     def _load(self, ids: list[int]) -> Iterator[Record]:
-        for start in range(0, len(ids), PAGE_ROWS):
-            rows = load_rows(self._db, ids[start : start + PAGE_ROWS])
-            yield from map(record_from, sorted(rows.values()))
+        for page in pages(ids):
+            yield from map(record_from, sorted(load_rows(self._db, page).values()))
 
-    def _ids_for(self, writes: Sequence[Write], stored_ids: Set[int]) -> list[int]:
+    def _write_whole(self, writes: list[tuple[int, Write]]) -> None:
+        before = load_rows(self._db, [id_ for id_, write in writes if write.old])
+        after = {id_: row_of(write.new, id_) for id_, write in writes}
+        self._update([(old, after[id_]) for id_, old in before.items() if old != after[id_]])
+        added = [row for id_, row in after.items() if id_ not in before]
+        self._db.insert("records", columns(self._db), added)
+        Changes(self._db).add((after[id_], write.change) for id_, write in writes if write.change)
+        self._derive(before, after)
+
+    def _ids_for(self, writes: Sequence[Write]) -> list[int]:
         [(last,)] = self._db.execute("SELECT coalesce(max(id), 0) FROM records")
+        stored_ids = {
+            id_
+            for page in pages([write.old.id for write in writes if write.old])
+            for (id_,) in self._db.execute(
+                f"SELECT id FROM records WHERE id IN ({marks(page)})", page
+            )
+        }
         ids = []
         for write in writes:
             if write.old is None:
                 last += 1
                 ids.append(last)
-            elif write.old.id in stored_ids:
+            elif write.old.id and write.old.id in stored_ids:
                 ids.append(write.old.id)
             else:
                 raise StorageError(
@@ -164,3 +191,13 @@ class Records:
             replaced = [before[row.id] for row in differing if row.id in before]
             counts.update(self._indexer.replace(replaced, differing))
         self._catalog.add_counts(counts)
+
+
+def _only_confirms(write: Write) -> bool:
+    """Whether nothing is new but the time of the crawl, so that no index or count moves."""
+    old, new, change = write
+    if change or not (old and old.crawled_at and new.crawled_at):
+        return False
+    # To `==`, 1 is 1.0 and True, and the order of fields is nothing.
+    is_spelled_alike = new.values is old.values or repr(new.values) == repr(old.values)
+    return is_spelled_alike and new == old._replace(crawled_at=new.crawled_at)

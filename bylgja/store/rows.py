@@ -2,10 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from bylgja.model.fetching import Validators
 from bylgja.model.records import Record
@@ -14,6 +14,8 @@ from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text, to_json, values_from
 
 PAGE_ROWS = 200
+
+_T = TypeVar("_T")
 
 
 class RecordRow(NamedTuple):
@@ -95,10 +97,14 @@ def record_from(stored: Row) -> Record:
     )
 
 
+def pages(values: list[_T]) -> Iterator[list[_T]]:
+    """As many at a time as suit one statement."""
+    return (values[start : start + PAGE_ROWS] for start in range(0, len(values), PAGE_ROWS))
+
+
 def load_rows(db: Database, ids: list[int]) -> dict[int, RecordRow]:
     rows, listed = {}, ", ".join(columns(db))
-    for start in range(0, len(ids), PAGE_ROWS):
-        page = ids[start : start + PAGE_ROWS]
+    for page in pages(ids):
         for row in db.execute(f"SELECT {listed} FROM records WHERE id IN ({marks(page)})", page):
             rows[row[0]] = RecordRow._make(row)
     return rows

@@ -4,7 +4,6 @@ import os
 import sqlite3
 import uuid
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -51,14 +50,14 @@ def add(store, by_key, **options):
 def change(store, key, values, source="shop", at=DAY_ONE):
     old = store.records.find(source, key)
     merged = {**old.values, **values}
-    new = replace(old, values=merged, filled=filled(merged), changed_at=at)
+    new = old._replace(values=merged, filled=filled(merged), changed_at=at)
     fields = {name: (old.values.get(name), value) for name, value in values.items()}
     store.records.write([Write(old, new, event(new, "changed", fields, at))])
 
 
 def remove(store, key, source="shop", at=DAY_ONE):
     old = store.records.find(source, key)
-    store.records.write([Write(old, replace(old, removed_at=at), event(old, "removed", {}, at))])
+    store.records.write([Write(old, old._replace(removed_at=at), event(old, "removed", {}, at))])
 
 
 def run(source="shop", at=DAY_ONE, status="success", **others):

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 
 import pytest
 from pymongo import MongoClient
@@ -55,7 +54,7 @@ def test_a_record_has_one_document_through_changes_removals_and_returns(
     documents = list(database.records.find({}, {"_id": False}))
     assert documents == json.loads(cli("export", "--include-removed").stdout)
     gone = store.records.find("shop", "b")
-    store.records.write([Write(gone, replace(gone, removed_at=None, changed_at=day(3)))])
+    store.records.write([Write(gone, gone._replace(removed_at=None, changed_at=day(3)))])
     assert export("--since", "2026-01-03") == (0, 1, 0)
     assert database.records.count_documents({"_removed_at": None}) == 3
 
@@ -79,7 +78,7 @@ def test_a_record_with_a_new_key_is_not_doubled(store, export, database):
     add(store, {"old": {}, "same": {}})
     export()
     old = store.records.find("shop", "old")
-    store.records.write([Write(old, replace(old, key="new"))])
+    store.records.write([Write(old, old._replace(key="new"))])
     assert (export(), export()) == ((1, 1, 1), (0, 0, 2))
     removed_at = column(database.records, "_removed_at")
     assert {key for key, at in removed_at.items() if not at} == {"new", "same"}

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -26,7 +25,7 @@ def test_a_record_comes_back_as_it_was_written(store):
         times_unlisted=1,
     )
     [record_id] = store.records.write([Write(None, new)])
-    assert store.records.find("shop", "a") == replace(new, id=record_id)
+    assert store.records.find("shop", "a") == new._replace(id=record_id)
     assert store.records.find("other", "a") is None
 
 
@@ -76,7 +75,7 @@ def test_a_scan_is_in_id_order_and_may_write_as_it_goes(store):
     seen = []
     for old in store.records.scan("shop"):
         seen.append(old.id)
-        store.records.write([Write(old, replace(old, times_unlisted=1))])
+        store.records.write([Write(old, old._replace(times_unlisted=1))])
     assert seen == ids[1:]
     assert [r.id for r in store.records.scan("shop", include_removed=True)] == ids
 
@@ -90,7 +89,7 @@ def test_unlisted_records_are_the_live_ones_that_were_not_listed(store):
 
 def test_the_tally_follows_every_write(store):
     add(store, {"a": {"title": "A", "price": 1}, "b": {"title": "B", "price": None}})
-    store.records.write([Write(None, replace(record("c", {"title": "C"}), crawled_at=None))])
+    store.records.write([Write(None, record("c", {"title": "C"})._replace(crawled_at=None))])
     assert store.records.tally("shop") == Tally(3, 0, 2, {"title": 3, "price": 1})
     change(store, "b", {"price": 2})
     remove(store, "a")
@@ -102,7 +101,7 @@ def test_the_index_forgets_old_values_even_if_the_caller_holds_a_stale_record(st
     add(store, {"a": {"title": "first", "price": 1}})
     stale = store.records.find("shop", "a")
     change(store, "a", {"title": "second", "price": 2})
-    store.records.write([Write(stale, replace(stale, values={"title": "third", "price": True}))])
+    store.records.write([Write(stale, stale._replace(values={"title": "third", "price": True}))])
     assert keys(store, "third", where="price=true") == ["a"]
     assert store.checker.faults() == []
 
@@ -130,8 +129,8 @@ def test_records_may_swap_keys_and_their_history_goes_with_them(store):
     assert store.records.key_specs("shop") == {"old"}
     store.records.write(
         [
-            Write(first, replace(first, key="b", key_spec="new")),
-            Write(second, replace(second, key="a", key_spec="new")),
+            Write(first, first._replace(key="b", key_spec="new")),
+            Write(second, second._replace(key="a", key_spec="new")),
         ]
     )
     [history] = store.changes.select(key="b")
@@ -146,3 +145,25 @@ def test_describing_a_source_orders_its_fields_and_moves_its_records(store):
     assert store.catalog.field_names(["shop"]) == ["title", "price", "new", "old"]
     assert store.records.find("shop", "a").vertical == "lamps"
     assert (keys(store, vertical="lamps"), keys(store, vertical="retail")) == (["a"], [])
+
+
+def test_many_keys_are_found_at_once(store):
+    add(store, {f"k{n}": {"n": n} for n in range(250)} | {"odd\x00": {}})
+    add(store, {"theirs": {}}, source="jobs")
+    known = [*(f"k{n}" for n in range(250)), "odd\x00"]
+    found = store.records.find_all("shop", ["theirs", *known, "k1"])
+    assert found == {key: store.records.find("shop", key) for key in known}
+    assert store.records.find_all("shop", []) == {}
+
+
+def test_a_record_that_is_crawled_again_keeps_whatever_else_is_new(store):
+    add(store, {key: {"n": 1} for key in ("same", "true", "twice")})
+    store.records.write([Write(None, record("shallow", {"n": 1})._replace(crawled_at=None))])
+    old = {each.key: each for each in store.records.scan("shop")}
+    new = {key: each._replace(crawled_at=day(2)) for key, each in old.items()}
+    new["true"] = new["true"]._replace(values={"n": True})
+    overtaken = Write(old["twice"], old["twice"]._replace(values={"n": 2}))
+    store.records.write([overtaken, *(Write(old[key], new[key]) for key in old)])
+    assert list(store.records.scan("shop")) == list(new.values())
+    assert keys(store, where="n=true") == ["true"]
+    assert store.checker.faults() == []

@@ -89,6 +89,11 @@ class PostgresDatabase(Database):
         names = ", ".join("?" * sources)
         return f"bylgja_digest(source, {column}) = ANY (bylgja_digests(ARRAY[{names}]::TEXT[], ?))"
 
+    def has_any(self, column: str, source: str, texts: Sequence[str]) -> tuple[str, list[str]]:
+        digests = ", ".join(["bylgja_digest(?, ?)"] * len(texts))
+        parameters = [each for text in texts for each in (source, text)]
+        return f"bylgja_digest(source, {column}) IN ({digests})", parameters
+
     def is_not_among(self, column: str, ids_sql: str) -> str:
         # NOT IN is quadratic once its set outgrows work_mem.
         return f"NOT EXISTS (SELECT 1 FROM ({ids_sql}) AS other WHERE other.id = {column})"

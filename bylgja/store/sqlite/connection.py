@@ -94,6 +94,9 @@ class SqliteDatabase(Database):
     def has(self, column: str, sources: int = 1) -> str:
         return f"source IN ({marks(range(sources))}) AND {column} = ?"
 
+    def has_any(self, column: str, source: str, texts: Sequence[str]) -> tuple[str, list[str]]:
+        return f"source = ? AND {column} IN ({marks(texts)})", [source, *texts]
+
     def is_not_among(self, column: str, ids_sql: str) -> str:
         return f"{column} NOT IN ({ids_sql})"
 
