@@ -22,12 +22,7 @@ class EncodingError(Exception):
 
 def read_body(chunks: Iterable[bytes], content_encoding: str, max_bytes: int) -> bytes:
     """The inflated body. Reading stops soon after `max_bytes`, so a longer result is not whole."""
-    # Servers put all sorts here (`utf-8`, `none`); like browsers, pass over what is no coding.
-    names = [name.strip() for name in content_encoding.lower().split(",")]
-    layers = [name for name in reversed(names) if name in _INFLATABLE]
-    if len(layers) > _MOST_LAYERS or any(name in _NOT_OFFERED for name in names):
-        raise EncodingError
-    for name in layers:
+    for name in _layers(content_encoding) if content_encoding else ():
         chunks = _inflate(_capped(chunks, max_bytes), name)
     body = BytesIO()  # which hands over its bytes without a second copy
     for chunk in chunks:
@@ -35,6 +30,15 @@ def read_body(chunks: Iterable[bytes], content_encoding: str, max_bytes: int) ->
         if body.tell() > max_bytes:
             break
     return body.getvalue()
+
+
+def _layers(content_encoding: str) -> list[str]:
+    """Servers put all sorts here (`utf-8`, `none`); like browsers, pass over what is no coding."""
+    names = [name.strip() for name in content_encoding.lower().split(",")]
+    layers = [name for name in reversed(names) if name in _INFLATABLE]
+    if len(layers) > _MOST_LAYERS or any(name in _NOT_OFFERED for name in names):
+        raise EncodingError
+    return layers
 
 
 def _capped(chunks: Iterable[bytes], max_bytes: int) -> Iterator[bytes]:

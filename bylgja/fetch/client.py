@@ -169,7 +169,7 @@ class Client:
         answer = self._transport.send(call)
         if not isinstance(answer, Answer):
             return answer
-        if cookies := answer.headers.getlist("Set-Cookie"):
+        if cookies := answer.headers.getlist("set-cookie"):
             self._identity.jar_for(call.url, trip.session).keep(call.url, cookies)
         server = server_of(call.url)
         if answer.status in (429, 503) and self._scope.allows(call.url):
@@ -239,7 +239,7 @@ def _end(trip: Trip, answer: Answer) -> Outcome:
     return Page(
         trip.url,
         answer.body,
-        next(reversed(answer.headers.getlist("Content-Type")), ""),
+        next(reversed(answer.headers.getlist("content-type")), ""),
         headers.validators(answer.headers),
         headers.next_link(answer.headers),
         answer.is_public,

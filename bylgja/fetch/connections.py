@@ -3,6 +3,7 @@
 import re
 import socket
 import threading
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -13,10 +14,11 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util.ssltransport import SSLTransport
 
 from bylgja.fetch.addresses import is_public
+from bylgja.fetch.bodies import CHUNK_BYTES
 from bylgja.fetch.dialing import PrivateAddressError, dial
-from bylgja.fetch.heads import Response
 from bylgja.fetch.network import Network
 from bylgja.fetch.watch import Exchange
+from bylgja.fetch.wire import Response, request_bytes
 from bylgja.model.urls import origin_of
 
 _OPEN_ORIGINS = 16
@@ -31,7 +33,7 @@ current = _Current()
 
 
 class _Connection(HTTPConnection):
-    response_class = Response
+    _method = ""
     _peer_is_public = False
     _has_served = False
 
@@ -43,7 +45,10 @@ class _Connection(HTTPConnection):
         exchange.use_new(sock)
         return sock
 
-    def request(self, *args: Any, **options: Any) -> None:
+    def request(  # type: ignore[override]
+        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str], **_: Any
+    ) -> None:
+        message, self._method = request_bytes(method, url, headers, body or b""), method
         exchange = current.exchange
         if self.sock is None:
             self.connect()
@@ -56,7 +61,11 @@ class _Connection(HTTPConnection):
             sock: Any = self.sock
             exchange.use(sock.socket if isinstance(sock, SSLTransport) else sock)
         self._has_served = exchange.is_sent = True
-        super().request(*args, **options)
+        self.sock.sendall(message)
+
+    def getresponse(self) -> Response:  # type: ignore[override]
+        file: Any = self.sock.makefile("rb", CHUNK_BYTES)
+        return Response(file, self._method)
 
 
 class _TlsConnection(_Connection, HTTPSConnection):
@@ -104,5 +113,5 @@ class Adapter(HTTPAdapter):
             manager = self.proxy_manager_for(proxy, proxy_ssl_context=tls)
         options = {"ssl_context": self._network.tls} if origin.startswith("https:") else None
         pool: HTTPConnectionPool = manager.connection_from_url(origin, options)
-        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
+        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection  # type: ignore[assignment]
         return pool

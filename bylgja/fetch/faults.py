@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from urllib3.exceptions import InvalidHeader
-
 from bylgja.fetch.bodies import CutBodyError, EncodingError
-from bylgja.fetch.heads import CutHeadersError
+from bylgja.fetch.wire import CutHeadersError
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import FailureKind
 
@@ -90,7 +88,7 @@ def _answer_fault(error: BaseException) -> Fault | None:
             return None
         case http.client.InvalidURL():
             return None
-        case http.client.HTTPException() | InvalidHeader():
+        case http.client.HTTPException():
             return Fault("http_error", "the answer is not valid HTTP, or its headers are too long")
     return None
 

@@ -19,7 +19,16 @@ from bylgja.fetch.scope import Scope
 from bylgja.fetch.transport import Transport
 from bylgja.fetch.trips import StopAt, Trip, trip_for
 from bylgja.fetch.watch import StoppedError, Watch
-from bylgja.model.fetching import Failed, Outcome, PaceBook, Page, PageReader, Refused, Request
+from bylgja.model.fetching import (
+    Failed,
+    NotModified,
+    Outcome,
+    PaceBook,
+    Page,
+    PageReader,
+    Refused,
+    Request,
+)
 from bylgja.model.text import one_line
 from bylgja.model.urls import is_web, resolve
 
@@ -99,9 +108,9 @@ class Fetcher:
             outcome = Failed(request.url, "stopped", "the run ended first")
         if isinstance(outcome, Page):
             return outcome
-        if isinstance(outcome, Failed | Refused):
-            outcome = replace(outcome, message=self._masked(outcome.message))
-        return replace(outcome, url=trip.url)
+        if isinstance(outcome, NotModified):
+            return outcome if outcome.url == trip.url else NotModified(trip.url)
+        return replace(outcome, url=trip.url, message=self._masked(outcome.message))
 
     def allows(self, url: str) -> bool:
         """Whether it is on an allowed host."""

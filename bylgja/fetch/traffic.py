@@ -149,11 +149,9 @@ class Traffic:
 
 def _headers(answer: Answer) -> dict[str, str]:
     return {
-        name.lower(): ("\n" if name.lower() == "set-cookie" else ", ").join(
-            answer.headers.getlist(name)
-        )
-        for name in answer.headers
-        if name.lower() not in _NOT_PASSED_BACK
+        name: ("\n" if name == "set-cookie" else ", ").join(values)
+        for name, values in answer.headers.items()
+        if name not in _NOT_PASSED_BACK
     }
 
 

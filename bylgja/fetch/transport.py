@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http.client import HTTPException
+from typing import cast
 
 import requests
-from urllib3 import BaseHTTPResponse, HTTPHeaderDict
 from urllib3.exceptions import HTTPError
 
 from bylgja.config.source import RequestOptions
@@ -20,6 +20,7 @@ from bylgja.fetch.faults import Fault, error_fault
 from bylgja.fetch.network import Network
 from bylgja.fetch.scope import server_of
 from bylgja.fetch.watch import Exchange, Watch
+from bylgja.fetch.wire import Headers, Response
 from bylgja.model.clock import format_duration
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import Refused
@@ -49,7 +50,7 @@ class Call:
 @dataclass(frozen=True, slots=True)
 class Answer:
     status: int
-    headers: HTTPHeaderDict
+    headers: Headers
     body: bytes
     is_public: bool
     seconds: float
@@ -87,12 +88,13 @@ class Transport:
     def _exchange(self, call: Call, exchange: Exchange) -> Answer | Fault:
         started, proxy, raw = time.monotonic(), None, None
         try:
-            if proxy := self._adapter.proxy_for(origin_of(call.url)):
+            origin = origin_of(call.url)
+            if proxy := self._adapter.proxy_for(origin):
                 # The proxy does the connecting, so the URL is all there is to judge.
                 exchange.is_public = is_public(host_of(call.url))
                 if call.from_public and not exchange.is_public:
                     raise PrivateAddressError
-            raw = self._adapter.send(_prepared(call), stream=True).raw
+            raw = cast(Response, self._adapter.send(_prepared(call, origin), stream=True).raw)
             exchange.is_sent = True
             body = self._read(raw, call, exchange)
         except MemoryError:
@@ -104,21 +106,20 @@ class Transport:
             fault = error_fault(TimeoutError() if exchange.is_cut else error, peer, raw is not None)
             return replace(fault, is_stale=fault.is_stale and exchange.is_reused)
         finally:
-            if raw is not None and raw.connection:  # not read to its end, so of no further use
+            if raw is not None:
                 raw.close()
-                raw.release_conn()
         if isinstance(body, Fault):
             return body
         return Answer(raw.status, raw.headers, body, exchange.is_public, time.monotonic() - started)
 
-    def _read(self, raw: BaseHTTPResponse, call: Call, exchange: Exchange) -> bytes | Fault:
+    def _read(self, raw: Response, call: Call, exchange: Exchange) -> bytes | Fault:
         if not (200 <= raw.status < 300 or (call.reads_errors and raw.status >= 400)):
             _drain(raw, exchange)
             return b""
         if (raw.length_remaining or 0) > call.max_bytes and not call.takes_part:
             return _too_large(call)
         chunks = raw.stream(CHUNK_BYTES, decode_content=False)
-        body = read_body(chunks, raw.headers.get("Content-Encoding", ""), call.max_bytes)
+        body = read_body(chunks, ",".join(raw.headers.getlist("content-encoding")), call.max_bytes)
         if exchange.is_cut:
             return self._late()
         return body if len(body) <= call.max_bytes or call.takes_part else _too_large(call)
@@ -132,18 +133,20 @@ def _too_large(call: Call) -> Fault:
     return Fault("too_large", f"the answer is over {call.max_bytes:,} bytes (request.max_bytes)")
 
 
-def _drain(raw: BaseHTTPResponse, exchange: Exchange) -> None:
+def _drain(raw: Response, exchange: Exchange) -> None:
     """Reading an unwanted body, if it is short and prompt, keeps the connection alive."""
-    exchange.deadline = min(exchange.deadline, time.monotonic() + _DRAIN_SECONDS)
-    with suppress(HTTPError):
-        raw.read(CHUNK_BYTES, decode_content=False)
+    if raw.length_remaining != 0:
+        exchange.deadline = min(exchange.deadline, time.monotonic() + _DRAIN_SECONDS)
+        with suppress(OSError, HTTPException):
+            read_body(raw.stream(CHUNK_BYTES, decode_content=False), "", CHUNK_BYTES)
 
 
-def _prepared(call: Call) -> requests.PreparedRequest:
+def _prepared(call: Call, origin: str) -> requests.PreparedRequest:
     """By hand: `prepare` would parse and quote the URL again, and costs as much as sending."""
     prepared = requests.PreparedRequest()
     prepared.method, prepared.url, prepared.body = call.method, call.url, call.body
-    prepared.headers = call.headers  # type: ignore[assignment]
-    if call.body is not None:
-        prepared.headers = {**call.headers, "Content-Length": str(len(call.body))}  # type: ignore[assignment]
+    headers = {"Host": origin.partition("//")[2], **call.headers}
+    if call.body is not None or call.method not in ("GET", "HEAD", "DELETE", "OPTIONS"):
+        headers["Content-Length"] = str(len(call.body or b""))
+    prepared.headers = headers  # type: ignore[assignment]
     return prepared

@@ -1,9 +1,13 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from urllib3 import HTTPHeaderDict
 
 from bylgja.fetch import headers
+from bylgja.fetch.wire import Headers
+
+
+def answered(values):
+    return Headers({name.lower(): [value] for name, value in values.items()})
 
 
 @pytest.mark.parametrize(
@@ -17,7 +21,7 @@ from bylgja.fetch import headers
     ],
 )
 def test_retry_after_is_seconds_or_a_date_on_the_servers_clock(value, seconds):
-    sent = HTTPHeaderDict({"Retry-After": value, "Date": "Mon, 01 Jan 2024 00:00:00 GMT"})
+    sent = answered({"Retry-After": value, "Date": "Mon, 01 Jan 2024 00:00:00 GMT"})
     assert headers.retry_after_seconds(sent, now=5e9) == seconds
 
 
@@ -31,12 +35,12 @@ def test_retry_after_is_seconds_or_a_date_on_the_servers_clock(value, seconds):
     ],
 )
 def test_the_next_link_is_found_among_others(value, target):
-    assert headers.next_link(HTTPHeaderDict({"Link": value})) == target
+    assert headers.next_link(answered({"Link": value})) == target
 
 
 @given(st.text(st.characters(max_codepoint=255)))
 def test_garbage_in_a_header_gives_nothing_that_cannot_be_sent_back(value):
-    sent = HTTPHeaderDict(dict.fromkeys(("Link", "Location", "ETag", "Retry-After", "Date"), value))
+    sent = answered(dict.fromkeys(("Link", "Location", "ETag", "Retry-After", "Date"), value))
     assert (headers.retry_after_seconds(sent, 0) or 0) >= 0
     for text in (headers.next_link(sent), headers.location(sent), headers.validators(sent).etag):
         assert not {"\r", "\n"} & set(text or "")

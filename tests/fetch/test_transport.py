@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import responses
 
+from bylgja.fetch.wire import request_bytes
 from bylgja.model.fetching import NotModified, Validators
 from tests.fetch.support import OK, closed_port, drip, get, in_turn, private_authority
 from tests.support.home import wait_until
@@ -272,3 +273,24 @@ def test_a_body_ends_where_its_headers_say_though_the_connection_stays_open(
 ):
     site["/"] = drip(first, seconds=60)
     assert get(make_fetcher(site.base), site.url("/")).body == b"ok"
+
+
+@pytest.mark.parametrize(
+    ("chunks", "body"),
+    [
+        (b"2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nTrailer: 1\r\n\r\n", b"ab0123456789"),
+        (b"2\nab\n0\n", b"ab"),
+        (b"-1\r\nab\r\n0\r\n\r\n", None),
+        (b"1\r\nabc\r\n0\r\n\r\n", None),
+    ],
+)
+def test_chunks_are_joined_unless_their_sizes_are_wrong(site, make_fetcher, chunks, body):
+    site["/"] = Raw([OK + b"Transfer-Encoding: chunked\r\n\r\n" + chunks])
+    outcome = get(make_fetcher(site.base), site.url("/"))
+    assert outcome.body == body if body else outcome.kind == "truncated"
+
+
+@pytest.mark.parametrize("headers", [{"A": "1\r\nB: 2"}, {"A": "1\r"}, {"A\nB": "1"}, {"": "1"}])
+def test_no_header_can_pass_for_two(headers):
+    with pytest.raises(ValueError, match="malformed"):
+        request_bytes("GET", "/", headers, b"")
