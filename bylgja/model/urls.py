@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 import ada_url
@@ -13,15 +14,32 @@ _TRACKING_PARAMS = frozenset(
 )
 _TRACKING_PREFIXES = ("utm_", "aspsessionid")
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE)
+# An origin or none, and after its slash a path and query that the standard leaves as they are.
+_PLAIN = re.compile(
+    r"(https?://[\w.:-]+)?/(?!/|\.|%2[eE])((?:[\w~!$&()*+,;=:@%.?-]++|/(?!\.|%2[eE]))*+)", re.ASCII
+)
+_MAY_CHANGE = re.compile(r"[#?;@%]")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
 
 def resolve(href: str, base: str | None = None) -> str | None:
     """The absolute URL that a browser would open, of any scheme; None if `href` is malformed."""
+    if (plain := _PLAIN.fullmatch(href)) and (root := _root_of(plain[1] or base or "")):
+        return root + plain[2]
     try:
         return ada_url.join_url(base, href) if base else ada_url.normalize_url(href)
     except ValueError:
         return None
+
+
+@lru_cache(maxsize=256)
+def _root_of(url: str) -> str | None:
+    """Spares most links the calls into ada, each of which lets another thread take over."""
+    try:
+        root = ada_url.join_url(url, "/")
+    except ValueError:
+        return None
+    return root if is_web(root) else None
 
 
 def is_web(url: str) -> bool:
@@ -47,6 +65,8 @@ def without_fragment(url: str) -> str:
 
 def canonical(url: str, ignore_params: Collection[str] = ()) -> str:
     """A resolved web URL without fragment, credentials, session id and tracking parameters."""
+    if not _MAY_CHANGE.search(url):
+        return url
     address, _, query = without_fragment(url).partition("?")
     path = _SESSION_IN_PATH.sub("", address.split("/", 3)[3])
     kept = [pair for pair in query.split("&") if pair and not _is_noise(pair, ignore_params)]
