@@ -11,7 +11,16 @@ from itertools import count
 from typing import Any
 
 import cssselect
-from cssselect.parser import Attrib, CombinedSelector, Element, Function, Hash, Tree, parse_series
+from cssselect.parser import (
+    Attrib,
+    Class,
+    CombinedSelector,
+    Element,
+    Function,
+    Hash,
+    Tree,
+    parse_series,
+)
 from cssselect.xpath import XPathExpr, is_safe_name
 
 _TOKEN = re.compile(r"""\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|:not\(|.""", re.I | re.S)
@@ -105,6 +114,16 @@ class Translator(cssselect.HTMLTranslator):
             return f"(descendant-or-self::*/@{name})[parent::{test}][1]/.."
         return f"descendant-or-self::{test}[1]"
 
+    def anchored(self, trees: Sequence[Tree]) -> tuple[str, str] | None:
+        """A word in an attribute of each match or of an ancestor; the first match from there."""
+        if len(trees) > 1 or ":scope" in trees[0].canonical():
+            return None
+        compounds, joints = _unchained(trees[0])
+        for compound, joint in zip(compounds, ["", *joints], strict=True):
+            if joint in ("", " ", ">") and (word := max(_words(compound), key=len, default="")):
+                return word, f"{'descendant' if joint else 'self'}::{self._test(trees[0])}[1]"
+        return None
+
     def _test(self, tree: Tree) -> str:
         """A node test, true of the elements that match `tree`.
 
@@ -134,6 +153,18 @@ def _unchained(tree: Tree) -> tuple[list[Tree], list[str]]:
         joints.append(tree.combinator)
         tree = tree.selector
     return [*compounds, tree], joints
+
+
+def _words(compound: Tree) -> Iterator[str]:
+    """Texts that stand in the attributes of every element that matches."""
+    while not isinstance(compound, Element):
+        if isinstance(compound, Class):
+            yield compound.class_name
+        elif isinstance(compound, Hash):
+            yield compound.id
+        elif isinstance(compound, Attrib) and compound.operator in ("=", "~=", "^=", "$=", "*="):
+            yield (compound.value.value or "") if compound.value and not compound.flag else ""
+        compound = compound.selector
 
 
 def _rare_attribute(tree: Tree) -> str | None:

@@ -1,14 +1,17 @@
 """A page, parsed once as the HTML, XML or JSON that it is."""
 
+import codecs
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from bylgja.extract.attributes import AttributeIndex
 from bylgja.extract.decoding import decode, gunzip
 from bylgja.extract.errors import ParseError
 from bylgja.extract.htmltree import Element, parse_html
 from bylgja.extract.jsondata import looks_like_json, parse_json
+from bylgja.extract.openings import parse_opening
 from bylgja.extract.xmltree import parse_xml
 from bylgja.model import urls
 from bylgja.model.fetching import Page
@@ -29,6 +32,7 @@ class Document:
     root: Element | None = None  # of HTML and XML
     data: Value = None  # of JSON
     codec: str = "utf-8"
+    unfinished: frozenset[Element] = frozenset()  # if it is only the page's opening
     # Work that many fields or boxes would repeat, such as parsing one script's JSON.
     memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
@@ -41,6 +45,11 @@ class Document:
                     url = urls.resolve(href, self.url)
                     return url if url and urls.is_web(url) else self.url
         return self.url
+
+    @cached_property
+    def attributes(self) -> AttributeIndex:
+        assert self.root is not None
+        return AttributeIndex(self.root)
 
     @cached_property
     def language(self) -> str | None:
@@ -77,8 +86,12 @@ def parse_document(
     encoding: str | None = None,
     expected: Format | None = None,
     max_bytes: int = 20_000_000,
+    opening_bytes: int | None = None,
 ) -> Document:
-    """Parse `page` as `expected`, or else as what it looks like. Raises ParseError."""
+    """Parse `page` as `expected`, or else as what it looks like. Raises ParseError.
+
+    With `opening_bytes`, HTML is parsed only so far, which can raise NeedsWholePageError.
+    """
     body = gunzip(page.body, max_bytes)
     text, codec = decode(body, page.content_type, "utf-8" if page.is_rendered else encoding)
     if expected == "json":
@@ -87,7 +100,12 @@ def parse_document(
         return Document(page.url, "xml", parse_xml(_xml_text(text)))
     if expected is None and (document := _unless_html(text, page)):
         return document
-    return Document(page.url, "html", parse_html(text), codec=codec)
+    is_intact = codec == "utf-8" and "\ufffd" not in text and not body.startswith(codecs.BOM_UTF8)
+    if opening_bytes:
+        utf8 = body if is_intact else text.encode(errors="replace")
+        root, unfinished = parse_opening(utf8, opening_bytes)
+        return Document(page.url, "html", root, codec=codec, unfinished=unfinished)
+    return Document(page.url, "html", parse_html(text, body if is_intact else None), codec=codec)
 
 
 def _unless_html(text: str, page: Page) -> Document | None:

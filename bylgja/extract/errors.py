@@ -15,3 +15,7 @@ class ConversionError(ValueError):
 
 class NoFieldsError(ParseError):
     """A page that should be a record has none of its fields."""
+
+
+class NeedsWholePageError(Exception):
+    """Only a page's opening was parsed, and the rest could change the answer."""

@@ -1,10 +1,13 @@
 """A source's config, compiled once, as pure functions from pages to values."""
 
+from functools import partial
+
 from bylgja.config.source import Source
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fieldset import FieldSet, Merged, or_default
 from bylgja.extract.listings import ListingReader
+from bylgja.extract.openings import Openings
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import is_filled
@@ -25,6 +28,7 @@ class Extractor:
         fields = (*source.listing_fields, *source.fields)
         self._defaults = {each.name: each.default for each in fields if each.default is not None}
         self._fields = FieldSet(source.fields, self._defaults, source.batch_fields)
+        self._openings = Openings()
         self._listings = [
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]
@@ -58,11 +62,8 @@ class Extractor:
 
     def read_detail(self, page: Page) -> Reading | Unreadable:
         """The page's `fields`, before their stages, which `combine` runs."""
-        options = self._source.request
         try:
-            expected: Format | None = "json" if self._fields.is_json else None
-            document = parse_document(page, options.encoding, expected, options.max_bytes)
-            reading, has_match = self._fields.read(Scope.of(document))
+            reading, has_match = self._openings.read(len(page.body), partial(self._read, page))
         except ParseError as error:
             return Unreadable("parse", str(error))
         except MemoryError:
@@ -72,6 +73,14 @@ class Extractor:
         if self._fields.reads_page and not has_match:
             return _NO_FIELDS
         return reading
+
+    def _read(self, page: Page, opening_bytes: int | None) -> tuple[Reading, bool]:
+        options = self._source.request
+        expected: Format | None = "json" if self._fields.is_json else None
+        document = parse_document(
+            page, options.encoding, expected, options.max_bytes, opening_bytes
+        )
+        return self._fields.read(Scope.of(document))
 
     def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
         """A record's values; only the listing's if there is no reading and the entry needs one."""

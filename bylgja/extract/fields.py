@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
-from bylgja.extract.errors import RuleError
+from bylgja.extract.errors import NeedsWholePageError, RuleError
 from bylgja.extract.htmltree import Element, parse_html
 from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, storable
 from bylgja.extract.jsonld import LinkedData, LinkedPath
@@ -98,6 +98,8 @@ class FieldReader:
         if scope.element is None or (self._path and not (self._selectors or reads_box)):
             return self._pick(())
         if not self._selectors:
+            if scope.document.unfinished:
+                raise NeedsWholePageError
             return self._retrieve([scope.element], scope)
         value: Value = None
         for selector in self._selectors:

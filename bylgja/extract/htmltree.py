@@ -28,12 +28,15 @@ _PLACES = {
 }
 
 
-def parse_html(markup: str) -> Element:
-    """The `html` element, even of an empty or broken page. Raises ParseError past a limit."""
+def parse_html(markup: str, utf8: bytes | None = None) -> Element:
+    """The `html` element, even of an empty or broken page. Raises ParseError past a limit.
+
+    `utf8` is the same markup, for a caller that has it at hand.
+    """
     check_size(markup)
     if has_more_nodes(markup, MAX_TAGS):  # an attribute takes as much memory as an element
         raise ParseError(f"the page has more than {MAX_TAGS:,} tags and attributes")
-    root, errors = _parse(markup)
+    root, errors = _parse(utf8 or markup.encode(errors="replace"))
     if root is None or errors or _is_misnested(root):
         root = _parse_renested(markup)
     for table in list(root.iter("table")):
@@ -47,11 +50,11 @@ def check_size(markup: str) -> None:
         raise ParseError(f"the page has more than {MAX_TAGS:,} tags")
 
 
-def _parse(markup: str) -> tuple[Element | None, list[etree._LogEntry]]:
+def _parse(utf8: bytes) -> tuple[Element | None, list[etree._LogEntry]]:
     # A parser is made for each page, so that threads share no error log.
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
     try:
-        root = etree.fromstring(markup.encode(errors="replace"), parser)
+        root = etree.fromstring(utf8, parser)
     except etree.XMLSyntaxError:
         root = None
     errors = list(parser.error_log)
@@ -61,7 +64,7 @@ def _parse(markup: str) -> tuple[Element | None, list[etree._LogEntry]]:
 
 
 def _parse_renested(markup: str) -> Element:
-    root, errors = _parse(renest(markup))
+    root, errors = _parse(renest(markup).encode(errors="replace"))
     fatal = [error.message for error in errors if error.level_name == "FATAL"]
     if root is None or fatal:
         raise ParseError(f"the HTML cannot be read to its end: {' '.join(fatal[:1])}")

@@ -9,21 +9,24 @@ import cssselect
 from cssselect.parser import FunctionalPseudoElement, Tree
 from lxml import etree
 
+from bylgja.extract.attributes import AttributeIndex
 from bylgja.extract.css import FUNCTIONS, Translator, parse_group, through_tbody
 from bylgja.extract.document import Scope
-from bylgja.extract.errors import ParseError, RuleError
+from bylgja.extract.errors import NeedsWholePageError, ParseError, RuleError
 from bylgja.extract.htmltree import Element
 from bylgja.extract.visible import collapse, own_text, visible_text
 
 # `::attr()`, `::text` and an XPath can find text; an XPath also a number or a truth.
 Match: TypeAlias = Element | str | float | bool
 
+_MOST_ANCHORS = 8  # past these, one pass over the page is cheaper
 _REGEXP_PREFIX = {"re": "http://exslt.org/regular-expressions"}
 _XPATH_FAULTS = (etree.XPathError, re.error, ValueError, TypeError)
 _XPATH_STRING = re.compile(r""""[^"]*"|'[^']*'""")
 _INNERMOST_PREDICATE = re.compile(r"\[([^\[\]]*)\]")
 _ROW_STEP = re.compile(r"""("[^"]*"|'[^']*')|(?<!/)(?<!tbody)/tr(?![\w-])""")
 _ABSOLUTE_PATH = re.compile(r"\(*/(?:[\w/@:.()\[\]-]|(?<=[/:@])\*)*")
+_LOOKS_AHEAD = re.compile(r":(?!(?:not|is|(?:first|nth)-(?:child|of-type))\b)[a-zA-Z]")
 _ALL_TEXT = re.compile(r"(?<=[^\s,>+~])\s+\*?::text\b")
 
 
@@ -39,23 +42,46 @@ class CssSelector:
             self._html = _Queries(self._trees, Translator())
         except (cssselect.SelectorError, RecursionError, *_XPATH_FAULTS) as error:
             raise RuleError(f"{css!r} is not a valid CSS selector: {error}.{_hint(css)}") from None
+        self._looks_ahead = len(self._html.first) > 1 or any(
+            _LOOKS_AHEAD.search(tree.canonical()) for tree in self._trees
+        )
 
     @cached_property
     def _xml(self) -> "_Queries":
         return _Queries(self._trees, Translator(xhtml=True))
 
     def all(self, scope: Scope) -> list[Match]:
-        return self._find(scope, is_first_enough=False)
+        return [match for match in map(self.take, self.elements(scope)) if match is not None]
 
     def first(self, scope: Scope) -> Match | None:
-        found = self._find(scope, is_first_enough=self._attribute is None)
-        return found[0] if found else None
+        if not (found := self.elements(scope, is_first_enough=True)):
+            return None
+        taken = self.take(found[0])
+        return next(iter(self.all(scope)), None) if taken is None else taken
 
     def elements(self, scope: Scope, is_first_enough: bool = False) -> list[Element]:
         """The elements that match, whatever `::text` or `::attr()` would take from them."""
+        found = self._find(scope, is_first_enough)
+        if unfinished := scope.document.unfinished:
+            is_sure = is_first_enough and found and found[0] not in unfinished
+            if self._looks_ahead or not is_sure:
+                raise NeedsWholePageError
+        return found
+
+    def take(self, element: Element) -> Match | None:
+        """What the selector's ending takes from an element that it matched."""
+        if self._attribute:
+            return attribute_of(element, self._attribute)
+        return (own_text(element) or visible_text(element)) if self._is_text else element
+
+    def _find(self, scope: Scope, is_first_enough: bool) -> list[Element]:
         if scope.element is None:
             return []
         queries = self._xml if scope.document.format == "xml" else self._html
+        if is_first_enough and queries.anchor and not scope.is_box:
+            near = _near_anchor(*queries.anchor, scope.document.attributes)
+            if near or (near is not None and len(queries.first) == 1):
+                return near
         variants = (
             queries.in_box if scope.is_box else queries.first if is_first_enough else queries.all
         )
@@ -66,16 +92,6 @@ class CssSelector:
             if found:
                 return found[:1] if is_first_enough else found
         return []
-
-    def take(self, element: Element) -> Match | None:
-        """What the selector's ending takes from an element that it matched."""
-        if self._attribute:
-            return attribute_of(element, self._attribute)
-        return (own_text(element) or visible_text(element)) if self._is_text else element
-
-    def _find(self, scope: Scope, is_first_enough: bool) -> list[Match]:
-        taken = map(self.take, self.elements(scope, is_first_enough))
-        return [match for match in taken if match is not None]
 
 
 class _Queries:
@@ -90,6 +106,18 @@ class _Queries:
             self.in_box.append(_compile(forwards))
             self.all.append(_compile(translator.backwards(variant)))
             self.first.append(_compile(translator.backwards(variant, is_first_enough=True)))
+        anchor = translator.anchored(trees)
+        self.anchor = anchor and (anchor[0], _compile(anchor[1]))
+
+
+def _near_anchor(word: str, query: etree.XPath, index: AttributeIndex) -> list[Element] | None:
+    """The first match, if any, by way of the elements with this word. None if that is no help."""
+    for tries, element in enumerate(index.holders(word)):
+        if element is None or tries == _MOST_ANCHORS:
+            return None
+        if found := _run(query, element):
+            return [found[0]]
+    return []
 
 
 class XPathSelector:
@@ -106,6 +134,8 @@ class XPathSelector:
         self._is_absolute = bool(_ABSOLUTE_PATH.fullmatch(outline.strip()))
 
     def all(self, scope: Scope) -> list[Match]:
+        if scope.document.unfinished:
+            raise NeedsWholePageError
         if scope.element is None:
             return []
         if not self._is_absolute:

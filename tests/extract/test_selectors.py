@@ -54,9 +54,10 @@ trees = st.recursive(
     st.just(""),
     lambda inner: st.lists(
         st.builds(
-            "<{0} class='{1}'>{2}</{0}>".format,
+            "<{0} class='{1}' {2}>{3}</{0}>".format,
             st.sampled_from(TAGS),
             st.sampled_from(["", "x", "y", "x y", "xy", "y  x"]),
+            st.sampled_from(["", "", "id='x'", "id='y'", "title='X'", "title='x y'"]),
             inner,
         ),
         min_size=1,
@@ -69,6 +70,7 @@ FILTERS = [
     *[":first-child", ":last-child", ":only-child", ":nth-child(2)", ":nth-child(odd)", ":empty"],
     *[":nth-child(n+2)", ":nth-child(-n+2)", ":nth-last-child(2)", ":nth-child(0)", ":is(a, .x)"],
 ]
+FILTERS += ["#x", "#y.x", "[title]", "[title='x y']", "[title~=y]", "[title=x i]", "[id!=x]"]
 OF_TYPE = [
     ":first-of-type",
     ":last-of-type",
@@ -100,6 +102,12 @@ def test_the_compiler_agrees_with_plain_cssselect(parts, group):
     for box in root:
         inside = [each for each in plain(box) if each is not box]
         assert ours.all(scope.box(box)) == (inside or plain(box))
+
+
+@pytest.mark.parametrize("before", ["<i class=price-old></i>" * 20, "<i></i>" * 25_000], ids="ab")
+@pytest.mark.parametrize("selector", [".price", ".price b", ".price > i + b"])
+def test_a_class_is_found_past_many_lookalikes_and_far_down_a_long_page(before, selector):
+    assert value(f"{before}<p class=price><i></i><b>found</b></p>", selector) == "found"
 
 
 def test_a_further_ancestor_may_start_the_match():

@@ -1,0 +1,84 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bylgja.extract.document import Scope, parse_document
+from bylgja.extract.errors import NeedsWholePageError
+from bylgja.extract.fieldset import FieldSet
+from bylgja.extract.openings import Openings
+from tests.extract.pages import extractor, page, source
+
+FOOTER = "<footer>" + "<p>Small print</p>" * 2000 + "</footer>"
+PIECES = [
+    *(f"<{tag} class={name}>" for tag in ("div", "span") for name in "xy"),
+    *["</div>", "</span>", "<p class=x>é</p>", "<p></p>", "<a class=y href=one>a</a>", "<a>b</a>"],
+    *["<h1>Big <p>title</p><p>here</p></h1>", "<h1>Lamp</h1>", "<ul><li>1<li class=x>2</ul>"],
+    *["<table><tr><td class=y>3</td></tr><tr><td>4</td></tr></table>", "<!-- <p class=x>5 -->"],
+    *["<script>'<p class=x>6'</script>", "<i title='<p class=x>'>7</i>", "<base href=/b/>", "8"],
+]
+FIELDS = [
+    *({"selector": css} for css in (".x", "div.y", "h1", "h1 + p", ".y .x", "li", "table > tr")),
+    *({"selector": css} for css in ("p:last-child", "div:has(a)", "p:not(:only-child)", "a, p")),
+    {"selector": [".y > p", "h1"]},
+    {"selector": "a::attr(href)", "type": "url"},
+    {"selector": "p", "multiple": True},
+    {"selector": "td", "retrieve": "regexp", "pattern": "4"},
+    {"selector": "div", "retrieve": "html"},
+    {"xpath": "//p[last()]"},
+    {"retrieve": "regexp", "pattern": "(.)$"},
+]
+READERS = [FieldSet(source(fields={"it": field}).fields, {}) for field in FIELDS]
+
+
+@settings(max_examples=20)
+@given(st.lists(st.sampled_from(PIECES), min_size=3, max_size=10))
+def test_an_opening_gives_what_the_whole_page_does_or_nothing(pieces):
+    markup = page("<html><body>" + "".join(pieces) + "</body></html>")
+    whole = [reader.read(Scope.of(parse_document(markup))) for reader in READERS]
+    for end in (at + 1 for at, byte in enumerate(markup.body) if byte == ord("<")):
+        for reader, right in zip(READERS, whole, strict=True):
+            try:
+                found = reader.read(Scope.of(parse_document(markup, opening_bytes=end)))
+            except NeedsWholePageError:
+                continue
+            assert found == right
+
+
+def test_an_opening_is_enough_for_a_first_match_that_has_ended():
+    document = parse_document(page(f"<h1>Lamp</h1>{FOOTER}"), opening_bytes=100)
+    assert READERS[2].read(Scope.of(document))[0].values == {"it": "Lamp"}
+    assert len(list(document.root.iter("p"))) < 10
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
+def test_a_page_unlike_those_before_it_is_read_whole(encoding):
+    reader = extractor(fields={"price": {"selector": ".price"}}, request={"encoding": encoding})
+    price = "<p class=price>€5</p>"
+    for markup in [price + FOOTER] * 30 + [FOOTER + price]:
+        assert reader.read_detail(page(markup.encode(encoding))).values == {"price": "€5"}
+
+
+def sizes_asked(read_first, pages=300):
+    asked, openings = [], Openings()
+    found = {
+        openings.read(100_000, lambda size: asked.append(size) or read_first(size))
+        for _ in range(pages)
+    }
+    assert found == {"right"}
+    return [size for size in asked if size]
+
+
+@pytest.mark.parametrize(("needed", "tries"), [(30_000, range(280, 281)), (10**9, range(15))])
+def test_it_learns_how_much_to_parse_or_stops_trying(needed, tries):
+    def read_first(size):
+        if size and size < needed:
+            raise NeedsWholePageError
+        return "right"
+
+    sizes = sizes_asked(read_first)
+    assert len(sizes) in tries
+    assert max(sizes) < 1.25 * needed
+
+
+def test_one_difference_from_the_whole_page_ends_the_use_of_openings():
+    assert len(sizes_asked(lambda size: "wrong" if size else "right")) == 1
