@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -155,7 +156,7 @@ class Watch:
     by_percent: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Source:
     name: str  # of its file, without `.json`
     file: Path
@@ -178,12 +179,12 @@ class Source:
     watch: tuple[Watch, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
 
-    @property
+    @cached_property
     def ignore_params(self) -> tuple[str, ...]:
         """Query parameters that are no part of a link's identity, besides the tracking ones."""
         return self.listing.ignore_params if self.listing else ()
 
-    @property
+    @cached_property
     def listing_fields(self) -> tuple[Field, ...]:
         """Fields that are read before any detail page: on `follow` links and in boxes."""
         followed = (
@@ -191,28 +192,28 @@ class Source:
         )
         return (*followed, *(self.listing.fields if self.listing else ()))
 
-    @property
+    @cached_property
     def listing_names(self) -> tuple[str, ...]:
         """Names of `meta` and the listing fields, temporary ones too."""
         meta = (name for origin in self.origins for name in origin.meta)
         return tuple(dict.fromkeys((*meta, *(each.name for each in self.listing_fields))))
 
-    @property
+    @cached_property
     def page_names(self) -> tuple[str, ...]:
         """Names of `fields` and the top-level `batch_fields`, temporary ones too."""
         mapped = self.batch_fields.mapping.values() if self.batch_fields else ()
         return tuple(dict.fromkeys((*(each.name for each in self.fields), *mapped)))
 
-    @property
+    @cached_property
     def field_names(self) -> tuple[str, ...]:
         """Names of the fields that a record has."""
         names = dict.fromkeys((*self.listing_names, *self.page_names))
         return tuple(name for name in names if not name.startswith("_"))
 
-    @property
+    @cached_property
     def volatile_names(self) -> frozenset[str]:
         return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.volatile)
 
-    @property
+    @cached_property
     def optional_names(self) -> frozenset[str]:
         return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.optional)

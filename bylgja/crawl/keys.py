@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 from bylgja.config.source import Source
@@ -13,14 +13,14 @@ from bylgja.model.urls import canonical
 _LONGEST_KEY = 500
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class KeyRule:
     """By the link, by the config's `key` fields, or by all the values of a box with no link."""
 
     kind: Literal["link", "fields", "values"]
     names: tuple[str, ...] = ()  # of fields; for a link, of the parameters to ignore
 
-    @property
+    @cached_property
     def spec(self) -> str:
         """Stored with each record, so that one keyed by an earlier rule can still be found."""
         return json.dumps([self.kind, *self.names])

@@ -64,7 +64,7 @@ class Loop:
         while not (self.is_finished or self._is_full or self._stopper.reason):
             self._ask_for_listing()
             self._open_visits()
-            for ticket, outcome in self._pool.results(self._patience_seconds, parser.connections):
+            for ticket, outcome in self._pool.results(self._patience_seconds, parser.descriptor):
                 self._receive(ticket, outcome)
             self._details.collect()
             self._settle_in_order()
@@ -106,7 +106,7 @@ class Loop:
 
     @property
     def _patience_seconds(self) -> float:
-        is_expecting = self._pool.pending or self._details.second_parser.connections
+        is_expecting = self._pool.pending or self._details.second_parser.descriptor is not None
         return _WAIT_SECONDS if is_expecting and not (self._open and self._open[0].result) else 0
 
     def _ask_for_listing(self) -> None:

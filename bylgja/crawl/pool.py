@@ -1,10 +1,10 @@
 """Threads that only fetch. Everything else in a run happens on its main thread."""
 
 import os
+import select
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from multiprocessing.connection import Connection, wait
+from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -37,12 +37,12 @@ class FetchPool(Generic[Ticket]):
         self._jobs.put((ticket, request))
 
     def results(
-        self, wait_seconds: float, also: Sequence[Connection] = ()
+        self, wait_seconds: float, also: int | None = None
     ) -> Iterator[tuple[Ticket, Outcome]]:
-        """What has arrived, after waiting at most this long for it or for those in `also`."""
-        bell, self._is_waiting = self._bell.fileno(), True
-        if not self._done and bell in wait([bell, *also], wait_seconds):
-            os.eventfd_read(bell)
+        """What has arrived, after waiting at most this long for it or for descriptor `also`."""
+        self._is_waiting = True
+        if wait_seconds and not self._done:
+            self._wait(wait_seconds, also)
         self._is_waiting = False
         for _ in range(len(self._done)):
             ticket, outcome = self._done.popleft()
@@ -54,6 +54,13 @@ class FetchPool(Generic[Ticket]):
     def close(self) -> None:
         for _ in range(self._threads):
             self._jobs.put(None)
+
+    def _wait(self, seconds: float, also: int | None) -> None:
+        bell, poll = self._bell.fileno(), select.poll()
+        for descriptor in (bell,) if also is None else (bell, also):
+            poll.register(descriptor, select.POLLIN)
+        if bell in dict(poll.poll(seconds * 1000)):
+            os.eventfd_read(bell)
 
     def _add_thread(self) -> None:
         try:
@@ -71,4 +78,5 @@ class FetchPool(Generic[Ticket]):
             except Exception as error:
                 self._done.append((job[0], error))
             if self._is_waiting:
+                self._is_waiting = False  # one ring is enough
                 os.eventfd_write(self._bell.fileno(), 1)

@@ -32,6 +32,8 @@ class Secrets:
 
     def mask_url(self, url: str) -> str:
         """For a URL that is stored. It loses its user and password; `unmask` undoes the rest."""
+        if not self.values and "@" not in url:
+            return url
         address, mark, query = _USER_IN_URL.sub("", url).partition("?")
         return (
             self._replace(address, _SHORTEST_IN_DATA)

@@ -26,16 +26,19 @@ def page(shop, number):
 def started(parser, shop):
     """Its process id, once it has taken page 1."""
     before = set(children_of(os.getpid()))
-    parser.count_parsing(60)
+    for _ in range(50):
+        parser.count_parsing(1)
     wait_until(lambda: not list(parser.results()) and parser.take(1, page(shop, 1)))
     [pid] = set(children_of(os.getpid())) - before
     return pid
 
 
-def test_a_run_that_parses_little_pays_for_no_process(parser, shop):
+@pytest.mark.parametrize(("pages", "seconds_each"), [(10, 1), (1000, 0)])
+def test_a_small_or_a_paced_run_pays_for_no_process(parser, shop, pages, seconds_each):
     before = children_of(os.getpid())
 
-    parser.count_parsing(0.01)
+    for _ in range(pages):
+        parser.count_parsing(seconds_each)
 
     assert not parser.take(1, page(shop, 1))
     assert children_of(os.getpid()) == before
