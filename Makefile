@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PEERS := benchmarks/peers
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python $(PIP_INSTALL) -c constraints.txt
 # Ahead of time, because cron's user may not be able to cache the bytecode itself.
 COMPILE := $(BIN)/python -m compileall -q bylgja
 
-.PHONY: install demo test lint docs
+.PHONY: install demo test lint docs bench peers
 
 install: .venv/installed
 	$(COMPILE)
@@ -27,6 +29,16 @@ lint: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python -m tests.docs.references
 
+# Flags for the crawls go in ARGS: make bench ARGS='--scenarios first --rounds 1'
+bench: install
+	@$(BIN)/python -c 'from benchmarks import nginx; nginx.program()'
+	@$(MAKE) --no-print-directory peers
+	$(BIN)/python -m benchmarks.crawl $(ARGS)
+	$(BIN)/python -m benchmarks.million
+	$(BIN)/python -m benchmarks.wake
+
+peers: $(PEERS)/.venv/installed
+
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	test -x $(BIN)/pip || test -x $(BIN)/pip3 || $(BIN)/python -m ensurepip
@@ -37,4 +49,9 @@ docs: .venv/installed-dev
 .venv/installed-dev: .venv/installed
 	$(PIP) 'pip>=25.1'
 	$(PIP) -e . --group dev
+	touch $@
+
+$(PEERS)/.venv/installed: $(PEERS)/requirements.txt $(PEERS)/constraints.txt
+	$(PYTHON) -m venv --clear $(PEERS)/.venv
+	$(PEERS)/.venv/bin/python $(PIP_INSTALL) -r $(PEERS)/requirements.txt -c $(PEERS)/constraints.txt
 	touch $@

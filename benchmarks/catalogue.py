@@ -1,10 +1,14 @@
-"""Writes the shop that crawl speed is measured on: pages of about 57 KB and 1,200 elements."""
+"""Writes the shop that crawl speed is measured on: pages of about 57 KB and 900 elements."""
 
+import os
 import random
+from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
+from typing import Any
 
 PER_LISTING = 50
+CONNECTIONS = 16
 CONFIG = {
     "sources": [
         {
@@ -12,7 +16,7 @@ CONFIG = {
             "pagination": {"next_selector": "a.onward", "max_pages": 2000},
         }
     ],
-    "request": {"rate_limit": 0, "concurrency": 16},
+    "request": {"rate_limit": 0, "concurrency": CONNECTIONS},
     "listing": {"link_selector": ".listed a.tile-link"},
     "fields": {
         "title": {"selector": "h1.item-name"},
@@ -27,40 +31,79 @@ CONFIG = {
         "height": {"selector": "table.facts td.height"},
     },
 }
+ROBOTS = "User-agent: *\nDisallow: /basket\nDisallow: /*?sort=\nAllow: /\n"
+
+
+class WrongRecords(Exception):
+    pass
 
 
 class Catalogue:
+    """Menus come first in a page, the fields after some 350 elements, and a script last."""
+
     def __init__(self, size: int) -> None:
-        self._size = size
+        self.size = size
         self._chance = chance = random.Random(7)
-        self._words = ["".join(chance.choices("aeioulmnrstkþé", k=6)) for _ in range(3000)]
+        sounds = [first + second for first in "bdghklmnrstv" for second in "aeiou"]
+        self._words = [
+            "".join(chance.choices(sounds, k=chance.randint(2, 4))) + chance.choice("nrs")
+            for _ in range(2000)
+        ] + ["smjör", "crème"]
         self._head = "".join(f'<meta name="n{n}" content="{self._text(3)}">' for n in range(15))
-        self._menu = "".join(f"<ul class='flyout'>{self._links(15)}</ul>" for _ in range(12))
-        self._foot = "".join(f"<ul class='column wide'>{self._links(10)}</ul>" for _ in range(6))
+        self._style = "".join(f".gap-{n}{{padding:{n}px;opacity:.{n}}}" for n in range(60))
+        self._menu = "".join(self._column("flyout", 15) for _ in range(10))
+        self._foot = "".join(self._column("bottom", 10) for _ in range(6))
         self._script = "".join(
             f"on('e{n}', (x, y) => x < y ? log('<b>' + x + '</b>') : send('{self._text(4)}'));\n"
-            for n in range(112)
+            for n in range(141)
         )
+        # Pages draw their padding from these, so that a large shop is written quickly.
+        self._opinions = [self._opinion() for _ in range(500)]
+        self._alike = [self._tile(chance.randrange(size), "alike", "€9.99") for _ in range(500)]
+        self._right = [self._values(number) for number in range(size)]
 
-    def write(self, folder: Path) -> dict[str, dict[str, str]]:
-        """Returns the right values of each page, by its path."""
+    @property
+    def listings(self) -> int:
+        return -(-self.size // PER_LISTING)
+
+    def write(self, folder: Path) -> None:
         for name in ("item", "list"):
             (folder / name).mkdir(parents=True)
-        right = {f"/item/{number}.html": self._values(number) for number in range(self._size)}
-        for path, values in right.items():
-            (folder / path[1:]).write_text(self._detail(values), encoding="utf-8")
-        for page, first in enumerate(range(0, self._size, PER_LISTING)):
-            numbers = range(first, min(first + PER_LISTING, self._size))
-            main = "".join(self._tile(number, "listed") for number in numbers)
-            if numbers.stop < self._size:
-                main += f'<a class="onward" href="{page + 1}.html">More</a>'
-            (folder / f"list/{page}.html").write_text(self._page(main), encoding="utf-8")
-        return right
+        (folder / "robots.txt").write_text(ROBOTS)
+        self._write(folder, range(self.size))
+
+    def reprice(self, folder: Path, count: int) -> None:
+        """Changes the price of `count` items, on their pages and on their listings."""
+        numbers = self._chance.sample(range(self.size), count)
+        for number in numbers:
+            self._right[number]["price"] = f"€{float(self._right[number]['price'][1:]) + 1:.2f}"
+        self._write(folder, numbers)
+
+    def check(self, records: Iterable[Mapping[str, Any]], address: str) -> None:
+        """Raises WrongRecords unless each item has one record, with every field right."""
+        awaited = {f"{address}/item/{n}.html": values for n, values in enumerate(self._right)}
+        for record in records:
+            url = record.get("_url")
+            if url not in awaited:
+                raise WrongRecords(f"{url} is no item of the shop, or has two records")
+            for name, value in awaited.pop(url).items():
+                if record.get(name) != value:
+                    raise WrongRecords(f"{url}: {name} is {record.get(name)!r}, not {value!r}")
+        if awaited:
+            raise WrongRecords(f"{len(awaited)} record(s) missing, such as {next(iter(awaited))}")
+
+    def _write(self, folder: Path, numbers: Iterable[int]) -> None:
+        listings = set()
+        for number in numbers:
+            _replace(folder / f"item/{number}.html", self._detail(self._right[number]))
+            listings.add(number // PER_LISTING)
+        for page in listings:
+            _replace(folder / f"list/{page}.html", self._listing(page))
 
     def _values(self, number: int) -> dict[str, str]:
         chance = self._chance
         return {
-            "title": f"{self._text(3)} & sons",
+            "title": f"{self._text(4)} & sons",
             "price": f"€{chance.uniform(1, 900):.2f}",
             "code": f"M{number:07}",
             "maker": self._text(1),
@@ -72,51 +115,71 @@ class Catalogue:
             "height": f"{chance.randint(1, 200)} cm",
         }
 
+    def _listing(self, page: int) -> str:
+        numbers = range(page * PER_LISTING, min((page + 1) * PER_LISTING, self.size))
+        main = "".join(self._tile(n, "listed", self._right[n]["price"]) for n in numbers)
+        if numbers.stop < self.size:
+            main += f'<a class="onward" href="{page + 1}.html">More</a>'
+        return self._page(main)
+
     def _detail(self, values: dict[str, str]) -> str:
-        text = self._text
+        text, draw = self._text, self._chance.sample
         item = (
             '<ol class="trail"><li><a href="/">Start</a></li><li class="step here"><a href="/a">'
-            '{aisle}</a></li></ol><img id="photo" src="{photo}"><h1 class="item-name big">{title}'
-            '</h1><a class="maker quiet" href="/m">{maker}</a><div class="offer"><b class="amount '
-            'bold">{price}</b></div><i itemprop="mpn">{code}</i><p class="supply tag">{supply}</p>'
-            '<div class="score row" data-score="{score}"></div><section id="about"><p>{summary}</p>'
+            '{aisle}</a></li></ol><div class="item split"><img id="photo" src="{photo}"><h1 class="'
+            'item-name big">{title}</h1><a class="maker quiet" href="/m">{maker}</a><div class="'
+            'offer"><b class="amount bold">{price}</b></div><i itemprop="mpn">{code}</i><p class="'
+            'supply tag">{supply}</p><div class="score row" data-score="{score}"></div></div>'
+            '<section id="about"><h2>About it</h2><p>{summary}</p>'
         ).format_map({name: escape(value) for name, value in values.items()})
-        facts = "".join(f"<tr><th>{text(1)}</th><td>{text(2)}</td></tr>" for _ in range(19))
-        opinions = "".join(
-            f'<article class="opinion gap"><div class="opinion-top row"><b class="opinion-by">'
-            f'{text(2)}</b><time>May</time><i class="opinion-mark">★★★</i></div><h4 class="'
-            f'opinion-head">{text(3)}</h4><p class="opinion-text">{text(28)}</p></article>'
-            for _ in range(20)
-        )
+        facts = "".join(f"\n<tr><th>{text(1)}</th><td>{text(2)}</td></tr>" for _ in range(19))
         return self._page(
             f"{item}{''.join(f'<p>{text(45)}</p>' for _ in range(3))}</section>"
             f'<table class="facts grid">{facts}<tr><th>Height</th><td class="height">'
-            f"{values['height']}</td></tr></table>{opinions}"
-            + "".join(self._tile(self._chance.randrange(self._size), "alike") for _ in range(30))
+            f"{values['height']}</td></tr></table>"
+            + "".join(draw(self._opinions, 20) + draw(self._alike, 30))
         )
 
-    def _tile(self, number: int, kind: str) -> str:
+    def _opinion(self) -> str:
         return (
-            f'<div class="tile {kind} raised"><a class="tile-link" href="/item/{number}.html"><img '
-            f'class="tile-photo" src="/small/{number}.jpg" alt="{self._text(2)}"></a><div class="'
-            f'tile-text"><h3 class="tile-name">{self._text(3)}</h3><span class="tile-amount">€'
-            f'{self._chance.randint(1, 900)}</span><button class="key small">Buy</button>'
-            "</div></div>"
+            f'\n<article class="opinion gap"><div class="opinion-top row"><b class="opinion-by">'
+            f'{self._text(2)}</b><time>May</time><i class="opinion-mark">★★★★</i></div><h4 class="'
+            f'opinion-head">{self._text(3)}</h4><p class="opinion-text">{self._text(36)}</p>'
+            "</article>"
+        )
+
+    def _tile(self, number: int, kind: str, price: str) -> str:
+        title = random.Random(number).choices(self._words, k=3)
+        return (
+            f'\n<div class="tile {kind} raised"><a class="tile-link" href="/item/{number}.html">'
+            f'<img class="tile-photo" src="/small/{number}.jpg" alt="{title[0]} {title[1]}"></a>'
+            f'<div class="tile-text"><h3 class="tile-name">{" ".join(title)}</h3><span class="'
+            f'tile-amount">{price}</span><button class="key small">Buy</button></div></div>'
         )
 
     def _page(self, main: str) -> str:
         return (
             f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>Shop</title>'
-            f"{self._head}</head><body><nav>{self._menu}</nav><main>{main}</main>"
-            f"<footer>{self._foot}</footer><script>{self._script}</script></body></html>"
+            f'{self._head}<style>{self._style}</style></head><body class="shop"><header class="top"'
+            f'><nav class="bar">{self._menu}</nav></header><main class="middle">{main}</main>'
+            f'<footer class="end">{self._foot}</footer><script>{self._script}</script></body>'
+            "</html>"
         )
 
-    def _links(self, count: int) -> str:
-        return "".join(
-            f'\n<li class="flyout-row"><a class="flyout-link" href="/a/{n}">'
-            f"<span>{self._text(2)}</span></a></li>"
-            for n in range(count)
+    def _column(self, kind: str, links: int) -> str:
+        rows = "".join(
+            f'\n<li class="{kind}-row"><a class="{kind}-a" href="/a/{n}">{self._text(2)}</a></li>'
+            for n in range(links)
         )
+        return f'<div class="column narrow"><ul class="{kind}">{rows}</ul></div>'
 
     def _text(self, words: int) -> str:
         return " ".join(self._chance.choices(self._words, k=words))
+
+
+def _replace(file: Path, text: str) -> None:
+    """A server's validators count whole seconds, so a page that changes gets a later one."""
+    before = file.stat().st_mtime if file.exists() else 0
+    file.write_text(text, encoding="utf-8")
+    if file.stat().st_mtime < before + 1:
+        os.utime(file, (before + 1, before + 1))

@@ -1,98 +1,77 @@
-"""Times a crawl of a generated shop under nginx on loopback, against the obvious crawler.
+"""Compares bylgja's crawls with Scrapy's and Crawlee's, on a generated shop under nginx.
 
-Run it with: python -m benchmarks.crawl [PAGES]
+Run it with `make bench`, or after `make peers` with: python -m benchmarks.crawl
 """
 
-import json
-import resource
-import shutil
-import socket
+import argparse
+import os
+import platform
+import re
 import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from benchmarks.catalogue import CONFIG, Catalogue
-
-NGINX = """daemon off; master_process off; pid {folder}/pid; events {{}}
-http {{ access_log off; log_not_found off;
-  default_type text/html; sendfile on; keepalive_requests 100000; {temporary}
-  server {{ listen 127.0.0.1:{port}; root {folder}/site; }} }}"""
-
-
-@contextmanager
-def nginx(folder: Path) -> Iterator[str]:
-    program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    if not program:
-        sys.exit("This benchmark needs nginx.")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    temporary = " ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    (folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port, temporary=temporary))
-    with subprocess.Popen([program, "-e", "stderr", "-c", folder / "nginx.conf"]) as server:
-        try:
-            while not (folder / "pid").exists() and server.poll() is None:
-                time.sleep(0.05)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
-
-
-def resident_megabytes(pid: int) -> float:
-    """Of a process and all below it. Shared pages count once for each, so it errs high."""
-    with suppress(OSError):
-        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return own + sum(resident_megabytes(int(child)) for child in children)
-    return 0
-
-
-def measure(name: str, command: list[str], pages: int, output: Path) -> float:
-    """Prints a row, and returns the pages a second."""
-    began, before, peak = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN), 0.0
-    with output.open("wb") as file, subprocess.Popen(command, stdout=file) as process:
-        while process.poll() is None:
-            peak = max(peak, resident_megabytes(process.pid))
-            time.sleep(0.1)
-    if process.returncode:
-        sys.exit(f"{name} exited with {process.returncode}")
-    speed, after = pages / (time.monotonic() - began), resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(
-        f"{name:<20} {speed:5.0f} pages/s {1000 * cpu_seconds / pages:5.1f} ms CPU {peak:5.0f} MB"
-    )
-    return speed
-
-
-def check(name: str, output: bytes, site: str, right: dict[str, dict[str, str]]) -> None:
-    found = {
-        record["_url"].removeprefix(site): {field: record[field] for field in CONFIG["fields"]}
-        for record in json.loads(output)
-    }
-    if found != right:
-        sys.exit(f"{name} did not get every record right")
+import bylgja
+from benchmarks import nginx
+from benchmarks.contenders import BYLGJA, CONTENDERS, PEERS_PYTHON
+from benchmarks.report import Section, verdicts
+from benchmarks.scenarios import SCENARIOS, Plan, warm_up
 
 
 def main() -> None:
-    pages = int(sys.argv[1]) if len(sys.argv) > 1 else 5000
-    with tempfile.TemporaryDirectory() as name, nginx(home := Path(name)) as site:
-        right, output = Catalogue(pages).write(home / "site"), home / "output"
-        (home / "configs").mkdir()
-        (home / "configs/shop.json").write_text(json.dumps(CONFIG))
-        (home / ".env").write_text(f"SITE={site}\n")
-        bylgja = [sys.executable, "-m", "bylgja", "--home", name]
+    given = _arguments()
+    contenders = [CONTENDERS[name] for name in dict.fromkeys(given.contenders)]
+    with_peers = contenders != [BYLGJA]
+    if with_peers and not PEERS_PYTHON.exists():
+        sys.exit("Scrapy and Crawlee are not installed. Run: make peers")
+    print(_machine(with_peers), f"Rounds: {given.rounds}.\n", flush=True)
+    plan, targets = Plan(given.pages, given.rounds, contenders), []
+    print("warm-up", file=sys.stderr)
+    warm_up(plan)
+    for name in given.scenarios:
+        print(name, file=sys.stderr)
+        section = SCENARIOS[name](plan)
+        print(section, flush=True)
+        targets += section.targets
+    if targets:
+        print(Section("Targets", [verdicts(targets)], []))
 
-        command = [sys.executable, "-m", "benchmarks.plain_crawler", site]
-        plain = measure("the obvious crawler", command, pages, output)
-        check("The obvious crawler", output.read_bytes(), site, right)
-        ours = measure("bylgja", [*bylgja, "crawl", "--source", "shop"], pages, output)
-        check("bylgja", subprocess.check_output([*bylgja, "export", "--format=json"]), site, right)
-        measure("bylgja, all 304", [*bylgja, "crawl", "--source", "shop"], pages, output)
-    print(f"A first crawl is {ours / plain:.1f} times as fast as the obvious crawler's.")
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.crawl", description=__doc__)
+    for flag, choices in (("--scenarios", list(SCENARIOS)), ("--contenders", list(CONTENDERS))):
+        text = f"of {', '.join(choices)} (default: all)"
+        parser.add_argument(
+            flag, nargs="+", choices=choices, default=choices, metavar="NAME", help=text
+        )
+    parser.add_argument("--rounds", type=int, default=3, help="default: 3")
+    parser.add_argument(
+        "--pages",
+        type=int,
+        default=5000,
+        help="default: 5000; latency takes half of them, refresh a fifth, and large ten times",
+    )
+    given = parser.parse_args()
+    if given.rounds < 1 or not 1 <= given.pages <= 10_000:
+        parser.error("--rounds must be 1 or more, and --pages from 1 to 10000")
+    return given
+
+
+def _machine(with_peers: bool) -> str:
+    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    versions = [
+        f"Python {platform.python_version()}",
+        f"nginx {nginx.version()}",
+        f"bylgja {bylgja.__version__}",
+    ]
+    if with_peers:
+        pins = subprocess.check_output([PEERS_PYTHON, "-m", "pip", "freeze"], text=True)
+        found = re.findall(r"(?im)^(scrapy|parsel|frostwork|crawlee)==(.+)", pins)
+        versions += map(" ".join, found)
+    return (
+        f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+        f"load average {os.getloadavg()[0]:.1f} at the start.\n{', '.join(versions)}."
+    )
 
 
 if __name__ == "__main__":
