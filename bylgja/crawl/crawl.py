@@ -27,7 +27,7 @@ from bylgja.crawl.parsing import Parsing
 from bylgja.crawl.pool import FetchPool
 from bylgja.crawl.removals import Removals
 from bylgja.crawl.stopping import Interrupted, Stopper
-from bylgja.crawl.verdict import judged, status_of
+from bylgja.crawl.verdict import judged, may_remove, status_of
 from bylgja.crawl.walk import Walk
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
@@ -171,11 +171,12 @@ class Crawl:
 
     @property
     def _may_remove(self) -> bool:
-        has_failed = status_of(self._job.run, self._findings, self._source) == "failed"
-        return not has_failed and self._order.mode != "shallow"
+        return may_remove(self._job.run, self._findings, self._source)
 
     def _look_for_absent(self) -> None:
-        if self._is_complete and self._may_remove and not self._ledger.has_unidentified:
+        has_failed = status_of(self._job.run, self._findings, self._source) == "failed"
+        is_trusted = self._may_remove and not (has_failed or self._ledger.has_unidentified)
+        if self._is_complete and is_trusted:
             self._commit()
             ask_all = partial(self._loop.ask_all, between=self._commit_if_due)
             self._removals.look_for_absent(self._listings, ask_all)
@@ -207,7 +208,7 @@ class Crawl:
         self._findings.warnings += self._fetcher.warnings
         is_complete = self._is_complete and stopped_by is None
         run = replace(self._so_far(), stopped_by=stopped_by, complete=is_complete)
-        run = judged(run, self._findings, self._source)
+        run = judged(run, self._findings, self._job)
         if stopped_by in ("timeout", "signal"):
             self._mark_place()
         elif self._keeps_place:

@@ -14,7 +14,7 @@ from bylgja.model.records import Record, Value
 from bylgja.model.runs import ERRORS_KEPT, Run, RunError
 from bylgja.model.text import count_of, shorten
 
-Topic = Literal["gone", "robots", "offsite", "bad_link", "duplicate"]
+Topic = Literal["gone", "robots", "offsite", "bad_link", "duplicate", "bare_end"]
 
 _TOPICS: dict[Topic, tuple[str, str]] = {
     "gone": ("page", "answered 404 or 410"),
@@ -22,6 +22,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "offsite": ("link", "outside request.allowed_domains, not followed"),
     "bad_link": ("link", "passed over"),
     "duplicate": ("item", "with the key of an earlier, different item, which was kept"),
+    "bare_end": ("listing page", "had no items, while stored records are no longer listed"),
 }
 _EXAMPLES_SHOWN = 3
 _NOTES_LOGGED = 100
@@ -40,7 +41,7 @@ class Findings:
         self.notes: Counter[Topic] = Counter()
         self.warnings: list[str] = []
         self.pages = 0  # fetched or confirmed, the held among them
-        self.held_pages = self.held_blocked = self.held_removals = self.held_at_bare_end = 0
+        self.held_pages = self.held_blocked = self.held_removals = 0
         self.held_fields: Counter[str] = Counter()
         self.held_sample = self.empty_sample = ""
         self._examples: defaultdict[Topic, list[str]] = defaultdict(list)
@@ -56,7 +57,7 @@ class Findings:
 
     @property
     def held(self) -> int:
-        return self.held_pages + self.held_removals + self.held_at_bare_end
+        return self.held_pages + self.held_removals
 
     def error(self, url: str | None, kind: str, message: str) -> RunError:
         error = RunError(url and self._shown(url), kind, self._shown(message))

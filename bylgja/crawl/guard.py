@@ -1,7 +1,6 @@
 """The guard's rules: which losses are let through, and which are held."""
 
 from collections import Counter
-from collections.abc import Set
 from dataclasses import dataclass
 
 from bylgja.config.source import Source
@@ -26,7 +25,6 @@ class Guard:
     usual: frozenset[str]
     page_fields: frozenset[str]  # those that only the record's own page can fill
     max_loss: float
-    patchy: frozenset[str]  # usual, but some stored records lack them
 
     @classmethod
     def of(cls, source: Source, tally: Tally, is_library: bool) -> "Guard":
@@ -39,12 +37,8 @@ class Guard:
 
         usual = frozenset(name for name in source.field_names if share(name) >= _USUAL_SHARE)
         usual -= source.optional_names
-        patchy = frozenset(name for name in usual if share(name) < 1)
         return cls(
-            usual & page_fields if is_library else usual,
-            page_fields,
-            source.health.max_loss,
-            patchy,
+            usual & page_fields if is_library else usual, page_fields, source.health.max_loss
         )
 
     def loss(self, old: Record | None, new: Record) -> Loss | None:
@@ -74,20 +68,9 @@ class Guard:
             return self.page_fields
         return empty if 2 * len(empty) >= len(self.page_fields) else frozenset()
 
-    def widespread(
-        self, lacking: Counter[str], lost: Set[str], pages: int, skipped: int
-    ) -> set[str]:
-        """The fields that too many of a run's pages lack. Known records had those in `lost`.
-
-        An incremental run may fetch new records only. That they lack a patchy field is no sign of
-        a redesign, so it is judged against the skipped records too.
-        """
-        excused = self.patchy - lost
-        return {
-            name
-            for name, count in lacking.items()
-            if count > self.max_loss * (pages + skipped if name in excused else pages)
-        }
+    def widespread(self, lacking: Counter[str], pages: int) -> set[str]:
+        """The fields that too many of a run's pages lack."""
+        return {name for name, count in lacking.items() if count > self.max_loss * pages}
 
     def holds_removal(self, removing: int, among: int) -> bool:
         return removing >= _FEWEST_REMOVALS_HELD and removing > self.max_loss * among

@@ -68,8 +68,7 @@ class Holding:
             return []
         findings = self._findings
         lacking = findings.held_fields + Counter(n for each in asides for n in each.loss.fields)
-        lost = {name for each in asides if each.visit.known for name in each.loss.fields}
-        widespread = self._guard.widespread(lacking, lost, findings.pages, findings.skipped)
+        widespread = self._guard.widespread(lacking, findings.pages)
         for aside in asides:
             if aside.loss.fields & widespread:
                 self._hold(aside)

@@ -86,6 +86,10 @@ class Listings:
             self._findings.empty_sample = self._findings.saved_as(step, page)
         for link in listing.bad_links:
             self._findings.note("bad_link", link)
+        is_sitemap = self._source.origins[step.origin].kind == "sitemap"
+        branches = {branch.request.url for branch in listing.branches}
+        if is_sitemap and branches & {page.url, step.request.url}:
+            self._findings.error(step.request.url, "parse", "the sitemap lists itself")
         return listing.entries, leg
 
     def _fail(

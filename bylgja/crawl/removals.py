@@ -34,7 +34,6 @@ class Removals:
         self._findings = findings
         self._live = store.records.tally(job.source.name).live
         self._leaving: list[Record] = []
-        self._doubted = 0
         self.marks: list[Write] = []  # so that the next complete run counts as the second
 
     def applies_to(self, record: Record) -> bool:
@@ -47,18 +46,12 @@ class Removals:
         records = self._store.records.unlisted(self._job.source.name, self._journal.listed_ids)
         unlisted = list(filter(self.applies_to, records))
         twice = [record for record in unlisted if record.times_unlisted]
-        leftovers, bare_ends = self._journal.leftovers, listings.walk.bare_ends
-        usual_ends = leftovers.usual_bare_ends()
-        is_usual = usual_ends is None or bare_ends <= usual_ends or self._guard is None
-        if is_usual or not unlisted:
-            leftovers.set_usual_bare_ends(bare_ends)
+        for step in listings.walk.bare_ends if unlisted else ():
+            self._findings.note("bare_end", step.request.url)
         # These would be removed on the listing's word alone, so make sure that it had ended.
         if twice and self._guard and listings.has_hole(ask_all):
             return
-        if is_usual:
-            self._leaving += twice
-        else:
-            self._doubted = len(twice)
+        self._leaving += twice
         self._ask_after([record for record in unlisted if not record.times_unlisted], ask_all)
 
     def decide(self, gone: Iterable[Record], is_sample: bool) -> list[Record]:
@@ -68,7 +61,6 @@ class Removals:
         """
         leaving = [*filter(self.applies_to, gone), *self._leaving]
         among = len(self._journal.listed_ids) if is_sample else self._live
-        self._findings.held_at_bare_end = self._doubted
         if self._guard and self._guard.holds_removal(len(leaving), among):
             self._findings.held_removals = len(leaving)
             return []

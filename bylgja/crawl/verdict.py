@@ -5,6 +5,7 @@ from dataclasses import replace
 from bylgja.config.source import Source
 from bylgja.crawl.findings import Findings
 from bylgja.crawl.guard import is_negligible
+from bylgja.crawl.job import Job
 from bylgja.model import clock
 from bylgja.model.causes import crawl_again, next_step
 from bylgja.model.runs import Cause, Run, Status
@@ -44,9 +45,15 @@ def status_of(run: Run, findings: Findings, source: Source) -> Status:
     return "success" if is_flawless and may_be_empty else "failed"
 
 
-def judged(run: Run, findings: Findings, source: Source) -> Run:
+def may_remove(run: Run, findings: Findings, source: Source) -> bool:
+    """Of the runs that stored nothing, only one that met no trouble but pages that are gone."""
+    has_failed = status_of(run, findings, source) == "failed"
+    return run.mode != "shallow" and not (has_failed and (findings.errors or findings.held))
+
+
+def judged(run: Run, findings: Findings, job: Job) -> Run:
     """`run`, finished, with its counts and its verdict."""
-    status = status_of(run, findings, source)
+    status = status_of(run, findings, job.source)
     run = replace(
         findings.onto(run),
         status=status,
@@ -56,8 +63,10 @@ def judged(run: Run, findings: Findings, source: Source) -> Run:
     if status == "success":
         held = (f"{_about_held(findings)} They stay due.",) if findings.held else ()
         return replace(run, warnings=run.warnings + held)
-    cause, detail, step = _explained(run, findings)
-    return replace(run, cause=cause, detail=detail, next_step=step or next_step(cause, run))
+    # A retry of library URLs is started again as the library's.
+    like = replace(run, mode="library") if job.is_library else run
+    cause, detail, step = _explained(like, findings)
+    return replace(run, cause=cause, detail=detail, next_step=step or next_step(cause, like))
 
 
 def _explained(run: Run, findings: Findings) -> tuple[Cause | None, str, str | None]:
@@ -106,7 +115,4 @@ def _about_held(findings: Findings) -> str:
     if findings.held_removals:
         held = count_of(findings.held_removals, "record")
         parts.append(f"Held the removal of {held}, too large a share of the source.")
-    if findings.held_at_bare_end:
-        held = count_of(findings.held_at_bare_end, "record")
-        parts.append(f"Held the removal of {held}: a listing page that had items is now empty.")
     return " ".join(parts)

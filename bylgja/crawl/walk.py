@@ -46,7 +46,7 @@ class Walk:
         self.has_gaps = False
         self.hit_max_pages = False
         self.past_the_end: list[Step] = []  # the page after each empty or missing last page
-        self.bare_ends: set[int] = set()  # origins where a first or promised page was empty
+        self.bare_ends: list[Step] = []  # first or promised pages that were empty
 
     @property
     def is_over(self) -> bool:
@@ -72,7 +72,7 @@ class Walk:
             step = leg.step
             self.past_the_end += [page.next] if page.next else []
             if step.is_promised if step.number else not step.depth:
-                self.bare_ends.add(step.origin)
+                self.bare_ends.append(step)
             return leg
         items = _items_of(page, self._source)
         if items in leg.earlier_pages:

@@ -115,8 +115,6 @@ class ListingReader:
             for box in self._boxes(step, scope, links)
         )
         children = child_sitemaps(scope, links) if self._is_feed else []
-        for itself in {page.url, step.request.url}.intersection(children):
-            links.bad[f"{itself} (a sitemap that lists itself)"] = None
         if children and step.depth - len(self._levels) >= MAX_SITEMAP_DEPTH:
             raise ParseError(f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
         meta = Merged(step.meta, step.unconverted)

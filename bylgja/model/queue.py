@@ -45,7 +45,7 @@ class Entry:
         return {
             "source": self.source,
             "status": "taken" if self.taken_at else "queued",
-            "mode": self.order.mode if self.order.tags is None else "library",
+            "mode": self.order.run_mode,
             "schedule": self.order.schedule,
             "priority": self.priority,
             "org": self.org,

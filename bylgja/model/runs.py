@@ -49,6 +49,11 @@ class Order:
     tags: tuple[str, ...] | None = None
     is_workflow: bool = False  # the source takes all those URLs, wherever they are routed
 
+    @property
+    def run_mode(self) -> Mode:
+        """What its run is recorded as."""
+        return self.mode if self.tags is None or self.mode == "retry" else "library"
+
 
 @dataclass(frozen=True, slots=True)
 class RunError:
@@ -95,7 +100,7 @@ class Run:
         return cls(
             run_id=str(uuid4()),
             source=order.source,
-            mode=order.mode if order.tags is None else "library",
+            mode=order.run_mode,
             started_at=now(),
             vertical=vertical,
             schedule=order.schedule,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from bylgja.model.causes import crawl_command, next_step, step_for
+from bylgja.model.causes import crawl_again, crawl_command, next_step, step_for
 from bylgja.model.clock import format_duration
 from bylgja.model.health import STATES, Finding, Health
 from bylgja.model.runs import Run
@@ -154,14 +154,10 @@ def _with_way_out(history: History, finding: Finding, run: Run) -> Finding:
         flag = "-n" if is_trial(latest) else _FLAGS.get(latest.mode)
         if flag and finding.is_bad:
             news = f"A later run with {flag} went well, but only a whole one clears this"
-            return replace(finding, next_step=f"{finding.next_step}. {news}: {_again(run)}")
+            return replace(finding, next_step=f"{finding.next_step}. {news}: {crawl_again(run)}")
     if run.cause == "config":
-        return replace(finding, next_step=f"{finding.next_step}. Then: {_again(run)}")
+        return replace(finding, next_step=f"{finding.next_step}. Then: {crawl_again(run)}")
     return finding
-
-
-def _again(run: Run) -> str:
-    return "bylgja crawl --library" if run.mode == "library" else crawl_command(run.source)
 
 
 def _untroubled(history: History) -> Finding:

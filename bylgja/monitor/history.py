@@ -108,10 +108,10 @@ class History:
         return [each for each in good if each.started_at < until and each.max_items in caps]
 
     def _overrules(self, later: Run, earlier: Run) -> bool:
-        if is_trial(earlier):
-            return later.stopped_by != "signal" or earlier.stopped_by == "signal"
         if is_trial(later):
             return False
+        if is_trial(earlier):
+            return True
         if earlier.mode != "library":
             return later.mode in WHOLE_MODES or later.mode == earlier.mode
         # Each schedule over the library has its own URLs, for which no other can vouch.

@@ -273,7 +273,7 @@ def test_an_end_that_the_next_page_does_not_confirm_removes_nothing(site, home, 
 
 
 @pytest.mark.parametrize("has_two_origins", [False, True])
-def test_a_first_or_promised_page_that_turns_empty_holds_its_records(shop, has_two_origins):
+def test_a_first_or_promised_page_that_turns_empty_is_an_end_and_is_named(shop, has_two_origins):
     a, b = ({"url": shop.site.url(path)} for path in ("/a", "/b"))
     linked = [{**a, "pagination": {"next_selector": ".next"}}]
     shop.configure(sources=[a, b] if has_two_origins else linked)
@@ -282,8 +282,9 @@ def test_a_first_or_promised_page_that_turns_empty_holds_its_records(shop, has_t
     shop.crawl()
     shop.site["/b"] = "<h2>Lamps</h2>"
 
-    assert [shop.crawl().records_held for _ in range(3)] == [0, 5, 5]
-    assert shop.crawl(accept=True).records_removed == 5
+    runs = [shop.crawl(), shop.crawl()]
+    assert [run.records_removed for run in runs] == [0, 5]
+    assert shop.site.url("/b") in runs[0].warnings[0]
 
 
 def test_a_listing_that_always_ends_at_an_empty_promised_page_still_removes(shop):
@@ -310,10 +311,29 @@ def test_a_held_removal_stays_due(crawled):
     assert crawled.crawl(mode="retry").requests == 0
 
 
-@pytest.mark.parametrize(("is_patchy", "held"), [(True, 0), (False, 3)])
-def test_new_records_may_lack_a_field_that_some_stored_ones_lack(shop, is_patchy, held):
-    shop.items[1]["colour"] = None if is_patchy else "red"
+def test_the_pages_that_an_incremental_run_skips_do_not_outvote_those_it_fetches(shop):
+    shop.items[1]["colour"] = None
     shop.crawl()
     shop.items |= {number: shop.items[2] | {"colour": None} for number in (11, 12, 13)}
 
-    assert shop.crawl(mode="incremental").records_held == held
+    assert shop.crawl(mode="incremental").records_held == 3
+    assert shop.crawl().records_added == 3
+
+
+def test_when_every_page_is_gone_the_removal_is_held_until_it_is_accepted(crawled):
+    crawled.site.pages.update({f"/p/{number}": Reply("", 404) for number in crawled.items})
+    run = crawled.crawl()
+    assert (run.status, run.cause, run.records_held) == ("failed", "layout_changed", 10)
+
+    assert crawled.crawl(accept=True).records_removed == 10
+
+
+@pytest.mark.parametrize(("other", "removed"), [(410, 2), (503, 0)])
+def test_a_run_that_stores_nothing_believes_a_404_only_if_nothing_else_is_wrong(
+    site, home, other, removed
+):
+    shop = Shop(site, home, count=2)
+    shop.crawl()
+    site.pages.update({"/p/1": Reply("", 404), "/p/2": Reply("", other)})
+
+    assert shop.crawl().records_removed == removed

@@ -147,3 +147,8 @@ def test_a_route_trusts_http_only_where_nothing_says_that_there_is_https(starts,
 def crawl_library(home, **options):
     [run] = crawl(home.workspace, [Order("shop", tags=(), is_workflow=True, **options)])
     return run
+
+
+def test_a_retry_of_the_library_with_nothing_to_retry_succeeds(home, sites):
+    [run] = crawl(home.workspace, [Order("shop", "retry", tags=())])
+    assert (run.mode, run.status, run.requests) == ("retry", "success", 0)

@@ -78,9 +78,9 @@ def test_a_lesser_run_clears_nothing(later):
     assert verdict(*USUAL, bad(), later) == ("failing", "unreachable")
 
 
-def test_a_try_clears_only_what_a_try_found():
+def test_only_a_whole_run_clears_what_a_try_found():
     assert verdict(good(), bad(max_items=5)) == ("failing", "unreachable")
-    assert verdict(good(), bad(max_items=5), TRIAL) == ("ok", None)
+    assert verdict(good(), bad(max_items=5), TRIAL) == ("failing", "unreachable")
 
 
 def test_a_capped_schedule_recovers_by_its_own_runs():
