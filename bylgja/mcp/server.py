@@ -9,11 +9,13 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
+from pydantic import ValidationError
 
 from bylgja import __version__
+from bylgja.mcp import refusals
 from bylgja.mcp.reading import Reading
 from bylgja.mcp.tasks import Tasks
-from bylgja.model.errors import BylgjaError, did_you_mean
+from bylgja.model.errors import BylgjaError
 from bylgja.model.signals import on_stop_signals
 
 _INSTRUCTIONS = (
@@ -33,7 +35,6 @@ class Server(MCPServer[None]):
         super().__init__(
             "bylgja", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
         )
-        self._arguments: dict[str, list[str]] = {}
         reading = Reading(home)
         self._offer(_READS, reading.list_sources, reading.search, reading.get_record)
         self._offer(_READS, reading.list_changes, reading.stats, reading.health, reading.list_runs)
@@ -48,24 +49,27 @@ class Server(MCPServer[None]):
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         """The SDK passes over unknown arguments, and hides the text of all errors but its own."""
-        known = self._arguments.get(name, list(arguments))
+        schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
+        if name not in schemas:
+            raise ToolError(refusals.unknown("This server", "tool", name, schemas))
+        known = schemas[name]["properties"]
         for argument in arguments:
             if argument not in known:
-                advice = did_you_mean(argument, known) or f" It takes: {', '.join(known)}."
-                raise ToolError(f"{name} has no argument {argument!r}.{advice}")
+                raise ToolError(refusals.unknown(name, "argument", argument, known))
         given = {key: value for key, value in arguments.items() if value is not None}
         try:
             return await super().call_tool(name, given, context)
         except ToolError as error:
             if isinstance(error.__cause__, BylgjaError | OSError):
                 raise ToolError(str(error.__cause__)) from None
+            if isinstance(error.__cause__, ValidationError) and type(error) is ToolError:
+                message = refusals.wrong_values(error.__cause__, given, schemas[name])
+                raise ToolError(message) from None
             raise
 
     def _offer(self, annotations: ToolAnnotations, *tools: Callable[..., object]) -> None:
         for tool in tools:
             self.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)
-            names = inspect.signature(tool).parameters
-            self._arguments[tool.__name__] = [name for name in names if name != "context"]
 
 
 def serve(home: Path, allow_crawl: bool) -> None:

@@ -92,12 +92,28 @@ def test_sources_are_listed_with_their_fields_even_beside_a_broken_config(home, 
 
 
 def test_a_mistake_comes_back_with_its_fix(home, shop):
-    assert "It takes: text," in call(home, "search", query="lamp")
+    assert "It has: text," in call(home, "search", query="lamp")
     assert "Did you mean 'price'" in call(home, "search", where="prise<3")
     assert "Did you mean 'shop'" in call(home, "stats", source="shap")
     assert "write 7d" in call(home, "list_runs", since="lately")
-    assert "100" in call(home, "search", limit=101)
     assert "no record with the key" in call(home, "get_record", source="shop", key="x")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "starts"),
+    [
+        ("search", {"limit": 101, "offset": "5"}, ["limit: must be at most 100, but is 101."]),
+        ("search", {"source": 5}, ["source: must be text or a list, but is 5. (One source"]),
+        ("search", {"where": ["a=1", 2]}, ["where[1]: must be text, but is 2."]),
+        ("search", {"fields": "[1]"}, ['fields: cannot be "[1]". (Only these fields']),
+        ("list_runs", {"status": "faild"}, ["status: must be one of running,"]),
+        ("get_record", {"key": None}, ["source: is missing.", "key: is missing."]),
+        ("serch", {}, ["This server has no tool 'serch'. Did you mean 'search'?"]),
+    ],
+)
+def test_each_wrong_argument_gets_a_line_with_its_value_and_its_rule(home, tool, arguments, starts):
+    lines = call(home, tool, **arguments).splitlines()
+    assert [line[: len(start)] for line, start in zip(lines, starts, strict=True)] == starts
 
 
 def test_a_missing_or_damaged_database_is_named(home):
