@@ -8,7 +8,8 @@ from pathlib import Path
 
 from bylgja.actions.preview import site_visitor
 from bylgja.actions.repair import checked_text
-from bylgja.authoring.configtext import ConfigText, tidy_json
+from bylgja.authoring.configtext import ConfigText
+from bylgja.authoring.jsontext import tidy_json
 from bylgja.authoring.live import preview_live
 from bylgja.authoring.preview import Preview
 from bylgja.authoring.scaffold import Scaffolder

@@ -14,6 +14,7 @@ from bylgja.authoring.spots import Sample, Spot, find_spots, read
 from bylgja.authoring.survey import (
     Survey,
     children,
+    has_twin,
     is_about_another,
     is_frame,
     lineage,
@@ -259,8 +260,4 @@ def _container(element: Element) -> Element | None:
 
 def _is_listed(element: Element) -> bool:
     coat = _coat(element)
-    return (
-        coat.tag == "li"
-        or next(coat.itersiblings(str(coat.tag)), None) is not None
-        or (next(coat.itersiblings(str(coat.tag), preceding=True), None) is not None)
-    )
+    return coat.tag == "li" or has_twin(coat)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from bylgja.authoring.locators import compiled
-from bylgja.authoring.spots import Sample, read
+from bylgja.authoring.spots import Sample, read, unprocessed
 from bylgja.authoring.survey import folded
 from bylgja.authoring.trials import linked_paths
 from bylgja.config.source import BatchFields, Field
@@ -29,7 +29,7 @@ def count_matches(field: Field, scope: Scope) -> int | None:
         return None
     if field.selectors or field.xpath:
         return len(_found(field, scope))
-    raw = replace(field, type=None, stage=None, deps=(), multiple=True)
+    raw = replace(unprocessed(field), multiple=True)
     values = read(raw, Sample(Box(scope)))
     return len(values) if isinstance(values, list) else 0
 
@@ -38,7 +38,7 @@ def why_empty(field: Field, scope: Scope) -> str:
     """For a field whose value is empty, though no conversion failed."""
     if field.retrieve == "stage":
         return "its expression gave nothing; check the fields that it reads"
-    raw = replace(field, type=None, stage=None, deps=())
+    raw = unprocessed(field)
     if is_filled(value := read(raw, Sample(Box(scope)))):
         return f"its stage made nothing of {shorten(as_text(value), 80)!r}"
     if field.retrieve == "jsonld":

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from bylgja.authoring.configtext import Edit
+from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.spots import Sample
 from bylgja.extract.boxes import Box
 from bylgja.model.fetching import Page
-from bylgja.model.records import Record, Value, Values
+from bylgja.model.records import Record, Values
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +51,6 @@ class Findings:
         return [edit for mend in self.mends for edit in mend.edits]
 
 
-def case_of(
-    record: Record, box: Box, page: Page | None = None, unstored: Values | None = None
-) -> Case:
-    """`unstored` are the values of its temporary fields."""
-    wanted: dict[str, Value] = dict(unstored or {})
-    wanted |= {name: v if name in record.filled else None for name, v in record.values.items()}
-    return Case(record, Sample(box, {**wanted, **record.values}), wanted, page)
+def case_of(record: Record, box: Box, page: Page | None = None) -> Case:
+    wanted = {name: v if name in record.filled else None for name, v in record.values.items()}
+    return Case(record, Sample(box, record.values), wanted, page)

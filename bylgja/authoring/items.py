@@ -13,6 +13,7 @@ from bylgja.config.source import Field, Listing
 from bylgja.extract.boxes import Box
 from bylgja.extract.document import Scope
 from bylgja.model.records import is_filled
+from bylgja.model.urls import without_fragment
 
 Examples = Mapping[str, Sequence[str]]
 
@@ -146,7 +147,7 @@ def _spread(count: int, telling: list[int], first: int, others: int) -> list[int
 def _detail_samples(
     boxes: Sequence[Box], indexes: list[int], fetch: Callable[[str], Scope | None]
 ) -> dict[int, Sample]:
-    links = {link.partition("#")[0]: i for i in reversed(indexes) if (link := boxes[i].link)}
+    links = {without_fragment(link): i for i in reversed(indexes) if (link := boxes[i].link)}
     scopes = ((index, fetch(link)) for link, index in sorted(links.items(), key=lambda p: p[1]))
     return {i: Sample(Box(scope)) for i, scope in scopes if scope and scope.element is not None}
 

@@ -11,10 +11,10 @@ from bylgja.authoring.lists import Members
 from bylgja.authoring.paging import without_navigation
 from bylgja.authoring.spots import texts
 from bylgja.authoring.survey import children, folder_of, is_frame
+from bylgja.config.library_text import domain_of
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.htmltree import Element
-from bylgja.model.urls import host_of
 
 _LISTS_TRIED = 3
 _LINES = ("li", "p", "div")
@@ -73,8 +73,8 @@ def _says_all(text: str, wanted: list[str]) -> bool:
 
 
 def _link_lists(scope: Scope) -> list[Members]:
-    site = _site(scope.document.url)
-    links = {e: url for e, url in lists.page_links(scope).items() if _site(url) == site}
+    site = domain_of(scope.document.url)
+    links = {e: url for e, url in lists.page_links(scope).items() if domain_of(url) == site}
     roles = (_without_menu(without_navigation(group, scope)) for group in lists.by_role(links))
     groups = [group for group in roles if len(set(group.values())) > 1]
 
@@ -143,7 +143,3 @@ def _held(boxes: list[Element], scope: Scope, wanted: list[str]) -> int:
         loosely(shown[each]) for box in boxes for each in box.iter("*") if len(shown[each]) < 2000
     }
     return sum(example in said for example in wanted if not example.isdecimal())
-
-
-def _site(url: str) -> str:
-    return host_of(url).removeprefix("www.")

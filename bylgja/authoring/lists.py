@@ -4,11 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from bylgja.authoring.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.names import classes
-from bylgja.authoring.survey import children, lineage
+from bylgja.authoring.survey import children, column_of, has_twin, lineage
 from bylgja.config.source import Listing
 from bylgja.extract.boxes import Box, MarkupBoxes
 from bylgja.extract.document import Scope
@@ -142,15 +142,14 @@ def _options(elements: Sequence[Element], scope: Scope) -> list[Locator]:
 def _from_container(elements: Sequence[Element], scope: Scope) -> Iterator[Locator]:
     """The tags that lead down from what holds them all, however that must be named."""
     first, above_last = elements[0], set(lineage(elements[-1]))
-    steps = [f"td:nth-child({_column(first) + 1})" if first.tag == "td" else str(first.tag)]
+    steps = [_step(first)]
     for ancestor in first.iterancestors():
         if ancestor in above_last:
             for each in locators(ancestor, scope):
                 if all(step.replace("-", "").partition(":")[0].isalnum() for step in steps):
                     yield Locator(each.cost + 4, " > ".join([each.css, *steps]), each.is_positional)
             return
-        is_cell = ancestor.tag == "td"
-        steps.insert(0, f"td:nth-child({_column(ancestor) + 1})" if is_cell else str(ancestor.tag))
+        steps.insert(0, _step(ancestor))
 
 
 def _by_href(members: Members) -> Iterator[Locator]:
@@ -175,8 +174,8 @@ def _without_others(css: str, wanted: set[str], scope: Scope) -> str:
     return css + "".join(tests) if is_few else css
 
 
-def _column(cell: Element) -> int:
-    return len(list(cell.itersiblings("*", preceding=True)))
+def _step(element: Element) -> str:
+    return f"td:nth-child({column_of(element)})" if element.tag == "td" else str(element.tag)
 
 
 class _Roles:
@@ -216,10 +215,4 @@ class _Roles:
 
 def _is_line(element: Element | None) -> bool:
     """Whether it is one of several, so that its few links are one item's and not a short list."""
-    if element is None:
-        return False
-    return any(
-        next(each.itersiblings(str(each.tag)), None) is not None
-        or next(each.itersiblings(str(each.tag), preceding=True), None) is not None
-        for each in list(lineage(element))[:2]
-    )
+    return element is not None and any(map(has_twin, islice(lineage(element), 2)))

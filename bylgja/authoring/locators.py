@@ -9,7 +9,7 @@ from itertools import combinations, islice, takewhile
 from cssselect import HTMLTranslator
 
 from bylgja.authoring import names
-from bylgja.authoring.survey import Label, lineage
+from bylgja.authoring.survey import Label, column_of, lineage
 from bylgja.extract.document import Scope
 from bylgja.extract.htmltree import Element
 from bylgja.extract.selectors import CssSelector
@@ -171,7 +171,7 @@ def _positions(element: Element, above: list[Element], scope: Scope) -> Iterator
 
 
 def _cell(cell: Element) -> str:
-    return f"{_tag(cell)}:nth-child({len(list(cell.itersiblings('*', preceding=True))) + 1})"
+    return f"{_tag(cell)}:nth-child({column_of(cell)})"
 
 
 def _step(element: Element) -> str:

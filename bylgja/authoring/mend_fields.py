@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bylgja.authoring.configtext import Edit, place_keys
+from bylgja.authoring.configtext import place_keys
 from bylgja.authoring.findings import Case, Doubt, Mend
+from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.judge import SHARE, SHARE_IF_SUSPECT, Judge
-from bylgja.authoring.spots import is_same, read
+from bylgja.authoring.spots import is_same, read, unprocessed
 from bylgja.authoring.trials import Candidate, Trial, matches, try_one
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import Field
@@ -14,7 +15,7 @@ from bylgja.model.records import is_filled
 
 
 @dataclass(frozen=True, slots=True)
-class Health:
+class Tally:
     """The cases that had a value, by what the field gives for them today."""
 
     same: list[Case]
@@ -30,19 +31,19 @@ class Health:
         return 2 * len(self.lost) > self.total
 
 
-def health_of(rule: Field, cases: Sequence[Case]) -> Health:
-    health = Health([], [], [])
-    raw = replace(rule, stage=None, deps=(), type=None)
+def tally_of(rule: Field, cases: Sequence[Case]) -> Tally:
+    tally = Tally([], [], [])
+    raw = unprocessed(rule)
     for case in cases:
         if is_filled(wanted := case.wanted.get(rule.name)):
             value = read(rule, case.sample)
             if is_same(value, wanted):
-                health.same.append(case)
+                tally.same.append(case)
             elif is_filled(value) and is_filled(read(raw, case.sample)):
-                health.different.append(case)
+                tally.different.append(case)
             else:
-                health.lost.append(case)
-    return health
+                tally.lost.append(case)
+    return tally
 
 
 def mend_field(
@@ -50,26 +51,26 @@ def mend_field(
 ) -> Mend | Doubt | None:
     """None if nothing is wrong with it, though its values may have changed."""
     cases = [case for case in cases if rule.name in case.wanted]
-    health = health_of(rule, cases)
-    if len(health.same) == health.total:
+    tally = tally_of(rule, cases)
+    if len(tally.same) == tally.total:
         return None
     if cases[0].sample.scope.element is None:
         reason = "the reply no longer has it. Look at its keys with `preview`, and set `path`"
-        return Doubt(spell(path), reason) if health.is_broken else None
+        return Doubt(spell(path), reason) if tally.is_broken else None
     judge = Judge(rule, cases, past)
-    is_misled = _is_misled(rule, cases, health, judge)
-    if not (health.is_broken or is_misled or len(health.lost) > 1):
+    is_misled = _is_misled(rule, cases, tally, judge)
+    if not (tally.is_broken or is_misled or len(tally.lost) > 1):
         return None
     verdict = judge.verdict
-    if isinstance(verdict, Trial) and _improves(verdict, rule, health, judge, is_misled):
+    if isinstance(verdict, Trial) and _improves(verdict, rule, tally, judge, is_misled):
         return mend_of(rule, verdict.field, path)
-    if health.same and len(health.lost) > 1 and (both := _with_fallback(rule, cases, health, past)):
+    if tally.same and len(tally.lost) > 1 and (both := _with_fallback(rule, cases, tally, past)):
         return mend_of(rule, both, path)
     if not isinstance(verdict, str):
         verdict = "the evidence is weak: nothing else reproduces its stored values. Set it by hand"
     if is_misled:
         return Doubt(spell(path), f"it now seems to read something else, and {verdict}")
-    return Doubt(spell(path), verdict) if health.is_broken else None
+    return Doubt(spell(path), verdict) if tally.is_broken else None
 
 
 def mend_of(old: Field, new: Field, path: KeyPath) -> Mend:
@@ -84,7 +85,7 @@ def mend_of(old: Field, new: Field, path: KeyPath) -> Mend:
     )
 
 
-def _is_misled(rule: Field, cases: Sequence[Case], health: Health, judge: Judge) -> bool:
+def _is_misled(rule: Field, cases: Sequence[Case], tally: Tally, judge: Judge) -> bool:
     """Whether its values differ because it finds the wrong element, not because they changed."""
 
     def on_decoy(case: Case) -> bool:
@@ -92,12 +93,12 @@ def _is_misled(rule: Field, cases: Sequence[Case], health: Health, judge: Judge)
         return any(judge.decoys.is_decoy(element, rule, case.sample) for element in found)
 
     # If it mostly reads the stored values from such a place, that is where it is meant to read.
-    is_at_home = sum(map(on_decoy, health.same)) >= SHARE * health.total
-    if any(map(on_decoy, health.different)) and not is_at_home:
+    is_at_home = sum(map(on_decoy, tally.same)) >= SHARE * tally.total
+    if any(map(on_decoy, tally.different)) and not is_at_home:
         return True
-    if len(health.different) < 2 or 2 * len(health.same) >= health.total:
+    if len(tally.different) < 2 or 2 * len(tally.same) >= tally.total:
         return False
-    pairs = [(read(rule, case.sample), case) for case in health.different]
+    pairs = [(read(rule, case.sample), case) for case in tally.different]
     others = set(cases[0].wanted) - {rule.name}
     is_swapped = any(
         2 * sum(value == case.wanted.get(name) for value, case in pairs) > len(pairs)
@@ -121,23 +122,23 @@ def _is_elsewhere(judge: Judge) -> bool:
     return isinstance(verdict, Trial) and judge.share(verdict) >= SHARE_IF_SUSPECT
 
 
-def _improves(trial: Trial, rule: Field, health: Health, judge: Judge, is_misled: bool) -> bool:
+def _improves(trial: Trial, rule: Field, tally: Tally, judge: Judge, is_misled: bool) -> bool:
     """A field that mostly works makes way only for one that reads the same elements and more."""
-    if len(judge.hits(trial)) <= len(health.same):
+    if len(judge.hits(trial)) <= len(tally.same):
         return False
-    if health.is_broken or is_misled:
+    if tally.is_broken or is_misled:
         return True
     return all(
         matches(trial.field, case.sample)[:1] == matches(rule, case.sample)[:1]
-        for case in health.same
+        for case in tally.same
     )
 
 
 def _with_fallback(
-    rule: Field, cases: Sequence[Case], health: Health, past: Sequence[Case]
+    rule: Field, cases: Sequence[Case], tally: Tally, past: Sequence[Case]
 ) -> Field | None:
     """For a site that shows two designs at once."""
-    working = [*health.same, *health.different]
+    working = [*tally.same, *tally.different]
     verdict = Judge(rule, [case for case in cases if case not in working], past).verdict
     if isinstance(verdict, str) or not (rule.selectors and verdict.field.selectors):
         return None

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bylgja.authoring import lists, paging
-from bylgja.authoring.configtext import Edit
 from bylgja.authoring.findings import Doubt, Mend
+from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.lists import Members
 from bylgja.authoring.spots import attributes, texts
 from bylgja.authoring.stored import Stored

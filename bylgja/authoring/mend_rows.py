@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from bylgja.authoring.configtext import Edit
 from bylgja.authoring.findings import Case, Doubt, Mend
+from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.judge import SHARE, SHARE_IF_SUSPECT
 from bylgja.authoring.locators import Locator, compiled, locators
 from bylgja.authoring.mend_fields import mend_of

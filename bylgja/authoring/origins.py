@@ -7,6 +7,7 @@ from bylgja.authoring import lists, paging
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.model.records import Value
+from bylgja.model.urls import without_fragment
 
 _GUESSES_TRIED = 2
 
@@ -51,6 +52,6 @@ def _items(listing: Listing, scope: Scope) -> set[str]:
     if scope.element is None:
         return set()
     return {
-        (box.link or "").partition("#")[0] or box.summary()
+        without_fragment(box.link or "") or box.summary()
         for box in lists.find_boxes(listing, scope)
     }

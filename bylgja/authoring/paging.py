@@ -12,6 +12,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.htmltree import Element
 from bylgja.extract.links import Links
 from bylgja.extract.visible import visible_text
+from bylgja.model.urls import without_fragment
 
 _NEXT = re.compile(
     r"""\W*(?:next|older|more|(?:load|show)\ more|weiter|vor|nächste|suivante?|page\ suivante
@@ -76,7 +77,7 @@ def next_selector(links: list[Element], first: Scope, second: Scope) -> str | No
 def leads_to(css: str, scope: Scope) -> str | None:
     """The other page that a crawl would take for the next."""
     found = Links(scope.document).found_by(compiled(css), scope)
-    url = found[0][0].partition("#")[0] if found else None
+    url = without_fragment(found[0][0]) if found else None
     return None if url == scope.document.url else url
 
 
@@ -142,4 +143,4 @@ def _options(link: Element, scope: Scope) -> Iterator[Locator]:
 
 
 def _led_to(links: list[Element], scope: Scope) -> str:
-    return (Links(scope.document).to_page(links[0].get("href")) or "").partition("#")[0]
+    return without_fragment(Links(scope.document).to_page(links[0].get("href")) or "")

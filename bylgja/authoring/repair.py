@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bylgja.authoring.configtext import ConfigText
 from bylgja.authoring.findings import Case, Doubt, Findings, Mend
 from bylgja.authoring.judge import SHARE_IF_NAMED_ALIKE
-from bylgja.authoring.mend_fields import health_of, mend_field
+from bylgja.authoring.mend_fields import mend_field, tally_of
 from bylgja.authoring.mend_listing import mend_items, mend_next
 from bylgja.authoring.mend_rows import batch_values, mend_batch, mend_table
 from bylgja.authoring.preview import Viewer, lenient
@@ -108,7 +108,7 @@ class Repairer:
         all_rules = [rule for _, fields in groups for rule in fields]
         shown = [(listing, self._box_cases(listing, past, all_rules))]
         # What the first page happens to lack, such as a sale, may mislead a new selector.
-        is_broken = any(health_of(rule, shown[0][1]).is_broken for rule in all_rules)
+        is_broken = any(tally_of(rule, shown[0][1]).is_broken for rule in all_rules)
         if is_broken and (second := self._listing_after(listing)):
             shown.append((second, self._box_cases(second, past, all_rules)))
         cases = [case for _, its_cases in shown for case in its_cases]
@@ -175,18 +175,18 @@ class Repairer:
             path = (*group, rule.name)
             if not cases or not (rule.selectors or rule.xpath or rule.path):
                 continue
-            health = health_of(rule, cases)
-            if not health.total:
+            tally = tally_of(rule, cases)
+            if not tally.total:
                 if not rule.optional and not any(is_filled(read(rule, c.sample)) for c in cases):
                     note = "is empty, and there is no earlier value to look for. Try `preview`."
                     self._found.notes.append(f"{spell(path)} {note}")
                 continue
             if rule.retrieve == "batch_fields":
-                finding = mend_table(rule, path, cases) if health.is_broken else None
+                finding = mend_table(rule, path, cases) if tally.is_broken else None
             else:
                 finding = mend_field(rule, path, cases, past)
             if isinstance(finding, Doubt) and self._comes_and_goes(
-                rule, len(health.same), health.total
+                rule, len(tally.same), tally.total
             ):
                 self._found.notes.append(f"{finding.where} comes and goes; {finding.reason}.")
             else:
@@ -233,10 +233,10 @@ def _reads_pages(source: Source) -> bool:
 def _all_as_stored(source: Source, cases: Sequence[Case]) -> bool:
     """Whether a first look shows nothing lost, and no field that mostly differs."""
     for rule in (each for each in source.fields if each.retrieve != "stage"):
-        health = health_of(rule, cases)
-        if health.lost or (2 * len(health.different) > health.total and not rule.volatile):
+        tally = tally_of(rule, cases)
+        if tally.lost or (2 * len(tally.different) > tally.total and not rule.volatile):
             return False
-        if not rule.multiple and any(len(matches(rule, c.sample)) > 1 for c in health.different):
+        if not rule.multiple and any(len(matches(rule, c.sample)) > 1 for c in tally.different):
             return False
     batch = source.batch_fields
     return batch is None or all(

@@ -80,6 +80,11 @@ def unplaced(rule: Field) -> Field:
     )
 
 
+def unprocessed(rule: Field) -> Field:
+    """The field without its type and stage, so that it gives what the page holds."""
+    return replace(rule, type=None, stage=None, deps=())
+
+
 def from_attribute(rule: Field, name: str) -> Field:
     retrieve = "attr" if rule.retrieve in ("plaintext", "html") else rule.retrieve
     return replace(rule, attr=name, retrieve=retrieve)

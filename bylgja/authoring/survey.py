@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 
 from lxml import etree
 
@@ -110,6 +110,18 @@ def lineage(element: Element) -> Iterator[Element]:
 
 def children(element: Element) -> list[Element]:
     return list(element.iterchildren(etree.Element))
+
+
+def column_of(cell: Element) -> int:
+    """Its place among its siblings, from 1, as `:nth-child` counts."""
+    return len(list(cell.itersiblings("*", preceding=True))) + 1
+
+
+def has_twin(element: Element) -> bool:
+    """Whether a sibling has its tag."""
+    tag = str(element.tag)
+    siblings = chain(element.itersiblings(tag), element.itersiblings(tag, preceding=True))
+    return next(siblings, None) is not None
 
 
 def are_kin(one: Element, other: Element) -> bool:

@@ -13,7 +13,7 @@ from bylgja.authoring.locators import (
     label_xpath,
     locators,
 )
-from bylgja.authoring.spots import Sample, Spot, read, read_at
+from bylgja.authoring.spots import Sample, Spot, read, read_at, unprocessed
 from bylgja.authoring.survey import Survey, children
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
@@ -141,7 +141,7 @@ def matches(rule: Field, sample: Sample) -> list[Element]:
         return []
     if rule.retrieve in ("plaintext", "html", "batch_fields") or len(elements) < 2:
         return elements
-    raw = replace(rule, type=None, stage=None, deps=())
+    raw = unprocessed(rule)
     return list(islice((e for e in elements if is_filled(read_at(raw, e, sample))), 50))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bylgja.actions.schedule_list import Standing
-from bylgja.config.schedule_cron import parse_cron
+from bylgja.config.schedule_cron import WEEKDAYS, parse_cron
 from bylgja.config.schedule_times import day_fields, time_fields
 from bylgja.config.schema import shipped_schema
 from bylgja.model.errors import Problem, UsageError
@@ -13,7 +13,6 @@ from bylgja.model.schedules import Cron, Schedule
 Keys = dict[str, Any]
 
 CUSTOM = "custom"  # the frequency of a schedule that is written as a cron expression
-WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 
 _OWN_NAMES = {"enabled": "isEnabled", "tags": "tagFilters", "workflow": "workflowId"}
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from bylgja.actions.library import add_urls
 from bylgja.actions.preview import preview
 from bylgja.actions.repair import repair
-from bylgja.authoring.configtext import ConfigText, Edit, tidy_json
+from bylgja.authoring.configtext import ConfigText
+from bylgja.authoring.jsontext import Edit, tidy_json
 from bylgja.model.errors import BylgjaError
 from tests.authoring.redesigns import play
 from tests.support.home import Home
