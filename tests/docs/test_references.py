@@ -27,11 +27,18 @@ def test_every_setting_is_documented_and_every_documented_one_is_read():
     assert settings_in([ROOT / "docs/settings.md"]) == settings_in(ROOT.glob("bylgja/**/*.py"))
 
 
-def test_the_manual_links_only_to_files_that_exist():
-    broken = [
-        (page.name, target)
-        for page in MANUAL
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
-        if not (page.parent / target).exists()
-    ]
+def anchors(page):
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_the_manual_links_only_to_files_and_headings_that_exist():
+    broken = []
+    for page in MANUAL:
+        text = page.read_text(encoding="utf-8")
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, file, anchor))
     assert not broken

@@ -18,7 +18,7 @@ def follow(home, page):
     home.cli("init", home.path)
 
     for line in "".join(TOUR.findall(page.read_text())).splitlines():
-        command = re.sub("^(bylgja|python crawler.py) ", "", line)
+        command = line.removeprefix("bylgja ")
         code = re.search(r"# exits (\d)", line)
         run = home.run if command.startswith("crawl") else home.cli
         yield run(*shlex.split(command, comments=True), code=int(code[1]) if code else 0)

@@ -9,7 +9,8 @@ from tests.support.home import ROOT
 def test_a_new_workspace_equals_the_checkout_s_and_is_sound(tmp_path):
     home = tmp_path / "new" / "scrapers"
     made = {file.path.relative_to(home) for file in init(home) if file.path.name != ".env"}
-    shipped = [*ROOT.glob("configs/*.json"), ROOT / "schedule.yaml"]
+    practice = [c for c in ROOT.glob("configs/*.json") if b"BYLGJA_PRACTICE_PORT" in c.read_bytes()]
+    shipped = [*practice, ROOT / "schedule.yaml"]
     assert made == {file.relative_to(ROOT) for file in shipped}
     for name in made:
         assert (home / name).read_text() == (ROOT / name).read_text(), "copy it to the starter"
