@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from bylgja.actions.health_configs import expectations
-from bylgja.actions.health_history import histories, plans_by_source
+from bylgja.actions.health_history import histories
+from bylgja.actions.health_plans import plans_by_source
 from bylgja.actions.sources import checked_draft
 from bylgja.config.catalog import config_file
 from bylgja.config.schedules import Timetable

@@ -1,6 +1,7 @@
 """Installs and removes the cron file, with the folders and the logrotate file that go with it."""
 
 import grp
+import json
 import os
 import re
 import shlex
@@ -11,10 +12,12 @@ from pathlib import Path
 
 from bylgja.actions.cron_plan import (
     LOG_DIR,
+    OPTIONS_NOTE,
     TARGET_NOTE,
     CronOptions,
     CronPlan,
     cron_warnings,
+    install_command,
     plan_cron,
 )
 from bylgja.actions.schedule_state import start_counting, stop_counting
@@ -27,7 +30,7 @@ from bylgja.model.schedules import Schedule
 from bylgja.schedule import accounts
 from bylgja.schedule.accounts import Account
 from bylgja.schedule.cronfile import has_line_for, render_logrotate
-from bylgja.schedule.system import is_live, program, read_own_file, write_system_file
+from bylgja.schedule.system import is_live, read_own_file, write_system_file
 from bylgja.store.store import open_store
 
 LOGROTATE_FILE = Path("/etc/logrotate.d/bylgja")
@@ -59,10 +62,11 @@ def install_cron(workspace: Workspace, options: CronOptions) -> Installed:
         warnings += _set_up_logs(plan, account)
     schedules = plan.current.timetable.schedules.values()
     with open_store(workspace) as store, store.transaction():
-        marks = [start_counting(store, schedule) for schedule in schedules]
+        marks = [start_counting(workspace, store, schedule) for schedule in schedules]
         noted = Path(store.claims.note(TARGET_NOTE) or options.file)
         if is_live(options.file) or not (is_live(noted) and noted.exists()):  # a copy hides none
             store.claims.set_note(TARGET_NOTE, str(options.file))
+            store.claims.set_note(OPTIONS_NOTE, json.dumps(options.given))
         has_changed = write_system_file(options.file, plan.text)
     for schedule, mark in zip(schedules, marks, strict=True):
         plan.current.note_quiet(schedule, mark)
@@ -86,15 +90,8 @@ def uninstall_cron(workspace: Workspace, options: CronOptions) -> list[Path]:
         if store.is_writable and store.claims.note(TARGET_NOTE) == str(options.file):
             store.claims.set_note(TARGET_NOTE, "")
             for name in store.claims.marks():
-                stop_counting(store, name)
+                stop_counting(workspace, store, name)
     return own
-
-
-def install_command(workspace: Workspace, options: CronOptions, *more: str) -> str:
-    """For a user to copy. It names everything, since sudo keeps neither PATH nor variables."""
-    target = ("--target", str(options.target)) if options.target else ()
-    words = ("--home", str(workspace.home), "install-cron", *options.flags, *target, *more)
-    return shlex.join(("sudo", *program(), *words))
 
 
 def _check_target(plan: CronPlan, options: CronOptions) -> None:

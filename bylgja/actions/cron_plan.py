@@ -1,8 +1,10 @@
 """What `install-cron` would write, and whether that is what is installed. Writes nothing."""
 
+import json
 import os
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +20,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.notify.destinations import SETTING, destinations
 from bylgja.schedule.accounts import find_account, owner_name
-from bylgja.schedule.cronfile import Setup, options_of, render_cron, without_options
+from bylgja.schedule.cronfile import Setup, essence_of, options_of, render_cron
 from bylgja.schedule.system import is_acceptable, is_daemon_running, program, read_own_file
 from bylgja.store.store import open_store
 
@@ -26,7 +28,7 @@ CronState = Literal["current", "out_of_date", "missing"]
 
 CRON_FILE = Path("/etc/cron.d/bylgja")
 LOG_DIR = Path("/var/log/scrapers")
-TARGET_NOTE = "cron_file"
+TARGET_NOTE, OPTIONS_NOTE = "cron_file", "cron_options"
 _CARRIED = ("BYLGJA_HOME", "BYLGJA_LOG_DIR")  # by the cron file itself
 _READ_BY_CRAWLS = re.compile(r"BYLGJA_\w+|(?i:(https?|all|no)_proxy)|REQUESTS_CA_BUNDLE")
 
@@ -42,10 +44,20 @@ class CronOptions:
         return self.target or CRON_FILE
 
     @property
+    def given(self) -> dict[str, str]:
+        """Those that shape the file's text, by flag."""
+        values = {"--user": self.user, "--log-dir": self.log_dir}
+        return {flag: str(value) for flag, value in values.items() if value}
+
+    @property
     def flags(self) -> tuple[str, ...]:
-        """Those that shape the file's text."""
-        given = {"--user": self.user, "--log-dir": self.log_dir}
-        return tuple(word for flag, value in given.items() if value for word in (flag, str(value)))
+        return tuple(word for pair in self.given.items() for word in pair)
+
+    def over(self, earlier: Mapping[str, str]) -> "CronOptions":
+        """These options, and those of an earlier install where none is given."""
+        given = {**earlier, **self.given}
+        log_dir = Path(given["--log-dir"]) if "--log-dir" in given else None
+        return replace(self, user=given.get("--user"), log_dir=log_dir)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,21 +106,34 @@ def check_cron(workspace: Workspace, options: CronOptions) -> tuple[CronState, C
     text = read_own_file(options.file, workspace.home)
     if text is None:
         return "missing", options
-    own = options_of(text)
-    log_dir = options.log_dir or (Path(own["--log-dir"]) if "--log-dir" in own else None)
-    options = replace(options, user=options.user or own.get("--user"), log_dir=log_dir)
-    is_same = without_options(plan_cron(workspace, options).text) == without_options(text)
+    options = options.over(options_of(text))
+    is_same = essence_of(plan_cron(workspace, options).text) == essence_of(text)
     return "current" if is_same and is_acceptable(options.file) else "out_of_date", options
 
 
-def installed_state(workspace: Workspace) -> CronState | None:
-    """Of the file that `install-cron` last wrote; None if it wrote none, or removed it."""
+def installed_state(workspace: Workspace) -> tuple[CronState | None, str]:
+    """Of the file that `install-cron` last wrote, with the command that writes it again.
+
+    The state is None if it wrote none, or removed it.
+    """
     with open_store(workspace, create=False) as store:
-        target = store.claims.note(TARGET_NOTE)
-    try:
-        return check_cron(workspace, CronOptions(target=Path(target)))[0] if target else None
-    except (UsageError, OSError):
-        return "out_of_date"
+        target, flags = store.claims.note(TARGET_NOTE), store.claims.note(OPTIONS_NOTE)
+    options, state = CronOptions(), None
+    if target:
+        options = CronOptions(target=None if Path(target) == CRON_FILE else Path(target))
+        options = options.over(json.loads(flags or "{}"))
+        try:
+            state = check_cron(workspace, options)[0]
+        except (UsageError, OSError):
+            state = "out_of_date"
+    return state, install_command(workspace, options)
+
+
+def install_command(workspace: Workspace, options: CronOptions, *more: str) -> str:
+    """For a user to copy. It names everything, since sudo keeps neither PATH nor variables."""
+    target = ("--target", str(options.target)) if options.target else ()
+    words = ("--home", str(workspace.home), "install-cron", *options.flags, *target, *more)
+    return shlex.join(("sudo", *program(), *words))
 
 
 def cron_warnings(plan: CronPlan) -> Iterator[str]:

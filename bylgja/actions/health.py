@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from bylgja.actions.crashes import settle_crashes
 from bylgja.actions.health_configs import expectations
-from bylgja.actions.health_history import histories, plans_by_source
+from bylgja.actions.health_history import histories
+from bylgja.actions.health_plans import plans_by_source
 from bylgja.config.catalog import source_names, unknown_source
 from bylgja.config.schedules import Timetable, load_timetable
 from bylgja.config.workspace import Workspace

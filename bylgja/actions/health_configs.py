@@ -17,11 +17,11 @@ from bylgja import __version__
 from bylgja.actions.sources import checked_draft
 from bylgja.config.catalog import config_file
 from bylgja.config.schedules import Timetable
-from bylgja.config.source import HealthRules
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.files import replacing
+from bylgja.model.health import HealthRules
 from bylgja.monitor.history import Expectations
 
 Notes = dict[str, tuple[str, Expectations]]  # by source, with the digest of its config

@@ -1,10 +1,11 @@
-"""Checks what all sources depend on: cron, the watchdog, disk, database, alerts and queue."""
+"""Checks what all sources depend on: cron, the watchdog, disk, database, alerts and more."""
 
 from collections.abc import Iterator
 from datetime import timedelta
 
 from bylgja.actions.cron_plan import installed_state
 from bylgja.actions.health_disk import disk_check
+from bylgja.actions.library_plan import plan
 from bylgja.actions.queue_health import queue_checks
 from bylgja.config.schedules import Timetable
 from bylgja.config.workspace import Workspace
@@ -18,7 +19,6 @@ from bylgja.schedule.due import LOOK_BACK, WATCHDOG_MINUTES
 from bylgja.schedule.quiet import watchdog_seen_at
 from bylgja.store.store import open_store
 
-_INSTALL = "sudo bylgja install-cron"
 _ALERTS_FAIL_AFTER = timedelta(hours=1)
 
 
@@ -32,6 +32,8 @@ def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool)
         yield _cron(workspace, is_scheduled, is_woken=watchdog.state == "ok")
         with open_store(workspace, create=False) as store:
             yield _alerts(workspace, store.alerts.undelivered())
+            if fault := plan(workspace, store, (), None).fault:
+                yield Check("library", "warning", fault, "bylgja urls list")
             yield from queue_checks(workspace, store)
         yield _database(workspace) if is_thorough else Check("database", "ok", "It can be read.")
     except StorageError as error:
@@ -61,18 +63,19 @@ def _watchdog(workspace: Workspace, is_scheduled: bool) -> Check:
 
 
 def _cron(workspace: Workspace, is_scheduled: bool, is_woken: bool) -> Check:
-    match installed_state(workspace):
+    state, install = installed_state(workspace)
+    match state:
         case "current":
             return Check("cron", "ok", "The cron file is up to date.")
         case "out_of_date":
-            return Check("cron", "warning", "The cron file is out of date.", _INSTALL)
+            return Check("cron", "warning", "The cron file is out of date.", install)
         case "missing":
-            return Check("cron", "failing", "The cron file that was installed is gone.", _INSTALL)
+            return Check("cron", "failing", "The cron file that was installed is gone.", install)
     if not is_scheduled:
         return Check("cron", "ok", "No schedule needs a cron file.")
     if is_woken:
         return Check("cron", "ok", "There is no cron file, but something else runs the watchdog.")
-    return Check("cron", "failing", "There is no cron file, so no schedule starts.", _INSTALL)
+    return Check("cron", "failing", "There is no cron file, so no schedule starts.", install)
 
 
 def _alerts(workspace: Workspace, waiting: list[Alert]) -> Check:

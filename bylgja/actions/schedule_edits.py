@@ -77,7 +77,7 @@ def remove_schedule(workspace: Workspace, name: str) -> Path:
         else:
             _edit_yaml(workspace, before, name, lambda text: splice.remove_yaml(text, path), True)
         with suppress(StorageError), open_store(workspace) as store:
-            stop_counting(store, name)
+            stop_counting(workspace, store, name)
         return file
 
 
@@ -190,5 +190,5 @@ def _settle(workspace: Workspace, name: str) -> Schedule:
     schedule = load_timetable(workspace).find(name)
     # If the mark cannot be written now, the next wake moves it to the time of this edit.
     with suppress(StorageError), open_store(workspace) as store:
-        start_counting(store, schedule)
+        start_counting(workspace, store, schedule)
     return schedule

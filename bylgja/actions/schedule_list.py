@@ -10,8 +10,9 @@ from bylgja.actions.schedule_targets import plan_of
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.runs import Run
-from bylgja.model.schedules import Cron, Schedule
+from bylgja.model.schedules import Cron, Schedule, held_back_in_words
 from bylgja.schedule.due import (
+    held_back_until,
     mark_in_force,
     overdue_occurrence,
     typical_interval_seconds,
@@ -42,10 +43,10 @@ class Standing:
             "cron": timing.text if isinstance(timing, Cron) else None,
             "timezone": schedule.timezone,
             "enabled": schedule.enabled,
-            "next_runs": [_to_the_second(moment) for moment in self.next_runs],
+            "next_runs": [clock.iso_seconds(moment) for moment in self.next_runs],
             "last_run_at": clock.iso(last.started_at) if last else None,
             "last_status": last.status if last else None,
-            "overdue_since": _to_the_second(self.overdue_since) if self.overdue_since else None,
+            "overdue_since": clock.iso_seconds(self.overdue_since) if self.overdue_since else None,
             "description": when_in_words(schedule),
             "frequency": schedule.frequency,
             "every_seconds": None if isinstance(timing, Cron) else timing,
@@ -77,16 +78,18 @@ def standings(
             stored = marks.get(schedule.name)
             mark = mark_in_force(schedule, stored, now, edited_at(schedule.file) or now)
             plan = plan_of(workspace, store, schedule)
+            until = held_back_until(schedule, mark, now)
+            start = after or (mark.at if mark and until else now)
             found.append(
                 Standing(
                     schedule=schedule,
                     sources=plan.sources,
-                    next_runs=tuple(islice(upcoming(schedule, mark, after or now), count)),
+                    next_runs=tuple(islice(upcoming(schedule, mark, start), count)),
                     last_run=_last_run(store, schedule),
                     overdue_since=overdue_occurrence(schedule, mark, now),
                     interval_seconds=typical_interval_seconds(schedule, now),
                     unrouted=plan.unrouted,
-                    warnings=plan.warnings,
+                    warnings=(*plan.warnings, *([held_back_in_words(until)] if until else ())),
                 )
             )
     return found
@@ -95,7 +98,3 @@ def standings(
 def _last_run(store: Store, schedule: Schedule) -> Run | None:
     runs = store.runs.recent(schedule=schedule.name, limit=_RUNS_SEARCHED)
     return next((run for run in runs if run.status != "skipped"), None)
-
-
-def _to_the_second(moment: datetime) -> str:
-    return clock.iso(moment.replace(microsecond=0)).replace(".000Z", "Z")

@@ -7,16 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from bylgja.actions.chores import claim_chore
-from bylgja.actions.schedule_claims import (
-    claim_due,
-    claim_lost,
-    claimant_lock,
-    close_served,
-    loop_lock_name,
-)
+from bylgja.actions.schedule_claims import claim_due, claimant_lock
 from bylgja.actions.schedule_pings import ping_schedule
 from bylgja.actions.schedule_state import Current
 from bylgja.actions.schedule_targets import plan_of, start_orders
+from bylgja.actions.schedule_turns import claim_lost, close_served
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import UsageError
@@ -27,6 +22,7 @@ from bylgja.queue.broker import Broker, is_queueing
 from bylgja.schedule.due import next_due, patience
 from bylgja.schedule.log import log_event
 from bylgja.schedule.ping import Event
+from bylgja.schedule.quiet import loop_name, note_quiet
 from bylgja.schedule.stopping import Stop
 from bylgja.store.store import Store, open_store
 
@@ -90,7 +86,7 @@ def run_if_due(
         wake = _Wake(current, store, stop, restart_lost)
         if isinstance(schedule.timing, Cron) or not schedule.enabled:
             yield from wake.take_turn(schedule)
-        elif lock := store.locks.acquire(loop_lock_name(schedule), f"process {os.getpid()}"):
+        elif lock := store.locks.acquire(loop_name(name), f"process {os.getpid()}"):
             with lock:
                 yield from wake.keep_interval(schedule)
 
@@ -135,6 +131,7 @@ class _Wake:
     def keep_interval(self, schedule: Schedule) -> Iterator[Outcome]:
         """Start each run that falls due before the next wake could."""
         while True:
+            note_quiet(self._current.workspace, loop_name(schedule.name), self._current.digest)
             yield from self.take_turn(schedule)
             now, mark = clock.now(), self._store.claims.marks().get(schedule.name)
             left = next_due(schedule, mark, now) - now
@@ -195,7 +192,7 @@ def _carry_out(
     try:
         runs = {run.source: run for run in start_orders(workspace, orders)}
         for _ in range(schedule.retries):
-            again = [order for order in orders if _is_worth_retrying(runs.get(order.source))]
+            again = [o for o in orders if o.source in runs and runs[o.source].is_worth_retrying]
             if not (again and pause(schedule.retry_delay_seconds)):
                 break
             retried = start_orders(workspace, again)
@@ -208,7 +205,3 @@ def _carry_out(
     finally:
         if verdict:
             ping_schedule(workspace, schedule.name, schedule.ping_url, verdict)
-
-
-def _is_worth_retrying(run: Run | None) -> bool:
-    return bool(run and run.status == "failed" and run.cause != "config")

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from bylgja.actions.schedule_turns import drop_turns
 from bylgja.config.schedules import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
@@ -44,27 +45,22 @@ def decision_for(schedule: Schedule, stored: Mark | None, now: datetime) -> Deci
     return decide(schedule, stored, now, edited_at(schedule.file) or now)
 
 
-def start_counting(store: Store, schedule: Schedule) -> Mark:
+def start_counting(workspace: Workspace, store: Store, schedule: Schedule) -> Mark:
     """For a schedule just installed or edited: if its timing is new, nothing before now is owed."""
     with store.transaction():
         mark = store.claims.marks().get(schedule.name)
         if mark is None or mark.timing_key != schedule.timing_key:
             mark = Mark(schedule.timing_key, clock.now())
             store.claims.set_mark(schedule.name, mark)
-            _close_turns(store, schedule.name)
+            drop_turns(workspace, store, schedule.name)
     return mark
 
 
-def stop_counting(store: Store, name: str) -> None:
+def stop_counting(workspace: Workspace, store: Store, name: str) -> None:
     """For a schedule that is gone. Its mark stays, so that its return repeats no occurrence."""
     with store.transaction():
         store.claims.set_mark(name, Mark(OFF, clock.now()))
-        _close_turns(store, name)
-
-
-def _close_turns(store: Store, name: str) -> None:
-    for turn in store.claims.turns(name):
-        store.claims.close_turn(turn)
+        drop_turns(workspace, store, name)
 
 
 def edited_at(file: Path) -> datetime | None:

@@ -80,7 +80,8 @@ def _advice(workspace: Workspace, store: Store, names: Sequence[str]) -> dict[st
     if not measured:
         return {}
     # Imported here, because reading the schedules takes longer than all the counting.
-    from bylgja.actions.health_history import histories, plans_by_source
+    from bylgja.actions.health_history import histories
+    from bylgja.actions.health_plans import plans_by_source
     from bylgja.config.schedules import load_timetable
 
     plans = plans_by_source(

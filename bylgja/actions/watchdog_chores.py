@@ -7,19 +7,20 @@ from hashlib import sha256
 from bylgja.actions.alerting import alert_unstored, watch_over
 from bylgja.actions.chores import claim_chore, last_done
 from bylgja.actions.crashes import settle_crashes
-from bylgja.actions.schedule_claims import loop_lock_name, lost_turns
 from bylgja.actions.schedule_processes import wake_detached
 from bylgja.actions.schedule_state import Current, decision_for, stop_counting
+from bylgja.actions.schedule_turns import lost_turns
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import Problem, StorageError
 from bylgja.model.runs import Priority
-from bylgja.model.schedules import OFF, Schedule
+from bylgja.model.schedules import OFF, Schedule, held_back_in_words
 from bylgja.model.turns import starting_order
 from bylgja.notify.destinations import SETTING
+from bylgja.schedule.due import held_back_until
 from bylgja.schedule.log import log_event
-from bylgja.schedule.quiet import REVIEW, note_quiet
+from bylgja.schedule.quiet import REVIEW, loop_name, note_quiet
 from bylgja.store.store import Store, open_store
 
 _DAY = timedelta(days=1)
@@ -53,7 +54,7 @@ def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
         now = clock.now()
         due = [each for each, at in zip(schedules, times, strict=True) if at and at <= now]
         for position in starting_order([_rank(current.workspace, each) for each in due]):
-            if not store.locks.is_held(loop_lock_name(due[position])):
+            if not store.locks.is_held(loop_name(due[position].name)):
                 wake(due[position].name)
         # A turn that is open now may be lost by the next pass.
         is_busy = due or any(store.claims.turns(schedule.name) for schedule in schedules)
@@ -122,6 +123,9 @@ def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime |
             store.claims.set_mark(schedule.name, decision.mark)
         if lost_turns(current.workspace, store, schedule):
             return now
+    if until := held_back_until(schedule, decision.mark, now):
+        detail = held_back_in_words(until)
+        log_event(current.workspace, "clock_set_back", schedule=schedule.name, detail=detail)
     return current.note_quiet(schedule, decision.mark)
 
 
@@ -133,7 +137,7 @@ def _retire_removed(current: Current, store: Store) -> None:
     for name, mark in store.claims.marks().items():
         is_known = name in timetable.schedules or name in timetable.unreadable_configs
         if not is_known and mark.timing_key != OFF:
-            stop_counting(store, name)
+            stop_counting(current.workspace, store, name)
             log_event(current.workspace, "removed", schedule=name)
 
 

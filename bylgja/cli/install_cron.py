@@ -6,8 +6,14 @@ from pathlib import Path
 
 import click
 
-from bylgja.actions.cron_install import install_command, install_cron, uninstall_cron
-from bylgja.actions.cron_plan import CronOptions, check_cron, cron_warnings, plan_cron
+from bylgja.actions.cron_install import install_cron, uninstall_cron
+from bylgja.actions.cron_plan import (
+    CronOptions,
+    check_cron,
+    cron_warnings,
+    install_command,
+    plan_cron,
+)
 from bylgja.actions.schedule_list import standings
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
@@ -111,7 +117,7 @@ def _check(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
 def _uninstall(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
     removed = [str(file) for file in uninstall_cron(workspace, options)]
     if as_json:
-        show_json({"removed": removed})
+        show_json({"removed_files": removed})
     else:
         show(
             f"Removed {' and '.join(removed)}." if removed else f"{options.file} is not installed."

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bylgja.actions.schedule_idle import is_idle
 from bylgja.actions.watchdog import watchdog_pass
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show_json
 from bylgja.config.workspace import Workspace
-from bylgja.schedule.quiet import is_quiet
 
 if TYPE_CHECKING:
     from bylgja.actions.schedule_runs import Outcome
@@ -70,7 +70,7 @@ def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> No
             code = 2
     elif not if_due:
         outcome = _run_now(workspace, name, as_json)
-    elif restart_lost or not is_quiet(workspace, name):
+    elif restart_lost or not is_idle(workspace, name):
         outcome = _run_if_due(workspace, name, restart_lost)
     if as_json:
         show_json(outcome.as_json() if outcome else [])

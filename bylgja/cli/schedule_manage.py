@@ -36,6 +36,7 @@ def _time(_ctx: click.Context, _param: click.Parameter, text: str | None) -> dat
 @click.option("--after", metavar="TIME", callback=_time, help="Show the runs after this, not now.")
 @click.option(
     "-n",
+    "--limit",
     "count",
     type=click.IntRange(1, 1000),
     default=1,
@@ -158,7 +159,7 @@ def remove(name: str, as_json: bool) -> None:
     workspace = current_workspace()
     file = remove_schedule(workspace, name)
     if as_json:
-        show_json({"removed": name, "file": str(file)})
+        show_json({"name": name, "file": str(file)})
     else:
         show(f"Removed {name} from {file}.")
     _say_what_is_amiss(workspace, ())
@@ -176,7 +177,7 @@ def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) 
 
 
 def _say_what_is_amiss(workspace: Workspace, found: Sequence[Standing]) -> None:
-    state, seen_at = installed_state(workspace), watchdog_seen_at(workspace)
+    (state, install), seen_at = installed_state(workspace), watchdog_seen_at(workspace)
     for each in found:
         for warning in each.warnings if each.schedule.enabled else ():
             say(f"Warning: {each.schedule.name}: {warning}")
@@ -186,9 +187,9 @@ def _say_what_is_amiss(workspace: Workspace, found: Sequence[Standing]) -> None:
                 f"Is cron running? Its watchdog was last seen: {cell_text(seen_at or 'never')}."
             )
     if state in ("out_of_date", "missing"):
-        say(f"The cron file is {state.replace('_', ' ')}. Run `sudo bylgja install-cron` again.")
+        say(f"The cron file is {state.replace('_', ' ')}. Run: {install}")
     elif found and not (state or seen_at):
-        say("Nothing runs schedules yet. Run `sudo bylgja install-cron` or `bylgja scheduler`.")
+        say(f"Nothing runs schedules yet. Run `bylgja scheduler`, or: {install}")
 
 
 COMMANDS = (list_command, enable, disable, add, remove)

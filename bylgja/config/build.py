@@ -13,7 +13,6 @@ from bylgja.config.source import (
     BatchFields,
     Field,
     Follow,
-    HealthRules,
     Listing,
     Login,
     Origin,
@@ -23,6 +22,7 @@ from bylgja.config.source import (
     Watch,
 )
 from bylgja.model.clock import parse_duration
+from bylgja.model.health import HealthRules
 from bylgja.model.secrets import Secrets
 
 Document = Mapping[str, Any]

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from bylgja.model.health import HealthRules
 from bylgja.model.records import Value, Values
 from bylgja.model.runs import Priority
 from bylgja.model.secrets import Secrets
@@ -136,14 +137,6 @@ class RequestOptions:
     robots: bool = True
     allowed_domains: tuple[str, ...] = ()  # only those that the config lists
     login: Login | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class HealthRules:
-    min_items: int | None = None
-    required_fields: tuple[str, ...] = ()
-    max_loss: float = 0.5
-    alert_after: int = 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,11 @@ def iso(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def iso_seconds(moment: datetime) -> str:
+    """For a time that a schedule names, which has no milliseconds."""
+    return iso(moment.replace(microsecond=0)).replace(".000Z", "Z")
+
+
 def parse_time(text: str) -> datetime:
     """Read an ISO 8601 date or time; one with no zone is in UTC. Raises ValueError."""
     moment = datetime.fromisoformat(text)

@@ -1,8 +1,9 @@
 """Errors that end a command with a message and an exit code, never a traceback."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 
@@ -28,10 +29,12 @@ class StorageError(BylgjaError):
 
 class MissingExtraError(BylgjaError):
     def __init__(self, extra: str, purpose: str) -> None:
-        super().__init__(
-            f"{purpose} needs the '{extra}' extra. Install it from bylgja's checkout with: "
-            f"pip install '.[{extra}]'"
-        )
+        # Installed, it is the package at hand that pip extends. A checkout may not be installed.
+        root = Path(__file__).resolve().parents[2]
+        is_checkout = (root / "pyproject.toml").is_file()
+        package = ("-e", f"{root}[{extra}]") if is_checkout else (f"bylgja[{extra}]",)
+        command = shlex.join((sys.executable, "-m", "pip", "install", *package))
+        super().__init__(f"{purpose} needs the '{extra}' extra. Install it with: {command}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,8 @@ class ConfigError(UsageError):
 
 def did_you_mean(word: str, names: Iterable[str]) -> str:
     """A sentence naming the nearest of `names`, with a leading space; empty if none is near."""
+    from difflib import get_close_matches
+
     by_lower_case = {name.lower(): name for name in names}
     nearest = get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""

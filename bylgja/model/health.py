@@ -4,13 +4,21 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from bylgja.model.clock import iso
+from bylgja.model.clock import iso, iso_seconds
 from bylgja.model.runs import Cause, Run
 
 State = Literal["failing", "stuck", "overdue", "warning", "never_run", "ok"]
 
 STATES: tuple[State, ...] = get_args(State)  # the worst first
 BAD_STATES: tuple[State, ...] = ("failing", "stuck", "overdue")
+
+
+@dataclass(frozen=True, slots=True)
+class HealthRules:
+    min_items: int | None = None
+    required_fields: tuple[str, ...] = ()
+    max_loss: float = 0.5
+    alert_after: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +49,10 @@ class Health:
         return self.state in BAD_STATES
 
     def as_json(self) -> dict[str, Any]:
-        pairs = asdict(self).items()
-        return {name: iso(value) if isinstance(value, datetime) else value for name, value in pairs}
+        return asdict(self) | {
+            "last_success_at": self.last_success_at and iso(self.last_success_at),
+            "next_run_at": self.next_run_at and iso_seconds(self.next_run_at),
+        }
 
 
 @dataclass(frozen=True, slots=True)

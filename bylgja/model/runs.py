@@ -117,6 +117,10 @@ class Run:
     def duration_seconds(self) -> float | None:
         return (self.finished_at - self.started_at).total_seconds() if self.finished_at else None
 
+    @property
+    def is_worth_retrying(self) -> bool:
+        return self.status == "failed" and self.cause != "config"
+
     def as_json(self) -> dict[str, Any]:
         """The run record that users see."""
         return {each.name: getattr(self, each.name) for each in fields(self)} | {

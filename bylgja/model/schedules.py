@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
+from bylgja.model.clock import iso
 from bylgja.model.queue import RETRIES, RETRY_DELAY_SECONDS
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, DEFAULT_TIMEOUT_SECONDS, Order, Priority
 
@@ -106,3 +107,7 @@ class Turn:
     claimed_at: datetime
     lock: str  # held by the claiming process for as long as it lives
     is_restart: bool = False
+
+
+def held_back_in_words(until: datetime) -> str:
+    return f"The clock was set back. No occurrence starts twice, so the next is at {iso(until)}."

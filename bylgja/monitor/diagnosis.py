@@ -9,6 +9,7 @@ from bylgja.model.causes import crawl_again, crawl_command, next_step, step_for
 from bylgja.model.clock import format_duration
 from bylgja.model.health import STATES, Finding, Health
 from bylgja.model.runs import Run
+from bylgja.model.schedules import held_back_in_words
 from bylgja.monitor.advice import advice_for
 from bylgja.monitor.comparisons import count_finding, duration_finding, field_findings
 from bylgja.monitor.history import WHOLE_MODES, History, is_sound, is_trial
@@ -54,6 +55,10 @@ def _findings(history: History, now: datetime) -> Iterator[Finding]:
     for run in history.standing_runs():
         if finding := _judged(history, run):
             yield _with_way_out(history, finding, run)
+    for plan in history.plans:
+        if plan.is_held_back and plan.next_run_at:
+            step = f"To run it before then: bylgja schedule run {shlex.quote(plan.name)}"
+            yield Finding("warning", None, held_back_in_words(plan.next_run_at), step)
 
 
 def _stuck(run: Run, now: datetime) -> Finding | None:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from bylgja.config.source import HealthRules
-from bylgja.model.health import Finding
+from bylgja.model.health import Finding, HealthRules
 from bylgja.model.runs import Mode, Run
 
 WHOLE_MODES: tuple[Mode, ...] = ("full", "incremental")
@@ -38,6 +37,9 @@ class Plan:
     interval_seconds: float
     next_run_at: datetime | None = None
     overdue_since: datetime | None = None
+    is_held_back: bool = False  # the clock was set back over occurrences that it had claimed
+    retries: int = 0
+    retry_delay_seconds: float = 0
 
 
 @dataclass(frozen=True, slots=True)

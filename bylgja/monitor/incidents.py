@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from bylgja.model.alerts import AlertKind, Incident, Message
 from bylgja.model.clock import format_duration
 from bylgja.model.health import Finding
+from bylgja.model.runs import Run
 from bylgja.model.secrets import Secrets
 from bylgja.model.text import one_line, shorten
 from bylgja.monitor.history import History, is_trial
@@ -18,6 +19,7 @@ SCHEDULE_FILE = "the schedule file"
 
 # The watchdog starts what is overdue just before it looks. Only what survives that is news.
 _OVERDUE_PATIENCE = timedelta(minutes=2)
+_RETRY_PATIENCE = timedelta(minutes=5)
 _LONGEST_LINE = 600
 _MOST_NAMES_IN_TITLE = 5
 _WORDS: dict[AlertKind, tuple[str, str]] = {
@@ -75,11 +77,24 @@ def plain_message(
 def _is_confirmed(history: History, finding: Finding, incident: Incident, now: datetime) -> bool:
     if finding.run is None:
         return finding.state != "overdue" or abs(now - incident.since) >= _OVERDUE_PATIENCE
+    if _awaits_retry(history, finding.run, incident, now):
+        return False
     bad_runs = sum(
         run.started_at >= incident.since and (run is finding.run or not is_trial(run))
         for run in history.runs
     )
     return max(bad_runs, 1) >= history.expected.rules.alert_after
+
+
+def _awaits_retry(history: History, run: Run, incident: Incident, now: datetime) -> bool:
+    """Its schedule has a try left. One that does not come in time is not waited for."""
+    plan = next((plan for plan in history.plans if plan.name == run.schedule), None)
+    if not (plan and run.is_worth_retrying and run.finished_at):
+        return False
+    tries = sum(each.started_at >= incident.since for each in history.runs)
+    latest = run.finished_at + timedelta(seconds=plan.retry_delay_seconds) + _RETRY_PATIENCE
+    is_coming = now < latest or bool(history.running and history.running.schedule == plan.name)
+    return tries <= plan.retries and is_coming and run.stopped_by != "crash"
 
 
 def _message(kind: AlertKind, steps: Sequence[Step], now: datetime) -> Message:

@@ -32,7 +32,7 @@ def after_run(entry: Entry, run: Run | None, now: datetime) -> Entry | None:
     waiting = replace(entry, worker=None, taken_at=None, due_at=now)
     if run is None or run.status == "skipped" or run.stopped_by == "signal":
         return waiting
-    if run.status != "failed" or run.cause == "config" or entry.failures >= entry.terms.retries:
+    if not run.is_worth_retrying or entry.failures >= entry.terms.retries:
         return None
     delay = timedelta(seconds=entry.terms.retry_delay_seconds)
     return replace(waiting, failures=entry.failures + 1, due_at=now + delay)

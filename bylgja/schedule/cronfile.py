@@ -91,9 +91,9 @@ def options_of(text: str) -> dict[str, str]:
     return {}
 
 
-def without_options(text: str) -> list[str]:
-    """The lines that do not depend on whether a value was given as an option or by default."""
-    return [line for line in text.split("\n") if not line.startswith(_OPTIONS)]
+def essence_of(text: str) -> list[str]:
+    """The lines that do not depend on how, or from which shell, `install-cron` was called."""
+    return [line for line in text.split("\n") if not line.startswith((_OPTIONS, "PYTHONPATH="))]
 
 
 def has_line_for(text: str, name: str) -> bool:

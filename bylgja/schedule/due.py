@@ -83,6 +83,14 @@ def overdue_occurrence(schedule: Schedule, mark: Mark | None, now: datetime) -> 
     return due if now - due > LOOK_BACK else None
 
 
+def held_back_until(schedule: Schedule, mark: Mark | None, now: datetime) -> datetime | None:
+    """Its next run, if the clock was set back over occurrences that must not start twice."""
+    if not (mark and mark.at > now and schedule.enabled and isinstance(schedule.timing, Cron)):
+        return None
+    due = next_due(schedule, mark, now)
+    return due if next(upcoming(schedule, mark, now)) < due else None
+
+
 def typical_interval_seconds(schedule: Schedule, now: datetime) -> float:
     """The median time between the coming occurrences."""
     if not isinstance(schedule.timing, Cron):

@@ -59,6 +59,11 @@ def note_quiet(
     _write(_quiet_file(workspace, name), json.dumps(note))
 
 
+def loop_name(schedule: str) -> str:
+    """Of the lock that keeps an `every` schedule's runs from overlapping, and its holder's note."""
+    return f"schedule:{schedule}"
+
+
 def note_watchdog_seen(workspace: Workspace) -> None:
     _write(_folder(workspace) / "watchdog-seen", clock.iso(clock.now()))
 

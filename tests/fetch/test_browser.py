@@ -267,7 +267,7 @@ def test_a_missing_browser_or_extra_says_what_to_do(site, make_browser, monkeypa
     failure = get(make_browser(variables={"BYLGJA_BROWSER": "false"}), site.base)
     assert failure.kind == "browser" and "did not start" in failure.message
     monkeypatch.setattr("bylgja.fetch.chromium.find_spec", lambda name: None)
-    with pytest.raises(BylgjaError, match=r"pip install '\.\[browser\]'"):
+    with pytest.raises(BylgjaError, match=r"pip install -e '.+\[browser\]'"):
         make_browser()
 
 

@@ -152,3 +152,7 @@ def crawl_library(home, **options):
 def test_a_retry_of_the_library_with_nothing_to_retry_succeeds(home, sites):
     [run] = crawl(home.workspace, [Order("shop", "retry", tags=())])
     assert (run.mode, run.status, run.requests) == ("retry", "success", 0)
+
+
+def test_health_names_the_urls_that_have_no_route(cli, sites):
+    assert "No route for 2 URLs" in cli("health").stdout

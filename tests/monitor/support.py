@@ -77,7 +77,7 @@ class Station:
         self.date(file)
         with open_store(self.home.workspace) as store:
             for schedule in load_timetable(self.home.workspace).schedules.values():
-                start_counting(store, schedule)
+                start_counting(self.home.workspace, store, schedule)
 
     def store(self, *runs):
         """Store the runs as if they began now, and let a minute pass."""

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bylgja.config.source import HealthRules
+from bylgja.model.health import HealthRules
 from bylgja.monitor.advice import advice_for
 from bylgja.monitor.diagnosis import diagnose
 from bylgja.monitor.history import Expectations, History, Plan

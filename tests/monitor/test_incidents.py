@@ -220,3 +220,23 @@ def test_a_damaged_database_is_told_of_once_a_day_without_it(station, home, hook
         with pytest.raises(StorageError):
             station.watchdog()
     assert hook.titles() == ["bylgja: the database cannot be used"] * 2
+
+
+@pytest.mark.parametrize(
+    ("tries", "kinds"), [((bad, bad, good), []), ((bad, bad), []), ((bad, bad, bad), ["trouble"])]
+)
+def test_only_the_last_try_of_a_schedule_alerts(station, tries, kinds):
+    station.config()
+    station.schedule(s={"source": "shop", "cron": "0 3 * * *", "retries": 2})
+    for run in tries:
+        station.invoke(run(schedule="s"))
+    assert station.kinds() == kinds
+
+
+def test_a_retry_that_never_comes_does_not_keep_the_alert_back(station):
+    station.config()
+    station.schedule(s={"source": "shop", "cron": "0 3 * * *", "retries": 2})
+    station.invoke(bad(schedule="s"))
+    station.wait(minutes=10)
+    station.watchdog()
+    assert station.kinds() == ["trouble"]

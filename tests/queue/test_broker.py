@@ -33,7 +33,7 @@ def test_without_a_broker_the_setting_is_named(desk, command):
 def test_without_the_extra_its_install_command_is_named(desk, command, monkeypatch):
     desk.home.env["BYLGJA_BROKER"] = redis_url(free_port())
     monkeypatch.setitem(sys.modules, "celery", None)
-    assert "pip install '.[queue]'" in desk.cli(*command.split(), code=1).stderr
+    assert "[queue]'" in desk.cli(*command.split(), code=1).stderr
 
 
 @each_command

@@ -7,13 +7,13 @@ from uuid import uuid4
 import pytest
 
 from bylgja.actions import schedule_runs
+from bylgja.actions.schedule_idle import is_idle
 from bylgja.actions.schedule_runs import run_if_due
 from bylgja.actions.schedule_state import start_counting
 from bylgja.actions.watchdog import watchdog_pass
 from bylgja.config.schedules import load_timetable
 from bylgja.model import clock
 from bylgja.model.runs import Run
-from bylgja.schedule.quiet import is_quiet
 from bylgja.schedule.stopping import Stop
 from bylgja.store.store import open_store
 
@@ -48,10 +48,10 @@ class Box:
     def install(self, keys, name="s"):
         self.write(f"schedules:\n  {name}: {{{keys}}}\n")
         with open_store(self.workspace) as store:
-            start_counting(store, load_timetable(self.workspace).find(name))
+            start_counting(self.workspace, store, load_timetable(self.workspace).find(name))
 
     def wake(self, name="s", restart_lost=False):
-        if not restart_lost and is_quiet(self.workspace, name):
+        if not restart_lost and is_idle(self.workspace, name):
             return []
         return list(run_if_due(self.workspace, name, self.stop, restart_lost=restart_lost))
 

@@ -73,13 +73,28 @@ def test_check_follows_the_schedules_and_remembers_the_options(box, install, tar
     install("--check", code=1)
     install()
     box.cli("install-cron", "--target", target, "--check")
-    assert installed_state(box.workspace) == "current"
+    assert installed_state(box.workspace)[0] == "current"
     target.chmod(0o664)
     install("--check", code=1)
     install()
     box.cli("schedule", "disable", "dining-full_crawl")
     assert "--log-dir" in box.cli("install-cron", "--target", target, "--check", code=1).stderr
-    assert installed_state(box.workspace) == "out_of_date"
+    assert installed_state(box.workspace)[0] == "out_of_date"
+
+
+def test_check_does_not_depend_on_the_shells_python_path(install, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "/srv/libraries")
+    install()
+    monkeypatch.delenv("PYTHONPATH")
+    assert "up to date" in install("--check").stdout
+
+
+def test_advice_repeats_the_options_even_when_the_file_is_gone(box, install, target, tmp_path):
+    install()
+    target.unlink()
+    options = f"install-cron --log-dir {tmp_path / 'log'} --target {target}"
+    assert options in box.cli("schedule", "list").stderr
+    assert options in box.cli("health", "--system", code=1).stdout
 
 
 def test_check_sees_a_new_time_that_wakes_at_the_same_minutes(box, install):
@@ -125,7 +140,8 @@ def test_uninstalling_removes_the_file_and_ends_a_loop(box, install, target):
     install()
     box.script = [lambda: install("--uninstall")]
     box.wake()
-    assert (len(box.started), target.exists(), installed_state(box.workspace)) == (1, False, None)
+    assert (len(box.started), target.exists()) == (1, False)
+    assert installed_state(box.workspace)[0] is None
 
 
 def test_without_root_it_prints_the_command_to_run(box, install, target, monkeypatch):

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from bylgja.actions.schedule_edits import set_enabled
+from bylgja.actions.schedule_idle import is_idle
 from bylgja.actions.schedule_list import standings
 from bylgja.actions.schedule_state import Current
 from bylgja.actions.watchdog_chores import start_due
@@ -111,6 +112,40 @@ def test_a_mark_left_by_a_wrong_clock_does_not_silence_a_schedule(box):
     box.wake()
     box.at("2027-01-04T09:00Z").wake()
     assert box.starts() == ["09:00"]
+
+
+def test_a_clock_that_is_set_back_repeats_no_occurrence_and_says_so(box):
+    box.install(DAILY)
+    box.at("09:00").wake()
+    box.at("08:30").watchdog()
+
+    [listed] = box.home.json("schedule", "list")
+    assert listed["next_runs"] == ["2027-01-05T09:00:00Z"]
+    assert "set back" in listed["warnings"][0]
+    assert "set back" in box.log("+schedules")
+    box.at("09:00").wake()
+    assert box.starts() == ["09:00"]
+
+
+def test_a_turn_that_an_edit_closes_leaves_a_line_in_the_log(box):
+    box.install(DAILY)
+    with open_store(box.workspace) as store, store.locks.acquire("shop", "by hand"):
+        box.at("09:00").wake()
+    set_enabled(box.workspace, "s", False)
+    assert "had not run" in box.log("shop")
+
+
+def test_the_line_of_a_loop_is_idle_only_while_the_loop_lives(box):
+    box.install("source: shop, every: 5s")
+    idle = []
+
+    def look():
+        idle.append(is_idle(box.workspace, "s"))
+        box.stop.is_requested = True
+
+    box.script = [look]
+    box.wake()
+    assert [*idle, is_idle(box.workspace, "s")] == [True, False]
 
 
 def test_a_turn_lost_to_a_manual_run_starts_when_that_ends(box):

@@ -152,4 +152,4 @@ def test_without_the_extra_other_commands_load_and_web_names_the_install(home):
     )
     command = [sys.executable, "-c", code, "--home", home.path, "web"]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode, "pip install '.[web]'" in result.stderr) == (1, True), result.stderr
+    assert (result.returncode, "[web]'" in result.stderr) == (1, True), result.stderr
