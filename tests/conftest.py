@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.home import Home
+from tests.support.scratch import in_memory
 from tests.support.servers import postgres_server
 from tests.support.site import Site
 
@@ -20,6 +21,9 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith("BYLGJA_") or name.lower().endswith("_proxy"):
         del os.environ[name]
+
+if folder := in_memory():
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)  # where `tmp_path` is made
 
 
 @pytest.fixture

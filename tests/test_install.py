@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from bylgja import __version__
 from tests.support.home import ROOT
 from tests.support.needs import need_program
 from tests.support.ports import free_port
@@ -22,17 +23,14 @@ def run(*command, **options):
     return done.stdout
 
 
-def as_wheel(project):
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=project)
-    [wheel] = project.glob("dist/*.whl")
-    return wheel
+def install(programs, *arguments):
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check")
+    pip = (programs / "python", "-m", "pip", "install", "--ignore-installed", "--no-cache-dir")
+    run(*pip, *offline, *arguments, cwd=programs)
 
 
-def as_git_url(project):
-    git = (need_program("git"), "-c", "user.name=test", "-c", "user.email=test@example.org")
-    for arguments in (("init",), ("add", "."), ("commit", "--no-gpg-sign", "-m", "Copy")):
-        run(*git, *arguments, cwd=project)
-    return f"git+{project.as_uri()}"
+def files_in(folder):
+    return {file.relative_to(folder) for file in folder.rglob("*") if file.is_file()}
 
 
 @pytest.fixture
@@ -54,11 +52,20 @@ def programs(tmp_path):
     return tmp_path / "venv/bin"
 
 
-@pytest.mark.parametrize("package", [as_wheel, as_git_url])
-def test_an_installed_bylgja_makes_a_workspace_and_crawls_it(tmp_path, project, programs, package):
-    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check")
-    install = (programs / "python", "-m", "pip", "install", "--ignore-installed", "--no-cache-dir")
-    run(*install, *offline, package(project), cwd=tmp_path)
+def test_an_install_from_a_git_url_has_the_command_and_every_file(project, programs):
+    git = (need_program("git"), "-c", "user.name=test", "-c", "user.email=test@example.org")
+    for arguments in (("init",), ("add", "."), ("commit", "--no-gpg-sign", "-m", "Copy")):
+        run(*git, *arguments, cwd=project)
+    install(programs, "--no-compile", f"git+{project.as_uri()}")
+
+    [installed] = programs.parent.glob("lib/python*/site-packages/bylgja")
+    assert files_in(installed) == files_in(project / "bylgja")
+    assert __version__ in run(programs / "bylgja", "--version", cwd=programs)
+
+
+def test_an_installed_wheel_makes_a_workspace_and_crawls_it(tmp_path, project, programs):
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=project)
+    install(programs, *project.glob("dist/*.whl"))
     shutil.rmtree(project)
     env = {**os.environ, "PYTHONPATH": "", "BYLGJA_PRACTICE_PORT": str(free_port())}
     home = tmp_path / "my scrapers"

@@ -176,7 +176,7 @@ def test_a_config_with_only_routes_is_previewed_and_mended(site, home):
     add_urls(home.workspace, urls[1:])
     assert "allowed_domains" in preview(home.workspace, "shop", urls[0]).records[0].problem
     assert preview(home.workspace, "shop", urls[1]).is_working
-    home.run("crawl", "--library")
+    home.cli("crawl", "--library")
     shop.classes["sku"] = "code"
     assert outcome(home) == ({"fields.sku": {"selector": ".code"}}, {})
 

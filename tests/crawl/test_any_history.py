@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from tests.support.home import Home, wait_until
+from tests.support.scratch import in_memory
 from tests.support.shop import BLOCK_PAGE, FIELDS, Shop, StopAfter, events, product
 from tests.support.site import Reply, Site
 
@@ -23,7 +24,7 @@ FAULTS = st.sampled_from([Reply("", 500), Reply(BLOCK_PAGE), Reply("<p>Back soon
 class ChangingSite(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
+        self.folder = tempfile.TemporaryDirectory(dir=in_memory())
         self.home = Home(Path(self.folder.name))
         self.shop = Shop(Site(), self.home, count=20, per_page=6)
         self.ever_left = set()

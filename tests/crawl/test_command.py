@@ -94,15 +94,15 @@ def test_a_broken_config_is_named_and_stops_no_other_source(shop, home):
 
     assert (bad["status"], bad["cause"], good["status"]) == ("failed", "config", "success")
     assert "bad.json" in bad["detail"]
-    assert "feilds" in home.run("crawl", "--source", "bad", code=2).stderr
+    assert "feilds" in home.cli("crawl", "--source", "bad", code=2).stderr
 
 
 def test_sources_that_all_fail_exit_with_1(shop, home):
     shop.items.clear()
     home.config("bad", {"feilds": {}})
 
-    home.run("crawl", "--source", "all", code=1)
-    assert "zero_items" in home.run("crawl", "--source", "shop", code=1).stderr
+    home.cli("crawl", "--source", "all", code=1)
+    assert "zero_items" in home.cli("crawl", "--source", "shop", code=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_sources_that_all_fail_exit_with_1(shop, home):
     ],
 )
 def test_wrong_usage_says_what_to_type(shop, home, args, hint):
-    assert hint in home.run("crawl", *args, code=2).stderr
+    assert hint in home.cli("crawl", *args, code=2).stderr
     assert shop.site.visits == []
 
 
@@ -135,7 +135,7 @@ def test_sources_run_at_once_and_start_by_priority_and_turns(home, site):
     assert [run["source"] for run in sorted(runs, key=lambda r: r["started_at"])] == list("dacb")
     home.env["BYLGJA_PARALLEL"] = "2"
     site["/a"] = site["/b"] = lambda visit: f"<h1>{meeting.wait()}</h1>"
-    home.run("crawl", "--source", "a", "--source", "b")
+    home.cli("crawl", "--source", "a", "--source", "b")
 
 
 def test_a_pattern_that_never_returns_is_ended_and_then_taken_last(shop, home):
@@ -187,7 +187,7 @@ def test_a_full_disk_is_a_clear_failure_that_leaves_the_database_whole(site, hom
     )
 
     assert "(storage)" in result.stderr
-    home.run("db", "check")
+    home.cli("db", "check")
     assert (shop.crawl().status, shop.values()) == ("success", shop.items)
 
 

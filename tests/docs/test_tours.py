@@ -20,8 +20,7 @@ def follow(home, page):
     for line in "".join(TOUR.findall(page.read_text())).splitlines():
         command = line.removeprefix("bylgja ")
         code = re.search(r"# exits (\d)", line)
-        run = home.run if command.startswith("crawl") else home.cli
-        yield run(*shlex.split(command, comments=True), code=int(code[1]) if code else 0)
+        yield home.cli(*shlex.split(command, comments=True), code=int(code[1]) if code else 0)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)

@@ -61,7 +61,7 @@ def test_bad_bad_good_sends_one_alert_and_one_recovery(
 def test_the_alert_has_arrived_when_crawl_exits(home, site, hook):
     Shop(site, home)
     site.fallback = Reply("down", 500)
-    home.crawl("shop", code=1)
+    home.run("crawl", "--source", "shop", code=1)
     assert hook.titles() == [TROUBLE]
 
 

@@ -45,7 +45,7 @@ def test_a_day_later_prices_have_moved_and_products_have_come_and_gone(home):
 
 def test_the_redesign_breaks_every_source_until_it_is_undone(home):
     furnish(home)
-    home.run("crawl", "--source", "all")
+    home.cli("crawl", "--source", "all")
     home.cli("demo", "--redesign", "--no-serve")
     broken = home.json("crawl", "--source", "all", code=1)
     assert [run["cause"] for run in broken] == ["layout_changed"] * 3

@@ -66,9 +66,7 @@ class Home:
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def json(self, *args, code=0):
-        """What a command prints with `--json`. Only a crawl is worth a process of its own."""
-        command = self.run if args[0] == "crawl" else self.cli
-        return json.loads(command(*args, "--json", code=code).stdout)
+        return json.loads(self.cli(*args, "--json", code=code).stdout)
 
     def crawl(self, source, *args, code=0):
         """Crawl one source and return its run record."""

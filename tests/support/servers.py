@@ -14,6 +14,7 @@ from bylgja.store.store import open_store
 from tests.support.home import wait_until
 from tests.support.needs import need, need_program
 from tests.support.ports import free_port, is_listening
+from tests.support.scratch import in_memory
 
 PASSWORD = "s3cret-of-the-tests"
 _NOBODY = 65534
@@ -58,9 +59,7 @@ def _unprivileged(*arguments):
 
 @contextmanager
 def server_folder():
-    """In memory where there is room: a database is hundreds of small files."""
-    in_memory = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30
-    with tempfile.TemporaryDirectory("", "bylgja-server-", "/dev/shm" if in_memory else None) as it:
+    with tempfile.TemporaryDirectory("", "bylgja-server-", in_memory()) as it:
         if os.geteuid() == 0:
             os.chown(it, _NOBODY, _NOBODY)
         yield Path(it)
