@@ -26,18 +26,17 @@ class Found:
 
 
 @contextmanager
-def matching(workspace: Workspace, query: Query) -> Iterator[Matches]:
+def matching(workspace: Workspace, query: Query, offset: int = 0) -> Iterator[Matches]:
     """All that the query finds, from one state of the database, to be read within the block."""
     with open_store(workspace, create=False) as store, store.snapshot():
         query = replace(query, sources=checked_sources(workspace, store, query.sources))
         check_vertical(workspace, store, query.vertical)
         fields = checked_fields(store, query)
         columns = list(query.fields) or [*fields, *META_FIELDS]
-        yield Matches(columns, map(query.shown, store.search.find(query)))
+        yield Matches(columns, map(query.shown, store.search.find(query, offset)))
 
 
 def search(workspace: Workspace, query: Query, limit: int = 20, offset: int = 0) -> Found:
-    with matching(workspace, query) as matches:
-        stop = min(offset + limit + 1, sys.maxsize)
-        records = list(islice(matches.records, min(offset, stop), stop))
+    with matching(workspace, query, min(offset, sys.maxsize)) as matches:
+        records = list(islice(matches.records, min(limit + 1, sys.maxsize)))
     return Found(matches.columns, records[:limit], has_more=len(records) > limit)

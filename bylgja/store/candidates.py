@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 from bylgja.model.conditions import IDENTITY_FIELDS, TIME_FIELDS, Condition, Span
 from bylgja.model.query import META_FIELDS, Query
-from bylgja.model.terms import END, NUMBER, TERM_BYTES
+from bylgja.model.terms import BLANK, END, NUMBER, TERM_BYTES
+from bylgja.model.words import Word
 from bylgja.store.catalog import Catalog, StoredField
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable, time_text
 from bylgja.store.indexing import Wanted, WordIndex
 
 LAST_TEXT = "\U0010ffff"
+
+_LONGEST_BROAD_PREFIX = 3
 
 
 class IdSet(NamedTuple):
@@ -35,15 +38,12 @@ class Candidates:
 
     def by_words(self) -> IdSet | None:
         """The one set that can be read in id order at no cost."""
-        wanted = [Wanted(self._query.words)] if self._query.words else []
-        for condition in filter(_needs_a_value, self._query.conditions):
-            if condition.operator == "~":
-                slots = {field.slot for _, _, field in self._fields(condition)}
-                wanted.append(Wanted(condition.words, sorted(slots)))
-        if not wanted:
-            return None
-        ids = [source.id for source in self._all_sources if source.name in self.sources]
-        return IdSet(*self._words.select(wanted, ids if self._is_narrowed() else None))
+        narrow = [
+            each._replace(words=words)
+            for each in self._wanted()
+            if (words := [word for word in each.words if not _is_broad(word)])
+        ]
+        return self._having(narrow) if narrow else None
 
     def by_values(self) -> Iterator[IdSet]:
         if self._query.since:
@@ -60,22 +60,40 @@ class Candidates:
 
     def by_scope(self) -> Iterator[IdSet]:
         """The sets that are large as a rule, and so the last to be of use."""
+        wanted = self._wanted()
+        if any(_is_broad(word) for each in wanted for word in each.words):
+            yield self._having(wanted)._replace(is_costly=True)
+        for condition in filter(_is_for_null, self._query.conditions):
+            yield from self.lacking(condition.fields[0])
         if not self._query.wants_removed:
             yield self._records("removed_at IS NULL")
         elif self._is_narrowed():
             yield self._records("id > 0")
-        for condition in self._query.conditions:
-            if _is_for_null(condition):
-                yield from self.lacking(condition.fields[0])
+
+    def id_after(self, count: int) -> int | None:
+        """The id that follows the oldest `count` of the sources' records that are in scope."""
+        scope = self._records("id > 0" if self._query.wants_removed else "removed_at IS NULL")
+        sql = f"{scope.sql} ORDER BY id LIMIT 1 OFFSET ?"
+        rows = self._db.execute(sql, (*scope.parameters, count))
+        return rows[0][0] if rows else None
 
     def lacking(self, name: str) -> Iterator[IdSet]:
         """The records with no value in a field, if the indexes know it."""
         if name in META_FIELDS:
             yield self._records(f"{name[1:]} IS NULL")
-        elif ids := self.field_ids(name):
-            filled = self._terms(ids, [(NUMBER, END)])
-            clause = self._db.is_not_among("records.id", filled.sql)
-            yield self._records(clause, *filled.parameters)._replace(is_costly=True)
+            return
+        fields = self._catalog.fields_named(name, self.sources)
+        if not fields:
+            return
+        sets = [self._terms([field.id for field in fields.values()], [(BLANK, NUMBER)])]
+        # A record that has no such field at all is in no index of it.
+        if others := [source for source in self.sources if source not in fields]:
+            sets.append(_records_of(others, "id > 0"))
+        if patchy := [source for source in fields if not self._is_in_every_record(source, name)]:
+            having = self._terms([fields[source].id for source in patchy], [(BLANK, END)])
+            clause = self._db.is_not_among("records.id", having.sql)
+            sets.append(_records_of(patchy, clause, *having.parameters))
+        yield _union(sets)._replace(is_costly=bool(patchy))
 
     def field_ids(self, name: str) -> list[int]:
         return [field.id for field in self._catalog.fields_named(name, self.sources).values()]
@@ -91,6 +109,22 @@ class Candidates:
             if is_single and is_its_own:
                 spans = overlap(spans, _indexed(condition.spans))
         return spans
+
+    def _wanted(self) -> list[Wanted]:
+        wanted = [Wanted(self._query.words)] if self._query.words else []
+        for condition in filter(_needs_a_value, self._query.conditions):
+            if condition.operator == "~":
+                slots = {field.slot for _, _, field in self._fields(condition)}
+                wanted.append(Wanted(condition.words, sorted(slots)))
+        return wanted
+
+    def _having(self, wanted: list[Wanted]) -> IdSet:
+        ids = [source.id for source in self._all_sources if source.name in self.sources]
+        return IdSet(*self._words.select(wanted, ids if self._is_narrowed() else None))
+
+    def _is_in_every_record(self, source: str, name: str) -> bool:
+        records = sum(self._catalog.counts(source, "key_spec").values())
+        return self._catalog.counts(source, "stored").get(storable(name), 0) == records
 
     def _spans_for(self, condition: Condition) -> list[Span]:
         return overlap(self.spans_of(condition.fields[0]), _indexed(condition.spans))
@@ -120,15 +154,16 @@ class Candidates:
         elif name in IDENTITY_FIELDS and condition.operator == "=":
             sql = f"SELECT id FROM records WHERE {self._db.has(name[1:], len(self.sources))}"
             yield IdSet(sql, [*self.sources, storable(condition.operand or "")])
-        elif name == "_url" and condition.operator == "~":
-            for word in condition.words:  # a stored URL is in ASCII, so `lower` folds it
-                yield self._records("lower(url) LIKE ?", f"%{word.text}%")
+        elif name in IDENTITY_FIELDS and condition.operator == "~":
+            column = name[1:]
+            words = " AND ".join([f"lower({column}) LIKE ?"] * len(condition.words))
+            patterns = (f"%{word.text}%" for word in condition.words)
+            # `lower` folds ASCII alone, which is all that a stored URL has.
+            unfolded = f" OR NOT {self._db.is_ascii(column)}" if name == "_key" else ""
+            yield self._records(f"({words}{unfolded})", *patterns)
 
     def _records(self, clause: str, *parameters: object) -> IdSet:
-        return IdSet(
-            f"SELECT id FROM records WHERE source IN ({marks(self.sources)}) AND {clause}",
-            [*self.sources, *parameters],
-        )
+        return _records_of(self.sources, clause, *parameters)
 
     def _terms(self, field_ids: list[int], spans: list[Span]) -> IdSet:
         sql = (
@@ -141,6 +176,16 @@ class Candidates:
 def overlap(some: list[Span], others: list[Span]) -> list[Span]:
     both = ((max(a[0], b[0]), min(a[1], b[1])) for a in some for b in others)
     return [(low, high) for low, high in both if low < high]
+
+
+def _records_of(sources: list[str], clause: str, *parameters: object) -> IdSet:
+    sql = f"SELECT id FROM records WHERE source IN ({marks(sources)}) AND {clause}"
+    return IdSet(sql, [*sources, *parameters])
+
+
+def _is_broad(word: Word) -> bool:
+    """A short prefix. The index gathers all its records before it gives one, and they are many."""
+    return word.is_prefix and not word.is_unspaced and len(word.text) <= _LONGEST_BROAD_PREFIX
 
 
 def _is_for_null(condition: Condition) -> bool:

@@ -107,6 +107,10 @@ class Database(ABC):
         """As `has`, for one source and several texts. Returns the parameters too."""
 
     @abstractmethod
+    def is_ascii(self, column: str) -> str:
+        """SQL that tests whether a text is all ASCII."""
+
+    @abstractmethod
     def is_not_among(self, column: str, ids_sql: str) -> str:
         """SQL that tests a column against a query, however large, for a column `id`."""
 

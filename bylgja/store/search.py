@@ -6,6 +6,7 @@ out not to, the walk is confined to one more of the query's sets of candidates, 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -49,7 +50,7 @@ class Search:
         self._db = db
         self._words = words
 
-    def find(self, query: Query) -> Iterator[Flat]:
+    def find(self, query: Query, offset: int = 0) -> Iterator[Flat]:
         """Every record that matches, lazily: by `sort`, else by relevance, else oldest first.
 
         Read it inside a snapshot, or a record that is written meanwhile may be missed.
@@ -57,15 +58,10 @@ class Search:
         candidates = Candidates(self._db, self._words, query)
         if query.is_hopeless or not candidates.sources:
             return
-        finder = _Finder(self._db, query, candidates)
-        if query.sort:
-            yield from finder.sorted(query.sort)
-        elif query.words:
-            newest_first = finder.by_id(is_descending=True)
-            while group := list(islice(newest_first, RANKED_TOGETHER)):
-                yield from sorted(group, key=query.relevance, reverse=True)
-        else:
-            yield from finder.by_id(is_descending=False)
+        if not offset or query.sort or query.words or query.conditions or query.since:
+            yield from islice(self._in_order(query, candidates), offset, None)
+        elif first_id := candidates.id_after(offset):  # no record need be read to be passed over
+            yield from _Finder(self._db, query, candidates).from_id(first_id)
 
     def is_incomparable(self, condition: Condition) -> bool:
         """Whether it orders a field that has values, but in no source one of its operand's kind."""
@@ -80,6 +76,30 @@ class Search:
         )
         kinds = [low for low, high in _KINDS if self._db.execute(sql, (*ids, low, high))]
         return bool(kinds) and condition.term[:1] not in kinds
+
+    def _in_order(self, query: Query, candidates: Candidates) -> Iterator[Flat]:
+        if query.sort and query.sort.field == "_vertical":
+            yield from self._by_vertical(query, candidates.sources, query.sort.is_descending)
+            return
+        finder = _Finder(self._db, query, candidates)
+        if query.sort:
+            yield from finder.sorted(query.sort)
+        elif query.words:
+            newest_first = finder.by_id(is_descending=True)
+            while group := list(islice(newest_first, RANKED_TOGETHER)):
+                yield from sorted(group, key=query.relevance, reverse=True)
+        else:
+            yield from finder.by_id(is_descending=False)
+
+    def _by_vertical(self, query: Query, names: list[str], is_descending: bool) -> Iterator[Flat]:
+        """A search for each: a record's vertical is its source's, and so has no index."""
+        sources = [each for each in Catalog(self._db).sources() if each.name in names]
+        verticals = {each.vertical for each in sources if each.vertical is not None}
+        for vertical in (*sorted(verticals, reverse=is_descending), None):
+            if members := tuple(each.name for each in sources if each.vertical == vertical):
+                part = replace(query, sources=members)
+                finder = _Finder(self._db, part, Candidates(self._db, self._words, part))
+                yield from finder.by_id(is_descending=is_descending and vertical is not None)
 
 
 class _Finder:
@@ -101,6 +121,9 @@ class _Finder:
             yield from (record for _, record in self._matching(rows))
         else:
             yield from self._walk_ids(is_descending, lambda *_: True)
+
+    def from_id(self, first_id: int) -> Iterator[Flat]:
+        return self._walk_ids(False, lambda *_: True, beyond=first_id - 1)
 
     def sorted(self, sort: Sort) -> Iterator[Flat]:
         if self._few is not None:
@@ -136,6 +159,8 @@ class _Finder:
         yield from (record for term, record in found if term == END)
 
     def _stretches(self, sort: Sort) -> Iterator[_Stretch]:
+        if sort.field == "_removed_at" and not self._query.wants_removed:
+            return
         if sort.field in META_FIELDS:
             names = self._candidates.sources
             where = f"source IN ({marks(names)})"
@@ -167,8 +192,10 @@ class _Finder:
             read, (start, 0), lambda row, record: table == "records" or sort.term(record) == row[0]
         )
 
-    def _walk_ids(self, is_descending: bool, keep: Callable[[Row, Flat], bool]) -> Iterator[Flat]:
-        onward, way, start = ("<", "DESC", 2**62) if is_descending else (">", "ASC", 0)
+    def _walk_ids(
+        self, is_descending: bool, keep: Callable[[Row, Flat], bool], beyond: int = 0
+    ) -> Iterator[Flat]:
+        onward, way, start = ("<", "DESC", 2**62) if is_descending else (">", "ASC", beyond)
 
         def read(after: Row, sets: list[IdSet], size: int) -> list[Row]:
             # The largest set is read through; the others are gathered first.

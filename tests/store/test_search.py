@@ -192,10 +192,12 @@ def fill_with_every_kind_of_value(store):
         return chance.choice([words, chance.choice(others)])
 
     for number in range(90):
-        source = chance.choice("abc")
+        source = chance.choice("abcd")
         values = {"one": value(), "many": [value() for _ in range(chance.randint(0, 4))]}
         values |= {"rare": value(), "specs": {"a": value(), "b": value()}} if source == "a" else {}
-        key, vertical = f"{'aB_é'[number % 4]}{number}", {"a": "v", "b": "v"}.get(source)
+        values |= {"rare": value()} if source == "b" and number % 2 else {}
+        key = f"{('a', 'Red ', '_', 'Émile ')[number % 4]}{number}"
+        vertical = {"a": "v", "b": "u", "d": "v"}.get(source)
         add(store, {key: values}, source=source, vertical=vertical, at=day(number % 3 + 1))
         if chance.random() < 0.3:
             change(store, key, {"one": value()}, source, day(3))
@@ -229,10 +231,12 @@ COMPARISONS = ["=", "!=", "<", "<=", ">", ">="]
 TIMES = ["2026-01-02", "2026-01-02T12:00:00Z", "2026-01-04"]
 QUERIES = st.builds(
     query,
-    text=st.sampled_from(["", "", "", "red", "r* blue", "東京都", "emile"]),
+    text=st.sampled_from(["", "", "", "red", "r* blue", "bl*", "東京都", "emile"]),
     where=st.lists(
         conditions(FIELDS, [*COMPARISONS, "~", "~"], OPERANDS)
         | conditions(["one", "many"], [*COMPARISONS, "~"], OPERANDS)
+        | conditions(["one", "many", "rare", "specs.a"], ["="], ["null"])
+        | conditions(["_key", "_url"], ["~"], ["red", "emile", "e* 1*"])
         | conditions(["_changed_at", "_removed_at"], COMPARISONS, TIMES),
         max_size=2,
     ),
@@ -263,6 +267,8 @@ def test_every_way_through_the_indexes_finds_what_reading_everything_does(mixed,
     ]
     directly = [each["_key"] for each in store.search.find(asked)]
     assert sorted(directly) == sorted(expected)
+    for offset in (7, 90):
+        assert [each["_key"] for each in store.search.find(asked, offset)] == directly[offset:]
     for most_misses in (0, 3, 1000):
         assert [each["_key"] for each in in_small_steps(store, asked, most_misses, 3)] == directly
 
@@ -275,6 +281,21 @@ def test_both_stores_find_the_same_records_in_the_same_order(
     expected = list(mixed[0].search.find(asked))
     assert list(mixed_on_postgres.search.find(asked)) == expected
     assert in_small_steps(mixed_on_postgres, asked, most_misses, 9) == expected
+
+
+def test_verticals_sort_as_text_and_a_page_starts_at_its_offset(store):
+    for key, source in enumerate("abcdabcd"):
+        add(
+            store,
+            {str(key): {}},
+            source=source,
+            vertical={"a": "v", "b": "u", "d": "v"}.get(source),
+        )
+    remove(store, "0", "a")
+    assert "".join(keys(store, sort="_vertical")) == "1534726"
+    assert "".join(keys(store, sort="-_vertical")) == "7435126"
+    later = store.search.find(query(sources=("a", "b")), offset=1)
+    assert [each["_key"] for each in later] == ["4", "5"]
 
 
 def in_small_steps(store, asked, most_misses, page):

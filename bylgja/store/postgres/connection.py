@@ -94,6 +94,9 @@ class PostgresDatabase(Database):
         parameters = [each for text in texts for each in (source, text)]
         return f"bylgja_digest(source, {column}) IN ({digests})", parameters
 
+    def is_ascii(self, column: str) -> str:
+        return f"({column} !~ '[^\\x01-\\x7f]')"
+
     def is_not_among(self, column: str, ids_sql: str) -> str:
         # NOT IN is quadratic once its set outgrows work_mem.
         return f"NOT EXISTS (SELECT 1 FROM ({ids_sql}) AS other WHERE other.id = {column})"

@@ -97,6 +97,9 @@ class SqliteDatabase(Database):
     def has_any(self, column: str, source: str, texts: Sequence[str]) -> tuple[str, list[str]]:
         return f"source = ? AND {column} IN ({marks(texts)})", [source, *texts]
 
+    def is_ascii(self, column: str) -> str:
+        return f"(length({column}) = length(CAST({column} AS BLOB)))"
+
     def is_not_among(self, column: str, ids_sql: str) -> str:
         return f"{column} NOT IN ({ids_sql})"
 
