@@ -11,8 +11,7 @@ from bylgja.actions.scope import checked_sources, configured_verticals, known_so
 from bylgja.config.workspace import Workspace
 from bylgja.model.clock import iso
 from bylgja.model.runs import Run
-from bylgja.monitor.advice import FEWEST_OVERRUNS, Advice, advice_for
-from bylgja.monitor.history import Expectations
+from bylgja.monitor.advice import FEWEST_OVERRUNS, Advice
 from bylgja.store.store import Store, open_store
 
 _RUNS_MEASURED = 10
@@ -79,16 +78,9 @@ def _advice(workspace: Workspace, store: Store, names: Sequence[str]) -> dict[st
     measured = [n for n in names if len(store.runs.recent(n, FEWEST_OVERRUNS)) == FEWEST_OVERRUNS]
     if not measured:
         return {}
-    # Imported here, because reading the schedules takes longer than all the counting.
-    from bylgja.actions.health_history import histories
-    from bylgja.actions.health_plans import plans_by_source
-    from bylgja.config.schedules import load_timetable
+    from bylgja.actions.stats_advice import advice_by_source  # a young workspace is spared it
 
-    plans = plans_by_source(
-        workspace, store, load_timetable(workspace).schedules.values(), measured
-    )
-    found = histories(store, dict.fromkeys(measured, Expectations()), plans)
-    return {history.source: advice_for(history) for history in found}
+    return advice_by_source(workspace, store, measured)
 
 
 def _stats_of(store: Store, source: str, vertical: str | None) -> SourceStats:
