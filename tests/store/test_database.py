@@ -38,6 +38,7 @@ def exported(cli):
         ("DELETE FROM records WHERE key = 'b'", "counts"),
         ("DROP INDEX records_by_url", "records_by_url is missing"),
         ("DROP TABLE record_words", "record_words is missing"),
+        ("ALTER TABLE record_counts DROP COLUMN records", "lacks its column records"),
         ("DROP VIEW shop", "view of shop"),
     ],
 )
@@ -51,6 +52,13 @@ def test_a_check_finds_what_disagrees_and_a_rebuild_mends_it(stocked, home, cli,
     with open_store(home.workspace) as store:
         assert keys(store, "lamp", where="price=5") == ["a"]
     assert sql(home, "SELECT min(price) FROM shop") == [(5,)]
+
+
+def test_a_column_that_was_dropped_takes_a_backup(stocked, home, cli):
+    sql(home, "ALTER TABLE runs DROP COLUMN cause")
+    found = cli("db", "check", "--rebuild", code=1).stdout
+    assert "runs lacks its column cause" in found
+    assert "db restore" in found
 
 
 def test_a_record_that_is_no_longer_json_is_named(stocked, home, cli):

@@ -1,4 +1,7 @@
-"""What checking takes in SQLite: the file's own pages, and the index in FTS5."""
+"""What checking takes in SQLite: the file's own pages, its tables, and the index in FTS5.
+
+sqlite-utils reads the tables' shapes. It is slow to import, so only `db check` loads this file.
+"""
 
 import re
 from contextlib import closing
@@ -28,12 +31,22 @@ class SqliteChecker(Checker):
         faults = [Fault(f"The file is damaged: {line}", False) for line in lines if line != "ok"]
         if faults:
             self._db.seal.break_()
-        return faults or super()._storage_faults()
+        return faults or super()._storage_faults() or self._altered_tables()
 
     def _missing(self) -> dict[str, str]:
         with self._db.explaining(), closing(empty_database(self._db.path)) as empty:
             expected, present = _schema(empty), _schema(self._db)
         return {name: sql for name, sql in expected.items() if name not in present}
+
+    def _altered_tables(self) -> list[Fault]:
+        with self._db.explaining(), closing(empty_database(self._db.path)) as empty:
+            present = {table.name: table.columns_dict for table in _tables(self._db)}
+            return [
+                Fault(f"{table.name} lacks its column {column}.", table.name in DERIVED_TABLES)
+                for table in _tables(empty)
+                for column in table.columns_dict
+                if column not in present[table.name]
+            ]
 
     def _empty_derived_tables(self) -> None:
         for table in DERIVED_TABLES:
@@ -63,16 +76,17 @@ class SqliteChecker(Checker):
             return None  # the file's pages are whole, so the damage is within the index
 
 
-def _schema(db: SqliteDatabase) -> dict[str, str]:
-    """The SQL of each table and index, but for those that SQLite makes by itself."""
-    schema = {}
+def _tables(db: SqliteDatabase) -> list[sqlite_utils.db.Table]:
+    """Those that SQLite does not make by itself."""
     tools = sqlite_utils.Database(db.connection, recursive_triggers=False, execute_plugins=False)
-    for table in tools.tables:
-        if not table.name.startswith(("sqlite_", "record_words_")):
-            schema[table.name] = table.schema
-            made = [index.name for index in table.indexes if index.origin == "c"]
-            for name in made:
-                [(schema[name],)] = db.execute(
-                    "SELECT sql FROM sqlite_master WHERE name = ?", (name,)
-                )
-    return schema
+    return [each for each in tools.tables if not each.name.startswith(("sqlite_", "record_words_"))]
+
+
+def _schema(db: SqliteDatabase) -> dict[str, str]:
+    """The SQL of each of those tables, and of its indexes."""
+    sql_of: dict[str, str] = dict(db.execute("SELECT name, sql FROM sqlite_master"))
+    return {
+        name: sql_of[name]
+        for table in _tables(db)
+        for name in (table.name, *(index.name for index in table.indexes if index.origin == "c"))
+    }
