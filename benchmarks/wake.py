@@ -1,20 +1,26 @@
-"""Times a cron wake with nothing due, among 50 sources, against a bare start of Python.
+"""Times `--help`, and cron's wakes with nothing due, against a bare start of Python.
 
-Run it with: python benchmarks/wake.py
+The workspace has 50 sources, each with a schedule. The commands take turns for 20 rounds, in an
+environment like cron's and with bytecode cached, and the medians of their times are compared. The
+first wake after an edit reads every schedule anew; it is shown, but has no target.
+
+Run it with: python -m benchmarks.wake
 """
 
 import json
-import os
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.meter import measure
+from benchmarks.report import Target, table, verdicts
+
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = 50
 ROUNDS = 20
+EDITS = 5
+BASELINE = "import click, sqlite3, json"
 MOST_TIMES_BASELINE = 3
 
 
@@ -33,37 +39,46 @@ def make_workspace(home: Path) -> None:
     (home / ".env").write_text(f"BYLGJA_LOG_DIR={home}/logs\n")
 
 
-def cpu_milliseconds(command: list[str], scratch: Path) -> float:
-    # As under cron: next to no variables, and bytecode is cached.
-    variables = {"PATH": os.defpath, "PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, env=variables)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
-
-
-def main() -> int:
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         make_workspace(home)
-        wake = [sys.executable, str(ROOT / "crawler.py"), "--home", folder, "schedule", "run"]
+        program = [sys.executable, str(ROOT / "crawler.py")]
+        wake = [*program, "--home", folder, "schedule", "run"]
         commands = {
-            "baseline": [sys.executable, "-c", "import click, sqlite3, json"],
-            "a schedule's line": [*wake, "s0", "--if-due"],
-            "the watchdog's line": [*wake, "--if-due"],
+            f'`python -c "{BASELINE}"`': [sys.executable, "-c", BASELINE],
+            "`--help`": [*program, "--help"],
+            "A schedule's wake": [*wake, "s0", "--if-due"],
+            "The watchdog's wake": [*wake, "--if-due"],
         }
-        rounds = [
-            [cpu_milliseconds(command, home) for command in commands.values()]
-            for _ in range(ROUNDS + 1)
+        # The first round writes the bytecode, and the notes that nothing is due.
+        _, *rounds = (
+            [measure(each, home) for each in commands.values()] for _ in range(ROUNDS + 1)
+        )
+        costs = dict(zip(commands, zip(*rounds, strict=True), strict=True))
+        after_edits = []
+        for _ in range(EDITS):
+            with (home / "schedule.yaml").open("a") as file:
+                file.write("\n# an edit\n")
+            after_edits.append(measure(commands["A schedule's wake"], home))
+        costs["A schedule's first wake after an edit"] = tuple(after_edits)
+    times = {name: statistics.median(c.seconds for c in each) for name, each in costs.items()}
+    rows = [
+        [
+            name,
+            f"{1000 * times[name]:.0f}",
+            f"{1000 * statistics.median(cost.cpu_seconds for cost in each):.0f}",
         ]
-        medians = [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
-        with (home / "schedule.yaml").open("a") as file:
-            file.write("\n# an edit\n")
-        after_edit = cpu_milliseconds(commands["a schedule's line"], home)
-    for name, cost in (*zip(commands, medians, strict=True), ("once after an edit", after_edit)):
-        print(f"{name:<20} {cost:6.0f} ms of CPU  {cost / medians[0]:.1f}x")
-    return int(max(medians) > MOST_TIMES_BASELINE * medians[0])
+        for name, each in costs.items()
+    ]
+    baseline, *judged = commands
+    targets = [
+        Target(name, times[name] / times[baseline], "at most", MOST_TIMES_BASELINE, "×")
+        for name in judged
+    ]
+    print(f"### Starting, among {SOURCES} scheduled sources\n")
+    print(table(["", "ms", "CPU ms"], rows), verdicts(targets), sep="\n\n", end="\n\n")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
