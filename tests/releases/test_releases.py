@@ -1,0 +1,98 @@
+"""Every release's database opens whole, and is crawled on from where it was left."""
+
+import json
+import shutil
+from shlex import split
+
+import pytest
+
+from bylgja import __version__
+from bylgja.config.schedules import load_timetable
+from bylgja.store.store import open_store
+from tests.releases.fixture import FOLDER, migration_digests, serve
+
+RELEASES = sorted(file.parent.name for file in FOLDER.glob("*/bylgja.db"))
+
+
+def read(release, name):
+    return json.loads((FOLDER / release / name).read_bytes())
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def old_home(request, release, home):
+    """A copy of the release's workspace, on each store in turn."""
+    folder = FOLDER / release
+    shutil.copytree(folder / "configs", home.workspace.configs_dir, dirs_exist_ok=True)
+    shutil.copy(folder / "schedule.yaml", home.path)
+    if request.param == "sqlite":
+        home.workspace.data_dir.mkdir()
+        shutil.copy(folder / "bylgja.db", home.workspace.data_dir)
+        yield home
+        return
+    server = request.getfixturevalue("postgres")
+    with server.database(blank=True) as url:
+        server.sql(url, (folder / "postgresql.sql").read_text(encoding="utf-8"))
+        home.env["BYLGJA_DB"] = url
+        yield home
+
+
+def test_this_release_has_a_fixture():
+    assert __version__ in RELEASES, "Make it with: python -m tests.releases.make"
+
+
+def test_a_released_migration_never_changes(release):
+    assert read(release, "migrations.json").items() <= migration_digests().items()
+
+
+def test_commands_answer_as_that_release_did(release, old_home):
+    for line, expected in read(release, "answers.json").items():
+        assert without_new_keys(old_home.json(*split(line)), expected) == expected, line
+    assert old_home.json("db", "check")["ok"]
+    assert old_home.json("health", code=1)[0]["source"] == "gone"
+
+
+def without_new_keys(now, then):
+    """A later release may add to an object, and nothing else."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: without_new_keys(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(without_new_keys, now, then))
+    return now
+
+
+def test_what_was_owed_is_still_owed(old_home):
+    schedules = load_timetable(old_home.workspace).schedules
+    with open_store(old_home.workspace) as store:
+        marks = {name: mark.timing_key for name, mark in store.claims.marks().items()}
+        assert marks == {name: schedule.timing_key for name, schedule in schedules.items()}
+        assert [turn.source for turn in store.claims.turns("late")] == ["gone"]
+        assert [(e.source, e.order.tags) for e in store.queue.entries()] == [("blog", ("reading",))]
+
+
+def test_its_records_stay_fresh_and_its_history_goes_on(release, old_home, site):
+    pages = read(release, "pages.json")
+    serve(site, old_home, pages)
+    last_change = old_home.json("changes")[-1]["id"]
+
+    def details():
+        visits, site.visits = site.visits, []
+        return sorted((visit.path[-4:], visit.status) for visit in visits if "/p/" in visit.path)
+
+    runs = old_home.json(
+        "crawl", "--source", "shop", "--source", "tours", "--incremental", "--max-age-days", 36500
+    )
+    assert [run["status"] for run in runs] == ["success", "success"]
+    assert details() == [("/p/3", 304)]  # it was held, so it is due
+    assert old_home.json("changes", "--after", last_change) == []
+
+    site["http://shop.example/p/0"] = pages["http://shop.example/p/0"].replace("19.90", "9.90")
+    old_home.crawl("shop")
+    assert details() == [("/p/0", 200), *((f"/p/{number}", 304) for number in range(1, 6))]
+    [change] = old_home.json("changes", "--after", last_change)
+    assert change["fields"]["price"] == {"old": 19.9, "new": 9.9}
+    assert old_home.json("db", "check")["ok"]
