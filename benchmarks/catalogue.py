@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ CONFIG = {
         "height": {"selector": "table.facts td.height"},
     },
 }
+FOOTER_FIELD = {"batch": {"selector": "footer .batch"}}
 ROBOTS = "User-agent: *\nDisallow: /basket\nDisallow: /*?sort=\nAllow: /\n"
 
 
@@ -79,16 +80,19 @@ class Catalogue:
             self._right[number]["price"] = f"€{float(self._right[number]['price'][1:]) + 1:.2f}"
         self._write(folder, numbers)
 
-    def check(self, records: Iterable[Mapping[str, Any]], address: str) -> None:
-        """Raises WrongRecords unless each item has one record, with every field right."""
+    def check(
+        self, records: Iterable[Mapping[str, Any]], address: str, fields: Collection[str]
+    ) -> None:
+        """Raises WrongRecords unless each item has one record, with all these fields right."""
         awaited = {f"{address}/item/{n}.html": values for n, values in enumerate(self._right)}
         for record in records:
             url = record.get("_url")
             if url not in awaited:
                 raise WrongRecords(f"{url} is no item of the shop, or has two records")
-            for name, value in awaited.pop(url).items():
-                if record.get(name) != value:
-                    raise WrongRecords(f"{url}: {name} is {record.get(name)!r}, not {value!r}")
+            right = awaited.pop(url)
+            for name in fields:
+                if (found := record.get(name)) != right[name]:
+                    raise WrongRecords(f"{url}: {name} is {found!r}, not {right[name]!r}")
         if awaited:
             raise WrongRecords(f"{len(awaited)} record(s) missing, such as {next(iter(awaited))}")
 
@@ -113,6 +117,7 @@ class Catalogue:
             "photo": f"/photos/{number}.jpg",
             "summary": self._text(40),
             "height": f"{chance.randint(1, 200)} cm",
+            "batch": f"B{chance.randrange(10_000)}",
         }
 
     def _listing(self, page: int) -> str:
@@ -137,7 +142,8 @@ class Catalogue:
             f"{item}{''.join(f'<p>{text(45)}</p>' for _ in range(3))}</section>"
             f'<table class="facts grid">{facts}<tr><th>Height</th><td class="height">'
             f"{values['height']}</td></tr></table>"
-            + "".join(draw(self._opinions, 20) + draw(self._alike, 30))
+            + "".join(draw(self._opinions, 20) + draw(self._alike, 30)),
+            f'<small class="batch">{values["batch"]}</small>',
         )
 
     def _opinion(self) -> str:
@@ -157,13 +163,13 @@ class Catalogue:
             f'tile-amount">{price}</span><button class="key small">Buy</button></div></div>'
         )
 
-    def _page(self, main: str) -> str:
+    def _page(self, main: str, last: str = "") -> str:
         return (
             f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>Shop</title>'
             f'{self._head}<style>{self._style}</style></head><body class="shop"><header class="top"'
             f'><nav class="bar">{self._menu}</nav></header><main class="middle">{main}</main>'
-            f'<footer class="end">{self._foot}</footer><script>{self._script}</script></body>'
-            "</html>"
+            f'<footer class="end">{self._foot}{last}</footer><script>{self._script}</script>'
+            "</body></html>"
         )
 
     def _column(self, kind: str, links: int) -> str:

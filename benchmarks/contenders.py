@@ -77,9 +77,10 @@ def crawl(contender: Contender, shop: Shop, home: Path, flags: Sequence[str] = (
     cost = measure([*contender.crawl, *flags], home)
     if contender.export:
         subprocess.run(contender.export, cwd=home, env=VARIABLES, capture_output=True, check=True)
+    fields = json.loads((home / CONFIG_FILE).read_text())["fields"]
     with (home / RECORDS_FILE).open(encoding="utf-8") as lines:
         try:
-            shop.catalogue.check(map(json.loads, lines), shop.server.address)
+            shop.catalogue.check(map(json.loads, lines), shop.server.address, fields)
         except WrongRecords as wrong:
             sys.exit(f"{contender.name} got it wrong: {wrong}")
     done = Crawl(shop.catalogue.size, cost, shop.server.take_traffic())

@@ -1,19 +1,17 @@
 """Times `health` among 50 scheduled sources with 100,000 stored runs.
 
-Run it with: python benchmarks/health.py
+Run it with: python -m benchmarks.health
 """
 
 import json
-import os
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from datetime import timedelta
 from pathlib import Path
 
+from benchmarks.meter import measure
+from benchmarks.report import Target, verdicts
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.runs import Run
@@ -52,27 +50,17 @@ def make_workspace(home: Path) -> None:
                 store.runs.save(run)
 
 
-def seconds_of(command: list[str]) -> tuple[float, float]:
-    """On the clock, and of CPU."""
-    variables = {"PATH": os.defpath, "PYTHONPYCACHEPREFIX": f"{command[3]}/bytecode"}
-    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run(command, check=True, env=variables, capture_output=True)
-    after, took = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - began
-    return took, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def main() -> int:
-    slowest = 0.0
+def main() -> None:
+    targets = []
     with tempfile.TemporaryDirectory() as folder:
-        make_workspace(Path(folder))
+        make_workspace(home := Path(folder))
         for words in (["health", "--json"], ["health"]):
-            command = [sys.executable, str(ROOT / "crawler.py"), "--home", folder, *words]
-            rounds = [seconds_of(command) for _ in range(ROUNDS + 1)][1:]
-            wall, cpu = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{' '.join(words):<14} {wall:.2f} s on the clock, {cpu:.2f} s of CPU")
-            slowest = max(slowest, wall)
-    return int(slowest > MOST_SECONDS)
+            command = [sys.executable, ROOT / "crawler.py", "--home", home, *words]
+            rounds = [measure(command, home).seconds for _ in range(ROUNDS + 1)][1:]
+            seconds = statistics.median(rounds)
+            targets.append(Target(f"`{' '.join(words)}`", seconds, "under", MOST_SECONDS, " s"))
+    print(verdicts(targets))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

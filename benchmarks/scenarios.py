@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import nginx
-from benchmarks.catalogue import CONFIG, CONNECTIONS, Catalogue
+from benchmarks.catalogue import CONFIG, CONNECTIONS, FOOTER_FIELD, Catalogue
 from benchmarks.contenders import BYLGJA, CONTENDERS, Contender, Crawl, Shop, crawl, furnish
 from benchmarks.report import CPU, PSS, RSS, SPEED, Section, Target, costs, median, ratios, table
 
@@ -21,6 +21,7 @@ CHANGED_SHARE = 0.02
 PACED_PAGES = 20
 # With a box for each item, an incremental run sees the price on the listing change.
 BOXED_CONFIG = {**CONFIG, "listing": {"item_selector": ".listed", "link_selector": "a.tile-link"}}
+FOOTER_CONFIG = {**CONFIG, "fields": {**CONFIG["fields"], **FOOTER_FIELD}}
 PACED_CONFIG = {key: value for key, value in CONFIG.items() if key != "request"}
 
 
@@ -57,6 +58,14 @@ def first(plan: Plan) -> Section:
         targets += _memory_targets(ours, 150)
     title = f"First crawl of {plan.pages:,} pages"
     return Section(title, [costs(crawls), ratios(crawls, BYLGJA.name)], targets)
+
+
+def footer(plan: Plan) -> Section:
+    """For those who stop reading a page once they have its fields. Parsel always reads it all."""
+    quick = [each for each in plan.contenders if each in (BYLGJA, CONTENDERS["frostwork"])]
+    crawls = _race(replace(plan, contenders=quick or plan.contenders), config=FOOTER_CONFIG)
+    title = f"First crawl of {plan.pages:,} pages, with one more field in the footer"
+    return Section(title, [costs(crawls), ratios(crawls, BYLGJA.name)], [])
 
 
 def latency(plan: Plan) -> Section:
@@ -135,19 +144,23 @@ def paced(_plan: Plan) -> Section:
     return Section(title, [costs({BYLGJA.name: [done]})], [target])
 
 
-SCENARIOS = {each.__name__: each for each in (first, latency, refresh, unchanged, large, paced)}
+SCENARIOS = {
+    each.__name__: each for each in (first, footer, latency, refresh, unchanged, large, paced)
+}
 
 
-def _race(plan: Plan, latency_milliseconds: int = 0) -> dict[str, list[Crawl]]:
+def _race(
+    plan: Plan, latency_milliseconds: int = 0, config: Mapping[str, Any] = CONFIG
+) -> dict[str, list[Crawl]]:
     crawls = {contender.name: [] for contender in plan.contenders}
     with _shop(plan.pages, latency_milliseconds) as shop:
         for contender in plan.turns():
-            crawls[contender.name].append(_first_crawl(contender, shop))
+            crawls[contender.name].append(_first_crawl(contender, shop, config))
     return crawls
 
 
-def _first_crawl(contender: Contender, shop: Shop) -> Crawl:
-    with _home(shop) as home:
+def _first_crawl(contender: Contender, shop: Shop, config: Mapping[str, Any] = CONFIG) -> Crawl:
+    with _home(shop, config) as home:
         return crawl(contender, shop, home)
 
 
