@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from bylgja.actions.scope import check_vertical, checked_fields, checked_sources
+from bylgja.actions.scope import check_vertical, checked_sources
+from bylgja.actions.search_fields import checked_fields
 from bylgja.config.arguments import fill_argument
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock

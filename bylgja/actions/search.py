@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from bylgja.actions.scope import check_vertical, checked_fields, checked_sources
+from bylgja.actions.scope import check_vertical, checked_sources
+from bylgja.actions.search_fields import checked_fields
 from bylgja.config.workspace import Workspace
 from bylgja.model.query import META_FIELDS, Flat, Query
 from bylgja.store.store import open_store

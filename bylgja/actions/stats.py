@@ -84,15 +84,16 @@ def _advice(workspace: Workspace, store: Store, names: Sequence[str]) -> dict[st
 
 
 def _stats_of(store: Store, source: str, vertical: str | None) -> SourceStats:
-    tally = store.records.tally(source)
-    fields = store.catalog.field_names([source]) if tally.live else []
+    live = store.catalog.total(source, "live")
+    filled = store.catalog.counts(source, "filled")
+    fields = store.catalog.field_names([source]) if live else []
     successes = store.runs.recent(source, _RUNS_MEASURED + 1, status="success")
     return SourceStats(
         source=source,
         vertical=vertical,
-        records=tally.live,
-        removed=tally.removed,
-        coverage={name: round(tally.filled.get(name, 0) / tally.live, 4) for name in fields},
+        records=live,
+        removed=store.catalog.total(source, "removed"),
+        coverage={name: round(filled.get(name, 0) / live, 4) for name in fields},
         last_run=next(iter(store.runs.recent(source, 1)), None),
         last_success_at=successes[0].finished_at if successes else None,
         change_rate=change_rate(successes),

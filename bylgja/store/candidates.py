@@ -123,7 +123,7 @@ class Candidates:
         return IdSet(*self._words.select(wanted, ids if self._is_narrowed() else None))
 
     def _is_in_every_record(self, source: str, name: str) -> bool:
-        records = sum(self._catalog.counts(source, "key_spec").values())
+        records = self._catalog.total(source, "live") + self._catalog.total(source, "removed")
         return self._catalog.counts(source, "stored").get(storable(name), 0) == records
 
     def _spans_for(self, condition: Condition) -> list[Span]:

@@ -63,6 +63,9 @@ class Catalog:
         )
         return dict(rows)
 
+    def total(self, source: str, kind: CountKind) -> int:
+        return sum(self.counts(source, kind).values())
+
     def add_counts(self, counts: Counts) -> None:
         self._db.executemany(
             "INSERT INTO record_counts (source, kind, name, records) VALUES (?, ?, ?, ?) "

@@ -4,10 +4,13 @@ import json
 import math
 from datetime import datetime
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from bylgja.model.clock import iso
 from bylgja.model.errors import StorageError
-from bylgja.model.records import Value
+
+if TYPE_CHECKING:
+    from bylgja.model.records import Value
 
 _encode = json.JSONEncoder(
     ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
@@ -29,7 +32,7 @@ def to_json(value: object) -> str:
         return to_json(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
-def values_from(data: str, record_id: int) -> dict[str, Value]:
+def values_from(data: str, record_id: int) -> dict[str, "Value"]:
     """A record's fields from its `data` column, which a user may have edited."""
     try:
         values = json.loads(data)

@@ -69,9 +69,9 @@ class Records:
     def tally(self, source: str) -> Tally:
         with self._db.snapshot():
             return Tally(
-                live=self._catalog.counts(source, "live").get("", 0),
-                removed=self._catalog.counts(source, "removed").get("", 0),
-                crawled=self._catalog.counts(source, "crawled").get("", 0),
+                live=self._catalog.total(source, "live"),
+                removed=self._catalog.total(source, "removed"),
+                crawled=self._catalog.total(source, "crawled"),
                 filled=self._catalog.counts(source, "filled"),
             )
 

@@ -121,14 +121,16 @@ def _column(name: str, value: object) -> object:
 
 def _run_from(row: Row) -> Run:
     values = dict(zip(_NAMES, row, strict=True))
+    # As one document: `stats` and `health` read hundreds of runs, and each call counts.
+    coverage, uniform, warnings, errors = json.loads(f"[{','.join(values[n] for n in _JSON)}]")
     values.update(
         started_at=time_from(values["started_at"]),
         finished_at=time_from(values["finished_at"]),
         complete=bool(values["complete"]),
         accepted=bool(values["accepted"]),
-        coverage=json.loads(values["coverage"]),
-        uniform_fields=tuple(json.loads(values["uniform_fields"])),
-        warnings=tuple(json.loads(values["warnings"])),
-        errors=tuple(RunError(**error) for error in json.loads(values["errors"])),
+        coverage=coverage,
+        uniform_fields=tuple(uniform),
+        warnings=tuple(warnings),
+        errors=tuple(RunError(**error) for error in errors),
     )
     return Run(**values)

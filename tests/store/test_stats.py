@@ -22,3 +22,15 @@ def test_the_advice_follows_each_edit_of_a_schedule_and_survives_a_damaged_note(
     for damage in ("{", "[]", json.dumps(dict.fromkeys(json.loads(note.read_text()), 5))):
         note.write_text(damage)
         assert suggested("5m") == "15m"
+
+
+@on_sqlite
+def test_stats_loads_no_reader_of_schedules_that_have_not_changed(store, home):
+    home.config("shop", {"schedule": {"cron": "0 6 * * *", "enabled": True}})
+    for _ in range(3):
+        store.runs.save(run())
+    stats(home.workspace)
+    home.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    loaded = set(home.run("stats").stderr.split())
+    assert "bylgja.actions.stats_advice" in loaded
+    assert not loaded & {"jsonschema", "croniter", "bylgja.config.source", "bylgja.model.query"}
