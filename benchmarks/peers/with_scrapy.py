@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 import scrapy
 from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.settings import default_settings
 
 SETTINGS = {
     "TWISTED_REACTOR_ENABLED": False,
@@ -13,8 +15,12 @@ SETTINGS = {
     "LOG_LEVEL": "ERROR",
     "ROBOTSTXT_OBEY": True,
     "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
-    "TELNETCONSOLE_ENABLED": False,
-    "REMOTE_CONTROL_ENABLED": False,
+    # By default it starts 100 tasks for the output of each page.
+    "CONCURRENT_ITEMS": 1,
+    # The default list has a proxy's error too, which imports Twisted's HTTP client.
+    "RETRY_EXCEPTIONS": [
+        name for name in default_settings.RETRY_EXCEPTIONS if "Tunnel" not in str(name)
+    ],
     "MEMUSAGE_ENABLED": False,
     "REFERER_ENABLED": False,
     "METAREFRESH_ENABLED": False,
@@ -23,6 +29,10 @@ SETTINGS = {
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
     # The only user of tldextract, which would download a list of suffixes.
     "DOWNLOADER_MIDDLEWARES": {"scrapy.downloadermiddlewares.cookies.CookiesMiddleware": None},
+    "EXTENSIONS": {
+        "scrapy.extensions.telnet.TelnetConsole": None,
+        "scrapy.extensions.remote_control.RemoteControl": None,
+    },
     "SPIDER_MIDDLEWARES": {
         "scrapy.spidermiddlewares.depth.DepthMiddleware": None,
         "scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None,
@@ -92,6 +102,8 @@ def main():
     given = parser.parse_args()
     config = json.loads(given.config.read_text())
     connections = config["request"]["concurrency"]
+    # Pydantic is installed for Crawlee. Scrapy would import it, and pay in time and memory.
+    sys.modules["pydantic"] = None
     process = AsyncCrawlerProcess(
         {
             **SETTINGS,

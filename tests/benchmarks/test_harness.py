@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.catalogue import CONFIG, FOOTER_FIELD, Catalogue, WrongRecords
 from benchmarks.meter import measure
+from benchmarks.nginx import Server, Traffic
 from benchmarks.report import Target, verdicts
 
 ADDRESS = "http://127.0.0.1:1"
@@ -74,6 +75,14 @@ def test_the_cpu_time_of_a_process_that_outlives_its_parent_counts(tmp_path):
 def test_a_command_that_fails_ends_the_benchmark(tmp_path):
     with pytest.raises(SystemExit, match="false exited with 1"):
         measure(["false"], tmp_path)
+
+
+def test_the_log_tells_how_many_requests_were_in_flight_and_is_read_once(tmp_path):
+    server = Server(ADDRESS, tmp_path / "log")
+    server.log.write_text("200 900 5.100 0.100\n304 100 5.150 0.100\n200 900 5.200 0.100\n")
+
+    assert server.take_traffic() == Traffic(3, not_modified=1, sent_bytes=1900, most_at_once=2)
+    assert server.take_traffic().requests == 0
 
 
 def test_a_missed_target_is_called_missed():
