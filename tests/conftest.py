@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -82,3 +83,11 @@ def each_store(request):
 def pytest_collection_modifyitems(items):
     """A long test that starts late keeps the other workers idle at the end."""
     items.sort(key=lambda item: item.get_closest_marker("long") is None)
+    for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker(pytest.mark.timeout(600))
+
+
+def pytest_collection_finish():
+    """Or each full collection of garbage walks through every module and test again."""
+    gc.freeze()

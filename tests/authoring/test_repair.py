@@ -12,7 +12,7 @@ from bylgja.authoring.jsontext import Edit, tidy_json
 from bylgja.model.errors import BylgjaError
 from tests.authoring.redesigns import play
 from tests.support.home import Home
-from tests.support.shop import BLOCK_PAGE, FIELDS, Shop
+from tests.support.shop import BLOCK_PAGE, FIELDS, Shop, crawl_here
 
 
 @pytest.fixture
@@ -150,7 +150,7 @@ def test_all_twenty_rows_are_found_under_a_new_class(site, home):
     config = {"sources": [{"url": site.url("/")}], "listing": {"item_selector": ".row"}}
     home.config("shop", {**config, "fields": fields, "key": ["k"]})
     table("row")
-    home.crawl("shop")
+    crawl_here(home, "shop")
     table("line")
     [proposal] = home.json("repair", "--source", "shop")["proposals"]
     assert (proposal["new"], proposal["reproduced"]) == ({"item_selector": ".line"}, 20)

@@ -12,6 +12,7 @@ from bylgja.model.runs import Order
 from tests.support.home import ROOT
 from tests.support.needs import need, need_program
 from tests.support.ports import furnish
+from tests.support.shop import crawl_practice
 
 # A config, and after it the sentence and the record that say what it gives.
 EXAMPLE = re.compile(
@@ -30,7 +31,10 @@ EXAMPLES = {
 def crawled(home, config):
     [verdict] = validate(home.workspace, [home.config("example", config)])
     assert not verdict.problems
-    [run] = crawl(home.workspace, [Order("example")])
+    if "render_mode" in config:  # the browser's life is tied to a run's own process
+        [run] = crawl(home.workspace, [Order("example")])
+    else:
+        run = crawl_practice(home, "example")
     assert (run.status, run.complete, run.errors) == ("success", True, ())
     return [
         {name: value for name, value in record.items() if not name.startswith("_")}

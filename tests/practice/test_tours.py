@@ -7,8 +7,11 @@ import subprocess
 import sys
 from collections import Counter
 
+import pytest
+
 from tests.support.home import ROOT
 from tests.support.ports import furnish, is_listening
+from tests.support.shop import crawl_practice
 
 
 def test_the_first_six_commands_work_as_typed(home):
@@ -37,20 +40,22 @@ def test_the_first_six_commands_work_as_typed(home):
 
 def test_a_day_later_prices_have_moved_and_products_have_come_and_gone(home):
     furnish(home)
-    home.crawl("shop")
+    crawl_practice(home, "shop")
     home.cli("demo", "--day", 2, "--no-serve")
-    run = home.crawl("shop")
-    assert (run["records_added"], run["records_changed"], run["records_removed"]) == (2, 7, 2)
+    run = crawl_practice(home, "shop")
+    assert (run.records_added, run.records_changed, run.records_removed) == (2, 7, 2)
 
 
-def test_the_redesign_breaks_every_source_until_it_is_undone(home):
+@pytest.mark.parametrize("source", ["inside_travel", "jobs", "shop"])
+def test_the_redesign_breaks_every_source_until_it_is_undone(home, source):
     furnish(home)
-    home.cli("crawl", "--source", "all")
+    crawl_practice(home, source)
     home.cli("demo", "--redesign", "--no-serve")
-    broken = home.json("crawl", "--source", "all", code=1)
-    assert [run["cause"] for run in broken] == ["layout_changed"] * 3
+    broken = crawl_practice(home, source)
     home.cli("demo", "--reset", "--no-serve")
-    assert [run["records_changed"] for run in home.json("crawl", "--source", "all")] == [0] * 3
+    healed = crawl_practice(home, source)
+    assert (broken.status, broken.cause) == ("failed", "layout_changed")
+    assert (healed.status, healed.records_changed) == ("success", 0)
 
 
 def test_the_practice_site_is_reached_past_the_environment_s_proxy(home, site):

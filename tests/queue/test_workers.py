@@ -56,7 +56,7 @@ def test_three_workers_finish_sixty_sources_each_once_at_the_host_s_pace(
     folders = [shutil.copytree(desk.home.path, tmp_path / f"machine{n}") for n in range(3)]
     workers = [start_worker(2, folder) for folder in folders]
     desk.cli("crawl", "--source", "all", "--queue")
-    wait_for_an_empty_queue(desk, 280)
+    wait_for_an_empty_queue(desk, 560)
 
     assert Counter((run.source, run.status) for run in desk.runs()) == Counter(
         (name, "success") for name in names

@@ -3,6 +3,7 @@
 from html import escape
 from urllib.parse import parse_qs, urlsplit
 
+from bylgja.actions.practice import practice_site
 from bylgja.actions.sources import checked_source
 from bylgja.crawl.job import Job
 from bylgja.crawl.run import run_source
@@ -108,6 +109,12 @@ def crawl_here(home, name, stopper=None, **options):
     run = run_source(workspace, Job(source, order, begun), stopper or Stopper(), lambda _: None)
     assert run.cause != "crash", (workspace.log_dir / f"{name}.log").read_text()
     return run
+
+
+def crawl_practice(home, name):
+    """As `crawl_here`, with the practice site up."""
+    with practice_site(home.workspace, [checked_source(home.workspace, name)]):
+        return crawl_here(home, name)
 
 
 def stored(home, name, include_removed=False):
