@@ -11,7 +11,7 @@ from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
 from bylgja.crawl.job import Job
-from bylgja.crawl.supervisor import supervise
+from bylgja.crawl.supervisor import head_start, supervise
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
 from bylgja.model.runs import Order, Progress, Run
@@ -54,9 +54,12 @@ def _run_all(
         ended.append(end_outside(workspace, store, run))
         tell(Progress(ended[-1], 0))
 
-    with open_store(workspace) as store, ExitStack() as stack:
+    positions = list(starting_order(turns))
+    with ExitStack() as stack:
+        early = stack.enter_context(head_start([orders[at].source for at in positions]))
+        store = stack.enter_context(open_store(workspace))
         settle_crashes(workspace, store)
-        for position in starting_order(turns):
+        for position in positions:
             order, run = orders[position], begun[position]
             try:
                 jobs.append(_job(workspace, store, order, run))
@@ -69,7 +72,7 @@ def _run_all(
             for job in [job for job in jobs if is_practice(workspace, job.source)]:
                 jobs.remove(job)
                 refuse(replace(failed(job.run, "config", str(error)), next_step=None))
-        ended += supervise(workspace, store, jobs, tell)
+        ended += supervise(workspace, store, jobs, early, tell)
     by_id = {run.run_id: run for run in ended}
     return [by_id[run.run_id] for run in begun if run.run_id in by_id]
 

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 
 from bylgja.crawl.findings import Findings
 from bylgja.crawl.identity import Identities
@@ -10,6 +11,8 @@ from bylgja.crawl.leftovers import Leftovers
 from bylgja.crawl.visits import Visit
 from bylgja.crawl.walk import Leg
 from bylgja.model.extraction import Entry, Item, Reading, Unreadable
+
+_LOOKED_UP_AT_ONCE = 50
 
 
 class Agenda:
@@ -31,6 +34,7 @@ class Agenda:
         self._reached: list[tuple[datetime, Leg | None, Entry]] = []
         self._met: dict[str, int] = {}
         self._by_link: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._looked_ahead = 0
         self.reached_since = reached_since
         self.waiting = 0
         self.listed = 0
@@ -57,6 +61,10 @@ class Agenda:
     def take(self) -> Visit | None:
         """The next waiting item's visit; None if it is a repeat, or must wait until the end."""
         leg, page = self._pages[0]
+        if not self._looked_ahead:
+            self._looked_ahead = min(len(page), _LOOKED_UP_AT_ONCE)
+            self._identities.look_ahead(islice(page, self._looked_ahead))
+        self._looked_ahead -= 1
         entry = page[0]
         visit = self._visit(entry, leg)
         page.popleft()

@@ -20,15 +20,18 @@ _GRACE_SECONDS = 4  # to end by itself once it should have
 _EXIT_SECONDS = 2
 
 
+def start_process(source: str) -> Peer:
+    """In a session of its own, Ctrl-C is ours to pass on, and one signal ends all it started."""
+    return Peer("bylgja.crawl.process", source, own_session=True)
+
+
 class Child:
-    def __init__(self, workspace: Workspace, job: Job) -> None:
+    def __init__(self, workspace: Workspace, job: Job, peer: Peer) -> None:
         self._workspace = workspace
         self._kill_at = float("inf")
         self._has_started = self._was_signalled = self._was_killed = False
         self.run = job.run
         self.is_done = False
-        # In a session of its own, Ctrl-C is ours to pass on, and one signal ends all it started.
-        peer = Peer("bylgja.crawl.process", job.source.name, own_session=True)
         self.connection, self._process = peer.connection, peer.process
         with suppress(OSError):  # it died at once, which `hear` finds
             self.connection.send((workspace, job))

@@ -39,13 +39,12 @@ def differences(
     old: Values, new: Values, ignored: frozenset[str] = frozenset()
 ) -> dict[str, tuple[Value, Value]]:
     """The fields that differ, as (old, new). A missing field is a null one."""
+    if old is new:
+        return {}
+    pairs = {name: (old.get(name), new.get(name)) for name in {**new, **old}}
     return {
-        name: (old.get(name), new.get(name))
-        for name in {**new, **old}
-        if name not in ignored and not _same(old.get(name), new.get(name))
+        name: (was, now)
+        for name, (was, now) in pairs.items()
+        # To Python, True equals 1.
+        if (was != now or isinstance(was, bool) != isinstance(now, bool)) and name not in ignored
     }
-
-
-def _same(old: Value, new: Value) -> bool:
-    # To Python, True equals 1.
-    return old == new and isinstance(old, bool) == isinstance(new, bool)

@@ -1,5 +1,6 @@
 """Matches listed items with stored records, also across an edit to `key`."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -24,6 +25,7 @@ class Identities:
         self._ignored = source.ignore_params
         self._rules = {has_link: rule_for(source, has_link) for has_link in (False, True)}
         self._old_specs: set[str] = set()
+        self._ahead: dict[str, Record | None] = {}
         self._listed_key_names = [name for name in source.key if name not in source.page_names]
         self.key_needs_page = len(self._listed_key_names) < len(source.key)
         self.pages_are_shared = not set(source.key).isdisjoint(source.listing_names)
@@ -42,6 +44,14 @@ class Identities:
             visit.key = linked[0].key if len(linked) == 1 else None
         visit.known = self.find(visit.key, link, visit.values)
         return visit
+
+    def look_ahead(self, entries: Iterable[Entry]) -> None:
+        """Where links are keys, load in one go the records that `visit` is about to want."""
+        if not (self._source.key or self._old_specs):
+            keys = [self.stored_url(entry.link) for entry in entries if entry.link]
+            self._ahead = dict.fromkeys(keys) | self._store.records.find_all(
+                self._source.name, keys
+            )
 
     def name_of(self, visit: Visit) -> str | None:
         """The same for two entries that are one item; None if that cannot be told."""
@@ -80,7 +90,7 @@ class Identities:
         records, name = self._store.records, self._source.name
         if key is None:
             return max(self._agreeing(self.linked(link), values), key=_recency, default=None)
-        if found := records.find(name, key):
+        if found := self._ahead.pop(key) if key in self._ahead else records.find(name, key):
             return found
         for spec in self._old_specs:
             rule = rule_from(spec)

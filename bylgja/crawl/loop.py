@@ -119,8 +119,10 @@ class Loop:
             self._agenda.admit_reached()
 
     def _open_visits(self) -> None:
-        for _ in range(min(self._agenda.waiting, _MOST_OPEN_VISITS - len(self._open))):
-            if self._room <= 0 or not self._pool.has_room:
+        for _ in range(
+            int(min(self._agenda.waiting, self._room, _MOST_OPEN_VISITS - len(self._open)))
+        ):
+            if not self._pool.has_room:
                 return
             if visit := self._agenda.take():
                 self._details.plan(visit)

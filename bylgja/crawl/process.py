@@ -6,6 +6,8 @@ import os
 from bylgja.crawl.stopping import Stopper
 from bylgja.model.processes import connect_to_parent
 
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # the pages in hand are more than the usual 700
+
 
 def main() -> None:
     stopper = Stopper()
@@ -22,6 +24,7 @@ def main() -> None:
         from bylgja.crawl.run import run_source  # slow, so only once signals are taken care of
 
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         try:
             workspace, job = parent.recv()

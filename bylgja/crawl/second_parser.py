@@ -25,7 +25,7 @@ _WORTH_FROM_SHARE = 0.25  # of the run's time that goes to parsing
 _PAGES_A_MESSAGE = 8
 # Enough to keep it busy while the run commits.
 _MOST_PENDING = 128
-_MOST_PENDING_BYTES = 6_000_000
+_MOST_PENDING_BYTES = 4_000_000
 _LARGEST_PAGE_BYTES = 1_000_000
 _PATIENCE_SECONDS = 3
 

@@ -1,12 +1,14 @@
 """Runs several sources at once, each in a process of its own."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing.connection import wait
 
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.child import Child
+from bylgja.crawl.child import Child, start_process
 from bylgja.crawl.job import Job
+from bylgja.model.processes import Peer
 from bylgja.model.runs import Progress, Run
 from bylgja.model.signals import deferred_stop_signals
 from bylgja.store.store import Store
@@ -14,10 +16,24 @@ from bylgja.store.store import Store
 _POLL_SECONDS = 0.1
 
 
+@contextmanager
+def head_start(sources: Sequence[str]) -> Iterator[dict[str, Peer]]:
+    """The first source's process, which loads its libraries while the configs are checked."""
+    early = {name: start_process(name) for name in sources[:1]}
+    try:
+        yield early
+    finally:
+        for unused in early.values():
+            unused.process.kill()
+            unused.process.wait()
+            unused.connection.close()
+
+
 def supervise(
     workspace: Workspace,
     store: Store,
     jobs: Sequence[Job],
+    early: dict[str, Peer],
     on_progress: Callable[[Progress], None],
 ) -> list[Run]:
     """The finished runs. After SIGTERM or Ctrl-C, the jobs that had not started have none."""
@@ -28,7 +44,9 @@ def supervise(
         try:
             while children or (waiting and not signals):
                 while waiting and not signals and len(children) < parallel:
-                    children.append(Child(workspace, waiting.popleft()))
+                    job = waiting.popleft()
+                    peer = early.pop(job.source.name, None) or start_process(job.source.name)
+                    children.append(Child(workspace, job, peer))
                 ready = wait([child.connection for child in children], _POLL_SECONDS)
                 for child in list(children):
                     if signals:

@@ -11,9 +11,13 @@ from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page
 from bylgja.model.records import Values, is_filled
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
+
 
 def read_box(fields: FieldSet, box: Box, earlier: Merged) -> tuple[Merged, bool]:
     """`earlier` with the box's values, and whether any field matched."""
+    if fields.is_empty:
+        return earlier, False
     reading, has_match = fields.read(box.scope)
     for twin in box.twins:
         if all(map(is_filled, reading.values.values())):
@@ -57,6 +61,4 @@ class EntryMaker:
             steady = {name: value for name, value in steady.items() if not name.startswith("_")}
         has_fields = self._has_box_fields or (is_whole and self._page_fields.reads_page)
         said = "" if has_fields else box.summary()  # `meta` alone never changes with an item
-        return blake2b(
-            json.dumps([steady, said], sort_keys=True).encode(), digest_size=8
-        ).hexdigest()
+        return blake2b(_as_json([steady, said]).encode(), digest_size=8).hexdigest()

@@ -14,6 +14,7 @@ from bylgja.model.records import is_filled
 
 _TOO_DEEP = Unreadable("parse", "the page's data is nested too deeply")
 _TOO_BIG = Unreadable("parse", "the page does not fit in the memory that is left")
+_NOTHING_YET = Item({}, frozenset())
 _NO_FIELDS = Unreadable("no_fields", "no field matches anything on the page")
 
 
@@ -84,6 +85,8 @@ class Extractor:
 
     def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
         """A record's values; only the listing's if there is no reading and the entry needs one."""
+        if not (reading or entry.values or entry.is_whole or self._listing_names):
+            return _NOTHING_YET
         merged = self._fields.merge(entry.values, reading) if reading else Merged(entry.values)
         has_page = reading is not None or entry.is_whole
         filled = {name for name, value in merged.values.items() if is_filled(value)}

@@ -37,6 +37,7 @@ class FieldSet:
         self._readers = {
             field.name: FieldReader(field) for field in fields if field.name not in unread
         }
+        self.is_empty = not (fields or batch)
         self.reads_page = bool(self._readers or batch)
         self.is_json = bool(self._readers and not batch) and all(
             _is_json(reader.field) for reader in self._readers.values()

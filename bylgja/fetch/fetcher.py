@@ -14,7 +14,6 @@ from bylgja.fetch.login import LoginSession
 from bylgja.fetch.memory import make_threads_small
 from bylgja.fetch.network import Network
 from bylgja.fetch.pace import Pacer
-from bylgja.fetch.rendering import Renderer
 from bylgja.fetch.scope import Scope
 from bylgja.fetch.transport import Transport
 from bylgja.fetch.trips import StopAt, Trip, trip_for
@@ -73,6 +72,8 @@ class Fetcher:
         )
         self._renderer = None
         if source.render_mode != "static":
+            from bylgja.fetch.rendering import Renderer
+
             self._renderer = Renderer(
                 source,
                 workspace,

@@ -47,6 +47,7 @@ def is_web(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
+@lru_cache(maxsize=256)  # a request asks a dozen times
 def origin_of(url: str) -> str:
     """`scheme://host[:port]` of a resolved web URL, without any user or password."""
     scheme, _, authority = url.split("/", 3)[:3]
