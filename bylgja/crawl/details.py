@@ -75,10 +75,10 @@ class Details:
                 _deliver(asked, Fetched(page, reading))
 
     def _parse(self, asked: Asked, page: Page) -> None:
-        self.parsing_for, began = asked.visits, time.monotonic()
+        self.parsing_for, began = asked.visits, time.thread_time()
         _deliver(asked, Fetched(page, self._parsing.detail(page)))
         self.parsing_for = []
-        self.second_parser.count_parsing(time.monotonic() - began)
+        self.second_parser.count_parsing(time.thread_time() - began)
 
     def _ask(self, visit: Visit) -> None:
         assert visit.link and visit.entry.link

@@ -21,7 +21,7 @@ from bylgja.model.processes import Peer, connect_to_parent
 Ticket = TypeVar("Ticket")
 
 _WORTH_AFTER_PAGES = 50
-_WORTH_FROM_SHARE = 0.25  # of the run's time that goes to parsing
+_WORTH_FROM_SHARE = 0.25  # of a core, spent on parsing since the run began
 _PAGES_A_MESSAGE = 8
 # Enough to keep it busy while the run commits.
 _MOST_PENDING = 128
@@ -52,7 +52,7 @@ class SecondParser(Generic[Ticket]):
         return self._peer.connection.fileno() if self._peer and self._pending else None
 
     def count_parsing(self, seconds: float) -> None:
-        """Tell it of a page that the run's own process has parsed."""
+        """Tell it of a page that the run's own process has parsed, in so much CPU time."""
         self._parsed_pages += 1
         self._parsing_seconds += seconds
         if self._may_start and self._parsed_pages >= _WORTH_AFTER_PAGES:
