@@ -11,10 +11,10 @@ from bylgja.authoring.lists import Members
 from bylgja.authoring.paging import without_navigation
 from bylgja.authoring.spots import texts
 from bylgja.authoring.survey import children, folder_of, is_frame
-from bylgja.config.library_text import domain_of
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.htmltree import Element
+from bylgja.model.urls import domain_of
 
 _LISTS_TRIED = 3
 _LINES = ("li", "p", "div")

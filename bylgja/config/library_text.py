@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from bylgja.model.library import DOMAIN_PREFIX
 from bylgja.model.text import shorten
-from bylgja.model.urls import canonical, host_of, is_web, resolve
+from bylgja.model.urls import canonical, domain_of, host_of, is_web, resolve
 
 LONGEST_URL = 2048
 LONGEST_TAG = 100
@@ -51,11 +51,6 @@ def is_url(text: str) -> bool:
         return bool(read_url(text))
     except ValueError:
         return False
-
-
-def domain_of(url: str) -> str:
-    """The host of a resolved URL, without `www.`."""
-    return host_of(url).rstrip(".").removeprefix("www.")
 
 
 def read_domain(text: str) -> str | None:

@@ -7,7 +7,7 @@ from bylgja.config.source import Source
 from bylgja.model.extraction import Entry
 from bylgja.model.library import LibraryUrl
 from bylgja.model.runs import Order, Run
-from bylgja.model.urls import host_of, origin_of, resolve
+from bylgja.model.urls import domain_of, origin_of, resolve
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +35,11 @@ class Job:
         """
         routes = {route.removeprefix("domain:") for route in self.source.routes} - {"*"}
         starts = filter(None, (resolve(origin.url) for origin in self.source.origins))
-        secure = {_domain(url) for url in starts if url.startswith("https:")}
+        secure = {domain_of(url) for url in starts if url.startswith("https:")}
         named = {origin_of(each.url) + "/" for each in self.urls}
         return {f"https://{domain}" for domain in routes} | {
             origin
             for origin in named
-            if _domain(origin) in routes
-            and not (origin.startswith("http:") and _domain(origin) in secure)
+            if domain_of(origin) in routes
+            and not (origin.startswith("http:") and domain_of(origin) in secure)
         }
-
-
-def _domain(url: str) -> str:
-    return host_of(url).removeprefix("www.")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from bylgja.config.source import Source
-from bylgja.model.urls import host_of, is_web, origin_of, resolve
+from bylgja.model.urls import domain_of, host_of, is_web, origin_of, resolve
 
 
 class Scope:
@@ -17,21 +17,22 @@ class Scope:
         starts = _urls(origin.url for origin in source.origins)
         listed = _urls(name.lstrip("*.") for name in source.request.allowed_domains)
         others = _urls([*own_hosts, *trusted_hosts, *([prefix] if prefix else [])])
-        self._allowed = {_name(url) for url in (*starts, *login, *listed, *others)}
+        self._allowed = {domain_of(url) for url in (*starts, *login, *listed, *others)}
         self._endings = tuple("." + host_of(url).rstrip(".") for url in listed)
         self._trusted = _origins([*starts, *_urls(filter(_names_a_port, trusted_hosts))])
         self._trusted_on_any_port = {
-            _name(url) for url in _urls(host for host in trusted_hosts if not _names_a_port(host))
+            domain_of(url)
+            for url in _urls(host for host in trusted_hosts if not _names_a_port(host))
         }
         self._login = _origins(login)
 
     def allows(self, url: str) -> bool:
         """Whatever the port."""
-        return _name(url) in self._allowed or host_of(url).rstrip(".").endswith(self._endings)
+        return domain_of(url) in self._allowed or host_of(url).rstrip(".").endswith(self._endings)
 
     def trusts(self, url: str) -> bool:
         """On the port that the config names, and never over http if it names https."""
-        return _origin(url) in self._trusted or _name(url) in self._trusted_on_any_port
+        return _origin(url) in self._trusted or domain_of(url) in self._trusted_on_any_port
 
     def shares_login(self, url: str) -> bool:
         """Whether it may see the login's form and cookies."""
@@ -55,10 +56,6 @@ def _urls(texts: Iterable[str]) -> list[str]:
 
 def _names_a_port(host: str) -> bool:
     return ":" in host.rpartition("]")[2]
-
-
-def _name(url: str) -> str:
-    return host_of(url).rstrip(".").removeprefix("www.")
 
 
 def _origin(url: str) -> str:

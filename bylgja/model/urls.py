@@ -60,6 +60,11 @@ def host_of(url: str) -> str:
     return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
 
 
+def domain_of(url: str) -> str:
+    """The host of a resolved web URL, without `www.`."""
+    return host_of(url).rstrip(".").removeprefix("www.")
+
+
 def without_fragment(url: str) -> str:
     return url.partition("#")[0]
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 
-from bylgja.config.library_text import domain_of
 from bylgja.model.clock import iso
 from bylgja.model.library import DOMAIN_PREFIX, LibraryUrl, ListedUrl, UrlResult
+from bylgja.model.urls import domain_of
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, to_json
 
