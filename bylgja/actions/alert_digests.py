@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
 
-from bylgja.actions.schedule_state import edited_at
 from bylgja.config.source import Source
 from bylgja.model import clock
 from bylgja.model.alerts import Message
+from bylgja.model.files import edited_at
 from bylgja.model.records import Change
 from bylgja.model.runs import Run
 from bylgja.monitor.history import is_trial

@@ -16,10 +16,10 @@ from bylgja.actions.cron_plan import (
     TARGET_NOTE,
     CronOptions,
     CronPlan,
-    cron_warnings,
     install_command,
     plan_cron,
 )
+from bylgja.actions.cron_warnings import cron_warnings
 from bylgja.actions.schedule_state import start_counting, stop_counting
 from bylgja.config.catalog import config_file, source_names
 from bylgja.config.schedule_env import forget_log_dir, record_log_dir

@@ -4,24 +4,18 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from bylgja.actions.schedule_checks import timetable_problems
 from bylgja.actions.schedule_state import Current
-from bylgja.config.catalog import config_file, source_names
-from bylgja.config.envfile import read_env_file
 from bylgja.config.schedule_host import host_zone, system_zone
-from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, UsageError
-from bylgja.notify.destinations import SETTING, destinations
-from bylgja.schedule.accounts import find_account, owner_name
+from bylgja.schedule.accounts import owner_name
 from bylgja.schedule.cronfile import Setup, essence_of, options_of, render_cron
-from bylgja.schedule.system import is_acceptable, is_daemon_running, program, read_own_file
+from bylgja.schedule.system import is_acceptable, program, read_own_file
 from bylgja.store.store import open_store
 
 CronState = Literal["current", "out_of_date", "missing"]
@@ -29,8 +23,6 @@ CronState = Literal["current", "out_of_date", "missing"]
 CRON_FILE = Path("/etc/cron.d/bylgja")
 LOG_DIR = Path("/var/log/scrapers")
 TARGET_NOTE, OPTIONS_NOTE = "cron_file", "cron_options"
-_CARRIED = ("BYLGJA_HOME", "BYLGJA_LOG_DIR")  # by the cron file itself
-_READ_BY_CRAWLS = re.compile(r"BYLGJA_\w+|(?i:(https?|all|no)_proxy)|REQUESTS_CA_BUNDLE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,49 +128,7 @@ def install_command(workspace: Workspace, options: CronOptions, *more: str) -> s
     return shlex.join(("sudo", *program(), *words))
 
 
-def cron_warnings(plan: CronPlan) -> Iterator[str]:
-    workspace, timetable = plan.current.workspace, plan.current.timetable
-    yield from map(str, timetable_problems(workspace, timetable))
-    for name, problems in timetable.unreadable_configs.items():
-        yield f"{problems[0]} If {name} has a schedule of its own, that cannot run."
-    if not any(schedule.enabled for schedule in timetable.schedules.values()):
-        yield f"No schedule is enabled. Write one in {workspace.schedule_file}."
-    if not find_account(plan.setup.user):
-        yield f"There is no user {plan.setup.user!r} here, and cron ignores a file that names one."
-    if names := _only_in_shell(workspace):
-        yield f"Cron will not see this shell's {', '.join(names)}. Use {workspace.env_file}."
-    if plan.setup.zone is None:
-        yield (
-            f"TZ is {host_zone(workspace)} here, but the system's zone is {system_zone()}. "
-            "Schedules that name no zone follow TZ. Set defaults.timezone to be sure."
-        )
-    has_ping = any(each.ping_url for each in timetable.schedules.values())
-    if not (destinations(workspace) or timetable.mailto or has_ping):
-        yield (
-            f"Alerts have nowhere to go. Set {SETTING} in {workspace.env_file}, "
-            "or defaults.mailto or a ping_url in schedule.yaml."
-        )
-    if not is_daemon_running():
-        yield "No cron daemon is running. Start one (systemctl start cron), or `bylgja scheduler`."
-
-
 def _python_path() -> str | None:
     """Libraries that this process finds through PYTHONPATH, cron's must find too."""
     folders = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     return os.pathsep.join(str(Path(folder).absolute()) for folder in folders) or None
-
-
-def _only_in_shell(workspace: Workspace) -> list[str]:
-    files = [config_file(workspace, name) for name in source_names(workspace)]
-    used: set[str] = set()
-    for file in (workspace.schedule_file, *files):
-        with suppress(ConfigError):
-            used.update(re.findall(r"\$\{(\w+)", read_text(file)))
-    saved = read_env_file(workspace.env_file)
-    return sorted(
-        name
-        for name, value in workspace.variables.items()
-        if (name in used or _READ_BY_CRAWLS.fullmatch(name))
-        and name not in _CARRIED
-        and value != saved.get(name, "")
-    )

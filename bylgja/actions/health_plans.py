@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from bylgja.actions.schedule_state import edited_at
 from bylgja.actions.schedule_targets import plan_of
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
+from bylgja.model.files import edited_at
 from bylgja.model.runs import Mode
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.monitor.history import Plan

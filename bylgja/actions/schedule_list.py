@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from bylgja.actions.schedule_state import edited_at
 from bylgja.actions.schedule_targets import plan_of
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
+from bylgja.model.files import edited_at
 from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, Schedule, held_back_in_words
 from bylgja.schedule.due import (

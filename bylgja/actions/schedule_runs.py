@@ -10,8 +10,9 @@ from bylgja.actions.chores import claim_chore
 from bylgja.actions.schedule_claims import claim_due, claimant_lock
 from bylgja.actions.schedule_pings import ping_schedule
 from bylgja.actions.schedule_state import Current
-from bylgja.actions.schedule_targets import plan_of, start_orders
+from bylgja.actions.schedule_targets import plan_of
 from bylgja.actions.schedule_turns import claim_lost, close_served
+from bylgja.actions.sources import fitted
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import UsageError
@@ -41,8 +42,8 @@ class Outcome:
 
     @property
     def exit_code(self) -> int:
-        code = 1 if self.broker_fault else exit_code(self.runs)
-        if code or not (self.unstarted or self.fault):
+        code = 1 if self.broker_fault else exit_code(self.runs, self.unstarted)
+        if code or not self.fault:
             return code
         return 3 if self.runs or self.queued else 1
 
@@ -205,3 +206,10 @@ def _carry_out(
     finally:
         if verdict:
             ping_schedule(workspace, schedule.name, schedule.ping_url, verdict)
+
+
+def start_orders(workspace: Workspace, orders: Sequence[Order]) -> list[Run]:
+    """Carry out a schedule's orders, and return their runs once all have ended."""
+    from bylgja.actions.crawl import crawl
+
+    return crawl(workspace, [fitted(workspace, order) for order in orders])

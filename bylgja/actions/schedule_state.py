@@ -1,12 +1,12 @@
 """The schedules as their files have them now, and their marks kept in step."""
 
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import datetime
 
 from bylgja.actions.schedule_turns import drop_turns
 from bylgja.config.schedules import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
+from bylgja.model.files import edited_at
 from bylgja.model.schedules import OFF, Mark, Schedule
 from bylgja.schedule.due import Decision, decide, next_due, patience
 from bylgja.schedule.quiet import inputs_digest, note_quiet
@@ -61,10 +61,3 @@ def stop_counting(workspace: Workspace, store: Store, name: str) -> None:
     with store.transaction():
         store.claims.set_mark(name, Mark(OFF, clock.now()))
         drop_turns(workspace, store, name)
-
-
-def edited_at(file: Path) -> datetime | None:
-    try:
-        return datetime.fromtimestamp(file.stat().st_mtime, UTC)
-    except (OSError, ValueError, OverflowError):
-        return None

@@ -1,12 +1,8 @@
-"""What a schedule crawls, and where its orders go."""
+"""What a schedule crawls."""
 
-from collections.abc import Sequence
-
-from bylgja.actions.sources import fitted
 from bylgja.config.catalog import headings
 from bylgja.config.workspace import Workspace
 from bylgja.model.library import Plan
-from bylgja.model.runs import Order, Run
 from bylgja.model.schedules import Schedule
 from bylgja.store.store import Store
 
@@ -31,10 +27,3 @@ def vertical_plan(workspace: Workspace, vertical: str) -> Plan:
         f'Put "vertical": "{vertical}" in an enabled config that has "sources".'
     )
     return Plan((), notes=(why,))
-
-
-def start_orders(workspace: Workspace, orders: Sequence[Order]) -> list[Run]:
-    """Carry out a schedule's orders, and return their runs once all have ended."""
-    from bylgja.actions.crawl import crawl
-
-    return crawl(workspace, [fitted(workspace, order) for order in orders])

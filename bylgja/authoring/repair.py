@@ -23,11 +23,11 @@ from bylgja.extract.extractor import Extractor
 from bylgja.model.errors import BylgjaError
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step
 from bylgja.model.fetching import Page
+from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Value, Values, is_filled
 from bylgja.store.pages import Pages
 
 FIRST_LOOK_PAGES = 4
-_USUAL_SHARE = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +194,7 @@ class Repairer:
 
     def _comes_and_goes(self, rule: Field, kept: int, total: int) -> bool:
         records = self._stored.records
-        is_usual = sum(rule.name in each.filled for each in records) >= _USUAL_SHARE * len(records)
+        is_usual = sum(rule.name in each.filled for each in records) >= USUAL_SHARE * len(records)
         return rule.optional or not (is_usual or rule.is_temporary or (total > 2 and not kept))
 
     def _listed_values(self, listing: _Listing, cases: Sequence[Case]) -> Iterator[Values]:

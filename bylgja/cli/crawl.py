@@ -9,10 +9,10 @@ import click
 from bylgja.actions.crawl import crawl
 from bylgja.actions.sources import select_mode, select_orders
 from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
-from bylgja.cli.output import say, show_json, show_table
+from bylgja.cli.output import say, show_json
 from bylgja.cli.progress import progress_bars
+from bylgja.cli.run_output import explain_runs, show_runs
 from bylgja.config.workspace import Workspace
-from bylgja.model.clock import format_duration
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Run, exit_code
 
 
@@ -128,44 +128,4 @@ def _queue(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
 def _exit_code(orders: Sequence[Order], runs: Sequence[Run]) -> int:
     if len(runs) < len(orders):
         say(f"Stopped before {len(orders) - len(runs)} of the sources had started.")
-        return exit_code(runs) or (3 if runs else 1)
-    has_invalid_config = len(runs) == 1 and runs[0].cause == "config" and not runs[0].requests
-    return 2 if has_invalid_config else exit_code(runs)
-
-
-def show_runs(runs: Sequence[Run]) -> None:
-    show_table(
-        "source status added updated changed skipped removed held errors requests time".split(),  # noqa: SIM905
-        (
-            (
-                run.source,
-                run.status,
-                run.records_added,
-                run.records_updated,
-                run.records_changed,
-                run.records_skipped,
-                run.records_removed,
-                run.records_held,
-                run.error_count,
-                run.requests,
-                format_duration(run.duration_seconds or 0),
-            )
-            for run in runs
-        ),
-    )
-
-
-def explain_runs(runs: Sequence[Run]) -> None:
-    """On stderr: what went wrong or is worth knowing, and what to do."""
-    for run in runs:
-        if run.stopped_by == "max_pages":
-            say(f"{run.source}: stopped at pagination.max_pages; the listing goes on.")
-        for warning in run.warnings:
-            say(f"{run.source}: warning: {warning}")
-        if run.detail:
-            cause = f" ({run.cause})" if run.cause else ""
-            say(f"{run.source}: {run.status}{cause}: {run.detail}")
-        if run.next_step:
-            say(f"  Next: {run.next_step}")
-        if run.error_count > 1:
-            say(f"  All errors: bylgja runs {run.run_id}")
+    return exit_code(runs, len(orders) - len(runs))

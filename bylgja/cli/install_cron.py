@@ -10,10 +10,10 @@ from bylgja.actions.cron_install import install_cron, uninstall_cron
 from bylgja.actions.cron_plan import (
     CronOptions,
     check_cron,
-    cron_warnings,
     install_command,
     plan_cron,
 )
+from bylgja.actions.cron_warnings import cron_warnings
 from bylgja.actions.schedule_list import standings
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
@@ -59,6 +59,7 @@ def command(
       bylgja install-cron --dry-run
       bylgja install-cron --check
 
+    Sudo does not search a virtual environment. Run it without sudo to be shown the whole command.
     It never replaces a file that it did not write, or that belongs to another workspace.
     """
     if dry_run + check + uninstall > 1:

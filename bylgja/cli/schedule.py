@@ -79,8 +79,8 @@ def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> No
 
 def _run_now(workspace: Workspace, name: str, as_json: bool) -> "Outcome":
     from bylgja.actions.schedule_runs import run_now
-    from bylgja.cli.crawl import explain_runs, show_runs
     from bylgja.cli.queue_output import show_receipts
+    from bylgja.cli.run_output import explain_runs, show_runs
     from bylgja.schedule.stopping import stop_on_signals
 
     with stop_on_signals() as stop:
@@ -104,7 +104,7 @@ def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "Outcome
         for outcome in run_if_due(workspace, name, stop, restart_lost=restart_lost):
             # A loop of short intervals speaks when it turns bad, not at every run.
             if outcome.exit_code and not last.exit_code:
-                from bylgja.cli.crawl import explain_runs
+                from bylgja.cli.run_output import explain_runs
 
                 say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
                 explain_runs([each for each in outcome.runs if each.status != "success"])

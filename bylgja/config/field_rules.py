@@ -99,5 +99,9 @@ def _unknown(
 ) -> Iterator[Problem]:
     for name in wanted:
         if name not in names:
-            advice = did_you_mean(name, names) or f" The fields are: {', '.join(names)}."
-            yield Problem(source.file, where, f"there is no field {name!r}.{advice}")
+            yield Problem(source.file, where, no_such_field(name, names))
+
+
+def no_such_field(name: str, names: tuple[str, ...]) -> str:
+    advice = did_you_mean(name, names) or f" The fields are: {', '.join(names)}."
+    return f"there is no field {name!r}.{advice}"

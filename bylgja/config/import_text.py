@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from bylgja.config.import_rows import HEAD_ROWS, Row, find_header
-from bylgja.config.textfile import file_error
+from bylgja.config.textfile import file_error, plain_lines
 
 _SEPARATORS = ",;\t|"
 _LONGEST_ROW_LINES = 200
@@ -32,10 +32,7 @@ def decode(path: Path, raw: bytes, encoding: str | None, notes: list[str]) -> st
             "any letters, name the file's encoding with --encoding."
         )
         text = "".join(map(_decode_line, raw.splitlines(keepends=True)))
-    if "\0" in text:
-        raise file_error(path, "holds NUL bytes, so it is not text. Save it as CSV or xlsx.")
-    # DOS programs end a file with Ctrl-Z.
-    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return plain_lines(path, text, "CSV or xlsx")
 
 
 def text_rows(path: Path, text: str) -> list[Row]:

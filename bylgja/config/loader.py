@@ -8,6 +8,7 @@ from bylgja.config import catalog
 from bylgja.config.build import build_source
 from bylgja.config.credentials import find_secrets
 from bylgja.config.field_rules import field_problems
+from bylgja.config.jsonfile import read_json
 from bylgja.config.keypath import is_within, spell
 from bylgja.config.listing_rules import listing_problems
 from bylgja.config.request_rules import request_problems
@@ -52,7 +53,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
     """Never raises: whatever is wrong is among the draft's problems."""
     misnamed = [Problem(path, "", fault) for fault in [catalog.name_fault(path.stem)] if fault]
     try:
-        filled = fill_variables(catalog.read_json(path), workspace.variables)
+        filled = fill_variables(read_json(path), workspace.variables)
     except ConfigError as error:
         return Draft(Source(path.stem, path), (*misnamed, *error.problems))
     secrets = find_secrets(filled)

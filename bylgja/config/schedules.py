@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bylgja.config.catalog import config_file, read_json, source_names, unknown_source
+from bylgja.config.catalog import config_file, source_names, unknown_source
+from bylgja.config.jsonfile import read_json
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.schedule_host import host_zone
 from bylgja.config.schedule_settings import (

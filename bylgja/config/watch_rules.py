@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from bylgja.config.field_rules import no_such_field
 from bylgja.config.source import Source, Watch
-from bylgja.model.errors import Problem, UsageError, did_you_mean
+from bylgja.model.errors import Problem, UsageError
 
 Faults = Iterator[tuple[str, str]]  # key and message
 
@@ -25,7 +26,7 @@ def _key_faults(source: Source, rule: Watch) -> Faults:
                 yield key, f'does nothing with "on": "{rule.on}". Use "where", or remove it.'
         return
     if rule.field is not None and rule.field not in source.field_names:
-        yield "field", _unknown(source, rule.field)
+        yield "field", no_such_field(rule.field, source.field_names)
     elif rule.field in source.volatile_names:
         yield "field", f"{rule.field!r} is volatile, so it never counts as changed. Remove that."
     if rule.by_percent is not None and (fault := _percent_fault(source, rule)):
@@ -58,10 +59,4 @@ def _where_faults(source: Source, rule: Watch) -> Faults:
             yield "where", str(error)
             continue
         if not {name, name.partition(".")[0]} & {*source.field_names, *META_FIELDS}:
-            yield "where", _unknown(source, name)
-
-
-def _unknown(source: Source, name: str) -> str:
-    names = source.field_names
-    advice = did_you_mean(name, names) or f" The fields are: {', '.join(names)}."
-    return f"there is no field {name!r}.{advice}"
+            yield "where", no_such_field(name, source.field_names)

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from bylgja.config.source import Source
+from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Record, Tally
 
-_USUAL_SHARE = 0.8
 _FEWEST_REMOVALS_HELD = 3
 _MOST_HELD_QUIETLY = 2
 
@@ -35,7 +35,7 @@ class Guard:
             among = tally.crawled if name in page_fields else tally.live
             return tally.filled.get(name, 0) / among if among else 0
 
-        usual = frozenset(name for name in source.field_names if share(name) >= _USUAL_SHARE)
+        usual = frozenset(name for name in source.field_names if share(name) >= USUAL_SHARE)
         usual -= source.optional_names
         return cls(
             usual & page_fields if is_library else usual, page_fields, source.health.max_loss

@@ -78,7 +78,7 @@ class Removals:
                 self._leaving.append(marked)
 
     def _request(self, record: Record) -> Request:
-        url = self._journal.leftovers.unmasked(record.url)
+        url = self._journal.leftovers.payloads.unmasked(record.url)
         return Request(url, "file", validators=record.validators, from_public=record.is_public)
 
     def _mark(self, record: Record) -> Record:

@@ -11,6 +11,7 @@ State = Literal["failing", "stuck", "overdue", "warning", "never_run", "ok"]
 
 STATES: tuple[State, ...] = get_args(State)  # the worst first
 BAD_STATES: tuple[State, ...] = ("failing", "stuck", "overdue")
+USUAL_SHARE = 0.8  # of a source's records, that must fill a field for it to be usual
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """What a run is asked to do, and the record that it leaves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal
@@ -138,9 +138,14 @@ class Progress:
     listed: int  # items that its listings have shown so far
 
 
-def exit_code(runs: Iterable[Run]) -> int:
-    """0 if every run succeeded or was skipped, 1 if every one failed, else 3."""
+def exit_code(runs: Sequence[Run], unstarted: int = 0) -> int:
+    """0 if every run succeeded or was skipped, 1 if every one failed, else 3.
+
+    It is 2 for a lone source with an invalid config, and never 0 if a signal came before some.
+    """
     statuses = {run.status for run in runs}
     if statuses <= {"success", "skipped"}:
-        return 0
+        return 0 if not unstarted else 3 if runs else 1
+    if len(runs) == 1 and not unstarted and runs[0].cause == "config" and not runs[0].requests:
+        return 2
     return 1 if statuses == {"failed"} else 3

@@ -7,13 +7,12 @@ from statistics import median, median_high
 
 from bylgja.model.causes import crawl_command, next_step
 from bylgja.model.clock import format_duration
-from bylgja.model.health import Finding, State
+from bylgja.model.health import USUAL_SHARE, Finding, State
 from bylgja.model.runs import Run
 from bylgja.model.text import count_of
 from bylgja.monitor.history import Expectations, is_telling, is_trial, pages_of, size_of
 
 _REQUIRED_SHARE = 0.8
-_USUAL_SHARE = 0.8
 _FAILING_LOSS = 0.5
 _WARNING_LOSS = 0.3
 # Small sources move by large shares, so a loss must also be this many items or pages.
@@ -97,9 +96,9 @@ def _field_verdict(
         return "failing", f"{filled} health.required_fields asks for {_REQUIRED_SHARE:.0%}."
     if not before or name in expected.changeable_names:
         return None
-    at_best = share + _chance(run, min(usual, _USUAL_SHARE))
+    at_best = share + _chance(run, min(usual, USUAL_SHARE))
     if (usual - share) * pages_of(run) >= min(_FEWEST_PAGES_LOST, run.records_held or math.inf):
-        if usual >= _USUAL_SHARE and at_best < usual * _kept_share(expected):
+        if usual >= USUAL_SHARE and at_best < usual * _kept_share(expected):
             return "failing", fell
         if usual - at_best >= _WARNING_LOSS and run.records_held not in (1, 2):
             return "warning", fell
@@ -114,7 +113,7 @@ def _turned_uniform(name: str, run: Run, before: Sequence[Run]) -> bool:
     # The runs since it turned are left out, or they would soon outvote those that varied.
     earlier = list(dropwhile(lambda each: name in each.uniform_fields, before))
     varied = sum(
-        name not in each.uniform_fields and each.coverage[name] >= _USUAL_SHARE
+        name not in each.uniform_fields and each.coverage[name] >= USUAL_SHARE
         for each in earlier
         if pages_of(each) > 1
     )

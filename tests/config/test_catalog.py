@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from bylgja.actions.sources import select_sources
-from bylgja.config.catalog import heading, read_json, source_names
+from bylgja.config.catalog import heading, source_names
+from bylgja.config.jsonfile import read_json
 from bylgja.model.errors import ConfigError, UsageError
 
 

@@ -152,7 +152,7 @@ def test_without_root_it_prints_the_command_to_run(box, install, target, monkeyp
 
 
 def test_it_warns_of_what_cron_will_lack(box, install, monkeypatch):
-    monkeypatch.setattr("bylgja.actions.cron_plan.is_daemon_running", lambda: False)
+    monkeypatch.setattr("bylgja.actions.cron_warnings.is_daemon_running", lambda: False)
     box.home.config("keyed", {"request": {"headers": {"A": "${IN_SHELL}", "B": "${SAVED}"}}})
     box.workspace.env_file.write_text("SAVED=1\n")
     monkeypatch.setenv("IN_SHELL", "hunter2")

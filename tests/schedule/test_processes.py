@@ -127,3 +127,8 @@ def test_the_scheduler_sees_an_edit_and_ends_its_run_on_sigterm(home, site):
     assert runs(home)[-1].stopped_by == "signal"
     with open_store(home.workspace) as store:
         assert store.locks.held() == []
+
+
+def test_a_schedule_whose_only_config_is_invalid_exits_as_a_crawl_does(home):
+    home.config("shop", {"sorces": [], "schedule": {"cron": "0 6 * * *"}})
+    assert "Did you mean 'sources'" in home.cli("schedule", "run", "shop", code=2).stderr
