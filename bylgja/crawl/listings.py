@@ -89,7 +89,8 @@ class Listings:
         is_sitemap = self._source.origins[step.origin].kind == "sitemap"
         branches = {branch.request.url for branch in listing.branches}
         if is_sitemap and branches & {page.url, step.request.url}:
-            self._findings.error(step.request.url, "parse", "the sitemap lists itself")
+            message = f"the sitemap lists itself{self._findings.saved_as(step, page)}"
+            self._findings.error(step.request.url, "parse", message)
         return listing.entries, leg
 
     def _fail(

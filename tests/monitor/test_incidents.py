@@ -1,5 +1,6 @@
 import os
 import random
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from bylgja.actions.alerting import after_runs
 from bylgja.model.errors import StorageError
 from bylgja.schedule.log import schedule_log
 from bylgja.store.store import open_store
-from tests.monitor.support import bad, good
+from tests.monitor.support import START, bad, good
 from tests.support.shop import Shop, product
 
 RUNNING = {"status": "running", "finished_at": None}
@@ -226,7 +227,6 @@ def test_a_damaged_database_is_told_of_once_a_day_without_it(station, home, hook
     ("tries", "kinds"), [((bad, bad, good), []), ((bad, bad), []), ((bad, bad, bad), ["trouble"])]
 )
 def test_only_the_last_try_of_a_schedule_alerts(station, tries, kinds):
-    station.config()
     station.schedule(s={"source": "shop", "cron": "0 3 * * *", "retries": 2})
     for run in tries:
         station.invoke(run(schedule="s"))
@@ -234,9 +234,19 @@ def test_only_the_last_try_of_a_schedule_alerts(station, tries, kinds):
 
 
 def test_a_retry_that_never_comes_does_not_keep_the_alert_back(station):
-    station.config()
     station.schedule(s={"source": "shop", "cron": "0 3 * * *", "retries": 2})
     station.invoke(bad(schedule="s"))
     station.wait(minutes=10)
     station.watchdog()
     assert station.kinds() == ["trouble"]
+
+
+def test_a_schedule_that_waits_for_a_clock_set_back_is_a_warning_that_hides_no_failure(station):
+    station.wait(days=1)
+    station.schedule(s={"source": "shop", "cron": "0 9 * * *"})
+    station.wait(days=-1)
+    found = station.health()
+    assert (found.state, found.next_run_at) == ("warning", START + timedelta(days=1, hours=1))
+
+    station.invoke(bad())
+    assert station.health().state == "failing"
