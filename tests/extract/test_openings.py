@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bylgja.extract.document import Scope, parse_document
@@ -31,6 +31,8 @@ READERS = [FieldSet(source(fields={"it": field}).fields, {}) for field in FIELDS
 
 
 @settings(max_examples=20)
+@example(["<a href=one>a</a><p></p><base href=/b/>"])
+@example(["<h1>Big <p>title</p><p>here</p></h1>"])
 @given(st.lists(st.sampled_from(PIECES), min_size=3, max_size=10))
 def test_an_opening_gives_what_the_whole_page_does_or_nothing(pieces):
     markup = page("<html><body>" + "".join(pieces) + "</body></html>")
