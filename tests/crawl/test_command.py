@@ -56,11 +56,12 @@ def test_the_log_has_a_line_for_the_start_progress_each_error_and_the_end(shop, 
 def test_a_rotated_log_goes_on_in_a_new_file(shop, home, gate):
     process = start_until_gate(shop)
     log = home.path / "logs/shop.log"
+    wait_until(lambda: " PROGRESS " in log.read_text())
     log.rename(log.with_suffix(".log.1"))
     gate.set()
 
     assert process.wait() == 0
-    assert " PROGRESS " in log.with_suffix(".log.1").read_text()
+    assert " END " not in log.with_suffix(".log.1").read_text()
     assert " END " in log.read_text()
 
 
