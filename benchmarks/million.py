@@ -3,7 +3,7 @@
 The records are products, agencies and jobs of 5 to 8 fields in 25 scheduled sources, of which the
 largest has 30%. They are written through the store over 100 daily runs, with changes and removals.
 Their words follow Zipf's law: the common word is in most records, and the rare one in ten. Each
-time is the median of five whole commands, with the file in the system's cache, after one run whose
+time is the median of five whole commands with `--json`, the file being cached, after one run whose
 answer is checked. Each export is run once; its records are counted, and its memory is the highest
 RSS in samples 0.1 s apart.
 
@@ -95,7 +95,7 @@ def milliseconds(home: Path, line: str, check: Callable[[Rows], bool]) -> tuple[
     """The medians of time and of CPU, after a first run whose answer is checked."""
     if not check(answer(home, line)):
         sys.exit(f"`{line}` gave a wrong answer.")
-    costs = [measure(bylgja(home, *split(line)), home) for _ in range(ROUNDS)]
+    costs = [measure(bylgja(home, *split(line), "--json"), home) for _ in range(ROUNDS)]
     return (
         1000 * statistics.median(cost.seconds for cost in costs),
         1000 * statistics.median(cost.cpu_seconds for cost in costs),
