@@ -1,4 +1,4 @@
-# When to crawl what. After an edit, run: sudo bylgja install-cron
+# When to crawl what. After an edit, run: sudo "$(command -v bylgja)" install-cron
 # `bylgja schedule list` shows the next runs; docs/schedules.md has every key.
 
 defaults:

@@ -54,8 +54,8 @@ def command(
 
     \b
     Examples:
-      sudo bylgja install-cron
-      sudo bylgja install-cron --user scraper
+      sudo "$(command -v bylgja)" install-cron
+      sudo "$(command -v bylgja)" install-cron --user scraper
       bylgja install-cron --dry-run
       bylgja install-cron --check
 

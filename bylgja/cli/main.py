@@ -103,7 +103,7 @@ def root(home: Path | None) -> None:
       bylgja crawl --source all
       bylgja search --destination Greece
       bylgja export -o output/records.csv
-      sudo bylgja install-cron
+      sudo "$(command -v bylgja)" install-cron
 
     Exit codes: 0 success or skipped, 1 failed, 2 wrong usage or invalid config, 3 partial.
     """
