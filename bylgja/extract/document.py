@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 from bylgja.extract.attributes import AttributeIndex
+from bylgja.extract.cuts import parse_opening
 from bylgja.extract.decoding import decode, gunzip
 from bylgja.extract.errors import ParseError
 from bylgja.extract.htmltree import Element, parse_html
 from bylgja.extract.jsondata import looks_like_json, parse_json
-from bylgja.extract.openings import parse_opening
 from bylgja.extract.xmltree import parse_xml
 from bylgja.model import urls
 from bylgja.model.fetching import Page
@@ -46,10 +46,13 @@ class Document:
                     return url if url and urls.is_web(url) else self.url
         return self.url
 
-    @cached_property
+    @property
     def attributes(self) -> AttributeIndex:
         assert self.root is not None
-        return AttributeIndex(self.root)
+        if AttributeIndex not in self.memo:
+            self.memo[AttributeIndex] = AttributeIndex(self.root)
+        index: AttributeIndex = self.memo[AttributeIndex]
+        return index
 
     @cached_property
     def language(self) -> str | None:
@@ -103,8 +106,9 @@ def parse_document(
     is_intact = codec == "utf-8" and "\ufffd" not in text and not body.startswith(codecs.BOM_UTF8)
     if opening_bytes:
         utf8 = body if is_intact else text.encode(errors="replace")
-        root, unfinished = parse_opening(utf8, opening_bytes)
-        return Document(page.url, "html", root, codec=codec, unfinished=unfinished)
+        root, unfinished, index = parse_opening(utf8, opening_bytes)
+        memo: dict[object, Any] = {AttributeIndex: index}
+        return Document(page.url, "html", root, None, codec, frozenset(unfinished), memo)
     return Document(page.url, "html", parse_html(text, body if is_intact else None), codec=codec)
 
 

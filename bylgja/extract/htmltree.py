@@ -36,11 +36,10 @@ def parse_html(markup: str, utf8: bytes | None = None) -> Element:
     check_size(markup)
     if has_more_nodes(markup, MAX_TAGS):  # an attribute takes as much memory as an element
         raise ParseError(f"the page has more than {MAX_TAGS:,} tags and attributes")
-    root, errors = _parse(utf8 or markup.encode(errors="replace"))
-    if root is None or errors or _is_misnested(root):
-        root = _parse_renested(markup)
-    for table in list(root.iter("table")):
-        _imply_tbody(table)
+    root, errors = parse_as_written(utf8 or markup.encode(errors="replace"))
+    if root is None or errors or is_misnested(root):
+        root = parse_renested(markup)
+    imply_tbodies(root)
     return root
 
 
@@ -50,7 +49,7 @@ def check_size(markup: str) -> None:
         raise ParseError(f"the page has more than {MAX_TAGS:,} tags")
 
 
-def _parse(utf8: bytes) -> tuple[Element | None, list[etree._LogEntry]]:
+def parse_as_written(utf8: bytes) -> tuple[Element | None, list[etree._LogEntry]]:
     # A parser is made for each page, so that threads share no error log.
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
     try:
@@ -63,8 +62,8 @@ def _parse(utf8: bytes) -> tuple[Element | None, list[etree._LogEntry]]:
     return root, errors
 
 
-def _parse_renested(markup: str) -> Element:
-    root, errors = _parse(renest(markup).encode(errors="replace"))
+def parse_renested(markup: str) -> Element:
+    root, errors = parse_as_written(renest(markup).encode(errors="replace"))
     fatal = [error.message for error in errors if error.level_name == "FATAL"]
     if root is None or fatal:
         raise ParseError(f"the HTML cannot be read to its end: {' '.join(fatal[:1])}")
@@ -74,7 +73,7 @@ def _parse_renested(markup: str) -> Element:
     return root
 
 
-def _is_misnested(root: Element) -> bool:
+def is_misnested(root: Element) -> bool:
     """Whether libxml2 departed from a browser in one of the ways that it does not log."""
     if next(root.itersiblings(etree.Element), None) is not None:
         return True
@@ -104,6 +103,11 @@ def _has_swallowed(root: Element) -> bool:
                 if parent.tag in wrong or nearest.tag in wrong:
                     return True
     return False
+
+
+def imply_tbodies(root: Element) -> None:
+    for table in list(root.iter("table")):
+        _imply_tbody(table)
 
 
 def _imply_tbody(table: Element) -> None:

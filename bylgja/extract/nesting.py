@@ -12,13 +12,13 @@ from bylgja.extract.wordset import word_set
 DISGUISE = "bylgja-"
 MAX_DEPTH = 1000
 
-
+RAW_TAGS = word_set("iframe noembed noframes script style textarea title xmp")
 HEAD_TAGS = word_set("base link meta noscript script style template title")
-_VOID = word_set(
+VOID_TAGS = word_set(
     "area base br col embed frame hr img input keygen link meta param source track wbr"
 )
-_HEADINGS = word_set("h1 h2 h3 h4 h5 h6")
-BLOCK_TAGS = _HEADINGS | word_set(
+HEADINGS = word_set("h1 h2 h3 h4 h5 h6")
+BLOCK_TAGS = HEADINGS | word_set(
     "address article aside blockquote center dd details dialog dir div dl dt fieldset figcaption "
     "figure footer form header hgroup hr li main menu nav ol p pre search section summary table ul"
 )
@@ -32,7 +32,7 @@ _GROUPS = {
     "#item-wall": _STRUCTURE - {"address", "div", "p"},
     "#list-wall": _WALLS | {"ol", "ul"},
     "#p-wall": _WALLS | {"button"},
-    "#heading": _HEADINGS,
+    "#heading": HEADINGS,
     "#cell": word_set("caption colgroup td th"),
     "#rows": word_set("tbody tfoot thead"),
     "#term": word_set("dd dt"),
@@ -58,7 +58,8 @@ _SHIELD_OF_END = {"li": "#list-wall", "p": "#p-wall", "table": "table", "templat
 _ATTRIBUTES = r"""(?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+"""
 _TOKEN = re.compile(
     rf"""<!--(?:-?>|.*?(?:--!?>|\Z))
-       | <(?P<raw>script|style|textarea|title|xmp|iframe|noembed|noframes)(?=[\s/>])
+       | <[!?][^>]*+>?
+       | <(?P<raw>{"|".join(RAW_TAGS)})(?=[\s/>])
          {_ATTRIBUTES} (?:(?<=/)>|.*?(?:</(?P=raw)(?=[\s/>])[^>]*+>?|\Z))
        | <(?P<end>/?)(?P<name>[a-z][^\s/>]*+)(?P<attributes>{_ATTRIBUTES})>?""",
     re.I | re.S | re.X | re.A,
@@ -124,7 +125,7 @@ class _Writer:
         for key in (name, *_GROUPS_OF.get(name, ())):
             self._depths[key].append(len(self._open))
         self._open.append(name)
-        if name in _VOID:
+        if name in VOID_TAGS:
             self._close_from(len(self._open) - 1)
 
     def end(self, name: str) -> None:
@@ -135,9 +136,7 @@ class _Writer:
         elif name in TABLE_PARTS:
             self._close(name, "table")
         elif name in _STRUCTURE and name != "form":
-            self._close(
-                "#heading" if name in _HEADINGS else name, _SHIELD_OF_END.get(name, "#wall")
-            )
+            self._close("#heading" if name in HEADINGS else name, _SHIELD_OF_END.get(name, "#wall"))
         elif not self._close(name, "#structure") and self._depth(name) > self._depth("#wall"):
             self._overdue.add(self._depth(name))
 
@@ -159,7 +158,7 @@ class _Writer:
             self._close(key, shield)
         if name in BLOCK_TAGS:
             self._close("p", "#p-wall")
-        if name in _HEADINGS and self._open and self._open[-1] in _HEADINGS:
+        if name in HEADINGS and self._open and self._open[-1] in HEADINGS:
             self._close_from(len(self._open) - 1)
         if name in ("td", "th") and self._depth("table") > self._depth("tr"):
             self.start("tr", "")

@@ -1,17 +1,14 @@
-"""Parses only the opening of a page, where that is enough to tell every field's value.
+"""Reads only the opening of each page, as long a one as it takes to tell every field's value.
 
 A field usually wants a selector's first match, and what follows that match cannot change it. A
 reader that wants anything else of an opening raises `NeedsWholePageError`.
 """
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
 from bylgja.extract.errors import NeedsWholePageError
-from bylgja.extract.htmltree import MAX_TAGS, Element, parse_html
-from bylgja.extract.wordset import word_set
 
 T = TypeVar("T")
 
@@ -21,13 +18,6 @@ _MOST_SHARE = 0.75
 _GROWTH_AT_A_MISS = 1.2
 _SHRINKING_AT_A_HIT = 0.9995
 _HITS_BETWEEN_CHECKS = 100
-
-_REACHES_BACK = re.compile(rb"<(?=[bhBH])(?i:base|body|html)[\s/>]")
-# libxml2 ends these at some start tags where a browser does not, and says so only at their end tag.
-_ENDED_EARLY = word_set(
-    "a address b big dir dl dt font form h1 h2 h3 h4 h5 h6 i legend menu ol pre s small span "
-    "strike tt u ul"
-)
 
 
 class Openings:
@@ -55,20 +45,3 @@ class Openings:
             self._bytes = float("inf")
             return whole
         return found
-
-
-def parse_opening(utf8: bytes, most_bytes: int) -> tuple[Element, frozenset[Element]]:
-    """The tree of its first bytes, and the elements that may go on. Raises NeedsWholePageError."""
-    end = utf8.rfind(b"<", 0, most_bytes)
-    if end <= 0 or len(utf8) > MAX_TAGS or _REACHES_BACK.search(utf8, end):
-        raise NeedsWholePageError
-    opening = utf8[:end]
-    root = parse_html(opening.decode(), opening)
-    unfinished = [root]
-    while (last := next(unfinished[-1].iterchildren("*", reversed=True), None)) is not None:
-        unfinished.append(last)
-    for tag in _ENDED_EARLY.intersection(c.tag for each in unfinished for c in list(each)[:-1]):
-        ended = sum(each not in unfinished for each in root.iter(tag))
-        if opening.count(f"</{tag}>".encode()) < ended:
-            raise NeedsWholePageError
-    return root, frozenset(unfinished)

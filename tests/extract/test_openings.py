@@ -8,6 +8,7 @@ from bylgja.extract.fieldset import FieldSet
 from bylgja.extract.openings import Openings
 from tests.extract.pages import extractor, page, source
 
+START = "<html><head></head><body>"
 FOOTER = "<footer>" + "<p>Small print</p>" * 2000 + "</footer>"
 PIECES = [
     *(f"<{tag} class={name}>" for tag in ("div", "span") for name in "xy"),
@@ -15,6 +16,13 @@ PIECES = [
     *["<h1>Big <p>title</p><p>here</p></h1>", "<h1>Lamp</h1>", "<ul><li>1<li class=x>2</ul>"],
     *["<table><tr><td class=y>3</td></tr><tr><td>4</td></tr></table>", "<!-- <p class=x>5 -->"],
     *["<script>'<p class=x>6'</script>", "<i title='<p class=x>'>7</i>", "<base href=/b/>", "8"],
+    *["<p class=x><font>one<p>two</p></font></p>", "<p class=x><b>In<div>more</div></b></p>"],
+    *["<ul><li><b class=x><p>42</p></li></ul>", "<script>'<h1></h1>'</script>", "</>", "<?a </b>"],
+    *[
+        "<dt class=x><dl><dt>w</dt>",
+        "<svg><path/><use></use></svg>",
+        "<a class=x><b><a>9</a></b></a>",
+    ],
 ]
 FIELDS = [
     *({"selector": css} for css in (".x", "div.y", "h1", "h1 + p", ".y .x", "li", "table > tr")),
@@ -32,10 +40,12 @@ READERS = [FieldSet(source(fields={"it": field}).fields, {}) for field in FIELDS
 
 @settings(max_examples=20)
 @example(["<a href=one>a</a><p></p><base href=/b/>"])
-@example(["<h1>Big <p>title</p><p>here</p></h1>"])
+@example(["<script>'<h1></h1>'</script><h1>Big <p>title</p><p>here</p></h1>"])
+@example(["<p class=x><font>one<p>two</p></font></p><hr></span>"])
+@example(["<ul><li><b class=x><p>42</p></li></ul><hr></span>"])
 @given(st.lists(st.sampled_from(PIECES), min_size=3, max_size=10))
 def test_an_opening_gives_what_the_whole_page_does_or_nothing(pieces):
-    markup = page("<html><body>" + "".join(pieces) + "</body></html>")
+    markup = page(START + "".join(pieces) + "</body></html>")
     whole = [reader.read(Scope.of(parse_document(markup))) for reader in READERS]
     for end in (at + 1 for at, byte in enumerate(markup.body) if byte == ord("<")):
         for reader, right in zip(READERS, whole, strict=True):
@@ -46,8 +56,10 @@ def test_an_opening_gives_what_the_whole_page_does_or_nothing(pieces):
             assert found == right
 
 
-def test_an_opening_is_enough_for_a_first_match_that_has_ended():
-    document = parse_document(page(f"<h1>Lamp</h1>{FOOTER}"), opening_bytes=100)
+@pytest.mark.parametrize("before", ["", "<svg><path/><use></use></svg><br/>", "<p>Sloppy</span>"])
+def test_an_opening_is_enough_for_a_first_match_that_has_ended(before):
+    markup = f"{before}<h1>Lamp</h1>"
+    document = parse_document(page(START + markup + FOOTER), opening_bytes=150)
     assert READERS[2].read(Scope.of(document))[0].values == {"it": "Lamp"}
     assert len(list(document.root.iter("p"))) < 10
 
@@ -57,7 +69,7 @@ def test_a_page_unlike_those_before_it_is_read_whole(encoding):
     reader = extractor(fields={"price": {"selector": ".price"}}, request={"encoding": encoding})
     price = "<p class=price>€5</p>"
     for markup in [price + FOOTER] * 30 + [FOOTER + price]:
-        assert reader.read_detail(page(markup.encode(encoding))).values == {"price": "€5"}
+        assert reader.read_detail(page((START + markup).encode(encoding))).values == {"price": "€5"}
 
 
 def sizes_asked(read_first, pages=300):
