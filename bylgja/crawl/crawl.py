@@ -173,9 +173,12 @@ class Crawl:
     def _may_remove(self) -> bool:
         return may_remove(self._job.run, self._findings, self._source)
 
+    @property
+    def _has_failed(self) -> bool:
+        return status_of(self._job.run, self._findings, self._source) == "failed"
+
     def _look_for_absent(self) -> None:
-        has_failed = status_of(self._job.run, self._findings, self._source) == "failed"
-        is_trusted = self._may_remove and not (has_failed or self._ledger.has_unidentified)
+        is_trusted = self._may_remove and not (self._has_failed or self._ledger.has_unidentified)
         if self._is_complete and is_trusted:
             self._commit()
             ask_all = partial(self._loop.ask_all, between=self._commit_if_due)
@@ -185,7 +188,7 @@ class Crawl:
         removals, gone = self._removals, self._ledger.gone
         removing = []
         if self._may_remove and stopped_by != "signal":
-            is_sample = bool(stopped_by) or self._job.is_library
+            is_sample = bool(stopped_by) or self._job.is_library or self._has_failed
             removing = removals.decide((record for _, record in gone), is_sample)
         for write in (*removals.marks, *(self._history.remove(r, clock.now()) for r in removing)):
             self._journal.write(write)

@@ -41,7 +41,7 @@ class Findings:
         self.notes: Counter[Topic] = Counter()
         self.warnings: list[str] = []
         self.pages = 0  # fetched or confirmed, the held among them
-        self.held_pages = self.held_blocked = self.held_removals = 0
+        self.held_pages = self.held_blocked = self.held_removals = self.held_at_bare_end = 0
         self.held_fields: Counter[str] = Counter()
         self.held_sample = self.empty_sample = ""
         self._examples: defaultdict[Topic, list[str]] = defaultdict(list)
@@ -57,7 +57,7 @@ class Findings:
 
     @property
     def held(self) -> int:
-        return self.held_pages + self.held_removals
+        return self.held_pages + self.held_removals + self.held_at_bare_end
 
     def error(self, url: str | None, kind: str, message: str) -> RunError:
         error = RunError(url and self._shown(url), kind, self._shown(message))

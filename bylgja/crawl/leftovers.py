@@ -15,7 +15,7 @@ from bylgja.store.leftovers import Leftover
 from bylgja.store.store import Store
 
 _MOST_BOOKMARKED = 1000
-_BOOKMARK, _CAPPED_BOOKMARK = _NOT_FAILURES = ("bookmark", "capped")
+_BOOKMARK, _CAPPED_BOOKMARK, _BARE_ENDS = _NOT_FAILURES = ("bookmark", "capped", "bare ends")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +60,15 @@ class Leftovers:
             return
         steps = [self.payloads.of_step(step) for step in bookmark.steps[:_MOST_BOOKMARKED]]
         self._put(self._bookmark, bookmark.since, {"origins": self._origins, "steps": steps})
+
+    def usual_bare_ends(self) -> set[int] | None:
+        """The origins whose listings ended at an empty page when that cost no record."""
+        row = self._rows.get(_BARE_ENDS)
+        return set(row.payload["ends"]) if row and row.payload["origins"] == self._origins else None
+
+    def set_usual_bare_ends(self, origins: set[int]) -> None:
+        if origins != self.usual_bare_ends():
+            self._put(_BARE_ENDS, clock.now(), {"origins": self._origins, "ends": sorted(origins)})
 
     def failed_steps(self) -> list[Step]:
         rows = (row.payload for row in self._rows.values() if "step" in row.payload)

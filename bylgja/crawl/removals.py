@@ -9,6 +9,7 @@ from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.journal import Journal
 from bylgja.crawl.listings import Listings
+from bylgja.model.extraction import Step
 from bylgja.model.fetching import Failed, Outcome, Request
 from bylgja.model.records import Record, Write
 from bylgja.store.store import Store
@@ -46,12 +47,14 @@ class Removals:
         records = self._store.records.unlisted(self._job.source.name, self._journal.listed_ids)
         unlisted = list(filter(self.applies_to, records))
         twice = [record for record in unlisted if record.times_unlisted]
-        for step in listings.walk.bare_ends if unlisted else ():
-            self._findings.note("bare_end", step.request.url)
+        is_doubtful = self._has_turned_bare(listings.walk.bare_ends, bool(unlisted))
         # These would be removed on the listing's word alone, so make sure that it had ended.
         if twice and self._guard and listings.has_hole(ask_all):
             return
-        self._leaving += twice
+        if is_doubtful:
+            self._findings.held_at_bare_end = len(twice)
+        else:
+            self._leaving += twice
         self._ask_after([record for record in unlisted if not record.times_unlisted], ask_all)
 
     def decide(self, gone: Iterable[Record], is_sample: bool) -> list[Record]:
@@ -65,6 +68,17 @@ class Removals:
             self._findings.held_removals = len(leaving)
             return []
         return leaving
+
+    def _has_turned_bare(self, bare_ends: list[Step], are_records_missing: bool) -> bool:
+        """Whether a listing has newly lost all its items, as a redesign of it would look."""
+        leftovers, origins = self._journal.leftovers, {step.origin for step in bare_ends}
+        usual = leftovers.usual_bare_ends()
+        if not (are_records_missing and self._guard) or usual is None or origins <= usual:
+            leftovers.set_usual_bare_ends(origins)
+            return False
+        for step in bare_ends:
+            self._findings.note("bare_end", step.request.url)
+        return True
 
     def _ask_after(self, records: list[Record], ask_all: AskAll) -> None:
         """Once for each page. If the run is cut meanwhile, the rest are left for the next."""

@@ -115,4 +115,7 @@ def _about_held(findings: Findings) -> str:
     if findings.held_removals:
         held = count_of(findings.held_removals, "record")
         parts.append(f"Held the removal of {held}, too large a share of the source.")
+    if findings.held_at_bare_end:
+        held = count_of(findings.held_at_bare_end, "record")
+        parts.append(f"Held the removal of {held}: a listing page that had items is now empty.")
     return " ".join(parts)

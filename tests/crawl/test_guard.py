@@ -273,7 +273,7 @@ def test_an_end_that_the_next_page_does_not_confirm_removes_nothing(site, home, 
 
 
 @pytest.mark.parametrize("has_two_origins", [False, True])
-def test_a_first_or_promised_page_that_turns_empty_is_an_end_and_is_named(shop, has_two_origins):
+def test_a_first_or_promised_page_that_turns_empty_holds_its_records(shop, has_two_origins):
     a, b = ({"url": shop.site.url(path)} for path in ("/a", "/b"))
     linked = [{**a, "pagination": {"next_selector": ".next"}}]
     shop.configure(sources=[a, b] if has_two_origins else linked)
@@ -283,8 +283,9 @@ def test_a_first_or_promised_page_that_turns_empty_is_an_end_and_is_named(shop, 
     shop.site["/b"] = "<h2>Lamps</h2>"
 
     runs = [shop.crawl(), shop.crawl()]
-    assert [run.records_removed for run in runs] == [0, 5]
+    assert [(run.records_held, run.records_removed) for run in runs] == [(0, 0), (5, 0)]
     assert shop.site.url("/b") in runs[0].warnings[0]
+    assert shop.crawl(accept=True).records_removed == 5
 
 
 def test_a_listing_that_always_ends_at_an_empty_promised_page_still_removes(shop):
@@ -326,6 +327,15 @@ def test_when_every_page_is_gone_the_removal_is_held_until_it_is_accepted(crawle
     assert (run.status, run.cause, run.records_held) == ("failed", "layout_changed", 10)
 
     assert crawled.crawl(accept=True).records_removed == 10
+
+
+def test_a_run_in_which_every_page_is_gone_removes_no_minority_either(crawled):
+    crawled.items = dict(list(crawled.items.items())[:4])
+    crawled.site.pages.update({f"/p/{number}": Reply("", 404) for number in crawled.items})
+
+    run = crawled.crawl()
+
+    assert (run.status, run.records_held, run.records_removed) == ("failed", 4, 0)
 
 
 @pytest.mark.parametrize(("other", "removed"), [(410, 2), (503, 0)])
