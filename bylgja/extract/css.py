@@ -170,7 +170,7 @@ def _words(compound: Tree) -> Iterator[str]:
 def _rare_attribute(tree: Tree) -> str | None:
     """An attribute that every match has, for a selector that names no tag to look for."""
     part = _unchained(tree)[0][0]
-    while not isinstance(part, Element) and _tag(part) is None:
+    while not isinstance(part, Element) and tag_of(part) is None:
         if isinstance(part, Hash):
             return "id"
         if isinstance(part, Attrib) and part.operator != "!=" and not part.namespace:
@@ -223,12 +223,16 @@ def through_tbody(tree: Tree) -> Tree:
     if not isinstance(tree, CombinedSelector):
         return tree
     left = through_tbody(tree.selector)
-    if tree.combinator == ">" and _tag(tree.subselector) == "tr" and _tag(left) in ("table", None):
+    if (
+        tree.combinator == ">"
+        and tag_of(tree.subselector) == "tr"
+        and tag_of(left) in ("table", None)
+    ):
         left = CombinedSelector(left, ">", Element(None, "tbody"))
     return CombinedSelector(left, tree.combinator, tree.subselector)
 
 
-def _tag(tree: Tree) -> str | None:
+def tag_of(tree: Tree) -> str | None:
     while not isinstance(tree, Element):
         tree = tree.subselector if isinstance(tree, CombinedSelector) else tree.selector
     return tree.element and tree.element.lower()

@@ -1,92 +1,102 @@
-"""The tree of a page cut short, where it is sure to be the start of the whole page's tree.
+"""The tree of a page's opening, with or without its menu, where that is true to the whole page.
 
 A parse error anywhere has the whole page renested. So an opening must have such an error itself,
-or be nested so plainly that libxml2 and renesting cannot differ on it.
+or be so plain that renesting changes nothing.
 """
 
 import re
-from typing import Any
-
-from lxml import etree
+from functools import lru_cache
+from typing import NamedTuple
 
 from bylgja.extract import htmltree
 from bylgja.extract.attributes import AttributeIndex
-from bylgja.extract.errors import NeedsWholePageError
+from bylgja.extract.errors import NeedsMenuError, NeedsWholePageError
 from bylgja.extract.htmltree import Element
-from bylgja.extract.nesting import BLOCK_TAGS, HEADINGS, RAW_TAGS, VOID_TAGS
+from bylgja.extract.plainness import is_plain
 from bylgja.extract.wordset import word_set
 
-_MARK = "end-of-opening"
+_END_MARK, _MENU_MARK = "end-of-opening", "skipped-menu"
 _REACHES_BACK = re.compile(rb"<[bhBH](?i:ase|ody|tml)[\s/>]")
-_NAMELESS_END = re.compile(rb"</[\s\d>]")
-# Written with an end tag or without, as the author likes.
-_SHAPES = word_set("circle ellipse line path polygon polyline rect stop use")
-_SHAPE_END = re.compile(f"</(?:{'|'.join(_SHAPES)})>".encode())
-# What renesting would not leave inside each, beyond what `is_misnested` looks for.
-_CANNOT_HOLD = {
-    "p": BLOCK_TAGS,
-    "a": {"a"},
-    "button": {"button"},
-    "template": {"body"},
-    "option": {"option", "optgroup"},
-    **dict.fromkeys(HEADINGS, HEADINGS),
-    **dict.fromkeys(("caption", "colgroup"), word_set("tbody td tfoot th thead tr")),
-}
-_count_elements: Any = etree.XPath("count(descendant-or-self::*)")
+_MENU_START = re.compile(rb"<(header|nav)\b[^<>]*>")
+_SMALLEST_MENU_BYTES = 1000
+_MAY_HOLD_A_MENU = word_set("body div header html nav")  # and nothing inside can end them
 
 
-def parse_opening(utf8: bytes, most_bytes: int) -> tuple[Element, list[Element], AttributeIndex]:
-    """Its root, the elements that have not ended, and its index. Raises NeedsWholePageError."""
-    end = utf8.rfind(b"<", 0, most_bytes)
+class Cut(NamedTuple):
+    most_bytes: int
+    skips_menu: bool
+
+
+class Menu(NamedTuple):
+    """The tags and attribute values in a menu that was left out, and around it."""
+
+    tags: frozenset[str]
+    words: str
+
+
+class Opening(NamedTuple):
+    root: Element
+    attributes: AttributeIndex
+    unfinished: list[Element]  # the elements that have not ended
+    menu: Menu | None
+
+
+def parse_opening(utf8: bytes, cut: Cut) -> Opening:
+    """Raises NeedsWholePageError or NeedsMenuError."""
+    end = utf8.rfind(b"<", 0, cut.most_bytes)
     if end <= 0 or len(utf8) > htmltree.MAX_TAGS or _REACHES_BACK.search(utf8, end):
         raise NeedsWholePageError
-    opening = utf8[:end] + f"<{_MARK}>".encode()
-    root, errors = htmltree.parse_as_written(opening)
+    markup, menu = _without_menu(utf8[:end]) if cut.skips_menu else (utf8[:end], None)
+    markup += f"<{_END_MARK}>".encode()
+    root, errors = htmltree.parse_as_written(markup)
     if root is None or errors:
-        root = htmltree.parse_renested(opening.decode())
-    index = AttributeIndex(root)
-    if not errors and not _is_plain(root, opening, index):
+        root = htmltree.parse_renested(markup.decode())
+    index, unfinished = AttributeIndex(root), _path_to(_END_MARK, root)
+    if not unfinished or not (errors or is_plain(root, markup, unfinished, index)):
         raise NeedsWholePageError
     htmltree.imply_tbodies(root)
-    return root, _unfinished(root), index
+    return Opening(root, index, unfinished, menu and _with_surroundings(menu, root))
 
 
-def _unfinished(root: Element) -> list[Element]:
-    mark = next(root.iter(_MARK), None)
-    if mark is None:  # the cut fell inside a tag, a comment or a script
-        raise NeedsWholePageError
-    return [mark, *mark.iterancestors()]
+def _path_to(mark: str, root: Element) -> list[Element]:
+    """From the mark up to the root. Empty if it fell inside a tag, a comment or a script."""
+    element = next(root.iter(mark), None)
+    return [] if element is None else [element, *element.iterancestors()]
 
 
-def _is_plain(root: Element, opening: bytes, index: AttributeIndex) -> bool:
-    return (
-        [part.tag for part in root.iterchildren("*")] == ["head", "body"]
-        and not htmltree.is_misnested(root)
-        and _ended_elements(root) == _end_tags(root, opening)
-        and not _NAMELESS_END.search(opening)
-        and not any(map(_holds_too_much, filter(len, root.iter(*_CANNOT_HOLD))))
-        and all(map(_is_in_table, root.iter("tbody", "tfoot", "thead")))
-        and not list(index.holders("</"))
-    )
+def _without_menu(markup: bytes) -> tuple[bytes, Menu | None]:
+    start = _MENU_START.search(markup)
+    if start is None or (end := markup.find(b"</%b>" % start[1], start.end())) < 0:
+        return markup, None
+    inside = markup[start.end() : end]
+    if len(inside) < _SMALLEST_MENU_BYTES or not (menu := _menu_of(inside)):
+        return markup, None
+    return markup[: start.end()] + f"<{_MENU_MARK}></{_MENU_MARK}>".encode() + markup[end:], menu
 
 
-def _ended_elements(root: Element) -> int:
-    with_no_end = sum(not len(each) for each in root.iter(*VOID_TAGS, *_SHAPES))
-    return int(_count_elements(root)) - with_no_end - len(_unfinished(root))
+@lru_cache(maxsize=8)
+def _menu_of(inside: bytes) -> Menu | None:
+    """None unless it stands alone: plain, with all that it opens closed, and nothing else."""
+    markup = b"<html><head></head><body><nav>%b<%b>" % (inside, _END_MARK.encode())
+    root, errors = htmltree.parse_as_written(markup)
+    if root is None or errors or _REACHES_BACK.search(inside):
+        return None
+    path = _path_to(_END_MARK, root)
+    if path[1:2] != root.findall("body/nav") or not path:
+        return None
+    if not is_plain(root, markup, path, AttributeIndex(root)):
+        return None
+    htmltree.imply_tbodies(root)
+    return _summed_up(list(path[1].iterdescendants("*")))
 
 
-def _end_tags(root: Element, opening: bytes) -> int:
-    raw = (*root.itersiblings(preceding=True), *root.iter(etree.Comment, *RAW_TAGS))
-    in_text = sum((each.text or "").count("</") for each in raw)
-    has_shapes = next(root.iter(*_SHAPES), None) is not None
-    return opening.count(b"</") - in_text - (len(_SHAPE_END.findall(opening)) if has_shapes else 0)
+def _with_surroundings(menu: Menu, root: Element) -> Menu:
+    around = _summed_up(_path_to(_MENU_MARK, root)[1:])
+    if not around.tags or not around.tags <= _MAY_HOLD_A_MENU:
+        raise NeedsMenuError
+    return Menu(menu.tags | around.tags, f"{menu.words} {around.words}")
 
 
-def _holds_too_much(element: Element) -> bool:
-    unwanted = _CANNOT_HOLD[str(element.tag)]
-    return any(each.tag in unwanted for each in element.iterdescendants())
-
-
-def _is_in_table(rows: Element) -> bool:
-    parent = rows.getparent()
-    return parent is not None and parent.tag == "table"
+def _summed_up(elements: list[Element]) -> Menu:
+    values = {value for each in elements for value in each.values()}
+    return Menu(frozenset(str(each.tag) for each in elements), " ".join(values))

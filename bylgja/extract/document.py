@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from bylgja.extract.attributes import AttributeIndex
-from bylgja.extract.cuts import parse_opening
+from bylgja.extract.cuts import Cut, Opening, parse_opening
 from bylgja.extract.decoding import decode, gunzip
 from bylgja.extract.errors import ParseError
 from bylgja.extract.htmltree import Element, parse_html
@@ -32,7 +32,7 @@ class Document:
     root: Element | None = None  # of HTML and XML
     data: Value = None  # of JSON
     codec: str = "utf-8"
-    unfinished: frozenset[Element] = frozenset()  # if it is only the page's opening
+    opening: Opening | None = None  # if no more than that was parsed
     # Work that many fields or boxes would repeat, such as parsing one script's JSON.
     memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
@@ -46,13 +46,10 @@ class Document:
                     return url if url and urls.is_web(url) else self.url
         return self.url
 
-    @property
+    @cached_property
     def attributes(self) -> AttributeIndex:
         assert self.root is not None
-        if AttributeIndex not in self.memo:
-            self.memo[AttributeIndex] = AttributeIndex(self.root)
-        index: AttributeIndex = self.memo[AttributeIndex]
-        return index
+        return self.opening.attributes if self.opening else AttributeIndex(self.root)
 
     @cached_property
     def language(self) -> str | None:
@@ -89,11 +86,11 @@ def parse_document(
     encoding: str | None = None,
     expected: Format | None = None,
     max_bytes: int = 20_000_000,
-    opening_bytes: int | None = None,
+    cut: Cut | None = None,
 ) -> Document:
     """Parse `page` as `expected`, or else as what it looks like. Raises ParseError.
 
-    With `opening_bytes`, HTML is parsed only so far, which can raise NeedsWholePageError.
+    With `cut`, only the opening of HTML is parsed, which can raise NeedsWholePageError.
     """
     body = gunzip(page.body, max_bytes)
     text, codec = decode(body, page.content_type, "utf-8" if page.is_rendered else encoding)
@@ -104,11 +101,9 @@ def parse_document(
     if expected is None and (document := _unless_html(text, page)):
         return document
     is_intact = codec == "utf-8" and "\ufffd" not in text and not body.startswith(codecs.BOM_UTF8)
-    if opening_bytes:
-        utf8 = body if is_intact else text.encode(errors="replace")
-        root, unfinished, index = parse_opening(utf8, opening_bytes)
-        memo: dict[object, Any] = {AttributeIndex: index}
-        return Document(page.url, "html", root, None, codec, frozenset(unfinished), memo)
+    if cut:
+        opening = parse_opening(body if is_intact else text.encode(errors="replace"), cut)
+        return Document(page.url, "html", opening.root, codec=codec, opening=opening)
     return Document(page.url, "html", parse_html(text, body if is_intact else None), codec=codec)
 
 

@@ -19,3 +19,7 @@ class NoFieldsError(ParseError):
 
 class NeedsWholePageError(Exception):
     """Only a page's opening was parsed, and the rest could change the answer."""
+
+
+class NeedsMenuError(NeedsWholePageError):
+    """The page's menu was left out, and it could change the answer."""

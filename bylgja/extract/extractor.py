@@ -3,6 +3,7 @@
 from functools import partial
 
 from bylgja.config.source import Source
+from bylgja.extract.cuts import Cut
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fieldset import FieldSet, Merged, or_default
@@ -75,12 +76,10 @@ class Extractor:
             return _NO_FIELDS
         return reading
 
-    def _read(self, page: Page, opening_bytes: int | None) -> tuple[Reading, bool]:
+    def _read(self, page: Page, cut: Cut | None) -> tuple[Reading, bool]:
         options = self._source.request
         expected: Format | None = "json" if self._fields.is_json else None
-        document = parse_document(
-            page, options.encoding, expected, options.max_bytes, opening_bytes
-        )
+        document = parse_document(page, options.encoding, expected, options.max_bytes, cut)
         return self._fields.read(Scope.of(document))
 
     def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:

@@ -98,7 +98,7 @@ class FieldReader:
         if scope.element is None or (self._path and not (self._selectors or reads_box)):
             return self._pick(())
         if not self._selectors:
-            if scope.document.unfinished:
+            if scope.document.opening:
                 raise NeedsWholePageError
             return self._retrieve([scope.element], scope)
         value: Value = None

@@ -10,9 +10,10 @@ from cssselect.parser import FunctionalPseudoElement, Tree
 from lxml import etree
 
 from bylgja.extract.attributes import AttributeIndex
-from bylgja.extract.css import FUNCTIONS, Translator, parse_group, through_tbody
+from bylgja.extract.css import FUNCTIONS, Translator, parse_group, tag_of, through_tbody
+from bylgja.extract.cuts import Menu
 from bylgja.extract.document import Scope
-from bylgja.extract.errors import NeedsWholePageError, ParseError, RuleError
+from bylgja.extract.errors import NeedsMenuError, NeedsWholePageError, ParseError, RuleError
 from bylgja.extract.htmltree import Element
 from bylgja.extract.visible import collapse, own_text, visible_text
 
@@ -62,8 +63,10 @@ class CssSelector:
     def elements(self, scope: Scope, is_first_enough: bool = False) -> list[Element]:
         """The elements that match, whatever `::text` or `::attr()` would take from them."""
         found = self._find(scope, is_first_enough)
-        if unfinished := scope.document.unfinished:
-            is_sure = is_first_enough and found and found[0] not in unfinished
+        if opening := scope.document.opening:
+            if opening.menu and self._may_match_in(opening.menu):
+                raise NeedsMenuError
+            is_sure = is_first_enough and found and found[0] not in opening.unfinished
             if self._looks_ahead or not is_sure:
                 raise NeedsWholePageError
         return found
@@ -73,6 +76,11 @@ class CssSelector:
         if self._attribute:
             return attribute_of(element, self._attribute)
         return (own_text(element) or visible_text(element)) if self._is_text else element
+
+    def _may_match_in(self, menu: Menu) -> bool:
+        if self._html.anchor and self._html.anchor[0] not in menu.words:
+            return False
+        return any(tag is None or tag in menu.tags for tag in map(tag_of, self._trees))
 
     def _find(self, scope: Scope, is_first_enough: bool) -> list[Element]:
         if scope.element is None:
@@ -134,7 +142,7 @@ class XPathSelector:
         self._is_absolute = bool(_ABSOLUTE_PATH.fullmatch(outline.strip()))
 
     def all(self, scope: Scope) -> list[Match]:
-        if scope.document.unfinished:
+        if scope.document.opening:
             raise NeedsWholePageError
         if scope.element is None:
             return []
