@@ -37,7 +37,7 @@ def open_file(path: Path, *, create: bool) -> Iterator[SqliteDatabase | None]:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = OFF")
         # In KB. A commit's pages should fit, or they are written twice.
-        db.execute(f"PRAGMA cache_size = -{16000 if create else 8000}")
+        db.execute("PRAGMA cache_size = -8000")
         # 32 MB. Each checkpoint waits for the disk twice, and copies a much-written page once.
         db.execute("PRAGMA wal_autocheckpoint = 8000")
         db.execute("PRAGMA journal_size_limit = 67108864")
