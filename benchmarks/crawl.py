@@ -49,7 +49,7 @@ def _arguments() -> argparse.Namespace:
         "--pages",
         type=int,
         default=5000,
-        help="default: 5000; latency takes half of them, refresh a fifth, and large ten times",
+        help="default: 5000; refresh takes a fifth of them, and large ten times",
     )
     given = parser.parse_args()
     if given.rounds < 1 or not 1 <= given.pages <= 10_000:

@@ -69,7 +69,6 @@ def footer(plan: Plan) -> Section:
 
 
 def latency(plan: Plan) -> Section:
-    plan = replace(plan, pages=math.ceil(plan.pages / 2))
     crawls = _race(plan, LATENCY_MILLISECONDS)
     for name, each in crawls.items():
         if (most := max(one.traffic.most_at_once for one in each)) > CONNECTIONS:
