@@ -55,6 +55,8 @@ def parse_opening(utf8: bytes, cut: Cut) -> Opening:
     if not unfinished or not (errors or is_plain(root, markup, unfinished, index)):
         raise NeedsWholePageError
     htmltree.imply_tbodies(root)
+    # An implied `tbody` may gain more rows for as long as its table is open.
+    unfinished += [rows for each in unfinished for rows in each.iterchildren("tbody")]
     return Opening(root, index, unfinished, menu and _with_surroundings(menu, root))
 
 

@@ -56,11 +56,16 @@ _ENDS = {
 _SHIELD_OF_END = {"li": "#list-wall", "p": "#p-wall", "table": "table", "template": "template"}
 
 _ATTRIBUTES = r"""(?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+"""
+# After `<!--`, a script may write `<script>…</script>` without ending itself.
+_INNER_SCRIPT = r"<script[\s/>] (?>.*?(?:</script[\s/>]|(?=-->)|\Z))"
+_SCRIPT_COMMENTS = rf"""(?: (?>.*?(?=<!--|</script[\s/>]|\Z)) <!(?=--)
+    (?: (?>.*?(?=-->|</?script[\s/>]|\Z)) {_INNER_SCRIPT} )*
+    (?>.*?(?=-->|</script[\s/>]|\Z)) )*"""
 _TOKEN = re.compile(
     rf"""<!--(?:-?>|.*?(?:--!?>|\Z))
        | <[!?][^>]*+>?
-       | <(?P<raw>{"|".join(RAW_TAGS)})(?=[\s/>])
-         {_ATTRIBUTES} (?:(?<=/)>|.*?(?:</(?P=raw)(?=[\s/>])[^>]*+>?|\Z))
+       | <(?P<raw>(?P<script>script)|{"|".join(RAW_TAGS)})(?=[\s/>]) {_ATTRIBUTES}
+         (?:(?<=/)>|(?(script){_SCRIPT_COMMENTS}).*?(?:</(?P=raw)(?=[\s/>])[^>]*+>?|\Z))
        | <(?P<end>/?)(?P<name>[a-z][^\s/>]*+)(?P<attributes>{_ATTRIBUTES})>?""",
     re.I | re.S | re.X | re.A,
 )

@@ -31,6 +31,7 @@ menus = st.builds(str.format, st.sampled_from(MENUS), pieces)
 FIELDS = [
     *({"selector": css} for css in (".x", "div.y", "h1", "h1 + p", ".y .x", "li", "table > tr")),
     *({"selector": css} for css in ("p:last-child", "div:has(a)", "p:not(:only-child)", "a, p")),
+    {"selector": "table > tbody"},
     {"selector": [".y > p", "h1"]},
     {"selector": "a::attr(href)", "type": "url"},
     {"selector": "p", "multiple": True},
@@ -43,6 +44,8 @@ READERS = [FieldSet(source(fields={"it": field}).fields, {}) for field in FIELDS
 
 
 @settings(max_examples=20)
+@example(["<table><tr><td>3</td></tr><tr><td>4</td></tr></table>"])
+@example(["<script><!-- w('<script></script>') --></script><h1>Lamp</h1><hr></span>"])
 @example(["<a href=one>a</a><p></p><base href=/b/>"])
 @example(["<script>'<h1></h1>'</script><h1>Big <p>title</p><p>here</p></h1>"])
 @example(["<p class=x><font>one<p>two</p></font></p><hr></span>"])
