@@ -61,9 +61,9 @@ def first(plan: Plan) -> Section:
 
 
 def footer(plan: Plan) -> Section:
-    """For those who stop reading a page once they have its fields. Parsel always reads it all."""
-    quick = [each for each in plan.contenders if each in (BYLGJA, CONTENDERS["frostwork"])]
-    crawls = _race(replace(plan, contenders=quick or plan.contenders), config=FOOTER_CONFIG)
+    """Nobody can stop reading a page early. Crawlee, which reads with parsel, sits it out."""
+    others = [each for each in plan.contenders if each != CONTENDERS["crawlee"]]
+    crawls = _race(replace(plan, contenders=others or plan.contenders), config=FOOTER_CONFIG)
     title = f"First crawl of {plan.pages:,} pages, with one more field in the footer"
     return Section(title, [costs(crawls), ratios(crawls, BYLGJA.name)], [])
 
