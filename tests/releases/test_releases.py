@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from shlex import split
 
 import pytest
@@ -12,6 +14,11 @@ from bylgja.store.store import open_store
 from tests.releases.fixture import FOLDER, migration_digests, serve
 
 RELEASES = sorted(file.parent.name for file in FOLDER.glob("*/bylgja.db"))
+# All but the indexes, which `db check` holds to the records.
+TABLES = split(
+    "alerts changes incidents leftovers library_tags library_urls queue_entries queue_turns "
+    "records runs schedule_marks schedule_notes schedule_turns source_fields sources watch_cursors"
+)
 
 
 def read(release, name):
@@ -53,7 +60,24 @@ def test_commands_answer_as_that_release_did(release, old_home):
     for line, expected in read(release, "answers.json").items():
         assert without_new_keys(old_home.json(*split(line)), expected) == expected, line
     assert old_home.json("db", "check")["ok"]
-    assert old_home.json("health", code=1)[0]["source"] == "gone"
+    states = {each["source"]: each["state"] for each in old_home.json("health", code=1)}
+    assert states["gone"] in ("failing", "overdue")
+
+
+def test_no_table_loses_a_row(release, old_home, request):
+    """A migration that moves rows elsewhere must say here where they went."""
+    with open_store(old_home.workspace):
+        pass
+    with closing(sqlite3.connect(f"file:{FOLDER / release}/bylgja.db?immutable=1", uri=True)) as db:
+        then = {table: db.execute(f"SELECT count(*) FROM {table}").fetchall() for table in TABLES}
+    assert [(0,)] not in then.values()
+    for table, count in then.items():
+        query = f"SELECT count(*) FROM {table}"
+        if url := old_home.env.get("BYLGJA_DB"):
+            assert request.getfixturevalue("postgres").sql(url, query) == count, table
+        else:
+            with closing(sqlite3.connect(old_home.workspace.database)) as db:
+                assert db.execute(query).fetchall() == count, table
 
 
 def without_new_keys(now, then):
