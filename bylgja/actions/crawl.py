@@ -54,7 +54,7 @@ def _run_all(
         ended.append(end_outside(workspace, store, run))
         tell(Progress(ended[-1], 0))
 
-    positions = list(starting_order(turns))
+    positions = starting_order(turns)
     with ExitStack() as stack:
         early = stack.enter_context(head_start([orders[at].source for at in positions]))
         store = stack.enter_context(open_store(workspace))

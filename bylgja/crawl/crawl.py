@@ -27,7 +27,7 @@ from bylgja.crawl.parsing import Parsing
 from bylgja.crawl.pool import FetchPool
 from bylgja.crawl.removals import Removals
 from bylgja.crawl.stopping import Interrupted, Stopper
-from bylgja.crawl.verdict import judged, may_remove, status_of
+from bylgja.crawl.verdict import judged, status_of
 from bylgja.crawl.walk import Walk
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
@@ -171,7 +171,9 @@ class Crawl:
 
     @property
     def _may_remove(self) -> bool:
-        return may_remove(self._job.run, self._findings, self._source)
+        """Of the runs that stored nothing, only one that met no trouble but pages that are gone."""
+        met_trouble = self._findings.errors or self._findings.held
+        return self._order.mode != "shallow" and not (self._has_failed and met_trouble)
 
     @property
     def _has_failed(self) -> bool:

@@ -45,12 +45,6 @@ def status_of(run: Run, findings: Findings, source: Source) -> Status:
     return "success" if is_flawless and may_be_empty else "failed"
 
 
-def may_remove(run: Run, findings: Findings, source: Source) -> bool:
-    """Of the runs that stored nothing, only one that met no trouble but pages that are gone."""
-    has_failed = status_of(run, findings, source) == "failed"
-    return run.mode != "shallow" and not (has_failed and (findings.errors or findings.held))
-
-
 def judged(run: Run, findings: Findings, job: Job) -> Run:
     """`run`, finished, with its counts and its verdict."""
     status = status_of(run, findings, job.source)

@@ -110,7 +110,7 @@ class Fetcher:
         if isinstance(outcome, Page):
             return outcome
         if isinstance(outcome, NotModified):
-            return outcome if outcome.url == trip.url else NotModified(trip.url)
+            return NotModified(trip.url)
         return replace(outcome, url=trip.url, message=self._masked(outcome.message))
 
     def allows(self, url: str) -> bool:

@@ -88,13 +88,12 @@ class Transport:
     def _exchange(self, call: Call, exchange: Exchange) -> Answer | Fault:
         started, proxy, raw = time.monotonic(), None, None
         try:
-            origin = origin_of(call.url)
-            if proxy := self._adapter.proxy_for(origin):
+            if proxy := self._adapter.proxy_for(origin_of(call.url)):
                 # The proxy does the connecting, so the URL is all there is to judge.
                 exchange.is_public = is_public(host_of(call.url))
                 if call.from_public and not exchange.is_public:
                     raise PrivateAddressError
-            raw = cast(Response, self._adapter.send(_prepared(call, origin), stream=True).raw)
+            raw = cast(Response, self._adapter.send(_prepared(call), stream=True).raw)
             exchange.is_sent = True
             body = self._read(raw, call, exchange)
         except MemoryError:
@@ -141,11 +140,11 @@ def _drain(raw: Response, exchange: Exchange) -> None:
             read_body(raw.stream(CHUNK_BYTES, decode_content=False), "", CHUNK_BYTES)
 
 
-def _prepared(call: Call, origin: str) -> requests.PreparedRequest:
+def _prepared(call: Call) -> requests.PreparedRequest:
     """By hand: `prepare` would parse and quote the URL again, and costs as much as sending."""
     prepared = requests.PreparedRequest()
     prepared.method, prepared.url, prepared.body = call.method, call.url, call.body
-    headers = {"Host": origin.partition("//")[2], **call.headers}
+    headers = {"Host": origin_of(call.url).partition("//")[2], **call.headers}
     if call.body is not None or call.method not in ("GET", "HEAD", "DELETE", "OPTIONS"):
         headers["Content-Length"] = str(len(call.body or b""))
     prepared.headers = headers  # type: ignore[assignment]

@@ -16,7 +16,7 @@ _TRACKING_PREFIXES = ("utm_", "aspsessionid")
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE)
 # An origin or none, and after its slash a path and query that the standard leaves as they are.
 _PLAIN = re.compile(
-    r"(https?://[\w.:-]+)?/(?!/|\.|%2[eE])((?:[\w~!$&()*+,;=:@%.?-]++|/(?!\.|%2[eE]))*+)", re.ASCII
+    r"(https?://[\w.:-]+)?(?!.*/(?:\.|%2[eE]))/(?!/)([\w~!$&()*+,;=:@%.?/-]*)", re.ASCII
 )
 _MAY_CHANGE = re.compile(r"[#?;@%]")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
