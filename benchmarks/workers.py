@@ -13,9 +13,9 @@ from pathlib import Path
 
 from benchmarks.meter import cpu_seconds_of_children, memory_of
 from benchmarks.report import Target, table, verdicts
-from bylgja.actions.queue import enqueue, list_entries
 from bylgja.model.runs import Order
 from bylgja.queue.broker import Broker
+from bylgja.queue.entries import enqueue, list_entries
 from bylgja.store.store import open_store
 from tests.support.home import Home, wait_until
 from tests.support.ports import free_port

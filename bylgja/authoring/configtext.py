@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bylgja.authoring.jsontext import Edit, apply_edit
-from bylgja.config.build import build_source
-from bylgja.config.credentials import find_secrets
 from bylgja.config.source import Field, Source
+from bylgja.config.source.build import build_source
+from bylgja.config.source.credentials import find_secrets
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import UsageError

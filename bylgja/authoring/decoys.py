@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from bylgja.authoring.findings import Case
+from bylgja.authoring.matches import Sample, find_spots, is_same, read, read_at, unplaced
 from bylgja.authoring.names import words
-from bylgja.authoring.spots import Sample, find_spots, is_same, read, read_at, unplaced
 from bylgja.authoring.survey import (
     ELSEWHERE_WORDS,
     Survey,
@@ -19,8 +19,8 @@ from bylgja.authoring.survey import (
 )
 from bylgja.authoring.trials import Trial, matches
 from bylgja.config.source import Field
-from bylgja.extract.htmltree import Element
-from bylgja.extract.visible import visible_text
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import is_filled
 

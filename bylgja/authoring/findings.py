@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from bylgja.authoring.jsontext import Edit
-from bylgja.authoring.spots import Sample
-from bylgja.extract.boxes import Box
+from bylgja.authoring.matches import Sample
+from bylgja.extract.listing.boxes import Box
 from bylgja.model.fetching import Page
 from bylgja.model.records import Record, Values
 

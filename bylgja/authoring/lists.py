@@ -10,11 +10,11 @@ from bylgja.authoring.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.names import classes
 from bylgja.authoring.survey import children, column_of, has_twin, lineage
 from bylgja.config.source import Listing
-from bylgja.extract.boxes import Box, MarkupBoxes
 from bylgja.extract.document import Scope
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import own_text
 from bylgja.extract.links import Links
-from bylgja.extract.visible import own_text
+from bylgja.extract.listing.boxes import Box, MarkupBoxes
 from bylgja.model import urls
 
 # Elements that play one part in a list, each with what tells its item from the others.

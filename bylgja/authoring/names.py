@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html.tree import Element
 from bylgja.extract.wordset import word_set
 
 NAMING_ATTRIBUTES = (

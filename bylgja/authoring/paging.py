@@ -9,9 +9,9 @@ from bylgja.authoring.lists import Members, page_links
 from bylgja.authoring.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.names import name_words, words
 from bylgja.extract.document import Scope
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
 from bylgja.extract.links import Links
-from bylgja.extract.visible import visible_text
 from bylgja.model.urls import without_fragment
 
 _NEXT = re.compile(

@@ -11,8 +11,8 @@ from lxml import etree
 
 from bylgja.authoring.names import classes, name_words, words
 from bylgja.extract.document import Scope
-from bylgja.extract.htmltree import Element
-from bylgja.extract.visible import collapse, visible_text
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.wordset import word_set
 from bylgja.model import urls
 

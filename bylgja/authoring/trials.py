@@ -13,15 +13,15 @@ from bylgja.authoring.locators import (
     label_xpath,
     locators,
 )
-from bylgja.authoring.spots import Sample, Spot, read, read_at, unprocessed
+from bylgja.authoring.matches import Sample, Spot, read, read_at, unprocessed
 from bylgja.authoring.survey import Survey, children
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError, RuleError
-from bylgja.extract.htmltree import Element
-from bylgja.extract.jsonld import LinkedData, Node
-from bylgja.extract.selectors import XPathSelector
-from bylgja.extract.visible import visible_text
+from bylgja.extract.fields.jsonld import LinkedData, Node
+from bylgja.extract.html.selectors import XPathSelector
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
 from bylgja.model.records import Value, is_filled
 
 _LOCATORS_A_SPOT = 14

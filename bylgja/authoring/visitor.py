@@ -11,9 +11,9 @@ from bylgja.config.workspace import Workspace
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.errors import ParseError
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.reader import HtmlReader
-from bylgja.extract.visible import own_text, visible_text
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.fetching import Failed, PaceBook, Page, Refused, Request
 from bylgja.model.urls import without_fragment

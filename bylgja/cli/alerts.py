@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from bylgja.actions.alerts import list_alerts, send_test
+from bylgja.alerts.commands import list_alerts, send_test
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.model.alerts import Alert

@@ -9,9 +9,9 @@ from operator import eq
 
 import click
 
-from bylgja.actions.changes import change_as_json, list_changes
 from bylgja.cli.options import Since, current_workspace, json_option, source_option
 from bylgja.cli.output import cell_text, say, show
+from bylgja.data.changes import change_as_json, list_changes
 from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.text import shorten
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import click
 
-from bylgja.actions.crawl import crawl
-from bylgja.actions.sources import select_mode, select_orders
 from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
 from bylgja.cli.output import say, show_json
 from bylgja.cli.progress import progress_bars
 from bylgja.cli.run_output import explain_runs, show_runs
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.sources import select_mode, select_orders
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Run, exit_code
+from bylgja.runner.crawl import crawl
 
 
 @click.command("crawl")
@@ -112,8 +112,8 @@ def _crawl(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
 
 
 def _queue(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
-    from bylgja.actions.queue import enqueue
     from bylgja.cli.queue_output import show_receipts
+    from bylgja.queue.entries import enqueue
 
     queued = enqueue(workspace, orders)
     if as_json:

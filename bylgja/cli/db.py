@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from bylgja.actions import database
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
+from bylgja.maintenance import database
 from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
 
@@ -144,7 +144,7 @@ def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
       bylgja db copy postgresql://bylgja@db.example/bylgja
       bylgja db copy old/bylgja.db '${NEW_DB}'
     """
-    from bylgja.actions import database_copy
+    from bylgja.maintenance import copying as database_copy
 
     given = [*places, to] if to else list(places)
     url = given.pop() if given else None

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import click
 
-from bylgja.actions.practice import choose_look, demo_site
 from bylgja.cli.options import current_workspace
 from bylgja.cli.output import show
 from bylgja.practice.look import LAST_DAY
+from bylgja.practice.serving import choose_look, demo_site
 
 
 @click.command("demo")

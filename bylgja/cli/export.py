@@ -8,12 +8,12 @@ from typing import Any, BinaryIO, cast
 
 import click
 
-from bylgja.actions.export import export, format_for
-from bylgja.actions.formats import CELL_CHARACTERS, WRITERS
-from bylgja.actions.mongodb import DEFAULT_COLLECTION, export_to_mongodb
 from bylgja.cli.filters import with_query
 from bylgja.cli.options import current_workspace
 from bylgja.cli.output import say, show_json
+from bylgja.data.export import export, format_for
+from bylgja.data.formats import CELL_CHARACTERS, WRITERS
+from bylgja.data.mongodb import DEFAULT_COLLECTION, export_to_mongodb
 from bylgja.model.errors import UsageError
 from bylgja.model.query import Query
 from bylgja.model.text import count_of, one_line

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from bylgja.actions.health import health, system_health
 from bylgja.cli.options import current_workspace, json_option, source_option
 from bylgja.cli.output import say, show, show_json, show_table
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.health.metrics import prometheus_text
+from bylgja.health.report import health, system_health
 from bylgja.model import clock
-from bylgja.model.files import replacing
 from bylgja.model.health import Check, Health
-from bylgja.monitor.metrics import prometheus_text
+from bylgja.system.files import replacing
 
 
 @click.command()

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from bylgja.actions.init import init
 from bylgja.cli.options import json_option
 from bylgja.cli.output import show, show_json
 from bylgja.config.workspace import find_home
+from bylgja.practice.workspace import init
 
 
 @click.command("init")

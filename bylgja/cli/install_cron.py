@@ -6,19 +6,19 @@ from pathlib import Path
 
 import click
 
-from bylgja.actions.cron_install import install_cron, uninstall_cron
-from bylgja.actions.cron_plan import (
+from bylgja.cli.options import current_workspace, json_option
+from bylgja.cli.output import say, show, show_json
+from bylgja.cli.schedule_output import show_standings
+from bylgja.config.workspace import Workspace
+from bylgja.cron.install import install_cron, uninstall_cron
+from bylgja.cron.plan import (
     CronOptions,
     check_cron,
     install_command,
     plan_cron,
 )
-from bylgja.actions.cron_warnings import cron_warnings
-from bylgja.actions.schedule_list import standings
-from bylgja.cli.options import current_workspace, json_option
-from bylgja.cli.output import say, show, show_json
-from bylgja.cli.schedule_output import show_standings
-from bylgja.config.workspace import Workspace
+from bylgja.cron.warnings import cron_warnings
+from bylgja.schedule.status import standings
 
 
 @click.command("install-cron")

@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import click
 
-from bylgja.actions.new import new
+from bylgja.authoring.new.command import new
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import show, show_json
 from bylgja.cli.preview import show_preview

@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import click
 
-from bylgja.actions.preview import preview
-from bylgja.authoring.preview import FieldView, ListingView, Preview, RecordView
+from bylgja.authoring.preview.command import preview
+from bylgja.authoring.preview.pages import FieldView, ListingView, Preview, RecordView
 from bylgja.cli.options import complete_source, current_workspace, json_option
 from bylgja.cli.output import cell_text, show, show_json, show_table
 from bylgja.model.records import Value, is_filled

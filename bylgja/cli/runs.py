@@ -5,9 +5,9 @@ from typing import get_args
 
 import click
 
-from bylgja.actions.runs import get_run, list_runs
 from bylgja.cli.options import Since, current_workspace, json_option, source_option
 from bylgja.cli.output import cell_text, say, show, show_json, show_table
+from bylgja.data.runs import get_run, list_runs
 from bylgja.model.clock import format_duration
 from bylgja.model.runs import Run, Status
 

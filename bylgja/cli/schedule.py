@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bylgja.actions.schedule_idle import is_idle
-from bylgja.actions.watchdog import watchdog_pass
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show_json
 from bylgja.config.workspace import Workspace
+from bylgja.runner.watchdog import watchdog_pass
+from bylgja.schedule.idle_wake import is_idle
 
 if TYPE_CHECKING:
-    from bylgja.actions.schedule_runs import Outcome
+    from bylgja.runner.schedules import Outcome
 
 _NAMES = ("list", "run", "enable", "disable", "add", "remove")
 
@@ -78,10 +78,10 @@ def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> No
 
 
 def _run_now(workspace: Workspace, name: str, as_json: bool) -> "Outcome":
-    from bylgja.actions.schedule_runs import run_now
     from bylgja.cli.queue_output import show_receipts
     from bylgja.cli.run_output import explain_runs, show_runs
-    from bylgja.schedule.stopping import stop_on_signals
+    from bylgja.runner.schedules import run_now
+    from bylgja.system.shutdown import stop_on_signals
 
     with stop_on_signals() as stop:
         outcome = run_now(workspace, name, stop)
@@ -96,8 +96,8 @@ def _run_now(workspace: Workspace, name: str, as_json: bool) -> "Outcome":
 
 def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "Outcome":
     """That of the last occurrence."""
-    from bylgja.actions.schedule_runs import Outcome, run_if_due
-    from bylgja.schedule.stopping import stop_on_signals
+    from bylgja.runner.schedules import Outcome, run_if_due
+    from bylgja.system.shutdown import stop_on_signals
 
     last = Outcome(())
     with stop_on_signals() as stop:

@@ -6,17 +6,17 @@ from datetime import datetime
 
 import click
 
-from bylgja.actions.cron_plan import installed_state
-from bylgja.actions.schedule_edits import add_schedule, remove_schedule, set_enabled
-from bylgja.actions.schedule_list import Standing, standings
 from bylgja.cli.options import complete_source, current_workspace, json_option
 from bylgja.cli.output import cell_text, say, show, show_json
 from bylgja.cli.schedule_output import local_time, show_standings
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.workspace import Workspace
+from bylgja.cron.plan import installed_state
 from bylgja.model import clock
 from bylgja.model.schedules import Schedule
-from bylgja.schedule.quiet import watchdog_seen_at
+from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled
+from bylgja.schedule.idle import watchdog_seen_at
+from bylgja.schedule.status import Standing, standings
 from bylgja.schedule.words import when_in_words
 
 _YEARS = range(1971, 3000)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from bylgja.actions.schedule_list import Standing
 from bylgja.cli.output import show_table
-from bylgja.config.schedule_times import zone
+from bylgja.config.schedule.times import zone
 from bylgja.model.schedules import Cron, Schedule
+from bylgja.schedule.status import Standing
 from bylgja.schedule.words import what_in_words, when_in_words
 
 

@@ -2,11 +2,11 @@
 
 import click
 
-from bylgja.actions.scheduler import run_scheduler
 from bylgja.cli.options import current_workspace
 from bylgja.cli.output import say
-from bylgja.model.log import log_line
-from bylgja.schedule.stopping import stop_on_signals
+from bylgja.runner.scheduler import run_scheduler
+from bylgja.system.log import log_line
+from bylgja.system.shutdown import stop_on_signals
 
 
 @click.command("scheduler")

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import click
 
-from bylgja.actions.search import Found, search
 from bylgja.cli.filters import with_query
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import cell_text, say, show_json, show_table
+from bylgja.data.search import Found, search
 from bylgja.model.query import META_FIELDS, Flat, Query, shortcut
 from bylgja.model.records import is_filled
 from bylgja.model.text import count_of, shorten

@@ -2,9 +2,9 @@
 
 import click
 
-from bylgja.actions.stats import SourceStats, stats
 from bylgja.cli.options import current_workspace, json_option, source_option
 from bylgja.cli.output import say, show, show_json, show_table
+from bylgja.data.stats import SourceStats, stats
 from bylgja.model.text import count_of
 
 _HEADERS = (

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from bylgja.actions import library
-from bylgja.actions.library_plan import current_plan
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json, show_table
-from bylgja.config.library_text import is_url
+from bylgja.config.tags import is_url
 from bylgja.config.workspace import Workspace
+from bylgja.library import urls as library
+from bylgja.library.plan import current_plan
 from bylgja.model.library import ListedUrl
 from bylgja.model.text import count_of, shorten
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from bylgja.actions.validate import Verdict, validate
+from bylgja.authoring.validate import Verdict, validate
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import show, show_json
 from bylgja.model.errors import ConfigError, Problem

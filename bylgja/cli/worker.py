@@ -8,14 +8,14 @@ from contextlib import suppress
 
 import click
 
-from bylgja.actions.queue import clear_queue, list_entries
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
 from bylgja.cli.queue_output import show_entries
 from bylgja.config.workspace import Workspace
-from bylgja.model.log import log_line
 from bylgja.model.text import count_of
 from bylgja.queue.broker import Broker
+from bylgja.queue.entries import clear_queue, list_entries
+from bylgja.system.log import log_line
 
 
 @click.command("worker")
@@ -61,7 +61,7 @@ def command(concurrency: int | None, is_list: bool, clear: bool, as_json: bool) 
 
 def _work(workspace: Workspace, concurrency: int | None) -> int:
     broker, parallel = Broker.of(workspace), workspace.parallel
-    from bylgja.workers.worker import run_worker  # only once Celery is known to be there
+    from bylgja.runner.worker import run_worker  # only once Celery is known to be there
 
     name = f"bylgja-{os.getpid()}@{socket.gethostname()}"
     return run_worker(workspace, broker, name, concurrency or parallel, _tell)

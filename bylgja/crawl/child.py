@@ -12,9 +12,9 @@ from bylgja.crawl.job import Job
 from bylgja.model import clock
 from bylgja.model.causes import failed
 from bylgja.model.errors import StorageError
-from bylgja.model.processes import Peer
 from bylgja.model.runs import Progress, Run
 from bylgja.store.store import Store, open_store
+from bylgja.system.processes import Peer
 
 _GRACE_SECONDS = 4  # to end by itself once it should have
 _EXIT_SECONDS = 2

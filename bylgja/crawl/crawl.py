@@ -7,28 +7,28 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from bylgja.crawl.agenda import Agenda
+from bylgja.crawl.checkpoint import Bookmark, Leftovers
 from bylgja.crawl.details import Details
 from bylgja.crawl.digests import extraction_fingerprint
 from bylgja.crawl.drafts import Drafts
-from bylgja.crawl.findings import Findings
 from bylgja.crawl.freshness import Freshness
-from bylgja.crawl.guard import Guard
+from bylgja.crawl.frontier import Agenda
+from bylgja.crawl.guard.quarantine import Holding
+from bylgja.crawl.guard.removals import Removals
+from bylgja.crawl.guard.rules import Guard
 from bylgja.crawl.history import History
-from bylgja.crawl.holding import Holding
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
-from bylgja.crawl.journal import Journal
-from bylgja.crawl.ledger import Ledger
-from bylgja.crawl.leftovers import Bookmark, Leftovers
 from bylgja.crawl.listings import Listings
 from bylgja.crawl.loop import Loop
+from bylgja.crawl.paginator import Walk
 from bylgja.crawl.parsing import Parsing
+from bylgja.crawl.pipeline import Ledger
 from bylgja.crawl.pool import FetchPool
-from bylgja.crawl.removals import Removals
+from bylgja.crawl.stats import Findings
 from bylgja.crawl.stopping import Interrupted, Stopper
 from bylgja.crawl.verdict import judged, status_of
-from bylgja.crawl.walk import Walk
+from bylgja.crawl.writer import Journal
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
 from bylgja.model.errors import StorageError

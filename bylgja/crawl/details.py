@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bylgja.crawl.agenda import Agenda
 from bylgja.crawl.freshness import Freshness
+from bylgja.crawl.frontier import Agenda
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parsing
 from bylgja.crawl.second_parser import SecondParser

@@ -7,8 +7,8 @@ from itertools import islice
 
 from bylgja.config.source import Source
 from bylgja.crawl.keys import rule_for, rule_from
+from bylgja.crawl.paginator import Leg
 from bylgja.crawl.visits import Visit
-from bylgja.crawl.walk import Leg
 from bylgja.model.extraction import Entry, Item, Unreadable
 from bylgja.model.records import Record, Values, Write
 from bylgja.model.urls import canonical

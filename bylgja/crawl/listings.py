@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from bylgja.config.source import Pagination, Source
-from bylgja.crawl.findings import Findings
-from bylgja.crawl.leftovers import Leftovers
+from bylgja.crawl.checkpoint import Leftovers
+from bylgja.crawl.paginator import END_STATUSES, Leg, Walk
 from bylgja.crawl.parsing import Parsing
-from bylgja.crawl.walk import END_STATUSES, Leg, Walk
+from bylgja.crawl.stats import Findings
 from bylgja.model.extraction import Entry, ListingPage, Step, Unreadable
 from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bylgja.model import clock
-from bylgja.model.log import append_line, log_line
 from bylgja.model.runs import Run, RunError
+from bylgja.system.log import append_line, log_line
 
 
 class RunLog:

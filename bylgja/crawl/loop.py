@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from bylgja.crawl.agenda import Agenda
 from bylgja.crawl.details import Details
-from bylgja.crawl.ledger import Ledger
+from bylgja.crawl.frontier import Agenda
 from bylgja.crawl.listings import Listings
+from bylgja.crawl.paginator import Leg
+from bylgja.crawl.pipeline import Ledger
 from bylgja.crawl.pool import FetchPool
 from bylgja.crawl.stopping import Stopper
 from bylgja.crawl.visits import Visit
-from bylgja.crawl.walk import Leg
 from bylgja.model.extraction import Step
 from bylgja.model.fetching import Outcome, Request
 

@@ -5,7 +5,7 @@ import os
 import sys
 
 from bylgja.crawl.stopping import Stopper
-from bylgja.model.processes import connect_to_parent
+from bylgja.system.processes import connect_to_parent
 
 _SWITCH_SECONDS = 0.001  # how long a connection may stand idle while the main thread computes
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # the pages in hand are more than the usual 700

@@ -11,10 +11,10 @@ from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crawl import Crawl
 from bylgja.crawl.endings import crashed, end_outside, save_if_possible
-from bylgja.crawl.findings import Findings
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
+from bylgja.crawl.stats import Findings
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher

@@ -16,7 +16,7 @@ from bylgja.config.source import Source
 from bylgja.extract.extractor import Extractor
 from bylgja.model.extraction import Reading, Unreadable
 from bylgja.model.fetching import Page
-from bylgja.model.processes import Peer, connect_to_parent
+from bylgja.system.processes import Peer, connect_to_parent
 
 Ticket = TypeVar("Ticket")
 

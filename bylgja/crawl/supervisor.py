@@ -8,10 +8,10 @@ from multiprocessing.connection import wait
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.child import Child, start_process
 from bylgja.crawl.job import Job
-from bylgja.model.processes import Peer
 from bylgja.model.runs import Progress, Run
-from bylgja.model.signals import deferred_stop_signals
 from bylgja.store.store import Store
+from bylgja.system.processes import Peer
+from bylgja.system.signals import deferred_stop_signals
 
 _POLL_SECONDS = 0.1
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from bylgja.config.source import Source
-from bylgja.crawl.findings import Findings
-from bylgja.crawl.guard import is_negligible
+from bylgja.crawl.guard.rules import is_negligible
 from bylgja.crawl.job import Job
+from bylgja.crawl.stats import Findings
 from bylgja.model import clock
 from bylgja.model.causes import crawl_again, next_step
 from bylgja.model.runs import Cause, Run, Status

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bylgja.crawl.walk import Leg
+from bylgja.crawl.paginator import Leg
 from bylgja.model.extraction import Entry, Item, Reading, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Page, Refused
 from bylgja.model.records import Record, Values

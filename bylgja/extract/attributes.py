@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html.tree import Element
 
 _AT_ONCE = 48
 _MOST_ELEMENTS = 20_000

@@ -4,8 +4,8 @@ import re
 
 from bylgja.extract.decoding import decode
 from bylgja.extract.errors import ParseError
-from bylgja.extract.htmltree import parse_html
-from bylgja.extract.visible import visible_text
+from bylgja.extract.html.tree import parse_html
+from bylgja.extract.html.visible import visible_text
 from bylgja.model.fetching import Page
 
 _READ_BYTES = 500_000

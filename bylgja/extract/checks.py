@@ -6,14 +6,14 @@ from contextlib import suppress
 from bylgja.config.source import Field, Listing, Origin, Source
 from bylgja.extract.decoding import encoding_named
 from bylgja.extract.errors import RuleError
-from bylgja.extract.expressions import Expression
-from bylgja.extract.fields import compile_pattern
+from bylgja.extract.fields.expressions import Expression
+from bylgja.extract.fields.field import compile_pattern
+from bylgja.extract.fields.jsonld import LinkedPath
+from bylgja.extract.fields.stages import Stage, in_order, is_computed
+from bylgja.extract.html.selectors import CssSelector, XPathSelector
 from bylgja.extract.jsondata import JsonPath
-from bylgja.extract.jsonld import LinkedPath
-from bylgja.extract.languages import date_language_of, decimal_separator_of
 from bylgja.extract.links import LinkTemplate
-from bylgja.extract.selectors import CssSelector, XPathSelector
-from bylgja.extract.stages import Stage, in_order, is_computed
+from bylgja.extract.types.languages import date_language_of, decimal_separator_of
 from bylgja.model.errors import Problem, did_you_mean
 
 Faults = Iterator[tuple[str, str]]  # key path and message
@@ -133,7 +133,7 @@ def _check_encoding(label: str) -> None:
 
 
 def _check_date_format(date_format: str) -> None:
-    from bylgja.extract.dates import check_date_format
+    from bylgja.extract.types.dates import check_date_format
 
     check_date_format(date_format)
 

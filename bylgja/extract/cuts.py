@@ -8,10 +8,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from bylgja.extract import htmltree
 from bylgja.extract.attributes import AttributeIndex
 from bylgja.extract.errors import NeedsMenuError, NeedsWholePageError
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html import tree as htmltree
+from bylgja.extract.html.tree import Element
 from bylgja.extract.plainness import is_plain
 from bylgja.extract.wordset import word_set
 

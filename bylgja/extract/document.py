@@ -10,7 +10,7 @@ from bylgja.extract.attributes import AttributeIndex
 from bylgja.extract.cuts import Cut, Opening, parse_opening
 from bylgja.extract.decoding import decode, gunzip
 from bylgja.extract.errors import ParseError
-from bylgja.extract.htmltree import Element, parse_html
+from bylgja.extract.html.tree import Element, parse_html
 from bylgja.extract.jsondata import looks_like_json, parse_json
 from bylgja.extract.xmltree import parse_xml
 from bylgja.model import urls

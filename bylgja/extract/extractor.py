@@ -6,8 +6,8 @@ from bylgja.config.source import Source
 from bylgja.extract.cuts import Cut
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
-from bylgja.extract.fieldset import FieldSet, Merged, or_default
-from bylgja.extract.listings import ListingReader
+from bylgja.extract.fields.fieldset import FieldSet, Merged, or_default
+from bylgja.extract.listing.reader import ListingReader
 from bylgja.extract.openings import Openings
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from bylgja.extract.document import Document, Scope
 from bylgja.extract.errors import RuleError
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html.selectors import CssSelector
+from bylgja.extract.html.tree import Element
 from bylgja.extract.jsondata import JsonPath, as_text, storable
-from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
 from bylgja.model.records import Value
 from bylgja.model.text import shorten

@@ -6,7 +6,7 @@ from typing import Any
 from lxml import etree
 
 from bylgja.extract.attributes import AttributeIndex
-from bylgja.extract.htmltree import Element, is_misnested
+from bylgja.extract.html.tree import Element, is_misnested
 from bylgja.extract.nesting import BLOCK_TAGS, HEADINGS, RAW_TAGS, VOID_TAGS
 from bylgja.extract.wordset import word_set
 

@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 from bylgja.extract.document import Document, Scope, parse_document
 from bylgja.extract.errors import ParseError
-from bylgja.extract.htmltree import Element
+from bylgja.extract.html.selectors import CssSelector
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import collapse
 from bylgja.extract.links import resolve_link
-from bylgja.extract.selectors import CssSelector
-from bylgja.extract.visible import collapse
 from bylgja.model import urls
 from bylgja.model.fetching import Page, Request
 

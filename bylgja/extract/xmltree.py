@@ -6,7 +6,7 @@ from html.entities import html5
 from lxml import etree
 
 from bylgja.extract.errors import ParseError
-from bylgja.extract.htmltree import Element, check_size
+from bylgja.extract.html.tree import Element, check_size
 
 _BEFORE_ROOT = re.compile(r"<!--.*?(?:-->|\Z)|<!ENTITY|<(?P<root>[A-Za-z_][\w.:-]*)", re.S)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

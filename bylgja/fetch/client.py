@@ -11,10 +11,10 @@ from bylgja.fetch.faults import Fault, status_fault
 from bylgja.fetch.identity import Identity
 from bylgja.fetch.outages import HostRecord
 from bylgja.fetch.pace import LONGEST_HOLD_SECONDS, LONGEST_WAIT_SECONDS, Pacer
+from bylgja.fetch.redirects import StopAt, Trip, offsite, redirected
 from bylgja.fetch.robots import RobotsCache, Rules
 from bylgja.fetch.scope import Scope, server_of
 from bylgja.fetch.transport import Answer, Call, Transport
-from bylgja.fetch.trips import StopAt, Trip, offsite, redirected
 from bylgja.fetch.watch import Watch
 from bylgja.model.clock import format_duration
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Refused

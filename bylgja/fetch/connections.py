@@ -15,7 +15,7 @@ from urllib3.util.ssltransport import SSLTransport
 
 from bylgja.fetch.addresses import is_public
 from bylgja.fetch.bodies import CHUNK_BYTES
-from bylgja.fetch.dialing import PrivateAddressError, dial
+from bylgja.fetch.connect import PrivateAddressError, dial
 from bylgja.fetch.network import Network
 from bylgja.fetch.watch import Exchange
 from bylgja.fetch.wire import Response, request_bytes

@@ -14,8 +14,8 @@ from urllib3.exceptions import HTTPError
 from bylgja.config.source import RequestOptions
 from bylgja.fetch.addresses import is_public
 from bylgja.fetch.bodies import CHUNK_BYTES, CutBodyError, EncodingError, read_body
+from bylgja.fetch.connect import PrivateAddressError
 from bylgja.fetch.connections import Adapter, current
-from bylgja.fetch.dialing import PrivateAddressError
 from bylgja.fetch.faults import Fault, error_fault
 from bylgja.fetch.network import Network
 from bylgja.fetch.scope import server_of

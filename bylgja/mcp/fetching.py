@@ -10,10 +10,9 @@ import anyio
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
-from bylgja.actions.crawl import crawl
-from bylgja.actions.preview import preview
-from bylgja.actions.sources import select_mode, select_orders
+from bylgja.authoring.preview.command import preview
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.sources import select_mode, select_orders
 from bylgja.mcp.arguments import Texts, several
 from bylgja.mcp.results import BRIEF_CHARACTERS, Result, bounded, fitting
 from bylgja.mcp.tasks import Tasks
@@ -21,6 +20,7 @@ from bylgja.model.clock import parse_duration
 from bylgja.model.errors import BylgjaError, UsageError
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Progress
 from bylgja.model.text import count_of
+from bylgja.runner.crawl import crawl
 
 _PREVIEW_SECONDS = 300
 

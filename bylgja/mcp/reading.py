@@ -6,8 +6,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bylgja.actions import changes, health, history, runs, search, source_list, stats
 from bylgja.config.workspace import Workspace
+from bylgja.data import changes, history, runs, search, stats
+from bylgja.data import sources as source_list
+from bylgja.health import report as health
 from bylgja.mcp.arguments import MOST_ROWS, Limit, Offset, Since, Sources, Texts, moment, several
 from bylgja.mcp.results import MOST_CHARACTERS, Result, bounded, fitting, page
 from bylgja.model.conditions import parse_condition

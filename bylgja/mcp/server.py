@@ -16,7 +16,7 @@ from bylgja.mcp import refusals
 from bylgja.mcp.reading import Reading
 from bylgja.mcp.tasks import Tasks
 from bylgja.model.errors import BylgjaError
-from bylgja.model.signals import on_stop_signals
+from bylgja.system.signals import on_stop_signals
 
 _INSTRUCTIONS = (
     "bylgja keeps a database of records crawled from websites, with their history. Call "

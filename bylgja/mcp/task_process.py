@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bylgja.model.errors import BylgjaError
-from bylgja.model.processes import connect_to_parent
+from bylgja.system.processes import connect_to_parent
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from typing import TypeVar
 import anyio
 
 from bylgja.model.errors import BylgjaError
-from bylgja.model.processes import Peer
 from bylgja.model.runs import Progress
+from bylgja.system.processes import Peer
 
 _T = TypeVar("_T")
 

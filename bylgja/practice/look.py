@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from bylgja.model.files import replacing
+from bylgja.system.files import replacing
 
 LAST_DAY = 365
 

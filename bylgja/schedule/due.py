@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import count, islice, pairwise
 from statistics import median
 
-from bylgja.config.schedule_times import zone
+from bylgja.config.schedule.times import zone
 from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, Mark, Schedule, Turn
 from bylgja.schedule.occurrences import newest_between, occurrences

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bylgja.config.workspace import Workspace
-from bylgja.model.log import append_line, log_line
+from bylgja.system.log import append_line, log_line
 
 
 def schedule_log(workspace: Workspace) -> Path:

@@ -9,8 +9,8 @@ from bylgja.model.errors import StorageError
 from bylgja.store.catalog import Catalog, Counts
 from bylgja.store.database import Database
 from bylgja.store.encoding import storable, values_from
-from bylgja.store.indexing import Entry, Indexer, WordIndex, terms_of
 from bylgja.store.rows import RecordRow, columns, count_rows
+from bylgja.store.search.indexing import Entry, Indexer, WordIndex, terms_of
 from bylgja.store.views import Views
 
 DERIVED_TABLES = ("record_counts", "record_terms", "record_words")

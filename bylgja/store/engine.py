@@ -7,7 +7,7 @@ from bylgja.store.database import Database
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceBook
     from bylgja.store.checking import Checker
-    from bylgja.store.indexing import WordIndex
+    from bylgja.store.search.indexing import WordIndex
     from bylgja.store.views import Views
 
 UNKNOWN_HOLDER = "another process"

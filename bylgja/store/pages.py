@@ -17,7 +17,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page, Request
-from bylgja.model.files import replacing
+from bylgja.system.files import replacing
 
 Role = Literal["listing", "good", "failed"]
 

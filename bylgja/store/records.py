@@ -9,7 +9,6 @@ from bylgja.store.catalog import Catalog
 from bylgja.store.changes import Changes
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable, time_text
-from bylgja.store.indexing import Indexer, WordIndex
 from bylgja.store.rows import (
     RecordRow,
     columns,
@@ -19,6 +18,7 @@ from bylgja.store.rows import (
     record_from,
     row_of,
 )
+from bylgja.store.search.indexing import Indexer, WordIndex
 
 _PAGE_IDS = 5000
 # Where the columns start that a run moves for a record that it finds as it was.

@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from bylgja.store.catalog import Catalog
     from bylgja.store.changes import Changes
     from bylgja.store.checking import Checker
+    from bylgja.store.checkpoints import Leftovers
     from bylgja.store.claims import Claims
-    from bylgja.store.leftovers import Leftovers
     from bylgja.store.library import Library
     from bylgja.store.postgres.server import Server
     from bylgja.store.queue import Queue
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
-    from bylgja.store.search import Search
+    from bylgja.store.search.finder import Search
 
 
 class Store:
@@ -62,7 +62,7 @@ class Store:
 
     @cached_property
     def search(self) -> "Search":
-        from bylgja.store.search import Search
+        from bylgja.store.search.finder import Search
 
         return Search(self._db, self._engine.words())
 
@@ -118,7 +118,7 @@ class Store:
 
     @cached_property
     def leftovers(self) -> "Leftovers":
-        from bylgja.store.leftovers import Leftovers
+        from bylgja.store.checkpoints import Leftovers
 
         return Leftovers(self._db)
 

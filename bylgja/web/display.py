@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from bylgja.config.schedule_times import zone
+from bylgja.config.schedule.times import zone
 from bylgja.model import clock
 from bylgja.model.query import META_FIELDS, Flat
 from bylgja.model.records import Value, is_filled

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bylgja.actions.schedule_list import Standing
-from bylgja.config.schedule_cron import WEEKDAYS, parse_cron
-from bylgja.config.schedule_times import day_fields, time_fields
+from bylgja.config.schedule.cron import WEEKDAYS, parse_cron
+from bylgja.config.schedule.times import day_fields, time_fields
 from bylgja.config.schema import shipped_schema
 from bylgja.model.errors import Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
+from bylgja.schedule.status import Standing
 
 Keys = dict[str, Any]
 

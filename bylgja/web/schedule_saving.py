@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from werkzeug.exceptions import Conflict
 
-from bylgja.actions.schedule_edits import add_schedule, change_schedule
-from bylgja.config.schedules import Timetable, load_timetable
+from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.model.schedules import Schedule
+from bylgja.schedule.edits import add_schedule, change_schedule
 from bylgja.web.schedule_keys import Keys, keys_to_write
 
 

@@ -6,8 +6,8 @@ import threading
 from flask import current_app
 from werkzeug.exceptions import TooManyRequests
 
-from bylgja.actions.schedule_processes import trigger_detached
 from bylgja.config.workspace import Workspace
+from bylgja.runner.processes import trigger_detached
 
 MOST_AT_ONCE = 64
 

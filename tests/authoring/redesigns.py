@@ -9,9 +9,9 @@ from datetime import date, timedelta
 from html import escape
 from random import Random
 
-from bylgja.actions.repair import repair
-from bylgja.actions.sources import checked_source
-from bylgja.authoring.preview import lenient
+from bylgja.authoring.preview.pages import lenient
+from bylgja.authoring.repair.command import repair
+from bylgja.crawl.sources import checked_source
 from bylgja.extract.extractor import Extractor
 from bylgja.model.extraction import Reading, Step
 from bylgja.model.fetching import Page, Request

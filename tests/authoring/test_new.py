@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bylgja.actions.new import new
+from bylgja.authoring.new.command import new
 from bylgja.model.errors import BylgjaError, UsageError
 from tests.support.shop import BLOCK_PAGE, crawl_here, stored
 

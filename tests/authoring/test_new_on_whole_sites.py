@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.actions.new import new
-from bylgja.actions.practice import demo_site
+from bylgja.authoring.new.command import new
 from bylgja.practice.inventory import companies, jobs, products
+from bylgja.practice.serving import demo_site
 from tests.support.needs import need
 from tests.support.ports import free_port
 from tests.support.shop import crawl_here, stored

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bylgja.actions.new import new
-from bylgja.actions.repair import repair
+from bylgja.authoring.new.command import new
+from bylgja.authoring.repair.command import repair
 from bylgja.model.errors import BylgjaError
 from tests.support.shop import crawl_here, stored
 

@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import pytest
 
-from bylgja.actions.preview import preview
+from bylgja.authoring.preview.command import preview
 from bylgja.model.errors import BylgjaError
 from tests.support.shop import BLOCK_PAGE, FIELDS, Shop
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bylgja.actions.library import add_urls
-from bylgja.actions.preview import preview
-from bylgja.actions.repair import repair
 from bylgja.authoring.configtext import ConfigText
 from bylgja.authoring.jsontext import Edit, tidy_json
+from bylgja.authoring.preview.command import preview
+from bylgja.authoring.repair.command import repair
+from bylgja.library.urls import add_urls
 from bylgja.model.errors import BylgjaError
 from tests.authoring.redesigns import play
 from tests.support.home import Home

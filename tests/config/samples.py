@@ -2,7 +2,7 @@
 
 import json
 
-from bylgja.config.loader import read_draft
+from bylgja.config.source.loader import read_draft
 from bylgja.config.workspace import Workspace
 
 SHOP = {

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from bylgja.actions.sources import select_sources
 from bylgja.config.catalog import heading, source_names
 from bylgja.config.jsonfile import read_json
+from bylgja.crawl.sources import select_sources
 from bylgja.model.errors import ConfigError, UsageError
 
 
@@ -100,6 +100,6 @@ def test_all_in_an_empty_workspace_points_to_init(home):
 
 
 def test_choosing_sources_imports_no_slow_library():
-    code = "import sys, bylgja.actions.sources, bylgja.actions.practice; print(*sys.modules)"
+    code = "import sys, bylgja.crawl.sources, bylgja.practice.serving; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"jsonschema", "dotenv", "lxml", "requests", "http.server"} & set(loaded)

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from bylgja.actions.sources import checked_draft, checked_source
 from bylgja.config.schema import shipped_schema
 from bylgja.config.source import Field, Pagination, RequestOptions
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.sources import checked_draft, checked_source
 from bylgja.model.errors import ConfigError, NotFoundError
 from tests.config.samples import SHOP, draft_of, errors_of, source_of
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from bylgja.crawl.history import differences
 from bylgja.crawl.keys import KeyRule, rule_from
 from bylgja.model.clock import format_duration, now, parse_duration, parse_since
-from bylgja.model.log import log_line
 from bylgja.model.secrets import Secrets
-from bylgja.model.turns import starting_order
 from bylgja.model.urls import canonical, resolve
+from bylgja.runner.priority import starting_order
+from bylgja.system.log import log_line
 
 WORDS = st.text(alphabet='ab", |', min_size=1, max_size=4).filter(str.strip)
 VALUES = st.dictionaries(st.sampled_from("abc"), st.none() | st.booleans() | st.integers(0, 2))

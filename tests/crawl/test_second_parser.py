@@ -3,8 +3,8 @@ import signal
 
 import pytest
 
-from bylgja.actions.sources import checked_source
 from bylgja.crawl.second_parser import SecondParser
+from bylgja.crawl.sources import checked_source
 from bylgja.model.fetching import Page
 from tests.support.home import wait_until
 from tests.support.processes import children_of

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from bylgja.actions.crawl import crawl
-from bylgja.actions.validate import validate
+from bylgja.authoring.validate import validate
 from bylgja.model.runs import Order
+from bylgja.runner.crawl import crawl
 from tests.support.home import ROOT
 from tests.support.needs import need, need_program
 from tests.support.ports import furnish

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from bylgja.config.build import build_source
+from bylgja.config.source.build import build_source
 from bylgja.extract.checks import problems
 from bylgja.extract.extractor import Extractor
 from bylgja.model.extraction import Entry, Unreadable

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bylgja.config.source import Field
-from bylgja.extract.conversion import convert
+from bylgja.extract.types.conversion import convert
 from tests.extract.pages import URL
 from tests.support.needs import corpus
 

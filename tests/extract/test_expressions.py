@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from bylgja.extract.errors import ConversionError, RuleError
-from bylgja.extract.expressions import Expression
+from bylgja.extract.fields.expressions import Expression
 from tests.extract.pages import SITE, item, value
 
 VALUES = {"name": " Red Hat ", "price": 10, "tags": ["a", "b"], "specs": {"kg": "2"}, "no": None}

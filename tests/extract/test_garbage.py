@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from bylgja.config.source import Field
 from bylgja.extract.blocks import looks_blocked
-from bylgja.extract.conversion import convert
 from bylgja.extract.decoding import decode
 from bylgja.extract.reader import HtmlReader
+from bylgja.extract.types.conversion import convert
 from bylgja.model.extraction import Unreadable
 from tests.extract.pages import URL, extractor, page
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from bylgja.extract.htmltree import parse_html
+from bylgja.extract.html.tree import parse_html
 from tests.extract.pages import item, value
 
 STRAY = "</i>"  # any such slip sends a page through the renesting

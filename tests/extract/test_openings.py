@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from bylgja.extract.cuts import Cut
 from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.errors import NeedsWholePageError
-from bylgja.extract.fieldset import FieldSet
+from bylgja.extract.fields.fieldset import FieldSet
 from bylgja.extract.openings import Openings
 from tests.extract.pages import extractor, page, source
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from bylgja.extract.document import Document, Scope
-from bylgja.extract.selectors import CssSelector
+from bylgja.extract.html.selectors import CssSelector
 from tests.extract.pages import URL, value
 
 PAGE = """<h1>Lamp <small>new</small> shade</h1><a class="a">A</a><a class="b" href="/b">B</a>

@@ -266,7 +266,7 @@ def test_a_missing_browser_or_extra_says_what_to_do(site, make_browser, monkeypa
     assert "BYLGJA_BROWSER" in get(make_browser(mode="auto", variables=missing), site.base).message
     failure = get(make_browser(variables={"BYLGJA_BROWSER": "false"}), site.base)
     assert failure.kind == "browser" and "did not start" in failure.message
-    monkeypatch.setattr("bylgja.fetch.chromium.find_spec", lambda name: None)
+    monkeypatch.setattr("bylgja.fetch.browser.chromium.find_spec", lambda name: None)
     with pytest.raises(BylgjaError, match=r"pip install -e '.+\[browser\]'"):
         make_browser()
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from bylgja.config.import_file import read_import
+from bylgja.library.import_file import read_import
 from bylgja.model.errors import ConfigError
 from bylgja.model.library import LibraryUrl, Rejected
 

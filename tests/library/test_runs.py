@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.actions.crawl import crawl
-from bylgja.actions.library import add_urls, list_urls
-from bylgja.actions.schedule_edits import change_schedule
 from bylgja.config.source import Origin, Source
 from bylgja.crawl.job import Job
+from bylgja.library.urls import add_urls, list_urls
 from bylgja.model import clock
 from bylgja.model.library import LibraryUrl
 from bylgja.model.runs import Order
+from bylgja.runner.crawl import crawl
+from bylgja.schedule.edits import change_schedule
 from tests.support.shop import Shop, stored
 from tests.support.site import Reply
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bylgja.config.library_text import read_tags, read_url
+from bylgja.config.tags import read_tags, read_url
 from bylgja.model.urls import domain_of
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from bylgja.actions.library import add_urls, list_tags, list_urls
-from bylgja.actions.sources import checked_source, select_sources
+from bylgja.crawl.sources import checked_source, select_sources
+from bylgja.library.urls import add_urls, list_tags, list_urls
 from bylgja.model.errors import ConfigError
 
 A, B, C = "https://www.shop.example/a", "https://eu.shop.example/b", "https://myshop.example/c"

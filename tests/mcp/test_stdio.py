@@ -10,7 +10,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from bylgja.actions.runs import list_runs
+from bylgja.data.runs import list_runs
 from tests.support.home import ROOT, wait_until
 from tests.support.processes import children_of, is_alive
 from tests.support.shop import Shop

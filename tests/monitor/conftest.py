@@ -1,7 +1,7 @@
 import pytest
 
-from bylgja.actions import alerting
-from bylgja.actions.alert_delivery import deliver
+from bylgja.alerts import raising as alerting
+from bylgja.alerts.delivery import deliver
 from bylgja.model import clock
 from bylgja.notify.destinations import Sender, destinations
 from tests.monitor.support import Hook, Station

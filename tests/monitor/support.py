@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
-from bylgja.actions.alerting import after_runs
-from bylgja.actions.alerts import list_alerts
-from bylgja.actions.health import health
-from bylgja.actions.schedule_state import start_counting
-from bylgja.actions.watchdog import watchdog_pass
-from bylgja.config.schedules import load_timetable
+from bylgja.alerts.commands import list_alerts
+from bylgja.alerts.raising import after_runs
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.health.report import health
 from bylgja.model.runs import Run
+from bylgja.runner.watchdog import watchdog_pass
+from bylgja.schedule.state import start_counting
 from bylgja.store.store import open_store
 from tests.support.site import Reply
 

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 from aiosmtpd.controller import Controller
 
-from bylgja.actions import alerting
-from bylgja.actions.alert_delivery import LOCK
-from bylgja.actions.alerting import after_runs
-from bylgja.actions.health import system_health
+from bylgja.alerts import raising as alerting
+from bylgja.alerts.delivery import LOCK
+from bylgja.alerts.raising import after_runs
+from bylgja.health.report import system_health
 from bylgja.model.alerts import Message
 from bylgja.notify.destinations import Destination, Sender
 from bylgja.store.store import open_store

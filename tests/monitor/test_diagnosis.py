@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bylgja.health.advice import advice_for
+from bylgja.health.diagnosis import diagnose
+from bylgja.health.history import Expectations, History, Plan
 from bylgja.model.health import HealthRules
-from bylgja.monitor.advice import advice_for
-from bylgja.monitor.diagnosis import diagnose
-from bylgja.monitor.history import Expectations, History, Plan
 from tests.monitor.support import START, bad, good, moved
 
 USUAL = [good()] * 5

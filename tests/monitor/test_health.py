@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from bylgja.actions.health import health, system_health
+from bylgja.health.report import health, system_health
 from bylgja.model.causes import step_for
 from bylgja.model.runs import Cause
 from bylgja.store.store import open_store

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.actions import watchdog_chores
-from bylgja.actions.alerting import after_runs
+from bylgja.alerts.raising import after_runs
 from bylgja.model.errors import StorageError
+from bylgja.runner import watchdog_steps as watchdog_chores
 from bylgja.schedule.log import schedule_log
 from bylgja.store.store import open_store
 from tests.monitor.support import START, bad, good

@@ -1,7 +1,7 @@
 import pytest
 
-from bylgja.actions.alerting import after_runs
-from bylgja.actions.sources import checked_draft
+from bylgja.alerts.raising import after_runs
+from bylgja.crawl.sources import checked_draft
 from tests.monitor.support import CONFIG
 from tests.support.shop import Shop, product
 

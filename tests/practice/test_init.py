@@ -1,8 +1,8 @@
 import stat
 
-from bylgja.actions.init import init
-from bylgja.actions.validate import validate
+from bylgja.authoring.validate import validate
 from bylgja.config.workspace import Workspace
+from bylgja.practice.workspace import init
 from tests.support.home import ROOT
 
 

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 import pytest
 import requests
 
-from bylgja.actions.practice import practice_site
-from bylgja.actions.sources import checked_source
+from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError
 from bylgja.practice import inventory
 from bylgja.practice.look import LAST_DAY, Look
 from bylgja.practice.pages import NOTICE
 from bylgja.practice.server import serving
+from bylgja.practice.serving import practice_site
 from tests.config.samples import SHOP
 from tests.support.ports import free_port, furnish, is_listening
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
-from bylgja.actions import queue_work
-from bylgja.actions.queue import enqueue, list_entries
 from bylgja.model import clock
 from bylgja.model.runs import Order, Run
+from bylgja.queue.entries import enqueue, list_entries
+from bylgja.runner import queue_work
 from bylgja.store.store import open_store
 from tests.support.home import ROOT, wait_until
 from tests.support.ports import free_port

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from bylgja.actions.health import health, system_health
-from bylgja.actions.queue_work import run_next
+from bylgja.health.report import health, system_health
 from bylgja.model.runs import Order
 from bylgja.queue.broker import Broker
+from bylgja.runner.queue_work import run_next
 from bylgja.store.store import open_store
 
 FAILED = {"status": "failed", "cause": "unreachable"}

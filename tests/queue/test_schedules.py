@@ -2,7 +2,7 @@
 
 import pytest
 
-from bylgja.actions.watchdog import watchdog_pass
+from bylgja.runner.watchdog import watchdog_pass
 from bylgja.store.store import open_store
 from tests.support.ports import free_port
 from tests.support.redis_server import redis_url

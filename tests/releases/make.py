@@ -15,10 +15,10 @@ from pathlib import Path
 from shlex import split
 
 from bylgja import __version__
-from bylgja.actions.queue import add_entries
-from bylgja.actions.queue_work import run_next
 from bylgja.model.queue import Terms
 from bylgja.model.runs import Order
+from bylgja.queue.entries import add_entries
+from bylgja.runner.queue_work import run_next
 from bylgja.store.store import open_store
 from tests.releases.fixture import FOLDER, migration_digests, serve
 from tests.store.making import sql

@@ -9,7 +9,7 @@ from shlex import split
 import pytest
 
 from bylgja import __version__
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
 from bylgja.store.store import open_store
 from tests.releases.fixture import FOLDER, migration_digests, serve
 

@@ -6,16 +6,16 @@ from uuid import uuid4
 
 import pytest
 
-from bylgja.actions import schedule_runs
-from bylgja.actions.schedule_idle import is_idle
-from bylgja.actions.schedule_runs import run_if_due
-from bylgja.actions.schedule_state import start_counting
-from bylgja.actions.watchdog import watchdog_pass
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
 from bylgja.model import clock
 from bylgja.model.runs import Run
-from bylgja.schedule.stopping import Stop
+from bylgja.runner import schedules as schedule_runs
+from bylgja.runner.schedules import run_if_due
+from bylgja.runner.watchdog import watchdog_pass
+from bylgja.schedule.idle_wake import is_idle
+from bylgja.schedule.state import start_counting
 from bylgja.store.store import open_store
+from bylgja.system.shutdown import Stop
 
 
 class Box:
@@ -112,7 +112,7 @@ def box(home, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _host_in_utc(tmp_path, monkeypatch):
-    monkeypatch.setattr("bylgja.config.schedule_host.ZONE_FILE", tmp_path / "no-zone-file")
+    monkeypatch.setattr("bylgja.config.schedule.host_zone.ZONE_FILE", tmp_path / "no-zone-file")
     for name in ("TZ", "PYTHONPATH"):
         monkeypatch.delenv(name, raising=False)
     time.tzset()

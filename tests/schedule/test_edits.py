@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bylgja.actions.schedule_edits import add_schedule, change_schedule, remove_schedule
-from bylgja.config.schedule_splice import remove_json, set_json, set_yaml
-from bylgja.config.schedule_yaml import read_yaml
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.config.schedule.yamlfile import read_yaml
 from bylgja.model.errors import UsageError
+from bylgja.schedule.edits import add_schedule, change_schedule, remove_schedule
+from bylgja.schedule.splice import remove_json, set_json, set_yaml
 from bylgja.store.store import open_store
 
 COMMENTED = """\

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.actions.cron_plan import CronOptions, installed_state, plan_cron
 from bylgja.config.envfile import read_env_file
-from bylgja.config.schedule_env import forget_log_dir, record_log_dir
 from bylgja.config.workspace import Workspace
+from bylgja.cron.cronfile import Setup, render_cron, render_logrotate
+from bylgja.cron.env import forget_log_dir, record_log_dir
+from bylgja.cron.plan import CronOptions, installed_state, plan_cron
 from bylgja.model.errors import UsageError
-from bylgja.schedule.cronfile import Setup, render_cron, render_logrotate
 from tests.support.home import ROOT
 from tests.support.needs import need_root
 
@@ -34,7 +34,7 @@ def target(tmp_path):
 @pytest.fixture
 def install(box, target, tmp_path, monkeypatch):
     """The trial run of the program is left to the test with the real daemon, which is slow."""
-    monkeypatch.setattr("bylgja.actions.cron_plan.program", lambda: ("/bin/true",))
+    monkeypatch.setattr("bylgja.cron.plan.program", lambda: ("/bin/true",))
     box.write(VERTICALS)
     places = ("--target", target, "--log-dir", tmp_path / "log")
     return lambda *more, code=0: box.cli("install-cron", *places, *more, code=code)
@@ -152,7 +152,7 @@ def test_without_root_it_prints_the_command_to_run(box, install, target, monkeyp
 
 
 def test_it_warns_of_what_cron_will_lack(box, install, monkeypatch):
-    monkeypatch.setattr("bylgja.actions.cron_warnings.is_daemon_running", lambda: False)
+    monkeypatch.setattr("bylgja.cron.warnings.is_daemon_running", lambda: False)
     box.home.config("keyed", {"request": {"headers": {"A": "${IN_SHELL}", "B": "${SAVED}"}}})
     box.workspace.env_file.write_text("SAVED=1\n")
     monkeypatch.setenv("IN_SHELL", "hunter2")

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from bylgja.config.schedule_cron import parse_cron
+from bylgja.config.schedule.cron import parse_cron
+from bylgja.cron.cronfile import Setup, render_cron
 from bylgja.model.clock import parse_time
 from bylgja.model.schedules import Schedule
-from bylgja.schedule.cronfile import Setup, render_cron
 from bylgja.schedule.occurrences import newest_between, occurrences
 from bylgja.schedule.words import when_in_words
 from tests.support.needs import corpus

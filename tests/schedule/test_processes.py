@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.actions.schedule_processes import trigger_detached
+from bylgja.runner.processes import trigger_detached
 from bylgja.store.store import open_store
 from tests.support.home import ROOT, Home, wait_until
 from tests.support.needs import need_program, need_root

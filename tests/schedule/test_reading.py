@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
-from bylgja.actions.schedule_checks import schedule_problems
-from bylgja.config.schedule_yaml import read_yaml
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.config.schedule.yamlfile import read_yaml
 from bylgja.config.schema import shipped_schema
+from bylgja.schedule.checks import schedule_problems
 from tests.support.home import ROOT
 
 AROUND = """\

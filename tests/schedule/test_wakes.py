@@ -4,15 +4,15 @@ from datetime import timedelta
 
 import pytest
 
-from bylgja.actions.schedule_edits import set_enabled
-from bylgja.actions.schedule_idle import is_idle
-from bylgja.actions.schedule_list import standings
-from bylgja.actions.schedule_state import Current
-from bylgja.actions.watchdog_chores import start_due
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
 from bylgja.model import clock
 from bylgja.model.runs import Run
-from bylgja.schedule.quiet import is_quiet, watchdog_seen_at
+from bylgja.runner.watchdog_steps import start_due
+from bylgja.schedule.edits import set_enabled
+from bylgja.schedule.idle import is_quiet, watchdog_seen_at
+from bylgja.schedule.idle_wake import is_idle
+from bylgja.schedule.state import Current
+from bylgja.schedule.status import standings
 from bylgja.store.store import open_store
 from tests.support.site import Reply
 
@@ -189,7 +189,7 @@ def test_at_most_one_run_waits(box, monkeypatch):
             box.wake()
         return []
 
-    monkeypatch.setattr("bylgja.actions.schedule_runs.start_orders", blocked)
+    monkeypatch.setattr("bylgja.runner.schedules.start_orders", blocked)
     box.at("09:00").wake()
     assert waits == [True, False, False]
 

@@ -7,7 +7,7 @@ import pytest
 
 from bylgja.model.library import LibraryUrl
 from bylgja.model.schedules import Mark
-from bylgja.store.leftovers import Leftover
+from bylgja.store.checkpoints import Leftover
 from bylgja.store.store import open_store
 from tests.store.making import add, change, day, on_sqlite, remove, run, sql
 from tests.support.servers import PASSWORD

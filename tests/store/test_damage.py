@@ -7,7 +7,7 @@ import pytest
 
 from bylgja.model.errors import StorageError
 from bylgja.store.sqlite import connection
-from bylgja.store.sqlite.seal import Seal
+from bylgja.store.sqlite.integrity_cache import Seal
 from bylgja.store.store import open_store
 from tests.store.making import add, run, sql
 

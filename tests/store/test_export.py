@@ -9,8 +9,8 @@ import sys
 import openpyxl
 import pytest
 
-from bylgja.actions import formats
-from bylgja.actions.search import matching
+from bylgja.data import formats
+from bylgja.data.search import matching
 from bylgja.model.query import META_FIELDS, Query
 from tests.store.making import add, change, on_sqlite, remove
 

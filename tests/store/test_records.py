@@ -6,7 +6,7 @@ from bylgja.model.errors import StorageError
 from bylgja.model.fetching import Validators
 from bylgja.model.library import LibraryUrl
 from bylgja.model.records import Tally, Write
-from bylgja.store.leftovers import Leftover
+from bylgja.store.checkpoints import Leftover
 from tests.store.making import add, adding, change, day, keys, record, remove
 
 

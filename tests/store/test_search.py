@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.terms import term_of
-from bylgja.store import search
+from bylgja.store.search import finder as search
 from bylgja.store.store import open_store
 from tests.store.making import add, change, day, keys, on_sqlite, query, remove
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.actions import database
-from bylgja.actions.export import export
-from bylgja.actions.search import search
-from bylgja.actions.stats import stats
 from bylgja.config.workspace import Workspace
+from bylgja.data.export import export
+from bylgja.data.search import search
+from bylgja.data.stats import stats
+from bylgja.maintenance import database
 from bylgja.model.errors import StorageError
 from bylgja.model.query import Query
 from bylgja.store.sqlite import opening

@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 from datetime import timedelta
 
-from bylgja.actions.stats import stats
+from bylgja.data.stats import stats
 from tests.store.making import DAY_ONE, on_sqlite, run
 
 
@@ -32,5 +32,5 @@ def test_stats_loads_no_reader_of_schedules_that_have_not_changed(store, home):
     stats(home.workspace)
     home.env["PYTHONPROFILEIMPORTTIME"] = "1"
     loaded = set(home.run("stats").stderr.split())
-    assert "bylgja.actions.stats_advice" in loaded
+    assert "bylgja.data.stats_advice" in loaded
     assert not loaded & {"jsonschema", "croniter", "bylgja.config.source", "bylgja.model.query"}

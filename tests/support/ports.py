@@ -4,7 +4,7 @@ import socket
 from pathlib import Path
 from random import SystemRandom
 
-from bylgja.actions.init import init
+from bylgja.practice.workspace import init
 
 
 def free_port():

@@ -3,12 +3,12 @@
 from html import escape
 from urllib.parse import parse_qs, urlsplit
 
-from bylgja.actions.practice import practice_site
-from bylgja.actions.sources import checked_source
 from bylgja.crawl.job import Job
 from bylgja.crawl.run import run_source
+from bylgja.crawl.sources import checked_source
 from bylgja.crawl.stopping import Stopper
 from bylgja.model.runs import Order, Run
+from bylgja.practice.serving import practice_site
 from bylgja.store.store import open_store
 from tests.support.site import Reply
 

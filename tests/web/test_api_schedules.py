@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
 from tests.web.clients import BEARER, DESCRIPTION
 
 TIMINGS = [

@@ -1,8 +1,8 @@
 import gzip
 
-from bylgja.actions.library import list_urls
-from bylgja.actions.run_log import run_log
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.data.run_log import run_log
+from bylgja.library.urls import list_urls
 from tests.support.site import Reply
 from tests.web.clients import KEY, text_of
 

@@ -1,11 +1,11 @@
 """What checking takes in PostgreSQL. The pages on its disk are the server's to check."""
 
 from bylgja.store.checking import DERIVED_TABLES, Checker
-from bylgja.store.indexing import Entry
 from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.postgres.fulltext import FullText, lexemes_of
 from bylgja.store.postgres.opening import expected_objects
 from bylgja.store.postgres.views import PostgresViews
+from bylgja.store.search.indexing import Entry
 
 
 class PostgresChecker(Checker):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from bylgja.model.terms import texts_of
 from bylgja.model.words import Word, fold, tokens_of
 from bylgja.store.database import Database
-from bylgja.store.indexing import Entry, Wanted
+from bylgja.store.search.indexing import Entry, Wanted
 
 _TOKEN_CHARACTERS = 100
 _MOST_BYTES = 900_000  # a tsvector holds a megabyte

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from bylgja.model import clock
 from bylgja.model.errors import StorageError
-from bylgja.model.files import make_folder, open_shared
 from bylgja.store.sqlite.connection import DamagedError, SqliteDatabase
 from bylgja.store.sqlite.locks import Locks, using_folder
 from bylgja.store.sqlite.opening import SIDE_FILES, checked_version, reading_options
+from bylgja.system.files import make_folder, open_shared
 
 _STAMP = r"\d{8}T\d{6}\.\d{3}Z"
 _ABANDONED_SECONDS = 86400

@@ -9,7 +9,7 @@ from contextlib import closing
 import sqlite_utils
 
 from bylgja.store.checking import DERIVED_TABLES, Checker, Fault
-from bylgja.store.indexing import Entry
+from bylgja.store.search.indexing import Entry
 from bylgja.store.sqlite.connection import DamagedError, SqliteDatabase
 from bylgja.store.sqlite.fulltext import FullText, columns_of
 from bylgja.store.sqlite.opening import empty_database

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bylgja.model.errors import StorageError
 from bylgja.store.database import BUSY_ADVICE, Database, Row, marks
-from bylgja.store.sqlite.seal import Seal
+from bylgja.store.sqlite.integrity_cache import Seal
 
 # Many short waits: signals are handled between them, and a long waiter keeps its chances.
 _WAIT_SECONDS = 0.1

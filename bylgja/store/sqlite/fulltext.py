@@ -11,7 +11,7 @@ from itertools import groupby
 from bylgja.model.terms import texts_of
 from bylgja.model.words import Word, fold, tokens_of
 from bylgja.store.database import Database, marks
-from bylgja.store.indexing import Entry, Wanted
+from bylgja.store.search.indexing import Entry, Wanted
 
 _COLUMNS = 32
 _ELEMENT_TAGS = 16

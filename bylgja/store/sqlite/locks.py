@@ -11,8 +11,8 @@ from typing import Self
 from urllib.parse import quote, unquote
 
 from bylgja.model.errors import StorageError
-from bylgja.model.files import open_shared
 from bylgja.store.engine import UNKNOWN_HOLDER
+from bylgja.system.files import open_shared
 
 _PAUSE_SECONDS = 0.005
 _MOST_PAUSES = 400

@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from bylgja.model.errors import StorageError
-from bylgja.model.files import make_folder, open_shared
 from bylgja.store.sqlite.connection import DamagedError, SqliteDatabase
+from bylgja.store.sqlite.integrity_cache import Seal
 from bylgja.store.sqlite.locks import using_folder
-from bylgja.store.sqlite.seal import Seal
+from bylgja.system.files import make_folder, open_shared
 
 APPLICATION_ID = int.from_bytes(b"bylg")
 SIDE_FILES = ("-wal", "-shm", "-journal")

@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bylgja.model.errors import StorageError
-from bylgja.model.files import open_shared
 from bylgja.store.encoding import figures_from
 from bylgja.store.sqlite.locks import file_name
+from bylgja.system.files import open_shared
 
 _MOST_BYTES = 4096
 

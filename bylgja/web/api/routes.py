@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-from bylgja.actions import library, runs
-from bylgja.actions.changes import change_as_json, list_changes
-from bylgja.actions.health import health
-from bylgja.actions.schedule_edits import remove_schedule
-from bylgja.actions.schedule_list import standings
-from bylgja.actions.search import search
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.data import runs
+from bylgja.data.changes import change_as_json, list_changes
+from bylgja.data.search import search
+from bylgja.health.report import health
+from bylgja.library import urls as library
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.model.schedules import Schedule
+from bylgja.schedule.edits import remove_schedule
+from bylgja.schedule.status import standings
 from bylgja.web import schedule_saving
 from bylgja.web.api.bodies import check_against, read_object
 from bylgja.web.api.operations import Api

@@ -3,7 +3,7 @@
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from bylgja.actions import library
+from bylgja.library import urls as library
 from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
 from bylgja.web.context import workspace

@@ -6,9 +6,9 @@ from typing import get_args
 from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
-from bylgja.actions.history import latest_changes, record_history, values_now
-from bylgja.actions.overview import all_sources
-from bylgja.actions.search import search
+from bylgja.data.history import latest_changes, record_history, values_now
+from bylgja.data.overview import all_sources
+from bylgja.data.search import search
 from bylgja.model.errors import UsageError
 from bylgja.model.query import META_FIELDS
 from bylgja.model.records import ChangeKind

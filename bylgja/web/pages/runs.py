@@ -5,10 +5,10 @@ from typing import get_args
 
 from flask import Blueprint, render_template
 
-from bylgja.actions.health import health, system_health
-from bylgja.actions.overview import all_sources, recent_runs
-from bylgja.actions.run_log import run_log
-from bylgja.actions.runs import get_run, list_runs
+from bylgja.data.overview import all_sources, recent_runs
+from bylgja.data.run_log import run_log
+from bylgja.data.runs import get_run, list_runs
+from bylgja.health.report import health, system_health
 from bylgja.model.runs import Status
 from bylgja.web.charts import RUNS_CHARTED, run_bars
 from bylgja.web.context import workspace

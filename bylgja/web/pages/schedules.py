@@ -8,13 +8,13 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Conflict
 
-from bylgja.actions.health import system_health
-from bylgja.actions.schedule_edits import remove_schedule, set_enabled
-from bylgja.actions.schedule_list import standings
 from bylgja.config.catalog import headings
-from bylgja.config.schedules import load_timetable
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.health.report import system_health
 from bylgja.model.errors import UsageError
 from bylgja.model.health import Check
+from bylgja.schedule.edits import remove_schedule, set_enabled
+from bylgja.schedule.status import standings
 from bylgja.schedule.words import when_in_words
 from bylgja.web import schedule_saving
 from bylgja.web.context import workspace

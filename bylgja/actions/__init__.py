@@ -1,1 +1,0 @@
-"""Each use case, once. The command line and the servers only translate and present."""

@@ -1,0 +1,1 @@
+"""Decides which alerts to raise, stores them, and sends them."""

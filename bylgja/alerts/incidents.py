@@ -1,0 +1,130 @@
+"""Decides what is worth an alert: turning bad, staying so for a day, and recovering."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from bylgja.health.history import History, is_trial
+from bylgja.model.alerts import AlertKind, Incident, Message
+from bylgja.model.clock import format_duration
+from bylgja.model.health import Finding
+from bylgja.model.runs import Run
+from bylgja.model.secrets import Secrets
+from bylgja.model.text import one_line, shorten
+
+REMINDER_AFTER = timedelta(days=1)
+# Subjects that are not sources. No source's name has a space.
+DISK = "the disk"
+SCHEDULE_FILE = "the schedule file"
+
+# The watchdog starts what is overdue just before it looks. Only what survives that is news.
+_OVERDUE_PATIENCE = timedelta(minutes=2)
+_RETRY_PATIENCE = timedelta(minutes=5)
+_LONGEST_LINE = 600
+_MOST_NAMES_IN_TITLE = 5
+_WORDS: dict[AlertKind, tuple[str, str]] = {
+    "trouble": ("is {state}", "need attention"),
+    "reminder": ("is still {state}", "still need attention"),
+    "recovery": ("has recovered", "have recovered"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What becomes of a subject's incident, and the kind of alert that goes with it, if any."""
+
+    subject: str
+    finding: Finding
+    incident: Incident | None
+    kind: AlertKind | None = None
+
+
+def next_step_of(
+    history: History, finding: Finding, incident: Incident | None, now: datetime
+) -> Step:
+    subject = history.source
+    if not finding.is_bad:
+        has_recovered = incident and incident.told_at and not history.is_retired
+        return Step(subject, finding, None, "recovery" if has_recovered else None)
+    incident = incident or Incident(subject, finding.run.started_at if finding.run else now)
+    if incident.told_at:
+        is_due = abs(now - incident.told_at) >= REMINDER_AFTER
+    else:
+        is_due = _is_confirmed(history, finding, incident, now)
+    if not is_due:
+        return Step(subject, finding, incident)
+    kind: AlertKind = "reminder" if incident.told_at else "trouble"
+    return Step(subject, finding, replace(incident, told_at=now), kind)
+
+
+def messages_of(steps: Sequence[Step], now: datetime) -> list[Message]:
+    """One message for each kind, however many subjects it has."""
+    groups = {kind: [step for step in steps if step.kind == kind] for kind in _WORDS}
+    return [_message(kind, group, now) for kind, group in groups.items() if group]
+
+
+def plain_message(
+    kind: AlertKind, sources: Iterable[str], title: str, lines: Iterable[str], secrets: Secrets
+) -> Message:
+    """Text from a site can add no line of its own to it. Masking comes before any cut."""
+
+    def plain(text: str) -> str:
+        return shorten(one_line(secrets.mask(text)), _LONGEST_LINE)
+
+    return Message(kind, tuple(sources), plain(f"bylgja: {title}"), "\n".join(map(plain, lines)))
+
+
+def _is_confirmed(history: History, finding: Finding, incident: Incident, now: datetime) -> bool:
+    if finding.run is None:
+        return finding.state != "overdue" or abs(now - incident.since) >= _OVERDUE_PATIENCE
+    if _awaits_retry(history, finding.run, incident, now):
+        return False
+    bad_runs = sum(
+        run.started_at >= incident.since and (run is finding.run or not is_trial(run))
+        for run in history.runs
+    )
+    return max(bad_runs, 1) >= history.expected.rules.alert_after
+
+
+def _awaits_retry(history: History, run: Run, incident: Incident, now: datetime) -> bool:
+    """Its schedule has a try left. One that does not come in time is not waited for."""
+    plan = next((plan for plan in history.plans if plan.name == run.schedule), None)
+    if not (plan and run.is_worth_retrying and run.finished_at):
+        return False
+    tries = sum(each.started_at >= incident.since for each in history.runs)
+    latest = run.finished_at + timedelta(seconds=plan.retry_delay_seconds) + _RETRY_PATIENCE
+    is_coming = now < latest or bool(history.running and history.running.schedule == plan.name)
+    return tries <= plan.retries and is_coming and run.stopped_by != "crash"
+
+
+def _message(kind: AlertKind, steps: Sequence[Step], now: datetime) -> Message:
+    names = [step.subject for step in steps]
+    of_one, of_many = _WORDS[kind]
+    if len(steps) == 1:
+        title = f"{names[0]} {of_one.format(state=_label(steps[0].finding))}"
+    else:
+        more = ", …" if len(names) > _MOST_NAMES_IN_TITLE else ""
+        title = f"{len(names)} {of_many}: {', '.join(names[:_MOST_NAMES_IN_TITLE])}{more}"
+    lines = [line for step in steps for line in ("", *_paragraph(step, now))]
+    sources = [name for name in names if name not in (DISK, SCHEDULE_FILE)]
+    return plain_message(kind, sources, title, lines[1:], Secrets())
+
+
+def _paragraph(step: Step, now: datetime) -> Iterable[str]:
+    finding, head = step.finding, f"{step.subject}: {_label(step.finding)}"
+    if step.kind == "recovery":
+        yield f"{step.subject}: recovered"
+        if finding.state != "warning":
+            return
+    elif step.kind == "reminder" and step.incident:
+        yield f"{head}, for {format_duration((now - step.incident.since).total_seconds())}"
+    else:
+        yield head
+    if finding.detail:
+        yield f"  {finding.detail}"
+    if finding.next_step:
+        yield f"  Next: {finding.next_step}"
+
+
+def _label(finding: Finding) -> str:
+    return f"{finding.state} ({finding.cause})" if finding.cause else finding.state

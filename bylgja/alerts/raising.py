@@ -1,0 +1,149 @@
+"""When alerts are raised: after an invocation's runs, and in the watchdog's pass."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from bylgja.alerts.delivery import LOCK, log_alert_event, start_delivery
+from bylgja.alerts.incidents import DISK, REMINDER_AFTER, SCHEDULE_FILE, plain_message
+from bylgja.alerts.review import forget_others, review
+from bylgja.config.catalog import source_names
+from bylgja.config.schedule.loader import Timetable, load_timetable
+from bylgja.config.workspace import Workspace
+from bylgja.health.disk import disk_check
+from bylgja.model import clock
+from bylgja.model.alerts import Message
+from bylgja.model.errors import StorageError
+from bylgja.model.health import Finding
+from bylgja.model.runs import Run
+from bylgja.model.secrets import Secrets
+from bylgja.model.text import count_of
+from bylgja.notify.destinations import Sender, destinations
+from bylgja.schedule.due import is_looping
+from bylgja.schedule.log import schedule_log
+from bylgja.store.store import Store, open_store
+from bylgja.system.files import open_shared
+
+_LONGEST_UNREVIEWED = timedelta(hours=1)
+_LONGEST_GATHERING = timedelta(minutes=30)
+
+
+def after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
+    """Store and send what these ended runs call for. Never raises: the watchdog makes it good."""
+    try:
+        try:
+            _after_runs(workspace, runs)
+        except StorageError as error:
+            alert_unstored(workspace, error)
+    except Exception as error:  # the runs are done and stored, and must be reported as they are
+        detail = Secrets().mask(f"{type(error).__name__}: {error}")
+        log_alert_event(workspace, "error", detail=detail)
+
+
+def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> datetime:
+    """Review all sources and the disk, and send what waits. Returns when to look again."""
+    names, now = source_names(workspace), clock.now()
+    busy = {run.schedule for run in store.runs.running()}
+
+    def is_gathering(finding: Finding) -> bool:
+        """The invocation of its run seems to go on, and will tell of all its sources at once."""
+        run = finding.run
+        if not (run and run.finished_at) or run.stopped_by == "crash":
+            return False
+        return run.schedule in busy and now - run.finished_at < _LONGEST_GATHERING
+
+    others = {DISK: _about_disk(workspace, store)}
+    if destinations(workspace):  # with none, the pass itself puts these errors in cron's mail
+        others[SCHEDULE_FILE] = _about_schedules(workspace, timetable)
+    forget_others(store, [*names, *others])
+    _log(workspace, review(workspace, store, timetable, names, others, is_gathering))
+    _send_waiting(workspace, store, is_mailed=True)
+    incidents = store.alerts.incidents().values()
+    if busy or store.alerts.undelivered() or store.queue.entries():
+        return now
+    reminders = (each.told_at + REMINDER_AFTER if each.told_at else now for each in incidents)
+    return min((now + _LONGEST_UNREVIEWED, *reminders))
+
+
+def alert_unstored(workspace: Workspace, error: StorageError) -> None:
+    """With no database to keep an alert in, send it directly, once a day."""
+    # An empty file's date can be set even on a full disk.
+    stamp, now = workspace.data_dir / "storage-alert", clock.now().timestamp()
+    with suppress(OSError):
+        if abs(now - stamp.stat().st_mtime) < REMINDER_AFTER.total_seconds():
+            return
+    lines = (str(error), "No source can be crawled, and no other alert sent, until it is mended.")
+    message = plain_message("trouble", (), "the database cannot be used", lines, Secrets())
+    _log(workspace, [message])
+    faults = [Sender(destination).send(message) for destination in destinations(workspace)]
+    if not (faults and all(faults)):
+        with suppress(OSError):
+            os.close(open_shared(stamp, os.O_WRONLY))
+            os.utime(stamp, (now, now))
+
+
+def _about_disk(workspace: Workspace, store: Store) -> Finding:
+    disk = disk_check(workspace)
+    # A disk that hovers at the limit must not alert at each crossing.
+    is_full = disk.is_bad or (disk.state != "ok" and DISK in store.alerts.incidents())
+    return Finding("failing" if is_full else "ok", "storage", disk.detail, disk.next_step)
+
+
+def _about_schedules(workspace: Workspace, timetable: Timetable) -> Finding:
+    """A schedule with an error starts nothing, so its sources would stay `ok` for ever."""
+    errors = [each for each in timetable.errors if each.file == workspace.schedule_file]
+    if not errors:
+        return Finding("ok")
+    detail = f"A schedule with an error does not run. {count_of(len(errors), 'error')}, such as"
+    return Finding("failing", "config", f"{detail} {errors[0]}", "bylgja validate")
+
+
+def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
+    ended = {run.source for run in runs if run.status != "skipped"}
+    if not (names := [name for name in source_names(workspace) if name in ended]):
+        return
+    timetable, schedules = load_timetable(workspace), {run.schedule for run in runs if run.schedule}
+    in_loop = any(is_looping(timetable.schedules[n]) for n in schedules & {*timetable.schedules})
+    with open_store(workspace) as store:
+        has_news = _log(workspace, review(workspace, store, timetable, names))
+        if in_loop and not destinations(workspace):
+            return  # cron mails what a process said once it ends, so the watchdog must say this
+        # A schedule may run every few seconds, so it leaves retries to the watchdog.
+        if has_news or not schedules:
+            _send_waiting(workspace, store, is_mailed=bool(schedules))
+
+
+def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:
+    """Whether there were any."""
+    has_any = False
+    for message in messages:
+        has_any = True
+        log_alert_event(
+            workspace, "alert", kind=message.kind, title=message.title, body=message.body
+        )
+    return has_any
+
+
+def _send_waiting(workspace: Workspace, store: Store, *, is_mailed: bool) -> None:
+    """With no destination, stderr stands in where cron mails it. Else the log must do."""
+    if not store.alerts.undelivered():
+        return
+    if destinations(workspace):
+        start_delivery(workspace)
+    elif not _is_detached(workspace) and (lock := store.locks.acquire(LOCK, "standard error")):
+        with lock:
+            for alert in store.alerts.undelivered():
+                if is_mailed:
+                    sys.stderr.write(f"{alert.message.title}\n{alert.message.body}\n\n")
+                    sys.stderr.flush()
+                store.alerts.note_reached(alert.id, set(), set(), clock.now())
+
+
+def _is_detached(workspace: Workspace) -> bool:
+    """Nobody mails what a run started by the watchdog says, so its next pass says it instead."""
+    try:
+        return os.path.samestat(os.fstat(2), schedule_log(workspace).stat())
+    except OSError:
+        return False

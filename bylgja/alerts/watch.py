@@ -1,0 +1,143 @@
+"""Puts one run's changes to a source's `watch` rules, and words the digest."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from bylgja.alerts.incidents import plain_message
+from bylgja.config.source import Source, Watch
+from bylgja.model.alerts import Message
+from bylgja.model.clock import iso
+from bylgja.model.conditions import TIME_FIELDS, Condition, parse_condition
+from bylgja.model.records import Change, Record, Value, Values
+from bylgja.model.terms import number_in
+from bylgja.model.text import shorten
+
+MOST_LISTED = 20
+
+_NAMING_FIELDS = ("title", "name", "headline", "link_text")
+_LONGEST_VALUE = 100
+_MOST_FIELDS_SHOWN = 4
+_ROUNDING = 1e-9  # 0.9 is 10% below 1.0, whatever floats make of it
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    change: Change
+    is_late: bool = False  # an addition seen before, without the fields that it now brings
+
+
+def first_reading(change: Change) -> Iterator[Event]:
+    """What it means when a record that only shallow runs knew gets its page's fields."""
+    brought = {name: pair for name, pair in change.fields.items() if pair[0] is None}
+    yield Event(change._replace(kind="added", fields=brought), is_late=True)
+    if differing := {name: pair for name, pair in change.fields.items() if None not in pair}:
+        yield Event(change._replace(fields=differing))
+
+
+def digest(
+    source: Source, events: Iterable[Event], find: Callable[[str], Record | None]
+) -> Message | None:
+    """None if no rule matches. `find` gives the source's record with a key."""
+    rules = [(rule, tuple(map(parse_condition, rule.where))) for rule in source.watch]
+    counts: Counter[str] = Counter()
+    lines: list[str] = []
+    for event in events:
+        change = event.change
+        record = cache(lambda change=change: _flat(change, find(change.key)))
+        matched = [
+            (rule, tests)
+            for rule, tests in rules
+            if _is_about(rule, change)
+            and (not event.is_late or any(_field_of(test) in change.fields for test in tests))
+            and all(test.holds(record()) for test in tests)
+        ]
+        if matched:
+            counts[change.kind] += 1
+            if counts.total() <= MOST_LISTED:
+                lines += _described(source, change, record(), matched)
+    if not counts:
+        return None
+    if (more := counts.total() - MOST_LISTED) > 0:
+        lines.append(f"And {more:,} more. See: bylgja changes --source {source.name}")
+    title = f"{source.name}: {', '.join(f'{count:,} {kind}' for kind, count in counts.items())}"
+    return plain_message("watch", [source.name], title, lines, source.secrets)
+
+
+def _is_about(rule: Watch, change: Change) -> bool:
+    """A record that returns is new again to whoever watches for additions."""
+    if rule.on != ("added" if change.kind == "returned" else change.kind):
+        return False
+    if rule.field is None:
+        return True
+    if rule.field not in change.fields:
+        return False
+    if rule.by_percent is None:
+        return True
+    percent = _percent(*change.fields[rule.field])
+    return percent is not None and percent / rule.by_percent >= 1 - _ROUNDING
+
+
+def _field_of(test: Condition) -> str:
+    return test.fields[0].partition(".")[0]
+
+
+def _percent(old: Value, new: Value) -> float | None:
+    before, after = _number(old), _number(new)
+    if not before or after is None:
+        return None
+    return 100 * (after - before) / abs(before)
+
+
+def _number(value: Value) -> float | None:
+    number = number_in(value) if isinstance(value, str) else value
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        return None
+    return float(number) if abs(number) < 1e300 else None
+
+
+def _flat(change: Change, record: Record | None) -> Values:
+    """The record as `--where` sees it, with the values that this change gave it."""
+    times = {name: getattr(record, name[1:], None) for name in TIME_FIELDS}
+    return {
+        **(record.values if record else {}),
+        **{name: new for name, (_, new) in change.fields.items()},
+        **{name: iso(at) if at else None for name, at in times.items()},
+        "_source": change.source,
+        "_vertical": record.vertical if record else None,
+        "_key": change.key,
+        "_url": change.url,
+    }
+
+
+def _described(
+    source: Source,
+    change: Change,
+    record: Values,
+    matched: Iterable[tuple[Watch, tuple[Condition, ...]]],
+) -> Iterable[str]:
+    def shown(value: Value) -> str:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return shorten(source.secrets.mask(text), _LONGEST_VALUE)
+
+    texts = (record.get(name) for name in (*_NAMING_FIELDS, *source.field_names))
+    name = next((text for text in texts if isinstance(text, str) and text.strip()), change.key)
+    yield f"{change.kind}: {shown(name)}"
+    asked = [
+        field
+        for rule, tests in matched
+        for field in (rule.field, *map(_field_of, tests))
+        if field and field in record
+    ]
+    differing = change.fields if change.kind == "changed" else {}
+    for field in list(dict.fromkeys((*asked, *differing)))[:_MOST_FIELDS_SHOWN]:
+        if field in differing:
+            old, new = differing[field]
+            percent = _percent(old, new)
+            by = "" if percent is None else f" ({percent:+.1f}%)"
+            yield f"  {field}: {shown(old)} → {shown(new)}{by}"
+        else:
+            yield f"  {field}: {shown(record[field])}"
+    yield f"  {change.url}"

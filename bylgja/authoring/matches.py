@@ -1,0 +1,224 @@
+"""Where a page or a box holds a known value."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from lxml import etree
+
+from bylgja.authoring.survey import lineage
+from bylgja.config.source import Field
+from bylgja.extract.document import Scope
+from bylgja.extract.errors import ParseError
+from bylgja.extract.fields.fieldset import FieldSet, Merged
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import own_text, visible_text
+from bylgja.extract.jsondata import as_text
+from bylgja.extract.listing.boxes import Box
+from bylgja.extract.listing.entries import read_box
+from bylgja.model.records import Value, Values, is_filled
+
+_ALL_TEXT, _OWN_TEXT = "::all", "::own"
+_MOST_SPOTS = 24
+_LONGEST_TEXT = 20_000
+_LONGEST_TYPED = 120
+_UNREAD_ATTRIBUTES = ("style", "id", "width", "height", "tabindex", "colspan", "rowspan", "d")
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """A page or a box, with the values that a `stage` may ask for."""
+
+    box: Box
+    known: Values = field(default_factory=dict)
+
+    @property
+    def scope(self) -> Scope:
+        return self.box.scope
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    element: Element
+    field: Field  # how the value is taken from it; it has no selector
+    is_own_text: bool = False
+
+
+def read(rule: Field, sample: Sample) -> Value:
+    """What a crawl would make of this field, before any `default`."""
+    rule = replace(rule, default=None)
+    memo, key = sample.scope.document.memo, (rule, sample.scope.element)
+    if key not in memo or rule.stage or sample.scope.element is None:
+        others = {name: value for name, value in sample.known.items() if name != rule.name}
+        try:
+            merged, _ = read_box(_field_set(rule), sample.box, Merged(others))
+        except ParseError:
+            return None
+        memo[key] = merged.values[rule.name]
+    value: Value = memo[key]
+    return value
+
+
+def read_at(rule: Field, element: Element, sample: Sample, is_own_text: bool = False) -> Value:
+    """What the field would give if its selector found just this element."""
+    rule = replace(rule, selectors=(":scope::text" if is_own_text else ":scope",), xpath=None)
+    return read(rule, Sample(Box(sample.scope.box(element)), sample.known))
+
+
+def unplaced(rule: Field) -> Field:
+    """The field as it would read an element's text, wherever it read before."""
+    kept = rule.retrieve in ("regexp", "regexpall", "html", "json")
+    return replace(
+        rule,
+        selectors=(),
+        xpath=None,
+        attr=None,
+        default=None,
+        path=rule.path if rule.retrieve == "json" else None,
+        retrieve=rule.retrieve if kept else "plaintext",
+    )
+
+
+def unprocessed(rule: Field) -> Field:
+    """The field without its type and stage, so that it gives what the page holds."""
+    return replace(rule, type=None, stage=None, deps=())
+
+
+def from_attribute(rule: Field, name: str) -> Field:
+    retrieve = "attr" if rule.retrieve in ("plaintext", "html") else rule.retrieve
+    return replace(rule, attr=name, retrieve=retrieve)
+
+
+def is_same(value: Value, wanted: Value) -> bool:
+    """Lists may be in another order."""
+    if isinstance(value, list) and isinstance(wanted, list):
+        return sorted(map(repr, value)) == sorted(map(repr, wanted))
+    return value == wanted or not (is_filled(value) or is_filled(wanted))
+
+
+def find_spots(rule: Field, wanted: Value, sample: Sample) -> list[Spot]:
+    """Where `rule`, which has no selector, reads `wanted`, or one element of it if it is a list."""
+    found = [
+        spot
+        for spot in _likely_spots(rule, wanted, sample.scope)
+        if _is_part(read_at(spot.field, spot.element, sample, spot.is_own_text), wanted, rule)
+    ]
+    return _innermost(found)[:_MOST_SPOTS]
+
+
+def texts(scope: Scope) -> dict[Element, str]:
+    """The visible text of each element, in the page's order, but for those that hold very much."""
+    memo, key = scope.document.memo, ("texts", scope.element)
+    if key not in memo:
+        elements = list(scope.element.iter(etree.Element)) if scope.element is not None else []
+        sizes: dict[Element, int] = {}
+        for each in reversed(elements):
+            inner = sum(sizes.get(child, 0) + len((child.tail or "").strip()) for child in each)
+            sizes[each] = 1 + inner + len((each.text or "").strip())
+        memo[key] = {
+            each: visible_text(each) if sizes[each] <= _LONGEST_TEXT or not len(each) else ""
+            for each in elements
+        }
+    found: dict[Element, str] = memo[key]
+    return found
+
+
+def attributes(element: Element) -> Iterator[tuple[str, str]]:
+    """Those that may hold a value."""
+    for name, value in element.items():
+        if name not in _UNREAD_ATTRIBUTES and re.fullmatch(r"[a-z][\w-]*", name) and value.strip():
+            yield name, value
+
+
+@lru_cache(maxsize=512)
+def _field_set(rule: Field) -> FieldSet:
+    return FieldSet([rule], {})
+
+
+def _likely_spots(rule: Field, wanted: Value, scope: Scope) -> Iterator[Spot]:
+    reads_code = rule.retrieve == "json" or rule.pattern is not None
+    parts = [as_text(each) for each in (wanted if isinstance(wanted, list) else [wanted])]
+    for element, way, text in _contents(scope):
+        if not _could_give(text, parts, rule):
+            continue
+        if way == _ALL_TEXT:
+            if element.tag != "style" and (reads_code or element.tag != "script"):
+                yield Spot(element, rule)
+        elif way == _OWN_TEXT:
+            if rule.retrieve == "plaintext":
+                yield Spot(element, rule, is_own_text=True)
+        elif way != "class" or rule.pattern or rule.stage:
+            yield Spot(element, from_attribute(rule, way))
+
+
+def _contents(scope: Scope) -> list[tuple[Element, str, str]]:
+    """All that each element holds, with the way to it: a kind of text, or an attribute's name."""
+    memo, key = scope.document.memo, ("contents", scope.element)
+    if key not in memo:
+        memo[key] = contents = []
+        for element, text in texts(scope).items():
+            contents.append((element, _ALL_TEXT, text))
+            if len(element) and (own := own_text(element)) not in ("", text):
+                contents.append((element, _OWN_TEXT, own))
+            # The attributes of a link to a neighbouring page describe that page.
+            if not {"next", "prev"}.intersection(element.get("rel", "").split()):
+                contents += ((element, name, value) for name, value in attributes(element))
+    found: list[tuple[Element, str, str]] = memo[key]
+    return found
+
+
+def _could_give(text: str, parts: list[str], rule: Field) -> bool:
+    """A quick test that spares most texts the slow one."""
+    if not text or rule.stage or rule.retrieve == "html":
+        return bool(text)
+    if rule.retrieve == "json":
+        return "{" in text or "[" in text
+    if rule.type in ("number", "integer", "date", "datetime", "boolean"):
+        if len(text) > _LONGEST_TYPED and not rule.pattern:
+            return False
+        if rule.type == "boolean":
+            return True
+    if rule.type in ("date", "datetime"):
+        return any(_could_be_day(text, part) for part in parts)
+    if rule.type in ("number", "integer"):
+        digits = "".join(filter(str.isdecimal, text))
+        return bool(digits) and (
+            not digits.isascii() or any(re.sub(r"\D", "", p).strip("0") in digits for p in parts)
+        )
+    if rule.type == "url":
+        return "/" in text or "." in text or "?" in text
+    return any(part in text for part in parts)
+
+
+def _could_be_day(text: str, iso: str) -> bool:
+    numbers = {int(digits) for digits in re.findall(r"\d{1,4}", text)}
+    if not re.match(r"\d{4}-\d\d-\d\d", iso):
+        return False
+    year, day = int(iso[:4]), int(iso[8:10])
+    # A time in another zone may fall on the day before or after.
+    return bool(numbers & {year, year % 100}) and (day in numbers or "T" in iso or len(text) == 8)
+
+
+def _is_part(value: Value, wanted: Value, rule: Field) -> bool:
+    if not is_filled(value):
+        return False
+    if isinstance(value, list) and isinstance(wanted, list):
+        return all(each in wanted for each in value)
+    if rule.multiple and isinstance(value, str) and isinstance(wanted, str):
+        return value in wanted  # a stage has joined the list
+    return value == wanted
+
+
+def _innermost(spots: list[Spot]) -> list[Spot]:
+    """Without the wrappers that give the value only because it comes first in them."""
+    whole = {
+        s.element: visible_text(s.element) for s in spots if not (s.field.attr or s.is_own_text)
+    }
+    wider = {
+        above
+        for element, text in whole.items()
+        for above in lineage(element)
+        if whole.get(above, text) != text
+    }
+    return [s for s in spots if s.field.attr or s.is_own_text or s.element not in wider]

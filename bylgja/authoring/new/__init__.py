@@ -1,0 +1,1 @@
+"""Writes a config from a URL."""

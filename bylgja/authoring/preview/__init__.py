@@ -1,0 +1,1 @@
+"""Tries a config on a few pages without storing anything."""

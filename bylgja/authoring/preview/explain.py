@@ -1,0 +1,130 @@
+"""Why a field or a selector came up empty."""
+
+import re
+from dataclasses import replace
+from difflib import get_close_matches
+
+from bylgja.authoring.locators import compiled
+from bylgja.authoring.matches import Sample, read, unprocessed
+from bylgja.authoring.survey import folded
+from bylgja.authoring.trials import linked_paths
+from bylgja.config.source import BatchFields, Field
+from bylgja.extract.document import Scope
+from bylgja.extract.errors import ParseError
+from bylgja.extract.fields.field import RowReader
+from bylgja.extract.html.selectors import Match, XPathSelector
+from bylgja.extract.html.tree import Element
+from bylgja.extract.jsondata import as_text
+from bylgja.extract.listing.boxes import Box
+from bylgja.model.records import is_filled
+from bylgja.model.text import count_of, shorten
+
+_NAME = re.compile(r"([.#])(-?[^\W\d][\w-]*)")
+_MOST_NAMED = 12
+
+
+def count_matches(field: Field, scope: Scope) -> int | None:
+    """Elements that its selector finds, or values at its path. None for a computed field."""
+    if field.retrieve == "stage":
+        return None
+    if field.selectors or field.xpath:
+        return len(_found(field, scope))
+    raw = replace(unprocessed(field), multiple=True)
+    values = read(raw, Sample(Box(scope)))
+    return len(values) if isinstance(values, list) else 0
+
+
+def why_empty(field: Field, scope: Scope) -> str:
+    """For a field whose value is empty, though no conversion failed."""
+    if field.retrieve == "stage":
+        return "its expression gave nothing; check the fields that it reads"
+    raw = unprocessed(field)
+    if is_filled(value := read(raw, Sample(Box(scope)))):
+        return f"its stage made nothing of {shorten(as_text(value), 80)!r}"
+    if field.retrieve == "jsonld":
+        return _about_linked_data(field, scope)
+    found = _found(field, scope)
+    if field.selectors and not found:
+        return why_no_match(field.selectors[0], scope)
+    if field.xpath and not found:
+        return "the XPath matches nothing"
+    if field.pattern:
+        plain = replace(raw, retrieve="attr" if field.attr else "plaintext", pattern=None)
+        if is_filled(text := read(plain, Sample(Box(scope)))):
+            return f"the pattern {field.pattern!r} is not in {shorten(as_text(text), 120)!r}"
+    if field.path:
+        keys = f"; the keys are: {_some(list(scope.data))}" if isinstance(scope.data, dict) else ""
+        return f"the path {field.path!r} finds nothing{keys}"
+    return _about_element(field, found[0] if found else scope.element)
+
+
+def why_no_match(css: str, scope: Scope) -> str:
+    """Names a near class or id, or the part of the selector that does match."""
+    if scope.element is None:
+        return f"{css!r} matches nothing: the reply is JSON, which is read with `path`"
+    for mark, name in _NAME.findall(re.sub(r"\[.*?\]|\(.*?\)", "", css)):
+        attribute = "class" if mark == "." else "id"
+        present = {n: None for e in scope.element.iter("*") for n in e.get(attribute, "").split()}
+        if name not in present:
+            holding = [each for each in present if name.lower() in each.lower()]
+            near = dict.fromkeys((*holding, *get_close_matches(name, present, cutoff=0.7)))
+            if near:
+                names = ", ".join(mark + each for each in list(near)[:3])
+                return f"{css!r} matches nothing, but a near {attribute} exists: {names}"
+    last = re.split(r"[\s>+~]+", css.strip())[-1]
+    is_simple = re.fullmatch(r"[a-z]*(?:[.#][a-zA-Z][\w-]*)+", last)
+    if last != css and is_simple and (found := compiled(last).elements(scope)):
+        return (
+            f"{css!r} matches nothing, but {last!r} alone finds {count_of(len(found), 'element')}"
+        )
+    return f"{css!r} matches nothing"
+
+
+def row_labels(batch: BatchFields, scope: Scope) -> list[str]:
+    rows = compiled(batch.selector).all(scope)
+    return list(RowReader(batch.key_selector, batch.value_selector).read(scope, rows))
+
+
+def why_no_row(batch: BatchFields, name: str, scope: Scope) -> str:
+    if not compiled(batch.selector).all(scope):
+        return why_no_match(batch.selector, scope)
+    labels = row_labels(batch, scope)
+    if not labels:
+        return f"no row has both a {batch.key_selector!r} and a {batch.value_selector!r}"
+    wanted = next(label for label, mapped in batch.mapping.items() if mapped == name)
+    if folded(wanted) in map(folded, labels):
+        return f"the row {wanted!r} has no value"
+    return f"no row is labelled {wanted!r}; the labels are: {_some(labels)}"
+
+
+def _found(field: Field, scope: Scope) -> list[Match]:
+    try:
+        if field.xpath:
+            return XPathSelector(field.xpath).all(scope)
+        return next(filter(None, (compiled(css).all(scope) for css in field.selectors)), [])
+    except ParseError:
+        return []
+
+
+def _about_linked_data(field: Field, scope: Scope) -> str:
+    paths = linked_paths(scope)
+    if not paths:
+        return "the page has no JSON-LD"
+    near = get_close_matches(field.path or "", paths, n=3) or paths
+    return f"the JSON-LD has no {field.path}; it has: {_some(near)}"
+
+
+def _about_element(field: Field, match: Match | None) -> str:
+    if field.retrieve == "batch_fields":
+        return f"no row has both a {field.key_selector!r} and a {field.value_selector!r}"
+    if not isinstance(match, Element):
+        return "what it finds is empty"
+    names = [str(name) for name in match.attrib]
+    has = f"; its attributes are: {_some(names)}" if names else ""
+    lacking = f"attribute {field.attr!r}" if field.attr else "text"
+    return f"the <{match.tag!s}> that it finds has no {lacking}{has}"
+
+
+def _some(names: list[str]) -> str:
+    shown = ", ".join(shorten(name, 50) for name in names[:_MOST_NAMED])
+    return shown + (", …" if len(names) > _MOST_NAMED else "")

@@ -1,0 +1,206 @@
+"""What a config makes of a few pages, with a reason for all that is empty."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bylgja.authoring.lists import find_boxes
+from bylgja.authoring.locators import compiled
+from bylgja.authoring.preview import explain
+from bylgja.authoring.visitor import obstacle, scope_of
+from bylgja.config.source import Field, Source
+from bylgja.extract.document import Scope
+from bylgja.extract.extractor import Extractor
+from bylgja.extract.links import Links
+from bylgja.extract.listing.boxes import JsonBoxes
+from bylgja.extract.listing.feeds import feed_boxes
+from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
+from bylgja.model.fetching import Page
+from bylgja.model.records import Value, is_filled
+
+
+@dataclass(frozen=True, slots=True)
+class FieldView:
+    value: Value
+    matches: int | None = None  # None where nothing is searched for, as for `meta`
+    why: str | None = None  # it is empty, or part of it did not convert
+
+
+@dataclass(frozen=True, slots=True)
+class RecordView:
+    url: str
+    fields: dict[str, FieldView]
+    problem: str | None = None  # why a crawl would not store it
+    file: str | None = None  # of a saved page
+    differences: dict[str, dict[str, Value]] | None = None  # from the stored record: old and new
+
+
+@dataclass(frozen=True, slots=True)
+class ListingView:
+    url: str
+    items: int = 0
+    links: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()  # further indexes, listings or sitemaps
+    next: str | None = None
+    problem: str | None = None
+    file: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    source: str
+    listings: tuple[ListingView, ...]
+    records: tuple[RecordView, ...]
+    notes: tuple[str, ...] = ()
+    requests: int = 0
+
+    @property
+    def is_working(self) -> bool:
+        """Whether a crawl would store anything."""
+        if self.records:
+            return any(record.problem is None for record in self.records)
+        return any(listing.items for listing in self.listings)
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """An entry, and the box that it was read in if that is known."""
+
+    entry: Entry
+    box: Scope | None = None
+    obstacle: str | None = None
+
+
+def lenient(source: Source) -> Source:
+    """With no field required, so that one empty field does not hide the others."""
+
+    def eased(fields: tuple[Field, ...]) -> tuple[Field, ...]:
+        return tuple(replace(field, required=False) for field in fields)
+
+    listing = source.listing and replace(source.listing, fields=eased(source.listing.fields))
+    origins = tuple(
+        replace(origin, follow=tuple(replace(f, fields=eased(f.fields)) for f in origin.follow))
+        for origin in source.origins
+    )
+    return replace(source, fields=eased(source.fields), listing=listing, origins=origins)
+
+
+class Viewer:
+    """Reads pages with the extractor that a crawl uses. Secrets are masked in all that it gives."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.extractor = Extractor(source)
+        self._lenient = Extractor(lenient(source))
+        self._secrets = source.secrets
+
+    def listing(self, step: Step, page: Page) -> tuple[ListingView, ListingPage, list[Listed]]:
+        read, scope = self.extractor.read_listing(step, page), scope_of(page, self.source)
+        url, mask_url = self._secrets.mask_url(page.url), self._secrets.mask_url
+        if isinstance(read, Unreadable):
+            problem = obstacle(page, scope) or self._secrets.mask(read.message)
+            return ListingView(url, problem=problem), ListingPage(), []
+        view = ListingView(
+            url,
+            len(read.entries),
+            tuple(mask_url(entry.link) for entry in read.entries if entry.link),
+            tuple(mask_url(branch.request.url) for branch in read.branches),
+            mask_url(read.next.request.url) if read.next else None,
+        )
+        if not (read.entries or read.branches):
+            problem = obstacle(page, scope) or self._why_no_items(step, scope)
+            return replace(view, problem=problem), read, []
+        blame = obstacle(page, scope) if not self.source.listing else None
+        boxes = self._boxes(step, read, scope) if scope and read.entries else []
+        padded = [*boxes, *[None] * len(read.entries)]
+        return view, read, [Listed(e, b, blame) for e, b in zip(read.entries, padded, strict=False)]
+
+    def record(self, listed: Listed, page: Page | None) -> RecordView:
+        """`page` is the entry's detail page, if it has one."""
+        entry, reading, problem = listed.entry, None, None
+        scope = scope_of(page, self.source) if page else listed.box
+        blame = obstacle(page, scope) if page else listed.obstacle
+        if page:
+            read = self.extractor.read_detail(page)
+            problem = (blame or read.message) if isinstance(read, Unreadable) else None
+            reading = Reading(page.url, {}) if isinstance(read, Unreadable) else read
+        strict, item = self.extractor.combine(entry, reading), self._lenient.combine(entry, reading)
+        assert isinstance(item, Item)
+        if isinstance(strict, Unreadable):
+            problem = problem or strict.message
+        values = {**item.values, **item.temporary}
+        if missing := [name for name in self.source.key if not is_filled(values.get(name))]:
+            problem = problem or f"the key field {missing[0]} is empty"
+        fields = {name: self._field(name, item, scope, listed.box, blame) for name in values}
+        url = self._secrets.mask_url(page.url if page else entry.link or entry.page_url)
+        return RecordView(url, fields, problem and self._secrets.mask(problem))
+
+    def _field(
+        self, name: str, item: Item, page: Scope | None, box: Scope | None, blame: str | None
+    ) -> FieldView:
+        source = self.source
+        value = item.values[name] if name in item.values else item.temporary[name]
+        is_empty = name not in item.filled if name in item.values else not is_filled(value)
+        in_box = {each.name: each for each in (source.listing.fields if source.listing else ())}
+        rule, scope = next((each for each in source.fields if each.name == name), None), page
+        if name in in_box and (rule is None or not (is_empty or name in item.from_detail)):
+            rule, scope = in_box[name], box
+        matches, why = None, None
+        if rule and scope:
+            matches = explain.count_matches(rule, scope)
+            why = explain.why_empty(rule, scope) if is_empty else None
+        elif page and source.batch_fields and name in source.batch_fields.mapping.values():
+            matches = int(not is_empty)
+            why = explain.why_no_row(source.batch_fields, name, page) if is_empty else None
+        if why and blame and scope is page:
+            why = f"{why}; {blame}"
+        why = next((each.message for each in item.unconverted if each.field == name), why)
+        if is_empty and is_filled(value):
+            why = f"this is its default: {why}"
+        return FieldView(self._secrets.mask_data(value), matches, why and self._secrets.mask(why))
+
+    def _boxes(self, step: Step, read: ListingPage, scope: Scope) -> list[Scope]:
+        """The scope of each entry in turn. A box that gave no entry is passed over."""
+        listing, links = self.source.listing, Links(scope.document)
+        if self.source.origins[step.origin].kind in ("sitemap", "feed"):
+            boxes = feed_boxes(scope, links) if scope.document.format == "xml" else []
+        elif listing is None or not listing.has_items:
+            return [scope]
+        elif listing.item_selector or listing.link_selector:
+            boxes = find_boxes(listing, scope)
+        else:
+            boxes = JsonBoxes(listing).find(scope, links, False) if scope.element is None else []
+        if len(boxes) == len(read.entries):
+            return [box.scope for box in boxes]
+        if all(entry.link for entry in read.entries):
+            by_link = {box.link: box.scope for box in reversed(boxes)}
+            return [by_link[e.link] for e in read.entries if e.link in by_link]
+        rules = (*(listing.fields if listing else ()), *self.source.fields)
+        kept = [
+            box.scope for box in boxes if any(explain.count_matches(r, box.scope) for r in rules)
+        ]
+        return kept if len(kept) == len(read.entries) else []
+
+    def _why_no_items(self, step: Step, scope: Scope | None) -> str:
+        reasons = self._reasons(step, scope) if scope else iter(())
+        return self._secrets.mask(f"no items: {next(reasons, 'the page lists none')}")
+
+    def _reasons(self, step: Step, scope: Scope) -> Iterator[str]:
+        origin, listing = self.source.origins[step.origin], self.source.listing
+        if origin.match:
+            yield f"no URL in it matches {origin.match!r}"
+        if step.depth < len(origin.follow):
+            selectors = {f"follow[{step.depth}]": origin.follow[step.depth].link_selector}
+        else:
+            written = {
+                "item_selector": listing and listing.item_selector,
+                "link_selector": listing and listing.link_selector,
+            }
+            selectors = {key: css for key, css in written.items() if css}
+        for key, css in selectors.items():
+            if not compiled(css).elements(scope):
+                yield f"{key} {explain.why_no_match(css, scope)}"
+        if listing and listing.link_selector:
+            yield "link_selector finds no link to a web page in the items"
+        for field in (*(listing.fields if listing else ()), *self.source.fields):
+            if field.selectors and not explain.count_matches(field, scope):
+                yield f"no field matches; for {field.name}, {explain.why_empty(field, scope)}"

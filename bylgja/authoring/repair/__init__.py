@@ -1,0 +1,1 @@
+"""Finds new selectors after a site has been redesigned."""

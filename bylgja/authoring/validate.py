@@ -1,0 +1,105 @@
+"""Checks configs and schedules, without fetching anything."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bylgja.alerts.commands import alert_setting_problems
+from bylgja.config import catalog
+from bylgja.config.workspace import Workspace
+from bylgja.crawl.sources import checked_draft
+from bylgja.model.errors import Problem, UsageError
+from bylgja.schedule.checks import schedule_problems
+
+_YAML_ENDINGS = (".yaml", ".yml")
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    file: Path
+    problems: tuple[Problem, ...]
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.is_warning]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.is_warning]
+
+
+def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
+    """A verdict a file: of `files`, which may be folders or sources' names, or of the workspace."""
+    named = [file for each in files for file in _meant(workspace, each)]
+    checked = named or _workspace_files(workspace)
+    configs = [file for file in checked if file.suffix.lower() not in _YAML_ENDINGS]
+    problems = [problem for file in configs for problem in checked_draft(workspace, file).problems]
+    problems += schedule_problems(workspace, named)
+    if not named:
+        problems += _split_verticals(workspace)
+        problems += _unloaded_files(workspace)
+        problems += _setting_problems(workspace)
+        problems += alert_setting_problems(workspace)
+    by_file: dict[Path, list[Problem]] = {file: [] for file in checked}
+    for problem in dict.fromkeys(problems):
+        by_file.setdefault(problem.file, []).append(problem)
+    return [Verdict(file, tuple(found)) for file, found in by_file.items()]
+
+
+def _meant(workspace: Workspace, file: Path) -> list[Path]:
+    if file.is_dir():
+        if found := sorted(file.absolute().glob("[!.]*.json")):
+            return found
+        raise UsageError(f"There are no .json files in {file}. Name a config or a schedule file.")
+    if not file.exists() and str(file) in catalog.source_names(workspace):
+        return [catalog.config_file(workspace, str(file))]
+    if not file.exists() and (workspace.home / file).is_file():
+        return [workspace.home / file]
+    return [file.absolute()]
+
+
+def _workspace_files(workspace: Workspace) -> list[Path]:
+    files = [catalog.config_file(workspace, name) for name in catalog.source_names(workspace)]
+    if workspace.schedule_file.exists():
+        files.append(workspace.schedule_file)
+    if not files:
+        raise UsageError(
+            f"There is nothing to check in {workspace.home}: no configs/*.json and no "
+            "schedule.yaml. Name the workspace with --home, or make one with `bylgja init`."
+        )
+    return files
+
+
+def _split_verticals(workspace: Workspace) -> Iterator[Problem]:
+    """A source whose vertical is spelled a little differently is left out of its crawls."""
+    spellings: dict[str, str] = {}
+    for name in catalog.source_names(workspace):
+        heading = catalog.heading(workspace, name)
+        if vertical := heading.vertical:
+            first = spellings.setdefault(
+                "".join(filter(str.isalnum, vertical.casefold())), vertical
+            )
+            if first != vertical:
+                message = f"{vertical!r} is a different vertical from {first!r}. Spell them alike."
+                yield Problem(heading.file, "vertical", message, is_warning=True)
+
+
+def _unloaded_files(workspace: Workspace) -> Iterator[Problem]:
+    """Files that look meant to be read, and are not."""
+    for file in sorted(workspace.configs_dir.glob("[!.]*")):
+        is_alike = file.name.lower().endswith(
+            (".json", ".json.txt", ".jsonc", ".json5", *_YAML_ENDINGS)
+        )
+        if is_alike and file.suffix != ".json":
+            yield Problem(file, "", "is not loaded: a config's name ends in .json.", True)
+    misspelled = workspace.schedule_file.with_suffix(".yml")
+    if misspelled.exists():
+        yield Problem(misspelled, "", "is not loaded. Rename it to schedule.yaml.", True)
+
+
+def _setting_problems(workspace: Workspace) -> Iterator[Problem]:
+    for setting in ("parallel", "user_agent"):
+        try:
+            getattr(workspace, setting)
+        except UsageError as error:
+            yield Problem(workspace.env_file, "", f"{error}.")

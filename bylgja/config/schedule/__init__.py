@@ -1,0 +1,1 @@
+"""Reads schedules from `schedule.yaml` and from the configs."""

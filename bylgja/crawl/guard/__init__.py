@@ -1,0 +1,1 @@
+"""Keeps a bad run from damaging good records."""

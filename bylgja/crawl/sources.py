@@ -1,0 +1,141 @@
+"""Which sources a command means, and their configs with every check made."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bylgja.config import catalog
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
+from bylgja.model.library import Plan
+from bylgja.model.runs import Mode, Order
+
+if TYPE_CHECKING:
+    from bylgja.config.source import Source
+    from bylgja.config.source.loader import Draft
+
+
+def checked_source(workspace: Workspace, name: str) -> "Source":
+    """A source whose selectors, patterns and expressions compile.
+
+    Raises NotFoundError, or ConfigError with every error.
+    """
+    from bylgja.config.source.loader import find_config
+
+    return checked_draft(workspace, find_config(workspace, name)).finished()
+
+
+def checked_draft(workspace: Workspace, path: Path) -> "Draft":
+    # Imported here, because a cron wake with nothing due selects sources but loads none.
+    from bylgja.config.source.loader import read_draft
+    from bylgja.config.source.routes import routes_meant, shared_route_warnings
+    from bylgja.extract.checks import problems
+
+    draft = read_draft(workspace, path)
+    source = replace(draft.source, routes=routes_meant(draft.source.routes))
+    draft = replace(draft, source=source).adding(problems(source))
+    return draft.adding(shared_route_warnings(workspace, source))
+
+
+def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | None) -> list[str]:
+    """The named sources and those of `vertical`, once each. Raises UsageError if there are none.
+
+    A source that is disabled, or has only `routes`, is taken only by its name. A broken one stays
+    in, to get its failed run.
+    """
+    if not names and vertical is None:
+        raise UsageError("Name what to crawl: --source NAME, --source all or --vertical NAME.")
+    known = catalog.source_names(workspace)
+    chosen = []
+    for name in names:
+        if name == "all":
+            chosen += _enabled(workspace, catalog.headings(workspace))
+        elif name in known:
+            chosen.append(name)
+        else:
+            raise catalog.unknown_source(workspace, name)
+    if vertical is not None:
+        chosen += _enabled(workspace, _members(workspace, vertical))
+    return list(dict.fromkeys(chosen))
+
+
+def select_orders(
+    workspace: Workspace,
+    how: Order,
+    names: Sequence[str] = (),
+    vertical: str | None = None,
+    tags: Sequence[str] = (),
+    is_library: bool = False,
+    workflow: str | None = None,
+) -> tuple[list[Order], Plan]:
+    """An order like `how` for each source that the arguments of `crawl` mean. Raises UsageError.
+
+    The caller must report the plan's warnings.
+    """
+    if sum(map(bool, (names, vertical, tags or is_library))) != 1:
+        raise UsageError(
+            "Say what to crawl: either --source NAME|all, or --vertical NAME, or library URLs "
+            "with --tag TAG or --library."
+        )
+    if tags or is_library:
+        from bylgja.library.plan import library_orders
+
+        return library_orders(workspace, how, tags, workflow)
+    if workflow is not None:
+        raise UsageError("--workflow names the config for library URLs. Use --tag or --library.")
+    sources = select_sources(workspace, names, vertical)
+    orders = [fitted(workspace, replace(how, source=name)) for name in sources]
+    return orders, Plan(tuple(sources))
+
+
+def select_mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:
+    if is_shallow + is_incremental + is_retry > 1:
+        raise UsageError("Choose one of --no-deep-crawl, --incremental and --retry-failed.")
+    if is_shallow or is_retry:
+        return "shallow" if is_shallow else "retry"
+    return "incremental" if is_incremental else "full"
+
+
+def fitted(workspace: Workspace, order: Order) -> Order:
+    """A source with only `routes` has no listing, so to crawl it is to crawl its library URLs."""
+    if order.tags is not None or not catalog.heading(workspace, order.source).is_library_only:
+        return order
+    if order.mode == "shallow":
+        raise UsageError(f"--no-deep-crawl fetches listings only, and {order.source} has none.")
+    return replace(order, tags=())
+
+
+def _members(workspace: Workspace, vertical: str) -> list[catalog.Heading]:
+    headings = catalog.headings(workspace)
+    members = [heading for heading in headings if heading.vertical == vertical]
+    if headings and not members:
+        verticals = sorted({heading.vertical for heading in headings if heading.vertical})
+        advice = did_you_mean(vertical, verticals) or (
+            f" The verticals are: {', '.join(verticals)}."
+            if verticals
+            else ' Set "vertical" in their configs.'
+        )
+        raise NotFoundError(f"No source is in the vertical {vertical!r}.{advice}")
+    return members
+
+
+def _enabled(workspace: Workspace, headings: list[catalog.Heading]) -> list[str]:
+    if not headings:
+        raise NotFoundError(
+            f"There are no configs in {workspace.configs_dir}. Name the workspace with --home, "
+            "or make one with `bylgja init`."
+        )
+    if all(heading.is_library_only for heading in headings):
+        raise UsageError(
+            f'These have "routes" and no listing: {", ".join(h.name for h in headings)}. '
+            "Crawl their URLs with: bylgja crawl --library"
+        )
+    headings = [heading for heading in headings if not heading.is_library_only]
+    names = [heading.name for heading in headings if heading.enabled]
+    if not names:
+        raise UsageError(
+            f'All of these sources have "enabled": false: {", ".join(h.name for h in headings)}. '
+            "Enable one, or crawl it by name with --source."
+        )
+    return names

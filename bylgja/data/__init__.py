@@ -1,0 +1,1 @@
+"""Reads what is stored: search, export, stats, changes and runs."""

@@ -1,0 +1,209 @@
+"""One field's value as a page or a box holds it, before any `stage` or `type`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from bylgja.config.source import Field
+from bylgja.extract.document import Scope
+from bylgja.extract.errors import NeedsWholePageError, RuleError
+from bylgja.extract.fields.jsonld import LinkedData, LinkedPath
+from bylgja.extract.html.selectors import (
+    CssSelector,
+    Match,
+    Selector,
+    XPathSelector,
+    attribute_of,
+    text_of,
+)
+from bylgja.extract.html.tree import Element, parse_html
+from bylgja.extract.html.visible import amount_text, collapse, inner_html, visible_text
+from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, storable
+from bylgja.model.records import Value, is_filled
+
+# Feed elements whose text is itself HTML.
+_HOLDS_HTML = frozenset({"description", "encoded", "summary", "content"})
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Raises RuleError."""
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise RuleError(f"{pattern!r} is not a valid regular expression: {error}.") from None
+
+
+class RowReader:
+    """Reads labels and values from the rows of a table or list. Raises RuleError."""
+
+    def __init__(self, key_selector: str, value_selector: str) -> None:
+        self._keys = CssSelector(key_selector)
+        self._values = CssSelector(value_selector)
+
+    def read(self, scope: Scope, rows: Iterable[Match]) -> dict[str, Value]:
+        """Of rows with one label, the first that has a value counts."""
+        found: dict[str, Value] = {}
+        for row in (scope.box(each) for each in rows if isinstance(each, Element)):
+            for key, value in _pairs(row, self._keys.elements(row), self._values.elements(row)):
+                label = text_of(self._keys.take(key))
+                if label and found.get(label) is None:
+                    found[label] = text_of(self._values.take(value)) or None
+        return found
+
+
+def _pairs(row: Scope, keys: list[Element], values: list[Element]) -> list[tuple[Element, Element]]:
+    """A `dl`, a whole table or a row of four cells holds several pairs."""
+    if len(keys) == len(values):
+        return list(zip(keys, values, strict=True))
+    # With a heading among them, or two values to a label, each label takes the next beside it.
+    labels, cells = set(keys), set(values)
+    next_cell: dict[Element | None, Element] = {}
+    pairs = []
+    for element in reversed([] if row.element is None else list(row.element.iter())):
+        parent = element.getparent()
+        if element in labels and parent in next_cell:
+            pairs.append((element, next_cell[parent]))
+        if element in cells:
+            next_cell[parent] = element
+    is_clear = pairs and labels.isdisjoint(cells)  # not so with `td` and `td + td`
+    return pairs[::-1] if is_clear else list(zip(keys[:1], values, strict=False))
+
+
+class FieldReader:
+    """Finds and retrieves one field. Raises RuleError."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self._selectors: list[Selector] = [CssSelector(css) for css in field.selectors]
+        if field.xpath:
+            self._selectors.append(XPathSelector(field.xpath))
+        is_linked = field.retrieve == "jsonld"
+        self._linked_path = LinkedPath(field.path or "") if is_linked else None
+        self._path = JsonPath(field.path) if field.path and not is_linked else None
+        is_search = field.retrieve in ("regexp", "regexpall")
+        self._pattern = compile_pattern(field.pattern or "") if is_search else None
+        self._rows = (
+            RowReader(field.key_selector or "", field.value_selector or "")
+            if field.retrieve == "batch_fields"
+            else None
+        )
+        is_numeric = field.type in ("number", "integer")
+        self._is_amount = is_numeric and field.retrieve == "plaintext" and not field.stage
+        self.is_list = field.multiple or field.retrieve == "regexpall"
+
+    def read(self, scope: Scope) -> Value:
+        """Raises ConversionError, or ParseError if an XPath fails."""
+        if scope.document.format == "json":
+            return self._from_json(scope.data)
+        reads_box = scope.is_box and self.field.retrieve == "json"
+        if scope.element is None or (self._path and not (self._selectors or reads_box)):
+            return self._pick(())
+        if not self._selectors:
+            if scope.document.opening:
+                raise NeedsWholePageError
+            return self._retrieve([scope.element], scope)
+        value: Value = None
+        for selector in self._selectors:
+            value = self._retrieve(self._matches(selector, scope), scope)
+            if is_filled(value):
+                break
+        return value
+
+    def _matches(self, selector: Selector, scope: Scope) -> Iterator[Match]:
+        """Lazily: the first match usually settles a field, and is much cheaper to find."""
+        first = None if self.is_list else selector.first(scope)
+        if first is not None:
+            yield first
+            if self.field.retrieve in ("plaintext", "html"):
+                return
+            yield from (match for match in selector.all(scope) if match is not first)
+        elif self.is_list:
+            yield from selector.all(scope)
+
+    def _retrieve(self, matches: Iterable[Match], scope: Scope) -> Value:
+        if self._rows:
+            return self._pick([self._rows.read(scope, matches) or None])
+        if self._linked_path:
+            return self._pick(self._linked_path.search(_linked_data(scope, matches)))
+        if self.field.retrieve == "json":
+            return self._from_embedded(matches, scope)
+        found = (self._content(match, scope) for match in matches)
+        return self._pick(self._search(found) if self._pattern else found)
+
+    def _content(self, match: Match, scope: Scope) -> Value:
+        kind = self.field.retrieve
+        if isinstance(match, str):
+            return (collapse(match) or None) if kind == "plaintext" else match
+        if not isinstance(match, Element):
+            return storable(int(match) if isinstance(match, float) and match % 1 == 0 else match)
+        if self.field.attr:
+            return attribute_of(match, self.field.attr)
+        if scope.document.format == "xml" and _holds_html(match):
+            markup = match.text or ""
+            return (markup.strip() if kind == "html" else visible_text(parse_html(markup))) or None
+        if self._is_amount:
+            return amount_text(match) or None
+        return (inner_html(match).strip() if kind == "html" else visible_text(match)) or None
+
+    def _search(self, values: Iterable[Value]) -> Iterator[Value]:
+        """The pattern's first match in each value, or with `regexpall` every one."""
+        for value in values:
+            if value is None or self._pattern is None:
+                continue
+            for match in self._pattern.finditer(as_text(value)):
+                yield match[1] if self._pattern.groups else match[0]
+                if self.field.retrieve == "regexp":
+                    break
+
+    def _from_json(self, data: Value) -> Value:
+        if self._linked_path or (self._selectors and not self._path):
+            return self._pick(())
+        return self._shape(self._path.search(data) if self._path else data)
+
+    def _from_embedded(self, matches: Iterable[Match], scope: Scope) -> Value:
+        values = (
+            self._shape(self._path.search(data) if self._path else data)
+            for match in matches
+            for data in _held_json(scope, match, self.field.attr)
+        )
+        if self.is_list:
+            return [each for value in values if isinstance(value, list) for each in value]
+        return next(filter(is_filled, values), None)
+
+    def _shape(self, found: Value) -> Value:
+        """What a JMESPath found keeps its form, unless a pattern or `multiple` asks for another."""
+        value = storable(found)
+        parts = value if isinstance(value, list) else [value]
+        if self._pattern:
+            return self._pick(self._search(parts))
+        return self._pick(parts) if self.is_list else value
+
+    def _pick(self, values: Iterable[Value]) -> Value:
+        present = (value for value in values if value is not None)
+        return list(present) if self.is_list else next(present, None)
+
+
+def _holds_html(element: Element) -> bool:
+    """Atom says so in `type`; in RSS it goes by the element's name."""
+    kind = element.get("type", "html" if element.tag in _HOLDS_HTML else "text")
+    return kind in ("html", "text/html") and not len(element)
+
+
+def _linked_data(scope: Scope, matches: Iterable[Match]) -> LinkedData:
+    elements = tuple(match for match in matches if isinstance(match, Element))
+    memo, key = scope.document.memo, ("jsonld", elements)
+    if key not in memo:
+        memo[key] = LinkedData(elements)
+    data: LinkedData = memo[key]
+    return data
+
+
+def _held_json(scope: Scope, match: Match, attribute: str | None) -> list[Value]:
+    if isinstance(match, Element):
+        text = attribute_of(match, attribute) if attribute else "".join(match.itertext())
+    else:
+        text = str(match)
+    memo, key = scope.document.memo, ("json", text)
+    if key not in memo:
+        memo[key] = embedded_json(text or "")
+    held: list[Value] = memo[key]
+    return held

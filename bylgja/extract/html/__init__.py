@@ -1,0 +1,1 @@
+"""Parses HTML and finds elements and their text in it."""

@@ -1,0 +1,1 @@
+"""Reads the items and the next page of a listing."""

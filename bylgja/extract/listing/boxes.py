@@ -1,0 +1,141 @@
+"""The items that an HTML or JSON listing shows, each with its link."""
+
+import json
+from dataclasses import dataclass
+
+from bylgja.config.source import Listing
+from bylgja.extract.document import Scope
+from bylgja.extract.errors import ParseError
+from bylgja.extract.html.selectors import CssSelector
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import collapse, visible_text
+from bylgja.extract.jsondata import JsonPath, as_text
+from bylgja.extract.links import Links, LinkTemplate, link_text
+from bylgja.model.records import Value
+from bylgja.model.text import shorten
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    scope: Scope
+    link: str | None = None
+    text: str = ""  # its link's
+    stamp: str | None = None  # what tells of a change, where that is not its content
+    twins: tuple[Scope, ...] = ()  # the page's other links to the same place
+
+    def summary(self) -> str:
+        """What the listing says about the item."""
+        if self.stamp is not None:
+            return self.stamp
+        if self.scope.element is None:
+            return json.dumps(self.scope.data, sort_keys=True)
+        return visible_text(self.scope.element)
+
+
+def link_boxes(
+    selector: CssSelector, scope: Scope, links: Links, prefix: str | None = None
+) -> list[Box]:
+    """A box for each page linked to. Of an image and a title that link alike, the title leads."""
+    by_url: dict[str, list[Element]] = {}
+    for url, element in links.found_by(selector, scope, prefix):
+        by_url.setdefault(url, []).append(element)
+    boxes = []
+    for url, elements in by_url.items():
+        main, text = _with_text(elements)
+        twins = tuple(scope.box(each) for each in elements if each is not main)
+        boxes.append(Box(scope.box(main), url, text, stamp=text, twins=twins))
+    return boxes
+
+
+def _with_text(elements: list[Element]) -> tuple[Element, str]:
+    """The first link that shows text, else the first with what its image or tooltip says."""
+    for element in elements:
+        if text := visible_text(element):
+            return element, text
+    first = elements[0]
+    labels = (
+        first.get("title"),
+        first.get("aria-label"),
+        *(i.get("alt") for i in first.iter("img")),
+    )
+    return first, collapse(next(filter(None, labels), ""))
+
+
+class MarkupBoxes:
+    """Raises RuleError."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._prefix = listing.link_prefix
+        self._items = CssSelector(listing.item_selector) if listing.item_selector else None
+        self._names_template = "template" in (listing.item_selector or "")
+        self._link = CssSelector(listing.link_selector) if listing.link_selector else None
+
+    def find(self, scope: Scope, links: Links) -> list[Box]:
+        if self._items is None:
+            return link_boxes(self._link, scope, links, self._prefix) if self._link else []
+        elements = (each for each in self._items.elements(scope) if self._is_item(each))
+        boxes = (self._box(scope.box(element), links) for element in elements)
+        return [box for box in boxes if box]
+
+    def _is_item(self, element: Element) -> bool:
+        """A `template` holds the blank that a script copies, with `{{name}}` for a name."""
+        return self._names_template or next(element.iterancestors("template"), None) is None
+
+    def _box(self, scope: Scope, links: Links) -> Box | None:
+        if self._link is None:
+            return Box(scope)
+        found = links.found_by(self._link, scope, self._prefix)
+        if not found:
+            return None
+        link = found[0][0]
+        return Box(scope, link, _with_text([element for url, element in found if url == link])[1])
+
+
+class JsonBoxes:
+    """Raises RuleError."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._prefix = listing.link_prefix
+        self._items = JsonPath(listing.items_path or "@")
+        self._link = JsonPath(listing.link_path) if listing.link_path else None
+        self._template = LinkTemplate(listing.link_template) if listing.link_template else None
+
+    def find(self, scope: Scope, links: Links, is_first_page: bool) -> list[Box]:
+        """Raises ParseError."""
+        boxes = []
+        for item in self._list(scope.data, is_first_page):
+            link = links.to_page(self._href(item), self._prefix)
+            if item is not None and (link or not (self._link or self._template)):
+                boxes.append(Box(Scope(scope.document, data=item, is_box=True), link))
+        return boxes
+
+    def _href(self, item: Value) -> str | None:
+        href = link_text(self._link.search(item)) if self._link else None
+        return href or (self._template.fill(item) if self._template else None)
+
+    def _list(self, data: Value, is_first_page: bool) -> list[Value]:
+        items = self._items.search(data)
+        if isinstance(items, list):
+            return items
+        if isinstance(items, dict):
+            is_keyed = all(isinstance(each, dict) for each in items.values())
+            return list(items.values()) if is_keyed else [items]
+        if not items and (not is_first_page or self._items.search(_nulls_as_lists(data)) == []):
+            return []
+        raise ParseError(
+            f"listing.items_path {self._items.path!r} finds no list in the reply, "
+            f"which is {shorten(as_text(data), 120)!r}"
+        )
+
+
+def reported_error(data: Value) -> str | None:
+    """What a JSON reply says went wrong, as GraphQL and others do under a status of 200."""
+    error = (data.get("errors") or data.get("error")) if isinstance(data, dict) else None
+    return shorten(as_text(error), 120) if error else None
+
+
+def _nulls_as_lists(data: Value) -> Value:
+    """JMESPath cannot tell a key that holds null from one that is missing; with this it can."""
+    if isinstance(data, dict):
+        return {key: _nulls_as_lists(value) for key, value in data.items()}
+    return [] if data is None else data

@@ -1,0 +1,144 @@
+"""The requests of one of a config's `sources`: its first, and the one after each page."""
+
+import json
+import re
+from dataclasses import replace
+from urllib.parse import quote, urlencode
+
+from bylgja.config.source import Origin
+from bylgja.extract.document import Scope
+from bylgja.extract.html.selectors import CssSelector
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import collapse, visible_text
+from bylgja.extract.jsondata import JsonPath, as_text, storable
+from bylgja.extract.links import Links, link_text
+from bylgja.model import urls
+from bylgja.model.extraction import Step
+from bylgja.model.fetching import Page, Request
+from bylgja.model.records import Value
+from bylgja.model.text import shorten
+
+_SCRIPT_CALL = re.compile(r"\s*javascript:\s*(?!void\b)[\w.$]+\(", re.I)
+
+
+class Pager:
+    """Raises RuleError."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._rules = rules = origin.pagination
+        self._next_selector = CssSelector(rules.next_selector) if rules.next_selector else None
+        self._next_path = JsonPath(rules.next_path) if rules.next_path else None
+        self._cursor_path = JsonPath(rules.cursor_path) if rules.cursor_path else None
+        self._follows_links = bool(rules.next_selector or rules.next_path or rules.next_header)
+        self._counts = "{n}" in json.dumps([origin.url, origin.json, dict(origin.form or {})])
+
+    def request(self, number: int = 0, cursor: Value = None) -> Request:
+        """The request for the page that has `number` pages before it."""
+        origin = self._origin
+        blanks = {"{n}": self._rules.start + number * self._rules.step, "{cursor}": cursor}
+        url = origin.url
+        for blank, value in blanks.items():
+            url = url.replace(blank, quote(_spelled(value), safe=""))
+        request = Request(urls.resolve(url) or url, method=origin.method.upper())
+        if origin.json is not None:
+            body = json.dumps(_filled(origin.json, blanks))
+            return replace(request, body=body, content_type="application/json")
+        if origin.form is not None:
+            body = urlencode(
+                [
+                    (name, _spelled(_filled(each, blanks)))
+                    for name, value in origin.form.items()
+                    for each in (value if isinstance(value, list) else [value])
+                ]
+            )
+            return replace(request, body=body, content_type="application/x-www-form-urlencoded")
+        return request
+
+    def after(self, step: Step, page: Page, scope: Scope, links: Links) -> Step | None:
+        """The step after `step` in its own listing; None if there is none."""
+        if self._shows_last_page_text(scope):
+            return None
+        is_top = step.depth == 0
+        is_listing = step.depth == len(self._origin.follow)
+        if is_listing and self._follows_links:
+            if linked := self._linked(step, page, scope, links):
+                return _next(step, page, linked, is_promised=True)
+            # A next button that a script drives has no link, but `{n}` knows the way.
+            buttons = _buttons(self._next_selector, scope) if self._next_selector else []
+            if not (buttons and is_top and self._counts):
+                hrefs = (button.get("href", "") for button in buttons)
+                links.bad.update(
+                    (f"{shorten(href, 200)} (a next link that needs a script)", None)
+                    for href in filter(_SCRIPT_CALL.match, hrefs)
+                )
+                return None
+        if is_top and self._cursor_path:
+            cursor = self._cursor_path.search(scope.data)
+            if cursor is None or cursor is False or cursor in ("", [], {}):
+                return None
+            request = self.request(step.number + 1, storable(cursor))
+            return _next(step, page, request, is_promised=True)
+        if is_top and self._counts:
+            return _next(step, page, self.request(step.number + 1), is_promised=False)
+        return None
+
+    def _linked(self, step: Step, page: Page, scope: Scope, links: Links) -> Request | None:
+        if self._next_selector:
+            for url, _ in links.found_by(self._next_selector, scope):
+                return Request(url)
+        href = link_text(self._next_path.search(scope.data)) if self._next_path else None
+        found = links.to_page(href)
+        if found is None and self._rules.next_header and page.next_link:
+            # A header's link starts from the page's own URL, whatever `<base>` says.
+            found = links.to_page(urls.resolve(page.next_link, page.url) or page.next_link)
+        if found is None:
+            return None
+        # An endpoint that is asked by POST is asked so for its later pages too.
+        if found.partition("?")[0] == step.request.url.partition("?")[0]:
+            return replace(self.request(step.number + 1), url=found)
+        return Request(found)
+
+    def _shows_last_page_text(self, scope: Scope) -> bool:
+        if not self._rules.last_page_text:
+            return False
+        shown = as_text(scope.data) if scope.element is None else visible_text(scope.element)
+        return collapse(self._rules.last_page_text).casefold() in collapse(shown).casefold()
+
+
+def led_from(step: Step, page: Page, request: Request) -> Request:
+    """`request`, remembering whether a public page led to it."""
+    return replace(request, from_public=page.is_public or step.request.from_public)
+
+
+def _next(step: Step, page: Page, request: Request, is_promised: bool) -> Step:
+    return replace(
+        step, request=led_from(step, page, request), number=step.number + 1, is_promised=is_promised
+    )
+
+
+def _buttons(selector: CssSelector, scope: Scope) -> list[Element]:
+    return [
+        element
+        for element in selector.elements(scope)
+        if element.get("disabled") is None and "disabled" not in element.get("class", "")
+    ]
+
+
+def _spelled(value: Value) -> str:
+    return "" if value is None else as_text(value)
+
+
+def _filled(template: Value, blanks: dict[str, Value]) -> Value:
+    """A blank that stands alone keeps its value's type; one inside text is spelled out."""
+    if isinstance(template, dict):
+        return {key: _filled(value, blanks) for key, value in template.items()}
+    if isinstance(template, list):
+        return [_filled(value, blanks) for value in template]
+    if not isinstance(template, str):
+        return template
+    if template in blanks:
+        return blanks[template]
+    for blank, value in blanks.items():
+        template = template.replace(blank, _spelled(value))
+    return template

@@ -1,0 +1,142 @@
+"""One step's page, read into entries, branches and the next step."""
+
+from dataclasses import replace
+from urllib.parse import unquote
+
+from bylgja.config.source import Listing, Origin, Source
+from bylgja.extract.document import Format, Scope, parse_document
+from bylgja.extract.errors import NoFieldsError, ParseError
+from bylgja.extract.fields.field import compile_pattern
+from bylgja.extract.fields.fieldset import FieldSet, Merged
+from bylgja.extract.html.selectors import CssSelector
+from bylgja.extract.links import Links
+from bylgja.extract.listing.boxes import Box, JsonBoxes, MarkupBoxes, link_boxes, reported_error
+from bylgja.extract.listing.entries import EntryMaker, read_box
+from bylgja.extract.listing.feeds import child_sitemaps, feed_boxes
+from bylgja.extract.listing.paging import Pager, led_from
+from bylgja.model.extraction import ListingPage, Step
+from bylgja.model.fetching import Page, Purpose, Request
+from bylgja.model.records import Values
+
+MAX_SITEMAP_DEPTH = 5
+
+
+class ListingReader:
+    """Reads the pages of one of a config's `sources`. Raises RuleError."""
+
+    def __init__(
+        self, source: Source, origin: Origin, page_fields: FieldSet, defaults: Values
+    ) -> None:
+        listing = source.listing or Listing()
+        self._options = source.request
+        self._is_feed = origin.kind in ("sitemap", "feed")
+        self._match = compile_pattern(origin.match) if origin.match else None
+        self._levels = [
+            (CssSelector(level.link_selector), FieldSet(level.fields, defaults))
+            for level in origin.follow
+        ]
+        has_items = listing.items_path or listing.link_path or listing.link_template
+        self._json_boxes = JsonBoxes(listing) if has_items else None
+        has_boxes = listing.item_selector or listing.link_selector
+        self._markup_boxes = MarkupBoxes(listing) if has_boxes else None
+        self._entries = EntryMaker(source, FieldSet(listing.fields, defaults), page_fields)
+        self._has_details = listing.follow_links and bool(source.page_names)
+        self._format: Format | None = None
+        if self._is_feed:
+            self._format = "xml"
+        elif has_items or (not has_boxes and page_fields.is_json):
+            self._format = "json"
+        self._purpose: Purpose = "file" if self._format else "listing"
+        self._pager = Pager(origin)
+
+    def first_request(self) -> Request:
+        return self._for_depth(self._pager.request(), 0)
+
+    def read(self, step: Step, page: Page) -> ListingPage:
+        """Raises ParseError."""
+        is_index = step.depth < len(self._levels)
+        if self._json_boxes and step.number and not page.body.strip():
+            return ListingPage()  # past its last item, an API may answer 204
+        document = parse_document(
+            page,
+            self._options.encoding,
+            None if is_index else self._format,
+            self._options.max_bytes,
+        )
+        scope, links = Scope.of(document), Links(document)
+        if is_index:
+            found = ListingPage(branches=self._followed(step, page, scope, links))
+        else:
+            found = self._listed(step, page, scope, links)
+            if step.is_promised and not found.entries:
+                self._check_emptiness(scope)
+        following = self._pager.after(step, page, scope, links)
+        if following:
+            following = replace(following, request=self._for_depth(following.request, step.depth))
+        return replace(found, next=following, bad_links=tuple(links.bad))
+
+    def _check_emptiness(self, scope: Scope) -> None:
+        """A page that a link promised may list nothing, but must not fail. Raises ParseError."""
+        if error := reported_error(scope.data):
+            raise ParseError(f"the reply holds an error in place of items: {error}")
+        if not (self._is_feed or self._json_boxes or self._markup_boxes):
+            raise NoFieldsError
+
+    def _for_depth(self, request: Request, depth: int) -> Request:
+        """Index pages are HTML, even above listings that are not."""
+        return replace(request, purpose="listing" if depth < len(self._levels) else self._purpose)
+
+    def _followed(self, step: Step, page: Page, scope: Scope, links: Links) -> tuple[Step, ...]:
+        selector, fields = self._levels[step.depth]
+        above = Merged(step.meta, step.unconverted)
+        return tuple(
+            self._branch(step, page, box.link, read_box(fields, box, above)[0])
+            for box in link_boxes(selector, scope, links)
+            if box.link
+        )
+
+    def _branch(self, step: Step, page: Page, url: str, meta: Merged) -> Step:
+        depth = step.depth + 1
+        request = led_from(step, page, self._for_depth(Request(url), depth))
+        return Step(
+            step.origin,
+            request,
+            depth=depth,
+            meta=meta.values,
+            is_promised=True,
+            unconverted=meta.unconverted,
+        )
+
+    def _listed(self, step: Step, page: Page, scope: Scope, links: Links) -> ListingPage:
+        entries = (
+            self._entries.make(
+                box, step, page, is_whole=not (self._has_details and box.link and box.scope.is_box)
+            )
+            for box in self._boxes(step, scope, links)
+        )
+        children = child_sitemaps(scope, links) if self._is_feed else []
+        if children and step.depth - len(self._levels) >= MAX_SITEMAP_DEPTH:
+            raise ParseError(f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
+        meta = Merged(step.meta, step.unconverted)
+        return ListingPage(
+            entries=tuple(entry for entry in entries if entry),
+            branches=tuple(self._branch(step, page, url, meta) for url in children),
+        )
+
+    def _boxes(self, step: Step, scope: Scope, links: Links) -> list[Box]:
+        if self._is_feed:
+            return [box for box in feed_boxes(scope, links) if self._is_wanted(box.link)]
+        if self._json_boxes:
+            return self._json_boxes.find(scope, links, is_first_page=step.number == 0)
+        if self._markup_boxes:
+            if scope.element is None:
+                raise ParseError("JSON came where HTML was expected; for an API set `items_path`")
+            return self._markup_boxes.find(scope, links)
+        return [Box(scope, step.request.url if step.request.method == "GET" else None)]
+
+    def _is_wanted(self, link: str | None) -> bool:
+        if link is None:
+            return not (self._has_details or self._match)
+        return self._match is None or bool(
+            self._match.search(link) or self._match.search(unquote(link))
+        )

@@ -1,0 +1,1 @@
+"""Converts text to the type that a field asks for."""

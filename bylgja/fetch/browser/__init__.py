@@ -1,0 +1,1 @@
+"""Renders pages in Chromium."""

@@ -1,0 +1,185 @@
+"""A source's state, with its cause, the evidence and the next step."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from bylgja.health.advice import advice_for
+from bylgja.health.comparisons import count_finding, duration_finding, field_findings
+from bylgja.health.history import WHOLE_MODES, History, is_sound, is_trial
+from bylgja.model.causes import crawl_again, crawl_command, next_step, step_for
+from bylgja.model.clock import format_duration
+from bylgja.model.health import STATES, Finding, Health
+from bylgja.model.runs import Run
+from bylgja.model.schedules import held_back_in_words
+
+_MOST_FIELDS_NAMED = 3
+_STRAGGLER_SHARE = 0.2
+_FLAGS = {"retry": "--retry-failed", "shallow": "--no-deep-crawl"}
+
+
+def diagnose(history: History, now: datetime) -> Finding:
+    found = list(_findings(history, now))
+    # What is wrong at this moment comes before what the last runs showed.
+    finding = found[0] if found and found[0].run is None else _worst(found)
+    if history.is_retired:
+        if finding:
+            return replace(finding, state="warning", detail=f"It is disabled. {finding.detail}")
+        return Finding("ok" if history.runs else "never_run", detail="It is disabled.")
+    return finding or _untroubled(history)
+
+
+def health_of(history: History, now: datetime) -> Health:
+    finding = diagnose(history, now)
+    coming = (plan.next_run_at for plan in history.plans if plan.next_run_at)
+    return Health(
+        source=history.source,
+        state=finding.state,
+        cause=finding.cause,
+        detail=finding.detail,
+        next_step=finding.next_step,
+        last_success_at=history.last_success_at,
+        next_run_at=min(coming, default=None),
+    )
+
+
+def _findings(history: History, now: datetime) -> Iterator[Finding]:
+    if fault := history.expected.fault:
+        yield Finding("failing", "config", fault, step_for("config", history.source))
+    if history.running and (stuck := _stuck(history.running, now)):
+        yield stuck
+    yield from _overdue(history, now)
+    if history.untaken:
+        yield history.untaken
+    for run in history.standing_runs():
+        if finding := _judged(history, run):
+            yield _with_way_out(history, finding, run)
+    for plan in history.plans:
+        if plan.is_held_back and plan.next_run_at:
+            step = f"To run it before then: bylgja schedule run {shlex.quote(plan.name)}"
+            yield Finding("warning", None, held_back_in_words(plan.next_run_at), step)
+
+
+def _stuck(run: Run, now: datetime) -> Finding | None:
+    seconds = (now - run.started_at).total_seconds()
+    if seconds <= run.timeout_seconds:
+        return None
+    detail = (
+        f"Run {run.run_id} has been going for {format_duration(seconds)}, past its timeout of "
+        f"{format_duration(run.timeout_seconds)}, and keeps other runs out."
+    )
+    step = f"End its process, which this names, and run it again: {crawl_command(run.source)}"
+    return Finding("stuck", "timeout", detail, step)
+
+
+def _overdue(history: History, now: datetime) -> Iterator[Finding]:
+    for plan in history.plans:
+        if plan.overdue_since:
+            late = format_duration((now - plan.overdue_since).total_seconds())
+            detail = f"The schedule {plan.name} was due {late} ago, and has not started."
+            step = (
+                f"Start it with: bylgja schedule run {shlex.quote(plan.name)} --if-due. "
+                "See why cron did not with: bylgja health --system"
+            )
+            yield Finding("overdue", None, detail, step)
+
+
+def _judged(history: History, run: Run) -> Finding | None:
+    step = run.next_step or next_step(run.cause, run)
+    own = Finding("warning", run.cause, run.detail or f"Its run ended as {run.status}.", step, run)
+    if run.stopped_by == "signal":
+        return own
+    baseline = history.baseline(run)
+    count = count_finding(run, (baseline, history.whole_baseline(run)), history.expected)
+    if _holds_stragglers(history, run):
+        return own
+    fields = _about_fields(history, run, baseline)
+    if not is_sound(run):
+        return _explained(replace(own, state="failing"), count, fields)
+    if run.status == "partial" and count and count.is_bad:
+        # Its errors, such as one failed listing page, are why it found so little.
+        return replace(own, state="failing", detail=f"{own.detail} {count.detail}")
+    telling = history.last_telling(run) if run.mode in WHOLE_MODES and not is_trial(run) else None
+    earlier_fields = None
+    if telling and telling is not run:
+        earlier_fields = _about_fields(history, telling, history.baseline(telling))
+    return _worst(
+        (
+            count,
+            fields,
+            earlier_fields,
+            own if run.status == "partial" else None,
+            duration_finding(run, baseline),
+        )
+    )
+
+
+def _holds_stragglers(history: History, run: Run) -> bool:
+    """Whether it held only a few records, for fields that some records have always lacked.
+
+    A known record that loses such a field, as when it sells out, is held and stays due. These
+    gather until they are most of an incremental run's pages. The next full run lets them through.
+    """
+    is_few = 0 < run.records_held <= _STRAGGLER_SHARE * run.records_skipped
+    if not is_few or run.cause != "layout_changed" or run.error_count or run.status != "partial":
+        return False
+    telling = history.last_telling(run)
+    return telling is not None and all(
+        share == 1 or telling.coverage.get(name, 1) < 1 for name, share in run.coverage.items()
+    )
+
+
+def _explained(own: Finding, count: Finding | None, fields: Finding | None) -> Finding:
+    """A bad run's own verdict, with what the comparison with earlier runs adds to it."""
+    if own.cause != "layout_changed":
+        return own
+    if fields:
+        return replace(own, detail=f"{fields.detail} {own.detail}")
+    if count and own.run and own.run.status == "partial" and not own.run.error_count:
+        # The pages are as they were, so it is removals that the guard held.
+        return replace(count, state="failing", detail=f"{count.detail} {own.detail}")
+    return own
+
+
+def _about_fields(history: History, run: Run, baseline: Sequence[Run]) -> Finding | None:
+    found = sorted(field_findings(run, baseline, history.expected), key=_rank)
+    if not found:
+        return None
+    details = [str(each.detail) for each in found[:_MOST_FIELDS_NAMED]]
+    if len(found) > len(details):
+        details.append(f"And {len(found) - len(details)} more.")
+    return replace(found[0], detail=" ".join(details))
+
+
+def _with_way_out(history: History, finding: Finding, run: Run) -> Finding:
+    """Someone who has mended the fault, or tried that with a lesser run, needs what is left."""
+    latest = history.last_attempt or run
+    if latest.run_id != run.run_id and latest.status == "success":
+        flag = "-n" if is_trial(latest) else _FLAGS.get(latest.mode)
+        if flag and finding.is_bad:
+            news = f"A later run with {flag} went well, but only a whole one clears this"
+            return replace(finding, next_step=f"{finding.next_step}. {news}: {crawl_again(run)}")
+    if run.cause == "config":
+        return replace(finding, next_step=f"{finding.next_step}. Then: {crawl_again(run)}")
+    return finding
+
+
+def _untroubled(history: History) -> Finding:
+    if not history.runs:
+        if history.running:
+            return Finding("never_run", detail="Its first run is under way.")
+        return Finding("never_run", None, "It has not run yet.", crawl_command(history.source))
+    if advice := advice_for(history):
+        if advice.is_overrun:
+            return Finding("warning", "slow", advice.reason, advice.next_step)
+        return Finding("ok", None, advice.reason, advice.next_step)
+    return Finding("ok")
+
+
+def _worst(findings: Iterable[Finding | None]) -> Finding | None:
+    return min(filter(None, findings), key=_rank, default=None)
+
+
+def _rank(finding: Finding) -> int:
+    return STATES.index(finding.state)

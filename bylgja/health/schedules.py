@@ -1,0 +1,72 @@
+"""What the schedules expect of each source, for the rules of health."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from bylgja.config.workspace import Workspace
+from bylgja.health.history import Plan
+from bylgja.model import clock
+from bylgja.model.runs import Mode
+from bylgja.model.schedules import Cron, Schedule
+from bylgja.schedule.due import (
+    held_back_until,
+    mark_in_force,
+    overdue_occurrence,
+    typical_interval_seconds,
+    upcoming,
+)
+from bylgja.schedule.targets import plan_of
+from bylgja.store.store import Store
+from bylgja.system.files import edited_at
+
+
+def plans_by_source(
+    workspace: Workspace, store: Store, schedules: Iterable[Schedule], sources: Iterable[str]
+) -> dict[str, list[Plan]]:
+    """The enabled schedules that crawl each of `sources`."""
+    wanted, now, marks = set(sources), clock.now(), store.claims.marks()
+    busy = {run.schedule for run in store.runs.running()}
+    interval_of = cache(lambda timed: typical_interval_seconds(timed, now))
+    plans = defaultdict(list)
+    for schedule in (each for each in schedules if each.enabled):
+        mark = mark_in_force(
+            schedule, marks.get(schedule.name), now, edited_at(schedule.file) or now
+        )
+        # An `every` schedule waits for its own run, however long that takes.
+        is_waiting = schedule.name in busy and not isinstance(schedule.timing, Cron)
+        if not (crawled := wanted.intersection(plan_of(workspace, store, schedule).sources)):
+            continue
+        held_until = held_back_until(schedule, mark, now)
+        plan = Plan(
+            name=schedule.name,
+            mode=_mode_of(schedule),
+            max_items=schedule.max_items,
+            interval_seconds=interval_of(_rhythm(schedule)),
+            next_run_at=held_until or next(upcoming(schedule, mark, now)),
+            is_held_back=held_until is not None,
+            retries=schedule.retries,
+            retry_delay_seconds=schedule.retry_delay_seconds,
+            overdue_since=None if is_waiting else overdue_occurrence(schedule, mark, now),
+        )
+        for source in crawled:
+            plans[source].append(plan)
+    return plans
+
+
+def _mode_of(schedule: Schedule) -> Mode:
+    if schedule.is_library:
+        return "library"
+    return "incremental" if schedule.incremental else "full"
+
+
+def _rhythm(schedule: Schedule) -> Schedule:
+    """Its timing alone, moved to midnight, so that staggered schedules are measured only once."""
+    timing = schedule.timing
+    if isinstance(timing, Cron):
+        minutes = tuple(minute - timing.minutes[0] for minute in timing.minutes)
+        hours = tuple(hour - timing.hours[0] for hour in timing.hours)
+        timing = replace(timing, minutes=minutes, hours=hours)
+    return Schedule("", Path(), timing)

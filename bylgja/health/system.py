@@ -1,0 +1,102 @@
+"""Checks what all sources depend on: cron, the watchdog, disk, database, alerts and more."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from bylgja.config.schedule.loader import Timetable
+from bylgja.config.workspace import Workspace
+from bylgja.cron.plan import installed_state
+from bylgja.health.disk import disk_check
+from bylgja.health.queue import queue_checks
+from bylgja.library.plan import plan
+from bylgja.model import clock
+from bylgja.model.alerts import Alert
+from bylgja.model.errors import StorageError
+from bylgja.model.health import Check, State
+from bylgja.model.text import count_of
+from bylgja.notify.destinations import SETTING, destinations
+from bylgja.schedule.due import LOOK_BACK, WATCHDOG_MINUTES
+from bylgja.schedule.idle import watchdog_seen_at
+from bylgja.store.store import open_store
+
+_ALERTS_FAIL_AFTER = timedelta(hours=1)
+
+
+def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool) -> Iterator[Check]:
+    is_scheduled = any(schedule.enabled for schedule in timetable.schedules.values())
+    watchdog = _watchdog(workspace, is_scheduled)
+    yield _schedules(timetable)
+    yield watchdog
+    yield disk_check(workspace)
+    try:
+        yield _cron(workspace, is_scheduled, is_woken=watchdog.state == "ok")
+        with open_store(workspace, create=False) as store:
+            yield _alerts(workspace, store.alerts.undelivered())
+            if fault := plan(workspace, store, (), None).fault:
+                yield Check("library", "warning", fault, "bylgja urls list")
+            yield from queue_checks(workspace, store)
+        yield _database(workspace) if is_thorough else Check("database", "ok", "It can be read.")
+    except StorageError as error:
+        yield Check("database", "failing", str(error), "bylgja db check")
+
+
+def _schedules(timetable: Timetable) -> Check:
+    if errors := timetable.errors:
+        detail = f"{count_of(len(errors), 'error')}, such as {errors[0]}"
+        return Check("schedules", "failing", detail, "bylgja validate")
+    enabled = sum(schedule.enabled for schedule in timetable.schedules.values())
+    return Check("schedules", "ok", f"{count_of(enabled, 'schedule')} enabled.")
+
+
+def _watchdog(workspace: Workspace, is_scheduled: bool) -> Check:
+    step = "Check that cron is running, and its file with: bylgja install-cron --check"
+    if not is_scheduled:
+        return Check("watchdog", "ok", "No schedule needs it.")
+    if not (seen_at := watchdog_seen_at(workspace)):
+        detail = f"It has never made a pass. Cron starts one every {WATCHDOG_MINUTES} minutes."
+        return Check("watchdog", "warning", detail, step)
+    age = clock.now() - seen_at
+    detail = f"Its last pass was {clock.format_duration(max(age.total_seconds(), 0))} ago."
+    if age > LOOK_BACK:
+        return Check("watchdog", "failing", detail, step)
+    return Check("watchdog", "ok", detail)
+
+
+def _cron(workspace: Workspace, is_scheduled: bool, is_woken: bool) -> Check:
+    state, install = installed_state(workspace)
+    match state:
+        case "current":
+            return Check("cron", "ok", "The cron file is up to date.")
+        case "out_of_date":
+            return Check("cron", "warning", "The cron file is out of date.", install)
+        case "missing":
+            return Check("cron", "failing", "The cron file that was installed is gone.", install)
+    if not is_scheduled:
+        return Check("cron", "ok", "No schedule needs a cron file.")
+    if is_woken:
+        return Check("cron", "ok", "There is no cron file, but something else runs the watchdog.")
+    return Check("cron", "failing", "There is no cron file, so no schedule starts.", install)
+
+
+def _alerts(workspace: Workspace, waiting: list[Alert]) -> Check:
+    if waiting:
+        age = clock.now() - waiting[0].at
+        state: State = "failing" if age > _ALERTS_FAIL_AFTER else "warning"
+        errors = [f" {alert.last_error}." for alert in waiting if alert.last_error]
+        detail = (
+            f"{count_of(len(waiting), 'alert')} undelivered, the oldest for "
+            f"{clock.format_duration(max(age.total_seconds(), 0))}.{''.join(errors[:1])}"
+        )
+        return Check("alerts", state, detail, f"Check {SETTING} with: bylgja alerts test")
+    if count := len(destinations(workspace)):
+        return Check("alerts", "ok", f"None is waiting for its {count_of(count, 'destination')}.")
+    return Check("alerts", "ok", f"{SETTING} is not set: alerts go to the log and cron's mail.")
+
+
+def _database(workspace: Workspace) -> Check:
+    from bylgja.maintenance.database import check
+
+    checked = check(workspace)
+    if checked.problems:
+        return Check("database", "failing", checked.problems[0], checked.next_step)
+    return Check("database", "ok", "It is whole." if checked.exists else "There is none yet.")

@@ -1,0 +1,1 @@
+"""The URL library: tagged URLs, their routes and their import."""

@@ -1,0 +1,202 @@
+"""Lists and edits the URL library. URLs and tags come in as people type them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bylgja.config.catalog import headings
+from bylgja.config.source.routes import Router
+from bylgja.config.tags import own_tags, read_tag_filter, read_url, shown
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
+from bylgja.model.library import DOMAIN_PREFIX, LibraryUrl, ListedUrl, Rejected
+from bylgja.model.records import Values
+from bylgja.model.runs import Order
+from bylgja.model.text import count_of
+from bylgja.store.store import Store, open_store
+
+MOST_TAGS_NAMED = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    added: int
+    known: int  # in the library before; they gained the tags and `meta`
+    repeated: int  # further mentions of a URL in the same input
+    rejected: tuple[Rejected, ...]
+    notes: tuple[str, ...] = ()  # how a file was read, where that is worth knowing
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def add_urls(
+    workspace: Workspace, urls: Iterable[str], tags: Sequence[str] = (), meta: Values | None = None
+) -> Added:
+    """Those that are no URLs are rejected, and the rest go in."""
+
+    def read(text: str) -> LibraryUrl | Rejected:
+        try:
+            return LibraryUrl(read_url(text), dict(meta or {}))
+        except ValueError as error:
+            return Rejected(shown(text), str(error))
+
+    return _add(workspace, map(read, urls), checked_tags(tags))
+
+
+def import_urls(
+    workspace: Workspace, file: Path, tags: Sequence[str] = (), encoding: str | None = None
+) -> Added:
+    """Bad rows are rejected, and the rest go in. Raises ConfigError if the file is unreadable."""
+    from bylgja.library.import_file import read_import
+
+    given = checked_tags(tags)
+    offered, notes = read_import(file, encoding)
+    return replace(_add(workspace, offered, given), notes=tuple(notes))
+
+
+def list_urls(
+    workspace: Workspace, tags: Sequence[str] = (), limit: int | None = None, offset: int = 0
+) -> list[ListedUrl]:
+    """Those with any of the tags, or all, in the order in which they were added."""
+    with open_store(workspace, create=False) as store, store.snapshot():
+        found = store.library.page(checked_tags(tags), limit, offset)
+    router = Router(headings(workspace))
+    return [replace(each, route=router.source_for(each.domain)) for each in found]
+
+
+def count_urls(workspace: Workspace, tags: Sequence[str] = ()) -> int:
+    with open_store(workspace, create=False) as store:
+        return sum(store.library.domains(checked_tags(tags)).values())
+
+
+def list_tags(workspace: Workspace) -> dict[str, int]:
+    """How many URLs have each tag."""
+    with open_store(workspace, create=False) as store, store.snapshot():
+        return store.library.tag_counts()
+
+
+def remove_urls(workspace: Workspace, urls: Sequence[str] = (), having: Sequence[str] = ()) -> int:
+    """Take out `urls`, and those that have any tag of `having`. Their records stay.
+
+    Returns how many. Like the other edits, it changes nothing if a URL is not in the library.
+    """
+    with _editing(workspace, urls, having) as (store, chosen):
+        store.library.remove(chosen)
+    return len(chosen)
+
+
+def tag_urls(
+    workspace: Workspace, urls: Sequence[str], tags: Sequence[str], having: Sequence[str] = ()
+) -> int:
+    given = _tags_to_edit(tags)
+    with _editing(workspace, urls, having) as (store, chosen):
+        store.library.tag((url, tag) for url in chosen for tag in given)
+    return len(chosen)
+
+
+def untag_urls(
+    workspace: Workspace, urls: Sequence[str], tags: Sequence[str], having: Sequence[str] = ()
+) -> int:
+    given = _tags_to_edit(tags)
+    with _editing(workspace, urls, having) as (store, chosen):
+        if not store.library.domains(given):
+            raise NotFoundError(no_such_urls(store, given))
+        store.library.untag((url, tag) for url in chosen for tag in given)
+    return len(chosen)
+
+
+def urls_for(workspace: Workspace, store: Store, order: Order) -> list[LibraryUrl]:
+    """The URLs of a library run, in the order in which they were added."""
+    tags, router = order.tags or (), Router(headings(workspace))
+    with store.snapshot():
+        domains = [
+            domain
+            for domain in store.library.domains(tags)
+            if order.is_workflow or router.source_for(domain) == order.source
+        ]
+        return store.library.select(tags, domains)
+
+
+def checked_tags(texts: Sequence[str]) -> tuple[str, ...]:
+    """In the form that the library keeps. Raises UsageError."""
+    try:
+        tags = read_tag_filter(texts)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if len(tags) > MOST_TAGS_NAMED:
+        raise UsageError(f"{len(tags):,} tags are named; the limit is {MOST_TAGS_NAMED} at a time.")
+    return tags
+
+
+def no_such_urls(store: Store, tags: Sequence[str]) -> str:
+    """Why `tags` select nothing, and what to do."""
+    known = store.library.tag_counts()
+    if not (known and tags):
+        return "The URL library is empty. Fill it with `bylgja urls add` or `bylgja urls import`."
+    advice = did_you_mean(tags[0], known) or " List the tags with: bylgja urls tags"
+    return f"No URL has the tag {' or '.join(map(repr, tags))}.{advice}"
+
+
+def _add(
+    workspace: Workspace, offered: Iterable[LibraryUrl | Rejected], tags: Sequence[str]
+) -> Added:
+    by_url: dict[str, LibraryUrl] = {}
+    rejected, repeated = [], 0
+    for each in offered:
+        if isinstance(each, Rejected):
+            rejected.append(each)
+        elif earlier := by_url.get(each.url):
+            repeated += 1
+            both = tuple(dict.fromkeys(earlier.tags + each.tags))
+            by_url[each.url] = LibraryUrl(each.url, {**earlier.meta, **each.meta}, both)
+        else:
+            by_url[each.url] = each
+    try:
+        pairs = [(url, tag) for url in by_url for tag in own_tags(tags, url)]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    with open_store(workspace) as store, store.transaction():
+        added = store.library.add(list(by_url.values()), clock.now())
+        store.library.tag(pairs)
+    return Added(added, len(by_url) - added, repeated, tuple(rejected))
+
+
+@contextmanager
+def _editing(
+    workspace: Workspace, texts: Sequence[str], having: Sequence[str]
+) -> Iterator[tuple[Store, set[str]]]:
+    """A transaction, and the URLs that it is about."""
+    if not (texts or having):
+        raise UsageError("Name the URLs, or a tag that they have.")
+    try:
+        urls = list(dict.fromkeys(map(read_url, texts)))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    tags = checked_tags(having)
+    with open_store(workspace) as store, store.transaction():
+        chosen = store.library.held(urls)
+        if missing := [url for url in urls if url not in chosen]:
+            more = f" (and {count_of(len(missing) - 1, 'other')})" if missing[1:] else ""
+            raise NotFoundError(
+                f"{missing[0]}{more} is not in the library, so nothing was changed. "
+                "See what is with: bylgja urls list"
+            )
+        if tags:
+            if not (domains := store.library.domains(tags)):
+                raise NotFoundError(no_such_urls(store, tags))
+            chosen.update(each.url for each in store.library.select(tags, domains))
+        yield store, chosen
+
+
+def _tags_to_edit(texts: Sequence[str]) -> tuple[str, ...]:
+    tags = checked_tags(texts)
+    if not tags:
+        raise UsageError("Name a tag.")
+    for tag in tags:
+        if tag.startswith(DOMAIN_PREFIX):
+            raise UsageError(f"{tag!r} cannot be given or taken: a URL's host sets its domain tag.")
+    return tags

@@ -1,0 +1,1 @@
+"""Checks, backs up, restores, prunes and copies the database."""

@@ -1,0 +1,86 @@
+"""Crawls sources: the one way in for the command line and for schedules."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from bylgja.config.catalog import heading
+from bylgja.config.workspace import Workspace
+from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import end_outside
+from bylgja.crawl.job import Job
+from bylgja.crawl.sources import checked_source
+from bylgja.crawl.supervisor import head_start, supervise
+from bylgja.model.causes import failed
+from bylgja.model.errors import BylgjaError, StorageError, UsageError
+from bylgja.model.runs import Order, Progress, Run
+from bylgja.practice.serving import is_practice, practice_site
+from bylgja.runner.priority import starting_order
+from bylgja.store.store import Store, open_store
+
+
+def crawl(
+    workspace: Workspace,
+    orders: Sequence[Order],
+    on_progress: Callable[[Progress], None] | None = None,
+) -> list[Run]:
+    """A finished run for each order, in the orders' order, unless a signal came before its turn.
+
+    `on_progress` hears of each run as it goes and when it ends. A broken config gets a failed run.
+    """
+    try:
+        runs = _run_all(workspace, orders, on_progress or (lambda _: None))
+    except StorageError as error:
+        from bylgja.alerts.raising import alert_unstored
+
+        alert_unstored(workspace, error)
+        raise
+    from bylgja.alerts.raising import after_runs  # only now, so that no run waits for it
+
+    after_runs(workspace, runs)
+    return runs
+
+
+def _run_all(
+    workspace: Workspace, orders: Sequence[Order], tell: Callable[[Progress], None]
+) -> list[Run]:
+    headings = [heading(workspace, order.source) for order in orders]
+    begun = [Run.begin(order, each.vertical) for order, each in zip(orders, headings, strict=True)]
+    turns = [(o.priority or h.priority, h.org) for o, h in zip(orders, headings, strict=True)]
+    jobs: list[Job] = []
+    ended: list[Run] = []
+
+    def refuse(run: Run) -> None:
+        ended.append(end_outside(workspace, store, run))
+        tell(Progress(ended[-1], 0))
+
+    positions = starting_order(turns)
+    with ExitStack() as stack:
+        early = stack.enter_context(head_start([orders[at].source for at in positions]))
+        store = stack.enter_context(open_store(workspace))
+        settle_crashes(workspace, store)
+        for position in positions:
+            order, run = orders[position], begun[position]
+            try:
+                jobs.append(_job(workspace, store, order, run))
+            except UsageError as error:
+                refuse(failed(run, "config", str(error)))
+        try:
+            sources = [job.source for job in jobs]
+            workspace = stack.enter_context(practice_site(workspace, sources))
+        except BylgjaError as error:
+            for job in [job for job in jobs if is_practice(workspace, job.source)]:
+                jobs.remove(job)
+                refuse(replace(failed(job.run, "config", str(error)), next_step=None))
+        ended += supervise(workspace, store, jobs, early, tell)
+    by_id = {run.run_id: run for run in ended}
+    return [by_id[run.run_id] for run in begun if run.run_id in by_id]
+
+
+def _job(workspace: Workspace, store: Store, order: Order, run: Run) -> Job:
+    source = checked_source(workspace, order.source)
+    if order.tags is None:
+        return Job(source, order, run)
+    from bylgja.library.urls import urls_for
+
+    return Job(source, order, run, urls_for(workspace, store, order))

@@ -1,0 +1,50 @@
+"""Starts `schedule run` as a process of its own."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.config.workspace import Workspace
+from bylgja.schedule.log import schedule_log
+from bylgja.system.files import open_shared
+from bylgja.system.processes import python_command
+
+_WAKE_FLAGS = ("--if-due", "--restart-lost")
+
+
+def wake_command(workspace: Workspace, name: str) -> list[str]:
+    """Starts what the schedule has due, or else its lost turns."""
+    return _command(workspace, name, _WAKE_FLAGS)
+
+
+def wake_detached(workspace: Workspace, name: str) -> None:
+    _detach(workspace, wake_command(workspace, name))
+
+
+def trigger_detached(workspace: Workspace, name: str) -> "subprocess.Popen[bytes]":
+    """Run the schedule now and return at once. Raises UsageError if it is unknown or broken."""
+    load_timetable(workspace).find(name)
+    return _detach(workspace, _command(workspace, name, ()))
+
+
+def _command(workspace: Workspace, name: str, flags: Sequence[str]) -> list[str]:
+    words = ("--home", str(workspace.home), "schedule", "run", *flags, "--", name)
+    return python_command("bylgja.cli.main", *words)
+
+
+def _detach(workspace: Workspace, command: Sequence[str]) -> "subprocess.Popen[bytes]":
+    """It holds none of cron's pipes, so cron does not wait. What it says goes to the log."""
+    with ExitStack() as stack:
+        log = subprocess.DEVNULL
+        with suppress(OSError):
+            log = open_shared(schedule_log(workspace), os.O_WRONLY | os.O_APPEND)
+            stack.callback(os.close, log)
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            start_new_session=True,
+        )

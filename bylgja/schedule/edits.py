@@ -1,0 +1,194 @@
+"""Adds, changes and removes schedules in the files where they are written.
+
+An edit is made under a lock, is tried before it is saved, and replaces its file whole.
+"""
+
+import fcntl
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ruamel.yaml.error import YAMLError
+
+from bylgja.config.catalog import config_file
+from bylgja.config.keypath import spell
+from bylgja.config.schedule.loader import Timetable, load_timetable
+from bylgja.config.schedule.settings import LIBRARY_KEYS, TARGET_KEYS, WHEN_KEYS, check_schedule
+from bylgja.config.schedule.yamlfile import read_yaml
+from bylgja.config.textfile import read_text
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import ConfigError, Problem, StorageError, UsageError
+from bylgja.model.schedules import Schedule
+from bylgja.schedule import splice
+from bylgja.schedule.state import start_counting, stop_counting
+from bylgja.store.store import open_store
+from bylgja.system.files import open_shared, replacing
+
+Keys = Mapping[str, object]
+
+_BLOCK = ("schedule",)
+
+
+def add_schedule(workspace: Workspace, name: str, keys: Keys) -> Schedule:
+    """Add it to schedule.yaml, with the keys that are not None. Raises UsageError."""
+    with _editing(workspace) as before:
+        if name in before.paths or name in before.broken:
+            raise UsageError(f"There is a schedule {name!r} already. Remove it, or choose a name.")
+        written = {key: value for key, value in keys.items() if value is not None}
+        if faults := check_schedule(written, "schedule").faults:
+            raise UsageError("\n".join(f"{spell(at, name)}: {why}" for at, why in faults.items()))
+        _edit_yaml(
+            workspace,
+            before,
+            name,
+            lambda text: splice.set_yaml(text, ("schedules", name), written),
+        )
+        return _settle(workspace, name)
+
+
+def change_schedule(workspace: Workspace, name: str, changes: Keys) -> Schedule:
+    """Set keys; None removes one. A new way to say when or what takes the place of the old."""
+    changes = {**changes, **{key: None for key in _displaced(changes) if key not in changes}}
+    with _editing(workspace) as before:
+        path = _path_of(before, name)
+        if path == _BLOCK:
+            _change_block(config_file(workspace, name), changes)
+        else:
+            _edit_yaml(workspace, before, name, lambda text: _changed_yaml(text, path, changes))
+        return _settle(workspace, name)
+
+
+def set_enabled(workspace: Workspace, name: str, enabled: bool) -> Schedule:
+    schedule = load_timetable(workspace).find(name)
+    if schedule.enabled == enabled:
+        return schedule
+    return change_schedule(workspace, name, {"enabled": enabled})
+
+
+def remove_schedule(workspace: Workspace, name: str) -> Path:
+    """Returns the file that it was in."""
+    with _editing(workspace) as before:
+        path, file = _path_of(before, name), workspace.schedule_file
+        if path == _BLOCK:
+            file = config_file(workspace, name)
+            _save(file, splice.remove_json(read_text(file), path))
+        else:
+            _edit_yaml(workspace, before, name, lambda text: splice.remove_yaml(text, path), True)
+        with suppress(StorageError), open_store(workspace) as store:
+            stop_counting(workspace, store, name)
+        return file
+
+
+@contextmanager
+def _editing(workspace: Workspace) -> Iterator[Timetable]:
+    """The timetable, which no other edit changes until the block ends."""
+    descriptor = open_shared(workspace.data_dir / "schedule-edits.lock", os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield load_timetable(workspace)
+    finally:
+        os.close(descriptor)
+
+
+def _path_of(timetable: Timetable, name: str) -> tuple[str, ...]:
+    """A broken schedule has a path too, so that it can be mended or removed."""
+    if name not in timetable.paths:
+        timetable.find(name)
+    return tuple(map(str, timetable.paths[name]))
+
+
+def _displaced(changes: Keys) -> Iterator[str]:
+    given = {key for key, value in changes.items() if value is not None}
+    for group in (WHEN_KEYS, TARGET_KEYS):
+        if given.intersection(group):
+            yield from group
+    if given.intersection(TARGET_KEYS):
+        yield from LIBRARY_KEYS
+    elif any(changes.get(key) for key in LIBRARY_KEYS):
+        yield from TARGET_KEYS
+    if given & {"cron", "every"}:
+        yield from ("at", "day")
+    elif changes.get("frequency") in ("hourly", "daily"):
+        yield "day"
+
+
+def _changed_yaml(text: str, path: tuple[str, ...], changes: Keys) -> str:
+    written = read_yaml(text).data
+    for step in path:
+        written = written[step]
+    if isinstance(written, str):  # the short form of a vertical's schedule
+        text = splice.set_yaml(text, path, {"cron": written})
+    return _with_changes(text, path, changes, splice.set_yaml, splice.remove_yaml)
+
+
+def _with_changes(
+    text: str,
+    path: tuple[str, ...],
+    changes: Keys,
+    set_key: Callable[[str, tuple[str, ...], object], str],
+    remove_key: Callable[[str, tuple[str, ...]], str],
+) -> str:
+    """Keys are removed last, so that the schedule is never empty on the way."""
+    for key, value in sorted(changes.items(), key=lambda pair: pair[1] is None):
+        at = (*path, key)
+        text = remove_key(text, at) if value is None else set_key(text, at, value)
+    return text
+
+
+def _change_block(file: Path, changes: Keys) -> None:
+    text = _with_changes(read_text(file), _BLOCK, changes, splice.set_json, splice.remove_json)
+    if faults := check_schedule(json.loads(text)["schedule"], "block").faults:
+        raise ConfigError(Problem(file, spell(at, "schedule"), why) for at, why in faults.items())
+    _save(file, text)
+
+
+def _edit_yaml(
+    workspace: Workspace,
+    before: Timetable,
+    name: str,
+    edit: Callable[[str], str],
+    is_removal: bool = False,
+) -> None:
+    file = workspace.schedule_file
+    try:
+        text = splice.around_flaws(read_text(file) if file.exists() else "", edit)
+    except (YAMLError, RecursionError):
+        if before.errors:
+            raise ConfigError(before.errors) from None
+        raise _needs_a_person(file, name) from None
+    after = load_timetable(workspace, text)
+    if name in after.broken and not is_removal:
+        raise ConfigError(after.broken[name])
+    is_in_yaml = after.paths.get(name, _BLOCK) != _BLOCK
+    if is_in_yaml == is_removal or _apart_from(name, after) != _apart_from(name, before):
+        raise ConfigError(before.errors) if before.errors else _needs_a_person(file, name)
+    _save(file, text)
+
+
+def _apart_from(name: str, timetable: Timetable) -> object:
+    others = {key: each for key, each in timetable.schedules.items() if key != name}
+    return others, timetable.broken.keys() - {name}, timetable.user, timetable.mailto
+
+
+def _needs_a_person(file: Path, name: str) -> UsageError:
+    return UsageError(
+        f"{file}: {name!r} cannot be changed alone, as happens when schedules share an anchor. "
+        "Nothing was saved. Edit the file by hand."
+    )
+
+
+def _save(file: Path, text: str) -> None:
+    if file.exists() and b"\r\n" in file.read_bytes():
+        text = text.replace("\n", "\r\n")
+    with replacing(file) as opened:
+        opened.write(text.encode())
+
+
+def _settle(workspace: Workspace, name: str) -> Schedule:
+    schedule = load_timetable(workspace).find(name)
+    # If the mark cannot be written now, the next wake moves it to the time of this edit.
+    with suppress(StorageError), open_store(workspace) as store:
+        start_counting(workspace, store, schedule)
+    return schedule

@@ -1,0 +1,193 @@
+"""Changes one key in the text of a YAML or JSON file, and leaves every other character alone.
+
+Dumping a parsed file would respell it, and drop the comments that follow a removed key.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from bylgja.config.schedule.yamlfile import compose, read_yaml
+
+_PLAIN = re.compile(r"[A-Za-z_][\w./-]*", re.ASCII)
+_KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
+_JSON_GAP = re.compile(r"[\s,:]*")
+_COMMENT = re.compile(r"""^( *+)(?:"[^"\n]*"|'[^'\n]*'|[^#\n]|(?<=\S)#)*+(#.*)""", re.MULTILINE)
+_SET_ASIDE = "#\ue000"  # a comment that no person writes
+
+
+def around_flaws(text: str, edit: Callable[[str], str]) -> str:
+    """Edit YAML in which other entries cannot be parsed. Those stay as they are."""
+    flawed = {row for flaw in read_yaml(text).flaws for row in flaw.rows}
+    numbered = enumerate(text.split("\n"))
+    rows = (_SET_ASIDE + row if row and number in flawed else row for number, row in numbered)
+    return edit("\n".join(rows)).replace(_SET_ASIDE, "")
+
+
+def set_yaml(text: str, path: Sequence[str], value: object) -> str:
+    """Set the key at `path`, and make the mappings above it that are missing."""
+    text = text if text.endswith("\n") or not text else f"{text}\n"
+    node, key = compose(text), None
+    for depth, name in enumerate(path):
+        if not isinstance(node, MappingNode):
+            return _fill(text, key, node, _nested(path[depth:], value))
+        if not (pair := _pair(node, name)):
+            return _append(text, node, name, _nested(path[depth + 1 :], value))
+        key, node = pair
+    assert key is not None and node is not None
+    return _replace(text, key, node, value)
+
+
+def remove_yaml(text: str, path: Sequence[str]) -> str:
+    """Remove the key at `path`, if it is there. Its comments stay, on lines of their own."""
+    node = compose(text)
+    for name in path:
+        if not isinstance(node, MappingNode) or not (pair := _pair(node, name)):
+            return text
+        parent, (key, node) = node, pair
+    assert node is not None
+    start, end = key.start_mark.index, _end(key, node, text)
+    if parent.flow_style:
+        comma = re.compile(r"\s*, *").match(text, end)
+        before = text[:start] if comma else re.sub(r", *\Z", "", text[:start])
+        return before + text[comma.end() if comma else end :]
+    start, end = text.rfind("\n", 0, start) + 1, _next_line(text, end)
+    return text[:start] + _comments_in(text[start:end]) + text[end:]
+
+
+def set_json(text: str, path: Sequence[str], value: object) -> str:
+    """Set the key at `path`, in an object that exists and is not empty."""
+    start = text.index("{")
+    for name in path:
+        members = list(_members(text, start))
+        found = next((member for member in members if member[0] == name), None)
+        if not found:
+            gap = text[start + 1 : members[0][1]] or " "
+            end = members[-1][3]
+            return f"{text[:end]},{gap}{json.dumps(name)}: {json.dumps(value)}{text[end:]}"
+        _, _, start, end = found
+    return text[:start] + json.dumps(value) + text[end:]
+
+
+def remove_json(text: str, path: Sequence[str]) -> str:
+    """Remove the key at `path`, if it is there."""
+    start = text.index("{")
+    for name in path:
+        members = list(_members(text, start))
+        at = next((at for at, member in enumerate(members) if member[0] == name), None)
+        if at is None:
+            return text
+        start = members[at][2]
+    if at:
+        return text[: members[at - 1][3]] + text[members[at][3] :]
+    return text[: members[0][1]] + text[members[1][1] if len(members) > 1 else members[0][3] :]
+
+
+def _members(text: str, brace: int) -> Iterator[tuple[str, int, int, int]]:
+    """Each key of a JSON object, where it starts, and where its value starts and ends."""
+
+    def skip(position: int) -> int:
+        gap = _JSON_GAP.match(text, position)
+        return gap.end() if gap else position
+
+    decode, position = json.JSONDecoder().raw_decode, skip(brace + 1)
+    while text[position] != "}":
+        name, after_name = decode(text, position)
+        _, end = decode(text, skip(after_name))
+        yield name, position, skip(after_name), end
+        position = skip(end)
+
+
+def _pair(node: MappingNode, name: str) -> tuple[Node, Node] | None:
+    return next(((key, value) for key, value in node.value if key.value == name), None)
+
+
+def _nested(path: Sequence[str], value: object) -> object:
+    return {path[0]: _nested(path[1:], value)} if path else value
+
+
+def _is_alias(key: Node, node: Node) -> bool:
+    """An alias shares its node, and so its position, with its anchor."""
+    return bool(node.start_mark.index < key.start_mark.index)
+
+
+def _after_colon(key: Node, text: str) -> int:
+    return text.index(":", key.end_mark.index) + 1
+
+
+def _end(key: Node, node: Node, text: str) -> int:
+    """Just past the value's last character."""
+    if _is_alias(key, node):
+        alias = re.compile(r"\*[^\s,}\]]+").search(text, key.end_mark.index)
+        return alias.end() if alias else _after_colon(key, text)
+    if isinstance(node, MappingNode) and not node.flow_style:
+        return _end(node.value[-1][0], node.value[-1][1], text)
+    if _is_block_list(node):
+        return _end(key, node.value[-1], text)
+    if isinstance(node, ScalarNode) and not node.value and not node.style:
+        return _after_colon(key, text)
+    return len(text[: node.end_mark.index].rstrip())
+
+
+def _is_block_list(node: Node) -> bool:
+    return isinstance(node, SequenceNode) and not node.flow_style
+
+
+def _next_line(text: str, position: int) -> int:
+    return text.find("\n", position) + 1 or len(text)
+
+
+def _comments_in(lines: str) -> str:
+    return "".join(f"{indent}{comment}\n" for indent, comment in _COMMENT.findall(lines))
+
+
+def _replace(text: str, key: Node, node: Node, value: object) -> str:
+    start = _after_colon(key, text)
+    if not _is_alias(key, node) and _is_block_list(node):
+        first, last = _next_line(text, start), _next_line(text, _end(key, node, text))
+        comments = _comments_in(text[first:last])
+        return f"{text[:start]} {_flow(value)}{text[start:first]}{comments}{text[last:]}"
+    if not _is_alias(key, node) and node.value:
+        return text[: node.start_mark.index] + _flow(value) + text[_end(key, node, text) :]
+    return f"{text[:start]} {_flow(value)}{text[_end(key, node, text) :]}"
+
+
+def _fill(text: str, key: Node | None, node: Node | None, mapping: object) -> str:
+    """Put a mapping where there is nothing yet."""
+    if key is None or node is None:
+        return text + _block(mapping, 0)
+    if node.value:
+        return _replace(text, key, node, mapping)
+    end = _next_line(text, _after_colon(key, text))
+    return text[:end] + _block(mapping, key.start_mark.column + 2) + text[end:]
+
+
+def _append(text: str, node: MappingNode, name: str, value: object) -> str:
+    if not node.value:
+        return text[: node.start_mark.index] + _flow({name: value}) + text[node.end_mark.index :]
+    last_key, last_value = node.value[-1]
+    end = _end(last_key, last_value, text)
+    if node.flow_style:
+        return f"{text[:end]}, {_flow(name)}: {_flow(value)}{text[end:]}"
+    end = _next_line(text, end)
+    return text[:end] + _block({name: value}, last_key.start_mark.column) + text[end:]
+
+
+def _block(mapping: object, indent: int) -> str:
+    assert isinstance(mapping, dict)
+    return "".join(
+        f"{' ' * indent}{_flow(name)}:"
+        + (f"\n{_block(value, indent + 2)}" if isinstance(value, dict) else f" {_flow(value)}\n")
+        for name, value in mapping.items()
+    )
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(k)}: {_flow(each)}" for k, each in value.items()) + "}"
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS:
+        return value
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)

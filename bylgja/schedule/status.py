@@ -1,0 +1,100 @@
+"""Where each schedule stands: its last run, its next ones, and whether one is overdue."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.runs import Run
+from bylgja.model.schedules import Cron, Schedule, held_back_in_words
+from bylgja.schedule.due import (
+    held_back_until,
+    mark_in_force,
+    overdue_occurrence,
+    typical_interval_seconds,
+    upcoming,
+)
+from bylgja.schedule.targets import plan_of
+from bylgja.schedule.words import when_in_words
+from bylgja.store.store import Store, open_store
+from bylgja.system.files import edited_at
+
+_RUNS_SEARCHED = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    schedule: Schedule
+    sources: tuple[str, ...]
+    next_runs: tuple[datetime, ...]
+    last_run: Run | None
+    overdue_since: datetime | None  # an occurrence that has not started after 20 minutes
+    interval_seconds: float  # typical
+    unrouted: int = 0  # library URLs that no config takes
+    warnings: tuple[str, ...] = ()  # why it would crawl less than it names
+
+    def as_json(self) -> dict[str, object]:
+        schedule, last = self.schedule, self.last_run
+        timing = schedule.timing
+        return {
+            "name": schedule.name,
+            "cron": timing.text if isinstance(timing, Cron) else None,
+            "timezone": schedule.timezone,
+            "enabled": schedule.enabled,
+            "next_runs": [clock.iso_seconds(moment) for moment in self.next_runs],
+            "last_run_at": clock.iso(last.started_at) if last else None,
+            "last_status": last.status if last else None,
+            "overdue_since": clock.iso_seconds(self.overdue_since) if self.overdue_since else None,
+            "description": when_in_words(schedule),
+            "frequency": schedule.frequency,
+            "every_seconds": None if isinstance(timing, Cron) else timing,
+            "interval_seconds": self.interval_seconds,
+            "source": schedule.source,
+            "vertical": schedule.vertical,
+            "tags": list(schedule.tags),
+            "workflow": schedule.workflow,
+            "sources": list(self.sources),
+            "unrouted": self.unrouted,
+            "warnings": list(self.warnings),
+            "incremental": schedule.incremental,
+            "file": str(schedule.file),
+        }
+
+
+def standings(
+    workspace: Workspace,
+    schedules: Iterable[Schedule],
+    after: datetime | None = None,
+    count: int = 1,
+) -> list[Standing]:
+    """With the `count` runs that follow `after`, by default now. Writes nothing."""
+    now = clock.now()
+    found = []
+    with open_store(workspace, create=False) as store:
+        marks = store.claims.marks()
+        for schedule in schedules:
+            stored = marks.get(schedule.name)
+            mark = mark_in_force(schedule, stored, now, edited_at(schedule.file) or now)
+            plan = plan_of(workspace, store, schedule)
+            until = held_back_until(schedule, mark, now)
+            start = after or (mark.at if mark and until else now)
+            found.append(
+                Standing(
+                    schedule=schedule,
+                    sources=plan.sources,
+                    next_runs=tuple(islice(upcoming(schedule, mark, start), count)),
+                    last_run=_last_run(store, schedule),
+                    overdue_since=overdue_occurrence(schedule, mark, now),
+                    interval_seconds=typical_interval_seconds(schedule, now),
+                    unrouted=plan.unrouted,
+                    warnings=(*plan.warnings, *([held_back_in_words(until)] if until else ())),
+                )
+            )
+    return found
+
+
+def _last_run(store: Store, schedule: Schedule) -> Run | None:
+    runs = store.runs.recent(schedule=schedule.name, limit=_RUNS_SEARCHED)
+    return next((run for run in runs if run.status != "skipped"), None)

@@ -1,0 +1,29 @@
+"""What a schedule crawls."""
+
+from bylgja.config.catalog import headings
+from bylgja.config.workspace import Workspace
+from bylgja.model.library import Plan
+from bylgja.model.schedules import Schedule
+from bylgja.store.store import Store
+
+
+def plan_of(workspace: Workspace, store: Store, schedule: Schedule) -> Plan:
+    """What an occurrence would crawl now. If that is nothing, its warnings say why."""
+    if schedule.source:
+        return Plan((schedule.source,))
+    if schedule.vertical:
+        return vertical_plan(workspace, schedule.vertical)
+    from bylgja.library.plan import plan
+
+    return plan(workspace, store, schedule.tags, schedule.workflow)
+
+
+def vertical_plan(workspace: Workspace, vertical: str) -> Plan:
+    members = (each for each in headings(workspace) if each.vertical == vertical)
+    if sources := tuple(each.name for each in members if each.enabled and not each.is_library_only):
+        return Plan(sources)
+    why = (
+        f"The vertical {vertical!r} has no source, so this crawls nothing. "
+        f'Put "vertical": "{vertical}" in an enabled config that has "sources".'
+    )
+    return Plan((), notes=(why,))

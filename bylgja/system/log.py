@@ -1,0 +1,33 @@
+"""The log files: one greppable line an event."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from bylgja.model import clock
+from bylgja.model.text import one_line
+from bylgja.system.files import open_shared
+
+_BARE = re.compile(r'[^\s"\\]+')
+
+
+def log_line(event: str, details: Mapping[str, object]) -> str:
+    """`TIME EVENT name=value …`. Null values are left out, and text cannot forge another line."""
+    pairs = (f"{name}={_quoted(value)}" for name, value in details.items() if value is not None)
+    return one_line(" ".join((clock.iso(clock.now()), event.upper(), *pairs)))
+
+
+def append_line(file: Path, line: str) -> None:
+    """Opens the file for each line, so that rotation needs no signal. Raises OSError."""
+    descriptor = open_shared(file, os.O_WRONLY | os.O_APPEND)
+    try:
+        os.write(descriptor, f"{line}\n".encode())
+    finally:
+        os.close(descriptor)
+
+
+def _quoted(value: object) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text if _BARE.fullmatch(text) else json.dumps(text, ensure_ascii=False)

@@ -1,1 +1,0 @@
-"""The Celery worker: takes a waiting run and carries it out."""
