@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.meter import cpu_seconds_of_children, memory_of
 from benchmarks.report import Target, table, verdicts
-from bylgja.model.runs import Order
+from bylgja.model.runs import RunRequest
 from bylgja.queue.broker import Broker
 from bylgja.queue.entries import enqueue, list_entries
 from bylgja.store.store import open_store
@@ -55,7 +55,7 @@ def measure(count: int, home: Home, postgres: Postgres, pages: int) -> Result:
     workspace, cpu_before = home.workspace, cpu_seconds_of_children()
     workers = [home.start("worker", "--concurrency", 1) for _ in range(count)]
     wait_until(lambda: len(Broker.of(workspace).workers()) == count, 120)
-    enqueue(workspace, [Order(f"s{number}") for number in range(SOURCES)])
+    enqueue(workspace, [RunRequest(f"s{number}") for number in range(SOURCES)])
     megabytes, connections = 0.0, 0
     while entries := list_entries(workspace):
         assert all(worker.poll() is None for worker in workers), "a worker has ended"

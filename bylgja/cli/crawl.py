@@ -11,8 +11,8 @@ from bylgja.cli.output import say, show_json
 from bylgja.cli.progress import progress_bars
 from bylgja.cli.run_output import explain_runs, show_runs
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.sources import select_mode, select_orders
-from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Run, exit_code
+from bylgja.crawl.sources import select_mode, select_requests
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Run, RunRequest, exit_code
 from bylgja.runner.crawl import crawl
 
 
@@ -92,30 +92,30 @@ def command(
     mode = select_mode(no_deep_crawl, incremental or max_age_days is not None, retry_failed)
     workspace = current_workspace()
     max_age_days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
-    how = Order("", mode, max_items, max_age_days, timeout, wait, accept)
-    orders, plan = select_orders(workspace, how, sources, vertical, tags, library, workflow)
-    code = (_queue if queue else _crawl)(workspace, orders, as_json)
+    how = RunRequest("", mode, max_items, max_age_days, timeout, wait, accept)
+    run_requests, plan = select_requests(workspace, how, sources, vertical, tags, library, workflow)
+    code = (_queue if queue else _crawl)(workspace, run_requests, as_json)
     for warning in plan.warnings:
         say(f"Warning: {warning}")
     sys.exit(code or (3 if plan.fault else 0))
 
 
-def _crawl(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
+def _crawl(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bool) -> int:
     with progress_bars() as on_progress:
-        runs = crawl(workspace, orders, on_progress)
+        runs = crawl(workspace, run_requests, on_progress)
     if as_json:
         show_json([run.as_json() for run in runs])
     else:
         show_runs(runs)
     explain_runs(runs)
-    return _exit_code(orders, runs)
+    return _exit_code(run_requests, runs)
 
 
-def _queue(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
+def _queue(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bool) -> int:
     from bylgja.cli.queue_output import show_receipts
     from bylgja.queue.entries import enqueue
 
-    queued = enqueue(workspace, orders)
+    queued = enqueue(workspace, run_requests)
     if as_json:
         show_json([receipt.as_json() for receipt in queued.receipts])
     else:
@@ -125,7 +125,7 @@ def _queue(workspace: Workspace, orders: Sequence[Order], as_json: bool) -> int:
     return 0
 
 
-def _exit_code(orders: Sequence[Order], runs: Sequence[Run]) -> int:
-    if len(runs) < len(orders):
-        say(f"Stopped before {len(orders) - len(runs)} of the sources had started.")
-    return exit_code(runs, len(orders) - len(runs))
+def _exit_code(run_requests: Sequence[RunRequest], runs: Sequence[Run]) -> int:
+    if len(runs) < len(run_requests):
+        say(f"Stopped before {len(run_requests) - len(runs)} of the sources had started.")
+    return exit_code(runs, len(run_requests) - len(runs))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from bylgja.cli.output import show_table
-from bylgja.model.queue import Entry, Receipt
+from bylgja.model.queue import QueueEntry, Receipt
 
 
 def show_receipts(receipts: Iterable[Receipt]) -> None:
@@ -14,9 +14,9 @@ def show_receipts(receipts: Iterable[Receipt]) -> None:
     show_table(("source", "status", "priority"), rows)
 
 
-def show_entries(entries: Iterable[Entry]) -> None:
+def show_entries(entries: Iterable[QueueEntry]) -> None:
     rows = (
-        (e.source, e.order.schedule, e.priority, e.org, e.due_at, e.failures, e.worker)
+        (e.source, e.run_request.schedule, e.priority, e.org, e.due_at, e.failures, e.worker)
         for e in entries
     )
     show_table(("source", "schedule", "priority", "org", "due", "failures", "worker"), rows)

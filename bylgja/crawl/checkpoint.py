@@ -30,7 +30,7 @@ class Leftovers:
     def __init__(self, job: Job, store: Store, trusts: Callable[[str], bool]) -> None:
         source = job.source
         # A quick `-n 5` neither takes up nor loses the place of the runs that want everything.
-        self._bookmark = _CAPPED_BOOKMARK if job.order.max_items else _BOOKMARK
+        self._bookmark = _CAPPED_BOOKMARK if job.run_request.max_items else _BOOKMARK
         self._owner = f"{source.name}:library" if job.is_library else source.name
         self._store = store
         self.payloads = Payloads(source.secrets, trusts)

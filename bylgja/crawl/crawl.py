@@ -49,8 +49,8 @@ class Crawl:
         findings: Findings,
         report: Callable[[Run, int], None],
     ) -> None:
-        source, order, run = job.source, job.order, job.run
-        self._job, self._source, self._order, self._store = job, source, order, store
+        source, run_request, run = job.source, job.run_request, job.run
+        self._job, self._source, self._order, self._store = job, source, run_request, store
         self._fetcher, self._stopper, self._findings = fetcher, stopper, findings
         self._pool: FetchPool[Any] = FetchPool(fetcher.fetch, source.request.concurrency)
         self._parsing = parsing = Parsing(source, stopper)
@@ -60,12 +60,12 @@ class Crawl:
         self._journal = Journal(store, leftovers, lambda run: report(run, self._agenda.listed))
         self._history = History(run.run_id, source.volatile_names)
         tally = store.records.tally(source.name)
-        guard = None if order.accept else Guard.of(source, tally, job.is_library)
+        guard = None if run_request.accept else Guard.of(source, tally, job.is_library)
         self._removals = Removals(job, store, identities, guard, self._journal, findings)
-        self._keeps_place = order.mode in ("full", "incremental")
+        self._keeps_place = run_request.mode in ("full", "incremental")
         self._bookmark = bookmark = leftovers.bookmark() if self._keeps_place else None
 
-        reads_listings = order.mode != "retry" and not job.is_library
+        reads_listings = run_request.mode != "retry" and not job.is_library
         first = parsing.first_steps() if reads_listings else leftovers.failed_steps()
         self._walk = Walk(source, first, bookmark.steps if bookmark else ())
         self._listings = Listings(source, self._walk, parsing, leftovers, findings)
@@ -75,7 +75,7 @@ class Crawl:
         drafts = Drafts(source, identities, self._fingerprint)
         holding = Holding(guard, parsing, self._journal, findings)
         self._ledger = Ledger(drafts, parsing, self._history, holding, self._journal, findings)
-        is_shallow = order.mode == "shallow"
+        is_shallow = run_request.mode == "shallow"
         self._details = Details(
             identities, agenda, freshness, parsing, self._pool.submit, is_shallow
         )
@@ -86,7 +86,7 @@ class Crawl:
             self._ledger,
             self._pool,
             stopper,
-            order.max_items,
+            run_request.max_items,
             is_strict=identities.key_needs_page,
         )
 

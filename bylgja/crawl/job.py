@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from bylgja.config.source import Source
 from bylgja.model.extraction import Entry
 from bylgja.model.library import LibraryUrl
-from bylgja.model.runs import Order, Run
+from bylgja.model.runs import Run, RunRequest
 from bylgja.model.urls import domain_of, origin_of, resolve
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
     source: Source
-    order: Order
+    run_request: RunRequest
     run: Run
     urls: Sequence[LibraryUrl] = ()  # of a library run
 
     @property
     def is_library(self) -> bool:
-        return self.order.tags is not None
+        return self.run_request.tags is not None
 
     def library_entries(self) -> Iterator[Entry]:
         """A column named like a field of the page is left out: it would hide that field's loss."""

@@ -70,17 +70,17 @@ def _under_lock(
     stopper: Stopper,
     report: _Reporter,
 ) -> Run:
-    source, order = job.source, job.order
+    source, run_request = job.source, job.run_request
     holder = f"run {report.run.run_id} (pid {os.getpid()} on {socket.gethostname()})"
     while not (lock := store.locks.acquire(source.name, holder)):
-        if stopper.reason or not order.wait:
+        if stopper.reason or not run_request.wait:
             return _skipped(store, report.run)
         time.sleep(_LOCK_POLL_SECONDS)
     with lock:
         for orphan in store.runs.running():
             if orphan.source == source.name:
                 end_outside(workspace, store, crashed(orphan))
-        stopper.start(order.timeout_seconds)
+        stopper.start(run_request.timeout_seconds)
         run = replace(report.run, started_at=clock.now())
         store.runs.save(run)
         report.log.start(run)

@@ -9,7 +9,7 @@ from bylgja.config import catalog
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
 from bylgja.model.library import Plan
-from bylgja.model.runs import Mode, Order
+from bylgja.model.runs import Mode, RunRequest
 
 if TYPE_CHECKING:
     from bylgja.config.source import Source
@@ -60,15 +60,15 @@ def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | N
     return list(dict.fromkeys(chosen))
 
 
-def select_orders(
+def select_requests(
     workspace: Workspace,
-    how: Order,
+    how: RunRequest,
     names: Sequence[str] = (),
     vertical: str | None = None,
     tags: Sequence[str] = (),
     is_library: bool = False,
     workflow: str | None = None,
-) -> tuple[list[Order], Plan]:
+) -> tuple[list[RunRequest], Plan]:
     """An order like `how` for each source that the arguments of `crawl` mean. Raises UsageError.
 
     The caller must report the plan's warnings.
@@ -79,14 +79,14 @@ def select_orders(
             "with --tag TAG or --library."
         )
     if tags or is_library:
-        from bylgja.library.plan import library_orders
+        from bylgja.library.plan import library_requests
 
-        return library_orders(workspace, how, tags, workflow)
+        return library_requests(workspace, how, tags, workflow)
     if workflow is not None:
         raise UsageError("--workflow names the config for library URLs. Use --tag or --library.")
     sources = select_sources(workspace, names, vertical)
-    orders = [fitted(workspace, replace(how, source=name)) for name in sources]
-    return orders, Plan(tuple(sources))
+    run_requests = [fitted(workspace, replace(how, source=name)) for name in sources]
+    return run_requests, Plan(tuple(sources))
 
 
 def select_mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:
@@ -97,13 +97,18 @@ def select_mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:
     return "incremental" if is_incremental else "full"
 
 
-def fitted(workspace: Workspace, order: Order) -> Order:
+def fitted(workspace: Workspace, run_request: RunRequest) -> RunRequest:
     """A source with only `routes` has no listing, so to crawl it is to crawl its library URLs."""
-    if order.tags is not None or not catalog.heading(workspace, order.source).is_library_only:
-        return order
-    if order.mode == "shallow":
-        raise UsageError(f"--no-deep-crawl fetches listings only, and {order.source} has none.")
-    return replace(order, tags=())
+    if (
+        run_request.tags is not None
+        or not catalog.heading(workspace, run_request.source).is_library_only
+    ):
+        return run_request
+    if run_request.mode == "shallow":
+        raise UsageError(
+            f"--no-deep-crawl fetches listings only, and {run_request.source} has none."
+        )
+    return replace(run_request, tags=())
 
 
 def _members(workspace: Workspace, vertical: str) -> list[catalog.Heading]:

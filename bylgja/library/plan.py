@@ -10,7 +10,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.library.urls import checked_tags, no_such_urls
 from bylgja.model.errors import NotFoundError, UsageError
 from bylgja.model.library import DOMAIN_PREFIX, Plan
-from bylgja.model.runs import Order
+from bylgja.model.runs import RunRequest
 from bylgja.model.text import count_of
 from bylgja.store.store import Store, open_store
 
@@ -49,9 +49,9 @@ def current_plan(
         return plan(workspace, store, checked_tags(tags), workflow)
 
 
-def library_orders(
-    workspace: Workspace, how: Order, tags: Sequence[str] = (), workflow: str | None = None
-) -> tuple[list[Order], Plan]:
+def library_requests(
+    workspace: Workspace, how: RunRequest, tags: Sequence[str] = (), workflow: str | None = None
+) -> tuple[list[RunRequest], Plan]:
     """An order like `how` for each source that has URLs. The caller must report the plan's fault.
 
     Raises UsageError if nothing would be crawled.

@@ -14,7 +14,7 @@ from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
 from bylgja.model.library import DOMAIN_PREFIX, LibraryUrl, ListedUrl, Rejected
 from bylgja.model.records import Values
-from bylgja.model.runs import Order
+from bylgja.model.runs import RunRequest
 from bylgja.model.text import count_of
 from bylgja.store.store import Store, open_store
 
@@ -109,14 +109,14 @@ def untag_urls(
     return len(chosen)
 
 
-def urls_for(workspace: Workspace, store: Store, order: Order) -> list[LibraryUrl]:
+def urls_for(workspace: Workspace, store: Store, run_request: RunRequest) -> list[LibraryUrl]:
     """The URLs of a library run, in the order in which they were added."""
-    tags, router = order.tags or (), Router(headings(workspace))
+    tags, router = run_request.tags or (), Router(headings(workspace))
     with store.snapshot():
         domains = [
             domain
             for domain in store.library.domains(tags)
-            if order.is_workflow or router.source_for(domain) == order.source
+            if run_request.is_workflow or router.source_for(domain) == run_request.source
         ]
         return store.library.select(tags, domains)
 

@@ -12,13 +12,13 @@ from pydantic import Field
 
 from bylgja.authoring.preview.command import preview
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.sources import select_mode, select_orders
+from bylgja.crawl.sources import select_mode, select_requests
 from bylgja.mcp.arguments import Texts, several
 from bylgja.mcp.results import BRIEF_CHARACTERS, Result, bounded, fitting
 from bylgja.mcp.tasks import Tasks
 from bylgja.model.clock import parse_duration
 from bylgja.model.errors import BylgjaError, UsageError
-from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Order, Progress
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Progress, RunRequest
 from bylgja.model.text import count_of
 from bylgja.runner.crawl import crawl
 
@@ -63,17 +63,19 @@ class Fetching:
         """
         mode = select_mode(no_deep_crawl, incremental or max_age_days is not None, retry_failed)
         days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
-        how = Order("", mode, max_items, days, _seconds(timeout), wait)
+        how = RunRequest("", mode, max_items, days, _seconds(timeout), wait)
         workspace = Workspace.at(self._home)
         what = (several(source), vertical or None, several(tag), library, workflow or None)
-        orders, plan = await anyio.to_thread.run_sync(partial(select_orders, workspace, how, *what))
+        run_requests, plan = await anyio.to_thread.run_sync(
+            partial(select_requests, workspace, how, *what)
+        )
         steps = count(1)  # the protocol wants a number that always rises
 
         async def report(progress: Progress) -> None:
             done = count_of(progress.run.records_processed, "record")
             await context.report_progress(next(steps), message=f"{progress.run.source}: {done}")
 
-        runs = await self._tasks.run(partial(crawl, workspace, orders), report)
+        runs = await self._tasks.run(partial(crawl, workspace, run_requests), report)
         shown = fitting([run.as_json() for run in runs])
         statuses = {run.source: run.status for run in runs}
         return {"statuses": statuses, "runs": shown, "warnings": list(plan.warnings)}

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from bylgja.model.clock import iso
-from bylgja.model.runs import Order, Priority
+from bylgja.model.runs import Priority, RunRequest
 
 RETRIES = 3
 RETRY_DELAY_SECONDS = 60.0
@@ -23,8 +23,8 @@ class Terms:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
-    order: Order
+class QueueEntry:
+    run_request: RunRequest
     terms: Terms
     priority: Priority
     org: str | None
@@ -39,14 +39,14 @@ class Entry:
 
     @property
     def source(self) -> str:
-        return self.order.source
+        return self.run_request.source
 
     def as_json(self) -> dict[str, Any]:
         return {
             "source": self.source,
             "status": "taken" if self.taken_at else "queued",
-            "mode": self.order.run_mode,
-            "schedule": self.order.schedule,
+            "mode": self.run_request.run_mode,
+            "schedule": self.run_request.schedule,
             "priority": self.priority,
             "org": self.org,
             "queued_at": iso(self.queued_at),
@@ -60,7 +60,7 @@ class Entry:
 class Receipt:
     """For one order: its new entry, or the one of its source that was there first."""
 
-    entry: Entry
+    entry: QueueEntry
     is_new: bool
 
     def as_json(self) -> dict[str, Any]:

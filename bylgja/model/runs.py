@@ -33,7 +33,7 @@ ERRORS_KEPT = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class RunRequest:
     """One run of one source, as it is asked for."""
 
     source: str
@@ -94,19 +94,19 @@ class Run:
     accepted: bool = False  # by `--accept`: baselines start again here
 
     @classmethod
-    def begin(cls, order: Order, vertical: str | None) -> "Run":
+    def begin(cls, run_request: RunRequest, vertical: str | None) -> "Run":
         from uuid import uuid4
 
         return cls(
             run_id=str(uuid4()),
-            source=order.source,
-            mode=order.run_mode,
+            source=run_request.source,
+            mode=run_request.run_mode,
             started_at=now(),
             vertical=vertical,
-            schedule=order.schedule,
-            max_items=order.max_items,
-            timeout_seconds=order.timeout_seconds,
-            accepted=order.accept,
+            schedule=run_request.schedule,
+            max_items=run_request.max_items,
+            timeout_seconds=run_request.timeout_seconds,
+            accepted=run_request.accept,
         )
 
     @property

@@ -8,7 +8,7 @@ from typing import Literal
 
 from bylgja.model.clock import iso
 from bylgja.model.queue import RETRIES, RETRY_DELAY_SECONDS
-from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, DEFAULT_TIMEOUT_SECONDS, Order, Priority
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, DEFAULT_TIMEOUT_SECONDS, Priority, RunRequest
 
 Frequency = Literal["hourly", "daily", "weekly", "monthly"]
 
@@ -75,8 +75,8 @@ class Schedule:
             return f"{meaning} {self.timezone}"
         return f"every {self.timing}"
 
-    def order(self, source: str, may_wait: bool = True) -> Order:
-        return Order(
+    def run_request(self, source: str, may_wait: bool = True) -> RunRequest:
+        return RunRequest(
             source=source,
             mode="incremental" if self.incremental else "full",
             max_items=self.max_items,
@@ -91,7 +91,7 @@ class Schedule:
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class Watermark:
     """Up to `at`, every occurrence of the schedule's timing has been claimed or given up."""
 
     timing_key: str

@@ -7,8 +7,8 @@ from uuid import uuid4
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.queue import Entry, Receipt, Terms
-from bylgja.model.runs import Order
+from bylgja.model.queue import QueueEntry, Receipt, Terms
+from bylgja.model.runs import RunRequest
 from bylgja.queue.broker import Broker, BrokerError
 from bylgja.queue.rules import rank_of
 from bylgja.queue.state import is_running, waiting_entries
@@ -23,11 +23,11 @@ class Queued:
     has_workers: bool
 
 
-def enqueue(workspace: Workspace, orders: Sequence[Order]) -> Queued:
+def enqueue(workspace: Workspace, run_requests: Sequence[RunRequest]) -> Queued:
     """Hand the orders to the workers. If a server is down at the outset, nothing is queued."""
     has_workers = bool(Broker.of(workspace).workers())
     with open_store(workspace) as store:
-        receipts = add_entries(workspace, store, orders, Terms(str(uuid4())))
+        receipts = add_entries(workspace, store, run_requests, Terms(str(uuid4())))
     wake_workers(workspace, receipts)
     return Queued(tuple(receipts), has_workers)
 
@@ -35,7 +35,7 @@ def enqueue(workspace: Workspace, orders: Sequence[Order]) -> Queued:
 def add_entries(
     workspace: Workspace,
     store: Store,
-    orders: Sequence[Order],
+    run_requests: Sequence[RunRequest],
     terms: Terms,
     *,
     is_batch_failed: bool = False,
@@ -44,16 +44,16 @@ def add_entries(
     receipts, now = [], clock.now()
     with store.transaction():
         waiting = waiting_entries(store)
-        for order in orders:
-            source = heading(workspace, order.source)
-            priority = order.priority or source.priority
-            if first := waiting.get(order.source):
+        for run_request in run_requests:
+            source = heading(workspace, run_request.source)
+            priority = run_request.priority or source.priority
+            if first := waiting.get(run_request.source):
                 entry = replace(first, priority=min(first.priority, priority, key=rank_of))
                 store.queue.update(entry)
             else:
-                entry = Entry(order, terms, priority, source.org or None, now, now)
+                entry = QueueEntry(run_request, terms, priority, source.org or None, now, now)
                 entry = store.queue.add(replace(entry, is_batch_failed=is_batch_failed))
-            waiting[order.source] = entry
+            waiting[run_request.source] = entry
             receipts.append(Receipt(entry, is_new=first is None))
     return receipts
 
@@ -65,7 +65,7 @@ def wake_workers(workspace: Workspace, receipts: Iterable[Receipt]) -> None:
         raise BrokerError(f"{error} The runs stay queued, and start once it is back.") from None
 
 
-def list_entries(workspace: Workspace) -> list[Entry]:
+def list_entries(workspace: Workspace) -> list[QueueEntry]:
     """The oldest first. One whose worker has died is shown as waiting, which it is."""
     with open_store(workspace, create=False) as store:
         return [
@@ -74,7 +74,7 @@ def list_entries(workspace: Workspace) -> list[Entry]:
         ]
 
 
-def clear_queue(workspace: Workspace) -> list[Entry]:
+def clear_queue(workspace: Workspace) -> list[QueueEntry]:
     """Remove every entry that no worker is running, and return those."""
     with open_store(workspace, create=False) as store:
         if not store.exists:
@@ -87,13 +87,13 @@ def clear_queue(workspace: Workspace) -> list[Entry]:
     return entries
 
 
-def drop(workspace: Workspace, store: Store, entry: Entry, why: str) -> bool | None:
+def drop(workspace: Workspace, store: Store, entry: QueueEntry, why: str) -> bool | None:
     """Give it up, with a trace. Returns its batch's verdict, if it was the last."""
-    log_event(workspace, "dropped", entry.source, schedule=entry.order.schedule, detail=why)
+    log_event(workspace, "dropped", entry.source, schedule=entry.run_request.schedule, detail=why)
     return store.queue.remove(entry, has_failed=True)
 
 
-def tell_verdict(workspace: Workspace, entry: Entry, verdict: bool | None) -> None:
+def tell_verdict(workspace: Workspace, entry: QueueEntry, verdict: bool | None) -> None:
     """Ping for a batch that is over. It may take seconds, so call it outside a transaction."""
-    if verdict is not None and (schedule := entry.order.schedule):
+    if verdict is not None and (schedule := entry.run_request.schedule):
         ping_schedule(workspace, schedule, entry.terms.ping_url, "success" if verdict else "fail")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import get_args
 
-from bylgja.model.queue import Entry
+from bylgja.model.queue import QueueEntry
 from bylgja.model.runs import Priority, Run
 
 MOST_LOSSES = 3  # a run that takes its worker down must not do so for ever
@@ -17,17 +17,17 @@ def rank_of(priority: Priority) -> int:
 
 
 def in_line(
-    entries: Iterable[Entry], turns: Mapping[tuple[str, str | None], int], now: datetime
-) -> list[Entry]:
+    entries: Iterable[QueueEntry], turns: Mapping[tuple[str, str | None], int], now: datetime
+) -> list[QueueEntry]:
     """Those that are due: by priority, then the org whose last start is longest ago, then age."""
 
-    def place(entry: Entry) -> tuple[int, int, int]:
+    def place(entry: QueueEntry) -> tuple[int, int, int]:
         return rank_of(entry.priority), turns.get((entry.priority, entry.org), 0), entry.id
 
     return sorted((entry for entry in entries if entry.due_at <= now), key=place)
 
 
-def after_run(entry: Entry, run: Run | None, now: datetime) -> Entry | None:
+def after_run(entry: QueueEntry, run: Run | None, now: datetime) -> QueueEntry | None:
     """The entry as it waits again, or None if it is over. `run` is None if none was started."""
     waiting = replace(entry, worker=None, taken_at=None, due_at=now)
     if run is None or run.status == "skipped" or run.stopped_by == "signal":
@@ -38,9 +38,9 @@ def after_run(entry: Entry, run: Run | None, now: datetime) -> Entry | None:
     return replace(waiting, failures=entry.failures + 1, due_at=now + delay)
 
 
-def run_that_served(entry: Entry, runs: Iterable[Run]) -> Run | None:
+def run_that_served(entry: QueueEntry, runs: Iterable[Run]) -> Run | None:
     """Of the source's runs, one that did the entry's work although its worker never said so."""
-    asked = Run.begin(entry.order, None)
+    asked = Run.begin(entry.run_request, None)
     for run in runs:
         is_alike = all(
             getattr(run, name) == getattr(asked, name) for name in ("mode", "schedule", "max_items")

@@ -13,7 +13,7 @@ from bylgja.crawl.sources import checked_source
 from bylgja.crawl.supervisor import head_start, supervise
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
-from bylgja.model.runs import Order, Progress, Run
+from bylgja.model.runs import Progress, Run, RunRequest
 from bylgja.practice.serving import is_practice, practice_site
 from bylgja.runner.priority import starting_order
 from bylgja.store.store import Store, open_store
@@ -21,7 +21,7 @@ from bylgja.store.store import Store, open_store
 
 def crawl(
     workspace: Workspace,
-    orders: Sequence[Order],
+    run_requests: Sequence[RunRequest],
     on_progress: Callable[[Progress], None] | None = None,
 ) -> list[Run]:
     """A finished run for each order, in the orders' order, unless a signal came before its turn.
@@ -29,7 +29,7 @@ def crawl(
     `on_progress` hears of each run as it goes and when it ends. A broken config gets a failed run.
     """
     try:
-        runs = _run_all(workspace, orders, on_progress or (lambda _: None))
+        runs = _run_all(workspace, run_requests, on_progress or (lambda _: None))
     except StorageError as error:
         from bylgja.alerts.raising import alert_unstored
 
@@ -42,11 +42,14 @@ def crawl(
 
 
 def _run_all(
-    workspace: Workspace, orders: Sequence[Order], tell: Callable[[Progress], None]
+    workspace: Workspace, run_requests: Sequence[RunRequest], tell: Callable[[Progress], None]
 ) -> list[Run]:
-    headings = [heading(workspace, order.source) for order in orders]
-    begun = [Run.begin(order, each.vertical) for order, each in zip(orders, headings, strict=True)]
-    turns = [(o.priority or h.priority, h.org) for o, h in zip(orders, headings, strict=True)]
+    headings = [heading(workspace, run_request.source) for run_request in run_requests]
+    begun = [
+        Run.begin(run_request, each.vertical)
+        for run_request, each in zip(run_requests, headings, strict=True)
+    ]
+    turns = [(o.priority or h.priority, h.org) for o, h in zip(run_requests, headings, strict=True)]
     jobs: list[Job] = []
     ended: list[Run] = []
 
@@ -56,13 +59,13 @@ def _run_all(
 
     positions = starting_order(turns)
     with ExitStack() as stack:
-        early = stack.enter_context(head_start([orders[at].source for at in positions]))
+        early = stack.enter_context(head_start([run_requests[at].source for at in positions]))
         store = stack.enter_context(open_store(workspace))
         settle_crashes(workspace, store)
         for position in positions:
-            order, run = orders[position], begun[position]
+            run_request, run = run_requests[position], begun[position]
             try:
-                jobs.append(_job(workspace, store, order, run))
+                jobs.append(_job(workspace, store, run_request, run))
             except UsageError as error:
                 refuse(failed(run, "config", str(error)))
         try:
@@ -77,10 +80,10 @@ def _run_all(
     return [by_id[run.run_id] for run in begun if run.run_id in by_id]
 
 
-def _job(workspace: Workspace, store: Store, order: Order, run: Run) -> Job:
-    source = checked_source(workspace, order.source)
-    if order.tags is None:
-        return Job(source, order, run)
+def _job(workspace: Workspace, store: Store, run_request: RunRequest, run: Run) -> Job:
+    source = checked_source(workspace, run_request.source)
+    if run_request.tags is None:
+        return Job(source, run_request, run)
     from bylgja.library.urls import urls_for
 
-    return Job(source, order, run, urls_for(workspace, store, order))
+    return Job(source, run_request, run, urls_for(workspace, store, run_request))

@@ -11,7 +11,7 @@ from bylgja.crawl.sources import fitted
 from bylgja.model import clock
 from bylgja.model.errors import BylgjaError
 from bylgja.model.queue import Receipt, Terms
-from bylgja.model.runs import Order, Run
+from bylgja.model.runs import Run, RunRequest
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.queue.entries import add_entries, wake_workers
 from bylgja.queue.state import is_running, waiting_entries
@@ -31,24 +31,35 @@ def hand_over(
     workspace: Workspace,
     store: Store,
     schedule: Schedule,
-    orders: Sequence[Order],
+    run_requests: Sequence[RunRequest],
     fault: str | None,
     *,
     is_claimed: bool,
 ) -> Handover:
     """Queue the orders, and ping the start. The worker that ends the last pings the verdict."""
     overlapping = _overlapping(store, schedule)
-    skipped = [_skip(workspace, store, order) for order in orders if order.source in overlapping]
-    orders = [fitted(workspace, order) for order in orders if order.source not in overlapping]
+    skipped = [
+        _skip(workspace, store, run_request)
+        for run_request in run_requests
+        if run_request.source in overlapping
+    ]
+    run_requests = [
+        fitted(workspace, run_request)
+        for run_request in run_requests
+        if run_request.source not in overlapping
+    ]
     # First, because an idle worker may have sent the verdict before a slow ping has arrived.
-    if fault or {order.source for order in orders} - waiting_entries(store).keys():
+    if (
+        fault
+        or {run_request.source for run_request in run_requests} - waiting_entries(store).keys()
+    ):
         ping_schedule(workspace, schedule.name, schedule.ping_url, "start")
     retries, delay_seconds = schedule.worker_retries, schedule.retry_delay_seconds
     terms = Terms(str(uuid4()), retries, delay_seconds, schedule.ping_url, is_claimed)
     with store.transaction():
-        receipts = add_entries(workspace, store, orders, terms, is_batch_failed=bool(fault))
+        receipts = add_entries(workspace, store, run_requests, terms, is_batch_failed=bool(fault))
         # A source that waits for other work keeps its turn, which the watchdog queues later.
-        owned = {r.entry.source for r in receipts if r.entry.order.schedule == schedule.name}
+        owned = {r.entry.source for r in receipts if r.entry.run_request.schedule == schedule.name}
         for turn in store.claims.turns(schedule.name) if is_claimed else ():
             if turn.source in owned | overlapping:
                 store.claims.close_turn(turn)
@@ -66,13 +77,13 @@ def _overlapping(store: Store, schedule: Schedule) -> set[str]:
     """The sources to skip because the schedule's last run of them is still going."""
     if schedule.overlap == "wait" or not isinstance(schedule.timing, Cron):
         return set()
-    own = (entry for entry in store.queue.entries() if entry.order.schedule == schedule.name)
+    own = (entry for entry in store.queue.entries() if entry.run_request.schedule == schedule.name)
     return {entry.source for entry in own if is_running(store, entry)}
 
 
-def _skip(workspace: Workspace, store: Store, order: Order) -> Run:
+def _skip(workspace: Workspace, store: Store, run_request: RunRequest) -> Run:
     run = replace(
-        Run.begin(order, heading(workspace, order.source).vertical),
+        Run.begin(run_request, heading(workspace, run_request.source).vertical),
         status="skipped",
         finished_at=clock.now(),
         detail="A worker is still on the schedule's last run of this source.",

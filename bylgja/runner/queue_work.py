@@ -12,7 +12,7 @@ from bylgja.crawl.endings import end_outside
 from bylgja.model import clock
 from bylgja.model.causes import failed
 from bylgja.model.errors import UsageError
-from bylgja.model.queue import Entry, taker_lock_name
+from bylgja.model.queue import QueueEntry, taker_lock_name
 from bylgja.model.runs import Run
 from bylgja.model.schedules import OFF
 from bylgja.queue.entries import drop, tell_verdict
@@ -21,7 +21,7 @@ from bylgja.queue.state import is_free
 from bylgja.runner.crawl import crawl
 from bylgja.store.store import Store, open_store
 
-OnStart = Callable[[Entry], None]
+OnStart = Callable[[QueueEntry], None]
 
 
 def count_ready(workspace: Workspace, most: int) -> int:
@@ -52,7 +52,7 @@ def run_next(workspace: Workspace, worker: str, on_start: OnStart = lambda _: No
     return None
 
 
-def _take(store: Store, worker: str, held: ExitStack) -> tuple[Entry, Entry] | None:
+def _take(store: Store, worker: str, held: ExitStack) -> tuple[QueueEntry, QueueEntry] | None:
     """The next entry, as it was found and as it is now. Its lock goes into `held`."""
     with store.transaction():
         now = clock.now()
@@ -69,14 +69,14 @@ def _take(store: Store, worker: str, held: ExitStack) -> tuple[Entry, Entry] | N
     return None
 
 
-def _is_settled_unrun(workspace: Workspace, store: Store, entry: Entry) -> bool:
+def _is_settled_unrun(workspace: Workspace, store: Store, entry: QueueEntry) -> bool:
     """Deal with an entry that needs no run now, and say whether it was one."""
     if entry.taken_at:
         settle_crashes(workspace, store)
         if run := run_that_served(entry, store.runs.recent(entry.source, since=entry.taken_at)):
             _settle(workspace, store, entry, run)
             return True
-    mark = store.claims.marks().get(entry.order.schedule or "")
+    mark = store.claims.marks().get(entry.run_request.schedule or "")
     if entry.terms.is_claimed and mark and mark.timing_key == OFF:
         why = "its schedule was disabled or removed"
     elif entry.taken_at and entry.losses >= MOST_LOSSES:
@@ -87,10 +87,10 @@ def _is_settled_unrun(workspace: Workspace, store: Store, entry: Entry) -> bool:
     return True
 
 
-def _run(workspace: Workspace, store: Store, entry: Entry) -> Run | None:
+def _run(workspace: Workspace, store: Store, entry: QueueEntry) -> Run | None:
     try:
         # It waits for a busy source in the queue, where that costs no worker.
-        run = next(iter(crawl(workspace, [replace(entry.order, wait=False)])), None)
+        run = next(iter(crawl(workspace, [replace(entry.run_request, wait=False)])), None)
     except (UsageError, OSError) as error:
         return _fail_unstarted(workspace, store, entry, error)
     if run and run.cause == "config" and entry.source not in source_names(workspace):
@@ -104,21 +104,21 @@ def _run(workspace: Workspace, store: Store, entry: Entry) -> Run | None:
     return run
 
 
-def _fail_unstarted(workspace: Workspace, store: Store, entry: Entry, error: Exception) -> Run:
+def _fail_unstarted(workspace: Workspace, store: Store, entry: QueueEntry, error: Exception) -> Run:
     """The worker's own fault, such as a bad setting, is a failed run: on record, and retried."""
-    begun = Run.begin(entry.order, heading(workspace, entry.source).vertical)
+    begun = Run.begin(entry.run_request, heading(workspace, entry.source).vertical)
     run = failed(begun, "crash", f"The worker {entry.worker} could not run it: {error}")
     run = end_outside(workspace, store, replace(run, next_step="Mend that worker, or stop it."))
     after_runs(workspace, [run])
     return run
 
 
-def _settle(workspace: Workspace, store: Store, entry: Entry, run: Run | None) -> None:
+def _settle(workspace: Workspace, store: Store, entry: QueueEntry, run: Run | None) -> None:
     with store.transaction():
         again = after_run(entry, run, clock.now())
         others = (each for each in store.queue.of_source(entry.source) if each.id != entry.id)
         # The same order may have been queued while this one ran, and then stands in for it.
-        if again and not any(other.order == entry.order for other in others):
+        if again and not any(other.run_request == entry.run_request for other in others):
             store.queue.update(again)
             return
         has_failed = again is not None or run is None or run.status != "success"

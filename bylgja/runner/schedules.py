@@ -11,7 +11,7 @@ from bylgja.crawl.sources import fitted
 from bylgja.model import clock
 from bylgja.model.errors import UsageError
 from bylgja.model.queue import Receipt
-from bylgja.model.runs import Order, Run, exit_code
+from bylgja.model.runs import Run, RunRequest, exit_code
 from bylgja.model.schedules import OFF, Cron, Schedule
 from bylgja.queue.broker import Broker, is_queueing
 from bylgja.runner.daily import claim_chore
@@ -59,17 +59,19 @@ def run_now(workspace: Workspace, name: str, stop: Stop) -> Outcome:
         plan = plan_of(workspace, store, schedule)
     if not (plan.sources or plan.fault):
         raise UsageError(" ".join(plan.notes))
-    orders = [schedule.order(source) for source in plan.sources]
+    run_requests = [schedule.run_request(source) for source in plan.sources]
     if is_queueing(workspace):
         Broker.of(workspace).wake(0)  # no turn is at stake, so with Redis down nothing is queued
         with open_store(workspace) as store:
-            return _hand_over(workspace, store, schedule, orders, plan.fault, is_claimed=False)
+            return _hand_over(
+                workspace, store, schedule, run_requests, plan.fault, is_claimed=False
+            )
 
     def pause(seconds: float) -> bool:
         stop.pause(seconds)
         return not stop.is_requested
 
-    return _carry_out(workspace, schedule, orders, plan.fault, pause)
+    return _carry_out(workspace, schedule, run_requests, plan.fault, pause)
 
 
 def run_if_due(
@@ -112,20 +114,22 @@ class _Wake:
         with claimant_lock(store, schedule) as lock:
             claim = claim_due(workspace, store, schedule, lock)
             self._current.note_quiet(schedule, claim.mark)
-            orders: Sequence[Order] = claim.orders
-            if self._restart_lost and not orders:
-                orders = claim_lost(workspace, store, schedule, lock)
+            run_requests: Sequence[RunRequest] = claim.run_requests
+            if self._restart_lost and not run_requests:
+                run_requests = claim_lost(workspace, store, schedule, lock)
             self._restart_lost = False
 
             def pause(seconds: float) -> bool:
                 return self._pause(schedule, seconds)
 
-            if not ((orders or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))):
+            if not (
+                (run_requests or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))
+            ):
                 return
             if is_queueing(workspace):
-                outcome = _hand_over(workspace, store, schedule, orders, claim.fault)
+                outcome = _hand_over(workspace, store, schedule, run_requests, claim.fault)
             else:
-                outcome = _carry_out(workspace, schedule, orders, claim.fault, pause)
+                outcome = _carry_out(workspace, schedule, run_requests, claim.fault, pause)
             close_served(store, schedule)
         yield outcome
 
@@ -167,21 +171,21 @@ def _hand_over(
     workspace: Workspace,
     store: Store,
     schedule: Schedule,
-    orders: Sequence[Order],
+    run_requests: Sequence[RunRequest],
     fault: str | None,
     *,
     is_claimed: bool = True,
 ) -> Outcome:
     from bylgja.runner.queue_schedules import hand_over
 
-    handed = hand_over(workspace, store, schedule, orders, fault, is_claimed=is_claimed)
+    handed = hand_over(workspace, store, schedule, run_requests, fault, is_claimed=is_claimed)
     return Outcome(handed.skipped, 0, fault, handed.receipts, handed.error)
 
 
 def _carry_out(
     workspace: Workspace,
     schedule: Schedule,
-    orders: Sequence[Order],
+    run_requests: Sequence[RunRequest],
     fault: str | None,
     pause: Callable[[float], bool],
 ) -> Outcome:
@@ -191,14 +195,16 @@ def _carry_out(
     if fault:
         log_event(workspace, "unrouted", schedule=schedule.name, detail=fault)
     try:
-        runs = {run.source: run for run in start_orders(workspace, orders)}
+        runs = {run.source: run for run in start_runs(workspace, run_requests)}
         for _ in range(schedule.retries):
-            again = [o for o in orders if o.source in runs and runs[o.source].is_worth_retrying]
+            again = [
+                o for o in run_requests if o.source in runs and runs[o.source].is_worth_retrying
+            ]
             if not (again and pause(schedule.retry_delay_seconds)):
                 break
-            retried = start_orders(workspace, again)
+            retried = start_runs(workspace, again)
             runs |= {run.source: run for run in retried if run.status != "skipped"}
-        outcome = Outcome(tuple(runs.values()), len(orders) - len(runs), fault)
+        outcome = Outcome(tuple(runs.values()), len(run_requests) - len(runs), fault)
         # A turn that was skipped is made up later, and that run reports it.
         has_run = any(run.status != "skipped" for run in outcome.runs)
         verdict = "fail" if outcome.exit_code else "success" if has_run else None
@@ -208,8 +214,8 @@ def _carry_out(
             ping_schedule(workspace, schedule.name, schedule.ping_url, verdict)
 
 
-def start_orders(workspace: Workspace, orders: Sequence[Order]) -> list[Run]:
+def start_runs(workspace: Workspace, run_requests: Sequence[RunRequest]) -> list[Run]:
     """Carry out a schedule's orders, and return their runs once all have ended."""
     from bylgja.runner.crawl import crawl
 
-    return crawl(workspace, [fitted(workspace, order) for order in orders])
+    return crawl(workspace, [fitted(workspace, run_request) for run_request in run_requests])

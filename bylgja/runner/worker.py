@@ -15,7 +15,7 @@ from celery.worker import state
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError
-from bylgja.model.queue import Entry
+from bylgja.model.queue import QueueEntry
 from bylgja.queue.broker import TASK, Broker
 from bylgja.runner.queue_work import count_ready, run_next
 from bylgja.store.store import database_name, open_store
@@ -86,8 +86,8 @@ class _Worker:
     def _run_next(self) -> str:
         """In a process of the pool. Flower shows what it returns."""
 
-        def on_start(entry: Entry) -> None:
-            self._tell("start", {"source": entry.source, "schedule": entry.order.schedule})
+        def on_start(entry: QueueEntry) -> None:
+            self._tell("start", {"source": entry.source, "schedule": entry.run_request.schedule})
 
         try:
             with stop_on_signals():  # which the crawl passes on to its run

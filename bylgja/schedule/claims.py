@@ -11,8 +11,8 @@ from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
 from bylgja.model import clock
-from bylgja.model.runs import Order, Run
-from bylgja.model.schedules import Mark, Schedule, Turn
+from bylgja.model.runs import Run, RunRequest
+from bylgja.model.schedules import Schedule, Turn, Watermark
 from bylgja.schedule.due import LOOK_BACK
 from bylgja.schedule.log import log_event
 from bylgja.schedule.state import decision_for
@@ -23,8 +23,8 @@ from bylgja.store.store import Store
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    mark: Mark
-    orders: tuple[Order, ...] = ()
+    mark: Watermark
+    run_requests: tuple[RunRequest, ...] = ()
     fault: str | None = None  # library URLs that the orders leave out for want of a route
 
 
@@ -52,23 +52,25 @@ def claim_due(workspace: Workspace, store: Store, schedule: Schedule, lock: str)
         if not (plan.sources or plan.fault):
             log_event(workspace, "idle", schedule=schedule.name, detail=" ".join(plan.notes))
         for source in plan.sources if decision.missed else ():
-            _trace_miss(workspace, store, schedule.order(source), schedule, decision.missed or now)
+            _trace_miss(
+                workspace, store, schedule.run_request(source), schedule, decision.missed or now
+            )
         if not decision.occurrence:
             return Claim(decision.mark)
         turns = [Turn(schedule.name, source, now, lock) for source in plan.sources]
-        orders = tuple(open_turns(workspace, store, schedule, turns))
-        return Claim(decision.mark, orders, plan.fault)
+        run_requests = tuple(open_turns(workspace, store, schedule, turns))
+        return Claim(decision.mark, run_requests, plan.fault)
 
 
 def _trace_miss(
-    workspace: Workspace, store: Store, order: Order, schedule: Schedule, first: datetime
+    workspace: Workspace, store: Store, run_request: RunRequest, schedule: Schedule, first: datetime
 ) -> None:
     if schedule.catch_up or clock.now() - first < LOOK_BACK:
         detail = f"one run stands in for the occurrences since {clock.iso(first)}"
-        log_event(workspace, "missed", order.source, schedule=schedule.name, detail=detail)
+        log_event(workspace, "missed", run_request.source, schedule=schedule.name, detail=detail)
         return
     run = replace(
-        Run.begin(order, heading(workspace, order.source).vertical),
+        Run.begin(run_request, heading(workspace, run_request.source).vertical),
         status="skipped",
         finished_at=clock.now(),
         detail=f"Missed since {clock.iso(first)}, and not made up because catch_up is off.",

@@ -8,7 +8,7 @@ from statistics import median
 
 from bylgja.config.schedule.times import zone
 from bylgja.model.runs import Run
-from bylgja.model.schedules import Cron, Mark, Schedule, Turn
+from bylgja.model.schedules import Cron, Schedule, Turn, Watermark
 from bylgja.schedule.occurrences import newest_between, occurrences
 
 LOOK_BACK = timedelta(minutes=20)
@@ -22,16 +22,18 @@ _FURTHEST_AHEAD = timedelta(days=2)
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    mark: Mark
+    mark: Watermark
     occurrence: datetime | None = None  # to start now
     missed: datetime | None = None  # the first of those that will never start
 
 
-def decide(schedule: Schedule, stored: Mark | None, now: datetime, edited_at: datetime) -> Decision:
+def decide(
+    schedule: Schedule, stored: Watermark | None, now: datetime, edited_at: datetime
+) -> Decision:
     """`edited_at` is when the schedule's file was last written."""
     mark = mark_in_force(schedule, stored, now, edited_at)
     if not schedule.enabled:
-        return Decision(mark or Mark(schedule.timing_key, now))
+        return Decision(mark or Watermark(schedule.timing_key, now))
     if isinstance(schedule.timing, Cron):
         return _decide_cron(schedule, schedule.timing, mark, now)
     due = next_due(schedule, mark, now)
@@ -39,12 +41,12 @@ def decide(schedule: Schedule, stored: Mark | None, now: datetime, edited_at: da
         return Decision(mark)
     # Counting from the due time keeps cron's own delay from adding up to a lost minute.
     is_on_time = not is_looping(schedule) and now - due < _WAKE_SLACK
-    return Decision(Mark(schedule.timing_key, due if is_on_time else now), now)
+    return Decision(Watermark(schedule.timing_key, due if is_on_time else now), now)
 
 
 def mark_in_force(
-    schedule: Schedule, stored: Mark | None, now: datetime, edited_at: datetime
-) -> Mark | None:
+    schedule: Schedule, stored: Watermark | None, now: datetime, edited_at: datetime
+) -> Watermark | None:
     """The stored mark, moved to the time of the edit if the timing is not what it was."""
     furthest_ahead = _FURTHEST_AHEAD if isinstance(schedule.timing, Cron) else _MINUTE
     if stored is None or stored.at > now + furthest_ahead:
@@ -53,10 +55,10 @@ def mark_in_force(
         return stored
     # The watchdog notices an edit minutes later; an occurrence in between still counts.
     earliest = now - _MINUTE * (WATCHDOG_MINUTES + 1)
-    return Mark(schedule.timing_key, max(stored.at, earliest, min(edited_at, now)))
+    return Watermark(schedule.timing_key, max(stored.at, earliest, min(edited_at, now)))
 
 
-def next_due(schedule: Schedule, mark: Mark | None, now: datetime) -> datetime:
+def next_due(schedule: Schedule, mark: Watermark | None, now: datetime) -> datetime:
     """The first unclaimed occurrence of an enabled schedule, which may be in the past."""
     if isinstance(schedule.timing, Cron):
         after = mark.at if mark else now - LOOK_BACK
@@ -64,7 +66,7 @@ def next_due(schedule: Schedule, mark: Mark | None, now: datetime) -> datetime:
     return mark.at + timedelta(seconds=schedule.timing) if mark else now
 
 
-def upcoming(schedule: Schedule, mark: Mark | None, after: datetime) -> Iterator[datetime]:
+def upcoming(schedule: Schedule, mark: Watermark | None, after: datetime) -> Iterator[datetime]:
     """The times of the coming runs, without end; none for a disabled schedule."""
     if not schedule.enabled:
         return iter(())
@@ -75,7 +77,9 @@ def upcoming(schedule: Schedule, mark: Mark | None, after: datetime) -> Iterator
     return (first + interval * turn for turn in count())
 
 
-def overdue_occurrence(schedule: Schedule, mark: Mark | None, now: datetime) -> datetime | None:
+def overdue_occurrence(
+    schedule: Schedule, mark: Watermark | None, now: datetime
+) -> datetime | None:
     """The first occurrence that has waited over 20 minutes. With no mark, nothing is owed yet."""
     if not (schedule.enabled and mark):
         return None
@@ -83,7 +87,7 @@ def overdue_occurrence(schedule: Schedule, mark: Mark | None, now: datetime) -> 
     return due if now - due > LOOK_BACK else None
 
 
-def held_back_until(schedule: Schedule, mark: Mark | None, now: datetime) -> datetime | None:
+def held_back_until(schedule: Schedule, mark: Watermark | None, now: datetime) -> datetime | None:
     """Its next run, if the clock was set back over occurrences that must not start twice."""
     if not (mark and mark.at > now and schedule.enabled and isinstance(schedule.timing, Cron)):
         return None
@@ -127,12 +131,12 @@ def is_served(turn: Turn, runs: Iterable[Run]) -> bool:
     )
 
 
-def _decide_cron(schedule: Schedule, cron: Cron, mark: Mark | None, now: datetime) -> Decision:
+def _decide_cron(schedule: Schedule, cron: Cron, mark: Watermark | None, now: datetime) -> Decision:
     first = next_due(schedule, mark, now)
     if first > now:
-        return Decision(mark or Mark(schedule.timing_key, now))
+        return Decision(mark or Watermark(schedule.timing_key, now))
     after = mark.at if mark else now - LOOK_BACK
     if not schedule.catch_up:
         after = max(after, now - LOOK_BACK)
     newest = newest_between(cron, zone(schedule.timezone), after, now)
-    return Decision(Mark(schedule.timing_key, now), newest, first if first != newest else None)
+    return Decision(Watermark(schedule.timing_key, now), newest, first if first != newest else None)

@@ -5,7 +5,7 @@ from datetime import datetime
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.schedules import OFF, Mark, Schedule
+from bylgja.model.schedules import OFF, Schedule, Watermark
 from bylgja.schedule.due import Decision, decide, next_due, patience
 from bylgja.schedule.idle import inputs_digest, note_quiet
 from bylgja.schedule.turns import drop_turns
@@ -32,7 +32,7 @@ class Current:
         self.digest, self.timetable = digest, load_timetable(self.workspace)
         return True
 
-    def note_quiet(self, schedule: Schedule, mark: Mark) -> datetime | None:
+    def note_quiet(self, schedule: Schedule, mark: Watermark) -> datetime | None:
         """Let the schedule's wakes exit early until one is needed, and return that time."""
         until = None
         if schedule.enabled:
@@ -41,16 +41,16 @@ class Current:
         return until
 
 
-def decision_for(schedule: Schedule, stored: Mark | None, now: datetime) -> Decision:
+def decision_for(schedule: Schedule, stored: Watermark | None, now: datetime) -> Decision:
     return decide(schedule, stored, now, edited_at(schedule.file) or now)
 
 
-def start_counting(workspace: Workspace, store: Store, schedule: Schedule) -> Mark:
+def start_counting(workspace: Workspace, store: Store, schedule: Schedule) -> Watermark:
     """For a schedule just installed or edited: if its timing is new, nothing before now is owed."""
     with store.transaction():
         mark = store.claims.marks().get(schedule.name)
         if mark is None or mark.timing_key != schedule.timing_key:
-            mark = Mark(schedule.timing_key, clock.now())
+            mark = Watermark(schedule.timing_key, clock.now())
             store.claims.set_mark(schedule.name, mark)
             drop_turns(workspace, store, schedule.name)
     return mark
@@ -59,5 +59,5 @@ def start_counting(workspace: Workspace, store: Store, schedule: Schedule) -> Ma
 def stop_counting(workspace: Workspace, store: Store, name: str) -> None:
     """For a schedule that is gone. Its mark stays, so that its return repeats no occurrence."""
     with store.transaction():
-        store.claims.set_mark(name, Mark(OFF, clock.now()))
+        store.claims.set_mark(name, Watermark(OFF, clock.now()))
         drop_turns(workspace, store, name)

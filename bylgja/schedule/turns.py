@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.runs import Order, Run
+from bylgja.model.runs import Run, RunRequest
 from bylgja.model.schedules import Schedule, Turn
 from bylgja.queue.broker import is_queueing
 from bylgja.schedule.due import is_served
@@ -35,12 +35,14 @@ def lost_turns(
     return lost
 
 
-def claim_lost(workspace: Workspace, store: Store, schedule: Schedule, lock: str) -> list[Order]:
+def claim_lost(
+    workspace: Workspace, store: Store, schedule: Schedule, lock: str
+) -> list[RunRequest]:
     with store.transaction():
         turns = lost_turns(workspace, store, schedule, lock)
         for turn in turns:
             store.claims.set_turn(replace(turn, lock=lock, is_restart=True))
-    return [schedule.order(turn.source) for turn in turns]
+    return [schedule.run_request(turn.source) for turn in turns]
 
 
 def close_served(store: Store, schedule: Schedule) -> None:
@@ -61,7 +63,7 @@ def drop_turns(workspace: Workspace, store: Store, name: str) -> None:
 
 def open_turns(
     workspace: Workspace, store: Store, schedule: Schedule, turns: list[Turn]
-) -> Iterator[Order]:
+) -> Iterator[RunRequest]:
     earlier = {turn.source: turn for turn in store.claims.turns(schedule.name)}
     for turn in turns:
         old = earlier.get(turn.source)
@@ -69,10 +71,10 @@ def open_turns(
             if not is_served(old, _runs_of(store, old)):
                 _trace_turn(workspace, old, "its turn never ran; the next occurrence came first")
         elif old and schedule.overlap == "wait" and not _has_begun(store, old):
-            yield schedule.order(turn.source, may_wait=False)
+            yield schedule.run_request(turn.source, may_wait=False)
             continue
         store.claims.set_turn(turn)
-        yield schedule.order(turn.source)
+        yield schedule.run_request(turn.source)
 
 
 def _is_alive(store: Store, turn: Turn, own_lock: str | None) -> bool:

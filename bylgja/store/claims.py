@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from bylgja.model.clock import iso
-from bylgja.model.schedules import Mark, Turn
+from bylgja.model.schedules import Turn, Watermark
 from bylgja.store.database import Database
 from bylgja.store.encoding import storable
 
@@ -12,11 +12,11 @@ class Claims:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def marks(self) -> dict[str, Mark]:
+    def marks(self) -> dict[str, Watermark]:
         rows = self._db.execute("SELECT schedule, timing_key, at FROM schedule_marks")
-        return {name: Mark(key, datetime.fromisoformat(at)) for name, key, at in rows}
+        return {name: Watermark(key, datetime.fromisoformat(at)) for name, key, at in rows}
 
-    def set_mark(self, schedule: str, mark: Mark) -> None:
+    def set_mark(self, schedule: str, mark: Watermark) -> None:
         self._db.write(
             "INSERT INTO schedule_marks (schedule, timing_key, at) VALUES (?, ?, ?) ON CONFLICT "
             "(schedule) DO UPDATE SET timing_key = excluded.timing_key, at = excluded.at",

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from bylgja.model.queue import Entry, Terms
-from bylgja.model.runs import Order
+from bylgja.model.queue import QueueEntry, Terms
+from bylgja.model.runs import RunRequest
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text
 
@@ -19,17 +19,17 @@ class Queue:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[QueueEntry]:
         """Waiting and taken, the oldest first."""
         return list(map(_entry_from, self._db.execute(f"{_SELECT} ORDER BY id")))
 
-    def of_source(self, source: str) -> list[Entry]:
+    def of_source(self, source: str) -> list[QueueEntry]:
         rows = self._db.execute(f"{_SELECT} WHERE source = ? ORDER BY id", (storable(source),))
         return list(map(_entry_from, rows))
 
-    def add(self, entry: Entry) -> Entry:
+    def add(self, entry: QueueEntry) -> QueueEntry:
         """The entry, with its id."""
-        work = json.dumps({"order": asdict(entry.order), "terms": asdict(entry.terms)})
+        work = json.dumps({"order": asdict(entry.run_request), "terms": asdict(entry.terms)})
         [(number,)] = self._db.write(
             f"INSERT INTO queue_entries ({', '.join(_COLUMNS)}) "
             f"VALUES ({marks(_COLUMNS)}) RETURNING id",
@@ -39,13 +39,13 @@ class Queue:
         )
         return replace(entry, id=number)
 
-    def update(self, entry: Entry) -> None:
+    def update(self, entry: QueueEntry) -> None:
         columns = ", ".join(f"{name} = ?" for name in _CHANGING)
         self._db.write(
             f"UPDATE queue_entries SET {columns} WHERE id = ?", *_changing(entry), entry.id
         )
 
-    def remove(self, entry: Entry, *, has_failed: bool) -> bool | None:
+    def remove(self, entry: QueueEntry, *, has_failed: bool) -> bool | None:
         """If it was the last of its batch, whether all of them succeeded; otherwise None."""
         batch = entry.terms.batch
         with self._db.transaction():
@@ -64,7 +64,7 @@ class Queue:
         rows = self._db.execute("SELECT priority, org, turn FROM queue_turns")
         return {(priority, org or None): turn for priority, org, turn in rows}
 
-    def note_turn(self, entry: Entry) -> None:
+    def note_turn(self, entry: QueueEntry) -> None:
         self._db.write(
             "INSERT INTO queue_turns (priority, org, turn) "
             "VALUES (?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM queue_turns)) "
@@ -74,17 +74,17 @@ class Queue:
         )
 
 
-def _changing(entry: Entry) -> tuple[str | int | None, ...]:
+def _changing(entry: QueueEntry) -> tuple[str | int | None, ...]:
     due_at, taken_at = time_text(entry.due_at), time_text(entry.taken_at)
     return entry.priority, due_at, entry.failures, entry.losses, entry.worker, taken_at
 
 
-def _entry_from(row: Row) -> Entry:
+def _entry_from(row: Row) -> QueueEntry:
     values = dict(zip(("id", *_COLUMNS), row, strict=True))
     work = json.loads(values["work"])
     tags = work["order"]["tags"]
-    return Entry(
-        order=Order(**work["order"] | {"tags": None if tags is None else tuple(tags)}),
+    return QueueEntry(
+        run_request=RunRequest(**work["order"] | {"tags": None if tags is None else tuple(tags)}),
         terms=Terms(**work["terms"]),
         queued_at=datetime.fromisoformat(values["queued_at"]),
         due_at=datetime.fromisoformat(values["due_at"]),

@@ -11,7 +11,7 @@ from bylgja.crawl.job import Job
 from bylgja.library.urls import add_urls, list_urls
 from bylgja.model import clock
 from bylgja.model.library import LibraryUrl
-from bylgja.model.runs import Order
+from bylgja.model.runs import RunRequest
 from bylgja.runner.crawl import crawl
 from bylgja.schedule.edits import change_schedule
 from tests.support.shop import Shop, stored
@@ -139,18 +139,18 @@ def test_a_route_trusts_http_only_where_nothing_says_that_there_is_https(starts,
     source = Source("shop", Path("shop.json"), starts, routes=("domain:shop.example",))
     urls = [LibraryUrl(f"http://{host}/p") for host in ("shop.example", "eu.shop.example")]
 
-    trusted = Job(source, Order("shop"), None, urls).trusted_origins()
+    trusted = Job(source, RunRequest("shop"), None, urls).trusted_origins()
 
     assert trusted == {"https://shop.example", *["http://shop.example/"] * trusts_http}
 
 
 def crawl_library(home, **options):
-    [run] = crawl(home.workspace, [Order("shop", tags=(), is_workflow=True, **options)])
+    [run] = crawl(home.workspace, [RunRequest("shop", tags=(), is_workflow=True, **options)])
     return run
 
 
 def test_a_retry_of_the_library_with_nothing_to_retry_succeeds(home, sites):
-    [run] = crawl(home.workspace, [Order("shop", "retry", tags=())])
+    [run] = crawl(home.workspace, [RunRequest("shop", "retry", tags=())])
     assert (run.mode, run.status, run.requests) == ("retry", "success", 0)
 
 

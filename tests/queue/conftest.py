@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from bylgja.model import clock
-from bylgja.model.runs import Order, Run
+from bylgja.model.runs import Run, RunRequest
 from bylgja.queue.entries import enqueue, list_entries
 from bylgja.runner import queue_work
 from bylgja.store.store import open_store
@@ -36,8 +36,10 @@ class Desk:
             self.home.config(name, config | keys)
         return names
 
-    def queue(self, *names, **order):
-        return enqueue(self.home.workspace, [Order(name, **order) for name in names]).receipts
+    def queue(self, *names, **run_request):
+        return enqueue(
+            self.home.workspace, [RunRequest(name, **run_request) for name in names]
+        ).receipts
 
     def entries(self):
         return list_entries(self.home.workspace)
@@ -59,7 +61,7 @@ class Bench:
         self.home = home
         self.now = clock.parse_time("2027-01-04T08:00Z")
         self.script = []  # for each coming run: its changed fields, or a function that gives them
-        self.orders = []
+        self.run_requests = []
 
     def wait(self, seconds):
         self.now += timedelta(seconds=seconds)
@@ -71,10 +73,10 @@ class Bench:
             sources.append(run.source)
         return sources
 
-    def crawl(self, workspace, orders):
-        [order] = orders
-        self.orders.append(order)
-        run, step = Run.begin(order, None), self.script.pop(0) if self.script else {}
+    def crawl(self, workspace, run_requests):
+        [run_request] = run_requests
+        self.run_requests.append(run_request)
+        run, step = Run.begin(run_request, None), self.script.pop(0) if self.script else {}
         changes = step(run) if callable(step) else step
         run = replace(run, **{"status": "success", "finished_at": self.now} | changes)
         with open_store(workspace) as store:

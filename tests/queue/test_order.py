@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bylgja.health.report import health, system_health
-from bylgja.model.runs import Order
+from bylgja.model.runs import RunRequest
 from bylgja.queue.broker import Broker
 from bylgja.runner.queue_work import run_next
 from bylgja.store.store import open_store
@@ -45,7 +45,7 @@ def test_the_worker_gets_the_whole_order_of_a_library_run(each_store, desk, benc
     how |= {"tags": ("é'?", "domain:shop.example"), "is_workflow": True, "max_age_days": 1.5}
     desk.queue(*desk.add("a"), **how)
     bench.work()
-    assert bench.orders == [Order("a", **how)]
+    assert bench.run_requests == [RunRequest("a", **how)]
 
 
 def test_a_failed_run_is_retried_three_times_a_minute_apart(each_store, desk, bench):

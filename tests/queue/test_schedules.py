@@ -99,7 +99,9 @@ def test_a_turn_that_found_other_work_waiting_is_queued_by_the_watchdog(write, d
     assert bench.work() == ["a"]
     watchdog()
     assert bench.work() == ["a"]
-    assert [(order.schedule, order.max_items) for order in bench.orders] == [(None, 1), ("s", None)]
+    assert [
+        (run_request.schedule, run_request.max_items) for run_request in bench.run_requests
+    ] == [(None, 1), ("s", None)]
 
 
 def test_disabling_a_schedule_withdraws_its_waiting_runs_but_it_can_be_run_by_hand(

@@ -16,7 +16,7 @@ from shlex import split
 
 from bylgja import __version__
 from bylgja.model.queue import Terms
-from bylgja.model.runs import Order
+from bylgja.model.runs import RunRequest
 from bylgja.queue.entries import add_entries
 from bylgja.runner.queue_work import run_next
 from bylgja.store.store import open_store
@@ -152,7 +152,7 @@ def live_through_a_history(home, site):
 
 def queue(home, source, **order):
     with open_store(home.workspace) as store:
-        add_entries(home.workspace, store, [Order(source, **order)], Terms(f"batch-{source}"))
+        add_entries(home.workspace, store, [RunRequest(source, **order)], Terms(f"batch-{source}"))
 
 
 def kill_a_scheduled_run(home, site):

@@ -95,7 +95,9 @@ def test_what_was_owed_is_still_owed(old_home):
         marks = {name: mark.timing_key for name, mark in store.claims.marks().items()}
         assert marks == {name: schedule.timing_key for name, schedule in schedules.items()}
         assert [turn.source for turn in store.claims.turns("late")] == ["gone"]
-        assert [(e.source, e.order.tags) for e in store.queue.entries()] == [("blog", ("reading",))]
+        assert [(e.source, e.run_request.tags) for e in store.queue.entries()] == [
+            ("blog", ("reading",))
+        ]
 
 
 def test_its_records_stay_fresh_and_its_history_goes_on(release, old_home, site):

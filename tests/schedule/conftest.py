@@ -72,16 +72,22 @@ class Box:
     def log(self, name):
         return (self.workspace.log_dir / f"{name}.log").read_text()
 
-    def crawl(self, workspace, orders):
+    def crawl(self, workspace, run_requests):
         with open_store(workspace) as store:
-            return [self._run(store, order) for order in orders]
+            return [self._run(store, run_request) for run_request in run_requests]
 
-    def _run(self, store, order):
-        run = Run(str(uuid4()), order.source, order.mode, self.now, schedule=order.schedule)
+    def _run(self, store, run_request):
+        run = Run(
+            str(uuid4()),
+            run_request.source,
+            run_request.mode,
+            self.now,
+            schedule=run_request.schedule,
+        )
         step = "skipped"
-        if lock := store.locks.acquire(order.source, "the test"):
+        if lock := store.locks.acquire(run_request.source, "the test"):
             with lock:
-                self.started.append((self.now, order))
+                self.started.append((self.now, run_request))
                 store.runs.save(run)
                 step = self.script.pop(0) if self.script else "success"
                 step = step() if callable(step) else step

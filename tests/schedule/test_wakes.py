@@ -166,7 +166,7 @@ def test_after_a_crash_only_the_sources_that_had_not_ended_start_once_more(box):
     with pytest.raises(PowerCut):
         box.at("09:05").watchdog()
     box.at("09:10").watchdog()
-    assert [order.source for _, order in box.started] == ["a", "b", "b"]
+    assert [run_request.source for _, run_request in box.started] == ["a", "b", "b"]
     assert "not started again" in box.log("b")
 
 
@@ -182,14 +182,14 @@ def test_at_most_one_run_waits(box, monkeypatch):
     box.install("source: shop, cron: 0 * * * *, overlap: wait")
     waits = []
 
-    def blocked(_, orders):
-        waits.append(orders[0].wait)
+    def blocked(_, run_requests):
+        waits.append(run_requests[0].wait)
         if len(waits) < 3:
             box.now += timedelta(hours=1)
             box.wake()
         return []
 
-    monkeypatch.setattr("bylgja.runner.schedules.start_orders", blocked)
+    monkeypatch.setattr("bylgja.runner.schedules.start_runs", blocked)
     box.at("09:00").wake()
     assert waits == [True, False, False]
 
@@ -223,9 +223,17 @@ def test_the_options_reach_the_order(box):
     options = "incremental: yes, max_age_days: 2, max_items: 7, timeout: 5m, priority: high"
     box.install(f"{DAILY}, {options}")
     box.at("09:00").wake()
-    [(_, order)] = box.started
-    assert (order.mode, order.max_age_days, order.max_items) == ("incremental", 2, 7)
-    assert (order.timeout_seconds, order.priority, order.schedule) == (300, "high", "s")
+    [(_, run_request)] = box.started
+    assert (run_request.mode, run_request.max_age_days, run_request.max_items) == (
+        "incremental",
+        2,
+        7,
+    )
+    assert (run_request.timeout_seconds, run_request.priority, run_request.schedule) == (
+        300,
+        "high",
+        "s",
+    )
 
 
 def test_jitter_delays_and_only_failed_sources_are_retried(box, monkeypatch):
@@ -258,7 +266,7 @@ def test_a_broken_schedule_is_told_once_a_day_and_catches_up_when_mended(box):
     assert box.cli("schedule", "run", "t", "--if-due").output == ""
     box.at("11:00").write(f"schedules:\n  s: {{{DAILY}}}")
     box.watchdog()
-    assert [order.source for _, order in box.started] == ["a", "shop"]
+    assert [run_request.source for _, run_request in box.started] == ["a", "shop"]
 
 
 def test_a_scheduled_run_prints_nothing_unless_it_fails(box):

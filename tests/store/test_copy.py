@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bylgja.model.library import LibraryUrl
-from bylgja.model.schedules import Mark
+from bylgja.model.schedules import Watermark
 from bylgja.store.checkpoints import Leftover
 from bylgja.store.store import open_store
 from tests.store.making import add, change, day, on_sqlite, remove, run, sql
@@ -42,7 +42,7 @@ def stocked(store, home):
 def test_a_copy_answers_as_the_file_does_and_goes_on_from_its_ids(
     stocked, home, cli, postgres, target
 ):
-    mark, leftover = Mark("timing", day(1)), Leftover("page", day(1), {"n": 1})
+    mark, leftover = Watermark("timing", day(1)), Leftover("page", day(1), {"n": 1})
     held_until = time.time() + 600
     stocked.claims.set_mark("daily", mark)
     stocked.leftovers.replace("shop", [], [leftover])

@@ -2,7 +2,7 @@
 
 from bylgja.model.alerts import Incident, Message
 from bylgja.model.library import LibraryUrl, UrlResult
-from bylgja.model.schedules import Mark, Turn
+from bylgja.model.schedules import Turn, Watermark
 from tests.store.making import day
 
 
@@ -10,11 +10,11 @@ def test_a_mark_and_a_turn_take_the_place_of_older_ones(store):
     old, new = (Turn("daily", "shop", day(n), "lock", n == 2) for n in (1, 2))
     other = Turn("daily", "Zoo", day(1), "lock", False)
     for turn in (old, new, other):
-        store.claims.set_mark("daily", Mark("timing", turn.claimed_at))
+        store.claims.set_mark("daily", Watermark("timing", turn.claimed_at))
         store.claims.set_turn(turn)
     store.claims.close_turn(old)
     assert store.claims.turns("daily") == [other, new]
-    assert store.claims.marks() == {"daily": Mark("timing", day(1))}
+    assert store.claims.marks() == {"daily": Watermark("timing", day(1))}
 
 
 def test_an_alert_waits_until_every_destination_has_it(store):

@@ -7,7 +7,7 @@ from bylgja.crawl.job import Job
 from bylgja.crawl.run import run_source
 from bylgja.crawl.sources import checked_source
 from bylgja.crawl.stopping import Stopper
-from bylgja.model.runs import Order, Run
+from bylgja.model.runs import Run, RunRequest
 from bylgja.practice.serving import practice_site
 from bylgja.store.store import open_store
 from tests.support.site import Reply
@@ -48,10 +48,10 @@ class Shop:
         }
         self.home.config("shop", config | changes)
 
-    def crawl(self, stopper=None, **order):
+    def crawl(self, stopper=None, **run_request):
         """One run in this process, which is much quicker than the command line."""
         self.site.visits.clear()
-        return crawl_here(self.home, "shop", stopper, **order)
+        return crawl_here(self.home, "shop", stopper, **run_request)
 
     def asked_for(self):
         """The ids of the detail pages that were asked for, in order."""
@@ -103,10 +103,12 @@ class StopAfter(Stopper):
 
 
 def crawl_here(home, name, stopper=None, **options):
-    workspace, order = home.workspace, Order(name, **options)
+    workspace, run_request = home.workspace, RunRequest(name, **options)
     source = checked_source(workspace, name)
-    begun = Run.begin(order, source.vertical)
-    run = run_source(workspace, Job(source, order, begun), stopper or Stopper(), lambda _: None)
+    begun = Run.begin(run_request, source.vertical)
+    run = run_source(
+        workspace, Job(source, run_request, begun), stopper or Stopper(), lambda _: None
+    )
     assert run.cause != "crash", (workspace.log_dir / f"{name}.log").read_text()
     return run
 

@@ -15,7 +15,7 @@ from bylgja.crawl.job import Job
 from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import UsageError
 from bylgja.model.library import LibraryUrl
-from bylgja.model.runs import Order, Run
+from bylgja.model.runs import Run, RunRequest
 from bylgja.model.urls import canonical, host_of, resolve
 from bylgja.practice.serving import practice_site
 from bylgja.store.pages import Pages
@@ -51,8 +51,8 @@ def site_visitor(
         practice_site(workspace, [source]) as crawling,
     ):
         held = [LibraryUrl(url) for url in store.library.held(urls)]
-        order = Order(source.name)
-        trusted = Job(source, order, Run.begin(order, None), held).trusted_origins()
+        run_request = RunRequest(source.name)
+        trusted = Job(source, run_request, Run.begin(run_request, None), held).trusted_origins()
         hosts = {host_of(each.url) for each in held}
         with visiting(source, crawling, store.pace, hosts, trusted) as visitor:
             yield visitor
