@@ -112,7 +112,7 @@ class BoxStop(Stop):
 def box(home, monkeypatch):
     box = Box(home)
     monkeypatch.setattr(clock, "now", lambda: box.now)
-    monkeypatch.setattr(schedule_runs, "start_orders", box.crawl)
+    monkeypatch.setattr(schedule_runs, "start_runs", box.crawl)
     return box
 
 
