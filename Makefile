@@ -6,7 +6,7 @@ PIP := $(BIN)/python $(PIP_INSTALL) -c constraints.txt
 # Ahead of time, because cron's user may not be able to cache the bytecode itself.
 COMPILE := $(BIN)/python -m compileall -q bylgja
 
-.PHONY: install demo test lint docs bench peers
+.PHONY: install demo test lint docs bench bench-all peers
 
 install: .venv/installed
 	$(COMPILE)
@@ -29,11 +29,15 @@ lint: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python -m tests.docs.references
 
-# Flags for the crawls go in ARGS: make bench ARGS='--scenarios first --rounds 1'
+# PAGES is a folder of saved real pages. Other flags go in ARGS:
+#   make bench PAGES=~/pages ARGS='--scenarios real --rounds 1'
 bench: install
 	@$(BIN)/python -c 'from benchmarks import nginx; nginx.program()'
 	@$(MAKE) --no-print-directory peers
-	$(BIN)/python -m benchmarks.crawl $(ARGS)
+	$(BIN)/python -m benchmarks.crawl $(if $(PAGES),--folder "$(PAGES:~/%=$(HOME)/%)") $(ARGS)
+
+bench-all:
+	@$(MAKE) --no-print-directory bench ARGS='--scenarios all $(ARGS)'
 	$(BIN)/python -m benchmarks.million
 	$(BIN)/python -m benchmarks.wake
 

@@ -1,8 +1,8 @@
-"""Writes the shop that crawl speed is measured on: pages of about 57 KB and 900 elements."""
+"""Writes the generated shop: pages of about 57 KB and 900 elements."""
 
 import os
 import random
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -31,12 +31,24 @@ CONFIG = {
         "height": {"selector": "table.facts td.height"},
     },
 }
-FOOTER_FIELD = {"batch": {"selector": "footer .batch"}}
 ROBOTS = "User-agent: *\nDisallow: /basket\nDisallow: /*?sort=\nAllow: /\n"
 
 
 class WrongRecords(Exception):
     pass
+
+
+def one_for_each(
+    records: Iterable[Mapping[str, Any]], address: str, size: int
+) -> Iterator[tuple[int, Mapping[str, Any]]]:
+    """Yield each record with its item's number. Raise WrongRecords unless they pair off."""
+    awaited = {f"{address}/item/{number}.html": number for number in range(size)}
+    for record in records:
+        if (url := record.get("_url")) not in awaited:
+            raise WrongRecords(f"{url} is no item of the shop, or has two records")
+        yield awaited.pop(url), record
+    if awaited:
+        raise WrongRecords(f"{len(awaited)} record(s) missing, such as {next(iter(awaited))}")
 
 
 class Catalogue:
@@ -83,18 +95,11 @@ class Catalogue:
     def check(
         self, records: Iterable[Mapping[str, Any]], address: str, fields: Collection[str]
     ) -> None:
-        """Raises WrongRecords unless each item has one record, with all these fields right."""
-        awaited = {f"{address}/item/{n}.html": values for n, values in enumerate(self._right)}
-        for record in records:
-            url = record.get("_url")
-            if url not in awaited:
-                raise WrongRecords(f"{url} is no item of the shop, or has two records")
-            right = awaited.pop(url)
+        """Raise WrongRecords unless each item has one record, with all these fields right."""
+        for number, record in one_for_each(records, address, self.size):
             for name in fields:
-                if (found := record.get(name)) != right[name]:
-                    raise WrongRecords(f"{url}: {name} is {found!r}, not {right[name]!r}")
-        if awaited:
-            raise WrongRecords(f"{len(awaited)} record(s) missing, such as {next(iter(awaited))}")
+                if (found := record.get(name)) != (right := self._right[number][name]):
+                    raise WrongRecords(f"{record['_url']}: {name} is {found!r}, not {right!r}")
 
     def _write(self, folder: Path, numbers: Iterable[int]) -> None:
         listings = set()

@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks.catalogue import Catalogue, WrongRecords
 from benchmarks.meter import VARIABLES, Cost, measure
 from benchmarks.nginx import Server, Traffic
+from benchmarks.real_pages import RealSite
 
 PEERS = Path(__file__).resolve().with_name("peers")
 PEERS_PYTHON = PEERS / ".venv/bin/python"
@@ -47,13 +48,13 @@ CONTENDERS = {
 
 @dataclass(frozen=True)
 class Shop:
-    catalogue: Catalogue
+    catalogue: Catalogue | RealSite
     server: Server
 
 
 @dataclass(frozen=True)
 class Crawl:
-    pages: int  # detail pages: listings and robots.txt earn nothing
+    pages: int  # detail pages: listings and robots.txt are not counted
     cost: Cost
     traffic: Traffic
 

@@ -11,17 +11,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks import nginx
-from benchmarks.catalogue import CONFIG, CONNECTIONS, FOOTER_FIELD, Catalogue
+from benchmarks import nginx, real_pages
+from benchmarks.catalogue import CONFIG, CONNECTIONS, Catalogue
 from benchmarks.contenders import BYLGJA, CONTENDERS, Contender, Crawl, Shop, crawl, furnish
 from benchmarks.report import CPU, PSS, RSS, SPEED, Section, Target, costs, median, ratios, table
 
+PARSEL = CONTENDERS["parsel"]
 LATENCY_MILLISECONDS = 100
 CHANGED_SHARE = 0.02
 PACED_PAGES = 20
 # With a box for each item, an incremental run sees the price on the listing change.
 BOXED_CONFIG = {**CONFIG, "listing": {"item_selector": ".listed", "link_selector": "a.tile-link"}}
-FOOTER_CONFIG = {**CONFIG, "fields": {**CONFIG["fields"], **FOOTER_FIELD}}
 PACED_CONFIG = {key: value for key, value in CONFIG.items() if key != "request"}
 
 
@@ -30,6 +30,7 @@ class Plan:
     pages: int
     rounds: int
     contenders: list[Contender]
+    real_site: real_pages.RealSite | None = None
 
     def turns(self) -> Iterator[Contender]:
         """Each round begins with another contender."""
@@ -43,29 +44,38 @@ def warm_up(plan: Plan) -> None:
     _race(replace(plan, pages=10, rounds=1))
 
 
+def real(plan: Plan) -> Section:
+    """Crawlee is left out: it reads pages with parsel too, and adds minutes."""
+    others = [each for each in plan.contenders if each != CONTENDERS["crawlee"]]
+    site = plan.real_site
+    with tempfile.TemporaryDirectory() as folder:
+        site.write(Path(folder))
+        os.sync()
+        with nginx.serving(Path(folder)) as server:
+            plan = replace(plan, contenders=others or plan.contenders)
+            crawls = _take_turns(plan, Shop(site, server), real_pages.CONFIG)
+    targets = []
+    if ours := crawls.get(BYLGJA.name):
+        targets = _speed_targets(crawls, "Real pages", 3) + _memory_targets(ours, 200, "real pages")
+    title = (
+        f"First crawl of {site.size:,} real pages ({len(site.pages):,} different ones, "
+        f"of {sum(map(len, site.pages)) / len(site.pages) / 1000:,.0f} KB on average)"
+    )
+    return Section(title, [costs(crawls), ratios(crawls, BYLGJA.name)], targets)
+
+
 def first(plan: Plan) -> Section:
     crawls = _race(plan)
     targets = []
     if ours := crawls.get(BYLGJA.name):
-        for name, theirs in crawls.items():
-            speed = median(ours, SPEED) / median(theirs, SPEED)
-            if name == CONTENDERS["parsel"].name:
-                cpu = median(ours, CPU) / median(theirs, CPU)
-                targets.append(Target(f"Speed against {name}", speed, "at least", 4, "×"))
-                targets.append(Target(f"CPU a page against {name}", cpu, "at most", 0.5, "×"))
-            elif name != BYLGJA.name:
-                targets.append(Target(f"Speed against {name}", speed, "over", 1, "×"))
+        targets = _speed_targets(crawls, "Generated pages", 4)
+        if theirs := crawls.get(PARSEL.name):
+            work = f"Generated pages: CPU a page against {PARSEL.name}"
+            cpu = median(ours, CPU) / median(theirs, CPU)
+            targets.append(Target(work, cpu, "at most", 0.5, "×"))
         targets += _memory_targets(ours, 150)
-    title = f"First crawl of {plan.pages:,} pages"
+    title = f"First crawl of {plan.pages:,} generated pages"
     return Section(title, [costs(crawls), ratios(crawls, BYLGJA.name)], targets)
-
-
-def footer(plan: Plan) -> Section:
-    """Nobody can stop reading a page early. Crawlee, which reads with parsel, sits it out."""
-    others = [each for each in plan.contenders if each != CONTENDERS["crawlee"]]
-    crawls = _race(replace(plan, contenders=others or plan.contenders), config=FOOTER_CONFIG)
-    title = f"First crawl of {plan.pages:,} pages, with one more field in the footer"
-    return Section(title, [costs(crawls), ratios(crawls, BYLGJA.name)], [])
 
 
 def latency(plan: Plan) -> Section:
@@ -144,17 +154,19 @@ def paced(_plan: Plan) -> Section:
 
 
 SCENARIOS = {
-    each.__name__: each for each in (first, footer, latency, refresh, unchanged, large, paced)
+    each.__name__: each for each in (real, first, latency, refresh, unchanged, large, paced)
 }
 
 
-def _race(
-    plan: Plan, latency_milliseconds: int = 0, config: Mapping[str, Any] = CONFIG
-) -> dict[str, list[Crawl]]:
-    crawls = {contender.name: [] for contender in plan.contenders}
+def _race(plan: Plan, latency_milliseconds: int = 0) -> dict[str, list[Crawl]]:
     with _shop(plan.pages, latency_milliseconds) as shop:
-        for contender in plan.turns():
-            crawls[contender.name].append(_first_crawl(contender, shop, config))
+        return _take_turns(plan, shop, CONFIG)
+
+
+def _take_turns(plan: Plan, shop: Shop, config: Mapping[str, Any]) -> dict[str, list[Crawl]]:
+    crawls = {contender.name: [] for contender in plan.contenders}
+    for contender in plan.turns():
+        crawls[contender.name].append(_first_crawl(contender, shop, config))
     return crawls
 
 
@@ -187,8 +199,21 @@ def _home(shop: Shop, config: Mapping[str, Any] = CONFIG) -> Iterator[Path]:
         yield Path(folder)
 
 
-def _memory_targets(crawls: list[Crawl], megabytes: int) -> list[Target]:
-    work = f"Memory at {crawls[0].pages:,} pages, summed"
+def _speed_targets(crawls: Mapping[str, list[Crawl]], site: str, times_parsel: int) -> list[Target]:
+    return [
+        Target(
+            f"{site}: speed against {name}",
+            median(crawls[BYLGJA.name], SPEED) / median(theirs, SPEED),
+            *(("at least", times_parsel) if name == PARSEL.name else ("over", 1)),
+            "×",
+        )
+        for name, theirs in crawls.items()
+        if name != BYLGJA.name
+    ]
+
+
+def _memory_targets(crawls: list[Crawl], megabytes: int, kind: str = "pages") -> list[Target]:
+    work = f"Memory at {crawls[0].pages:,} {kind}, summed"
     return [
         Target(f"{work} PSS", median(crawls, PSS), "under", megabytes, " MB"),
         Target(f"{work} RSS", median(crawls, RSS), "under", megabytes, " MB"),

@@ -3,13 +3,13 @@ import sys
 import lxml.html
 import pytest
 
-from benchmarks.catalogue import CONFIG, FOOTER_FIELD, Catalogue, WrongRecords
+from benchmarks.catalogue import CONFIG, Catalogue, WrongRecords
 from benchmarks.meter import measure
 from benchmarks.nginx import Server, Traffic
 from benchmarks.report import Target, verdicts
 
 ADDRESS = "http://127.0.0.1:1"
-FIELDS = {**CONFIG["fields"], **FOOTER_FIELD}
+FIELDS = CONFIG["fields"]
 
 
 @pytest.fixture
