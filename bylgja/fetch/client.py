@@ -6,16 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bylgja.config.source import RequestOptions
-from bylgja.fetch import headers, robots
-from bylgja.fetch.faults import Fault, status_fault
-from bylgja.fetch.identity import Identity
+from bylgja.fetch import response as headers
+from bylgja.fetch import robots
+from bylgja.fetch.credentials import Identity
+from bylgja.fetch.deadlines import Watch
+from bylgja.fetch.failures import Fault, status_fault
+from bylgja.fetch.hosts import Scope, server_of
 from bylgja.fetch.outages import HostRecord
 from bylgja.fetch.pace import LONGEST_HOLD_SECONDS, LONGEST_WAIT_SECONDS, Pacer
 from bylgja.fetch.redirects import StopAt, Trip, offsite, redirected
 from bylgja.fetch.robots import RobotsCache, Rules
-from bylgja.fetch.scope import Scope, server_of
 from bylgja.fetch.transport import Answer, Call, Transport
-from bylgja.fetch.watch import Watch
 from bylgja.model.clock import format_duration
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Refused
 from bylgja.model.text import count_of

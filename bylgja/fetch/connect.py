@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from bylgja.fetch.addresses import is_public, parse_address
-from bylgja.fetch.watch import TICK_SECONDS, Exchange
+from bylgja.fetch.deadlines import TICK_SECONDS, Exchange
 
 _CONNECT_SECONDS = 10
 _LOOKUP_KEPT_SECONDS = 60

@@ -9,15 +9,15 @@ from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.fetch.browser.chromium import find_chromium
 from bylgja.fetch.client import Client
-from bylgja.fetch.identity import Identity
+from bylgja.fetch.credentials import Identity
+from bylgja.fetch.deadlines import StoppedError, Watch
+from bylgja.fetch.hosts import Scope
 from bylgja.fetch.login import LoginSession
 from bylgja.fetch.memory import make_threads_small
 from bylgja.fetch.network import Network
 from bylgja.fetch.pace import Pacer
 from bylgja.fetch.redirects import StopAt, Trip, trip_for
-from bylgja.fetch.scope import Scope
 from bylgja.fetch.transport import Transport
-from bylgja.fetch.watch import StoppedError, Watch
 from bylgja.model.fetching import (
     Failed,
     NotModified,
@@ -72,7 +72,7 @@ class Fetcher:
         )
         self._renderer = None
         if source.render_mode != "static":
-            from bylgja.fetch.browser.rendering import Renderer
+            from bylgja.fetch.browser.renderer import Renderer
 
             self._renderer = Renderer(
                 source,

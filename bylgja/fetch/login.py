@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 
 from bylgja.config.source import Login
 from bylgja.fetch.client import Client
-from bylgja.fetch.identity import Jar
+from bylgja.fetch.credentials import Jar
+from bylgja.fetch.hosts import Scope, server_of
 from bylgja.fetch.redirects import StopAt, Trip, trip_for
-from bylgja.fetch.scope import Scope, server_of
 from bylgja.model.fetching import (
     Failed,
     FailureKind,

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bylgja.fetch.faults import Fault
+from bylgja.fetch.failures import Fault
 from bylgja.fetch.transport import Call
 
 _STRIKES_TO_DOUBT = 5

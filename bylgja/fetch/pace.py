@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bylgja.config.source import RequestOptions
-from bylgja.fetch.watch import Watch
+from bylgja.fetch.deadlines import Watch
 from bylgja.model.fetching import PaceBook
 
 LONGEST_WAIT_SECONDS = 120

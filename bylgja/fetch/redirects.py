@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from bylgja.fetch import headers
-from bylgja.fetch.faults import Fault
-from bylgja.fetch.identity import Jar, basic_authorization
-from bylgja.fetch.scope import Scope, server_of, without_credentials
+from bylgja.fetch import response as headers
+from bylgja.fetch.credentials import Jar, basic_authorization
+from bylgja.fetch.failures import Fault
+from bylgja.fetch.hosts import Scope, server_of, without_credentials
 from bylgja.fetch.transport import Answer
 from bylgja.model.fetching import Refused, Request
 from bylgja.model.text import shorten

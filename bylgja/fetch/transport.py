@@ -12,14 +12,14 @@ import requests
 from urllib3.exceptions import HTTPError
 
 from bylgja.config.source import RequestOptions
+from bylgja.fetch.adapter import Adapter, current
 from bylgja.fetch.addresses import is_public
 from bylgja.fetch.bodies import CHUNK_BYTES, CutBodyError, EncodingError, read_body
 from bylgja.fetch.connect import PrivateAddressError
-from bylgja.fetch.connections import Adapter, current
-from bylgja.fetch.faults import Fault, error_fault
+from bylgja.fetch.deadlines import Exchange, Watch
+from bylgja.fetch.failures import Fault, error_fault
+from bylgja.fetch.hosts import server_of
 from bylgja.fetch.network import Network
-from bylgja.fetch.scope import server_of
-from bylgja.fetch.watch import Exchange, Watch
 from bylgja.fetch.wire import Headers, Response
 from bylgja.model.clock import format_duration
 from bylgja.model.errors import UsageError

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bylgja.fetch import headers
+from bylgja.fetch import response as headers
 from bylgja.fetch.wire import Headers
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from bylgja.config.source import RequestOptions
 from bylgja.fetch.addresses import parse_address
 from bylgja.fetch.client import Client, back_off_seconds
-from bylgja.fetch.faults import Fault, status_fault
+from bylgja.fetch.deadlines import Watch
+from bylgja.fetch.failures import Fault, status_fault
+from bylgja.fetch.hosts import Scope
 from bylgja.fetch.redirects import Trip, redirected
-from bylgja.fetch.scope import Scope
 from bylgja.fetch.transport import Answer
-from bylgja.fetch.watch import Watch
 from bylgja.model.fetching import Refused
 from bylgja.model.urls import host_of, origin_of
 

@@ -18,9 +18,9 @@ from bylgja.fetch.browser import chromium
 from bylgja.fetch.browser.tab import Job, Rendered, Tab
 from bylgja.fetch.browser.traffic import Loader
 from bylgja.fetch.browser.windows import Window
-from bylgja.fetch.faults import Fault
+from bylgja.fetch.deadlines import TICK_SECONDS, StoppedError, Watch
+from bylgja.fetch.failures import Fault
 from bylgja.fetch.redirects import Trip
-from bylgja.fetch.watch import TICK_SECONDS, StoppedError, Watch
 from bylgja.model.text import shorten
 
 _START_SECONDS = 60

@@ -9,13 +9,13 @@ from dataclasses import asdict, dataclass
 from playwright import async_api
 
 from bylgja.config.source import Listing, RequestOptions
-from bylgja.fetch.browser.needs import Need
+from bylgja.fetch.browser.task import Need
 from bylgja.fetch.browser.traffic import Loader, Traffic
 from bylgja.fetch.browser.windows import Window
-from bylgja.fetch.faults import Fault
-from bylgja.fetch.identity import Jar
+from bylgja.fetch.credentials import Jar
+from bylgja.fetch.deadlines import TICK_SECONDS
+from bylgja.fetch.failures import Fault
 from bylgja.fetch.redirects import Trip
-from bylgja.fetch.watch import TICK_SECONDS
 from bylgja.model.clock import format_duration
 from bylgja.model.fetching import Failed, Page
 from bylgja.model.urls import is_web, origin_of

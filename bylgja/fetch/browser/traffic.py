@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 from playwright import async_api
 
 from bylgja.fetch.browser.assets import Assets, fault_of
-from bylgja.fetch.faults import Fault
-from bylgja.fetch.identity import TRANSPORT_HEADERS, Jar, as_header
+from bylgja.fetch.credentials import TRANSPORT_HEADERS, Jar, as_header
+from bylgja.fetch.deadlines import StoppedError
+from bylgja.fetch.failures import Fault
+from bylgja.fetch.hosts import without_credentials
 from bylgja.fetch.redirects import Trip
-from bylgja.fetch.scope import without_credentials
 from bylgja.fetch.transport import Answer
-from bylgja.fetch.watch import StoppedError
 from bylgja.model.fetching import Page
 from bylgja.model.urls import is_web, resolve
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 from urllib.response import addinfourl
 
 from bylgja.config.source import Source
-from bylgja.fetch.scope import Scope, server_of
+from bylgja.fetch.hosts import Scope, server_of
 from bylgja.model.errors import UsageError
 from bylgja.model.urls import is_web, resolve
 

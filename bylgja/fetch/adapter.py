@@ -16,8 +16,8 @@ from urllib3.util.ssltransport import SSLTransport
 from bylgja.fetch.addresses import is_public
 from bylgja.fetch.bodies import CHUNK_BYTES
 from bylgja.fetch.connect import PrivateAddressError, dial
+from bylgja.fetch.deadlines import Exchange
 from bylgja.fetch.network import Network
-from bylgja.fetch.watch import Exchange
 from bylgja.fetch.wire import Response, request_bytes
 from bylgja.model.urls import origin_of
 

@@ -10,13 +10,13 @@ from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.fetch.browser import chromium
 from bylgja.fetch.browser.assets import Assets
-from bylgja.fetch.browser.needs import needs_of
+from bylgja.fetch.browser.task import needs_of
 from bylgja.fetch.client import Client
-from bylgja.fetch.faults import Fault
-from bylgja.fetch.identity import Identity
+from bylgja.fetch.credentials import Identity
+from bylgja.fetch.deadlines import Watch
+from bylgja.fetch.failures import Fault
+from bylgja.fetch.hosts import Scope
 from bylgja.fetch.redirects import StopAt, Trip, sent_on_by_script, unconditional
-from bylgja.fetch.scope import Scope
-from bylgja.fetch.watch import Watch
 from bylgja.model.errors import BylgjaError
 from bylgja.model.fetching import Failed, Outcome, Page, PageReader, Purpose, Validators
 
