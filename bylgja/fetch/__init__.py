@@ -1,1 +1,4 @@
-"""Turns a request into a page or a reason why not: politely, within limits, and contained."""
+"""Fetches pages over HTTP, within a site's rules and the config's limits.
+
+Read `fetcher` (the interface), then `client` (the order of the steps), then `transport`.
+"""

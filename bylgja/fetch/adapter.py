@@ -1,84 +1,40 @@
-"""A requests adapter whose connections answer to the calling thread's exchange."""
+"""Configures requests for a run: its proxy, its trusted certificates and its connections."""
 
 import re
-import socket
-import threading
-from collections.abc import Mapping
-from functools import lru_cache
+import ssl
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from ipaddress import ip_network
+from pathlib import Path
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
 from urllib3 import HTTPConnectionPool
-from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.util.ssltransport import SSLTransport
+from urllib3.util import create_urllib3_context
 
-from bylgja.fetch.addresses import is_public
-from bylgja.fetch.bodies import CHUNK_BYTES
-from bylgja.fetch.connect import PrivateAddressError, dial
-from bylgja.fetch.deadlines import Exchange
-from bylgja.fetch.network import Network
-from bylgja.fetch.wire import Response, request_bytes
-from bylgja.model.urls import origin_of
+from bylgja.config.source import RequestOptions
+from bylgja.config.workspace import Workspace
+from bylgja.fetch.connect import Connection, TlsConnection
+from bylgja.fetch.hosts import parse_address
+from bylgja.model.errors import UsageError
+from bylgja.model.urls import host_of, is_web, origin_of, resolve
 
 _OPEN_ORIGINS = 16
+_BROWSER_CONNECTIONS = 6
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _STRAY_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
 
 
-class _Current(threading.local):
-    exchange: Exchange
-
-
-current = _Current()
-
-
-class _Connection(HTTPConnection):
-    _method = ""
-    _peer_is_public = False
-    _has_served = False
-
-    def _new_conn(self) -> socket.socket:
-        exchange = current.exchange
-        sock = dial(self._dns_host, self.port, exchange, exchange.from_public and not self.proxy)
-        self._peer_is_public = is_public(sock.getpeername()[0])
-        self._has_served = False
-        exchange.use_new(sock)
-        return sock
-
-    def request(  # type: ignore[override]
-        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str], **_: Any
-    ) -> None:
-        message, self._method = request_bytes(method, url, headers, body or b""), method
-        exchange = current.exchange
-        if self.sock is None:
-            self.connect()
-        if not self.proxy:
-            if exchange.from_public and not self._peer_is_public:  # one kept from earlier
-                raise PrivateAddressError
-            exchange.is_public = self._peer_is_public
-        if self._has_served:
-            exchange.is_reused = True
-            sock: Any = self.sock
-            exchange.use(sock.socket if isinstance(sock, SSLTransport) else sock)
-        self._has_served = exchange.is_sent = True
-        self.sock.sendall(message)
-
-    def getresponse(self) -> Response:  # type: ignore[override]
-        file: Any = self.sock.makefile("rb", CHUNK_BYTES)
-        return Response(file, self._method)
-
-
-class _TlsConnection(_Connection, HTTPSConnection):
-    pass
-
-
 class Adapter(HTTPAdapter):
-    """Works out each origin's proxy and pool once, where requests would on every call."""
+    """Chooses each origin's proxy and pool once, where requests would do so for every request."""
 
-    def __init__(self, network: Network, connections_per_host: int) -> None:
-        super().__init__(pool_connections=_OPEN_ORIGINS, pool_maxsize=connections_per_host)
-        self._network = network
-        self.proxy_for = lru_cache(maxsize=256)(network.proxy_for)
+    def __init__(self, options: RequestOptions, workspace: Workspace) -> None:
+        super().__init__(_OPEN_ORIGINS, pool_maxsize=options.concurrency + _BROWSER_CONNECTIONS)
+        self._options = options
+        self._workspace = workspace
+        self.proxy_for = lru_cache(maxsize=256)(self._find_proxy)
         self._pool_for = lru_cache(maxsize=_OPEN_ORIGINS)(self._open_pool)
 
     def get_connection_with_tls_context(
@@ -87,7 +43,7 @@ class Adapter(HTTPAdapter):
         return self._pool_for(origin_of(str(request.url)))
 
     def cert_verify(self, *_: Any, **__: Any) -> None:
-        """The pool's TLS context already holds the certificates, and verifies."""
+        """Do nothing: the pool's TLS context has the certificates, and always verifies."""
 
     def request_url(self, request: requests.PreparedRequest, proxies: object) -> str:
         # Given one stray `%`, urllib3 would escape the valid escapes beside it too.
@@ -96,8 +52,8 @@ class Adapter(HTTPAdapter):
         return url if url.startswith("http:") and self.proxy_for(origin) else url[len(origin) :]
 
     def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
-        """Spares the copying of headers and cookies, which are read from `raw`."""
-        response = requests.Response.__new__(requests.Response)
+        """Wrap urllib3's response without copying its headers or parsing its cookies."""
+        response = requests.Response()
         response.raw, response.request = resp, req
         response.status_code, response.headers = resp.status, resp.headers
         return response
@@ -109,9 +65,70 @@ class Adapter(HTTPAdapter):
     def _open_pool(self, origin: str) -> HTTPConnectionPool:
         manager = self.poolmanager
         if proxy := self.proxy_for(origin):
-            tls = self._network.tls if proxy.startswith("https:") else None
+            tls = self._tls if proxy.startswith("https:") else None
             manager = self.proxy_manager_for(proxy, proxy_ssl_context=tls)
-        options = {"ssl_context": self._network.tls} if origin.startswith("https:") else None
+        options = {"ssl_context": self._tls} if origin.startswith("https:") else None
         pool: HTTPConnectionPool = manager.connection_from_url(origin, options)
-        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection  # type: ignore[assignment]
+        pool.ConnectionCls = TlsConnection if pool.scheme == "https" else Connection  # type: ignore[assignment]
         return pool
+
+    def _find_proxy(self, url: str) -> str | None:
+        """Return the config's proxy, or else the environment's. Raise UsageError for a bad one."""
+        name, proxy = "request.proxy", self._options.proxy
+        if not proxy and not is_exempt(url, self._variable("no_proxy") or ""):
+            name = f"{url.partition(':')[0]}_proxy"
+            name = name if self._variable(name) else "all_proxy"
+            proxy = self._variable(name)
+        if not proxy:
+            return None
+        resolved = resolve(proxy if "://" in proxy else f"http://{proxy}")
+        if not resolved or not is_web(resolved):
+            raise UsageError(f"{name} is not an HTTP proxy; write it as http://HOST:PORT")
+        return resolved
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """The one TLS context of the run, since loading certificates is slow."""
+        name, bundle = self._ca_bundle()
+        context = create_urllib3_context()
+        try:
+            if bundle.is_dir():
+                context.load_verify_locations(capath=bundle)
+            else:
+                context.load_verify_locations(cafile=bundle)
+        except OSError as error:
+            reason = "it is not PEM" if isinstance(error, ssl.SSLError) else error.strerror
+            raise UsageError(
+                f"{name}: cannot read certificates from {bundle} ({reason}); name a PEM file"
+            ) from None
+        return context
+
+    def _ca_bundle(self) -> tuple[str, Path]:
+        if self._options.ca_bundle:
+            return "request.ca_bundle", self._workspace.home / self._options.ca_bundle
+        for name in _CA_VARIABLES:
+            if value := self._workspace.setting(name):
+                return name, self._workspace.home / value
+        return "certifi", Path(DEFAULT_CA_BUNDLE_PATH)
+
+    def _variable(self, name: str) -> str | None:
+        return self._workspace.setting(name) or self._workspace.setting(name.upper())
+
+
+def is_exempt(url: str, no_proxy: str) -> bool:
+    """Whether `no_proxy` (names with their subdomains, addresses, networks, `*`) covers `url`."""
+    host = host_of(url)
+    address = parse_address(host)
+    authority = origin_of(url).partition("//")[2]
+    if authority == host:
+        authority += ":443" if url.startswith("https") else ":80"
+    for entry in no_proxy.lower().replace(",", " ").split():
+        name = entry.lstrip("*.")
+        if entry == "*" or name in (host, authority):
+            return True
+        if address is None and (host.endswith(f".{name}") or authority.endswith(f".{name}")):
+            return True
+        with suppress(ValueError):
+            if address is not None and address in ip_network(name, strict=False):
+                return True
+    return False

@@ -1,253 +1,255 @@
-"""Takes a request through the checks, its retries and its redirects."""
+"""The fetch order: allowed host, robots.txt, pace, send.
+
+Each redirect goes through all four steps again, and each retry through the last two.
+"""
 
 import random
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from bylgja.config.source import RequestOptions
-from bylgja.fetch import response as headers
 from bylgja.fetch import robots
-from bylgja.fetch.credentials import Identity
-from bylgja.fetch.deadlines import Watch
-from bylgja.fetch.failures import Fault, status_fault
-from bylgja.fetch.hosts import Scope, server_of
-from bylgja.fetch.outages import HostRecord
-from bylgja.fetch.pace import LONGEST_HOLD_SECONDS, LONGEST_WAIT_SECONDS, Pacer
-from bylgja.fetch.redirects import StopAt, Trip, offsite, redirected
-from bylgja.fetch.robots import RobotsCache, Rules
-from bylgja.fetch.transport import Answer, Call, Transport
+from bylgja.fetch.credentials import Credentials
+from bylgja.fetch.deadlines import Deadlines
+from bylgja.fetch.failures import Failure, OutageDetector, failure_for_status
+from bylgja.fetch.hosts import AllowedHosts, server_of
+from bylgja.fetch.pace import MAX_HOLD_SECONDS, MAX_WAIT_SECONDS, Pacer
+from bylgja.fetch.redirects import Hop, StopAt, next_hop
+from bylgja.fetch.response import HttpResponse
+from bylgja.fetch.robots import RobotsCache, RobotsRules
+from bylgja.fetch.transport import HttpRequest, Transport
 from bylgja.model.clock import format_duration
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Refused
 from bylgja.model.text import count_of
-from bylgja.model.urls import origin_of, without_fragment
+from bylgja.model.urls import host_of, origin_of, without_fragment
 
 _FIRST_BACK_OFF_SECONDS = 0.5
-_LONGEST_BACK_OFF_SECONDS = 30
-_LONGEST_CRAWL_DELAY_SECONDS = 600
+_MAX_BACK_OFF_SECONDS = 30
+_MAX_CRAWL_DELAY_SECONDS = 600
 _NOTABLE_CRAWL_DELAY_SECONDS = 10
 
 
 class Client:
-    """Thread-safe. Its methods raise StoppedError once the run is stopped."""
+    """An HTTP client for one run. Thread-safe. Its methods raise StoppedError after a stop."""
 
     def __init__(
         self,
         options: RequestOptions,
-        scope: Scope,
-        identity: Identity,
+        hosts: AllowedHosts,
+        credentials: Credentials,
         transport: Transport,
         pacer: Pacer,
-        watch: Watch,
+        deadlines: Deadlines,
         warn: Callable[[str], None],
     ) -> None:
+        self.hosts = hosts
+        self.credentials = credentials
+        self.deadlines = deadlines
+        self.warn = warn
         self._options = options
-        self._scope = scope
-        self._identity = identity
         self._transport = transport
         self._pacer = pacer
-        self._watch = watch
-        self._warn = warn
         self._robots = RobotsCache()
-        self._hosts: dict[str, HostRecord] = {}
+        self._detectors: dict[str, OutageDetector] = {}
 
-    def get(self, trip: Trip, stop_at: StopAt = None) -> Outcome:
+    def get(self, hop: Hop, stop_at: StopAt = None) -> Outcome:
+        """Fetch a URL, with retries, and follow its redirects."""
         while True:
-            # The fetch order, for every hop: allowed host and robots, then pace and send.
-            answer = self.objection(trip) or self._send_with_retries(trip)
-            if not isinstance(answer, Answer):
-                return answer
-            hop = redirected(trip, answer, self._scope)
-            if not isinstance(hop, Trip):
-                return _failed(trip, hop) if isinstance(hop, Fault) else hop or _end(trip, answer)
-            if stop_at and stop_at(hop.url):
-                return Page(hop.url, b"")
-            trip = hop
+            if refusal := self.check_allowed(hop):
+                return refusal
+            response = self._send_with_retries(hop)
+            if not isinstance(response, HttpResponse):
+                return response
+            redirect = next_hop(hop, response, self.hosts)
+            if redirect is None:
+                return _outcome(hop, response)
+            if not isinstance(redirect, Hop):
+                return _failed(hop, redirect) if isinstance(redirect, Failure) else redirect
+            if stop_at and stop_at(redirect.url):
+                return Page(redirect.url, b"")
+            hop = redirect
 
-    def objection(self, trip: Trip) -> Refused | Failed | None:
-        """Why this URL must not be asked for: its host, or its robots.txt."""
-        if trip.errand == "robots":  # which the RFC lets redirect to any host
+    def check_allowed(self, hop: Hop) -> Refused | Failed | None:
+        """Steps 1 and 2: return why the URL's host or its robots.txt rules it out, if one does."""
+        if hop.role == "robots":  # RFC 9309 lets robots.txt redirect to any host
             return None
-        if not self._scope.allows(trip.url):
-            return offsite(trip)
+        if not self.hosts.allows(hop.url):
+            how = "redirected to" if hop.visited else "on"
+            message = f"{how} {host_of(hop.url)}, which is not in request.allowed_domains"
+            return Refused(hop.url, "offsite", message)
         if not self._options.robots:
             return None
-        rules = self._robots.get(origin_of(trip.url), lambda: self._load_robots(trip))
-        if not isinstance(rules, Rules):
+        rules = self._robots.get(origin_of(hop.url), lambda: self._load_robots(hop))
+        if not isinstance(rules, RobotsRules):
             return rules
-        # Sites keep crawlers off their login page, but this one was told to log in.
-        if trip.errand == "login" or rules.allows(trip.url):
+        # Sites often forbid their login page to crawlers, but the user has asked us to log in.
+        if hop.role == "login" or rules.allows(hop.url):
             return None
-        where = f"{trip.url}, where it redirects" if trip.visited else "this page"
-        return Refused(trip.url, "robots", f"robots.txt forbids {where}")
+        where = f"{hop.url}, where it redirects" if hop.visited else "this page"
+        return Refused(hop.url, "robots", f"robots.txt forbids {where}")
 
     def wait_turn(self, url: str) -> Failed | None:
-        """Keep the pace. Gives a failure if the run has left this host."""
+        """Step 3: wait as the host's pace requires. Return a failure if the run gave up on it."""
         server = server_of(url)
-        host = self._host(server)
-        if not host.verdict() and (hold_seconds := self._pacer.wait_turn(server)):
+        detector = self._detector(server)
+        if not detector.outage() and (hold_seconds := self._pacer.wait_turn(server)):
             cause = f"it asked earlier to be left alone, for {format_duration(hold_seconds)} more"
-            self._leave(server, Fault("rate_limited", f"left {server} for this run: {cause}"))
-        verdict = host.verdict()
-        return Failed(url, verdict.kind, verdict.cause, host_given_up=True) if verdict else None
+            self._give_up(server, Failure("rate_limited", f"left {server} for this run: {cause}"))
+        outage = detector.outage()
+        return Failed(url, outage.kind, outage.cause, host_given_up=True) if outage else None
 
-    def send(self, trip: Trip) -> Answer | Fault | Refused:
-        """One attempt, with no check but the address rule."""
-        return self._send(trip, self._call(trip))
+    def send(self, hop: Hop) -> HttpResponse | Failure | Refused:
+        """Step 4: make one attempt, then store its cookies and adjust the pace to its status."""
+        request, sent_at = self._request_for(hop), time.time()
+        response = self._transport.send(request)
+        if not isinstance(response, HttpResponse):
+            return response
+        if cookies := response.headers.getlist("set-cookie"):
+            self.credentials.jar_for(request.url, hop.session).store(request.url, cookies)
+        server = server_of(request.url)
+        if response.status in (429, 503) and self.hosts.allows(request.url):
+            return self._slow_down(server, response, sent_at)
+        if response.status < 500:
+            self._pacer.recover(server)
+        return response
 
-    def _send_with_retries(self, trip: Trip) -> Answer | Failed | Refused:
-        server = server_of(trip.url)
-        host = self._host(server)
-        attempts, spare, fault = 0, 0, None
+    def _send_with_retries(self, hop: Hop) -> HttpResponse | Failed | Refused:
+        detector = self._detector(server_of(hop.url))
+        attempts, free_attempts, failure = 0, 0, None
         while True:
-            if left := self.wait_turn(trip.url):
-                return _failed(trip, fault, attempts) if fault else left
-            call = self._call(trip)
-            result = self._send(trip, call)
+            if given_up := self.wait_turn(hop.url):
+                return _failed(hop, failure, attempts) if failure else given_up
+            result = self.send(hop)
             attempts += 1
             if isinstance(result, Refused):
                 return result
-            if isinstance(result, Answer) and result.status < 400:
-                is_page = trip.errand == "page" and result.status in (200, 304)
-                host.answered(call if is_page else None)
+            if isinstance(result, HttpResponse) and result.status < 400:
+                is_page = hop.role == "page" and result.status in (200, 304)
+                detector.record_answer(partial(self._still_works, hop) if is_page else None)
                 return result
-            fault = result if isinstance(result, Fault) else status_fault(result.status)
-            if fault.is_stale and not spare:
-                spare = 1
+            failure = result if isinstance(result, Failure) else failure_for_status(result.status)
+            if failure.is_stale and not free_attempts:
+                free_attempts = 1
                 continue
-            is_last = self._is_last(fault, attempts - spare, host)
-            self._note_failure(trip, fault, is_last)
+            is_last = not self._may_retry(failure, attempts - free_attempts, detector)
+            self._record_failure(hop, failure, is_last, detector)
             if is_last:
-                return _failed(trip, fault, attempts)
-            self._watch.sleep(back_off_seconds(attempts - spare) * random.uniform(1, 1.25))
+                return _failed(hop, failure, attempts)
+            jitter = random.uniform(1, 1.25)
+            self.deadlines.sleep(back_off_seconds(attempts - free_attempts) * jitter)
 
-    def _is_last(self, fault: Fault, attempts: int, host: HostRecord) -> bool:
-        is_silent = fault.kind == "timeout" and not host.has_answered and attempts > 1
-        is_hopeless = not fault.may_pass or is_silent or host.is_in_doubt
-        return is_hopeless or attempts > self._options.retries
+    def _may_retry(self, failure: Failure, attempts: int, detector: OutageDetector) -> bool:
+        is_silent = failure.kind == "timeout" and not detector.has_answered and attempts > 1
+        is_hopeless = not failure.is_transient or is_silent or detector.is_suspect
+        return not is_hopeless and attempts <= self._options.retries
 
-    def _note_failure(self, trip: Trip, fault: Fault, is_last: bool) -> None:
-        server = server_of(trip.url)
-        host = self._host(server)
-        if fault.status and (fault.kind == "http_error" or trip.errand == "robots"):
-            host.answered(None)
-        elif is_last or fault.kind == "timeout":  # waiting is dear, so each one counts
-            host.failed(server, fault, self._still_works)
-            if verdict := host.verdict():
-                self._warn(verdict.cause)
+    def _record_failure(
+        self, hop: Hop, failure: Failure, is_last: bool, detector: OutageDetector
+    ) -> None:
+        if failure.status and (failure.kind == "http_error" or hop.role == "robots"):
+            detector.record_answer()
+        elif is_last or failure.kind == "timeout":  # timeouts are slow, so every attempt counts
+            detector.record_failure(failure)
+            if outage := detector.outage():
+                self.warn(outage.cause)
 
-    def _still_works(self, call: Call) -> bool:
-        self._watch.sleep(_FIRST_BACK_OFF_SECONDS)
-        if self._pacer.wait_turn(server_of(call.url)):
+    def _still_works(self, hop: Hop) -> bool:
+        """Request a page that worked earlier, to learn whether its host is still up."""
+        self.deadlines.sleep(_FIRST_BACK_OFF_SECONDS)
+        if self._pacer.wait_turn(server_of(hop.url)):
             return False
-        result = self._transport.send(replace(call, seconds=self._options.timeout_seconds))
-        if not isinstance(result, Answer):
+        result = self._transport.send(self._request_for(replace(hop, spent_seconds=0)))
+        if not isinstance(result, HttpResponse):
             return False
-        return result.status < 400 or status_fault(result.status).kind == "http_error"
+        return result.status < 400 or failure_for_status(result.status).kind == "http_error"
 
-    def _call(self, trip: Trip) -> Call:
-        url = without_fragment(trip.url)
-        is_robots = trip.errand == "robots"
-        sent = self._identity.headers_for(url, trip.session, trip.headers)
-        if trip.errand != "page" and "Content-Type" in trip.headers:
-            sent["Content-Type"] = trip.headers["Content-Type"]  # the config's is for its own POSTs
-        return Call(
+    def _request_for(self, hop: Hop) -> HttpRequest:
+        url = without_fragment(hop.url)
+        is_robots = hop.role == "robots"
+        headers = self.credentials.headers_for(url, hop.session, hop.headers)
+        if hop.role != "page" and "Content-Type" in hop.headers:
+            # A Content-Type in the config describes the config's own POSTs, not a login's.
+            headers["Content-Type"] = hop.headers["Content-Type"]
+        return HttpRequest(
             url,
-            trip.method,
-            sent,
-            trip.body,
-            trip.from_public,
-            self._options.timeout_seconds - trip.spent_seconds,
+            hop.method,
+            headers,
+            hop.body,
+            hop.from_public,
+            self._options.timeout_seconds - hop.spent_seconds,
             robots.MAX_BYTES if is_robots else self._options.max_bytes,
-            takes_part=is_robots,
-            reads_errors=trip.errand == "asset",
-            is_wanted=trip.is_wanted,
+            allows_partial=is_robots,
+            reads_error_body=hop.role == "asset",
+            is_wanted=hop.is_wanted,
         )
 
-    def _send(self, trip: Trip, call: Call) -> Answer | Fault | Refused:
-        """Send, and take note of the answer's cookies and of what it says about the pace."""
-        sent_at = time.time()
-        answer = self._transport.send(call)
-        if not isinstance(answer, Answer):
-            return answer
-        if cookies := answer.headers.getlist("set-cookie"):
-            self._identity.jar_for(call.url, trip.session).keep(call.url, cookies)
-        server = server_of(call.url)
-        if answer.status in (429, 503) and self._scope.allows(call.url):
-            return self._slow_down(server, answer, sent_at)
-        if answer.status < 500:
-            self._pacer.recover(server)
-        return answer
-
-    def _slow_down(self, server: str, answer: Answer, sent_at: float) -> Answer | Fault:
-        asked = headers.retry_after_seconds(answer.headers, time.time())
-        self._pacer.slow_down(server, sent_at, answer.status, asked)
-        cause = status_fault(answer.status).cause
-        if asked is None or asked <= LONGEST_WAIT_SECONDS:
-            self._warn(f"slowed down for {server}, which answered {cause}")
-            return answer
-        wait = format_duration(min(asked, LONGEST_HOLD_SECONDS))
-        wait = f"over {wait}" if asked > LONGEST_HOLD_SECONDS else wait
+    def _slow_down(
+        self, server: str, response: HttpResponse, sent_at: float
+    ) -> HttpResponse | Failure:
+        retry_after = response.retry_after_seconds(time.time())
+        self._pacer.slow_down(server, sent_at, response.status, retry_after)
+        cause = failure_for_status(response.status).cause
+        if retry_after is None or retry_after <= MAX_WAIT_SECONDS:
+            self.warn(f"slowed down for {server}, which answered {cause}")
+            return response
+        wait = format_duration(min(retry_after, MAX_HOLD_SECONDS))
+        wait = f"over {wait}" if retry_after > MAX_HOLD_SECONDS else wait
         cause = f"left {server} for this run: it answered {cause} with a Retry-After of {wait}"
-        return self._leave(server, Fault("rate_limited", cause, status=answer.status))
+        return self._give_up(server, Failure("rate_limited", cause, status=response.status))
 
-    def _load_robots(self, trip: Trip) -> Rules | Failed | Refused:
-        url, server = f"{origin_of(trip.url)}/robots.txt", server_of(trip.url)
-        found = self.get(Trip(url, "robots", trip.session, trip.from_public))
+    def _load_robots(self, hop: Hop) -> RobotsRules | Failed | Refused:
+        url, server = f"{origin_of(hop.url)}/robots.txt", server_of(hop.url)
+        found = self.get(Hop(url, "robots", hop.session, hop.from_public))
         if isinstance(found, Refused) and found.url == url:
             return found
-        if isinstance(found, Failed) and not _means_no_rules(found):
+        if isinstance(found, Failed) and not robots.means_no_rules(found):
             message = f"nothing is fetched while {url} cannot be read: {found.message}"
             return replace(found, message=message, host_given_up=True)
-        rules = Rules(found.body if isinstance(found, Page) else b"", self._identity.user_agent)
+        body = found.body if isinstance(found, Page) else b""
+        rules = RobotsRules(body, self.credentials.user_agent)
         delay = rules.crawl_delay_seconds
         asks = f"{url} asks for {format_duration(delay)} between requests (Crawl-delay)"
-        if delay > _LONGEST_CRAWL_DELAY_SECONDS:
+        if delay > _MAX_CRAWL_DELAY_SECONDS:
             message = f"left {server} for this run: {asks}"
             return Failed(url, "rate_limited", message, host_given_up=True)
         if delay >= _NOTABLE_CRAWL_DELAY_SECONDS:
-            self._warn(asks)
+            self.warn(asks)
         self._pacer.set_crawl_delay(server, delay)
         return rules
 
-    def _leave(self, server: str, why: Fault) -> Fault:
-        self._host(server).leave(why)
-        self._warn(why.cause)
-        return why
+    def _give_up(self, server: str, reason: Failure) -> Failure:
+        self._detector(server).give_up(reason)
+        self.warn(reason.cause)
+        return reason
 
-    def _host(self, server: str) -> HostRecord:
-        return self._hosts.get(server) or self._hosts.setdefault(server, HostRecord())
+    def _detector(self, server: str) -> OutageDetector:
+        known = self._detectors.get(server)
+        return known or self._detectors.setdefault(server, OutageDetector(server))
 
 
 def back_off_seconds(attempts: int) -> float:
-    return float(
-        min(_FIRST_BACK_OFF_SECONDS * 2 ** min(attempts - 1, 16), _LONGEST_BACK_OFF_SECONDS)
-    )
+    return float(min(_FIRST_BACK_OFF_SECONDS * 2 ** min(attempts - 1, 16), _MAX_BACK_OFF_SECONDS))
 
 
-def _means_no_rules(failure: Failed) -> bool:
-    """The RFC's "unavailable". A 408 or 429 says "not now" rather than "there is none"."""
-    is_missing = failure.status is not None and failure.status < 500
-    return failure.kind == "redirect" or (is_missing and failure.status not in (408, 429))
-
-
-def _end(trip: Trip, answer: Answer) -> Outcome:
-    is_conditional = "If-None-Match" in trip.headers or "If-Modified-Since" in trip.headers
-    if answer.status == 304 and is_conditional:
-        return NotModified(trip.url)
-    if not 200 <= answer.status < 300 or answer.status == 206:
-        return _failed(trip, status_fault(answer.status))
+def _outcome(hop: Hop, response: HttpResponse) -> Outcome:
+    is_conditional = "If-None-Match" in hop.headers or "If-Modified-Since" in hop.headers
+    if response.status == 304 and is_conditional:
+        return NotModified(hop.url)
+    if not 200 <= response.status < 300 or response.status == 206:
+        return _failed(hop, failure_for_status(response.status))
     return Page(
-        trip.url,
-        answer.body,
-        next(reversed(answer.headers.getlist("content-type")), ""),
-        headers.validators(answer.headers),
-        headers.next_link(answer.headers),
-        answer.is_public,
+        hop.url,
+        response.body,
+        response.content_type,
+        response.validators,
+        response.next_link,
+        response.is_public,
     )
 
 
-def _failed(trip: Trip, fault: Fault, attempts: int = 1) -> Failed:
-    where = f" at {trip.url}" if trip.visited else ""
-    message = f"{fault.cause}{where}, after {count_of(attempts, 'attempt')}"
-    return Failed(trip.url, fault.kind, message, fault.status)
+def _failed(hop: Hop, failure: Failure, attempts: int = 1) -> Failed:
+    where = f" at {hop.url}" if hop.visited else ""
+    message = f"{failure.cause}{where}, after {count_of(attempts, 'attempt')}"
+    return Failed(hop.url, failure.kind, message, failure.status)

@@ -1,24 +1,24 @@
-"""What a request says about who sends it: headers, passwords and cookies."""
+"""Adds the user agent, configured headers, passwords and cookies to each request."""
 
 import re
-import urllib.request
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from email.message import Message
 from http.cookiejar import CookieJar
-from io import BytesIO
-from urllib.parse import unquote_to_bytes
-from urllib.response import addinfourl
+from urllib.parse import unquote
+
+from requests import PreparedRequest
+from requests.cookies import MockRequest, MockResponse, get_cookie_header
+from urllib3 import make_headers
 
 from bylgja.config.source import Source
-from bylgja.fetch.hosts import Scope, server_of
+from bylgja.fetch.hosts import AllowedHosts, server_of
 from bylgja.model.errors import UsageError
 from bylgja.model.urls import is_web, resolve
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HTTP_ONLY = re.compile(r";\s*httponly", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-# These describe the transport, so values copied from a browser would be untrue.
+# The transport sets these. Values that a user copied from a browser would be wrong.
 TRANSPORT_HEADERS = frozenset({"Accept-Encoding", "Content-Length", "Transfer-Encoding"})
 
 
@@ -30,36 +30,37 @@ class Jar:
         self._is_empty = True
         self.http_only_names: set[str] = set()
 
-    def keep(self, url: str, set_cookie_headers: Sequence[str]) -> None:
+    def store(self, url: str, set_cookie_headers: Sequence[str]) -> None:
         headers = Message()
         for header in set_cookie_headers:
             headers["Set-Cookie"] = header
             if _HTTP_ONLY.search(header):
                 self.http_only_names.add(header.partition("=")[0].strip())
-        response = addinfourl(BytesIO(), headers, url)
-        self._cookies.extract_cookies(response, urllib.request.Request(url))  # type: ignore[arg-type]
+        self._cookies.extract_cookies(MockResponse(headers), MockRequest(_request_to(url)))  # type: ignore[arg-type]
         self._is_empty = False
 
-    def keep_from_script(self, url: str, given: Mapping[str, str], now: Mapping[str, str]) -> None:
-        """Keep the cookies that a page has changed, unless the server has since."""
+    def store_from_script(self, url: str, given: Mapping[str, str], now: Mapping[str, str]) -> None:
+        """Store the cookies that a script changed, unless the server has changed them since."""
         held = self.values_for(url)
         for name, value in now.items():
             if value != given.get(name) and held.get(name) in (None, given.get(name)):
-                self.keep(url, [as_header(f"{name}={value}; Path=/")])
+                self.store(url, [as_header(f"{name}={value}; Path=/")])
 
     def values_for(self, url: str) -> dict[str, str]:
         if self._is_empty:
             return {}
-        request = urllib.request.Request(url)
-        self._cookies.add_cookie_header(request)
-        return _parse_cookies(request.get_header("Cookie", ""))
+        header = get_cookie_header(self._cookies, _request_to(url))  # type: ignore[no-untyped-call]
+        return _parse_cookies(header or "")
 
 
-class Identity:
-    """Header names are in Title-Case here, so that one replaces another in any spelling."""
+class Credentials:
+    """Builds each request's headers, and gives secrets only to the hosts that may see them.
 
-    def __init__(self, source: Source, user_agent: str, scope: Scope) -> None:
-        self._scope = scope
+    Header names are kept in Title-Case, so that one replaces another however it was spelled.
+    """
+
+    def __init__(self, source: Source, user_agent: str, hosts: AllowedHosts) -> None:
+        self._hosts = hosts
         self._plain = {
             "User-Agent": user_agent,
             "Accept": "*/*",
@@ -80,31 +81,34 @@ class Identity:
             server_of(url): header for url in urls if url and (header := basic_authorization(url))
         }
         self.session = Jar()
-        self._strangers = Jar()
+        self._other_hosts_jar = Jar()
 
     @property
     def user_agent(self) -> str:
         return self._secret.get("User-Agent", self._plain["User-Agent"])
 
     def jar_for(self, url: str, session: Jar | None) -> Jar:
-        """Cookies ignore ports and reach subdomains, so other hosts have a jar of their own."""
-        return session if session and self._scope.shares_login(url) else self._strangers
+        """Return the session, or a separate jar if the URL may not see the session's cookies.
+
+        One jar would not do, because cookies ignore ports and reach subdomains.
+        """
+        return session if session and self._hosts.shares_login(url) else self._other_hosts_jar
 
     def headers_for(
         self, url: str, session: Jar | None, extra: Mapping[str, str]
     ) -> dict[str, str]:
-        """All of a request's headers. With no `session` they hold nothing secret."""
+        """Return all the headers for a request. Without a `session`, they hold no secret."""
         headers = {**self._plain, **extra}
         cookies: dict[str, str] = {}
-        password = self._passwords.get(server_of(url))
-        if session and password and self._scope.shares_login(url):
+        password = self._passwords and self._passwords.get(server_of(url))
+        if session and password and self._hosts.shares_login(url):
             headers["Authorization"] = password
-        if session and (self._secret or self._cookies) and self._scope.trusts(url):
+        if session and (self._secret or self._cookies) and self._hosts.trusts(url):
             headers.update(self._secret)
             cookies.update(self._cookies)
         cookies.update(self.jar_for(url, session).values_for(url))
         from_browser = headers.pop("Cookie", None)
-        if from_browser and session and self._scope.shares_login(url):
+        if from_browser and session and self._hosts.shares_login(url):
             cookies = _parse_cookies(from_browser) | cookies
         if cookies:
             headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in cookies.items())
@@ -117,17 +121,24 @@ class Identity:
 
 
 def basic_authorization(url: str) -> str | None:
-    """The header for a resolved URL's `user:password@`, if it has one."""
+    """Return the Authorization header for a resolved URL's `user:password@`, if it has one."""
     credentials = url.split("/", 3)[2].rpartition("@")[0] if is_web(url) else ""
     if not credentials:
         return None
     user, _, password = credentials.partition(":")
-    return "Basic " + b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    return make_headers(basic_auth=unquote(f"{user}:{password}", "latin-1"))["authorization"]
 
 
 def as_header(text: str) -> str:
-    """UTF-8, spelled in the Latin-1 that `http.client` turns into bytes."""
+    """Return a string that `http.client`, which encodes as Latin-1, sends as `text` in UTF-8."""
     return text.encode(errors="replace").decode("latin-1")
+
+
+def _request_to(url: str) -> PreparedRequest:
+    request = PreparedRequest()
+    request.url = url
+    request.prepare_headers({})
+    return request
 
 
 def _sendable(source: Source, key: str, name: str, value: str) -> str:
@@ -142,7 +153,7 @@ def _sendable(source: Source, key: str, name: str, value: str) -> str:
 
 
 def _parse_cookies(header: str) -> dict[str, str]:
-    """Of two cookies with one name the first, whose path is the longer, wins."""
+    """Parse a Cookie header. If a name repeats, keep the first, which has the longer path."""
     cookies: dict[str, str] = {}
     for pair in filter(str.strip, header.split(";")):
         name, _, value = pair.strip(" ").partition("=")

@@ -1,7 +1,7 @@
-"""Ends waits and exchanges: at their deadline, or all at once when the run stops.
+"""Ends requests at their deadline, and all requests and waits when the run stops.
 
-A socket's own timeout bounds only silence, so a server that drips bytes would outlast it. Here one
-thread looks over all exchanges and shuts the socket of any that is late.
+A socket's timeout limits only silence, so a server that sends a byte now and then would outlast it.
+Instead, one thread checks the requests in flight and shuts down the socket of any that is late.
 """
 
 import socket
@@ -18,77 +18,68 @@ class StoppedError(Exception):
 
 
 class Exchange:
-    """One request on the wire, as its connection and the watch both see it."""
+    """The state of one request in flight, shared by its connection and the deadline thread."""
+
+    is_aborted = False  # a socket that was shut down can look like a normal end of the body
+    is_sent = False
+    is_reused = False  # the connection had already carried a request
+    is_public = False  # the server's address is on the public internet
+    sock: socket.socket | None = None
+    on_abort: Callable[[], None] | None = None
 
     def __init__(self, seconds: float, from_public: bool, is_wanted: Callable[[], bool]) -> None:
         self.deadline = time.monotonic() + seconds
         self.from_public = from_public
         self.is_wanted = is_wanted
-        self.is_cut = False  # a shut socket can look like a clean end, so this decides
-        self.is_sent = False
-        self.is_reused = False
-        self.is_public = False
-        self._socket: socket.socket | None = None
-        self._duplicate: socket.socket | None = None
 
-    def use(self, sock: socket.socket) -> None:
-        self._socket = sock
-        if self.is_cut:
-            raise TimeoutError
-
-    def use_new(self, sock: socket.socket) -> None:
-        """TLS is about to take the descriptor from `sock`, so hold on to a duplicate."""
-        self._duplicate = sock.dup()
-        self.use(self._duplicate)
-
-    def cut(self) -> None:
-        self.is_cut = True
-        if sock := self._socket:
+    def abort(self) -> None:
+        self.is_aborted = True
+        if on_abort := self.on_abort:
+            on_abort()
+        if sock := self.sock:
             with suppress(OSError):
-                # Not the TLS socket's own method, which would drop its state under the reader.
+                # A TLS socket's own method would discard its state while another thread reads.
                 socket.socket.shutdown(sock, socket.SHUT_RDWR)
 
-    def end(self) -> None:
-        self._socket = None
-        if self._duplicate:
-            self._duplicate.close()
 
+class Deadlines:
+    """Aborts the exchanges of one run that are late or no longer wanted."""
 
-class Watch:
     def __init__(self) -> None:
         self.is_stopped = False
         self._exchanges: set[Exchange] = set()
-        threading.Thread(target=self._patrol, name="deadlines", daemon=True).start()
+        threading.Thread(target=self._abort_late, name="deadlines", daemon=True).start()
 
-    def begin(self, exchange: Exchange) -> None:
+    def add(self, exchange: Exchange) -> None:
         self._exchanges.add(exchange)
-        self.check()
+        self.raise_if_stopped()
 
-    def end(self, exchange: Exchange) -> None:
+    def remove(self, exchange: Exchange) -> None:
         self._exchanges.discard(exchange)
-        exchange.end()
+        exchange.sock = None
 
-    def check(self) -> None:
+    def raise_if_stopped(self) -> None:
         if self.is_stopped:
             raise StoppedError
 
     def sleep(self, seconds: float) -> None:
-        """Raises StoppedError. In slices, since a timed wait on an event stalls under faketime."""
+        """Sleep, but raise StoppedError as soon as the run stops."""
         end = time.monotonic() + seconds
+        # A timed wait on an event would be simpler, but it stalls under libfaketime.
         while not self.is_stopped and (left := end - time.monotonic()) > 0:
             time.sleep(min(left, TICK_SECONDS))
-        self.check()
+        self.raise_if_stopped()
 
     def stop(self) -> None:
-        """Takes no lock, so a signal handler may call it."""
+        """Abort every exchange. This takes no lock, so a signal handler may call it."""
         self.is_stopped = True
         for exchange in self._exchanges.copy():
-            exchange.cut()
+            exchange.abort()
 
-    def _patrol(self) -> None:
+    def _abort_late(self) -> None:
         while not self.is_stopped:
             time.sleep(TICK_SECONDS)
             now = time.monotonic()
             for exchange in self._exchanges.copy():
                 if now >= exchange.deadline or not exchange.is_wanted():
-                    exchange.cut()
+                    exchange.abort()

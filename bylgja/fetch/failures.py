@@ -1,101 +1,171 @@
-"""Puts what went wrong in plain words, and says whether asking again could help."""
+"""Explains why an attempt failed, whether a retry could help, and when a host is down."""
 
 import http.client
 import socket
 import ssl
-from collections.abc import Iterator
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 
-from bylgja.fetch.bodies import CutBodyError, EncodingError
-from bylgja.fetch.wire import CutHeadersError
+from urllib3.exceptions import InvalidHeader
+
+from bylgja.fetch.connect import TruncatedHeadersError
+from bylgja.fetch.response import BodyError, TruncatedBodyError
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import FailureKind
 
+_FAILURES_TO_SUSPECT = 5
+_FAILURES_BETWEEN_PROBES = 20
+_MAX_RATE_LIMITED = 5
+_HOST_FAILURES = ("unreachable", "timeout", "rate_limited", "blocked")
+
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class Failure:
     """Why one attempt gave no page."""
 
     kind: FailureKind
     cause: str
-    may_pass: bool = False
+    is_transient: bool = False
     status: int | None = None
-    is_stale: bool = False  # a kept-alive connection had been closed, which is nobody's fault
+    is_stale: bool = False  # the server had closed a kept-alive connection, which is normal
 
 
-def status_fault(status: int) -> Fault:
+def failure_for_status(status: int) -> Failure:
     try:
         cause = f"HTTP {status} {HTTPStatus(status).phrase}"
     except ValueError:
         cause = f"HTTP {status}"
     if status == 429:
-        return Fault("rate_limited", cause, True, status)
+        return Failure("rate_limited", cause, True, status)
     if status in (401, 403, 451):
-        return Fault("blocked", cause, False, status)
+        return Failure("blocked", cause, False, status)
     if 500 <= status < 600:
-        return Fault("unreachable", cause, status not in (501, 505), status)
-    return Fault("http_error", cause, status == 408, status)
+        return Failure("unreachable", cause, status not in (501, 505), status)
+    return Failure("http_error", cause, status == 408, status)
 
 
-def error_fault(error: BaseException, peer: str, has_begun: bool) -> Fault:
-    """`peer` names the host or proxy. An error's own text may quote a header, so none is used."""
+def failure_for_error(error: BaseException, peer: str, has_headers: bool) -> Failure:
+    """Describe an exception without its own text, which may quote a secret header.
+
+    `peer` names the host or the proxy.
+    """
     for cause in _chain(error):
-        if fault := _connection_fault(cause, peer) or _answer_fault(cause):
-            return fault
-    if has_begun:
-        return Fault("truncated", "the answer was cut short", True)
+        if failure := _connection_failure(cause, peer) or _response_failure(cause):
+            return failure
+    if has_headers:
+        return Failure("truncated", "the answer was cut short", True)
     for cause in _chain(error):
         if isinstance(cause, ConnectionResetError | BrokenPipeError | ssl.SSLEOFError):
-            return Fault("unreachable", f"{peer} hung up without an answer", True, is_stale=True)
+            return Failure("unreachable", f"{peer} hung up without an answer", True, is_stale=True)
         if isinstance(cause, ssl.SSLError):
             reason = (getattr(cause, "reason", None) or "unknown").lower().replace("_", " ")
-            return Fault("unreachable", f"no TLS connection to {peer} ({reason})", True)
+            return Failure("unreachable", f"no TLS connection to {peer} ({reason})", True)
         if isinstance(cause, OSError) and isinstance(cause.strerror, str):
-            return Fault("unreachable", f"cannot connect to {peer}: {cause.strerror.lower()}", True)
-    return Fault("http_error", "the request cannot be sent: its URL or a header is malformed")
+            return Failure(
+                "unreachable", f"cannot connect to {peer}: {cause.strerror.lower()}", True
+            )
+    return Failure("http_error", "the request cannot be sent: its URL or a header is malformed")
 
 
-def _connection_fault(error: BaseException, peer: str) -> Fault | None:
+def _connection_failure(error: BaseException, peer: str) -> Failure | None:
     match error:
         case UsageError():
-            return Fault("unreachable", str(error))
+            return Failure("unreachable", str(error))
         case ssl.SSLCertVerificationError():
-            return Fault(
+            return Failure(
                 "unreachable",
                 f"the certificate is not trusted ({error.verify_message.rstrip('.')}); "
                 "if a private authority signed it, set request.ca_bundle",
             )
         case socket.gaierror():
-            return Fault("unreachable", f"the name of {peer} was not found in DNS", True)
+            return Failure("unreachable", f"the name of {peer} was not found in DNS", True)
         case TimeoutError():
-            return Fault("timeout", f"{peer} did not accept a connection in time", True)
+            return Failure("timeout", f"{peer} did not accept a connection in time", True)
         case OSError() if str(error).startswith("Tunnel connection failed: "):
             status = str(error).split()[3]
-            return Fault("unreachable", f"{peer} answered HTTP {status}", status.startswith("5"))
+            return Failure("unreachable", f"{peer} answered HTTP {status}", status.startswith("5"))
     return None
 
 
-def _answer_fault(error: BaseException) -> Fault | None:
+def _response_failure(error: BaseException) -> Failure | None:
     match error:
-        case CutHeadersError():
-            return Fault("truncated", "the answer was cut short in its headers", True)
-        case CutBodyError():
-            return Fault("truncated", "the compressed answer is cut short or damaged", True)
-        case EncodingError():
-            return Fault("http_error", "the answer is compressed in a way that was not offered")
+        case TruncatedHeadersError():
+            return Failure("truncated", "the answer was cut short in its headers", True)
+        case TruncatedBodyError():
+            return Failure("truncated", "the compressed answer is cut short or damaged", True)
+        case BodyError():
+            return Failure("http_error", "the answer is compressed in a way that was not offered")
         case http.client.RemoteDisconnected() | http.client.IncompleteRead():
             return None
         case http.client.InvalidURL():
             return None
-        case http.client.HTTPException():
-            return Fault("http_error", "the answer is not valid HTTP, or its headers are too long")
+        case http.client.HTTPException() | InvalidHeader():
+            return Failure(
+                "http_error", "the answer is not valid HTTP, or its headers are too long"
+            )
     return None
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    """An error and all that it wraps, outermost first."""
+    """Yield an error and the errors that it wraps, outermost first."""
     while error is not None:
         yield error
         wrapped = (each for each in error.args if isinstance(each, BaseException))
         error = error.__cause__ or next(wrapped, error.__context__)
+
+
+class OutageDetector:
+    """Tells a host that is down from one that only has some bad pages. Thread-safe."""
+
+    def __init__(self, server: str) -> None:
+        self.has_answered = False
+        self._server = server
+        self._probe: Callable[[], bool] | None = None
+        self._failures = 0  # since the host last answered
+        self._rate_limited = 0
+        self._outage: Failure | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether so many requests in a row have failed that retries would be wasted."""
+        return self._failures >= _FAILURES_TO_SUSPECT
+
+    def outage(self) -> Failure | None:
+        """Return why the run gave up on this host, if it did. Wait for a probe in progress."""
+        if self.is_suspect:
+            with self._lock:
+                return self._outage
+        return self._outage
+
+    def give_up(self, reason: Failure) -> None:
+        self._outage = self._outage or reason
+
+    def record_answer(self, probe: Callable[[], bool] | None = None) -> None:
+        """Reset the count. `probe` requests a page that worked, and tells whether it still does."""
+        self.has_answered = True
+        self._failures = self._rate_limited = 0
+        self._probe = probe or self._probe
+
+    def record_failure(self, failure: Failure) -> None:
+        if failure.kind not in _HOST_FAILURES:
+            return
+        with self._lock:
+            self._failures += 1
+            self._rate_limited += failure.kind == "rate_limited"
+            count = self._failures
+            if not self._outage and self._is_down(failure):
+                cause = f"left {self._server} for this run after {count} failures in a row"
+                self.give_up(replace(failure, cause=f"{cause}; the last: {failure.cause}"))
+
+    def _is_down(self, failure: Failure) -> bool:
+        if self._rate_limited >= _MAX_RATE_LIMITED:
+            return True
+        if self._probe is None:
+            # An error status shows that a server is there, and the first pages may be the bad ones.
+            limit = _FAILURES_BETWEEN_PROBES if failure.status else _FAILURES_TO_SUSPECT
+            return self._failures >= limit
+        is_due = self._failures % _FAILURES_BETWEEN_PROBES == _FAILURES_TO_SUSPECT
+        return is_due and not self._probe()

@@ -1,22 +1,21 @@
-"""The one way in to fetching: a request goes in, an outcome comes out."""
+"""The interface of this package: `Fetcher.fetch` takes a Request and returns an Outcome."""
 
+import ctypes
 import threading
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import Self
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
-from bylgja.fetch.browser.chromium import find_chromium
 from bylgja.fetch.client import Client
-from bylgja.fetch.credentials import Identity
-from bylgja.fetch.deadlines import StoppedError, Watch
-from bylgja.fetch.hosts import Scope
+from bylgja.fetch.credentials import Credentials
+from bylgja.fetch.deadlines import Deadlines, StoppedError
+from bylgja.fetch.hosts import AllowedHosts
 from bylgja.fetch.login import LoginSession
-from bylgja.fetch.memory import make_threads_small
-from bylgja.fetch.network import Network
 from bylgja.fetch.pace import Pacer
-from bylgja.fetch.redirects import StopAt, Trip, trip_for
+from bylgja.fetch.redirects import Hop, StopAt, first_hop
 from bylgja.fetch.transport import Transport
 from bylgja.model.fetching import (
     Failed,
@@ -31,15 +30,17 @@ from bylgja.model.fetching import (
 from bylgja.model.text import one_line
 from bylgja.model.urls import is_web, resolve
 
-_MOST_WARNINGS = 50
+_MAX_WARNINGS = 50
+_STACK_BYTES = 2**20
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 class Fetcher:
-    """Fetches for one run of one source. A context manager.
+    """Fetches the pages of one run of one source. Use it as a context manager.
 
-    `own_hosts` are allowed besides the config's. `trusted_hosts` are too, and also get its headers,
-    cookies and login: on any port, unless written as `host:port` or as an origin.
-    Raises BylgjaError if the source needs a browser and there is none.
+    `own_hosts` and `trusted_hosts` may be visited as well as the config's hosts. `trusted_hosts`
+    also get the config's headers, cookies and login, on any port unless the entry is `host:port`
+    or an origin. Raises BylgjaError if the source needs a browser and none is installed.
     """
 
     def __init__(
@@ -53,37 +54,33 @@ class Fetcher:
         trusted_hosts: Collection[str] = (),
     ) -> None:
         if source.render_mode == "playwright":
+            from bylgja.fetch.browser.renderer import find_chromium
+
             find_chromium(workspace)
-        make_threads_small()
+        _make_threads_small()
         options = source.request
         self.warnings: list[str] = []
-        self._warning = threading.Lock()
+        self._warnings_lock = threading.Lock()
         self._secrets = source.secrets
-        self._scope = Scope(source, own_hosts, trusted_hosts)
-        self._identity = Identity(source, workspace.user_agent, self._scope)
-        self._watch = Watch()
-        self._transport = Transport(options, Network(options, workspace), self._watch)
-        pacer = Pacer(options, pace, self._watch)
+        self._hosts = AllowedHosts(source, own_hosts, trusted_hosts)
+        self._credentials = Credentials(source, workspace.user_agent, self._hosts)
+        self._deadlines = Deadlines()
+        self._transport = Transport(options, workspace, self._deadlines)
         self._client = Client(
-            options, self._scope, self._identity, self._transport, pacer, self._watch, self._warn
+            options,
+            self._hosts,
+            self._credentials,
+            self._transport,
+            Pacer(options, pace, self._deadlines),
+            self._deadlines,
+            self._warn,
         )
-        self._login = options.login and LoginSession(
-            options.login, self._client, self._scope, reader, self._warn
-        )
+        self._login = options.login and LoginSession(options.login, self._client, reader)
         self._renderer = None
         if source.render_mode != "static":
             from bylgja.fetch.browser.renderer import Renderer
 
-            self._renderer = Renderer(
-                source,
-                workspace,
-                self._client,
-                self._identity,
-                self._scope,
-                reader,
-                self._watch,
-                self._warn,
-            )
+            self._renderer = Renderer(source, workspace, self._client, reader)
 
     def __enter__(self) -> Self:
         return self
@@ -93,39 +90,39 @@ class Fetcher:
 
     @property
     def requests(self) -> int:
-        """HTTP requests really sent: robots.txt, hops and retries too."""
+        """The number of HTTP requests sent, including robots.txt, redirects and retries."""
         return self._transport.requests
 
     def fetch(self, request: Request) -> Outcome:
-        """Blocks. Thread-safe. Nothing that a site or the network does makes it raise.
+        """Fetch one page. This blocks, is thread-safe, and returns failures instead of raising.
 
-        A Page has the URL that it came from; any other outcome has the one that was asked for.
+        A Page has the URL after redirects. Any other outcome has the URL that was requested.
         """
-        trip = trip_for(request, self._identity.session)
+        hop = first_hop(request, self._credentials.session)
         try:
-            self._watch.check()
-            outcome = trip if isinstance(trip, Refused) else self._get(trip, request)
+            self._deadlines.raise_if_stopped()
+            outcome = hop if isinstance(hop, Refused) else self._get(hop, request)
         except StoppedError:
             outcome = Failed(request.url, "stopped", "the run ended first")
         if isinstance(outcome, Page):
             return outcome
         if isinstance(outcome, NotModified):
-            return NotModified(trip.url)
-        return replace(outcome, url=trip.url, message=self._masked(outcome.message))
+            return NotModified(hop.url)
+        return replace(outcome, url=hop.url, message=self._masked(outcome.message))
 
     def allows(self, url: str) -> bool:
-        """Whether it is on an allowed host."""
+        """Whether the URL is on an allowed host."""
         resolved = resolve(url)
-        return resolved is not None and is_web(resolved) and self._scope.allows(resolved)
+        return resolved is not None and is_web(resolved) and self._hosts.allows(resolved)
 
     def trusts(self, url: str) -> bool:
-        """Whether it may see the source's secrets."""
+        """Whether the URL may see the source's secrets."""
         resolved = resolve(url)
-        return resolved is not None and is_web(resolved) and self._scope.trusts(resolved)
+        return resolved is not None and is_web(resolved) and self._hosts.trusts(resolved)
 
     def stop(self) -> None:
-        """From any thread: every fetch, now or later, gives Failed(kind="stopped") promptly."""
-        self._watch.stop()
+        """Make every current and later fetch return Failed(kind="stopped"). Thread-safe."""
+        self._deadlines.stop()
 
     def close(self) -> None:
         self.stop()
@@ -133,19 +130,31 @@ class Fetcher:
             self._renderer.close()
         self._transport.close()
 
-    def _get(self, trip: Trip, request: Request) -> Outcome:
-        def load(trip: Trip, stop_at: StopAt) -> Outcome:
+    def _get(self, hop: Hop, request: Request) -> Outcome:
+        def load(hop: Hop, stop_at: StopAt) -> Outcome:
             if self._renderer and request.purpose != "file":
-                return self._renderer.get(trip, request.purpose, stop_at)
-            return self._client.get(trip, stop_at)
+                return self._renderer.get(hop, request.purpose, stop_at)
+            return self._client.get(hop, stop_at)
 
-        return self._login.get(trip, load) if self._login else load(trip, None)
+        return self._login.get(hop, load) if self._login else load(hop, None)
 
     def _warn(self, message: str) -> None:
         message = self._masked(message)
-        with self._warning:
-            if message not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
+        with self._warnings_lock:
+            if message not in self.warnings and len(self.warnings) < _MAX_WARNINGS:
                 self.warnings.append(message)
 
     def _masked(self, message: str) -> str:
         return one_line(self._secrets.mask(message))
+
+
+@cache
+def _make_threads_small() -> None:
+    """Make the process's new threads fit under a memory cap, such as `ulimit -v` or LimitAS.
+
+    Such a cap counts reserved addresses, and glibc reserves a stack of 8 MB and a heap of 64 MB for
+    each thread.
+    """
+    threading.stack_size(_STACK_BYTES)
+    if set_malloc_option := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none
+        set_malloc_option(_M_ARENA_MAX, 1)

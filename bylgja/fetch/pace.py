@@ -1,6 +1,6 @@
 """Spaces the requests to each host, across all processes of the workspace.
 
-A turn is taken only when it is due, never booked ahead, so a killed process leaves no queue behind.
+A process claims a turn only when it is due, so a killed process leaves no reserved turns behind.
 """
 
 import threading
@@ -10,21 +10,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bylgja.config.source import RequestOptions
-from bylgja.fetch.deadlines import Watch
+from bylgja.fetch.deadlines import Deadlines
 from bylgja.model.fetching import PaceBook
 
-LONGEST_WAIT_SECONDS = 120
-LONGEST_HOLD_SECONDS = 3600
+MAX_WAIT_SECONDS = 120
+MAX_HOLD_SECONDS = 3600
 _FIRST_SLOW_GAP_SECONDS = 0.2
-_LONGEST_SLOW_GAP_SECONDS = {429: 30.0, 503: 1.0}  # a 503 is often about one page, not about us
+_MAX_SLOW_GAP_SECONDS = {429: 30.0, 503: 1.0}  # a 503 is often about one page, not about us
 _NEGLIGIBLE_SECONDS = 0.01
 _RECOVERY_PER_ANSWER = 0.9
 _HALF_LIFE_SECONDS = 1800
-_GLANCE_SECONDS = 0.25
+_RECHECK_SECONDS = 0.25
 
 
 class Pace(NamedTuple):
-    """What is remembered of a host. Times are Unix times."""
+    """The stored pace of one host. Times are Unix times, and the field names are stored too."""
 
     asked_at: float = 0
     next_at: float = 0
@@ -34,7 +34,7 @@ class Pace(NamedTuple):
     crawl_delay_seconds: float = 0
 
     def on_clock(self, now: float) -> "Pace":
-        """If the clock was set back, move the times with it, so that no wait grows."""
+        """Shift the times if the clock has been set back, so that no wait becomes longer."""
         ahead = max(self.asked_at, self.slowed_at) - now
         if ahead <= 1:
             return self
@@ -52,18 +52,18 @@ class Pace(NamedTuple):
         return self._replace(asked_at=now, next_at=next_at, slow_gap_seconds=slow)
 
     def slowed(
-        self, now: float, sent_at: float, gap_seconds: float, status: int, asked: float | None
+        self, now: float, sent_at: float, gap_seconds: float, status: int, retry_after: float | None
     ) -> "Pace":
-        """After a 429 or 503 whose Retry-After `asked` for so many seconds."""
+        """Return the pace after a 429 or 503. `retry_after` is in seconds, if there was one."""
         gap = self.slow_gap_at(now)
-        if sent_at >= self.slowed_at:  # requests that were already in flight are one complaint
-            ceiling = _LONGEST_SLOW_GAP_SECONDS[429 if asked is not None else status]
-            ceiling = ceiling if asked is None else min(ceiling, max(asked, 1))
+        if sent_at >= self.slowed_at:  # requests that were in flight together count once
+            ceiling = _MAX_SLOW_GAP_SECONDS[429 if retry_after is not None else status]
+            ceiling = ceiling if retry_after is None else min(ceiling, max(retry_after, 1))
             doubled = max(2 * gap, _FIRST_SLOW_GAP_SECONDS)
             gap = max(gap, 2 * gap_seconds, min(doubled, ceiling))
         return self._replace(
             next_at=max(self.next_at, now + gap),
-            held_until=max(self.held_until, now + min(asked or 0, LONGEST_HOLD_SECONDS)),
+            held_until=max(self.held_until, now + min(retry_after or 0, MAX_HOLD_SECONDS)),
             slowed_at=now,
             slow_gap_seconds=gap,
         )
@@ -73,38 +73,41 @@ class Pace(NamedTuple):
 
 
 @dataclass
-class _Host:
-    line: threading.Lock = field(default_factory=threading.Lock)  # one thread asks, the rest queue
-    free_until: float = 0  # with no pace to keep, the book is read only now and then
+class _HostState:
+    lock: threading.Lock = field(default_factory=threading.Lock)  # threads queue here for a turn
+    free_until: float = 0  # without a limit, the stored pace is read only now and then
     is_slowed: bool = False
 
 
 class Pacer:
-    def __init__(self, options: RequestOptions, book: PaceBook, watch: Watch) -> None:
+    def __init__(self, options: RequestOptions, store: PaceBook, deadlines: Deadlines) -> None:
         self._gap_seconds = 1 / options.rate_limit if options.rate_limit else 0
         self._obeys_robots = options.robots
-        self._book = book
-        self._watch = watch
-        self._hosts: dict[str, _Host] = {}
+        self._store = store
+        self._deadlines = deadlines
+        self._hosts: dict[str, _HostState] = {}
 
     def wait_turn(self, server: str) -> float | None:
-        """Returns when a request may go; or at once, with the seconds left of a long hold."""
+        """Wait until a request may be sent, or return the seconds left of a long Retry-After."""
         host = self._host(server)
         if time.monotonic() < host.free_until:
             return None
-        with host.line:
+        with host.lock:
             while True:
-                self._watch.check()
+                self._deadlines.raise_if_stopped()
                 wait_seconds, hold_seconds = self._claim(server, host)
-                if hold_seconds > LONGEST_WAIT_SECONDS:
+                if hold_seconds > MAX_WAIT_SECONDS:
                     return hold_seconds
                 if wait_seconds <= 0:
                     return None
-                self._watch.sleep(wait_seconds)
+                self._deadlines.sleep(wait_seconds)
 
-    def slow_down(self, server: str, sent_at: float, status: int, asked: float | None) -> None:
+    def slow_down(
+        self, server: str, sent_at: float, status: int, retry_after: float | None
+    ) -> None:
         self._update(
-            server, lambda pace, now: pace.slowed(now, sent_at, self._gap(pace), status, asked)
+            server,
+            lambda pace, now: pace.slowed(now, sent_at, self._gap(pace), status, retry_after),
         )
         self._host(server).free_until = 0
 
@@ -126,8 +129,8 @@ class Pacer:
         self._update(server, change)
         self._host(server).free_until = 0
 
-    def _claim(self, server: str, host: _Host) -> tuple[float, float]:
-        """Take the turn if it is due. Gives the seconds until it is, and those of any hold."""
+    def _claim(self, server: str, host: _HostState) -> tuple[float, float]:
+        """Claim the turn if it is due. Return the seconds to wait, and those of any Retry-After."""
         wait_seconds = hold_seconds = 0.0
 
         def change(pace: Pace, now: float) -> Pace:
@@ -140,7 +143,7 @@ class Pacer:
             if wait_seconds > 0:
                 return pace
             if not is_paced:
-                host.free_until = time.monotonic() + _GLANCE_SECONDS
+                host.free_until = time.monotonic() + _RECHECK_SECONDS
                 return pace._replace(asked_at=now, slow_gap_seconds=0)
             return pace.claimed(now, gap)
 
@@ -150,13 +153,13 @@ class Pacer:
     def _gap(self, pace: Pace) -> float:
         return max(self._gap_seconds, pace.crawl_delay_seconds if self._obeys_robots else 0)
 
-    def _host(self, server: str) -> _Host:
-        return self._hosts.get(server) or self._hosts.setdefault(server, _Host())
+    def _host(self, server: str) -> _HostState:
+        return self._hosts.get(server) or self._hosts.setdefault(server, _HostState())
 
     def _update(self, server: str, change: Callable[[Pace, float], Pace]) -> None:
-        def on_figures(figures: Mapping[str, float]) -> Mapping[str, float]:
+        def apply(stored: Mapping[str, float]) -> Mapping[str, float]:
             now = time.time()
-            pace = Pace(*(figures.get(name, 0) for name in Pace._fields))
+            pace = Pace(*(stored.get(name, 0) for name in Pace._fields))
             return change(pace.on_clock(now), now)._asdict()
 
-        self._book.update(server, on_figures)
+        self._store.update(server, apply)

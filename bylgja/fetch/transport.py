@@ -1,4 +1,4 @@
-"""Sends one request and reads its answer: whole, in time and within its size, or not at all."""
+"""Sends one request with requests, and reads the whole response within the limits."""
 
 import threading
 import time
@@ -6,146 +6,143 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http.client import HTTPException
-from typing import cast
 
 import requests
+import urllib3
 from urllib3.exceptions import HTTPError
 
 from bylgja.config.source import RequestOptions
-from bylgja.fetch.adapter import Adapter, current
-from bylgja.fetch.addresses import is_public
-from bylgja.fetch.bodies import CHUNK_BYTES, CutBodyError, EncodingError, read_body
-from bylgja.fetch.connect import PrivateAddressError
-from bylgja.fetch.deadlines import Exchange, Watch
-from bylgja.fetch.failures import Fault, error_fault
-from bylgja.fetch.hosts import server_of
-from bylgja.fetch.network import Network
-from bylgja.fetch.wire import Headers, Response
+from bylgja.config.workspace import Workspace
+from bylgja.fetch.adapter import Adapter
+from bylgja.fetch.connect import PrivateAddressError, current
+from bylgja.fetch.deadlines import Deadlines, Exchange
+from bylgja.fetch.failures import Failure, failure_for_error
+from bylgja.fetch.hosts import is_public, server_of
+from bylgja.fetch.response import CHUNK_BYTES, BodyError, HttpResponse, read_body
 from bylgja.model.clock import format_duration
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import Refused
 from bylgja.model.urls import host_of, origin_of
 
 _DRAIN_SECONDS = 0.1
-_BROWSER_CONNECTIONS = 6
-_ERRORS = (OSError, ValueError, HTTPError, HTTPException, CutBodyError, EncodingError, UsageError)
+_DRAIN_BYTES = 65536
+_NO_SOCKET_TIMEOUT = urllib3.Timeout(connect=None, read=None)  # the deadline thread ends requests
+_ERRORS = (OSError, ValueError, HTTPError, HTTPException, BodyError, UsageError)
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """One request. `url` is resolved, and has no fragment or credentials."""
+class HttpRequest:
+    """A request that is ready to send. `url` is resolved, and has no fragment or credentials."""
 
     url: str
     method: str
     headers: Mapping[str, str]
     body: bytes | None
     from_public: bool
-    seconds: float
+    timeout_seconds: float
     max_bytes: int
-    takes_part: bool = False  # a longer body is cut at `max_bytes` and is no fault
-    reads_errors: bool = False  # the body of a 4xx or 5xx is wanted too
+    allows_partial: bool = False  # a longer body is cut off near `max_bytes` and is not a failure
+    reads_error_body: bool = False  # the body of a 4xx or 5xx is needed too
     is_wanted: Callable[[], bool] = lambda: True
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
-    status: int
-    headers: Headers
-    body: bytes
-    is_public: bool
-    seconds: float
-
-
 class Transport:
-    """Calls the adapter directly: a requests Session would read redirects' bodies and ~/.netrc."""
+    """Sends through the adapter, since a Session would read redirects' bodies and ~/.netrc."""
 
-    def __init__(self, options: RequestOptions, network: Network, watch: Watch) -> None:
+    def __init__(self, options: RequestOptions, workspace: Workspace, deadlines: Deadlines) -> None:
         self.requests = 0
         self._options = options
-        self._watch = watch
-        self._adapter = Adapter(network, options.concurrency + _BROWSER_CONNECTIONS)
-        self._counting = threading.Lock()
+        self._deadlines = deadlines
+        self._adapter = Adapter(options, workspace)
+        self._count_lock = threading.Lock()
 
-    def send(self, call: Call) -> Answer | Fault | Refused:
-        """Raises StoppedError, and nothing else."""
-        exchange = current.exchange = Exchange(call.seconds, call.from_public, call.is_wanted)
+    def send(self, request: HttpRequest) -> HttpResponse | Failure | Refused:
+        """Make one attempt. The only exception that this raises is StoppedError."""
+        exchange = Exchange(request.timeout_seconds, request.from_public, request.is_wanted)
+        current.exchange = exchange
         try:
-            self._watch.begin(exchange)
-            result = self._exchange(call, exchange)
+            self._deadlines.add(exchange)
+            result = self._send(request, exchange)
         except PrivateAddressError:
-            message = f"a public page led to {host_of(call.url)}, which is a private address"
-            return Refused(call.url, "private_address", message)
+            message = f"a public page led to {host_of(request.url)}, which is a private address"
+            return Refused(request.url, "private_address", message)
         finally:
-            self._watch.end(exchange)
-            with self._counting:
+            self._deadlines.remove(exchange)
+            with self._count_lock:
                 self.requests += exchange.is_sent
-        self._watch.check()
+        self._deadlines.raise_if_stopped()
         return result
 
     def close(self) -> None:
         self._adapter.close()
 
-    def _exchange(self, call: Call, exchange: Exchange) -> Answer | Fault:
-        started, proxy, raw = time.monotonic(), None, None
+    def _send(self, request: HttpRequest, exchange: Exchange) -> HttpResponse | Failure:
+        started, proxy, response = time.monotonic(), None, None
         try:
-            if proxy := self._adapter.proxy_for(origin_of(call.url)):
-                # The proxy does the connecting, so the URL is all there is to judge.
-                exchange.is_public = is_public(host_of(call.url))
-                if call.from_public and not exchange.is_public:
+            if proxy := self._adapter.proxy_for(origin_of(request.url)):
+                # The proxy makes the connection, so only the URL can be checked.
+                exchange.is_public = is_public(host_of(request.url))
+                if request.from_public and not exchange.is_public:
                     raise PrivateAddressError
-            raw = cast(Response, self._adapter.send(_prepared(call), stream=True).raw)
+            response = self._adapter.send(_prepare(request), True, _NO_SOCKET_TIMEOUT)  # type: ignore[arg-type]
             exchange.is_sent = True
-            body = self._read(raw, call, exchange)
+            body = self._read(response.raw, request, exchange)
         except MemoryError:
-            return Fault("too_large", "the answer does not fit in the memory that is left")
+            return Failure("too_large", "the answer does not fit in the memory that is left")
         except _ERRORS as error:
-            if exchange.is_cut and exchange.is_sent:
-                return self._late()
-            peer = f"the proxy {server_of(proxy)}" if proxy else server_of(call.url)
-            fault = error_fault(TimeoutError() if exchange.is_cut else error, peer, raw is not None)
-            return replace(fault, is_stale=fault.is_stale and exchange.is_reused)
+            if exchange.is_aborted and exchange.is_sent:
+                return self._timed_out()
+            peer = f"the proxy {server_of(proxy)}" if proxy else server_of(request.url)
+            cause = TimeoutError() if exchange.is_aborted else error
+            failure = failure_for_error(cause, peer, has_headers=response is not None)
+            return replace(failure, is_stale=failure.is_stale and exchange.is_reused)
         finally:
-            if raw is not None:
-                raw.close()
-        if isinstance(body, Fault):
+            if response is not None:
+                response.close()
+        if isinstance(body, Failure):
             return body
-        return Answer(raw.status, raw.headers, body, exchange.is_public, time.monotonic() - started)
+        seconds = time.monotonic() - started
+        return HttpResponse(
+            response.status_code, response.raw.headers, body, exchange.is_public, seconds
+        )
 
-    def _read(self, raw: Response, call: Call, exchange: Exchange) -> bytes | Fault:
-        if not (200 <= raw.status < 300 or (call.reads_errors and raw.status >= 400)):
+    def _read(
+        self, raw: urllib3.HTTPResponse, request: HttpRequest, exchange: Exchange
+    ) -> bytes | Failure:
+        if not (200 <= raw.status < 300 or (request.reads_error_body and raw.status >= 400)):
             _drain(raw, exchange)
             return b""
-        if (raw.length_remaining or 0) > call.max_bytes and not call.takes_part:
-            return _too_large(call)
-        chunks = raw.stream(CHUNK_BYTES, decode_content=False)
-        body = read_body(chunks, ",".join(raw.headers.getlist("content-encoding")), call.max_bytes)
-        if exchange.is_cut:
-            return self._late()
-        return body if len(body) <= call.max_bytes or call.takes_part else _too_large(call)
+        if (raw.length_remaining or 0) > request.max_bytes and not request.allows_partial:
+            return _too_large(request)
+        chunks = raw.stream(min(CHUNK_BYTES, request.max_bytes + 1), decode_content=False)
+        body = read_body(chunks, raw.headers.get("content-encoding", ""), request.max_bytes)
+        if exchange.is_aborted:
+            return self._timed_out()
+        fits = len(body) <= request.max_bytes
+        return body if fits or request.allows_partial else _too_large(request)
 
-    def _late(self) -> Fault:
+    def _timed_out(self) -> Failure:
         limit = format_duration(self._options.timeout_seconds)
-        return Fault("timeout", f"no whole answer within {limit} (request.timeout)", True)
+        return Failure("timeout", f"no whole answer within {limit} (request.timeout)", True)
 
 
-def _too_large(call: Call) -> Fault:
-    return Fault("too_large", f"the answer is over {call.max_bytes:,} bytes (request.max_bytes)")
+def _prepare(request: HttpRequest) -> requests.PreparedRequest:
+    """Fill in the fields directly: `prepare` is slow, and would quote the resolved URL again."""
+    prepared = requests.PreparedRequest()
+    prepared.method, prepared.url, prepared.body = request.method, request.url, request.body or None
+    prepared.headers = {"Host": origin_of(request.url).partition("//")[2], **request.headers}  # type: ignore[assignment]
+    prepared.prepare_content_length(prepared.body)
+    return prepared
 
 
-def _drain(raw: Response, exchange: Exchange) -> None:
-    """Reading an unwanted body, if it is short and prompt, keeps the connection alive."""
+def _drain(raw: urllib3.HTTPResponse, exchange: Exchange) -> None:
+    """Read and discard a body if it is short and comes at once, so the connection can be reused."""
     if raw.length_remaining != 0:
         exchange.deadline = min(exchange.deadline, time.monotonic() + _DRAIN_SECONDS)
-        with suppress(OSError, HTTPException):
-            read_body(raw.stream(CHUNK_BYTES, decode_content=False), "", CHUNK_BYTES)
+    with suppress(HTTPError):
+        read_body(raw.stream(_DRAIN_BYTES, decode_content=False), "", _DRAIN_BYTES)
 
 
-def _prepared(call: Call) -> requests.PreparedRequest:
-    """By hand: `prepare` would parse and quote the URL again, and costs as much as sending."""
-    prepared = requests.PreparedRequest()
-    prepared.method, prepared.url, prepared.body = call.method, call.url, call.body
-    headers = {"Host": origin_of(call.url).partition("//")[2], **call.headers}
-    if call.body is not None or call.method not in ("GET", "HEAD", "DELETE", "OPTIONS"):
-        headers["Content-Length"] = str(len(call.body or b""))
-    prepared.headers = headers  # type: ignore[assignment]
-    return prepared
+def _too_large(request: HttpRequest) -> Failure:
+    cause = f"the answer is over {request.max_bytes:,} bytes (request.max_bytes)"
+    return Failure("too_large", cause)

@@ -166,8 +166,7 @@ def test_a_public_pages_script_cannot_reach_a_private_address(
     site, make_site, make_browser, monkeypatch
 ):
     private = make_site("127.0.0.2")
-    for module in ("connections", "dialing"):
-        monkeypatch.setattr(f"bylgja.fetch.{module}.is_public", lambda host: host == "127.0.0.1")
+    monkeypatch.setattr("bylgja.fetch.connect.is_public", lambda host: host == "127.0.0.1")
     site["/"] = shell(f"fetch('{private.base}').then(() => show('read'), () => show('refused'))")
     assert b"<h1>refused" in get(make_browser(), site.url("/")).body
     assert not private.visits
@@ -266,7 +265,7 @@ def test_a_missing_browser_or_extra_says_what_to_do(site, make_browser, monkeypa
     assert "BYLGJA_BROWSER" in get(make_browser(mode="auto", variables=missing), site.base).message
     failure = get(make_browser(variables={"BYLGJA_BROWSER": "false"}), site.base)
     assert failure.kind == "browser" and "did not start" in failure.message
-    monkeypatch.setattr("bylgja.fetch.browser.chromium.find_spec", lambda name: None)
+    monkeypatch.setattr("bylgja.fetch.browser.renderer.find_spec", lambda name: None)
     with pytest.raises(BylgjaError, match=r"pip install -e '.+\[browser\]'"):
         make_browser()
 

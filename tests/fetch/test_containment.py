@@ -4,7 +4,7 @@ from base64 import b64encode
 import pytest
 
 from bylgja.config.source import Listing
-from bylgja.fetch.addresses import is_public
+from bylgja.fetch.hosts import is_public
 from bylgja.model.errors import UsageError
 from bylgja.model.secrets import Secrets
 from tests.fetch.support import get, private_authority, redirect
@@ -86,8 +86,7 @@ def test_a_public_looking_name_is_judged_by_its_address(site, make_fetcher, monk
 def test_a_redirect_from_a_public_address_to_a_private_one_is_refused(
     make_site, make_fetcher, monkeypatch
 ):
-    for module in ("connections", "dialing"):
-        monkeypatch.setattr(f"bylgja.fetch.{module}.is_public", lambda host: host == "127.0.0.2")
+    monkeypatch.setattr("bylgja.fetch.connect.is_public", lambda host: host == "127.0.0.2")
     public, private = make_site("127.0.0.2"), make_site()
     public["/"], public["/in"] = "hello", redirect(private.base)
     fetcher = make_fetcher(public.base, private.base)

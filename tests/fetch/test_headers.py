@@ -1,13 +1,13 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from urllib3 import HTTPHeaderDict
 
-from bylgja.fetch import response as headers
-from bylgja.fetch.wire import Headers
+from bylgja.fetch.response import HttpResponse
 
 
 def answered(values):
-    return Headers({name.lower(): [value] for name, value in values.items()})
+    return HttpResponse(200, HTTPHeaderDict(values), b"", False, 0)
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def answered(values):
 )
 def test_retry_after_is_seconds_or_a_date_on_the_servers_clock(value, seconds):
     sent = answered({"Retry-After": value, "Date": "Mon, 01 Jan 2024 00:00:00 GMT"})
-    assert headers.retry_after_seconds(sent, now=5e9) == seconds
+    assert sent.retry_after_seconds(now=5e9) == seconds
 
 
 @pytest.mark.parametrize(
@@ -35,12 +35,12 @@ def test_retry_after_is_seconds_or_a_date_on_the_servers_clock(value, seconds):
     ],
 )
 def test_the_next_link_is_found_among_others(value, target):
-    assert headers.next_link(answered({"Link": value})) == target
+    assert answered({"Link": value}).next_link == target
 
 
 @given(st.text(st.characters(max_codepoint=255)))
 def test_garbage_in_a_header_gives_nothing_that_cannot_be_sent_back(value):
     sent = answered(dict.fromkeys(("Link", "Location", "ETag", "Retry-After", "Date"), value))
-    assert (headers.retry_after_seconds(sent, 0) or 0) >= 0
-    for text in (headers.next_link(sent), headers.location(sent), headers.validators(sent).etag):
+    assert (sent.retry_after_seconds(0) or 0) >= 0
+    for text in (sent.next_link, sent.location, sent.validators.etag):
         assert not {"\r", "\n"} & set(text or "")

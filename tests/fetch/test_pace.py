@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bylgja.fetch.pace import LONGEST_HOLD_SECONDS, Pace
+from bylgja.fetch.pace import MAX_HOLD_SECONDS, Pace
 from tests.fetch.support import get, get_all, in_turn, redirect
 from tests.support.home import ROOT
 from tests.support.site import Reply
@@ -79,7 +79,7 @@ def test_each_server_has_a_pace_of_its_own(make_site, make_fetcher):
 
 
 def test_with_no_limit_the_book_is_hardly_opened(site, make_fetcher, book, monkeypatch):
-    monkeypatch.setattr("bylgja.fetch.pace._GLANCE_SECONDS", 100)
+    monkeypatch.setattr("bylgja.fetch.pace._RECHECK_SECONDS", 100)
     fetcher = make_fetcher(site.base)
     for _ in range(20):
         get(fetcher, site.url("/"))
@@ -127,7 +127,7 @@ def test_a_huge_retry_after_leaves_the_host_and_is_remembered(site, make_fetcher
     assert "asked earlier to be left alone" in get(make_fetcher(site.base), site.url("/c")).message
     assert site.paths() == ["/a"]
     [figures] = book.hosts.values()
-    assert figures["held_until"] <= time.time() + LONGEST_HOLD_SECONDS
+    assert figures["held_until"] <= time.time() + MAX_HOLD_SECONDS
 
 
 def test_a_429_slows_the_next_run_too_and_answers_speed_it_up(site, make_fetcher, book):

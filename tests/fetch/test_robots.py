@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bylgja import __version__
-from bylgja.fetch.robots import MAX_BYTES, Rules
+from bylgja.fetch.robots import MAX_BYTES, RobotsRules
 from bylgja.model.fetching import Failed
 from tests.fetch.support import OK, get, get_all, redirect
 from tests.support.needs import corpus
@@ -23,7 +23,8 @@ def test_the_public_test_set_is_judged_as_its_authors_do():
     wrong = [
         case
         for case in cases
-        if Rules(case["robots"].encode(), case["agent"]).allows(case["url"]) != case["allowed"]
+        if RobotsRules(case["robots"].encode(), case["agent"]).allows(case["url"])
+        != case["allowed"]
     ]
     assert len(cases) == 361 and len(wrong) <= 1, wrong
 
@@ -50,11 +51,13 @@ def test_a_forbidden_page_is_never_asked_for(site, fetcher, body):
 
 def test_a_rule_that_the_size_limit_cuts_in_half_is_dropped():
     start = b"User-agent: *\n".ljust(MAX_BYTES - len(b"\nDisallow: /"), b"#")
-    assert Rules(start + b"\nDisallow: /private\n", "bylgja").allows("http://a.example/lamp")
+    assert RobotsRules(start + b"\nDisallow: /private\n", "bylgja").allows("http://a.example/lamp")
 
 
 def test_a_rule_in_latin_1_matches_the_same_bytes_in_a_url():
-    assert not Rules(b"User-agent: *\nDisallow: /caf\xe9", "x").allows("http://a.example/caf%E9")
+    assert not RobotsRules(b"User-agent: *\nDisallow: /caf\xe9", "x").allows(
+        "http://a.example/caf%E9"
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,13 +70,13 @@ def test_a_rule_in_latin_1_matches_the_same_bytes_in_a_url():
     ],
 )
 def test_a_group_is_ours_by_our_name_or_the_user_agents(user_agent, group, applies):
-    rules = Rules(f"User-agent: {group}\nDisallow: /".encode(), user_agent)
+    rules = RobotsRules(f"User-agent: {group}\nDisallow: /".encode(), user_agent)
     assert rules.allows("http://a.example/") is not applies
 
 
 @given(st.binary())
 def test_garbage_never_lifts_a_rule_before_it(garbage):
-    rules = Rules(NO_CART.encode() + garbage, "bylgja")
+    rules = RobotsRules(NO_CART.encode() + garbage, "bylgja")
     assert not rules.allows("http://a.example/en/cart") and rules.crawl_delay_seconds >= 0
 
 

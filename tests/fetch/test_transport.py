@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import responses
 
-from bylgja.fetch.wire import request_bytes
 from bylgja.model.fetching import NotModified, Validators
 from tests.fetch.support import OK, closed_port, drip, get, in_turn, private_authority
 from tests.support.home import wait_until
@@ -230,9 +229,9 @@ def test_a_compression_bomb_is_never_inflated_whole(site, make_fetcher, status):
 
 
 def test_one_connection_serves_many_pages_and_errors(site, make_fetcher, monkeypatch):
-    connections, connect = [], socket.socket.connect_ex
+    connections, connect = [], socket.socket.connect
     monkeypatch.setattr(
-        socket.socket, "connect_ex", lambda sock, to: connections.append(to) or connect(sock, to)
+        socket.socket, "connect", lambda sock, to: connections.append(to) or connect(sock, to)
     )
     monkeypatch.setattr("bylgja.fetch.transport._DRAIN_SECONDS", 30)
     site["/"] = Reply(ZIPPED, headers={"Content-Encoding": "gzip"})
@@ -279,7 +278,8 @@ def test_a_body_ends_where_its_headers_say_though_the_connection_stays_open(
     ("chunks", "body"),
     [
         (b"2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nTrailer: 1\r\n\r\n", b"ab0123456789"),
-        (b"2\nab\n0\n", b"ab"),
+        (b"2\nab\r\n0\n", b"ab"),
+        (b"2\nab\n0\n", None),
         (b"-1\r\nab\r\n0\r\n\r\n", None),
         (b"1\r\nabc\r\n0\r\n\r\n", None),
     ],
@@ -290,7 +290,7 @@ def test_chunks_are_joined_unless_their_sizes_are_wrong(site, make_fetcher, chun
     assert outcome.body == body if body else outcome.kind == "truncated"
 
 
-@pytest.mark.parametrize("headers", [{"A": "1\r\nB: 2"}, {"A": "1\r"}, {"A\nB": "1"}, {"": "1"}])
-def test_no_header_can_pass_for_two(headers):
-    with pytest.raises(ValueError, match="malformed"):
-        request_bytes("GET", "/", headers, b"")
+@pytest.mark.parametrize("value", ["1\r\nB: 2", "1\r", "1\nB: 2"])
+def test_no_header_can_pass_for_two(site, make_fetcher, value):
+    failure = get(make_fetcher(site.base), site.url("/"), validators=Validators(value))
+    assert "malformed" in failure.message and not site.visits

@@ -1,1 +1,1 @@
-"""Renders pages in Chromium."""
+"""Renders pages in Chromium. `renderer` is the interface, and imports Playwright only on use."""

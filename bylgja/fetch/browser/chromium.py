@@ -1,16 +1,32 @@
-"""Finds Chromium and says how to start it, without the cost of importing Playwright."""
+"""Runs one Chromium for a crawl, on one thread that serves all the fetching threads.
 
-import shutil
-from importlib.util import find_spec
+Playwright's driver and Chromium each exit when the pipe from their parent closes, so they do not
+outlive even a killed run.
+"""
 
-from bylgja.config.workspace import Workspace
-from bylgja.model.errors import BylgjaError, MissingExtraError
+import asyncio
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-_PASSED_ON = ("PATH", "HOME", "TMPDIR", "LANG", "TZ", "LD_LIBRARY_PATH", "XDG_RUNTIME_DIR")
-_USUAL_PATH = "/usr/local/bin:/usr/bin:/bin:/snap/bin"
+from playwright import async_api
+
+from bylgja.fetch.browser.tab import Tab, Window
+from bylgja.fetch.browser.task import Rendered, RenderTask
+from bylgja.fetch.browser.traffic import Assets
+from bylgja.fetch.deadlines import TICK_SECONDS, Deadlines, StoppedError
+from bylgja.fetch.failures import Failure
+from bylgja.fetch.redirects import Hop
+from bylgja.model.text import shorten
+
+_START_SECONDS = 60
+_CLOSE_SECONDS = 5
+_MAX_STARTS = 3
 _FEATURES_OFF = (
-    # Chromium heeds only the last such list, so this one repeats what Playwright relies on.
+    # Chromium uses only the last such list, so this one repeats what Playwright relies on.
     "HttpsUpgrades",
     "HttpsFirstBalancedModeAutoEnable",
     "AvoidUnnecessaryBeforeUnloadCheckSync",
@@ -34,9 +50,9 @@ _FEATURES_OFF = (
     "RenderDocument",
 )
 
-# Chromium gets no network of its own. Every request is caught and answered through our transport,
-# so what cannot be caught (sockets, prefetching, calls home) goes nowhere.
-FLAGS = (
+# Chromium gets no network of its own. Its requests are intercepted and sent by our transport, and
+# whatever cannot be intercepted (sockets, prefetching, telemetry) fails.
+_FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -51,26 +67,150 @@ FLAGS = (
 )
 
 
-def find_chromium(workspace: Workspace) -> str:
-    """Raises BylgjaError if it or Playwright is missing."""
-    if find_spec("playwright") is None:
-        raise MissingExtraError("browser", "Rendering a page")
-    path = f"{workspace.setting('PATH') or _USUAL_PATH}:{_USUAL_PATH}"
-    if named := workspace.setting("BYLGJA_BROWSER"):
-        found = shutil.which(workspace.home / named if "/" in named else named, path=path)
-        if not found:
-            raise BylgjaError(f"BYLGJA_BROWSER is {named!r}, which is no program; name Chromium")
-        return str(found)
-    for name in _NAMES:
-        if found := shutil.which(name, path=path):
-            return found
-    raise BylgjaError(
-        "Rendering a page needs Chromium, and there is none on PATH. Install it "
-        "(apt install chromium), or set BYLGJA_BROWSER to its path"
-    )
+class Browser:
+    def __init__(
+        self,
+        program: str,
+        environment: Mapping[str, str],
+        assets: Assets,
+        deadlines: Deadlines,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._program = program
+        self._environment = environment
+        self._assets = assets
+        self._deadlines = deadlines
+        self._warn = warn
+        self._playwright: async_api.Playwright | None = None
+        self._start: asyncio.Task[async_api.Browser] | None = None
+        self._starts = 0
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._used: deque[tuple[Window, asyncio.Task[bool]]] = deque()
+        self._submitting = threading.Lock()
+        self._loop = asyncio.new_event_loop()
+        # Closing a page cancels its pending calls, which would each be logged as an error.
+        self._loop.set_exception_handler(lambda *_: None)
+        self._thread = threading.Thread(target=self._loop.run_forever, name="browser", daemon=True)
+        self._thread.start()
+
+    def render(self, task: RenderTask) -> Rendered | Hop | Failure:
+        """Return the rendered page, or the hop that it navigated to. Raises StoppedError."""
+        with self._submitting:
+            self._deadlines.raise_if_stopped()
+            result = asyncio.run_coroutine_threadsafe(self._render(task), self._loop)
+        return result.result()
+
+    def close(self) -> None:
+        """Shut Chromium down. Call `Deadlines.stop` first, so that open pages end."""
+        with self._submitting:
+            if self._loop.is_closed():
+                return
+            asyncio.run_coroutine_threadsafe(self._shut_down(), self._loop).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def _render(self, task: RenderTask) -> Rendered | Hop | Failure:
+        self._keep(asyncio.current_task())
+        start = self._started()
+        await self._until(start, lambda: False)
+        if error := start.exception():
+            return Failure("browser", f"{self._program} did not start: {_summary(error)}")
+        opening = asyncio.ensure_future(self._window(start.result(), task.user_agent))
+        end = time.monotonic() + _START_SECONDS
+        await self._until(opening, lambda: time.monotonic() > end)
+        if not opening.done() or opening.exception():
+            return Failure(
+                "browser", "the browser could not open a window", is_transient=opening.done()
+            )
+        return await self._visit(Tab(task, self._assets), opening.result())
+
+    async def _window(self, browser: async_api.Browser, user_agent: str) -> Window:
+        while self._used:
+            window, clearing = self._used.popleft()
+            if await clearing and not window.page.is_closed():
+                return window
+        return await Window.open(browser, user_agent)
+
+    async def _visit(self, tab: Tab, window: Window) -> Rendered | Hop | Failure:
+        visit = asyncio.ensure_future(tab.visit(window))
+        try:
+            # The deadline is kept here, because a page stuck in a script ignores all timeouts.
+            await self._until(visit, tab.is_late)
+            if not visit.done():
+                return tab.timeout_failure()
+            if error := visit.exception():
+                return Failure(
+                    "browser", f"the browser failed: {_summary(error)}", is_transient=True
+                )
+            return visit.result()
+        finally:
+            visit.cancel()
+            tab.close()
+            self._used.append((window, asyncio.ensure_future(window.clear())))
+
+    async def _until(self, task: asyncio.Task[object], is_late: Callable[[], bool]) -> None:
+        while not (task.done() or is_late() or self._deadlines.is_stopped):
+            await asyncio.wait([task], timeout=TICK_SECONDS)
+        if self._deadlines.is_stopped:
+            raise StoppedError
+
+    def _started(self) -> asyncio.Task[async_api.Browser]:
+        """Start the browser for the first page, and again if it has crashed."""
+        start = self._start
+        has_crashed = (
+            start and start.done() and not (start.exception() or start.result().is_connected())
+        )
+        if start is None or (has_crashed and self._starts < _MAX_STARTS):
+            if has_crashed:
+                self._warn("the browser crashed, and was started again")
+            self._starts += 1
+            start = self._start = asyncio.ensure_future(self._launch())
+        return start
+
+    async def _launch(self) -> async_api.Browser:
+        self._playwright = self._playwright or await async_api.async_playwright().start()
+        if os.geteuid() == 0:  # Chromium has no sandbox for root
+            return await self._launch_with(self._playwright, sandbox=False)
+        try:
+            return await self._launch_with(self._playwright, sandbox=True)
+        except async_api.Error:
+            browser = await self._launch_with(self._playwright, sandbox=False)
+            self._warn("the browser runs without its sandbox, which this machine does not allow")
+            return browser
+
+    async def _launch_with(
+        self, playwright: async_api.Playwright, sandbox: bool
+    ) -> async_api.Browser:
+        return await playwright.chromium.launch(
+            executable_path=self._program,
+            args=_FLAGS,
+            env=dict(self._environment),
+            chromium_sandbox=sandbox,
+            timeout=_START_SECONDS * 1000,
+            handle_sigint=False,  # the run decides what a signal means
+            handle_sigterm=False,
+            handle_sighup=False,
+        )
+
+    async def _shut_down(self) -> None:
+        if waiting := self._tasks | ({self._start} if self._start else set()):
+            await asyncio.wait(waiting, timeout=_CLOSE_SECONDS)
+        if self._playwright:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._playwright.stop(), _CLOSE_SECONDS)
+        if left := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in left:
+                task.cancel()
+            await asyncio.wait(left, timeout=1)
+
+    def _keep(self, task: asyncio.Task[object] | None) -> None:
+        if task:
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
 
 
-def environment(workspace: Workspace) -> dict[str, str]:
-    """What the browser needs, and none of the workspace's secrets."""
-    variables = {name: value for name in _PASSED_ON if (value := workspace.setting(name))}
-    return {"PATH": _USUAL_PATH, **variables}
+def _summary(error: BaseException) -> str:
+    """Return the first line of Playwright's error, without the name of the call."""
+    line = next(iter(str(error).splitlines()), "no reason given")
+    return shorten(line.partition(": ")[2] or line, 200)

@@ -1,78 +1,65 @@
 """Decides which pages go through the browser, and follows their scripts' redirects."""
 
+import shutil
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
-from bylgja.fetch.browser import chromium
-from bylgja.fetch.browser.assets import Assets
-from bylgja.fetch.browser.task import needs_of
+from bylgja.fetch.browser.task import RenderTask, expected_elements
 from bylgja.fetch.client import Client
-from bylgja.fetch.credentials import Identity
-from bylgja.fetch.deadlines import Watch
-from bylgja.fetch.failures import Fault
-from bylgja.fetch.hosts import Scope
-from bylgja.fetch.redirects import StopAt, Trip, sent_on_by_script, unconditional
-from bylgja.model.errors import BylgjaError
+from bylgja.fetch.failures import Failure
+from bylgja.fetch.redirects import Hop, StopAt, hop_after_navigation, unconditional
+from bylgja.model.errors import BylgjaError, MissingExtraError
 from bylgja.model.fetching import Failed, Outcome, Page, PageReader, Purpose, Validators
 
 if TYPE_CHECKING:
-    from bylgja.fetch.browser.driver import Browser
-    from bylgja.fetch.browser.tab import Job
+    from bylgja.fetch.browser.chromium import Browser
 
-_ASSET_THREADS_A_PAGE = 6
+_ASSET_THREADS_PER_PAGE = 6
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_PASSED_ON = ("PATH", "HOME", "TMPDIR", "LANG", "TZ", "LD_LIBRARY_PATH", "XDG_RUNTIME_DIR")
+_USUAL_PATH = "/usr/local/bin:/usr/bin:/bin:/snap/bin"
 
 
 class Renderer:
-    """The client fetches each document, so the browser's pages pass the same checks as any."""
+    """Renders pages that the client has fetched, so they pass the same checks as static ones."""
 
     def __init__(
-        self,
-        source: Source,
-        workspace: Workspace,
-        client: Client,
-        identity: Identity,
-        scope: Scope,
-        reader: PageReader,
-        watch: Watch,
-        warn: Callable[[str], None],
+        self, source: Source, workspace: Workspace, client: Client, reader: PageReader
     ) -> None:
         self._source = source
         self._workspace = workspace
         self._client = client
-        self._identity = identity
-        self._scope = scope
         self._reader = reader
-        self._watch = watch
-        self._warn = warn
         self._is_on = True if source.render_mode == "playwright" else None  # None: undecided
         self._browser: Browser | None = None
-        self._threads = ThreadPoolExecutor(_ASSET_THREADS_A_PAGE * source.request.concurrency)
+        self._threads = ThreadPoolExecutor(_ASSET_THREADS_PER_PAGE * source.request.concurrency)
         self._lock = threading.Lock()
 
-    def get(self, trip: Trip, purpose: Purpose, stop_at: StopAt) -> Outcome:
-        """Like `Client.get`, but built by the browser if this source and page call for it."""
-        # That a shell is unchanged says nothing of the data that its scripts load.
-        outcome = self._client.get(unconditional(trip) if self._is_on else trip, stop_at)
+    def get(self, hop: Hop, purpose: Purpose, stop_at: StopAt) -> Outcome:
+        """Fetch like `Client.get`, then render the page if the source or the page needs that."""
+        # A page's HTML can be unchanged while the data that its scripts load has changed.
+        outcome = self._client.get(unconditional(hop) if self._is_on else hop, stop_at)
         if not (
             isinstance(outcome, Page) and _is_html(outcome) and self._renders(outcome, purpose)
         ):
             return outcome
         while isinstance(outcome, Page) and _is_html(outcome):
-            built = self._build(outcome, trip, purpose)
-            if not isinstance(built, Trip):
+            built = self._build(outcome, hop, purpose)
+            if not isinstance(built, Hop):
                 return built
-            hop = sent_on_by_script(trip, outcome.url, built)
-            if isinstance(hop, Fault):
-                return Failed(trip.url, hop.kind, hop.cause)
-            if stop_at and stop_at(hop.url):
-                return Page(hop.url, b"")
-            trip = hop
-            outcome = self._client.get(trip, stop_at)
+            redirect = hop_after_navigation(hop, outcome.url, built)
+            if isinstance(redirect, Failure):
+                return Failed(hop.url, redirect.kind, redirect.cause)
+            if stop_at and stop_at(redirect.url):
+                return Page(redirect.url, b"")
+            hop = redirect
+            outcome = self._client.get(hop, stop_at)
         return replace(outcome, validators=Validators()) if isinstance(outcome, Page) else outcome
 
     def close(self) -> None:
@@ -84,40 +71,48 @@ class Renderer:
     def _renders(self, page: Page, purpose: Purpose) -> bool:
         if self._is_on is not None:
             return self._is_on
-        lacked = self._lacked(page, purpose)
+        missing = self._missing_selector(page, purpose)
         if self._source.listing and purpose != "listing":
-            return bool(lacked)  # a run with no listing page, such as a retry: judge each page
+            return bool(missing)  # a run with no listing page, such as a retry: judge each page
         with self._lock:
             if self._is_on is None:
-                self._is_on = bool(lacked)
-                if lacked:
-                    self._warn(f"switched to the browser: {page.url} lacks '{lacked}'")
+                self._is_on = bool(missing)
+                if missing:
+                    self._client.warn(f"switched to the browser: {page.url} lacks '{missing}'")
             return self._is_on
 
-    def _lacked(self, page: Page, purpose: Purpose) -> str | None:
-        """A selector that is missing, if a required one is, or if all of them are."""
-        needs = [need for need in needs_of(self._source, purpose) if need.selectors]
-        unmet = [
-            need for need in needs if not any(self._reader.matches(page, s) for s in need.selectors)
+    def _missing_selector(self, page: Page, purpose: Purpose) -> str | None:
+        """Return a missing selector, but only if it is required or all of them are missing."""
+        expected = [
+            element for element in expected_elements(self._source, purpose) if element.selectors
         ]
-        telling = (need for need in unmet if need.is_required or len(unmet) == len(needs))
-        return next((need.selectors[0] for need in telling), None)
+        unmet = [
+            element
+            for element in expected
+            if not any(self._reader.matches(page, s) for s in element.selectors)
+        ]
+        decisive = (
+            element for element in unmet if element.is_required or len(unmet) == len(expected)
+        )
+        return next((element.selectors[0] for element in decisive), None)
 
-    def _build(self, shell: Page, trip: Trip, purpose: Purpose) -> Page | Trip | Failed:
+    def _build(self, shell: Page, hop: Hop, purpose: Purpose) -> Page | Hop | Failed:
         try:
             browser = self._started()
         except BylgjaError as error:
             return Failed(shell.url, "browser", str(error), host_given_up=True)
-        job = self._job(shell, trip, purpose)
-        built = browser.render(job)
-        if isinstance(built, Fault) and built.kind == "browser" and built.may_pass:
-            built = browser.render(job)  # a crash takes the other open pages with it
-        if isinstance(built, Fault):
+        task = self._task(shell, hop, purpose)
+        built = browser.render(task)
+        if isinstance(built, Failure) and built.kind == "browser" and built.is_transient:
+            built = browser.render(task)  # a crash takes the other open pages with it
+        if isinstance(built, Failure):
             return Failed(shell.url, built.kind, built.cause, built.status)
-        if isinstance(built, Trip):
+        if isinstance(built, Hop):
             return built
         if built.unfinished:
-            self._warn(f"the list at {shell.url} was not read to its end: {built.unfinished}")
+            self._client.warn(
+                f"the list at {shell.url} was not read to its end: {built.unfinished}"
+            )
         return Page(
             built.url,
             built.body,
@@ -128,54 +123,79 @@ class Renderer:
             is_unfinished=built.unfinished is not None,
         )
 
-    def _job(self, shell: Page, trip: Trip, purpose: Purpose) -> "Job":
-        from bylgja.fetch.browser.tab import Job
-
+    def _task(self, shell: Page, hop: Hop, purpose: Purpose) -> RenderTask:
         source, listing = self._source, self._source.listing
         # Scripts on a page that may not see the secrets must not borrow them either.
-        session = trip.session if self._scope.shares_login(shell.url) else None
-        cookies = self._identity.script_cookies_for(shell.url, session)
+        session = hop.session if self._client.hosts.shares_login(shell.url) else None
+        cookies = self._client.credentials.script_cookies_for(shell.url, session)
 
-        def keep_cookies(now: Mapping[str, str]) -> None:
-            self._identity.jar_for(shell.url, session).keep_from_script(shell.url, cookies, now)
+        def store_cookies(now: Mapping[str, str]) -> None:
+            self._client.credentials.jar_for(shell.url, session).store_from_script(
+                shell.url, cookies, now
+            )
 
-        unfolds = (
+        expands = (
             purpose == "listing" and listing and (listing.scroll or listing.load_more_selector)
         )
-        return Job(
+        return RenderTask(
             shell=shell,
             session=session,
             options=source.request,
-            user_agent=self._identity.user_agent,
+            user_agent=self._client.credentials.user_agent,
             cookies=cookies,
-            keep_cookies=keep_cookies,
-            needs=needs_of(source, purpose),
-            unfolds=listing if unfolds else None,
-            most_unfoldings=max((o.pagination.max_pages for o in source.origins), default=1),
+            store_cookies=store_cookies,
+            expected=expected_elements(source, purpose),
+            expands=listing if expands else None,
+            max_expansions=max((o.pagination.max_pages for o in source.origins), default=1),
             wait_turn=lambda: self._client.wait_turn(shell.url),
         )
 
     def _started(self) -> "Browser":
         with self._lock:
-            self._watch.check()
+            self._client.deadlines.raise_if_stopped()
             if self._browser is None:
-                program = chromium.find_chromium(self._workspace)
-                from bylgja.fetch.browser.driver import Browser
-                from bylgja.fetch.browser.traffic import Loader
+                program = find_chromium(self._workspace)
+                from bylgja.fetch.browser.chromium import Browser
+                from bylgja.fetch.browser.traffic import Assets
 
-                assets = Assets(self._source.request, self._client, self._scope, self._watch)
+                assets = Assets(self._source.request, self._client, self._threads)
                 self._browser = Browser(
                     program,
-                    chromium.environment(self._workspace),
-                    Loader(assets, self._threads),
-                    self._watch,
-                    self._warn,
+                    _environment(self._workspace),
+                    assets,
+                    self._client.deadlines,
+                    self._client.warn,
                 )
             return self._browser
 
 
+def find_chromium(workspace: Workspace) -> str:
+    """Return the path of Chromium. Raise BylgjaError if it or Playwright is missing."""
+    if find_spec("playwright") is None:
+        raise MissingExtraError("browser", "Rendering a page")
+    path = f"{workspace.setting('PATH') or _USUAL_PATH}:{_USUAL_PATH}"
+    if named := workspace.setting("BYLGJA_BROWSER"):
+        found = shutil.which(workspace.home / named if "/" in named else named, path=path)
+        if not found:
+            raise BylgjaError(f"BYLGJA_BROWSER is {named!r}, which is no program; name Chromium")
+        return str(found)
+    for name in _NAMES:
+        if found := shutil.which(name, path=path):
+            return found
+    raise BylgjaError(
+        "Rendering a page needs Chromium, and there is none on PATH. Install it "
+        "(apt install chromium), or set BYLGJA_BROWSER to its path"
+    )
+
+
+def _environment(workspace: Workspace) -> dict[str, str]:
+    """Return the variables that Chromium needs, and none of the workspace's secrets."""
+    variables = {name: value for name in _PASSED_ON if (value := workspace.setting(name))}
+    return {"PATH": _USUAL_PATH, **variables}
+
+
 def _is_html(page: Page) -> bool:
-    """A browser would wrap JSON or XML in a viewer's markup."""
+    """Whether to render it. A browser would wrap JSON or XML in a viewer's markup."""
     start = page.body[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start or start.startswith((b"{", b"[")):
         return False

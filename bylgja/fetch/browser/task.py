@@ -1,39 +1,67 @@
-"""What a config needs to find on a page: when `auto` takes the browser, and what it waits for."""
+"""What the browser is asked to render, and which elements it should wait for."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from bylgja.config.source import Field, Source
-from bylgja.model.fetching import Purpose
+from bylgja.config.source import Field, Listing, RequestOptions, Source
+from bylgja.fetch.credentials import Jar
+from bylgja.model.fetching import Failed, Page, Purpose
 
 _JSON_LD = 'script[type="application/ld+json"]'
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
-    """Met by any one of its selectors."""
+class ExpectedElement:
+    """An element that the config reads. A match for any one of the selectors is enough."""
 
     selectors: tuple[str, ...]
     xpath: str | None = None
-    needs_text: bool = False  # an empty placeholder does not meet it
+    needs_text: bool = False  # an empty placeholder does not count
     is_required: bool = False
 
 
-def needs_of(source: Source, purpose: Purpose) -> tuple[Need, ...]:
+@dataclass(frozen=True, slots=True)
+class RenderTask:
+    shell: Page  # the page as the server sent it
+    session: Jar | None
+    options: RequestOptions
+    user_agent: str
+    cookies: Mapping[str, str]  # those that scripts may read
+    store_cookies: Callable[[Mapping[str, str]], None]  # receives the cookies at the end
+    expected: tuple[ExpectedElement, ...]
+    expands: Listing | None  # a listing to expand by scrolling or clicking
+    max_expansions: int
+    wait_turn: Callable[[], Failed | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    url: str
+    body: bytes
+    unfinished: str | None = None  # why the list was not expanded to its end
+
+
+def expected_elements(source: Source, purpose: Purpose) -> tuple[ExpectedElement, ...]:
+    """Return what the config reads on such a page. `auto` mode renders a page that lacks it."""
     listing = source.listing
     if purpose != "listing" or listing is None or not (listing.has_items or listing.probe_selector):
-        rows = [Need((source.batch_fields.selector,))] if source.batch_fields else []
-        fields = (need for need in map(_field_need, source.fields) if need.selectors or need.xpath)
+        rows = [ExpectedElement((source.batch_fields.selector,))] if source.batch_fields else []
+        fields = (
+            element
+            for element in map(_element_of, source.fields)
+            if element.selectors or element.xpath
+        )
         return (*fields, *rows)
     if listing.probe_selector:
-        return (Need((listing.probe_selector,), is_required=True),)
-    # The page may as well be one of the indexes that lead to the listing.
+        return (ExpectedElement((listing.probe_selector,), is_required=True),)
+    # The page could also be one of the indexes that lead to the listing.
     indexes = [level.link_selector for origin in source.origins for level in origin.follow]
     # A link such as `a` means something only in its box, and a box may be an empty placeholder.
     selectors = filter(None, (listing.item_selector, listing.link_selector))
     of_page = [each for each in selectors if not each.lstrip().startswith((">", ":scope"))]
-    return tuple(Need((each, *indexes), is_required=True) for each in of_page)
+    return tuple(ExpectedElement((each, *indexes), is_required=True) for each in of_page)
 
 
-def _field_need(field: Field) -> Need:
+def _element_of(field: Field) -> ExpectedElement:
     selectors = field.selectors or ((_JSON_LD,) if field.retrieve == "jsonld" else ())
-    return Need(selectors, field.xpath, field.attr is None, field.required)
+    return ExpectedElement(selectors, field.xpath, field.attr is None, field.required)

@@ -5,62 +5,129 @@ import re
 import time
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from playwright import async_api
 
-from bylgja.fetch.browser.assets import Assets, fault_of
+from bylgja.config.source import RequestOptions
+from bylgja.fetch.client import Client, back_off_seconds
 from bylgja.fetch.credentials import TRANSPORT_HEADERS, Jar, as_header
 from bylgja.fetch.deadlines import StoppedError
-from bylgja.fetch.failures import Fault
-from bylgja.fetch.hosts import without_credentials
-from bylgja.fetch.redirects import Trip
-from bylgja.fetch.transport import Answer
-from bylgja.model.fetching import Page
-from bylgja.model.urls import is_web, resolve
+from bylgja.fetch.failures import Failure, failure_for_status
+from bylgja.fetch.hosts import parse_address, without_credentials
+from bylgja.fetch.redirects import Hop, next_hop
+from bylgja.fetch.response import HttpResponse
+from bylgja.model.fetching import Page, Refused
+from bylgja.model.urls import host_of, is_web, origin_of, resolve
 
 _LOADED = ("script", "stylesheet", "xhr", "fetch")
 _CACHED = ("script", "stylesheet")
+_CACHE_BYTES = 30_000_000
 _NOT_SENT = TRANSPORT_HEADERS | {"Host", "Connection", "User-Agent"}
 _NOT_PASSED_BACK = ("content-encoding", "content-length", "transfer-encoding", "connection")
 _DECLARES_CHARSET = re.compile(rb"<meta[^>]{0,200}charset|^<\?xml[^>]*encoding", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Loader:
-    """Loading blocks, so it is done off the browser's thread."""
+class Assets:
+    """Loads the scripts, styles and data that the pages of one run request. Thread-safe."""
 
-    assets: Assets
-    threads: Executor
-    needless: set[str] = field(default_factory=set)  # URLs that failed and were not missed
+    def __init__(self, options: RequestOptions, client: Client, threads: Executor) -> None:
+        self.threads = threads  # loading blocks, so it must not run on the browser's thread
+        self.needless: set[str] = set()  # URLs that failed, though their page rendered well
+        self._retries = options.retries
+        self._client = client
+        self._cache: dict[tuple[str, bool], HttpResponse] = {}
+        self._cached_bytes = 0
+
+    def load(self, hop: Hop, page_url: str, may_cache: bool) -> HttpResponse | Failure | Refused:
+        """Fetch an asset, with retries if it is the site's own. Raises StoppedError."""
+        key = (hop.url, hop.from_public)
+        if may_cache and key in self._cache:
+            return self._cache[key]
+        result = self._follow(hop)
+        retries = self._retries if self.is_of_site(hop.url, page_url) else 0
+        for attempt in range(1, retries + 1):
+            failure = _failure_in(result)
+            if not (failure and failure.is_transient and hop.is_wanted()):
+                break
+            self._client.deadlines.sleep(back_off_seconds(attempt))
+            if self._client.wait_turn(hop.url):
+                break
+            result = self._follow(hop)
+        has_room = may_cache and self._cached_bytes < _CACHE_BYTES
+        if has_room and isinstance(result, HttpResponse) and result.status == 200:
+            self._cache[key] = result
+            self._cached_bytes += len(result.body)
+        return result
+
+    def is_of_site(self, url: str, page_url: str) -> bool:
+        """Whether the URL belongs to the page's site, as `api.` does beside `www.`."""
+        host = host_of(page_url)
+        ending = "" if parse_address(host) else "." + host.removeprefix("www.")
+        return self._client.hosts.allows(url) or (bool(ending) and host_of(url).endswith(ending))
+
+    def _follow(self, hop: Hop) -> HttpResponse | Failure | Refused:
+        while hop.is_wanted():
+            hop = self._trim_referrer(hop)
+            response = self._client.send(hop)
+            if isinstance(response, Failure) and response.is_stale:
+                response = self._client.send(hop)
+            redirect = (
+                next_hop(hop, response, self._client.hosts)
+                if isinstance(response, HttpResponse)
+                else None
+            )
+            if not isinstance(redirect, Hop):
+                return redirect or response
+            hop = redirect
+        return Failure("stopped", "the page was closed first")
+
+    def _trim_referrer(self, hop: Hop) -> Hop:
+        """Send other hosts only the page's origin, because its URL may hold a secret."""
+        referrer = hop.headers.get("Referer", "")
+        if "://" not in referrer or self._client.hosts.trusts(hop.url):
+            return hop
+        return replace(hop, headers={**hop.headers, "Referer": origin_of(referrer) + "/"})
+
+
+def _failure_in(result: HttpResponse | Failure | Refused) -> Failure | None:
+    """Return the failure, if any. 400 and 404 do not count: many APIs end a list that way."""
+    if isinstance(result, Refused):
+        return Failure("browser", result.message)
+    if isinstance(result, Failure):
+        return result
+    failure = failure_for_status(result.status)
+    return None if failure.kind == "http_error" else failure
 
 
 class Traffic:
     """The requests of one page."""
 
     def __init__(
-        self, shell: Page, session: Jar | None, encoding: str | None, loader: Loader
+        self, shell: Page, session: Jar | None, encoding: str | None, assets: Assets
     ) -> None:
-        self.in_flight: dict[async_api.Route, float] = {}  # and since when
+        self.in_flight: dict[async_api.Route, float] = {}  # with the time that each started
         self.is_open = True
-        self.departure: Trip | None = None  # where the page tried to go
-        self._faults: dict[str, Fault] = {}
+        self.navigation: Hop | None = None  # where the page tried to go
+        self._failures: dict[str, Failure] = {}
         self._last_at = time.monotonic()
         self._shell = shell
         self._session = session
         self._encoding = encoding
-        self._loader = loader
+        self._assets = assets
         self._has_served_shell = False
 
     @property
-    def fault(self) -> Fault | None:
-        """Why the site did not give the page a script or its data."""
-        faults = (fault for url, fault in self._faults.items() if url not in self._loader.needless)
-        return next(faults, None)
+    def failure(self) -> Failure | None:
+        """The first failure to load one of the site's own scripts or data."""
+        failures = (
+            failure for url, failure in self._failures.items() if url not in self._assets.needless
+        )
+        return next(failures, None)
 
-    def excuse(self) -> None:
-        """The page was built without what has failed so far, so others can be too."""
-        self._loader.needless.update(self._faults)
+    def ignore_failures(self) -> None:
+        """Ignore the URLs that have failed so far, on later pages too: this one did without."""
+        self._assets.needless.update(self._failures)
 
     @property
     def quiet_seconds(self) -> float:
@@ -71,7 +138,7 @@ class Traffic:
         now = time.monotonic()
         return now - min(self.in_flight.values(), default=now)
 
-    def stir(self) -> None:
+    def mark_active(self) -> None:
         self._last_at = time.monotonic()
 
     async def answer(self, route: async_api.Route, tab: async_api.Page) -> None:
@@ -88,7 +155,7 @@ class Traffic:
         finally:
             self.in_flight.pop(route, None)
             if request.resource_type in _LOADED:
-                self.stir()
+                self.mark_active()
 
     async def _navigate(self, route: async_api.Route) -> None:
         if not self._has_served_shell:
@@ -96,38 +163,38 @@ class Traffic:
             content_type = _content_type(self._shell, self._encoding)
             await route.fulfill(body=self._shell.body, content_type=content_type)
             return
-        if trip := await self._trip(route.request):
-            self.departure = replace(trip, errand="page")
-        await route.abort("aborted")  # the one reason that leaves the present page in place
+        if hop := await self._hop_for(route.request):
+            self.navigation = replace(hop, role="page")
+        await route.abort("aborted")  # any other reason would replace the current page
 
     async def _load(self, route: async_api.Route) -> None:
-        request, assets = route.request, self._loader.assets
-        trip = await self._trip(request)
-        if trip is None or not self.is_open:
+        request, assets = route.request, self._assets
+        hop = await self._hop_for(request)
+        if hop is None or not self.is_open:
             await route.abort()
             return
-        trip = replace(trip, is_wanted=lambda: self.is_open)
+        hop = replace(hop, is_wanted=lambda: self.is_open)
         may_cache = request.resource_type in _CACHED
         result = await asyncio.get_running_loop().run_in_executor(
-            self._loader.threads, assets.load, trip, self._shell.url, may_cache
+            self._assets.threads, assets.load, hop, self._shell.url, may_cache
         )
-        self._faults.pop(trip.url, None)  # the page may have tried again by itself
-        fault = fault_of(result)
+        self._failures.pop(hop.url, None)  # the page may have tried again by itself
+        failure = _failure_in(result)
         if (
-            fault
+            failure
             and request.resource_type != "stylesheet"
-            and assets.is_of_site(trip.url, self._shell.url)
+            and assets.is_of_site(hop.url, self._shell.url)
         ):
-            address = trip.url.partition("?")[0]
-            self._faults[trip.url] = replace(
-                fault, cause=f"the page could not load {address}: {fault.cause}"
+            address = hop.url.partition("?")[0]
+            self._failures[hop.url] = replace(
+                failure, cause=f"the page could not load {address}: {failure.cause}"
             )
-        if isinstance(result, Answer):
+        if isinstance(result, HttpResponse):
             await route.fulfill(status=result.status, headers=_headers(result), body=result.body)
         else:
             await route.abort()
 
-    async def _trip(self, request: async_api.Request) -> Trip | None:
+    async def _hop_for(self, request: async_api.Request) -> Hop | None:
         url = resolve(request.url)
         if url is None or not is_web(url):
             return None
@@ -136,7 +203,7 @@ class Traffic:
             for name, value in (await request.all_headers()).items()
             if name.title() not in _NOT_SENT and not name.startswith((":", "sec-ch-"))
         }
-        return Trip(
+        return Hop(
             without_credentials(url),
             "asset",
             self._session,
@@ -147,16 +214,16 @@ class Traffic:
         )
 
 
-def _headers(answer: Answer) -> dict[str, str]:
+def _headers(response: HttpResponse) -> dict[str, str]:
     return {
-        name: ("\n" if name == "set-cookie" else ", ").join(values)
-        for name, values in answer.headers.items()
+        name: ("\n" if name == "set-cookie" else ", ").join(response.headers.getlist(name))
+        for name in map(str.lower, response.headers)
         if name not in _NOT_PASSED_BACK
     }
 
 
 def _content_type(shell: Page, encoding: str | None) -> str:
-    """Decode as a static run would: by the config, else as declared, else as UTF-8 if it is."""
+    """Add the charset that a static run would use: the config's, the declared one, or UTF-8."""
     declared = shell.content_type or "text/html"
     is_declared = "charset" in declared.lower() or _DECLARES_CHARSET.search(shell.body[:4096])
     if not encoding and not is_declared:
