@@ -11,9 +11,9 @@ from cssselect import HTMLTranslator
 from bylgja.authoring import names
 from bylgja.authoring.survey import Label, column_of, lineage
 from bylgja.extract.document import Scope
-from bylgja.extract.html.selectors import CssSelector
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
+from bylgja.extract.selectors import CssSelector
 from bylgja.extract.wordset import word_set
 
 LABEL_COST = 2.6

@@ -16,7 +16,7 @@ from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.listing.boxes import Box
-from bylgja.extract.listing.entries import read_box
+from bylgja.extract.listing.reader import read_box
 from bylgja.model.records import Value, Values, is_filled
 
 _ALL_TEXT, _OWN_TEXT = "::all", "::own"

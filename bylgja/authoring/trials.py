@@ -18,10 +18,10 @@ from bylgja.authoring.survey import Survey, children
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError, RuleError
-from bylgja.extract.fields.jsonld import LinkedData, Node
-from bylgja.extract.html.selectors import XPathSelector
+from bylgja.extract.fields.jsonld import LinkedData, LinkedNode
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
+from bylgja.extract.selectors import XPathSelector
 from bylgja.model.records import Value, is_filled
 
 _LOCATORS_A_SPOT = 14
@@ -102,7 +102,7 @@ def linked_candidates(rule: Field, scope: Scope) -> Iterator[Candidate]:
 
 
 def linked_paths(scope: Scope) -> list[str]:
-    nodes = LinkedData([scope.element]).top_nodes if scope.element is not None else []
+    nodes = LinkedData([scope.node]).top_nodes if scope.node is not None else []
     paths: list[str] = []
     for node in nodes:
         kind = node.get("@type")
@@ -132,8 +132,7 @@ def matches(rule: Field, sample: Sample) -> list[Element]:
     """The elements that the field could take its value from, in order."""
     try:
         if rule.xpath:
-            found = _holders(rule.xpath).all(sample.scope)
-            elements = [each for each in found if isinstance(each, Element)]
+            elements = _holders(rule.xpath).elements(sample.scope)
         else:
             each_found = (compiled(css).elements(sample.scope) for css in rule.selectors)
             elements = next(filter(None, each_found), [])
@@ -165,7 +164,7 @@ def _finds(rule: Field, element: Element, sample: Sample) -> bool:
     return element in (found if rule.multiple else found[:1])
 
 
-def _paths(node: Node, prefix: str) -> Iterator[str]:
+def _paths(node: LinkedNode, prefix: str) -> Iterator[str]:
     for key, held in node.items():
         if key.isalnum() and not key.isdecimal():
             value = held[0] if isinstance(held, list) and held else held

@@ -4,7 +4,7 @@ import re
 
 from bylgja.extract.decoding import decode
 from bylgja.extract.errors import ParseError
-from bylgja.extract.html.tree import parse_html
+from bylgja.extract.html.tree import HtmlTree
 from bylgja.extract.html.visible import visible_text
 from bylgja.model.fetching import Page
 
@@ -42,10 +42,10 @@ def looks_blocked(page: Page) -> bool:
     """
     markup, _ = decode(page.body[:_READ_BYTES], page.content_type)
     try:
-        root = parse_html(markup)
+        root = HtmlTree(markup.encode(errors="replace")).root
     except ParseError:
         return False
-    if any(_PHRASES.search(visible_text(each)[:200]) for each in root.iter("title", "h1")):
+    if any(_PHRASES.search(visible_text(each)[:200]) for each in root.css("title, h1")):
         return True
     text = visible_text(root)
     if len(text) > _SHORT_CHARACTERS:

@@ -8,11 +8,11 @@ from bylgja.extract.decoding import encoding_named
 from bylgja.extract.errors import RuleError
 from bylgja.extract.fields.expressions import Expression
 from bylgja.extract.fields.field import compile_pattern
+from bylgja.extract.fields.fieldset import Stage, in_order, is_computed
 from bylgja.extract.fields.jsonld import LinkedPath
-from bylgja.extract.fields.stages import Stage, in_order, is_computed
-from bylgja.extract.html.selectors import CssSelector, XPathSelector
 from bylgja.extract.jsondata import JsonPath
 from bylgja.extract.links import LinkTemplate
+from bylgja.extract.selectors import CssSelector, XPathSelector
 from bylgja.extract.types.languages import date_language_of, decimal_separator_of
 from bylgja.model.errors import Problem, did_you_mean
 

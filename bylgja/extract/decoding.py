@@ -1,68 +1,85 @@
-"""Bytes to text, choosing the encoding in the order that a browser does."""
+"""Turns a page's bytes into text, and unpacks gzipped files."""
 
 import codecs
 import re
 import zlib
 
-import webencodings
+from w3lib import encoding as w3
 
 from bylgja.extract.errors import ParseError
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16le"),
-    (codecs.BOM_UTF16_BE, "utf-16be"),
-)
 _SCANNED_BYTES = 65536
-_MOST_GZIP_LAYERS = 3
-_MOST_GZIP_MEMBERS = 1000
+_MAX_GZIP_LAYERS = 3
+_MAX_GZIP_MEMBERS = 1000
 _GZIP_MAGIC = b"\x1f\x8b"
 
-_CHARSET = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))""", re.I)
-_XML_DECLARATION = re.compile(r"""\s*<\?xml[^>]*?encoding\s*=\s*["']([^"'>]*)["']""")
+_HEADER_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w:.-]+)""", re.I | re.A)
 # A comment or a tag. One that is never closed takes the rest, so nothing is scanned twice.
-_MARKUP = re.compile(
-    r"""<!--.*?(?:-->|\Z)
-      | <(/?[a-z][^\s/>]*+) ((?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|[^>])*+) (>?)""",
+_TAG = re.compile(
+    rb"""<!--.*?(?:-->|\Z) | (?:^<\?|</?)[a-z](?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+>?""",
     re.I | re.S | re.X,
 )
-_ATTRIBUTE = re.compile(r"""([^\s/=]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S*)))?""")
+_QUOTED_LABEL = re.compile(rb"(?<=charset=)'([\w-]+)'")
 
 
 def decode(body: bytes, content_type: str = "", override: str | None = None) -> tuple[str, str]:
-    """The text, and the Python codec that read it. Invalid bytes become U+FFFD."""
-    name = (
-        _marked(body)
-        or (encoding_named(override) if override else None)
+    """Return the text, and the Python codec that read it. Invalid bytes become U+FFFD."""
+    codec = codec_of(body, content_type, override)
+    return to_text(body, codec), codec
+
+
+def to_text(body: bytes, codec: str) -> str:
+    return w3.to_unicode(body, codec).lstrip("\ufeff")
+
+
+def codec_of(body: bytes, content_type: str = "", override: str | None = None) -> str:
+    """Return the Python codec for a page, chosen in the order that a browser uses."""
+    codec = (
+        w3.read_bom(body)[0]
+        or (override and encoding_named(override))
         or declared_encoding(body, content_type)
     )
-    if name is None:
+    if not codec:
+        # w3lib would guess from the bytes, and could guess differently for two pages of a site.
         try:
-            return body.decode(), "utf-8"
+            body.decode()
         except UnicodeDecodeError:
-            name = "windows-1252"
-    # Pages that say GB2312 or GBK use the characters of their superset.
-    encoding = webencodings.lookup("gb18030" if name == "gbk" else name) or webencodings.UTF8
-    text = encoding.codec_info.decode(body, "replace")[0]
-    return text.lstrip("\ufeff"), encoding.codec_info.name
+            return "cp1252"
+    return "gb18030" if codec == "gbk" else codec or "utf-8"
 
 
 def declared_encoding(body: bytes, content_type: str = "") -> str | None:
-    """The WHATWG name given by the byte-order mark, the header or the document itself."""
-    return _marked(body) or _charset_in(content_type) or _self_declared(body)
+    """Return the codec that the byte-order mark, the header or the document itself names."""
+    charset = _HEADER_CHARSET.search(content_type)
+    if codec := w3.read_bom(body)[0] or (charset and encoding_named(charset[1])):
+        return codec
+    head = body[:_SCANNED_BYTES].lstrip()
+    if head.startswith((b"{", b"[")):
+        return None  # a meta tag inside a JSON string says nothing about the JSON
+    # w3lib gets one whole tag at a time: it stops looking early in the body, misses a label in
+    # single quotes, and panics on a page that ends in `<meta`.
+    for tag in (match[0] for match in _TAG.finditer(head)):
+        if tag[:5].lower() in (b"<meta", b"<?xml") and tag.endswith(b">"):
+            codec = w3.html_body_declared_encoding(_QUOTED_LABEL.sub(rb"\1", tag))
+            if codec and codec != "replacement":
+                return codec
+    return None
 
 
 def encoding_named(label: str) -> str | None:
-    """The WHATWG name for a label that a user wrote, which may be Python's (`latin-1`)."""
+    """Return the codec for a WHATWG label or a Python name such as `latin-1`, if it has one."""
     try:
-        return _standard(label) or _standard(codecs.lookup(label).name.replace("_", "-"))
+        codec = w3.resolve_encoding(label) or w3.resolve_encoding(
+            codecs.lookup(label).name.replace("_", "-")
+        )
     except (LookupError, ValueError):
         return None
+    return None if codec == "replacement" else "cp1252" if codec == "x-user-defined" else codec
 
 
 def gunzip(body: bytes, max_bytes: int) -> bytes:
-    """`body` without its layers of gzip, if it has any. Raises ParseError."""
-    for _ in range(_MOST_GZIP_LAYERS):
+    """Return `body` without its layers of gzip, if it has any. Raises ParseError."""
+    for _ in range(_MAX_GZIP_LAYERS):
         if not body.startswith(_GZIP_MAGIC):
             break
         body = _inflate(body, max_bytes)
@@ -71,7 +88,7 @@ def gunzip(body: bytes, max_bytes: int) -> bytes:
 
 def _inflate(packed: bytes, max_bytes: int) -> bytes:
     plain = bytearray()
-    for _ in range(_MOST_GZIP_MEMBERS):
+    for _ in range(_MAX_GZIP_MEMBERS):
         stream = zlib.decompressobj(wbits=31)
         try:
             plain += stream.decompress(packed, max_bytes + 1 - len(plain))
@@ -87,48 +104,4 @@ def _inflate(packed: bytes, max_bytes: int) -> bytes:
         packed = stream.unused_data
         if not packed.startswith(_GZIP_MAGIC):
             return bytes(plain)
-    raise ParseError(f"the gzip file has more than {_MOST_GZIP_MEMBERS:,} parts")
-
-
-def _marked(body: bytes) -> str | None:
-    return next((name for mark, name in _MARKS if body.startswith(mark)), None)
-
-
-def _standard(label: str) -> str | None:
-    encoding = webencodings.lookup(label) if label.isascii() else None
-    if encoding is None or encoding.name == "replacement":
-        return None
-    return "windows-1252" if encoding.name == "x-user-defined" else encoding.name
-
-
-def _charset_in(content_type: str) -> str | None:
-    match = _CHARSET.search(content_type)
-    return _standard(match[1] or match[2] or match[3] or "") if match else None
-
-
-def _self_declared(body: bytes) -> str | None:
-    head = body[:_SCANNED_BYTES].decode("latin-1")
-    if head.lstrip().startswith(("{", "[")):
-        return None  # a meta tag inside a JSON string says nothing about the JSON
-    declaration = _XML_DECLARATION.match(head)
-    name = (_standard(declaration[1]) if declaration else None) or _in_meta_tags(head)
-    # A declaration that could be read as ASCII is not in UTF-16.
-    return "utf-8" if name and name.startswith("utf-16") else name
-
-
-def _in_meta_tags(head: str) -> str | None:
-    for tag in _MARKUP.finditer(head):
-        if tag[3] and tag[1].lower() == "meta" and (name := _in_meta(tag[2])):
-            return name
-    return None
-
-
-def _in_meta(attributes: str) -> str | None:
-    values: dict[str, str] = {}
-    for name, *spellings in _ATTRIBUTE.findall(attributes):
-        values.setdefault(name.lower(), "".join(spellings))
-    if "charset" in values:
-        return _standard(values["charset"].rstrip("/"))
-    if values.get("http-equiv", "").lower() == "content-type":
-        return _charset_in(values.get("content", ""))
-    return None
+    raise ParseError(f"the gzip file has more than {_MAX_GZIP_MEMBERS:,} parts")

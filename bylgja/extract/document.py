@@ -3,14 +3,13 @@
 import codecs
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal
 
-from bylgja.extract.attributes import AttributeIndex
-from bylgja.extract.cuts import Cut, Opening, parse_opening
-from bylgja.extract.decoding import decode, gunzip
+from selectolax.lexbor import LexborNode
+
+from bylgja.extract.decoding import codec_of, gunzip, to_text
 from bylgja.extract.errors import ParseError
-from bylgja.extract.html.tree import Element, parse_html
+from bylgja.extract.html.tree import Element, HtmlTree, Node, attribute_of
 from bylgja.extract.jsondata import looks_like_json, parse_json
 from bylgja.extract.xmltree import parse_xml
 from bylgja.model import urls
@@ -21,64 +20,56 @@ Format = Literal["html", "xml", "json"]
 
 _XML_START = re.compile(r"\s*<(?:\?xml|rss\b|feed\b|urlset\b)")
 _XML_TYPE = re.compile(r"(?:text|application)/(?:(?!xhtml)[\w.-]+\+)?xml\b", re.I)
+_HTML_START = re.compile(rb"\s*+<(?!\?xml|rss\b|feed\b|urlset\b)")
 _HTML_TAG = re.compile(r"<(?:!doctype\s+)?html\b", re.I)
 _URL_LINES = re.compile(r"(?:\s*+https?://\S++)++\s*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Document:
     url: str
     format: Format
-    root: Element | None = None  # of HTML and XML
+    base_url: str  # what relative links start from
+    html: HtmlTree | None = None
+    xml: Element | None = None
     data: Value = None  # of JSON
     codec: str = "utf-8"
-    opening: Opening | None = None  # if no more than that was parsed
+    language: str | None = None  # as the page declares it
     # Work that many fields or boxes would repeat, such as parsing one script's JSON.
     memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
-    @cached_property
-    def base_url(self) -> str:
-        """What relative links start from."""
-        if self.format == "html" and self.root is not None:
-            for base in self.root.iter("base"):
-                if (href := base.get("href")) is not None:
-                    url = urls.resolve(href, self.url)
-                    return url if url and urls.is_web(url) else self.url
-        return self.url
+    def element_of(self, node: Node) -> Element:
+        """Return the node as an lxml element. For HTML, the first call copies the whole tree."""
+        if not isinstance(node, LexborNode):
+            return node
+        assert self.html is not None
+        return self.html.lxml.elements[node]
 
-    @cached_property
-    def attributes(self) -> AttributeIndex:
-        assert self.root is not None
-        return self.opening.attributes if self.opening else AttributeIndex(self.root)
-
-    @cached_property
-    def language(self) -> str | None:
-        """The language that the page declares."""
-        if self.root is None:
-            return None
-        if self.format == "xml":
-            declared = self.root.get("{http://www.w3.org/XML/1998/namespace}lang")
-            declared = declared or self.root.findtext("channel/language")
-        else:
-            declared = self.root.get("lang") or self.root.get("xml:lang")
-        return (declared or "").strip() or None
+    def node_of(self, node: Node) -> Node:
+        """Return the page's own node, even if given its lxml copy."""
+        return self.html.lxml.nodes[node] if self.html and isinstance(node, Element) else node
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Scope:
     """Where fields are read: a whole document, or one box of it."""
 
     document: Document
-    element: Element | None = None
+    node: Node | None = None  # None in JSON
     data: Value = None
     is_box: bool = False
 
     @classmethod
     def of(cls, document: Document) -> "Scope":
-        return cls(document, document.root, document.data)
+        return cls(document, document.html.root if document.html else document.xml, document.data)
 
-    def box(self, element: Element) -> "Scope":
-        return Scope(self.document, element, is_box=True)
+    def box(self, node: Node) -> "Scope":
+        return Scope(self.document, self.document.node_of(node), is_box=True)
+
+    @property
+    def element(self) -> Element | None:
+        """The node as an lxml element, which is costly for HTML: see `Document.element_of`."""
+        return None if self.node is None else self.document.element_of(self.node)
 
 
 def parse_document(
@@ -86,39 +77,56 @@ def parse_document(
     encoding: str | None = None,
     expected: Format | None = None,
     max_bytes: int = 20_000_000,
-    cut: Cut | None = None,
 ) -> Document:
-    """Parse `page` as `expected`, or else as what it looks like. Raises ParseError.
-
-    With `cut`, only the opening of HTML is parsed, which can raise NeedsWholePageError.
-    """
+    """Parse `page` as `expected`, or else as what it looks like. Raises ParseError."""
     body = gunzip(page.body, max_bytes)
-    text, codec = decode(body, page.content_type, "utf-8" if page.is_rendered else encoding)
+    codec = codec_of(body, page.content_type, "utf-8" if page.is_rendered else encoding)
+    body = body.removeprefix(codecs.BOM_UTF8)
+    # lexbor reads UTF-8 itself, so the usual page is never decoded.
+    if codec == "utf-8" and (expected == "html" or (not expected and _is_surely_html(body, page))):
+        return _html_document(page, body, codec)
+    text = to_text(body, codec)
     if expected == "json":
-        return Document(page.url, "json", data=parse_json(_json_text(text, page)))
+        return Document(page.url, "json", page.url, data=parse_json(_json_text(text, page)))
     if expected == "xml":
-        return Document(page.url, "xml", parse_xml(_xml_text(text)))
+        return _xml_document(page, _xml_text(text))
     if expected is None and (document := _unless_html(text, page)):
         return document
-    is_intact = codec == "utf-8" and "\ufffd" not in text and not body.startswith(codecs.BOM_UTF8)
-    if cut:
-        opening = parse_opening(body if is_intact else text.encode(errors="replace"), cut)
-        return Document(page.url, "html", opening.root, codec=codec, opening=opening)
-    return Document(page.url, "html", parse_html(text, body if is_intact else None), codec=codec)
+    return _html_document(page, text.encode(errors="replace"), codec)
+
+
+def _html_document(page: Page, utf8: bytes, codec: str) -> Document:
+    tree = HtmlTree(utf8, is_xhtml="xhtml" in page.content_type.lower() and not page.is_rendered)
+    base = None if tree.base_href is None else urls.resolve(tree.base_href, page.url)
+    base_url = base if base and urls.is_web(base) else page.url
+    declared = attribute_of(tree.root, "lang") or attribute_of(tree.root, "xml:lang")
+    language = (declared or "").strip() or None
+    return Document(page.url, "html", base_url, html=tree, codec=codec, language=language)
+
+
+def _xml_document(page: Page, text: str) -> Document:
+    root = parse_xml(text)
+    declared = root.get("{http://www.w3.org/XML/1998/namespace}lang")
+    language = (declared or root.findtext("channel/language") or "").strip() or None
+    return Document(page.url, "xml", page.url, xml=root, language=language)
+
+
+def _is_surely_html(body: bytes, page: Page) -> bool:
+    return bool(_HTML_START.match(body)) and not _XML_TYPE.match(page.content_type)
 
 
 def _unless_html(text: str, page: Page) -> Document | None:
-    """Servers mislabel pages, so what fails to parse is an error only if label and look agree."""
+    """Servers mislabel pages, so bad JSON or XML is an error only if the header names it too."""
     if looks_like_json(text):
         try:
-            return Document(page.url, "json", data=parse_json(text))
+            return Document(page.url, "json", page.url, data=parse_json(text))
         except ParseError:
             if "json" in page.content_type.lower():
                 raise
     is_labelled_xml = _XML_TYPE.match(page.content_type)
     if (is_labelled_xml or _XML_START.match(text)) and not _HTML_TAG.search(text, 0, 8192):
         try:
-            return Document(page.url, "xml", parse_xml(text))
+            return _xml_document(page, text)
         except ParseError:
             if is_labelled_xml and _XML_START.match(text):
                 raise
@@ -128,7 +136,8 @@ def _unless_html(text: str, page: Page) -> Document | None:
 def _json_text(text: str, page: Page) -> str:
     """A browser shows a JSON reply inside a `pre`."""
     if page.is_rendered and not looks_like_json(text):
-        return parse_html(text).findtext("body/pre") or text
+        pre = HtmlTree(text.encode(errors="replace")).root.css_first("body > pre")
+        return (pre.text() if pre else "") or text
     return text
 
 

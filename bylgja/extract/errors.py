@@ -15,11 +15,3 @@ class ConversionError(ValueError):
 
 class NoFieldsError(ParseError):
     """A page that should be a record has none of its fields."""
-
-
-class NeedsWholePageError(Exception):
-    """Only a page's opening was parsed, and the rest could change the answer."""
-
-
-class NeedsMenuError(NeedsWholePageError):
-    """The page's menu was left out, and it could change the answer."""

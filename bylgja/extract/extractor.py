@@ -1,14 +1,10 @@
 """A source's config, compiled once, as pure functions from pages to values."""
 
-from functools import partial
-
 from bylgja.config.source import Source
-from bylgja.extract.cuts import Cut
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet, Merged, or_default
 from bylgja.extract.listing.reader import ListingReader
-from bylgja.extract.openings import Openings
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import is_filled
@@ -20,7 +16,10 @@ _NO_FIELDS = Unreadable("no_fields", "no field matches anything on the page")
 
 
 class Extractor:
-    """For a source that has passed `checks.problems`. No page makes a method raise."""
+    """Reads the pages of a source that has passed `checks.problems`.
+
+    No page makes a method raise, and several threads may call the methods at once.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -30,10 +29,15 @@ class Extractor:
         fields = (*source.listing_fields, *source.fields)
         self._defaults = {each.name: each.default for each in fields if each.default is not None}
         self._fields = FieldSet(source.fields, self._defaults, source.batch_fields)
-        self._openings = Openings()
         self._listings = [
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]
+        # A regular expression can hold the GIL without end, and only a signal can interrupt it.
+        levels = [level for origin in source.origins for level in origin.follow]
+        self.may_run_long = any(origin.match for origin in source.origins) or any(
+            field.pattern or "re:" in (field.xpath or "")
+            for field in (*fields, *(field for level in levels for field in level.fields))
+        )
         # If so, a change in the listing can change the record though its page answers 304.
         self.detail_reads_listing = any(
             stage.needs.intersection(source.listing_names) for stage in self._fields.stages
@@ -64,8 +68,11 @@ class Extractor:
 
     def read_detail(self, page: Page) -> Reading | Unreadable:
         """The page's `fields`, before their stages, which `combine` runs."""
+        options = self._source.request
+        expected: Format | None = "json" if self._fields.is_json else None
         try:
-            reading, has_match = self._openings.read(len(page.body), partial(self._read, page))
+            document = parse_document(page, options.encoding, expected, options.max_bytes)
+            reading, has_match = self._fields.read(Scope.of(document))
         except ParseError as error:
             return Unreadable("parse", str(error))
         except MemoryError:
@@ -75,12 +82,6 @@ class Extractor:
         if self._fields.reads_page and not has_match:
             return _NO_FIELDS
         return reading
-
-    def _read(self, page: Page, cut: Cut | None) -> tuple[Reading, bool]:
-        options = self._source.request
-        expected: Format | None = "json" if self._fields.is_json else None
-        document = parse_document(page, options.encoding, expected, options.max_bytes, cut)
-        return self._fields.read(Scope.of(document))
 
     def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
         """A record's values; only the listing's if there is no reading and the entry needs one."""

@@ -1,13 +1,14 @@
 """Links as a browser would open them."""
 
 import re
+from itertools import chain
 from urllib.parse import quote
 
 from bylgja.extract.document import Document, Scope
 from bylgja.extract.errors import RuleError
-from bylgja.extract.html.selectors import CssSelector
-from bylgja.extract.html.tree import Element
+from bylgja.extract.html.tree import Element, Node, ancestors, attribute_of, descendants
 from bylgja.extract.jsondata import JsonPath, as_text, storable
+from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
 from bylgja.model.records import Value
 from bylgja.model.text import shorten
@@ -51,26 +52,25 @@ class Links:
 
     def found_by(
         self, selector: CssSelector, scope: Scope, prefix: str | None = None
-    ) -> list[tuple[str, Element]]:
-        """Each page that the selector's matches lead to, with the element that matched."""
+    ) -> list[tuple[str, Node]]:
+        """List each page that the selector's matches lead to, with the element that matched."""
         found = (
-            (self.to_page(_href(selector, element, scope), prefix), element)
-            for element in selector.elements(scope)
+            (self.to_page(_href(selector, node), prefix), node) for node in selector.nodes(scope)
         )
-        return [(url, element) for url, element in found if url]
+        return [(url, node) for url, node in found if url]
 
 
-def _href(selector: CssSelector, element: Element, scope: Scope) -> str | None:
+def _href(selector: CssSelector, node: Node) -> str | None:
     """A selector may name the link itself, something that holds it, or something inside it."""
-    taken = selector.take(element)
-    if not isinstance(taken, Element):
+    taken = selector.take(node)
+    if not isinstance(taken, Node):
         return None if taken is None else str(taken)
-    if (href := element.get("href")) is not None or element.tag == "a":
+    if isinstance(node, Element):  # of XML, where the link may be the element's text
+        return node.get("href", None if node.tag == "a" else node.text)
+    if (href := attribute_of(node, "href")) is not None or node.tag == "a":
         return href
-    if scope.document.format == "xml":
-        return element.text
-    near = (link for links in (element.iter("a"), element.iterancestors("a")) for link in links)
-    return next((href for link in near if (href := link.get("href")) is not None), None)
+    near = chain(descendants(node, "a"), (each for each in ancestors(node) if each.tag == "a"))
+    return next((href for link in near if (href := attribute_of(link, "href")) is not None), None)
 
 
 class LinkTemplate:

@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 from bylgja.extract.document import Document, Scope, parse_document
 from bylgja.extract.errors import ParseError
-from bylgja.extract.html.selectors import CssSelector
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import collapse
 from bylgja.extract.links import resolve_link
+from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
 from bylgja.model.fetching import Page, Request
 
@@ -36,7 +36,8 @@ class HtmlReader:
             document = parse_document(page, self._encoding, "html")
         except ParseError:
             return None
-        forms = _forms(document.root) if document.root is not None else {}
+        root = Scope.of(document).element
+        forms = {} if root is None else _forms(root)
         fitting = [each for each in forms if _fit(forms[each], form)]
         if not fitting:
             return None

@@ -6,7 +6,8 @@ from html.entities import html5
 from lxml import etree
 
 from bylgja.extract.errors import ParseError
-from bylgja.extract.html.tree import Element, check_size
+from bylgja.extract.html.limits import check_xml_size
+from bylgja.extract.html.tree import Element
 
 _BEFORE_ROOT = re.compile(r"<!--.*?(?:-->|\Z)|<!ENTITY|<(?P<root>[A-Za-z_][\w.:-]*)", re.S)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -21,7 +22,7 @@ _MOST_MENDED_PREFIXES = 50
 
 def parse_xml(text: str) -> Element:
     """The root element. Raises ParseError."""
-    check_size(text)
+    check_xml_size(text)
     name, markup = _from_root(text)
     try:
         root = _parse(markup)

@@ -233,9 +233,9 @@ def test_a_multiple_or_a_zone_is_neither_dropped_nor_guessed(text, kind, expecte
 
 
 def test_a_page_that_exhausts_memory_is_unreadable(monkeypatch):
-    def exhaust(*_):
+    def exhaust(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr("bylgja.extract.document.parse_html", exhaust)
+    monkeypatch.setattr("bylgja.extract.document.HtmlTree", exhaust)
     assert "memory" in item("<h1>Lamp", {"title": {"selector": "h1"}}).message
     assert "memory" in listed("<h1>Lamp").message

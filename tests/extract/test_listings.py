@@ -41,7 +41,9 @@ def test_a_malformed_link_is_reported_and_costs_no_other():
 
 def test_every_url_of_the_corpus_resolves():
     cases = corpus("urls.jsonl")
-    found = [resolve_link(case["href"], Document(case["base"], "html")) for case in cases]
+    found = [
+        resolve_link(case["href"], Document(case["base"], "html", case["base"])) for case in cases
+    ]
     assert found == [case["expected"] for case in cases]
     assert len(cases) == 231
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from bylgja.extract.document import Document, Scope
-from bylgja.extract.html.selectors import CssSelector
-from tests.extract.pages import URL, value
+from bylgja.extract.document import Scope, parse_document
+from bylgja.extract.selectors import CssSelector
+from tests.extract.pages import page, value
 
 PAGE = """<h1>Lamp <small>new</small> shade</h1><a class="a">A</a><a class="b" href="/b">B</a>
 <a class="c" href="/c" title="x, y">C</a><svg viewBox="0 0 1 1"></svg><!-- note -->"""
@@ -54,7 +54,7 @@ trees = st.recursive(
     st.just(""),
     lambda inner: st.lists(
         st.builds(
-            "<{0} class='{1}' {2}>{3}</{0}>".format,
+            "<{0} class='{1}' {2}>{1}{3}</{0}>".format,
             st.sampled_from(TAGS),
             st.sampled_from(["", "x", "y", "x y", "xy", "y  x"]),
             st.sampled_from(["", "", "id='x'", "id='y'", "title='X'", "title='x y'"]),
@@ -71,6 +71,8 @@ FILTERS = [
     *[":nth-child(n+2)", ":nth-child(-n+2)", ":nth-last-child(2)", ":nth-child(0)", ":is(a, .x)"],
 ]
 FILTERS += ["#x", "#y.x", "[title]", "[title='x y']", "[title~=y]", "[title=x i]", "[id!=x]"]
+FILTERS += [":contains(xy)", ":has(a)", ":has(> .x, ~ p)", ":has(div > a)", ":not(:has(.y))"]
+FILTERS += [":where(#x)", ":not(:first-child)", "[class*=' ']", "[class!='']", "[class|=x]"]
 OF_TYPE = [
     ":first-of-type",
     ":last-of-type",
@@ -85,7 +87,7 @@ compounds = st.sampled_from(
 )
 chains = st.builds(
     lambda first, rest: first + "".join(joint + compound for joint, compound in rest),
-    compounds,
+    st.one_of(compounds, compounds, compounds, st.just(":scope")),
     st.lists(st.tuples(st.sampled_from([" ", " ", " > ", " + ", " ~ "]), compounds), max_size=3),
 )
 
@@ -93,15 +95,16 @@ chains = st.builds(
 @settings(max_examples=150)
 @given(st.lists(trees, min_size=3, max_size=3), st.lists(chains, min_size=1, max_size=2))
 def test_the_compiler_agrees_with_plain_cssselect(parts, group):
-    root = etree.fromstring("<div><p class='x'>{}</p>{}<a>{}</a></div>".format(*parts))
-    css = ", ".join(group)
+    markup = "<div><p class='x'>{}</p>{}<a>{}</a></div>".format(*parts)
+    scope = Scope.of(parse_document(page(markup)))
+    root, css = scope.element, ", ".join(group)
     plain, ours = etree.XPath(cssselect.HTMLTranslator().css_to_xpath(css)), CssSelector(css)
-    scope = Scope.of(Document(URL, "html", root))
-    assert ours.all(scope) == plain(root)
-    assert ours.first(scope) is next(iter(plain(root)), None)
-    for box in root:
+    assert ours.elements(scope) == plain(root)
+    first = ours.first(scope)
+    assert (first and scope.document.element_of(first)) is next(iter(plain(root)), None)
+    for box in root.find("body/div"):
         inside = [each for each in plain(box) if each is not box]
-        assert ours.all(scope.box(box)) == (inside or plain(box))
+        assert ours.elements(scope.box(box)) == (inside or plain(box))
 
 
 @pytest.mark.parametrize("before", ["<i class=price-old></i>" * 20, "<i></i>" * 25_000], ids="ab")

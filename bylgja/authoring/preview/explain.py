@@ -12,10 +12,10 @@ from bylgja.config.source import BatchFields, Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
 from bylgja.extract.fields.field import RowReader
-from bylgja.extract.html.selectors import Match, XPathSelector
-from bylgja.extract.html.tree import Element
+from bylgja.extract.html.tree import Element, Node
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.listing.boxes import Box
+from bylgja.extract.selectors import Match, XPathSelector
 from bylgja.model.records import is_filled
 from bylgja.model.text import count_of, shorten
 
@@ -55,7 +55,9 @@ def why_empty(field: Field, scope: Scope) -> str:
     if field.path:
         keys = f"; the keys are: {_some(list(scope.data))}" if isinstance(scope.data, dict) else ""
         return f"the path {field.path!r} finds nothing{keys}"
-    return _about_element(field, found[0] if found else scope.element)
+    match = found[0] if found else scope.node
+    element = scope.document.element_of(match) if isinstance(match, Node) else None
+    return _about_element(field, element)
 
 
 def why_no_match(css: str, scope: Scope) -> str:
@@ -114,10 +116,10 @@ def _about_linked_data(field: Field, scope: Scope) -> str:
     return f"the JSON-LD has no {field.path}; it has: {_some(near)}"
 
 
-def _about_element(field: Field, match: Match | None) -> str:
+def _about_element(field: Field, match: Element | None) -> str:
     if field.retrieve == "batch_fields":
         return f"no row has both a {field.key_selector!r} and a {field.value_selector!r}"
-    if not isinstance(match, Element):
+    if match is None:
         return "what it finds is empty"
     names = [str(name) for name in match.attrib]
     has = f"; its attributes are: {_some(names)}" if names else ""

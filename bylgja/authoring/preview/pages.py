@@ -11,8 +11,7 @@ from bylgja.config.source import Field, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.links import Links
-from bylgja.extract.listing.boxes import JsonBoxes
-from bylgja.extract.listing.feeds import feed_boxes
+from bylgja.extract.listing.boxes import JsonBoxes, feed_boxes
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import Value, is_filled

@@ -5,19 +5,27 @@ from collections.abc import Iterable, Iterator
 
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
-from bylgja.extract.errors import NeedsWholePageError, RuleError
+from bylgja.extract.errors import RuleError
 from bylgja.extract.fields.jsonld import LinkedData, LinkedPath
-from bylgja.extract.html.selectors import (
+from bylgja.extract.html.tree import (
+    Element,
+    HtmlTree,
+    Node,
+    ancestors,
+    attribute_of,
+    descendants,
+    is_same,
+    text_content,
+)
+from bylgja.extract.html.visible import amount_text, collapse, inner_html, visible_text
+from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, storable
+from bylgja.extract.selectors import (
     CssSelector,
     Match,
     Selector,
     XPathSelector,
-    attribute_of,
     text_of,
 )
-from bylgja.extract.html.tree import Element, parse_html
-from bylgja.extract.html.visible import amount_text, collapse, inner_html, visible_text
-from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, storable
 from bylgja.model.records import Value, is_filled
 
 # Feed elements whose text is itself HTML.
@@ -42,24 +50,24 @@ class RowReader:
     def read(self, scope: Scope, rows: Iterable[Match]) -> dict[str, Value]:
         """Of rows with one label, the first that has a value counts."""
         found: dict[str, Value] = {}
-        for row in (scope.box(each) for each in rows if isinstance(each, Element)):
-            for key, value in _pairs(row, self._keys.elements(row), self._values.elements(row)):
+        for row in (scope.box(each) for each in rows if isinstance(each, Node)):
+            for key, value in _pairs(row, self._keys.nodes(row), self._values.nodes(row)):
                 label = text_of(self._keys.take(key))
                 if label and found.get(label) is None:
                     found[label] = text_of(self._values.take(value)) or None
         return found
 
 
-def _pairs(row: Scope, keys: list[Element], values: list[Element]) -> list[tuple[Element, Element]]:
+def _pairs(row: Scope, keys: list[Node], values: list[Node]) -> list[tuple[Node, Node]]:
     """A `dl`, a whole table or a row of four cells holds several pairs."""
     if len(keys) == len(values):
         return list(zip(keys, values, strict=True))
     # With a heading among them, or two values to a label, each label takes the next beside it.
     labels, cells = set(keys), set(values)
-    next_cell: dict[Element | None, Element] = {}
+    next_cell: dict[Node | None, Node] = {}
     pairs = []
-    for element in reversed([] if row.element is None else list(row.element.iter())):
-        parent = element.getparent()
+    for element in reversed([] if row.node is None else descendants(row.node)):
+        parent = next(ancestors(element), None)
         if element in labels and parent in next_cell:
             pairs.append((element, next_cell[parent]))
         if element in cells:
@@ -95,12 +103,10 @@ class FieldReader:
         if scope.document.format == "json":
             return self._from_json(scope.data)
         reads_box = scope.is_box and self.field.retrieve == "json"
-        if scope.element is None or (self._path and not (self._selectors or reads_box)):
+        if scope.node is None or (self._path and not (self._selectors or reads_box)):
             return self._pick(())
         if not self._selectors:
-            if scope.document.opening:
-                raise NeedsWholePageError
-            return self._retrieve([scope.element], scope)
+            return self._retrieve([scope.node], scope)
         value: Value = None
         for selector in self._selectors:
             value = self._retrieve(self._matches(selector, scope), scope)
@@ -115,7 +121,7 @@ class FieldReader:
             yield first
             if self.field.retrieve in ("plaintext", "html"):
                 return
-            yield from (match for match in selector.all(scope) if match is not first)
+            yield from (match for match in selector.all(scope) if not is_same(match, first))
         elif self.is_list:
             yield from selector.all(scope)
 
@@ -133,13 +139,15 @@ class FieldReader:
         kind = self.field.retrieve
         if isinstance(match, str):
             return (collapse(match) or None) if kind == "plaintext" else match
-        if not isinstance(match, Element):
+        if not isinstance(match, Node):
             return storable(int(match) if isinstance(match, float) and match % 1 == 0 else match)
         if self.field.attr:
             return attribute_of(match, self.field.attr)
-        if scope.document.format == "xml" and _holds_html(match):
+        if scope.document.format == "xml" and isinstance(match, Element) and _holds_html(match):
             markup = match.text or ""
-            return (markup.strip() if kind == "html" else visible_text(parse_html(markup))) or None
+            if kind == "html":
+                return markup.strip() or None
+            return visible_text(HtmlTree(markup.encode()).root) or None
         if self._is_amount:
             return amount_text(match) or None
         return (inner_html(match).strip() if kind == "html" else visible_text(match)) or None
@@ -189,7 +197,7 @@ def _holds_html(element: Element) -> bool:
 
 
 def _linked_data(scope: Scope, matches: Iterable[Match]) -> LinkedData:
-    elements = tuple(match for match in matches if isinstance(match, Element))
+    elements = tuple(match for match in matches if isinstance(match, Node))
     memo, key = scope.document.memo, ("jsonld", elements)
     if key not in memo:
         memo[key] = LinkedData(elements)
@@ -198,8 +206,8 @@ def _linked_data(scope: Scope, matches: Iterable[Match]) -> LinkedData:
 
 
 def _held_json(scope: Scope, match: Match, attribute: str | None) -> list[Value]:
-    if isinstance(match, Element):
-        text = attribute_of(match, attribute) if attribute else "".join(match.itertext())
+    if isinstance(match, Node):
+        text = attribute_of(match, attribute) if attribute else text_content(match)
     else:
         text = str(match)
     memo, key = scope.document.memo, ("json", text)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from html.entities import html5
 
 from bylgja.extract.errors import RuleError
-from bylgja.extract.html.tree import Element
+from bylgja.extract.html.tree import Node, attribute_of, descendants, text_content
 from bylgja.extract.jsondata import embedded_json, storable
 from bylgja.model.records import Value
 
-Node = dict[str, Value]
+LinkedNode = dict[str, Value]
 
 _PATH = re.compile(r"[^.\s\[\]]+(?:\.[^.\s\[\]]+|\[\d+\])*")
 # Only with its semicolon: the `&copy=2` of a URL is no entity.
@@ -22,25 +22,25 @@ _OFFER_PARTS = ("offers", "priceSpecification")
 class LinkedData:
     """All the JSON-LD blocks in or at some elements. A broken block is passed over."""
 
-    def __init__(self, elements: Iterable[Element]) -> None:
+    def __init__(self, elements: Iterable[Node]) -> None:
         blocks = [
             block
             for element in elements
-            for script in element.iter("script")
-            if "ld+json" in script.get("type", "").lower()
-            for block in embedded_json(script.text or "")
+            for script in descendants(element, "script")
+            if "ld+json" in (attribute_of(script, "type") or "").lower()
+            for block in embedded_json(text_content(script))
         ]
         tops = _objects(blocks)
         self.top_nodes = [node for top in tops for node in (top, *_objects([top.get("@graph")]))]
         self.nodes = list(_all_objects(blocks))
-        self._by_id: dict[str, Node] = {}
+        self._by_id: dict[str, LinkedNode] = {}
         for node in self.nodes:
             if isinstance(name := node.get("@id"), str) and len(node) > len(
                 self._by_id.get(name, ())
             ):
                 self._by_id[name] = node
 
-    def of_type(self, name: str) -> list[Node]:
+    def of_type(self, name: str) -> list[LinkedNode]:
         """Nested nodes count only when none is at the top: they may be related products."""
         wanted = name.lower()
         return [node for node in self.top_nodes if wanted in _types(node)] or [
@@ -53,7 +53,7 @@ class LinkedData:
         nodes = {id(node): node for node in _objects(values)}.values()
         return [self._resolved(each) for node in nodes for each in self._held(node, key)]
 
-    def _held(self, node: Node, key: str) -> list[Value]:
+    def _held(self, node: LinkedNode, key: str) -> list[Value]:
         if node.get(key) is not None or not _types(node) & {"offer", "aggregateoffer"}:
             return _flat([node.get(key)])
         parts = _objects(map(self._resolved, _flat(node.get(name) for name in _OFFER_PARTS)))
@@ -89,7 +89,7 @@ class LinkedPath:
         return (_unescaped(storable(value)) for value in found)
 
 
-def _types(node: Node) -> set[str]:
+def _types(node: LinkedNode) -> set[str]:
     names = (name for name in _flat([node.get("@type")]) if isinstance(name, str))
     return {re.split("[/:#]", name)[-1].lower() for name in names}
 
@@ -106,11 +106,11 @@ def _flat(values: Iterable[Value]) -> list[Value]:
     return flat
 
 
-def _objects(values: Iterable[Value]) -> list[Node]:
+def _objects(values: Iterable[Value]) -> list[LinkedNode]:
     return [value for value in _flat(values) if isinstance(value, dict)]
 
 
-def _all_objects(values: list[Value]) -> Iterator[Node]:
+def _all_objects(values: list[Value]) -> Iterator[LinkedNode]:
     """Level by level, so that a page's main entity comes before those that it mentions."""
     level = _objects(values)
     while level:

@@ -1,119 +1,267 @@
-"""HTML text to the tree that a browser would build, as nearly as lxml allows."""
+"""The tree that a browser builds from HTML, and functions that read a node of HTML or XML.
 
-from contextlib import suppress
-from itertools import groupby
-from typing import TypeAlias
+lexbor parses HTML and runs CSS selectors on it. XPath needs lxml, so it runs on a node-for-node
+copy of lexbor's tree, which is made only when something asks for it.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+from typing import Any, TypeAlias
 
 from lxml import etree
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
-from bylgja.extract.errors import ParseError
-from bylgja.extract.nesting import DISGUISE, HEAD_TAGS, has_more_nodes, renest
+from bylgja.extract.html.limits import check_html_size
 from bylgja.extract.wordset import word_set
 
 Element: TypeAlias = etree._Element
+# Use `is_same` or a set to compare nodes: `==` on two of lexbor's compares their markup.
+Node: TypeAlias = LexborNode | Element
 
-MAX_TAGS = 1_000_000
+# Written without a value, these read as their own name, so that `attr` gives a filled value.
+FLAG_ATTRIBUTES = word_set(
+    "checked compact declare defer disabled ismap multiple nohref noresize noshade nowrap "
+    "readonly selected"
+)
 
-# Elements newer than libxml2's rules: it lets the first kind hold content, and a `p` the second.
-_NEW_VOIDS = word_set("embed keygen source track wbr")
-_NEW_BLOCKS = word_set("article aside details figure footer header main nav section")
-# With an end tag left out, libxml2 may nest one of these in the one before it. For each:
-# what it belongs in, and what it cannot be in without one of those between.
-_PLACES = {
-    "li": (("ul", "ol", "menu"), ("li",)),
-    "optgroup": (("select",), ("optgroup",)),
-    "tr": (("tbody", "table", "thead", "tfoot"), ("tr", "td", "th")),
-    **dict.fromkeys(("td", "th"), (("tr",), ("td", "th", "tbody", "table"))),
-    **dict.fromkeys(("dd", "dt"), (("dl",), ("dd", "dt"))),
-}
+_TABLE_HOLDERS = word_set("table tbody tfoot thead tr")
+_SELF_CLOSED_TAG = re.compile(
+    rb"""<(?!br\b)([a-zA-Z][\w:-]*+)((?>"[^"<]*+"|'[^'<]*+'|[^<>])*?)/>"""
+)
+# lxml refuses control characters, so its copy holds Unicode noncharacters in their place.
+_CONTROLS = {code: 0xFDD0 + code for code in range(32) if chr(code) not in "\t\n\r"}
+_TO_LXML = {**_CONTROLS, 0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
+_FROM_LXML = {stand_in: code for code, stand_in in _CONTROLS.items()}
+_REFUSED_IN_TEXT = re.compile(f"[{''.join(map(chr, _TO_LXML))}]")
+_REFUSED_IN_TAG = re.compile(r"""[&<>/"'\s]""")
 
 
-def parse_html(markup: str, utf8: bytes | None = None) -> Element:
-    """The `html` element, even of an empty or broken page. Raises ParseError past a limit.
+class HtmlTree:
+    """A page in UTF-8, parsed. Only one thread may use it. Raises ParseError past a limit.
 
-    `utf8` is the same markup, for a caller that has it at hand.
+    Unlike in a browser, the content of `noscript` and `template` is part of the tree.
     """
-    check_size(markup)
-    if has_more_nodes(markup, MAX_TAGS):  # an attribute takes as much memory as an element
-        raise ParseError(f"the page has more than {MAX_TAGS:,} tags and attributes")
-    root, errors = parse_as_written(utf8 or markup.encode(errors="replace"))
-    if root is None or errors or is_misnested(root):
-        root = parse_renested(markup)
-    imply_tbodies(root)
-    return root
+
+    def __init__(self, markup: bytes, is_xhtml: bool = False) -> None:
+        parser = None if is_xhtml else _parse(markup)
+        # XHTML that is labelled as HTML has no body if its head holds a `<script/>`.
+        if parser is None or (parser.body and not parser.body.first_child and b"/>" in markup):
+            parser = _parse(_SELF_CLOSED_TAG.sub(rb"<\1\2></\1>", markup))
+        assert parser.root is not None
+        self.root: LexborNode = parser.root
+        self.base_href: str | None = None
+        self.has_table_forms = False  # a form opens between a table's rows or cells
+        self._copies: dict[LexborNode | None, LxmlCopy] = {}
+        self._rearranged: LexborNode | None = None
+        self._scan()
+
+    def _scan(self) -> None:
+        """Find what needs attention in one pass, since each pass costs as much as a selector."""
+        holders = [self.root]
+        while holders:
+            holder = holders.pop()
+            for node in holder.css("base, form, noscript, template"):
+                if node.tag == "base":
+                    if self.base_href is None:
+                        self.base_href = attribute_of(node, "href")
+                elif node.tag == "form":
+                    self.has_table_forms |= _is_in_table(node)
+                elif node.tag == "noscript":
+                    _parse_noscript(node)
+                elif not is_same(node, holder) and _attach_template(node):
+                    holders.append(node)
+
+    @property
+    def lxml(self) -> "LxmlCopy":
+        """The tree's lxml copy; during `rows_in_forms`, a copy of the rearranged part."""
+        if self._rearranged not in self._copies:
+            self._copies[self._rearranged] = LxmlCopy(self._rearranged or self.root)
+        return self._copies[self._rearranged]
+
+    @contextmanager
+    def rows_in_forms(self, within: LexborNode) -> Iterator[None]:
+        """Nest `<table><form><tr>` for a moment as the source does. A browser empties the form."""
+        moves = [
+            (form, row, row.parent, row.next)
+            for form in within.css("form")
+            if _is_in_table(form)
+            for row in _rows_after(form)
+        ]
+        for form, row, _, _ in moves:
+            form.insert_child(row, move=True)
+        self._rearranged = within
+        try:
+            yield
+        finally:
+            self._rearranged = None
+            for _, row, parent, following in reversed(moves):
+                if following is not None:
+                    following.insert_before(row, move=True)
+                elif parent is not None:
+                    parent.insert_child(row, move=True)
 
 
-def check_size(markup: str) -> None:
-    """Refuse markup whose tree would take several hundred megabytes."""
-    if len(markup) > MAX_TAGS and markup.count("<") - markup.count("</") > MAX_TAGS:
-        raise ParseError(f"the page has more than {MAX_TAGS:,} tags")
-
-
-def parse_as_written(utf8: bytes) -> tuple[Element | None, list[etree._LogEntry]]:
-    # A parser is made for each page, so that threads share no error log.
-    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
+def _parse(markup: bytes) -> LexborHTMLParser:
+    check_html_size(markup)
     try:
-        root = etree.fromstring(utf8, parser)
-    except etree.XMLSyntaxError:
-        root = None
-    errors = list(parser.error_log)
-    if any(error.type_name == "ERR_NO_MEMORY" for error in errors):
-        raise MemoryError
-    return root, errors
+        # With events, a long `select` takes quadratic time. Without scripting, an image in a
+        # `noscript` would end the head, which it does not do in a browser.
+        return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS, scripting=True)
+    except SelectolaxError:
+        raise MemoryError from None  # no markup is invalid
 
 
-def parse_renested(markup: str) -> Element:
-    root, errors = parse_as_written(renest(markup).encode(errors="replace"))
-    fatal = [error.message for error in errors if error.level_name == "FATAL"]
-    if root is None or fatal:
-        raise ParseError(f"the HTML cannot be read to its end: {' '.join(fatal[:1])}")
-    for element in root.iter(etree.Element):
-        with suppress(ValueError):  # a name that lxml will not set is one that no selector asks for
-            element.tag = str(element.tag).removeprefix(DISGUISE)
-    return root
+def _parse_noscript(noscript: LexborNode) -> None:
+    text = noscript.first_child
+    if text is not None and text.is_text_node and text.next is None:
+        holder = noscript.parser.create_node("div")
+        holder.inner_html = text.text_content or ""
+        text.decompose()
+        for child in holder.iter(include_text=True):
+            noscript.insert_child(child, move=True)
 
 
-def is_misnested(root: Element) -> bool:
-    """Whether libxml2 departed from a browser in one of the ways that it does not log."""
-    if next(root.itersiblings(etree.Element), None) is not None:
-        return True
-    for part in root.iterchildren(etree.Element):
-        if part.tag not in ("head", "body") or (part.tail or "").strip():
-            return True
-        if part.tag == "head" and any(
-            child.tag not in HEAD_TAGS for child in part.iterchildren(etree.Element)
-        ):
-            return True
-    return any(map(_is_misplaced, root.iter(*_NEW_VOIDS, *_NEW_BLOCKS))) or _has_swallowed(root)
-
-
-def _is_misplaced(element: Element) -> bool:
-    if element.tag in _NEW_VOIDS:
-        return bool(element.text) or len(element) > 0
-    parent = element.getparent()
-    return parent is not None and parent.tag == "p"
-
-
-def _has_swallowed(root: Element) -> bool:
-    """Whether an item, a row or a cell lies inside the one that it should follow."""
-    for tag, (right, wrong) in _PLACES.items():
-        for parent in set(map(Element.getparent, root.iter(tag))):
-            if parent is not None and parent.tag not in right:
-                nearest = next(parent.iterancestors(*right, *wrong), parent)
-                if parent.tag in wrong or nearest.tag in wrong:
-                    return True
+def _attach_template(template: LexborNode) -> bool:
+    """Make the template's content its children. Return whether it had any."""
+    if template.first_child is None:
+        for content in template.template_fragments():
+            for child in content.iter(include_text=True):
+                template.insert_child(child, move=True)
+            return template.first_child is not None
     return False
 
 
-def imply_tbodies(root: Element) -> None:
-    for table in list(root.iter("table")):
-        _imply_tbody(table)
+def _is_in_table(form: LexborNode) -> bool:
+    return form.parent is not None and form.parent.tag in _TABLE_HOLDERS
 
 
-def _imply_tbody(table: Element) -> None:
-    for is_row, run in groupby(list(table.iterchildren(etree.Element)), lambda e: e.tag == "tr"):
-        if is_row:
-            rows = list(run)
-            tbody = table.makeelement("tbody")
-            rows[0].addprevious(tbody)
-            tbody.extend(rows)
+def _rows_after(form: LexborNode) -> Iterator[LexborNode]:
+    parts = (
+        part
+        for sibling in following_siblings(form)
+        for part in (sibling.iter() if sibling.tag == "tbody" else (sibling,))
+    )
+    return takewhile(lambda part: part.tag != "form", parts)
+
+
+class LxmlCopy:
+    """An lxml copy of a lexbor element and all that it holds, with names in lower case.
+
+    It is built node by node: libxml2 would nest the serialised HTML by rules of its own.
+    """
+
+    def __init__(self, top: LexborNode) -> None:
+        # An element of an HTML parser accepts names that XML does not, such as `@click`.
+        self.root: Element = etree.HTMLParser().makeelement(_lxml_tag(top))
+        self.elements: dict[LexborNode, Element] = {}
+        self.nodes: dict[Element, LexborNode] = {}
+        unfilled = [(top, self.root)]
+        while unfilled:
+            node, element = unfilled.pop()
+            self.elements[node] = element
+            self.nodes[element] = node
+            _copy_attributes(node, element)
+            last: Element | None = None
+            for child in node.iter(include_text=True):
+                if (text := child.text_content) is not None:
+                    if last is None:
+                        element.text = (element.text or "") + _for_lxml(text)
+                    else:
+                        last.tail = (last.tail or "") + _for_lxml(text)
+                elif child.is_element_node:
+                    last = etree.SubElement(element, _lxml_tag(child))
+                    unfilled.append((child, last))
+                else:  # a comment, or a processing instruction, which a browser shows as one
+                    markup = child.html or ""
+                    last = etree.Comment("")
+                    last.text = _for_lxml(markup[4:-3] if child.is_comment_node else markup[1:-1])
+                    element.append(last)
+
+
+def _copy_attributes(node: LexborNode, element: Element) -> None:
+    for name, text in node.attributes.items():
+        # A leading `{}` keeps lxml from reading the start of `{{name}}` as a namespace.
+        key = "{}" + _for_lxml(name.lower())
+        value: Any = name if text is None and name in FLAG_ATTRIBUTES else text and _for_lxml(text)
+        element.set(key, value)
+
+
+def _lxml_tag(node: LexborNode) -> str:
+    tag = (node.tag or "").lower()
+    return tag if tag.isalnum() else _REFUSED_IN_TAG.sub("_", _for_lxml(tag))
+
+
+def _for_lxml(text: str) -> str:
+    return text.translate(_TO_LXML) if _REFUSED_IN_TEXT.search(text) else text
+
+
+def from_lxml(text: str) -> str:
+    """Return a text of an `LxmlCopy` as the page has it."""
+    return text if text.isascii() else text.translate(_FROM_LXML)
+
+
+def is_same(one: object, other: object) -> bool:
+    if isinstance(one, LexborNode) and isinstance(other, LexborNode):
+        return one.mem_id == other.mem_id
+    return one is other
+
+
+def attribute_of(node: Node, name: str) -> str | None:
+    """Return an attribute as written. Its name matches in any case, and in any XML namespace."""
+    wanted = name.lower()
+    if isinstance(node, LexborNode):
+        value = node.attrs.get(wanted, False)
+        if value is None:
+            return wanted if wanted in FLAG_ATTRIBUTES else ""
+        return value if isinstance(value, str) else None
+    for key, text in node.items():
+        if key.lower() == wanted or key.endswith("}" + name.rpartition(":")[2]):
+            return text
+    return None
+
+
+def contents(node: Node) -> Iterator[Node | str]:
+    """Yield the texts and elements directly inside a node, in order, with "" for a comment."""
+    if isinstance(node, LexborNode):
+        for child in node.iter(include_text=True):
+            yield child if child.is_element_node else child.text_content or ""
+    else:
+        yield node.text or ""
+        for element in node:
+            yield element if isinstance(element.tag, str) else ""
+            yield element.tail or ""
+
+
+def text_content(node: Node) -> str:
+    """Return all the text inside a node, visible or not, with its white space."""
+    return node.text() if isinstance(node, LexborNode) else "".join(node.itertext())
+
+
+def descendants(node: Node, tag: str = "*") -> list[Node]:
+    """Return the elements with this tag, in document order, starting with the node itself."""
+    return [*node.css(tag)] if isinstance(node, LexborNode) else [*node.iter(tag)]
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    """Yield the elements around a node, the nearest first."""
+    if isinstance(node, LexborNode):
+        parent = node.parent
+        while parent is not None and parent.is_element_node:
+            yield parent
+            parent = parent.parent
+    else:
+        yield from node.iterancestors()
+
+
+def is_inside(node: Node, tag: str) -> bool:
+    return any(ancestor.tag == tag for ancestor in ancestors(node))
+
+
+def following_siblings(node: LexborNode) -> Iterator[LexborNode]:
+    sibling = node.next
+    while sibling is not None:
+        if sibling.is_element_node:
+            yield sibling
+        sibling = sibling.next

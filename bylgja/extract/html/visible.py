@@ -1,92 +1,102 @@
-"""What an element shows a reader, and the markup inside it."""
+"""The text that an element shows a reader, and the markup inside it."""
 
 import html
 import re
-from copy import deepcopy
 from itertools import groupby
+from operator import itemgetter
 
 from lxml import etree
+from selectolax.lexbor import LexborNode
 
-from bylgja.extract.html.tree import Element
-from bylgja.extract.nesting import BLOCK_TAGS, TABLE_PARTS
+from bylgja.extract.html.tree import LxmlCopy, Node, contents, from_lxml, is_inside
 from bylgja.extract.wordset import word_set
 
-_UNSEEN = word_set("head iframe noembed noframes noscript script style template title")
-_APART = BLOCK_TAGS | TABLE_PARTS | word_set("br button legend optgroup option textarea")
+_INVISIBLE = word_set("head iframe noembed noframes noscript script style template title")
+_SEPARATED = word_set(
+    "address article aside blockquote br button caption center colgroup dd details dialog dir div "
+    "dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li "
+    "main menu nav ol optgroup option p pre search section summary table tbody td textarea tfoot "
+    "th thead tr ul"
+)
 _CODE = word_set("script style")
 _VERBATIM = _CODE | {"pre", "textarea"}
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])display\s*:\s*none", re.I)
 _ZERO_WIDTH = re.compile("[\xad\u200b\ufeff]")
-_SUP = "\ue000"  # of private use, so it can mark where a `sup` starts
+_SUP_MARK = "\ue000"  # a private-use character that marks where a `sup` starts
+_SUP_DIGITS = re.compile(rf"(?<=\d){_SUP_MARK}\d+")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def collapse(text: str) -> str:
-    """One space for each run of white space, and none at the ends."""
+    """Return the text with one space for each run of white space, and none at the ends."""
     return " ".join((text if text.isascii() else _ZERO_WIDTH.sub("", text)).split())
 
 
-def visible_text(element: Element) -> str:
-    """Its text with blocks apart. The element itself is read even if it is a script or hidden."""
-    is_verbatim = element.tag in _VERBATIM or next(element.iterancestors("pre"), None) is not None
-    if not len(element):
-        return (_trim if is_verbatim else collapse)(element.text or "")
-    runs = (
-        (_trim if verbatim else collapse)("".join(text for text, _ in run))
-        for verbatim, run in groupby(_pieces(element, is_verbatim), key=lambda piece: piece[1])
-    )
-    return " ".join(filter(None, runs))
+def visible_text(node: Node) -> str:
+    """Return its text with blocks apart. The node itself is read even if it is hidden."""
+    return _text(node, sup_mark="")
 
 
-def amount_text(element: Element) -> str:
-    """Its visible text, but `49<sup>99</sup>` is `49⁹⁹`, so that the digits do not run together."""
-    if element.find(".//sup") is None:
-        return visible_text(element)
-    marked = deepcopy(element)
-    for sup in marked.iterdescendants("sup"):
-        sup.text = _SUP + (sup.text or "")
-    text = re.sub(rf"(?<=\d){_SUP}\d+", lambda run: run[0].translate(_RAISED), visible_text(marked))
-    return text.replace(_SUP, "")
+def amount_text(node: Node) -> str:
+    """Return its visible text, with `49<sup>99</sup>` as `49⁹⁹` so that the digits stay apart."""
+    text = _text(node, _SUP_MARK)
+    return _SUP_DIGITS.sub(lambda digits: digits[0].translate(_RAISED), text).replace(_SUP_MARK, "")
 
 
-def own_text(element: Element) -> str:
-    """Its text without that of its children."""
-    return collapse(" ".join([element.text or "", *(child.tail or "" for child in element)]))
+def own_text(node: Node) -> str:
+    """Return its text without that of its children."""
+    return collapse(" ".join(part for part in contents(node) if isinstance(part, str)))
 
 
-def inner_html(element: Element) -> str:
+def inner_html(node: Node) -> str:
+    """Return the markup inside it as lxml spells it: another spelling would change records."""
+    element = LxmlCopy(node).root if isinstance(node, LexborNode) else node
     text = element.text or ""
     children = (etree.tostring(child, encoding="unicode", method="html") for child in element)
-    return (text if element.tag in _CODE else html.escape(text, quote=False)) + "".join(children)
+    start = text if element.tag in _CODE else html.escape(text, quote=False)
+    return from_lxml(start + "".join(children))
+
+
+def _text(node: Node, sup_mark: str) -> str:
+    if isinstance(node, LexborNode) and (child := node.first_child) and child.next is None:
+        # Most fields are one line of text, which reads the same inside and outside a `pre`.
+        text = child.text_content
+        if text is not None and collapse(text) == text:
+            return text
+    is_verbatim = node.tag in _VERBATIM or is_inside(node, "pre")
+    runs = (
+        (_trim if verbatim else collapse)("".join(map(itemgetter(0), run)))
+        for verbatim, run in groupby(_pieces(node, is_verbatim, sup_mark), key=itemgetter(1))
+    )
+    return " ".join(filter(None, runs))
 
 
 def _trim(text: str) -> str:
     return text.lstrip("\r\n").rstrip()
 
 
-def _pieces(element: Element, is_verbatim: bool) -> list[tuple[str, bool]]:
-    """Each stretch of text, and whether its white space is kept. Pages nest too deep to recurse."""
-    pieces = [(element.text or "", is_verbatim)]
-    stack = [(iter(element), is_verbatim, "")]
+def _pieces(node: Node, is_verbatim: bool, sup_mark: str) -> list[tuple[str, bool]]:
+    """List each stretch of text, and whether its white space is kept."""
+    pieces = []
+    stack = [(contents(node), is_verbatim, "")]  # pages nest too deep for recursion
     while stack:
-        children, verbatim, after = stack[-1]
-        child = next(children, None)
-        if child is None:
+        parts, verbatim, gap_after = stack[-1]
+        for part in parts:
+            if isinstance(part, str):
+                pieces.append((part, verbatim))
+            elif (tag := part.tag) not in _INVISIBLE and not _is_hidden(part):
+                gap = ("\n" if verbatim else " ") if tag in _SEPARATED else ""
+                pieces.append((sup_mark if tag == "sup" else "" if tag == "br" else gap, verbatim))
+                stack.append((contents(part), verbatim or tag == "pre", gap))
+                break
+        else:
             stack.pop()
             if stack:
-                pieces.append((after, stack[-1][1]))
-        elif _is_unseen(child):
-            pieces.append((child.tail or "", verbatim))
-        else:
-            gap = ("\n" if verbatim else " ") if child.tag in _APART else ""
-            inside = verbatim or child.tag == "pre"
-            pieces += [("" if child.tag == "br" else gap, verbatim), (child.text or "", inside)]
-            stack.append((iter(child), inside, gap + (child.tail or "")))
+                pieces.append((gap_after, stack[-1][1]))
     return pieces
 
 
-def _is_unseen(element: Element) -> bool:
-    if not isinstance(element.tag, str) or element.tag in _UNSEEN:
-        return True
-    style = element.get("style")
-    return element.get("hidden") is not None or bool(style and _HIDING_STYLE.search(style))
+def _is_hidden(node: Node) -> bool:
+    attributes = node.attributes if isinstance(node, LexborNode) else node.attrib
+    style = attributes.get("style")
+    return "hidden" in attributes or bool(style and _HIDING_STYLE.search(style))

@@ -6,13 +6,24 @@ from dataclasses import dataclass
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
-from bylgja.extract.html.selectors import CssSelector
-from bylgja.extract.html.tree import Element
+from bylgja.extract.html.tree import Element, Node, attribute_of, descendants, is_inside
 from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.jsondata import JsonPath, as_text
 from bylgja.extract.links import Links, LinkTemplate, link_text
+from bylgja.extract.selectors import CssSelector
+from bylgja.model import urls
 from bylgja.model.records import Value
 from bylgja.model.text import shorten
+
+_ITEM_PATHS = {
+    "urlset": "url",
+    "sitemapindex": "url",
+    "rss": "channel/item",
+    "RDF": "item",
+    "feed": "entry",
+}
+_STAMPS = ("lastmod", "updated", "modified", "pubDate", "date", "published")
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +38,16 @@ class Box:
         """What the listing says about the item."""
         if self.stamp is not None:
             return self.stamp
-        if self.scope.element is None:
+        if self.scope.node is None:
             return json.dumps(self.scope.data, sort_keys=True)
-        return visible_text(self.scope.element)
+        return visible_text(self.scope.node)
 
 
 def link_boxes(
     selector: CssSelector, scope: Scope, links: Links, prefix: str | None = None
 ) -> list[Box]:
     """A box for each page linked to. Of an image and a title that link alike, the title leads."""
-    by_url: dict[str, list[Element]] = {}
+    by_url: dict[str, list[Node]] = {}
     for url, element in links.found_by(selector, scope, prefix):
         by_url.setdefault(url, []).append(element)
     boxes = []
@@ -47,16 +58,16 @@ def link_boxes(
     return boxes
 
 
-def _with_text(elements: list[Element]) -> tuple[Element, str]:
+def _with_text(elements: list[Node]) -> tuple[Node, str]:
     """The first link that shows text, else the first with what its image or tooltip says."""
     for element in elements:
         if text := visible_text(element):
             return element, text
     first = elements[0]
     labels = (
-        first.get("title"),
-        first.get("aria-label"),
-        *(i.get("alt") for i in first.iter("img")),
+        attribute_of(first, "title"),
+        attribute_of(first, "aria-label"),
+        *(attribute_of(image, "alt") for image in descendants(first, "img")),
     )
     return first, collapse(next(filter(None, labels), ""))
 
@@ -73,13 +84,13 @@ class MarkupBoxes:
     def find(self, scope: Scope, links: Links) -> list[Box]:
         if self._items is None:
             return link_boxes(self._link, scope, links, self._prefix) if self._link else []
-        elements = (each for each in self._items.elements(scope) if self._is_item(each))
+        elements = (each for each in self._items.nodes(scope) if self._is_item(each))
         boxes = (self._box(scope.box(element), links) for element in elements)
         return [box for box in boxes if box]
 
-    def _is_item(self, element: Element) -> bool:
+    def _is_item(self, element: Node) -> bool:
         """A `template` holds the blank that a script copies, with `{{name}}` for a name."""
-        return self._names_template or next(element.iterancestors("template"), None) is None
+        return self._names_template or not is_inside(element, "template")
 
     def _box(self, scope: Scope, links: Links) -> Box | None:
         if self._link is None:
@@ -139,3 +150,49 @@ def _nulls_as_lists(data: Value) -> Value:
     if isinstance(data, dict):
         return {key: _nulls_as_lists(value) for key, value in data.items()}
     return [] if data is None else data
+
+
+def feed_boxes(scope: Scope, links: Links) -> list[Box]:
+    """A box for each item, with no link if it names none. Raises ParseError."""
+    root = scope.document.xml
+    if root is None or root.tag not in _ITEM_PATHS:
+        name = None if root is None else root.tag
+        raise ParseError(f"the page is neither a sitemap nor a feed: it starts with <{name!s}>")
+    boxes = []
+    for item in root.iterfind(_ITEM_PATHS[str(root.tag)]):
+        title = collapse(item.findtext("title") or "")
+        stamp = next(filter(None, map(item.findtext, _STAMPS)), title)
+        link = links.to_page(_href(item, scope.document.url))
+        boxes.append(Box(scope.box(item), link, title, stamp.strip()))
+    return boxes
+
+
+def child_sitemaps(scope: Scope, links: Links) -> list[str]:
+    root = scope.document.xml
+    places = [] if root is None else root.findall("sitemap/loc")
+    return list(dict.fromkeys(filter(None, (links.to_page(_text(each)) for each in places))))
+
+
+def _href(item: Element, page_url: str) -> str | None:
+    if location := _text(item.find("loc")):
+        return location
+    for link in (*item.iterfind("link"), *item.iterfind("atom-link")):
+        href = link.get("href") if link.get("rel", "alternate") == "alternate" else None
+        if href := href or _text(link):
+            return _under_bases(href, link, page_url)
+    guid = item.find("guid")
+    if guid is not None and guid.get("isPermaLink") != "false" and urls.is_web(_text(guid)):
+        return _text(guid)
+    return None
+
+
+def _under_bases(href: str, link: Element, page_url: str) -> str:
+    base = page_url
+    for element in reversed([link, *link.iterancestors()]):
+        if (step := element.get(_XML_BASE)) is not None:
+            base = urls.resolve(step, base) or base
+    return urls.resolve(href, base) or href
+
+
+def _text(element: Element | None) -> str:
+    return "" if element is None else (element.text or "").strip()

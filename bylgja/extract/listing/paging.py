@@ -7,11 +7,11 @@ from urllib.parse import quote, urlencode
 
 from bylgja.config.source import Origin
 from bylgja.extract.document import Scope
-from bylgja.extract.html.selectors import CssSelector
-from bylgja.extract.html.tree import Element
+from bylgja.extract.html.tree import Node, attribute_of
 from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.jsondata import JsonPath, as_text, storable
 from bylgja.extract.links import Links, link_text
+from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
 from bylgja.model.extraction import Step
 from bylgja.model.fetching import Page, Request
@@ -67,7 +67,7 @@ class Pager:
             # A next button that a script drives has no link, but `{n}` knows the way.
             buttons = _buttons(self._next_selector, scope) if self._next_selector else []
             if not (buttons and is_top and self._counts):
-                hrefs = (button.get("href", "") for button in buttons)
+                hrefs = (attribute_of(button, "href") or "" for button in buttons)
                 links.bad.update(
                     (f"{shorten(href, 200)} (a next link that needs a script)", None)
                     for href in filter(_SCRIPT_CALL.match, hrefs)
@@ -102,7 +102,7 @@ class Pager:
     def _shows_last_page_text(self, scope: Scope) -> bool:
         if not self._rules.last_page_text:
             return False
-        shown = as_text(scope.data) if scope.element is None else visible_text(scope.element)
+        shown = as_text(scope.data) if scope.node is None else visible_text(scope.node)
         return collapse(self._rules.last_page_text).casefold() in collapse(shown).casefold()
 
 
@@ -117,11 +117,12 @@ def _next(step: Step, page: Page, request: Request, is_promised: bool) -> Step:
     )
 
 
-def _buttons(selector: CssSelector, scope: Scope) -> list[Element]:
+def _buttons(selector: CssSelector, scope: Scope) -> list[Node]:
     return [
         element
-        for element in selector.elements(scope)
-        if element.get("disabled") is None and "disabled" not in element.get("class", "")
+        for element in selector.nodes(scope)
+        if attribute_of(element, "disabled") is None
+        and "disabled" not in (attribute_of(element, "class") or "")
     ]
 
 

@@ -1,6 +1,8 @@
 """One step's page, read into entries, branches and the next step."""
 
+import json
 from dataclasses import replace
+from hashlib import blake2b
 from urllib.parse import unquote
 
 from bylgja.config.source import Listing, Origin, Source
@@ -8,17 +10,24 @@ from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import NoFieldsError, ParseError
 from bylgja.extract.fields.field import compile_pattern
 from bylgja.extract.fields.fieldset import FieldSet, Merged
-from bylgja.extract.html.selectors import CssSelector
 from bylgja.extract.links import Links
-from bylgja.extract.listing.boxes import Box, JsonBoxes, MarkupBoxes, link_boxes, reported_error
-from bylgja.extract.listing.entries import EntryMaker, read_box
-from bylgja.extract.listing.feeds import child_sitemaps, feed_boxes
+from bylgja.extract.listing.boxes import (
+    Box,
+    JsonBoxes,
+    MarkupBoxes,
+    child_sitemaps,
+    feed_boxes,
+    link_boxes,
+    reported_error,
+)
 from bylgja.extract.listing.paging import Pager, led_from
-from bylgja.model.extraction import ListingPage, Step
+from bylgja.extract.selectors import CssSelector
+from bylgja.model.extraction import Entry, ListingPage, Step
 from bylgja.model.fetching import Page, Purpose, Request
-from bylgja.model.records import Values
+from bylgja.model.records import Values, is_filled
 
 MAX_SITEMAP_DEPTH = 5
+_as_json = json.JSONEncoder(sort_keys=True).encode
 
 
 class ListingReader:
@@ -129,7 +138,7 @@ class ListingReader:
         if self._json_boxes:
             return self._json_boxes.find(scope, links, is_first_page=step.number == 0)
         if self._markup_boxes:
-            if scope.element is None:
+            if scope.node is None:
                 raise ParseError("JSON came where HTML was expected; for an API set `items_path`")
             return self._markup_boxes.find(scope, links)
         return [Box(scope, step.request.url if step.request.method == "GET" else None)]
@@ -140,3 +149,53 @@ class ListingReader:
         return self._match is None or bool(
             self._match.search(link) or self._match.search(unquote(link))
         )
+
+
+def read_box(fields: FieldSet, box: Box, earlier: Merged) -> tuple[Merged, bool]:
+    """`earlier` with the box's values, and whether any field matched."""
+    if fields.is_empty:
+        return earlier, False
+    reading, has_match = fields.read(box.scope)
+    for twin in box.twins:
+        if all(map(is_filled, reading.values.values())):
+            break
+        more = fields.read(twin)[0].values
+        values = {n: v if is_filled(v) else more[n] for n, v in reading.values.items()}
+        reading = replace(reading, values=values)
+    merged = fields.merge(earlier.values, reading)
+    return Merged(merged.values, earlier.unconverted + merged.unconverted), has_match
+
+
+class EntryMaker:
+    def __init__(self, source: Source, listing_fields: FieldSet, page_fields: FieldSet) -> None:
+        self._listing_fields = listing_fields
+        self._page_fields = page_fields
+        self._volatile = source.volatile_names
+        self._has_box_fields = bool(source.listing and source.listing.fields)
+
+    def make(self, box: Box, step: Step, page: Page, is_whole: bool) -> Entry | None:
+        """None for a box that has neither a link of its own nor any field, like a header row."""
+        merged, has_match = read_box(self._listing_fields, box, Merged(step.meta, step.unconverted))
+        if is_whole:
+            merged, has_more = read_box(self._page_fields, box, merged)
+            has_match = has_match or has_more
+        if not has_match and not (box.link and box.scope.is_box):
+            return None
+        return Entry(
+            link=box.link,
+            page_url=page.url,
+            values=merged.values,
+            is_whole=is_whole,
+            text=box.text,
+            signal=self._signal(box, merged.values, is_whole),
+            is_public=page.is_public or step.request.from_public,
+            unconverted=merged.unconverted,
+        )
+
+    def _signal(self, box: Box, values: Values, is_whole: bool) -> str:
+        steady = {name: value for name, value in values.items() if name not in self._volatile}
+        if is_whole:
+            steady = {name: value for name, value in steady.items() if not name.startswith("_")}
+        has_fields = self._has_box_fields or (is_whole and self._page_fields.reads_page)
+        said = "" if has_fields else box.summary()  # `meta` alone never changes with an item
+        return blake2b(_as_json([steady, said]).encode(), digest_size=8).hexdigest()

@@ -1,5 +1,6 @@
 """A value to its field's `type`."""
 
+import threading
 from datetime import UTC
 from decimal import Decimal
 
@@ -12,6 +13,7 @@ from bylgja.model.extraction import Unconverted
 from bylgja.model.records import Value, is_filled
 from bylgja.model.text import shorten
 
+_DATE_LOCK = threading.Lock()  # dateparser's caches and settings are not safe in threads
 _TRUE = "true|yes|y|on|1|ja|oui|sí|si|sim|да|✓|✔|checked|in stock|instock|available"
 _FALSE = (
     "false|no|n|off|0|nein|nee|nej|non|não|нет|✗|✘|"
@@ -90,7 +92,8 @@ def _to_url(text: str, base_url: str) -> str:
 def _to_date(text: str, field: Field, language: str | None) -> str:
     from bylgja.extract.types.dates import parse_date
 
-    moment = parse_date(text, field.date_format, field.date_order, language)
+    with _DATE_LOCK:
+        moment = parse_date(text, field.date_format, field.date_order, language)
     if field.type == "date":
         return moment.date().isoformat()
     if moment.tzinfo is None:
