@@ -1,4 +1,4 @@
-"""Runs that are made up rather than crawled, a clock to move, and a webhook."""
+"""Invented runs, a movable clock and a webhook, for the tests of health and alerts."""
 
 import json
 import os
@@ -6,10 +6,13 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+import pytest
+
 from bylgja.alerts.commands import list_alerts
 from bylgja.alerts.raising import after_runs
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.health.report import health
+from bylgja.model import clock
 from bylgja.model.runs import Run
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.schedule.state import start_counting
@@ -126,3 +129,18 @@ class Hook:
             return Reply("down", 503)
         self.taken.append(message)
         return "ok"
+
+
+@pytest.fixture
+def station(home, monkeypatch):
+    station = Station(home)
+    monkeypatch.setattr(clock, "now", station.tick)
+    return station
+
+
+@pytest.fixture(autouse=True)
+def no_swallowed_errors(home):
+    """`after_runs` never raises, so a fault in it shows only in the log."""
+    yield
+    log = home.path / "logs" / "+alerts.log"
+    assert not (log.exists() and "Z ERROR " in log.read_text()), log.read_text()

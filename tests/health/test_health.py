@@ -9,7 +9,7 @@ from bylgja.health.report import health, system_health
 from bylgja.model.causes import step_for
 from bylgja.model.runs import Cause
 from bylgja.store.store import open_store
-from tests.monitor.support import bad, good, moved
+from tests.health.support import bad, good, moved
 from tests.support.shop import BLOCK_PAGE, Shop
 from tests.support.site import Reply
 

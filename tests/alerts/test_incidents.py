@@ -10,7 +10,7 @@ from bylgja.model.errors import StorageError
 from bylgja.runner import watchdog_steps as watchdog_chores
 from bylgja.schedule.log import schedule_log
 from bylgja.store.store import open_store
-from tests.monitor.support import START, bad, good
+from tests.health.support import START, bad, good
 from tests.support.shop import Shop, product
 
 RUNNING = {"status": "running", "finished_at": None}

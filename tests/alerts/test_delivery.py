@@ -16,7 +16,7 @@ from bylgja.health.report import system_health
 from bylgja.model.alerts import Message
 from bylgja.notify.destinations import Destination, Sender
 from bylgja.store.store import open_store
-from tests.monitor.support import Hook, bad, good
+from tests.health.support import Hook, bad, good
 from tests.support.home import wait_until
 from tests.support.ports import free_port
 from tests.support.shop import Shop

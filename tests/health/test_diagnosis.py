@@ -8,7 +8,7 @@ from bylgja.health.advice import advice_for
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.history import Expectations, History, Plan
 from bylgja.model.health import HealthRules
-from tests.monitor.support import START, bad, good, moved
+from tests.health.support import START, bad, good, moved
 
 USUAL = [good()] * 5
 HOUR = 3600

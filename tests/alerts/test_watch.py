@@ -2,7 +2,7 @@ import pytest
 
 from bylgja.alerts.raising import after_runs
 from bylgja.crawl.sources import checked_draft
-from tests.monitor.support import CONFIG
+from tests.health.support import CONFIG
 from tests.support.shop import Shop, product
 
 ADDED = {"on": "added"}

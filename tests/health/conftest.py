@@ -1,0 +1,1 @@
+from tests.health.support import no_swallowed_errors, station  # noqa: F401
