@@ -11,8 +11,7 @@ import click
 from bylgja.cli.options import current_workspace, json_option, source_option
 from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.schedule.loader import load_timetable
-from bylgja.health.metrics import prometheus_text
-from bylgja.health.report import health, system_health
+from bylgja.health.report import health, prometheus_text, system_health
 from bylgja.model import clock
 from bylgja.model.health import Check, Health
 from bylgja.system.files import replacing

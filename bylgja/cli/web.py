@@ -34,8 +34,7 @@ def command(host: str, port: int) -> None:
     if not (find_spec("flask") and find_spec("waitress")):
         raise MissingExtraError("web", "The dashboard")
     from bylgja.web.access import key_warnings, require_key
-    from bylgja.web.app import create_app
-    from bylgja.web.server import address_of, is_local, listen, serve
+    from bylgja.web.app import address_of, create_app, is_local, listen, serve
 
     workspace = current_workspace()
     warnings = key_warnings(require_key(workspace))

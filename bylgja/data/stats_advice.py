@@ -12,8 +12,7 @@ from pathlib import Path
 from bylgja.config.workspace import Workspace
 from bylgja.data.names import known_sources
 from bylgja.health.advice import Advice, advice_for
-from bylgja.health.history import Expectations, Plan
-from bylgja.health.runs import histories
+from bylgja.health.history import Expectations, Plan, histories
 from bylgja.schedule.idle import inputs_digest
 from bylgja.store.store import Store
 from bylgja.system.files import replacing

@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from bylgja.health.history import WHOLE_MODES, History, Plan, is_sound, is_trial, size_of
+from bylgja.health.history import (
+    RUNS_MEASURED,
+    WHOLE_MODES,
+    History,
+    Plan,
+    is_sound,
+    is_trial,
+    size_of,
+)
 from bylgja.model.clock import format_duration, parse_duration
 from bylgja.model.runs import Run
 
-RUNS_MEASURED = 20
 FEWEST_OVERRUNS = 3  # no advice rests on fewer runs
 
 _INTERVALS = tuple(map(parse_duration, "10s 30s 1m 5m 15m 30m 1h 3h 6h 12h 1d 3d 7d".split()))  # noqa: SIM905

@@ -1,7 +1,8 @@
 """The MCP server: which tools it has, and how their faults reach the assistant."""
 
 import inspect
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import ValidationError
 
 from bylgja import __version__
-from bylgja.mcp import refusals
+from bylgja.config.keypath import spell
+from bylgja.config.schema import schema_faults
 from bylgja.mcp.reading import Reading
 from bylgja.mcp.tasks import Tasks
-from bylgja.model.errors import BylgjaError
+from bylgja.model.errors import BylgjaError, did_you_mean
+from bylgja.model.text import shorten
 from bylgja.system.signals import on_stop_signals
 
 _INSTRUCTIONS = (
@@ -27,6 +30,8 @@ _INSTRUCTIONS = (
 _READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 _FETCHES = ToolAnnotations(read_only_hint=True, open_world_hint=True)
 _CRAWLS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
+
+_LONGEST_SHOWN = 100
 
 
 class Server(MCPServer[None]):
@@ -51,11 +56,11 @@ class Server(MCPServer[None]):
         """The SDK passes over unknown arguments, and hides the text of all errors but its own."""
         schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
         if name not in schemas:
-            raise ToolError(refusals.unknown("This server", "tool", name, schemas))
+            raise ToolError(_unknown_name("This server", "tool", name, schemas))
         known = schemas[name]["properties"]
         for argument in arguments:
             if argument not in known:
-                raise ToolError(refusals.unknown(name, "argument", argument, known))
+                raise ToolError(_unknown_name(name, "argument", argument, known))
         given = {key: value for key, value in arguments.items() if value is not None}
         try:
             return await super().call_tool(name, given, context)
@@ -63,7 +68,7 @@ class Server(MCPServer[None]):
             if isinstance(error.__cause__, BylgjaError | OSError):
                 raise ToolError(str(error.__cause__)) from None
             if isinstance(error.__cause__, ValidationError) and type(error) is ToolError:
-                message = refusals.wrong_values(error.__cause__, given, schemas[name])
+                message = _wrong_values(error.__cause__, given, schemas[name])
                 raise ToolError(message) from None
             raise
 
@@ -77,3 +82,24 @@ def serve(home: Path, allow_crawl: bool) -> None:
     tasks = Tasks()
     with on_stop_signals(tasks.end_and_die_of):
         Server(home, tasks if allow_crawl else None).run("stdio")
+
+
+def _unknown_name(owner: str, kind: str, name: str, known: Collection[str]) -> str:
+    name = shorten(name, _LONGEST_SHOWN)
+    advice = did_you_mean(name, known) or f" It has: {', '.join(known)}."
+    return f"{owner} has no {kind} {name!r}.{advice}"
+
+
+def _wrong_values(
+    error: ValidationError, given: Mapping[str, Any], schema: Mapping[str, Any]
+) -> str:
+    """A line for each argument that the SDK refused, which takes more than the schema does."""
+    faults = {fault.path[0]: fault for fault in reversed(schema_faults(given, schema))}
+    lines = []
+    for name in dict.fromkeys(str(each["loc"][0]) for each in error.errors()):
+        if fault := faults.get(name):
+            problem = f"{spell(fault.path)}: {fault.message}"
+        else:
+            problem = f"{name}: cannot be {shorten(json.dumps(given[name]), _LONGEST_SHOWN)}."
+        lines.append(f"{problem} ({schema['properties'][name]['description']})")
+    return "\n".join(lines)

@@ -1,9 +1,11 @@
 """The parameters of a query string: how each is read, and how it is described."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from itertools import islice
+from typing import Any, Generic, TypeVar, get_args
+from urllib.parse import quote, urlencode
 
 from flask import request
 
@@ -19,6 +21,8 @@ _LONGEST_VALUE = 8000
 _MOST_REPEATS = 100
 
 Values = dict[str, Any]
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,3 +138,34 @@ def _read(name: str, parameter: Parameter) -> object:
     except ValueError as error:
         raise UsageError(f"Cannot read the parameter {name!r}: {error}.") from None
     return values if parameter.repeats else next(iter(values), parameter.default)
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    offset: int
+    previous: str | None
+    next: str | None
+
+
+def window(asked: Values) -> Values:
+    """What to ask an action for: one item too many tells that there is another page."""
+    return {"limit": asked["limit"] + 1, "offset": asked["offset"]}
+
+
+def page_from(found: Iterable[Item], asked: Values) -> Page[Item]:
+    """`found` starts at the offset."""
+    limit, offset = asked["limit"], asked["offset"]
+    items = list(islice(found, limit + 1))
+    return Page(
+        items[:limit],
+        offset,
+        previous=address_with(offset=max(offset - limit, 0)) if offset else None,
+        next=address_with(offset=offset + limit) if len(items) > limit else None,
+    )
+
+
+def address_with(**changes: object) -> str:
+    """This request's path and query, with some parameters replaced."""
+    kept = [pair for pair in request.args.items(multi=True) if pair[0] not in changes]
+    return f"{quote(request.path)}?{urlencode([*kept, *changes.items()])}"

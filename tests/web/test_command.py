@@ -11,7 +11,7 @@ import requests
 from playwright.sync_api import expect, sync_playwright
 
 from bylgja.model.errors import BylgjaError
-from bylgja.web.server import listen
+from bylgja.web.app import listen
 from tests.support.home import Home, wait_until
 from tests.support.needs import need_program
 from tests.support.processes import children_of

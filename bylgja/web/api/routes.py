@@ -13,15 +13,20 @@ from bylgja.model.errors import ConfigError, UsageError
 from bylgja.model.schedules import Schedule
 from bylgja.schedule.edits import remove_schedule
 from bylgja.schedule.status import standings
-from bylgja.web import schedule_saving
-from bylgja.web.api.bodies import check_against, read_object
-from bylgja.web.api.operations import Api
+from bylgja.web.api.operations import Api, check_against, read_object
 from bylgja.web.api.schemas import SCHEDULE_LIST, SCHEMAS, named, page_of
 from bylgja.web.context import workspace
-from bylgja.web.paging import address_with, page_from, window
-from bylgja.web.parameters import Values, query_of
-from bylgja.web.schedule_keys import KEYS_BY_API_NAME, Keys, api_name, broken_json, schedule_json
-from bylgja.web.triggers import triggers
+from bylgja.web.parameters import Values, address_with, page_from, query_of, window
+from bylgja.web.schedules import (
+    KEYS_BY_API_NAME,
+    Keys,
+    api_name,
+    broken_json,
+    save_changes,
+    save_new,
+    schedule_json,
+    triggers,
+)
 
 Json = dict[str, Any]
 
@@ -47,7 +52,7 @@ def list_schedules() -> list[Json]:
 def create_schedule() -> Json:
     """Add a schedule to schedule.yaml."""
     body = _schedule_body("NewSchedule")
-    return _shown(schedule_saving.create(workspace(), body["name"], _keys_in(body)))
+    return _shown(save_new(workspace(), body["name"], _keys_in(body)))
 
 
 @api.operation("GET /schedules/<id>", named("Schedule"))
@@ -62,7 +67,7 @@ def change_schedule(name: str) -> Json:
     body = _schedule_body("ScheduleChanges")
     if body.get("name", name) != name:
         raise UsageError("name: is the schedule's id, and stays. Add another, and delete this one.")
-    return _shown(schedule_saving.update(workspace(), name, _keys_in(body)))
+    return _shown(save_changes(workspace(), name, _keys_in(body)))
 
 
 @api.operation("DELETE /schedules/<id>", None, status=204)
@@ -81,7 +86,7 @@ def trigger_schedule(name: str) -> Json:
 @api.operation("PATCH /schedules/<id>/toggle", named("Schedule"), body="Toggle")
 def toggle_schedule(name: str) -> Json:
     """Switch a schedule on or off."""
-    return _shown(schedule_saving.update(workspace(), name, _keys_in(_body("Toggle"))))
+    return _shown(save_changes(workspace(), name, _keys_in(_body("Toggle"))))
 
 
 @api.operation("GET /records", page_of("Record"), query=(*_SEARCH, "sort", "fields", *_PAGING))

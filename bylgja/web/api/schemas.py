@@ -7,7 +7,7 @@ from bylgja.model.health import State
 from bylgja.model.library import Result
 from bylgja.model.records import ChangeKind
 from bylgja.model.runs import Cause, Mode, Status, Stop
-from bylgja.web.schedule_keys import CUSTOM, KEYS_BY_API_NAME
+from bylgja.web.schedules import CUSTOM, KEYS_BY_API_NAME
 
 Schema = dict[str, Any]
 

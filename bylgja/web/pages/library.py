@@ -8,8 +8,7 @@ from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
 from bylgja.web.context import workspace
 from bylgja.web.errors import explain
-from bylgja.web.paging import page_from, window
-from bylgja.web.parameters import read_parameters
+from bylgja.web.parameters import page_from, read_parameters, window
 
 _TAGS_OFFERED = 500
 _REJECTIONS_NAMED = 20

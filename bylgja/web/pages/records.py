@@ -12,12 +12,10 @@ from bylgja.data.search import search
 from bylgja.model.errors import UsageError
 from bylgja.model.query import META_FIELDS
 from bylgja.model.records import ChangeKind
-from bylgja.web.charts import history_lines
 from bylgja.web.context import workspace
-from bylgja.web.display import title_of
+from bylgja.web.display import history_lines, title_of
 from bylgja.web.errors import explain
-from bylgja.web.paging import page_from, window
-from bylgja.web.parameters import query_of, read_parameters
+from bylgja.web.parameters import page_from, query_of, read_parameters, window
 
 _SEARCH = ("q", "source", "where", "sort", "include_removed", "limit", "offset")
 

@@ -10,10 +10,9 @@ from bylgja.data.run_log import run_log
 from bylgja.data.runs import get_run, list_runs
 from bylgja.health.report import health, system_health
 from bylgja.model.runs import Status
-from bylgja.web.charts import RUNS_CHARTED, run_bars
 from bylgja.web.context import workspace
-from bylgja.web.paging import page_from, window
-from bylgja.web.parameters import read_parameters
+from bylgja.web.display import RUNS_CHARTED, run_bars
+from bylgja.web.parameters import page_from, read_parameters, window
 
 pages = Blueprint("runs", __name__)
 

@@ -11,18 +11,39 @@ from werkzeug.exceptions import Conflict
 from bylgja.config.catalog import headings
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.health.report import system_health
+from bylgja.model.clock import format_duration, parse_duration
 from bylgja.model.errors import UsageError
 from bylgja.model.health import Check
+from bylgja.model.schedules import Schedule
 from bylgja.schedule.edits import remove_schedule, set_enabled
 from bylgja.schedule.status import standings
 from bylgja.schedule.words import when_in_words
-from bylgja.web import schedule_saving
 from bylgja.web.context import workspace
 from bylgja.web.errors import explain
-from bylgja.web.pages.schedule_form import BLANK, changed_keys, fields_of, keys_from, typed_fields
-from bylgja.web.triggers import triggers
+from bylgja.web.schedules import CUSTOM, Keys, keys_of, save_changes, save_new, triggers
 
 pages = Blueprint("schedules", __name__, url_prefix="/schedules")
+
+BLANK = {
+    **dict.fromkeys(("name", "cron", "timezone", "target", "workflow", "tags", "incremental"), ""),
+    "frequency": "daily",
+    "time": "09:00",
+    "minute": "0",
+    "weekday": "mon",
+    "monthday": "1",
+    "every": "15m",
+}
+
+_LONGEST_VALUE = 4000
+# For each choice of frequency: the keys that it needs, and the fields that hold them.
+_WHEN = {
+    "hourly": {"frequency": "frequency", "at": "minute"},
+    "daily": {"frequency": "frequency", "at": "time"},
+    "weekly": {"frequency": "frequency", "at": "time", "day": "weekday"},
+    "monthly": {"frequency": "frequency", "at": "time", "day": "monthday"},
+    CUSTOM: {"frequency": "frequency", "cron": "cron"},
+    "every": {"every": "every"},
+}
 
 
 @pages.get("")
@@ -46,7 +67,7 @@ def new() -> ResponseReturnValue:
     fields = typed_fields(request.form)
     try:
         keys = keys_from(fields)
-        schedule = schedule_saving.create(workspace(), fields["name"], keys)
+        schedule = save_new(workspace(), fields["name"], keys)
     except (UsageError, Conflict) as error:
         status, message = explain(error)
         return _form(fields, error=message), status
@@ -60,7 +81,7 @@ def edit(name: str) -> ResponseReturnValue:
         return _form(fields_of(schedule), name)
     fields, first_shown = typed_fields(request.form), typed_fields(request.form, "was_")
     try:
-        schedule = schedule_saving.update(workspace(), name, changed_keys(fields, first_shown))
+        schedule = save_changes(workspace(), name, changed_keys(fields, first_shown))
     except UsageError as error:
         status, message = explain(error)
         return _form(fields, name, message, first_shown), status
@@ -127,3 +148,63 @@ def _form(
 @cache
 def _zones() -> list[str]:
     return ["UTC", *sorted(name for name in available_timezones() if "/" in name)]
+
+
+def fields_of(schedule: Schedule) -> dict[str, str]:
+    keys = keys_of(schedule)
+    frequency = keys["frequency"] or "every"
+    when = {field: str(keys[key]) for key, field in _WHEN[frequency].items()}
+    if frequency == "hourly":
+        when["minute"] = keys["at"][-2:]
+    elif frequency == "every" and parse_duration(format_duration(keys["every"])) == keys["every"]:
+        when["every"] = format_duration(keys["every"])
+    target = next((f"{key}:{keys[key]}" for key in ("source", "vertical") if keys[key]), "")
+    return (
+        BLANK
+        | when
+        | {
+            "name": schedule.name,
+            "frequency": frequency,
+            "timezone": schedule.timezone,
+            "target": target,
+            "workflow": keys["workflow"] or "",
+            "tags": ", ".join(keys["tags"]),
+            "incremental": "on" if schedule.incremental else "",
+        }
+    )
+
+
+def typed_fields(form: Mapping[str, str], prefix: str = "") -> dict[str, str]:
+    return {field: form.get(prefix + field, "").strip() for field in BLANK}
+
+
+def changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> Keys:
+    """Only what the person changed, so that an edit made since the form was opened stays."""
+    before = keys_from(first_shown)
+    return dict(pair for pair in keys_from(fields).items() if pair not in before.items())
+
+
+def keys_from(fields: Mapping[str, str]) -> Keys:
+    """Fields that the chosen frequency and target hide are passed over."""
+    for field, text in fields.items():
+        if len(text) > _LONGEST_VALUE or "\0" in text:
+            raise UsageError(f"{field}: must be up to {_LONGEST_VALUE:,} plain characters.")
+    if fields["frequency"] not in _WHEN:
+        raise UsageError(f"frequency: must be one of {', '.join(_WHEN)}.")
+    needed = _WHEN[fields["frequency"]]
+    if blank := [field for field in needed.values() if not fields[field]]:
+        raise UsageError(f"{blank[0]}: is empty, and this frequency needs it. Fill it in.")
+    when = {key: fields[field] for key, field in needed.items()}
+    how = {"timezone": fields["timezone"] or None, "incremental": bool(fields["incremental"])}
+    return _target(fields) | when | how
+
+
+def _target(fields: Mapping[str, str]) -> Keys:
+    keys: Keys = {"source": None, "vertical": None, "tags": [], "workflow": None}
+    kind, _, name = fields["target"].partition(":")
+    if kind in ("source", "vertical"):
+        return keys | {kind: name}
+    if kind:
+        raise UsageError("target: must be the URL library, a source or a vertical.")
+    tags = [tag.strip() for tag in fields["tags"].split(",") if tag.strip()]
+    return keys | {"tags": tags, "workflow": fields["workflow"] or None}

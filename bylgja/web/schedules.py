@@ -1,13 +1,23 @@
 """A schedule in the API's spelling, and the way back to the keys of schedule.yaml."""
 
-from collections.abc import Iterable, Mapping
+import subprocess
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
+from flask import current_app
+from werkzeug.exceptions import Conflict, TooManyRequests
+
 from bylgja.config.schedule.cron import WEEKDAYS, parse_cron
+from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.schedule.times import day_fields, time_fields
 from bylgja.config.schema import shipped_schema
-from bylgja.model.errors import Problem, UsageError
+from bylgja.config.workspace import Workspace
+from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
+from bylgja.runner.processes import trigger_detached
+from bylgja.schedule.edits import add_schedule, change_schedule
 from bylgja.schedule.status import Standing
 
 Keys = dict[str, Any]
@@ -15,6 +25,8 @@ Keys = dict[str, Any]
 CUSTOM = "custom"  # the frequency of a schedule that is written as a cron expression
 
 _OWN_NAMES = {"enabled": "isEnabled", "tags": "tagFilters", "workflow": "workflowId"}
+
+MOST_AT_ONCE = 64
 
 
 def api_name(key: str) -> str:
@@ -149,3 +161,82 @@ def _carried_over(in_force: Keys, frequency: str) -> Keys:
 
 def _plain(number: float) -> float:
     return int(number) if number == int(number) else number
+
+
+def save_new(workspace: Workspace, name: str, sent: Keys) -> Schedule:
+    if not (name := name.strip()):
+        raise UsageError("name: is empty. Give the schedule a name.")
+    _refuse_new_variables(sent, None)
+    try:
+        with _blaming_the_request(load_timetable(workspace)):
+            return add_schedule(workspace, name, keys_to_write(sent))
+    except UsageError:
+        if name in load_timetable(workspace).paths:
+            raise Conflict(f"There is a schedule {name!r} already. Choose another name.") from None
+        raise
+
+
+def save_changes(workspace: Workspace, name: str, sent: Keys) -> Schedule:
+    """A broken schedule can be mended."""
+    before = load_timetable(workspace)
+    now = None if name in before.broken else before.find(name)
+    _refuse_new_variables(sent, now)
+    if not (keys := keys_to_write(sent, now)):
+        return before.find(name)
+    with _blaming_the_request(before):
+        return change_schedule(workspace, name, keys)
+
+
+def _refuse_new_variables(sent: Keys, now: Schedule | None) -> None:
+    """Or the key would open all of `.env`: a ping takes the values to any host that is named."""
+    url = sent.get("ping_url") or ""
+    if "${" in url and not (now and now.ping_url == url):
+        raise UsageError(
+            "pingUrl: a ${NAME} cannot be set over HTTP. Send the URL itself, or write the "
+            "variable into the schedule's file."
+        )
+
+
+@contextmanager
+def _blaming_the_request(before: Timetable) -> Iterator[None]:
+    """A fault that the file did not have is the request's. Unsaved, it has no line."""
+    try:
+        yield
+    except ConfigError as error:
+        known = {problem.message for problem in before.errors}
+        if new := [problem for problem in error.problems if problem.message not in known]:
+            lines = (f"{each.where.split(': ', 1)[-1]}: {each.message}" for each in new)
+            raise UsageError("\n".join(lines)) from None
+        raise
+
+
+class Triggers:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._names: dict[int, str] = {}  # the schedule of each live process
+
+    def start(self, workspace: Workspace, name: str) -> None:
+        """Returns at once. The run outlives this server."""
+        with self._lock:
+            if len(self._names) >= MOST_AT_ONCE:
+                raise TooManyRequests(
+                    f"{MOST_AT_ONCE} triggered schedules are still running, which is the limit. "
+                    "Try again when one has ended."
+                )
+            process = trigger_detached(workspace, name)
+            self._names[process.pid] = name
+        threading.Thread(target=self._reap, args=(process,), daemon=True).start()
+
+    def running(self) -> set[str]:
+        with self._lock:
+            return set(self._names.values())
+
+    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
+        process.wait()
+        with self._lock:
+            del self._names[process.pid]
+
+
+def triggers() -> Triggers:
+    found: Triggers = current_app.config["TRIGGERS"]
+    return found
