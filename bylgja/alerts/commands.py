@@ -15,7 +15,7 @@ _TEST = Message("test", (), "bylgja: a test", "Alerts from bylgja reach this des
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class SendResult:
     destination: str
     error: str | None
 
@@ -28,7 +28,7 @@ def list_alerts(workspace: Workspace, limit: int, *, only_undelivered: bool = Fa
         return store.alerts.recent(limit)
 
 
-def send_test(workspace: Workspace) -> list[Trial]:
+def send_test(workspace: Workspace) -> list[SendResult]:
     """Send a message to each destination now, and store nothing. Raises UsageError with none."""
     senders = list(map(Sender, destinations(workspace)))
     if not senders:
@@ -37,7 +37,9 @@ def send_test(workspace: Workspace) -> list[Trial]:
             f"as {SETTING}=mailtos://user:password@example.org in {workspace.env_file}"
         )
     with ThreadPoolExecutor(len(senders)) as pool:
-        return list(pool.map(lambda each: Trial(each.destination.name, each.send(_TEST)), senders))
+        return list(
+            pool.map(lambda each: SendResult(each.destination.name, each.send(_TEST)), senders)
+        )
 
 
 def alert_setting_problems(workspace: Workspace) -> Iterator[Problem]:

@@ -74,7 +74,7 @@ def deliver(workspace: Workspace, senders: Sequence[Sender]) -> None:
             for alert in store.alerts.undelivered():
                 if wanted <= alert.reached:  # the one that was missing has been taken out
                     store.alerts.note_reached(alert.id, set(), wanted, clock.now())
-            list(pool.map(lambda sender: _serve(workspace, sender, wanted), senders))
+            list(pool.map(lambda sender: _send_undelivered(workspace, sender, wanted), senders))
 
 
 def main() -> None:
@@ -89,7 +89,7 @@ def main() -> None:
         log_alert_event(workspace, "error", detail=error)
 
 
-def _serve(workspace: Workspace, sender: Sender, wanted: Set[str]) -> None:
+def _send_undelivered(workspace: Workspace, sender: Sender, wanted: Set[str]) -> None:
     failures = 0
     with open_store(workspace) as store:
         for alert in store.alerts.undelivered():

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from bylgja.health.history import History, is_trial
+from bylgja.health.history import SourceHistory, is_trial
 from bylgja.model.alerts import AlertKind, Incident, Message
 from bylgja.model.clock import format_duration
 from bylgja.model.health import Finding
@@ -18,8 +18,8 @@ DISK = "the disk"
 SCHEDULE_FILE = "the schedule file"
 
 # The watchdog starts what is overdue just before it looks. Only what survives that is news.
-_OVERDUE_PATIENCE = timedelta(minutes=2)
-_RETRY_PATIENCE = timedelta(minutes=5)
+_OVERDUE_GRACE = timedelta(minutes=2)
+_RETRY_GRACE = timedelta(minutes=5)
 _LONGEST_LINE = 600
 _MOST_NAMES_IN_TITLE = 5
 _WORDS: dict[AlertKind, tuple[str, str]] = {
@@ -30,7 +30,7 @@ _WORDS: dict[AlertKind, tuple[str, str]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class IncidentUpdate:
     """What becomes of a subject's incident, and the kind of alert that goes with it, if any."""
 
     subject: str
@@ -39,27 +39,27 @@ class Step:
     kind: AlertKind | None = None
 
 
-def next_step_of(
-    history: History, finding: Finding, incident: Incident | None, now: datetime
-) -> Step:
+def update_incident(
+    history: SourceHistory, finding: Finding, incident: Incident | None, now: datetime
+) -> IncidentUpdate:
     subject = history.source
     if not finding.is_bad:
-        has_recovered = incident and incident.told_at and not history.is_retired
-        return Step(subject, finding, None, "recovery" if has_recovered else None)
+        has_recovered = incident and incident.told_at and not history.is_disabled
+        return IncidentUpdate(subject, finding, None, "recovery" if has_recovered else None)
     incident = incident or Incident(subject, finding.run.started_at if finding.run else now)
     if incident.told_at:
         is_due = abs(now - incident.told_at) >= REMINDER_AFTER
     else:
         is_due = _is_confirmed(history, finding, incident, now)
     if not is_due:
-        return Step(subject, finding, incident)
+        return IncidentUpdate(subject, finding, incident)
     kind: AlertKind = "reminder" if incident.told_at else "trouble"
-    return Step(subject, finding, replace(incident, told_at=now), kind)
+    return IncidentUpdate(subject, finding, replace(incident, told_at=now), kind)
 
 
-def messages_of(steps: Sequence[Step], now: datetime) -> list[Message]:
+def messages_of(updates: Sequence[IncidentUpdate], now: datetime) -> list[Message]:
     """One message for each kind, however many subjects it has."""
-    groups = {kind: [step for step in steps if step.kind == kind] for kind in _WORDS}
+    groups = {kind: [update for update in updates if update.kind == kind] for kind in _WORDS}
     return [_message(kind, group, now) for kind, group in groups.items() if group]
 
 
@@ -74,9 +74,11 @@ def plain_message(
     return Message(kind, tuple(sources), plain(f"bylgja: {title}"), "\n".join(map(plain, lines)))
 
 
-def _is_confirmed(history: History, finding: Finding, incident: Incident, now: datetime) -> bool:
+def _is_confirmed(
+    history: SourceHistory, finding: Finding, incident: Incident, now: datetime
+) -> bool:
     if finding.run is None:
-        return finding.state != "overdue" or abs(now - incident.since) >= _OVERDUE_PATIENCE
+        return finding.state != "overdue" or abs(now - incident.since) >= _OVERDUE_GRACE
     if _awaits_retry(history, finding.run, incident, now):
         return False
     bad_runs = sum(
@@ -86,38 +88,38 @@ def _is_confirmed(history: History, finding: Finding, incident: Incident, now: d
     return max(bad_runs, 1) >= history.expected.rules.alert_after
 
 
-def _awaits_retry(history: History, run: Run, incident: Incident, now: datetime) -> bool:
+def _awaits_retry(history: SourceHistory, run: Run, incident: Incident, now: datetime) -> bool:
     """Its schedule has a try left. One that does not come in time is not waited for."""
     plan = next((plan for plan in history.plans if plan.name == run.schedule), None)
     if not (plan and run.is_worth_retrying and run.finished_at):
         return False
     tries = sum(each.started_at >= incident.since for each in history.runs)
-    latest = run.finished_at + timedelta(seconds=plan.retry_delay_seconds) + _RETRY_PATIENCE
+    latest = run.finished_at + timedelta(seconds=plan.retry_delay_seconds) + _RETRY_GRACE
     is_coming = now < latest or bool(history.running and history.running.schedule == plan.name)
     return tries <= plan.retries and is_coming and run.stopped_by != "crash"
 
 
-def _message(kind: AlertKind, steps: Sequence[Step], now: datetime) -> Message:
-    names = [step.subject for step in steps]
+def _message(kind: AlertKind, updates: Sequence[IncidentUpdate], now: datetime) -> Message:
+    names = [update.subject for update in updates]
     of_one, of_many = _WORDS[kind]
-    if len(steps) == 1:
-        title = f"{names[0]} {of_one.format(state=_label(steps[0].finding))}"
+    if len(updates) == 1:
+        title = f"{names[0]} {of_one.format(state=_label(updates[0].finding))}"
     else:
         more = ", …" if len(names) > _MOST_NAMES_IN_TITLE else ""
         title = f"{len(names)} {of_many}: {', '.join(names[:_MOST_NAMES_IN_TITLE])}{more}"
-    lines = [line for step in steps for line in ("", *_paragraph(step, now))]
+    lines = [line for update in updates for line in ("", *_paragraph(update, now))]
     sources = [name for name in names if name not in (DISK, SCHEDULE_FILE)]
     return plain_message(kind, sources, title, lines[1:], Secrets())
 
 
-def _paragraph(step: Step, now: datetime) -> Iterable[str]:
-    finding, head = step.finding, f"{step.subject}: {_label(step.finding)}"
-    if step.kind == "recovery":
-        yield f"{step.subject}: recovered"
+def _paragraph(update: IncidentUpdate, now: datetime) -> Iterable[str]:
+    finding, head = update.finding, f"{update.subject}: {_label(update.finding)}"
+    if update.kind == "recovery":
+        yield f"{update.subject}: recovered"
         if finding.state != "warning":
             return
-    elif step.kind == "reminder" and step.incident:
-        yield f"{head}, for {format_duration((now - step.incident.since).total_seconds())}"
+    elif update.kind == "reminder" and update.incident:
+        yield f"{head}, for {format_duration((now - update.incident.since).total_seconds())}"
     else:
         yield head
     if finding.detail:

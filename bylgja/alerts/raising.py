@@ -11,10 +11,10 @@ from bylgja.alerts.incidents import (
     DISK,
     REMINDER_AFTER,
     SCHEDULE_FILE,
-    Step,
+    IncidentUpdate,
     messages_of,
-    next_step_of,
     plain_message,
+    update_incident,
 )
 from bylgja.config.catalog import config_file, source_names
 from bylgja.config.schedule.loader import Timetable, load_timetable
@@ -23,10 +23,10 @@ from bylgja.crawl.sources import checked_draft
 from bylgja.health.configs import expectations
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.disk import disk_check
-from bylgja.health.history import Expectations, History, histories
+from bylgja.health.history import Expectations, SourceHistory, histories
 from bylgja.health.schedules import plans_by_source
 from bylgja.model import clock
-from bylgja.model.alerts import Incident, Message
+from bylgja.model.alerts import Message
 from bylgja.model.errors import ConfigError, StorageError
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
@@ -39,7 +39,7 @@ from bylgja.store.store import Store, open_store
 from bylgja.system.files import open_shared
 
 _LONGEST_UNREVIEWED = timedelta(hours=1)
-_LONGEST_GATHERING = timedelta(minutes=30)
+_LONGEST_INVOCATION_WAIT = timedelta(minutes=30)
 
 
 def after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
@@ -59,18 +59,18 @@ def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> date
     names, now = source_names(workspace), clock.now()
     busy = {run.schedule for run in store.runs.running()}
 
-    def is_gathering(finding: Finding) -> bool:
+    def is_invocation_running(finding: Finding) -> bool:
         """The invocation of its run seems to go on, and will tell of all its sources at once."""
         run = finding.run
         if not (run and run.finished_at) or run.stopped_by == "crash":
             return False
-        return run.schedule in busy and now - run.finished_at < _LONGEST_GATHERING
+        return run.schedule in busy and now - run.finished_at < _LONGEST_INVOCATION_WAIT
 
-    others = {DISK: _about_disk(workspace, store)}
+    others = {DISK: _disk_finding(workspace, store)}
     if destinations(workspace):  # with none, the pass itself puts these errors in cron's mail
-        others[SCHEDULE_FILE] = _about_schedules(workspace, timetable)
-    forget_others(store, [*names, *others])
-    _log(workspace, review(workspace, store, timetable, names, others, is_gathering))
+        others[SCHEDULE_FILE] = _schedule_file_finding(workspace, timetable)
+    _close_other_incidents(store, [*names, *others])
+    _log(workspace, _review(workspace, store, timetable, names, others, is_invocation_running))
     _send_waiting(workspace, store, is_mailed=True)
     incidents = store.alerts.incidents().values()
     if busy or store.alerts.undelivered() or store.queue.entries():
@@ -96,14 +96,14 @@ def alert_unstored(workspace: Workspace, error: StorageError) -> None:
             os.utime(stamp, (now, now))
 
 
-def _about_disk(workspace: Workspace, store: Store) -> Finding:
+def _disk_finding(workspace: Workspace, store: Store) -> Finding:
     disk = disk_check(workspace)
     # A disk that hovers at the limit must not alert at each crossing.
     is_full = disk.is_bad or (disk.state != "ok" and DISK in store.alerts.incidents())
     return Finding("failing" if is_full else "ok", "storage", disk.detail, disk.next_step)
 
 
-def _about_schedules(workspace: Workspace, timetable: Timetable) -> Finding:
+def _schedule_file_finding(workspace: Workspace, timetable: Timetable) -> Finding:
     """A schedule with an error starts nothing, so its sources would stay `ok` for ever."""
     errors = [each for each in timetable.errors if each.file == workspace.schedule_file]
     if not errors:
@@ -119,11 +119,11 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
     timetable, schedules = load_timetable(workspace), {run.schedule for run in runs if run.schedule}
     in_loop = any(is_looping(timetable.schedules[n]) for n in schedules & {*timetable.schedules})
     with open_store(workspace) as store:
-        has_news = _log(workspace, review(workspace, store, timetable, names))
+        has_alerts = _log(workspace, _review(workspace, store, timetable, names))
         if in_loop and not destinations(workspace):
             return  # cron mails what a process said once it ends, so the watchdog must say this
         # A schedule may run every few seconds, so it leaves retries to the watchdog.
-        if has_news or not schedules:
+        if has_alerts or not schedules:
             _send_waiting(workspace, store, is_mailed=bool(schedules))
 
 
@@ -161,7 +161,7 @@ def _is_detached(workspace: Workspace) -> bool:
         return False
 
 
-def review(
+def _review(
     workspace: Workspace,
     store: Store,
     timetable: Timetable,
@@ -173,16 +173,16 @@ def review(
     expected = expectations(workspace, timetable, names)
     plans = plans_by_source(workspace, store, timetable.schedules.values(), names)
 
-    def decide() -> list[Step]:
+    def decide() -> list[IncidentUpdate]:
         now, incidents = clock.now(), store.alerts.incidents()
         found = [(each, diagnose(each, now)) for each in histories(store, expected, plans)]
-        found += [(History(subject), finding) for subject, finding in (others or {}).items()]
-        steps = (
-            next_step_of(history, finding, incidents.get(history.source), now)
+        found += [(SourceHistory(subject), finding) for subject, finding in (others or {}).items()]
+        updates = (
+            update_incident(history, finding, incidents.get(history.source), now)
             for history, finding in found
             if history.source in incidents or not can_wait(finding)
         )
-        return [step for step in steps if step.incident != incidents.get(step.subject)]
+        return [update for update in updates if update.incident != incidents.get(update.subject)]
 
     # Most reviews change nothing, and need not wait for the writers. The others decide again
     # as the only writer, so that two processes cannot both store one alert.
@@ -193,26 +193,22 @@ def review(
     yield from _digests(workspace, store, expected)
 
 
-def forget_others(store: Store, subjects: Iterable[str]) -> None:
+def _close_other_incidents(store: Store, subjects: Iterable[str]) -> None:
     """A source whose config is gone has not recovered, and is owed no reminder."""
     for subject in store.alerts.incidents().keys() - set(subjects):
         store.alerts.close_incident(subject)
 
 
-def _apply(store: Store, steps: Sequence[Step]) -> list[Message]:
-    for step in steps:
-        _keep(store, step.subject, step.incident)
-    messages = messages_of(steps, clock.now())
+def _apply(store: Store, updates: Sequence[IncidentUpdate]) -> list[Message]:
+    for update in updates:
+        if update.incident:
+            store.alerts.set_incident(update.incident)
+        else:
+            store.alerts.close_incident(update.subject)
+    messages = messages_of(updates, clock.now())
     for message in messages:
         store.alerts.add(message, clock.now())
     return messages
-
-
-def _keep(store: Store, subject: str, incident: Incident | None) -> None:
-    if incident:
-        store.alerts.set_incident(incident)
-    else:
-        store.alerts.close_incident(subject)
 
 
 def _digests(
@@ -221,10 +217,10 @@ def _digests(
     """A broken config keeps its cursor, so that nothing is lost while it is mended."""
     cursors = store.alerts.cursors()
     for name, each in expected.items():
-        if each.fault:
+        if each.config_error:
             continue
         if each.is_watched:
-            from bylgja.alerts.watch import store_digests
+            from bylgja.alerts.watch import store_digests  # most sources have no rules
 
             with suppress(ConfigError):  # it broke since it was checked
                 source = checked_draft(workspace, config_file(workspace, name)).finished()

@@ -32,21 +32,23 @@ _RUNS_SEARCHED = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class WatchEvent:
     change: Change
-    is_late: bool = False  # an addition seen before, without the fields that it now brings
+    is_first_page_read: bool = (
+        False  # an addition seen before, without the fields that it now brings
+    )
 
 
-def first_reading(change: Change) -> Iterator[Event]:
+def _first_page_events(change: Change) -> Iterator[WatchEvent]:
     """What it means when a record that only shallow runs knew gets its page's fields."""
-    brought = {name: pair for name, pair in change.fields.items() if pair[0] is None}
-    yield Event(change._replace(kind="added", fields=brought), is_late=True)
+    filled = {name: pair for name, pair in change.fields.items() if pair[0] is None}
+    yield WatchEvent(change._replace(kind="added", fields=filled), is_first_page_read=True)
     if differing := {name: pair for name, pair in change.fields.items() if None not in pair}:
-        yield Event(change._replace(fields=differing))
+        yield WatchEvent(change._replace(fields=differing))
 
 
-def digest(
-    source: Source, events: Iterable[Event], find: Callable[[str], Record | None]
+def _digest(
+    source: Source, events: Iterable[WatchEvent], find: Callable[[str], Record | None]
 ) -> Message | None:
     """None if no rule matches. `find` gives the source's record with a key."""
     rules = [(rule, tuple(map(parse_condition, rule.where))) for rule in source.watch]
@@ -58,14 +60,17 @@ def digest(
         matched = [
             (rule, tests)
             for rule, tests in rules
-            if _is_about(rule, change)
-            and (not event.is_late or any(_field_of(test) in change.fields for test in tests))
+            if _applies_to(rule, change)
+            and (
+                not event.is_first_page_read
+                or any(_field_of(test) in change.fields for test in tests)
+            )
             and all(test.holds(record()) for test in tests)
         ]
         if matched:
             counts[change.kind] += 1
             if counts.total() <= MOST_LISTED:
-                lines += _described(source, change, record(), matched)
+                lines += _describe(source, change, record(), matched)
     if not counts:
         return None
     if (more := counts.total() - MOST_LISTED) > 0:
@@ -74,7 +79,7 @@ def digest(
     return plain_message("watch", [source.name], title, lines, source.secrets)
 
 
-def _is_about(rule: Watch, change: Change) -> bool:
+def _applies_to(rule: Watch, change: Change) -> bool:
     """A record that returns is new again to whoever watches for additions."""
     if rule.on != ("added" if change.kind == "returned" else change.kind):
         return False
@@ -120,7 +125,7 @@ def _flat(change: Change, record: Record | None) -> Values:
     }
 
 
-def _described(
+def _describe(
     source: Source,
     change: Change,
     record: Values,
@@ -133,14 +138,14 @@ def _described(
     texts = (record.get(name) for name in (*_NAMING_FIELDS, *source.field_names))
     name = next((text for text in texts if isinstance(text, str) and text.strip()), change.key)
     yield f"{change.kind}: {shown(name)}"
-    asked = [
+    tested = [
         field
         for rule, tests in matched
         for field in (rule.field, *map(_field_of, tests))
         if field and field in record
     ]
     differing = change.fields if change.kind == "changed" else {}
-    for field in list(dict.fromkeys((*asked, *differing)))[:_MOST_FIELDS_SHOWN]:
+    for field in list(dict.fromkeys((*tested, *differing)))[:_MOST_FIELDS_SHOWN]:
         if field in differing:
             old, new = differing[field]
             percent = _percent(old, new)
@@ -161,8 +166,8 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
         run = store.runs.get(run_id)
         if run and run.status == "running":
             return
-        reader = _Reader(store, group)
-        message = digest(source, reader, lambda key: store.records.find(source.name, key))
+        reader = _EventReader(store, group)
+        message = _digest(source, reader, lambda key: store.records.find(source.name, key))
         with store.transaction():
             if store.alerts.cursors().get(source.name) != cursor:  # another process came first
                 return
@@ -173,24 +178,24 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
             yield message
 
 
-class _Reader:
+class _EventReader:
     """Passes on the changes that are news, and remembers the id of the last."""
 
     def __init__(self, store: Store, changes: Iterable[Change]) -> None:
         self._store, self._changes = store, changes
         self._run = cache(store.runs.get)
-        self._is_filling = cache(lambda run_id: _is_first(store, self._run(run_id)))
+        self._is_initial = cache(lambda run_id: _is_initial_run(store, self._run(run_id)))
         self.last_id = 0
 
-    def __iter__(self) -> Iterator[Event]:
+    def __iter__(self) -> Iterator[WatchEvent]:
         for change in self._changes:
             self.last_id = change.id or 0
-            added_by = self._shallow_adder(change)
-            for event in first_reading(change) if added_by else [Event(change)]:
-                if event.change.kind != "added" or not self._is_filling(added_by or change.run_id):
+            added_by = self._added_by_shallow_run(change)
+            for event in _first_page_events(change) if added_by else [WatchEvent(change)]:
+                if event.change.kind != "added" or not self._is_initial(added_by or change.run_id):
                     yield event
 
-    def _shallow_adder(self, change: Change) -> str | None:
+    def _added_by_shallow_run(self, change: Change) -> str | None:
         """If this is the first reading of the record's page, the id of the run that added it."""
         is_filled = any(old is None for old, _ in change.fields.values())
         if change.kind != "changed" or not is_filled or self._is_shallow(change):
@@ -222,7 +227,7 @@ def _start_watching(store: Store, source: Source) -> int:
     return cursor
 
 
-def _is_first(store: Store, run: Run | None) -> bool:
+def _is_initial_run(store: Store, run: Run | None) -> bool:
     """Whether it is filling the source, so that its additions are no news.
 
     Failed runs and tries with `-n` leave that to the next, unless it is such a try too.

@@ -64,13 +64,13 @@ def test_command(as_json: bool) -> None:
       bylgja alerts test
       BYLGJA_ALERT_URLS=jsons://example.org/hook bylgja alerts test
     """
-    trials = send_test(current_workspace())
+    results = send_test(current_workspace())
     if as_json:
-        show_json([asdict(trial) | {"delivered": not trial.error} for trial in trials])
+        show_json([asdict(result) | {"delivered": not result.error} for result in results])
     else:
-        for trial in trials:
-            show(f"{trial.destination} {trial.error or 'took the message'}.")
-    sys.exit(int(any(trial.error for trial in trials)))
+        for result in results:
+            show(f"{result.destination} {result.error or 'took the message'}.")
+    sys.exit(int(any(result.error for result in results)))
 
 
 def _delivery(alert: Alert) -> str:

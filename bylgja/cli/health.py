@@ -11,9 +11,9 @@ import click
 from bylgja.cli.options import current_workspace, json_option, source_option
 from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.schedule.loader import load_timetable
-from bylgja.health.report import health, prometheus_text, system_health
+from bylgja.health.report import Health, health, prometheus_text, system_health
 from bylgja.model import clock
-from bylgja.model.health import Check, Health
+from bylgja.model.health import Check
 from bylgja.system.files import replacing
 
 
@@ -60,16 +60,16 @@ def command(
     checks = (
         system_health(workspace, timetable, is_thorough=system) if system or not as_json else []
     )
-    judged: Sequence[Check | Health] = checks if system else rows
+    results: Sequence[Check | Health] = checks if system else rows
     if as_json:
-        show_json([each.as_json() for each in judged])
+        show_json([each.as_json() for each in results])
     elif form == "prometheus":
         _write_metrics(prometheus_text(rows, checks, clock.now()), output)
     elif system:
         _show_checks(checks)
     else:
         _show_sources(rows, checks)
-    sys.exit(int(any(each.is_bad for each in judged)))
+    sys.exit(int(any(each.is_bad for each in results)))
 
 
 def _write_metrics(text: str, output: Path | None) -> None:

@@ -66,7 +66,7 @@ class _Root(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         from bylgja.cli.output import say
-        from bylgja.model.errors import BylgjaError
+        from bylgja.model.errors import BylgjaError, os_error_message
 
         try:
             try:
@@ -81,8 +81,7 @@ class _Root(click.Group):
             say(f"Error: {error}")
             ctx.exit(error.exit_code)
         except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            say(f"Error: {place}{error.strerror or error}. Check the path, its owner and the disk.")
+            say(f"Error: {os_error_message(error)}")
             ctx.exit(1)
 
 

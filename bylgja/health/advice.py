@@ -8,9 +8,9 @@ from statistics import median
 from bylgja.health.history import (
     RUNS_MEASURED,
     WHOLE_MODES,
-    History,
     Plan,
-    is_sound,
+    SourceHistory,
+    is_good,
     is_trial,
     size_of,
 )
@@ -44,13 +44,13 @@ class Advice:
         return f"Crawl it every {self.interval}. Its schedules are in: bylgja schedule list"
 
 
-def advice_for(history: History) -> Advice | None:
+def advice_for(history: SourceHistory) -> Advice | None:
     """None if the pace fits, or too few runs have been measured to say."""
     runs = [run for run in history.runs if not is_trial(run)]
     for plan in history.plans:
         if advice := _overrun(plan, runs):
             return advice
-    good = [run for run in runs if run.mode in WHOLE_MODES and is_sound(run)][:RUNS_MEASURED]
+    good = [run for run in runs if run.mode in WHOLE_MODES and is_good(run)][:RUNS_MEASURED]
     if len(good) < _FEWEST_RUNS:
         return None
     gap = median((new.started_at - old.started_at).total_seconds() for new, old in pairwise(good))
@@ -79,19 +79,21 @@ def _overrun(plan: Plan, runs: Sequence[Run]) -> Advice | None:
 def _too_often(runs: Sequence[Run], interval: float) -> Advice | None:
     """Aim for two runs to each one that finds something. The oldest only starts the span."""
     span = (runs[0].started_at - runs[-1].started_at).total_seconds()
-    fruitful = sum(_moved(run) > 0 for run in runs[:-1])
-    suggested = _round_down(span / max(fruitful, 1) / 2)
+    with_changes = sum(_count_changes(run) > 0 for run in runs[:-1])
+    suggested = _round_down(span / max(with_changes, 1) / 2)
     if suggested < _TIMES_TOO_OFTEN * interval:
         return None
     reason = (
-        f"It is crawled every {format_duration(interval)}, but {fruitful or 'none'} of its last "
-        f"{len(runs) - 1} runs, over {format_duration(span)}, found a change."
+        f"It is crawled every {format_duration(interval)}, but {with_changes or 'none'} of its "
+        f"last {len(runs) - 1} runs, over {format_duration(span)}, found a change."
     )
     return Advice(suggested, reason)
 
 
 def _too_seldom(runs: Sequence[Run], gap: float, interval: float) -> Advice | None:
-    share = median(_moved(run) / max(1, size_of(run) + run.records_removed) for run in runs[:-1])
+    share = median(
+        _count_changes(run) / max(1, size_of(run) + run.records_removed) for run in runs[:-1]
+    )
     suggested = _round_down(gap / _TIMES_SOONER)
     takes = median(run.duration_seconds or 0 for run in runs)
     if share < _BUSY_SHARE or not max(_HEADROOM * takes, 1) <= suggested <= interval / 2:
@@ -103,7 +105,7 @@ def _too_seldom(runs: Sequence[Run], gap: float, interval: float) -> Advice | No
     return Advice(suggested, reason)
 
 
-def _moved(run: Run) -> int:
+def _count_changes(run: Run) -> int:
     return run.records_added + run.records_changed + run.records_removed
 
 

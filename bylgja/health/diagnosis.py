@@ -12,22 +12,22 @@ from bylgja.health.advice import advice_for
 from bylgja.health.history import (
     WHOLE_MODES,
     Expectations,
-    History,
-    is_sound,
-    is_telling,
+    SourceHistory,
+    is_good,
+    is_representative,
     is_trial,
     pages_of,
     size_of,
 )
 from bylgja.model.causes import crawl_again, crawl_command, next_step, step_for
 from bylgja.model.clock import format_duration
-from bylgja.model.health import STATES, USUAL_SHARE, Finding, Health, State
+from bylgja.model.health import STATES, USUAL_SHARE, Finding, State
 from bylgja.model.runs import Run
 from bylgja.model.schedules import held_back_in_words
 from bylgja.model.text import count_of
 
 _MOST_FIELDS_NAMED = 3
-_STRAGGLER_SHARE = 0.2
+_FEW_HELD_SHARE = 0.2
 _FLAGS = {"retry": "--retry-failed", "shallow": "--no-deep-crawl"}
 
 _REQUIRED_SHARE = 0.8
@@ -44,42 +44,28 @@ _FEWEST_SECONDS_SLOWER = 5
 _FEWEST_RUNS_TIMED = 2
 
 
-def diagnose(history: History, now: datetime) -> Finding:
+def diagnose(history: SourceHistory, now: datetime) -> Finding:
     found = list(_findings(history, now))
     # What is wrong at this moment comes before what the last runs showed.
     finding = found[0] if found and found[0].run is None else _worst(found)
-    if history.is_retired:
+    if history.is_disabled:
         if finding:
             return replace(finding, state="warning", detail=f"It is disabled. {finding.detail}")
         return Finding("ok" if history.runs else "never_run", detail="It is disabled.")
-    return finding or _untroubled(history)
+    return finding or _default_finding(history)
 
 
-def health_of(history: History, now: datetime) -> Health:
-    finding = diagnose(history, now)
-    coming = (plan.next_run_at for plan in history.plans if plan.next_run_at)
-    return Health(
-        source=history.source,
-        state=finding.state,
-        cause=finding.cause,
-        detail=finding.detail,
-        next_step=finding.next_step,
-        last_success_at=history.last_success_at,
-        next_run_at=min(coming, default=None),
-    )
-
-
-def _findings(history: History, now: datetime) -> Iterator[Finding]:
-    if fault := history.expected.fault:
-        yield Finding("failing", "config", fault, step_for("config", history.source))
+def _findings(history: SourceHistory, now: datetime) -> Iterator[Finding]:
+    if error := history.expected.config_error:
+        yield Finding("failing", "config", error, step_for("config", history.source))
     if history.running and (stuck := _stuck(history.running, now)):
         yield stuck
     yield from _overdue(history, now)
-    if history.untaken:
-        yield history.untaken
-    for run in history.standing_runs():
-        if finding := _judged(history, run):
-            yield _with_way_out(history, finding, run)
+    if history.queue_delay:
+        yield history.queue_delay
+    for run in history.runs_in_effect():
+        if finding := _run_finding(history, run):
+            yield _with_rerun_hint(history, finding, run)
     for plan in history.plans:
         if plan.is_held_back and plan.next_run_at:
             step = f"To run it before then: bylgja schedule run {shlex.quote(plan.name)}"
@@ -98,7 +84,7 @@ def _stuck(run: Run, now: datetime) -> Finding | None:
     return Finding("stuck", "timeout", detail, step)
 
 
-def _overdue(history: History, now: datetime) -> Iterator[Finding]:
+def _overdue(history: SourceHistory, now: datetime) -> Iterator[Finding]:
     for plan in history.plans:
         if plan.overdue_since:
             late = format_duration((now - plan.overdue_since).total_seconds())
@@ -110,65 +96,70 @@ def _overdue(history: History, now: datetime) -> Iterator[Finding]:
             yield Finding("overdue", None, detail, step)
 
 
-def _judged(history: History, run: Run) -> Finding | None:
+def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
     step = run.next_step or next_step(run.cause, run)
-    own = Finding("warning", run.cause, run.detail or f"Its run ended as {run.status}.", step, run)
+    reported = Finding(
+        "warning", run.cause, run.detail or f"Its run ended as {run.status}.", step, run
+    )
     if run.stopped_by == "signal":
-        return own
+        return reported
     baseline = history.baseline(run)
-    count = count_finding(run, (baseline, history.whole_baseline(run)), history.expected)
-    if _holds_stragglers(history, run):
-        return own
-    fields = _about_fields(history, run, baseline)
-    if not is_sound(run):
-        return _explained(replace(own, state="failing"), count, fields)
+    count = _count_finding(run, (baseline, history.whole_baseline(run)), history.expected)
+    if _held_few_for_sparse_fields(history, run):
+        return reported
+    fields = _fields_finding(history, run, baseline)
+    if not is_good(run):
+        return _with_comparisons(replace(reported, state="failing"), count, fields)
     if run.status == "partial" and count and count.is_bad:
         # Its errors, such as one failed listing page, are why it found so little.
-        return replace(own, state="failing", detail=f"{own.detail} {count.detail}")
-    telling = history.last_telling(run) if run.mode in WHOLE_MODES and not is_trial(run) else None
+        return replace(reported, state="failing", detail=f"{reported.detail} {count.detail}")
+    representative = (
+        history.last_representative(run) if run.mode in WHOLE_MODES and not is_trial(run) else None
+    )
     earlier_fields = None
-    if telling and telling is not run:
-        earlier_fields = _about_fields(history, telling, history.baseline(telling))
+    if representative and representative is not run:
+        earlier_fields = _fields_finding(history, representative, history.baseline(representative))
     return _worst(
         (
             count,
             fields,
             earlier_fields,
-            own if run.status == "partial" else None,
-            duration_finding(run, baseline),
+            reported if run.status == "partial" else None,
+            _duration_finding(run, baseline),
         )
     )
 
 
-def _holds_stragglers(history: History, run: Run) -> bool:
+def _held_few_for_sparse_fields(history: SourceHistory, run: Run) -> bool:
     """Whether it held only a few records, for fields that some records have always lacked.
 
     A known record that loses such a field, as when it sells out, is held and stays due. These
     gather until they are most of an incremental run's pages. The next full run lets them through.
     """
-    is_few = 0 < run.records_held <= _STRAGGLER_SHARE * run.records_skipped
+    is_few = 0 < run.records_held <= _FEW_HELD_SHARE * run.records_skipped
     if not is_few or run.cause != "layout_changed" or run.error_count or run.status != "partial":
         return False
-    telling = history.last_telling(run)
-    return telling is not None and all(
-        share == 1 or telling.coverage.get(name, 1) < 1 for name, share in run.coverage.items()
+    representative = history.last_representative(run)
+    return representative is not None and all(
+        share == 1 or representative.coverage.get(name, 1) < 1
+        for name, share in run.coverage.items()
     )
 
 
-def _explained(own: Finding, count: Finding | None, fields: Finding | None) -> Finding:
-    """A bad run's own verdict, with what the comparison with earlier runs adds to it."""
-    if own.cause != "layout_changed":
-        return own
+def _with_comparisons(reported: Finding, count: Finding | None, fields: Finding | None) -> Finding:
+    """A bad run's reported verdict, with what the comparison with earlier runs adds to it."""
+    if reported.cause != "layout_changed":
+        return reported
     if fields:
-        return replace(own, detail=f"{fields.detail} {own.detail}")
-    if count and own.run and own.run.status == "partial" and not own.run.error_count:
+        return replace(reported, detail=f"{fields.detail} {reported.detail}")
+    if count and reported.run and reported.run.status == "partial" and not reported.run.error_count:
         # The pages are as they were, so it is removals that the guard held.
-        return replace(count, state="failing", detail=f"{count.detail} {own.detail}")
-    return own
+        return replace(count, state="failing", detail=f"{count.detail} {reported.detail}")
+    return reported
 
 
-def _about_fields(history: History, run: Run, baseline: Sequence[Run]) -> Finding | None:
-    found = sorted(field_findings(run, baseline, history.expected), key=_rank)
+def _fields_finding(history: SourceHistory, run: Run, baseline: Sequence[Run]) -> Finding | None:
+    found = sorted(_field_findings(run, baseline, history.expected), key=_rank)
     if not found:
         return None
     details = [str(each.detail) for each in found[:_MOST_FIELDS_NAMED]]
@@ -177,20 +168,20 @@ def _about_fields(history: History, run: Run, baseline: Sequence[Run]) -> Findin
     return replace(found[0], detail=" ".join(details))
 
 
-def _with_way_out(history: History, finding: Finding, run: Run) -> Finding:
+def _with_rerun_hint(history: SourceHistory, finding: Finding, run: Run) -> Finding:
     """Someone who has mended the fault, or tried that with a lesser run, needs what is left."""
     latest = history.last_attempt or run
     if latest.run_id != run.run_id and latest.status == "success":
         flag = "-n" if is_trial(latest) else _FLAGS.get(latest.mode)
         if flag and finding.is_bad:
-            news = f"A later run with {flag} went well, but only a whole one clears this"
-            return replace(finding, next_step=f"{finding.next_step}. {news}: {crawl_again(run)}")
+            hint = f"A later run with {flag} went well, but only a whole one clears this"
+            return replace(finding, next_step=f"{finding.next_step}. {hint}: {crawl_again(run)}")
     if run.cause == "config":
         return replace(finding, next_step=f"{finding.next_step}. Then: {crawl_again(run)}")
     return finding
 
 
-def _untroubled(history: History) -> Finding:
+def _default_finding(history: SourceHistory) -> Finding:
     if not history.runs:
         if history.running:
             return Finding("never_run", detail="Its first run is under way.")
@@ -210,10 +201,10 @@ def _rank(finding: Finding) -> int:
     return STATES.index(finding.state)
 
 
-def count_finding(
+def _count_finding(
     run: Run, baselines: Iterable[Sequence[Run]], expected: Expectations
 ) -> Finding | None:
-    """The lowest baseline counts: a rare mode's own may date from before a decline."""
+    """The lowest baseline counts: a rare mode's reported may date from before a decline."""
     size, least = size_of(run), expected.rules.min_items
     if run.mode == "library" or run.stopped_by in ("max_items", "timeout") or least == 0:
         return None
@@ -228,7 +219,9 @@ def count_finding(
         )
     usual = min((median_high(map(size_of, runs)) for runs in baselines if runs), default=0)
     state: State
-    if usual - size >= _FEWEST_ITEMS_FAILING and size < usual * _kept_share(expected):
+    if usual - size >= _FEWEST_ITEMS_FAILING and size < usual * _required_share_of_baseline(
+        expected
+    ):
         state = "failing"
     elif usual - size >= _FEWEST_ITEMS_WARNING and size < usual * (1 - _WARNING_LOSS):
         state = "warning"
@@ -238,20 +231,20 @@ def count_finding(
     return Finding(state, "few_items", detail, next_step("few_items", run), run)
 
 
-def field_findings(run: Run, baseline: Sequence[Run], expected: Expectations) -> Iterator[Finding]:
+def _field_findings(run: Run, baseline: Sequence[Run], expected: Expectations) -> Iterator[Finding]:
     """A finding a field. A shallow run reads no page, and so has none."""
     if run.mode == "shallow" or not pages_of(run):
         return
     # Library runs take different URLs each time, so they have nothing to compare with.
-    telling = [] if run.mode == "library" else list(filter(is_telling, baseline))
+    representative = [] if run.mode == "library" else list(filter(is_representative, baseline))
     for name in run.coverage:
-        before = [each for each in telling if name in each.coverage]
+        before = [each for each in representative if name in each.coverage]
         if verdict := _field_verdict(name, run, before, expected):
             state, detail = verdict
             yield Finding(state, "layout_changed", detail, next_step("layout_changed", run), run)
 
 
-def duration_finding(run: Run, baseline: Sequence[Run]) -> Finding | None:
+def _duration_finding(run: Run, baseline: Sequence[Run]) -> Finding | None:
     """A run that had more to fetch is allowed as much more time."""
     alike = [each for each in baseline if each.mode == run.mode]
     if len(alike) < _FEWEST_RUNS_TIMED:
@@ -273,16 +266,16 @@ def _field_verdict(
     fell = f"{name} was filled in {usual:.0%} of records, now {share:.0%}."
     is_read = run.mode != "library" or name in expected.page_names
     is_required = is_read and name in expected.rules.required_fields
-    if is_required and share + _chance(run, _REQUIRED_SHARE) < _REQUIRED_SHARE:
+    if is_required and share + _sampling_margin(run, _REQUIRED_SHARE) < _REQUIRED_SHARE:
         filled = (
             fell if usual >= _REQUIRED_SHARE else f"{name} is filled in {share:.0%} of records."
         )
         return "failing", f"{filled} health.required_fields asks for {_REQUIRED_SHARE:.0%}."
     if not before or name in expected.changeable_names:
         return None
-    at_best = share + _chance(run, min(usual, USUAL_SHARE))
+    at_best = share + _sampling_margin(run, min(usual, USUAL_SHARE))
     if (usual - share) * pages_of(run) >= min(_FEWEST_PAGES_LOST, run.records_held or math.inf):
-        if usual >= USUAL_SHARE and at_best < usual * _kept_share(expected):
+        if usual >= USUAL_SHARE and at_best < usual * _required_share_of_baseline(expected):
             return "failing", fell
         if usual - at_best >= _WARNING_LOSS and run.records_held not in (1, 2):
             return "warning", fell
@@ -304,7 +297,7 @@ def _turned_uniform(name: str, run: Run, before: Sequence[Run]) -> bool:
     return varied > 0 and 2 * varied >= len(earlier)
 
 
-def _chance(run: Run, share: float) -> float:
+def _sampling_margin(run: Run, share: float) -> float:
     """How far below a true `share` the run's pages may lie by luck, if they are only a sample."""
     if not _is_sample(run):
         return 0
@@ -315,6 +308,6 @@ def _is_sample(run: Run) -> bool:
     return run.records_skipped > 0 or (is_trial(run) and run.stopped_by is not None)
 
 
-def _kept_share(expected: Expectations) -> float:
+def _required_share_of_baseline(expected: Expectations) -> float:
     """A source that has loosened the guard is given the same room here."""
     return 1 - max(_FAILING_LOSS, expected.rules.max_loss)

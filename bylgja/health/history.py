@@ -13,9 +13,9 @@ WHOLE_MODES: tuple[Mode, ...] = ("full", "incremental")
 BASELINE_RUNS = 10
 RUNS_MEASURED = 20
 
-_MOST_FAULTS_IGNORED = 2
+_MOST_FAILED_PAGES_IGNORED = 2
 _MINOR_ERROR_SHARE = 0.1
-_PAGES_THAT_TELL = 100
+_REPRESENTATIVE_PAGES = 100
 
 _MODES: tuple[Mode, ...] = ("full", "incremental", "shallow", "library")
 
@@ -29,7 +29,7 @@ class Expectations:
     page_names: frozenset[str] = frozenset()
     is_enabled: bool = True
     is_watched: bool = False
-    fault: str | None = None  # why it cannot be crawled
+    config_error: str | None = None  # why it cannot be crawled
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class SourceHistory:
     source: str
     runs: tuple[Run, ...] = ()  # recent finished ones, newest first; none skipped, and no retry
     expected: Expectations = Expectations()
@@ -57,17 +57,17 @@ class History:
     last_attempt: Run | None = None  # the newest finished run that was not skipped, retries too
     last_success_at: datetime | None = None
     bad_since: datetime | None = None
-    untaken: Finding | None = None  # about its queued run, if no worker takes it
+    queue_delay: Finding | None = None  # about its queued run, if no worker takes it
 
     @property
-    def is_retired(self) -> bool:
+    def is_disabled(self) -> bool:
         """Disabled, and named by no schedule either."""
         return not (self.expected.is_enabled or self.plans)
 
-    def standing_runs(self) -> Iterator[Run]:
+    def runs_in_effect(self) -> Iterator[Run]:
         """The runs that no later run has overruled, newest first."""
         for position, run in enumerate(self.runs):
-            if not any(self._overrules(later, run) for later in self.runs[:position]):
+            if not any(self._supersedes(later, run) for later in self.runs[:position]):
                 yield run
 
     def baseline(self, run: Run) -> list[Run]:
@@ -83,12 +83,12 @@ class History:
         good = self._good_before(run) if run.mode in WHOLE_MODES else []
         return [each for each in good if each.mode in WHOLE_MODES][:BASELINE_RUNS]
 
-    def last_telling(self, run: Run) -> Run | None:
+    def last_representative(self, run: Run) -> Run | None:
         """`run`, or the newest good run before it that read enough pages to judge the fields by."""
         earlier = (each for each in self.runs if each.started_at <= run.started_at)
         for each in earlier:
-            if each.mode in WHOLE_MODES and is_sound(each) and not is_trial(each):
-                if is_telling(each):
+            if each.mode in WHOLE_MODES and is_good(each) and not is_trial(each):
+                if is_representative(each):
                     return each
                 if each.accepted:
                     break
@@ -104,7 +104,7 @@ class History:
         good: list[Run] = []
         for each in self.runs:
             counts = not is_trial(each) or (is_trial(run) and each.max_items == run.max_items)
-            if counts and is_sound(each) and each.started_at <= run.started_at:
+            if counts and is_good(each) and each.started_at <= run.started_at:
                 good.append(each)
                 if each.accepted:
                     break
@@ -114,7 +114,7 @@ class History:
             until = min(until, self.bad_since)
         return [each for each in good if each.started_at < until and each.max_items in caps]
 
-    def _overrules(self, later: Run, earlier: Run) -> bool:
+    def _supersedes(self, later: Run, earlier: Run) -> bool:
         if is_trial(later):
             return False
         if is_trial(earlier):
@@ -132,22 +132,22 @@ def is_trial(run: Run) -> bool:
     return run.stopped_by == "signal" or (run.max_items is not None and run.schedule is None)
 
 
-def is_sound(run: Run) -> bool:
+def is_good(run: Run) -> bool:
     """A success, or one but for a few pages."""
     if run.status != "partial" or run.stopped_by in ("timeout", "signal", "crash"):
         return run.status == "success"
     size = size_of(run)
-    tolerated = max(_MOST_FAULTS_IGNORED, _MINOR_ERROR_SHARE * (size + run.error_count))
+    tolerated = max(_MOST_FAILED_PAGES_IGNORED, _MINOR_ERROR_SHARE * (size + run.error_count))
     return (
-        run.records_held <= _MOST_FAULTS_IGNORED
+        run.records_held <= _MOST_FAILED_PAGES_IGNORED
         and run.error_count <= tolerated
         and run.records_held + run.error_count < size
     )
 
 
-def is_telling(run: Run) -> bool:
+def is_representative(run: Run) -> bool:
     """Whether it read enough of its source's pages to speak for the rest."""
-    return pages_of(run) > 0 and pages_of(run) >= min(run.records_skipped, _PAGES_THAT_TELL)
+    return pages_of(run) > 0 and pages_of(run) >= min(run.records_skipped, _REPRESENTATIVE_PAGES)
 
 
 def size_of(run: Run) -> int:
@@ -161,28 +161,28 @@ def pages_of(run: Run) -> int:
 
 def histories(
     store: Store, expected: Mapping[str, Expectations], plans: Mapping[str, Sequence[Plan]]
-) -> list[History]:
+) -> list[SourceHistory]:
     """One for each source in `expected`."""
     with store.snapshot():
-        incidents, late = store.alerts.incidents(), _untaken(store)
+        incidents, late = store.alerts.incidents(), _queue_delays(store)
         running = {run.source: run for run in store.runs.running()}
         return [
             _history(
                 store,
-                History(
+                SourceHistory(
                     name,
                     expected=expectations,
                     plans=tuple(plans.get(name, ())),
                     running=running.get(name),
                     bad_since=incidents[name].since if name in incidents else None,
-                    untaken=late.get(name),
+                    queue_delay=late.get(name),
                 ),
             )
             for name, expectations in expected.items()
         ]
 
 
-def _untaken(store: Store) -> dict[str, Finding]:
+def _queue_delays(store: Store) -> dict[str, Finding]:
     if not store.queue.entries():
         return {}
     from bylgja.health.queue import untaken  # most workspaces have no queue
@@ -190,9 +190,9 @@ def _untaken(store: Store) -> dict[str, Finding]:
     return untaken(store)
 
 
-def _history(store: Store, known: History) -> History:
+def _history(store: Store, known: SourceHistory) -> SourceHistory:
     name, running = known.source, known.running
-    runs = _runs_needed(store, known)
+    runs = _load_runs(store, known)
     # A user who may only read cannot mark a crash, but must be told of it.
     if running and not store.is_writable and not store.locks.is_held(name):
         from bylgja.crawl.endings import crashed
@@ -212,7 +212,7 @@ def _history(store: Store, known: History) -> History:
     )
 
 
-def _runs_needed(store: Store, known: History) -> list[Run]:
+def _load_runs(store: Store, known: SourceHistory) -> list[Run]:
     """The latest runs of any kind, and older ones for each mode that has too few among them."""
     name, limit = known.source, max(RUNS_MEASURED, known.expected.rules.alert_after)
     runs = store.runs.recent(name, limit)

@@ -1,24 +1,48 @@
 """Says how each source is doing, and how the machine is."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import Any
 
 from bylgja.config.catalog import source_names, unknown_source
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
 from bylgja.health.configs import expectations
-from bylgja.health.diagnosis import health_of
-from bylgja.health.history import histories
+from bylgja.health.diagnosis import diagnose
+from bylgja.health.history import SourceHistory, histories
 from bylgja.health.schedules import plans_by_source
 from bylgja.model import clock
 from bylgja.model.causes import step_for
 from bylgja.model.errors import StorageError
-from bylgja.model.health import STATES, Check, Health
+from bylgja.model.health import BAD_STATES, STATES, Check, State
+from bylgja.model.runs import Cause
 from bylgja.model.text import one_line
 from bylgja.store.store import open_store
 
-Sample = tuple[Mapping[str, str], float]
+MetricSample = tuple[Mapping[str, str], float]
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    source: str
+    state: State
+    cause: Cause | None
+    detail: str | None
+    next_step: str | None
+    last_success_at: datetime | None
+    next_run_at: datetime | None
+
+    @property
+    def is_bad(self) -> bool:
+        return self.state in BAD_STATES
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {
+            "last_success_at": self.last_success_at and clock.iso(self.last_success_at),
+            "next_run_at": self.next_run_at and clock.iso_seconds(self.next_run_at),
+        }
 
 
 def health(
@@ -28,7 +52,7 @@ def health(
 
     Raises NotFoundError for an unknown name. If the database cannot be read, all are failing.
     """
-    names = _chosen(workspace, sources)
+    names = _select_sources(workspace, sources)
     timetable = timetable or load_timetable(workspace)
     try:
         with open_store(workspace, create=False) as store:
@@ -41,7 +65,7 @@ def health(
             for name in names
         ]
     now = clock.now()
-    rows = (health_of(history, now) for history in found)
+    rows = (_health_of(history, now) for history in found)
     return sorted(rows, key=lambda row: (STATES.index(row.state), row.source))
 
 
@@ -55,7 +79,21 @@ def system_health(
     return sorted(checks, key=lambda each: STATES.index(each.state))
 
 
-def _chosen(workspace: Workspace, sources: Sequence[str]) -> list[str]:
+def _health_of(history: SourceHistory, now: datetime) -> Health:
+    finding = diagnose(history, now)
+    coming = (plan.next_run_at for plan in history.plans if plan.next_run_at)
+    return Health(
+        source=history.source,
+        state=finding.state,
+        cause=finding.cause,
+        detail=finding.detail,
+        next_step=finding.next_step,
+        last_success_at=history.last_success_at,
+        next_run_at=min(coming, default=None),
+    )
+
+
+def _select_sources(workspace: Workspace, sources: Sequence[str]) -> list[str]:
     known = source_names(workspace)
     for name in sources:
         if name not in (*known, "all"):
@@ -64,7 +102,7 @@ def _chosen(workspace: Workspace, sources: Sequence[str]) -> list[str]:
 
 
 def prometheus_text(sources: Sequence[Health], checks: Sequence[Check], now: datetime) -> str:
-    families: dict[str, tuple[str, Iterable[Sample]]] = {
+    families: dict[str, tuple[str, Iterable[MetricSample]]] = {
         "source_up": (
             "0 if the source is failing, stuck or overdue, else 1.",
             (({"source": each.source}, int(not each.is_bad)) for each in sources),
@@ -100,11 +138,11 @@ def prometheus_text(sources: Sequence[Health], checks: Sequence[Check], now: dat
     )
 
 
-def _times(pairs: Iterable[tuple[str, datetime | None]]) -> Iterator[Sample]:
+def _times(pairs: Iterable[tuple[str, datetime | None]]) -> Iterator[MetricSample]:
     return (({"source": source}, int(at.timestamp())) for source, at in pairs if at)
 
 
-def _lines(name: str, meaning: str, samples: Iterable[Sample]) -> Iterator[str]:
+def _lines(name: str, meaning: str, samples: Iterable[MetricSample]) -> Iterator[str]:
     yield f"# HELP bylgja_{name} {meaning}"
     yield f"# TYPE bylgja_{name} gauge"
     for labels, value in samples:

@@ -29,7 +29,7 @@ def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool)
     yield watchdog
     yield disk_check(workspace)
     try:
-        yield _cron(workspace, is_scheduled, is_woken=watchdog.state == "ok")
+        yield _cron(workspace, is_scheduled, is_watchdog_running=watchdog.state == "ok")
         with open_store(workspace, create=False) as store:
             yield _alerts(workspace, store.alerts.undelivered())
             if fault := plan(workspace, store, (), None).fault:
@@ -62,7 +62,7 @@ def _watchdog(workspace: Workspace, is_scheduled: bool) -> Check:
     return Check("watchdog", "ok", detail)
 
 
-def _cron(workspace: Workspace, is_scheduled: bool, is_woken: bool) -> Check:
+def _cron(workspace: Workspace, is_scheduled: bool, is_watchdog_running: bool) -> Check:
     state, install = installed_state(workspace)
     match state:
         case "current":
@@ -73,7 +73,7 @@ def _cron(workspace: Workspace, is_scheduled: bool, is_woken: bool) -> Check:
             return Check("cron", "failing", "The cron file that was installed is gone.", install)
     if not is_scheduled:
         return Check("cron", "ok", "No schedule needs a cron file.")
-    if is_woken:
+    if is_watchdog_running:
         return Check("cron", "ok", "There is no cron file, but something else runs the watchdog.")
     return Check("cron", "failing", "There is no cron file, so no schedule starts.", install)
 

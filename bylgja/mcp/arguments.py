@@ -18,7 +18,7 @@ Texts = str | list[str]
 Sources = Annotated[
     Texts, Field(description="One source or several, as list_sources names them. Default: all.")
 ]
-Since = Annotated[
+SinceText = Annotated[
     str, Field(description="A duration before now (`30m`, `7d`), or an ISO 8601 date or time.")
 ]
 Limit = Annotated[int, Field(ge=1, le=MOST_ROWS, description="The most results to return.")]
@@ -31,7 +31,7 @@ def several(texts: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(filter(None, [texts] if isinstance(texts, str) else texts))
 
 
-def moment(since: str) -> datetime | None:
+def since_time(since: str) -> datetime | None:
     try:
         return clock.parse_since(since, clock.now()) if since else None
     except ValueError as error:

@@ -8,9 +8,18 @@ from pydantic import Field
 
 from bylgja.config.workspace import Workspace
 from bylgja.data import changes, history, runs, search, stats
-from bylgja.data import sources as source_list
-from bylgja.health import report as health
-from bylgja.mcp.arguments import MOST_ROWS, Limit, Offset, Since, Sources, Texts, moment, several
+from bylgja.data.sources import list_sources, missing_database
+from bylgja.health.report import health
+from bylgja.mcp.arguments import (
+    MOST_ROWS,
+    Limit,
+    Offset,
+    SinceText,
+    Sources,
+    Texts,
+    several,
+    since_time,
+)
 from bylgja.mcp.results import MOST_CHARACTERS, Result, bounded, fitting, page
 from bylgja.model.conditions import parse_condition
 from bylgja.model.errors import NotFoundError
@@ -26,7 +35,7 @@ _WHERE = (
 )
 
 
-class Reading:
+class ReadingTools:
     def __init__(self, home: Path) -> None:
         self._home = home
 
@@ -41,7 +50,7 @@ class Reading:
         where: Annotated[Texts, Field(description=_WHERE)] = "",
         destination: Annotated[str, Field(description="Words in `destination(s)`.")] = "",
         service: Annotated[str, Field(description="Words in `service(s)`.")] = "",
-        since: Since = "",
+        since: SinceText = "",
         include_removed: Annotated[
             bool, Field(description="Also the records that their site has dropped.")
         ] = False,
@@ -66,12 +75,12 @@ class Reading:
             conditions=(*map(parse_condition, several(where)), *shortcuts),
             sources=several(source),
             vertical=vertical or None,
-            since=moment(since),
+            since=since_time(since),
             include_removed=include_removed,
             sort=Sort.parse(sort) if sort else None,
             fields=tuple(dict.fromkeys((*names, "_source", "_key"))) if names else (),
         )
-        found = search.search(self._with_data(), query, limit + 1, offset)
+        found = search.search(self._workspace_with_database(), query, limit + 1, offset)
         return page("records", found.records, limit, offset)
 
     def get_record(
@@ -83,7 +92,7 @@ class Reading:
 
         For all of its history, give list_changes the same source and key.
         """
-        found = history.record_history(self._with_data(), source, key)
+        found = history.record_history(self._workspace_with_database(), source, key)
         events = [changes.change_as_json(each) for each in found.changes[:_EVENTS_OF_A_RECORD]]
         return {
             "record": bounded(found.record, room=MOST_CHARACTERS * 4 // 5),
@@ -97,7 +106,7 @@ class Reading:
         `_source`, `_vertical`, `_key`, `_url`, `_first_seen_at`, `_crawled_at`, `_changed_at` and
         `_removed_at`.
         """
-        rows = [asdict(each) for each in source_list.list_sources(self._workspace())]
+        rows = [asdict(each) for each in list_sources(self._workspace())]
         return self._per_source(rows, limit, offset)
 
     def stats(self, source: Sources = "", limit: Limit = MOST_ROWS, offset: Offset = 0) -> Result:
@@ -118,7 +127,7 @@ class Reading:
         Use it before relying on a source's data. `state` is failing, stuck, overdue, warning, ok
         or never_run.
         """
-        rows = [each.as_json() for each in health.health(self._workspace(), several(source))]
+        rows = [each.as_json() for each in health(self._workspace(), several(source))]
         return self._per_source(rows, limit, offset)
 
     def list_runs(
@@ -128,7 +137,7 @@ class Reading:
             str, Field(description="Only this run, with its errors. The id's start is enough.")
         ] = "",
         status: Annotated[Status | None, Field(description="Only runs that ended so.")] = None,
-        since: Since = "",
+        since: SinceText = "",
         limit: Limit = 20,
         offset: Offset = 0,
     ) -> Result:
@@ -137,14 +146,14 @@ class Reading:
         For one that went wrong, `cause`, `detail` and `next_step` say why and what to do. The list
         shows a run's first three errors; give `run_id` for up to 100.
         """
-        workspace = self._with_data()
+        workspace = self._workspace_with_database()
         if run_id:
             return page("runs", [runs.get_run(workspace, run_id).as_json()], 1, 0)
         found = runs.list_runs(
             workspace,
             several(source),
             status=status,
-            since=moment(since),
+            since=since_time(since),
             limit=limit + 1,
             offset=offset,
         )
@@ -154,7 +163,7 @@ class Reading:
         self,
         source: Sources = "",
         key: Annotated[str, Field(description="Only the record with this `_key`.")] = "",
-        since: Since = "",
+        since: SinceText = "",
         after: Annotated[
             int | None,
             Field(ge=0, description="Events with a higher id: 0, then each `next_after`."),
@@ -169,10 +178,10 @@ class Reading:
         """
         is_latest = after is None and not (since or key)
         found = changes.list_changes(
-            self._with_data(),
+            self._workspace_with_database(),
             several(source),
             key=key or None,
-            since=moment(since),
+            since=since_time(since),
             after=None if is_latest else after or 0,
             limit=limit if is_latest else limit + 1,
         )
@@ -185,15 +194,15 @@ class Reading:
         """Read anew for each call, so that an edit to `.env` needs no restart."""
         return Workspace.at(self._home)
 
-    def _with_data(self) -> Workspace:
+    def _workspace_with_database(self) -> Workspace:
         """An empty list would tell an assistant that nothing matches, which is not known."""
         workspace = self._workspace()
-        if missing := source_list.missing_database(workspace):
+        if missing := missing_database(workspace):
             raise NotFoundError(missing)
         return workspace
 
     def _per_source(self, rows: list[Result], limit: int, offset: int) -> Result:
-        missing = source_list.missing_database(self._workspace())
+        missing = missing_database(self._workspace())
         return page("sources", rows[offset:], limit, offset) | (
             {"note": missing} if missing else {}
         )

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from bylgja import __version__
 from bylgja.config.keypath import spell
 from bylgja.config.schema import schema_faults
-from bylgja.mcp.reading import Reading
+from bylgja.mcp.reading import ReadingTools
 from bylgja.mcp.tasks import Tasks
 from bylgja.model.errors import BylgjaError, did_you_mean
 from bylgja.model.text import shorten
@@ -34,21 +34,23 @@ _CRAWLS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_wor
 _LONGEST_SHOWN = 100
 
 
-class Server(MCPServer[None]):
+class ToolServer(MCPServer[None]):
     def __init__(self, home: Path, tasks: Tasks | None = None) -> None:
         """Only with `tasks` does it have the tools that ask sites."""
         super().__init__(
             "bylgja", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
         )
-        reading = Reading(home)
-        self._offer(_READS, reading.list_sources, reading.search, reading.get_record)
-        self._offer(_READS, reading.list_changes, reading.stats, reading.health, reading.list_runs)
+        reading = ReadingTools(home)
+        self._add_tools(_READS, reading.list_sources, reading.search, reading.get_record)
+        self._add_tools(
+            _READS, reading.list_changes, reading.stats, reading.health, reading.list_runs
+        )
         if tasks:
             from bylgja.mcp.fetching import Fetching
 
             fetching = Fetching(home, tasks)
-            self._offer(_CRAWLS, fetching.crawl)
-            self._offer(_FETCHES, fetching.preview)
+            self._add_tools(_CRAWLS, fetching.crawl)
+            self._add_tools(_FETCHES, fetching.preview)
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
@@ -72,7 +74,7 @@ class Server(MCPServer[None]):
                 raise ToolError(message) from None
             raise
 
-    def _offer(self, annotations: ToolAnnotations, *tools: Callable[..., object]) -> None:
+    def _add_tools(self, annotations: ToolAnnotations, *tools: Callable[..., object]) -> None:
         for tool in tools:
             self.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)
 
@@ -80,8 +82,8 @@ class Server(MCPServer[None]):
 def serve(home: Path, allow_crawl: bool) -> None:
     """Until stdin closes or a signal comes."""
     tasks = Tasks()
-    with on_stop_signals(tasks.end_and_die_of):
-        Server(home, tasks if allow_crawl else None).run("stdio")
+    with on_stop_signals(tasks.stop_and_raise_signal):
+        ToolServer(home, tasks if allow_crawl else None).run("stdio")
 
 
 def _unknown_name(owner: str, kind: str, name: str, known: Collection[str]) -> str:

@@ -51,17 +51,17 @@ class Tasks:
         finally:
             peer.connection.close()
             with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(_end, [peer.process])
+                await anyio.to_thread.run_sync(_terminate, [peer.process])
             self._running.remove(peer.process)
 
-    def end_and_die_of(self, number: int) -> None:
+    def stop_and_raise_signal(self, number: int) -> None:
         """Let the tasks end cleanly, and then die of the signal: stdin's reader cannot be woken."""
         signal.signal(number, signal.SIG_DFL)
-        _end(self._running)
+        _terminate(self._running)
         signal.raise_signal(number)
 
 
-def _end(processes: list[subprocess.Popen[bytes]]) -> None:
+def _terminate(processes: list[subprocess.Popen[bytes]]) -> None:
     deadline = time.monotonic() + _GRACE_SECONDS
     for process in processes:
         process.terminate()

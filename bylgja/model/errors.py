@@ -58,6 +58,11 @@ class ConfigError(UsageError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+def os_error_message(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}. Check the path, its owner and the disk."
+
+
 def did_you_mean(word: str, names: Iterable[str]) -> str:
     """A sentence naming the nearest of `names`, with a leading space; empty if none is near."""
     from difflib import get_close_matches

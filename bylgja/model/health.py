@@ -1,10 +1,8 @@
 """How a source, or a part of the machine, is doing."""
 
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from typing import Any, Literal, get_args
 
-from bylgja.model.clock import iso, iso_seconds
 from bylgja.model.runs import Cause, Run
 
 State = Literal["failing", "stuck", "overdue", "warning", "never_run", "ok"]
@@ -33,27 +31,6 @@ class Finding:
     @property
     def is_bad(self) -> bool:
         return self.state in BAD_STATES
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    source: str
-    state: State
-    cause: Cause | None
-    detail: str | None
-    next_step: str | None
-    last_success_at: datetime | None
-    next_run_at: datetime | None
-
-    @property
-    def is_bad(self) -> bool:
-        return self.state in BAD_STATES
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {
-            "last_success_at": self.last_success_at and iso(self.last_success_at),
-            "next_run_at": self.next_run_at and iso_seconds(self.next_run_at),
-        }
 
 
 @dataclass(frozen=True, slots=True)

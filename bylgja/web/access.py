@@ -39,12 +39,12 @@ class Sessions(SecureCookieSessionInterface):
         return f"bylgja_{port}" if port.isascii() and port.isdecimal() else "bylgja"
 
 
-def require_key(of: Workspace) -> str:
-    if key := of.setting(_KEY_NAME):
+def require_key(workspace: Workspace) -> str:
+    if key := workspace.setting(_KEY_NAME):
         return key
     raise UsageError(
         f"{_KEY_NAME} is not set, and `web` does not start without a key. Make one with:\n"
-        f'  echo "{_KEY_NAME}=$(openssl rand -hex 24)" >> {of.env_file}'
+        f'  echo "{_KEY_NAME}=$(openssl rand -hex 24)" >> {workspace.env_file}'
     )
 
 
@@ -54,7 +54,7 @@ def key_warnings(key: str) -> list[str]:
     return [f"{_KEY_NAME} is short enough to guess. Use {_SHORTEST_GOOD_KEY} or more characters."]
 
 
-def admit() -> ResponseReturnValue | None:
+def check_access() -> ResponseReturnValue | None:
     """Comes before all else, so that a stranger learns nothing, not even which routes exist."""
     if is_api_request():
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -66,7 +66,7 @@ def admit() -> ResponseReturnValue | None:
         return None
     if request.endpoint not in _OPEN_ENDPOINTS and not is_signed_in():
         if request.method == "GET" and request.endpoint:
-            session["wanted"] = _wanted_page()
+            session["wanted"] = _requested_page()
         return redirect(url_for("access.sign_in"), 303)
     if request.method == "POST":
         _check_form_token()
@@ -74,8 +74,8 @@ def admit() -> ResponseReturnValue | None:
 
 
 def is_signed_in() -> bool:
-    seal = _key_seal()
-    return bool(seal) and hmac.compare_digest(session.get("seal", ""), seal)
+    key_digest = _key_digest()
+    return bool(key_digest) and hmac.compare_digest(session.get("key_digest", ""), key_digest)
 
 
 def form_token() -> str:
@@ -95,7 +95,7 @@ def sign_in() -> ResponseReturnValue:
     wanted = session.get("wanted") or url_for("runs.overview")
     session.clear()
     session.permanent = True
-    session["seal"] = _key_seal()
+    session["key_digest"] = _key_digest()
     form_token()  # now, or two tabs opened at once would each make their own
     return redirect(wanted, 303)
 
@@ -106,7 +106,7 @@ def sign_out() -> ResponseReturnValue:
     return redirect(url_for("access.sign_in"), 303)
 
 
-def _wanted_page() -> str | None:
+def _requested_page() -> str | None:
     """Where to go after signing in: one of our routes, if it fits in a cookie."""
     address = iri_to_uri(request.full_path.removesuffix("?"))
     return address if len(address) < 2000 else None
@@ -122,18 +122,18 @@ def _check_form_token() -> None:
 
 def _is_key(offered: bytes) -> bool:
     """Seals are compared, so that the time taken tells nothing, not even the key's length."""
-    return hmac.compare_digest(_seal(offered), _key_seal())
+    return hmac.compare_digest(_digest(offered), _key_digest())
 
 
-def _key_seal() -> str:
+def _key_digest() -> str:
     """Empty if the key has been taken away."""
     try:
         key = workspace().setting(_KEY_NAME)
     except ConfigError:
         raise ServiceUnavailable("`.env` cannot be read. `bylgja validate` says why.") from None
-    return _seal(key.encode(errors="surrogateescape")) if key else ""
+    return _digest(key.encode(errors="surrogateescape")) if key else ""
 
 
-def _seal(key: bytes) -> str:
+def _digest(key: bytes) -> str:
     """Keyed by this process's random secret, so that a cookie cannot be used to guess the key."""
     return hmac.new(current_app.config["SECRET_KEY"], key, "sha256").hexdigest()

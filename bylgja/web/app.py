@@ -20,7 +20,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError
 from bylgja.web import access, display
 from bylgja.web.api import routes
-from bylgja.web.errors import BODY_BYTES, TOO_LARGE, answer_error, error_json
+from bylgja.web.errors import BODY_BYTES, TOO_LARGE, error_json, error_response
 from bylgja.web.pages import library, records, runs, schedules
 from bylgja.web.schedules import Triggers
 
@@ -65,9 +65,9 @@ def create_app(load_workspace: Callable[[], Workspace]) -> Flask:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(display.FILTERS)
     app.jinja_env.globals["form_token"] = access.form_token
-    app.before_request(access.admit)
+    app.before_request(access.check_access)
     app.after_request(_with_headers)
-    app.register_error_handler(Exception, answer_error)
+    app.register_error_handler(Exception, error_response)
     app.register_blueprint(routes.api.blueprint)
     for module in (access, runs, records, library, schedules):
         app.register_blueprint(module.pages)

@@ -119,7 +119,7 @@ class Point:
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class LineChart:
     """A field's values over time. Each holds until the next, and the last until `end`."""
 
     field: str
@@ -144,7 +144,7 @@ def run_bars(newest_first: Sequence[Run]) -> list[Bar]:
     ]
 
 
-def history_lines(record: Flat, newest_first: Sequence[Change]) -> Iterator[Line]:
+def history_lines(record: Flat, newest_first: Sequence[Change]) -> Iterator[LineChart]:
     """A line for each field that has had two different numbers."""
     last_seen = parse_time(str(record["_crawled_at"] or record["_changed_at"]))
     for field in record:
@@ -158,7 +158,9 @@ def history_lines(record: Flat, newest_first: Sequence[Change]) -> Iterator[Line
             yield _line(field, readings, last_seen)
 
 
-def _line(field: str, readings: list[tuple[datetime, Value, float]], last_seen: datetime) -> Line:
+def _line(
+    field: str, readings: list[tuple[datetime, Value, float]], last_seen: datetime
+) -> LineChart:
     times = [at for at, _, _ in readings]
     start, end = min(times), max(*times, last_seen)
     seconds = (end - start).total_seconds() or 1
@@ -173,7 +175,7 @@ def _line(field: str, readings: list[tuple[datetime, Value, float]], last_seen: 
         )
         for at, value, number in readings
     ]
-    return Line(field, points, lowest, highest, end)
+    return LineChart(field, points, lowest, highest, end)
 
 
 def _number_of(value: Value) -> float | None:

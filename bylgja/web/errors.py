@@ -5,7 +5,13 @@ from http import HTTPStatus
 from flask import Response, current_app, jsonify, make_response, render_template, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from bylgja.model.errors import BylgjaError, ConfigError, NotFoundError, UsageError
+from bylgja.model.errors import (
+    BylgjaError,
+    ConfigError,
+    NotFoundError,
+    UsageError,
+    os_error_message,
+)
 from bylgja.model.text import one_line, shorten
 from bylgja.web.context import API_ROOT, is_api_request
 
@@ -24,7 +30,7 @@ def explain(error: Exception) -> tuple[int, str]:
     return status, "\n".join(map(one_line, shorten(message, _LONGEST_MESSAGE).split("\n")))
 
 
-def answer_error(error: Exception) -> Response:
+def error_response(error: Exception) -> Response:
     status, message = explain(error)
     if status == HTTPStatus.INTERNAL_SERVER_ERROR:
         current_app.logger.error("A request to %s failed", request.endpoint, exc_info=error)
@@ -55,8 +61,7 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, UnicodeDecodeError) and error.object == request.query_string:
         return 400, "The address is not UTF-8. Escape it, as in %C3%A9 for é."
     if isinstance(error, OSError):
-        place = f"{error.filename}: " if error.filename else ""
-        return 503, f"{place}{error.strerror or error}. Check the path, its owner and the disk."
+        return 503, os_error_message(error)
     return 500, "This is a fault in bylgja. The output of `bylgja web` has the details."
 
 

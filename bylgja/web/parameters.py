@@ -20,9 +20,9 @@ from bylgja.model.text import shorten
 _LONGEST_VALUE = 8000
 _MOST_REPEATS = 100
 
-Values = dict[str, Any]
+QueryValues = dict[str, Any]
 
-Item = TypeVar("Item")
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ def _text(
     return Parameter(description, {"type": "string"}, read, repeats=repeats)
 
 
-def _whole(description: str, least: int, most: int, default: int) -> Parameter:
+def _integer(description: str, least: int, most: int, default: int) -> Parameter:
     def read(text: str) -> int:
         if not re.fullmatch("[0-9]{1,19}", text) or not least <= int(text) <= most:
             raise ValueError(
@@ -61,7 +61,7 @@ def _choice(description: str, words: Sequence[str]) -> Parameter:
     return Parameter(description, {"type": "string", "enum": list(words)}, read)
 
 
-def _switch(text: str) -> bool:
+def _boolean(text: str) -> bool:
     if text.lower() not in ("true", "false", "1", "0"):
         raise ValueError(f"{shorten(text, 40)!r} is neither true nor false")
     return text.lower() in ("true", "1")
@@ -72,9 +72,9 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 PARAMETERS = {
-    "limit": _whole("How many items a page holds.", 1, 1000, 50),
-    "offset": _whole("How many items to pass over.", 0, 1_000_000_000, 0),
-    "after": _whole("Only events with a higher id.", 0, 2**63 - 1, 0),
+    "limit": _integer("How many items a page holds.", 1, 1000, 50),
+    "offset": _integer("How many items to pass over.", 0, 1_000_000_000, 0),
+    "after": _integer("Only events with a higher id.", 0, 2**63 - 1, 0),
     "source": _text("Only this source.", repeats=True),
     "vertical": _text("Only the sources of this vertical."),
     "q": _text("Words that must all be there. `word*` is a prefix."),
@@ -83,7 +83,7 @@ PARAMETERS = {
     "where": _text("A condition, such as `price<100`.", parse_condition, repeats=True),
     "sort": _text("A field; with `-` before it, largest first.", Sort.parse),
     "fields": _text("Only these fields, with commas between them.", _names),
-    "include_removed": Parameter("Removed records too.", {"type": "boolean"}, _switch, False),
+    "include_removed": Parameter("Removed records too.", {"type": "boolean"}, _boolean, False),
     "since": _text(
         "A date, a time, or a duration such as `7d`.",
         lambda text: clock.parse_since(text, clock.now()),
@@ -96,12 +96,12 @@ PARAMETERS = {
 }
 
 
-def read_parameters(names: Sequence[str]) -> Values:
+def read_parameters(names: Sequence[str]) -> QueryValues:
     """The request's values for `names`; a blank one counts as absent. Raises UsageError."""
     return {name: _read(name, PARAMETERS[name]) for name in names}
 
 
-def refuse_others(names: Sequence[str]) -> None:
+def refuse_unknown_parameters(names: Sequence[str]) -> None:
     """A mistyped filter must not pass for no filter."""
     for name in request.args:
         if name not in names:
@@ -110,7 +110,7 @@ def refuse_others(names: Sequence[str]) -> None:
             raise UsageError(f"This route has no parameter {shorten(name, 100)!r}.{advice}")
 
 
-def query_of(values: Values) -> Query:
+def query_of(values: QueryValues) -> Query:
     nouns = (noun for noun in ("destination", "service") if values.get(noun))
     return Query(
         text=values["q"] or "",
@@ -141,23 +141,23 @@ def _read(name: str, parameter: Parameter) -> object:
 
 
 @dataclass(frozen=True, slots=True)
-class Page(Generic[Item]):
-    items: list[Item]
+class ListPage(Generic[_T]):
+    items: list[_T]
     offset: int
     previous: str | None
     next: str | None
 
 
-def window(asked: Values) -> Values:
+def window(params: QueryValues) -> QueryValues:
     """What to ask an action for: one item too many tells that there is another page."""
-    return {"limit": asked["limit"] + 1, "offset": asked["offset"]}
+    return {"limit": params["limit"] + 1, "offset": params["offset"]}
 
 
-def page_from(found: Iterable[Item], asked: Values) -> Page[Item]:
+def page_from(found: Iterable[_T], params: QueryValues) -> ListPage[_T]:
     """`found` starts at the offset."""
-    limit, offset = asked["limit"], asked["offset"]
+    limit, offset = params["limit"], params["offset"]
     items = list(islice(found, limit + 1))
-    return Page(
+    return ListPage(
         items[:limit],
         offset,
         previous=address_with(offset=max(offset - limit, 0)) if offset else None,

@@ -20,7 +20,7 @@ from bylgja.runner.processes import trigger_detached
 from bylgja.schedule.edits import add_schedule, change_schedule
 from bylgja.schedule.status import Standing
 
-Keys = dict[str, Any]
+ScheduleKeys = dict[str, Any]
 
 CUSTOM = "custom"  # the frequency of a schedule that is written as a cron expression
 
@@ -41,7 +41,7 @@ KEYS_BY_API_NAME = {
 
 def schedule_json(standing: Standing) -> dict[str, Any]:
     schedule = standing.schedule
-    listed: Keys = standing.as_json()
+    listed: ScheduleKeys = standing.as_json()
     return {
         "id": schedule.name,
         "name": schedule.name,
@@ -69,7 +69,7 @@ def broken_json(name: str, problems: Iterable[Problem]) -> dict[str, Any]:
     }
 
 
-def keys_of(schedule: Schedule) -> Keys:
+def keys_of(schedule: Schedule) -> ScheduleKeys:
     """Every key with the value in force, but for `ping_url`, which is a secret."""
     return {
         **_when(schedule),
@@ -93,10 +93,10 @@ def keys_of(schedule: Schedule) -> Keys:
     }
 
 
-def keys_to_write(sent: Mapping[str, Any], now: Schedule | None = None) -> Keys:
+def keys_to_write(sent: Mapping[str, Any], now: Schedule | None = None) -> ScheduleKeys:
     """What must be set, or with None removed, for a schedule to be as `sent` says.
 
-    Values that are in force already are left out. So a client can send back all that it was given,
+    QueryValues that are in force already are left out. So a client can send back all that it was given,
     with one value changed, and `defaults` go on applying to the rest.
     """
     in_force = keys_of(now) if now else {}
@@ -118,11 +118,11 @@ def keys_to_write(sent: Mapping[str, Any], now: Schedule | None = None) -> Keys:
                 f'its `at` and `day`. Send one of the two, or the frequency "{CUSTOM}".'
             )
         if keys.get("frequency") and in_force.get("at"):
-            return _carried_over(in_force, frequency) | keys
+            return _time_under_frequency(in_force, frequency) | keys
     return keys
 
 
-def _when(schedule: Schedule) -> Keys:
+def _when(schedule: Schedule) -> ScheduleKeys:
     timing, frequency = schedule.timing, schedule.frequency
     unset = dict.fromkeys(("frequency", "at", "day", "cron", "every"))
     if not isinstance(timing, Cron):
@@ -131,13 +131,16 @@ def _when(schedule: Schedule) -> Keys:
     return unset | named | {"frequency": frequency or CUSTOM, "cron": timing.text}
 
 
-def _at_and_day(frequency: str, timing: Cron) -> Keys:
+def _at_and_day(frequency: str, timing: Cron) -> ScheduleKeys:
     days = {"weekly": WEEKDAYS[timing.weekdays[0]], "monthly": timing.days[0]}
     return {"at": f"{timing.hours[0]:02}:{timing.minutes[0]:02}", "day": days.get(frequency)}
 
 
-def _as_frequency(frequency: str, cron: str, changes: Keys) -> Keys | None:
-    """The keys that say `cron` with this frequency; None if it, or `changes`, say otherwise."""
+def _as_frequency(frequency: str, cron: str, changes: ScheduleKeys) -> ScheduleKeys | None:
+    """Return the keys that express `cron` as this frequency, or None if there are none.
+
+    The result is also None if an `at` or `day` in `changes` contradicts the expression.
+    """
     try:
         timing = parse_cron(cron)
     except ValueError as error:
@@ -152,7 +155,7 @@ def _as_frequency(frequency: str, cron: str, changes: Keys) -> Keys | None:
     return keys | {"cron": None} if parse_cron(f"{minute_and_hour} {days}") == timing else None
 
 
-def _carried_over(in_force: Keys, frequency: str) -> Keys:
+def _time_under_frequency(in_force: ScheduleKeys, frequency: str) -> ScheduleKeys:
     """The time stays under a new frequency, as far as it can. An hourly one has just a minute."""
     if "hourly" in (frequency, in_force["frequency"]):
         return {"day": None, "at": f"00:{in_force['at'][-2:]}"}
@@ -163,12 +166,12 @@ def _plain(number: float) -> float:
     return int(number) if number == int(number) else number
 
 
-def save_new(workspace: Workspace, name: str, sent: Keys) -> Schedule:
+def save_new(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedule:
     if not (name := name.strip()):
         raise UsageError("name: is empty. Give the schedule a name.")
     _refuse_new_variables(sent, None)
     try:
-        with _blaming_the_request(load_timetable(workspace)):
+        with _new_problems_as_usage_errors(load_timetable(workspace)):
             return add_schedule(workspace, name, keys_to_write(sent))
     except UsageError:
         if name in load_timetable(workspace).paths:
@@ -176,18 +179,18 @@ def save_new(workspace: Workspace, name: str, sent: Keys) -> Schedule:
         raise
 
 
-def save_changes(workspace: Workspace, name: str, sent: Keys) -> Schedule:
+def save_changes(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedule:
     """A broken schedule can be mended."""
     before = load_timetable(workspace)
     now = None if name in before.broken else before.find(name)
     _refuse_new_variables(sent, now)
     if not (keys := keys_to_write(sent, now)):
         return before.find(name)
-    with _blaming_the_request(before):
+    with _new_problems_as_usage_errors(before):
         return change_schedule(workspace, name, keys)
 
 
-def _refuse_new_variables(sent: Keys, now: Schedule | None) -> None:
+def _refuse_new_variables(sent: ScheduleKeys, now: Schedule | None) -> None:
     """Or the key would open all of `.env`: a ping takes the values to any host that is named."""
     url = sent.get("ping_url") or ""
     if "${" in url and not (now and now.ping_url == url):
@@ -198,7 +201,7 @@ def _refuse_new_variables(sent: Keys, now: Schedule | None) -> None:
 
 
 @contextmanager
-def _blaming_the_request(before: Timetable) -> Iterator[None]:
+def _new_problems_as_usage_errors(before: Timetable) -> Iterator[None]:
     """A fault that the file did not have is the request's. Unsaved, it has no line."""
     try:
         yield

@@ -1,6 +1,6 @@
 import pytest
 
-from bylgja.alerts import raising as alerting
+from bylgja.alerts import raising
 from bylgja.alerts.delivery import deliver
 from bylgja.notify.destinations import Sender, destinations
 from tests.health.support import Hook, no_swallowed_errors, station  # noqa: F401
@@ -13,7 +13,7 @@ def send_here(monkeypatch):
     def start_delivery(workspace):
         deliver(workspace, list(map(Sender, destinations(workspace))))
 
-    monkeypatch.setattr(alerting, "start_delivery", start_delivery)
+    monkeypatch.setattr(raising, "start_delivery", start_delivery)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from aiosmtpd.controller import Controller
 
-from bylgja.alerts import raising as alerting
+from bylgja.alerts import raising
 from bylgja.alerts.delivery import LOCK
 from bylgja.alerts.raising import after_runs
 from bylgja.health.report import system_health
@@ -124,7 +124,7 @@ def test_several_at_once_store_and_send_one_alert(station, home, hook, send_here
 
 
 def test_with_nothing_to_say_no_sender_is_started(station, hook, monkeypatch):
-    monkeypatch.delattr(alerting, "start_delivery")
+    monkeypatch.delattr(raising, "start_delivery")
     station.invoke(good())
     station.watchdog()
     assert station.alerts() == []

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bylgja.health.advice import advice_for
 from bylgja.health.diagnosis import diagnose
-from bylgja.health.history import Expectations, History, Plan
+from bylgja.health.history import Expectations, Plan, SourceHistory
 from bylgja.model.health import HealthRules
 from tests.health.support import START, bad, good, moved
 
@@ -20,7 +20,7 @@ def history(*runs, gap=HOUR, plans=(), expected=None, **rules):
     """Of `runs`, oldest first."""
     dated = [moved(run, START + timedelta(seconds=gap * n)) for n, run in enumerate(runs)]
     expected = expected or Expectations(HealthRules(**rules))
-    return History("shop", tuple(dated[::-1]), expected, tuple(plans))
+    return SourceHistory("shop", tuple(dated[::-1]), expected, tuple(plans))
 
 
 def judged(*runs, **options):

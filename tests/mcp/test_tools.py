@@ -8,7 +8,7 @@ import pytest
 from mcp import Client
 
 from bylgja.mcp.results import MOST_CHARACTERS
-from bylgja.mcp.server import Server
+from bylgja.mcp.server import ToolServer
 from tests.support.shop import Shop
 
 READING = {"search", "get_record", "list_sources", "stats", "health", "list_runs", "list_changes"}
@@ -16,7 +16,7 @@ READING = {"search", "get_record", "list_sources", "stats", "health", "list_runs
 
 def with_client(home, use):
     async def run():
-        async with Client(Server(home.path)) as client:
+        async with Client(ToolServer(home.path)) as client:
             return await use(client)
 
     return anyio.run(run)

@@ -18,7 +18,7 @@ from bylgja.config.schema import schema_faults
 from bylgja.model.errors import UsageError
 from bylgja.web.api.schemas import SCHEMAS, Schema, named
 from bylgja.web.context import API_ROOT
-from bylgja.web.parameters import PARAMETERS, read_parameters, refuse_others
+from bylgja.web.parameters import PARAMETERS, read_parameters, refuse_unknown_parameters
 
 View = Callable[..., object]
 
@@ -61,7 +61,7 @@ class Api:
 
         def register(view: View) -> View:
             def answer(**parts: str) -> ResponseReturnValue:
-                refuse_others(query)
+                refuse_unknown_parameters(query)
                 result = view(*parts.values(), *([read_parameters(query)] if query else []))
                 return jsonify(result) if reply else "", status
 
@@ -75,7 +75,7 @@ class Api:
         paths: dict[str, dict[str, object]] = {}
         for each in self._operations:
             path = API_ROOT + _IN_PATH.sub(r"{\1}", each.path)
-            paths.setdefault(path, {})[each.method.lower()] = _described(each)
+            paths.setdefault(path, {})[each.method.lower()] = _describe(each)
         return {
             "openapi": "3.1.0",
             "info": {"title": "bylgja", "version": __version__},
@@ -88,7 +88,7 @@ class Api:
         }
 
 
-def _described(operation: Operation) -> dict[str, object]:
+def _describe(operation: Operation) -> dict[str, object]:
     in_path = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         for name in _IN_PATH.findall(operation.path)

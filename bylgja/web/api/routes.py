@@ -8,7 +8,7 @@ from bylgja.data import runs
 from bylgja.data.changes import change_as_json, list_changes
 from bylgja.data.search import search
 from bylgja.health.report import health
-from bylgja.library import urls as library
+from bylgja.library import urls
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.model.schedules import Schedule
 from bylgja.schedule.edits import remove_schedule
@@ -16,10 +16,10 @@ from bylgja.schedule.status import standings
 from bylgja.web.api.operations import Api, check_against, read_object
 from bylgja.web.api.schemas import SCHEDULE_LIST, SCHEMAS, named, page_of
 from bylgja.web.context import workspace
-from bylgja.web.parameters import Values, address_with, page_from, query_of, window
+from bylgja.web.parameters import QueryValues, address_with, page_from, query_of, window
 from bylgja.web.schedules import (
     KEYS_BY_API_NAME,
-    Keys,
+    ScheduleKeys,
     api_name,
     broken_json,
     save_changes,
@@ -40,25 +40,25 @@ api = Api()
 def list_schedules() -> list[Json]:
     """List all the schedules, the broken ones last."""
     timetable = load_timetable(workspace())
-    sound = timetable.schedules
-    broken = [broken_json(*each) for each in timetable.broken.items() if each[0] not in sound]
-    is_file_read = any(each.file == workspace().schedule_file for each in sound.values())
+    valid = timetable.schedules
+    broken = [broken_json(*each) for each in timetable.broken.items() if each[0] not in valid]
+    is_file_read = any(each.file == workspace().schedule_file for each in valid.values())
     if timetable.errors and not (broken or is_file_read):
         raise ConfigError(timetable.errors)  # or the file would pass for an empty one
-    return [*map(schedule_json, standings(workspace(), sound.values())), *broken]
+    return [*map(schedule_json, standings(workspace(), valid.values())), *broken]
 
 
 @api.operation("POST /schedules", named("Schedule"), status=201, body="NewSchedule")
 def create_schedule() -> Json:
     """Add a schedule to schedule.yaml."""
     body = _schedule_body("NewSchedule")
-    return _shown(save_new(workspace(), body["name"], _keys_in(body)))
+    return _schedule_reply(save_new(workspace(), body["name"], _keys_in(body)))
 
 
 @api.operation("GET /schedules/<id>", named("Schedule"))
 def get_schedule(name: str) -> Json:
     """Show a schedule. Its id is its name."""
-    return _shown(load_timetable(workspace()).find(name))
+    return _schedule_reply(load_timetable(workspace()).find(name))
 
 
 @api.operation("PATCH /schedules/<id>", named("Schedule"), body="ScheduleChanges")
@@ -67,7 +67,7 @@ def change_schedule(name: str) -> Json:
     body = _schedule_body("ScheduleChanges")
     if body.get("name", name) != name:
         raise UsageError("name: is the schedule's id, and stays. Add another, and delete this one.")
-    return _shown(save_changes(workspace(), name, _keys_in(body)))
+    return _schedule_reply(save_changes(workspace(), name, _keys_in(body)))
 
 
 @api.operation("DELETE /schedules/<id>", None, status=204)
@@ -86,24 +86,24 @@ def trigger_schedule(name: str) -> Json:
 @api.operation("PATCH /schedules/<id>/toggle", named("Schedule"), body="Toggle")
 def toggle_schedule(name: str) -> Json:
     """Switch a schedule on or off."""
-    return _shown(save_changes(workspace(), name, _keys_in(_body("Toggle"))))
+    return _schedule_reply(save_changes(workspace(), name, _keys_in(_body("Toggle"))))
 
 
 @api.operation("GET /records", page_of("Record"), query=(*_SEARCH, "sort", "fields", *_PAGING))
-def list_records(asked: Values) -> Json:
+def list_records(params: QueryValues) -> Json:
     """Search the records."""
-    return _page(search(workspace(), query_of(asked), **window(asked)).records, asked)
+    return _page(search(workspace(), query_of(params), **window(params)).records, params)
 
 
 @api.operation(
     "GET /changes", page_of("Change"), query=("source", "key", "since", "after", "limit")
 )
-def list_events(asked: Values) -> Json:
+def list_events(params: QueryValues) -> Json:
     """List what was added, changed, removed or returned, oldest first."""
-    filters = {name: asked[name] for name in ("key", "since", "after")}
-    found = list_changes(workspace(), asked["source"], **filters, limit=asked["limit"] + 1)
+    filters = {name: params[name] for name in ("key", "since", "after")}
+    found = list_changes(workspace(), params["source"], **filters, limit=params["limit"] + 1)
     events = list(map(change_as_json, found))
-    items = events[: asked["limit"]]
+    items = events[: params["limit"]]
     return {
         "items": items,
         "next": address_with(after=items[-1]["id"]) if events != items else None,
@@ -111,12 +111,16 @@ def list_events(asked: Values) -> Json:
 
 
 @api.operation("GET /runs", page_of("Run"), query=("source", "status", "since", *_PAGING))
-def list_runs(asked: Values) -> Json:
+def list_runs(params: QueryValues) -> Json:
     """List the runs, newest first."""
     found = runs.list_runs(
-        workspace(), asked["source"], status=asked["status"], since=asked["since"], **window(asked)
+        workspace(),
+        params["source"],
+        status=params["status"],
+        since=params["since"],
+        **window(params),
     )
-    return _page((run.as_json() for run in found), asked)
+    return _page((run.as_json() for run in found), params)
 
 
 @api.operation("GET /runs/<id>", named("Run"))
@@ -126,24 +130,24 @@ def get_run(run_id: str) -> Json:
 
 
 @api.operation("GET /health", page_of("Health"), query=("source", *_PAGING))
-def list_health(asked: Values) -> Json:
+def list_health(params: QueryValues) -> Json:
     """Say how each source is doing, worst first."""
-    found = health(workspace(), asked["source"])[asked["offset"] :]
-    return _page((each.as_json() for each in found), asked)
+    found = health(workspace(), params["source"])[params["offset"] :]
+    return _page((each.as_json() for each in found), params)
 
 
 @api.operation("GET /urls", page_of("Url"), query=("tag", *_PAGING))
-def list_urls(asked: Values) -> Json:
+def list_urls(params: QueryValues) -> Json:
     """List the library's URLs, each with its route and last result."""
-    found = library.list_urls(workspace(), asked["tag"], **window(asked))
-    return _page((each.as_json() for each in found), asked)
+    found = urls.list_urls(workspace(), params["tag"], **window(params))
+    return _page((each.as_json() for each in found), params)
 
 
 @api.operation("POST /urls", named("AddedUrls"), body="NewUrls")
 def add_urls() -> Json:
     """Add URLs to the library. Bad ones are listed and the rest go in; all bad is an error."""
     body = _body("NewUrls")
-    result = library.add_urls(workspace(), body["urls"], body.get("tags", ()))
+    result = urls.add_urls(workspace(), body["urls"], body.get("tags", ()))
     if not (result.added or result.known):
         raise UsageError("\n".join(map(str, result.rejected)))
     rejected = [{"value": each.value, "message": each.message} for each in result.rejected]
@@ -152,21 +156,21 @@ def add_urls() -> Json:
 
 
 @api.operation("DELETE /urls", named("ChangedUrls"), query=("url", "tag"))
-def remove_urls(asked: Values) -> Json:
+def remove_urls(params: QueryValues) -> Json:
     """Take the named URLs, and those with a named tag, out of the library. Their records stay."""
-    return {"count": library.remove_urls(workspace(), asked["url"], asked["tag"])}
+    return {"count": urls.remove_urls(workspace(), params["url"], params["tag"])}
 
 
 @api.operation("POST /urls/tag", named("ChangedUrls"), body="UrlTags")
 def tag_urls() -> Json:
     """Give tags to URLs."""
-    return {"count": library.tag_urls(workspace(), **_body("UrlTags"))}
+    return {"count": urls.tag_urls(workspace(), **_body("UrlTags"))}
 
 
 @api.operation("POST /urls/untag", named("ChangedUrls"), body="UrlTags")
 def untag_urls() -> Json:
     """Take tags from URLs."""
-    return {"count": library.untag_urls(workspace(), **_body("UrlTags"))}
+    return {"count": urls.untag_urls(workspace(), **_body("UrlTags"))}
 
 
 @api.operation("GET /openapi.json", {"type": "object"})
@@ -175,12 +179,12 @@ def describe() -> Json:
     return api.description()
 
 
-def _page(found: Iterable[object], asked: Values) -> Json:
-    page = page_from(found, asked)
+def _page(found: Iterable[object], params: QueryValues) -> Json:
+    page = page_from(found, params)
     return {"items": page.items, "next": page.next}
 
 
-def _shown(schedule: Schedule) -> Json:
+def _schedule_reply(schedule: Schedule) -> Json:
     [standing] = standings(workspace(), [schedule])
     return schedule_json(standing)
 
@@ -203,5 +207,5 @@ def _schedule_body(schema: str) -> Json:
     return body
 
 
-def _keys_in(body: Json) -> Keys:
+def _keys_in(body: Json) -> ScheduleKeys:
     return {KEYS_BY_API_NAME[name]: body[name] for name in body if name in KEYS_BY_API_NAME}

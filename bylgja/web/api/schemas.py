@@ -16,7 +16,7 @@ _TEXT: Schema = {"type": "string"}
 _TIME: Schema = {"type": "string", "format": "date-time"}
 _COUNT: Schema = {"type": "integer"}
 _NUMBER: Schema = {"type": "number"}
-_SWITCH: Schema = {"type": "boolean"}
+_BOOLEAN: Schema = {"type": "boolean"}
 _NULL: Schema = {"type": "null"}
 _TEXTS: Schema = {"type": "array", "items": _TEXT}
 _TAGS: Schema = {**_TEXTS, "maxItems": 200}
@@ -34,10 +34,10 @@ def page_of(name: str) -> Schema:
 
 
 def _object(**properties: Schema) -> Schema:
-    return _taking(properties, *properties)
+    return _closed_object(properties, *properties)
 
 
-def _taking(properties: dict[str, Schema], *required: str) -> Schema:
+def _closed_object(properties: dict[str, Schema], *required: str) -> Schema:
     closed = {"type": "object", "additionalProperties": False}
     return {**closed, "properties": properties, "required": list(required)}
 
@@ -63,7 +63,7 @@ def _schedule_settings() -> dict[str, Schema]:
     settings = {name: rules[key] for name, key in KEYS_BY_API_NAME.items()}
     settings["frequency"] = {**rules["frequency"], "enum": [*rules["frequency"]["enum"], CUSTOM]}
     settings["tagFilters"] = {**_TAGS, "description": rules["tags"]["description"]}
-    return {name: _or_null(rule) for name, rule in settings.items()} | {"isEnabled": _SWITCH}
+    return {name: _or_null(rule) for name, rule in settings.items()} | {"isEnabled": _BOOLEAN}
 
 
 _SETTINGS = {"name": {**_TEXT, "maxLength": 120}, **_schedule_settings()}
@@ -71,7 +71,7 @@ _STATE = {
     name: {**schema, "readOnly": True}
     for name, schema in {
         "id": _TEXT,
-        "hasPingUrl": _SWITCH,
+        "hasPingUrl": _BOOLEAN,
         "description": _TEXT,
         "sources": _TEXTS,
         "nextRunAt": _or_null(_TIME),
@@ -95,9 +95,9 @@ SCHEMAS: dict[str, Schema] = {
         tagFilters={"const": []},
         problems={**_TEXTS, "description": "What is wrong in its file. It does not run."},
     ),
-    "NewSchedule": _taking(_SETTINGS | _STATE, "name"),
-    "ScheduleChanges": _taking(_SETTINGS | _STATE),
-    "Toggle": _object(isEnabled=_SWITCH),
+    "NewSchedule": _closed_object(_SETTINGS | _STATE, "name"),
+    "ScheduleChanges": _closed_object(_SETTINGS | _STATE),
+    "Toggle": _object(isEnabled=_BOOLEAN),
     "Triggered": _object(id=_TEXT, status={"const": "started"}),
     "Record": {
         "type": "object",
@@ -127,7 +127,7 @@ SCHEMAS: dict[str, Schema] = {
         status=_one_of(Status),
         stopped_by=_or_null(_one_of(Stop)),
         cause=_or_null(_one_of(Cause)),
-        complete=_SWITCH,
+        complete=_BOOLEAN,
         requests=_COUNT,
         **{f"records_{name}": _COUNT for name in _RECORD_COUNTS},
         coverage=_SHARES,
@@ -137,7 +137,7 @@ SCHEMAS: dict[str, Schema] = {
         warnings=_TEXTS,
         max_items=_or_null(_COUNT),
         timeout_seconds=_NUMBER,
-        accepted=_SWITCH,
+        accepted=_BOOLEAN,
     ),
     "Health": _object(
         source=_TEXT,
@@ -155,7 +155,7 @@ SCHEMAS: dict[str, Schema] = {
         last_crawled_at=_or_null(_TIME),
         **dict.fromkeys(("route", "last_message", "last_run_id", "last_source"), _or_null(_TEXT)),
     ),
-    "NewUrls": _taking({"urls": _URLS, "tags": _TAGS}, "urls"),
+    "NewUrls": _closed_object({"urls": _URLS, "tags": _TAGS}, "urls"),
     "AddedUrls": _object(
         **dict.fromkeys(("added", "known", "repeated"), _COUNT),
         rejected=_list(_object(value=_TEXT, message=_TEXT)),

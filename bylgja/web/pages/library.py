@@ -3,7 +3,7 @@
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from bylgja.library import urls as library
+from bylgja.library import urls
 from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
 from bylgja.web.context import workspace
@@ -18,12 +18,12 @@ pages = Blueprint("library", __name__)
 
 @pages.get("/urls")
 def listing(error: str | None = None, unsaved: str = "") -> str:
-    asked = read_parameters(("tag", "limit", "offset"))
-    counts = library.list_tags(workspace())
+    params = read_parameters(("tag", "limit", "offset"))
+    counts = urls.list_tags(workspace())
     return render_template(
         "urls.html",
-        page=page_from(library.list_urls(workspace(), asked["tag"], **window(asked)), asked),
-        total=library.count_urls(workspace(), asked["tag"]),
+        page=page_from(urls.list_urls(workspace(), params["tag"], **window(params)), params),
+        total=urls.count_urls(workspace(), params["tag"]),
         tags=sorted(sorted(counts, key=lambda tag: -counts[tag])[:_TAGS_OFFERED]),
         error=error,
         unsaved=unsaved,
@@ -34,7 +34,7 @@ def listing(error: str | None = None, unsaved: str = "") -> str:
 def edit() -> ResponseReturnValue:
     """What was typed and not saved stays in the form."""
     try:
-        return _add() if "urls" in request.form else _edit_chosen()
+        return _add() if "urls" in request.form else _edit_selected()
     except UsageError as error:
         status, message = explain(error)
         return listing(message, request.form.get("urls", "")), status
@@ -44,7 +44,7 @@ def _add() -> ResponseReturnValue:
     lines = [line for line in request.form["urls"].splitlines() if line.strip()]
     if not lines:
         raise UsageError("There is no URL to add. Write one on each line.")
-    result = library.add_urls(workspace(), lines, _typed_tags())
+    result = urls.add_urls(workspace(), lines, _typed_tags())
     if result.added or result.known:
         known = f" The library had {result.known:,} already." if result.known else ""
         flash(f"Added {count_of(result.added, 'URL')}.{known}")
@@ -57,16 +57,16 @@ def _add() -> ResponseReturnValue:
     return listing(message, "\n".join(each.value for each in result.rejected)), 400
 
 
-def _edit_chosen() -> ResponseReturnValue:
+def _edit_selected() -> ResponseReturnValue:
     chosen, verb = request.form.getlist("url"), request.form.get("verb")
     if not chosen:
         raise UsageError("No URL is ticked. Tick those to change.")
     if verb == "remove":
-        done, count = "Removed", library.remove_urls(workspace(), chosen)
+        done, count = "Removed", urls.remove_urls(workspace(), chosen)
     elif verb == "untag":
-        done, count = "Untagged", library.untag_urls(workspace(), chosen, _typed_tags())
+        done, count = "Untagged", urls.untag_urls(workspace(), chosen, _typed_tags())
     else:
-        done, count = "Tagged", library.tag_urls(workspace(), chosen, _typed_tags())
+        done, count = "Tagged", urls.tag_urls(workspace(), chosen, _typed_tags())
     flash(f"{done} {count_of(count, 'URL')}.")
     return redirect(url_for(".listing", tag=request.args.getlist("tag")), 303)
 

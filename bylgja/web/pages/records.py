@@ -26,25 +26,25 @@ pages = Blueprint("records", __name__)
 def listing() -> ResponseReturnValue:
     render = partial(render_template, "records.html", sources=all_sources(workspace()))
     try:
-        asked = read_parameters(_SEARCH)
-        query = query_of(asked)
-        found = search(workspace(), query, **window(asked))
+        params = read_parameters(_SEARCH)
+        query = query_of(params)
+        found = search(workspace(), query, **window(params))
     except UsageError as error:
         status, message = explain(error)
         return render(page=None, error=message), status
-    # The fields that were asked about are the ones to show first.
+    # The fields that were params about are the ones to show first.
     named = [each.fields[0] for each in query.conditions] + (
         [query.sort.field] if query.sort else []
     )
-    return render(page=page_from(found.records, asked), named=named)
+    return render(page=page_from(found.records, params), named=named)
 
 
 @pages.get("/record")
 def one() -> str:
-    asked = read_parameters(("source", "key"))
-    if len(asked["source"]) != 1 or asked["key"] is None:
+    params = read_parameters(("source", "key"))
+    if len(params["source"]) != 1 or params["key"] is None:
         raise UsageError("A record's address needs one source and a key. Find it under Records.")
-    history = record_history(workspace(), asked["source"][0], asked["key"])
+    history = record_history(workspace(), params["source"][0], params["key"])
     record = history.record
     return render_template(
         "record.html",
@@ -57,8 +57,8 @@ def one() -> str:
 
 @pages.get("/changes")
 def changes() -> str:
-    asked = read_parameters(("source", "kind", "limit", "offset"))
-    found = latest_changes(workspace(), asked["source"], kind=asked["kind"], **window(asked))
+    params = read_parameters(("source", "kind", "limit", "offset"))
+    found = latest_changes(workspace(), params["source"], kind=params["kind"], **window(params))
     titles = {
         change.id: title_of({**values, "_key": change.key})
         for change, values in zip(found, values_now(workspace(), found), strict=True)
@@ -66,7 +66,7 @@ def changes() -> str:
     return render_template(
         "changes.html",
         titles=titles,
-        page=page_from(found, asked),
+        page=page_from(found, params),
         sources=all_sources(workspace()),
         kinds=get_args(ChangeKind),
     )

@@ -33,11 +33,11 @@ def overview() -> str:
 
 @pages.get("/runs")
 def listing() -> str:
-    asked = read_parameters(("source", "status", "limit", "offset"))
-    found = list_runs(workspace(), asked["source"], status=asked["status"], **window(asked))
+    params = read_parameters(("source", "status", "limit", "offset"))
+    found = list_runs(workspace(), params["source"], status=params["status"], **window(params))
     return render_template(
         "runs.html",
-        page=page_from(found, asked),
+        page=page_from(found, params),
         sources=all_sources(workspace()),
         statuses=get_args(Status),
     )

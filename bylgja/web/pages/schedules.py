@@ -20,7 +20,7 @@ from bylgja.schedule.status import standings
 from bylgja.schedule.words import when_in_words
 from bylgja.web.context import workspace
 from bylgja.web.errors import explain
-from bylgja.web.schedules import CUSTOM, Keys, keys_of, save_changes, save_new, triggers
+from bylgja.web.schedules import CUSTOM, ScheduleKeys, keys_of, save_changes, save_new, triggers
 
 pages = Blueprint("schedules", __name__, url_prefix="/schedules")
 
@@ -55,7 +55,7 @@ def listing() -> str:
         standings=standings(workspace(), timetable.schedules.values()),
         problems=timetable.errors,
         running=running,
-        cron_fault=_cron_fault(),
+        cron_problem=_cron_problem(),
         when_in_words=when_in_words,
     )
 
@@ -109,7 +109,7 @@ def delete(name: str) -> ResponseReturnValue:
     return _done(f"Deleted {name}. Its runs and records stay.")
 
 
-def _cron_fault() -> Check | None:
+def _cron_problem() -> Check | None:
     """The worst reason why schedules may not start on time."""
     checks = (each for each in system_health(workspace()) if each.check in ("cron", "watchdog"))
     return next((each for each in checks if each.state != "ok"), None)
@@ -178,13 +178,13 @@ def typed_fields(form: Mapping[str, str], prefix: str = "") -> dict[str, str]:
     return {field: form.get(prefix + field, "").strip() for field in BLANK}
 
 
-def changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> Keys:
+def changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> ScheduleKeys:
     """Only what the person changed, so that an edit made since the form was opened stays."""
     before = keys_from(first_shown)
     return dict(pair for pair in keys_from(fields).items() if pair not in before.items())
 
 
-def keys_from(fields: Mapping[str, str]) -> Keys:
+def keys_from(fields: Mapping[str, str]) -> ScheduleKeys:
     """Fields that the chosen frequency and target hide are passed over."""
     for field, text in fields.items():
         if len(text) > _LONGEST_VALUE or "\0" in text:
@@ -199,8 +199,8 @@ def keys_from(fields: Mapping[str, str]) -> Keys:
     return _target(fields) | when | how
 
 
-def _target(fields: Mapping[str, str]) -> Keys:
-    keys: Keys = {"source": None, "vertical": None, "tags": [], "workflow": None}
+def _target(fields: Mapping[str, str]) -> ScheduleKeys:
+    keys: ScheduleKeys = {"source": None, "vertical": None, "tags": [], "workflow": None}
     kind, _, name = fields["target"].partition(":")
     if kind in ("source", "vertical"):
         return keys | {kind: name}
