@@ -1,0 +1,3 @@
+from tests.schedule.conftest import _host_in_utc, box
+
+__all__ = ["_host_in_utc", "box"]
