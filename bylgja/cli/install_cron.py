@@ -10,14 +10,13 @@ from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
 from bylgja.cli.schedule_output import show_standings
 from bylgja.config.workspace import Workspace
-from bylgja.cron.install import install_cron, uninstall_cron
+from bylgja.cron.install import cron_warnings, install_cron, uninstall_cron
 from bylgja.cron.plan import (
     CronOptions,
     check_cron,
     install_command,
     plan_cron,
 )
-from bylgja.cron.warnings import cron_warnings
 from bylgja.schedule.status import standings
 
 

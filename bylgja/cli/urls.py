@@ -10,7 +10,7 @@ from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.tags import is_url
 from bylgja.config.workspace import Workspace
 from bylgja.library import urls as library
-from bylgja.library.plan import current_plan
+from bylgja.library.urls import current_plan
 from bylgja.model.library import ListedUrl
 from bylgja.model.text import count_of, shorten
 

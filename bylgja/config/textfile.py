@@ -23,13 +23,13 @@ def read_text(path: Path) -> str:
             "Save the file as UTF-8.",
             f"line {line}",
         ) from None
-    return plain_lines(path, text, "plain UTF-8 text")
-
-
-def plain_lines(path: Path, text: str, wanted: str) -> str:
-    """`text` without what editors add to it. Raises ConfigError, which asks for `wanted`."""
     if "\0" in text:
-        raise file_error(path, f"holds NUL bytes, so it is not text. Save it as {wanted}.")
+        raise file_error(path, "holds NUL bytes, so it is not text. Save it as plain UTF-8 text.")
+    return normalize_text(text)
+
+
+def normalize_text(text: str) -> str:
+    """Return `text` with `\\n` line ends and without a byte-order mark."""
     # DOS programs end a file with Ctrl-Z.
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 

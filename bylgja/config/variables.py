@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bylgja.config.keypath import KeyPath
-from bylgja.model.errors import did_you_mean
+from bylgja.model.errors import UsageError, did_you_mean
 
 _REFERENCE = re.compile(
     r"""(?P<escape>\$\$\{)
@@ -94,3 +94,11 @@ def _unset(name: str, variables: Mapping[str, str]) -> str:
         f"the variable {name} is not set. Add {name}=… to the workspace's .env."
         f"{did_you_mean(name, alike)}"
     )
+
+
+def fill_argument(text: str, variables: Mapping[str, str]) -> str:
+    """By the rules of a config's `request`."""
+    filled = fill_variables({"request": text}, variables)
+    if filled.faults:
+        raise UsageError(f"In the URL, {filled.faults[0][1]}")
+    return str(filled.document["request"]).strip()

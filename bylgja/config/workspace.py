@@ -1,15 +1,19 @@
 """The workspace: where its files are, and its settings."""
 
+import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bylgja import __version__
-from bylgja.config.envfile import read_env_file
-from bylgja.model.errors import UsageError
+from bylgja.config.textfile import read_text
+from bylgja.model.errors import ConfigError, Problem, UsageError
 
 _MOST_PARALLEL = 256
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_IN_CURLY_QUOTES = re.compile("[“„‘].*[”“’]")
 
 
 @dataclass(frozen=True)
@@ -79,3 +83,27 @@ def find_home(option: Path | None, fallback: Path | None = None) -> Path:
         return Path(named).expanduser()
     here = Path.cwd()
     return fallback if fallback and not (here / "configs").is_dir() else here
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """The variables, with `$` taken literally. Raises ConfigError, which never shows a value."""
+    if not path.exists() or path.is_dir():  # some people call their virtual environment `.env`
+        return {}
+    from dotenv.parser import parse_stream
+
+    variables, problems = {}, []
+    for name, value, original, is_unreadable in parse_stream(io.StringIO(read_text(path))):
+        if name is None and not is_unreadable:
+            continue
+        if name is None or value is None or not _VARIABLE_NAME.fullmatch(name):
+            fault = "is not NAME=value. Close its quotes, or start a comment with #."
+        elif _IN_CURLY_QUOTES.fullmatch(original.string.partition("=")[2].strip()):
+            fault = f"the value of {name} is in curly quotes. Use straight ones, or none."
+        else:
+            variables[name] = value
+            continue
+        blank_lines = original.string.count("\n") - original.string.lstrip().count("\n")
+        problems.append(Problem(path, f"line {original.line + blank_lines}", fault))
+    if problems:
+        raise ConfigError(problems)
+    return variables

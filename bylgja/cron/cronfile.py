@@ -1,13 +1,13 @@
 """The text of the cron file and of the logrotate file."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bylgja.config.schedule.cron import parse_cron
 from bylgja.config.schedule.host_zone import plain_name
+from bylgja.config.schedule.times import parse_cron
 from bylgja.model.errors import UsageError
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.model.text import one_line, shorten
@@ -34,21 +34,38 @@ class Setup:
 
 
 def render_cron(setup: Setup, schedules: Iterable[Schedule]) -> str:
-    """Raises UsageError for a path or value that cron cannot carry."""
-    lines = [SIGNATURE, f"{_WORKSPACE}{setup.home}"]
+    """Return the cron file's text. Raise UsageError for a path or value that it cannot hold."""
+    import crontab  # it loads asyncio, which most callers of this module do not need
+
+    crontab.SPECIALS_CONVERSION = False  # keep five time fields, and never write @daily
+    header = [SIGNATURE, f"{_WORKSPACE}{setup.home}"]
     if setup.options:
-        lines.append(f"{_OPTIONS}{shlex.join(setup.options)}")
-    lines += ["# Cron only wakes bylgja, which starts a run if one is due and else exits.", ""]
-    lines += [_variable(name, value) for name, value in setup.variables.items()]
-    for schedule in schedules:
-        if schedule.enabled:
-            words = f"{schedule.name}: {when_in_words(schedule)}; {what_in_words(schedule)}"
-            lines += ["", *_job(setup, words, wake_fields(schedule, setup.zone), [schedule.name])]
-    words = f"Watchdog: every {WATCHDOG_MINUTES} minutes; starts what was missed or has no line"
-    lines += ["", *_job(setup, words, f"*/{WATCHDOG_MINUTES} * * * *", [])]
-    for line in lines:
-        _check_line(line)
-    return "\n".join(lines) + "\n"
+        header.append(f"{_OPTIONS}{shlex.join(setup.options)}")
+    header += ["# Cron only wakes bylgja, which starts a run if one is due and else exits.", ""]
+    tab = crontab.CronTab(user=False, tab="")
+    tab.env.update({name: _variable_value(name, text) for name, text in setup.variables.items()})
+    for comment, fields, names in _jobs(schedules, setup.zone):
+        job = tab.new(_command(setup, names), user=setup.user, pre_comment=True)
+        job.comment = shorten(one_line(comment), 200)
+        # `setall` would respell the fields, and not always to the same effect: `0 0 1 * 0-6`
+        # runs daily, and becomes `0 0 1 * *`, which runs monthly.
+        for time_field, text in zip(job.slices, parse_cron(fields).text.split(), strict=True):
+            time_field.parts = [text]
+        tab.lines.append("")
+    # python-crontab passes line breaks through, so they are looked for before it renders.
+    for text in (*header, *tab.env.values(), *(job.command for job in tab)):
+        if one_line(text) != text:
+            raise UsageError(
+                f"A cron file cannot hold control characters. Rename the path in {text!r}"
+            )
+    content = "\n".join((*header, tab.render(errors=True)))
+    for line in content.split("\n"):
+        if len(line.encode()) > _LONGEST_LINE_BYTES:
+            raise UsageError(
+                f"Cron ignores a file with a line of over {_LONGEST_LINE_BYTES} bytes. "
+                f"Use shorter paths in: {shorten(line, 200)}"
+            )
+    return content
 
 
 def wake_fields(schedule: Schedule, host_zone: str | None) -> str:
@@ -111,30 +128,25 @@ def _wake_words(names: Sequence[str]) -> str:
     return shlex.join(("schedule", "run", *names, "--if-due"))
 
 
-def _job(setup: Setup, comment: str, fields: str, names: Sequence[str]) -> list[str]:
-    from crontab import CronTab  # it loads asyncio
+def _jobs(schedules: Iterable[Schedule], zone: str | None) -> Iterator[tuple[str, str, list[str]]]:
+    """Yield each job's comment, its time fields and the names of the schedules that it runs."""
+    for schedule in schedules:
+        if schedule.enabled:
+            comment = f"{schedule.name}: {when_in_words(schedule)}; {what_in_words(schedule)}"
+            yield comment, wake_fields(schedule, zone), [schedule.name]
+    comment = f"Watchdog: every {WATCHDOG_MINUTES} minutes; starts what was missed or has no line"
+    yield comment, f"*/{WATCHDOG_MINUTES} * * * *", []
 
+
+def _command(setup: Setup, names: Sequence[str]) -> str:
     command = f"{shlex.join((*setup.program, '--home', str(setup.home)))} {_wake_words(names)}"
     if "\\" in command:  # cron daemons disagree on what it means
         raise UsageError(f"Cron cannot run a path with a backslash. Rename it in: {command}")
-    job = CronTab(user=False, tab="").new(command, user=setup.user)
-    # python-crontab respells time fields, and not always to the same effect. It renders the rest.
-    rest = job.render().removeprefix(job.slices.render())
-    return [f"# {shorten(one_line(comment), 200)}", f"{parse_cron(fields).text}{rest}"]
+    return command
 
 
-def _variable(name: str, value: str) -> str:
-    is_bare = value and not set(value) & set(" '\"")
-    if not is_bare and '"' in value:
+def _variable_value(name: str, value: str) -> str:
+    """python-crontab quotes a value that is empty or has a space, but not one with a quote."""
+    if '"' in value:
         raise UsageError(f'Cron cannot set {name} to {value}. Choose a value without ".')
-    return f"{name}={value}" if is_bare else f'{name}="{value}"'
-
-
-def _check_line(line: str) -> None:
-    if one_line(line) != line:
-        raise UsageError(f"A cron file cannot hold control characters. Rename the path in {line!r}")
-    if len(line.encode()) > _LONGEST_LINE_BYTES:
-        raise UsageError(
-            f"Cron ignores a file with a line of over {_LONGEST_LINE_BYTES} bytes. "
-            f"Use shorter paths in: {shorten(line, 200)}"
-        )
+    return f'"{value}"' if "'" in value and " " not in value else value

@@ -7,16 +7,17 @@ import re
 import shlex
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from bylgja.config.catalog import config_file, source_names
-from bylgja.config.workspace import Workspace
-from bylgja.cron import accounts
-from bylgja.cron.accounts import Account
+from bylgja.config.schedule.host_zone import host_zone, system_zone
+from bylgja.config.textfile import read_text
+from bylgja.config.workspace import Workspace, read_env_file
+from bylgja.cron import host
 from bylgja.cron.cronfile import has_line_for, render_logrotate
-from bylgja.cron.env import forget_log_dir, record_log_dir
-from bylgja.cron.host import is_live, read_own_file, write_system_file
+from bylgja.cron.host import Account, is_live, read_own_file, write_system_file
 from bylgja.cron.plan import (
     LOG_DIR,
     OPTIONS_NOTE,
@@ -26,15 +27,20 @@ from bylgja.cron.plan import (
     install_command,
     plan_cron,
 )
-from bylgja.cron.warnings import cron_warnings
 from bylgja.model.errors import BylgjaError, ConfigError, UsageError
 from bylgja.model.schedules import Schedule
+from bylgja.notify.destinations import SETTING, destinations
+from bylgja.schedule.checks import timetable_problems
 from bylgja.schedule.state import start_counting, stop_counting
 from bylgja.store.store import open_store
-from bylgja.system.files import make_folder
+from bylgja.system.files import make_folder, replacing
 
 LOGROTATE_FILE = Path("/etc/logrotate.d/bylgja")
 _LOG_NAME = re.compile(r".+\.log([.-][0-9]+)?(\.gz)?")
+_ENV_COMMENT = "# Set by install-cron, so that manual runs log where cron's do."
+_OWN_ENV_LINES = re.compile(rf"^{re.escape(_ENV_COMMENT)}\nBYLGJA_LOG_DIR=.*\n?", re.MULTILINE)
+_CARRIED = ("BYLGJA_HOME", "BYLGJA_LOG_DIR")  # by the cron file itself
+_READ_BY_CRAWLS = re.compile(r"BYLGJA_\w+|(?i:(https?|all|no)_proxy)|REQUESTS_CA_BUNDLE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +57,7 @@ def install_cron(workspace: Workspace, options: CronOptions) -> Installed:
     plan = plan_cron(workspace, options)
     _check_target(plan, options)
     _require_rights(workspace, options)
-    account = accounts.find_account(plan.setup.user)
+    account = host.find_account(plan.setup.user)
     if not account:
         raise UsageError(
             f"There is no user {plan.setup.user!r}, and cron ignores a file that names one. "
@@ -127,12 +133,12 @@ def _prepare_account(plan: CronPlan, account: Account, is_strict: bool) -> list[
     Otherwise these are warnings, since the file may be meant for a container or another machine.
     """
     user = account.pw_name
-    if not accounts.can_act_as(account):
+    if not host.can_act_as(account):
         _prepare_folders(plan, account, is_strict)
         return [f"Only root can check that {user} can run bylgja and write its data and logs."]
     faults = []
     command = (*plan.setup.program, "--version")
-    if failure := accounts.failure_as(account, command, plan.setup.variables):
+    if failure := host.failure_as(account, command, plan.setup.variables):
         faults.append(
             f"{user} cannot run {shlex.join(plan.setup.program)} ({failure}). Install bylgja and "
             "its Python where that user can read them, or name another with --user."
@@ -161,9 +167,9 @@ def _prepare_folders(plan: CronPlan, account: Account, is_for_this_cron: bool) -
     is_public = plan.log_dir.stat().st_mode & stat.S_ISVTX or plan.log_dir == LOG_DIR.parent
     has_only_logs = all(_LOG_NAME.fullmatch(file.name) for file in plan.log_dir.iterdir())
     if plan.log_dir == LOG_DIR or (has_only_logs and not is_public):
-        accounts.hand_over(plan.log_dir, account, owner_uid)
+        host.hand_over(plan.log_dir, account, owner_uid)
     if is_for_this_cron and account.pw_uid != 0:
-        accounts.hand_over(workspace.data_dir, account, owner_uid)
+        host.hand_over(workspace.data_dir, account, owner_uid)
 
 
 def _access_faults(plan: CronPlan, account: Account) -> Iterator[str]:
@@ -172,14 +178,14 @@ def _access_faults(plan: CronPlan, account: Account) -> Iterator[str]:
     if "://" not in workspace.database:
         written += [Path(workspace.database).parent, Path(workspace.database)]
     for path in dict.fromkeys(written):
-        if not accounts.can_access(account, path, "w"):
+        if not host.can_access(account, path, "w"):
             yield (
                 f"{user} cannot write {path}. Give it to that user, and let the user enter the "
                 "folders above it; or name another with --user."
             )
     configs = (config_file(workspace, name) for name in source_names(workspace))
     for path in (workspace.configs_dir, workspace.schedule_file, workspace.env_file, *configs):
-        if path.exists() and not accounts.can_access(account, path, "r"):
+        if path.exists() and not host.can_access(account, path, "r"):
             yield f"{user} cannot read {path}. Change its owner or mode, or name another user."
             break
 
@@ -200,3 +206,74 @@ def _set_up_logs(plan: CronPlan, account: Account) -> Iterator[str]:
         write_system_file(LOGROTATE_FILE, text)
     if not record_log_dir(workspace, plan.log_dir):
         yield f"Manual runs log elsewhere than cron's: {workspace.env_file} sets BYLGJA_LOG_DIR."
+
+
+def record_log_dir(workspace: Workspace, log_dir: Path) -> bool:
+    """Returns False if the user has set another folder there, which then stays."""
+    file = workspace.env_file
+    if file.is_dir():
+        return False
+    text = read_text(file) if file.exists() else ""
+    saved = Workspace(workspace.home, read_env_file(file))
+    if saved.setting("BYLGJA_LOG_DIR") and saved.log_dir == log_dir:
+        return True
+    if saved.setting("BYLGJA_LOG_DIR") and not _OWN_ENV_LINES.search(text):
+        return False
+    rest = _OWN_ENV_LINES.sub("", text)
+    gap = "\n" if rest and not rest.endswith("\n") else ""
+    _save_env_file(file, f"{rest}{gap}{_ENV_COMMENT}\nBYLGJA_LOG_DIR='{log_dir}'\n")
+    return True
+
+
+def forget_log_dir(workspace: Workspace) -> None:
+    file = workspace.env_file
+    if file.is_file() and _OWN_ENV_LINES.search(text := read_text(file)):
+        _save_env_file(file, _OWN_ENV_LINES.sub("", text))
+
+
+def _save_env_file(file: Path, text: str) -> None:
+    # Cron's user must be able to read a new file, whatever root's umask is.
+    with replacing(file, None if file.exists() else 0o644) as opened:
+        opened.write(text.encode())
+
+
+def cron_warnings(plan: CronPlan) -> Iterator[str]:
+    workspace, timetable = plan.current.workspace, plan.current.timetable
+    yield from map(str, timetable_problems(workspace, timetable))
+    for name, problems in timetable.unreadable_configs.items():
+        yield f"{problems[0]} If {name} has a schedule of its own, that cannot run."
+    if not any(schedule.enabled for schedule in timetable.schedules.values()):
+        yield f"No schedule is enabled. Write one in {workspace.schedule_file}."
+    if not host.find_account(plan.setup.user):
+        yield f"There is no user {plan.setup.user!r} here, and cron ignores a file that names one."
+    if names := _only_in_shell(workspace):
+        yield f"Cron will not see this shell's {', '.join(names)}. Use {workspace.env_file}."
+    if plan.setup.zone is None:
+        yield (
+            f"TZ is {host_zone(workspace)} here, but the system's zone is {system_zone()}. "
+            "Schedules that name no zone follow TZ. Set defaults.timezone to be sure."
+        )
+    has_ping = any(each.ping_url for each in timetable.schedules.values())
+    if not (destinations(workspace) or timetable.mailto or has_ping):
+        yield (
+            f"Alerts have nowhere to go. Set {SETTING} in {workspace.env_file}, "
+            "or defaults.mailto or a ping_url in schedule.yaml."
+        )
+    if not host.is_daemon_running():
+        yield "No cron daemon is running. Start one (systemctl start cron), or `bylgja scheduler`."
+
+
+def _only_in_shell(workspace: Workspace) -> list[str]:
+    files = [config_file(workspace, name) for name in source_names(workspace)]
+    used: set[str] = set()
+    for file in (workspace.schedule_file, *files):
+        with suppress(ConfigError):
+            used.update(re.findall(r"\$\{(\w+)", read_text(file)))
+    saved = read_env_file(workspace.env_file)
+    return sorted(
+        name
+        for name, value in workspace.variables.items()
+        if (name in used or _READ_BY_CRAWLS.fullmatch(name))
+        and name not in _CARRIED
+        and value != saved.get(name, "")
+    )

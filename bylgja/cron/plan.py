@@ -11,9 +11,8 @@ from typing import Literal
 
 from bylgja.config.schedule.host_zone import host_zone, system_zone
 from bylgja.config.workspace import Workspace
-from bylgja.cron.accounts import owner_name
 from bylgja.cron.cronfile import Setup, essence_of, options_of, render_cron
-from bylgja.cron.host import is_acceptable, program, read_own_file
+from bylgja.cron.host import is_acceptable, owner_name, program, read_own_file
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.schedule.state import Current
 from bylgja.store.store import open_store

@@ -13,9 +13,16 @@ from pathlib import Path
 from ruamel.yaml.error import YAMLError
 
 from bylgja.config.catalog import config_file
+from bylgja.config.jsonedit import Edit, apply_edit
 from bylgja.config.keypath import spell
-from bylgja.config.schedule.loader import Timetable, load_timetable
-from bylgja.config.schedule.settings import LIBRARY_KEYS, TARGET_KEYS, WHEN_KEYS, check_schedule
+from bylgja.config.schedule.loader import (
+    LIBRARY_KEYS,
+    TARGET_KEYS,
+    WHEN_KEYS,
+    Timetable,
+    check_schedule,
+    load_timetable,
+)
 from bylgja.config.schedule.yamlfile import read_yaml
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
@@ -26,12 +33,10 @@ from bylgja.schedule.state import start_counting, stop_counting
 from bylgja.store.store import open_store
 from bylgja.system.files import open_shared, replacing
 
-Keys = Mapping[str, object]
-
 _BLOCK = ("schedule",)
 
 
-def add_schedule(workspace: Workspace, name: str, keys: Keys) -> Schedule:
+def add_schedule(workspace: Workspace, name: str, keys: Mapping[str, object]) -> Schedule:
     """Add it to schedule.yaml, with the keys that are not None. Raises UsageError."""
     with _editing(workspace) as before:
         if name in before.paths or name in before.broken:
@@ -48,7 +53,7 @@ def add_schedule(workspace: Workspace, name: str, keys: Keys) -> Schedule:
         return _settle(workspace, name)
 
 
-def change_schedule(workspace: Workspace, name: str, changes: Keys) -> Schedule:
+def change_schedule(workspace: Workspace, name: str, changes: Mapping[str, object]) -> Schedule:
     """Set keys; None removes one. A new way to say when or what takes the place of the old."""
     changes = {**changes, **{key: None for key in _displaced(changes) if key not in changes}}
     with _editing(workspace) as before:
@@ -73,7 +78,7 @@ def remove_schedule(workspace: Workspace, name: str) -> Path:
         path, file = _path_of(before, name), workspace.schedule_file
         if path == _BLOCK:
             file = config_file(workspace, name)
-            _save(file, splice.remove_json(read_text(file), path))
+            _save(file, apply_edit(read_text(file), Edit((), {"schedule": None})))
         else:
             _edit_yaml(workspace, before, name, lambda text: splice.remove_yaml(text, path), True)
         with suppress(StorageError), open_store(workspace) as store:
@@ -99,7 +104,7 @@ def _path_of(timetable: Timetable, name: str) -> tuple[str, ...]:
     return tuple(map(str, timetable.paths[name]))
 
 
-def _displaced(changes: Keys) -> Iterator[str]:
+def _displaced(changes: Mapping[str, object]) -> Iterator[str]:
     given = {key for key, value in changes.items() if value is not None}
     for group in (WHEN_KEYS, TARGET_KEYS):
         if given.intersection(group):
@@ -114,31 +119,21 @@ def _displaced(changes: Keys) -> Iterator[str]:
         yield "day"
 
 
-def _changed_yaml(text: str, path: tuple[str, ...], changes: Keys) -> str:
+def _changed_yaml(text: str, path: tuple[str, ...], changes: Mapping[str, object]) -> str:
     written = read_yaml(text).data
     for step in path:
         written = written[step]
     if isinstance(written, str):  # the short form of a vertical's schedule
         text = splice.set_yaml(text, path, {"cron": written})
-    return _with_changes(text, path, changes, splice.set_yaml, splice.remove_yaml)
-
-
-def _with_changes(
-    text: str,
-    path: tuple[str, ...],
-    changes: Keys,
-    set_key: Callable[[str, tuple[str, ...], object], str],
-    remove_key: Callable[[str, tuple[str, ...]], str],
-) -> str:
-    """Keys are removed last, so that the schedule is never empty on the way."""
+    # Keys are removed last, so that the schedule is never empty on the way.
     for key, value in sorted(changes.items(), key=lambda pair: pair[1] is None):
         at = (*path, key)
-        text = remove_key(text, at) if value is None else set_key(text, at, value)
+        text = splice.remove_yaml(text, at) if value is None else splice.set_yaml(text, at, value)
     return text
 
 
-def _change_block(file: Path, changes: Keys) -> None:
-    text = _with_changes(read_text(file), _BLOCK, changes, splice.set_json, splice.remove_json)
+def _change_block(file: Path, changes: Mapping[str, object]) -> None:
+    text = apply_edit(read_text(file), Edit(_BLOCK, changes))
     if faults := check_schedule(json.loads(text)["schedule"], "block").faults:
         raise ConfigError(Problem(file, spell(at, "schedule"), why) for at, why in faults.items())
     _save(file, text)

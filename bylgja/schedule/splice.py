@@ -5,7 +5,7 @@ Dumping a parsed file would respell it, and drop the comments that follow a remo
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -13,7 +13,6 @@ from bylgja.config.schedule.yamlfile import compose, read_yaml
 
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*", re.ASCII)
 _KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
-_JSON_GAP = re.compile(r"[\s,:]*")
 _COMMENT = re.compile(r"""^( *+)(?:"[^"\n]*"|'[^'\n]*'|[^#\n]|(?<=\S)#)*+(#.*)""", re.MULTILINE)
 _SET_ASIDE = "#\ue000"  # a comment that no person writes
 
@@ -55,49 +54,6 @@ def remove_yaml(text: str, path: Sequence[str]) -> str:
         return before + text[comma.end() if comma else end :]
     start, end = text.rfind("\n", 0, start) + 1, _next_line(text, end)
     return text[:start] + _comments_in(text[start:end]) + text[end:]
-
-
-def set_json(text: str, path: Sequence[str], value: object) -> str:
-    """Set the key at `path`, in an object that exists and is not empty."""
-    start = text.index("{")
-    for name in path:
-        members = list(_members(text, start))
-        found = next((member for member in members if member[0] == name), None)
-        if not found:
-            gap = text[start + 1 : members[0][1]] or " "
-            end = members[-1][3]
-            return f"{text[:end]},{gap}{json.dumps(name)}: {json.dumps(value)}{text[end:]}"
-        _, _, start, end = found
-    return text[:start] + json.dumps(value) + text[end:]
-
-
-def remove_json(text: str, path: Sequence[str]) -> str:
-    """Remove the key at `path`, if it is there."""
-    start = text.index("{")
-    for name in path:
-        members = list(_members(text, start))
-        at = next((at for at, member in enumerate(members) if member[0] == name), None)
-        if at is None:
-            return text
-        start = members[at][2]
-    if at:
-        return text[: members[at - 1][3]] + text[members[at][3] :]
-    return text[: members[0][1]] + text[members[1][1] if len(members) > 1 else members[0][3] :]
-
-
-def _members(text: str, brace: int) -> Iterator[tuple[str, int, int, int]]:
-    """Each key of a JSON object, where it starts, and where its value starts and ends."""
-
-    def skip(position: int) -> int:
-        gap = _JSON_GAP.match(text, position)
-        return gap.end() if gap else position
-
-    decode, position = json.JSONDecoder().raw_decode, skip(brace + 1)
-    while text[position] != "}":
-        name, after_name = decode(text, position)
-        _, end = decode(text, skip(after_name))
-        yield name, position, skip(after_name), end
-        position = skip(end)
 
 
 def _pair(node: MappingNode, name: str) -> tuple[Node, Node] | None:

@@ -1,7 +1,7 @@
 import pytest
 
-from bylgja.config.envfile import read_env_file
 from bylgja.config.textfile import MOST_BYTES, read_text
+from bylgja.config.workspace import read_env_file
 from bylgja.model.errors import ConfigError
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.config.envfile import read_env_file
-from bylgja.config.workspace import Workspace
+from bylgja.config.schedule.times import parse_cron
+from bylgja.config.workspace import Workspace, read_env_file
 from bylgja.cron.cronfile import Setup, render_cron, render_logrotate
-from bylgja.cron.env import forget_log_dir, record_log_dir
+from bylgja.cron.install import forget_log_dir, record_log_dir
 from bylgja.cron.plan import CronOptions, installed_state, plan_cron
 from bylgja.model.errors import UsageError
+from bylgja.model.schedules import Schedule
 from tests.support.home import ROOT
 from tests.support.needs import need_root
 
@@ -152,7 +153,7 @@ def test_without_root_it_prints_the_command_to_run(box, install, target, monkeyp
 
 
 def test_it_warns_of_what_cron_will_lack(box, install, monkeypatch):
-    monkeypatch.setattr("bylgja.cron.warnings.is_daemon_running", lambda: False)
+    monkeypatch.setattr("bylgja.cron.host.is_daemon_running", lambda: False)
     box.home.config("keyed", {"request": {"headers": {"A": "${IN_SHELL}", "B": "${SAVED}"}}})
     box.workspace.env_file.write_text("SAVED=1\n")
     monkeypatch.setenv("IN_SHELL", "hunter2")
@@ -216,3 +217,37 @@ def test_the_example_in_the_cron_folder_is_what_the_shipped_schedules_render_to(
         if os.environ.get("UPDATE_EXAMPLES"):
             (ROOT / "cron" / name).write_text(text)
         assert (ROOT / "cron" / name).read_text() == text
+
+
+@pytest.mark.parametrize(
+    "fields", ["0 0 1 * 0-6", "0 0 * * *", "0-59/2 0-23 * * *", "5,1 3 1-31 jan,Feb 7"]
+)
+def test_time_fields_are_written_as_they_were_given(fields):
+    schedule = Schedule("Ansible", Path("f"), parse_cron(fields), source="shop")
+    text = render_cron(Setup(Path("/w"), ("bylgja",), "me", "UTC"), [schedule])
+    assert f"\n{fields} me bylgja --home /w schedule run Ansible --if-due\n" in text
+    assert "\n# Ansible: " in text
+
+
+@pytest.mark.parametrize(
+    ("value", "written"), [("", '""'), ("/a", "/a"), ("/a b", '"/a b"'), ("/it's", '"/it\'s"')]
+)
+def test_a_variable_is_quoted_where_cron_needs_it(value, written):
+    setup = Setup(Path("/w"), ("bylgja",), "me", "UTC", {"MAILTO": value})
+    assert f"\nMAILTO={written}\n" in render_cron(setup, [])
+
+
+@pytest.mark.parametrize("value", ["/a\nB=1", '/a"b', "/" + "a" * 990])
+def test_a_variable_that_cron_cannot_carry_is_refused(value):
+    with pytest.raises(UsageError):
+        render_cron(Setup(Path("/w"), ("bylgja",), "me", "UTC", {"BYLGJA_LOG_DIR": value}), [])
+
+
+@pytest.mark.parametrize("line", ["MAILTO=", "not a job=1"])
+def test_a_line_that_makes_cron_ignore_the_file_is_noticed_and_replaced(install, target, line):
+    install()
+    working = target.read_text()
+    target.write_text(f"{working}{line}\n")
+    install("--check", code=1)
+    install()
+    assert target.read_text() == working

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from bylgja.library.import_file import read_import
+from bylgja.library.importing import read_import
 from bylgja.model.errors import ConfigError
 from bylgja.model.library import LibraryUrl, Rejected
 
@@ -154,3 +154,10 @@ def test_without_the_xlsx_extra_the_install_command_is_named(cli, file, monkeypa
     path = file(workbook([A]))
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     assert "[xlsx]" in cli("urls", "import", path, code=1).stderr
+
+
+def test_lines_in_utf_8_and_in_windows_1252_may_share_a_file(file):
+    joined = f"url;name\n{A};„Fuß“\n".encode("cp1252") + f"{B};中\n".encode("utf-8-sig")
+    urls, [note] = read_import(file(joined))
+    assert urls == [LibraryUrl(A, {"name": "„Fuß“"}), LibraryUrl(B, {"name": "中"})]
+    assert note.startswith("Line 2 ")

@@ -10,7 +10,7 @@ from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.schedule.yamlfile import read_yaml
 from bylgja.model.errors import UsageError
 from bylgja.schedule.edits import add_schedule, change_schedule, remove_schedule
-from bylgja.schedule.splice import remove_json, set_json, set_yaml
+from bylgja.schedule.splice import set_yaml
 from bylgja.store.store import open_store
 
 COMMENTED = """\
@@ -126,18 +126,6 @@ def test_the_list_shows_words_and_coming_runs(box):
 def test_any_text_is_written_as_that_text(value, name):
     document = read_yaml(set_yaml(COMMENTED, ("schedules", name, "source"), value))
     assert document.data["schedules"][name]["source"] == value
-
-
-@given(
-    st.dictionaries(st.text(max_size=3), st.text('{}",: '), min_size=1), st.sampled_from([None, 2])
-)
-def test_a_json_key_is_set_and_removed_whatever_surrounds_it(block, indent):
-    text, key = json.dumps({"a": [{}], "schedule": block}, indent=indent), next(iter(block))
-    assert json.loads(set_json(text, ("schedule", "enabled"), True))["schedule"] == block | {
-        "enabled": True
-    }
-    del block[key]
-    assert json.loads(remove_json(text, ("schedule", key))) == {"a": [{}], "schedule": block}
 
 
 def test_a_schedule_is_switched_off_beside_one_that_cannot_be_parsed(box):

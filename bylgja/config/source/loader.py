@@ -1,25 +1,30 @@
 """Reads a config into a Source, and finds all that is wrong with it in one go."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from bylgja.config import catalog
 from bylgja.config.jsonfile import read_json
-from bylgja.config.keypath import is_within, spell
-from bylgja.config.schema import shipped_schema
+from bylgja.config.keypath import KeyPath, is_within, spell
+from bylgja.config.schema import Fault, schema_faults, shipped_schema
 from bylgja.config.source import Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
-from bylgja.config.source.field_rules import field_problems
-from bylgja.config.source.listing_rules import listing_problems
-from bylgja.config.source.request_rules import request_problems
-from bylgja.config.source.salvage import salvage
-from bylgja.config.source.watch_rules import watch_problems
+from bylgja.config.source.rules import (
+    field_problems,
+    listing_problems,
+    request_problems,
+    watch_problems,
+)
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.secrets import Secrets
+
+# Fields are named in all of these, so losing one upsets the rules of the others.
+_ENTWINED = ("fields", "listing", "sources", "batch_fields")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,3 +81,52 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
 
 def _masked(problems: Iterable[Problem], secrets: Secrets) -> Iterable[Problem]:
     return (replace(problem, message=secrets.mask(problem.message)) for problem in problems)
+
+
+def salvage(document: dict[str, Any], schema: Mapping[str, Any]) -> tuple[list[Fault], list[str]]:
+    """Changes `document`. A null counts as a key left out, and is no fault.
+
+    Returns the faults, and the key paths at which a rule would only complain of what was cut.
+    """
+    faults: dict[KeyPath, Fault] = {}
+    gaps: list[str] = []
+    found = schema_faults(document, schema)
+    # A respelled key brings its contents under the schema, so it takes another round.
+    while present := [fault for fault in found if not fault.is_missing]:
+        faults |= {f.path: f for f in present if not f.is_null and f.path not in faults}
+        for fault in sorted(present, key=lambda fault: -len(fault.path)):
+            if not _mend(document, fault):
+                gaps += _gaps(fault.path)
+        found = schema_faults(document, schema)
+    missing = [each for each in found if not faults.keys() & {each.path, each.path[:-1]}]
+    return [*faults.values(), *missing], gaps
+
+
+def _mend(document: dict[str, Any], fault: Fault) -> bool:
+    """Respell the faulty key or take it out. Returns whether the config means what it meant."""
+    *route, key = fault.path
+    parent: Any = document
+    for step in route:
+        parent = parent[step]
+    group, value = route[-1] if route else None, parent[key]
+    if isinstance(parent, list):  # a stand-in keeps the numbers of the others
+        holds_objects = route == ["sources"] or (route[0], route[2:]) == ("sources", ["follow"])
+        parent[int(key)] = {} if holds_objects else f"_{key}"
+    elif group == "fields" and not isinstance(value, dict) and not fault.is_unknown_key:
+        parent[key] = {}  # the name stays known
+    else:
+        del parent[key]
+        if fault.meant_key and fault.meant_key not in parent:
+            parent[fault.meant_key] = value
+            return True
+        return fault.is_null or (fault.is_unknown_key and not route)
+    return False
+
+
+def _gaps(path: KeyPath) -> tuple[str, ...]:
+    if path == ("render_mode",):
+        return ("listing.scroll", "listing.load_more_selector")
+    if len(path) == 1:
+        return (*_ENTWINED, "key", "health") if path[0] in _ENTWINED else (spell(path),)
+    stands_alone = path[0] == "request" or path[-2] in ("fields", "sources")
+    return (spell(path if stands_alone else path[:-1]),)

@@ -1,0 +1,103 @@
+"""JSON as a person writes it: laid out tidily, and edited so that all else stays byte for byte."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bylgja.config.keypath import KeyPath
+
+_SPACE = re.compile(r"\s*")
+_SEPARATOR = re.compile(r"\s*[,:]?\s*")
+_DECODER = json.JSONDecoder()
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """New values for some keys of one object. None removes a key."""
+
+    path: KeyPath
+    values: Mapping[str, object]
+
+
+@dataclass(frozen=True, slots=True)
+class _Member:
+    start: int  # of its key, or in a list of its value
+    key_end: int
+    value_start: int
+    end: int
+
+
+def apply_edit(text: str, edit: Edit) -> str:
+    """A key that comes takes the place of one that goes, as `xpath` does of `selector`."""
+    members = _members_at(text, edit.path)
+    going = [key for key, value in edit.values.items() if value is None and key in members]
+    last = None
+    for key, value in edit.values.items():
+        if value is None:
+            continue
+        members = _members_at(text, edit.path)
+        if key in members or going:
+            old = members[key if key in members else going.pop(0)]
+            colon = text[old.key_end : old.value_start]
+            text = text[: old.start] + _dumps(key) + colon + _dumps(value) + text[old.end :]
+        elif members:
+            before = list(members.values())[-1] if last is None else members[last]
+            text = _inserted(text, before, key, value)
+        else:
+            inside = _start_of(text, edit.path) + 1
+            text = f"{text[:inside]}{_dumps(key)}: {_dumps(value)}{text[inside:]}"
+        last = key
+    for key in going:
+        text = _without(text, list(_members_at(text, edit.path).items()), key)
+    return text
+
+
+def _inserted(text: str, before: _Member, key: str, value: object) -> str:
+    gap = text[len(text[: before.start].rstrip()) : before.start]
+    colon = text[before.key_end : before.value_start]
+    member = f",{gap or colon.partition(':')[2]}{_dumps(key)}{colon}{_dumps(value)}"
+    return text[: before.end] + member + text[before.end :]
+
+
+def _without(text: str, members: list[tuple[str | int, _Member]], key: str) -> str:
+    place = [name for name, _ in members].index(key)
+    member = members[place][1]
+    if place:
+        return text[: members[place - 1][1].end] + text[member.end :]
+    return text[: member.start] + text[members[1][1].start if members[1:] else member.end :]
+
+
+def _members_at(text: str, path: KeyPath) -> dict[str | int, _Member]:
+    return _members(text, _start_of(text, path))
+
+
+def _start_of(text: str, path: KeyPath) -> int:
+    start = text.index("{")
+    for step in path:
+        start = _members(text, start)[step].value_start
+    return start
+
+
+def _members(text: str, opening: int) -> dict[str | int, _Member]:
+    members: dict[str | int, _Member] = {}
+    position = _past(_SPACE, text, opening + 1)
+    while text[position] not in "]}":
+        key: str | int = len(members)
+        key_end = value_start = position
+        if text[opening] == "{":
+            key, key_end = _DECODER.raw_decode(text, position)
+            value_start = _past(_SEPARATOR, text, key_end)
+        end = _DECODER.raw_decode(text, value_start)[1]
+        members[key] = _Member(position, key_end, value_start, end)
+        position = _past(_SEPARATOR, text, end)
+    return members
+
+
+def _past(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
+def _dumps(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

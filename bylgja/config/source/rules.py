@@ -1,0 +1,345 @@
+"""Rules for `sources`, `routes` and `listing` that a schema cannot state."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+
+from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source, Watch
+from bylgja.config.source.build import ORIGIN_KINDS, Document, parse_size, uses_value
+from bylgja.config.source.routes import route_fault
+from bylgja.model import urls
+from bylgja.model.clock import parse_duration
+from bylgja.model.errors import Problem, UsageError, did_you_mean
+
+_NEXT_KEYS = ("next_selector", "next_path", "cursor_path", "next_header")
+# key: (the kinds of `retrieve` that use it, those that cannot do without it)
+_KEYS_OF_RETRIEVE = {
+    "attr": (("attr", "regexp", "regexpall", "json"), ("attr",)),
+    "pattern": (("regexp", "regexpall"), ("regexp", "regexpall")),
+    "key_selector": (("batch_fields",), ("batch_fields",)),
+    "value_selector": (("batch_fields",), ("batch_fields",)),
+    "expression": (("stage",), ("stage",)),
+    "path": (("json", "jsonld", "plaintext", "regexp", "regexpall"), ("json", "jsonld")),
+}
+_KEYS_OF_TYPE = {
+    "decimal_separator": ("number", "integer"),
+    "date_format": ("date", "datetime"),
+    "date_order": ("date", "datetime"),
+    "language": ("number", "integer", "date", "datetime"),
+}
+_ESCAPE_ADVICE = "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
+Faults = Iterator[tuple[str, str]]  # key and message
+
+_NEVER_NUMBERS = ("boolean", "date", "datetime", "url")
+
+
+def listing_problems(source: Source, document: Document) -> Iterator[Problem]:
+    written = document.get("sources", ())
+    if not (written or source.routes):
+        yield Problem(source.file, "sources", 'is missing. Add it, or "routes" for library URLs.')
+    for number, route in enumerate(source.routes):
+        if fault := route_fault(route):
+            yield Problem(source.file, f"routes[{number}]", fault)
+    if source.listing and source.routes and not written:
+        message = 'is not read without "sources": library URLs are detail pages.'
+        yield Problem(source.file, "listing", message, is_warning=True)
+    for number, (origin, part) in enumerate(zip(source.origins, written, strict=True)):
+        for key, message in _origin_faults(origin, part):
+            yield Problem(source.file, f"sources[{number}]{key}", message)
+        for key, message in _origin_doubts(origin, part):
+            yield Problem(source.file, f"sources[{number}]{key}", message, is_warning=True)
+    if source.listing:
+        for key, message in (*_link_faults(source.listing), *_box_faults(source, source.listing)):
+            yield Problem(source.file, f"listing{key}", message)
+        for where, message in _listing_doubts(source, source.listing):
+            yield Problem(source.file, where, message, is_warning=True)
+
+
+def _origin_faults(origin: Origin, part: Document) -> Iterator[tuple[str, str]]:
+    kinds = [kind for kind in ORIGIN_KINDS if kind in part]
+    if len(kinds) != 1:
+        has = " and ".join(kinds) or "none"
+        yield "", f"needs exactly one of {', '.join(ORIGIN_KINDS)}, but has {has}."
+        return
+    if fault := _template_fault(origin):
+        yield f".{origin.kind}", fault
+    if "json" in part and "form" in part:
+        yield ".form", 'a request has one body. Remove "json" or "form".'
+    if origin.method == "GET" and ("json" in part or "form" in part):
+        yield ".method", "a GET has no body. Use POST, or put the values into the URL."
+    if origin.kind in ("sitemap", "feed"):
+        for key in ("pagination", "follow"):
+            if part.get(key):
+                yield f".{key}", f"does nothing for a {origin.kind}. Remove it."
+        return
+    if origin.match:
+        yield ".match", 'only filters a sitemap or a feed. Use a selector such as a[href*="/p/"].'
+    yield from _paging_faults(origin)
+
+
+def _template_fault(origin: Origin) -> str | None:
+    names = re.findall(r"(?<!\$)\{(\w*)\}", origin.url)
+    if origin.kind != "url_template" and {"n", "cursor"} & set(names):
+        return 'only "url_template" fills in {n} and {cursor}. Use that key.'
+    strangers = [name for name in names if name not in ("n", "cursor")]
+    if origin.kind == "url_template" and strangers:
+        return f"{{{strangers[0]}}} is never filled in. Write {{n}} for the page, or {{cursor}}."
+    return url_fault(origin.url.replace("{n}", "1").replace("{cursor}", ""))
+
+
+def _paging_faults(origin: Origin) -> Iterator[tuple[str, str]]:
+    paging = origin.pagination
+    if paging.cursor_path and (paging.next_selector or paging.next_path or paging.next_header):
+        yield ".pagination.cursor_path", "is not used beside a next link. Remove one of the two."
+    if _holds(origin, "{cursor}") and not paging.cursor_path:
+        yield ".pagination.cursor_path", "is missing, so nothing fills {cursor}. Add it."
+    if paging.cursor_path and not _holds(origin, "{cursor}"):
+        yield ".pagination.cursor_path", "has nothing to fill. Put {cursor} in the URL or the body."
+    if paging.stop_condition == "last_page_text" and not paging.last_page_text:
+        yield ".pagination.last_page_text", "is missing. Add the text that the last page shows."
+
+
+def _origin_doubts(origin: Origin, part: Document) -> Iterator[tuple[str, str]]:
+    paging, written = origin.pagination, part.get("pagination", {})
+    if written.get("last_page_text") and not paging.last_page_text:
+        yield ".pagination.last_page_text", 'is not used unless "stop_condition" names it.'
+    has_next = _holds(origin, "{n}") or any(getattr(paging, key) for key in _NEXT_KEYS)
+    if written and not has_next and paging.max_pages > 1 and origin.kind.startswith("url"):
+        yield ".pagination", "with no {n} and no next link, only one page is read."
+
+
+def _holds(origin: Origin, placeholder: str) -> bool:
+    return placeholder in json.dumps([origin.url, origin.json, dict(origin.form or {})])
+
+
+def _link_faults(listing: Listing) -> Iterator[tuple[str, str]]:
+    if listing.link_prefix and (fault := url_fault(listing.link_prefix)):
+        yield ".link_prefix", fault
+    if listing.link_path and listing.link_template:
+        yield ".link_template", 'an item has one link. Remove "link_path" or "link_template".'
+    is_json = listing.items_path or listing.link_path or listing.link_template
+    for key in ("link_selector", "item_selector"):
+        if getattr(listing, key) and is_json:
+            yield f".{key}", "is for HTML, but other keys here are for JSON. Keep to one kind."
+
+
+def _box_faults(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
+    has_pages = any(origin.kind.startswith("url") for origin in source.origins)
+    if has_pages and not listing.has_items and (listing.fields or listing.link_prefix):
+        yield "", 'finds no items. Add "link_selector", "item_selector" or "items_path".'
+    if source.origins and not has_pages:
+        for key in ("link_selector", "item_selector", "items_path", "link_path", "link_template"):
+            if getattr(listing, key):
+                yield f".{key}", "does nothing: a sitemap or a feed names its own items. Remove it."
+    for key in ("scroll", "load_more_selector"):
+        if getattr(listing, key) and source.render_mode == "static":
+            yield f".{key}", 'needs a browser. Set "render_mode": "playwright".'
+
+
+def _listing_doubts(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
+    if boxes_are_records(source) and not listing.has_links and not source.key:
+        yield (
+            "key",
+            "the items have no link, so all their values identify them, and one that changes "
+            'counts as a new record. Name the fields that identify it, as in "key": ["sku"].',
+        )
+    for name in source.key:
+        if name in source.volatile_names:
+            yield "key", f"{name!r} is volatile, and each new value of it makes a new record."
+
+
+def field_problems(source: Source) -> Iterator[Problem]:
+    names = (*source.listing_names, *source.page_names)
+    for group, fields, is_on_page in _groups(source):
+        for field in fields:
+            for key, message in (*_stray_keys(field), *_gaps(field, is_on_page)):
+                yield Problem(source.file, f"{group}.{field.name}{key}", message)
+            yield from _unknown(source, f"{group}.{field.name}.deps", field.deps, names)
+    yield from _unknown(source, "key", source.key, names)
+    required = source.health.required_fields
+    yield from _unknown(source, "health.required_fields", required, source.field_names)
+    read = (*(field.name for field in source.listing_fields), *source.page_names)
+    if all(name.startswith("_") for name in read):
+        advice = 'Add one whose name does not start with "_", such as "title": {"selector": "h1"}.'
+        yield Problem(source.file, "fields", f"there is no field to store. {advice}")
+    mapped = source.batch_fields.mapping if source.batch_fields else {}
+    for label, name in mapped.items():
+        if any(field.name == name for field in source.fields):
+            message = f"'{name}' is also in \"fields\". Rename one of the two."
+            yield Problem(source.file, f"batch_fields.mapping.{label}", message)
+
+
+def boxes_are_records(source: Source) -> bool:
+    listing = source.listing
+    return bool(listing and listing.has_items and not (listing.has_links and listing.follow_links))
+
+
+def _groups(source: Source) -> Iterator[tuple[str, tuple[Field, ...], bool]]:
+    """Each group's key path, its fields, and whether they are read on a whole page."""
+    for number, origin in enumerate(source.origins):
+        for depth, level in enumerate(origin.follow):
+            yield f"sources[{number}].follow[{depth}].fields", level.fields, False
+    if source.listing:
+        yield "listing.fields", source.listing.fields, False
+    follows_links = not source.listing or source.listing.follow_links
+    yield "fields", source.fields, follows_links and not boxes_are_records(source)
+
+
+def _stray_keys(field: Field) -> Iterator[tuple[str, str]]:
+    """Keys that would do nothing where they are."""
+    for key, (kinds, _) in _KEYS_OF_RETRIEVE.items():
+        if getattr(field, key) and field.retrieve not in kinds:
+            advice = f'Set "retrieve": "{kinds[0]}", or remove it.'
+            yield f".{key}", f'does nothing with "retrieve": "{field.retrieve}". {advice}'
+    for key, types in _KEYS_OF_TYPE.items():
+        if getattr(field, key) and field.type not in types:
+            yield f".{key}", f'does nothing unless "type" is {" or ".join(types)}. Set the type.'
+    if field.selectors and field.xpath:
+        yield ".xpath", 'a field has either "selector" or "xpath". Remove one.'
+    if field.retrieve == "stage" and (field.selectors or field.xpath):
+        place = ".selector" if field.selectors else ".xpath"
+        yield place, 'is not read by "expression". To rework it, use "stage": "return value…".'
+    if field.deps and not (field.stage or field.expression):
+        yield ".deps", 'does nothing without "stage" or "expression". Add one, or remove it.'
+    if field.required and field.optional:
+        yield ".optional", "a field cannot be both required and optional. Remove one."
+
+
+def _gaps(field: Field, is_on_page: bool) -> Iterator[tuple[str, str]]:
+    for key, (_, kinds) in _KEYS_OF_RETRIEVE.items():
+        if field.retrieve in kinds and not getattr(field, key):
+            yield f".{key}", f'is missing: "retrieve": "{field.retrieve}" needs it. Add it.'
+    has_place = field.selectors or field.xpath or field.path
+    reads_element = field.retrieve in ("plaintext", "attr", "html") and (
+        not field.stage or uses_value(field.stage)
+    )
+    if is_on_page and reads_element and not has_place:
+        yield "", 'does not say where its value is. Add "selector", "xpath" or "path".'
+    elif field.retrieve == "batch_fields" and not has_place:
+        yield ".selector", "is missing. Add a selector for the rows."
+
+
+def _unknown(
+    source: Source, where: str, wanted: tuple[str, ...], names: tuple[str, ...]
+) -> Iterator[Problem]:
+    for name in wanted:
+        if name not in names:
+            yield Problem(source.file, where, no_such_field(name, names))
+
+
+def no_such_field(name: str, names: tuple[str, ...]) -> str:
+    advice = did_you_mean(name, names) or f" The fields are: {', '.join(names)}."
+    return f"there is no field {name!r}.{advice}"
+
+
+def request_problems(source: Source, document: Document) -> Iterator[Problem]:
+    request = source.request
+    faults = (
+        *_unsendable(request),
+        *_bad_amounts(document.get("request", {})),
+        *_bad_places(request),
+    )
+    for key, message in faults:
+        yield Problem(source.file, f"request.{key}", message)
+
+
+def url_fault(url: str) -> str | None:
+    """Why `url` is not a place to fetch from."""
+    resolved = urls.resolve(url)
+    if resolved and urls.is_web(resolved) and not re.search(r"[\r\n]", url):
+        return None
+    if "@" in url:
+        return f"is not a valid http or https URL. {_ESCAPE_ADVICE}"
+    shown = url.partition("?")[0]
+    return f"{shown!r} is not a valid http or https URL. Write it whole: https://host/path"
+
+
+def _unsendable(request: RequestOptions) -> Iterator[tuple[str, str]]:
+    for group, values in (("headers", request.headers), ("cookies", request.cookies)):
+        for name, value in values.items():
+            if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+                yield f"{group}.{name}", "holds a line break or a control character. Remove it."
+            elif re.search(r"[^\x00-\xff]", value):
+                yield f"{group}.{name}", "holds a character outside Latin-1. Percent-encode it."
+            elif group == "cookies" and ";" in value:
+                yield f"{group}.{name}", "holds a ';'. Give each cookie a key of its own."
+    seen = set()
+    for name in request.headers:
+        if name.lower() in seen:
+            yield f"headers.{name}", "is written twice, in different letter case. Remove one."
+        seen.add(name.lower())
+
+
+def _bad_amounts(written: Document) -> Iterator[tuple[str, str]]:
+    for key, parse in (("timeout", parse_duration), ("max_bytes", parse_size)):
+        try:
+            if key in written and not parse(written[key]):
+                yield key, f"must be more than 0, but is {written[key]!r}."
+        except ValueError as error:
+            yield key, f"{error}."
+
+
+def _bad_places(request: RequestOptions) -> Iterator[tuple[str, str]]:
+    if request.login and (fault := url_fault(request.login.url)):
+        yield "login.url", fault
+    if request.proxy and url_fault(request.proxy):
+        yield "proxy", f"is not an HTTP proxy's URL, such as http://host:3128. {_ESCAPE_ADVICE}"
+    if request.ca_bundle and not os.access(request.ca_bundle, os.R_OK):
+        yield "ca_bundle", f"{request.ca_bundle} is missing or unreadable. Name a PEM file."
+    for number, host in enumerate(request.allowed_domains):
+        name = host.removeprefix("*.")
+        if re.search(r"[/@*?#\s]", name) or not urls.resolve(f"http://{name}"):
+            message = f"{host!r} is not a host's name. Write each alone, as in cdn.shop.example."
+            yield f"allowed_domains[{number}]", message
+
+
+def watch_problems(source: Source) -> Iterator[Problem]:
+    for number, rule in enumerate(source.watch):
+        for key, message in (*_key_faults(source, rule), *_where_faults(source, rule)):
+            yield Problem(source.file, f"watch[{number}].{key}", message)
+
+
+def _key_faults(source: Source, rule: Watch) -> Faults:
+    if rule.on == "removed" and not source.track_removals:
+        yield "on", 'no record is ever removed here. Set "track_removals": true, or drop the rule.'
+    if rule.on != "changed":
+        for key in ("field", "by_percent"):
+            if getattr(rule, key) is not None:
+                yield key, f'does nothing with "on": "{rule.on}". Use "where", or remove it.'
+        return
+    if rule.field is not None and rule.field not in source.field_names:
+        yield "field", no_such_field(rule.field, source.field_names)
+    elif rule.field in source.volatile_names:
+        yield "field", f"{rule.field!r} is volatile, so it never counts as changed. Remove that."
+    if rule.by_percent is not None and (fault := _percent_fault(source, rule)):
+        yield "by_percent", fault
+
+
+def _percent_fault(source: Source, rule: Watch) -> str | None:
+    if rule.field is None:
+        return 'needs "field", to say which number is meant. Add it.'
+    if rule.by_percent == 0:
+        return "is 0. Write -10 for a fall, 10 for a rise, or remove it for any change."
+    fields = (
+        field for field in (*source.fields, *source.listing_fields) if field.name == rule.field
+    )
+    field = next(fields, None)
+    if field and not field.stage and (field.multiple or field.type in _NEVER_NUMBERS):
+        return f'{rule.field!r} is not one number. Name a field with "type": "number".'
+    return None
+
+
+def _where_faults(source: Source, rule: Watch) -> Faults:
+    for expression in rule.where:
+        # Imported here, because few configs have a condition and every crawl loads this.
+        from bylgja.model.conditions import parse_condition
+        from bylgja.model.query import META_FIELDS
+
+        try:
+            [name] = parse_condition(expression).fields
+        except UsageError as error:
+            yield "where", str(error)
+            continue
+        if not {name, name.partition(".")[0]} & {*source.field_names, *META_FIELDS}:
+            yield "where", no_such_field(name, source.field_names)

@@ -1,0 +1,215 @@
+"""Reads the rows of a CSV file or an xlsx workbook, whichever program saved it.
+
+This module knows nothing about what the rows mean. Its functions raise TableError.
+"""
+
+import csv
+import json
+import posixpath
+import re
+import warnings
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime, time
+from io import BytesIO
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from lxml import etree
+
+from bylgja.config.textfile import normalize_text
+from bylgja.model.errors import MissingExtraError
+
+SEPARATORS = ",;\t|"
+MOST_COLUMNS = 200
+MOST_UNPACKED_BYTES = 500_000_000
+
+_LONGEST_ROW_LINES = 200
+_BAD_QUOTES = 'a quote is never closed. Close it, and write a quote inside a cell as "".'
+_MOST_LINES = 1_048_576  # in Excel
+_WORKBOOK = "xl/workbook.xml"
+_LINK_FORMULA = re.compile(r'\s*HYPERLINK\(\s*"([^"]+)"\s*[,;)]', re.IGNORECASE)
+_DAMAGE = (
+    BadZipFile,
+    zlib.error,
+    SyntaxError,
+    LookupError,
+    ValueError,
+    TypeError,
+    OSError,
+    EOFError,
+)
+
+
+class TableError(Exception):
+    """The file cannot be read. The message is meant to follow the file's name."""
+
+
+@dataclass(frozen=True, slots=True)
+class TableRow:
+    line: int
+    cells: Sequence[str]
+    fault: str | None = None  # why the row could not be split into cells
+    links: Mapping[int, str] = field(default_factory=dict)  # the cells' hyperlinks, by column
+
+
+def text_lines(raw: bytes, encoding: str | None = None) -> tuple[list[str], int | None]:
+    """Return the lines of a text file, and the number of the first one read as Windows-1252.
+
+    That is what Excel writes in Western Europe. It is chosen line by line, because people join
+    such files to UTF-8 ones.
+    """
+    chosen, first_legacy_line = encoding or json.detect_encoding(raw), None
+    try:
+        text = raw.decode(chosen)
+    except LookupError:
+        raise TableError(f"{encoding!r} is not an encoding. Name one such as cp1251.") from None
+    except UnicodeError as error:
+        if encoding or chosen != "utf-8" or not isinstance(error, UnicodeDecodeError):
+            raise TableError(f"is not valid {chosen}. Save it as CSV UTF-8.") from None
+        first_legacy_line = raw.count(b"\n", 0, error.start) + 1
+        text = "".join(map(_decode_line, raw.splitlines(keepends=True)))
+    if "\0" in text:
+        raise TableError("holds NUL bytes, so it is not text. Save it as CSV or xlsx.")
+    return normalize_text(text).split("\n"), first_legacy_line
+
+
+def csv_rows(lines: Sequence[str], separator: str) -> Iterator[TableRow]:
+    """Split lines into rows. A stray quote spoils its own line and none of the following ones."""
+    at = 0
+    while at < len(lines):
+        line, taken = lines[at], 1
+        if '"' not in line:
+            yield TableRow(at + 1, line.split(separator))
+        elif whole := _quoted_row(lines, at, separator):
+            yield TableRow(at + 1, whole[0])
+            taken = whole[1]
+        elif line.count('"') % 2 or len(line) >= csv.field_size_limit():
+            yield TableRow(at + 1, [line], _BAD_QUOTES if line.count('"') % 2 else "is too long.")
+        else:
+            yield TableRow(
+                at + 1, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            )
+        at += taken
+
+
+def is_workbook(raw: bytes) -> bool:
+    return raw.startswith(b"PK\x03\x04")
+
+
+def workbook_rows(raw: bytes) -> dict[str, list[TableRow]]:
+    """Return the rows of each visible sheet, by the sheet's name. May raise MissingExtraError."""
+    try:
+        with ZipFile(BytesIO(raw)) as archive, warnings.catch_warnings(action="ignore"):
+            _check_archive(archive)
+            return _read_sheets(archive, raw)
+    except _DAMAGE as error:
+        raise TableError(f"is damaged ({error}). Save it again, as xlsx or CSV.") from None
+
+
+def _decode_line(raw: bytes) -> str:
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", "replace")
+
+
+def _quoted_row(lines: Sequence[str], at: int, separator: str) -> tuple[list[str], int] | None:
+    """The cells and the number of lines of a well-formed row."""
+    coming = (f"{lines[n]}\n" for n in range(at, min(at + _LONGEST_ROW_LINES, len(lines))))
+    reader = csv.reader(coming, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        return None
+
+
+def _check_archive(archive: ZipFile) -> None:
+    if _WORKBOOK not in archive.namelist() or any(f.flag_bits & 1 for f in archive.infolist()):
+        raise TableError("is a zip file, but no xlsx workbook. Save it as xlsx or CSV.")
+    if sum(each.file_size for each in archive.infolist()) > MOST_UNPACKED_BYTES:
+        limit = f"{MOST_UNPACKED_BYTES:,}"
+        raise TableError(f"unpacks to more than the limit of {limit} bytes. Split it.")
+
+
+def _read_sheets(archive: ZipFile, raw: bytes) -> dict[str, list[TableRow]]:
+    try:
+        from openpyxl import load_workbook
+    except ImportError:
+        raise MissingExtraError("xlsx", "Importing an xlsx file") from None
+    targets = _targets(archive, _WORKBOOK)
+    parts = {
+        sheet.get("name"): posixpath.join("/xl", targets[_relation(sheet)]).lstrip("/")
+        for sheet in _elements(archive.read(_WORKBOOK), "sheet")
+    }
+    with closing(load_workbook(BytesIO(raw), read_only=True, data_only=True)) as book:
+        return {
+            sheet.title: list(_sheet_rows(sheet, archive, parts[sheet.title]))
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible"
+        }
+
+
+def _sheet_rows(sheet: Any, archive: ZipFile, part: str) -> Iterator[TableRow]:
+    sheet.reset_dimensions()  # some programs state a size that is too small
+    lines = {}
+    for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
+        if line > _MOST_LINES:
+            raise ValueError(f"the sheet {sheet.title} has more rows than Excel allows")
+        cells = [_text(value) for value in values[: MOST_COLUMNS + 1]]
+        while cells and not cells[-1]:
+            cells.pop()
+        lines[line] = cells
+    links = _links(archive, part, len(lines))
+    for line, cells in lines.items():
+        if cells or line in links:
+            yield TableRow(line, cells or [""], links=links.get(line, {}))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, datetime):
+        return (value.date() if value.time() == time() else value).isoformat()
+    return "" if value is None else str(value)
+
+
+def _links(archive: ZipFile, part: str, last_line: int) -> dict[int, dict[int, str]]:
+    """Read here, because openpyxl has links only if it holds every cell, and is then too slow."""
+    from openpyxl.utils import range_boundaries
+
+    xml, links = archive.read(part), defaultdict[int, dict[int, str]](dict)
+    if b"hyperlink" not in xml and b"HYPERLINK" not in xml:
+        return {}
+    targets = _targets(archive, part)
+    for element in _elements(xml, "c", "hyperlink"):
+        formula = _LINK_FORMULA.match(element.findtext("{*}f") or "")
+        target = formula[1] if formula else targets.get(_relation(element))
+        if target and (place := element.get("ref") or element.get("r")):
+            column, first, _, last = range_boundaries(place)
+            for line in range(first or 1, min(last or last_line, last_line) + 1):
+                links[line][(column or 1) - 1] = target
+    return links
+
+
+def _targets(archive: ZipFile, part: str) -> dict[str, str]:
+    """What each of a part's relations points to."""
+    folder, name = posixpath.split(part)
+    if (relations := f"{folder}/_rels/{name}.rels") not in archive.namelist():
+        return {}
+    found = _elements(archive.read(relations), "Relationship")
+    return {each.attrib["Id"]: each.attrib["Target"] for each in found}
+
+
+def _relation(element: etree._Element) -> str:
+    return next((value for name, value in element.items() if name.endswith("}id")), "")
+
+
+def _elements(xml: bytes, *names: str) -> Iterator[etree._Element]:
+    """Each is good until the next is asked for."""
+    tags = [f"{{*}}{name}" for name in (*names, "row")]
+    for _, element in etree.iterparse(BytesIO(xml), tag=tags, resolve_entities=False):
+        if etree.QName(element).localname in names:
+            yield element
+        element.clear()
