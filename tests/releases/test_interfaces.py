@@ -1,13 +1,19 @@
 """What a release offered to other programs is still there. Additions pass and removals fail."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
-from tests.releases import declared
+import pytest
+
+from tests.releases import declared, observed
 from tests.support.home import ROOT
+from tests.support.ports import free_port
+from tests.support.redis_server import redis_server
+from tests.support.servers import mongodb_server
 
 FOLDER = Path(__file__).parent / "interfaces"
 
@@ -33,9 +39,47 @@ def test_routes_and_their_parameters(home):
     assert_kept("routes", declared.route_facts(home))
 
 
-def test_mcp_tools_and_their_arguments(home):
+def test_mcp_tools_with_their_arguments_and_answers(home, site):
     with declared.mcp_session(home) as ask:
         assert_kept("tools", declared.tool_facts(ask))
+        assert_kept("tool-answers", observed.tool_answers(home, site, ask))
+
+
+def test_exit_codes_and_json_keys_of_commands(home, site):
+    assert_kept("command-answers", observed.command_answers(home, site))
+
+
+def test_statuses_and_json_keys_of_the_api(home, site):
+    assert_kept("api-answers", observed.api_answers(home, site))
+
+
+def test_json_keys_of_the_queue(home, site):
+    with redis_server(free_port()) as broker:
+        assert_kept("queue-answers", observed.queue_answers(home, site, broker))
+
+
+def test_json_keys_of_a_copy_to_postgresql(home, site, postgres):
+    assert_kept("postgresql-answers", observed.postgresql_answers(home, site, postgres))
+
+
+def test_json_keys_of_an_export_to_mongodb(home, site):
+    with mongodb_server() as url:
+        assert_kept("mongodb-answers", observed.mongodb_answers(home, site, url))
+
+
+def test_every_released_command_with_json_has_its_answer_recorded():
+    for file in FOLDER.glob("*/commands.txt"):
+        commands = re.findall(r"(?m)^bylgja (.+) --json: takes no value$", file.read_text())
+        answers = "".join(each.read_text() for each in file.parent.glob("*-answers.txt"))
+        assert commands
+        assert [name for name in commands if not re.search(rf"(?m)^{name}\b.*: \$", answers)] == []
+
+
+def test_a_lost_fact_fails_and_a_new_one_passes():
+    facts = set(declared.command_facts())
+    assert_kept("commands", {*facts, "bylgja something-new"})
+    with pytest.raises(AssertionError, match="bylgja crawl -n: takes a value"):
+        assert_kept("commands", facts - {"bylgja crawl -n: takes a value"})
 
 
 def test_documented_tables_and_views(home, site):

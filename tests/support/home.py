@@ -82,10 +82,10 @@ class Home:
             process.wait()
 
 
-def wait_until(condition, seconds=30):
-    """Return the condition's value as soon as it is true."""
+def wait_until(condition, seconds=30, pause=0.02):
+    """Return the condition's value as soon as it is true. Give a costly one a longer pause."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
