@@ -9,7 +9,7 @@ import pytest
 from bylgja.authoring.new.command import new
 from bylgja.practice.inventory import companies, jobs, products
 from bylgja.practice.serving import demo_site
-from tests.support.needs import need
+from tests.support.needs import need_file
 from tests.support.ports import free_port
 from tests.support.shop import crawl_here, stored
 from tests.support.site import Reply
@@ -62,9 +62,9 @@ def test_on_the_practice_sites(home, path, items, truth):
     assert_right(records, wanted)
 
 
-def serve(site, folder, package):
+def serve(site, folder, first_page, package):
     root = Path("/usr/share/doc", folder)
-    need(root.is_dir(), f"the Debian package {package}")
+    need_file(root / first_page, package)
 
     def answer(visit):
         file = root / visit.path[1:]
@@ -79,7 +79,7 @@ def plain(markup):
 
 
 def test_on_the_list_of_sqlites_functions(home, site):
-    read = serve(site, "sqlite3", "sqlite3-doc")
+    read = serve(site, "sqlite3", "c3ref/funclist.html", "sqlite3-doc")
     listed = re.findall(
         r"<li><a href='\.\./(c3ref/[^'#]+)[^>]*>(\w+)</a>", read("c3ref/funclist.html")
     )
@@ -97,7 +97,7 @@ def test_on_the_list_of_sqlites_functions(home, site):
 
 
 def test_on_the_chapters_of_pythons_library_reference(home, site):
-    read = serve(site, "python3.11/html", "python3.11-doc")
+    read = serve(site, "python3.11/html", "library/index.html", "python3.11-doc")
     chapters = re.findall(r'toctree-l1"><a [^>]*href="([^"]+)"', read("library/index.html"))
     headings = (re.search("<h1>(.*?)</h1>", read(f"library/{path}"))[1] for path in chapters)
     wanted = [{"title": plain(heading).removesuffix("¶")} for heading in headings]

@@ -1,6 +1,7 @@
 """What a test needs from the machine, and what happens when that is missing."""
 
 import json
+import lzma
 import os
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from tests.support.home import ROOT
 
-CORPORA = Path(os.environ.get("TEST_CORPORA", ROOT.parent / "shared" / "corpora"))
+CORPORA = Path(os.environ.get("TEST_CORPORA") or ROOT.parent / "shared" / "corpora")
 
 
 def need(is_there, what):
@@ -24,17 +25,40 @@ def need_program(name):
     return path
 
 
+def need_file(path, package):
+    """Return the path of a file that a system package installs.
+
+    Ask for a file that the test reads, not for its folder: another package may make the same
+    folder, and a slim container image keeps the folders of the documentation that it leaves out.
+    """
+    need(Path(path).is_file(), f"{path}, from the package {package}")
+    return Path(path)
+
+
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
 
 
-def corpus(name):
-    """A set of public test data, kept outside the project. Its URLs are never requested."""
+def corpus_file(name):
+    """Return the path of a set of public test data, which is kept outside the project.
+
+    CI cannot install these sets, so a missing one fails there only if the machine should have it:
+    TEST_CORPORA is set, or the folder that holds the default one exists.
+    """
     file = CORPORA / name
-    if not file.exists():
-        pytest.skip(f"needs {name} in the folder that TEST_CORPORA names")
-    text = file.read_text(encoding="utf-8")
+    what = f"{name} in the folder that TEST_CORPORA names ({CORPORA})"
+    if not (file.is_file() or os.environ.get("TEST_CORPORA") or CORPORA.parent.is_dir()):
+        pytest.skip(f"needs {what}")
+    need(file.is_file(), what)
+    return file
+
+
+def corpus(name):
+    """Return the cases in a .json, .jsonl or .jsonl.xz set. Its URLs are never requested."""
+    file = corpus_file(name)
+    data = file.read_bytes()
+    text = (lzma.decompress(data) if file.suffix == ".xz" else data).decode()
     if file.suffix == ".json":
         return json.loads(text)
     return [json.loads(line) for line in text.split("\n") if line]

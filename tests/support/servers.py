@@ -116,10 +116,21 @@ class Postgres:
         return self.sql(self.url("postgres"), statement, *parameters)
 
 
+def _need_initdb():
+    """Return the newest initdb that can choose ICU's sort order, which came in version 15."""
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    usable = (
+        path
+        for path in filter(None, [*installed, shutil.which("initdb")])
+        if b"--locale-provider" in subprocess.run([path, "--help"], capture_output=True).stdout
+    )
+    need(initdb := next(usable, None), "the server of PostgreSQL 15 or later")
+    return initdb
+
+
 @contextmanager
 def postgres_server():
-    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
-    need(initdb, "PostgreSQL's server")
+    initdb = _need_initdb()
     server = Postgres(Path(initdb).resolve().parent, free_port())
     with server_folder() as folder:
         (folder / "password").write_text(PASSWORD)
