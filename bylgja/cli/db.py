@@ -144,14 +144,12 @@ def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
       bylgja db copy postgresql://bylgja@db.example/bylgja
       bylgja db copy old/bylgja.db '${NEW_DB}'
     """
-    from bylgja.maintenance import copying as database_copy
-
     given = [*places, to] if to else list(places)
     url = given.pop() if given else None
     if len(given) > 1:  # Click's own refusal would quote the URL, with its password
         raise UsageError("db copy takes one file and one URL at most.")
     file = Path(given[0]) if given else None
-    copied = database_copy.copy(current_workspace(), file, url, say)
+    copied = database.copy(current_workspace(), file, url, say)
     if as_json:
         show_json(_plain(copied))
         return

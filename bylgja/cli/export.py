@@ -11,9 +11,8 @@ import click
 from bylgja.cli.filters import with_query
 from bylgja.cli.options import current_workspace
 from bylgja.cli.output import say, show_json
-from bylgja.data.export import export, format_for
+from bylgja.data.export import DEFAULT_COLLECTION, export, export_to_mongodb, format_for
 from bylgja.data.formats import CELL_CHARACTERS, WRITERS
-from bylgja.data.mongodb import DEFAULT_COLLECTION, export_to_mongodb
 from bylgja.model.errors import UsageError
 from bylgja.model.query import Query
 from bylgja.model.text import count_of, one_line

@@ -7,7 +7,7 @@ import click
 from bylgja.cli.filters import with_query
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import cell_text, say, show_json, show_table
-from bylgja.data.search import Found, search
+from bylgja.data.search import SearchResults, search
 from bylgja.model.query import META_FIELDS, Flat, Query, shortcut
 from bylgja.model.records import is_filled
 from bylgja.model.text import count_of, shorten
@@ -62,7 +62,7 @@ def command(
         say(f"{count_of(len(found.records), 'record')}.{more}")
 
 
-def _why_none(query: Query, found: Found) -> str:
+def _why_none(query: Query, found: SearchResults) -> str:
     if query.fields:
         return "No record matches."
     if found.columns == list(META_FIELDS):
@@ -73,7 +73,7 @@ def _why_none(query: Query, found: Found) -> str:
     return "No record matches."
 
 
-def _show(query: Query, found: Found) -> None:
+def _show(query: Query, found: SearchResults) -> None:
     if query.fields:
         show_table(query.fields, ([*record.values()] for record in found.records))
         return
@@ -84,7 +84,7 @@ def _show(query: Query, found: Found) -> None:
     show_table(columns, ([_cell(r, name) for name in columns] for r in found.records))
 
 
-def _columns(query: Query, found: Found, by_source: dict[object, list[Flat]]) -> list[str]:
+def _columns(query: Query, found: SearchResults, by_source: dict[object, list[Flat]]) -> list[str]:
     """What names each record, what was asked about, and the fields that most records fill."""
     filled = {
         name: count

@@ -1,17 +1,24 @@
 """Reads the history of the records."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from bylgja.config.workspace import Workspace
 from bylgja.data.names import checked_sources
+from bylgja.data.search import search
 from bylgja.model.clock import iso
-from bylgja.model.records import Change
+from bylgja.model.conditions import Condition
+from bylgja.model.errors import NotFoundError
+from bylgja.model.query import Flat, Query
+from bylgja.model.records import Change, ChangeKind, Values
 from bylgja.store.changes import change_fields
 from bylgja.store.store import open_store
+
+EVENTS_SHOWN = 500
 
 
 def list_changes(
@@ -53,3 +60,44 @@ def change_as_json(change: Change) -> dict[str, Any]:
         "kind": change.kind,
         "fields": change_fields(change),
     }
+
+
+@dataclass(frozen=True, slots=True)
+class RecordHistory:
+    record: Flat
+    changes: list[Change]  # the latest EVENTS_SHOWN, newest first
+    is_whole: bool
+
+
+def latest_changes(
+    workspace: Workspace,
+    sources: tuple[str, ...] = (),
+    *,
+    key: str | None = None,
+    kind: ChangeKind | None = None,
+    limit: int,
+    offset: int = 0,
+) -> list[Change]:
+    """The newest first."""
+    with open_store(workspace, create=False) as store, store.snapshot():
+        names = checked_sources(workspace, store, sources)
+        changes = store.changes.select(names, key=key, kind=kind, newest_first=True)
+        return list(islice(changes, offset, offset + limit))
+
+
+def values_now(workspace: Workspace, changes: Iterable[Change]) -> list[Values]:
+    """For each event, the values that its record has today."""
+    with open_store(workspace, create=False) as store, store.snapshot():
+        records = (store.records.find(change.source, change.key) for change in changes)
+        return [record.values if record else {} for record in records]
+
+
+def record_history(workspace: Workspace, source: str, key: str) -> RecordHistory:
+    """Of a live or a removed record. Raises NotFoundError."""
+    has_key = Condition(("_key",), "=", key, is_literal=True)
+    query = Query(conditions=(has_key,), sources=(source,), include_removed=True)
+    found = search(workspace, query, limit=1).records
+    if not found:
+        raise NotFoundError(f"{source} has no record with the key {key!r}. Search for it by words.")
+    changes = latest_changes(workspace, (source,), key=key, limit=EVENTS_SHOWN + 1)
+    return RecordHistory(found[0], changes[:EVENTS_SHOWN], len(changes) <= EVENTS_SHOWN)

@@ -1,17 +1,29 @@
 """Writes the records that a query finds to a file or a stream."""
 
 import codecs
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
+from bylgja.config.arguments import fill_argument
 from bylgja.config.workspace import Workspace
-from bylgja.data.formats import WRITERS, Written
-from bylgja.data.search import matching
-from bylgja.model.errors import StorageError, UsageError
-from bylgja.model.query import Query
-from bylgja.store.store import check_output
+from bylgja.data.formats import WRITERS, ExportCounts
+from bylgja.data.names import check_vertical, checked_sources
+from bylgja.data.search import checked_fields, matching
+from bylgja.model import clock
+from bylgja.model.errors import MissingExtraError, StorageError, UsageError
+from bylgja.model.query import Flat, Query
+from bylgja.store.store import Store, check_output, open_store
 from bylgja.system.files import replacing
+
+if TYPE_CHECKING:
+    from bylgja.store.mongodb import Mirror, Mirrored
+
+DEFAULT_COLLECTION = "records"
+
+_ALWAYS_SHOWN = ("_source", "_key", "_removed_at")
 
 
 def format_for(workspace: Workspace, file: Path) -> str:
@@ -33,7 +45,7 @@ def export(
     format_name: str,
     *,
     with_bom: bool = False,
-) -> Written:
+) -> ExportCounts:
     """Write one state of the database. A file is replaced whole, or left as it was."""
     if with_bom and format_name != "csv":
         raise UsageError(f"--bom is for CSV, not for {format_name}. Add --format csv.")
@@ -58,3 +70,57 @@ def _opened(target: Path | BinaryIO) -> AbstractContextManager[BinaryIO]:
         return nullcontext(target)
     # A pipe or a device is written to; a rename would put a plain file in its place.
     return target.open("wb") if target.exists() and not target.is_file() else replacing(target)
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    target: str  # never with its password
+    collection: str
+    counts: "Mirrored"
+
+
+def export_to_mongodb(
+    workspace: Workspace, query: Query, url: str, collection: str = DEFAULT_COLLECTION
+) -> Exported:
+    """The query decides which records get a document. One that has a document keeps it true.
+
+    So a removal, or a price that has left `price<100`, reaches the collection too.
+    """
+    url = fill_argument(url, workspace.variables)
+    if not url.startswith(("mongodb://", "mongodb+srv://")):
+        raise UsageError("--to takes a MongoDB URL: mongodb://HOST/DATABASE. For a file, use -o.")
+    if query.sort:
+        raise UsageError("A collection has no order. Leave --sort out.")
+    try:
+        from bylgja.store.mongodb import open_mirror
+    except ImportError:
+        raise MissingExtraError("mongo", "Exporting to MongoDB") from None
+    with open_store(workspace, create=False) as store, store.snapshot():
+        query = replace(query, sources=checked_sources(workspace, store, query.sources))
+        check_vertical(workspace, store, query.vertical)
+        checked_fields(store, query)
+        sources = [s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical)]
+        with open_mirror(url, collection) as mirror:
+            if sources:
+                mirror.write(_records(store, query, sources))
+            if not query.since:  # which may leave a re-keyed record's new document out
+                _retire_unknown_keys(store, mirror, sources)
+            return Exported(mirror.shown, collection, mirror.counts)
+
+
+def _records(
+    store: Store, query: Query, sources: list[str]
+) -> Iterator[tuple[str, str, Flat, bool]]:
+    everything = Query(sources=tuple(sources), since=query.since, include_removed=True)
+    for record in store.search.find(everything):
+        shown = query.shown(record) | {name: record[name] for name in _ALWAYS_SHOWN}
+        yield str(record["_source"]), str(record["_key"]), shown, query.matches(record)
+
+
+def _retire_unknown_keys(store: Store, mirror: "Mirror", sources: list[str]) -> None:
+    """After `key` is edited, the documents with the old keys would double the records."""
+    counts = mirror.counts
+    if mirror.size(sources) > counts.added + counts.updated + counts.unchanged:
+        for source in sources:
+            gone = (key for key in mirror.live_keys(source) if not store.records.find(source, key))
+            mirror.mark_removed(source, gone, clock.iso(clock.now()))

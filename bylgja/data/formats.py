@@ -25,13 +25,13 @@ _LARGEST_EXACT = 10**15  # a spreadsheet rounds longer whole numbers
 
 
 @dataclass(slots=True)
-class Written:
+class ExportCounts:
     records: int = 0
     cells_cut: int = 0  # to the length that xlsx allows
 
 
-def write_json(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> Written:
-    written = Written()
+def write_json(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
+    written = ExportCounts()
     for record in records:
         file.write((b",\n" if written.records else b"[\n") + to_json(record).encode())
         written.records += 1
@@ -39,8 +39,8 @@ def write_json(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat])
     return written
 
 
-def write_jsonl(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> Written:
-    written = Written()
+def write_jsonl(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
+    written = ExportCounts()
     for record in records:
         # Some readers of lines take these for a line's end.
         line = to_json(record)
@@ -51,8 +51,8 @@ def write_jsonl(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]
     return written
 
 
-def write_csv(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> Written:
-    written = Written()
+def write_csv(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
+    written = ExportCounts()
     writer = csv.writer(codecs.getwriter("utf-8")(file))
     writer.writerow(map(_csv_cell, columns))
     for record in records:
@@ -61,7 +61,7 @@ def write_csv(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -
     return written
 
 
-def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> Written:
+def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
     """Rows that do not fit one sheet go on in the next."""
     try:
         from openpyxl import Workbook
@@ -77,7 +77,7 @@ def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) 
             f"{len(columns):,} fields do not fit a sheet's {SHEET_COLUMNS:,} columns. "
             "Choose some with --fields, or export as CSV."
         )
-    book, written = Workbook(write_only=True), Written()
+    book, written = Workbook(write_only=True), ExportCounts()
     try:
         sheet = _add_sheet(book, columns, written)
         for record in records:
@@ -96,7 +96,7 @@ def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) 
     return written
 
 
-WRITERS: dict[str, Callable[[BinaryIO, Sequence[str], Iterable[Flat]], Written]] = {
+WRITERS: dict[str, Callable[[BinaryIO, Sequence[str], Iterable[Flat]], ExportCounts]] = {
     "json": write_json,
     "jsonl": write_jsonl,
     "csv": write_csv,
@@ -117,7 +117,7 @@ def _cell_text(value: Value) -> str:
     return to_json(value) if isinstance(value, (list, dict)) else text_of(value)
 
 
-def _add_sheet(book: Any, columns: Sequence[str], written: Written) -> Any:
+def _add_sheet(book: Any, columns: Sequence[str], written: ExportCounts) -> Any:
     number = len(book.sheetnames) + 1
     sheet = book.create_sheet("records" if number == 1 else f"records {number}")
     sheet.freeze_panes = "A2"
@@ -133,7 +133,7 @@ def _abandon_open_sheets(book: Any) -> None:
                 stream.close()
 
 
-def _xlsx_cell(sheet: Any, value: Value, written: Written) -> object:
+def _xlsx_cell(sheet: Any, value: Value, written: ExportCounts) -> object:
     if value is None or isinstance(value, float):
         return value
     if isinstance(value, int) and abs(value) < _LARGEST_EXACT:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from bylgja.config.workspace import Workspace
-from bylgja.data.names import check_vertical, checked_sources
-from bylgja.data.search_fields import checked_fields
+from bylgja.data.names import check_vertical, checked_sources, unknown
+from bylgja.model.errors import UsageError
 from bylgja.model.query import META_FIELDS, Flat, Query
-from bylgja.store.store import open_store
+from bylgja.model.terms import NUMBER, TIME
+from bylgja.store.store import Store, open_store
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +21,7 @@ class Matches:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class SearchResults:
     columns: list[str]
     records: list[Flat]
     has_more: bool
@@ -37,7 +38,34 @@ def matching(workspace: Workspace, query: Query, offset: int = 0) -> Iterator[Ma
         yield Matches(columns, map(query.shown, store.search.find(query, offset)))
 
 
-def search(workspace: Workspace, query: Query, limit: int = 20, offset: int = 0) -> Found:
+def search(workspace: Workspace, query: Query, limit: int = 20, offset: int = 0) -> SearchResults:
     with matching(workspace, query, min(offset, sys.maxsize)) as matches:
         records = list(islice(matches.records, min(limit + 1, sys.maxsize)))
-    return Found(matches.columns, records[:limit], has_more=len(records) > limit)
+    return SearchResults(matches.columns, records[:limit], has_more=len(records) > limit)
+
+
+def checked_fields(store: Store, query: Query) -> list[str]:
+    """The fields of the sources that the query covers, once all that it names is among them."""
+    sources = [s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical)]
+    fields = [name for name in store.catalog.field_names(sources) if name not in META_FIELDS]
+    known = [*fields, *META_FIELDS]
+    # A shortcut such as --destination has two names, neither of which the user typed.
+    paths = [condition.fields[0] for condition in query.conditions if len(condition.fields) == 1]
+    named = [*query.fields, *(path for path in paths if path.partition(".")[0] not in fields)]
+    for name in (*named, *([query.sort.field] if query.sort else ())):
+        if fields and name not in known:
+            if (whole := name.partition(".")[0]) in fields:
+                raise UsageError(
+                    f"Only --where looks inside a field, so --sort and --fields cannot take "
+                    f"{name!r}. Name the whole field, {whole!r}, or give that value a field of its "
+                    "own in the config."
+                )
+            raise UsageError(unknown("field", name, known))
+    for condition in filter(store.search.is_incomparable, query.conditions):
+        kind = {NUMBER: "number", TIME: "date"}.get(condition.term[:1], "text")
+        raise UsageError(
+            f"No value of the field {condition.fields[0]!r} is a {kind}, so none compares with "
+            f"{condition.operand!r}. Write a number as 19.5 and a date as 2027-01-31, or give the "
+            "field a `type` in its config."
+        )
+    return fields

@@ -69,3 +69,9 @@ def missing_database(workspace: Workspace) -> str | None:
         f"The workspace {workspace.home} has no database yet. Make it with `bylgja crawl --source "
         "all`, or, if this is the wrong workspace, name the right one with --home or BYLGJA_HOME."
     )
+
+
+def all_sources(workspace: Workspace) -> list[str]:
+    """Those with a config, records or runs."""
+    with open_store(workspace, create=False) as store:
+        return known_sources(workspace, store)

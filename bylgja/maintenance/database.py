@@ -1,10 +1,12 @@
 """Looks after the database: checks it, backs it up, restores it and trims it."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
+from bylgja.config.arguments import fill_argument
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, StorageError, UsageError
@@ -12,7 +14,7 @@ from bylgja.store import pages
 from bylgja.store.addresses import names_a_server
 from bylgja.store.sqlite import backups
 from bylgja.store.sqlite.connection import DamagedError
-from bylgja.store.store import check_output, database_file, database_name, open_store
+from bylgja.store.store import check_output, database_file, database_name, open_store, server_at
 
 RUNS_KEPT_DAYS = 90
 BACKUPS_KEPT = 7
@@ -23,7 +25,7 @@ _RESTORE_DUMP = "Restore the newest dump into an empty database with pg_restore.
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
+class CheckReport:
     database: str  # never with its password
     exists: bool
     problems: list[str]
@@ -52,24 +54,26 @@ class Pruned:
     deleted_backups: list[Path]
 
 
-def check(workspace: Workspace, *, rebuild: bool = False) -> Checked:
+def check(workspace: Workspace, *, rebuild: bool = False) -> CheckReport:
     """Find what is wrong. `rebuild` also makes the indexes anew, unless the file is damaged."""
     name = database_name(workspace)
     way_back = _RESTORE if database_file(workspace) else _RESTORE_DUMP
     try:
         with open_store(workspace, create=False) as store:
             faults = store.checker.faults()
-            if not all(fault.is_mendable for fault in faults):
-                return Checked(name, True, [fault.message for fault in faults], way_back, {})
+            if not all(fault.is_rebuildable for fault in faults):
+                return CheckReport(name, True, [fault.message for fault in faults], way_back, {})
             rebuilt = rebuild and store.exists
             if rebuilt:
                 store.checker.rebuild()
                 faults = store.checker.faults()
             problems = [fault.message for fault in faults]
             next_step = _REBUILD if faults else None
-            return Checked(name, store.exists, problems, next_step, store.checker.sizes(), rebuilt)
+            return CheckReport(
+                name, store.exists, problems, next_step, store.checker.sizes(), rebuilt
+            )
     except DamagedError as error:
-        return Checked(name, True, [f"The file is damaged: {error.reason}"], _RESTORE, {})
+        return CheckReport(name, True, [f"The file is damaged: {error.reason}"], _RESTORE, {})
 
 
 def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_KEPT) -> BackedUp:
@@ -129,3 +133,38 @@ def _own_file(workspace: Workspace, on_a_server: str) -> Path:
         return path
     advice = on_a_server.format(url=shlex.quote(database_name(workspace)))
     raise UsageError(f"The database is on PostgreSQL, which has its own tools for this. {advice}")
+
+
+@dataclass(frozen=True, slots=True)
+class Copied:
+    source: str
+    target: str  # never with its password
+    rows: dict[str, int]
+
+
+def copy(
+    workspace: Workspace, file: Path | None, url: str | None, on_step: Callable[[str], None]
+) -> Copied:
+    """BYLGJA_DB stands in for the end that is not given. It and the file are left as they are."""
+    if names_a_server(file):
+        raise UsageError("db copy goes one way, from SQLite to PostgreSQL: db copy FILE URL")
+    if url is None and database_file(workspace):
+        raise UsageError("Say where to: bylgja db copy postgresql://USER@HOST/DATABASE")
+    given = workspace.database if url is None else fill_argument(url, workspace.variables)
+    server = server_at(workspace, given)
+    path = file.resolve() if file else _file_to_copy(workspace, server.shown)
+    from bylgja.store.copying import copy_database  # needs the extra, which `server_at` has checked
+
+    return Copied(str(path), server.shown, copy_database(path, server, on_step))
+
+
+def _file_to_copy(workspace: Workspace, target: str) -> Path:
+    """If BYLGJA_DB names the target already, the file that is used without it."""
+    if path := database_file(workspace):
+        return path
+    if database_name(workspace) == target:
+        return (workspace.data_dir / "bylgja.db").resolve()
+    raise UsageError(
+        f"db copy reads a SQLite file, but BYLGJA_DB is already {database_name(workspace)}. "
+        "Name the file too: bylgja db copy data/bylgja.db URL"
+    )

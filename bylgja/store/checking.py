@@ -10,7 +10,7 @@ from bylgja.store.catalog import Catalog, Counts
 from bylgja.store.database import Database
 from bylgja.store.encoding import storable, values_from
 from bylgja.store.rows import RecordRow, columns, count_rows
-from bylgja.store.search.indexing import Entry, Indexer, WordIndex, terms_of
+from bylgja.store.search.indexing import Indexer, WordIndex, terms_of
 from bylgja.store.views import Views
 
 DERIVED_TABLES = ("record_counts", "record_terms", "record_words")
@@ -19,18 +19,19 @@ _PAGE_ROWS = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class DatabaseFault:
     message: str
-    is_mendable: bool  # by a rebuild; otherwise it takes a backup
+    is_rebuildable: bool  # by a rebuild; otherwise it takes a backup
 
 
 class Checker(ABC):
     def __init__(self, db: Database, words: WordIndex, views: Views) -> None:
         self._db = db
+        self._words = words
         self._indexer = Indexer(db, words)
         self._views = views
 
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[DatabaseFault]:
         """What is wrong. It reads one snapshot, and writes nothing."""
         with self._db.snapshot():
             return self._storage_faults() or self._content_faults()
@@ -62,21 +63,13 @@ class Checker(ABC):
     def _empty_derived_tables(self) -> None:
         """Those that it drops, or that are missing, are made again."""
 
-    @abstractmethod
-    def _words_sum(self, entry: Entry) -> int:
-        """A checksum of what the index of words should hold for one record."""
-
-    @abstractmethod
-    def _stored_words_sum(self) -> int | None:
-        """The sum of those checksums, from the index itself. None if it cannot be read."""
-
-    def _storage_faults(self) -> list[Fault]:
+    def _storage_faults(self) -> list[DatabaseFault]:
         return [
-            Fault(f"{name} is missing.", name in DERIVED_TABLES or " INDEX " in sql)
+            DatabaseFault(f"{name} is missing.", name in DERIVED_TABLES or " INDEX " in sql)
             for name, sql in self._missing().items()
         ]
 
-    def _content_faults(self) -> list[Fault]:
+    def _content_faults(self) -> list[DatabaseFault]:
         known = set(self._db.execute("SELECT source, name FROM source_fields"))
         known |= set(self._db.execute("SELECT name, NULL FROM sources"))
         counts: Counts = Counter()
@@ -85,24 +78,24 @@ class Checker(ABC):
             try:
                 names = _names_in(rows)
             except StorageError as error:
-                return [Fault(str(error), False)]
+                return [DatabaseFault(str(error), False)]
             if not names <= known:
-                return [Fault("The records have fields that the search index lacks.", True)]
+                return [DatabaseFault("The records have fields that the search index lacks.", True)]
             entries = self._indexer.entries(rows)
             terms, field_counts = terms_of(entries)
             counts += count_rows(rows) + field_counts
             terms_sum += sum(map(hash, terms))
-            words_sum += sum(map(self._words_sum, entries))
+            words_sum += sum(map(self._words.checksum, entries))
         agreements = {
             "The index of words does not agree with the records.": words_sum
-            == self._stored_words_sum(),
+            == self._words.stored_checksum(),
             "The index of values does not agree with the records.": terms_sum
             == sum(map(hash, self._db.stream("SELECT * FROM record_terms"))),
             "The counts do not agree with the records.": self._has_counts(counts),
         }
         messages = [message for message, agrees in agreements.items() if not agrees]
         messages += [f"The view of {source} is missing." for source in self._views.missing()]
-        return [Fault(message, True) for message in messages]
+        return [DatabaseFault(message, True) for message in messages]
 
     def _has_counts(self, counts: Counts) -> bool:
         stored = self._db.execute("SELECT * FROM record_counts WHERE records <> 0")

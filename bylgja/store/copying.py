@@ -7,17 +7,17 @@ from pathlib import Path
 from bylgja.model.errors import NotFoundError, StorageError, UsageError
 from bylgja.store.checking import DERIVED_TABLES
 from bylgja.store.database import Database, Row
-from bylgja.store.postgres.connection import PostgresDatabase
+from bylgja.store.postgres.connection import PostgresDatabase, PostgresServer
 from bylgja.store.postgres.engine import PostgresEngine, open_engine
-from bylgja.store.postgres.opening import expected_objects
-from bylgja.store.postgres.server import Server
-from bylgja.store.sqlite.engine import SqliteEngine
-from bylgja.store.sqlite.opening import open_file
+from bylgja.store.postgres.schema import expected_objects
+from bylgja.store.sqlite.engine import SqliteEngine, open_file
 
 _SERVERS_OWN = ("bylgja_format", "lock_holders", "host_paces")
 
 
-def copy_database(path: Path, server: Server, on_step: Callable[[str], None]) -> dict[str, int]:
+def copy_database(
+    path: Path, server: PostgresServer, on_step: Callable[[str], None]
+) -> dict[str, int]:
     """Every row keeps its id, and is read back before the commit. Returns each table's rows."""
     with open_file(path, create=False) as file:
         if file is None:
@@ -38,7 +38,7 @@ def _copy_tables(
     source: Database, target: PostgresEngine, on_step: Callable[[str], None]
 ) -> dict[str, int]:
     db, rows = target.db, {}
-    tables = [name for name, sql in expected_objects().items() if sql.startswith("CREATE TABLE")]
+    tables = [name for name, sql in expected_objects(db).items() if sql.startswith("CREATE TABLE")]
     tables = [name for name in tables if name not in _SERVERS_OWN]
     with db.transaction():
         db.execute("SET LOCAL idle_in_transaction_session_timeout = 0")  # the file may be slow

@@ -1,16 +1,18 @@
 """What the facets of the store need from a database, whichever it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeAlias
 
 from bylgja.model.errors import StorageError
 from bylgja.store.encoding import storable
 
 Row: TypeAlias = tuple[Any, ...]
 
+UNKNOWN_HOLDER = "another process"
 BUSY_ADVICE = "Another program has been writing to it for minutes; end it or let it finish."
 
 # Few sizes, so that each statement is prepared once and the prepared ones take little memory.
@@ -22,6 +24,7 @@ class Database(ABC):
 
     name: str  # as it may be shown
     data_column: str  # the column of `records` that has the fields as they were written, as JSON
+    _migrations: Path  # the folder of numbered SQL files
     _is_writing = False
 
     @property
@@ -87,9 +90,30 @@ class Database(ABC):
             self._is_writing = False
             self._roll_back()
 
-    @abstractmethod
-    def snapshot(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
         """Read one unchanging state until the block ends, while others go on writing."""
+        if self._is_in_transaction():
+            yield
+            return
+        try:
+            self._begin_reading()
+            yield
+            self._end_reading()
+        finally:
+            self._roll_back()
+
+    def migrations_after(self, version: int) -> dict[int, Path]:
+        """Return the migration files with a number above `version`, in order, by number."""
+        numbered = {int(file.name[:4]): file for file in sorted(self._migrations.glob("*.sql"))}
+        return {number: file for number, file in numbered.items() if number > version}
+
+    @abstractmethod
+    def version(self) -> int:
+        """Return the number of the last migration applied, or 0 if the database is blank.
+
+        Raise StorageError if it belongs to another program or to a newer bylgja.
+        """
 
     @abstractmethod
     def confirm(self) -> None:
@@ -123,6 +147,17 @@ class Database(ABC):
         """Start a transaction, once it is this connection's turn."""
 
     @abstractmethod
+    def _begin_reading(self) -> None:
+        """Start a transaction that sees the database as it is now."""
+
+    @abstractmethod
+    def _end_reading(self) -> None:
+        """Finish a snapshot whose block raised no error."""
+
+    @abstractmethod
+    def _is_in_transaction(self) -> bool: ...
+
+    @abstractmethod
     def _is_undone(self) -> bool:
         """Whether an error has cost the open transaction its writes."""
 
@@ -130,9 +165,50 @@ class Database(ABC):
     def _roll_back(self) -> None:
         """End the transaction, if one is open. It never raises: the error before says more."""
 
+    def _refuse_if_newer(self, version: int, advice: str) -> None:
+        newest = max(self.migrations_after(0))
+        if version > newest:
+            raise StorageError(
+                f"{self.name} was written by a newer bylgja (format {version}; this one reads up "
+                f"to {newest}), and was left as it is. {advice}"
+            )
+
     def _refuse_if_undone(self) -> None:
         if self._is_undone():
             raise StorageError(f"A write to {self.name} was undone by an earlier error.")
+
+
+class Lock:
+    """A lock that this process holds. Releasing it a second time does nothing."""
+
+    def __init__(self, unlock: Callable[[], None]) -> None:
+        self._unlock: Callable[[], None] | None = unlock
+
+    def release(self) -> None:
+        if self._unlock:
+            unlock, self._unlock = self._unlock, None
+            unlock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+class Locks(Protocol):
+    """A lock ends with its process. Use it only while the store is open."""
+
+    def acquire(self, name: str, holder: str) -> Lock | None:
+        """Take the lock without waiting; None if it is held. `holder` is what others are told."""
+
+    def holder(self, name: str) -> str | None:
+        """Who holds the lock; None if it is free."""
+
+    def is_held(self, name: str) -> bool: ...
+
+    def held(self) -> list[str]:
+        """The names of the locks that are held."""
 
 
 def marks(values: Sequence[object]) -> str:

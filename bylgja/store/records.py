@@ -35,7 +35,7 @@ class Records:
 
     def find(self, source: str, key: str) -> Record | None:
         """The record with this key, live or removed."""
-        return next(iter(self._having(source, "key", key)), None)
+        return self.find_all(source, [key]).get(key)
 
     def find_all(self, source: str, keys: Sequence[str]) -> dict[str, Record]:
         """As `find` for each of the keys that has a record, in far fewer statements."""
@@ -50,7 +50,11 @@ class Records:
 
     def linked(self, source: str, url: str) -> list[Record]:
         """The records with this URL, live or removed, in id order."""
-        return self._having(source, "url", url)
+        rows = self._db.execute(
+            f"SELECT {self._columns} FROM records WHERE {self._db.has('url')}",
+            (storable(source), storable(url)),
+        )
+        return [record_from(row) for row in sorted(rows)]
 
     def scan(self, source: str, *, include_removed: bool = False) -> Iterator[Record]:
         """The source's records in id order, read a page at a time. Writing meanwhile is safe."""
@@ -108,13 +112,6 @@ class Records:
                 )
             self._catalog.describe(source, vertical, field_names)
             self._refresh_view(source)
-
-    def _having(self, source: str, column: str, value: str) -> list[Record]:
-        rows = self._db.execute(
-            f"SELECT {self._columns} FROM records WHERE {self._db.has(column)}",
-            (storable(source), storable(value)),
-        )
-        return [record_from(row) for row in sorted(rows)]
 
     def _id_pages(self, source: str, include_removed: bool) -> Iterator[list[int]]:
         live = "" if include_removed else "AND removed_at IS NULL"

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import MissingExtraError, UsageError
 from bylgja.store.addresses import names_a_server, shown_url
-from bylgja.store.engine import Engine
-from bylgja.store.sqlite.engine import SqliteEngine
-from bylgja.store.sqlite.opening import SIDE_FILES, empty_database, open_file
+from bylgja.store.database import Database, Locks
+from bylgja.store.sqlite.connection import SIDE_FILES
+from bylgja.store.sqlite.engine import SqliteEngine, open_file
 
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceBook
@@ -22,11 +22,31 @@ if TYPE_CHECKING:
     from bylgja.store.checkpoints import Leftovers
     from bylgja.store.claims import Claims
     from bylgja.store.library import Library
-    from bylgja.store.postgres.server import Server
+    from bylgja.store.postgres.connection import PostgresServer
     from bylgja.store.queue import Queue
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
     from bylgja.store.search.finder import Search
+    from bylgja.store.search.indexing import WordIndex
+    from bylgja.store.views import Views
+
+
+class Engine(Protocol):
+    """Its methods import their part, so that a command loads only what it uses."""
+
+    @property
+    def db(self) -> Database: ...
+
+    @property
+    def locks(self) -> Locks: ...
+
+    def words(self) -> "WordIndex": ...
+
+    def views(self) -> "Views": ...
+
+    def checker(self) -> "Checker": ...
+
+    def pace(self) -> "PaceBook": ...
 
 
 class Store:
@@ -130,6 +150,8 @@ def open_store(workspace: Workspace, *, create: bool = True) -> Iterator[Store]:
         if engine:
             yield Store(engine, exists=True)
             return
+    from bylgja.store.sqlite.schema import empty_database
+
     path = database_file(workspace) or workspace.data_dir / "empty"
     with closing(empty_database(path)) as empty:
         yield Store(SqliteEngine(empty), exists=False)
@@ -163,7 +185,7 @@ def database_name(workspace: Workspace) -> str:
     return str(database_file(workspace) or shown_url(workspace.database))
 
 
-def server_at(workspace: Workspace, url: str) -> "Server":
+def server_at(workspace: Workspace, url: str) -> "PostgresServer":
     """Nothing is connected yet."""
     scheme, is_url, _ = url.partition("://")
     if not is_url or scheme not in ("postgresql", "postgres"):
@@ -173,10 +195,10 @@ def server_at(workspace: Workspace, url: str) -> "Server":
             "BYLGJA_DB may also be the path of a SQLite file."
         )
     try:
-        from bylgja.store.postgres.server import Server
+        from bylgja.store.postgres.connection import PostgresServer
     except ImportError:
         raise MissingExtraError("postgres", "A PostgreSQL database") from None
-    return Server.at(url, workspace.setting("PGPASSWORD"))
+    return PostgresServer.at(url, workspace.setting("PGPASSWORD"))
 
 
 @contextmanager

@@ -16,13 +16,13 @@ class Views(ABC):
         self._db = db
 
     def refresh(self, source: str) -> None:
-        """Make the source's view show its fields. Writes nothing if it does."""
+        """Bring the columns of the source's view up to date. Write nothing if they already are."""
         with self._db.transaction():
-            name = self._own_view(source)
-            if name and self._stored_sql(name) == self._sql(name, source):
+            name, select = self._own_view(source), self._select(source)
+            if name and self._stored_sql(name) == view_sql(name, select):
                 return
             name = name or self._free_name(source)
-            self._replace(name, self._sql(name, source))
+            self._replace(name, select)
             self._db.execute("UPDATE sources SET view_name = ? WHERE name = ?", (name, source))
 
     def refresh_all(self) -> None:
@@ -34,17 +34,12 @@ class Views(ABC):
         rows = self._db.execute("SELECT name, view_name FROM sources WHERE view_name IS NOT NULL")
         return [source for source, name in rows if not self._stored_sql(name)]
 
-    def drop_all(self) -> None:
-        for name in filter(None, map(self._own_view, self._sources())):
-            self._db.execute(f"DROP VIEW {identifier(name)}")
-        self._db.execute("UPDATE sources SET view_name = NULL")
-
     @abstractmethod
     def _stored_sql(self, name: str) -> str | None:
         """The statement that made the view, if it is there."""
 
     @abstractmethod
-    def _replace(self, name: str, sql: str) -> None:
+    def _replace(self, name: str, select: str) -> None:
         """Make the view, in place of any of its name."""
 
     @abstractmethod
@@ -75,7 +70,7 @@ class Views(ABC):
         is_reserved = folded in taken or folded.startswith(self._RESERVED_STARTS)
         return self._claim(f"source_{source}" if is_reserved else source, taken)
 
-    def _sql(self, name: str, source: str) -> str:
+    def _select(self, source: str) -> str:
         taken = set(META_FIELDS)
         columns = [
             f"{self._value_of(field)} AS {identifier(self._claim(field, taken))}"
@@ -84,7 +79,7 @@ class Views(ABC):
         columns += [f"{meta[1:]} AS {meta}" for meta in META_FIELDS]
         listed = ",\n  ".join(columns)
         return (
-            f"CREATE VIEW {identifier(name)} AS SELECT\n  {listed}\n"
+            f"SELECT\n  {listed}\n"
             f"FROM records WHERE records.source = {literal(source)} AND records.removed_at IS NULL"
         )
 
@@ -95,6 +90,10 @@ class Views(ABC):
             name = self._fitted(wanted, f"_{number}")
         taken.add(self._folded(name))
         return name
+
+
+def view_sql(name: str, select: str) -> str:
+    return f"CREATE VIEW {identifier(name)} AS {select}"
 
 
 def identifier(name: str) -> str:

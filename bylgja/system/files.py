@@ -54,7 +54,7 @@ def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
     # The dots keep cron, logrotate and `configs/*.json` from reading the unfinished file.
     draft = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
-        with open(open_shared(draft, os.O_WRONLY), "wb") as file:
+        with open(draft, "wb", opener=lambda *_: open_shared(draft, os.O_WRONLY)) as file:
             with suppress(FileNotFoundError, PermissionError):
                 old = path.stat()
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))

@@ -1,6 +1,6 @@
 import json
 
-from bylgja.data.history import latest_changes
+from bylgja.data.changes import latest_changes
 from tests.store.making import add, change, day, remove
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from bylgja.model.errors import StorageError
 from bylgja.store.sqlite import connection
-from bylgja.store.sqlite.integrity_cache import Seal
 from bylgja.store.store import open_store
 from tests.store.making import add, run, sql
 
@@ -58,7 +57,7 @@ def test_a_damaged_file_is_not_written_even_after_a_search(large, home, cli, dam
 @pytest.mark.parametrize("command", [["db", "check"], ["changes"]])
 def test_damage_that_left_no_trace_stops_writes_once_it_is_met(large, home, cli, command):
     large.write_bytes(with_a_hole(home, large.read_bytes()))
-    Seal(large).renew()
+    connection.IntegrityCache(large).refresh()
     cli(*command, code=1)
     with pytest.raises(StorageError, match="bylgja db restore"):
         write(home)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bylgja.model import clock
-from bylgja.store.sqlite import locks
+from bylgja.store.sqlite import coordination
 from bylgja.store.store import open_store
 from tests.store.making import add, keys, run, sql
 
@@ -108,7 +108,7 @@ def test_a_damaged_backup_replaces_nothing(stocked, cli, tmp_path, length):
 def test_a_restore_is_refused_while_the_database_or_a_source_is_in_use(
     stocked, home, cli, monkeypatch
 ):
-    monkeypatch.setattr(locks, "_MOST_PAUSES", 2)
+    monkeypatch.setattr(coordination, "_MOST_PAUSES", 2)
     cli("db", "backup")
     with open_store(home.workspace) as store:
         assert "Another bylgja command" in cli("db", "restore", code=1).stderr

@@ -16,7 +16,8 @@ import pytest
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import StorageError
-from bylgja.store.postgres import opening, pace
+from bylgja.store.postgres import coordination
+from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.store import open_store
 from tests.store.making import add, change, crawl_alone, keys, on_postgresql, remove, run
 from tests.store.making import sql as sql_in_file
@@ -126,8 +127,8 @@ def test_a_migration_is_all_or_nothing_and_may_take_a_views_name(
 ):
     store.records.describe("shop", "retail", ["n"])
     add(store, {"a": {"n": 1}})
-    folder = shutil.copytree(opening._MIGRATIONS, tmp_path / "migrations")
-    monkeypatch.setattr(opening, "_MIGRATIONS", folder)
+    folder = shutil.copytree(PostgresDatabase._migrations, tmp_path / "migrations")
+    monkeypatch.setattr(PostgresDatabase, "_migrations", folder)
     (folder / "0900_later.sql").write_text("CREATE TABLE shop (a TEXT); SELECT 1 / 0;")
     with pytest.raises(StorageError, match="by zero"), open_store(home.workspace):
         pass
@@ -271,7 +272,7 @@ def test_a_machine_whose_clock_is_ahead_sees_the_same_wait(store, home, monkeypa
     figures = {"next_at": time.time() + 100, "held_until": 0, "gap_seconds": 2}
     store.pace.update("shop.example", lambda _: figures)
     ahead = SimpleNamespace(time=lambda: time.time() + 3600, monotonic=time.monotonic)
-    monkeypatch.setattr(pace, "time", ahead)
+    monkeypatch.setattr(coordination, "time", ahead)
     with open_store(home.workspace) as other:
         seen = other.pace.update("shop.example", dict)
     assert seen == {**figures, "next_at": pytest.approx(figures["next_at"] + 3600, abs=5)}
@@ -328,7 +329,7 @@ def test_a_database_that_cannot_hold_all_text_is_refused(postgres, tmp_path):
 
 
 def test_without_its_extra_the_install_command_is_named(home, cli, monkeypatch):
-    monkeypatch.delitem(sys.modules, "bylgja.store.postgres.server")
+    monkeypatch.delitem(sys.modules, "bylgja.store.postgres.connection")
     monkeypatch.setitem(sys.modules, "psycopg", None)
     home.env["BYLGJA_DB"] = f"postgresql://127.0.0.1:{free_port()}/x"
     assert "[postgres]" in cli("stats", code=1).stderr

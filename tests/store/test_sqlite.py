@@ -18,7 +18,7 @@ from bylgja.data.stats import stats
 from bylgja.maintenance import database
 from bylgja.model.errors import StorageError
 from bylgja.model.query import Query
-from bylgja.store.sqlite import opening
+from bylgja.store.sqlite.connection import SqliteDatabase
 from bylgja.store.store import open_store
 from tests.store.making import (
     NOBODY,
@@ -88,8 +88,8 @@ def test_a_foreign_newer_or_damaged_database_is_refused_untouched(home, cli, mak
 
 @pytest.fixture
 def next_migration(tmp_path, monkeypatch):
-    folder = shutil.copytree(opening._MIGRATIONS, tmp_path / "migrations")
-    monkeypatch.setattr(opening, "_MIGRATIONS", folder)
+    folder = shutil.copytree(SqliteDatabase._migrations, tmp_path / "migrations")
+    monkeypatch.setattr(SqliteDatabase, "_migrations", folder)
     return folder / "0900_later.sql"
 
 
@@ -142,7 +142,8 @@ def test_twenty_writers_an_export_and_a_backup_start_together_from_nothing(home,
 @on_sqlite
 def test_a_full_disk_is_named_and_leaves_the_database_whole(store):
     add(store, {"a": {"title": "lamp"}})
-    store._db.execute("PRAGMA max_page_count = 80")
+    [(pages,)] = store._db.execute("PRAGMA page_count")
+    store._db.execute(f"PRAGMA max_page_count = {pages + 20}")
     with pytest.raises(StorageError, match="disk may be full"):
         add(store, {f"k{n}": {"text": "word " * 500} for n in range(500)})
     assert (keys(store), store.checker.faults()) == (["a"], [])

@@ -4,16 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from bylgja.store.postgres.connection import PostgresDatabase
-from bylgja.store.postgres.locks import AdvisoryLocks
-from bylgja.store.postgres.opening import open_database
-from bylgja.store.postgres.pace import PaceRows
-from bylgja.store.postgres.server import Server
+from bylgja.store.postgres.connection import PostgresDatabase, PostgresServer
+from bylgja.store.postgres.coordination import AdvisoryLocks, PaceRows
 
 if TYPE_CHECKING:
-    from bylgja.store.postgres.checking import PostgresChecker
-    from bylgja.store.postgres.fulltext import FullText
-    from bylgja.store.postgres.views import PostgresViews
+    from bylgja.store.postgres.fulltext import TsvectorIndex
+    from bylgja.store.postgres.schema import PostgresChecker, PostgresViews
 
 
 class PostgresEngine:
@@ -24,18 +20,18 @@ class PostgresEngine:
         self.locks = AdvisoryLocks(db)
         self._pace = pace
 
-    def words(self) -> "FullText":
-        from bylgja.store.postgres.fulltext import FullText
+    def words(self) -> "TsvectorIndex":
+        from bylgja.store.postgres.fulltext import TsvectorIndex
 
-        return FullText(self.db)
+        return TsvectorIndex(self.db)
 
     def views(self) -> "PostgresViews":
-        from bylgja.store.postgres.views import PostgresViews
+        from bylgja.store.postgres.schema import PostgresViews
 
         return PostgresViews(self.db)
 
     def checker(self) -> "PostgresChecker":
-        from bylgja.store.postgres.checking import PostgresChecker
+        from bylgja.store.postgres.schema import PostgresChecker
 
         return PostgresChecker(self.db)
 
@@ -44,7 +40,16 @@ class PostgresEngine:
 
 
 @contextmanager
-def open_engine(server: Server, *, create: bool) -> Iterator[PostgresEngine | None]:
+def open_engine(server: PostgresServer, *, create: bool) -> Iterator[PostgresEngine | None]:
     """None if the database has no tables yet and `create` is false."""
-    with open_database(server, create=create) as db, closing(PaceRows(server)) as pace:
-        yield PostgresEngine(db, pace) if db else None
+    with closing(PostgresDatabase(server)) as db, closing(PaceRows(server)) as pace:
+        version = db.version()
+        if not (version or create):
+            yield None
+            return
+        # A role that may only read uses the older tables as they are.
+        if db.migrations_after(version) and (create or db.is_writable):
+            from bylgja.store.postgres.schema import migrate
+
+            migrate(db)
+        yield PostgresEngine(db, pace)

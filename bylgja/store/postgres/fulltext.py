@@ -9,28 +9,28 @@ from collections.abc import Iterable, Sequence
 from bylgja.model.terms import texts_of
 from bylgja.model.words import Word, fold, tokens_of
 from bylgja.store.database import Database
-from bylgja.store.search.indexing import Entry, Wanted
+from bylgja.store.search.indexing import IndexedRecord, Wanted
 
 _TOKEN_CHARACTERS = 100
 _MOST_BYTES = 900_000  # a tsvector holds a megabyte
 _ANY_WORD = "§any"  # for a record with more: it is proposed for every search of its source
 
 
-class FullText:
+class TsvectorIndex:
     """Fills `WordIndex`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[IndexedRecord]) -> None:
         self._db.insert(
             "record_words",
             ("record_id", "words"),
-            ((entry.record_id, " ".join(lexemes_of(entry))) for entry in entries),
+            ((entry.record_id, " ".join(_lexemes_of(entry))) for entry in entries),
             may_exist=True,
         )
 
-    def remove(self, entries: Iterable[Entry]) -> None:
+    def remove(self, entries: Iterable[IndexedRecord]) -> None:
         if ids := [entry.record_id for entry in entries]:
             self._db.execute("DELETE FROM record_words WHERE record_id = ANY (?)", (ids,))
 
@@ -43,8 +43,15 @@ class FullText:
             expression += f" & ({_any_of([f'§{source_id}' for source_id in source_ids])})"
         return "SELECT record_id AS id FROM record_words WHERE words @@ ?::TSQUERY", [expression]
 
+    def checksum(self, entry: IndexedRecord) -> int:
+        return hash((entry.record_id, frozenset(_lexemes_of(entry))))
 
-def lexemes_of(entry: Entry) -> set[str]:
+    def stored_checksum(self) -> int:
+        rows = self._db.stream("SELECT record_id, words::TEXT FROM record_words")
+        return sum(hash((record_id, frozenset(words.split(" ")))) for record_id, words in rows)
+
+
+def _lexemes_of(entry: IndexedRecord) -> set[str]:
     """In quotes, as a tsvector is written. They hold nothing that needs an escape."""
     lexemes = {
         f"'{token[:_TOKEN_CHARACTERS]}§{entry.fields[name].slot}'"

@@ -13,7 +13,7 @@ from bylgja.store.encoding import values_from
 from bylgja.store.rows import RecordRow
 
 
-class Entry(NamedTuple):
+class IndexedRecord(NamedTuple):
     """A record, as the indexes see it."""
 
     record_id: int
@@ -33,15 +33,21 @@ class Wanted(NamedTuple):
 class WordIndex(Protocol):
     """Full text, which each database indexes in its own way."""
 
-    def add(self, entries: Iterable[Entry]) -> None: ...
+    def add(self, entries: Iterable[IndexedRecord]) -> None: ...
 
-    def remove(self, entries: Iterable[Entry]) -> None:
+    def remove(self, entries: Iterable[IndexedRecord]) -> None:
         """Take out entries, given just as they were added."""
 
     def select(
         self, wanted: Sequence[Wanted], source_ids: Sequence[int] | None
     ) -> tuple[str, list[object]]:
         """SQL for a column `id`: every record that has all that is wanted, and few others."""
+
+    def checksum(self, entry: IndexedRecord) -> int:
+        """Return a checksum of what the index should hold for one record."""
+
+    def stored_checksum(self) -> int | None:
+        """Return the sum of those checksums, read from the index, or None if it is unreadable."""
 
 
 class Indexer:
@@ -66,7 +72,7 @@ class Indexer:
         self._words.add(new_entries)
         return counts
 
-    def entries(self, rows: Iterable[RecordRow]) -> list[Entry]:
+    def entries(self, rows: Iterable[RecordRow]) -> list[IndexedRecord]:
         """In id order. Values are read back from the row, so they are the same when removed."""
         by_source: dict[str, list[RecordRow]] = {}
         for row in rows:
@@ -78,13 +84,13 @@ class Indexer:
             names = dict.fromkeys(name for each in values for name in each)
             fields = self._catalog.register_fields(source, names)
             entries += [
-                Entry(row.id, source, source_id, each, fields)
+                IndexedRecord(row.id, source, source_id, each, fields)
                 for row, each in zip(its_rows, values, strict=True)
             ]
         return sorted(entries, key=lambda entry: entry.record_id)
 
 
-def terms_of(entries: Sequence[Entry]) -> tuple[set[tuple[int, bytes, int]], Counts]:
+def terms_of(entries: Sequence[IndexedRecord]) -> tuple[set[tuple[int, bytes, int]], Counts]:
     """The entries' rows of `record_terms`, and their counts by field."""
     rows = set()
     counts: Counts = Counter()

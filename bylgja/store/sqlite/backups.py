@@ -1,19 +1,16 @@
 """Copies of the database: making them, putting one back, and deleting the old ones."""
 
-import os
 import re
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from bylgja.model import clock
 from bylgja.model.errors import StorageError
-from bylgja.store.sqlite.connection import DamagedError, SqliteDatabase
-from bylgja.store.sqlite.locks import Locks, using_folder
-from bylgja.store.sqlite.opening import SIDE_FILES, checked_version, reading_options
-from bylgja.system.files import make_folder, open_shared
+from bylgja.store.sqlite.connection import SIDE_FILES, DamagedError, SqliteDatabase, reading_options
+from bylgja.store.sqlite.coordination import FileLocks, using_folder
+from bylgja.system.files import make_folder, replacing
 
 _STAMP = r"\d{8}T\d{6}\.\d{3}Z"
 _ABANDONED_SECONDS = 86400
@@ -32,9 +29,8 @@ def list_backups(database: Path) -> list[Path]:
 def back_up(database: Path, target: Path | None = None, *, label: str = "") -> Path:
     """Copy one state of the database, which the caller has open, while others go on writing."""
     target = target or backups_folder(database) / f"{database.stem}-{_stamp()}{label}.db"
-    with _checked_copy(database, target) as draft:
-        _take_permissions(draft, database, owner=False)
-        draft.replace(target)
+    with replacing(target, stat.S_IMODE(database.stat().st_mode) | stat.S_IWUSR) as draft:
+        _copy_and_check(database, Path(draft.name))
     return target
 
 
@@ -42,13 +38,12 @@ def restore(database: Path, backup: Path) -> Path | None:
     """Put a copy of `backup` in the database's place. Returns where the replaced file now is."""
     make_folder(database.parent)
     with using_folder(database.parent, alone=True):
-        if held := Locks(database.parent / "locks").held():
+        if held := FileLocks(database.parent / "locks").held():
             raise StorageError(f"{held[0]} is running. Restore when it has ended.")
         try:
-            with _checked_copy(backup, database) as draft:
-                _take_permissions(draft, database, owner=True)
+            with replacing(database) as draft:
+                _copy_and_check(backup, Path(draft.name))
                 kept = _set_aside(database)
-                draft.replace(database)
         except DamagedError as error:
             raise StorageError(
                 f"{backup} is damaged, or is not a database, so nothing was replaced. "
@@ -69,38 +64,25 @@ def prune_backups(database: Path, keep: int) -> list[Path]:
     return old
 
 
-@contextmanager
-def _checked_copy(source: Path, beside: Path) -> Iterator[Path]:
-    """A whole copy in one file, which is deleted unless the block renames it."""
-    draft = beside.with_name(f".{beside.name[:100]}.{os.urandom(4).hex()}.tmp")
+def _copy_and_check(source: Path, target: Path) -> None:
+    """Copy a database into the empty file `target`, and leave no side files beside it."""
     try:
-        os.close(open_shared(draft, os.O_RDWR))
         with (
             closing(SqliteDatabase(source, reading_options(source))) as original,
-            closing(SqliteDatabase(draft)) as copy,
-            original.snapshot(),
+            closing(SqliteDatabase(target)) as copy,
         ):
-            if not checked_version(original):
+            if not original.version():
                 raise DamagedError(source, "it is empty")
-            with original.explaining():
-                original.connection.backup(copy.connection)
-            copy.execute("PRAGMA journal_mode = DELETE")
+            original.copy_to(copy)
+            with copy.tools() as tools:
+                tools.disable_wal()
             # A damaged copy must never push a good backup out, or replace a database.
             if fault := copy.first_fault():
                 raise DamagedError(source, fault)
-        yield draft
     finally:
-        for ending in ("", *SIDE_FILES):
+        for ending in SIDE_FILES:
             with suppress(OSError):
-                Path(f"{draft}{ending}").unlink()
-
-
-def _take_permissions(draft: Path, database: Path, *, owner: bool) -> None:
-    with suppress(FileNotFoundError, PermissionError):
-        status = database.stat()
-        draft.chmod(stat.S_IMODE(status.st_mode))
-        if owner:
-            os.chown(draft, status.st_uid, status.st_gid)
+                Path(f"{target}{ending}").unlink()
 
 
 def _set_aside(database: Path) -> Path | None:

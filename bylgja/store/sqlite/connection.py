@@ -3,19 +3,30 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from bylgja.model.errors import StorageError
 from bylgja.store.database import BUSY_ADVICE, Database, Row, marks
-from bylgja.store.sqlite.integrity_cache import Seal
+from bylgja.system import cache
+
+if TYPE_CHECKING:
+    import sqlite_utils
+
+APPLICATION_ID = int.from_bytes(b"bylg")
+SIDE_FILES = ("-wal", "-shm", "-journal")
+# In place of a file's URI options: a private database that SQLite deletes when it is closed.
+TEMPORARY = "temporary"
+
+_T = TypeVar("_T")
 
 # Many short waits: signals are handled between them, and a long waiter keeps its chances.
 _WAIT_SECONDS = 0.1
 _MOST_WAITS = 1200
 # A file this small is checked whole before the first write, which takes a few milliseconds.
-# A larger one is, if its seal is broken.
+# A larger one is checked only if the integrity cache does not vouch for it.
 _MOST_PAGES_CHECKED = 1000
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -31,21 +42,61 @@ class DamagedError(StorageError):
         )
 
 
+class IntegrityCache:
+    """Remembers that a large file passed its check, and the state in which bylgja last left it.
+
+    Losing the cache costs only another check.
+    """
+
+    def __init__(self, database: Path) -> None:
+        self._database = database
+        self._file = Path(f"{database}-checked")
+
+    @property
+    def has_passed(self) -> bool:
+        return cache.read(self._file) is not None
+
+    def record_pass(self) -> None:
+        cache.write(self._file, self._state())
+
+    def refresh(self) -> None:
+        """Record the file's state after our own writes, unless the cache has been discarded."""
+        if cache.read(self._file) not in (None, self._state()):
+            self.record_pass()
+
+    def discard_if_changed(self) -> None:
+        """Call this only while no process has the database open."""
+        if cache.read(self._file) not in (None, self._state()):
+            self.discard()
+
+    def discard(self) -> None:
+        cache.discard(self._file)
+
+    def _state(self) -> str | None:
+        with suppress(OSError):
+            # No copy can preserve the change time. The width is fixed so that two processes
+            # can overwrite the cache at once.
+            status = self._database.stat()
+            return f"{status.st_ctime_ns:020} {status.st_size:020}"
+        return None
+
+
 class SqliteDatabase(Database):
     """`options` is the query of SQLite's file URI, such as `mode=ro`."""
 
     data_column = "data"
+    _migrations = Path(__file__).parent / "migrations"
 
     def __init__(self, path: Path, options: str = "mode=rw") -> None:
         self.path = path
         self.name = str(path)
-        self.seal = Seal(path)
-        self._may_write = options in ("mode=rw", "mode=memory")
-        self._is_checked = False
+        self.integrity = IntegrityCache(path)
+        self._may_write = options in ("mode=rw", TEMPORARY)
+        self._is_checked = options == TEMPORARY
         self._unlocked_state = self._file_state() if "immutable" in options else None
         with self.explaining():
             self.connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?{options}",
+                "" if options == TEMPORARY else f"{path.absolute().as_uri()}?{options}",
                 uri=True,
                 timeout=_WAIT_SECONDS,
                 isolation_level=None,
@@ -55,16 +106,49 @@ class SqliteDatabase(Database):
     def is_writable(self) -> bool:
         return self._may_write
 
+    def forbid_writes(self) -> None:
+        self._may_write = False
+
+    @contextmanager
+    def tools(self) -> Iterator["sqlite_utils.Database"]:
+        """Use this connection through sqlite-utils, whose errors are raised as StorageError.
+
+        Importing it takes longer than most queries, so it is loaded only to change or inspect the
+        schema. Write inside `transaction`: its own transactions fail when another writer is busy.
+        """
+        import sqlite_utils
+
+        with self.explaining():
+            yield sqlite_utils.Database(
+                self.connection, recursive_triggers=False, execute_plugins=False
+            )
+
+    def enable_wal(self) -> None:
+        if self.execute("PRAGMA journal_mode") != [("wal",)]:
+            with self.tools() as tools:
+                self._retrying(tools.enable_wal)
+
+    def copy_to(self, other: "SqliteDatabase") -> None:
+        with self.snapshot(), self.explaining():
+            self.connection.backup(other.connection)
+
+    def version(self) -> int:
+        [(application_id, version, objects)] = self.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if application_id != APPLICATION_ID and (application_id or version or objects):
+            raise StorageError(
+                f"{self.path} is another program's database, and was left as it is. "
+                "Move it away, or set BYLGJA_DB to another file."
+            )
+        self._refuse_if_newer(
+            version, "Upgrade bylgja, or go back to an older backup with: bylgja db restore FILE"
+        )
+        return int(version)
+
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        waits = 0
-        while True:
-            try:
-                return self.connection.execute(sql, parameters).fetchall()
-            except sqlite3.Error as error:
-                waits += 1
-                if _code(error) not in _BUSY or waits > _MOST_WAITS:
-                    raise self._explained(error) from error
-            time.sleep(0.01)  # some conflicts, such as two switches to WAL, are reported at once
+        return self._retrying(lambda: self.connection.execute(sql, parameters).fetchall())
 
     def executemany(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction(), self.explaining():
@@ -73,20 +157,6 @@ class SqliteDatabase(Database):
     def stream(self, sql: str) -> Iterator[Row]:
         with self.explaining():
             yield from self.connection.execute(sql)
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        if self.connection.in_transaction:
-            yield
-            return
-        try:
-            self.execute("BEGIN")
-            self.execute("PRAGMA schema_version")  # the first read fixes the state
-            yield
-        finally:
-            self._roll_back()
-        if self._is_overtaken():
-            raise self._overtaken_error()
 
     def confirm(self) -> None:
         """A file's connection and locks last as long as the process."""
@@ -124,9 +194,22 @@ class SqliteDatabase(Database):
         return f"INSERT OR {'IGNORE' if may_exist else 'ROLLBACK'} {into}"
 
     def _begin_writing(self) -> None:
+        if not self._may_write:
+            raise StorageError(f"Cannot write the database {self.path}. {_access_advice()}")
         self._check_once()
         # A deferred BEGIN that reads first fails at once if another writer came between.
         self.execute("BEGIN IMMEDIATE")
+
+    def _begin_reading(self) -> None:
+        self.execute("BEGIN")
+        self.execute("PRAGMA schema_version")  # the first read fixes the state
+
+    def _end_reading(self) -> None:
+        if self._is_overtaken():
+            raise self._overtaken_error()
+
+    def _is_in_transaction(self) -> bool:
+        return self.connection.in_transaction
 
     def _is_undone(self) -> bool:
         return not self.connection.in_transaction
@@ -135,16 +218,28 @@ class SqliteDatabase(Database):
         with suppress(sqlite3.Error):
             self.connection.rollback()
 
+    def _retrying(self, action: Callable[[], _T]) -> _T:
+        """Call `action` again for as long as the database is busy, up to about two minutes."""
+        waits = 0
+        while True:
+            try:
+                return action()
+            except sqlite3.Error as error:
+                waits += 1
+                if _code(error) not in _BUSY or waits > _MOST_WAITS:
+                    raise self._explained(error) from error
+            time.sleep(0.01)  # some conflicts, such as two switches to WAL, are reported at once
+
     def _check_once(self) -> None:
         if self._is_checked:
             return
         [(pages,)] = self.execute("PRAGMA page_count")
         is_large = pages > _MOST_PAGES_CHECKED
-        if not (is_large and self.seal.is_intact):
+        if not (is_large and self.integrity.has_passed):
             if fault := self.first_fault():
                 raise DamagedError(self.path, fault)
             if is_large:
-                self.seal.affix()
+                self.integrity.record_pass()
         self._is_checked = True
 
     def _file_state(self) -> tuple[int, int]:
@@ -165,14 +260,12 @@ class SqliteDatabase(Database):
         if self._is_overtaken():
             return self._overtaken_error()
         if code in _DAMAGED:
-            self.seal.break_()
+            self.integrity.discard()
             return DamagedError(self.path, error)
         if code in _BUSY:
             advice = BUSY_ADVICE
         elif code in _DENIED:
-            advice = (
-                f"Let user {os.geteuid()} read and write it and its folder, or run as their owner."
-            )
+            advice = _access_advice()
         elif code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             advice = (
                 "The disk may be full. What was stored before is whole. Free some space, "
@@ -181,6 +274,20 @@ class SqliteDatabase(Database):
         else:
             advice = "Look for the cause with: bylgja db check"
         return StorageError(f"Cannot use the database {self.path}: {error}. {advice}")
+
+
+def reading_options(path: Path) -> str:
+    """How to read `path` and create nothing beside it."""
+    # With no WAL file nobody is writing, and SQLite would need to make one to take its locks.
+    return "mode=ro&immutable=1" if is_at_rest(path) else "mode=ro"
+
+
+def is_at_rest(path: Path) -> bool:
+    return not Path(f"{path}-wal").exists()
+
+
+def _access_advice() -> str:
+    return f"Let user {os.geteuid()} read and write it and its folder, or run as their owner."
 
 
 def _code(error: sqlite3.Error) -> int:

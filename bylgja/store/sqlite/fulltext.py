@@ -5,29 +5,33 @@ field's words go to the column of its slot. Tokens with a `§`, which no word ha
 a record is of, and which element of a list a word is in.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from bylgja.model.terms import texts_of
 from bylgja.model.words import Word, fold, tokens_of
 from bylgja.store.database import Database, marks
-from bylgja.store.search.indexing import Entry, Wanted
+from bylgja.store.search.indexing import IndexedRecord, Wanted
+from bylgja.store.sqlite.connection import DamagedError
 
 _COLUMNS = 32
 _ELEMENT_TAGS = 16
+_FTS_TOKEN = re.compile(rb"[a-z0-9\x80-\xff]+")
+_HASHED_BYTES = 100  # FTS5 cuts very long tokens
 
 
-class FullText:
+class Fts5Index:
     """Fills `WordIndex`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, entries: Iterable[Entry]) -> None:
-        self._hand_over(entries, command="NULL")
+    def add(self, entries: Iterable[IndexedRecord]) -> None:
+        self._write(entries, command="NULL")
 
-    def remove(self, entries: Iterable[Entry]) -> None:
-        self._hand_over(entries, command="'delete'")
+    def remove(self, entries: Iterable[IndexedRecord]) -> None:
+        self._write(entries, command="'delete'")
 
     def select(
         self, wanted: Sequence[Wanted], source_ids: Sequence[int] | None
@@ -38,9 +42,32 @@ class FullText:
         expression = " AND ".join(f"({part})" for part in parts)
         return "SELECT rowid AS id FROM record_words WHERE record_words MATCH ?", [expression]
 
-    def _hand_over(self, entries: Iterable[Entry], command: str) -> None:
+    def checksum(self, entry: IndexedRecord) -> int:
+        """Of which token is in which column of which record."""
+        return entry.record_id * sum(
+            number
+            * sum(hash(t[:_HASHED_BYTES]) for t in set(_FTS_TOKEN.findall(text.encode().lower())))
+            for number, text in enumerate(_columns_of(entry), start=1)
+            if text
+        )
+
+    def stored_checksum(self) -> int | None:
+        try:
+            self._db.execute(
+                "CREATE VIRTUAL TABLE IF NOT EXISTS temp.word_places "
+                "USING fts5vocab (main, record_words, instance)"
+            )
+            places = self._db.stream(
+                "SELECT CAST(term AS BLOB), sum(doc * (1 + substr(col, 2))) "
+                "FROM temp.word_places GROUP BY term"
+            )
+            return sum(hash(token[:_HASHED_BYTES]) * weight for token, weight in places)
+        except DamagedError:
+            return None  # the file's pages are whole, so the damage is within the index
+
+    def _write(self, entries: Iterable[IndexedRecord], command: str) -> None:
         # Row by row: before each statement of many rows, FTS5 would write out what it has.
-        rows = ((entry.record_id, *columns_of(entry)) for entry in entries)
+        rows = ((entry.record_id, *_columns_of(entry)) for entry in entries)
         for width, alike in groupby(rows, key=len):
             names = ", ".join(f"c{number}" for number in range(width - 1))
             self._db.executemany(
@@ -50,7 +77,7 @@ class FullText:
             )
 
 
-def columns_of(entry: Entry) -> list[str]:
+def _columns_of(entry: IndexedRecord) -> list[str]:
     """The text of each column, up to the last that has any."""
     columns = {0: f"§{entry.source_id}"}
     for name, value in entry.values.items():

@@ -1,26 +1,76 @@
-"""Each host's pace, in a row that every machine shares.
+"""Locks that hold across machines: advisory locks of the connection that also writes.
 
-Its times are stored on the server's clock and handed out on this machine's, so machines whose
-clocks differ still keep one pace.
+So whoever has lost a lock has lost the means to write, too.
 """
 
 import json
 import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from bylgja.model.errors import StorageError
+from bylgja.store.database import UNKNOWN_HOLDER, Lock
 from bylgja.store.encoding import figures_from, storable
-from bylgja.store.postgres.connection import PostgresDatabase
-from bylgja.store.postgres.server import Server
+from bylgja.store.postgres.connection import PostgresDatabase, PostgresServer
 
+# Looking takes nothing, and so never turns a run away.
+_HELD = (
+    "(SELECT classid::BIGINT << 32 | objid::BIGINT AS key, pid AS backend_pid FROM pg_locks "
+    "WHERE locktype = 'advisory' AND objsubid = 1 AND granted AND database = "
+    "(SELECT oid FROM pg_database WHERE datname = current_database())) AS held"
+)
 _TIME_ENDINGS = ("_at", "_until")
+
+
+class AdvisoryLocks:
+    """Fills `Locks`."""
+
+    def __init__(self, db: PostgresDatabase) -> None:
+        self._db = db
+        self._own: set[int] = set()  # the server would grant these to us a second time
+
+    def acquire(self, name: str, holder: str) -> Lock | None:
+        key = self._db.lock_key(name)
+        if key in self._own or not self._db.execute(
+            "INSERT INTO lock_holders (key, name, holder, backend_pid) "
+            "SELECT ?, ?, ?, pg_backend_pid() WHERE pg_try_advisory_lock(?) "
+            "ON CONFLICT (key) DO UPDATE "
+            "SET holder = excluded.holder, backend_pid = excluded.backend_pid RETURNING key",
+            (key, storable(name), storable(holder), key),
+        ):
+            return None
+        self._own.add(key)
+        return Lock(partial(self._release, key))
+
+    def holder(self, name: str) -> str | None:
+        rows = self._db.execute(
+            f"SELECT holder FROM {_HELD} LEFT JOIN lock_holders USING (key, backend_pid) "
+            "WHERE key = ?",
+            (self._db.lock_key(name),),
+        )
+        return (rows[0][0] or UNKNOWN_HOLDER) if rows else None
+
+    def is_held(self, name: str) -> bool:
+        return self.holder(name) is not None
+
+    def held(self) -> list[str]:
+        rows = self._db.execute(f"SELECT name FROM {_HELD} JOIN lock_holders USING (key)")
+        return sorted(name for (name,) in rows)
+
+    def _release(self, key: int) -> None:
+        self._own.discard(key)
+        try:
+            self._db.execute("DELETE FROM lock_holders WHERE key = ?", (key,))
+            self._db.execute("SELECT pg_advisory_unlock(?)", (key,))
+        except StorageError:
+            self._db.close()  # the one other way to let go
 
 
 class PaceRows:
     """Fills `PaceBook`. It has its own connection, and so never waits for a transaction."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: PostgresServer) -> None:
         self._server = server
         self._db: PostgresDatabase | None = None
         self._is_closed = False

@@ -1,45 +1,28 @@
-"""Locks that die with their process: flock on files beside the database."""
+"""FileLocks that die with their process: flock on files beside the database."""
 
 import fcntl
+import json
 import os
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
 from urllib.parse import quote, unquote
 
 from bylgja.model.errors import StorageError
-from bylgja.store.engine import UNKNOWN_HOLDER
+from bylgja.store.database import UNKNOWN_HOLDER, Lock
+from bylgja.store.encoding import figures_from
 from bylgja.system.files import open_shared
 
 _PAUSE_SECONDS = 0.005
 _MOST_PAUSES = 400
 _LONGEST_NAME = 200
 _HOLDER_BYTES = 1000
+_MOST_BYTES = 4096
 
 
-class Lock:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor: int | None = descriptor
-
-    def release(self) -> None:
-        """Let go. The file stays: deleting it would let two processes lock two files."""
-        if self._descriptor is not None:
-            descriptor, self._descriptor = self._descriptor, None
-            with suppress(OSError):
-                os.ftruncate(descriptor, 0)
-            os.close(descriptor)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
-
-
-class Locks:
+class FileLocks:
     """A holder locks exclusively. A look locks shared, and so is never taken for a holder."""
 
     def __init__(self, folder: Path) -> None:
@@ -60,7 +43,7 @@ class Locks:
         with suppress(OSError):  # on a full disk the lock still holds, with no name on it
             os.ftruncate(descriptor, 0)
             os.write(descriptor, holder.encode(errors="replace")[:_HOLDER_BYTES])
-        return Lock(descriptor)
+        return Lock(lambda: _unlock(descriptor))
 
     def holder(self, name: str) -> str | None:
         for _ in range(20):
@@ -83,10 +66,10 @@ class Locks:
         return sorted(filter(self.is_held, names))
 
     def _file(self, name: str) -> Path:
-        return self._folder / f"{file_name(name)}.lock"
+        return self._folder / f"{_file_name(name)}.lock"
 
 
-def file_name(name: str) -> str:
+def _file_name(name: str) -> str:
     """A name of its own for any text, which stays in its folder."""
     quoted = quote(name, safe=":", errors="backslashreplace")
     if len(quoted) <= _LONGEST_NAME:
@@ -111,6 +94,13 @@ def using_folder(folder: Path, *, alone: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
+def _unlock(descriptor: int) -> None:
+    # The file stays: deleting it would let two processes lock two different files.
+    with suppress(OSError):
+        os.ftruncate(descriptor, 0)
+    os.close(descriptor)
+
+
 def _take(descriptor: int) -> bool:
     for _ in range(_MOST_PAUSES):
         if _try(descriptor, fcntl.LOCK_EX):
@@ -128,3 +118,39 @@ def _try(descriptor: int, kind: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+class PaceFiles:
+    """Fills `PaceBook`. Not in the database, where each request would wait for the writer."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[str, Path] = {}
+
+    def hosts(self) -> list[str]:
+        return [unquote(file.stem) for file in self._folder.glob("*.json")]
+
+    def update(
+        self, host: str, change: Callable[[Mapping[str, float]], Mapping[str, float]]
+    ) -> Mapping[str, float]:
+        if host not in self._files:
+            self._files[host] = self._folder / f"{_file_name(host)}.json"
+        try:
+            # A descriptor for each call, so that the lock also keeps threads apart.
+            descriptor = open_shared(self._files[host], os.O_RDWR)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                before = os.read(descriptor, _MOST_BYTES)
+                figures = change(figures_from(before))
+                # Padded instead of cut, so that one write replaces it.
+                after = json.dumps(dict(figures)).encode().ljust(len(before))
+                if after != before:
+                    os.pwrite(descriptor, after, 0)
+                return figures
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot keep the pace in {self._files[host]}: {error.strerror}. "
+                "Check its folder's owner and the disk."
+            ) from error
