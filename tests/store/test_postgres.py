@@ -139,6 +139,27 @@ def test_a_migration_is_all_or_nothing_and_may_take_a_views_name(
 
 
 @on_postgresql
+def test_a_reader_uses_older_tables_and_a_check_follows_each_migration(
+    store, home, cli, sql, tmp_path, monkeypatch
+):
+    add(store, {"a": {"title": "lamp"}})
+    folder = shutil.copytree(PostgresDatabase._migrations, tmp_path / "migrations")
+    monkeypatch.setattr(PostgresDatabase, "_migrations", folder)
+    (folder / "0900_later.sql").write_text(
+        "CREATE TABLE IF NOT EXISTS notes (a TEXT); CREATE INDEX notes_by_a ON notes (a);"
+        "DROP INDEX runs_by_time; DROP TABLE library_tags;"
+    )
+    url = home.env["BYLGJA_DB"]
+    home.env["BYLGJA_DB"] += "?options=-cdefault_transaction_read_only%3Don"
+    assert "lamp" in cli("search", "lamp").stdout
+    assert "is ok" in cli("db", "check").stdout
+    home.env["BYLGJA_DB"] = url
+    assert "is ok" in cli("db", "check").stdout
+    sql("DROP INDEX notes_by_a")
+    assert "notes_by_a is missing" in cli("db", "check", code=1).stdout
+
+
+@on_postgresql
 def test_records_are_jsonb_with_a_view_for_any_source_and_field(store, sql):
     long = "þ" * 40
     values = {"Price": 1.5, "price": [2], "it's $1?": "a\x00\\u0000", long: 4, f"{long}x": 5, "": 6}

@@ -115,6 +115,53 @@ def test_a_migration_that_fails_changes_nothing(home, store, next_migration):
     assert sql(home, "SELECT sql FROM sqlite_master") == schema
 
 
+LATER = (
+    "CREATE TABLE notes (note TEXT); CREATE INDEX notes_by_note ON notes (note);"
+    "ALTER TABLE runs ADD COLUMN note TEXT; DROP INDEX runs_by_time;"
+)
+
+
+def test_writers_that_start_together_migrate_once(home, next_migration):
+    with open_store(home.workspace) as store:
+        add(store, {"a": {}})
+    next_migration.write_text(LATER)
+    context = multiprocessing.get_context("fork")
+    start = context.Barrier(6)
+    writers = [
+        context.Process(target=crawl_alone, args=(home.workspace, f"s{n}", start), daemon=True)
+        for n in range(6)
+    ]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    assert [writer.exitcode for writer in writers] == [0] * 6
+    assert len(list(home.path.glob("data/backups/*"))) == 1
+    assert database.check(home.workspace).problems == []
+
+
+def test_an_older_backup_is_restored_and_then_migrated_and_checked(home, next_migration):
+    with open_store(home.workspace) as store:
+        add(store, {"a": {}})
+    older = database.back_up(home.workspace).file
+    next_migration.write_text(LATER)
+    with open_store(home.workspace) as store:
+        add(store, {"b": {}})
+    database.restore(home.workspace, older)
+    checked = database.check(home.workspace)
+    assert (checked.problems, checked.rows["records"]) == ([], 1)
+    assert sql(home, "PRAGMA journal_mode") == [("wal",)]
+    sql(home, "DROP INDEX notes_by_note")
+    assert database.check(home.workspace).problems == ["notes_by_note is missing."]
+
+
+@on_sqlite
+def test_a_rebuild_leaves_the_word_index_in_one_segment(store, home):
+    add(store, {f"k{n}": {"title": "lamp"} for n in range(2001)})
+    store.checker.rebuild()
+    assert sql(home, "SELECT count(DISTINCT segid) FROM record_words_idx") == [(1,)]
+
+
 def test_twenty_writers_an_export_and_a_backup_start_together_from_nothing(home, tmp_path):
     context = multiprocessing.get_context("fork")
     start = context.Barrier(21)
@@ -169,6 +216,25 @@ def test_a_user_who_may_not_write_the_folder_can_read_but_not_crawl(public):
         assert database.check(public).problems == []
         with pytest.raises(StorageError, match=f"Let user {NOBODY} write"), open_store(public):
             pass
+    assert [each.name for each in public.data_dir.iterdir()] == ["bylgja.db"]
+
+
+def test_such_a_user_reads_an_older_database_as_if_it_were_migrated(public, next_migration):
+    with open_store(public) as store:
+        store.records.describe("shop", "retail", ["title"])
+        add(store, {"a": {"title": "lamp"}})
+        database.check(public)  # also imports all that is needed, while that is allowed
+        search(public, Query())
+    next_migration.write_text(LATER)
+    before = Path(public.database).read_bytes()
+    SqliteDatabase._migrations = shutil.copytree(next_migration.parent, public.home / "migrations")
+    with as_nobody(), open_store(public, create=False) as store:
+        assert (keys(store, "lamp"), store.checker.faults()) == (["a"], [])
+        assert store._db.execute("SELECT * FROM notes") == []
+        assert not store.is_writable
+        with pytest.raises(StorageError, match=f"Let user {NOBODY} read and write"):
+            add(store, {"b": {}})
+    assert Path(public.database).read_bytes() == before
     assert [each.name for each in public.data_dir.iterdir()] == ["bylgja.db"]
 
 
