@@ -27,6 +27,8 @@ def command_facts(command=root, path="bylgja"):
     for parameter in command.get_params(context):
         if parameter in positions:
             names = [f"argument {positions.index(parameter) + 1}"]
+        elif parameter.hidden:  # only bylgja's own processes pass it
+            continue
         else:
             names = parameter.opts + parameter.secondary_opts
         for name in names:
