@@ -1,15 +1,15 @@
-# When to crawl what. After an edit, run: sudo "$(command -v bylgja)" install-cron
+# What to crawl, and when. After an edit, run: sudo "$(command -v bylgja)" install-cron
 # `bylgja schedule list` shows the next runs; docs/schedules.md has every key.
 
 defaults:
   timezone: UTC
-  # user: scraper              # who cron runs as; default: the owner of this folder
-  # mailto: ops@example.org    # where cron mails a failed run
+  # user: scraper              # the user to crawl as; default: the owner of this folder
+  # mailto: ops@example.org    # where cron mails the output of a failed run
 
 verticals:
   dmc:
     full_crawl: "0 3 * * 0"      # Sundays at 03:00
-    incremental: "0 3 * * 1-6"   # the other days: only what is new, changed or old
+    incremental: "0 3 * * 1-6"   # other days: only new, changed or stale records
 
 schedules:
   prices:

@@ -13,7 +13,7 @@ _dumps = partial(json.dumps, ensure_ascii=False)
 
 
 def tidy_json(value: Any, indent: int = 0, taken: int = 0) -> str:
-    """JSON as a person lays it out: on one line where it holds no object and fits."""
+    """Return indented JSON in which a short list or object with no nested object takes one line."""
     flat = _dumps(value)
     parts = list(value.values()) if isinstance(value, dict) else value
     if not isinstance(parts, list) or not parts:

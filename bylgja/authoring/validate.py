@@ -29,8 +29,11 @@ class Verdict:
 
 
 def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
-    """A verdict a file: of `files`, which may be folders or sources' names, or of the workspace."""
-    named = [file for each in files for file in _meant(workspace, each)]
+    """Return a verdict for each file. With no `files`, check the whole workspace.
+
+    An element of `files` may also be a folder of configs or the name of a source.
+    """
+    named = [file for each in files for file in _files_named(workspace, each)]
     checked = named or _workspace_files(workspace)
     configs = [file for file in checked if file.suffix.lower() not in _YAML_ENDINGS]
     problems = [problem for file in configs for problem in checked_draft(workspace, file).problems]
@@ -46,7 +49,7 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
     return [Verdict(file, tuple(found)) for file, found in by_file.items()]
 
 
-def _meant(workspace: Workspace, file: Path) -> list[Path]:
+def _files_named(workspace: Workspace, file: Path) -> list[Path]:
     if file.is_dir():
         if found := sorted(file.absolute().glob("[!.]*.json")):
             return found
@@ -71,7 +74,7 @@ def _workspace_files(workspace: Workspace) -> list[Path]:
 
 
 def _split_verticals(workspace: Workspace) -> Iterator[Problem]:
-    """A source whose vertical is spelled a little differently is left out of its crawls."""
+    """Warn of verticals that are spelled almost alike, since crawling one misses the other."""
     spellings: dict[str, str] = {}
     for name in catalog.source_names(workspace):
         heading = catalog.heading(workspace, name)
@@ -85,7 +88,7 @@ def _split_verticals(workspace: Workspace) -> Iterator[Problem]:
 
 
 def _unloaded_files(workspace: Workspace) -> Iterator[Problem]:
-    """Files that look meant to be read, and are not."""
+    """Warn of files that look like configs or schedules, but are not loaded."""
     for file in sorted(workspace.configs_dir.glob("[!.]*")):
         is_alike = file.name.lower().endswith(
             (".json", ".json.txt", ".jsonc", ".json5", *_YAML_ENDINGS)

@@ -18,7 +18,7 @@ def command(folder: Path | None, as_json: bool) -> None:
     """Make a workspace with the practice configs.
 
     Writes three configs for the practice site, a schedule.yaml and a private .env into DIR, by
-    default the workspace. A file that is there already is never touched.
+    default the workspace. Existing files are never changed.
 
     \b
     Examples:

@@ -22,7 +22,7 @@ from bylgja.schedule.status import standings
 
 @click.command("install-cron")
 @click.option(
-    "--user", help="Who runs the crawls. Default: defaults.user, else the folder's owner."
+    "--user", help="The user to crawl as. Default: defaults.user, else the workspace's owner."
 )
 @click.option(
     "--target",
@@ -34,11 +34,11 @@ from bylgja.schedule.status import standings
     "--log-dir",
     type=click.Path(file_okay=False, readable=False, resolve_path=True, path_type=Path),
     metavar="DIR",
-    help="Where the logs go. Default: BYLGJA_LOG_DIR, else /var/log/scrapers.",
+    help="The folder for the logs. Default: BYLGJA_LOG_DIR, else /var/log/scrapers.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the file and change nothing.")
 @click.option("--check", is_flag=True, help="Exit 1 if the installed file is out of date.")
-@click.option("--uninstall", is_flag=True, help="Remove the file. Logs and data stay.")
+@click.option("--uninstall", is_flag=True, help="Remove the file, but keep logs and data.")
 @json_option
 def command(
     user: str | None,
@@ -58,8 +58,9 @@ def command(
       bylgja install-cron --dry-run
       bylgja install-cron --check
 
-    Sudo does not search a virtual environment. Run it without sudo to be shown the whole command.
-    It never replaces a file that it did not write, or that belongs to another workspace.
+    sudo does not look for programs in a virtual environment. If you run install-cron without sudo,
+    it prints the full command to use. It never replaces a file that bylgja did not write, or one
+    that belongs to another workspace.
     """
     if dry_run + check + uninstall > 1:
         raise click.UsageError("Choose one of --dry-run, --check and --uninstall.")

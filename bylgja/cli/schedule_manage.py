@@ -33,7 +33,7 @@ def _time(_ctx: click.Context, _param: click.Parameter, text: str | None) -> dat
 
 
 @click.command("list")
-@click.option("--after", metavar="TIME", callback=_time, help="Show the runs after this, not now.")
+@click.option("--after", metavar="TIME", callback=_time, help="Show runs after this time, not now.")
 @click.option(
     "-n",
     "--limit",
@@ -41,7 +41,7 @@ def _time(_ctx: click.Context, _param: click.Parameter, text: str | None) -> dat
     type=click.IntRange(1, 1000),
     default=1,
     show_default=True,
-    help="How many coming runs to show of each schedule.",
+    help="How many upcoming runs to show for each schedule.",
 )
 @json_option
 def list_command(after: datetime | None, count: int, as_json: bool) -> None:
@@ -52,7 +52,7 @@ def list_command(after: datetime | None, count: int, as_json: bool) -> None:
       bylgja schedule list
       bylgja schedule list --after 2027-03-27T00:00Z -n 3 --json
 
-    Exits 2 if a schedule is broken; the others are still shown.
+    If a schedule is broken, the others are still shown and the exit code is 2.
     """
     workspace = current_workspace()
     timetable = load_timetable(workspace)
@@ -61,7 +61,7 @@ def list_command(after: datetime | None, count: int, as_json: bool) -> None:
         show_json([each.as_json() for each in found])
     elif found:
         show_standings(found)
-        _say_what_is_amiss(workspace, found)
+        _print_warnings(workspace, found)
     elif not timetable.errors:
         say(f"There are no schedules. Write one in {workspace.schedule_file}, or `schedule add`.")
     for problems in timetable.unreadable_configs.values():
@@ -75,7 +75,7 @@ def list_command(after: datetime | None, count: int, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def enable(name: str, as_json: bool) -> None:
-    """Turn a schedule on, from now.
+    """Enable a schedule. Earlier runs are not made up.
 
     \b
     Example:
@@ -89,7 +89,7 @@ def enable(name: str, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def disable(name: str, as_json: bool) -> None:
-    """Turn a schedule off. A run that has begun goes on.
+    """Disable a schedule. A run in progress is not stopped.
 
     \b
     Example:
@@ -101,37 +101,49 @@ def disable(name: str, as_json: bool) -> None:
 
 @click.command("add")
 @click.argument("name")
-@click.option("--source", metavar="NAME", shell_complete=complete_source, help="What to crawl.")
-@click.option("--vertical", metavar="NAME", help="Or: every enabled source of this vertical.")
 @click.option(
-    "--tag", "tags", multiple=True, help="Or: library URLs with any such tag. Default: all."
+    "--source", metavar="NAME", shell_complete=complete_source, help="The source to crawl."
+)
+@click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
+@click.option(
+    "--tag", "tags", multiple=True, help="Crawl the library URLs with this tag. May be repeated."
 )
 @click.option(
-    "--workflow", metavar="NAME", help="The source that reads them, whatever their routes."
+    "--workflow", metavar="NAME", help="Read the library URLs with this config, ignoring routes."
 )
-@click.option("--cron", metavar="FIELDS", help='When, as in "0 3 * * 1-6".')
-@click.option("--frequency", metavar="WORD", help="Or: hourly, daily, weekly or monthly.")
+@click.option("--cron", metavar="FIELDS", help='A cron expression, such as "0 3 * * 1-6".')
+@click.option("--frequency", metavar="WORD", help="Run hourly, daily, weekly or monthly.")
 @click.option("--at", metavar="HH:MM", help="The time for --frequency.")
 @click.option("--day", help="The day for --frequency: mon to sun, or 1 to 31.")
-@click.option("--every", metavar="DURATION", help="Or: the time from one start to the next.")
+@click.option("--every", metavar="DURATION", help="The time from one start to the next.")
 @click.option("--timezone", metavar="ZONE", help="Default: defaults.timezone, else the host's.")
 @click.option("--enabled/--disabled", default=None, help="Default: enabled.")
 @click.option("--incremental/--full", default=None, help="Skip fresh records. Default: full.")
 @click.option("--max-age-days", type=float, metavar="DAYS", help="How long a record stays fresh.")
 @click.option("-n", "--max-items", type=int, metavar="N", help="Stop each source after N records.")
 @click.option("--timeout", metavar="DURATION", help="End each run after this. Default: 1h.")
-@click.option("--priority", metavar="WORD", help="high, normal or low.")
-@click.option("--overlap", metavar="WORD", help="skip or wait, if the source is being crawled.")
-@click.option("--catch-up/--no-catch-up", default=None, help="Make up a miss. Default: yes.")
+@click.option("--priority", metavar="WORD", help="The priority: high, normal or low.")
+@click.option("--overlap", metavar="WORD", help="If the source is being crawled: skip or wait.")
+@click.option("--catch-up/--no-catch-up", default=None, help="Make up a missed run. Default: yes.")
 @click.option(
-    "--retries", type=int, metavar="N", help="Start a failed run again. Default: 0; 3 on workers."
+    "--retries",
+    type=int,
+    metavar="N",
+    help="How many times to retry a failed run. Default: 0, or 3 on workers.",
 )
 @click.option("--retry-delay", metavar="DURATION", help="The pause before a retry. Default: 60s.")
-@click.option("--jitter", metavar="DURATION", help="Start up to this much later, at random.")
-@click.option("--ping-url", metavar="URL", help="Told of each start, success and failure.")
+@click.option(
+    "--jitter", metavar="DURATION", help="Delay each start at random, by up to this long."
+)
+@click.option(
+    "--ping-url", metavar="URL", help="A URL to request at each start, success and failure."
+)
 @json_option
 def add(name: str, as_json: bool, **keys: object) -> None:
     """Add a schedule to schedule.yaml, and keep its comments.
+
+    Say when to run with one of --cron, --frequency and --every. Say what to crawl with one of
+    --source, --vertical and --tag; with none of them, every library URL is crawled.
 
     \b
     Examples:
@@ -162,7 +174,7 @@ def remove(name: str, as_json: bool) -> None:
         show_json({"name": name, "file": str(file)})
     else:
         show(f"Removed {name} from {file}.")
-    _say_what_is_amiss(workspace, ())
+    _print_warnings(workspace, ())
 
 
 def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) -> None:
@@ -173,10 +185,10 @@ def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) 
         coming = "".join(f" Next: {local_time(schedule, at)}." for at in standing.next_runs)
         show(f"{verb} {schedule.name} in {schedule.file}: {when_in_words(schedule)}.{coming}")
     if schedule.enabled:
-        _say_what_is_amiss(workspace, [standing])
+        _print_warnings(workspace, [standing])
 
 
-def _say_what_is_amiss(workspace: Workspace, found: Sequence[Standing]) -> None:
+def _print_warnings(workspace: Workspace, found: Sequence[Standing]) -> None:
     (state, install), seen_at = installed_state(workspace), watchdog_seen_at(workspace)
     for each in found:
         for warning in each.warnings if each.schedule.enabled else ():

@@ -17,10 +17,10 @@ from bylgja.model.text import count_of, shorten
 _LONGEST_MESSAGE = 60
 
 _tag_option = click.option(
-    "--tag", "tags", multiple=True, metavar="TAG", help="Give them this tag. Repeat it for several."
+    "--tag", "tags", multiple=True, metavar="TAG", help="Add this tag to the URLs. May be repeated."
 )
 _having_option = click.option(
-    "--having", multiple=True, metavar="TAG", help="Also every URL that has this tag."
+    "--having", multiple=True, metavar="TAG", help="Also select every URL that has this tag."
 )
 
 
@@ -42,13 +42,13 @@ def command() -> None:
 @_tag_option
 @json_option
 def add(urls: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
-    """Add URLs. One that is there already gains the tags.
+    """Add URLs to the library, or add tags to those already in it.
 
     \b
     Example:
       bylgja urls add https://shop.example/p/1 shop.example/p/2 --tag electronics
 
-    Exits 3 if some are not URLs, and 2 if none is.
+    The exit code is 3 if some of the URLs are invalid, and 2 if all are.
     """
     workspace = current_workspace()
     _report(workspace, library.add_urls(workspace, urls, tags), "", as_json)
@@ -57,29 +57,40 @@ def add(urls: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
 @command.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @_tag_option
-@click.option("--encoding", metavar="NAME", help="Of a text file that is not Unicode: cp1251.")
+@click.option(
+    "--encoding", metavar="NAME", help="The encoding of a non-Unicode file, such as cp1251."
+)
 @json_option
 def import_command(file: str, tags: tuple[str, ...], encoding: str | None, as_json: bool) -> None:
-    """Add the URLs of a file: one a line, or a CSV or xlsx table.
+    """Add URLs from a plain list or from a CSV or xlsx table.
 
-    A table has a column `url` and may have `tags`. Its other columns become fields of each URL's
-    record.
+    A list has one URL on each line. A table has a column `url` and may have `tags`. Its other
+    columns become fields of each URL's record.
 
     \b
     Examples:
       bylgja urls import products.xlsx --tag spring
       grep /p/ links.txt | bylgja urls import -
 
-    Bad rows are listed by line and the rest go in. It then exits 3, or 2 if all were bad.
+    Invalid rows are listed by line number and the others are added. The exit code is then 3, or 2
+    if every row was invalid.
     """
     workspace, path = current_workspace(), Path("/dev/stdin" if file == "-" else file)
     _report(workspace, library.import_urls(workspace, path, tags, encoding), f"{path}: ", as_json)
 
 
 @command.command("list")
-@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only URLs with any such tag.")
-@click.option("-n", "--limit", type=click.IntRange(min=1), help="How many. Default: all.")
-@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many to pass over.")
+@click.option(
+    "--tag",
+    "tags",
+    multiple=True,
+    metavar="TAG",
+    help="Show only URLs with this tag. May be repeated.",
+)
+@click.option(
+    "-n", "--limit", type=click.IntRange(min=1), help="How many URLs to show. Default: all."
+)
+@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many URLs to skip.")
 @json_option
 def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json: bool) -> None:
     """Show each URL with its route, its last result and its tags.
@@ -125,33 +136,33 @@ def tags_command(as_json: bool) -> None:
 def tag(
     words: tuple[str, ...], tags: tuple[str, ...], having: tuple[str, ...], as_json: bool
 ) -> None:
-    """Give tags to URLs of the library.
+    """Add tags to URLs in the library.
 
     \b
     Examples:
       bylgja urls tag https://shop.example/p/1 --tag sale
       bylgja urls tag --having domain:shop.example --tag retail
     """
-    urls, tags = _apart(words, tags)
+    urls, tags = _urls_and_tags(words, tags)
     _done("tagged", library.tag_urls(current_workspace(), urls, tags, having), as_json)
 
 
 @command.command("untag")
 @click.argument("words", nargs=-1, metavar="URL...")
-@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Take this tag from them.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Remove this tag from the URLs.")
 @_having_option
 @json_option
 def untag(
     words: tuple[str, ...], tags: tuple[str, ...], having: tuple[str, ...], as_json: bool
 ) -> None:
-    """Take tags from URLs of the library.
+    """Remove tags from URLs in the library.
 
     \b
     Examples:
       bylgja urls untag https://shop.example/p/1 --tag sale
       bylgja urls untag --having sale --tag sale
     """
-    urls, tags = _apart(words, tags)
+    urls, tags = _urls_and_tags(words, tags)
     _done("untagged", library.untag_urls(current_workspace(), urls, tags, having), as_json)
 
 
@@ -160,7 +171,7 @@ def untag(
 @_having_option
 @json_option
 def remove(urls: tuple[str, ...], having: tuple[str, ...], as_json: bool) -> None:
-    """Take URLs out of the library. Their records and history stay.
+    """Remove URLs from the library. Their records and history are kept.
 
     \b
     Examples:
@@ -170,7 +181,9 @@ def remove(urls: tuple[str, ...], having: tuple[str, ...], as_json: bool) -> Non
     _done("removed", library.remove_urls(current_workspace(), urls, having), as_json)
 
 
-def _apart(words: tuple[str, ...], tags: tuple[str, ...]) -> tuple[list[str], tuple[str, ...]]:
+def _urls_and_tags(
+    words: tuple[str, ...], tags: tuple[str, ...]
+) -> tuple[list[str], tuple[str, ...]]:
     """Without --tag, the words that are not URLs are the tags, as in `urls tag URL sale`."""
     urls = [word for word in words if tags or is_url(word)]
     return urls, tags or tuple(word for word in words if not is_url(word))

@@ -17,7 +17,8 @@ def command(files: tuple[Path, ...], as_json: bool) -> None:
 
     Checks keys and values, and compiles selectors, patterns and expressions. A FILE is a config,
     a schedule file, a folder of configs or a source's name; with none, the whole workspace is
-    checked. Exits with 2 if there is an error. Warnings do not change the exit code.
+    checked. It exits with 2 if there is an error. Warnings do not change the exit
+    code.
 
     \b
     Examples:
@@ -27,7 +28,7 @@ def command(files: tuple[Path, ...], as_json: bool) -> None:
     """
     try:
         verdicts = validate(current_workspace(), files)
-    except ConfigError as error:  # `.env`, without which nothing else can be judged
+    except ConfigError as error:  # `.env` is unreadable, so nothing else can be checked
         verdicts = [Verdict(error.problems[0].file, error.problems)]
     if as_json:
         show_json([_as_json(verdict) for verdict in verdicts])

@@ -1,1 +1,1 @@
-"""The workspace and its files, read once into frozen, typed values."""
+"""Reads the workspace's files into frozen, typed values."""

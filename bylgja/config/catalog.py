@@ -1,4 +1,4 @@
-"""Lists a workspace's configs, broken ones too. Every cron wake uses it: keep imports light."""
+"""Lists a workspace's configs, including broken ones. Cron wakes use it: keep imports light."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _LONGEST_NAME = 100
 
 @dataclass(frozen=True, slots=True)
 class Heading:
-    """What selects and orders a source, known even when its config is broken."""
+    """The keys that select and order a source. They are known even if its config is broken."""
 
     name: str
     file: Path
@@ -25,11 +25,11 @@ class Heading:
     org: str | None = None
     priority: Priority = "normal"
     routes: tuple[str, ...] = ()  # as written
-    is_library_only: bool = False  # it has `routes` and no `sources`, so no listing to crawl
+    is_library_only: bool = False  # it has `routes` but no `sources`
 
 
 def source_names(workspace: Workspace) -> list[str]:
-    """The names of `configs/*.json`, sorted. Subfolders and hidden files are not sources."""
+    """Return the sorted names of `configs/*.json`, without subfolders and hidden files."""
     if not workspace.configs_dir.is_dir():
         return []
     return sorted(
@@ -54,7 +54,10 @@ def unknown_source(workspace: Workspace, name: str) -> NotFoundError:
 
 
 def name_fault(name: str) -> str | None:
-    """Why `name` cannot name a source, whose name goes into file names, cron lines and logs."""
+    """Return why `name` is not a valid source name, or None if it is.
+
+    The rules are strict because the name goes into file names, cron lines and logs.
+    """
     if name == "all":
         return "a source cannot be called 'all', which means every source. Rename the file."
     if not re.fullmatch(r"\w[\w.-]*", name) or len(name.encode()) > _LONGEST_NAME:
@@ -66,12 +69,12 @@ def name_fault(name: str) -> str | None:
 
 
 def heading(workspace: Workspace, name: str) -> Heading:
-    """Best effort: never raises, whatever is wrong with the file."""
+    """Return as much of the config's heading as can be read. Never raise."""
     file = config_file(workspace, name)
     try:
         document = read_json(file)
     except ConfigError:
-        document = _legible_keys(file)
+        document = _keys_of_invalid_json(file)
     return heading_of(file, document)
 
 
@@ -96,8 +99,11 @@ def heading_of(file: Path, document: dict[str, Any]) -> Heading:
     )
 
 
-def _legible_keys(file: Path) -> dict[str, Any]:
-    """A file with a stray comma keeps its vertical and routes, to fail there and be noticed."""
+def _keys_of_invalid_json(file: Path) -> dict[str, Any]:
+    """Find the vertical, org and routes in a file that is not valid JSON.
+
+    The source is then still selected, so it fails visibly instead of being left out.
+    """
     try:
         text = read_text(file)
     except ConfigError:

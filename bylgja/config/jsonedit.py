@@ -1,4 +1,4 @@
-"""JSON as a person writes it: laid out tidily, and edited so that all else stays byte for byte."""
+"""Changes keys in the text of a JSON file, and leaves every other character as it is."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _DECODER = json.JSONDecoder()
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """New values for some keys of one object. None removes a key."""
+    """New values for some keys of the object at `path`. A value of None removes the key."""
 
     path: KeyPath
     values: Mapping[str, object]
@@ -22,23 +22,26 @@ class Edit:
 
 @dataclass(frozen=True, slots=True)
 class _Member:
-    start: int  # of its key, or in a list of its value
+    start: int  # where its key starts; in a list, where its value starts
     key_end: int
     value_start: int
     end: int
 
 
 def apply_edit(text: str, edit: Edit) -> str:
-    """A key that comes takes the place of one that goes, as `xpath` does of `selector`."""
+    """Return the edited text. `text` must be valid JSON, and have an object at the edit's path.
+
+    A new key takes the position of a removed one, as when `xpath` replaces `selector`.
+    """
     members = _members_at(text, edit.path)
-    going = [key for key, value in edit.values.items() if value is None and key in members]
+    removed = [key for key, value in edit.values.items() if value is None and key in members]
     last = None
     for key, value in edit.values.items():
         if value is None:
             continue
         members = _members_at(text, edit.path)
-        if key in members or going:
-            old = members[key if key in members else going.pop(0)]
+        if key in members or removed:
+            old = members[key if key in members else removed.pop(0)]
             colon = text[old.key_end : old.value_start]
             text = text[: old.start] + _dumps(key) + colon + _dumps(value) + text[old.end :]
         elif members:
@@ -48,7 +51,7 @@ def apply_edit(text: str, edit: Edit) -> str:
             inside = _start_of(text, edit.path) + 1
             text = f"{text[:inside]}{_dumps(key)}: {_dumps(value)}{text[inside:]}"
         last = key
-    for key in going:
+    for key in removed:
         text = _without(text, list(_members_at(text, edit.path).items()), key)
     return text
 

@@ -1,4 +1,4 @@
-"""Reads a config's JSON strictly, and says how to mend what is not. Keep imports light."""
+"""Reads a config's JSON strictly, and explains syntax errors. Keep imports light."""
 
 import json
 import math
@@ -26,7 +26,7 @@ class _Object(dict[str, Any]):
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """The object that the file holds. Raises ConfigError, which never quotes the file's values."""
+    """Return the file's JSON object. Raise ConfigError, which never quotes the file's values."""
     text = read_text(path)
     if not text.strip():
         raise file_error(path, "is empty. A config is one JSON object, in { and }.")
@@ -49,7 +49,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def _plain(value: Any, path: KeyPath, file: Path, problems: list[Problem]) -> Any:
-    """`value` in built-in types. What Python's parser lets pass is added to `problems`."""
+    """Convert `value` to built-in types, and add what `json` wrongly accepts to `problems`."""
     if len(path) > DEEPEST_NESTING:
         raise file_error(file, _TOO_DEEP, spell(path[:3]))
     problems.extend(Problem(file, spell(at), fault) for at, fault in _faults(value, path))

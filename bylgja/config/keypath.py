@@ -6,11 +6,11 @@ KeyPath = tuple[str | int, ...]
 
 
 def spell(path: Iterable[object], prefix: str = "") -> str:
-    """`sources[0].pagination.start`."""
+    """Return the path as text, such as `sources[0].pagination.start`."""
     steps = (f"[{step}]" if type(step) is int else f".{step}" for step in path)
     return (prefix + "".join(steps)).removeprefix(".")
 
 
 def is_within(where: str, outer: str) -> bool:
-    """Whether the spelled path `where` is `outer` or lies inside it."""
+    """Return whether the path `where` is `outer` or lies inside it. Both come from `spell`."""
     return where == outer or where.startswith((f"{outer}.", f"{outer}["))

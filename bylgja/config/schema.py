@@ -1,7 +1,7 @@
-"""Checks a document against a JSON Schema, and words the faults for people.
+"""Checks a document against a JSON Schema, and describes each violation in plain words.
 
-A schema may steer the wording: `examples` are offered as the fix, a `title` says what a `pattern`
-or `not` asks for, and the value of a `writeOnly` key is never shown.
+A schema can influence the messages: `examples` are offered as the fix, a `title` says what a
+`pattern` or `not` requires, and the value of a `writeOnly` key is never shown.
 """
 
 import json
@@ -46,7 +46,7 @@ _BOUNDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class SchemaViolation:
     path: KeyPath
     message: str
     is_unknown_key: bool = False
@@ -57,25 +57,25 @@ class Fault:
 
 @cache
 def shipped_schema(name: str) -> dict[str, Any]:
-    """`source` or `schedule`."""
+    """Return the schema called `source` or `schedule`."""
     file = Path(__file__).with_name(f"{name}.schema.json")
     schema: dict[str, Any] = json.loads(file.read_bytes())
     return schema
 
 
-def schema_faults(document: Any, schema: Mapping[str, Any]) -> list[Fault]:
-    """Every way in which `document` breaks `schema`."""
+def schema_faults(document: Any, schema: Mapping[str, Any]) -> list[SchemaViolation]:
+    """Return the violations of `schema`, at most one for each place in `document`."""
     from jsonschema import Draft202012Validator
 
     errors = Draft202012Validator(dict(schema)).iter_errors(document)
-    first_at: dict[KeyPath, Fault] = {}
+    first_at: dict[KeyPath, SchemaViolation] = {}
     for error in errors:
         for fault in _faults(error, schema):
             first_at.setdefault(fault.path, fault)
     return list(first_at.values())
 
 
-def _faults(error: "ValidationError", root: Mapping[str, Any]) -> Iterator[Fault]:
+def _faults(error: "ValidationError", root: Mapping[str, Any]) -> Iterator[SchemaViolation]:
     path: KeyPath = tuple(error.absolute_path)
     rule: Any = error.schema
     value: Any = error.instance
@@ -85,19 +85,21 @@ def _faults(error: "ValidationError", root: Mapping[str, Any]) -> Iterator[Fault
         for key in rule["required"]:
             if key not in value:
                 example = _example(rule.get("properties", {}).get(key, {}))
-                yield Fault((*path, key), f"is missing. Add it.{example}", is_missing=True)
+                yield SchemaViolation(
+                    (*path, key), f"is missing. Add it.{example}", is_missing=True
+                )
     elif branch := _branch_of_its_type(error):
         for inner in branch:
             yield from _faults(inner, root)
     elif "propertyNames" in error.absolute_schema_path:
-        yield Fault((*path, value), f"this name {_demand(error)}.")
+        yield SchemaViolation((*path, value), f"this name {_requirement(error)}.")
     else:
         is_null = value is None and list(error.absolute_schema_path)[-3:-2] == ["properties"]
-        yield Fault(path, _wrong_value(error), is_null=is_null)
+        yield SchemaViolation(path, _wrong_value(error), is_null=is_null)
 
 
 def _branch_of_its_type(error: "ValidationError") -> list["ValidationError"]:
-    """Of an `anyOf` or `oneOf`, the errors of the first choice that takes this type of value."""
+    """For `anyOf` or `oneOf`, return the errors of the first choice that has the right type."""
     branches: dict[object, list[ValidationError]] = {}
     for inner in error.context or ():
         branches.setdefault(inner.relative_schema_path[0], []).append(inner)
@@ -109,35 +111,37 @@ def _branch_of_its_type(error: "ValidationError") -> list["ValidationError"]:
 
 def _unknown_keys(
     path: KeyPath, value: Mapping[Any, Any], rule: Mapping[str, Any], root: Mapping[str, Any]
-) -> Iterator[Fault]:
+) -> Iterator[SchemaViolation]:
     known, patterns = rule.get("properties", {}), rule.get("patternProperties", ())
     for key in value:
         if key in known or any(re.search(pattern, str(key)) for pattern in patterns):
             continue
         word = str(key)[:100]
-        homes = list(dict.fromkeys(_homes_of(word, root)))
-        near = get_close_matches(word.lower(), known, n=1, cutoff=0.85 if homes else 0.6)
+        places = list(dict.fromkeys(_places_of(word, root)))
+        near = get_close_matches(word.lower(), known, n=1, cutoff=0.85 if places else 0.6)
         if near:
             advice = f"Did you mean '{near[0]}'?"
-        elif homes:
-            advice = f"It belongs {' or '.join(homes[:3])}."
+        elif places:
+            advice = f"It belongs {' or '.join(places[:3])}."
         else:
             advice = f"The keys here are: {', '.join(known)}."
-        yield Fault((*path, str(key)), f"unknown key. {advice}", True, near[0] if near else None)
+        yield SchemaViolation(
+            (*path, str(key)), f"unknown key. {advice}", True, near[0] if near else None
+        )
 
 
-def _homes_of(key: str, rule: Any, place: str = "at the top") -> Iterator[str]:
-    """The objects of a schema in which `key` is valid."""
+def _places_of(key: str, rule: Any, place: str = "at the top") -> Iterator[str]:
+    """Yield a description of each object in the schema where `key` is valid."""
     if not isinstance(rule, Mapping):
         return
     if key in rule.get("properties", ()):
         yield place
     for name, inner in rule.get("properties", {}).items():
-        yield from _homes_of(key, inner, f"in '{name}'")
+        yield from _places_of(key, inner, f"in '{name}'")
     for name, inner in rule.get("$defs", {}).items():
-        yield from _homes_of(key, inner, f"in a {name}")
+        yield from _places_of(key, inner, f"in a {name}")
     for keyword in ("items", "additionalProperties"):
-        yield from _homes_of(key, rule.get(keyword), place)
+        yield from _places_of(key, rule.get(keyword), place)
 
 
 def _wrong_value(error: "ValidationError") -> str:
@@ -151,11 +155,11 @@ def _wrong_value(error: "ValidationError") -> str:
     elif error.validator == "type" and _is_quoted_literal(value, rule["type"]):
         advice = " Remove the quotes."
     if rule.get("writeOnly"):
-        return f"{_demand(error)}.{advice}"
-    return f"{_demand(error)}, but is {_shown(value)}.{advice}"
+        return f"{_requirement(error)}.{advice}"
+    return f"{_requirement(error)}, but is {_shown(value)}.{advice}"
 
 
-def _demand(error: "ValidationError") -> str:
+def _requirement(error: "ValidationError") -> str:
     keyword = str(error.validator)
     wanted: Any = error.validator_value
     rule: Any = error.schema if isinstance(error.schema, Mapping) else {}
@@ -173,7 +177,7 @@ def _demand(error: "ValidationError") -> str:
 
 
 def type_words(types: Any) -> str:
-    """A schema's `type`, which is one name or a list of them, in words."""
+    """Return a schema's `type`, which is one name or a list of names, in words."""
     return " or ".join(TYPE_WORDS[name] for name in ([types] if isinstance(types, str) else types))
 
 
@@ -185,11 +189,11 @@ def _is_quoted_literal(value: object, types: Any) -> bool:
 
 
 def _shown(value: object) -> str:
-    """What a list or an object holds is left out: it may be a credential."""
+    """Describe a value for a message. Lists and objects are not shown: they may hold secrets."""
     if isinstance(value, Mapping | list):
         return "a list" if isinstance(value, list) else "an object"
     text = json.dumps(value, ensure_ascii=False, default=str)
-    # Never cut: half a secret could no longer be masked.
+    # The text is never shortened, because half of a secret could no longer be masked.
     return text if len(text) <= _LONGEST_SHOWN else f"{len(text):,} characters long"
 
 

@@ -1,4 +1,4 @@
-"""URLs, domains and tags as people type them, in the one form that the library keeps."""
+"""Normalizes the URLs, domains and tags that people type to the form that the library stores."""
 
 import re
 import unicodedata
@@ -26,17 +26,17 @@ _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def tidy(text: str) -> str:
-    """Without the padding and unseen characters that copying leaves."""
+    """Remove the surrounding space and the invisible characters that copying can leave."""
     return (text if text.isascii() else _INVISIBLE.sub("", text)).strip()
 
 
 def shown(text: str) -> str:
-    """What was typed for a URL, fit for a message: short, and with no password."""
+    """Return a typed URL in a form that is fit for a message: short, and without a password."""
     return shorten(_USER.sub(r"\1:***@", tidy(text)[: 2 * LONGEST_URL]), 120)
 
 
 def read_url(text: str) -> str:
-    """Resolved and canonical. Raises ValueError, which says what to write."""
+    """Return the canonical URL. Raise ValueError, whose message says what to write instead."""
     typed = tidy(text)
     if len(typed) > 1 and typed[0] + typed[-1] in _WRAPPERS:
         typed = typed[1:-1].strip()
@@ -54,19 +54,19 @@ def is_url(text: str) -> bool:
 
 
 def read_domain(text: str) -> str | None:
-    """The domain of a host that is written alone, with no scheme, port or path."""
+    """Return the domain of a bare host name, or None if `text` has a scheme, port or path."""
     is_host = re.fullmatch(r"[^\s/:?#@\\]+|\[[^]]+\]", text) and not _NOT_TEXT.search(text)
     url = resolve(f"http://{text}/") if is_host else None
     return domain_of(url) if url and _HOST.fullmatch(host_of(url)) else None
 
 
 def read_tags(texts: Iterable[str]) -> tuple[str, ...]:
-    """In lower case, once each; `,`, `;` or `|` parts a text into several. Raises ValueError."""
+    """Return distinct lower-case tags, splitting at `,`, `;` and `|`. Raise ValueError."""
     return tuple(dict.fromkeys(tag for text in texts for tag in _tags_in(text)))
 
 
 def read_tag_filter(texts: Iterable[str]) -> tuple[str, ...]:
-    """As `read_tags`, but blank text is refused, because no tags at all would mean every URL."""
+    """Like `read_tags`, but refuse blank text, because an empty filter selects every URL."""
     written = list(texts)
     tags = read_tags(written)
     if written and not tags:
@@ -75,7 +75,7 @@ def read_tag_filter(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 def own_tags(tags: Iterable[str], url: str) -> tuple[str, ...]:
-    """Of read tags, those to store for `url`. Raises ValueError for another host's domain tag."""
+    """Return the tags to store for `url`. Raise ValueError for another host's domain tag."""
     kept = []
     for tag in tags:
         if not tag.startswith(DOMAIN_PREFIX):
@@ -108,7 +108,7 @@ def _canonical(typed: str) -> str:
 
 
 def _with_scheme(typed: str) -> str:
-    """As a browser's address bar chooses: https, but for an address or a port of its own."""
+    """Add https, or http for localhost, an IP address or a port other than 443."""
     host = _BARE_HOST.match(typed)
     if not host:
         raise ValueError("is not a URL. Write it as https://shop.example/page.")
@@ -116,7 +116,7 @@ def _with_scheme(typed: str) -> str:
     return f"{'http' if is_plain else 'https'}://{typed.removeprefix('//')}"
 
 
-@lru_cache(maxsize=4096)  # a file's rows repeat a few cells of tags
+@lru_cache(maxsize=4096)  # the rows of a file tend to repeat the same few tags
 def _tags_in(text: str) -> tuple[str, ...]:
     parts = (" ".join(tidy(part).split()) for part in re.split("[,;|\n]", text))
     return tuple(_tag(part) for part in parts if part)

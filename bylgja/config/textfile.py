@@ -1,4 +1,4 @@
-"""The one reader of files that people write, however their editor saved them."""
+"""Reads the text files that people write, however their editor saved them."""
 
 import codecs
 import json
@@ -10,7 +10,7 @@ MOST_BYTES = 2_000_000
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with `\\n` line ends and no byte-order mark. Raises ConfigError."""
+    """Return the file's normalized text. Raise ConfigError if it is not Unicode text."""
     raw = _read_bytes(path).removeprefix(codecs.BOM_UTF8)
     encoding = json.detect_encoding(raw)
     try:

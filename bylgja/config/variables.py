@@ -1,4 +1,4 @@
-"""Fills `${NAME}` and `${NAME:-default}` into a config."""
+"""Fills `${NAME}` and `${NAME:-default}` into a config or a command-line argument."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _FILLED_PARTS = (
     ("listing", "link_prefix"),
     ("listing", "link_template"),
 )
-# A variable is always text, so these keys, by the object that they are in, read it as JSON.
+# A variable is always text, so for these keys (listed by parent object) it is parsed as JSON.
 _NOT_TEXT = {
     "request": ("rate_limit", "concurrency", "retries", "robots"),
     "pagination": ("start", "step", "max_pages", "next_header"),
@@ -31,8 +31,8 @@ _NOT_TEXT = {
 
 
 @dataclass(frozen=True, slots=True)
-class Use:
-    """One variable, filled in at one place."""
+class VariableUse:
+    """One place where a variable was filled in."""
 
     path: KeyPath
     name: str
@@ -40,15 +40,19 @@ class Use:
 
 
 @dataclass(frozen=True, slots=True)
-class Filled:
+class FilledConfig:
     document: dict[str, Any] = field(repr=False)
-    uses: tuple[Use, ...]
+    uses: tuple[VariableUse, ...]
     faults: tuple[tuple[KeyPath, str], ...]  # the text at these places is left as written
 
 
-def fill_variables(document: dict[str, Any], variables: Mapping[str, str]) -> Filled:
-    """An empty variable counts as unset, `$${` is a literal `${`, and a value is not read again."""
-    uses: list[Use] = []
+def fill_variables(document: dict[str, Any], variables: Mapping[str, str]) -> FilledConfig:
+    """Return a copy of `document` with its variables filled in.
+
+    An empty variable counts as unset, and `$${` is a literal `${`. A variable's value is not
+    searched for further variables.
+    """
+    uses: list[VariableUse] = []
     faults: list[tuple[KeyPath, str]] = []
 
     def value_of(match: re.Match[str], path: KeyPath) -> str:
@@ -62,7 +66,7 @@ def fill_variables(document: dict[str, Any], variables: Mapping[str, str]) -> Fi
         if value is None:
             faults.append((path, _unset(name, variables)))
             return match[0]
-        uses.append(Use(path, name, value))
+        uses.append(VariableUse(path, name, value))
         return value
 
     def fill(value: Any, path: KeyPath) -> Any:
@@ -75,7 +79,7 @@ def fill_variables(document: dict[str, Any], variables: Mapping[str, str]) -> Fi
         text = _REFERENCE.sub(lambda match: value_of(match, path), value)
         return text if text == value else _typed(text, path)
 
-    return Filled(fill(document, ()), tuple(uses), tuple(dict.fromkeys(faults)))
+    return FilledConfig(fill(document, ()), tuple(uses), tuple(dict.fromkeys(faults)))
 
 
 def _typed(text: str, path: KeyPath) -> Any:
@@ -97,7 +101,10 @@ def _unset(name: str, variables: Mapping[str, str]) -> str:
 
 
 def fill_argument(text: str, variables: Mapping[str, str]) -> str:
-    """By the rules of a config's `request`."""
+    """Fill variables into a URL argument, so that its password stays off the command line.
+
+    The rules are those of a config's `request`. Raise UsageError for a variable that is not set.
+    """
     filled = fill_variables({"request": text}, variables)
     if filled.faults:
         raise UsageError(f"In the URL, {filled.faults[0][1]}")

@@ -1,4 +1,4 @@
-"""The workspace: where its files are, and its settings."""
+"""The workspace: the paths of its files, and its settings from `.env` and the environment."""
 
 import io
 import os
@@ -19,7 +19,7 @@ _IN_CURLY_QUOTES = re.compile("[“„‘].*[”“’]")
 @dataclass(frozen=True)
 class Workspace:
     home: Path
-    variables: Mapping[str, str] = field(repr=False)  # `.env`, under the real environment
+    variables: Mapping[str, str] = field(repr=False)  # the environment overrides `.env`
 
     @classmethod
     def at(cls, home: Path) -> "Workspace":
@@ -44,7 +44,7 @@ class Workspace:
 
     @property
     def database(self) -> str:
-        """A SQLite file's absolute path, or a URL."""
+        """The absolute path of the SQLite file, or the URL of a database server."""
         value = self.setting("BYLGJA_DB") or "data/bylgja.db"
         return value if "://" in value else str(self._path(value))
 
@@ -69,7 +69,7 @@ class Workspace:
         return value
 
     def setting(self, name: str) -> str | None:
-        """A variable's value; an empty one counts as unset."""
+        """Return a variable's value, or None if it is unset or empty."""
         return self.variables.get(name, "").strip() or None
 
     def _path(self, value: str) -> Path:
@@ -77,7 +77,10 @@ class Workspace:
 
 
 def find_home(option: Path | None, fallback: Path | None = None) -> Path:
-    """`--home`, else BYLGJA_HOME, else the current folder, or `fallback` if that has no configs."""
+    """Return the workspace's folder: `--home`, else BYLGJA_HOME, else the current folder.
+
+    `fallback` is used in place of a current folder that has no `configs/`.
+    """
     named = option or os.environ.get("BYLGJA_HOME")
     if named:
         return Path(named).expanduser()
@@ -86,7 +89,7 @@ def find_home(option: Path | None, fallback: Path | None = None) -> Path:
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """The variables, with `$` taken literally. Raises ConfigError, which never shows a value."""
+    """Return the variables, with `$` taken literally. A ConfigError never shows a value."""
     if not path.exists() or path.is_dir():  # some people call their virtual environment `.env`
         return {}
     from dotenv.parser import parse_stream

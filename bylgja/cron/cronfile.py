@@ -1,4 +1,8 @@
-"""The text of the cron file and of the logrotate file."""
+"""Renders the cron file and the logrotate file, and reads back what identifies them.
+
+An installed file is compared as text. python-crontab's parser drops some of the bad lines that make
+cron ignore a file, fails on others, and cuts a command at a quoted ` #`.
+"""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,14 +27,14 @@ _HOURS_OF_CLOCK_CHANGES = frozenset((22, 23, 0, 1, 2, 3))
 
 @dataclass(frozen=True, slots=True)
 class Setup:
-    """All that the cron file depends on besides the schedules."""
+    """Everything that the cron file depends on, apart from the schedules."""
 
     home: Path
     program: tuple[str, ...]
     user: str
-    zone: str | None  # the daemon's, if that is certain
+    zone: str | None  # the daemon's time zone, if it is known
     variables: Mapping[str, str] = field(default_factory=dict)
-    options: tuple[str, ...] = ()  # that install-cron was given
+    options: tuple[str, ...] = ()  # the options that install-cron was given
 
 
 def render_cron(setup: Setup, schedules: Iterable[Schedule]) -> str:
@@ -69,7 +73,7 @@ def render_cron(setup: Setup, schedules: Iterable[Schedule]) -> str:
 
 
 def wake_fields(schedule: Schedule, host_zone: str | None) -> str:
-    """Time fields that wake a daemon in `host_zone` at every occurrence."""
+    """Return time fields that make a daemon in `host_zone` wake bylgja at every occurrence."""
     cron = schedule.timing
     if not isinstance(cron, Cron):
         return "* * * * *"
@@ -78,13 +82,13 @@ def wake_fields(schedule: Schedule, host_zone: str | None) -> str:
     # Zones differ by whole quarters of an hour.
     offsets = {minute % 15 for minute in cron.minutes}
     if not cron.is_wildcard and _HOURS_OF_CLOCK_CHANGES.intersection(cron.hours):
-        offsets.add(0)  # a time that the clock jumps over is due when the jump ends
+        offsets.add(0)  # a time that the clock skips is due when the jump ends
     minutes = [str(minute) for minute in range(60) if minute % 15 in offsets]
     return f"{'*' if len(minutes) == 60 else ','.join(minutes)} * * * *"
 
 
 def render_logrotate(home: Path, log_dir: Path, user: str, group: str) -> str:
-    """Logs are opened for each line, so rotation needs no signal and no new file."""
+    """Return the logrotate file. Logs are opened for each line, so rotation needs no signal."""
     if set(str(log_dir)) & set("\"'*?["):
         raise UsageError(
             f"logrotate cannot name {log_dir}. Choose a --log-dir without quotes, *, ? or [."
@@ -95,21 +99,21 @@ def render_logrotate(home: Path, log_dir: Path, user: str, group: str) -> str:
 
 
 def workspace_of(text: str) -> Path | None:
-    """The workspace that a file was written for; None if bylgja did not write it."""
+    """Return the workspace that a file was written for, or None if bylgja did not write it."""
     home = _header(text, _WORKSPACE)
     return Path(home) if home and SIGNATURE in text.split("\n") else None
 
 
 def options_of(text: str) -> dict[str, str]:
-    """The options that the file was installed with, by flag."""
+    """Return the options that the file was installed with, by flag."""
     with suppress(ValueError):
         words = shlex.split(_header(text, _OPTIONS) or "")
         return dict(zip(words[::2], words[1::2], strict=True))
     return {}
 
 
-def essence_of(text: str) -> list[str]:
-    """The lines that do not depend on how, or from which shell, `install-cron` was called."""
+def comparable_lines(text: str) -> list[str]:
+    """Return the lines that do not depend on how, or from which shell, install-cron was run."""
     return [line for line in text.split("\n") if not line.startswith((_OPTIONS, "PYTHONPATH="))]
 
 

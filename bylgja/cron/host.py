@@ -1,4 +1,4 @@
-"""The machine's side of cron: how to call this program, the daemon, and files that it accepts."""
+"""The machine that cron runs on: its daemon, the files that it accepts, and cron's user."""
 
 import os
 import pwd
@@ -26,7 +26,7 @@ _NO_ID = 0xFFFFFFFF
 
 
 def program() -> tuple[str, ...]:
-    """The command that runs this copy of bylgja, the same however it was called."""
+    """Return the command that runs this copy of bylgja, however this process was started."""
     python = Path(sys.executable)
     with suppress(OSError):
         if python.with_name("python").samefile(python):
@@ -46,7 +46,10 @@ def is_daemon_running() -> bool:
 
 
 def read_own_file(path: Path, home: Path) -> str | None:
-    """Its text, or None if it is missing or empty. Raises UsageError if it is someone else's."""
+    """Return the file's text, or None if it is missing or empty.
+
+    Raise UsageError if bylgja did not write it for the workspace `home`.
+    """
     if not path.exists():
         return None
     if not path.is_file():
@@ -68,24 +71,24 @@ def read_own_file(path: Path, home: Path) -> str | None:
 
 
 def is_acceptable(path: Path) -> bool:
-    """Cron ignores a file that is not root's, or that others may write."""
+    """Check the owner and mode. Cron ignores a file that is not root's or that others can write."""
     status = path.stat()
     is_owned_well = status.st_uid == 0 or (os.geteuid() != 0 and not is_live(path))
     return is_owned_well and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def is_live(path: Path) -> bool:
-    """Whether this machine's daemon reads the file."""
+    """Return whether this machine's daemon reads the file."""
     return path.parent.resolve() == Path("/etc/cron.d").resolve()
 
 
 def write_system_file(path: Path, text: str) -> bool:
-    """Replace the file whole, unless it is right already. Returns whether it was written."""
+    """Replace the file atomically, unless it is up to date. Return whether it was written."""
     seconds = int(time.time())
     if path.exists():
         if path.read_bytes() == text.encode() and is_acceptable(path):
             return False
-        # Cron does not reload a file whose time, in whole seconds, is one that it has seen.
+        # Cron reloads a file only if its modification time, in whole seconds, has changed.
         seconds = max(seconds, int(path.stat().st_mtime) + 1)
     with replacing(path, _MODE) as file:
         file.write(text.encode())
@@ -117,7 +120,7 @@ def can_act_as(account: Account) -> bool:
 def failure_as(
     account: Account, command: Sequence[str], variables: Mapping[str, str]
 ) -> str | None:
-    """Run a command as cron would. Returns its last words if it fails."""
+    """Run a command as cron would. If it fails, return the last line of its error output."""
     is_root = os.geteuid() == 0
     try:
         result = subprocess.run(
@@ -140,7 +143,7 @@ def failure_as(
 
 
 def can_access(account: Account, path: Path, mode: str) -> bool:
-    """`mode` is `r` or `w`. A path that does not exist yet is judged by its folder."""
+    """Test `mode`, `r` or `w`. For a path that does not exist yet, test its folder instead."""
     while not os.path.lexists(path):
         path = path.parent
     test = f'test -{mode} "$1" && {{ test ! -d "$1" || test -x "$1"; }}'
@@ -148,20 +151,21 @@ def can_access(account: Account, path: Path, mode: str) -> bool:
 
 
 def hand_over(folder: Path, account: Account, also_uid: int) -> None:
-    """Make `account` the owner of a folder and all in it, and keep it open to `also_uid`.
+    """Make `account` the owner of a folder and its contents, and keep it open to `also_uid`.
 
-    Only root can. Two ordinary users need share no group, so they get access control lists.
+    This needs root. Two ordinary users may have no group in common, so access control lists are
+    used.
     """
     for descriptor in _descriptors(folder):
-        # A file system may have neither owners nor lists. The check of access then says so.
+        # If the file system has no owners or ACLs, the later access check reports it.
         with suppress(OSError):
             if also_uid not in (0, account.pw_uid):
-                _admit(descriptor, {account.pw_uid, also_uid})
+                _grant_access(descriptor, {account.pw_uid, also_uid})
             os.fchown(descriptor, account.pw_uid, account.pw_gid)
 
 
 def _descriptors(folder: Path) -> Iterator[int]:
-    """Links are left alone: through one, a user could have root give away any file."""
+    """Open everything in `folder` but links, through which root could give away any file."""
     for _, _, names, inside in os.fwalk(folder):
         yield inside
         for name in names:
@@ -179,7 +183,7 @@ def _descriptors(folder: Path) -> Iterator[int]:
                 os.close(descriptor)
 
 
-def _admit(descriptor: int, users: set[int]) -> None:
+def _grant_access(descriptor: int, users: set[int]) -> None:
     mode = os.fstat(descriptor).st_mode
     rights = 0o7 if stat.S_ISDIR(mode) else 0o6
     for kind in ("access", "default") if stat.S_ISDIR(mode) else ("access",):
@@ -188,7 +192,7 @@ def _admit(descriptor: int, users: set[int]) -> None:
             (tag, _NO_ID): mode >> shift & 0o7
             for tag, shift in ((_OWNER, 6), (_GROUP, 3), (_OTHERS, 0))
         }
-        with suppress(OSError):  # it has no list yet
+        with suppress(OSError):  # it has no ACL yet
             present = _ACL_ENTRY.iter_unpack(os.getxattr(descriptor, attribute)[4:])
             entries = {(tag, uid): allowed for tag, allowed, uid in present}
         entries |= {(_NAMED_USER, uid): rights for uid in users} | {(_MASK, _NO_ID): rights}

@@ -1,4 +1,4 @@
-"""Installs and removes the cron file, with the folders and the logrotate file that go with it."""
+"""Installs and removes the cron file, with its folders, its logrotate file and its log setting."""
 
 import grp
 import json
@@ -39,7 +39,7 @@ LOGROTATE_FILE = Path("/etc/logrotate.d/bylgja")
 _LOG_NAME = re.compile(r".+\.log([.-][0-9]+)?(\.gz)?")
 _ENV_COMMENT = "# Set by install-cron, so that manual runs log where cron's do."
 _OWN_ENV_LINES = re.compile(rf"^{re.escape(_ENV_COMMENT)}\nBYLGJA_LOG_DIR=.*\n?", re.MULTILINE)
-_CARRIED = ("BYLGJA_HOME", "BYLGJA_LOG_DIR")  # by the cron file itself
+_SET_BY_CRON_FILE = ("BYLGJA_HOME", "BYLGJA_LOG_DIR")
 _READ_BY_CRAWLS = re.compile(r"BYLGJA_\w+|(?i:(https?|all|no)_proxy)|REQUESTS_CA_BUNDLE")
 
 
@@ -53,7 +53,7 @@ class Installed:
 
 
 def install_cron(workspace: Workspace, options: CronOptions) -> Installed:
-    """Whatever it raises, the cron file is as it was."""
+    """Install the cron file. If this raises, the installed file is unchanged."""
     plan = plan_cron(workspace, options)
     _check_target(plan, options)
     _require_rights(workspace, options)
@@ -70,7 +70,8 @@ def install_cron(workspace: Workspace, options: CronOptions) -> Installed:
     with open_store(workspace) as store, store.transaction():
         marks = [start_counting(workspace, store, schedule) for schedule in schedules]
         noted = Path(store.claims.note(TARGET_NOTE) or options.file)
-        if is_live(options.file) or not (is_live(noted) and noted.exists()):  # a copy hides none
+        # Writing a copy elsewhere must not make bylgja forget the file that cron reads.
+        if is_live(options.file) or not (is_live(noted) and noted.exists()):
             store.claims.set_note(TARGET_NOTE, str(options.file))
             store.claims.set_note(OPTIONS_NOTE, json.dumps(options.given))
         has_changed = write_system_file(options.file, plan.text)
@@ -81,7 +82,7 @@ def install_cron(workspace: Workspace, options: CronOptions) -> Installed:
 
 
 def uninstall_cron(workspace: Workspace, options: CronOptions) -> list[Path]:
-    """Returns the files that it removed. Logs and data stay."""
+    """Return the files that were removed. Logs and data are kept."""
     files = [options.file] if options.target else [options.file, LOGROTATE_FILE]
     if read_own_file(options.file, workspace.home) is None:
         return []
@@ -92,7 +93,7 @@ def uninstall_cron(workspace: Workspace, options: CronOptions) -> list[Path]:
     if not options.target:
         forget_log_dir(workspace)
     with open_store(workspace, create=False) as store:
-        # The marks are another file's if that was installed since.
+        # If another file was installed since, the watermarks belong to that one.
         if store.is_writable and store.claims.note(TARGET_NOTE) == str(options.file):
             store.claims.set_note(TARGET_NOTE, "")
             for name in store.claims.marks():
@@ -128,9 +129,10 @@ def _is_own(file: Path, workspace: Workspace) -> bool:
 
 
 def _prepare_account(plan: CronPlan, account: Account, is_strict: bool) -> list[str]:
-    """Give the user its folders and try it out. What it cannot do is an error if `is_strict`.
+    """Give the user its folders, and check that it can run bylgja and use its files.
 
-    Otherwise these are warnings, since the file may be meant for a container or another machine.
+    A failed check is an error if `is_strict`. Otherwise it is returned as a warning, because the
+    file may be meant for a container or another machine.
     """
     user = account.pw_name
     if not host.can_act_as(account):
@@ -163,7 +165,7 @@ def _prepare_folders(plan: CronPlan, account: Account, is_for_this_cron: bool) -
     if os.geteuid() != 0:
         return
     owner_uid = workspace.home.stat().st_uid
-    # A folder that others use too, such as /var/log itself, is not ours to give away.
+    # A folder that other programs use too, such as /var/log itself, keeps its owner.
     is_public = plan.log_dir.stat().st_mode & stat.S_ISVTX or plan.log_dir == LOG_DIR.parent
     has_only_logs = all(_LOG_NAME.fullmatch(file.name) for file in plan.log_dir.iterdir())
     if plan.log_dir == LOG_DIR or (has_only_logs and not is_public):
@@ -191,7 +193,7 @@ def _access_faults(plan: CronPlan, account: Account) -> Iterator[str]:
 
 
 def _set_up_logs(plan: CronPlan, account: Account) -> Iterator[str]:
-    """Have the logs rotated, and manual runs write to them too. Yields warnings."""
+    """Set up log rotation, and make manual runs log to the same folder. Yield warnings."""
     workspace = plan.current.workspace
     try:
         group = grp.getgrgid(account.pw_gid).gr_name
@@ -209,7 +211,7 @@ def _set_up_logs(plan: CronPlan, account: Account) -> Iterator[str]:
 
 
 def record_log_dir(workspace: Workspace, log_dir: Path) -> bool:
-    """Returns False if the user has set another folder there, which then stays."""
+    """Save the log folder in `.env`. If the user has set another there, keep it; return False."""
     file = workspace.env_file
     if file.is_dir():
         return False
@@ -238,6 +240,7 @@ def _save_env_file(file: Path, text: str) -> None:
 
 
 def cron_warnings(plan: CronPlan) -> Iterator[str]:
+    """Yield whatever would keep the installed file from doing what its owner expects."""
     workspace, timetable = plan.current.workspace, plan.current.timetable
     yield from map(str, timetable_problems(workspace, timetable))
     for name, problems in timetable.unreadable_configs.items():
@@ -274,6 +277,6 @@ def _only_in_shell(workspace: Workspace) -> list[str]:
         name
         for name, value in workspace.variables.items()
         if (name in used or _READ_BY_CRAWLS.fullmatch(name))
-        and name not in _CARRIED
+        and name not in _SET_BY_CRON_FILE
         and value != saved.get(name, "")
     )

@@ -1,4 +1,4 @@
-"""What `install-cron` would write, and whether that is what is installed. Writes nothing."""
+"""Works out what `install-cron` would write, and compares it with the installed file."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from typing import Literal
 
 from bylgja.config.schedule.host_zone import host_zone, system_zone
 from bylgja.config.workspace import Workspace
-from bylgja.cron.cronfile import Setup, essence_of, options_of, render_cron
+from bylgja.cron.cronfile import Setup, comparable_lines, options_of, render_cron
 from bylgja.cron.host import is_acceptable, owner_name, program, read_own_file
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.schedule.state import Current
@@ -36,7 +36,7 @@ class CronOptions:
 
     @property
     def given(self) -> dict[str, str]:
-        """Those that shape the file's text, by flag."""
+        """The options that affect the file's text, by flag."""
         values = {"--user": self.user, "--log-dir": self.log_dir}
         return {flag: str(value) for flag, value in values.items() if value}
 
@@ -45,7 +45,7 @@ class CronOptions:
         return tuple(word for pair in self.given.items() for word in pair)
 
     def over(self, earlier: Mapping[str, str]) -> "CronOptions":
-        """These options, and those of an earlier install where none is given."""
+        """Return these options, with any that are missing taken from an earlier install."""
         given = {**earlier, **self.given}
         log_dir = Path(given["--log-dir"]) if "--log-dir" in given else None
         return replace(self, user=given.get("--user"), log_dir=log_dir)
@@ -60,7 +60,7 @@ class CronPlan:
 
 
 def plan_cron(workspace: Workspace, options: CronOptions) -> CronPlan:
-    """Raises ConfigError if any schedule is broken, for its line would be missing."""
+    """Raise ConfigError if any schedule is broken, because its line would be missing."""
     current = Current(workspace)
     timetable = current.timetable
     if timetable.errors:
@@ -72,7 +72,7 @@ def plan_cron(workspace: Workspace, options: CronOptions) -> CronPlan:
     log_dir = options.log_dir or (
         workspace.log_dir if workspace.setting("BYLGJA_LOG_DIR") else LOG_DIR
     )
-    # TZ moves the zone of this process, but not that of the daemon.
+    # TZ changes the zone of this process, but not that of the daemon.
     zone = host_zone(workspace)
     is_daemons_zone = zone == system_zone()
     variables = {
@@ -93,19 +93,19 @@ def plan_cron(workspace: Workspace, options: CronOptions) -> CronPlan:
 
 
 def check_cron(workspace: Workspace, options: CronOptions) -> tuple[CronState, CronOptions]:
-    """The file's state, and the options that it was judged by: those given, else its own."""
+    """Return the file's state and the options used: those given, else those in the file."""
     text = read_own_file(options.file, workspace.home)
     if text is None:
         return "missing", options
     options = options.over(options_of(text))
-    is_same = essence_of(plan_cron(workspace, options).text) == essence_of(text)
+    is_same = comparable_lines(plan_cron(workspace, options).text) == comparable_lines(text)
     return "current" if is_same and is_acceptable(options.file) else "out_of_date", options
 
 
 def installed_state(workspace: Workspace) -> tuple[CronState | None, str]:
-    """Of the file that `install-cron` last wrote, with the command that writes it again.
+    """Return the state of the file that install-cron last wrote, and the command to rewrite it.
 
-    The state is None if it wrote none, or removed it.
+    The state is None if no file was installed, or if it was uninstalled.
     """
     with open_store(workspace, create=False) as store:
         target, flags = store.claims.note(TARGET_NOTE), store.claims.note(OPTIONS_NOTE)
@@ -121,13 +121,13 @@ def installed_state(workspace: Workspace) -> tuple[CronState | None, str]:
 
 
 def install_command(workspace: Workspace, options: CronOptions, *more: str) -> str:
-    """For a user to copy. It names everything, since sudo keeps neither PATH nor variables."""
+    """Return a command to copy. It is spelled out, because sudo drops PATH and variables."""
     target = ("--target", str(options.target)) if options.target else ()
     words = ("--home", str(workspace.home), "install-cron", *options.flags, *target, *more)
     return shlex.join(("sudo", *program(), *words))
 
 
 def _python_path() -> str | None:
-    """Libraries that this process finds through PYTHONPATH, cron's must find too."""
+    """Return PYTHONPATH with absolute paths, so that cron's runs find the same libraries."""
     folders = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     return os.pathsep.join(str(Path(folder).absolute()) for folder in folders) or None

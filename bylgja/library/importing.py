@@ -1,4 +1,4 @@
-"""Reads a file of URLs, whichever program saved it."""
+"""Turns a file of URLs into library URLs: finds the header, and reads each row below it."""
 
 import re
 import unicodedata
@@ -31,19 +31,22 @@ _OTHER_FORMATS = {
     b"%PDF": f"is a PDF. Copy its URLs into a table. {_SAVE_AS}",
 }
 _MARKUP = re.compile(r'\s*(?:<(?:[?!]|html|table|meta|urlset)|\[\s*["{]|\{\s*["\\])', re.IGNORECASE)
-_HEAD_ROWS = 50  # filled rows, among which the header must be
+_HEAD_ROWS = 50  # the header must be among this many non-blank rows
 
 _URL_NAMES = ("url", "urls", "link", "links", "uri", "href", "website", "address", "site", "page")
 _URL_WORD = re.compile(r"(?:^|_)(?:url|link)s?(?:_|$)")
 _TAG_NAMES = ("tags", "tag", "tag_s")
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #REF! is a fault, not a comment
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #REF! is not a comment
 _HAS_SCHEME = re.compile(r"https?://", re.IGNORECASE)
 
 
 def read_import(
     path: Path, encoding: str | None = None
 ) -> tuple[list[LibraryUrl | Rejected], list[str]]:
-    """What each row gave, and notes on how the file was read. Raises ConfigError."""
+    """Return the URL or the rejection from each row, and notes on how the file was read.
+
+    Raise ConfigError if the file cannot be read at all.
+    """
     notes: list[str] = []
     tables = _tables(path, encoding, notes)
     if sum(map(len, tables.values())) > MOST_ROWS:
@@ -54,7 +57,7 @@ def read_import(
     for name, rows in tables.items():
         header = headers[name]
         if wanted and name not in wanted:
-            notes.append(f"The sheet {name!r} has no column `url`, and was passed over.")
+            notes.append(f"The sheet {name!r} has no column `url`, and was skipped.")
             continue
         _check_shape(path, rows, header)
         sheet = name if len(tables) > 1 else None
@@ -68,7 +71,7 @@ def read_import(
 
 
 def _tables(path: Path, encoding: str | None, notes: list[str]) -> dict[str, list[TableRow]]:
-    """The filled rows of each sheet that has any. The content tells the format, not the name."""
+    """Return the non-blank rows of each sheet. The format comes from the content, not the name."""
     with path.open("rb") as file:
         raw = file.read(MOST_BYTES + 1)
     if len(raw) > MOST_BYTES:
@@ -124,7 +127,7 @@ def _check_shape(path: Path, rows: list[TableRow], header: TableRow | None) -> N
 
 
 def _text_rows(path: Path, lines: list[str]) -> list[TableRow]:
-    """Raises ConfigError if there is no telling whether the lines have columns."""
+    """Split at the separator that gives the widest header. With none, each line is one URL."""
     filled = [line for line in lines if line.strip(f' "{SEPARATORS}')]
     widths = {mark: _header_width(filled[: 4 * _HEAD_ROWS], mark) for mark in SEPARATORS}
     separator = max(widths, key=widths.__getitem__)
@@ -170,20 +173,20 @@ class _Columns:
 
 
 def _find_header(rows: Sequence[TableRow]) -> TableRow | None:
-    """Of filled rows, the one that names the column of URLs. A title may stand above it."""
+    """Return the row that names the URL column, or None. There may be a title above it."""
     head = [row for row in rows[:_HEAD_ROWS] if not row.fault]
     named = [row for row in head if _url_column(row) is not None and not _has_url(row)]
     first_data = min((row.line for row in head if _has_url(row)), default=None)
     above = [row for row in named if first_data is None or row.line < first_data]
     exact = [row for row in above or named if "url" in map(_name, row.cells[:MOST_COLUMNS])]
-    # Of a title and a header that both name it, the header is the fuller, or else the lower.
+    # If a title names the column too, the header is the row with more cells, or else the lower.
     return max(exact or above, key=lambda row: (_filled(row), row.line * bool(above)), default=None)
 
 
 def _read_rows(
     rows: Sequence[TableRow], header: TableRow | None
 ) -> Iterator[LibraryUrl | Rejected]:
-    """`rows` are the filled ones. With no header, each has one cell that is filled."""
+    """`rows` must not be blank. If there is no header, each row has one filled cell."""
     columns = header and _Columns.of(header)
     for row in rows:
         if header and row.line <= header.line:
@@ -222,7 +225,7 @@ def _entry(row: TableRow, columns: _Columns, text: str) -> LibraryUrl:
 
 
 def _url_text(row: TableRow, column: int) -> str:
-    """A whole URL that is shown wins over its link, which a copied cell often leaves stale."""
+    """Prefer a complete URL in the cell's text to its link, which is often stale after copying."""
     text = tidy(row.cells[column]) if column < len(row.cells) else ""
     is_whole = _HAS_SCHEME.match(text) and not text.endswith(("...", "…"))
     return text if is_whole else row.links.get(column, text)
@@ -235,7 +238,7 @@ def _lone_column(row: TableRow) -> _Columns:
 
 
 def _url_column(row: TableRow) -> int | None:
-    """A column called `url`, or the like, or else the only one with such a word in its name."""
+    """Return the column called `url` or similar, or else the only one with such a word in it."""
     names = [_name(cell) for cell in row.cells[:MOST_COLUMNS]]
     worded = [name for name in names if _URL_WORD.search(name)]
     order = (*_URL_NAMES[:6], *(worded if len(worded) == 1 else ()), *_URL_NAMES[6:])
@@ -243,7 +246,7 @@ def _url_column(row: TableRow) -> int | None:
 
 
 def _name(cell: str) -> str:
-    """`Product Name` is `product_name`, which a search can name without quotes."""
+    """Turn `Product Name` into `product_name`, which a search can use without quotes."""
     text = unicodedata.normalize("NFKC", tidy(cell)[:200]).lower()
     kept = (
         each if each.isalnum() or unicodedata.category(each)[0] == "M" else " " for each in text

@@ -29,7 +29,7 @@ MOST_UNPACKED_BYTES = 500_000_000
 
 _LONGEST_ROW_LINES = 200
 _BAD_QUOTES = 'a quote is never closed. Close it, and write a quote inside a cell as "".'
-_MOST_LINES = 1_048_576  # in Excel
+_MOST_LINES = 1_048_576  # Excel's limit
 _WORKBOOK = "xl/workbook.xml"
 _LINK_FORMULA = re.compile(r'\s*HYPERLINK\(\s*"([^"]+)"\s*[,;)]', re.IGNORECASE)
 _DAMAGE = (
@@ -118,7 +118,7 @@ def _decode_line(raw: bytes) -> str:
 
 
 def _quoted_row(lines: Sequence[str], at: int, separator: str) -> tuple[list[str], int] | None:
-    """The cells and the number of lines of a well-formed row."""
+    """Return the cells of the row at `at` and how many lines it takes, or None if malformed."""
     coming = (f"{lines[n]}\n" for n in range(at, min(at + _LONGEST_ROW_LINES, len(lines))))
     reader = csv.reader(coming, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -176,7 +176,10 @@ def _text(value: object) -> str:
 
 
 def _links(archive: ZipFile, part: str, last_line: int) -> dict[int, dict[int, str]]:
-    """Read here, because openpyxl has links only if it holds every cell, and is then too slow."""
+    """Return the hyperlinks by line and column.
+
+    openpyxl reads hyperlinks only when it loads every cell into memory, which is too slow.
+    """
     from openpyxl.utils import range_boundaries
 
     xml, links = archive.read(part), defaultdict[int, dict[int, str]](dict)
@@ -194,7 +197,7 @@ def _links(archive: ZipFile, part: str, last_line: int) -> dict[int, dict[int, s
 
 
 def _targets(archive: ZipFile, part: str) -> dict[str, str]:
-    """What each of a part's relations points to."""
+    """Return the target of each of a part's relationships, by id."""
     folder, name = posixpath.split(part)
     if (relations := f"{folder}/_rels/{name}.rels") not in archive.namelist():
         return {}
@@ -207,7 +210,7 @@ def _relation(element: etree._Element) -> str:
 
 
 def _elements(xml: bytes, *names: str) -> Iterator[etree._Element]:
-    """Each is good until the next is asked for."""
+    """Yield the named elements. Each is cleared when the next is requested."""
     tags = [f"{{*}}{name}" for name in (*names, "row")]
     for _, element in etree.iterparse(BytesIO(xml), tag=tags, resolve_entities=False):
         if etree.QName(element).localname in names:

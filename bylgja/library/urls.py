@@ -1,4 +1,7 @@
-"""Lists and edits the URL library. URLs and tags come in as people type them."""
+"""Lists and edits the URL library, and divides its URLs among the sources for a crawl.
+
+URLs and tags are accepted as people type them, unless a function says otherwise.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,10 +29,10 @@ _MOST_NAMED = 5
 @dataclass(frozen=True, slots=True)
 class Added:
     added: int
-    known: int  # in the library before; they gained the tags and `meta`
+    known: int  # already in the library; these gained the tags and `meta`
     repeated: int  # further mentions of a URL in the same input
     rejected: tuple[Rejected, ...]
-    notes: tuple[str, ...] = ()  # how a file was read, where that is worth knowing
+    notes: tuple[str, ...] = ()  # remarks on how the file was read
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -38,7 +41,7 @@ class Added:
 def add_urls(
     workspace: Workspace, urls: Iterable[str], tags: Sequence[str] = (), meta: Values | None = None
 ) -> Added:
-    """Those that are no URLs are rejected, and the rest go in."""
+    """Add the valid URLs, and list the others as rejected."""
 
     def read(text: str) -> LibraryUrl | Rejected:
         try:
@@ -52,7 +55,7 @@ def add_urls(
 def import_urls(
     workspace: Workspace, file: Path, tags: Sequence[str] = (), encoding: str | None = None
 ) -> Added:
-    """Bad rows are rejected, and the rest go in. Raises ConfigError if the file is unreadable."""
+    """Add the valid rows, and list the others. Raise ConfigError if the file is unreadable."""
     from bylgja.library.importing import read_import
 
     given = checked_tags(tags)
@@ -63,7 +66,7 @@ def import_urls(
 def list_urls(
     workspace: Workspace, tags: Sequence[str] = (), limit: int | None = None, offset: int = 0
 ) -> list[ListedUrl]:
-    """Those with any of the tags, or all, in the order in which they were added."""
+    """Return the URLs with any of the tags, or all URLs, in the order in which they were added."""
     with open_store(workspace, create=False) as store, store.snapshot():
         found = store.library.page(checked_tags(tags), limit, offset)
     router = Router(headings(workspace))
@@ -76,15 +79,16 @@ def count_urls(workspace: Workspace, tags: Sequence[str] = ()) -> int:
 
 
 def list_tags(workspace: Workspace) -> dict[str, int]:
-    """How many URLs have each tag."""
+    """Return the number of URLs that have each tag."""
     with open_store(workspace, create=False) as store, store.snapshot():
         return store.library.tag_counts()
 
 
 def remove_urls(workspace: Workspace, urls: Sequence[str] = (), having: Sequence[str] = ()) -> int:
-    """Take out `urls`, and those that have any tag of `having`. Their records stay.
+    """Remove `urls` and the URLs with any tag in `having`, and return how many there were.
 
-    Returns how many. Like the other edits, it changes nothing if a URL is not in the library.
+    Their records are kept. Like the other edits, this changes nothing if a URL is not in the
+    library.
     """
     with _editing(workspace, urls, having) as (store, chosen):
         store.library.remove(chosen)
@@ -112,7 +116,7 @@ def untag_urls(
 
 
 def urls_for(workspace: Workspace, store: Store, run_request: RunRequest) -> list[LibraryUrl]:
-    """The URLs of a library run, in the order in which they were added."""
+    """Return the URLs of a library run, in the order in which they were added."""
     tags, router = run_request.tags or (), Router(headings(workspace))
     with store.snapshot():
         domains = [
@@ -124,7 +128,7 @@ def urls_for(workspace: Workspace, store: Store, run_request: RunRequest) -> lis
 
 
 def checked_tags(texts: Sequence[str]) -> tuple[str, ...]:
-    """In the form that the library keeps. Raises UsageError."""
+    """Return the tags in their stored form. Raise UsageError."""
     try:
         tags = read_tag_filter(texts)
     except ValueError as error:
@@ -135,7 +139,7 @@ def checked_tags(texts: Sequence[str]) -> tuple[str, ...]:
 
 
 def no_such_urls(store: Store, tags: Sequence[str]) -> str:
-    """Why `tags` select nothing, and what to do."""
+    """Return a message that says why `tags` select nothing, and what to do."""
     known = store.library.tag_counts()
     if not (known and tags):
         return "The URL library is empty. Fill it with `bylgja urls add` or `bylgja urls import`."
@@ -171,7 +175,7 @@ def _add(
 def _editing(
     workspace: Workspace, texts: Sequence[str], having: Sequence[str]
 ) -> Iterator[tuple[Store, set[str]]]:
-    """A transaction, and the URLs that it is about."""
+    """Open a transaction, and yield the store and the URLs to edit."""
     if not (texts or having):
         raise UsageError("Name the URLs, or a tag that they have.")
     try:
@@ -200,30 +204,32 @@ def _tags_to_edit(texts: Sequence[str]) -> tuple[str, ...]:
         raise UsageError("Name a tag.")
     for tag in tags:
         if tag.startswith(DOMAIN_PREFIX):
-            raise UsageError(f"{tag!r} cannot be given or taken: a URL's host sets its domain tag.")
+            raise UsageError(
+                f"{tag!r} cannot be added or removed: a URL's host sets its domain tag."
+            )
     return tags
 
 
 def plan(workspace: Workspace, store: Store, tags: Sequence[str], workflow: str | None) -> Plan:
-    """`tags` are in the form that the library keeps."""
+    """Return the sources to crawl, and the URLs left out. `tags` must be in their stored form."""
     domains = store.library.domains(tags)
     if not domains:
         return Plan((), notes=(no_such_urls(store, tags),))
     notes = [no_such_urls(store, [tag]) for tag in tags if not store.library.domains([tag])]
     if workflow:
         return Plan((workflow,), notes=tuple(notes))
-    router, sources, unrouted, paused = Router(headings(workspace)), set(), {}, Counter[str]()
+    router, sources, unrouted, disabled = Router(headings(workspace)), set(), {}, Counter[str]()
     for domain, count in domains.items():
-        config = router.taker(domain)
+        config = router.config_for(domain)
         if config is None:
             unrouted[domain] = count
         elif config.enabled:
             sources.add(config.name)
         else:
-            paused[config.name] += count
+            disabled[config.name] += count
     notes += [
         f'Left out: {count_of(count, "URL")} routed to {name}, which has "enabled": false.'
-        for name, count in paused.items()
+        for name, count in disabled.items()
     ]
     fault = _no_route(store, tags, unrouted) if unrouted else None
     return Plan(tuple(sorted(sources)), sum(unrouted.values()), fault, tuple(notes))
@@ -239,9 +245,9 @@ def current_plan(
 def library_requests(
     workspace: Workspace, how: RunRequest, tags: Sequence[str] = (), workflow: str | None = None
 ) -> tuple[list[RunRequest], Plan]:
-    """An order like `how` for each source that has URLs. The caller must report the plan's fault.
+    """Return a run request like `how` for each source that has URLs, and the plan.
 
-    Raises UsageError if nothing would be crawled.
+    The caller must report the plan's `fault`. Raise UsageError if nothing would be crawled.
     """
     if how.mode == "shallow":
         raise UsageError("--no-deep-crawl fetches listings only, and library URLs have none.")

@@ -16,12 +16,12 @@ DOMAIN_PREFIX = "domain:"
 class LibraryUrl:
     url: str  # resolved and canonical
     meta: Values = field(default_factory=dict)
-    tags: tuple[str, ...] = ()  # that a user gave
+    tags: tuple[str, ...] = ()  # the user's tags, without the `domain:` tag
 
 
 @dataclass(frozen=True, slots=True)
 class UrlResult:
-    """What a run made of one library URL."""
+    """The result of one library URL in a run."""
 
     url: str
     at: datetime
@@ -39,7 +39,7 @@ class ListedUrl:
     meta: Values
     added_at: datetime
     last: UrlResult | None
-    route: str | None = None  # the source that it goes to
+    route: str | None = None  # the source that it is routed to
 
     def as_json(self) -> dict[str, Any]:
         last = self.last
@@ -59,12 +59,12 @@ class ListedUrl:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """The sources that get a run, and what is left without one."""
+    """The sources that a library crawl runs, and the URLs that it leaves out."""
 
     sources: tuple[str, ...]
-    unrouted: int = 0  # URLs that no config takes
-    fault: str | None = None  # names those, and says what to do
-    notes: tuple[str, ...] = ()  # other reasons for which less is crawled than was named
+    unrouted: int = 0  # how many URLs match no route
+    fault: str | None = None  # an error message about those URLs
+    notes: tuple[str, ...] = ()  # other reasons why URLs are left out
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -73,7 +73,7 @@ class Plan:
 
 @dataclass(frozen=True, slots=True)
 class Rejected:
-    """What was offered to the library and left out, and why."""
+    """A value that could not be added to the library, and the reason."""
 
     value: str
     message: str

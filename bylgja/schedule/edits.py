@@ -1,6 +1,6 @@
 """Adds, changes and removes schedules in the files where they are written.
 
-An edit is made under a lock, is tried before it is saved, and replaces its file whole.
+Each edit holds a lock, is checked before it is saved, and replaces its file atomically.
 """
 
 import fcntl
@@ -37,7 +37,7 @@ _BLOCK = ("schedule",)
 
 
 def add_schedule(workspace: Workspace, name: str, keys: Mapping[str, object]) -> Schedule:
-    """Add it to schedule.yaml, with the keys that are not None. Raises UsageError."""
+    """Add a schedule to schedule.yaml, with the keys that are not None. Raise UsageError."""
     with _editing(workspace) as before:
         if name in before.paths or name in before.broken:
             raise UsageError(f"There is a schedule {name!r} already. Remove it, or choose a name.")
@@ -50,19 +50,19 @@ def add_schedule(workspace: Workspace, name: str, keys: Mapping[str, object]) ->
             name,
             lambda text: splice.set_yaml(text, ("schedules", name), written),
         )
-        return _settle(workspace, name)
+        return _reload_and_start(workspace, name)
 
 
 def change_schedule(workspace: Workspace, name: str, changes: Mapping[str, object]) -> Schedule:
-    """Set keys; None removes one. A new way to say when or what takes the place of the old."""
-    changes = {**changes, **{key: None for key in _displaced(changes) if key not in changes}}
+    """Set keys, or remove those set to None. A new timing or target replaces the old one."""
+    changes = {**changes, **{key: None for key in _replaced_keys(changes) if key not in changes}}
     with _editing(workspace) as before:
         path = _path_of(before, name)
         if path == _BLOCK:
             _change_block(config_file(workspace, name), changes)
         else:
             _edit_yaml(workspace, before, name, lambda text: _changed_yaml(text, path, changes))
-        return _settle(workspace, name)
+        return _reload_and_start(workspace, name)
 
 
 def set_enabled(workspace: Workspace, name: str, enabled: bool) -> Schedule:
@@ -73,7 +73,7 @@ def set_enabled(workspace: Workspace, name: str, enabled: bool) -> Schedule:
 
 
 def remove_schedule(workspace: Workspace, name: str) -> Path:
-    """Returns the file that it was in."""
+    """Remove the schedule, and return the file that it was in."""
     with _editing(workspace) as before:
         path, file = _path_of(before, name), workspace.schedule_file
         if path == _BLOCK:
@@ -88,7 +88,7 @@ def remove_schedule(workspace: Workspace, name: str) -> Path:
 
 @contextmanager
 def _editing(workspace: Workspace) -> Iterator[Timetable]:
-    """The timetable, which no other edit changes until the block ends."""
+    """Yield the timetable, and block other edits until the `with` block ends."""
     descriptor = open_shared(workspace.data_dir / "schedule-edits.lock", os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -98,13 +98,13 @@ def _editing(workspace: Workspace) -> Iterator[Timetable]:
 
 
 def _path_of(timetable: Timetable, name: str) -> tuple[str, ...]:
-    """A broken schedule has a path too, so that it can be mended or removed."""
+    """Return the schedule's key path. A broken one has one too, so it can be fixed or removed."""
     if name not in timetable.paths:
         timetable.find(name)
     return tuple(map(str, timetable.paths[name]))
 
 
-def _displaced(changes: Mapping[str, object]) -> Iterator[str]:
+def _replaced_keys(changes: Mapping[str, object]) -> Iterator[str]:
     given = {key for key, value in changes.items() if value is not None}
     for group in (WHEN_KEYS, TARGET_KEYS):
         if given.intersection(group):
@@ -152,13 +152,13 @@ def _edit_yaml(
     except (YAMLError, RecursionError):
         if before.errors:
             raise ConfigError(before.errors) from None
-        raise _needs_a_person(file, name) from None
+        raise _manual_edit_error(file, name) from None
     after = load_timetable(workspace, text)
     if name in after.broken and not is_removal:
         raise ConfigError(after.broken[name])
     is_in_yaml = after.paths.get(name, _BLOCK) != _BLOCK
     if is_in_yaml == is_removal or _apart_from(name, after) != _apart_from(name, before):
-        raise ConfigError(before.errors) if before.errors else _needs_a_person(file, name)
+        raise ConfigError(before.errors) if before.errors else _manual_edit_error(file, name)
     _save(file, text)
 
 
@@ -167,7 +167,7 @@ def _apart_from(name: str, timetable: Timetable) -> object:
     return others, timetable.broken.keys() - {name}, timetable.user, timetable.mailto
 
 
-def _needs_a_person(file: Path, name: str) -> UsageError:
+def _manual_edit_error(file: Path, name: str) -> UsageError:
     return UsageError(
         f"{file}: {name!r} cannot be changed alone, as happens when schedules share an anchor. "
         "Nothing was saved. Edit the file by hand."
@@ -181,9 +181,9 @@ def _save(file: Path, text: str) -> None:
         opened.write(text.encode())
 
 
-def _settle(workspace: Workspace, name: str) -> Schedule:
+def _reload_and_start(workspace: Workspace, name: str) -> Schedule:
     schedule = load_timetable(workspace).find(name)
-    # If the mark cannot be written now, the next wake moves it to the time of this edit.
+    # If the watermark cannot be saved now, the next wake moves it to the time of this edit.
     with suppress(StorageError), open_store(workspace) as store:
         start_counting(workspace, store, schedule)
     return schedule

@@ -1,6 +1,6 @@
-"""Changes one key in the text of a YAML or JSON file, and leaves every other character alone.
+"""Changes one key in the text of a YAML file, and leaves every other character as it is.
 
-Dumping a parsed file would respell it, and drop the comments that follow a removed key.
+Dumping a parsed file would reformat it, and drop the comments that follow a removed key.
 """
 
 import json
@@ -14,11 +14,11 @@ from bylgja.config.schedule.yamlfile import compose, read_yaml
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*", re.ASCII)
 _KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
 _COMMENT = re.compile(r"""^( *+)(?:"[^"\n]*"|'[^'\n]*'|[^#\n]|(?<=\S)#)*+(#.*)""", re.MULTILINE)
-_SET_ASIDE = "#\ue000"  # a comment that no person writes
+_SET_ASIDE = "#\ue000"  # a comment marker that no real file contains
 
 
 def around_flaws(text: str, edit: Callable[[str], str]) -> str:
-    """Edit YAML in which other entries cannot be parsed. Those stay as they are."""
+    """Apply `edit` to YAML in which some entries cannot be parsed. Those are left unchanged."""
     flawed = {row for flaw in read_yaml(text).flaws for row in flaw.rows}
     numbered = enumerate(text.split("\n"))
     rows = (_SET_ASIDE + row if row and number in flawed else row for number, row in numbered)
@@ -26,7 +26,7 @@ def around_flaws(text: str, edit: Callable[[str], str]) -> str:
 
 
 def set_yaml(text: str, path: Sequence[str], value: object) -> str:
-    """Set the key at `path`, and make the mappings above it that are missing."""
+    """Set the key at `path`, and create any missing mappings above it."""
     text = text if text.endswith("\n") or not text else f"{text}\n"
     node, key = compose(text), None
     for depth, name in enumerate(path):
@@ -74,7 +74,7 @@ def _after_colon(key: Node, text: str) -> int:
 
 
 def _end(key: Node, node: Node, text: str) -> int:
-    """Just past the value's last character."""
+    """Return the position just after the value's last character."""
     if _is_alias(key, node):
         alias = re.compile(r"\*[^\s,}\]]+").search(text, key.end_mark.index)
         return alias.end() if alias else _after_colon(key, text)
@@ -111,7 +111,7 @@ def _replace(text: str, key: Node, node: Node, value: object) -> str:
 
 
 def _fill(text: str, key: Node | None, node: Node | None, mapping: object) -> str:
-    """Put a mapping where there is nothing yet."""
+    """Put a mapping in an empty file, or in the place of a value that is not a mapping."""
     if key is None or node is None:
         return text + _block(mapping, 0)
     if node.value:

@@ -1,4 +1,4 @@
-"""The URL library: single URLs, their tags, and what the last run made of each."""
+"""Stores the URL library: its URLs, their tags, and the last result of each."""
 
 import json
 from collections import defaultdict
@@ -12,11 +12,11 @@ from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, to_json
 
 _BATCH = 500
-_MOST = 2**60  # rows: no limit in effect, in a form that every database takes
+_MOST = 2**60  # stands for "no limit", in a form that every database accepts
 
 
 class Library:
-    """URLs are canonical. `tags` select the URLs with any of them; with none, all."""
+    """URLs must be canonical. `tags` select the URLs with any of them, or all URLs if empty."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -28,7 +28,7 @@ class Library:
         return {url for (url,) in self._each("SELECT url FROM library_urls WHERE url", urls)}
 
     def add(self, urls: Sequence[LibraryUrl], at: datetime) -> int:
-        """Each URL is given once. Known ones gain the tags and `meta`. Returns how many are new."""
+        """Add distinct URLs, and return how many are new. Known ones gain the tags and `meta`."""
         added_at = iso(at)
         with self._db.transaction():
             sql = "SELECT url, meta FROM library_urls WHERE url"
@@ -64,7 +64,7 @@ class Library:
             self._db.executemany("DELETE FROM library_urls WHERE url = ?", rows)
 
     def tag(self, pairs: Iterable[tuple[str, str]]) -> None:
-        """Give each URL the tag beside it."""
+        """Add tags, given as pairs of a URL and a tag."""
         self._db.executemany(
             "INSERT INTO library_tags (url_id, tag) SELECT id, ? FROM library_urls WHERE url = ? "
             "ON CONFLICT DO NOTHING",
@@ -79,7 +79,7 @@ class Library:
         )
 
     def note_results(self, results: Sequence[UrlResult]) -> None:
-        """A URL that has left the library meanwhile stays out."""
+        """Record the results. A URL that was removed during the run is not added again."""
         self._db.executemany(
             "UPDATE library_urls SET last_at = ?, last_run_id = ?, last_source = ?, "
             "last_result = ?, last_message = ? WHERE url = ?",
@@ -90,13 +90,13 @@ class Library:
         )
 
     def domains(self, tags: Sequence[str] = ()) -> dict[str, int]:
-        """How many of the selected URLs each domain has."""
+        """Return how many of the selected URLs each domain has."""
         test, values = _selection(tags)
         sql = f"SELECT domain, COUNT(*) FROM library_urls WHERE {test} GROUP BY domain"
         return dict(sorted(self._db.execute(sql, values)))
 
     def tag_counts(self) -> dict[str, int]:
-        """By name, and the domain tags after the others."""
+        """Return the number of URLs with each tag, sorted by name, with the domain tags last."""
         given = self._db.execute("SELECT tag, COUNT(*) FROM library_tags GROUP BY tag")
         domains = {DOMAIN_PREFIX + domain: count for domain, count in self.domains().items()}
         return dict(sorted(given)) | domains
@@ -104,14 +104,14 @@ class Library:
     def select(
         self, tags: Sequence[str], domains: Collection[str], limit: int | None = None
     ) -> list[LibraryUrl]:
-        """Those of these domains, without their tags, in the order in which they were added."""
+        """Return the selected URLs of these domains, oldest first, without their tags."""
         test, values = _selection(tags)
         sql = f"SELECT id, url, meta FROM library_urls WHERE {test} AND domain"
         rows = sorted(self._each(sql, list(domains), values))
         return [LibraryUrl(url, json.loads(meta)) for _, url, meta in rows[:limit]]
 
     def page(self, tags: Sequence[str], limit: int | None, offset: int) -> list[ListedUrl]:
-        """In the order in which they were added. Their routes are not filled in."""
+        """Return one page of the selected URLs, oldest first. Their routes are not filled in."""
         test, values = _selection(tags)
         rows = self._db.execute(
             "SELECT id, url, domain, meta, added_at, last_at, last_run_id, last_source, "
@@ -128,7 +128,7 @@ class Library:
     def _each(
         self, sql: str, wanted: Sequence[object], values: Sequence[object] = ()
     ) -> Iterator[Row]:
-        """The rows of `sql`, which ends in a column, that have one of `wanted` there."""
+        """Run `sql`, which must end in a column name, with `IN (wanted)` added, in batches."""
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
             yield from self._db.execute(f"{sql} IN ({marks(batch)})", [*values, *batch])

@@ -1,4 +1,4 @@
-"""The host's time zone. Every cron wake asks for it: keep imports light."""
+"""Finds the host's time zone. Every cron wake uses this module: keep imports light."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ UNNAMED_ZONE = "localtime"  # stands for a ZONE_FILE that is a copy, not a link
 
 
 def system_zone() -> str:
-    """The zone in which the cron daemon reads its time fields."""
+    """Return the zone in which the cron daemon reads its time fields."""
     if not ZONE_FILE.exists():
         return "UTC"
     if not ZONE_FILE.is_symlink():
@@ -20,13 +20,13 @@ def system_zone() -> str:
 
 
 def host_zone(workspace: Workspace) -> str:
-    """The zone of a schedule that names none: TZ, as containers set it, else the system's."""
+    """Return the default zone for schedules: TZ, which containers set, else the system's."""
     name = (workspace.setting("TZ") or "").removeprefix(":").rpartition("zoneinfo/")[2]
     is_known = name[:1].isalpha() and ".." not in name and (ZONES_DIR / name).is_file()
     return plain_name(name) if is_known else system_zone()
 
 
 def plain_name(zone: str) -> str:
-    """One spelling for the many names of UTC."""
+    """Return `UTC` for any of the names of UTC, and other names unchanged."""
     is_utc = zone.removeprefix("Etc/") in ("UTC", "UCT", "GMT", "Universal", "Zulu")
     return "UTC" if is_utc else zone

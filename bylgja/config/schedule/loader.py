@@ -1,4 +1,4 @@
-"""Gathers a workspace's schedules. A fault leaves out the schedules that it touches, no others."""
+"""Reads and checks a workspace's schedules. An error disables only the schedules it affects."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +19,7 @@ from bylgja.model.errors import ConfigError, NotFoundError, Problem, did_you_mea
 from bylgja.model.schedules import Cron, Schedule
 
 if TYPE_CHECKING:
-    from bylgja.config.schedule.yamlfile import Document
+    from bylgja.config.schedule.yamlfile import ParsedYaml
 
 _SECTIONS = ("defaults", "verticals", "schedules")
 _RUN_KINDS = ("full_crawl", "incremental")
@@ -37,10 +37,10 @@ Settings = dict[str, Any]
 
 @dataclass
 class Timetable:
-    schedules: dict[str, Schedule] = field(default_factory=dict)  # the sound ones
-    paths: dict[str, KeyPath] = field(default_factory=dict)  # where in its file each is written
+    schedules: dict[str, Schedule] = field(default_factory=dict)  # those without errors
+    paths: dict[str, KeyPath] = field(default_factory=dict)  # the place of each in its file
     broken: dict[str, list[Problem]] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)  # all of them, with the warnings
+    problems: list[Problem] = field(default_factory=list)  # all errors and warnings
     unreadable_configs: dict[str, list[Problem]] = field(default_factory=dict)
     user: str | None = None
     mailto: str | None = None
@@ -50,7 +50,7 @@ class Timetable:
         return [problem for problem in self.problems if not problem.is_warning]
 
     def find(self, name: str) -> Schedule:
-        """Raises ConfigError if the schedule is broken, and NotFoundError if there is none."""
+        """Raise ConfigError if the schedule is broken, and NotFoundError if there is none."""
         if name in self.schedules:
             return self.schedules[name]
         if problems := self.broken.get(name) or self.unreadable_configs.get(name):
@@ -62,13 +62,13 @@ class Timetable:
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
-    settings: Settings  # typed; without keys that are null
+class CheckedSettings:
+    settings: Settings  # converted to their types, without keys that are null
     faults: dict[KeyPath, str]
 
 
 def load_timetable(workspace: Workspace, yaml_text: str | None = None) -> Timetable:
-    """Never raises. `yaml_text` stands in for the text of schedule.yaml, to try an edit."""
+    """Never raise. To try an edit, pass `yaml_text` in place of the text of schedule.yaml."""
     timetable = Timetable()
     file = workspace.schedule_file
     if yaml_text is not None or file.exists() or file.is_symlink():
@@ -101,7 +101,7 @@ def add_block(timetable: Timetable, file: Path) -> None:
         return
     if not isinstance(written, dict):  # the config's own schema refuses any other type
         return
-    # A block may be there for its `priority` alone.
+    # A block that only sets `priority` is not a schedule.
     is_schedule = any(written.get(key) for key in (*WHEN_KEYS, "at", "day", "enabled"))
     checked = (check_schedule if is_schedule else check_keys)(written, "block")
     problems = [Problem(file, spell(at, "schedule"), text) for at, text in checked.faults.items()]
@@ -123,7 +123,7 @@ def add_block(timetable: Timetable, file: Path) -> None:
 
 class _YamlFile:
     def __init__(
-        self, timetable: Timetable, workspace: Workspace, file: Path, document: "Document"
+        self, timetable: Timetable, workspace: Workspace, file: Path, document: "ParsedYaml"
     ) -> None:
         self._timetable, self._workspace = timetable, workspace
         self._file, self._document = file, document
@@ -146,15 +146,15 @@ class _YamlFile:
         checked = check_keys(written, "defaults")
         for path, message in checked.faults.items():
             self._fault(("defaults", *path), message)
-        sound = {
+        valid = {
             key: each for key, each in checked.settings.items() if (key,) not in checked.faults
         }
-        self._timetable.user = sound.pop("user", None)
-        self._timetable.mailto = sound.pop("mailto", None)
-        return {"timezone": host_zone(self._workspace), **sound}
+        self._timetable.user = valid.pop("user", None)
+        self._timetable.mailto = valid.pop("mailto", None)
+        return {"timezone": host_zone(self._workspace), **valid}
 
     def _entries(self, sections: Settings) -> Iterator[tuple[str, KeyPath, object, Settings]]:
-        """Each schedule's name, place and keys, and the keys that its place implies."""
+        """Yield each schedule's name, path and keys, and the keys that its section implies."""
         for vertical, kinds in self._mapping(sections.get("verticals"), ("verticals",)).items():
             for kind, written in self._mapping(kinds, ("verticals", vertical), _RUN_KINDS).items():
                 yield (
@@ -167,7 +167,12 @@ class _YamlFile:
             yield name, ("schedules", name), written, {}
 
     def _add(
-        self, name: str, path: KeyPath, checked: Checked, defaults: Settings, implied: Settings
+        self,
+        name: str,
+        path: KeyPath,
+        checked: CheckedSettings,
+        defaults: Settings,
+        implied: Settings,
     ) -> None:
         own = implied | checked.settings
         if name in self._timetable.paths:
@@ -181,13 +186,13 @@ class _YamlFile:
         for key in () if checked.faults else ("source", "workflow"):
             if key in own and own[key] not in self._sources:
                 self._fault((*path, key), str(unknown_source(self._workspace, own[key])))
-        if problems := [each for at, each in self._faults if _spoils(at, path, own)]:
+        if problems := [each for at, each in self._faults if _invalidates_schedule(at, path, own)]:
             self._timetable.broken[name] = problems
         else:
             self._timetable.schedules[name] = to_schedule(name, self._file, defaults | own)
 
     def _mapping(self, value: object, path: KeyPath, keys: tuple[str, ...] = ()) -> Settings:
-        """`value` if it is a mapping, with only the `keys` if any are given."""
+        """Return `value` if it is a mapping. If `keys` are given, report and drop all others."""
         if not isinstance(value, dict):
             if value is not None:
                 example = keys[-1] if keys else "NAME"
@@ -206,15 +211,15 @@ class _YamlFile:
         self._timetable.problems.append(problem)
 
 
-def _spoils(fault: KeyPath, schedule: KeyPath, own: Settings) -> bool:
-    """Whether the fault is in the schedule, or in a default that would move or enable it."""
-    if fault and _is_meant_as(fault[0], "defaults"):
+def _invalidates_schedule(fault: KeyPath, schedule: KeyPath, own: Settings) -> bool:
+    """Return whether the error is in the schedule, or in a default zone or switch it uses."""
+    if fault and _resembles(fault[0], "defaults"):
         relied_on = [key for key in ("timezone", "enabled") if key not in own]
-        return any(len(fault) == 1 or _is_meant_as(fault[1], key) for key in relied_on)
+        return any(len(fault) == 1 or _resembles(fault[1], key) for key in relied_on)
     return fault[: len(schedule)] == schedule
 
 
-def _is_meant_as(written: str | int, key: str) -> bool:
+def _resembles(written: str | int, key: str) -> bool:
     is_short_for_it = key == "timezone" and str(written).lower() in ("tz", "zone")
     return is_short_for_it or bool(did_you_mean(str(written)[:100], [key]))
 
@@ -225,10 +230,10 @@ def _name_at(path: KeyPath) -> str | None:
     return f"{path[1]}-{path[2]}" if path[:1] == ("verticals",) and len(path) > 2 else None
 
 
-def check_keys(written: object, kind: str) -> Checked:
-    """Each key alone. `kind` is `schedule`, `block` or `defaults`, as the schema defines them."""
+def check_keys(written: object, kind: str) -> CheckedSettings:
+    """Check each key alone. `kind` is a schema definition: `schedule`, `block` or `defaults`."""
     if not isinstance(written, dict):
-        return Checked({}, {(): 'must hold keys and values, as in {cron: "0 3 * * *"}.'})
+        return CheckedSettings({}, {(): 'must hold keys and values, as in {cron: "0 3 * * *"}.'})
     settings = {key: _typed(key, value) for key, value in written.items() if value is not None}
     definitions = shipped_schema("schedule")["$defs"]
     schema = {**definitions[kind], "$defs": definitions}
@@ -236,16 +241,16 @@ def check_keys(written: object, kind: str) -> Checked:
     for key, value in settings.items():
         if key in _READERS and not any(path[:1] == (key,) for path in faults):
             faults |= _fault_of(key, _READERS[key], value)
-    return Checked(settings, faults)
+    return CheckedSettings(settings, faults)
 
 
-def check_schedule(written: object, kind: str) -> Checked:
-    """Each key alone, and then whether they agree on when and what."""
+def check_schedule(written: object, kind: str) -> CheckedSettings:
+    """Check each key, and then that the keys agree on when to run and what to crawl."""
     checked = check_keys(written, kind)
     faults = checked.faults or dict(_conflicts(checked.settings))
     if not faults and kind == "schedule" and isinstance(written, dict):
         faults = dict(_target_faults(written))
-    return Checked(checked.settings, faults)
+    return CheckedSettings(checked.settings, faults)
 
 
 def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
@@ -263,7 +268,7 @@ def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
 
 
 def _typed(key: str, value: object) -> object:
-    """Text as the type that the key takes, where it can be read as one."""
+    """Convert text to the type that the key takes, where that is possible."""
     rule = shipped_schema("schedule")["$defs"]["schedule"]["properties"].get(key, {})
     if not isinstance(value, str):
         return list(value) if isinstance(value, tuple) else value

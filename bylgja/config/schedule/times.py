@@ -1,4 +1,7 @@
-"""Reads cron expressions strictly: what Debian's cron rejects or misreads is refused."""
+"""Parses the ways to say when: cron expressions, `frequency`, `every`, and time zones.
+
+Each function raises ValueError with the reason and the fix.
+"""
 
 import re
 from dataclasses import dataclass
@@ -51,7 +54,7 @@ _FIELDS = (
 
 
 def parse_cron(expression: str) -> Cron:
-    """Raises ValueError with the reason and the fix."""
+    """Parse strictly: an expression that Debian's cron rejects or misreads is refused."""
     try:
         return _parse(_MACROS.get(expression.strip(), expression).split())
     except ValueError as error:
@@ -125,7 +128,7 @@ def _number(word: str, field: _Field) -> int:
 
 
 def time_fields(frequency: str, at: str | None) -> str:
-    """Cron's minute and hour."""
+    """Return cron's minute and hour fields."""
     if frequency == "hourly":
         if match := _MINUTE.fullmatch((at or "0").strip()):
             return f"{int(match[1])} *"
@@ -141,7 +144,7 @@ def time_fields(frequency: str, at: str | None) -> str:
 
 
 def day_fields(frequency: str, day: str | None) -> str:
-    """Cron's day of the month, month and day of the week."""
+    """Return cron's fields for the day of the month, the month and the day of the week."""
     word = (day or "").strip().lower()
     if frequency == "weekly":
         return f"* * {_weekday(word or 'sunday')}"

@@ -1,6 +1,7 @@
-"""Reads YAML so that a fault costs only the entry that it is in, and every key knows its line.
+"""Reads YAML so that an error affects only its own entry, and records the line of each key.
 
-Every scalar stays text, or None: the key decides what `9:30` or `off` means, not YAML's version.
+Every scalar is returned as text or None. The key then decides what `9:30` or `off` means, which
+would otherwise depend on the version of YAML.
 """
 
 import re
@@ -18,7 +19,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from bylgja.config.keypath import KeyPath
 
 MOST_CHARACTERS = 200_000
-_MOST_VALUES = 100_000  # with aliases written out
+_MOST_VALUES = 100_000  # counted with aliases expanded
 _DEEPEST_NESTING = 20
 _MOST_REPAIRS = 10
 _MERGE_TAG = "tag:yaml.org,2002:merge"
@@ -30,26 +31,26 @@ _NEEDS_QUOTES = re.compile(r"(\w+):\s+((?:\*[/ ]|@)(?:[^,}#]|,(?=\S))*)")
 
 @dataclass(frozen=True, slots=True)
 class Flaw:
-    path: KeyPath  # of what cannot be trusted; empty for the whole file
+    path: KeyPath  # the part that is affected; empty for the whole file
     line: int
     message: str
-    rows: range = range(0)  # of an entry that cannot be parsed
+    rows: range = range(0)  # the rows of an entry that cannot be parsed
 
 
 @dataclass
-class Document:
+class ParsedYaml:
     data: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
     flaws: list[Flaw] = field(default_factory=list)
 
     def line_of(self, path: KeyPath) -> int:
-        """The line of the key, or of the nearest one above it that is written."""
+        """Return the line of the key, or of its nearest parent that is in the file."""
         above = (path[:length] for length in range(len(path), 0, -1))
         return next((self.lines[each] for each in above if each in self.lines), 1)
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _YamlEntry:
     """One schedule or default, found by its indentation alone."""
 
     path: KeyPath
@@ -62,13 +63,13 @@ class _UnreadableError(Exception):
         self.message, self.row, self.is_alias = message, row, is_alias
 
 
-def read_yaml(text: str) -> Document:
-    """Never raises: what cannot be read is left out of `data` and named in `flaws`."""
-    document = Document()
+def read_yaml(text: str) -> ParsedYaml:
+    """Never raise. What cannot be read is left out of `data` and listed in `flaws`."""
+    document = ParsedYaml()
     try:
         if len(text) > MOST_CHARACTERS:
             raise _UnreadableError(f"is longer than the limit of {MOST_CHARACTERS:,} characters.")
-        if root := _compose_sound_entries(text.split("\n"), document.flaws):
+        if root := _compose_valid_entries(text.split("\n"), document.flaws):
             document.data = _plain(root, (), document, iter(range(_MOST_VALUES)))
     except _UnreadableError as error:
         document.flaws.append(Flaw((), error.row + 1, error.message))
@@ -76,7 +77,7 @@ def read_yaml(text: str) -> Document:
 
 
 def compose(text: str) -> Node | None:
-    """The node tree, with the position of each node. Raises YAMLError."""
+    """Return the node tree, which has the position of each node. Raise YAMLError."""
     text = text.replace("\xa0", " ")  # no-break spaces come with text copied from a web page
     with warnings.catch_warnings(action="ignore"):
         root: Node | None = YAML(typ="safe", pure=True).compose(text)
@@ -84,7 +85,7 @@ def compose(text: str) -> Node | None:
 
 
 def _compose_rows(rows: list[str]) -> Node | None:
-    for row, line in enumerate(rows):  # the parser takes seconds to find this out
+    for row, line in enumerate(rows):  # the parser would take seconds to refuse this
         if sum(map(line.count, "[{")) - sum(map(line.count, "]}")) > _DEEPEST_NESTING:
             raise _UnreadableError("is nested too deeply. Simplify it.", row)
     text = "\n".join(rows)
@@ -95,7 +96,7 @@ def _compose_rows(rows: list[str]) -> Node | None:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it holds a control character"
-        if "stream" in problem or "':'" in problem:  # it lies where the unfinished part began
+        if "stream" in problem or "':'" in problem:  # point to where the unfinished part began
             mark = getattr(error, "context_mark", None) or mark
         row = text.count("\n", 0, mark.index if mark else getattr(error, "position", 0))
         message = f"not valid YAML: {_syntax_hint(rows[row], problem)}"
@@ -116,10 +117,10 @@ def _syntax_hint(line: str, problem: str) -> str:
     return f"{problem}. Check the indentation, quotes and brackets here."
 
 
-def _compose_sound_entries(rows: list[str], flaws: list[Flaw]) -> Node | None:
-    """Blanks out the entries that YAML cannot parse, so that the other lines keep their numbers."""
+def _compose_valid_entries(rows: list[str], flaws: list[Flaw]) -> Node | None:
+    """Blank out the entries that cannot be parsed, so that other lines keep their numbers."""
 
-    def drop(entry: _Entry, row: int, message: str) -> None:
+    def drop(entry: _YamlEntry, row: int, message: str) -> None:
         flaws.append(Flaw(entry.path, row + 1, message, entry.rows))
         rows[entry.rows.start : entry.rows.stop] = [""] * len(entry.rows)
 
@@ -143,8 +144,8 @@ def _compose_sound_entries(rows: list[str], flaws: list[Flaw]) -> Node | None:
     return _compose_rows(rows)
 
 
-def _error_alone(entry: _Entry, rows: list[str]) -> _UnreadableError | None:
-    if rows[entry.rows.start].startswith("%"):  # a directive is nothing without its document
+def _error_alone(entry: _YamlEntry, rows: list[str]) -> _UnreadableError | None:
+    if rows[entry.rows.start].startswith("%"):  # a directive cannot be parsed alone
         return None
     own = rows[entry.rows.start : entry.rows.stop]
     if "\t" in own[0].removesuffix(own[0].lstrip()):
@@ -158,7 +159,7 @@ def _error_alone(entry: _Entry, rows: list[str]) -> _UnreadableError | None:
     return None
 
 
-def _entries(rows: list[str], within: range, path: KeyPath) -> Iterator[_Entry]:
+def _entries(rows: list[str], within: range, path: KeyPath) -> Iterator[_YamlEntry]:
     is_last_level = len(path) == (2 if path[:1] == ("verticals",) else 1)
     starts: list[int] = []
     for row in within:
@@ -174,11 +175,11 @@ def _entries(rows: list[str], within: range, path: KeyPath) -> Iterator[_Entry]:
         if not is_last_level and _OPENS_BLOCK.fullmatch(rows[start]):
             yield from _entries(rows, range(start + 1, stop), inner)
         else:
-            yield _Entry(inner, range(start, stop), _indent(rows[start]) in usual)
+            yield _YamlEntry(inner, range(start, stop), _indent(rows[start]) in usual)
 
 
 def _is_misplaced_entry(rows: list[str], row: int, previous: int) -> bool:
-    """No setting holds a mapping, so a line that opens one is a neighbour, indented too far."""
+    """No setting holds a mapping, so a line that opens one is an entry indented too far."""
     is_setting_deep = _indent(rows[row]) >= 2 * _indent(rows[previous])
     return bool(_OPENS_ENTRY.fullmatch(rows[row])) and not is_setting_deep
 
@@ -188,7 +189,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _plain(node: Node, path: KeyPath, document: Document, budget: Iterator[int]) -> Any:
+def _plain(node: Node, path: KeyPath, document: ParsedYaml, budget: Iterator[int]) -> Any:
     if len(path) > _DEEPEST_NESTING or next(budget, None) is None:
         raise _UnreadableError("is nested too deeply, or its aliases repeat too much. Simplify it.")
     if isinstance(node, ScalarNode):

@@ -28,8 +28,8 @@ class Field:
     pattern: str | None = None
     key_selector: str | None = None
     value_selector: str | None = None
-    expression: str | None = None  # of `retrieve: stage`
-    stage: str | None = None  # applied to any field's `value`; as written, with its `return`
+    expression: str | None = None  # used by `retrieve: stage`
+    stage: str | None = None  # transforms the field's `value`; includes the `return`
     deps: tuple[str, ...] = ()
     multiple: bool = False
     type: FieldType | None = None
@@ -78,7 +78,7 @@ class Follow:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """One element of a config's `sources`: a place where a crawl starts."""
+    """One element of a config's `sources`: a place where the crawl starts."""
 
     kind: Literal["url_template", "url", "sitemap", "feed"]
     url: str  # may hold `{n}` and `{cursor}`
@@ -151,7 +151,7 @@ class Watch:
 
 @dataclass(frozen=True)
 class Source:
-    name: str  # of its file, without `.json`
+    name: str  # the file's name, without `.json`
     file: Path
     origins: tuple[Origin, ...] = ()
     title: str | None = None  # the config's `name`
@@ -159,7 +159,7 @@ class Source:
     vertical: str | None = None
     enabled: bool = True
     org: str | None = None
-    priority: Priority = "normal"  # of its `schedule` block
+    priority: Priority = "normal"  # from its `schedule` block
     render_mode: Literal["static", "playwright", "auto"] = "static"
     request: RequestOptions = RequestOptions()
     listing: Listing | None = None
@@ -174,12 +174,12 @@ class Source:
 
     @cached_property
     def ignore_params(self) -> tuple[str, ...]:
-        """Query parameters that are no part of a link's identity, besides the tracking ones."""
+        """Query parameters, besides the tracking ones, that do not identify a page."""
         return self.listing.ignore_params if self.listing else ()
 
     @cached_property
     def listing_fields(self) -> tuple[Field, ...]:
-        """Fields that are read before any detail page: on `follow` links and in boxes."""
+        """The fields that are read before any detail page, on `follow` links and in boxes."""
         followed = (
             each for origin in self.origins for level in origin.follow for each in level.fields
         )
@@ -187,19 +187,19 @@ class Source:
 
     @cached_property
     def listing_names(self) -> tuple[str, ...]:
-        """Names of `meta` and the listing fields, temporary ones too."""
+        """The names in `meta` and of the listing fields, including temporary ones."""
         meta = (name for origin in self.origins for name in origin.meta)
         return tuple(dict.fromkeys((*meta, *(each.name for each in self.listing_fields))))
 
     @cached_property
     def page_names(self) -> tuple[str, ...]:
-        """Names of `fields` and the top-level `batch_fields`, temporary ones too."""
+        """The names in `fields` and the top-level `batch_fields`, including temporary ones."""
         mapped = self.batch_fields.mapping.values() if self.batch_fields else ()
         return tuple(dict.fromkeys((*(each.name for each in self.fields), *mapped)))
 
     @cached_property
     def field_names(self) -> tuple[str, ...]:
-        """Names of the fields that a record has."""
+        """The names of the fields that are stored in a record."""
         names = dict.fromkeys((*self.listing_names, *self.page_names))
         return tuple(name for name in names if not name.startswith("_"))
 

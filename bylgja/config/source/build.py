@@ -1,4 +1,4 @@
-"""Turns a document that fits the schema into a Source, and works out what it leaves unsaid."""
+"""Builds a Source from a config that fits the schema, and fills in the implied values."""
 
 import json
 import os
@@ -25,7 +25,7 @@ from bylgja.model.clock import parse_duration
 from bylgja.model.health import HealthRules
 from bylgja.model.secrets import Secrets
 
-Document = Mapping[str, Any]
+JsonObject = Mapping[str, Any]
 
 ORIGIN_KINDS: tuple[Literal["url_template", "url", "sitemap", "feed"], ...] = (
     "url_template",
@@ -36,8 +36,8 @@ ORIGIN_KINDS: tuple[Literal["url_template", "url", "sitemap", "feed"], ...] = (
 _UNIT_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
-def build_source(document: Document, file: Path, home: Path, secrets: Secrets) -> Source:
-    """Never raises: a value that breaks one of the rules is left at its default."""
+def build_source(document: JsonObject, file: Path, home: Path, secrets: Secrets) -> Source:
+    """Never raise. A value that breaks one of the rules is left at its default."""
     heading = heading_of(file, dict(document))
     origins = tuple(map(_origin, document.get("sources", ())))
     has_feed = any(origin.kind == "feed" for origin in origins)
@@ -58,7 +58,7 @@ def build_source(document: Document, file: Path, home: Path, secrets: Secrets) -
         batch_fields=_batch_fields(document.get("batch_fields", {})),
         key=_as_tuple(document.get("key", ())),
         track_removals=document.get("track_removals", not has_feed),
-        health=HealthRules(**_settled(document.get("health", {}))),
+        health=HealthRules(**_normalized(document.get("health", {}))),
         routes=tuple(document.get("routes", ())),
         watch=tuple(_watch(rule) for rule in document.get("watch", ()) if "on" in rule),
         secrets=secrets,
@@ -66,7 +66,7 @@ def build_source(document: Document, file: Path, home: Path, secrets: Secrets) -
 
 
 def parse_size(value: str | float) -> int:
-    """Bytes in `500000`, `500 kB` or `20MB`. Raises ValueError with the fix."""
+    """Return the bytes in a size such as `500000`, `500 kB` or `20MB`. Raise ValueError."""
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *((?:[kmg]i?)?)b?", str(value).lower())
     if not match or (size := int(float(match[1]) * _UNIT_BYTES[match[2]])) < 1:
         raise ValueError(f"{value!r} is not a size; write 500 kB, 20 MB or a number of bytes")
@@ -77,8 +77,8 @@ def uses_value(expression: str) -> bool:
     return bool(re.search(r"""(?<![\w.'"])value\b""", expression))
 
 
-def _settled(part: Document) -> dict[str, Any]:
-    """Lists as tuples, and 5.0, which JSON Schema accepts as an integer, as 5."""
+def _normalized(part: JsonObject) -> dict[str, Any]:
+    """Turn lists into tuples, and 5.0, which JSON Schema accepts as an integer, into 5."""
     return {
         key: tuple(value) if isinstance(value, list) else _whole(value)
         for key, value in part.items()
@@ -93,22 +93,22 @@ def _as_tuple(value: str | list[str] | tuple[str, ...]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
 
 
-def _fields(part: Document) -> tuple[Field, ...]:
+def _fields(part: JsonObject) -> tuple[Field, ...]:
     return tuple(_field(name, keys) for name, keys in part.get("fields", {}).items())
 
 
-def _field(name: str, written: Document) -> Field:
+def _field(name: str, written: JsonObject) -> Field:
     keys = dict(written)
     keys.pop("description", None)
     keys["selectors"] = _as_tuple(keys.pop("selector", ()))
     keys["deps"] = tuple(keys.get("deps", ()))
-    _settle_expression(keys)
+    _normalize_expression(keys)
     keys.setdefault("retrieve", _implied_retrieve(keys))
     return Field(name, **keys)
 
 
-def _settle_expression(keys: dict[str, Any]) -> None:
-    """Configs mix the two spellings: `retrieve: stage` may come with a `stage`, or a selector."""
+def _normalize_expression(keys: dict[str, Any]) -> None:
+    """Accept configs that combine `retrieve: stage` with a `stage` key or with a selector."""
     if keys.get("retrieve", "stage") != "stage":
         return
     has_place = keys["selectors"] or "xpath" in keys or "path" in keys
@@ -118,7 +118,7 @@ def _settle_expression(keys: dict[str, Any]) -> None:
         keys.pop("retrieve", None)
 
 
-def _implied_retrieve(keys: Document) -> str:
+def _implied_retrieve(keys: JsonObject) -> str:
     if "expression" in keys:
         return "stage"
     if "pattern" in keys:
@@ -130,15 +130,15 @@ def _implied_retrieve(keys: Document) -> str:
     return "batch_fields" if "key_selector" in keys else "plaintext"
 
 
-def _batch_fields(part: Document) -> BatchFields | None:
+def _batch_fields(part: JsonObject) -> BatchFields | None:
     is_whole = part.keys() == {"selector", "key_selector", "value_selector", "mapping"}
     return BatchFields(**part) if is_whole else None
 
 
-def _origin(part: Document) -> Origin:
+def _origin(part: JsonObject) -> Origin:
     kind = next((kind for kind in ORIGIN_KINDS if kind in part), ORIGIN_KINDS[0])
     has_body = "json" in part or "form" in part
-    paging = _settled(part.get("pagination", {}))
+    paging = _normalized(part.get("pagination", {}))
     if paging.get("last_page_text"):
         paging.setdefault("stop_condition", "last_page_text")
     if paging.get("stop_condition") != "last_page_text":
@@ -159,18 +159,18 @@ def _origin(part: Document) -> Origin:
     )
 
 
-def _watch(part: Document) -> Watch:
+def _watch(part: JsonObject) -> Watch:
     return Watch(**{**part, "where": _as_tuple(part.get("where", ()))})
 
 
-def _listing(part: Document) -> Listing:
+def _listing(part: JsonObject) -> Listing:
     prefix = part.get("link_prefix", "").strip() or None
-    keys: dict[str, Any] = {**_settled(part), "fields": _fields(part), "link_prefix": prefix}
+    keys: dict[str, Any] = {**_normalized(part), "fields": _fields(part), "link_prefix": prefix}
     return Listing(**keys)
 
 
-def _request(part: Document, home: Path) -> RequestOptions:
-    keys = _settled(part)
+def _request(part: JsonObject, home: Path) -> RequestOptions:
+    keys = _normalized(part)
     keys["headers"] = {name: text.strip(" \t") for name, text in _texts(part, "headers").items()}
     keys["cookies"] = _texts(part, "cookies")
     keys["proxy"] = _proxy(part.get("proxy", "").strip())
@@ -195,7 +195,7 @@ def _proxy(url: str) -> str | None:
     return (url if "://" in url else f"http://{url}") if url else None
 
 
-def _texts(part: Document, key: str) -> dict[str, str]:
+def _texts(part: JsonObject, key: str) -> dict[str, str]:
     return {
         name: value if isinstance(value, str) else json.dumps(value)
         for name, value in part.get(key, {}).items()

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from bylgja.config.keypath import KeyPath
-from bylgja.config.variables import Filled, Use
+from bylgja.config.variables import FilledConfig, VariableUse
 from bylgja.model.secrets import Secrets
 
 _SECRET_WORD = re.compile(
@@ -18,7 +18,7 @@ _SECRET_WORD = re.compile(
     r"|(?!(?:mon|don|tur|hoc|joc|whis)key)\w*key|pass|passcode|pwd?|pin|o?auth|authorization"
     r"|authentication|bearer|jwt|cookies?|session|sess|sid|sig|signature|csrf|xsrf|appid"
 )
-# As often a sort order, a search term or a year as a credential: the value decides.
+# These names often hold a sort order, a search term or a year, so the value decides.
 _DOUBTFUL_NAME = re.compile(r"(?:sort|search|order|group|filter|page|next|category) (?:key|token)$")
 _DOUBTFUL_PARAMETERS = ("key", "session", "sid", "pin", "pass", "auth", "appid")
 _PUBLIC_NAME = re.compile(r"\b(?:user|username|login|e?mail|name|account|url|host|domain)$")
@@ -27,8 +27,8 @@ _PASSWORD_IN_URL = re.compile(r"^(?:\w+://)?[^/:@\s]*:([^/]+)@")
 _USER_IN_URL = re.compile(r"^\w+://([^/:@\s]+):?@")
 
 
-def find_secrets(filled: Filled) -> Secrets:
-    """A variable's value is named after the variable, a literal one after where it is written."""
+def find_secrets(filled: FilledConfig) -> Secrets:
+    """Return the config's secrets, each named after its variable or the place where it is."""
     names: dict[str, str] = {}
     texts = dict(_texts(filled.document, ()))
     for use in filled.uses:
@@ -45,7 +45,7 @@ def find_secrets(filled: Filled) -> Secrets:
     return Secrets(values)
 
 
-def _is_secret_variable(use: Use, text: str) -> bool:
+def _is_secret_variable(use: VariableUse, text: str) -> bool:
     """`text` is the config's value that the variable is filled into."""
     if use.value.startswith(("http://", "https://")):
         return False
@@ -117,7 +117,7 @@ def _is_credential(name: str, value: str) -> bool:
 
 
 def _words(name: str) -> str:
-    """`X-Api-Key`, `apiKey` and `API_KEY_2` as lower-case words."""
+    """Split a name such as `X-Api-Key`, `apiKey` or `API_KEY_2` into lower-case words."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[:200])).lower()
 
 

@@ -1,4 +1,4 @@
-"""Reads a config into a Source, and finds all that is wrong with it in one go."""
+"""Reads a config into a Source, and reports all of its problems at once."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import Any
 from bylgja.config import catalog
 from bylgja.config.jsonfile import read_json
 from bylgja.config.keypath import KeyPath, is_within, spell
-from bylgja.config.schema import Fault, schema_faults, shipped_schema
+from bylgja.config.schema import SchemaViolation, schema_faults, shipped_schema
 from bylgja.config.source import Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
@@ -23,39 +23,39 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.secrets import Secrets
 
-# Fields are named in all of these, so losing one upsets the rules of the others.
-_ENTWINED = ("fields", "listing", "sources", "batch_fields")
+# All of these keys define fields, so dropping one causes false errors about the others.
+_KEYS_WITH_FIELDS = ("fields", "listing", "sources", "batch_fields")
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A config, read as far as it makes sense. Only one with no errors may be crawled."""
+    """A config, read as far as possible. It may be crawled only if it has no errors."""
 
     source: Source  # without the keys that break the schema
     problems: tuple[Problem, ...] = ()  # errors and warnings
 
     def adding(self, problems: Iterable[Problem]) -> "Draft":
-        """With further problems, but for those at a place that has an error already."""
+        """Return a copy with more problems, except those at a place that already has an error."""
         taken = {problem.where for problem in self.problems if not problem.is_warning}
         new = (problem for problem in problems if problem.where not in taken)
         return replace(self, problems=(*self.problems, *_masked(new, self.source.secrets)))
 
     def finished(self) -> Source:
-        """Raises ConfigError with every error."""
+        """Return the source, or raise ConfigError with every error."""
         if errors := [problem for problem in self.problems if not problem.is_warning]:
             raise ConfigError(errors)
         return self.source
 
 
 def find_config(workspace: Workspace, name: str) -> Path:
-    """Raises NotFoundError, which offers the nearest name."""
+    """Return the config's path, or raise NotFoundError, which suggests a similar name."""
     if name not in catalog.source_names(workspace):
         raise catalog.unknown_source(workspace, name)
     return catalog.config_file(workspace, name)
 
 
 def read_draft(workspace: Workspace, path: Path) -> Draft:
-    """Never raises: whatever is wrong is among the draft's problems."""
+    """Never raise. Whatever is wrong with the file is among the draft's problems."""
     misnamed = [Problem(path, "", fault) for fault in [catalog.name_fault(path.stem)] if fault]
     try:
         filled = fill_variables(read_json(path), workspace.variables)
@@ -63,7 +63,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
         return Draft(Source(path.stem, path), (*misnamed, *error.problems))
     secrets = find_secrets(filled)
     document = filled.document
-    faults, gaps = salvage(document, shipped_schema("source"))
+    faults, gaps = _drop_invalid_keys(document, shipped_schema("source"))
     source = build_source(document, path, workspace.home, secrets)
     unset = (Problem(path, spell(at), message) for at, message in filled.faults)
     by_rule = (
@@ -83,33 +83,36 @@ def _masked(problems: Iterable[Problem], secrets: Secrets) -> Iterable[Problem]:
     return (replace(problem, message=secrets.mask(problem.message)) for problem in problems)
 
 
-def salvage(document: dict[str, Any], schema: Mapping[str, Any]) -> tuple[list[Fault], list[str]]:
-    """Changes `document`. A null counts as a key left out, and is no fault.
+def _drop_invalid_keys(
+    document: dict[str, Any], schema: Mapping[str, Any]
+) -> tuple[list[SchemaViolation], list[str]]:
+    """Cut `document` down, in place, to what fits the schema, so that the rules can check it.
 
-    Returns the faults, and the key paths at which a rule would only complain of what was cut.
+    Return the violations, and the key paths where a rule would only complain about what was
+    dropped. A null counts as a key that is left out, and is not a violation.
     """
-    faults: dict[KeyPath, Fault] = {}
+    faults: dict[KeyPath, SchemaViolation] = {}
     gaps: list[str] = []
     found = schema_faults(document, schema)
-    # A respelled key brings its contents under the schema, so it takes another round.
+    # Correcting a key's spelling brings its contents under the schema, so check again.
     while present := [fault for fault in found if not fault.is_missing]:
         faults |= {f.path: f for f in present if not f.is_null and f.path not in faults}
         for fault in sorted(present, key=lambda fault: -len(fault.path)):
-            if not _mend(document, fault):
-                gaps += _gaps(fault.path)
+            if not _fix_or_drop(document, fault):
+                gaps += _paths_affected(fault.path)
         found = schema_faults(document, schema)
     missing = [each for each in found if not faults.keys() & {each.path, each.path[:-1]}]
     return [*faults.values(), *missing], gaps
 
 
-def _mend(document: dict[str, Any], fault: Fault) -> bool:
-    """Respell the faulty key or take it out. Returns whether the config means what it meant."""
+def _fix_or_drop(document: dict[str, Any], fault: SchemaViolation) -> bool:
+    """Correct the key's spelling, or drop it. Return whether the config kept its meaning."""
     *route, key = fault.path
     parent: Any = document
     for step in route:
         parent = parent[step]
     group, value = route[-1] if route else None, parent[key]
-    if isinstance(parent, list):  # a stand-in keeps the numbers of the others
+    if isinstance(parent, list):  # a placeholder keeps the indexes of the other elements
         holds_objects = route == ["sources"] or (route[0], route[2:]) == ("sources", ["follow"])
         parent[int(key)] = {} if holds_objects else f"_{key}"
     elif group == "fields" and not isinstance(value, dict) and not fault.is_unknown_key:
@@ -123,10 +126,14 @@ def _mend(document: dict[str, Any], fault: Fault) -> bool:
     return False
 
 
-def _gaps(path: KeyPath) -> tuple[str, ...]:
+def _paths_affected(path: KeyPath) -> tuple[str, ...]:
     if path == ("render_mode",):
         return ("listing.scroll", "listing.load_more_selector")
     if len(path) == 1:
-        return (*_ENTWINED, "key", "health") if path[0] in _ENTWINED else (spell(path),)
+        return (
+            (*_KEYS_WITH_FIELDS, "key", "health")
+            if path[0] in _KEYS_WITH_FIELDS
+            else (spell(path),)
+        )
     stands_alone = path[0] == "request" or path[-2] in ("fields", "sources")
     return (spell(path if stands_alone else path[:-1]),)

@@ -1,4 +1,4 @@
-"""Which config takes the library's URLs of each domain."""
+"""Decides which config reads the library URLs of each domain."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,32 +16,32 @@ _NEAR_ROUTE = re.compile(r"(?:domain\s*:\s*)?(?:https?://)?(?:\*?\.)?(\[[^]]*\]|
 
 
 class Router:
-    """Of two configs with one route an enabled one wins, and then the first by name."""
+    """If two configs have the same route, an enabled one wins, and then the first by name."""
 
     def __init__(self, configs: Iterable[Heading]) -> None:
-        self._takers: dict[str, Heading] = {}
+        self._configs: dict[str, Heading] = {}
         for config in sorted(configs, key=lambda each: (not each.enabled, each.name)):
             for route in routes_meant(config.routes):
-                self._takers.setdefault(route, config)
+                self._configs.setdefault(route, config)
 
-    def taker(self, domain: str) -> Heading | None:
-        """The config with the domain's route, else its nearest parent's, else `*`."""
+    def config_for(self, domain: str) -> Heading | None:
+        """Return the config that has the domain's route, else its nearest parent's, else `*`."""
         while domain:
-            if config := self._takers.get(DOMAIN_PREFIX + domain):
+            if config := self._configs.get(DOMAIN_PREFIX + domain):
                 return config
             domain = domain.partition(".")[2]
-        return self._takers.get(ANY)
+        return self._configs.get(ANY)
 
     def source_for(self, domain: str) -> str | None:
-        config = self.taker(domain)
+        config = self.config_for(domain)
         return config.name if config else None
 
 
 def routes_meant(written: Iterable[str]) -> tuple[str, ...]:
-    """In the form of domain tags.
+    """Return the routes in the form of domain tags.
 
-    A misspelt route counts as what was meant. Its config then fails by name, and its URLs are not
-    read by the wrong config meanwhile.
+    A misspelt route counts as the route that was meant. Its config then fails with an error, and
+    its URLs are not read by the wrong config in the meantime.
     """
     return tuple(dict.fromkeys(route for route in map(_meant, written) if route))
 
@@ -57,7 +57,7 @@ def route_fault(written: str) -> str | None:
 
 
 def shared_route_warnings(workspace: Workspace, source: Source) -> Iterator[Problem]:
-    """`source` has its routes in the form of domain tags."""
+    """Warn of routes that other configs have too. `source.routes` must be in domain tag form."""
     for other in headings(workspace) if source.routes and source.enabled else ():
         shared = [route for route in routes_meant(other.routes) if route in source.routes]
         if shared and other.enabled and other.name != source.name:

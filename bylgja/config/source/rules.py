@@ -1,4 +1,8 @@
-"""Rules for `sources`, `routes` and `listing` that a schema cannot state."""
+"""The rules for a config that a schema cannot express.
+
+Some keys must appear together, and some names must refer to fields that exist. A key that would do
+nothing is an error, and so is a watch rule that could never match. No message shows a credential.
+"""
 
 import json
 import os
@@ -6,14 +10,14 @@ import re
 from collections.abc import Iterator
 
 from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source, Watch
-from bylgja.config.source.build import ORIGIN_KINDS, Document, parse_size, uses_value
+from bylgja.config.source.build import ORIGIN_KINDS, JsonObject, parse_size, uses_value
 from bylgja.config.source.routes import route_fault
 from bylgja.model import urls
 from bylgja.model.clock import parse_duration
 from bylgja.model.errors import Problem, UsageError, did_you_mean
 
 _NEXT_KEYS = ("next_selector", "next_path", "cursor_path", "next_header")
-# key: (the kinds of `retrieve` that use it, those that cannot do without it)
+# For each key: the kinds of `retrieve` that use it, and the kinds that require it.
 _KEYS_OF_RETRIEVE = {
     "attr": (("attr", "regexp", "regexpall", "json"), ("attr",)),
     "pattern": (("regexp", "regexpall"), ("regexp", "regexpall")),
@@ -29,12 +33,12 @@ _KEYS_OF_TYPE = {
     "language": ("number", "integer", "date", "datetime"),
 }
 _ESCAPE_ADVICE = "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
-Faults = Iterator[tuple[str, str]]  # key and message
+_KeyMessages = Iterator[tuple[str, str]]  # the key path below the part checked, and the message
 
 _NEVER_NUMBERS = ("boolean", "date", "datetime", "url")
 
 
-def listing_problems(source: Source, document: Document) -> Iterator[Problem]:
+def listing_problems(source: Source, document: JsonObject) -> Iterator[Problem]:
     written = document.get("sources", ())
     if not (written or source.routes):
         yield Problem(source.file, "sources", 'is missing. Add it, or "routes" for library URLs.')
@@ -47,16 +51,16 @@ def listing_problems(source: Source, document: Document) -> Iterator[Problem]:
     for number, (origin, part) in enumerate(zip(source.origins, written, strict=True)):
         for key, message in _origin_faults(origin, part):
             yield Problem(source.file, f"sources[{number}]{key}", message)
-        for key, message in _origin_doubts(origin, part):
+        for key, message in _origin_warnings(origin, part):
             yield Problem(source.file, f"sources[{number}]{key}", message, is_warning=True)
     if source.listing:
         for key, message in (*_link_faults(source.listing), *_box_faults(source, source.listing)):
             yield Problem(source.file, f"listing{key}", message)
-        for where, message in _listing_doubts(source, source.listing):
+        for where, message in _listing_warnings(source, source.listing):
             yield Problem(source.file, where, message, is_warning=True)
 
 
-def _origin_faults(origin: Origin, part: Document) -> Iterator[tuple[str, str]]:
+def _origin_faults(origin: Origin, part: JsonObject) -> _KeyMessages:
     kinds = [kind for kind in ORIGIN_KINDS if kind in part]
     if len(kinds) != 1:
         has = " and ".join(kinds) or "none"
@@ -82,38 +86,38 @@ def _template_fault(origin: Origin) -> str | None:
     names = re.findall(r"(?<!\$)\{(\w*)\}", origin.url)
     if origin.kind != "url_template" and {"n", "cursor"} & set(names):
         return 'only "url_template" fills in {n} and {cursor}. Use that key.'
-    strangers = [name for name in names if name not in ("n", "cursor")]
-    if origin.kind == "url_template" and strangers:
-        return f"{{{strangers[0]}}} is never filled in. Write {{n}} for the page, or {{cursor}}."
+    unknown = [name for name in names if name not in ("n", "cursor")]
+    if origin.kind == "url_template" and unknown:
+        return f"{{{unknown[0]}}} is never filled in. Write {{n}} for the page, or {{cursor}}."
     return url_fault(origin.url.replace("{n}", "1").replace("{cursor}", ""))
 
 
-def _paging_faults(origin: Origin) -> Iterator[tuple[str, str]]:
+def _paging_faults(origin: Origin) -> _KeyMessages:
     paging = origin.pagination
     if paging.cursor_path and (paging.next_selector or paging.next_path or paging.next_header):
         yield ".pagination.cursor_path", "is not used beside a next link. Remove one of the two."
-    if _holds(origin, "{cursor}") and not paging.cursor_path:
+    if _has_placeholder(origin, "{cursor}") and not paging.cursor_path:
         yield ".pagination.cursor_path", "is missing, so nothing fills {cursor}. Add it."
-    if paging.cursor_path and not _holds(origin, "{cursor}"):
+    if paging.cursor_path and not _has_placeholder(origin, "{cursor}"):
         yield ".pagination.cursor_path", "has nothing to fill. Put {cursor} in the URL or the body."
     if paging.stop_condition == "last_page_text" and not paging.last_page_text:
         yield ".pagination.last_page_text", "is missing. Add the text that the last page shows."
 
 
-def _origin_doubts(origin: Origin, part: Document) -> Iterator[tuple[str, str]]:
+def _origin_warnings(origin: Origin, part: JsonObject) -> _KeyMessages:
     paging, written = origin.pagination, part.get("pagination", {})
     if written.get("last_page_text") and not paging.last_page_text:
         yield ".pagination.last_page_text", 'is not used unless "stop_condition" names it.'
-    has_next = _holds(origin, "{n}") or any(getattr(paging, key) for key in _NEXT_KEYS)
+    has_next = _has_placeholder(origin, "{n}") or any(getattr(paging, key) for key in _NEXT_KEYS)
     if written and not has_next and paging.max_pages > 1 and origin.kind.startswith("url"):
         yield ".pagination", "with no {n} and no next link, only one page is read."
 
 
-def _holds(origin: Origin, placeholder: str) -> bool:
+def _has_placeholder(origin: Origin, placeholder: str) -> bool:
     return placeholder in json.dumps([origin.url, origin.json, dict(origin.form or {})])
 
 
-def _link_faults(listing: Listing) -> Iterator[tuple[str, str]]:
+def _link_faults(listing: Listing) -> _KeyMessages:
     if listing.link_prefix and (fault := url_fault(listing.link_prefix)):
         yield ".link_prefix", fault
     if listing.link_path and listing.link_template:
@@ -124,7 +128,7 @@ def _link_faults(listing: Listing) -> Iterator[tuple[str, str]]:
             yield f".{key}", "is for HTML, but other keys here are for JSON. Keep to one kind."
 
 
-def _box_faults(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
+def _box_faults(source: Source, listing: Listing) -> _KeyMessages:
     has_pages = any(origin.kind.startswith("url") for origin in source.origins)
     if has_pages and not listing.has_items and (listing.fields or listing.link_prefix):
         yield "", 'finds no items. Add "link_selector", "item_selector" or "items_path".'
@@ -137,7 +141,7 @@ def _box_faults(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
             yield f".{key}", 'needs a browser. Set "render_mode": "playwright".'
 
 
-def _listing_doubts(source: Source, listing: Listing) -> Iterator[tuple[str, str]]:
+def _listing_warnings(source: Source, listing: Listing) -> _KeyMessages:
     if boxes_are_records(source) and not listing.has_links and not source.key:
         yield (
             "key",
@@ -151,14 +155,14 @@ def _listing_doubts(source: Source, listing: Listing) -> Iterator[tuple[str, str
 
 def field_problems(source: Source) -> Iterator[Problem]:
     names = (*source.listing_names, *source.page_names)
-    for group, fields, is_on_page in _groups(source):
+    for group, fields, is_on_page in _field_groups(source):
         for field in fields:
-            for key, message in (*_stray_keys(field), *_gaps(field, is_on_page)):
+            for key, message in (*_unused_keys(field), *_missing_keys(field, is_on_page)):
                 yield Problem(source.file, f"{group}.{field.name}{key}", message)
-            yield from _unknown(source, f"{group}.{field.name}.deps", field.deps, names)
-    yield from _unknown(source, "key", source.key, names)
+            yield from _unknown_fields(source, f"{group}.{field.name}.deps", field.deps, names)
+    yield from _unknown_fields(source, "key", source.key, names)
     required = source.health.required_fields
-    yield from _unknown(source, "health.required_fields", required, source.field_names)
+    yield from _unknown_fields(source, "health.required_fields", required, source.field_names)
     read = (*(field.name for field in source.listing_fields), *source.page_names)
     if all(name.startswith("_") for name in read):
         advice = 'Add one whose name does not start with "_", such as "title": {"selector": "h1"}.'
@@ -175,8 +179,8 @@ def boxes_are_records(source: Source) -> bool:
     return bool(listing and listing.has_items and not (listing.has_links and listing.follow_links))
 
 
-def _groups(source: Source) -> Iterator[tuple[str, tuple[Field, ...], bool]]:
-    """Each group's key path, its fields, and whether they are read on a whole page."""
+def _field_groups(source: Source) -> Iterator[tuple[str, tuple[Field, ...], bool]]:
+    """Yield each group's key path, its fields, and whether they are read on a whole page."""
     for number, origin in enumerate(source.origins):
         for depth, level in enumerate(origin.follow):
             yield f"sources[{number}].follow[{depth}].fields", level.fields, False
@@ -186,8 +190,7 @@ def _groups(source: Source) -> Iterator[tuple[str, tuple[Field, ...], bool]]:
     yield "fields", source.fields, follows_links and not boxes_are_records(source)
 
 
-def _stray_keys(field: Field) -> Iterator[tuple[str, str]]:
-    """Keys that would do nothing where they are."""
+def _unused_keys(field: Field) -> _KeyMessages:
     for key, (kinds, _) in _KEYS_OF_RETRIEVE.items():
         if getattr(field, key) and field.retrieve not in kinds:
             advice = f'Set "retrieve": "{kinds[0]}", or remove it.'
@@ -206,7 +209,7 @@ def _stray_keys(field: Field) -> Iterator[tuple[str, str]]:
         yield ".optional", "a field cannot be both required and optional. Remove one."
 
 
-def _gaps(field: Field, is_on_page: bool) -> Iterator[tuple[str, str]]:
+def _missing_keys(field: Field, is_on_page: bool) -> _KeyMessages:
     for key, (_, kinds) in _KEYS_OF_RETRIEVE.items():
         if field.retrieve in kinds and not getattr(field, key):
             yield f".{key}", f'is missing: "retrieve": "{field.retrieve}" needs it. Add it.'
@@ -220,23 +223,23 @@ def _gaps(field: Field, is_on_page: bool) -> Iterator[tuple[str, str]]:
         yield ".selector", "is missing. Add a selector for the rows."
 
 
-def _unknown(
+def _unknown_fields(
     source: Source, where: str, wanted: tuple[str, ...], names: tuple[str, ...]
 ) -> Iterator[Problem]:
     for name in wanted:
         if name not in names:
-            yield Problem(source.file, where, no_such_field(name, names))
+            yield Problem(source.file, where, _no_such_field(name, names))
 
 
-def no_such_field(name: str, names: tuple[str, ...]) -> str:
+def _no_such_field(name: str, names: tuple[str, ...]) -> str:
     advice = did_you_mean(name, names) or f" The fields are: {', '.join(names)}."
     return f"there is no field {name!r}.{advice}"
 
 
-def request_problems(source: Source, document: Document) -> Iterator[Problem]:
+def request_problems(source: Source, document: JsonObject) -> Iterator[Problem]:
     request = source.request
     faults = (
-        *_unsendable(request),
+        *_header_faults(request),
         *_bad_amounts(document.get("request", {})),
         *_bad_places(request),
     )
@@ -245,7 +248,7 @@ def request_problems(source: Source, document: Document) -> Iterator[Problem]:
 
 
 def url_fault(url: str) -> str | None:
-    """Why `url` is not a place to fetch from."""
+    """Return why `url` cannot be fetched, or None if it is a valid http or https URL."""
     resolved = urls.resolve(url)
     if resolved and urls.is_web(resolved) and not re.search(r"[\r\n]", url):
         return None
@@ -255,7 +258,7 @@ def url_fault(url: str) -> str | None:
     return f"{shown!r} is not a valid http or https URL. Write it whole: https://host/path"
 
 
-def _unsendable(request: RequestOptions) -> Iterator[tuple[str, str]]:
+def _header_faults(request: RequestOptions) -> _KeyMessages:
     for group, values in (("headers", request.headers), ("cookies", request.cookies)):
         for name, value in values.items():
             if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
@@ -271,7 +274,7 @@ def _unsendable(request: RequestOptions) -> Iterator[tuple[str, str]]:
         seen.add(name.lower())
 
 
-def _bad_amounts(written: Document) -> Iterator[tuple[str, str]]:
+def _bad_amounts(written: JsonObject) -> _KeyMessages:
     for key, parse in (("timeout", parse_duration), ("max_bytes", parse_size)):
         try:
             if key in written and not parse(written[key]):
@@ -280,7 +283,7 @@ def _bad_amounts(written: Document) -> Iterator[tuple[str, str]]:
             yield key, f"{error}."
 
 
-def _bad_places(request: RequestOptions) -> Iterator[tuple[str, str]]:
+def _bad_places(request: RequestOptions) -> _KeyMessages:
     if request.login and (fault := url_fault(request.login.url)):
         yield "login.url", fault
     if request.proxy and url_fault(request.proxy):
@@ -296,11 +299,11 @@ def _bad_places(request: RequestOptions) -> Iterator[tuple[str, str]]:
 
 def watch_problems(source: Source) -> Iterator[Problem]:
     for number, rule in enumerate(source.watch):
-        for key, message in (*_key_faults(source, rule), *_where_faults(source, rule)):
+        for key, message in (*_watch_faults(source, rule), *_where_faults(source, rule)):
             yield Problem(source.file, f"watch[{number}].{key}", message)
 
 
-def _key_faults(source: Source, rule: Watch) -> Faults:
+def _watch_faults(source: Source, rule: Watch) -> _KeyMessages:
     if rule.on == "removed" and not source.track_removals:
         yield "on", 'no record is ever removed here. Set "track_removals": true, or drop the rule.'
     if rule.on != "changed":
@@ -309,7 +312,7 @@ def _key_faults(source: Source, rule: Watch) -> Faults:
                 yield key, f'does nothing with "on": "{rule.on}". Use "where", or remove it.'
         return
     if rule.field is not None and rule.field not in source.field_names:
-        yield "field", no_such_field(rule.field, source.field_names)
+        yield "field", _no_such_field(rule.field, source.field_names)
     elif rule.field in source.volatile_names:
         yield "field", f"{rule.field!r} is volatile, so it never counts as changed. Remove that."
     if rule.by_percent is not None and (fault := _percent_fault(source, rule)):
@@ -330,7 +333,7 @@ def _percent_fault(source: Source, rule: Watch) -> str | None:
     return None
 
 
-def _where_faults(source: Source, rule: Watch) -> Faults:
+def _where_faults(source: Source, rule: Watch) -> _KeyMessages:
     for expression in rule.where:
         # Imported here, because few configs have a condition and every crawl loads this.
         from bylgja.model.conditions import parse_condition
@@ -342,4 +345,4 @@ def _where_faults(source: Source, rule: Watch) -> Faults:
             yield "where", str(error)
             continue
         if not {name, name.partition(".")[0]} & {*source.field_names, *META_FIELDS}:
-            yield "where", no_such_field(name, source.field_names)
+            yield "where", _no_such_field(name, source.field_names)
