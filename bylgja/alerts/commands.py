@@ -1,4 +1,4 @@
-"""Lists the stored alerts, and tries the destinations."""
+"""Lists the stored alerts, sends test messages, and validates the alert settings."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +21,7 @@ class SendResult:
 
 
 def list_alerts(workspace: Workspace, limit: int, *, only_undelivered: bool = False) -> list[Alert]:
-    """The newest first."""
+    """Return the stored alerts, newest first."""
     with open_store(workspace, create=False) as store:
         if only_undelivered:
             return store.alerts.undelivered()[::-1][:limit]
@@ -29,7 +29,10 @@ def list_alerts(workspace: Workspace, limit: int, *, only_undelivered: bool = Fa
 
 
 def send_test(workspace: Workspace) -> list[SendResult]:
-    """Send a message to each destination now, and store nothing. Raises UsageError with none."""
+    """Send a test message to each destination now, and store nothing.
+
+    Raises UsageError if no destination is set.
+    """
     senders = list(map(Sender, destinations(workspace)))
     if not senders:
         raise UsageError(
@@ -43,7 +46,7 @@ def send_test(workspace: Workspace) -> list[SendResult]:
 
 
 def alert_setting_problems(workspace: Workspace) -> Iterator[Problem]:
-    """None of them quotes a URL."""
+    """Yield the problems with the alert and heartbeat URLs, without quoting any URL."""
     for destination in destinations(workspace):
         if fault := Sender(destination).fault:
             yield Problem(workspace.env_file, SETTING, f"{destination.name} {fault}.")

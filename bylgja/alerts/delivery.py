@@ -1,4 +1,4 @@
-"""Sends the stored alerts, from a process of its own, so that no destination holds anything up."""
+"""Sends the stored alerts from a separate process, so that a slow destination delays nothing."""
 
 import os
 import select
@@ -26,13 +26,13 @@ _SENDING_SECONDS = 2.0
 _LOCK_SECONDS = 120.0
 _POLL_SECONDS = 0.02
 _SENDER_LIFE_SECONDS = 600
-# An alert that a destination keeps refusing must not keep all later ones from it.
+# After this many failures an alert no longer blocks later alerts to the same destination.
 _ATTEMPTS_IN_ORDER = 3
 _MOST_FAILURES_A_PASS = 5
 
 
 def alert_log(workspace: Workspace) -> Path:
-    """No source's name holds a `+`, so this is no source's log."""
+    """Return the alert log's path. It cannot clash with a source's log: no name has a `+`."""
     return workspace.log_dir / "+alerts.log"
 
 
@@ -42,7 +42,10 @@ def log_alert_event(workspace: Workspace, event: str, **details: object) -> None
 
 
 def start_delivery(workspace: Workspace) -> None:
-    """Returns when all is sent, or after two seconds of sending. The sender goes on alone."""
+    """Start the sender process, and wait until it has finished or has sent for two seconds.
+
+    The sender keeps running after this returns.
+    """
     process = subprocess.Popen(
         python_command(__name__, str(workspace.home)),
         env={**os.environ, **workspace.variables},
@@ -60,7 +63,10 @@ def start_delivery(workspace: Workspace) -> None:
 
 
 def deliver(workspace: Workspace, senders: Sequence[Sender]) -> None:
-    """Give each destination what it lacks, oldest first. One process at a time does this."""
+    """Send each destination the alerts that it has not received, oldest first.
+
+    A lock ensures that only one process does this at a time.
+    """
     from concurrent.futures import ThreadPoolExecutor  # only the sender's process needs it
 
     wanted = {sender.destination.key for sender in senders}
@@ -72,13 +78,13 @@ def deliver(workspace: Workspace, senders: Sequence[Sender]) -> None:
             time.sleep(_POLL_SECONDS)
         with lock, ThreadPoolExecutor(len(senders)) as pool:
             for alert in store.alerts.undelivered():
-                if wanted <= alert.reached:  # the one that was missing has been taken out
+                if wanted <= alert.reached:  # the failing destination is no longer set
                     store.alerts.note_reached(alert.id, set(), wanted, clock.now())
             list(pool.map(lambda sender: _send_undelivered(workspace, sender, wanted), senders))
 
 
 def main() -> None:
-    """The sender's process. It closes its output to say that it is about to send."""
+    """Run the sender process. It closes stdout to tell its parent that it is ready to send."""
     signal.alarm(_SENDER_LIFE_SECONDS)
     workspace = Workspace(Path(sys.argv[1]), dict(os.environ))
     senders = list(map(Sender, destinations(workspace)))
@@ -104,7 +110,10 @@ def _send_undelivered(workspace: Workspace, sender: Sender, wanted: Set[str]) ->
 def _send(
     workspace: Workspace, store: Store, sender: Sender, alert: Alert, wanted: Set[str]
 ) -> bool:
-    """It is marked only afterwards: a kill in between repeats an alert rather than losing it."""
+    """Send one alert, and return whether it arrived.
+
+    The result is recorded after sending, so a kill in between repeats the alert and never loses it.
+    """
     destination = sender.destination
     if fault := sender.send(alert.message):
         store.alerts.note_failed(alert.id, f"{destination.name} {fault}")

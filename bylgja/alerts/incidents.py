@@ -1,4 +1,4 @@
-"""Decides what is worth an alert: turning bad, staying so for a day, and recovering."""
+"""Decides when to alert: when a source turns bad, each day that it stays bad, and on recovery."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +13,12 @@ from bylgja.model.secrets import Secrets
 from bylgja.model.text import one_line, shorten
 
 REMINDER_AFTER = timedelta(days=1)
-# Subjects that are not sources. No source's name has a space.
+# Subjects that are not sources. These cannot clash, because no source's name has a space.
 DISK = "the disk"
 SCHEDULE_FILE = "the schedule file"
 
-# The watchdog starts what is overdue just before it looks. Only what survives that is news.
+# The watchdog starts overdue schedules just before it checks health, so an alert is raised only for
+# a schedule that is still overdue afterwards.
 _OVERDUE_GRACE = timedelta(minutes=2)
 _RETRY_GRACE = timedelta(minutes=5)
 _LONGEST_LINE = 600
@@ -31,7 +32,7 @@ _WORDS: dict[AlertKind, tuple[str, str]] = {
 
 @dataclass(frozen=True, slots=True)
 class IncidentUpdate:
-    """What becomes of a subject's incident, and the kind of alert that goes with it, if any."""
+    """A subject's incident after a review (None if closed), and the alert to raise, if any."""
 
     subject: str
     finding: Finding
@@ -42,6 +43,7 @@ class IncidentUpdate:
 def update_incident(
     history: SourceHistory, finding: Finding, incident: Incident | None, now: datetime
 ) -> IncidentUpdate:
+    """Decide whether the finding opens, keeps or closes an incident, and whether to alert."""
     subject = history.source
     if not finding.is_bad:
         has_recovered = incident and incident.told_at and not history.is_disabled
@@ -58,7 +60,7 @@ def update_incident(
 
 
 def messages_of(updates: Sequence[IncidentUpdate], now: datetime) -> list[Message]:
-    """One message for each kind, however many subjects it has."""
+    """Return one message for each kind of alert, covering all the subjects of that kind."""
     groups = {kind: [update for update in updates if update.kind == kind] for kind in _WORDS}
     return [_message(kind, group, now) for kind, group in groups.items() if group]
 
@@ -66,7 +68,10 @@ def messages_of(updates: Sequence[IncidentUpdate], now: datetime) -> list[Messag
 def plain_message(
     kind: AlertKind, sources: Iterable[str], title: str, lines: Iterable[str], secrets: Secrets
 ) -> Message:
-    """Text from a site can add no line of its own to it. Masking comes before any cut."""
+    """Build a message in which text from a site cannot start a line of its own.
+
+    Secrets are masked before lines are shortened, so that no part of a secret is left.
+    """
 
     def plain(text: str) -> str:
         return shorten(one_line(secrets.mask(text)), _LONGEST_LINE)
@@ -77,6 +82,7 @@ def plain_message(
 def _is_confirmed(
     history: SourceHistory, finding: Finding, incident: Incident, now: datetime
 ) -> bool:
+    """Return whether the problem has lasted long enough for its first alert."""
     if finding.run is None:
         return finding.state != "overdue" or abs(now - incident.since) >= _OVERDUE_GRACE
     if _awaits_retry(history, finding.run, incident, now):
@@ -89,7 +95,7 @@ def _is_confirmed(
 
 
 def _awaits_retry(history: SourceHistory, run: Run, incident: Incident, now: datetime) -> bool:
-    """Its schedule has a try left. One that does not come in time is not waited for."""
+    """Return whether the run's schedule has a retry left, and that retry is not too late."""
     plan = next((plan for plan in history.plans if plan.name == run.schedule), None)
     if not (plan and run.is_worth_retrying and run.finished_at):
         return False

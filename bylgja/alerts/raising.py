@@ -1,4 +1,4 @@
-"""When alerts are raised: after an invocation's runs, and in the watchdog's pass."""
+"""Reviews the sources and raises their alerts, after a command's runs and in each watchdog pass."""
 
 import os
 import sys
@@ -43,31 +43,41 @@ _LONGEST_INVOCATION_WAIT = timedelta(minutes=30)
 
 
 def after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
-    """Store and send what these ended runs call for. Never raises: the watchdog makes it good."""
+    """Store and send the alerts that these finished runs call for.
+
+    This never raises an exception. The watchdog raises any alert that is missed here.
+    """
     try:
         try:
             _after_runs(workspace, runs)
         except StorageError as error:
             alert_unstored(workspace, error)
-    except Exception as error:  # the runs are done and stored, and must be reported as they are
+    except Exception as error:  # the runs are stored, and the caller must still report them
         detail = Secrets().mask(f"{type(error).__name__}: {error}")
         log_alert_event(workspace, "error", detail=detail)
 
 
 def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> datetime:
-    """Review all sources and the disk, and send what waits. Returns when to look again."""
+    """Review all sources and the disk, and send any undelivered alerts.
+
+    Return the time at which the next review is needed.
+    """
     names, now = source_names(workspace), clock.now()
     busy = {run.schedule for run in store.runs.running()}
 
     def is_invocation_running(finding: Finding) -> bool:
-        """The invocation of its run seems to go on, and will tell of all its sources at once."""
+        """Return whether the schedule that started the run still seems to be running.
+
+        If so, it will raise one alert for all its sources when it ends.
+        """
         run = finding.run
         if not (run and run.finished_at) or run.stopped_by == "crash":
             return False
         return run.schedule in busy and now - run.finished_at < _LONGEST_INVOCATION_WAIT
 
     others = {DISK: _disk_finding(workspace, store)}
-    if destinations(workspace):  # with none, the pass itself puts these errors in cron's mail
+    # With no destination, the watchdog already prints schedule errors for cron to mail.
+    if destinations(workspace):
         others[SCHEDULE_FILE] = _schedule_file_finding(workspace, timetable)
     _close_other_incidents(store, [*names, *others])
     _log(workspace, _review(workspace, store, timetable, names, others, is_invocation_running))
@@ -80,13 +90,13 @@ def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> date
 
 
 def alert_unstored(workspace: Workspace, error: StorageError) -> None:
-    """With no database to keep an alert in, send it directly, once a day."""
-    # An empty file's date can be set even on a full disk.
+    """Report a database error directly, at most once a day, since no alert can be stored."""
+    # The time is kept as an empty file's modification time, which works even on a full disk.
     stamp, now = workspace.data_dir / "storage-alert", clock.now().timestamp()
     with suppress(OSError):
         if abs(now - stamp.stat().st_mtime) < REMINDER_AFTER.total_seconds():
             return
-    lines = (str(error), "No source can be crawled, and no other alert sent, until it is mended.")
+    lines = (str(error), "No source can be crawled, and no other alert sent, until it is fixed.")
     message = plain_message("trouble", (), "the database cannot be used", lines, Secrets())
     _log(workspace, [message])
     faults = [Sender(destination).send(message) for destination in destinations(workspace)]
@@ -98,13 +108,17 @@ def alert_unstored(workspace: Workspace, error: StorageError) -> None:
 
 def _disk_finding(workspace: Workspace, store: Store) -> Finding:
     disk = disk_check(workspace)
-    # A disk that hovers at the limit must not alert at each crossing.
+    # An open incident lasts until the disk is fully `ok`, so that a disk near the limit does not
+    # alert each time it crosses it.
     is_full = disk.is_bad or (disk.state != "ok" and DISK in store.alerts.incidents())
     return Finding("failing" if is_full else "ok", "storage", disk.detail, disk.next_step)
 
 
 def _schedule_file_finding(workspace: Workspace, timetable: Timetable) -> Finding:
-    """A schedule with an error starts nothing, so its sources would stay `ok` for ever."""
+    """Report errors in schedule.yaml.
+
+    A schedule with an error never runs, so its sources would otherwise stay `ok` indefinitely.
+    """
     errors = [each for each in timetable.errors if each.file == workspace.schedule_file]
     if not errors:
         return Finding("ok")
@@ -121,14 +135,15 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
     with open_store(workspace) as store:
         has_alerts = _log(workspace, _review(workspace, store, timetable, names))
         if in_loop and not destinations(workspace):
-            return  # cron mails what a process said once it ends, so the watchdog must say this
-        # A schedule may run every few seconds, so it leaves retries to the watchdog.
+            # Cron mails a process's output only when it ends, so leave this to the watchdog.
+            return
+        # A schedule may run every few seconds, so it leaves failed deliveries to the watchdog.
         if has_alerts or not schedules:
             _send_waiting(workspace, store, is_mailed=bool(schedules))
 
 
 def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:
-    """Whether there were any."""
+    """Write the messages to the alert log, and return whether there were any."""
     has_any = False
     for message in messages:
         has_any = True
@@ -139,7 +154,11 @@ def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:
 
 
 def _send_waiting(workspace: Workspace, store: Store, *, is_mailed: bool) -> None:
-    """With no destination, stderr stands in where cron mails it. Else the log must do."""
+    """Send the undelivered alerts.
+
+    With no destination, they are printed on stderr if cron will mail it (`is_mailed`). Otherwise
+    they appear only in the log.
+    """
     if not store.alerts.undelivered():
         return
     if destinations(workspace):
@@ -154,7 +173,10 @@ def _send_waiting(workspace: Workspace, store: Store, *, is_mailed: bool) -> Non
 
 
 def _is_detached(workspace: Workspace) -> bool:
-    """Nobody mails what a run started by the watchdog says, so its next pass says it instead."""
+    """Return whether stderr goes to the schedule log, as in a run that the watchdog started.
+
+    Cron does not mail that output, so the watchdog's next pass prints the alerts instead.
+    """
     try:
         return os.path.samestat(os.fstat(2), schedule_log(workspace).stat())
     except OSError:
@@ -169,7 +191,11 @@ def _review(
     others: Mapping[str, Finding] | None = None,
     can_wait: Callable[[Finding], bool] = lambda _: False,
 ) -> Iterator[Message]:
-    """Yields each message once it is stored. `others` are subjects that are not sources."""
+    """Store the alerts that the named sources call for, and yield each once it is stored.
+
+    `others` holds the findings about subjects that are not sources. A subject with no open incident
+    is left for a later review if `can_wait` is true of its finding.
+    """
     expected = expectations(workspace, timetable, names)
     plans = plans_by_source(workspace, store, timetable.schedules.values(), names)
 
@@ -184,8 +210,8 @@ def _review(
         )
         return [update for update in updates if update.incident != incidents.get(update.subject)]
 
-    # Most reviews change nothing, and need not wait for the writers. The others decide again
-    # as the only writer, so that two processes cannot both store one alert.
+    # Most reviews change nothing, and need no write lock. The others decide again
+    # inside a transaction, so that two processes cannot both store one alert.
     if decide():
         with store.transaction():
             messages = _apply(store, decide())
@@ -194,7 +220,10 @@ def _review(
 
 
 def _close_other_incidents(store: Store, subjects: Iterable[str]) -> None:
-    """A source whose config is gone has not recovered, and is owed no reminder."""
+    """Silently close the incidents of all but these subjects.
+
+    A source whose config was deleted gets neither a recovery alert nor reminders.
+    """
     for subject in store.alerts.incidents().keys() - set(subjects):
         store.alerts.close_incident(subject)
 
@@ -214,7 +243,11 @@ def _apply(store: Store, updates: Sequence[IncidentUpdate]) -> list[Message]:
 def _digests(
     workspace: Workspace, store: Store, expected: Mapping[str, Expectations]
 ) -> Iterator[Message]:
-    """A broken config keeps its cursor, so that nothing is lost while it is mended."""
+    """Store and yield the digests of the sources that have watch rules.
+
+    A source with an invalid config keeps its cursor, so no change is missed while it is being
+    fixed.
+    """
     cursors = store.alerts.cursors()
     for name, each in expected.items():
         if each.config_error:
@@ -222,7 +255,7 @@ def _digests(
         if each.is_watched:
             from bylgja.alerts.watch import store_digests  # most sources have no rules
 
-            with suppress(ConfigError):  # it broke since it was checked
+            with suppress(ConfigError):  # the config became invalid after it was checked
                 source = checked_draft(workspace, config_file(workspace, name)).finished()
                 yield from store_digests(store, source)
         elif name in cursors:

@@ -1,4 +1,7 @@
-"""Puts one run's changes to a source's `watch` rules, and words the digest."""
+"""Applies a source's `watch` rules to its new changes, and stores a digest for each run.
+
+A cursor in the database holds the id of the last change that the rules have seen.
+"""
 
 import json
 from collections import Counter
@@ -26,21 +29,25 @@ MOST_LISTED = 20
 _NAMING_FIELDS = ("title", "name", "headline", "link_text")
 _LONGEST_VALUE = 100
 _MOST_FIELDS_SHOWN = 4
-_ROUNDING = 1e-9  # 0.9 is 10% below 1.0, whatever floats make of it
+_ROUNDING = 1e-9  # so that 0.9 counts as 10% below 1.0 despite floating-point error
 
 _RUNS_SEARCHED = 50
 
 
 @dataclass(frozen=True, slots=True)
 class WatchEvent:
+    """A change, as the watch rules see it."""
+
     change: Change
-    is_first_page_read: bool = (
-        False  # an addition seen before, without the fields that it now brings
-    )
+    # A shallow run added the record earlier, and this event brings its detail page's fields.
+    is_first_page_read: bool = False
 
 
 def _first_page_events(change: Change) -> Iterator[WatchEvent]:
-    """What it means when a record that only shallow runs knew gets its page's fields."""
+    """Yield the events for the first reading of a page whose record a shallow run added.
+
+    Newly filled fields count as an addition, and fields whose values differ count as a change.
+    """
     filled = {name: pair for name, pair in change.fields.items() if pair[0] is None}
     yield WatchEvent(change._replace(kind="added", fields=filled), is_first_page_read=True)
     if differing := {name: pair for name, pair in change.fields.items() if None not in pair}:
@@ -50,7 +57,10 @@ def _first_page_events(change: Change) -> Iterator[WatchEvent]:
 def _digest(
     source: Source, events: Iterable[WatchEvent], find: Callable[[str], Record | None]
 ) -> Message | None:
-    """None if no rule matches. `find` gives the source's record with a key."""
+    """Return the digest of the matching events, or None if no rule matches.
+
+    `find` looks up one of the source's records by its key.
+    """
     rules = [(rule, tuple(map(parse_condition, rule.where))) for rule in source.watch]
     counts: Counter[str] = Counter()
     lines: list[str] = []
@@ -80,7 +90,10 @@ def _digest(
 
 
 def _applies_to(rule: Watch, change: Change) -> bool:
-    """A record that returns is new again to whoever watches for additions."""
+    """Return whether the change matches the rule's `on`, `field` and `by_percent`.
+
+    A removed record that returns counts as added.
+    """
     if rule.on != ("added" if change.kind == "returned" else change.kind):
         return False
     if rule.field is None:
@@ -112,7 +125,7 @@ def _number(value: Value) -> float | None:
 
 
 def _flat(change: Change, record: Record | None) -> Values:
-    """The record as `--where` sees it, with the values that this change gave it."""
+    """Return the record as `--where` sees it, with the values that this change gave it."""
     times = {name: getattr(record, name[1:], None) for name in TIME_FIELDS}
     return {
         **(record.values if record else {}),
@@ -157,7 +170,10 @@ def _describe(
 
 
 def store_digests(store: Store, source: Source) -> Iterator[Message]:
-    """One for each ended run with a match. The cursor moves in the transaction that stores it."""
+    """Store and yield one digest for each finished run that has a matching change.
+
+    The cursor moves in the same transaction that stores the digest.
+    """
     cursor = store.alerts.cursors().get(source.name)
     if cursor is None:
         cursor = _start_watching(store, source)
@@ -169,7 +185,7 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
         reader = _EventReader(store, group)
         message = _digest(source, reader, lambda key: store.records.find(source.name, key))
         with store.transaction():
-            if store.alerts.cursors().get(source.name) != cursor:  # another process came first
+            if store.alerts.cursors().get(source.name) != cursor:  # another process got here first
                 return
             store.alerts.set_cursor(source.name, cursor := reader.last_id)
             if message:
@@ -179,7 +195,10 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
 
 
 class _EventReader:
-    """Passes on the changes that are news, and remembers the id of the last."""
+    """Turns changes into watch events, and remembers the id of the last change that it read.
+
+    The additions of a source's initial run are left out.
+    """
 
     def __init__(self, store: Store, changes: Iterable[Change]) -> None:
         self._store, self._changes = store, changes
@@ -196,7 +215,9 @@ class _EventReader:
                     yield event
 
     def _added_by_shallow_run(self, change: Change) -> str | None:
-        """If this is the first reading of the record's page, the id of the run that added it."""
+        """If this change is the first reading of a record's page, return the id of the shallow run
+        that added the record.
+        """
         is_filled = any(old is None for old, _ in change.fields.values())
         if change.kind != "changed" or not is_filled or self._is_shallow(change):
             return None
@@ -210,7 +231,10 @@ class _EventReader:
 
 
 def _start_watching(store: Store, source: Source) -> int:
-    """New rules apply from the latest run, unless that had ended before they were written."""
+    """Store and return the first cursor of a source.
+
+    New rules apply to the latest run too, unless it finished before the config was last edited.
+    """
     runs = (run for run in store.runs.recent(source.name) if run.status != "skipped")
     latest, written_at = next(runs, None), edited_at(source.file)
     if latest and latest.finished_at and written_at and latest.finished_at < written_at:
@@ -228,9 +252,10 @@ def _start_watching(store: Store, source: Source) -> int:
 
 
 def _is_initial_run(store: Store, run: Run | None) -> bool:
-    """Whether it is filling the source, so that its additions are no news.
+    """Return whether this is the source's initial run, whose additions are not reported.
 
-    Failed runs and tries with `-n` leave that to the next, unless it is such a try too.
+    Earlier failed runs do not count as the initial run. Nor do earlier trial runs, unless `run` is
+    a trial too.
     """
     if run is None:
         return False

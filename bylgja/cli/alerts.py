@@ -1,4 +1,4 @@
-"""`bylgja alerts`"""
+"""The `alerts` commands."""
 
 import sys
 from dataclasses import asdict
@@ -13,7 +13,7 @@ from bylgja.model.alerts import Alert
 
 @click.group("alerts")
 def command() -> None:
-    """List the alerts, or send a test.
+    """List the alerts, or send a test message.
 
     \b
     Examples:
@@ -24,10 +24,15 @@ def command() -> None:
 
 @command.command("list")
 @click.option(
-    "-n", "--limit", type=click.IntRange(1, 10**6), default=20, show_default=True, help="How many."
+    "-n",
+    "--limit",
+    type=click.IntRange(1, 10**6),
+    default=20,
+    show_default=True,
+    help="Show at most this many alerts.",
 )
-@click.option("--undelivered", is_flag=True, help="Only those that a destination still lacks.")
-@click.option("--full", is_flag=True, help="Print the text of each too.")
+@click.option("--undelivered", is_flag=True, help="Show only alerts that are not yet delivered.")
+@click.option("--full", is_flag=True, help="Also print the text of each alert.")
 @json_option
 def list_command(limit: int, undelivered: bool, full: bool, as_json: bool) -> None:
     """List the alerts, newest first.
@@ -57,7 +62,7 @@ def list_command(limit: int, undelivered: bool, full: bool, as_json: bool) -> No
 def test_command(as_json: bool) -> None:
     """Send a test message to each URL in BYLGJA_ALERT_URLS.
 
-    Exits with 1 if any did not take it.
+    Exits with 1 if the message could not be delivered to one of them.
 
     \b
     Examples:

@@ -1,4 +1,4 @@
-"""`bylgja health`"""
+"""The `health` command."""
 
 import sys
 from collections import Counter
@@ -19,27 +19,31 @@ from bylgja.system.files import replacing
 
 @click.command()
 @source_option
-@click.option("--system", is_flag=True, help="Check the machine instead, and the whole database.")
+@click.option(
+    "--system",
+    is_flag=True,
+    help="Check the machine and the whole database instead of the sources.",
+)
 @click.option(
     "--format",
     "form",
     type=click.Choice(("table", "json", "prometheus"), case_sensitive=False),
-    help="How to print it. Default: table.",
+    help="The output format. Default: table.",
 )
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="With --format prometheus: replace this file in one step, and print nothing.",
+    help="With --format prometheus, replace this file atomically instead of printing.",
 )
 @json_option
 def command(
     sources: tuple[str, ...], system: bool, form: str | None, output: Path | None, as_json: bool
 ) -> None:
-    """Say what is wrong with each source, and what to do.
+    """Show each source's state and how to fix any problem.
 
-    Lists the worst first, then any trouble with the machine. Exits with 1 if a source is failing,
-    stuck or overdue; with --system, if a check of the machine is failing.
+    Lists the sources, worst first, and then any problems with the machine. Exits with 1 if a
+    source is failing, stuck or overdue. With --system, exits with 1 if a system check is failing.
 
     \b
     Examples:

@@ -13,30 +13,30 @@ import click
 
 from bylgja import __version__
 
-# name: (module, one line of help). `--help` lists them without importing any.
+# name: (module, one line of help). This lets `--help` list commands without importing them.
 COMMANDS = {
     "crawl": ("crawl", "Crawl sources and store their records."),
     "search": ("search", "Find records by words and field values."),
     "export": ("export", "Write records as JSON, JSON Lines, CSV or xlsx."),
     "stats": ("stats", "Count each source's records."),
-    "health": ("health", "Say what is wrong with each source, and what to do."),
+    "health": ("health", "Show each source's state and how to fix any problem."),
     "runs": ("runs", "List runs, or show one with its errors."),
     "changes": ("changes", "List what was added, changed, removed or returned."),
     "validate": ("validate", "Check configs and schedules without fetching anything."),
     "preview": ("preview", "Try a config on a few pages, and store nothing."),
-    "new": ("new", "Write a config from a listing's URL."),
+    "new": ("new", "Write a config from the URL of a listing page."),
     "repair": ("repair", "Find new selectors after a redesign."),
     "install-cron": ("install_cron", "Install the schedules as a cron file."),
     "schedule": ("schedule", "List, run and edit schedules."),
     "scheduler": ("scheduler", "Run the schedules in the foreground, without cron."),
-    "alerts": ("alerts", "List the alerts, or send a test."),
+    "alerts": ("alerts", "List the alerts, or send a test message."),
     "urls": ("urls", "Keep a library of single URLs, with tags."),
-    "serve": ("serve", "Serve the data to an assistant, by MCP over stdio."),
+    "serve": ("serve", "Serve the data to an AI assistant (MCP over stdio)."),
     "web": ("web", "Serve the dashboard and the HTTP API."),
     "worker": ("worker", "Carry out queued runs, on this or another machine."),
     "db": ("db", "Check, back up, restore and prune the database."),
     "init": ("init", "Make a workspace with the practice configs."),
-    "demo": ("demo", "Serve the practice site, or choose how it looks."),
+    "demo": ("demo", "Serve the practice site, or set its day and design."),
     "completion": ("completion", "Print the script for shell completion."),
 }
 
@@ -74,7 +74,7 @@ class _Root(click.Group):
             finally:
                 sys.stdout.flush()
         except BrokenPipeError:
-            # The reader, such as `head`, has what it wanted. Keep the final flush quiet too.
+            # The reader, such as `head`, closed the pipe. Keep the flush at exit from failing too.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         except BylgjaError as error:
@@ -90,7 +90,7 @@ class _Root(click.Group):
     "--home",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="The workspace. Default: BYLGJA_HOME, else the current folder.",
+    help="The workspace folder. Default: BYLGJA_HOME, or else the current folder.",
 )
 @click.version_option(__version__, prog_name="bylgja")
 def root(home: Path | None) -> None:
@@ -109,11 +109,16 @@ def root(home: Path | None) -> None:
 
 
 def main(fallback_home: Path | None = None) -> None:
-    """`fallback_home` is the workspace when none is named and the current folder is not one."""
+    """Run the command line.
+
+    `fallback_home` is the workspace to use when none is named and the current folder is not a
+    workspace.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Imports make much that lives on. Searching it for garbage is a tenth of a short command.
+    # Imports create many long-lived objects. Scanning them for garbage would take a tenth of a
+    # short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     root(obj=fallback_home)

@@ -11,7 +11,7 @@ from bylgja.model.errors import UsageError
 
 
 def current_workspace() -> Workspace:
-    """The workspace that this invocation means."""
+    """Return the workspace of the current command. Raises UsageError if it does not exist."""
     root = click.get_current_context().find_root()
     home = find_home(root.params.get("home"), fallback=root.obj)
     if not home.is_dir():
@@ -20,13 +20,13 @@ def current_workspace() -> Workspace:
 
 
 def complete_source(ctx: click.Context, _param: click.Parameter, start: str) -> list[str]:
-    """Shell completion for the name of a source."""
+    """Return the source names that begin with `start`, for shell completion."""
     home = find_home(ctx.find_root().params.get("home"))
     return sorted(file.stem for file in home.glob("configs/*.json") if file.stem.startswith(start))
 
 
 class Duration(click.ParamType[float]):
-    """Seconds, more than none."""
+    """A duration greater than zero, converted to seconds."""
 
     name = "duration"
 
@@ -43,7 +43,7 @@ class Duration(click.ParamType[float]):
 
 
 class Since(click.ParamType[datetime]):
-    """A moment, given as a date, a time, or a duration before now."""
+    """A point in time, given as a date, a date and time, or a duration before now."""
 
     name = "7d|DATE"
 
@@ -56,12 +56,12 @@ class Since(click.ParamType[datetime]):
             self.fail(str(error), param, ctx)
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 source_option = click.option(
     "--source",
     "sources",
     multiple=True,
     metavar="NAME",
     shell_complete=complete_source,
-    help="Only this source. Repeat it for several.",
+    help="Include only this source. Can be repeated.",
 )

@@ -15,7 +15,7 @@ _NARROWEST_COLUMN = 12
 
 
 def say(message: str) -> None:
-    """Tell the user something on stderr."""
+    """Print a message for the user on stderr."""
     click.echo("\n".join(map(one_line, message.split("\n"))), err=True)
 
 
@@ -25,12 +25,12 @@ def show(line: str = "") -> None:
 
 
 def show_json(value: object) -> None:
-    """Print `value` in ASCII, which is the same JSON under every locale and inert in a terminal."""
+    """Print `value` as ASCII JSON, which is the same in every locale and safe in a terminal."""
     click.echo(json.dumps(value, indent=2))
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns, one line a row. Only on a terminal are wide cells cut to fit."""
+    """Print aligned columns, one line for each row. Wide cells are cut only on a terminal."""
     from rich.cells import cell_len, set_cell_size
 
     body = list(rows)
@@ -54,7 +54,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def cell_text(value: object) -> str:
-    """A value as people read it. Times are in the machine's zone."""
+    """Format a value for people to read. Times are shown in the machine's time zone."""
     if value is None:
         return "-"
     if isinstance(value, bool):
@@ -69,7 +69,7 @@ def cell_text(value: object) -> str:
 
 
 def _narrow(widths: list[int], room: int) -> None:
-    """Take from the widest columns until all fit."""
+    """Shrink the widest columns, in place, until all of them fit."""
     widths[:] = [min(width, max(room, _NARROWEST_COLUMN)) for width in widths]
     while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
         widths[widths.index(max(widths))] -= 1

@@ -12,9 +12,9 @@ from bylgja.model.errors import MissingExtraError
 @click.command("serve")
 @click.option("--allow-crawl", is_flag=True, help="Also offer the tools `crawl` and `preview`.")
 def command(allow_crawl: bool) -> None:
-    """Serve the data to an assistant, by MCP over stdio.
+    """Serve the data to an AI assistant (MCP over stdio).
 
-    An MCP client starts this command and talks to it. Without --allow-crawl the tools only read.
+    An MCP client starts this command itself. The tools are read-only unless you add --allow-crawl.
 
     \b
     Examples:
@@ -29,5 +29,5 @@ def command(allow_crawl: bool) -> None:
             raise
         raise MissingExtraError("mcp", "`bylgja serve`") from None
     if sys.stdin.isatty():
-        say("Waiting for an MCP client on stdin; docs/mcp.md shows how to set one up. Ctrl-C ends.")
+        say("Waiting for an MCP client on stdin. See docs/mcp.md to set one up. Ctrl-C stops it.")
     serve(workspace.home, allow_crawl)

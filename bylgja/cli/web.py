@@ -1,4 +1,4 @@
-"""`bylgja web`"""
+"""The `web` command."""
 
 import signal
 from importlib.util import find_spec
@@ -18,12 +18,12 @@ from bylgja.model.errors import MissingExtraError
     type=click.IntRange(0, 65535),
     default=8600,
     show_default=True,
-    help="0 takes any free port.",
+    help="The port to listen on. Use 0 for any free port.",
 )
 def command(host: str, port: int) -> None:
     """Serve the dashboard and the HTTP API.
 
-    Both need the key in BYLGJA_API_KEY. Schedules run whether or not this does.
+    Both require the key in BYLGJA_API_KEY. Schedules do not depend on this server.
 
     \b
     Examples:
@@ -41,7 +41,7 @@ def command(host: str, port: int) -> None:
     app = create_app(lambda: Workspace.at(workspace.home))
     with listen(host, port) as listener:
         if not is_local(listener):
-            warnings.append("Other machines can connect, without encryption. Put HTTPS in front.")
+            warnings.append("Other machines can connect, without encryption. Use an HTTPS proxy.")
         for warning in warnings:
             say(f"Warning: {warning}")
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""Whether a source is crawled at the right pace, by its measured runs."""
+"""Suggests a better crawl interval for a source, based on its recent runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from bylgja.health.history import (
 from bylgja.model.clock import format_duration, parse_duration
 from bylgja.model.runs import Run
 
-FEWEST_OVERRUNS = 3  # no advice rests on fewer runs
+FEWEST_OVERRUNS = 3  # also the fewest runs that any advice is based on
 
 _INTERVALS = tuple(map(parse_duration, "10s 30s 1m 5m 15m 30m 1h 3h 6h 12h 1d 3d 7d".split()))  # noqa: SIM905
 _FEWEST_RUNS = 10
@@ -26,7 +26,8 @@ _HEADROOM = 1.5
 _TIMES_TOO_OFTEN = 3
 _BUSY_SHARE = 0.5
 _TIMES_SOONER = 4
-_SHORTEST_GAP_SECONDS = 60  # runs closer than this, with no schedule, are someone trying things
+# Unscheduled runs that are closer together than this are taken for manual experiments.
+_SHORTEST_GAP_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ class Advice:
 
 
 def advice_for(history: SourceHistory) -> Advice | None:
-    """None if the pace fits, or too few runs have been measured to say."""
+    """Return a better interval, or None if the current one fits or there are too few runs."""
     runs = [run for run in history.runs if not is_trial(run)]
     for plan in history.plans:
         if advice := _overrun(plan, runs):
@@ -62,8 +63,9 @@ def advice_for(history: SourceHistory) -> Advice | None:
 
 
 def _overrun(plan: Plan, runs: Sequence[Run]) -> Advice | None:
+    """Suggest a longer interval if the schedule's runs take longer than its interval."""
     alike = (run for run in runs if (run.mode, run.max_items) == (plan.mode, plan.max_items))
-    # A crash is dated when it is noticed, so its duration means nothing.
+    # A crashed run's end time is when the crash was noticed, so its duration is meaningless.
     timed = [run.duration_seconds or 0 for run in alike if run.stopped_by != "crash"][:_RUNS_TIMED]
     if sum(seconds > plan.interval_seconds for seconds in timed) < FEWEST_OVERRUNS:
         return None
@@ -71,13 +73,16 @@ def _overrun(plan: Plan, runs: Sequence[Run]) -> Advice | None:
     needed = _HEADROOM * usual
     reason = (
         f"Its runs take {format_duration(usual)}, longer than the "
-        f"{format_duration(plan.interval_seconds)} between the turns of the schedule {plan.name}."
+        f"{format_duration(plan.interval_seconds)} between the runs of the schedule {plan.name}."
     )
     return Advice(next((each for each in _INTERVALS if each >= needed), needed), reason, True)
 
 
 def _too_often(runs: Sequence[Run], interval: float) -> Advice | None:
-    """Aim for two runs to each one that finds something. The oldest only starts the span."""
+    """Suggest a longer interval, at which about every second run would find a change.
+
+    The oldest run only marks the start of the period. Its changes are not counted.
+    """
     span = (runs[0].started_at - runs[-1].started_at).total_seconds()
     with_changes = sum(_count_changes(run) > 0 for run in runs[:-1])
     suggested = _round_down(span / max(with_changes, 1) / 2)
@@ -91,6 +96,7 @@ def _too_often(runs: Sequence[Run], interval: float) -> Advice | None:
 
 
 def _too_seldom(runs: Sequence[Run], gap: float, interval: float) -> Advice | None:
+    """Suggest a shorter interval if at least half of the records change between runs."""
     share = median(
         _count_changes(run) / max(1, size_of(run) + run.records_removed) for run in runs[:-1]
     )

@@ -1,4 +1,8 @@
-"""A source's state, with its cause, the evidence and the next step."""
+"""Decides a source's state, with its cause, the evidence and the next step.
+
+These are pure functions of the source's history and the time. Each run is judged by its own status,
+and by comparing its item count, field coverage and duration with earlier good runs.
+"""
 
 import math
 import shlex
@@ -33,7 +37,7 @@ _FLAGS = {"retry": "--retry-failed", "shallow": "--no-deep-crawl"}
 _REQUIRED_SHARE = 0.8
 _FAILING_LOSS = 0.5
 _WARNING_LOSS = 0.3
-# Small sources move by large shares, so a loss must also be this many items or pages.
+# In a small source a few items are a large percentage, so a loss must also reach these counts.
 _FEWEST_ITEMS_FAILING = 5
 _FEWEST_ITEMS_WARNING = 10
 _FEWEST_PAGES_LOST = 3
@@ -45,8 +49,9 @@ _FEWEST_RUNS_TIMED = 2
 
 
 def diagnose(history: SourceHistory, now: datetime) -> Finding:
+    """Return the most important finding about the source, which may be that all is well."""
     found = list(_findings(history, now))
-    # What is wrong at this moment comes before what the last runs showed.
+    # A current problem, such as an invalid config, takes precedence over the results of past runs.
     finding = found[0] if found and found[0].run is None else _worst(found)
     if history.is_disabled:
         if finding:
@@ -78,9 +83,9 @@ def _stuck(run: Run, now: datetime) -> Finding | None:
         return None
     detail = (
         f"Run {run.run_id} has been going for {format_duration(seconds)}, past its timeout of "
-        f"{format_duration(run.timeout_seconds)}, and keeps other runs out."
+        f"{format_duration(run.timeout_seconds)}, and blocks other runs."
     )
-    step = f"End its process, which this names, and run it again: {crawl_command(run.source)}"
+    step = f"End its process, and run it again. This names the process: {crawl_command(run.source)}"
     return Finding("stuck", "timeout", detail, step)
 
 
@@ -97,6 +102,7 @@ def _overdue(history: SourceHistory, now: datetime) -> Iterator[Finding]:
 
 
 def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
+    """Return the worst finding about one finished run, or None if there is none."""
     step = run.next_step or next_step(run.cause, run)
     reported = Finding(
         "warning", run.cause, run.detail or f"Its run ended as {run.status}.", step, run
@@ -111,7 +117,7 @@ def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
     if not is_good(run):
         return _with_comparisons(replace(reported, state="failing"), count, fields)
     if run.status == "partial" and count and count.is_bad:
-        # Its errors, such as one failed listing page, are why it found so little.
+        # The run's errors, such as a failed listing page, explain the low count.
         return replace(reported, state="failing", detail=f"{reported.detail} {count.detail}")
     representative = (
         history.last_representative(run) if run.mode in WHOLE_MODES and not is_trial(run) else None
@@ -131,10 +137,11 @@ def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
 
 
 def _held_few_for_sparse_fields(history: SourceHistory, run: Run) -> bool:
-    """Whether it held only a few records, for fields that some records have always lacked.
+    """Return whether the run held only a few records, all for fields that some records always lack.
 
-    A known record that loses such a field, as when it sells out, is held and stays due. These
-    gather until they are most of an incremental run's pages. The next full run lets them through.
+    When a known record loses such a field, for example because a product sells out, the guard holds
+    it and it stays due. Such records accumulate until they are most of the pages that an
+    incremental run reads. The next full run stores them.
     """
     is_few = 0 < run.records_held <= _FEW_HELD_SHARE * run.records_skipped
     if not is_few or run.cause != "layout_changed" or run.error_count or run.status != "partial":
@@ -147,18 +154,19 @@ def _held_few_for_sparse_fields(history: SourceHistory, run: Run) -> bool:
 
 
 def _with_comparisons(reported: Finding, count: Finding | None, fields: Finding | None) -> Finding:
-    """A bad run's reported verdict, with what the comparison with earlier runs adds to it."""
+    """Add the comparisons with earlier runs to the problem that a bad run reported itself."""
     if reported.cause != "layout_changed":
         return reported
     if fields:
         return replace(reported, detail=f"{fields.detail} {reported.detail}")
     if count and reported.run and reported.run.status == "partial" and not reported.run.error_count:
-        # The pages are as they were, so it is removals that the guard held.
+        # Field coverage is unchanged, so the guard must have held removals.
         return replace(count, state="failing", detail=f"{count.detail} {reported.detail}")
     return reported
 
 
 def _fields_finding(history: SourceHistory, run: Run, baseline: Sequence[Run]) -> Finding | None:
+    """Combine the findings about single fields into one, with the worst state among them."""
     found = sorted(_field_findings(run, baseline, history.expected), key=_rank)
     if not found:
         return None
@@ -169,7 +177,10 @@ def _fields_finding(history: SourceHistory, run: Run, baseline: Sequence[Run]) -
 
 
 def _with_rerun_hint(history: SourceHistory, finding: Finding, run: Run) -> Finding:
-    """Someone who has mended the fault, or tried that with a lesser run, needs what is left."""
+    """Add the crawl command that clears the finding, for a user who may have fixed the cause.
+
+    That user may already have tested the fix with a limited run, which does not clear the state.
+    """
     latest = history.last_attempt or run
     if latest.run_id != run.run_id and latest.status == "success":
         flag = "-n" if is_trial(latest) else _FLAGS.get(latest.mode)
@@ -204,7 +215,10 @@ def _rank(finding: Finding) -> int:
 def _count_finding(
     run: Run, baselines: Iterable[Sequence[Run]], expected: Expectations
 ) -> Finding | None:
-    """The lowest baseline counts: a rare mode's reported may date from before a decline."""
+    """Return a finding if the run found too few items.
+
+    The lowest baseline is used, because that of a rarely used mode may predate a real decline.
+    """
     size, least = size_of(run), expected.rules.min_items
     if run.mode == "library" or run.stopped_by in ("max_items", "timeout") or least == 0:
         return None
@@ -232,10 +246,13 @@ def _count_finding(
 
 
 def _field_findings(run: Run, baseline: Sequence[Run], expected: Expectations) -> Iterator[Finding]:
-    """A finding a field. A shallow run reads no page, and so has none."""
+    """Yield a finding for each field that has a problem.
+
+    A shallow run reads no detail pages, so it has no such findings.
+    """
     if run.mode == "shallow" or not pages_of(run):
         return
-    # Library runs take different URLs each time, so they have nothing to compare with.
+    # Library runs crawl different URLs each time, so they are not compared with each other.
     representative = [] if run.mode == "library" else list(filter(is_representative, baseline))
     for name in run.coverage:
         before = [each for each in representative if name in each.coverage]
@@ -245,7 +262,7 @@ def _field_findings(run: Run, baseline: Sequence[Run], expected: Expectations) -
 
 
 def _duration_finding(run: Run, baseline: Sequence[Run]) -> Finding | None:
-    """A run that had more to fetch is allowed as much more time."""
+    """Return a warning if the run was unusually slow, allowing for any extra requests it made."""
     alike = [each for each in baseline if each.mode == run.mode]
     if len(alike) < _FEWEST_RUNS_TIMED:
         return None
@@ -285,9 +302,11 @@ def _field_verdict(
 
 
 def _turned_uniform(name: str, run: Run, before: Sequence[Run]) -> bool:
+    """Return whether a field that used to vary now has the same value in every record."""
     if name not in run.uniform_fields or _is_sample(run) or pages_of(run) < _FEWEST_PAGES_UNIFORM:
         return False
-    # The runs since it turned are left out, or they would soon outvote those that varied.
+    # Leave out the runs since the field became uniform. Otherwise they would soon outnumber those
+    # in which it varied.
     earlier = list(dropwhile(lambda each: name in each.uniform_fields, before))
     varied = sum(
         name not in each.uniform_fields and each.coverage[name] >= USUAL_SHARE
@@ -298,7 +317,10 @@ def _turned_uniform(name: str, run: Run, before: Sequence[Run]) -> bool:
 
 
 def _sampling_margin(run: Run, share: float) -> float:
-    """How far below a true `share` the run's pages may lie by luck, if they are only a sample."""
+    """Return how far the run's coverage may fall below a true `share` by chance.
+
+    The margin is 0 unless the run read only a sample of the source's pages.
+    """
     if not _is_sample(run):
         return 0
     return _STANDARD_ERRORS * math.sqrt(share * (1 - share) / pages_of(run))
@@ -309,5 +331,8 @@ def _is_sample(run: Run) -> bool:
 
 
 def _required_share_of_baseline(expected: Expectations) -> float:
-    """A source that has loosened the guard is given the same room here."""
+    """Return the share of the baseline below which a run is failing.
+
+    A source that raises `health.max_loss` for the guard gets the same tolerance here.
+    """
     return 1 - max(_FAILING_LOSS, expected.rules.max_loss)

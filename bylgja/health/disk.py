@@ -1,4 +1,4 @@
-"""Whether the disks under the database and the logs have room."""
+"""Checks the free space on the disks that hold the database and the logs."""
 
 import os
 from pathlib import Path
@@ -7,17 +7,18 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.health import STATES, Check, State
 
 _MEGABYTE = 10**6
-# A level is reached below its bytes, or below its share unless that is still plenty.
+# Each row is a state, the fewest free bytes, the smallest free share, and the number of free bytes
+# above which the share is ignored.
 _LEVELS: tuple[tuple[State, int, float, int], ...] = (
     ("failing", 100 * _MEGABYTE, 0.02, 1000 * _MEGABYTE),
     ("warning", 500 * _MEGABYTE, 0.10, 10_000 * _MEGABYTE),
 )
 _FEWEST_FILES = 1000
-_STEP = "Free some space. Old runs, saved pages and backups go with: bylgja db prune --keep 1"
+_STEP = "Free some space. Delete old runs, saved pages and backups with: bylgja db prune --keep 1"
 
 
 def disk_check(workspace: Workspace) -> Check:
-    """Of the fullest."""
+    """Return the check of the disk that is in the worst state."""
     folders = [workspace.data_dir, workspace.log_dir]
     if "://" not in workspace.database:
         folders.insert(0, Path(workspace.database).parent)

@@ -1,4 +1,4 @@
-"""What is known of a source, which of its runs speak for it, and what they are compared with."""
+"""Loads a source's recent runs, and selects those that decide its state and its baseline."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,14 +22,14 @@ _MODES: tuple[Mode, ...] = ("full", "incremental", "shallow", "library")
 
 @dataclass(frozen=True, slots=True)
 class Expectations:
-    """What health needs of a config."""
+    """The parts of a source's config that its health depends on."""
 
     rules: HealthRules = field(default_factory=HealthRules)
     changeable_names: frozenset[str] = frozenset()  # optional and volatile fields
     page_names: frozenset[str] = frozenset()
     is_enabled: bool = True
     is_watched: bool = False
-    config_error: str | None = None  # why it cannot be crawled
+    config_error: str | None = None  # why the source cannot be crawled
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,49 +42,53 @@ class Plan:
     interval_seconds: float
     next_run_at: datetime | None = None
     overdue_since: datetime | None = None
-    is_held_back: bool = False  # the clock was set back over occurrences that it had claimed
+    is_held_back: bool = False  # the clock was set back to before runs that have already started
     retries: int = 0
     retry_delay_seconds: float = 0
 
 
 @dataclass(frozen=True, slots=True)
 class SourceHistory:
+    """Everything that is needed to diagnose one source."""
+
     source: str
-    runs: tuple[Run, ...] = ()  # recent finished ones, newest first; none skipped, and no retry
+    # Recent finished runs, newest first, without skipped and `--retry-failed` runs.
+    runs: tuple[Run, ...] = ()
     expected: Expectations = Expectations()
     plans: tuple[Plan, ...] = ()
     running: Run | None = None
-    last_attempt: Run | None = None  # the newest finished run that was not skipped, retries too
+    last_attempt: Run | None = None  # like the first of `runs`, but it may be a retry
     last_success_at: datetime | None = None
-    bad_since: datetime | None = None
-    queue_delay: Finding | None = None  # about its queued run, if no worker takes it
+    bad_since: datetime | None = None  # the start of its open incident
+    queue_delay: Finding | None = None  # set if no worker has taken its queued run in time
 
     @property
     def is_disabled(self) -> bool:
-        """Disabled, and named by no schedule either."""
+        """Whether the config is disabled and no enabled schedule crawls the source."""
         return not (self.expected.is_enabled or self.plans)
 
     def runs_in_effect(self) -> Iterator[Run]:
-        """The runs that no later run has overruled, newest first."""
+        """Yield the runs that no later run has superseded, newest first."""
         for position, run in enumerate(self.runs):
             if not any(self._supersedes(later, run) for later in self.runs[:position]):
                 yield run
 
     def baseline(self, run: Run) -> list[Run]:
-        """The good runs before `run`, of its mode and cap.
+        """Return the good runs before `run` that have the same mode and item limit.
 
-        With none of its own mode, a full run is compared with incremental ones, and the reverse.
+        If there are none of its own mode, a full run is compared with incremental runs, and an
+        incremental run with full ones.
         """
         alike = [each for each in self._good_before(run) if each.mode == run.mode]
         return alike[:BASELINE_RUNS] or self.whole_baseline(run)
 
     def whole_baseline(self, run: Run) -> list[Run]:
-        """Of a full or incremental run: the good runs of both modes before it."""
+        """Return the good full and incremental runs before `run`, if it is of either mode."""
         good = self._good_before(run) if run.mode in WHOLE_MODES else []
         return [each for each in good if each.mode in WHOLE_MODES][:BASELINE_RUNS]
 
     def last_representative(self, run: Run) -> Run | None:
-        """`run`, or the newest good run before it that read enough pages to judge the fields by."""
+        """Return the newest good run, up to and including `run`, that is representative."""
         earlier = (each for each in self.runs if each.started_at <= run.started_at)
         for each in earlier:
             if each.mode in WHOLE_MODES and is_good(each) and not is_trial(each):
@@ -95,10 +99,11 @@ class SourceHistory:
         return None
 
     def _good_before(self, run: Run) -> list[Run]:
-        """Those of its cap, back to the last `--accept`.
+        """Return the earlier good runs with the same item limit, back to the last `--accept`.
 
-        While the source is bad its runs stay out, or a lasting fault would become the norm.
-        A `-n` that was never reached cut nothing, so such a run also compares with uncapped ones.
+        Runs made while the source was in a bad state are left out, so that a lasting problem never
+        becomes the baseline. A run that did not reach its `-n` limit was not cut short, so it is
+        also compared with runs that had no limit.
         """
         caps = {run.max_items, None} if is_trial(run) and not run.stopped_by else {run.max_items}
         good: list[Run] = []
@@ -115,25 +120,30 @@ class SourceHistory:
         return [each for each in good if each.started_at < until and each.max_items in caps]
 
     def _supersedes(self, later: Run, earlier: Run) -> bool:
+        """Return whether the result of `later` replaces that of `earlier`."""
         if is_trial(later):
             return False
         if is_trial(earlier):
             return True
         if earlier.mode != "library":
             return later.mode in WHOLE_MODES or later.mode == earlier.mode
-        # Each schedule over the library has its own URLs, for which no other can vouch.
+        # Each library schedule crawls its own URLs, so another schedule's run says nothing about
+        # them.
         if any(plan.name == earlier.schedule for plan in self.plans):
             return later.mode == "library" and later.schedule in (None, earlier.schedule)
         return later.mode != "shallow"
 
 
 def is_trial(run: Run) -> bool:
-    """Someone cut it short, by `-n` or a signal, so it cannot show that all is well."""
+    """Return whether the run had a manual `-n` limit or was stopped by a signal.
+
+    Such a trial run cannot show that the source is healthy.
+    """
     return run.stopped_by == "signal" or (run.max_items is not None and run.schedule is None)
 
 
 def is_good(run: Run) -> bool:
-    """A success, or one but for a few pages."""
+    """Return whether the run succeeded, or had problems on only a few pages."""
     if run.status != "partial" or run.stopped_by in ("timeout", "signal", "crash"):
         return run.status == "success"
     size = size_of(run)
@@ -146,23 +156,24 @@ def is_good(run: Run) -> bool:
 
 
 def is_representative(run: Run) -> bool:
-    """Whether it read enough of its source's pages to speak for the rest."""
+    """Return whether the run read enough pages for its coverage to represent the whole source."""
     return pages_of(run) > 0 and pages_of(run) >= min(run.records_skipped, _REPRESENTATIVE_PAGES)
 
 
 def size_of(run: Run) -> int:
+    """Return the number of items that the run stored or skipped as fresh."""
     return run.records_processed + run.records_skipped
 
 
 def pages_of(run: Run) -> int:
-    """About as many as its coverage was counted over."""
+    """Return the approximate number of pages that the run's coverage was measured on."""
     return run.records_processed + run.records_held
 
 
 def histories(
     store: Store, expected: Mapping[str, Expectations], plans: Mapping[str, Sequence[Plan]]
 ) -> list[SourceHistory]:
-    """One for each source in `expected`."""
+    """Load the history of each source in `expected`, from one snapshot of the database."""
     with store.snapshot():
         incidents, late = store.alerts.incidents(), _queue_delays(store)
         running = {run.source: run for run in store.runs.running()}
@@ -193,7 +204,7 @@ def _queue_delays(store: Store) -> dict[str, Finding]:
 def _history(store: Store, known: SourceHistory) -> SourceHistory:
     name, running = known.source, known.running
     runs = _load_runs(store, known)
-    # A user who may only read cannot mark a crash, but must be told of it.
+    # A user with read-only access cannot record a crash, but must still see it.
     if running and not store.is_writable and not store.locks.is_held(name):
         from bylgja.crawl.endings import crashed
 
@@ -213,7 +224,7 @@ def _history(store: Store, known: SourceHistory) -> SourceHistory:
 
 
 def _load_runs(store: Store, known: SourceHistory) -> list[Run]:
-    """The latest runs of any kind, and older ones for each mode that has too few among them."""
+    """Load the latest runs, and add older ones for each mode that has too few among them."""
     name, limit = known.source, max(RUNS_MEASURED, known.expected.rules.alert_after)
     runs = store.runs.recent(name, limit)
     if len(runs) < limit:

@@ -1,4 +1,4 @@
-"""Says how each source is doing, and how the machine is."""
+"""Reports the health of the sources and of the machine, as values or as Prometheus metrics."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -26,6 +26,8 @@ MetricSample = tuple[Mapping[str, str], float]
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """One source's row in the health report."""
+
     source: str
     state: State
     cause: Cause | None
@@ -48,9 +50,10 @@ class Health:
 def health(
     workspace: Workspace, sources: Sequence[str] = (), timetable: Timetable | None = None
 ) -> list[Health]:
-    """Of every source with a config, or of those named; the worst first.
+    """Return the health of the named sources, or of all that have a config, worst first.
 
-    Raises NotFoundError for an unknown name. If the database cannot be read, all are failing.
+    Raises NotFoundError for an unknown name. If the database cannot be read, every source is
+    reported as failing.
     """
     names = _select_sources(workspace, sources)
     timetable = timetable or load_timetable(workspace)
@@ -72,8 +75,8 @@ def health(
 def system_health(
     workspace: Workspace, timetable: Timetable | None = None, *, is_thorough: bool = False
 ) -> list[Check]:
-    """The checks of the machine, the worst first. `is_thorough` reads the whole database."""
-    from bylgja.health.system import system_checks
+    """Return the checks of the machine, worst first. `is_thorough` reads the whole database."""
+    from bylgja.health.system import system_checks  # slow to import, and not always needed
 
     checks = system_checks(workspace, timetable or load_timetable(workspace), is_thorough)
     return sorted(checks, key=lambda each: STATES.index(each.state))
@@ -102,6 +105,7 @@ def _select_sources(workspace: Workspace, sources: Sequence[str]) -> list[str]:
 
 
 def prometheus_text(sources: Sequence[Health], checks: Sequence[Check], now: datetime) -> str:
+    """Return the report in Prometheus's text exposition format."""
     families: dict[str, tuple[str, Iterable[MetricSample]]] = {
         "source_up": (
             "0 if the source is failing, stuck or overdue, else 1.",
@@ -116,22 +120,25 @@ def prometheus_text(sources: Sequence[Health], checks: Sequence[Check], now: dat
             ),
         ),
         "source_cause": (
-            "1 for the cause of the source's trouble.",
+            "1 for the cause of the source's problem.",
             (({"source": each.source, "cause": each.cause}, 1) for each in sources if each.cause),
         ),
         "source_last_success_timestamp_seconds": (
-            "When its last successful run ended.",
+            "When the source's last successful run ended.",
             _times((each.source, each.last_success_at) for each in sources),
         ),
         "source_next_run_timestamp_seconds": (
-            "When its next scheduled run is due.",
+            "When the source's next scheduled run is due.",
             _times((each.source, each.next_run_at) for each in sources),
         ),
         "system_ok": (
-            "1 if this check of the machine found nothing, else 0.",
+            "1 if this check of the machine found no problem, else 0.",
             (({"check": each.check}, int(each.state == "ok")) for each in checks),
         ),
-        "health_timestamp_seconds": ("When these were measured.", [({}, int(now.timestamp()))]),
+        "health_timestamp_seconds": (
+            "When the metrics were collected.",
+            [({}, int(now.timestamp()))],
+        ),
     }
     return "".join(
         f"{line}\n" for name, family in families.items() for line in _lines(name, *family)

@@ -1,4 +1,4 @@
-"""Checks what all sources depend on: cron, the watchdog, disk, database, alerts and more."""
+"""Checks what all sources depend on, such as cron, the watchdog, the disk and the database."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -51,9 +51,9 @@ def _schedules(timetable: Timetable) -> Check:
 def _watchdog(workspace: Workspace, is_scheduled: bool) -> Check:
     step = "Check that cron is running, and its file with: bylgja install-cron --check"
     if not is_scheduled:
-        return Check("watchdog", "ok", "No schedule needs it.")
+        return Check("watchdog", "ok", "No schedule needs the watchdog.")
     if not (seen_at := watchdog_seen_at(workspace)):
-        detail = f"It has never made a pass. Cron starts one every {WATCHDOG_MINUTES} minutes."
+        detail = f"It has never run. Cron should start it every {WATCHDOG_MINUTES} minutes."
         return Check("watchdog", "warning", detail, step)
     age = clock.now() - seen_at
     detail = f"Its last pass was {clock.format_duration(max(age.total_seconds(), 0))} ago."
@@ -89,7 +89,9 @@ def _alerts(workspace: Workspace, waiting: list[Alert]) -> Check:
         )
         return Check("alerts", state, detail, f"Check {SETTING} with: bylgja alerts test")
     if count := len(destinations(workspace)):
-        return Check("alerts", "ok", f"None is waiting for its {count_of(count, 'destination')}.")
+        return Check(
+            "alerts", "ok", f"No alert is waiting for the {count_of(count, 'destination')}."
+        )
     return Check("alerts", "ok", f"{SETTING} is not set: alerts go to the log and cron's mail.")
 
 
@@ -99,4 +101,4 @@ def _database(workspace: Workspace) -> Check:
     checked = check(workspace)
     if checked.problems:
         return Check("database", "failing", checked.problems[0], checked.next_step)
-    return Check("database", "ok", "It is whole." if checked.exists else "There is none yet.")
+    return Check("database", "ok", "It is intact." if checked.exists else "There is none yet.")

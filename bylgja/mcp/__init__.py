@@ -1,1 +1,1 @@
-"""The MCP server: the actions, as tools for an assistant."""
+"""The MCP server, which offers bylgja's features as tools for an AI assistant."""

@@ -1,6 +1,7 @@
 """The arguments that several tools share.
 
-Optional text defaults to "" and not to null, because the SDK reads any other type's text as JSON.
+An optional text argument defaults to "" instead of null, because the SDK parses a string as JSON
+when the argument's type is anything but `str`.
 """
 
 from collections.abc import Sequence
@@ -16,18 +17,19 @@ MOST_ROWS = 100
 
 Texts = str | list[str]
 Sources = Annotated[
-    Texts, Field(description="One source or several, as list_sources names them. Default: all.")
+    Texts, Field(description="One or more source names from list_sources. Default: all.")
 ]
 SinceText = Annotated[
     str, Field(description="A duration before now (`30m`, `7d`), or an ISO 8601 date or time.")
 ]
-Limit = Annotated[int, Field(ge=1, le=MOST_ROWS, description="The most results to return.")]
+Limit = Annotated[int, Field(ge=1, le=MOST_ROWS, description="The maximum number of results.")]
 Offset = Annotated[
-    int, Field(ge=0, le=10**9, description="For the next page, the last result's `next_offset`.")
+    int, Field(ge=0, le=10**9, description="To get the next page, pass the last `next_offset`.")
 ]
 
 
 def several(texts: str | Sequence[str]) -> tuple[str, ...]:
+    """Return a string or a list of strings as a tuple, without empty strings."""
     return tuple(filter(None, [texts] if isinstance(texts, str) else texts))
 
 

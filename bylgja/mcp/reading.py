@@ -1,4 +1,4 @@
-"""The tools that only read. Each docstring is what an assistant is told of its tool."""
+"""The read-only tools. Each method's docstring is the description that an assistant sees."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -29,7 +29,7 @@ from bylgja.model.runs import Run, Status
 _ERRORS_LISTED = 3
 _EVENTS_OF_A_RECORD = 10
 _WHERE = (
-    "Conditions that must all hold: a field, one of = != < <= > >= ~ (holds these words), and a "
+    "Conditions that must all hold: a field, one of = != < <= > >= ~ (contains the words), and a "
     "value, as in `price<100`, `title~brass lamp` or `email=null`. A list matches if any of its "
     "elements does."
 )
@@ -46,26 +46,34 @@ class ReadingTools:
             Field(description="Words that must all occur, in any field. `lamp*` is a prefix."),
         ] = "",
         source: Sources = "",
-        vertical: Annotated[str, Field(description="Only the sources of this group.")] = "",
+        vertical: Annotated[
+            str, Field(description="Only the sources in this vertical (group).")
+        ] = "",
         where: Annotated[Texts, Field(description=_WHERE)] = "",
-        destination: Annotated[str, Field(description="Words in `destination(s)`.")] = "",
-        service: Annotated[str, Field(description="Words in `service(s)`.")] = "",
+        destination: Annotated[
+            str, Field(description="Words to find in the field `destination` or `destinations`.")
+        ] = "",
+        service: Annotated[
+            str, Field(description="Words to find in the field `service` or `services`.")
+        ] = "",
         since: SinceText = "",
         include_removed: Annotated[
-            bool, Field(description="Also the records that their site has dropped.")
+            bool, Field(description="Include records that are no longer on their site.")
         ] = False,
-        sort: Annotated[str, Field(description="A field; `-price` puts the largest first.")] = "",
+        sort: Annotated[
+            str, Field(description="The field to sort by. `-price` sorts in descending order.")
+        ] = "",
         fields: Annotated[
-            Texts, Field(description="Only these fields, and `_source` and `_key`. Default: all.")
+            Texts, Field(description="Return only these, plus `_source` and `_key`. Default: all.")
         ] = "",
         limit: Limit = 20,
         offset: Offset = 0,
     ) -> Result:
-        """Find stored records by words and field values. With no arguments it lists them.
+        """Find stored records by words and field values. With no arguments, list all records.
 
-        Call list_sources first to learn the field names. `since` keeps the records that were
-        added, changed or removed since then. Long values are cut, with a mark: get_record gives a
-        record whole, from its `_source` and `_key`.
+        Call list_sources first to learn the field names. `since` selects the records that were
+        added, changed or removed since then. Long values are truncated and marked as such. To get a
+        whole record, pass its `_source` and `_key` to get_record.
         """
         shortcuts = [shortcut("destination", words) for words in several(destination)]
         shortcuts += [shortcut("service", words) for words in several(service)]
@@ -90,7 +98,7 @@ class ReadingTools:
     ) -> Result:
         """Get one record in full, even a removed one, with its latest changes, newest first.
 
-        For all of its history, give list_changes the same source and key.
+        For its whole history, call list_changes with the same source and key.
         """
         found = history.record_history(self._workspace_with_database(), source, key)
         events = [changes.change_as_json(each) for each in found.changes[:_EVENTS_OF_A_RECORD]]
@@ -113,7 +121,7 @@ class ReadingTools:
         """Count each source's records, and give its last run and last success.
 
         `coverage` is the share of records in which each field is filled. `change_rate` is the
-        share that a run usually finds added, changed or removed.
+        share of records that a typical run finds added, changed or removed.
         """
         rows = [
             each.as_json() | {"last_run": each.last_run and _brief(each.last_run)}
@@ -134,17 +142,17 @@ class ReadingTools:
         self,
         source: Sources = "",
         run_id: Annotated[
-            str, Field(description="Only this run, with its errors. The id's start is enough.")
+            str, Field(description="Return only this run, with its errors. An id prefix is enough.")
         ] = "",
-        status: Annotated[Status | None, Field(description="Only runs that ended so.")] = None,
+        status: Annotated[Status | None, Field(description="Only runs with this status.")] = None,
         since: SinceText = "",
         limit: Limit = 20,
         offset: Offset = 0,
     ) -> Result:
         """List runs (one crawl of one source each), newest first, with their counts and status.
 
-        For one that went wrong, `cause`, `detail` and `next_step` say why and what to do. The list
-        shows a run's first three errors; give `run_id` for up to 100.
+        If a run went wrong, `cause`, `detail` and `next_step` say why and what to do. The list
+        shows each run's first three errors. Pass `run_id` to get up to 100.
         """
         workspace = self._workspace_with_database()
         if run_id:
@@ -166,14 +174,14 @@ class ReadingTools:
         since: SinceText = "",
         after: Annotated[
             int | None,
-            Field(ge=0, description="Events with a higher id: 0, then each `next_after`."),
+            Field(ge=0, description="Only events after this id. Pass 0, then each `next_after`."),
         ] = None,
         limit: Limit = 50,
     ) -> Result:
         """List what was added, changed, removed or returned, oldest first, with old and new values.
 
-        With `since`, `key` or `after` it starts at the earliest such event; with none of them it
-        gives the latest events. While `has_more` is true, call again with `after` set to
+        With `since`, `key` or `after`, the list starts at the earliest matching event. With none of
+        them, it holds the latest events. While `has_more` is true, call again with `after` set to
         `next_after`.
         """
         is_latest = after is None and not (since or key)
@@ -191,11 +199,14 @@ class ReadingTools:
         return {"changes": kept, "next_after": last, "has_more": len(rows) > len(kept)}
 
     def _workspace(self) -> Workspace:
-        """Read anew for each call, so that an edit to `.env` needs no restart."""
+        """Load the workspace again for each call, so that editing `.env` needs no restart."""
         return Workspace.at(self._home)
 
     def _workspace_with_database(self) -> Workspace:
-        """An empty list would tell an assistant that nothing matches, which is not known."""
+        """Return the workspace, or raise NotFoundError if it has no database yet.
+
+        An empty result would wrongly tell the assistant that nothing matches.
+        """
         workspace = self._workspace()
         if missing := missing_database(workspace):
             raise NotFoundError(missing)

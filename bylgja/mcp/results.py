@@ -1,4 +1,4 @@
-"""Keeps a tool's result small enough for an assistant to read, and says how to get the rest."""
+"""Keeps a tool's result small enough for an assistant to read, and tells it how to get the rest."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,23 +6,26 @@ from typing import Any
 
 Result = dict[str, Any]
 
-MOST_CHARACTERS = 50_000  # of one result, as compact JSON
-BRIEF_CHARACTERS = 500  # of one text in a list of results
+MOST_CHARACTERS = 50_000  # the size limit of one result, measured as JSON
+BRIEF_CHARACTERS = 500  # the length limit of one string in a list of results
 
 _SHORTEST = 20
-_IDENTIFIERS = ("_key", "_url", "key", "url")  # passed back to other tools, so kept whole
+_IDENTIFIERS = ("_key", "_url", "key", "url")  # not shortened: other tools take these
 _LONGEST_IDENTIFIER = 4000
 
 
 def bounded(value: Any, longest: int = MOST_CHARACTERS, room: int = MOST_CHARACTERS) -> Any:
-    """With texts cut to `longest`, or shorter if `room` needs it, and lists too. Cuts show."""
+    """Return `value` with its strings cut to `longest` characters, and its lists cut too.
+
+    The limits shrink until the result fits in `room` characters. Every cut is marked.
+    """
     while _size(cut := _cut(value, longest)) > room and longest > _SHORTEST:
         longest //= 2
     return cut
 
 
 def fitting(rows: Sequence[Any], longest: int = BRIEF_CHARACTERS) -> list[Any]:
-    """As many of the first rows as fit in one result, and at least one."""
+    """Return as many of the first rows as fit in one result, and at least one if there are any."""
     kept: list[Any] = []
     room = MOST_CHARACTERS
     for row in rows:
@@ -35,7 +38,10 @@ def fitting(rows: Sequence[Any], longest: int = BRIEF_CHARACTERS) -> list[Any]:
 
 
 def page(name: str, rows: Sequence[Any], limit: int, offset: int) -> Result:
-    """`rows` start at `offset`, and number more than `limit` if there is a further page."""
+    """Return one page of results.
+
+    `rows` starts at `offset`, and has more than `limit` rows if there is another page.
+    """
     kept = fitting(rows[:limit])
     return {name: kept, "next_offset": offset + len(kept) if len(rows) > len(kept) else None}
 

@@ -1,4 +1,4 @@
-"""The MCP server: which tools it has, and how their faults reach the assistant."""
+"""The MCP server: registers the tools, and turns errors into messages for the assistant."""
 
 import inspect
 import json
@@ -36,7 +36,7 @@ _LONGEST_SHOWN = 100
 
 class ToolServer(MCPServer[None]):
     def __init__(self, home: Path, tasks: Tasks | None = None) -> None:
-        """Only with `tasks` does it have the tools that ask sites."""
+        """The tools that contact sites are offered only if `tasks` is given."""
         super().__init__(
             "bylgja", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
         )
@@ -55,7 +55,11 @@ class ToolServer(MCPServer[None]):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        """The SDK passes over unknown arguments, and hides the text of all errors but its own."""
+        """Call a tool, refusing unknown arguments and passing on our own error messages.
+
+        The SDK on its own ignores unknown arguments, and hides the text of any error that is not
+        its own.
+        """
         schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
         if name not in schemas:
             raise ToolError(_unknown_name("This server", "tool", name, schemas))
@@ -80,7 +84,7 @@ class ToolServer(MCPServer[None]):
 
 
 def serve(home: Path, allow_crawl: bool) -> None:
-    """Until stdin closes or a signal comes."""
+    """Serve until stdin closes or a stop signal arrives."""
     tasks = Tasks()
     with on_stop_signals(tasks.stop_and_raise_signal):
         ToolServer(home, tasks if allow_crawl else None).run("stdio")
@@ -95,7 +99,10 @@ def _unknown_name(owner: str, kind: str, name: str, known: Collection[str]) -> s
 def _wrong_values(
     error: ValidationError, given: Mapping[str, Any], schema: Mapping[str, Any]
 ) -> str:
-    """A line for each argument that the SDK refused, which takes more than the schema does."""
+    """Return a line for each argument that the SDK refused.
+
+    The SDK accepts more than the schema does, so other violations of the schema are not reported.
+    """
     faults = {fault.path[0]: fault for fault in reversed(schema_faults(given, schema))}
     lines = []
     for name in dict.fromkeys(str(each["loc"][0]) for each in error.errors()):

@@ -1,4 +1,4 @@
-"""The process of one slow tool. It does not import the SDK, which takes a second."""
+"""The child process that runs one slow tool. It avoids the SDK, whose import takes a second."""
 
 from contextlib import suppress
 
@@ -10,7 +10,7 @@ def main() -> None:
     connection = connect_to_parent()
 
     def send(message: object) -> None:
-        with suppress(OSError):  # the call was cancelled, and the run must still be stored
+        with suppress(OSError):  # a cancelled call's run must still be stored
             connection.send(message)
 
     try:

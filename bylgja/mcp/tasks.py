@@ -1,4 +1,4 @@
-"""Does a slow tool's work in a process of its own, which ends with the call or the server."""
+"""Runs a slow tool in a child process, which ends when the call or the server does."""
 
 import signal
 import subprocess
@@ -16,11 +16,15 @@ from bylgja.system.processes import Peer
 _T = TypeVar("_T")
 
 MOST_AT_ONCE = 4
-_GRACE_SECONDS = 8  # in which a crawl stores what it has fetched
+_GRACE_SECONDS = 8  # the time that a stopped crawl gets to store what it has fetched
 
 
 class Tasks:
-    """For the event loop's thread only: a process dies with the thread that started it."""
+    """The running child processes.
+
+    Use this only from the event loop's thread, because a child process dies when the thread that
+    started it ends.
+    """
 
     def __init__(self) -> None:
         self._running: list[subprocess.Popen[bytes]] = []
@@ -30,9 +34,14 @@ class Tasks:
         task: Callable[..., _T],
         on_progress: Callable[[Progress], Awaitable[None]] | None = None,
     ) -> _T:
-        """`task` must pickle. If the call is cancelled it gets SIGTERM. Raises BylgjaError."""
+        """Run `task`, which must be picklable, in a child process and return its result.
+
+        If the call is cancelled, the process gets SIGTERM. Raises BylgjaError if the task fails.
+        """
         if len(self._running) >= MOST_AT_ONCE:
-            raise BylgjaError(f"{MOST_AT_ONCE} crawls or previews are running. Let one end first.")
+            raise BylgjaError(
+                f"{MOST_AT_ONCE} crawls or previews are running. Wait for one to end."
+            )
         peer = Peer("bylgja.mcp.task_process", "mcp", own_session=True)
         self._running.append(peer.process)
         try:
@@ -47,7 +56,9 @@ class Tasks:
                     return result
                 await on_progress(message)
         except (EOFError, OSError):
-            raise BylgjaError("Its process died. Look at list_runs and the server's log.") from None
+            raise BylgjaError(
+                "The tool's process died. See list_runs and the server's log."
+            ) from None
         finally:
             peer.connection.close()
             with anyio.CancelScope(shield=True):
@@ -55,7 +66,10 @@ class Tasks:
             self._running.remove(peer.process)
 
     def stop_and_raise_signal(self, number: int) -> None:
-        """Let the tasks end cleanly, and then die of the signal: stdin's reader cannot be woken."""
+        """Let the tasks end cleanly, and then let the signal kill this process.
+
+        A normal exit is not possible, because the thread that reads stdin cannot be interrupted.
+        """
         signal.signal(number, signal.SIG_DFL)
         _terminate(self._running)
         signal.raise_signal(number)

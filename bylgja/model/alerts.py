@@ -1,4 +1,4 @@
-"""An alert, and the trouble that it tells of."""
+"""Alerts, their messages, and the incidents that they report."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +11,7 @@ AlertKind = Literal["trouble", "reminder", "recovery", "watch", "test"]
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """Plain text, with no secret and no control character but the body's line ends."""
+    """An alert's text. It has no secrets, and no control characters except the body's newlines."""
 
     kind: AlertKind
     sources: tuple[str, ...]
@@ -21,13 +21,13 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Alert:
-    """A stored message."""
+    """A stored message and the state of its delivery."""
 
     id: int
     at: datetime
     message: Message
-    reached: frozenset[str]  # the keys of the destinations that have it
-    attempts: int  # that failed
+    reached: frozenset[str]  # the keys of the destinations that have received it
+    attempts: int  # the number of failed attempts to send it
     last_error: str | None
     delivered_at: datetime | None
 
@@ -47,8 +47,8 @@ class Alert:
 
 @dataclass(frozen=True, slots=True)
 class Incident:
-    """A source, or the disk, that is bad now."""
+    """An ongoing problem with a source, the disk or the schedule file."""
 
     subject: str
     since: datetime
-    told_at: datetime | None = None  # of the last alert about it
+    told_at: datetime | None = None  # when the last alert about it was raised

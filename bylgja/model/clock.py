@@ -1,4 +1,4 @@
-"""Times and durations, and their one spelling in JSON, the database and the logs."""
+"""Reads and formats times and durations, the same way for JSON, the database and the logs."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -9,29 +9,32 @@ _LONGEST_SECONDS = 36500 * 86400
 
 
 def now() -> datetime:
-    """The time in UTC, cut to the milliseconds that `iso` keeps."""
+    """Return the time in UTC, truncated to the milliseconds that `iso` keeps."""
     moment = datetime.now(UTC)
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
 def iso(moment: datetime) -> str:
-    """ISO 8601 in UTC at a fixed width, so that the text sorts as the times do."""
+    """Format a time as fixed-width ISO 8601 in UTC, so that the text sorts chronologically."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def iso_seconds(moment: datetime) -> str:
-    """For a time that a schedule names, which has no milliseconds."""
+    """Format a time like `iso`, but without milliseconds. This is used for scheduled times."""
     return iso(moment.replace(microsecond=0)).replace(".000Z", "Z")
 
 
 def parse_time(text: str) -> datetime:
-    """Read an ISO 8601 date or time; one with no zone is in UTC. Raises ValueError."""
+    """Parse an ISO 8601 date or time, assuming UTC if it has no zone. Raises ValueError."""
     moment = datetime.fromisoformat(text)
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def parse_duration(value: str | float) -> float:
-    """Seconds in `30s`, `15m`, `2h`, `7d` or a bare number. Raises ValueError with the fix."""
+    """Return the seconds in `30s`, `15m`, `2h`, `7d` or a bare number.
+
+    Raises ValueError with a message that shows the accepted forms.
+    """
     match = _DURATION.fullmatch(str(value).strip().lower())
     if not match:
         raise ValueError(f"{value!r} is not a duration; write 30s, 15m, 2h, 7d or seconds")
@@ -42,17 +45,21 @@ def parse_duration(value: str | float) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """A duration for people, in its largest fitting unit: `0.4s`, `12m`, `1.5h`."""
+    """Format a duration in the largest unit that fits: `0.4s`, `12m`, `1.5h`."""
     unit = next((unit for unit in "dhm" if seconds >= _UNIT_SECONDS[unit]), "s")
     return f"{round(seconds / _UNIT_SECONDS[unit], 1):g}{unit}"
 
 
 def parse_since(text: str, moment: datetime) -> datetime:
-    """A date, a time, or a duration before `moment`. Raises ValueError with the fix."""
+    """Parse a date, a time, or a duration before `moment`.
+
+    Raises ValueError with a message that shows the accepted forms.
+    """
     try:
         return parse_time(text.strip())
     except (ValueError, OverflowError):
-        is_year = re.fullmatch(r"(19|20)[0-9]{2}", text.strip())  # or was it that many seconds?
+        # A bare 2027 could be a year or a number of seconds, so it is refused.
+        is_year = re.fullmatch(r"(19|20)[0-9]{2}", text.strip())
         if is_year or not _DURATION.fullmatch(text.strip().lower()):
             raise ValueError(
                 f"{text!r} is neither a duration nor a date; write 7d, 2027-01-31 or "

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class BylgjaError(Exception):
-    """Something the user can mend. The message says where, what value, and what to do."""
+    """An error that the user can fix. Its message says where, what value, and what to do."""
 
     exit_code = 1
 
@@ -29,7 +29,8 @@ class StorageError(BylgjaError):
 
 class MissingExtraError(BylgjaError):
     def __init__(self, extra: str, purpose: str) -> None:
-        # Installed, it is the package at hand that pip extends. A checkout may not be installed.
+        # pip can add an extra to an installed package by name. A checkout may not be installed, so
+        # it is given by its path.
         root = Path(__file__).resolve().parents[2]
         is_checkout = (root / "pyproject.toml").is_file()
         package = ("-e", f"{root}[{extra}]") if is_checkout else (f"bylgja[{extra}]",)
@@ -39,7 +40,7 @@ class MissingExtraError(BylgjaError):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One fault in a file that the user wrote. `where` is a key path or a line, or empty."""
+    """One problem in a file that the user wrote. `where` is a key path, a line, or empty."""
 
     file: Path
     where: str
@@ -51,7 +52,7 @@ class Problem:
 
 
 class ConfigError(UsageError):
-    """Every fault found in a file, reported at once."""
+    """All the problems found in a file, reported together."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(problems)
@@ -64,7 +65,7 @@ def os_error_message(error: OSError) -> str:
 
 
 def did_you_mean(word: str, names: Iterable[str]) -> str:
-    """A sentence naming the nearest of `names`, with a leading space; empty if none is near."""
+    """Return " Did you mean …?" with the closest of `names`, or "" if none is close."""
     from difflib import get_close_matches
 
     by_lower_case = {name.lower(): name for name in names}

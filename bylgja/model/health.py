@@ -1,4 +1,4 @@
-"""How a source, or a part of the machine, is doing."""
+"""The health states, a config's health rules, and the results of health checks."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, get_args
@@ -9,7 +9,7 @@ State = Literal["failing", "stuck", "overdue", "warning", "never_run", "ok"]
 
 STATES: tuple[State, ...] = get_args(State)  # the worst first
 BAD_STATES: tuple[State, ...] = ("failing", "stuck", "overdue")
-USUAL_SHARE = 0.8  # of a source's records, that must fill a field for it to be usual
+USUAL_SHARE = 0.8  # a field is usually filled if at least this share of records has it
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +22,13 @@ class HealthRules:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """A state, with the evidence for it and what to do about it."""
+
     state: State
     cause: Cause | None = None
     detail: str | None = None  # the evidence
     next_step: str | None = None
-    run: Run | None = None  # the finished run that shows it, if one does
+    run: Run | None = None  # the finished run that the finding is based on, if any
 
     @property
     def is_bad(self) -> bool:
@@ -35,7 +37,7 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One part of the machine, such as `disk`."""
+    """The result of checking one part of the machine, such as `disk`."""
 
     check: str
     state: State  # failing, warning or ok

@@ -1,4 +1,4 @@
-"""What a run is asked to do, and the record that it leaves."""
+"""Run requests, and the records that runs leave."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
@@ -34,7 +34,7 @@ ERRORS_KEPT = 100
 
 @dataclass(frozen=True, slots=True)
 class RunRequest:
-    """One run of one source, as it is asked for."""
+    """A request for one run of one source."""
 
     source: str
     mode: Mode = "full"
@@ -44,14 +44,15 @@ class RunRequest:
     wait: bool = False
     accept: bool = False
     schedule: str | None = None
-    priority: Priority | None = None  # None: as the source's config says
-    # A run over the library, not the listings: its URLs with any of these tags; with none, all.
+    priority: Priority | None = None  # None means the priority in the source's config
+    # If this is set, the run crawls library URLs instead of the source's listings: those with any
+    # of these tags, or all of them if the tuple is empty.
     tags: tuple[str, ...] | None = None
-    is_workflow: bool = False  # the source takes all those URLs, wherever they are routed
+    is_workflow: bool = False  # this source reads all those URLs, whatever their routes
 
     @property
     def run_mode(self) -> Mode:
-        """What its run is recorded as."""
+        """The mode that is recorded for the run."""
         return self.mode if self.tags is None or self.mode == "retry" else "library"
 
 
@@ -85,13 +86,13 @@ class Run:
     records_removed: int = 0
     records_held: int = 0
     coverage: Mapping[str, float] = field(default_factory=dict)
-    uniform_fields: tuple[str, ...] = ()  # filled with one and the same value in every record
+    uniform_fields: tuple[str, ...] = ()  # fields that have the same value in every record
     errors: tuple[RunError, ...] = ()  # the first ERRORS_KEPT
     error_count: int = 0
-    warnings: tuple[str, ...] = ()  # worth knowing, but no fault of the run
+    warnings: tuple[str, ...] = ()  # these do not affect the run's status
     max_items: int | None = None
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
-    accepted: bool = False  # by `--accept`: baselines start again here
+    accepted: bool = False  # made with `--accept`, so baselines restart at this run
 
     @classmethod
     def begin(cls, run_request: RunRequest, vertical: str | None) -> "Run":
@@ -122,7 +123,7 @@ class Run:
         return self.status == "failed" and self.cause != "config"
 
     def as_json(self) -> dict[str, Any]:
-        """The run record that users see."""
+        """Return the run record that users see."""
         return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "started_at": iso(self.started_at),
             "finished_at": iso(self.finished_at) if self.finished_at else None,
@@ -135,13 +136,14 @@ class Run:
 @dataclass(frozen=True, slots=True)
 class Progress:
     run: Run
-    listed: int  # items that its listings have shown so far
+    listed: int  # the number of items found in the listings so far
 
 
 def exit_code(runs: Sequence[Run], unstarted: int = 0) -> int:
-    """0 if every run succeeded or was skipped, 1 if every one failed, else 3.
+    """Return 0 if every run succeeded or was skipped, 1 if every run failed, and otherwise 3.
 
-    It is 2 for a lone source with an invalid config, and never 0 if a signal came before some.
+    The code is 2 if the only source has an invalid config. It is never 0 if a signal kept some runs
+    from starting; `unstarted` is their number.
     """
     statuses = {run.status for run in runs}
     if statuses <= {"success", "skipped"}:

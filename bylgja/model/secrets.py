@@ -22,16 +22,19 @@ def _escape_in_url(value: str) -> str:
 
 @dataclass(frozen=True)
 class Secrets:
-    """Secret values by name. A masked value reads `${NAME}`."""
+    """Secret values by name. Masking replaces a value with `${NAME}`."""
 
     values: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def mask(self, message: str) -> str:
-        """For logs, errors and alerts. Also hides the password of any URL."""
+        """Mask the secrets in a log line, error or alert, and hide the password of any URL."""
         return _PASSWORD_IN_URL.sub(r"\1:***@", self._replace(message, _SHORTEST_IN_MESSAGES))
 
     def mask_url(self, url: str) -> str:
-        """For a URL that is stored. It loses its user and password; `unmask` undoes the rest."""
+        """Mask a URL for storage.
+
+        Its user name and password are removed for good. `unmask` restores the other secrets.
+        """
         if not self.values and "@" not in url:
             return url
         address, mark, query = _USER_IN_URL.sub("", url).partition("?")
@@ -42,13 +45,13 @@ class Secrets:
         )
 
     def unmask(self, text: str, escape: Callable[[str], str] = _escape_in_url) -> str:
-        """Only for what is sent to a host that may see the secrets."""
+        """Restore the secrets. Use this only for text sent to a host that may see them."""
         for name, value in self.values.items():
             text = text.replace(f"${{{name}}}", escape(value))
         return text
 
     def mask_data(self, value: Value) -> Value:
-        """For extracted values, in case a site echoes a secret."""
+        """Mask the secrets in an extracted value, in case the site echoes one."""
         if not self.values:
             return value
         if isinstance(value, str):
@@ -67,13 +70,13 @@ class Secrets:
 
     @cached_property
     def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
-        """Longest first, in case one secret holds another."""
+        """A pattern for each secret, longest first, in case one secret contains another."""
         names = sorted(self.values, key=lambda name: -len(self.values[name]))
         return [(name, re.compile("".join(map(_spellings, self.values[name])))) for name in names]
 
 
 def _spellings(character: str) -> str:
-    """A pattern for the character as it is, and as a URL, a form or JSON may escape it."""
+    """Return a pattern that matches the character and its URL, form and JSON escapes."""
     if character.isascii() and character.isalnum():
         return character
     escaped = "".join(f"%{byte:02X}" for byte in character.encode(errors="replace"))

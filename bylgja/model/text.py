@@ -1,4 +1,4 @@
-"""Keeps text from sites and users as text where it is shown."""
+"""Formats text for display, and makes text from sites and users safe to show."""
 
 import re
 
@@ -7,7 +7,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 
 def one_line(text: str) -> str:
-    """`text` with everything escaped that could start a log line or steer a terminal."""
+    """Escape every character that could start a new log line or control a terminal."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -16,5 +16,5 @@ def shorten(text: str, limit: int) -> str:
 
 
 def count_of(number: int, noun: str) -> str:
-    """`1 record`, `5,000 records`."""
+    """Return a count with its noun, such as `1 record` or `5,000 records`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,1 +1,1 @@
-"""Delivers messages to the places that the user named."""
+"""Delivers messages to the destinations that the user has configured."""

@@ -1,4 +1,8 @@
-"""The places that alerts go to. Their URLs are secrets, and Apprise is slow to import."""
+"""Sends alerts to their destinations through Apprise.
+
+A destination's URL is a secret, so it is never shown. Apprise is slow to import, so it is imported
+only when a `Sender` is made.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -14,13 +18,14 @@ if TYPE_CHECKING:
 SETTING = "BYLGJA_ALERT_URLS"
 
 _TIMEOUT_SECONDS = 45
-# Apprise waits 4 seconds for a reply. A receiver that takes longer would get every retry too.
+# By default Apprise waits 4 seconds for a reply. A slower receiver would seem to fail, and would
+# get the alert again on every retry.
 _REPLY_SECONDS = 30.0
 _SCHEME = re.compile(r"([a-z][a-z0-9]{0,19})://", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[,;]?\s+|,(?=[a-z][a-z0-9]*://)", re.IGNORECASE)
 _STATUS = re.compile(r"\berror=([1-5][0-9]{2})\b")
 _VERBATIM_SCHEME = re.compile(r"(json|xml|form|mailto)s?")
-# What a chat service would act on even in plain text: a mention, or a link behind other words.
+# Markup that chat services interpret even in plain text: a mention, or a link with a label.
 _CHAT_MARKUP = re.compile(r"(?<![\w/.])@(?=\S)|\](?=\()")
 _TYPES: dict[AlertKind, str] = {"trouble": "failure", "reminder": "failure", "recovery": "success"}
 
@@ -37,17 +42,17 @@ class Destination:
 
     @property
     def name(self) -> str:
-        """For people. Even the host is left out: for many services it is the token."""
+        """The name shown to users. It omits the host, which for many services is the token."""
         return f"URL {self.number}" + (f" ({self.scheme}://…)" if self.scheme else "")
 
     @property
     def key(self) -> str:
-        """For remembering who has an alert, whatever the order of the URLs."""
+        """A stable id for recording deliveries, which does not depend on the order of the URLs."""
         return blake2b(self.url.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 class Sender:
-    """Sends to one destination. Faults are in words that leave its URL out."""
+    """Sends messages to one destination. Its error messages never include the URL."""
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
@@ -55,20 +60,20 @@ class Sender:
 
     @property
     def fault(self) -> str | None:
-        """Why nothing can ever be sent to it."""
+        """The reason why the URL is unusable, or None if Apprise accepts it."""
         if self._apprise is not None:
             return None
         scheme = self.destination.scheme
         if scheme in ("http", "https"):
             webhook = "jsons" if scheme == "https" else "json"
-            return f"is no service that Apprise knows. For a webhook, begin it with {webhook}://"
+            return f"is not a service that Apprise knows. For a webhook, begin it with {webhook}://"
         return (
             "is not a URL that Apprise can use. Write one such as jsons://host/path or "
             "mailtos://user:password@host, with a space between two URLs"
         )
 
     def send(self, message: Message) -> str | None:
-        """Why the message did not arrive; None if it did."""
+        """Send the message. Return None if it arrived, or else the reason why it did not."""
         if self._apprise is None:
             return self.fault
         body = message.body
@@ -99,7 +104,7 @@ def _apprise_for(url: str) -> "Apprise | None":
 
     from apprise import Apprise
 
-    # Its log lines quote the URL.
+    # Silence Apprise's log, because its lines quote the URL.
     logger = logging.getLogger("apprise")
     logger.propagate = False
     if not logger.handlers:

@@ -1,4 +1,4 @@
-"""Alerts, the incidents that they tell of, and how far the watch rules have read."""
+"""Stores alerts, open incidents, and the cursors of watch rules."""
 
 import json
 from collections.abc import Set
@@ -31,17 +31,20 @@ class Alerts:
         )
 
     def recent(self, limit: int) -> list[Alert]:
-        """The newest first."""
+        """Return the latest alerts, newest first."""
         rows = self._db.execute(f"{_SELECT} ORDER BY id DESC LIMIT ?", (limit,))
         return list(map(_alert_from, rows))
 
     def undelivered(self) -> list[Alert]:
-        """The oldest first."""
+        """Return the alerts that some destination has not received, oldest first."""
         rows = self._db.execute(f"{_SELECT} WHERE delivered_at IS NULL ORDER BY id")
         return list(map(_alert_from, rows))
 
     def note_reached(self, alert_id: int, keys: Set[str], wanted: Set[str], at: datetime) -> None:
-        """These destinations have it. It is delivered once all that are `wanted` do."""
+        """Record that the destinations in `keys` have received the alert.
+
+        It is marked as delivered once all those in `wanted` have.
+        """
         with self._db.transaction():
             for [text] in self._db.execute("SELECT reached FROM alerts WHERE id = ?", (alert_id,)):
                 reached = {*json.loads(text), *keys}
@@ -58,7 +61,7 @@ class Alerts:
         )
 
     def prune(self, before: datetime) -> None:
-        """Delete the alerts that were delivered earlier."""
+        """Delete the alerts that were delivered before the given time."""
         self._db.write("DELETE FROM alerts WHERE delivered_at < ?", iso(before))
 
     def incidents(self) -> dict[str, Incident]:
@@ -81,7 +84,7 @@ class Alerts:
         self._db.write("DELETE FROM incidents WHERE subject = ?", subject)
 
     def cursors(self) -> dict[str, int]:
-        """For each watched source, the id of the last change that its rules have seen."""
+        """Return, for each watched source, the id of the last change that its rules have seen."""
         rows = self._db.execute("SELECT source, change_id FROM watch_cursors")
         return {source: int(change_id) for source, change_id in rows}
 

@@ -1,4 +1,4 @@
-"""Who may come in: the API takes the key, and the dashboard a session that the key began."""
+"""Authentication. The API requires the key, and the dashboard a session started with the key."""
 
 import hmac
 import secrets
@@ -34,7 +34,10 @@ class Sessions(SecureCookieSessionInterface):
         return request.is_secure
 
     def get_cookie_name(self, app: Flask) -> str:
-        """Cookies ignore ports, so two dashboards on one host would sign each other out."""
+        """Put the port in the cookie's name.
+
+        Cookies ignore ports, so two dashboards on one host would otherwise sign each other out.
+        """
         port = request.host.rpartition(":")[2]
         return f"bylgja_{port}" if port.isascii() and port.isdecimal() else "bylgja"
 
@@ -55,10 +58,13 @@ def key_warnings(key: str) -> list[str]:
 
 
 def check_access() -> ResponseReturnValue | None:
-    """Comes before all else, so that a stranger learns nothing, not even which routes exist."""
+    """Refuse or redirect a request that is not authenticated.
+
+    This runs before any view, so an unauthenticated client cannot even learn which routes exist.
+    """
     if is_api_request():
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        # WSGI hands a header's bytes over as Latin-1.
+        # WSGI decodes a header's bytes as Latin-1.
         if scheme.lower() != "bearer" or not _is_key(token.encode("latin-1", "replace").strip()):
             raise Unauthorized(
                 f"The key is missing or wrong. Send: Authorization: Bearer {_KEY_NAME}"
@@ -79,7 +85,7 @@ def is_signed_in() -> bool:
 
 
 def form_token() -> str:
-    """Proves that a form came from one of our pages."""
+    """Return the session's CSRF token, which proves that a form came from one of our pages."""
     token: str = session.setdefault("form_token", secrets.token_urlsafe(32))
     return token
 
@@ -96,7 +102,7 @@ def sign_in() -> ResponseReturnValue:
     session.clear()
     session.permanent = True
     session["key_digest"] = _key_digest()
-    form_token()  # now, or two tabs opened at once would each make their own
+    form_token()  # create it now, or two tabs opened at once would get different tokens
     return redirect(wanted, 303)
 
 
@@ -107,7 +113,7 @@ def sign_out() -> ResponseReturnValue:
 
 
 def _requested_page() -> str | None:
-    """Where to go after signing in: one of our routes, if it fits in a cookie."""
+    """Return the page to show after signing in, or None if its address is too long for a cookie."""
     address = iri_to_uri(request.full_path.removesuffix("?"))
     return address if len(address) < 2000 else None
 
@@ -121,12 +127,12 @@ def _check_form_token() -> None:
 
 
 def _is_key(offered: bytes) -> bool:
-    """Seals are compared, so that the time taken tells nothing, not even the key's length."""
+    """Compare digests, so that the time taken reveals nothing, not even the key's length."""
     return hmac.compare_digest(_digest(offered), _key_digest())
 
 
 def _key_digest() -> str:
-    """Empty if the key has been taken away."""
+    """Return the digest of the current API key, or "" if the key is no longer set."""
     try:
         key = workspace().setting(_KEY_NAME)
     except ConfigError:
@@ -135,5 +141,5 @@ def _key_digest() -> str:
 
 
 def _digest(key: bytes) -> str:
-    """Keyed by this process's random secret, so that a cookie cannot be used to guess the key."""
+    """Return an HMAC under this process's random secret, so a cookie cannot reveal the key."""
     return hmac.new(current_app.config["SECRET_KEY"], key, "sha256").hexdigest()

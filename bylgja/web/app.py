@@ -1,4 +1,4 @@
-"""Puts the API and the dashboard together."""
+"""Builds the Flask app from the API and the dashboard, and serves it with waitress."""
 
 import ipaddress
 import json
@@ -38,7 +38,8 @@ _HEADERS = {
 
 _THREADS = 8
 _HEADER_BYTES = 64 * 1024
-# Far above the app's limit: a client that is cut off while it sends never reads the answer.
+# This is far above the app's own limit, because a client that is disconnected while it is still
+# sending never reads the error response.
 _RECEIVED_BYTES = 64 * 1024 * 1024
 
 
@@ -82,10 +83,10 @@ def _with_headers(response: Response) -> Response:
 
 
 class _JsonErrorTask(ErrorTask):
-    """Answers, as the API would, a request that waitress refuses before the app sees it."""
+    """Sends the API's JSON error for a request that waitress refuses before the app sees it."""
 
     def execute(self) -> None:
-        error = self.request.error  # type: ignore[attr-defined]  # the stubs mistake `request`
+        error = self.request.error  # type: ignore[attr-defined]  # the stubs mistype `request`
         message = TOO_LARGE if error.code == 413 else f"{error.reason}: {error.body}"
         body = json.dumps(error_json(error.code, message)).encode()
         self.status = f"{error.code} {error.reason}"
@@ -100,7 +101,7 @@ class _Channel(HTTPChannel):
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Raises BylgjaError if the address is taken, or is not this machine's."""
+    """Open the listening socket. Raises BylgjaError if the address is in use or not local."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host.strip("[]"), port), family=family)
@@ -121,8 +122,8 @@ def is_local(listener: socket.socket) -> bool:
 
 
 def serve(app: Flask, listener: socket.socket) -> None:
-    """Until KeyboardInterrupt."""
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a short queue is no fault
+    """Serve requests until KeyboardInterrupt."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a short queue is normal
     with suppress(KeyboardInterrupt):
         server = create_server(
             app,
@@ -131,10 +132,11 @@ def serve(app: Flask, listener: socket.socket) -> None:
             ident="bylgja",
             max_request_header_size=_HEADER_BYTES,
             max_request_body_size=_RECEIVED_BYTES,
-            # All that a proxy can say is that it speaks HTTPS, which marks the cookie as secure.
+            # Trusting any proxy is safe: the one header that is read only marks the cookie as
+            # secure.
             trusted_proxy="*",
             trusted_proxy_headers="x-forwarded-proto",
         )
-        assert isinstance(server, BaseWSGIServer)  # as it is for one socket
+        assert isinstance(server, BaseWSGIServer)  # always true for a single socket
         server.channel_class = _Channel
         server.run()

@@ -1,4 +1,4 @@
-"""What a request is about: which workspace, and whether it is for the API."""
+"""The current request's workspace, and whether the request is for the API."""
 
 from flask import current_app, g, request
 
@@ -8,7 +8,7 @@ API_ROOT = "/api/v1"
 
 
 def workspace() -> Workspace:
-    """Read anew for each request, so that an edit to `.env` needs no restart."""
+    """Return the workspace. It is loaded for each request, so editing `.env` needs no restart."""
     if "workspace" not in g:
         g.workspace = current_app.config["LOAD_WORKSPACE"]()
     found: Workspace = g.workspace

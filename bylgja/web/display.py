@@ -1,4 +1,4 @@
-"""How values are worded on a page. Escaping is the templates' job."""
+"""Formats values and lays out charts for the templates, which do the escaping and draw the SVG."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -17,20 +17,21 @@ from bylgja.model.text import count_of, one_line, shorten
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
 _TITLE_FIELDS = ("title", "name", "headline", "link_text")
-# In backticks; or a command that stands alone or after a colon, up to the end of its sentence.
+# Matches text in backticks, or a bylgja command from the start of the text or a colon up to the end
+# of its sentence.
 _COMMAND = re.compile(r"`([^`]+)`|(?:^|(?<=: ))((?:sudo )?bylgja .+?)(?=[.,;](?: |$)|$)")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 RUNS_CHARTED = 20
 
-_SHORTEST_BAR = 0.15  # a failed run has no records, and must still be seen
+_SHORTEST_BAR = 0.15  # a failed run has no records, but its bar must still be visible
 _LARGEST = 1e300
 _LONGEST_NUMBER = 40
 _LEFT, _RIGHT, _TOP, _BOTTOM = 2.0, 98.0, 12.0, 88.0  # percent of the picture
 
 
 def is_web_address(value: object) -> bool:
-    """Only these become links, so that `javascript:` and `data:` stay text."""
+    """Return whether the value may become a link. `javascript:` and `data:` URLs may not."""
     return isinstance(value, str) and bool(_WEB_ADDRESS.fullmatch(value))
 
 
@@ -46,7 +47,7 @@ def as_text(value: Value) -> str:
 
 
 def title_of(record: Flat) -> str:
-    """What a person would call the record."""
+    """Return the record's title or name, or else its first text field, or else its key."""
     fields = [name for name in record if name not in META_FIELDS]
     named = (name for word in _TITLE_FIELDS for name in fields if name.lower() == word)
     texts = (record[name] for name in (*named, *fields))
@@ -55,7 +56,7 @@ def title_of(record: Flat) -> str:
 
 
 def other_fields(record: Flat) -> list[tuple[str, Value]]:
-    """The filled fields, but for the one that serves as the title."""
+    """Return the filled fields, except the one that serves as the title."""
     title = title_of(record)
     return [
         (name, value)
@@ -65,7 +66,7 @@ def other_fields(record: Flat) -> list[tuple[str, Value]]:
 
 
 def prose_and_code(advice: str) -> list[str]:
-    """A sentence of ours in pieces, of which every second one is a command."""
+    """Split one of our own messages into pieces that alternate between prose and commands."""
     return _COMMAND.sub(lambda match: f"`{match[1] or match[2]}`", advice).split("`")
 
 
@@ -79,7 +80,7 @@ def relative(moment: datetime) -> str:
 
 
 def local_time(moment: datetime, zone_name: str | None = None) -> str:
-    """In the named zone, else the machine's."""
+    """Format a time in the named zone, or else in the machine's zone."""
     there = moment.astimezone(zone(zone_name) if zone_name else None)
     return there.strftime("%a %-d %b %Y, %H:%M %Z")
 
@@ -106,7 +107,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
 class Bar:
     run: Run
     records: int
-    slot: int  # of RUNS_CHARTED; the newest run has the last
+    slot: int  # its position among RUNS_CHARTED slots; the newest run is last
     height: float  # from 0 to 1
 
 
@@ -120,7 +121,7 @@ class Point:
 
 @dataclass(frozen=True, slots=True)
 class LineChart:
-    """A field's values over time. Each holds until the next, and the last until `end`."""
+    """A field's values over time. Each lasts until the next, and the last until `end`."""
 
     field: str
     points: list[Point]
@@ -135,7 +136,7 @@ class LineChart:
 
 
 def run_bars(newest_first: Sequence[Run]) -> list[Bar]:
-    """As high as the records that each run stored, confirmed or found fresh."""
+    """Return a bar for each run, scaled to the records that it stored, confirmed or skipped."""
     sizes = [run.records_processed + run.records_skipped for run in newest_first]
     most = max([1, *sizes])
     return [
@@ -145,7 +146,7 @@ def run_bars(newest_first: Sequence[Run]) -> list[Bar]:
 
 
 def history_lines(record: Flat, newest_first: Sequence[Change]) -> Iterator[LineChart]:
-    """A line for each field that has had two different numbers."""
+    """Yield a chart for each field that has had at least two different numeric values."""
     last_seen = parse_time(str(record["_crawled_at"] or record["_changed_at"]))
     for field in record:
         readings = [
@@ -179,7 +180,7 @@ def _line(
 
 
 def _number_of(value: Value) -> float | None:
-    """As a search reads it, so that `$19.90` counts."""
+    """Read a value as a number in the way that search does, so that `$19.90` counts."""
     if isinstance(value, str) and len(value) <= _LONGEST_NUMBER:
         value = number_in(value.strip())
     if isinstance(value, bool) or not isinstance(value, int | float):

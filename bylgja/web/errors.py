@@ -1,4 +1,4 @@
-"""Turns whatever goes wrong into a status and a message: JSON for the API, else a page."""
+"""Turns an exception into an HTTP error response: JSON for the API, or else a page."""
 
 from http import HTTPStatus
 
@@ -26,6 +26,7 @@ def error_json(status: int, message: str) -> dict[str, object]:
 
 
 def explain(error: Exception) -> tuple[int, str]:
+    """Return the HTTP status for an error, and a message that is safe to show."""
     status, message = _status_and_message(error)
     return status, "\n".join(map(one_line, shorten(message, _LONGEST_MESSAGE).split("\n")))
 
@@ -53,7 +54,7 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, NotFoundError):
         return 404, str(error)
     if isinstance(error, ConfigError):
-        return 409, str(error)  # a file is at fault, not the request
+        return 409, str(error)  # the problem is in a file, not in the request
     if isinstance(error, UsageError):
         return 400, str(error)
     if isinstance(error, BylgjaError):
@@ -62,7 +63,7 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
         return 400, "The address is not UTF-8. Escape it, as in %C3%A9 for é."
     if isinstance(error, OSError):
         return 503, os_error_message(error)
-    return 500, "This is a fault in bylgja. The output of `bylgja web` has the details."
+    return 500, "This is a bug in bylgja. The output of `bylgja web` has the details."
 
 
 def _http_message(error: HTTPException) -> str:

@@ -1,4 +1,4 @@
-"""The parameters of a query string: how each is read, and how it is described."""
+"""Reads and describes query string parameters, and splits results into pages."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ _T = TypeVar("_T")
 class Parameter:
     description: str
     schema: Mapping[str, object]
-    read: Callable[[str], object]  # raises ValueError with the fix
+    read: Callable[[str], object]  # raises ValueError with a message for the user
     default: object = None
     repeats: bool = False
 
@@ -72,37 +72,37 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 PARAMETERS = {
-    "limit": _integer("How many items a page holds.", 1, 1000, 50),
-    "offset": _integer("How many items to pass over.", 0, 1_000_000_000, 0),
+    "limit": _integer("The number of items on a page.", 1, 1000, 50),
+    "offset": _integer("The number of items to skip.", 0, 1_000_000_000, 0),
     "after": _integer("Only events with a higher id.", 0, 2**63 - 1, 0),
     "source": _text("Only this source.", repeats=True),
     "vertical": _text("Only the sources of this vertical."),
-    "q": _text("Words that must all be there. `word*` is a prefix."),
+    "q": _text("Words that must all occur in the record. `word*` matches a prefix."),
     "destination": _text("Words in the field `destination` or `destinations`."),
     "service": _text("Words in the field `service` or `services`."),
     "where": _text("A condition, such as `price<100`.", parse_condition, repeats=True),
-    "sort": _text("A field; with `-` before it, largest first.", Sort.parse),
-    "fields": _text("Only these fields, with commas between them.", _names),
-    "include_removed": Parameter("Removed records too.", {"type": "boolean"}, _boolean, False),
+    "sort": _text("The field to sort by. Put `-` before it for descending order.", Sort.parse),
+    "fields": _text("Return only these fields, separated by commas.", _names),
+    "include_removed": Parameter("Include removed records.", {"type": "boolean"}, _boolean, False),
     "since": _text(
         "A date, a time, or a duration such as `7d`.",
         lambda text: clock.parse_since(text, clock.now()),
     ),
     "key": _text("A record's `_key`."),
     "kind": _choice("Only events of this kind.", get_args(ChangeKind)),
-    "status": _choice("Only runs in this state.", get_args(Status)),
-    "tag": _text("Only URLs with this tag; with several, any of them.", repeats=True),
+    "status": _choice("Only runs with this status.", get_args(Status)),
+    "tag": _text("Only URLs that have any of these tags.", repeats=True),
     "url": _text("A URL in the library.", repeats=True),
 }
 
 
 def read_parameters(names: Sequence[str]) -> QueryValues:
-    """The request's values for `names`; a blank one counts as absent. Raises UsageError."""
+    """Return the request's values for `names`. A blank one counts as absent. Raises UsageError."""
     return {name: _read(name, PARAMETERS[name]) for name in names}
 
 
 def refuse_unknown_parameters(names: Sequence[str]) -> None:
-    """A mistyped filter must not pass for no filter."""
+    """Raise UsageError for any other parameter, so that a mistyped filter is not ignored."""
     for name in request.args:
         if name not in names:
             known = f" The parameters here are: {', '.join(names)}." if names else " It takes none."
@@ -149,12 +149,12 @@ class ListPage(Generic[_T]):
 
 
 def window(params: QueryValues) -> QueryValues:
-    """What to ask an action for: one item too many tells that there is another page."""
+    """Return the limit and offset to fetch. One extra item shows whether there is a next page."""
     return {"limit": params["limit"] + 1, "offset": params["offset"]}
 
 
 def page_from(found: Iterable[_T], params: QueryValues) -> ListPage[_T]:
-    """`found` starts at the offset."""
+    """Build the requested page from `found`, which starts at the requested offset."""
     limit, offset = params["limit"], params["offset"]
     items = list(islice(found, limit + 1))
     return ListPage(
@@ -166,6 +166,6 @@ def page_from(found: Iterable[_T], params: QueryValues) -> ListPage[_T]:
 
 
 def address_with(**changes: object) -> str:
-    """This request's path and query, with some parameters replaced."""
+    """Return this request's path and query, with some parameters replaced."""
     kept = [pair for pair in request.args.items(multi=True) if pair[0] not in changes]
     return f"{quote(request.path)}?{urlencode([*kept, *changes.items()])}"

@@ -1,4 +1,7 @@
-"""A schedule in the API's spelling, and the way back to the keys of schedule.yaml."""
+"""Converts, saves and triggers schedules, for both the API and the dashboard.
+
+The API spells a schedule's keys in camel case, and schedule.yaml spells them in snake case.
+"""
 
 import subprocess
 import threading
@@ -58,7 +61,7 @@ def schedule_json(standing: Standing) -> dict[str, Any]:
 
 
 def broken_json(name: str, problems: Iterable[Problem]) -> dict[str, Any]:
-    """It has the keys that a list of schedules is shown by, so that no client trips over it."""
+    """Describe an invalid schedule. It has the usual listing keys, so clients can still show it."""
     return {
         "id": name,
         "name": name,
@@ -70,7 +73,7 @@ def broken_json(name: str, problems: Iterable[Problem]) -> dict[str, Any]:
 
 
 def keys_of(schedule: Schedule) -> ScheduleKeys:
-    """Every key with the value in force, but for `ping_url`, which is a secret."""
+    """Return every key with its effective value, except `ping_url`, which is a secret."""
     return {
         **_when(schedule),
         "timezone": schedule.timezone,
@@ -86,7 +89,7 @@ def keys_of(schedule: Schedule) -> ScheduleKeys:
         "priority": schedule.priority,
         "overlap": schedule.overlap,
         "catch_up": schedule.catch_up,
-        # Unset, it is one number here and another on workers, so no number may stand for it.
+        # The default differs between local runs and workers, so an unset value is shown as null.
         "retries": schedule.retries if schedule.retries == schedule.worker_retries else None,
         "retry_delay": _plain(schedule.retry_delay_seconds),
         "jitter": _plain(schedule.jitter_seconds),
@@ -94,10 +97,10 @@ def keys_of(schedule: Schedule) -> ScheduleKeys:
 
 
 def keys_to_write(sent: Mapping[str, Any], now: Schedule | None = None) -> ScheduleKeys:
-    """What must be set, or with None removed, for a schedule to be as `sent` says.
+    """Return the keys to write so that the schedule matches `sent`. None removes a key.
 
-    QueryValues that are in force already are left out. So a client can send back all that it was given,
-    with one value changed, and `defaults` go on applying to the rest.
+    Values that are already in effect are left out. A client can therefore send back everything it
+    received with one value changed, and `defaults` keep applying to the rest.
     """
     in_force = keys_of(now) if now else {}
     keys = {
@@ -156,7 +159,7 @@ def _as_frequency(frequency: str, cron: str, changes: ScheduleKeys) -> ScheduleK
 
 
 def _time_under_frequency(in_force: ScheduleKeys, frequency: str) -> ScheduleKeys:
-    """The time stays under a new frequency, as far as it can. An hourly one has just a minute."""
+    """Keep the time of day when the frequency changes. To or from hourly, keep only the minute."""
     if "hourly" in (frequency, in_force["frequency"]):
         return {"day": None, "at": f"00:{in_force['at'][-2:]}"}
     return {"day": None}
@@ -167,6 +170,7 @@ def _plain(number: float) -> float:
 
 
 def save_new(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedule:
+    """Add a schedule. Raises Conflict if the name is taken, or UsageError if it is invalid."""
     if not (name := name.strip()):
         raise UsageError("name: is empty. Give the schedule a name.")
     _refuse_new_variables(sent, None)
@@ -180,7 +184,7 @@ def save_new(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedule:
 
 
 def save_changes(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedule:
-    """A broken schedule can be mended."""
+    """Change a schedule. This also works on an invalid one, so that it can be fixed."""
     before = load_timetable(workspace)
     now = None if name in before.broken else before.find(name)
     _refuse_new_variables(sent, now)
@@ -191,7 +195,11 @@ def save_changes(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedul
 
 
 def _refuse_new_variables(sent: ScheduleKeys, now: Schedule | None) -> None:
-    """Or the key would open all of `.env`: a ping takes the values to any host that is named."""
+    """Refuse a new `${NAME}` in `ping_url`.
+
+    Otherwise anyone with the API key could read all of `.env`, by having a ping send its values to
+    a host of their choice.
+    """
     url = sent.get("ping_url") or ""
     if "${" in url and not (now and now.ping_url == url):
         raise UsageError(
@@ -202,7 +210,10 @@ def _refuse_new_variables(sent: ScheduleKeys, now: Schedule | None) -> None:
 
 @contextmanager
 def _new_problems_as_usage_errors(before: Timetable) -> Iterator[None]:
-    """A fault that the file did not have is the request's. Unsaved, it has no line."""
+    """Report problems that the file did not have before as errors in the request.
+
+    Line numbers are dropped, because the edit was never saved.
+    """
     try:
         yield
     except ConfigError as error:
@@ -214,12 +225,14 @@ def _new_problems_as_usage_errors(before: Timetable) -> Iterator[None]:
 
 
 class Triggers:
+    """Starts schedules on request, and tracks and reaps their processes."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._names: dict[int, str] = {}  # the schedule of each live process
 
     def start(self, workspace: Workspace, name: str) -> None:
-        """Returns at once. The run outlives this server."""
+        """Start the schedule and return at once. The run continues even if this server stops."""
         with self._lock:
             if len(self._names) >= MOST_AT_ONCE:
                 raise TooManyRequests(

@@ -67,8 +67,8 @@ def test_in_chromium_a_schedule_is_made_run_and_switched_off_and_its_record_foun
         page.goto(f"{web.base}/urls")
         page.get_by_label("API key").fill(KEY)
         page.get_by_role("button", name="Sign in").click()
-        page.get_by_label("URLs, one a line").fill(web.shop.site.url("/p/2"))
-        page.get_by_label("Tags, with commas").fill("lamps")
+        page.get_by_label("URLs, one per line").fill(web.shop.site.url("/p/2"))
+        page.get_by_label("Tags, separated by commas").fill("lamps")
         page.get_by_role("button", name="Add", exact=True).click()
 
         page.get_by_role("link", name="Schedules").click()

@@ -1,4 +1,4 @@
-"""Declares an operation once, for Flask's routes and for the OpenAPI description."""
+"""Declares each API operation once, for both Flask and OpenAPI, and reads request bodies."""
 
 import json
 import math
@@ -56,7 +56,11 @@ class Api:
         query: tuple[str, ...] = (),
         body: str | None = None,
     ) -> Callable[[View], View]:
-        """The view is given the parts of its path, and then the `query` values if it has any."""
+        """Return a decorator that registers a view.
+
+        The view receives the variables in its path, followed by the `query` values if there are
+        any.
+        """
         method, path = route.split()
 
         def register(view: View) -> View:
@@ -119,7 +123,10 @@ def _content(schema: Schema | None) -> dict[str, object]:
 
 
 def read_object() -> dict[str, Any]:
-    """The body, whatever its Content-Type says, since `curl -d` sends another."""
+    """Return the request's body, which must be a JSON object. Raises UsageError.
+
+    The Content-Type is ignored, because `curl -d` sends a form's type by default.
+    """
     data = request.get_data()
     if not data.strip():
         raise UsageError("The body is empty. Send a JSON object.")
@@ -141,13 +148,13 @@ def read_object() -> dict[str, Any]:
 
 
 def check_against(body: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
-    """Raises UsageError with a line for each fault."""
+    """Raise UsageError, with a line for each problem, if the body does not match the schema."""
     if faults := schema_faults(body, schema)[:_MOST_FAULTS_NAMED]:
         raise UsageError("\n".join(f"{spell(f.path) or 'The body'}: {f.message}" for f in faults))
 
 
 def _check_value(value: object, depth: int) -> None:
-    """For what Python's parser lets pass."""
+    """Refuse what Python's parser accepts but we do not: huge structures, NaN and invalid text."""
     if isinstance(value, dict | list):
         if depth > _DEEPEST:
             raise UsageError(_TOO_DEEP)

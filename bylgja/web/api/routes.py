@@ -1,4 +1,4 @@
-"""The API's operations. Each docstring is its summary in the OpenAPI description."""
+"""The API's operations. Each view's docstring is its summary in the OpenAPI description."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -38,13 +38,13 @@ api = Api()
 
 @api.operation("GET /schedules", SCHEDULE_LIST)
 def list_schedules() -> list[Json]:
-    """List all the schedules, the broken ones last."""
+    """List all schedules. Invalid ones come last."""
     timetable = load_timetable(workspace())
     valid = timetable.schedules
     broken = [broken_json(*each) for each in timetable.broken.items() if each[0] not in valid]
     is_file_read = any(each.file == workspace().schedule_file for each in valid.values())
     if timetable.errors and not (broken or is_file_read):
-        raise ConfigError(timetable.errors)  # or the file would pass for an empty one
+        raise ConfigError(timetable.errors)  # an unreadable file must not look empty
     return [*map(schedule_json, standings(workspace(), valid.values())), *broken]
 
 
@@ -63,29 +63,31 @@ def get_schedule(name: str) -> Json:
 
 @api.operation("PATCH /schedules/<id>", named("Schedule"), body="ScheduleChanges")
 def change_schedule(name: str) -> Json:
-    """Change some of a schedule's values. Null puts one back to its default."""
+    """Change some of a schedule's values. Null resets a value to its default."""
     body = _schedule_body("ScheduleChanges")
     if body.get("name", name) != name:
-        raise UsageError("name: is the schedule's id, and stays. Add another, and delete this one.")
+        raise UsageError(
+            "name: is the schedule's id and cannot change. Add a new schedule, and delete this one."
+        )
     return _schedule_reply(save_changes(workspace(), name, _keys_in(body)))
 
 
 @api.operation("DELETE /schedules/<id>", None, status=204)
 def delete_schedule(name: str) -> None:
-    """Remove a schedule. Its runs and records stay."""
+    """Delete a schedule. Its runs and records are kept."""
     remove_schedule(workspace(), name)
 
 
 @api.operation("POST /schedules/<id>/trigger", named("Triggered"), status=202)
 def trigger_schedule(name: str) -> Json:
-    """Start a schedule now, even if it is off, and answer without waiting for its runs."""
+    """Start a schedule now, even if it is disabled, and respond without waiting for its runs."""
     triggers().start(workspace(), name)
     return {"id": name, "status": "started"}
 
 
 @api.operation("PATCH /schedules/<id>/toggle", named("Schedule"), body="Toggle")
 def toggle_schedule(name: str) -> Json:
-    """Switch a schedule on or off."""
+    """Enable or disable a schedule."""
     return _schedule_reply(save_changes(workspace(), name, _keys_in(_body("Toggle"))))
 
 
@@ -125,13 +127,13 @@ def list_runs(params: QueryValues) -> Json:
 
 @api.operation("GET /runs/<id>", named("Run"))
 def get_run(run_id: str) -> Json:
-    """Show a run. The start of its id is enough."""
+    """Show a run. A prefix of its id is enough."""
     return runs.get_run(workspace(), run_id).as_json()
 
 
 @api.operation("GET /health", page_of("Health"), query=("source", *_PAGING))
 def list_health(params: QueryValues) -> Json:
-    """Say how each source is doing, worst first."""
+    """List the health of each source, worst first."""
     found = health(workspace(), params["source"])[params["offset"] :]
     return _page((each.as_json() for each in found), params)
 
@@ -145,7 +147,7 @@ def list_urls(params: QueryValues) -> Json:
 
 @api.operation("POST /urls", named("AddedUrls"), body="NewUrls")
 def add_urls() -> Json:
-    """Add URLs to the library. Bad ones are listed and the rest go in; all bad is an error."""
+    """Add the valid URLs to the library and list the rest. It is an error if none is valid."""
     body = _body("NewUrls")
     result = urls.add_urls(workspace(), body["urls"], body.get("tags", ()))
     if not (result.added or result.known):
@@ -157,19 +159,19 @@ def add_urls() -> Json:
 
 @api.operation("DELETE /urls", named("ChangedUrls"), query=("url", "tag"))
 def remove_urls(params: QueryValues) -> Json:
-    """Take the named URLs, and those with a named tag, out of the library. Their records stay."""
+    """Remove URLs from the library, by address or by tag. Their records are kept."""
     return {"count": urls.remove_urls(workspace(), params["url"], params["tag"])}
 
 
 @api.operation("POST /urls/tag", named("ChangedUrls"), body="UrlTags")
 def tag_urls() -> Json:
-    """Give tags to URLs."""
+    """Add tags to URLs."""
     return {"count": urls.tag_urls(workspace(), **_body("UrlTags"))}
 
 
 @api.operation("POST /urls/untag", named("ChangedUrls"), body="UrlTags")
 def untag_urls() -> Json:
-    """Take tags from URLs."""
+    """Remove tags from URLs."""
     return {"count": urls.untag_urls(workspace(), **_body("UrlTags"))}
 
 
@@ -196,7 +198,7 @@ def _body(schema: str) -> Json:
 
 
 def _schedule_body(schema: str) -> Json:
-    """A key may also be spelled as in schedule.yaml."""
+    """Read a schedule from the body, accepting the key names of schedule.yaml too."""
     body = read_object()
     for key in KEYS_BY_API_NAME.values():
         if key in body and (name := api_name(key)) != key:

@@ -1,4 +1,4 @@
-"""The JSON Schemas of what the API takes and gives."""
+"""The JSON Schemas of the API's requests and responses."""
 
 from typing import Any, get_args
 
@@ -58,7 +58,7 @@ def _or_null(schema: Schema) -> Schema:
 
 
 def _schedule_settings() -> dict[str, Schema]:
-    """The rules of schedule.yaml, where null takes a key away."""
+    """Return the schemas of schedule.yaml's keys, also allowing null, which removes a key."""
     rules = shipped_schema("schedule")["$defs"]["schedule"]["properties"]
     settings = {name: rules[key] for name, key in KEYS_BY_API_NAME.items()}
     settings["frequency"] = {**rules["frequency"], "enum": [*rules["frequency"]["enum"], CUSTOM]}
@@ -93,7 +93,7 @@ SCHEMAS: dict[str, Schema] = {
         **dict.fromkeys(("frequency", "cron", "timezone", "workflowId", "nextRunAt"), _NULL),
         isEnabled={"const": False},
         tagFilters={"const": []},
-        problems={**_TEXTS, "description": "What is wrong in its file. It does not run."},
+        problems={**_TEXTS, "description": "The errors that keep the schedule from running."},
     ),
     "NewSchedule": _closed_object(_SETTINGS | _STATE, "name"),
     "ScheduleChanges": _closed_object(_SETTINGS | _STATE),
@@ -101,7 +101,7 @@ SCHEMAS: dict[str, Schema] = {
     "Triggered": _object(id=_TEXT, status={"const": "started"}),
     "Record": {
         "type": "object",
-        "description": "The source's fields, then these. `fields` narrows both.",
+        "description": "The source's fields, followed by these. `fields` selects from both.",
         "properties": {
             **dict.fromkeys(("_source", "_key", "_url"), _TEXT),
             "_vertical": _or_null(_TEXT),

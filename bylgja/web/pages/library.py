@@ -1,4 +1,4 @@
-"""The URL library: its list, and the forms that edit it."""
+"""The page that lists the URL library, and the forms that edit it."""
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -32,7 +32,7 @@ def listing(error: str | None = None, unsaved: str = "") -> str:
 
 @pages.post("/urls")
 def edit() -> ResponseReturnValue:
-    """What was typed and not saved stays in the form."""
+    """Apply a form. If it is refused, show the page again with the unsaved text."""
     try:
         return _add() if "urls" in request.form else _edit_selected()
     except UsageError as error:
@@ -60,7 +60,7 @@ def _add() -> ResponseReturnValue:
 def _edit_selected() -> ResponseReturnValue:
     chosen, verb = request.form.getlist("url"), request.form.get("verb")
     if not chosen:
-        raise UsageError("No URL is ticked. Tick those to change.")
+        raise UsageError("No URL is ticked. Tick the URLs that you want to change.")
     if verb == "remove":
         done, count = "Removed", urls.remove_urls(workspace(), chosen)
     elif verb == "untag":

@@ -1,4 +1,4 @@
-"""Record search, a record with its history, and the change feed."""
+"""The pages for searching records, showing one with its history, and listing changes."""
 
 from functools import partial
 from typing import get_args
@@ -32,7 +32,7 @@ def listing() -> ResponseReturnValue:
     except UsageError as error:
         status, message = explain(error)
         return render(page=None, error=message), status
-    # The fields that were params about are the ones to show first.
+    # The fields that the query filters or sorts by are shown first.
     named = [each.fields[0] for each in query.conditions] + (
         [query.sort.field] if query.sort else []
     )

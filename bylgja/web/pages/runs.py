@@ -1,4 +1,4 @@
-"""The health of every source, and the runs behind it."""
+"""The health overview and the pages that show runs."""
 
 from collections import Counter
 from typing import get_args

@@ -1,4 +1,4 @@
-"""The list of schedules, its buttons, and the form for a new or a changed one."""
+"""The page that lists schedules, its buttons, and the form that creates or edits a schedule."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -48,7 +48,8 @@ _WHEN = {
 
 @pages.get("")
 def listing() -> str:
-    running = triggers().running()  # first: a run that ends meanwhile gets one more reload
+    # Read this first, so that the page reloads once more if a run ends while it is being built.
+    running = triggers().running()
     timetable = load_timetable(workspace())
     return render_template(
         "schedules.html",
@@ -110,7 +111,7 @@ def delete(name: str) -> ResponseReturnValue:
 
 
 def _cron_problem() -> Check | None:
-    """The worst reason why schedules may not start on time."""
+    """Return the worst problem that may keep schedules from starting on time, if any."""
     checks = (each for each in system_health(workspace()) if each.check in ("cron", "watchdog"))
     return next((each for each in checks if each.state != "ok"), None)
 
@@ -127,7 +128,8 @@ def _form(
     first_shown: Mapping[str, str] | None = None,
 ) -> str:
     configs = headings(workspace())
-    # One that no config has yet is offered too, or the browser would choose the library for it.
+    # Offer the schedule's vertical even if no config has it yet. Otherwise the browser would select
+    # the first option, the library.
     kind, _, target = fields["target"].partition(":")
     verticals = {each.vertical for each in configs} | {target if kind == "vertical" else None}
     place = load_timetable(workspace()).paths.get(name, ()) if name else ("schedules",)
@@ -140,7 +142,7 @@ def _form(
         sources=[each.name for each in configs],
         verticals=sorted(filter(None, verticals)),
         zones=_zones(),
-        # In a config or under `verticals`, its place says what it crawls.
+        # A schedule written in a config or under `verticals` always crawls that target.
         has_fixed_target=place[:1] != ("schedules",),
     )
 
@@ -151,6 +153,7 @@ def _zones() -> list[str]:
 
 
 def fields_of(schedule: Schedule) -> dict[str, str]:
+    """Return the form's fields for an existing schedule."""
     keys = keys_of(schedule)
     frequency = keys["frequency"] or "every"
     when = {field: str(keys[key]) for key, field in _WHEN[frequency].items()}
@@ -179,13 +182,13 @@ def typed_fields(form: Mapping[str, str], prefix: str = "") -> dict[str, str]:
 
 
 def changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> ScheduleKeys:
-    """Only what the person changed, so that an edit made since the form was opened stays."""
+    """Return only the keys that the user changed, so that edits made elsewhere are kept."""
     before = keys_from(first_shown)
     return dict(pair for pair in keys_from(fields).items() if pair not in before.items())
 
 
 def keys_from(fields: Mapping[str, str]) -> ScheduleKeys:
-    """Fields that the chosen frequency and target hide are passed over."""
+    """Convert the form to schedule.yaml keys, ignoring fields that the form has hidden."""
     for field, text in fields.items():
         if len(text) > _LONGEST_VALUE or "\0" in text:
             raise UsageError(f"{field}: must be up to {_LONGEST_VALUE:,} plain characters.")
