@@ -17,7 +17,7 @@ MOST_ROWS = 100
 
 Texts = str | list[str]
 Sources = Annotated[
-    Texts, Field(description="One or more source names from list_sources. Default: all.")
+    Texts, Field(description="One source name or several, from list_sources. Default: all.")
 ]
 SinceText = Annotated[
     str, Field(description="A duration before now (`30m`, `7d`), or an ISO 8601 date or time.")

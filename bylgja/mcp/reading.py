@@ -64,7 +64,7 @@ class ReadingTools:
             str, Field(description="The field to sort by. `-price` sorts in descending order.")
         ] = "",
         fields: Annotated[
-            Texts, Field(description="Return only these, plus `_source` and `_key`. Default: all.")
+            Texts, Field(description="Only these fields, plus `_source` and `_key`. Default: all.")
         ] = "",
         limit: Limit = 20,
         offset: Offset = 0,

@@ -230,7 +230,7 @@ def test_a_bad_schedule_is_refused_by_its_cause_and_nothing_is_written(api, home
         assert cause in api.refusal("POST /schedules", {"name": "x", "frequency": "daily"} | change)
     assert "already" in api.refusal("POST /schedules", {"name": "prices", "every": 60}, status=409)
     assert "name: is missing" in api.refusal("POST /schedules", {"every": 60})
-    assert "stays" in api.refusal("PATCH /schedules/prices", {"name": "other"})
+    assert "cannot change" in api.refusal("PATCH /schedules/prices", {"name": "other"})
     assert "25:00" in api.refusal("PATCH /schedules/prices", {"at": "25:00"})
     assert "isEnabled: is missing" in api.refusal("PATCH /schedules/prices/toggle", {})
     assert home.workspace.schedule_file.read_text() == before
