@@ -1,5 +1,6 @@
 """urllib3's connections, with a deadline, the private-address check and complete headers."""
 
+import errno
 import http.client
 import re
 import socket
@@ -115,7 +116,7 @@ class Connection(HTTPConnection):
     ) -> None:
         self._attach(current.exchange)
         self._request_method = method
-        # urllib3's own method also resets the socket's timeout, which lets other threads take over.
+        # urllib3's own method also sets the socket's timeout, a system call that we do not need.
         self.putrequest(method, url, skip_host=True, skip_accept_encoding=True)
         for name, value in headers.items():
             self.putheader(name, value)
@@ -196,7 +197,7 @@ class TlsConnection(Connection, HTTPSConnection):
 
     @sock.setter
     def sock(self, sock: Any) -> None:
-        # urllib3 sets this just before the handshake, which may take longer than connecting may.
+        # urllib3 sets this just before the handshake, which may use all the time that is left.
         if sock:
             sock.settimeout(max(self._deadline - time.monotonic(), 0.001))
         self._socket = sock
@@ -216,7 +217,10 @@ def _run_abortably(exchange: Exchange, work: Callable[[], None]) -> None:
     exchange.on_abort = lambda: outcome.put(TimeoutError())
     if exchange.is_aborted:
         raise TimeoutError
-    threading.Thread(target=run, name="connect", daemon=True).start()
+    try:
+        threading.Thread(target=run, name="connect", daemon=True).start()
+    except RuntimeError:
+        raise OSError(errno.EAGAIN, "this process can start no more threads") from None
     if error := outcome.get():
         raise error
 

@@ -132,13 +132,13 @@ def _carried_headers(hop: Hop, url: str, keeps_method: bool) -> dict[str, str]:
     dropped = [] if keeps_method else ["Content-Type"]
     if origin_of(url) != origin_of(hop.url):
         dropped += _FOR_ONE_ORIGIN
-    if _place(url) != _place(hop.url):
+    if _page_identity(url) != _page_identity(hop.url):
         # A different page that is older than ours would wrongly answer "not modified".
         dropped.append("If-Modified-Since")
     return {name: value for name, value in hop.headers.items() if name not in dropped}
 
 
-def _place(url: str) -> tuple[str, str]:
+def _page_identity(url: str) -> tuple[str, str]:
     return server_of(url), url.split("/", 3)[3].rstrip("/")
 
 

@@ -13,7 +13,7 @@ from urllib3 import HTTPHeaderDict
 
 from bylgja.model.fetching import Validators
 
-CHUNK_BYTES = 2**19
+CHUNK_BYTES = 65536
 _GZIP_MAGIC = b"\x1f\x8b"
 _OFFERED = ("gzip", "x-gzip", "deflate")
 _NOT_OFFERED = ("br", "zstd", "compress")

@@ -25,7 +25,7 @@ from bylgja.model.fetching import Refused
 from bylgja.model.urls import host_of, origin_of
 
 _DRAIN_SECONDS = 0.1
-_DRAIN_BYTES = 65536
+_PLAIN_READ_BYTES = 2**19  # enough to take most pages in one read
 _NO_SOCKET_TIMEOUT = urllib3.Timeout(connect=None, read=None)  # the deadline thread ends requests
 _ERRORS = (OSError, ValueError, HTTPError, HTTPException, BodyError, UsageError)
 
@@ -114,8 +114,9 @@ class Transport:
             return b""
         if (raw.length_remaining or 0) > request.max_bytes and not request.allows_partial:
             return _too_large(request)
-        chunks = raw.stream(min(CHUNK_BYTES, request.max_bytes + 1), decode_content=False)
-        body = read_body(chunks, raw.headers.get("content-encoding", ""), request.max_bytes)
+        encoding = ",".join(raw.headers.getlist("content-encoding"))
+        size = CHUNK_BYTES if encoding else min(_PLAIN_READ_BYTES, request.max_bytes + 1)
+        body = read_body(raw.stream(size, decode_content=False), encoding, request.max_bytes)
         if exchange.is_aborted:
             return self._timed_out()
         fits = len(body) <= request.max_bytes
@@ -140,7 +141,7 @@ def _drain(raw: urllib3.HTTPResponse, exchange: Exchange) -> None:
     if raw.length_remaining != 0:
         exchange.deadline = min(exchange.deadline, time.monotonic() + _DRAIN_SECONDS)
     with suppress(HTTPError):
-        read_body(raw.stream(_DRAIN_BYTES, decode_content=False), "", _DRAIN_BYTES)
+        read_body(raw.stream(CHUNK_BYTES, decode_content=False), "", CHUNK_BYTES)
 
 
 def _too_large(request: HttpRequest) -> Failure:

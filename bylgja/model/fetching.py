@@ -1,4 +1,4 @@
-"""A request, the four things that can come of it, and what fetching needs from other layers."""
+"""A request, its four possible outcomes, and what fetching needs from other packages."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ Purpose = Literal["listing", "detail", "file"]
 
 @dataclass(frozen=True, slots=True)
 class Validators:
-    """What makes a later request conditional."""
+    """The ETag and Last-Modified of a response, which make a later request conditional."""
 
     etag: str | None = None
     last_modified: str | None = None
@@ -29,16 +29,16 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """A whole, successful answer. `url` is the one after redirects; `body` is inflated."""
+    """A complete, successful response, with its final URL and its decompressed body."""
 
     url: str
     body: bytes
     content_type: str = ""
     validators: Validators = Validators()
     next_link: str | None = None  # the target of `Link: rel=next`, as written
-    is_public: bool = False
+    is_public: bool = False  # it came from an address on the public internet
     is_rendered: bool = False  # by a browser, so `body` is UTF-8 whatever the page declares
-    is_unfinished: bool = False  # its endless list was not unfolded to the end
+    is_unfinished: bool = False  # its endless list was not expanded to the end
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class NotModified:
 
 @dataclass(frozen=True, slots=True)
 class Refused:
-    """Bylgja itself would not ask."""
+    """The request was not sent, because one of Bylgja's own rules forbids it."""
 
     url: str
     kind: Literal["robots", "offsite", "private_address", "scheme"]
@@ -72,13 +72,13 @@ FailureKind = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    """The site was asked, with all retries, and gave no page."""
+    """The request gave no page, even after its retries."""
 
     url: str
     kind: FailureKind
     message: str
     status: int | None = None
-    host_given_up: bool = False  # the run has left this host, so its other pages will fail alike
+    host_given_up: bool = False  # the run has given up on this host, so its other pages fail too
 
     @property
     def is_gone(self) -> bool:
@@ -89,22 +89,25 @@ Outcome = Page | NotModified | Refused | Failed
 
 
 class PaceBook(Protocol):
-    """Remembers each host's pace between runs, for every process of the workspace."""
+    """Stores each host's pace between runs, for all the processes of a workspace."""
 
     def update(
         self, host: str, change: Callable[[Mapping[str, float]], Mapping[str, float]]
     ) -> Mapping[str, float]:
-        """Replace the host's figures (at first none) with `change` of them, and return those.
+        """Pass the host's stored values to `change`, then store and return its result.
 
-        Atomic across threads and processes.
+        A new host has no values. The update is atomic across threads and processes.
         """
 
 
 class PageReader(Protocol):
-    """The little that fetching must understand of HTML. Safe to call from any thread."""
+    """The HTML queries that logins and `auto` rendering need. Thread-safe."""
 
     def matches(self, page: Page, selector: str) -> bool:
         """Whether the CSS selector finds anything."""
 
     def login_request(self, page: Page, form: Mapping[str, str]) -> Request | None:
-        """Submit the page's form that has these inputs, with its hidden ones; None if none has."""
+        """Return the request that submits the form with these inputs, or None if there is none.
+
+        The request includes the form's hidden inputs.
+        """

@@ -14,7 +14,7 @@ _TRACKING_PARAMS = frozenset(
 )
 _TRACKING_PREFIXES = ("utm_", "aspsessionid")
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE)
-# An origin or none, and after its slash a path and query that the standard leaves as they are.
+# An optional origin, then an absolute path and a query that the standard would not change.
 _PLAIN = re.compile(
     r"(https?://[\w.:-]+)?(?!.*/(?:\.|%2[eE]))/(?!/)([\w~!$&()*+,;=:@%.?/-]*)", re.ASCII
 )
@@ -23,7 +23,7 @@ _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
 
 def resolve(href: str, base: str | None = None) -> str | None:
-    """The absolute URL that a browser would open, of any scheme; None if `href` is malformed."""
+    """Return the absolute URL that a browser would open, or None if `href` is malformed."""
     if (plain := _PLAIN.fullmatch(href)) and (root := _root_of(plain[1] or base or "")):
         return root + plain[2]
     try:
@@ -34,7 +34,7 @@ def resolve(href: str, base: str | None = None) -> str | None:
 
 @lru_cache(maxsize=256)
 def _root_of(url: str) -> str | None:
-    """Spares most links the calls into ada, each of which lets another thread take over."""
+    """Return a web URL's root. The cache saves calls into ada, each of which releases the GIL."""
     try:
         root = ada_url.join_url(url, "/")
     except ValueError:
@@ -47,21 +47,21 @@ def is_web(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
-@lru_cache(maxsize=256)  # a request asks a dozen times
+@lru_cache(maxsize=256)  # each request calls this about a dozen times
 def origin_of(url: str) -> str:
-    """`scheme://host[:port]` of a resolved web URL, without any user or password."""
+    """Return `scheme://host[:port]` of a resolved web URL, without any user or password."""
     scheme, _, authority = url.split("/", 3)[:3]
     return f"{scheme}//{authority.rpartition('@')[2]}"
 
 
 def host_of(url: str) -> str:
-    """The host of a resolved web URL, without its port. An IPv6 address keeps its brackets."""
+    """Return a resolved web URL's host without the port. An IPv6 address keeps its brackets."""
     authority = origin_of(url).partition("//")[2]
     return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
 
 
 def domain_of(url: str) -> str:
-    """The host of a resolved web URL, without `www.`."""
+    """Return a resolved web URL's host without `www.`."""
     return host_of(url).rstrip(".").removeprefix("www.")
 
 
@@ -70,17 +70,17 @@ def without_fragment(url: str) -> str:
 
 
 def canonical(url: str, ignore_params: Collection[str] = ()) -> str:
-    """A resolved web URL without fragment, credentials, session id and tracking parameters."""
+    """Remove the fragment, credentials, session id and tracking parameters from a resolved URL."""
     if not _MAY_CHANGE.search(url):
         return url
     address, _, query = without_fragment(url).partition("?")
     path = _SESSION_IN_PATH.sub("", address.split("/", 3)[3])
-    kept = [pair for pair in query.split("&") if pair and not _is_noise(pair, ignore_params)]
+    kept = [pair for pair in query.split("&") if pair and not _is_ignored(pair, ignore_params)]
     plain = f"{origin_of(address)}/{path}" + ("?" + "&".join(kept) if kept else "")
     return _ESCAPE.sub(lambda escape: escape[0].upper(), plain)
 
 
-def _is_noise(pair: str, ignore_params: Collection[str]) -> bool:
+def _is_ignored(pair: str, ignore_params: Collection[str]) -> bool:
     name = unquote_plus(pair.partition("=")[0])
     folded = name.lower()
     return (

@@ -2,9 +2,9 @@
 
 import shutil
 import threading
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -46,14 +46,16 @@ class Renderer:
         # A page's HTML can be unchanged while the data that its scripts load has changed.
         outcome = self._client.get(unconditional(hop) if self._is_on else hop, stop_at)
         if not (
-            isinstance(outcome, Page) and _is_html(outcome) and self._renders(outcome, purpose)
+            isinstance(outcome, Page)
+            and _is_html(outcome)
+            and self._should_render(outcome, purpose)
         ):
             return outcome
         while isinstance(outcome, Page) and _is_html(outcome):
-            built = self._build(outcome, hop, purpose)
-            if not isinstance(built, Hop):
-                return built
-            redirect = hop_after_navigation(hop, outcome.url, built)
+            rendered = self._render(outcome, hop, purpose)
+            if not isinstance(rendered, Hop):
+                return rendered
+            redirect = hop_after_navigation(hop, outcome.url, rendered)
             if isinstance(redirect, Failure):
                 return Failed(hop.url, redirect.kind, redirect.cause)
             if stop_at and stop_at(redirect.url):
@@ -68,7 +70,7 @@ class Renderer:
                 self._browser.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def _renders(self, page: Page, purpose: Purpose) -> bool:
+    def _should_render(self, page: Page, purpose: Purpose) -> bool:
         if self._is_on is not None:
             return self._is_on
         missing = self._missing_selector(page, purpose)
@@ -96,44 +98,39 @@ class Renderer:
         )
         return next((element.selectors[0] for element in decisive), None)
 
-    def _build(self, shell: Page, hop: Hop, purpose: Purpose) -> Page | Hop | Failed:
+    def _render(self, shell: Page, hop: Hop, purpose: Purpose) -> Page | Hop | Failed:
         try:
             browser = self._started()
         except BylgjaError as error:
             return Failed(shell.url, "browser", str(error), host_given_up=True)
         task = self._task(shell, hop, purpose)
-        built = browser.render(task)
-        if isinstance(built, Failure) and built.kind == "browser" and built.is_transient:
-            built = browser.render(task)  # a crash takes the other open pages with it
-        if isinstance(built, Failure):
-            return Failed(shell.url, built.kind, built.cause, built.status)
-        if isinstance(built, Hop):
-            return built
-        if built.unfinished:
+        rendered = browser.render(task)
+        if isinstance(rendered, Failure) and rendered.kind == "browser" and rendered.is_transient:
+            rendered = browser.render(task)  # a crash takes the other open pages with it
+        if isinstance(rendered, Failure):
+            return Failed(shell.url, rendered.kind, rendered.cause, rendered.status)
+        if isinstance(rendered, Hop):
+            return rendered
+        if rendered.unfinished:
             self._client.warn(
-                f"the list at {shell.url} was not read to its end: {built.unfinished}"
+                f"the list at {shell.url} was not read to its end: {rendered.unfinished}"
             )
         return Page(
-            built.url,
-            built.body,
+            rendered.url,
+            rendered.body,
             "text/html; charset=utf-8",
             next_link=shell.next_link,
             is_public=shell.is_public,
             is_rendered=True,
-            is_unfinished=built.unfinished is not None,
+            is_unfinished=rendered.unfinished is not None,
         )
 
     def _task(self, shell: Page, hop: Hop, purpose: Purpose) -> RenderTask:
         source, listing = self._source, self._source.listing
-        # Scripts on a page that may not see the secrets must not borrow them either.
+        # Scripts on a page that may not see the secrets must not get them either.
         session = hop.session if self._client.hosts.shares_login(shell.url) else None
         cookies = self._client.credentials.script_cookies_for(shell.url, session)
-
-        def store_cookies(now: Mapping[str, str]) -> None:
-            self._client.credentials.jar_for(shell.url, session).store_from_script(
-                shell.url, cookies, now
-            )
-
+        jar = self._client.credentials.jar_for(shell.url, session)
         expands = (
             purpose == "listing" and listing and (listing.scroll or listing.load_more_selector)
         )
@@ -143,7 +140,7 @@ class Renderer:
             options=source.request,
             user_agent=self._client.credentials.user_agent,
             cookies=cookies,
-            store_cookies=store_cookies,
+            store_cookies=partial(jar.store_from_script, shell.url, cookies),
             expected=expected_elements(source, purpose),
             expands=listing if expands else None,
             max_expansions=max((o.pagination.max_pages for o in source.origins), default=1),

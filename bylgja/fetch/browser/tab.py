@@ -62,7 +62,7 @@ class _PageState:
     elements: int
     matches: int
     has_all: bool
-    lacks_much: bool  # all the expected elements are missing, or a required one is
+    lacks_essentials: bool  # all the expected elements are missing, or a required one is
 
 
 class Window:
@@ -81,7 +81,7 @@ class Window:
             user_agent=user_agent, service_workers="block", accept_downloads=False
         )
         window = cls(await context.new_page())
-        await context.route("**/*", window._answer)
+        await context.route("**/*", window._handle)
         return window
 
     async def clear(self) -> bool:
@@ -98,9 +98,9 @@ class Window:
             await context.close()
         return False
 
-    async def _answer(self, route: async_api.Route) -> None:
+    async def _handle(self, route: async_api.Route) -> None:
         if self.traffic:
-            await self.traffic.answer(route, self.page)
+            await self.traffic.handle(route, self.page)
         else:
             with suppress(async_api.Error):
                 await route.abort("aborted")
@@ -134,7 +134,9 @@ class Tab:
             return navigation
         # Pages request things that they do not need, such as a visitor's account (401).
         failure = self._traffic.failure
-        if failure and (state.lacks_much or (not state.has_all and failure.kind != "blocked")):
+        if failure and (
+            state.lacks_essentials or (not state.has_all and failure.kind != "blocked")
+        ):
             return failure
         self._traffic.ignore_failures()
         unfinished = await self._expand(page, self._task.expands) if self._task.expands else None
@@ -162,11 +164,11 @@ class Tab:
         plain = [{**asdict(element), "selectors": list(element.selectors)} for element in expected]
         is_parsed, elements, counts = await page.evaluate(_INSPECT, plain)
         missing = [element for element, count in zip(expected, counts, strict=True) if not count]
-        lacks_much = any(
+        lacks_essentials = any(
             element.is_required or len(missing) == len(expected) for element in missing
         )
         return _PageState(
-            is_parsed, elements, sum(counts), bool(expected) and not missing, lacks_much
+            is_parsed, elements, sum(counts), bool(expected) and not missing, lacks_essentials
         )
 
     async def _settle(self, page: async_api.Page) -> _PageState:
@@ -181,7 +183,7 @@ class Tab:
                 met_at = met_at or time.monotonic()
                 is_still = state == before and not was_busy and not traffic.in_flight
                 is_done = is_still or time.monotonic() - met_at > self._at_most(_GRACE_SECONDS)
-            elif state.lacks_much:
+            elif state.lacks_essentials:
                 is_done = traffic.quiet_seconds > self._at_most(_EMPTY_PAGE_QUIET_SECONDS)
             else:  # a page that polls is never quiet, and may simply lack some of the fields
                 is_done = traffic.quiet_seconds > _QUIET_SECONDS or self._is_nearly_late()
@@ -208,18 +210,18 @@ class Tab:
             selector = listing.load_more_selector
             button = await self._button(page, selector) if selector else None
             if not button and not listing.scroll:
-                return self._why_no_more()
+                return self._reason_for_early_end()
             self._deadline = float("inf")  # waiting for a turn does not count as rendering
             loop = asyncio.get_running_loop()
-            if left := await loop.run_in_executor(self._threads, self._task.wait_turn):
-                return left.message
+            if given_up := await loop.run_in_executor(self._threads, self._task.wait_turn):
+                return given_up.message
             self._restart_clock()
             before = await self._size(page, items)
             await page.evaluate(_SCROLL, items)
             if button:
                 await button.evaluate("button => button.click()")
             if not await self._grows(page, items, before):
-                return self._why_no_more()
+                return self._reason_for_early_end()
         return "it was still growing at pagination.max_pages"
 
     async def _button(self, page: async_api.Page, selector: str) -> async_api.ElementHandle | None:
@@ -242,7 +244,7 @@ class Tab:
                 return False
         return True
 
-    def _why_no_more(self) -> str | None:
+    def _reason_for_early_end(self) -> str | None:
         if self._traffic.navigation:
             return "it leads to another page; use pagination.next_selector for that"
         if self._traffic.failure:
@@ -256,12 +258,12 @@ class Tab:
         self._task.store_cookies({each["name"]: each["value"] for each in cookies})
 
     async def _read(self, page: async_api.Page, unfinished: str | None) -> Rendered | Failure:
-        most = self._task.options.max_bytes
-        html = await page.evaluate(_HTML, most)
+        max_bytes = self._task.options.max_bytes
+        html = await page.evaluate(_HTML, max_bytes)
         if not is_web(page.url):
             return Failure("browser", "a script replaced the page with one that is not on the web")
-        if html is None or len(body := html.encode(errors="replace")) > most:
+        if html is None or len(body := html.encode(errors="replace")) > max_bytes:
             return Failure(
-                "too_large", f"the built page is over {most:,} bytes (request.max_bytes)"
+                "too_large", f"the built page is over {max_bytes:,} bytes (request.max_bytes)"
             )
         return Rendered(page.url, body, unfinished)

@@ -72,11 +72,9 @@ class Assets:
             response = self._client.send(hop)
             if isinstance(response, Failure) and response.is_stale:
                 response = self._client.send(hop)
-            redirect = (
-                next_hop(hop, response, self._client.hosts)
-                if isinstance(response, HttpResponse)
-                else None
-            )
+            if not isinstance(response, HttpResponse):
+                return response
+            redirect = next_hop(hop, response, self._client.hosts)
             if not isinstance(redirect, Hop):
                 return redirect or response
             hop = redirect
@@ -141,7 +139,7 @@ class Traffic:
     def mark_active(self) -> None:
         self._last_at = time.monotonic()
 
-    async def answer(self, route: async_api.Route, tab: async_api.Page) -> None:
+    async def handle(self, route: async_api.Route, tab: async_api.Page) -> None:
         request = route.request
         self.in_flight[route] = time.monotonic()
         try:
