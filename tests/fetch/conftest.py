@@ -1,16 +1,32 @@
+import itertools
+
 import pytest
+import responses
 
 from bylgja.config.source import Origin, RequestOptions, Source
 from bylgja.config.workspace import Workspace
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch import client
 from bylgja.fetch.fetcher import Fetcher
-from tests.fetch.support import MemoryBook
+from tests.fetch.support import MemoryBook, MockSite
 
 
 @pytest.fixture(autouse=True)
 def short_back_off(monkeypatch):
     monkeypatch.setattr(client, "_FIRST_BACK_OFF_SECONDS", 0.01)
+
+
+@pytest.fixture
+def make_mock_site():
+    """Make sites that need no socket. Two with the same host differ in their port."""
+    ports = itertools.count(8001)
+    with responses.RequestsMock(assert_all_requests_are_fired=False) as mock:
+        yield lambda host="shop.example": MockSite(mock, f"http://{host}:{next(ports)}")
+
+
+@pytest.fixture
+def mock_site(make_mock_site):
+    return make_mock_site()
 
 
 @pytest.fixture

@@ -1,16 +1,51 @@
 import itertools
+import re
 import socket
 import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from email.message import Message
 
 import trustme
 
 from bylgja.model.fetching import Request
-from tests.support.site import Raw, Reply
+from tests.support.site import Raw, Reply, Visit
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
+
+
+class MockSite:
+    """Like `Site`, but `responses` answers for it, so no socket is opened."""
+
+    def __init__(self, mock, base):
+        self.base = base
+        self.pages = {}
+        self.fallback = Reply("not found", 404)
+        self.visits = []
+        for method in ("GET", "POST"):
+            mock.add_callback(method, re.compile(re.escape(base) + "/"), self._answer)
+
+    def __setitem__(self, path, page):
+        self.pages[path] = page
+
+    def url(self, path):
+        return self.base + path
+
+    def paths(self):
+        return [visit.path for visit in self.visits]
+
+    def _answer(self, request):
+        headers = Message()
+        for name, value in request.headers.items():
+            headers[name] = value
+        body = request.body or b""
+        visit = Visit(request.method, request.path_url, headers, body, time.monotonic())
+        self.visits.append(visit)
+        page = self.pages.get(visit.path, self.fallback)
+        page = page(visit) if callable(page) else page
+        reply = page if isinstance(page, Reply) else Reply(page)
+        return reply.status, {"Content-Type": "text/html", **reply.headers}, reply.body
 
 
 class MemoryBook:

@@ -7,7 +7,7 @@ from base64 import b64encode
 import pytest
 
 from bylgja.fetch.adapter import is_exempt
-from tests.fetch.support import closed_port, get, private_authority, redirect
+from tests.fetch.support import OK, closed_port, drip, get, private_authority, redirect
 from tests.support.site import Reply
 
 SHOP = "http://shop.example/"
@@ -18,6 +18,13 @@ def tunnel():
     """A proxy that joins a CONNECT to that port on loopback."""
 
     class Handler(socketserver.BaseRequestHandler):
+        def setup(self):
+            if server.tls:
+                self.request = server.tls.wrap_socket(self.request, server_side=True)
+
+        def finish(self):
+            self.request.close()
+
         def handle(self):
             server.heads.append(self.request.recv(4096).decode())
             port = int(server.heads[-1].split()[1].rpartition(":")[2])
@@ -28,7 +35,7 @@ def tunnel():
                     ends[end].sendall(data)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.heads, server.daemon_threads = [], True
+        server.heads, server.tls, server.daemon_threads = [], None, True
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -90,6 +97,17 @@ def test_https_goes_through_a_tunnel_that_sees_no_secret(make_site, make_fetcher
     [head] = tunnel.heads
     assert head.startswith("CONNECT") and "k3y" not in head
     assert "Proxy-Authorization" not in site.visits[0].headers
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_the_timeout_holds_in_a_tunnel(make_site, make_fetcher, tunnel, tmp_path, scheme):
+    tls, bundle = private_authority(tmp_path)
+    site, tunnel.tls = make_site(tls=tls), tls if scheme == "https" else None
+    site["/ok"], site["/"] = "ok", drip(OK + b"\r\n")
+    proxy = f"{scheme}://127.0.0.1:{tunnel.server_address[1]}"
+    fetcher = make_fetcher(site.base, proxy=proxy, ca_bundle=bundle, timeout_seconds=1.5)
+    assert get(fetcher, site.url("/ok")).body == b"ok"
+    assert get(fetcher, site.url("/")).kind == "timeout"
 
 
 def test_a_proxy_that_fails_is_named_without_its_password(site, make_fetcher):

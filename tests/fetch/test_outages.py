@@ -37,10 +37,10 @@ def test_passing_trouble_is_retried(site, make_fetcher, trouble):
         (999, "http_error", 1),
     ],
 )
-def test_a_status_has_its_kind_and_its_attempts(site, make_fetcher, status, kind, attempts):
-    site["/"] = Reply("", status)
-    failure = get(make_fetcher(site.base, retries=3), site.url("/"))
-    assert (failure.kind, failure.status, len(site.visits)) == (kind, status, attempts)
+def test_a_status_has_its_kind_and_its_attempts(mock_site, make_fetcher, status, kind, attempts):
+    mock_site["/"] = Reply("", status)
+    failure = get(make_fetcher(mock_site.base, retries=3), mock_site.url("/"))
+    assert (failure.kind, failure.status, len(mock_site.visits)) == (kind, status, attempts)
     assert failure.message.startswith(f"HTTP {status}") and f"{attempts} attempt" in failure.message
 
 
@@ -71,24 +71,26 @@ def test_a_host_that_goes_down_mid_run_is_left(site, make_fetcher, reply, kind):
     assert failures[-1].host_given_up and len(site.visits) < 40
 
 
-def test_a_long_stretch_of_bad_pages_does_not_lose_the_good_ones_after_it(site, make_fetcher):
-    site.fallback = lambda visit: Reply("", 500) if 1 <= int(visit.path[1:]) <= 50 else "ok"
-    fetcher = make_fetcher(site.base, retries=3)
-    outcomes = [get(fetcher, url) for url in many(site, 60)]
+def test_a_long_stretch_of_bad_pages_does_not_lose_the_good_ones_after_it(mock_site, make_fetcher):
+    mock_site.fallback = lambda visit: Reply("", 500) if 1 <= int(visit.path[1:]) <= 50 else "ok"
+    fetcher = make_fetcher(mock_site.base, retries=3)
+    outcomes = [get(fetcher, url) for url in many(mock_site, 60)]
     assert sum(isinstance(outcome, Page) for outcome in outcomes) == 10
-    assert len(site.visits) < 90 and not fetcher.warnings
+    assert len(mock_site.visits) < 90 and not fetcher.warnings
 
 
-def test_pages_that_are_gone_say_nothing_against_their_host(site, make_fetcher):
-    assert all(failure.is_gone for failure in get_all(make_fetcher(site.base), many(site, 50)))
+def test_pages_that_are_gone_say_nothing_against_their_host(mock_site, make_fetcher):
+    assert all(
+        failure.is_gone for failure in get_all(make_fetcher(mock_site.base), many(mock_site, 50))
+    )
 
 
-def test_a_host_that_only_says_429_is_left(site, make_fetcher, monkeypatch):
+def test_a_host_that_only_says_429_is_left(mock_site, make_fetcher, monkeypatch):
     monkeypatch.setattr("bylgja.fetch.pace._FIRST_SLOW_GAP_SECONDS", 0)
-    site.fallback = Reply("", 429)
-    fetcher = make_fetcher(site.base)
-    assert [get(fetcher, url) for url in many(site, 30)][-1].kind == "rate_limited"
-    assert len(site.visits) == 5
+    mock_site.fallback = Reply("", 429)
+    fetcher = make_fetcher(mock_site.base)
+    assert [get(fetcher, url) for url in many(mock_site, 30)][-1].kind == "rate_limited"
+    assert len(mock_site.visits) == 5
 
 
 def test_a_host_that_has_never_answered_is_waited_for_only_twice(site, make_fetcher):

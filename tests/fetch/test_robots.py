@@ -13,9 +13,9 @@ NO_CART = "User-agent: *\nDisallow: /*/cart\n"
 
 
 @pytest.fixture
-def fetcher(site, make_fetcher):
-    site.fallback = "page"
-    return make_fetcher(site.base, robots=True)
+def fetcher(mock_site, make_fetcher):
+    mock_site.fallback = "page"
+    return make_fetcher(mock_site.base, robots=True)
 
 
 def test_the_public_test_set_is_judged_as_its_authors_do():
@@ -42,11 +42,11 @@ def test_the_public_test_set_is_judged_as_its_authors_do():
     ],
     ids=range(7),
 )
-def test_a_forbidden_page_is_never_asked_for(site, fetcher, body):
-    site["/robots.txt"] = body
-    assert get(fetcher, site.url("/en/cart")).kind == "robots"
-    assert get(fetcher, site.url("/en/lamp")).body == b"page"
-    assert site.paths() == ["/robots.txt", "/en/lamp"]
+def test_a_forbidden_page_is_never_asked_for(mock_site, fetcher, body):
+    mock_site["/robots.txt"] = body
+    assert get(fetcher, mock_site.url("/en/cart")).kind == "robots"
+    assert get(fetcher, mock_site.url("/en/lamp")).body == b"page"
+    assert mock_site.paths() == ["/robots.txt", "/en/lamp"]
 
 
 def test_a_rule_that_the_size_limit_cuts_in_half_is_dropped():
@@ -80,7 +80,8 @@ def test_garbage_never_lifts_a_rule_before_it(garbage):
     assert not rules.allows("http://a.example/en/cart") and rules.crawl_delay_seconds >= 0
 
 
-def test_it_is_fetched_once_with_our_user_agent_however_many_threads_start(site, fetcher):
+def test_it_is_fetched_once_with_our_user_agent_however_many_threads_start(site, make_fetcher):
+    fetcher = make_fetcher(site.base, robots=True)
     site["/robots.txt"] = Reply(NO_CART, delay=0.1)
     get_all(fetcher, [site.url(f"/{n}") for n in range(8)])
     assert (site.paths().count("/robots.txt"), fetcher.requests) == (1, 9)
@@ -90,9 +91,9 @@ def test_it_is_fetched_once_with_our_user_agent_however_many_threads_start(site,
 @pytest.mark.parametrize(
     "reply", [Reply("", 404), Reply("", 403), Reply("", 401), redirect("/robots.txt"), "<html>"]
 )
-def test_with_no_robots_txt_everything_is_allowed(site, fetcher, reply):
-    site["/robots.txt"] = reply
-    assert get(fetcher, site.url("/en/cart")).body == b"page"
+def test_with_no_robots_txt_everything_is_allowed(mock_site, fetcher, reply):
+    mock_site["/robots.txt"] = reply
+    assert get(fetcher, mock_site.url("/en/cart")).body == b"page"
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,8 @@ def test_with_no_robots_txt_everything_is_allowed(site, fetcher, reply):
         (Raw([OK + b"Content-Length: 99\r\n\r\nUser-agent"]), "truncated"),
     ],
 )
-def test_while_it_cannot_be_read_nothing_is_fetched(site, fetcher, reply, kind):
+def test_while_it_cannot_be_read_nothing_is_fetched(site, make_fetcher, reply, kind):
+    fetcher = make_fetcher(site.base, robots=True)
     site["/robots.txt"] = reply
     for path in ("/a", "/b"):
         failure = get(fetcher, site.url(path))
@@ -113,16 +115,16 @@ def test_while_it_cannot_be_read_nothing_is_fetched(site, fetcher, reply, kind):
     assert site.paths() == ["/robots.txt"]
 
 
-def test_it_may_live_on_another_host_which_sees_no_secret(make_site, make_fetcher):
-    site, other = make_site(), make_site("127.0.0.2")
+def test_it_may_live_on_another_host_which_sees_no_secret(make_mock_site, make_fetcher):
+    site, other = make_mock_site(), make_mock_site("other.example")
     site["/robots.txt"], other["/r.txt"] = redirect(other.url("/r.txt")), NO_CART
     fetcher = make_fetcher(site.base, robots=True, headers={"X-Key": "k3y"})
     assert get(fetcher, site.url("/en/cart")).kind == "robots"
     assert "X-Key" not in other.visits[0].headers
 
 
-def test_each_hop_of_a_redirect_answers_to_its_own_origins_rules(make_site, make_fetcher):
-    site, other = make_site(), make_site()
+def test_each_hop_of_a_redirect_answers_to_its_own_origins_rules(make_mock_site, make_fetcher):
+    site, other = make_mock_site(), make_mock_site()
     site["/"], other["/robots.txt"] = redirect(other.url("/en/cart")), NO_CART
     assert get(make_fetcher(site.base, robots=True), site.url("/")).kind == "robots"
     assert other.paths() == ["/robots.txt"]

@@ -2,6 +2,7 @@ import gzip
 import itertools
 import socket
 import threading
+import time
 import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import responses
 
+from bylgja.fetch import connect
 from bylgja.model.fetching import NotModified, Validators
 from tests.fetch.support import OK, closed_port, drip, get, in_turn, private_authority
 from tests.support.home import wait_until
@@ -229,9 +231,9 @@ def test_a_compression_bomb_is_never_inflated_whole(site, make_fetcher, status):
 
 
 def test_one_connection_serves_many_pages_and_errors(site, make_fetcher, monkeypatch):
-    connections, connect = [], socket.socket.connect
+    connections, real_connect = [], socket.socket.connect
     monkeypatch.setattr(
-        socket.socket, "connect", lambda sock, to: connections.append(to) or connect(sock, to)
+        socket.socket, "connect", lambda sock, to: connections.append(to) or real_connect(sock, to)
     )
     monkeypatch.setattr("bylgja.fetch.transport._DRAIN_SECONDS", 30)
     site["/"] = Reply(ZIPPED, headers={"Content-Encoding": "gzip"})
@@ -294,3 +296,74 @@ def test_chunks_are_joined_unless_their_sizes_are_wrong(site, make_fetcher, chun
 def test_no_header_can_pass_for_two(site, make_fetcher, value):
     failure = get(make_fetcher(site.base), site.url("/"), validators=Validators(value))
     assert "malformed" in failure.message and not site.visits
+
+
+@pytest.mark.parametrize(("count", "is_read"), [(199, True), (200, False)])
+def test_up_to_200_headers_are_read(site, make_fetcher, count, is_read):
+    site["/"] = Raw([OK + b"X-Filler: 1\r\n" * count + b"\r\nok"])
+    outcome = get(make_fetcher(site.base), site.url("/"))
+    assert outcome.body == b"ok" if is_read else outcome.kind == "http_error"
+
+
+@pytest.mark.parametrize(
+    "framing",
+    [b"", b"Content-Length: 9\r\n", b"Content-Length: 9\r\nTransfer-Encoding: chunked\r\n"],
+)
+def test_a_204_has_no_body_whatever_its_headers_say(site, make_fetcher, framing):
+    site["/"] = drip(b"HTTP/1.1 204 No Content\r\n" + framing + b"\r\n", seconds=60)
+    assert get(make_fetcher(site.base), site.url("/")).body == b""
+
+
+def test_a_304_leaves_its_connection_open_for_the_next_request(site, make_fetcher):
+    handlers = set()
+    site.etags, site["/"] = True, lambda visit: handlers.add(threading.current_thread()) or "same"
+    fetcher = make_fetcher(site.base)
+    known = get(fetcher, site.url("/")).validators
+    assert {type(get(fetcher, site.url("/"), validators=known)) for _ in range(3)} == {NotModified}
+    assert len(handlers) == 1
+
+
+def test_the_next_address_is_tried_and_the_certificate_is_checked_by_name(
+    make_site, make_fetcher, tmp_path, monkeypatch
+):
+    tls, bundle = private_authority(tmp_path)
+    site = make_site(tls=tls)
+    site["/"] = "lamp"
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.2", site.port))
+        monkeypatch.setattr(connect, "_look_up", lambda *_: ["127.0.0.2", "127.0.0.1"])
+        named, misnamed = (f"https://{host}:{site.port}/" for host in ("localhost", "shop.test"))
+        fetcher = make_fetcher(named, misnamed, ca_bundle=bundle)
+        assert get(fetcher, named).body == b"lamp"
+        assert "mismatch" in get(fetcher, misnamed).message
+    assert [visit.headers["Host"] for visit in site.visits] == [f"localhost:{site.port}"]
+
+
+def test_a_tls_handshake_may_take_longer_than_connecting_may(
+    make_site, make_fetcher, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(connect, "_CONNECT_SECONDS", 0.2)
+    tls, bundle = private_authority(tmp_path)
+    tls.sni_callback = lambda *_: time.sleep(0.5)
+    site = make_site(tls=tls)
+    site["/"] = "lamp"
+    assert get(make_fetcher(site.base, ca_bundle=bundle), site.url("/")).body == b"lamp"
+
+
+def test_stop_ends_a_fetch_that_is_still_connecting(make_fetcher):
+    with socket.create_server(("127.0.0.1", 0)) as mute, ThreadPoolExecutor(1) as pool:
+        url = f"https://127.0.0.1:{mute.getsockname()[1]}/"
+        fetcher = make_fetcher(url, timeout_seconds=1000)
+        fetch = pool.submit(get, fetcher, url)
+        with mute.accept()[0]:
+            fetcher.stop()
+            assert fetch.result().kind == "stopped"
+
+
+def test_a_process_that_can_start_no_more_threads_gets_a_failure(site, make_fetcher, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    fetcher = make_fetcher(site.base)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert "no more threads" in get(fetcher, site.url("/")).message
