@@ -1,1 +1,1 @@
-"""One run of one source: the loop, and the rules that protect stored records."""
+"""One run of one source. Start reading at `crawl.py`, which drives the other stages."""

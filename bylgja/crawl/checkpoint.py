@@ -1,123 +1,195 @@
-"""What a run leaves for the next: the pages that failed, and how far it came before a cut."""
+"""What a run leaves for the next one: the pages that failed, and the place where it stopped."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote_plus
 
-from bylgja.crawl.digests import digest
+from bylgja.crawl.identity import digest
 from bylgja.crawl.job import Job
-from bylgja.crawl.payloads import Payloads
 from bylgja.crawl.visits import Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, Step
+from bylgja.model.fetching import Request
+from bylgja.model.runs import Run
 from bylgja.store.checkpoints import Leftover
 from bylgja.store.store import Store
 
-_MOST_BOOKMARKED = 1000
-_BOOKMARK, _CAPPED_BOOKMARK, _BARE_ENDS = _NOT_FAILURES = ("bookmark", "capped", "bare ends")
+_MOST_RESUMED_STEPS = 1000
+# The stored names of the rows that are not failed pages.
+_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY = _NOT_FAILURES = ("bookmark", "capped", "bare ends")
 
 
 @dataclass(frozen=True, slots=True)
-class Bookmark:
-    since: datetime  # a page tried since then has been reached
-    steps: Sequence[Step]
+class ResumePoint:
+    since: datetime  # When the pass over the site began. Pages tried since then are taken last.
+    steps: Sequence[Step]  # The listing pages that were not finished.
 
 
-class Leftovers:
-    """Changes are kept in memory until `save`, which goes into the records' transaction."""
+class Checkpoint:
+    """Changes stay in memory until `save`, which the writer calls in the records' transaction.
+
+    No secret is stored. One is put back only into a request to a host that `trusts` accepts.
+    """
 
     def __init__(self, job: Job, store: Store, trusts: Callable[[str], bool]) -> None:
         source = job.source
-        # A quick `-n 5` neither takes up nor loses the place of the runs that want everything.
-        self._bookmark = _CAPPED_BOOKMARK if job.run_request.max_items else _BOOKMARK
-        self._owner = f"{source.name}:library" if job.is_library else source.name
         self._store = store
-        self.payloads = Payloads(source.secrets, trusts)
+        self._secrets = source.secrets
+        self._trusts = trusts
+        self._owner = f"{source.name}:library" if job.is_library else source.name
         self._rows = {row.name: row for row in store.leftovers.of(self._owner)}
-        self._unmet = self._rows.keys() - _NOT_FAILURES
+        self._unvisited = self._rows.keys() - _NOT_FAILURES
         self._changed: set[str] = set()
         self._origins = digest([source.origins, source.listing])
+        self._resumes = job.run_request.mode in ("full", "incremental")
+        # A quick `-n 5` neither uses nor overwrites the resume point of the runs without a limit.
+        self._resume_row = _CAPPED_RESUME if job.run_request.max_items else _RESUME
+        self.resume_point = self._stored_resume_point()  # As it was when this run began.
 
     @property
-    def has_news(self) -> bool:
+    def is_dirty(self) -> bool:
         return bool(self._changed)
-
-    @property
-    def _has_failures(self) -> bool:
-        return any(name not in _NOT_FAILURES for name in self._rows)
-
-    def bookmark(self) -> Bookmark | None:
-        row = self._rows.get(self._bookmark)
-        if row is None:
-            return None
-        is_valid = row.payload["origins"] == self._origins
-        return Bookmark(row.at, [self.payloads.step(s) for s in row.payload["steps"] if is_valid])
-
-    def set_bookmark(self, bookmark: Bookmark | None) -> None:
-        if bookmark is None:
-            self._drop(self._bookmark)
-            return
-        steps = [self.payloads.of_step(step) for step in bookmark.steps[:_MOST_BOOKMARKED]]
-        self._put(self._bookmark, bookmark.since, {"origins": self._origins, "steps": steps})
-
-    def usual_bare_ends(self) -> set[int] | None:
-        """The origins whose listings ended at an empty page when that cost no record."""
-        row = self._rows.get(_BARE_ENDS)
-        return set(row.payload["ends"]) if row and row.payload["origins"] == self._origins else None
-
-    def set_usual_bare_ends(self, origins: set[int]) -> None:
-        if origins != self.usual_bare_ends():
-            self._put(_BARE_ENDS, clock.now(), {"origins": self._origins, "ends": sorted(origins)})
-
-    def failed_steps(self) -> list[Step]:
-        rows = (row.payload for row in self._rows.values() if "step" in row.payload)
-        return [self.payloads.step(row["step"]) for row in rows if row["origins"] == self._origins]
-
-    def failed_entries(self) -> list[Entry]:
-        rows = sorted((r for r in self._rows.values() if "entry" in r.payload), key=lambda r: r.at)
-        return [self.payloads.entry(row.payload["entry"]) for row in rows]
-
-    def failed_at(self, visit: Visit) -> datetime | None:
-        row = self._rows.get(_visit_name(visit)) if self._has_failures else None
-        return row.at if row else None
-
-    def fail(self, failed: Visit | Step) -> None:
-        if isinstance(failed, Step):
-            payload = {"origins": self._origins, "step": self.payloads.of_step(failed)}
-            self._put(self._step_name(failed), clock.now(), payload)
-        elif failed.entry.link and not failed.entry.is_whole:
-            payload = {"entry": self.payloads.of_entry(failed.entry)}
-            self._put(_visit_name(failed), clock.now(), payload)
-
-    def clear(self, done: Visit | Step) -> None:
-        if self._has_failures:
-            self._drop(self._step_name(done) if isinstance(done, Step) else _visit_name(done))
-
-    def forget_unlisted(self) -> None:
-        """After a complete run: a failed page that it never met is no longer on the site."""
-        for name in list(self._unmet):
-            self._drop(name)
 
     def save(self) -> None:
         kept = [self._rows[name] for name in self._changed if name in self._rows]
         self._store.leftovers.replace(self._owner, self._changed, kept)
         self._changed = set()
 
+    # Where to resume
+
+    def set_resume_point(self, point: ResumePoint) -> None:
+        if self._resumes:
+            steps = [self._dump_step(step) for step in point.steps[:_MOST_RESUMED_STEPS]]
+            self._put(self._resume_row, point.since, {"origins": self._origins, "steps": steps})
+
+    def end_pass(self, run: Run) -> None:
+        """Drop the resume point after a run that was not interrupted, unless the run failed."""
+        if not self._resumes:
+            return
+        if run.status == "failed" and self.resume_point:
+            self.set_resume_point(self.resume_point)
+        else:
+            self._drop(self._resume_row)
+        if run.complete:  # A failed page that this run never came to is no longer on the site.
+            for name in list(self._unvisited):
+                self._drop(name)
+
+    def _stored_resume_point(self) -> ResumePoint | None:
+        row = self._rows.get(self._resume_row)
+        if row is None or not self._resumes:
+            return None
+        steps = row.payload["steps"] if row.payload["origins"] == self._origins else ()
+        return ResumePoint(row.at, [self._load_step(step) for step in steps])
+
+    # Listings that are usually empty
+
+    def usually_empty_origins(self) -> set[int] | None:
+        """Return the origins that had an empty listing page in a run that missed no record."""
+        row = self._rows.get(_USUALLY_EMPTY)
+        return set(row.payload["ends"]) if row and row.payload["origins"] == self._origins else None
+
+    def set_usually_empty_origins(self, origins: set[int]) -> None:
+        if origins != self.usually_empty_origins():
+            payload = {"origins": self._origins, "ends": sorted(origins)}
+            self._put(_USUALLY_EMPTY, clock.now(), payload)
+
+    # Failed pages
+
+    def failed_steps(self) -> list[Step]:
+        rows = (row.payload for row in self._rows.values() if "step" in row.payload)
+        return [self._load_step(row["step"]) for row in rows if row["origins"] == self._origins]
+
+    def failed_entries(self) -> list[Entry]:
+        rows = sorted((r for r in self._rows.values() if "entry" in r.payload), key=lambda r: r.at)
+        return [self._load_entry(row.payload["entry"]) for row in rows]
+
+    def failed_at(self, visit: Visit) -> datetime | None:
+        row = self._rows.get(self._name(visit)) if self._has_failures else None
+        return row.at if row else None
+
+    def add_failure(self, page: Visit | Step) -> None:
+        if isinstance(page, Step):
+            payload = {"origins": self._origins, "step": self._dump_step(page)}
+            self._put(self._name(page), clock.now(), payload)
+        elif page.entry.link and not page.entry.is_whole:
+            self._put(self._name(page), clock.now(), {"entry": self._dump_entry(page.entry)})
+
+    def clear_failure(self, page: Visit | Step) -> None:
+        if self._has_failures:
+            self._drop(self._name(page))
+
+    @property
+    def _has_failures(self) -> bool:
+        return any(name not in _NOT_FAILURES for name in self._rows)
+
+    # The stored rows
+
+    def unmasked(self, url: str) -> str:
+        """Return a stored URL with its secrets put back, ready to be requested."""
+        return self._secrets.unmask(url) if self._trusts(url) else url
+
+    def _name(self, page: Visit | Step) -> str:
+        if isinstance(page, Step):
+            return digest(self._dump_step(page)["request"][:3])
+        return digest([page.link, page.key])
+
     def _put(self, name: str, at: datetime, payload: dict[str, Any]) -> None:
-        self._unmet.discard(name)
+        self._unvisited.discard(name)
         if self._rows.get(name) != (row := Leftover(name, at, payload)):
             self._rows[name] = row
             self._changed.add(name)
 
     def _drop(self, name: str) -> None:
-        self._unmet.discard(name)
+        self._unvisited.discard(name)
         if self._rows.pop(name, None):
             self._changed.add(name)
 
-    def _step_name(self, step: Step) -> str:
-        return digest(self.payloads.of_step(step)["request"][:3])
+    def _dump_step(self, step: Step) -> dict[str, Any]:
+        secrets, request = self._secrets, step.request
+        return {
+            "origin": step.origin,
+            "number": step.number,
+            "depth": step.depth,
+            "meta": secrets.mask_data(dict(step.meta)),
+            "is_promised": step.is_promised,
+            "request": [
+                secrets.mask_url(request.url),
+                request.method,
+                request.body and secrets.mask(request.body),
+                request.content_type,
+                request.purpose,
+                request.from_public,
+            ],
+        }
+
+    def _load_step(self, payload: dict[str, Any]) -> Step:
+        url, method, body, content_type, purpose, from_public = payload["request"]
+        if body and self._trusts(url):
+            escape = _escape_in_json if "json" in (content_type or "") else quote_plus
+            body = self._secrets.unmask(body, escape)
+        request = Request(
+            self.unmasked(url), purpose, method, body, content_type, from_public=from_public
+        )
+        return Step(**{**payload, "request": request})
+
+    def _dump_entry(self, entry: Entry) -> dict[str, Any]:
+        secrets = self._secrets
+        return {
+            "link": secrets.mask_url(entry.link or ""),
+            "page_url": secrets.mask_url(entry.page_url),
+            "values": secrets.mask_data(dict(entry.values)),
+            "signal": entry.signal,
+            "is_public": entry.is_public,
+            "is_from_library": entry.is_from_library,
+        }
+
+    def _load_entry(self, payload: dict[str, Any]) -> Entry:
+        urls = {name: self.unmasked(payload[name]) for name in ("link", "page_url")}
+        return Entry(**{**payload, **urls, "is_whole": False})
 
 
-def _visit_name(visit: Visit) -> str:
-    return digest([visit.link, visit.key])
+def _escape_in_json(value: str) -> str:
+    return json.dumps(value)[1:-1]

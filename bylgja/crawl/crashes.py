@@ -1,4 +1,4 @@
-"""Notices the runs whose process died."""
+"""Finds the runs whose process died."""
 
 from contextlib import suppress
 
@@ -8,14 +8,14 @@ from bylgja.store.store import Store
 
 
 def settle_crashes(workspace: Workspace, store: Store) -> None:
-    """A `running` row whose lock is free has crashed. A user who may only read changes nothing."""
+    """Mark each `running` run whose lock is free as crashed, if the database is writable."""
     for run in store.runs.running() if store.is_writable else ():
         if store.locks.is_held(run.source):
             continue
         from bylgja.crawl.endings import crashed, end_outside
 
         with suppress(StorageError), store.transaction():
-            # It may have finished, and let go of its lock, since it was read.
+            # It may have finished, and released its lock, since it was read.
             latest = store.runs.get(run.run_id)
             if latest and latest.status == "running":
                 end_outside(workspace, store, crashed(latest))

@@ -1,44 +1,51 @@
-"""One run's crawl, from its first request to its verdict."""
+"""The crawl loop, which passes each item through the stages of a run.
 
-from collections.abc import Callable
+    paginator    reads the listing pages, which give an entry for each item
+    frontier     queues the entries, and decides which detail pages to request
+    downloader   fetches and parses the pages, in threads
+    pipeline     builds a record from each entry and its page
+    guard        quarantines doubtful records, and decides what may be removed
+    writer       works out each change, and commits it with its record
+
+Only the downloader uses threads. Every other stage runs on the main thread.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
-from functools import partial
-from typing import Any
+from typing import TypeVar
 
-from bylgja.crawl.checkpoint import Bookmark, Leftovers
-from bylgja.crawl.details import Details
-from bylgja.crawl.digests import extraction_fingerprint
-from bylgja.crawl.drafts import Drafts
-from bylgja.crawl.freshness import Freshness
-from bylgja.crawl.frontier import Agenda
-from bylgja.crawl.guard.quarantine import Holding
+from bylgja.crawl.checkpoint import Checkpoint, ResumePoint
+from bylgja.crawl.downloader import Downloader
+from bylgja.crawl.frontier import DetailRequest, Frontier
+from bylgja.crawl.guard.quarantine import Quarantine
 from bylgja.crawl.guard.removals import Removals
 from bylgja.crawl.guard.rules import Guard
-from bylgja.crawl.history import History
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
-from bylgja.crawl.listings import Listings
-from bylgja.crawl.loop import Loop
-from bylgja.crawl.paginator import Walk
-from bylgja.crawl.parsing import Parsing
-from bylgja.crawl.pipeline import Ledger
-from bylgja.crawl.pool import FetchPool
-from bylgja.crawl.stats import Findings
+from bylgja.crawl.paginator import Paginator
+from bylgja.crawl.parsing import Parser
+from bylgja.crawl.pipeline import Pipeline
+from bylgja.crawl.stats import RunStats, finished_run, status_of
 from bylgja.crawl.stopping import Interrupted, Stopper
-from bylgja.crawl.verdict import judged, status_of
-from bylgja.crawl.writer import Journal
+from bylgja.crawl.visits import Fetched, Visit
+from bylgja.crawl.writer import Writer
 from bylgja.fetch.fetcher import Fetcher
-from bylgja.model import clock
 from bylgja.model.errors import StorageError
+from bylgja.model.fetching import Outcome, Page, Request
 from bylgja.model.runs import Run, Stop
 from bylgja.model.text import count_of
 from bylgja.store.store import Store
 
+T = TypeVar("T")
+
+_WAIT_SECONDS = 0.1
+_LOOK_AHEAD = 128  # The next listing page is requested when fewer entries than this are waiting.
+
 
 class Crawl:
-    """`report` hears of each commit, with the number of items listed so far."""
+    """One run's crawl. `on_commit` gets the run so far and the number of items listed so far."""
 
     def __init__(
         self,
@@ -46,179 +53,213 @@ class Crawl:
         store: Store,
         fetcher: Fetcher,
         stopper: Stopper,
-        findings: Findings,
-        report: Callable[[Run, int], None],
+        stats: RunStats,
+        on_commit: Callable[[Run, int], None],
     ) -> None:
-        source, run_request, run = job.source, job.run_request, job.run
-        self._job, self._source, self._order, self._store = job, source, run_request, store
-        self._fetcher, self._stopper, self._findings = fetcher, stopper, findings
-        self._pool: FetchPool[Any] = FetchPool(fetcher.fetch, source.request.concurrency)
-        self._parsing = parsing = Parsing(source, stopper)
-        self._fingerprint = extraction_fingerprint(source)
-        self._identities = identities = Identities(source, store, self._fingerprint)
-        self._leftovers = leftovers = Leftovers(job, store, fetcher.trusts)
-        self._journal = Journal(store, leftovers, lambda run: report(run, self._agenda.listed))
-        self._history = History(run.run_id, source.volatile_names)
-        tally = store.records.tally(source.name)
-        guard = None if run_request.accept else Guard.of(source, tally, job.is_library)
-        self._removals = Removals(job, store, identities, guard, self._journal, findings)
-        self._keeps_place = run_request.mode in ("full", "incremental")
-        self._bookmark = bookmark = leftovers.bookmark() if self._keeps_place else None
+        self._job, self._store, self._fetcher = job, store, fetcher
+        self._stopper, self._stats, self._on_commit = stopper, stats, on_commit
+        self._parser = parser = Parser(job.source, stopper)
+        self._identities = identities = Identities(job.source, store)
+        self._checkpoint = checkpoint = Checkpoint(job, store, fetcher.trusts)
+        guard = Guard.for_run(job, store.records.tally(job.source.name))
 
-        reads_listings = run_request.mode != "retry" and not job.is_library
-        first = parsing.first_steps() if reads_listings else leftovers.failed_steps()
-        self._walk = Walk(source, first, bookmark.steps if bookmark else ())
-        self._listings = Listings(source, self._walk, parsing, leftovers, findings)
-        since = bookmark.since if bookmark else None
-        self._agenda = agenda = Agenda(identities, parsing.item, leftovers, findings, since)
-        freshness = self._freshness()
-        drafts = Drafts(source, identities, self._fingerprint)
-        holding = Holding(guard, parsing, self._journal, findings)
-        self._ledger = Ledger(drafts, parsing, self._history, holding, self._journal, findings)
-        is_shallow = run_request.mode == "shallow"
-        self._details = Details(
-            identities, agenda, freshness, parsing, self._pool.submit, is_shallow
-        )
-        self._loop = Loop(
-            self._listings,
-            agenda,
-            self._details,
-            self._ledger,
-            self._pool,
-            stopper,
-            run_request.max_items,
-            is_strict=identities.key_needs_page,
-        )
+        self._paginator = Paginator(job, parser, checkpoint, stats)
+        self._frontier = Frontier(job, parser, identities, checkpoint, stats)
+        self._downloader = Downloader(fetcher.fetch, parser, job.source.request.concurrency)
+        self._writer = writer = Writer(job, store, checkpoint, stats)
+        self._quarantine = quarantine = Quarantine(guard, parser, writer, stats)
+        self._pipeline = Pipeline(parser, identities, quarantine, writer, stats)
+        self._removals = Removals(job, store, identities, guard, writer, stats)
+
+        self._in_hand: Sequence[Visit] = ()  # The visits that the main thread is parsing for.
+        self._reached_limit = False
 
     def run(self) -> Run:
+        """Crawl the source, and return the finished run, which is already stored."""
         self._prepare()
         try:
-            self._loop.run(self._commit_if_due)
-            self._loop.settle_early(is_last_chance=True)
-            self._ledger.close()
-            self._look_for_absent()
+            self._visit_items()
+            self._process(self._frontier.take_all_finished())
+            self._quarantine.release()
+            self._check_unlisted()
         except Interrupted:
-            self._leave_stuck_page()
+            self._report_stuck(self._parser.last_url, self._in_hand)
+            with suppress(Interrupted):
+                self._process(self._frontier.take_all_finished())
+            self._quarantine.release()
         finally:
             self._fetcher.stop()
-            self._pool.close()
-            self._details.second_parser.close()
+            self._downloader.close()
         return self._finish()
 
-    def _freshness(self) -> Freshness:
-        skips = self._order.mode in ("incremental", "retry")
-        return Freshness(
-            self._fingerprint,
-            self._parsing.detail_reads_listing,
-            self._job.run.started_at - timedelta(self._order.max_age_days) if skips else None,
-            self._leftovers.failed_at,
-        )
-
     def _prepare(self) -> None:
-        source = self._source
+        source = self._job.source
         self._store.records.describe(source.name, source.vertical, source.field_names)
         if rekeyed := self._identities.rekey():
-            self._findings.warnings.append(f"Re-keyed {count_of(rekeyed, 'stored record')}.")
-        entries = list(self._job.library_entries())
-        if self._order.mode == "retry":
-            failed = self._leftovers.failed_entries()
-            links = {entry.link for entry in failed}
-            entries = [e for e in entries if e.link in links] if self._job.is_library else failed
-        self._agenda.add(entries, None)
-        self._stopper.while_stuck = self._commit_while_stuck
+            self._stats.warnings.append(f"Re-keyed {count_of(rekeyed, 'stored record')}.")
+        self._stopper.before_slow_parse(self._try_commit, only_if=self._writer.has_records)
+
+    # The loop
+
+    def _visit_items(self) -> None:
+        """Run until every item is visited, `max_items` is reached, or the run must stop."""
+        while not (self._is_finished or self._items_wanted <= 0 or self._stopper.reason):
+            self._request_listing_page()
+            self._request_detail_pages()
+            self._receive_pages()
+            self._process(self._frontier.take_finished())
+            self._commit_if_due()
+        self._reached_limit = self._items_wanted <= 0 and not self._is_finished
+        for wanted, url in self._downloader.stuck_pages():
+            self._report_stuck(url, wanted.visits)
+
+    def _request_listing_page(self) -> None:
+        paginator, frontier = self._paginator, self._frontier
+        while frontier.waiting < min(_LOOK_AHEAD, self._room) and (step := paginator.next_step()):
+            if listed := paginator.as_detail_page(step):
+                frontier.add(listed)
+            else:
+                self._downloader.submit(step, step.request)
+        if paginator.is_finished and not frontier.waiting:
+            frontier.admit_deferred()
+
+    def _request_detail_pages(self) -> None:
+        for _ in range(int(min(self._frontier.openable, self._room))):
+            if not self._downloader.has_room:
+                return
+            if wanted := self._frontier.open_next():
+                self._downloader.submit(wanted, wanted.request, is_detail=True)
+
+    def _receive_pages(self) -> None:
+        wait_seconds = 0 if self._frontier.has_finished else _WAIT_SECONDS
+        for wanted, outcome in self._downloader.results(wait_seconds):
+            if not isinstance(wanted, DetailRequest):
+                assert not isinstance(outcome, Fetched)
+                self._frontier.add(self._paginator.receive(wanted, outcome))
+                continue
+            if isinstance(outcome, Page):  # Parsing it may run long, so no thread has done it.
+                self._in_hand = wanted.visits
+                outcome = Fetched(outcome, self._parser.detail(outcome))
+                self._in_hand = ()
+            self._frontier.receive(wanted, outcome)
+
+    def _process(self, visits: Iterable[Visit]) -> None:
+        for visit in visits:
+            self._in_hand = (visit,)
+            self._pipeline.process(visit)
+            self._in_hand = ()
+
+    def _report_stuck(self, url: str, visits: Iterable[Visit]) -> None:
+        message = "reading it did not end; check the config's patterns and expressions against it"
+        self._stats.error(url, "stuck", message)
+        for visit in visits:
+            self._checkpoint.add_failure(visit)
+
+    @property
+    def _is_finished(self) -> bool:
+        return self._paginator.is_finished and self._frontier.is_empty
+
+    @property
+    def _items_wanted(self) -> float:
+        """The number of records that `-n` still allows."""
+        limit = self._job.run_request.max_items or float("inf")
+        return limit - self._stats.processed - self._quarantine.count_toward_limit
+
+    @property
+    def _room(self) -> float:
+        """The number of further visits that may be opened without exceeding `-n`."""
+        return self._items_wanted - self._frontier.open_count
+
+    # Commits
 
     def _commit_if_due(self) -> None:
-        if self._journal.is_due:
-            self._loop.settle_early()
+        if self._writer.is_due:
+            self._process(self._frontier.take_overtaking())
             self._commit()
 
-    def _commit_while_stuck(self) -> None:
-        with suppress(StorageError):  # the next commit meets it again, outside the parser
+    def _try_commit(self) -> None:
+        with suppress(StorageError):  # The next commit raises it again, between two pages.
             self._commit()
 
     def _commit(self) -> None:
-        self._mark_place()
-        self._journal.commit(self._findings.onto(self._so_far()))
+        self._checkpoint.set_resume_point(self._resume_point())
+        self._commit_run(self._stats.applied_to(self._run_so_far()))
 
-    def _so_far(self) -> Run:
+    def _commit_run(self, run: Run) -> None:
+        self._writer.commit(run)
+        self._on_commit(run, self._frontier.listed)
+
+    def _run_so_far(self) -> Run:
         return replace(self._job.run, requests=self._fetcher.requests)
 
-    def _mark_place(self) -> None:
-        """A lap of the site goes on until all that the cut runs left undone is done."""
-        if not self._keeps_place:
-            return
-        legs, since = self._loop.unfinished(), self._agenda.reached_since
-        if since and (resumed := [leg for leg in legs if leg.is_resumed]):
-            legs = resumed
-        else:
-            since = self._job.run.started_at
-        self._leftovers.set_bookmark(Bookmark(since, [leg.step for leg in legs]))
+    def _resume_point(self) -> ResumePoint:
+        """Return where the next run should start if this one stops now.
 
-    def _leave_stuck_page(self) -> None:
-        message = "reading it did not end; check the config's patterns and expressions against it"
-        self._findings.error(self._parsing.last_url, "stuck", message)
-        for visit in self._loop.interrupted:
-            self._leftovers.fail(visit)
-        with suppress(Interrupted):
-            self._loop.settle_early(is_last_chance=True)
-        self._ledger.close()
+        A pass over the site keeps its start time until all that earlier runs left undone is done.
+        """
+        unfinished = (*self._frontier.unfinished_listings(), *self._paginator.unread())
+        pages = [page for page in dict.fromkeys(unfinished) if page]
+        since = self._frontier.defers_since
+        if since and (resumed := [page.step for page in pages if page.is_resumed]):
+            return ResumePoint(since, resumed)
+        return ResumePoint(self._job.run.started_at, [page.step for page in pages])
+
+    # The end of the run
+
+    def _check_unlisted(self) -> None:
+        """After a complete and sound run, find out which unlisted records have left the site."""
+        has_unidentified = self._pipeline.has_unidentified or self._quarantine.has_unidentified
+        if self._is_complete and self._may_remove and not (self._has_failed or has_unidentified):
+            self._commit()
+            self._removals.check_unlisted(self._paginator, self._fetch_all)
+
+    def _fetch_all(self, requests: Iterable[tuple[T, Request]]) -> Iterator[tuple[T, Outcome]]:
+        """Yield the outcomes of requests made outside the loop, until the run must stop."""
+        waiting, downloader = deque(requests), self._downloader
+        while (waiting or downloader.pending) and not self._stopper.reason:
+            while waiting and downloader.has_room:
+                downloader.submit(*waiting.popleft())
+            for tag, outcome in downloader.results(_WAIT_SECONDS):
+                assert not isinstance(outcome, Fetched)
+                yield tag, outcome
+            self._commit_if_due()
+
+    def _finish(self) -> Run:
+        """Commit the removals with the final status, so that a run that dies removes nothing."""
+        stopped_by = self._stopped_by()
+        self._removals.apply(
+            self._pipeline.gone,
+            may_remove=self._may_remove and stopped_by != "signal",
+            is_sample=bool(stopped_by) or self._job.is_library or self._has_failed,
+        )
+        self._stats.warnings += self._fetcher.warnings
+        is_complete = self._is_complete and stopped_by is None
+        run = replace(self._run_so_far(), stopped_by=stopped_by, complete=is_complete)
+        run = finished_run(run, self._stats, self._job)
+        if stopped_by in ("timeout", "signal"):
+            self._checkpoint.set_resume_point(self._resume_point())
+        else:
+            self._checkpoint.end_pass(run)
+        self._commit_run(run)
+        return run
+
+    def _stopped_by(self) -> Stop | None:
+        if self._reached_limit:
+            return "max_items"
+        if not self._is_finished or self._downloader.pending or self._stats.error_kinds["stuck"]:
+            return self._stopper.reason
+        return "max_pages" if self._paginator.hit_max_pages else None
 
     @property
     def _is_complete(self) -> bool:
-        walk = self._walk
-        is_whole = self._loop.is_finished and not (walk.has_gaps or walk.hit_max_pages)
-        return is_whole and self._order.mode != "retry" and not self._job.is_library
+        return self._is_finished and self._paginator.saw_whole_listing
 
     @property
     def _may_remove(self) -> bool:
-        """Of the runs that stored nothing, only one that met no trouble but pages that are gone."""
-        met_trouble = self._findings.errors or self._findings.held
-        return self._order.mode != "shallow" and not (self._has_failed and met_trouble)
+        """A run that stored nothing may remove records only if it had no errors and held none."""
+        had_trouble = self._stats.errors or self._stats.held
+        return self._job.run_request.mode != "shallow" and not (self._has_failed and had_trouble)
 
     @property
     def _has_failed(self) -> bool:
-        return status_of(self._job.run, self._findings, self._source) == "failed"
-
-    def _look_for_absent(self) -> None:
-        is_trusted = self._may_remove and not (self._has_failed or self._ledger.has_unidentified)
-        if self._is_complete and is_trusted:
-            self._commit()
-            ask_all = partial(self._loop.ask_all, between=self._commit_if_due)
-            self._removals.look_for_absent(self._listings, ask_all)
-
-    def _remove(self, stopped_by: Stop | None) -> None:
-        removals, gone = self._removals, self._ledger.gone
-        removing = []
-        if self._may_remove and stopped_by != "signal":
-            is_sample = bool(stopped_by) or self._job.is_library or self._has_failed
-            removing = removals.decide((record for _, record in gone), is_sample)
-        for write in (*removals.marks, *(self._history.remove(r, clock.now()) for r in removing)):
-            self._journal.write(write)
-        self._findings.removed = len(removing)
-        for visit, record in gone:
-            if removing or not removals.applies_to(record):
-                self._leftovers.clear(visit)
-
-    def _stopped_by(self) -> Stop | None:
-        if self._loop.was_capped:
-            return "max_items"
-        if not self._loop.is_finished or self._pool.pending or self._findings.error_kinds["stuck"]:
-            return self._stopper.reason
-        return "max_pages" if self._walk.hit_max_pages else None
-
-    def _finish(self) -> Run:
-        """Removals are stored with the verdict, so a run that dies has removed nothing."""
-        stopped_by = self._stopped_by()
-        self._remove(stopped_by)
-        self._findings.warnings += self._fetcher.warnings
-        is_complete = self._is_complete and stopped_by is None
-        run = replace(self._so_far(), stopped_by=stopped_by, complete=is_complete)
-        run = judged(run, self._findings, self._job)
-        if stopped_by in ("timeout", "signal"):
-            self._mark_place()
-        elif self._keeps_place:
-            self._leftovers.set_bookmark(self._bookmark if run.status == "failed" else None)
-            if run.complete:
-                self._leftovers.forget_unlisted()
-        self._journal.commit(run)
-        return run
+        return status_of(self._job.run, self._stats, self._job.source) == "failed"

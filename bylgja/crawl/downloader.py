@@ -1,82 +1,110 @@
-"""Threads that only fetch. Everything else in a run happens on its main thread."""
+"""The threads that fetch pages and parse detail pages."""
 
 import os
 import select
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any
 
-from bylgja.model.fetching import Outcome, Request
+from bylgja.crawl.parsing import Parser
+from bylgja.crawl.stopping import STUCK_SECONDS
+from bylgja.crawl.visits import Fetched
+from bylgja.model.fetching import Outcome, Page, Request
 
-Ticket = TypeVar("Ticket")
+# More would only compete for the interpreter, and each holds a page's tree in memory.
+_PARSED_AT_ONCE = 2
 
 
-class FetchPool(Generic[Ticket]):
-    def __init__(self, fetch: Callable[[Request], Outcome], size: int) -> None:
+class Downloader:
+    """Sends requests from up to `size` threads. Each result comes back with its request's tag.
+
+    The thread that fetched a detail page also parses it, which saves handing it to another. If
+    parsing may run long, the page comes back unparsed: only the main thread can be interrupted.
+    """
+
+    def __init__(self, fetch: Callable[[Request], Outcome], parser: Parser, size: int) -> None:
         self._fetch = fetch
+        self._parser = parser
         self._size = size
         self._threads = 0
-        self._jobs: SimpleQueue[tuple[Ticket, Request] | None] = SimpleQueue()
-        self._done: deque[tuple[Ticket, Outcome | Exception]] = deque()
+        self._requests: SimpleQueue[tuple[Any, Request, bool] | None] = SimpleQueue()
+        self._results: deque[tuple[Any, Outcome | Fetched | Exception]] = deque()
+        self._parse_slots = threading.Semaphore(_PARSED_AT_ONCE)
+        self._parsing: dict[Any, tuple[str, float]] = {}  # By tag: the URL, and when it began.
         self._is_waiting = False
-        # A file, so that it closes only when the last thread has let go of the pool.
-        self._bell = os.fdopen(os.eventfd(0), "rb", buffering=0)
+        # As a file object, it is closed only when the last thread has finished with it.
+        self._wake_up = os.fdopen(os.eventfd(0), "rb", buffering=0)
+        self._poll = select.poll()
+        self._poll.register(self._wake_up, select.POLLIN)
         self.pending = 0
 
     @property
     def has_room(self) -> bool:
-        """A second job waits behind each thread, so that none idles while a page is parsed."""
+        """One more request is queued for each thread, so that none waits for the main thread."""
         return self.pending < 2 * self._size
 
-    def submit(self, ticket: Ticket, request: Request) -> None:
+    def submit(self, tag: Any, request: Request, is_detail: bool = False) -> None:
         self.pending += 1
         if self._threads < min(self.pending, self._size):
             self._add_thread()
-        self._jobs.put((ticket, request))
+        self._requests.put((tag, request, is_detail and not self._parser.may_run_long))
 
-    def results(
-        self, wait_seconds: float, also: int | None = None
-    ) -> Iterator[tuple[Ticket, Outcome]]:
-        """What has arrived, after waiting at most this long for it or for descriptor `also`."""
+    def results(self, wait_seconds: float) -> Iterator[tuple[Any, Outcome | Fetched]]:
+        """Yield the results that have arrived. If none has, wait at most `wait_seconds`."""
         self._is_waiting = True
-        if wait_seconds and not self._done:
-            self._wait(wait_seconds, also)
+        if wait_seconds and self.pending and not self._results:
+            self._wait(wait_seconds)
         self._is_waiting = False
-        for _ in range(len(self._done)):
-            ticket, outcome = self._done.popleft()
+        for _ in range(len(self._results)):
+            tag, result = self._results.popleft()
             self.pending -= 1
-            if isinstance(outcome, Exception):
-                raise outcome
-            yield ticket, outcome
+            if isinstance(result, Exception):
+                raise result
+            yield tag, result
+
+    def stuck_pages(self) -> list[tuple[Any, str]]:
+        """Return the tag and the URL of each page that a thread has been parsing for too long."""
+        limit = time.monotonic() - STUCK_SECONDS
+        return [(tag, url) for tag, (url, began) in self._parsing.copy().items() if began < limit]
 
     def close(self) -> None:
         for _ in range(self._threads):
-            self._jobs.put(None)
+            self._requests.put(None)
 
-    def _wait(self, seconds: float, also: int | None) -> None:
-        bell, poll = self._bell.fileno(), select.poll()
-        for descriptor in (bell,) if also is None else (bell, also):
-            poll.register(descriptor, select.POLLIN)
-        if bell in dict(poll.poll(seconds * 1000)):
-            os.eventfd_read(bell)
+    def _wait(self, seconds: float) -> None:
+        if self._poll.poll(seconds * 1000):
+            os.eventfd_read(self._wake_up.fileno())
 
     def _add_thread(self) -> None:
         try:
             threading.Thread(target=self._work, daemon=True).start()
             self._threads += 1
-        except RuntimeError:  # no memory for another, so go on with those there are
+        except RuntimeError:  # There is no memory for another thread, so go on with fewer.
             if not self._threads:
                 raise
             self._size = self._threads
 
     def _work(self) -> None:
-        while job := self._jobs.get():
-            try:
-                self._done.append((job[0], self._fetch(job[1])))
-            except Exception as error:
-                self._done.append((job[0], error))
+        while queued := self._requests.get():
+            self._results.append((queued[0], self._download(*queued)))
             if self._is_waiting:
-                self._is_waiting = False  # one ring is enough
-                os.eventfd_write(self._bell.fileno(), 1)
+                self._is_waiting = False
+                os.eventfd_write(self._wake_up.fileno(), 1)
+
+    def _download(self, tag: Any, request: Request, parses: bool) -> Outcome | Fetched | Exception:
+        try:
+            outcome = self._fetch(request)
+            return self._parse(tag, outcome) if parses and isinstance(outcome, Page) else outcome
+        except Exception as error:
+            return error
+
+    def _parse(self, tag: Any, page: Page) -> Fetched:
+        with self._parse_slots:
+            self._parsing[tag] = page.url, time.monotonic()
+            try:
+                return Fetched(page, self._parser.detail_in_thread(page))
+            finally:
+                del self._parsing[tag]

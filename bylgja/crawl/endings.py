@@ -1,4 +1,4 @@
-"""Ends the runs that cannot end themselves: never started, killed, or crashed."""
+"""Records the end of a run that has no process: one that never started, was killed or crashed."""
 
 from contextlib import suppress
 
@@ -15,7 +15,7 @@ def crashed(run: Run, how: str = "Its process died") -> Run:
 
 
 def save_if_possible(store: Store, run: Run) -> Run:
-    """If the database cannot take it, a row left `running` is later seen to have crashed."""
+    """Save the run. If that fails, its row stays `running` and is later marked as crashed."""
     with suppress(StorageError):
         store.runs.save(run)
     return run

@@ -1,114 +1,305 @@
-"""Which listed item is visited next: each once, in listing order, the unreached first."""
+"""Queues the listed items, decides what to request for each, and returns them in listing order."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from itertools import islice
 
-from bylgja.crawl.checkpoint import Leftovers
+from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.identity import Identities
-from bylgja.crawl.paginator import Leg
-from bylgja.crawl.stats import Findings
-from bylgja.crawl.visits import Visit
-from bylgja.model.extraction import Entry, Item, Reading, Unreadable
+from bylgja.crawl.job import Job
+from bylgja.crawl.parsing import Parser
+from bylgja.crawl.stats import RunStats
+from bylgja.crawl.visits import (
+    AsListed,
+    Fetched,
+    Listed,
+    ListingVisit,
+    Skipped,
+    Visit,
+    VisitResult,
+)
+from bylgja.model.extraction import Entry, Unreadable
+from bylgja.model.fetching import NotModified, Request, Validators
+from bylgja.model.records import Record
+from bylgja.model.urls import without_fragment
 
 _LOOKED_UP_AT_ONCE = 50
+# These two bound what piles up in memory behind a slow page.
+MOST_OPEN_VISITS = 256
+MOST_OPEN_BYTES = 16_000_000
+_UNCONDITIONAL = Validators()
 
 
-class Agenda:
-    """An item that was tried since `reached_since`, by a run that was cut, waits until the end."""
+@dataclass(eq=False, slots=True)
+class DetailRequest:
+    """One request for a detail page, with the visits that are waiting for it."""
+
+    request: Request
+    visits: list[Visit]
+    result: VisitResult | None = None
+
+    def serves(self, validators: Validators) -> bool:
+        """Whether it will do for a record with these validators. A 304 may not."""
+        if self.request.validators in (validators, _UNCONDITIONAL):
+            return True
+        return self.result is not None and not isinstance(self.result, NotModified)
+
+
+class Frontier:
+    """Each item is first waiting, then open, and then finished. It is visited only once.
+
+    An item that an interrupted run has already tried is deferred until nothing else is left.
+    """
 
     def __init__(
         self,
+        job: Job,
+        parser: Parser,
         identities: Identities,
-        read_item: Callable[[Entry, Reading | None], Item | Unreadable],
-        leftovers: Leftovers,
-        findings: Findings,
-        reached_since: datetime | None,
+        checkpoint: Checkpoint,
+        stats: RunStats,
     ) -> None:
+        self._parser = parser
         self._identities = identities
-        self._read_item = read_item
-        self._leftovers = leftovers
-        self._findings = findings
-        self._pages: deque[tuple[Leg | None, deque[Entry]]] = deque()
-        self._reached: list[tuple[datetime, Leg | None, Entry]] = []
-        self._met: dict[str, int] = {}
-        self._by_link: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._checkpoint = checkpoint
+        self._stats = stats
+        self._is_shallow = job.run_request.mode == "shallow"
+        self._fresh_since: datetime | None = None  # None in a run that skips nothing.
+        if job.run_request.mode in ("incremental", "retry"):
+            self._fresh_since = job.run.started_at - timedelta(job.run_request.max_age_days)
+
+        self._waiting: deque[tuple[ListingVisit | None, deque[Entry]]] = deque()
+        self._deferred: list[tuple[datetime, ListingVisit | None, Entry]] = []
+        self._open: deque[Visit] = deque()
+        self._open_bytes = 0
         self._looked_ahead = 0
-        self.reached_since = reached_since
+        self._seen: dict[str, int] = {}  # For each item, a hash of what its first entry showed.
+        # These two are used only if several items can share one detail page.
+        self._entries_by_link: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._requests_by_link: dict[str, DetailRequest] = {}
+
+        self.defers_since = checkpoint.resume_point.since if checkpoint.resume_point else None
         self.waiting = 0
         self.listed = 0
+        self.add(Listed(_first_entries(job, checkpoint)))
 
     @property
     def is_empty(self) -> bool:
-        return not (self.waiting or self._reached)
+        return not (self.waiting or self._deferred or self._open)
 
-    def legs(self) -> Iterator[Leg | None]:
-        """The listing pages that still have items waiting."""
-        return (leg for leg, _ in self._pages)
+    @property
+    def open_count(self) -> int:
+        return len(self._open)
 
-    def add(self, entries: Iterable[Entry], leg: Leg | None) -> None:
-        if not (page := deque(entries)):
+    @property
+    def openable(self) -> int:
+        """The number of waiting items that may be opened now."""
+        if self._open_bytes >= MOST_OPEN_BYTES:
+            return 0
+        return min(self.waiting, MOST_OPEN_VISITS - len(self._open))
+
+    @property
+    def has_finished(self) -> bool:
+        """Whether the next visit in listing order has its result."""
+        return bool(self._open and self._open[0].result)
+
+    def unfinished_listings(self) -> Iterator[ListingVisit | None]:
+        """Yield the listing pages that still have open or waiting items, in order."""
+        yield from (visit.listing for visit in self._open)
+        yield from (listing for listing, _ in self._waiting)
+
+    # Waiting items
+
+    def add(self, listed: Listed) -> None:
+        if not (entries := deque(listed.entries)):
             return
-        self._pages.append((leg, page))
-        self.waiting += len(page)
-        self.listed += len(page)
+        self._waiting.append((listed.listing, entries))
+        self.waiting += len(entries)
+        self.listed += len(entries)
         if self._identities.pages_are_shared:
-            for entry in page:
+            for entry in entries:
                 if entry.link and not entry.is_whole:
-                    self._by_link[self._identities.stored_url(entry.link)].append(entry)
+                    self._entries_by_link[self._identities.stored_url(entry.link)].append(entry)
 
-    def take(self) -> Visit | None:
-        """The next waiting item's visit; None if it is a repeat, or must wait until the end."""
-        leg, page = self._pages[0]
-        if not self._looked_ahead:
-            self._looked_ahead = min(len(page), _LOOKED_UP_AT_ONCE)
-            self._identities.look_ahead(islice(page, self._looked_ahead))
-        self._looked_ahead -= 1
-        entry = page[0]
-        visit = self._visit(entry, leg)
-        page.popleft()
-        self.waiting -= 1
-        if not page:
-            self._pages.popleft()
-        if reached_at := self._reached_at(visit):
-            self._reached.append((reached_at, leg, entry))
+    def admit_deferred(self) -> None:
+        """Queue the deferred items, starting with the one that was tried longest ago."""
+        # Of two entries for one record, the resumed one comes later in the listing.
+        self._deferred.sort(key=lambda each: (each[0], bool(each[1] and each[1].is_resumed)))
+        self._waiting.extend((listing, deque([entry])) for _, listing, entry in self._deferred)
+        self.waiting += len(self._deferred)
+        self._deferred, self.defers_since = [], None
+
+    def open_next(self) -> DetailRequest | None:
+        """Open the next waiting item, and return the request to send for it, if it needs one."""
+        visit = self._next_visit()
+        if tried_at := self._tried_at(visit):
+            self._deferred.append((tried_at, visit.listing, visit.entry))
             return None
         if self._is_repeat(visit):
             self.listed -= 1
             return None
+        visit.result = self._result_without_page(visit)
+        wanted = None if visit.result else self._request_for(visit)
+        self._open.append(visit)
+        return wanted
+
+    def _next_visit(self) -> Visit:
+        listing, entries = self._waiting[0]
+        if not self._looked_ahead:
+            self._looked_ahead = min(len(entries), _LOOKED_UP_AT_ONCE)
+            self._identities.look_ahead(islice(entries, self._looked_ahead))
+        self._looked_ahead -= 1
+        # The entry stays queued until it is parsed, so that an interruption does not lose it.
+        visit = self._visit(entries[0], listing)
+        entries.popleft()
+        self.waiting -= 1
+        if not entries:
+            self._waiting.popleft()
         return visit
 
-    def admit_reached(self) -> None:
-        """Nothing else is left: queue what had to wait, the longest unvisited first."""
-        # Of two entries for one record, the resumed one comes later in the listing.
-        self._reached.sort(key=lambda each: (each[0], bool(each[1] and each[1].is_resumed)))
-        self._pages.extend((leg, deque([entry])) for _, leg, entry in self._reached)
-        self.waiting += len(self._reached)
-        self._reached, self.reached_since = [], None
+    def _visit(self, entry: Entry, listing: ListingVisit | None) -> Visit:
+        return self._identities.visit(entry, listing, self._parser.item(entry, None))
 
-    def sharing_page(self, visit: Visit) -> list[Visit]:
-        """The other items listed so far that link to the same page."""
-        entries = self._by_link.pop(visit.link or "", ())
-        return [self._visit(entry, None) for entry in entries if entry is not visit.entry]
-
-    def _visit(self, entry: Entry, leg: Leg | None) -> Visit:
-        return self._identities.visit(entry, leg, self._read_item(entry, None))
-
-    def _reached_at(self, visit: Visit) -> datetime | None:
-        if self.reached_since is None:
+    def _tried_at(self, visit: Visit) -> datetime | None:
+        """Return when an interrupted run tried this item, or None if none did."""
+        if self.defers_since is None:
             return None
-        times = (visit.known and visit.known.crawled_at, self._leftovers.failed_at(visit))
-        return max((at for at in times if at and at >= self.reached_since), default=None)
+        times = (visit.known and visit.known.crawled_at, self._checkpoint.failed_at(visit))
+        return max((at for at in times if at and at >= self.defers_since), default=None)
 
     def _is_repeat(self, visit: Visit) -> bool:
         name = self._identities.name_of(visit)
         if name is None:
             return False
-        look = hash((visit.link, repr(visit.values)))
-        if name not in self._met:
-            self._met[name] = look
+        shown = hash((visit.link, repr(visit.values)))
+        if name not in self._seen:
+            self._seen[name] = shown
             return False
-        if self._met[name] != look:
-            self._findings.note("duplicate", visit.key or visit.link or name)
+        if self._seen[name] != shown:
+            self._stats.note("duplicate", visit.key or visit.link or name)
         return True
+
+    # What to request
+
+    def _result_without_page(self, visit: Visit) -> VisitResult | None:
+        """Return the visit's result if the listing decides it, or None if it needs its page."""
+        if isinstance(visit.listed, Unreadable):
+            return visit.listed
+        if visit.key is None and not (self._identities.key_needs_page or visit.entry.is_whole):
+            names = ", ".join(self._identities.missing(visit.values))
+            return Unreadable("required", f"the key field {names} is empty in the listing")
+        if self._is_fresh(visit):
+            return Skipped()
+        if visit.entry.is_whole or (self._is_shallow and not visit.is_named):
+            return AsListed()
+        return None
+
+    def _request_for(self, visit: Visit) -> DetailRequest | None:
+        """Return a new request, or None if the visit can share one that was already made."""
+        assert visit.link and visit.entry.link
+        validators = self._validators(visit)
+        earlier = self._requests_by_link.get(visit.link)
+        if earlier and earlier.serves(validators):
+            visit.result = earlier.result
+            earlier.visits += [] if earlier.result else [visit]
+            return None
+        for entry in self._entries_by_link.pop(visit.link, ()):
+            if (
+                entry is not visit.entry
+                and self._validators(self._visit(entry, None)) != validators
+            ):
+                validators = _UNCONDITIONAL  # A 304 would not do for every item on this page.
+                break
+        url = without_fragment(visit.entry.link)
+        request = Request(url, validators=validators, from_public=visit.entry.is_public)
+        wanted = DetailRequest(request, [visit])
+        if self._identities.pages_are_shared:
+            self._requests_by_link[visit.link] = wanted
+        return wanted
+
+    def _is_fresh(self, visit: Visit) -> bool:
+        known = visit.known
+        return bool(
+            self._fresh_since
+            and known
+            and not visit.is_named
+            and self._is_comparable(visit, known)
+            and known.removed_at is None
+            and _is_listed_alike(visit, known)
+            and known.crawled_at
+            and known.crawled_at > self._fresh_since
+            and not self._checkpoint.failed_at(visit)  # A page that failed or was held stays due.
+        )
+
+    def _validators(self, visit: Visit) -> Validators:
+        """Return the stored validators if a 304 would prove that the stored values still hold."""
+        known = visit.known
+        if not (known and self._is_comparable(visit, known)):
+            return _UNCONDITIONAL
+        if self._parser.detail_reads_listing and not _is_listed_alike(visit, known):
+            return _UNCONDITIONAL
+        return known.validators
+
+    def _is_comparable(self, visit: Visit, known: Record) -> bool:
+        """Whether the stored values were read from this same page, by this same config."""
+        return known.fingerprint == self._identities.fingerprint and visit.link in (None, known.url)
+
+    # Finished visits
+
+    def receive(self, wanted: DetailRequest, result: VisitResult) -> None:
+        for visit in wanted.visits:
+            visit.result = result
+        self._open_bytes += _size(result) * len(wanted.visits)
+        wanted.visits = []
+        if self._identities.pages_are_shared:
+            if isinstance(result, Fetched):
+                result = Fetched(replace(result.page, body=b""), result.reading)
+            wanted.result = result
+
+    def take_finished(self) -> Iterator[Visit]:
+        """Yield finished visits in listing order, unless too many are waiting for a slow page."""
+        while self._open and self._open[0].result:
+            yield self._close(self._open[0])
+        if len(self._open) == MOST_OPEN_VISITS or self._open_bytes >= MOST_OPEN_BYTES:
+            yield from self.take_overtaking()
+
+    def take_overtaking(self) -> Iterator[Visit]:
+        """Yield the finished visits that may go ahead of a slow page.
+
+        None may if keys come from detail pages, because the first item with a key must win.
+        """
+        if not self._identities.key_needs_page:
+            yield from self.take_all_finished()
+
+    def take_all_finished(self) -> Iterator[Visit]:
+        return map(self._close, [visit for visit in self._open if visit.result])
+
+    def _close(self, visit: Visit) -> Visit:
+        self._open.remove(visit)
+        self._open_bytes -= _size(visit.result)
+        return visit
+
+
+def _first_entries(job: Job, checkpoint: Checkpoint) -> tuple[Entry, ...]:
+    """Return the entries that come from no listing: the library's URLs, or the failed pages."""
+    if job.run_request.mode != "retry":
+        return tuple(job.library_entries())
+    failed = checkpoint.failed_entries()
+    if not job.is_library:
+        return tuple(failed)
+    links = {entry.link for entry in failed}
+    return tuple(entry for entry in job.library_entries() if entry.link in links)
+
+
+def _is_listed_alike(visit: Visit, known: Record) -> bool:
+    """Whether the entry is as it was. A library URL has no signal, so its `meta` is compared."""
+    entry = visit.entry
+    if entry.is_from_library:
+        return all(known.values.get(name) == value for name, value in entry.values.items())
+    return known.signal == entry.signal
+
+
+def _size(result: VisitResult | None) -> int:
+    return len(result.page.body) if isinstance(result, Fetched) else 0

@@ -1,4 +1,4 @@
-"""Tells what became of a record, as an event."""
+"""Compares a record with its stored version, and makes the change event."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +12,7 @@ class History:
     volatile: frozenset[str]
 
     def revise(self, old: Record | None, new: Record, at: datetime) -> Write:
-        """Store `new`, with its event if it is added, changed or returned."""
+        """Return the write for `new`, with an event if it was added, changed or has returned."""
         if old is None:
             return self._write(None, new, at, "added", differences({}, new.values))
         fields = differences(old.values, new.values, self.volatile)
@@ -38,7 +38,7 @@ class History:
 def differences(
     old: Values, new: Values, ignored: frozenset[str] = frozenset()
 ) -> dict[str, tuple[Value, Value]]:
-    """The fields that differ, as (old, new). A missing field is a null one."""
+    """Return the old and new value of each field that differs. A missing field counts as null."""
     if old is new:
         return {}
     pairs = {name: (old.get(name), new.get(name)) for name in {**new, **old}}

@@ -1,26 +1,94 @@
-"""Matches listed items with stored records, also across an edit to `key`."""
+"""What identifies a record, and how a listed item is matched with its stored record."""
 
+import hashlib
+import json
 from collections.abc import Iterable
+from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
+from typing import Literal
 
 from bylgja.config.source import Source
-from bylgja.crawl.keys import rule_for, rule_from
-from bylgja.crawl.paginator import Leg
-from bylgja.crawl.visits import Visit
+from bylgja.crawl.visits import ListingVisit, Visit
 from bylgja.model.extraction import Entry, Item, Unreadable
-from bylgja.model.records import Record, Values, Write
+from bylgja.model.records import Record, Value, Values, Write, is_filled
 from bylgja.model.urls import canonical
 from bylgja.store.store import Store
 
+_LONGEST_KEY = 500
 _REKEYED_AT_ONCE = 500
 
 
+@dataclass(frozen=True)
+class KeyRule:
+    """Makes keys from the link, from the `key` fields, or from all values of a box with no link."""
+
+    kind: Literal["link", "fields", "values"]
+    names: tuple[str, ...] = ()  # Field names, or for a link the parameters to ignore.
+
+    @cached_property
+    def spec(self) -> str:
+        """The rule as it is stored with each record, which can then be found after an edit."""
+        return json.dumps([self.kind, *self.names])
+
+    def key(self, link: str | None, values: Values) -> str | None:
+        """Return the key, or None if the link or a key field is missing."""
+        if self.kind == "link":
+            return link
+        if self.kind == "values":
+            return digest({name: values.get(name) for name in self.names})
+        if self.missing(values):
+            return None
+        parts = [_as_text(values[name]) for name in self.names]
+        key = parts[0] if len(parts) == 1 else json.dumps(parts, ensure_ascii=False)
+        return key if len(key) <= _LONGEST_KEY else digest(key)
+
+    def key_after(self, old: "KeyRule", link: str | None, values: Values) -> str | None:
+        """Return the new key of a record stored under `old`, or None if it cannot be derived."""
+        if self.kind == "link":  # Parameters that were dropped cannot be put back.
+            return link if old.kind != "link" or set(old.names) <= set(self.names) else None
+        added, dropped = set(self.names) - set(values), set(old.names) - set(self.names)
+        if (
+            old.kind == self.kind == "values" and len(added) == len(dropped) == 1
+        ):  # A renamed field.
+            return self.key(link, {**values, added.pop(): values.get(dropped.pop())})
+        return None if added else self.key(link, values)
+
+    def link_form(self, link: str) -> str:
+        return canonical(link, self.names) if self.kind == "link" else link
+
+    def missing(self, values: Values) -> list[str]:
+        return [name for name in self.names if not is_filled(values.get(name))]
+
+
+def rule_for(source: Source, has_link: bool) -> KeyRule:
+    if source.key:
+        return KeyRule("fields", source.key)
+    if has_link:
+        return KeyRule("link", tuple(sorted(source.ignore_params)))
+    return KeyRule("values", tuple(sorted(set(source.field_names) - source.volatile_names)))
+
+
+@cache
+def rule_from(spec: str) -> KeyRule:
+    kind, *names = json.loads(spec)
+    return KeyRule(kind, tuple(names))
+
+
+def _as_text(value: Value) -> str:
+    """The number 7, 7.0 and the text "7" name the same record."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 class Identities:
-    def __init__(self, source: Source, store: Store, fingerprint: str) -> None:
-        self._fingerprint = fingerprint
-        self._source = source
+    """Finds the key and the stored record of each item, also after an edit to `key`."""
+
+    def __init__(self, source: Source, store: Store) -> None:
+        self.fingerprint = _extraction_fingerprint(source)
+        self.source = source
         self._store = store
         self._ignored = source.ignore_params
         self._rules = {has_link: rule_for(source, has_link) for has_link in (False, True)}
@@ -30,41 +98,39 @@ class Identities:
         self.key_needs_page = len(self._listed_key_names) < len(source.key)
         self.pages_are_shared = not set(source.key).isdisjoint(source.listing_names)
 
-    def visit(self, entry: Entry, leg: Leg | None, listed: Item | Unreadable) -> Visit:
-        """An entry with its key, if the listing tells it, and with its stored record."""
+    def visit(self, entry: Entry, listing: ListingVisit | None, listed: Item | Unreadable) -> Visit:
+        """Return the entry's visit, with its stored record, and its key if the listing has it."""
         link = self.stored_url(entry.link) if entry.link else None
-        visit = Visit(entry, leg, link, listed, key=None)
+        visit = Visit(entry, listing, link, listed, key=None)
         if isinstance(listed, Item) and (entry.is_whole or not self.key_needs_page):
             visit.key = self.key(link, visit.values)
-        elif isinstance(listed, Unreadable) and link and not self._source.key:
+        elif isinstance(listed, Unreadable) and link and not self.source.key:
             visit.key = link
         if entry.is_from_library and visit.key is None and self._listed_key_names:
-            # Only a listing tells such a key, but the one record that has this link knows it.
+            # Such a key needs a listing's values, so take it from the one record with this link.
             linked = self.linked(link)
             visit.key = linked[0].key if len(linked) == 1 else None
         visit.known = self.find(visit.key, link, visit.values)
         return visit
 
     def look_ahead(self, entries: Iterable[Entry]) -> None:
-        """Where links are keys, load in one go the records that `visit` is about to want."""
-        if not (self._source.key or self._old_specs):
+        """If links are the keys, load the records of the next entries with one query."""
+        if not (self.source.key or self._old_specs):
             keys = [self.stored_url(entry.link) for entry in entries if entry.link]
-            self._ahead = dict.fromkeys(keys) | self._store.records.find_all(
-                self._source.name, keys
-            )
+            self._ahead = dict.fromkeys(keys) | self._store.records.find_all(self.source.name, keys)
 
     def name_of(self, visit: Visit) -> str | None:
-        """The same for two entries that are one item; None if that cannot be told."""
+        """Return a name that all entries of one item share, or None if there is none."""
         if visit.key or not visit.link:
             return visit.key
         return repr([visit.link, *map(visit.values.get, self._listed_key_names)])
 
     def stored_url(self, url: str) -> str:
-        return self._source.secrets.mask_url(canonical(url, self._ignored))
+        return self.source.secrets.mask_url(canonical(url, self._ignored))
 
     def is_in_library(self, url: str) -> bool:
-        """Whether a record's URL is one of the library's."""
-        is_respelled = self._ignored or self._source.secrets.values
+        """Return whether a record's URL is in the library."""
+        is_respelled = self._ignored or self.source.secrets.values
         return url in self._library_urls if is_respelled else self._store.library.holds(url)
 
     @cached_property
@@ -79,15 +145,15 @@ class Identities:
         return self._rules[link is not None].spec
 
     def missing(self, values: Values) -> list[str]:
-        """The key fields that are null."""
+        """Return the names of the key fields that are empty."""
         return self._rules[True].missing(values)
 
     def linked(self, link: str | None) -> list[Record]:
-        return self._store.records.linked(self._source.name, link) if link else []
+        return self._store.records.linked(self.source.name, link) if link else []
 
     def find(self, key: str | None, link: str | None, values: Values) -> Record | None:
-        """The stored record with this key; with no key yet, the newest one with this link."""
-        records, name = self._store.records, self._source.name
+        """Return the stored record with this key, or with no key the newest with this link."""
+        records, name = self._store.records, self.source.name
         if key is None:
             return max(self._agreeing(self.linked(link), values), key=_recency, default=None)
         if found := self._ahead.pop(key) if key in self._ahead else records.find(name, key):
@@ -98,21 +164,21 @@ class Identities:
             found = records.find(name, old_key) if old_key else None
             if found and found.key_spec == spec:
                 return found
-        if not (self._source.key or self._old_specs):
+        if not (self.source.key or self._old_specs):
             return None
-        # An edit to the config may spell the same item's key anew; its link still tells.
+        # An edit to the config may change an item's key, but its link still identifies it.
         old = [each for each in self.linked(link) if self._is_from_old_config(each)]
         return max(
             old if len(old) == 1 else self._agreeing(old, values), key=_recency, default=None
         )
 
     def rekey(self) -> int:
-        """Give stored records the keys of today's rule. Returns how many got one.
+        """Give stored records the keys of the current rule, and return how many got one.
 
         A record that lacks the values for it, or whose new key is taken, keeps its key and its old
-        rule, by which `find` still knows it.
+        rule, which `find` still tries.
         """
-        records, name = self._store.records, self._source.name
+        records, name = self._store.records, self.source.name
         current = {rule.spec for rule in self._rules.values()}
         if records.key_specs(name) <= current:
             return 0
@@ -125,7 +191,7 @@ class Identities:
         return count
 
     def _rekey_one(self, record: Record) -> bool:
-        listing = self._source.listing
+        listing = self.source.listing
         is_linked = record.has_page or bool(listing and listing.link_selector)
         link = canonical(record.url, self._ignored) if is_linked else None
         rule, old_rule = self._rules[is_linked], rule_from(record.key_spec)
@@ -137,11 +203,11 @@ class Identities:
         return True
 
     def _is_from_old_config(self, record: Record) -> bool:
-        was_read_otherwise = record.fingerprint not in (self._fingerprint, "")
+        was_read_otherwise = record.fingerprint not in (self.fingerprint, "")
         return record.key_spec in self._old_specs or (was_read_otherwise and not record.removed_at)
 
     def _agreeing(self, records: list[Record], values: Values) -> list[Record]:
-        """Of the records that share a page, those that the listing's key fields allow."""
+        """Of the records that share a page, return those that match the listing's key fields."""
         return [
             record
             for record in records
@@ -154,3 +220,34 @@ class Identities:
 
 def _recency(record: Record) -> tuple[bool, datetime]:
     return record.removed_at is None, record.crawled_at or record.first_seen_at
+
+
+def digest(value: object) -> str:
+    """Return a short digest of values or settings that is stable across runs and releases."""
+    text = json.dumps(value, sort_keys=True, default=_settings_in_use)
+    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
+
+
+def _extraction_fingerprint(source: Source) -> str:
+    """Return a digest that changes whenever the same page could give other values."""
+    listing = source.listing
+    return digest(
+        [
+            source.fields,
+            source.listing_fields,
+            source.listing_names,
+            source.batch_fields,
+            source.key,
+            source.render_mode,
+            source.request.encoding,
+            listing and [listing.item_selector, listing.items_path, listing.follow_links],
+        ]
+    )
+
+
+def _settings_in_use(value: object) -> object:
+    """Leave out unset settings, so that a release with a new config key keeps every digest."""
+    if not is_dataclass(value) or isinstance(value, type):
+        raise TypeError(f"cannot digest a {type(value).__name__}")
+    settings = ((each.name, getattr(value, each.name), each.default) for each in fields(value))
+    return {name: setting for name, setting, default in settings if setting != default}

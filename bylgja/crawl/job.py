@@ -1,4 +1,4 @@
-"""All that a run's process is handed."""
+"""What the supervisor sends to a run's process."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,23 +15,27 @@ class Job:
     source: Source
     run_request: RunRequest
     run: Run
-    urls: Sequence[LibraryUrl] = ()  # of a library run
+    urls: Sequence[LibraryUrl] = ()  # The URLs of a library run.
 
     @property
     def is_library(self) -> bool:
         return self.run_request.tags is not None
 
     def library_entries(self) -> Iterator[Entry]:
-        """A column named like a field of the page is left out: it would hide that field's loss."""
+        """Yield an entry for each library URL, with the URL's `meta` as its values.
+
+        A column with the name of a page's field is left out, as it would hide that field's loss.
+        """
         on_page = self.source.page_names
         for each in self.urls:
             meta = {name: value for name, value in each.meta.items() if name not in on_page}
             yield Entry(each.url, each.url, meta, is_whole=False, is_from_library=True)
 
     def trusted_origins(self) -> set[str]:
-        """Where `routes` lets the config's secrets go: https, and what the library itself names.
+        """Return the origins in `routes` that may receive the config's secrets.
 
-        Never to http, if `sources` names the same host with https.
+        These are each domain over https, and the origins that the library's URLs use for it. Plain
+        http is left out if `sources` names the same host with https.
         """
         routes = {route.removeprefix("domain:") for route in self.source.routes} - {"*"}
         starts = filter(None, (resolve(origin.url) for origin in self.source.origins))

@@ -9,7 +9,7 @@ from bylgja.system.log import append_line, log_line
 
 
 class RunLog:
-    """A log that cannot be written never stops a run: `end` puts that among its warnings."""
+    """A log that cannot be written does not stop a run. `end` adds a warning to the run instead."""
 
     def __init__(self, log_dir: Path, run: Run) -> None:
         self.file = log_dir / f"{run.source}.log"

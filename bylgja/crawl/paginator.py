@@ -1,135 +1,230 @@
-"""Which listing page comes next, and whether every listing was read to its end. No I/O."""
+"""Decides which listing page comes next, reads it, and knows whether every listing really ended."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
-from bylgja.config.source import Source
-from bylgja.model.extraction import ListingPage, Step
+from bylgja.config.source import Pagination, Source
+from bylgja.crawl.checkpoint import Checkpoint
+from bylgja.crawl.job import Job
+from bylgja.crawl.parsing import Parser
+from bylgja.crawl.stats import RunStats
+from bylgja.crawl.visits import Listed, ListingVisit
+from bylgja.model.extraction import Entry, ListingPage, Step, Unreadable
+from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
 from bylgja.model.urls import canonical, without_fragment
 
-END_STATUSES = (400, 404, 410)
+# Takes requests, each with a tag, and yields each tag with its outcome.
+FetchAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]]
+_PageAddress = tuple[str, str | None]  # A request's URL and body.
 
-Address = tuple[str, str | None]
-
-
-@dataclass(eq=False, slots=True)
-class Leg:
-    """A step in this run. It is `resumed` if it is part of what a cut run left undone."""
-
-    step: Step
-    is_resumed: bool = False
-    earlier_pages: set[int] = field(default_factory=set)  # of its own listing, by their items
+_END_STATUSES = (400, 404, 410)
 
 
-def address_of(step: Step) -> Address:
+class Paginator:
+    """Reads listings one page at a time, depth first, so that items come in listing order.
+
+    After an interrupted run it starts at the resume point, and then goes back to the first pages.
+    No page is read twice, which also ends every loop of next links or sitemaps.
+    """
+
+    def __init__(self, job: Job, parser: Parser, checkpoint: Checkpoint, stats: RunStats) -> None:
+        self._source = job.source
+        self._parser = parser
+        self._checkpoint = checkpoint
+        self._stats = stats
+        self._reads_listings = job.run_request.mode != "retry" and not job.is_library
+        first = parser.first_steps() if self._reads_listings else checkpoint.failed_steps()
+        resumed = checkpoint.resume_point.steps if checkpoint.resume_point else ()
+
+        self._first = [ListingVisit(step) for step in first]
+        self._queue: deque[ListingVisit] = deque()
+        self._current: ListingVisit | None = None
+        self._seen_addresses: set[_PageAddress] = set()
+        self._seen_contents: set[int] = set()
+        self._only_resumed: set[_PageAddress] = set()  # No page of this run has linked to these.
+        self._push([ListingVisit(step, is_resumed=True) for step in resumed])
+        self._only_resumed.update(map(_address, resumed))
+
+        self._has_gaps = False
+        self._after_empty_ends: list[Step] = []  # The page after each empty last page.
+        self._missing_ends: list[Step] = []  # The pages whose 400, 404 or 410 ended a listing.
+        self.empty_pages: list[Step] = []  # First pages and linked pages that had no items.
+        self.hit_max_pages = False
+
+    @property
+    def is_finished(self) -> bool:
+        return not (self._current or self._queue or self._first)
+
+    @property
+    def saw_whole_listing(self) -> bool:
+        """Whether every listing was read to its end, so that an unlisted record may be gone."""
+        is_cut_short = self._has_gaps or self.hit_max_pages
+        return self._reads_listings and self.is_finished and not is_cut_short
+
+    def unread(self) -> list[ListingVisit]:
+        return [*([self._current] if self._current else ()), *self._queue, *self._first]
+
+    def next_step(self) -> Step | None:
+        """Open the next page. Return None if a page is still open or none is left."""
+        if self._current:
+            return None
+        if not self._queue:
+            self._push(self._first)
+            self._first = []
+        self._current = self._queue.popleft() if self._queue else None
+        return self._current.step if self._current else None
+
+    def as_detail_page(self, step: Step) -> Listed | None:
+        """If the open page is itself the record, close it and return its entry.
+
+        It is then requested as a detail page, so that a 304 can confirm it.
+        """
+        origin, url = self._source.origins[step.origin], step.request.url
+        is_lone = origin.kind == "url" and not origin.follow and origin.pagination == Pagination()
+        if self._source.listing or not is_lone or step.request.method != "GET":
+            return None
+        entries = (Entry(url, url, step.meta, is_whole=False),)
+        return Listed(entries, self._advance(ListingPage(entries)))
+
+    def receive(self, step: Step, outcome: Outcome) -> Listed:
+        """Close the open page with the outcome of its request, and return its entries."""
+        if isinstance(outcome, Page):
+            return self._read(step, outcome)
+        is_branch = step.depth and not step.number  # An index may well link to refused pages.
+        if is_branch and isinstance(outcome, Refused) and self._stats.note_refusal(outcome):
+            return Listed((), self._advance(ListingPage()))
+        assert isinstance(outcome, Refused | Failed)
+        status = outcome.status if isinstance(outcome, Failed) else None
+        return self._fail(outcome.kind, outcome.message, status)
+
+    def confirm_ends(self, fetch_all: FetchAll) -> bool:
+        """Request the page after each listing's last, and return whether the listings had ended.
+
+        If such a page has new items or fails, that is recorded as an error.
+        """
+        steps = [*self._after_empty_ends, *filter(None, map(self._step_after, self._missing_ends))]
+        for step, outcome in list(fetch_all((step, step.request) for step in steps)):
+            page = self._parser.listing(step, outcome) if isinstance(outcome, Page) else None
+            if isinstance(page, ListingPage) and self._has_new_items(page):
+                why = "it has items, but the listing page before it had none"
+            elif isinstance(outcome, Failed) and outcome.status not in _END_STATUSES:
+                why = f"it should confirm the listing's end, but gave: {outcome.message}"
+            else:
+                continue
+            self._stats.error(step.request.url, "empty_page", f"{why}; nothing is removed")
+            self._has_gaps = True
+        return not self._has_gaps
+
+    def _read(self, step: Step, page: Page) -> Listed:
+        stats = self._stats
+        content = self._parser.listing(step, page)
+        is_empty = isinstance(content, Unreadable) or not (content.entries or content.branches)
+        if is_empty and self._parser.looks_blocked(page):
+            return self._fail("blocked", "the listing looks like a block page", page=page)
+        if isinstance(content, Unreadable):
+            return self._fail(content.kind, content.message, page=page)
+        self._checkpoint.clear_failure(step)
+        self._has_gaps |= page.is_unfinished
+        listing = self._advance(content)
+        if listing is None:
+            return Listed()
+        if not is_empty:
+            stats.samples.listing(step, page)
+        elif not (step.number or step.depth or stats.empty_sample):
+            stats.empty_sample = stats.save_failed_page(step, page)
+        for link in content.bad_links:
+            stats.note("bad_link", link)
+        is_sitemap = self._source.origins[step.origin].kind == "sitemap"
+        branches = {branch.request.url for branch in content.branches}
+        if is_sitemap and branches & {page.url, step.request.url}:
+            message = f"the sitemap lists itself{stats.save_failed_page(step, page)}"
+            stats.error(step.request.url, "parse", message)
+        return Listed(content.entries, listing)
+
+    def _advance(self, content: ListingPage) -> ListingVisit | None:
+        """Close the open page and queue the pages that it leads to.
+
+        Return the listing page just read, or None if it repeats an earlier one.
+        """
+        listing, following = self._close(), content.next
+        if not (content.entries or content.branches):
+            step = listing.step
+            self._after_empty_ends += [following] if following else []
+            if step.is_promised if step.number else not step.depth:
+                self.empty_pages.append(step)
+            return listing
+        items = _hash_of_items(content, self._source)
+        if items in listing.earlier_pages:
+            return None
+        listing.earlier_pages.add(items)
+        self._seen_contents.add(items)
+        pages = [ListingVisit(step, listing.is_resumed) for step in content.branches]
+        if following:
+            if following.number < self._source.origins[following.origin].pagination.max_pages:
+                pages.append(ListingVisit(following, listing.is_resumed, listing.earlier_pages))
+            elif _address(following) not in self._seen_addresses:
+                self.hit_max_pages = True
+        self._push(pages)
+        return listing
+
+    def _fail(
+        self, kind: str, message: str, status: int | None = None, page: Page | None = None
+    ) -> Listed:
+        """Close the open page, which gave nothing. That is an error unless it ends its listing."""
+        step = self._close().step
+        address, is_missing = _address(step), status in _END_STATUSES
+        if address in self._only_resumed:
+            # The resume point may be stale. If the page matters, a first page leads to it again.
+            self._only_resumed.discard(address)
+            self._seen_addresses.discard(address)
+        elif not (is_missing and step.number > 0 and not step.is_promised):
+            self._has_gaps = True
+            message += self._stats.save_failed_page(step, page)
+            self._stats.error(step.request.url, kind, message)
+            self._checkpoint.add_failure(step)
+            return Listed()
+        self._checkpoint.clear_failure(step)
+        self._missing_ends += [step] if is_missing else []
+        return Listed()
+
+    def _close(self) -> ListingVisit:
+        assert self._current
+        listing, self._current = self._current, None
+        return listing
+
+    def _push(self, pages: Sequence[ListingVisit]) -> None:
+        unseen = []
+        for page in pages:
+            address = _address(page.step)
+            self._only_resumed.discard(address)
+            if address not in self._seen_addresses:
+                self._seen_addresses.add(address)
+                unseen.append(page)
+        self._queue.extendleft(reversed(unseen))
+
+    def _has_new_items(self, content: ListingPage) -> bool:
+        items = _hash_of_items(content, self._source)
+        return bool(content.entries or content.branches) and items not in self._seen_contents
+
+    def _step_after(self, missing: Step) -> Step | None:
+        """Return the page that would follow in a numbered listing if this one had been empty."""
+        is_json = self._source.listing and self._source.listing.items_path
+        page = self._parser.listing(missing, Page(missing.request.url, b"{}" if is_json else b""))
+        return page.next if isinstance(page, ListingPage) else None
+
+
+def _address(step: Step) -> _PageAddress:
     return without_fragment(step.request.url), step.request.body
 
 
-class Walk:
-    """Reads listings one page at a time, depth first, so that items come in listing order.
-
-    With a `bookmark` it starts there, and then comes round to the `first` steps. No page is read
-    twice, which also ends every loop of next links or sitemaps.
-    """
-
-    def __init__(self, source: Source, first: Iterable[Step], bookmark: Sequence[Step] = ()):
-        self._source = source
-        self._legs: deque[Leg] = deque()
-        self._addresses: set[Address] = set()
-        self._unconfirmed: set[Address] = set()
-        self._all_pages: set[int] = set()
-        self._first = [Leg(step) for step in first]
-        self._push([Leg(step, is_resumed=True) for step in bookmark])
-        self._unconfirmed = {address_of(step) for step in bookmark}
-        self.current: Leg | None = None
-        self.has_gaps = False
-        self.hit_max_pages = False
-        self.past_the_end: list[Step] = []  # the page after each empty or missing last page
-        self.bare_ends: list[Step] = []  # first or promised pages that were empty
-
-    @property
-    def is_over(self) -> bool:
-        return not (self.current or self._legs or self._first)
-
-    def unread(self) -> list[Leg]:
-        return [*([self.current] if self.current else ()), *self._legs, *self._first]
-
-    def begin(self) -> Step | None:
-        """The next page, which `read` or `fail` must end; None if one is open or none is left."""
-        if self.current:
-            return None
-        if not self._legs:
-            self._push(self._first)
-            self._first = []
-        self.current = self._legs.popleft() if self._legs else None
-        return self.current.step if self.current else None
-
-    def read(self, page: ListingPage) -> Leg | None:
-        """End the open page. Returns its leg, or None if it only repeats an earlier page."""
-        leg = self._close()
-        if not (page.entries or page.branches):
-            step = leg.step
-            self.past_the_end += [page.next] if page.next else []
-            if step.is_promised if step.number else not step.depth:
-                self.bare_ends.append(step)
-            return leg
-        items = _items_of(page, self._source)
-        if items in leg.earlier_pages:
-            return None
-        leg.earlier_pages.add(items)
-        self._all_pages.add(items)
-        legs = [Leg(step, leg.is_resumed) for step in page.branches]
-        if page.next and page.next.number < self._max_pages(page.next):
-            legs.append(Leg(page.next, leg.is_resumed, leg.earlier_pages))
-        elif page.next and address_of(page.next) not in self._addresses:
-            self.hit_max_pages = True
-        self._push(legs)
-        return leg
-
-    def is_new(self, page: ListingPage) -> bool:
-        """Whether it has items, and not those of a page that was read."""
-        items = _items_of(page, self._source)
-        return bool(page.entries or page.branches) and items not in self._all_pages
-
-    def fail(self, status: int | None = None) -> bool:
-        """End the open page, which gave nothing. Returns whether that is an error."""
-        step = self._close().step
-        if address_of(step) in self._unconfirmed:
-            # The bookmark may be stale. If the page matters, the way round leads to it again.
-            self._addresses.discard(address_of(step))
-            self._unconfirmed.discard(address_of(step))
-            return False
-        is_end = status in END_STATUSES and step.number > 0 and not step.is_promised
-        self.has_gaps |= not is_end
-        return not is_end
-
-    def _close(self) -> Leg:
-        assert self.current
-        leg, self.current = self.current, None
-        return leg
-
-    def _push(self, legs: Sequence[Leg]) -> None:
-        fresh = []
-        for leg in legs:
-            address = address_of(leg.step)
-            self._unconfirmed.discard(address)
-            if address not in self._addresses:
-                self._addresses.add(address)
-                fresh.append(leg)
-        self._legs.extendleft(reversed(fresh))
-
-    def _max_pages(self, step: Step) -> int:
-        return self._source.origins[step.origin].pagination.max_pages
-
-
-def _items_of(page: ListingPage, source: Source) -> int:
-    """The same for two pages that show the same items, in any order."""
+def _hash_of_items(content: ListingPage, source: Source) -> int:
+    """Return the same number for two pages that show the same items, in any order."""
     volatile, ignored = source.volatile_names, source.ignore_params
     entries = (
         repr([pair for pair in entry.values.items() if pair[0] not in volatile])
         if entry.link is None or entry.link == entry.page_url
         else canonical(entry.link, ignored) + entry.link.partition("#")[2]
-        for entry in page.entries
+        for entry in content.entries
     )
-    return hash(frozenset((*entries, *map(address_of, page.branches))))
+    return hash(frozenset((*entries, *map(_address, content.branches))))

@@ -1,4 +1,4 @@
-"""The run's use of the extract layer: interruptible, and with secrets masked."""
+"""The crawl's use of the extract package: interruptible, and with secrets masked."""
 
 from dataclasses import replace
 
@@ -10,14 +10,16 @@ from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unr
 from bylgja.model.fetching import Page
 
 
-class Parsing:
+class Parser:
+    """All but `detail_in_thread` are for the main thread, and may raise Interrupted."""
+
     def __init__(self, source: Source, stopper: Stopper) -> None:
-        self.source = source
         self._extractor = Extractor(source)
         self._secrets = source.secrets
         self._call = stopper.interruptible
         self.detail_reads_listing = self._extractor.detail_reads_listing
-        self.last_url = ""  # where it was, if it is interrupted
+        self.may_run_long = self._extractor.may_run_long
+        self.last_url = ""  # The page to name if parsing is interrupted.
 
     def first_steps(self) -> list[Step]:
         return self._extractor.first_steps()
@@ -30,7 +32,12 @@ class Parsing:
         self.last_url = page.url
         return self._call(self._extractor.read_detail, page)
 
+    def detail_in_thread(self, page: Page) -> Reading | Unreadable:
+        """Parse a detail page in any thread. Use it only if `may_run_long` is false."""
+        return self._extractor.read_detail(page)
+
     def item(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
+        """Return a record's values, from its entry and from its detail page if that was read."""
         self.last_url = reading.url if reading else entry.page_url
         item = self._call(self._extractor.combine, entry, reading)
         if isinstance(item, Unreadable) or not self._secrets.values:

@@ -1,78 +1,69 @@
-"""Settles each visit: a record to store, one to set aside for the guard, a note or an error."""
+"""Turns each finished visit into a record to store, a suspect to quarantine, a note or an error."""
 
-from bylgja.crawl.drafts import Drafts
-from bylgja.crawl.guard.quarantine import Holding
+from dataclasses import replace
+from datetime import datetime
+
+from bylgja.crawl.guard.quarantine import Quarantine
 from bylgja.crawl.guard.rules import Loss
-from bylgja.crawl.history import History
-from bylgja.crawl.parsing import Parsing
-from bylgja.crawl.stats import Findings
+from bylgja.crawl.history import differences
+from bylgja.crawl.identity import Identities
+from bylgja.crawl.parsing import Parser
+from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Fetched, Skipped, Visit, all_values
-from bylgja.crawl.writer import Journal
+from bylgja.crawl.writer import Writer
 from bylgja.model import clock
 from bylgja.model.extraction import Item, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Page, Refused, Validators
-from bylgja.model.records import Record, Values, Write
+from bylgja.model.records import Record, Values
 
 
-class Ledger:
+class Pipeline:
     def __init__(
         self,
-        drafts: Drafts,
-        parsing: Parsing,
-        history: History,
-        holding: Holding,
-        journal: Journal,
-        findings: Findings,
+        parser: Parser,
+        identities: Identities,
+        quarantine: Quarantine,
+        writer: Writer,
+        stats: RunStats,
     ) -> None:
-        self._drafts = drafts
-        self._identities = drafts.identities
-        self._parsing = parsing
-        self._history = history
-        self._holding = holding
-        self._journal = journal
-        self._findings = findings
-        self._keys: dict[str, int | None] = {}  # claimed by a page, with a hash of its values
+        self._source = identities.source
+        self._parser = parser
+        self._identities = identities
+        self._quarantine = quarantine
+        self._writer = writer
+        self._checkpoint = writer.checkpoint
+        self._stats = stats
+        self._claimed: dict[str, int | None] = {}  # Keys from pages, with a hash of their values.
         self._gone: list[tuple[Visit, Record]] = []
-        self._unidentified = 0
-
-    @property
-    def taken(self) -> int:
-        """What counts towards `-n`."""
-        return self._findings.processed + self._holding.taken
-
-    @property
-    def has_unidentified(self) -> bool:
-        """Whether an item that gave no record may be any of the stored ones."""
-        return bool(self._unidentified or self._holding.unidentified)
+        self.has_unidentified = False  # An item with no link failed. It may be any stored record.
 
     @property
     def gone(self) -> list[tuple[Visit, Record]]:
-        """Live records whose page answered 404 or 410, and that no other page has shown."""
-        return [(visit, record) for visit, record in self._gone if record.key not in self._keys]
+        """The live records whose page answered 404 or 410, and that no other page has shown."""
+        return [(visit, record) for visit, record in self._gone if record.key not in self._claimed]
 
-    def settle(self, visit: Visit) -> None:
+    def process(self, visit: Visit) -> None:
         match visit.result:
-            case Fetched(page, Unreadable() as fault):
-                self._fail(visit, fault.kind, fault.message, page)
-            case Fetched(page, reading) if not isinstance(reading, Unreadable):
-                self._read(visit, self._parsing.item(visit.entry, reading), page)
+            case Fetched(page, reading):
+                if isinstance(reading, Unreadable):
+                    self._fail(visit, reading.kind, reading.message, page)
+                else:
+                    self._process_item(visit, self._parser.item(visit.entry, reading), page)
             case AsListed() if visit.entry.is_whole:
-                self._read(visit, visit.listed, None)
+                self._process_item(visit, visit.listed, None)
             case AsListed() | NotModified():
-                self._relisted(visit)
+                self._process_entry(visit)
             case Skipped():
-                self._findings.skipped += self._untouched(visit)
+                self._stats.skipped += self._leave_unchanged(visit)
             case Unreadable() as fault:
                 self._fail(visit, fault.kind, fault.message, None)
             case Refused() | Failed() as outcome:
-                self._not_fetched(visit, outcome)
+                self._process_unfetched(visit, outcome)
 
-    def close(self) -> None:
-        """Now that the run's pages are all in, hold or store those that were set aside."""
-        for visit, record in self._holding.release():
-            self._store(visit, record)
+    # Visits that give a record
 
-    def _read(self, visit: Visit, item: Item | Unreadable, page: Page | None) -> None:
+    def _process_item(self, visit: Visit, item: Item | Unreadable, page: Page | None) -> None:
+        """Handle a full set of values, from a detail page or from a box that is a whole record."""
         if isinstance(item, Unreadable):
             self._fail(visit, item.kind, item.message, page)
             return
@@ -82,36 +73,27 @@ class Ledger:
             names = ", ".join(self._identities.missing(values))
             self._fail(visit, "key", f"the key field {names} is empty", page)
             return
-        self._findings.unconverted(item.unconverted)
-        validators = page.validators if page else Validators()
-        # It is judged against its link's record first: a block page's key says nothing.
+        self._stats.count_unconverted(item.unconverted)
+        # Compare with the link's record first, because the key on a block page means nothing.
         linked = visit.known
-        record = self._drafts.crawled(visit, key, item, validators, clock.now())
-        loss = self._holding.loss(linked, record, page)
-        if loss and loss.is_hollow:
-            self._untouched(visit)
+        record = self._full_record(visit, key, item, page)
+        loss = self._quarantine.inspect(linked, record, page)
+        if loss and loss.is_severe:
+            self._leave_unchanged(visit)
             self._set_aside(visit, record, loss, page)
             return
         if not self._claim(key, item):
             return
-        visit.known = self._owner_of(key, visit, values)
+        visit.known = self._record_to_continue(key, visit, values)
         if visit.known is not linked:
-            record = self._drafts.crawled(visit, key, item, validators, clock.now())
-            loss = self._holding.loss(visit.known, record, page)
+            record = self._full_record(visit, key, item, page)
+            loss = self._quarantine.inspect(visit.known, record, page)
             if loss and linked:
-                self._journal.mark_listed(linked)
-        self._offer(visit, record, loss, page)
+                self._writer.mark_listed(linked)
+        self._store_or_set_aside(visit, record, loss, page)
 
-    def _owner_of(self, key: str, visit: Visit, values: Values) -> Record | None:
-        """The stored record that this key continues."""
-        known = visit.known
-        if visit.key is None and not (known and known.key == key):
-            known = self._identities.find(key, visit.link, values)
-        is_taken_over = known and known.key != key and self._journal.is_listed(known)
-        return None if is_taken_over else known
-
-    def _relisted(self, visit: Visit) -> None:
-        """The listing is all that is new: the page answered 304, or the run is shallow."""
+    def _process_entry(self, visit: Visit) -> None:
+        """Handle the listing's values alone: the page answered 304, or the run is shallow."""
         known, listed = visit.known, visit.listed
         assert isinstance(listed, Item)
         key = known.key if known else visit.key
@@ -119,100 +101,171 @@ class Ledger:
             message = "its key is on the detail page, so it needs a run without --no-deep-crawl"
             self._fail(visit, "key", message, None)
         elif known and known.removed_at and isinstance(visit.result, AsListed):
-            self._findings.skipped += 1  # only its own page can show that it is back
+            self._stats.skipped += 1  # Only its own page can show that it is back.
         elif self._claim(key, None):
-            self._findings.unconverted(listed.unconverted)
+            self._stats.count_unconverted(listed.unconverted)
             if known and isinstance(visit.result, NotModified):
-                record = self._drafts.confirmed(visit, known, listed, clock.now())
+                record = self._confirmed_record(visit, known, listed, clock.now())
             else:
-                record = self._drafts.shallow(visit, key, listed, clock.now())
-            self._offer(visit, record, self._holding.loss(known, record, None), None)
+                record = self._shallow_record(visit, key, listed)
+            loss = self._quarantine.inspect(known, record, None)
+            self._store_or_set_aside(visit, record, loss, None)
 
-    def _offer(self, visit: Visit, record: Record, loss: Loss | None, page: Page | None) -> None:
+    def _store_or_set_aside(
+        self, visit: Visit, record: Record, loss: Loss | None, page: Page | None
+    ) -> None:
         if loss:
-            self._keep_listed(visit)
+            self._writer.keep_listed(visit)
             self._set_aside(visit, record, loss, page)
             return
-        self._findings.page(record)
-        self._store(visit, record)
+        self._stats.count_page(record)
+        self._writer.save(visit, record)
         if page:
-            self._findings.samples.good(visit.entry, record.key, page)
+            self._stats.samples.good(visit.entry, record.key, page)
 
     def _set_aside(self, visit: Visit, record: Record, loss: Loss, page: Page | None) -> None:
-        self._findings.page(record)
+        self._stats.count_page(record)
         if not isinstance(visit.result, AsListed):
-            self._journal.leftovers.fail(visit)
-        self._holding.set_aside(visit, record, loss, page)
+            self._checkpoint.add_failure(visit)
+        self._quarantine.add(visit, record, loss, page)
 
-    def _store(self, visit: Visit, record: Record) -> None:
-        write = self._history.revise(visit.known, record, clock.now())
-        self._journal.write(write)
-        leftovers = self._journal.leftovers
-        if not isinstance(visit.result, AsListed):
-            leftovers.clear(visit)
-        elif leftovers.failed_at(visit):
-            leftovers.fail(visit)  # its retry must bring today's listing values
-        if visit.known is None:
-            self._findings.added += 1
-            self._journal.note(visit.entry, "added")
-        else:
-            is_changed = bool(write.change and write.change.fields)
-            self._findings.updated += 1
-            self._findings.changed += is_changed
-            self._journal.note(visit.entry, "changed" if is_changed else "unchanged")
+    def _record_to_continue(self, key: str, visit: Visit, values: Values) -> Record | None:
+        """Return the stored record that this key continues, or None if the item is new."""
+        known = visit.known
+        if visit.key is None and not (known and known.key == key):
+            known = self._identities.find(key, visit.link, values)
+        is_taken = known and known.key != key and self._writer.is_listed(known)
+        return None if is_taken else known
 
-    def _not_fetched(self, visit: Visit, outcome: Refused | Failed) -> None:
+    def _claim(self, key: str, item: Item | None) -> bool:
+        """Return whether this is the first item with this key.
+
+        The frontier has already dropped the repeats of keys that the listing shows.
+        """
+        if not self._identities.key_needs_page:
+            return True
+        shown = hash(repr(item.values)) if item else None
+        if key not in self._claimed:
+            self._claimed[key] = shown
+            return True
+        if shown is None or self._claimed[key] != shown:
+            self._stats.note("duplicate", key)
+        return False
+
+    # Visits that give no record
+
+    def _process_unfetched(self, visit: Visit, outcome: Refused | Failed) -> None:
         if isinstance(outcome, Failed) and outcome.is_gone:
-            self._findings.note("gone", outcome.url)
-            self._journal.note(visit.entry, "gone", outcome.message)
+            self._stats.note("gone", outcome.url)
+            self._writer.note_url_result(visit.entry, "gone", outcome.message)
             if visit.known and not visit.known.removed_at:
-                self._journal.mark_listed(visit.known)
+                self._writer.mark_listed(visit.known)
                 self._gone.append((visit, visit.known))
-                self._journal.leftovers.fail(visit)  # it stays due until its removal is stored
+                self._checkpoint.add_failure(visit)  # It stays due until its removal is stored.
                 return
-        elif isinstance(outcome, Refused) and self._findings.note_refusal(outcome):
-            self._journal.note(visit.entry, "refused", outcome.message)
-            self._untouched(visit)
+        elif isinstance(outcome, Refused) and self._stats.note_refusal(outcome):
+            self._writer.note_url_result(visit.entry, "refused", outcome.message)
+            self._leave_unchanged(visit)
         else:
             self._fail(visit, outcome.kind, outcome.message, None)
             return
-        self._journal.leftovers.clear(visit)
+        self._checkpoint.clear_failure(visit)
 
     def _fail(self, visit: Visit, kind: str, message: str, page: Page | None) -> None:
-        if page and self._parsing.looks_blocked(page):
+        if page and self._parser.looks_blocked(page):
             kind, message = "blocked", f"the answer looks like a block page: {message}"
-        message += self._findings.saved_as(visit.entry, page)
-        error = self._findings.error(visit.entry.link or visit.entry.page_url, kind, message)
-        self._journal.note(visit.entry, "failed", error.message)
-        self._journal.leftovers.fail(visit)
-        self._untouched(visit)
-        if visit.key is None:  # then its link speaks for every record that has it
+        message += self._stats.save_failed_page(visit.entry, page)
+        error = self._stats.error(visit.entry.link or visit.entry.page_url, kind, message)
+        self._writer.note_url_result(visit.entry, "failed", error.message)
+        self._checkpoint.add_failure(visit)
+        self._leave_unchanged(visit)
+        if visit.key is None:  # Any record with this link may be the item, so all count as listed.
             for record in self._identities.linked(visit.link):
-                self._journal.mark_listed(record)
-            self._unidentified += visit.link is None
+                self._writer.mark_listed(record)
+            self.has_unidentified |= visit.link is None
 
-    def _untouched(self, visit: Visit) -> bool:
-        """Leave its record as it is. False if an earlier item has claimed that record."""
+    def _leave_unchanged(self, visit: Visit) -> bool:
+        """Keep the stored record as it is. Return False if an earlier item has claimed it."""
         if visit.known and not self._claim(visit.known.key, None):
             return False
-        self._keep_listed(visit)
+        self._writer.keep_listed(visit)
         return True
 
-    def _keep_listed(self, visit: Visit) -> None:
-        if known := visit.known:
-            self._journal.mark_listed(known)
-            if known.times_unlisted:
-                visit.known = known._replace(times_unlisted=0)
-                self._journal.write(Write(known, visit.known))
+    # The record that a visit would store
 
-    def _claim(self, key: str, item: Item | None) -> bool:
-        """Of two items with one key, the first wins. Only a key from a page can be a surprise."""
-        if not self._identities.key_needs_page:
-            return True
-        look = hash(repr(item.values)) if item else None
-        if key not in self._keys:
-            self._keys[key] = look
-            return True
-        if look is None or self._keys[key] != look:
-            self._findings.note("duplicate", key)
-        return False
+    def _full_record(self, visit: Visit, key: str, item: Item, page: Page | None) -> Record:
+        known, entry, now = visit.known, visit.entry, clock.now()
+        item = self._with_retained_values(visit, item)
+        return Record(
+            source=self._source.name,
+            key=key,
+            vertical=self._source.vertical,
+            url=visit.link or self._identities.stored_url(entry.page_url),
+            values=item.values,
+            first_seen_at=known.first_seen_at if known else now,
+            changed_at=known.changed_at if known else now,
+            crawled_at=now,
+            filled=item.filled,
+            from_detail=item.from_detail,
+            key_spec=self._identities.spec(visit.link),
+            has_page=visit.link is not None and not entry.is_whole,
+            is_public=entry.is_public,
+            validators=page.validators if page else Validators(),
+            signal=_signal(visit),
+            fingerprint=self._identities.fingerprint,
+            id=known.id if known else None,
+        )
+
+    def _shallow_record(self, visit: Visit, key: str, listed: Item) -> Record:
+        """Build a record from the listing alone. It keeps its page's values, and is not fresh."""
+        if known := visit.known:
+            record = _with_listing_values(known, listed)
+            # After a change, the stored signal no longer describes the stored values.
+            has_changed = differences(known.values, record.values, self._source.volatile_names)
+            return record._replace(signal="") if has_changed else record
+        if not self._source.listing_fields:
+            listed = replace(
+                listed,
+                values={**listed.values, "link_text": visit.entry.text or None},
+                filled=listed.filled | ({"link_text"} if visit.entry.text else set()),
+            )
+        record = self._full_record(visit, key, listed, None)
+        return record._replace(crawled_at=None, signal="", fingerprint="")
+
+    def _confirmed_record(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:
+        """Build the record after a 304: the page's stored values, with today's listing values."""
+        listed = self._with_retained_values(visit, listed)
+        return _with_listing_values(known, listed)._replace(crawled_at=at, signal=_signal(visit))
+
+    def _with_retained_values(self, visit: Visit, item: Item) -> Item:
+        """If a page is both listed and in the library, keep the values that the other gave."""
+        known, source = visit.known, self._source
+        if known is None:
+            return item
+        if visit.entry.is_from_library:
+            names = known.values.keys() & set(source.listing_names) - item.filled
+        else:
+            names = known.values.keys() - item.values.keys() - set(source.field_names)
+            names = names if names and self._identities.is_in_library(known.url) else set()
+        if not names:
+            return item
+        kept = {name: value for name, value in known.values.items() if name in names}
+        return replace(
+            item, values={**item.values, **kept}, filled=item.filled | known.filled & names
+        )
+
+
+def _signal(visit: Visit) -> str:
+    """A library run has not seen the listing, so it keeps the stored signal."""
+    return visit.known.signal if visit.known and visit.entry.is_from_library else visit.entry.signal
+
+
+def _with_listing_values(known: Record, listed: Item) -> Record:
+    names = set(listed.values) - known.from_detail
+    if not (names or known.times_unlisted):
+        return known
+    return known._replace(
+        values={**known.values, **{n: v for n, v in listed.values.items() if n in names}},
+        filled=(known.filled - names) | (listed.filled & names),
+        times_unlisted=0,
+    )

@@ -1,4 +1,4 @@
-"""The process of one run. Its parent sends the job down a socket and hears of the progress."""
+"""The entry point of a run's process. It receives its job over a socket, and reports progress."""
 
 import gc
 import os
@@ -7,8 +7,8 @@ import sys
 from bylgja.crawl.stopping import Stopper
 from bylgja.system.processes import connect_to_parent
 
-_SWITCH_SECONDS = 0.001  # how long a connection may stand idle while the main thread computes
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # the pages in hand are more than the usual 700
+_SWITCH_SECONDS = 0.001  # How long a connection may stand idle while another thread computes.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # The open pages alone exceed the default of 700.
 
 
 def main() -> None:
@@ -17,14 +17,15 @@ def main() -> None:
     stopper.listen()
     with connect_to_parent() as parent:
 
-        def tell(message: object) -> None:
+        def report(message: object) -> None:
             try:
                 parent.send(message)
-            except OSError:  # the parent was killed, and the kernel is about to kill us
+            except OSError:  # The parent was killed, and the kernel is about to kill us.
                 os._exit(1)
 
-        gc.disable()  # imports make much that lives on, and no garbage
-        from bylgja.crawl.run import run_source  # slow, so only once signals are taken care of
+        gc.disable()  # Imports create many lasting objects and no garbage.
+        # This import is slow, so it comes after the signal handlers are installed.
+        from bylgja.crawl.run import run_source
 
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -33,6 +34,6 @@ def main() -> None:
             workspace, job = parent.recv()
         except (EOFError, OSError):
             os._exit(1)
-        tell(run_source(workspace, job, stopper, tell))
-    # All is stored and closed. Taking the interpreter apart would only keep the parent waiting.
+        report(run_source(workspace, job, stopper, report))
+    # Everything is stored and closed. A normal shutdown would only keep the parent waiting.
     os._exit(0)

@@ -1,4 +1,4 @@
-"""A run's life: the lock, the row in `runs`, the crawl, and the log."""
+"""Carries out one run: takes the source's lock, adds the row in `runs`, crawls, and logs."""
 
 import os
 import socket
@@ -14,12 +14,12 @@ from bylgja.crawl.endings import crashed, end_outside, save_if_possible
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
-from bylgja.crawl.stats import Findings
+from bylgja.crawl.stats import RunStats
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
-from bylgja.model.causes import failed
+from bylgja.model.causes import failed, skipped
 from bylgja.model.errors import BylgjaError, StorageError
 from bylgja.model.runs import Progress, Run
 from bylgja.model.urls import host_of
@@ -31,7 +31,7 @@ _PROGRESS_LINE_SECONDS = 10
 
 @dataclass(slots=True)
 class _Reporter:
-    """Passes on each commit, and remembers the last: it is all that a broken run has stored."""
+    """Reports each commit, and remembers the last one, which is what a broken run has stored."""
 
     run: Run
     log: RunLog
@@ -53,7 +53,7 @@ def run_source(
     stopper: Stopper,
     on_progress: Callable[[Progress], None],
 ) -> Run:
-    """Whatever happens, the result is a finished and logged run."""
+    """Run the job, and return a finished and logged run, whatever goes wrong."""
     report = _Reporter(job.run, RunLog(workspace.log_dir, job.run), on_progress)
     try:
         with open_store(workspace) as store:
@@ -87,8 +87,8 @@ def _under_lock(
         report(run, 0)
         try:
             with _fetcher(workspace, job, store) as fetcher:
-                findings = Findings(source, report.log, Samples(workspace, source, run.run_id))
-                return Crawl(replace(job, run=run), store, fetcher, stopper, findings, report).run()
+                stats = RunStats(source, report.log, Samples(workspace, source, run.run_id))
+                return Crawl(replace(job, run=run), store, fetcher, stopper, stats, report).run()
         except Exception as error:
             return save_if_possible(store, _broken(source, report, error))
 
@@ -103,19 +103,14 @@ def _fetcher(workspace: Workspace, job: Job, store: Store) -> Fetcher:
 
 def _skipped(store: Store, run: Run) -> Run:
     holder = store.locks.holder(run.source) or "another run"
-    run = replace(
-        run,
-        status="skipped",
-        finished_at=clock.now(),
-        detail=f"The source is being crawled by {holder}.",
-        next_step="Add --wait to run after it instead.",
-    )
+    detail = f"The source is being crawled by {holder}."
+    run = skipped(run, detail, "Add --wait to run after it instead.")
     store.runs.save(run)
     return run
 
 
 def _broken(source: Source, report: _Reporter, error: Exception) -> Run:
-    if report.run.status != "running":  # its verdict is stored; only the tidying up failed
+    if report.run.status != "running":  # Its end is stored, and only the clean-up failed.
         return report.run
     message = source.secrets.mask(str(error))
     if isinstance(error, StorageError | OSError):

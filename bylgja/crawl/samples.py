@@ -18,7 +18,7 @@ FAILED_A_RUN = 3
 
 
 class Samples:
-    """No method raises. A page only ever makes way for a newer one of its own kind."""
+    """No method raises. A saved page is replaced only by a newer one with the same role."""
 
     def __init__(self, workspace: Workspace, source: Source, run_id: str) -> None:
         self._pages = Pages(workspace, source.name)
@@ -28,21 +28,21 @@ class Samples:
         self._room: dict[Role, int] = {**MOST_KEPT, "failed": FAILED_A_RUN}
 
     def listing(self, step: Step, page: Page) -> None:
-        """A listing page that showed items."""
+        """Save a listing page that showed items."""
         self._keep("listing", step, page)
 
     def good(self, entry: Entry, key: str, page: Page) -> None:
-        """A detail page whose record was stored."""
+        """Save a detail page whose record was stored."""
         self._keep("good", entry, page, key)
 
     def failed(self, about: Step | Entry, page: Page) -> str | None:
-        """The saved file's path; None once enough are kept, or if it cannot be written."""
+        """Save a failing page. Return its path, or None if enough are saved or saving fails."""
         return self._keep("failed", about, page)
 
     def _keep(
         self, role: Role, about: Step | Entry, page: Page, key: str | None = None
     ) -> str | None:
-        # A page that several items share has lost its body by the second of them.
+        # A page that several items share has no body when the later ones are processed.
         if not self._room[role] or not page.body:
             return None
         if len(page.body) > MOST_BYTES and role != "failed":
@@ -76,7 +76,7 @@ class Samples:
             for spelling in (html.escape(value), html.escape(value, quote=False)):
                 masked = masked.replace(spelling, value)
         masked = self._secrets.mask(masked)
-        # The mark outranks whatever encoding the page declares.
+        # The byte-order mark overrides whatever encoding the page declares.
         return body if masked == text else codecs.BOM_UTF8 + masked.encode(errors="replace")
 
     def _masked(self, about: Step | Entry) -> Step | Entry:

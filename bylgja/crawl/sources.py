@@ -1,4 +1,4 @@
-"""Which sources a command means, and their configs with every check made."""
+"""Selects the sources that a command names, and loads their configs with every check."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def checked_source(workspace: Workspace, name: str) -> "Source":
-    """A source whose selectors, patterns and expressions compile.
+    """Return the named source, having checked that its selectors and expressions compile.
 
     Raises NotFoundError, or ConfigError with every error.
     """
@@ -39,10 +39,10 @@ def checked_draft(workspace: Workspace, path: Path) -> "Draft":
 
 
 def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | None) -> list[str]:
-    """The named sources and those of `vertical`, once each. Raises UsageError if there are none.
+    """Return the named sources and those of `vertical`, or raise UsageError if there are none.
 
-    A source that is disabled, or has only `routes`, is taken only by its name. A broken one stays
-    in, to get its failed run.
+    A source that is disabled, or has only `routes`, is selected only by name. A broken one is
+    included, so that it gets a failed run.
     """
     if not names and vertical is None:
         raise UsageError("Name what to crawl: --source NAME, --source all or --vertical NAME.")
@@ -69,9 +69,9 @@ def select_requests(
     is_library: bool = False,
     workflow: str | None = None,
 ) -> tuple[list[RunRequest], Plan]:
-    """An order like `how` for each source that the arguments of `crawl` mean. Raises UsageError.
+    """Return a run request like `how` for each source that the arguments of `crawl` select.
 
-    The caller must report the plan's warnings.
+    Raises UsageError. The caller must report the plan's warnings.
     """
     if sum(map(bool, (names, vertical, tags or is_library))) != 1:
         raise UsageError(
@@ -98,7 +98,7 @@ def select_mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:
 
 
 def fitted(workspace: Workspace, run_request: RunRequest) -> RunRequest:
-    """A source with only `routes` has no listing, so to crawl it is to crawl its library URLs."""
+    """Turn a request for a source that has only `routes` into one for its library URLs."""
     if (
         run_request.tags is not None
         or not catalog.heading(workspace, run_request.source).is_library_only

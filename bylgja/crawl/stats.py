@@ -1,4 +1,4 @@
-"""What a run has counted and seen so far."""
+"""What a run has counted so far, and the status, cause and next step that follow from it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -6,12 +6,16 @@ from dataclasses import replace
 from typing import Literal
 
 from bylgja.config.source import Source
+from bylgja.crawl.guard.rules import is_negligible
+from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
+from bylgja.model import clock
+from bylgja.model.causes import crawl_again, next_step
 from bylgja.model.extraction import Entry, Step, Unconverted
 from bylgja.model.fetching import Page, Refused
 from bylgja.model.records import Record, Value
-from bylgja.model.runs import ERRORS_KEPT, Run, RunError
+from bylgja.model.runs import ERRORS_KEPT, Cause, Run, RunError, Status
 from bylgja.model.text import count_of, shorten
 
 Topic = Literal["gone", "robots", "offsite", "bad_link", "duplicate", "bare_end"]
@@ -28,8 +32,31 @@ _EXAMPLES_SHOWN = 3
 _NOTES_LOGGED = 100
 _LONGEST_MESSAGE = 1000
 
+_CAUSE_OF_ERROR: dict[str, Cause] = {
+    "rate_limited": "rate_limited",
+    "blocked": "blocked",
+    "login_failed": "login_failed",
+    "robots": "robots",
+    "timeout": "timeout",
+    "too_large": "config",
+    "offsite": "config",
+    "private_address": "config",
+    "browser": "config",
+    "parse": "layout_changed",
+    "no_fields": "layout_changed",
+    "required": "layout_changed",
+    "key": "layout_changed",
+    "empty_page": "layout_changed",
+}
+# For these errors, the usual next step of their cause would mislead.
+_ADVICE_ON_ERROR = {
+    "timeout": "If the site is just slow, raise request.timeout",
+    "too_large": "If the pages are rightly that large, raise request.max_bytes",
+    "parse": "Look at the saved page: it is not what the config expects",
+}
 
-class Findings:
+
+class RunStats:
     def __init__(self, source: Source, log: RunLog, samples: Samples) -> None:
         self.samples = samples
         self._secrets = source.secrets
@@ -40,8 +67,8 @@ class Findings:
         self.first_errors: dict[str, RunError] = {}
         self.notes: Counter[Topic] = Counter()
         self.warnings: list[str] = []
-        self.pages = 0  # fetched or confirmed, the held among them
-        self.held_pages = self.held_blocked = self.held_removals = self.held_at_bare_end = 0
+        self.pages = 0  # Those fetched or confirmed by a 304, including the held ones.
+        self.held_pages = self.held_blocked = self.held_removals = self.held_for_empty_page = 0
         self.held_fields: Counter[str] = Counter()
         self.held_sample = self.empty_sample = ""
         self._examples: defaultdict[Topic, list[str]] = defaultdict(list)
@@ -57,7 +84,7 @@ class Findings:
 
     @property
     def held(self) -> int:
-        return self.held_pages + self.held_removals + self.held_at_bare_end
+        return self.held_pages + self.held_removals + self.held_for_empty_page
 
     def error(self, url: str | None, kind: str, message: str) -> RunError:
         error = RunError(url and self._shown(url), kind, self._shown(message))
@@ -68,13 +95,13 @@ class Findings:
             self.errors.append(error)
         return error
 
-    def saved_as(self, about: Step | Entry, page: Page | None) -> str:
-        """Keep one of the first failing pages. Returns the words that name its file, if any."""
+    def save_failed_page(self, about: Step | Entry, page: Page | None) -> str:
+        """Save one of the first failing pages, and return the words that name its file, if any."""
         file = page and self.samples.failed(about, page)
         return f" (page saved as {file})" if file else ""
 
     def note(self, topic: Topic, example: str) -> None:
-        """Count something that is no fault of the run."""
+        """Count something that becomes a warning, and not an error."""
         self.notes[topic] += 1
         if self.notes[topic] <= _NOTES_LOGGED:
             self._log.line("note", kind=topic, about=self._shown(example))
@@ -82,17 +109,17 @@ class Findings:
             self._examples[topic].append(shorten(self._shown(example), 200))
 
     def note_refusal(self, refused: Refused) -> bool:
-        """False, with nothing counted, for the one refusal that is an error."""
+        """Count a refusal as a warning. Return False for a private address, which is an error."""
         if refused.kind != "private_address":
             self.note("robots" if refused.kind == "robots" else "offsite", refused.url)
         return refused.kind != "private_address"
 
-    def unconverted(self, values: Iterable[Unconverted]) -> None:
+    def count_unconverted(self, values: Iterable[Unconverted]) -> None:
         for each in values:
             self._unconverted[each.field] += 1
             self._first_unconverted.setdefault(each.field, each.message)
 
-    def page(self, record: Record) -> None:
+    def count_page(self, record: Record) -> None:
         """Count a page's fields, whether or not the guard lets it through."""
         self.pages += 1
         self._filled.update(record.filled)
@@ -101,8 +128,8 @@ class Findings:
         for name in [n for n, value in self._uniform.items() if record.values.get(n) != value]:
             del self._uniform[name]
 
-    def onto(self, run: Run) -> Run:
-        """`run` with today's counts."""
+    def applied_to(self, run: Run) -> Run:
+        """Return `run` with the current counts."""
         names = self._names if self.pages else ()
         return replace(
             run,
@@ -134,3 +161,83 @@ class Findings:
 
     def _shown(self, text: str) -> str:
         return shorten(self._secrets.mask(text), _LONGEST_MESSAGE)
+
+
+def status_of(run: Run, stats: RunStats, source: Source) -> Status:
+    done = stats.processed + stats.skipped
+    is_held = stats.held and not is_negligible(stats.held, done)
+    is_flawless = not (stats.errors or is_held or run.stopped_by in ("timeout", "signal"))
+    if done:
+        return "success" if is_flawless else "partial"
+    may_be_empty = source.health.min_items == 0 or run.mode == "retry"
+    return "success" if is_flawless and may_be_empty else "failed"
+
+
+def finished_run(run: Run, stats: RunStats, job: Job) -> Run:
+    """Return `run` with its final counts and status, and its cause if it was not a success."""
+    status = status_of(run, stats, job.source)
+    run = replace(
+        stats.applied_to(run),
+        status=status,
+        finished_at=clock.now(),
+        complete=run.complete and status != "failed",
+    )
+    if status == "success":
+        held = (f"{_about_held(stats)} They stay due.",) if stats.held else ()
+        return replace(run, warnings=run.warnings + held)
+    # The next step after a retry of library URLs must name the library too.
+    like = replace(run, mode="library") if job.is_library else run
+    cause, detail, step = _explained(like, stats)
+    return replace(run, cause=cause, detail=detail, next_step=step or next_step(cause, like))
+
+
+def _explained(run: Run, stats: RunStats) -> tuple[Cause | None, str, str | None]:
+    """Return the cause, the evidence, and a next step if the cause's usual one does not fit."""
+    if stats.held and stats.held >= run.error_count:
+        is_blocked = 2 * stats.held_blocked > stats.held
+        return "blocked" if is_blocked else "layout_changed", _about_held(stats), None
+    if run.stopped_by == "signal":
+        return None, "A signal stopped it. What it had fetched is stored.", None
+    if run.stopped_by == "timeout":
+        limit = clock.format_duration(run.timeout_seconds)
+        stuck = stats.first_errors.get("stuck")
+        where = f" It was stuck reading {stuck.url}." if stuck else ""
+        return "timeout", f"It reached its timeout of {limit}.{where}", None
+    if stats.errors:
+        return _about_errors(run, stats)
+    for topic in ("robots", "offsite", "gone"):
+        if stats.notes[topic]:
+            cause: Cause = "robots" if topic == "robots" else "zero_items"
+            return cause, f"Nothing was stored. {stats.about(topic)}", None
+    return "zero_items", f"The listing gave no items{stats.empty_sample}.", None
+
+
+def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
+    kind, _ = stats.error_kinds.most_common(1)[0]
+    first = stats.first_errors[kind]
+    cause = _CAUSE_OF_ERROR.get(kind, "unreachable")
+    detail = f"{count_of(run.error_count, 'error')}, such as {first.url}: {first.message}"
+    if stats.held:
+        detail += f" {_about_held(stats)}"
+    advice = _ADVICE_ON_ERROR.get(kind)
+    return cause, detail, advice and f"{advice}. Then: {crawl_again(run)} --retry-failed"
+
+
+def _about_held(stats: RunStats) -> str:
+    parts = []
+    if stats.held_pages:
+        fields = ", ".join(
+            f"{name} on {count:,} of {stats.pages:,}"
+            for name, count in sorted(stats.held_fields.items(), key=lambda p: (-p[1], p[0]))
+        )
+        held = count_of(stats.held_pages, "record")
+        is_blocked = stats.held_blocked == stats.held_pages
+        why = "block pages came in their place" if is_blocked else "usual fields are missing"
+        parts.append(f"Held {held}, because {why}: {fields} pages{stats.held_sample}.")
+    if stats.held_removals:
+        held = count_of(stats.held_removals, "record")
+        parts.append(f"Held the removal of {held}, too large a share of the source.")
+    if stats.held_for_empty_page:
+        held = count_of(stats.held_for_empty_page, "record")
+        parts.append(f"Held the removal of {held}: a listing page that had items is now empty.")
+    return " ".join(parts)

@@ -1,4 +1,8 @@
-"""Ends a run at its deadline or on a signal, even in the middle of a pattern that never returns."""
+"""Ends a run at its deadline or on a signal, even in the middle of a pattern that never returns.
+
+A pattern that is running blocks every other thread, so only a signal can break into it. The
+handlers here only set a flag or raise an exception.
+"""
 
 import signal
 import time
@@ -10,52 +14,86 @@ T = TypeVar("T")
 
 _TICK_SECONDS = 0.2
 _TICKS_WHEN_STUCK = 3
+STUCK_SECONDS = _TICK_SECONDS * _TICKS_WHEN_STUCK
 
 
 class Interrupted(BaseException):
-    """Raised inside a parser. Not an Exception, so that no library can swallow it."""
+    """Raised inside a stuck parser. It is not an Exception, so that no library swallows it."""
+
+
+class _SlowParse(BaseException):
+    """Raised inside a slow parser, which is started again once the run has saved its work."""
 
 
 class Stopper:
     def __init__(self) -> None:
         self._signalled = False
         self._deadline = float("inf")
-        self._parsing = False
+        self._is_parsing = self._may_restart = False
         self._ticks = 0
-        self.while_stuck: Callable[[], None] = lambda: None
+        self._save_work: Callable[[], None] = lambda: None
+        self._has_work: Callable[[], bool] = lambda: False
 
     def listen(self) -> None:
-        """Take over the signals of this process."""
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGALRM):
-            signal.signal(number, self._on_signal)
+        """Install the signal handlers of this process."""
+        signal.signal(signal.SIGTERM, self._on_stop_signal)
+        signal.signal(signal.SIGINT, self._on_stop_signal)
+        signal.signal(signal.SIGALRM, self._on_tick)
         signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
 
     def start(self, timeout_seconds: float) -> None:
         self._deadline = time.monotonic() + timeout_seconds
 
+    def before_slow_parse(self, save_work: Callable[[], None], only_if: Callable[[], bool]) -> None:
+        """Have `interruptible` call `save_work` when a parser turns out to be slow."""
+        self._save_work, self._has_work = save_work, only_if
+
     @property
     def reason(self) -> Literal["signal", "timeout"] | None:
+        """Why the run must stop, or None if it may go on."""
         if self._signalled:
             return "signal"
         return "timeout" if time.monotonic() >= self._deadline else None
 
     def interruptible(self, parse: Callable[..., T], *args: object) -> T:
-        """Call a pure function, which raises Interrupted if the run must stop while it is stuck."""
-        self._ticks = 0
-        self._parsing = True
+        """Call a pure function. Raise Interrupted if it is stuck when the run must stop.
+
+        If it is slow while the run has unsaved work, it is abandoned, the work is saved, and it is
+        called once more.
+        """
+        try:
+            return self._call(parse, args, may_restart=True)
+        except _SlowParse:
+            pass
+        self._save_work()
+        return self._call(parse, args, may_restart=False)
+
+    def _call(self, parse: Callable[..., T], args: tuple[object, ...], may_restart: bool) -> T:
+        self._ticks, self._may_restart = 0, may_restart
+        self._is_parsing = True
         try:
             return parse(*args)
         finally:
-            self._parsing = False
+            self._is_parsing = False
 
-    def _on_signal(self, number: int, _frame: FrameType | None) -> None:
-        if number != signal.SIGALRM:
-            self._signalled = True
-        elif self._parsing:
-            self._parsing = False  # the next tick must not break into this one
-            self._ticks += 1
-            if self._ticks >= _TICKS_WHEN_STUCK:
-                self.while_stuck()
-            if self._ticks >= _TICKS_WHEN_STUCK and self.reason:
-                raise Interrupted
-            self._parsing = True
+    def _on_stop_signal(self, _number: int, _frame: FrameType | None) -> None:
+        self._signalled = True
+
+    def _on_tick(self, _number: int, frame: FrameType | None) -> None:
+        self._ticks += 1
+        if not self._is_parsing or self._ticks < _TICKS_WHEN_STUCK:
+            return
+        # The flag is cleared here because the exception may land on the line that would clear it.
+        if self.reason:
+            self._is_parsing = False
+            raise Interrupted
+        if self._may_restart and self._has_work() and _is_in_own_code(frame):
+            self._is_parsing = False
+            raise _SlowParse
+
+
+def _is_in_own_code(frame: FrameType | None) -> bool:
+    """A library that is abandoned halfway through an import or a cache may not work again."""
+    while frame and frame.f_globals.get("__name__") == "re":
+        frame = frame.f_back
+    return bool(frame and frame.f_globals.get("__name__", "").startswith("bylgja."))

@@ -1,32 +1,38 @@
-"""Runs several sources at once, each in a process of its own."""
+"""Runs each source in a process of its own, and ends that process whatever state it is in."""
 
+import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from multiprocessing.connection import wait
 
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.child import Child, start_process
+from bylgja.crawl.endings import crashed, end_outside
 from bylgja.crawl.job import Job
+from bylgja.model import clock
+from bylgja.model.causes import failed
+from bylgja.model.errors import StorageError
 from bylgja.model.runs import Progress, Run
-from bylgja.store.store import Store
+from bylgja.store.store import Store, open_store
 from bylgja.system.processes import Peer
 from bylgja.system.signals import deferred_stop_signals
 
 _POLL_SECONDS = 0.1
+_GRACE_SECONDS = 4  # How long a run may take to stop before it is killed.
+_EXIT_SECONDS = 2
 
 
 @contextmanager
 def head_start(sources: Sequence[str]) -> Iterator[dict[str, Peer]]:
-    """The first source's process, which loads its libraries while the configs are checked."""
-    early = {name: start_process(name) for name in sources[:1]}
+    """Start the first source's process early, to load its libraries while configs are checked."""
+    early = {name: _start_process(name) for name in sources[:1]}
     try:
         yield early
     finally:
         for unused in early.values():
-            unused.process.kill()
-            unused.process.wait()
-            unused.connection.close()
+            unused.kill()
 
 
 def supervise(
@@ -36,29 +42,118 @@ def supervise(
     early: dict[str, Peer],
     on_progress: Callable[[Progress], None],
 ) -> list[Run]:
-    """The finished runs. After SIGTERM or Ctrl-C, the jobs that had not started have none."""
+    """Run the jobs and return their runs. After SIGTERM or Ctrl-C, no further job is started."""
     waiting, parallel = deque(jobs), workspace.parallel
-    children: list[Child] = []
+    children: list[_RunProcess] = []
     runs: list[Run] = []
     with deferred_stop_signals() as signals:
         try:
             while children or (waiting and not signals):
                 while waiting and not signals and len(children) < parallel:
                     job = waiting.popleft()
-                    peer = early.pop(job.source.name, None) or start_process(job.source.name)
-                    children.append(Child(workspace, job, peer))
+                    peer = early.pop(job.source.name, None) or _start_process(job.source.name)
+                    children.append(_RunProcess(workspace, job, peer))
                 ready = wait([child.connection for child in children], _POLL_SECONDS)
                 for child in list(children):
                     if signals:
                         child.ask_to_stop()
-                    if child.connection in ready and (progress := child.hear()):
+                    if child.connection in ready and (progress := child.receive()):
                         on_progress(progress)
-                    child.kill_if_overdue()
+                    child.check_deadline()
                     if child.is_done:
                         children.remove(child)
                         runs.append(child.end(store))
                         on_progress(Progress(runs[-1], 0))
         finally:
             for child in children:
-                child.kill()
+                child.peer.kill()
     return runs
+
+
+def _start_process(source: str) -> Peer:
+    """In its own session it gets Ctrl-C only from us, and one signal kills all that it started."""
+    return Peer("bylgja.crawl.process", source, own_session=True)
+
+
+class _RunProcess:
+    """A run's process, as its parent sees it."""
+
+    def __init__(self, workspace: Workspace, job: Job, peer: Peer) -> None:
+        self._workspace = workspace
+        self._kill_at = float("inf")
+        self._has_started = self._was_signalled = self._is_overdue = False
+        self.run = job.run
+        self.is_done = False
+        self.peer = peer
+        self.connection, self._process = peer.connection, peer.process
+        with suppress(OSError):  # It died at once, which `receive` will notice.
+            self.connection.send((workspace, job))
+
+    def receive(self) -> Progress | None:
+        """Read one message, and return it if it reports progress."""
+        try:
+            message: Progress | Run = self.connection.recv()
+        except (EOFError, OSError):
+            self.is_done = True
+            return None
+        if isinstance(message, Run):
+            self.run, self.is_done = message, True
+            return None
+        if not self._has_started:  # The time spent waiting for the lock does not count.
+            self._has_started = True
+            self._kill_after(message.run.timeout_seconds)
+        self.run = message.run
+        return message
+
+    def ask_to_stop(self) -> None:
+        if not self._was_signalled:
+            self._was_signalled = True
+            self._process.terminate()
+            self._kill_after(0)
+
+    def check_deadline(self) -> None:
+        if time.monotonic() >= self._kill_at:
+            self._is_overdue = self.is_done = True
+
+    def end(self, store: Store) -> Run:
+        """End the process and return its run. If the run was left unfinished, record its end."""
+        if not self._is_overdue:
+            self._await_exit()
+        self.peer.kill()
+        if self.run.cause == "storage":
+            # It may have been unable to store its own end, which would then pass for a crash.
+            with suppress(StorageError), open_store(self._workspace) as reopened:
+                reopened.runs.save(self.run)
+        if self.run.status != "running":
+            return self.run
+        run = self.run
+        with suppress(StorageError):
+            run = store.runs.get(run.run_id) or run
+        if run.status != "running":
+            return run
+        return end_outside(self._workspace, store, self._cut_short(run))
+
+    def _await_exit(self) -> None:
+        """Wait without reaping the process, so that its id can still be used to kill its group."""
+        deadline = time.monotonic() + _EXIT_SECONDS
+        flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        while not os.waitid(os.P_PID, self._process.pid, flags) and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+    def _cut_short(self, run: Run) -> Run:
+        code = self._process.returncode
+        if self._was_signalled:
+            run = failed(run, None, "A signal stopped it.", stopped_by="signal")
+        elif self._is_overdue:
+            limit = clock.format_duration(run.timeout_seconds)
+            run = failed(run, "timeout", f"It was stuck at its timeout of {limit}.", "timeout")
+        elif code < 0:
+            return crashed(run, f"Its process was ended by signal {-code}")
+        else:
+            return crashed(run, f"Its process exited with code {code}")
+        return (
+            replace(run, status="partial") if run.records_processed + run.records_skipped else run
+        )
+
+    def _kill_after(self, seconds: float) -> None:
+        self._kill_at = min(self._kill_at, time.monotonic() + seconds + _GRACE_SECONDS)

@@ -1,50 +1,70 @@
-"""A listed item on its way through a run."""
+"""The values that the stages of a crawl pass to each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from bylgja.crawl.paginator import Leg
-from bylgja.model.extraction import Entry, Item, Reading, Unreadable
+from bylgja.model.extraction import Entry, Item, Reading, Step, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Page, Refused
 from bylgja.model.records import Record, Values
 
 
+@dataclass(eq=False, slots=True)
+class ListingVisit:
+    """A listing page in this run."""
+
+    step: Step
+    is_resumed: bool = False  # It is part of what an interrupted run left undone.
+    earlier_pages: set[int] = field(default_factory=set)  # Hashes of its listing's earlier pages.
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """The entries of one listing page, or those that a library run or a retry starts with."""
+
+    entries: tuple[Entry, ...] = ()
+    listing: ListingVisit | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Fetched:
-    page: Page  # without its body once it is only kept for later items that link to it
+    """The detail page was fetched and parsed."""
+
+    page: Page  # The body is dropped once the page is only kept for later items that link to it.
     reading: Reading | Unreadable
 
 
 @dataclass(frozen=True, slots=True)
 class AsListed:
-    """The listing's own values are all there is to store: a box, or a shallow run."""
+    """Only the listing's values are stored: the item has no detail page, or the run is shallow."""
 
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """Its stored record is fresh."""
+    """The stored record is not due, so its page was not requested."""
 
 
-Result = Fetched | AsListed | Skipped | NotModified | Refused | Failed | Unreadable
+VisitResult = Fetched | AsListed | Skipped | NotModified | Refused | Failed | Unreadable
 
 
 @dataclass(eq=False, slots=True)
 class Visit:
+    """A listed item on its way from the frontier to the writer."""
+
     entry: Entry
-    leg: Leg | None  # None if no listing page led to it
-    link: str | None  # canonical, with secrets masked
-    listed: Item | Unreadable  # what the listing alone gives
-    key: str | None  # None while it depends on the detail page
-    known: Record | None = None
-    result: Result | None = None
+    listing: ListingVisit | None  # None if no listing page led to it.
+    link: str | None  # Canonical, with secrets masked.
+    listed: Item | Unreadable  # What the listing alone gives.
+    key: str | None  # None if the key depends on the detail page.
+    known: Record | None = None  # The stored record, if there is one.
+    result: VisitResult | None = None  # None until its page has arrived.
 
     @property
     def values(self) -> Values:
-        """The listing's values, temporary ones too."""
+        """The listing's values, including temporary ones."""
         return {} if isinstance(self.listed, Unreadable) else all_values(self.listed)
 
     @property
     def is_named(self) -> bool:
-        """The config names this very page, so no listing vouches for it."""
+        """Whether the config names this page directly, so that no listing tells of its changes."""
         entry = self.entry
         return entry.link == entry.page_url and not (entry.is_whole or entry.is_from_library)
 

@@ -1,10 +1,12 @@
-"""Commits a run's work as it goes: records, their events, its counts and its place, together."""
+"""Commits a run's records, their change events, its counts and its checkpoint together."""
 
 import time
-from collections.abc import Callable
-from datetime import datetime
 
-from bylgja.crawl.checkpoint import Leftovers
+from bylgja.crawl.checkpoint import Checkpoint
+from bylgja.crawl.history import History
+from bylgja.crawl.job import Job
+from bylgja.crawl.stats import RunStats
+from bylgja.crawl.visits import AsListed, Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Entry
 from bylgja.model.library import Result, UrlResult
@@ -15,31 +17,70 @@ from bylgja.store.store import Store
 _COMMIT_SECONDS = 0.4
 
 
-class Journal:
-    def __init__(self, store: Store, leftovers: Leftovers, on_commit: Callable[[Run], None]):
+class Writer:
+    """Collects writes in memory until `commit`, and knows which stored records were listed."""
+
+    def __init__(self, job: Job, store: Store, checkpoint: Checkpoint, stats: RunStats) -> None:
+        self._run = job.run
         self._store = store
-        self._on_commit = on_commit
+        self._stats = stats
+        self._history = History(job.run.run_id, job.source.volatile_names)
         self._writes: list[Write] = []
-        self._results: list[tuple[str, Result, str | None, datetime]] = []
+        self._url_results: list[UrlResult] = []
         self._due = time.monotonic() + _COMMIT_SECONDS
-        self._saved: Run | None = None
-        self.leftovers = leftovers
+        self._saved_run: Run | None = None
+        self.checkpoint = checkpoint
         self.listed_ids: set[int] = set()
 
     @property
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
+    def has_records(self) -> bool:
+        """Return whether any record is waiting for the next commit."""
+        return bool(self._writes)
+
+    def save(self, visit: Visit, record: Record) -> None:
+        """Store a record that the guard has let through, with its change event, and count it."""
+        write = self._history.revise(visit.known, record, clock.now())
+        self.write(write)
+        if not isinstance(visit.result, AsListed):
+            self.checkpoint.clear_failure(visit)
+        elif self.checkpoint.failed_at(visit):
+            self.checkpoint.add_failure(visit)  # Its retry must use today's listing values.
+        if visit.known is None:
+            self._stats.added += 1
+            self.note_url_result(visit.entry, "added")
+        else:
+            has_changed = bool(write.change and write.change.fields)
+            self._stats.updated += 1
+            self._stats.changed += has_changed
+            self.note_url_result(visit.entry, "changed" if has_changed else "unchanged")
+
+    def remove(self, record: Record) -> None:
+        self.write(self._history.remove(record, clock.now()))
+        self._stats.removed += 1
+
     def write(self, write: Write) -> None:
-        """Store the record of a listed item with the next commit."""
         self._writes.append(write)
         if write.old:
             self.mark_listed(write.old)
 
-    def note(self, entry: Entry, result: Result, message: str | None = None) -> None:
-        """What came of it, which the library shows beside its URL."""
+    def note_url_result(self, entry: Entry, result: Result, message: str | None = None) -> None:
+        """For a library URL, store the result that the library shows beside it."""
         if entry.is_from_library:
-            self._results.append((entry.page_url, result, message, clock.now()))
+            run = self._run
+            self._url_results.append(
+                UrlResult(entry.page_url, clock.now(), run.run_id, run.source, result, message)
+            )
+
+    def keep_listed(self, visit: Visit) -> None:
+        """Note that the visit's stored record is still listed, although it gets no new values."""
+        if known := visit.known:
+            self.mark_listed(known)
+            if known.times_unlisted:
+                visit.known = known._replace(times_unlisted=0)
+                self.write(Write(known, visit.known))
 
     def mark_listed(self, record: Record) -> None:
         assert record.id is not None
@@ -49,23 +90,16 @@ class Journal:
         return record.id in self.listed_ids
 
     def commit(self, run: Run) -> None:
-        if self._writes or self._results or self.leftovers.has_news or run != self._saved:
-            with self._store.transaction():
-                ids = self._store.records.write(self._writes)
-                self.leftovers.save()
-                self._save_results(run)
-                self._store.runs.save(run)
+        store = self._store
+        if self._writes or self._url_results or self.checkpoint.is_dirty or run != self._saved_run:
+            with store.transaction():
+                ids = store.records.write(self._writes)
+                self.checkpoint.save()
+                if self._url_results:
+                    store.library.note_results(self._url_results)
+                store.runs.save(run)
             self.listed_ids.update(ids)
-            self._writes, self._results, self._saved = [], [], run
+            self._writes, self._url_results, self._saved_run = [], [], run
         else:
-            self._store.confirm()  # a run that has lost its lock must not go on fetching
+            store.confirm()  # A run that has lost its lock must not go on fetching.
         self._due = time.monotonic() + _COMMIT_SECONDS
-        self._on_commit(run)
-
-    def _save_results(self, run: Run) -> None:
-        results = [
-            UrlResult(url, at, run.run_id, run.source, result, message)
-            for url, result, message, at in self._results
-        ]
-        if results:
-            self._store.library.note_results(results)

@@ -1,4 +1,4 @@
-"""What to do about each cause of trouble."""
+"""The next step for each cause of trouble, and the runs that end without a crawl's own result."""
 
 import shlex
 from dataclasses import replace
@@ -59,8 +59,13 @@ def crawl_command(source: str) -> str:
     return f"bylgja crawl --source {shlex.quote(source)}"
 
 
+def skipped(run: Run, detail: str, advice: str | None = None) -> Run:
+    """Return `run` as skipped. `detail` says why, and `advice` becomes its next step."""
+    return replace(run, status="skipped", finished_at=clock.now(), detail=detail, next_step=advice)
+
+
 def failed(run: Run, cause: Cause | None, detail: str, stopped_by: Stop | None = None) -> Run:
-    """`run`, ended by something outside the crawl itself."""
+    """Return `run` as failed for a reason outside the crawl itself."""
     return replace(
         run,
         status="failed",

@@ -1,4 +1,4 @@
-"""What a source's runs leave for its next: failed pages, and the place where a run was cut."""
+"""Stores each source's checkpoint: its failed pages, and the place where a run stopped."""
 
 import json
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ class Leftovers:
         return [Leftover(name, parse_time(at), json.loads(payload)) for name, at, payload in rows]
 
     def replace(self, source: str, names: Iterable[str], rows: Iterable[Leftover]) -> None:
-        """Delete those with these names, and add `rows`."""
+        """Delete the rows with these names, and add `rows`."""
         with self._db.transaction():
             self._db.executemany(
                 f"DELETE FROM leftovers WHERE {self._db.has('name')}",

@@ -1,8 +1,9 @@
-"""Starts more of this program, and ties a child's life to its parent's."""
+"""Starts child processes that run our own modules, and that die with their parent."""
 
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def python_command(module: str, *args: str) -> list[str]:
-    """Runs `main()` of one of our modules, from this copy of the package, installed or not."""
+    """Return the command that runs a module's `main()` from this copy of the package."""
     root = str(Path(__file__).resolve().parents[2])
     code = f"import sys; sys.path.insert(0, {root!r}); from {module} import main; main()"
     return [sys.executable, "-P", "-c", code, *args]
@@ -24,17 +25,18 @@ def die_with_parent(parent_pid: int) -> None:
     import ctypes
 
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent_pid:  # it died before the request was made
+    if os.getppid() != parent_pid:  # The parent died before the call above.
         os._exit(1)
 
 
 class Peer:
-    """A child running `module`, which calls `connect_to_parent`. `label` is there for `ps`."""
+    """A child process running `module`, which calls `connect_to_parent`. `ps` shows `label`."""
 
     def __init__(self, module: str, label: str, *, own_session: bool = False) -> None:
         import subprocess
         from multiprocessing.connection import Pipe
 
+        self._own_session = own_session
         self.connection, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
@@ -45,9 +47,18 @@ class Peer:
                 start_new_session=own_session,
             )
 
+    def kill(self) -> None:
+        """Kill and reap the child. If it has its own session, kill all that it started too."""
+        if self._own_session and self.process.returncode is None:  # A reaped id may be reused.
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
+        self.process.wait()
+        self.connection.close()
+
 
 def connect_to_parent() -> "Connection":
-    """In a `Peer`: its end of the connection. From now on it dies with its parent."""
+    """Return a `Peer`'s own end of the connection, and make it die with its parent."""
     from multiprocessing.connection import Connection
 
     descriptor, parent_pid = map(int, sys.argv[-2:])

@@ -1,84 +1,88 @@
-"""The pages that the guard doubts: held at once, or set aside until the run's pages are all in."""
+"""Keeps the records that the guard doubts out of the database until it can decide on them."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from bylgja.crawl.guard.rules import Guard, Loss
-from bylgja.crawl.parsing import Parsing
-from bylgja.crawl.stats import Findings
+from bylgja.crawl.parsing import Parser
+from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Visit
-from bylgja.crawl.writer import Journal
+from bylgja.crawl.writer import Writer
 from bylgja.model.fetching import Page
 from bylgja.model.records import Record
 
-# Past these, held pages count towards `-n`, so that a capped run never crawls a whole blocked site.
-_HELD_FOR_FREE = 10
+# Further severe losses count toward `-n`, so that a capped run never crawls a whole blocked site.
+_SEVERE_LOSSES_NOT_COUNTED = 10
 
 
 @dataclass(frozen=True, slots=True)
-class _Aside:
+class Suspect:
+    """A record in quarantine. Its page is not kept in memory."""
+
     visit: Visit
     record: Record
     loss: Loss
-    saved_as: str
+    saved_as: str  # The words that name its saved page in a message, if it was saved.
 
 
-class Holding:
-    """With no guard, as under `--accept`, nothing is doubted."""
+class Quarantine:
+    """A record with a severe loss is held at once. Any other suspect waits for `release`.
 
-    def __init__(
-        self, guard: Guard | None, parsing: Parsing, journal: Journal, findings: Findings
-    ) -> None:
+    With no guard, as under `--accept`, nothing is doubted.
+    """
+
+    def __init__(self, guard: Guard | None, parser: Parser, writer: Writer, stats: RunStats):
         self._guard = guard
-        self._parsing = parsing
-        self._journal = journal
-        self._findings = findings
-        self._aside: list[_Aside] = []
-        self._hollow = 0
-        self.unidentified = 0  # held boxes that may be any stored record
+        self._parser = parser
+        self._writer = writer
+        self._stats = stats
+        self._suspects: list[Suspect] = []
+        self._severe_losses = 0
+        self.has_unidentified = False  # A box with no link was held. It may be any stored record.
 
     @property
-    def taken(self) -> int:
-        """What counts towards `-n`. A page set aside may yet be stored, so it does."""
-        return len(self._aside) + max(0, self._hollow - _HELD_FOR_FREE)
+    def count_toward_limit(self) -> int:
+        """The number of records here that count toward `-n`. Suspects do, as they may be stored."""
+        return len(self._suspects) + max(0, self._severe_losses - _SEVERE_LOSSES_NOT_COUNTED)
 
-    def loss(self, old: Record | None, new: Record, page: Page | None) -> Loss | None:
+    def inspect(self, old: Record | None, new: Record, page: Page | None) -> Loss | None:
+        """Return the reason to doubt `new`, or None if it may be stored now."""
         if self._guard is None:
             return None
         loss = self._guard.loss(old, new)
-        doubted = loss.fields if loss else self._guard.suspect_fields(old, new)
-        if doubted and page and self._parsing.looks_blocked(page):
-            return Loss(doubted, is_hollow=True, looks_blocked=True)
+        doubted = loss.fields if loss else self._guard.doubtful_fields(old, new)
+        if doubted and page and self._parser.looks_blocked(page):
+            return Loss(doubted, is_severe=True, looks_blocked=True)
         return loss
 
-    def set_aside(self, visit: Visit, record: Record, loss: Loss, page: Page | None) -> None:
-        saved_as = self._findings.saved_as(visit.entry, page)
-        without_page = replace(visit, result=None) if page else visit
-        aside = _Aside(without_page, record, loss, saved_as)
-        if loss.is_hollow:
-            self._hollow += 1
-            self._hold(aside)
+    def add(self, visit: Visit, record: Record, loss: Loss, page: Page | None) -> None:
+        saved_as = self._stats.save_failed_page(visit.entry, page)
+        suspect = Suspect(replace(visit, result=None) if page else visit, record, loss, saved_as)
+        if loss.is_severe:
+            self._severe_losses += 1
+            self._hold(suspect)
         else:
-            self._aside.append(aside)
+            self._suspects.append(suspect)
 
-    def release(self) -> list[tuple[Visit, Record]]:
-        """Hold those whose loss has turned out to be widespread, and return the rest."""
-        asides, self._aside = self._aside, []
+    def release(self) -> None:
+        """Once all pages are in, hold the suspects whose loss is widespread, and store the rest."""
+        suspects, self._suspects = self._suspects, []
         if self._guard is None:
-            return []
-        findings = self._findings
-        lacking = findings.held_fields + Counter(n for each in asides for n in each.loss.fields)
-        widespread = self._guard.widespread(lacking, findings.pages)
-        for aside in asides:
-            if aside.loss.fields & widespread:
-                self._hold(aside)
-        return [(each.visit, each.record) for each in asides if not each.loss.fields & widespread]
+            return
+        lacking = Counter(name for suspect in suspects for name in suspect.loss.fields)
+        widespread = self._guard.widespread(self._stats.held_fields + lacking, self._stats.pages)
+        for suspect in suspects:
+            if suspect.loss.fields & widespread:
+                self._hold(suspect)
+            else:
+                self._writer.save(suspect.visit, suspect.record)
 
-    def _hold(self, aside: _Aside) -> None:
-        findings, visit = self._findings, aside.visit
-        self._journal.note(visit.entry, "held", f"it lacks {', '.join(sorted(aside.loss.fields))}")
-        findings.held_pages += 1
-        findings.held_sample = findings.held_sample or aside.saved_as
-        findings.held_blocked += aside.loss.looks_blocked
-        findings.held_fields.update(aside.loss.fields)
-        self.unidentified += not (visit.known or visit.link)
+    def _hold(self, suspect: Suspect) -> None:
+        stats, visit, loss = self._stats, suspect.visit, suspect.loss
+        message = f"it lacks {', '.join(sorted(loss.fields))}"
+        self._writer.note_url_result(visit.entry, "held", message)
+        stats.held_pages += 1
+        stats.held_sample = stats.held_sample or suspect.saved_as
+        stats.held_blocked += loss.looks_blocked
+        stats.held_fields.update(loss.fields)
+        self.has_unidentified |= not (visit.known or visit.link)

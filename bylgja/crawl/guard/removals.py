@@ -1,100 +1,115 @@
-"""Finds the records that have left the site, and which of them may be marked as removed."""
+"""Finds the records that have left the site, and decides whether to mark them as removed."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Sequence
 
 from bylgja.crawl.guard.rules import Guard
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
-from bylgja.crawl.listings import Listings
-from bylgja.crawl.stats import Findings
-from bylgja.crawl.writer import Journal
+from bylgja.crawl.paginator import FetchAll, Paginator
+from bylgja.crawl.stats import RunStats
+from bylgja.crawl.visits import Visit
+from bylgja.crawl.writer import Writer
 from bylgja.model.extraction import Step
-from bylgja.model.fetching import Failed, Outcome, Request
+from bylgja.model.fetching import Failed, Request
 from bylgja.model.records import Record, Write
 from bylgja.store.store import Store
 
-AskAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]]
-
 
 class Removals:
+    """A record is removed if its page is gone, or if two complete runs in a row did not list it."""
+
     def __init__(
         self,
         job: Job,
         store: Store,
         identities: Identities,
         guard: Guard | None,
-        journal: Journal,
-        findings: Findings,
+        writer: Writer,
+        stats: RunStats,
     ) -> None:
         self._job = job
         self._store = store
         self._identities = identities
         self._guard = guard
-        self._journal = journal
-        self._findings = findings
-        self._live = store.records.tally(job.source.name).live
+        self._writer = writer
+        self._checkpoint = writer.checkpoint
+        self._stats = stats
+        self._live_at_start = store.records.tally(job.source.name).live
         self._leaving: list[Record] = []
-        self.marks: list[Write] = []  # so that the next complete run counts as the second
+        self._first_misses: list[Write] = []
 
-    def applies_to(self, record: Record) -> bool:
-        """Whether this run is one to remove it."""
+    def check_unlisted(self, paginator: Paginator, fetch_all: FetchAll) -> None:
+        """After a complete run, work out which of the records that it did not list have left."""
+        records = self._store.records.unlisted(self._job.source.name, self._writer.listed_ids)
+        unlisted = list(filter(self._is_removable, records))
+        missed_twice = [record for record in unlisted if record.times_unlisted]
+        is_doubtful = self._has_newly_empty_page(paginator.empty_pages, bool(unlisted))
+        # The listing is the only evidence against these, so make sure that it had really ended.
+        if missed_twice and self._guard and not paginator.confirm_ends(fetch_all):
+            return
+        if is_doubtful:
+            self._stats.held_for_empty_page = len(missed_twice)
+        else:
+            self._leaving += missed_twice
+        self._request_pages([each for each in unlisted if not each.times_unlisted], fetch_all)
+
+    def apply(
+        self, gone: Sequence[tuple[Visit, Record]], *, may_remove: bool, is_sample: bool
+    ) -> None:
+        """Remove the unlisted records that have left, and the listed ones whose pages are `gone`.
+
+        If they are too many, all are held instead. If the run saw only a sample of the source,
+        the percentage counts only the records that it reached.
+        """
+        leaving = []
+        if may_remove:
+            leaving = [record for _, record in gone if self._is_removable(record)] + self._leaving
+        among = len(self._writer.listed_ids) if is_sample else self._live_at_start
+        if self._guard and self._guard.holds_removal(len(leaving), among):
+            self._stats.held_removals, leaving = len(leaving), []
+        for write in self._first_misses:
+            self._writer.write(write)
+        for record in leaving:
+            self._writer.remove(record)
+        for visit, record in gone:
+            if leaving or not self._is_removable(record):
+                self._checkpoint.clear_failure(visit)
+
+    def _is_removable(self, record: Record) -> bool:
+        """Only a library run may remove a record whose URL is in the library."""
         is_ours = self._job.is_library or not self._identities.is_in_library(record.url)
         return self._job.source.track_removals and is_ours
 
-    def look_for_absent(self, listings: Listings, ask_all: AskAll) -> None:
-        """After a complete run: sort out the live records that it did not list."""
-        records = self._store.records.unlisted(self._job.source.name, self._journal.listed_ids)
-        unlisted = list(filter(self.applies_to, records))
-        twice = [record for record in unlisted if record.times_unlisted]
-        is_doubtful = self._has_turned_bare(listings.walk.bare_ends, bool(unlisted))
-        # These would be removed on the listing's word alone, so make sure that it had ended.
-        if twice and self._guard and listings.has_hole(ask_all):
-            return
-        if is_doubtful:
-            self._findings.held_at_bare_end = len(twice)
-        else:
-            self._leaving += twice
-        self._ask_after([record for record in unlisted if not record.times_unlisted], ask_all)
-
-    def decide(self, gone: Iterable[Record], is_sample: bool) -> list[Record]:
-        """What is removed, of the absent and the listed whose pages are `gone`; the rest is held.
-
-        A run that has seen only a sample must let it speak for the whole source.
-        """
-        leaving = [*filter(self.applies_to, gone), *self._leaving]
-        among = len(self._journal.listed_ids) if is_sample else self._live
-        if self._guard and self._guard.holds_removal(len(leaving), among):
-            self._findings.held_removals = len(leaving)
-            return []
-        return leaving
-
-    def _has_turned_bare(self, bare_ends: list[Step], are_records_missing: bool) -> bool:
-        """Whether a listing has newly lost all its items, as a redesign of it would look."""
-        leftovers, origins = self._journal.leftovers, {step.origin for step in bare_ends}
-        usual = leftovers.usual_bare_ends()
+    def _has_newly_empty_page(self, empty_pages: list[Step], are_records_missing: bool) -> bool:
+        """Return whether a listing page has lost all its items, as it would in a redesign."""
+        origins = {step.origin for step in empty_pages}
+        usual = self._checkpoint.usually_empty_origins()
         if not (are_records_missing and self._guard) or usual is None or origins <= usual:
-            leftovers.set_usual_bare_ends(origins)
+            self._checkpoint.set_usually_empty_origins(origins)
             return False
-        for step in bare_ends:
-            self._findings.note("bare_end", step.request.url)
+        for step in empty_pages:
+            self._stats.note("bare_end", step.request.url)
         return True
 
-    def _ask_after(self, records: list[Record], ask_all: AskAll) -> None:
-        """Once for each page. If the run is cut meanwhile, the rest are left for the next."""
+    def _request_pages(self, records: list[Record], fetch_all: FetchAll) -> None:
+        """Request the page of each newly unlisted record, to see whether it is gone.
+
+        If the run is stopped meanwhile, the rest are left for the next run.
+        """
         for record in records:
             if not record.has_page:
-                self._mark(record)
+                self._note_first_miss(record)
         requests = ((record, self._request(record)) for record in records if record.has_page)
-        for record, outcome in ask_all(requests):
-            marked = self._mark(record)
+        for record, outcome in fetch_all(requests):
+            missed = self._note_first_miss(record)
             if isinstance(outcome, Failed) and outcome.is_gone:
-                self._leaving.append(marked)
+                self._leaving.append(missed)
 
     def _request(self, record: Record) -> Request:
-        url = self._journal.leftovers.payloads.unmasked(record.url)
+        url = self._checkpoint.unmasked(record.url)
         return Request(url, "file", validators=record.validators, from_public=record.is_public)
 
-    def _mark(self, record: Record) -> Record:
-        self.marks.append(Write(record, record._replace(times_unlisted=1)))
-        return self.marks[-1].new
+    def _note_first_miss(self, record: Record) -> Record:
+        missed = record._replace(times_unlisted=1)
+        self._first_misses.append(Write(record, missed))
+        return missed

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from bylgja.config.source import Source
+from bylgja.crawl.job import Job
 from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Record, Tally
 
@@ -16,18 +16,22 @@ class Loss:
     """The usual fields that one page lacks."""
 
     fields: frozenset[str]
-    is_hollow: bool  # it lacks most of them, as a block page does
+    is_severe: bool  # It lacks most of them, as a block page does.
     looks_blocked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Guard:
-    usual: frozenset[str]
-    page_fields: frozenset[str]  # those that only the record's own page can fill
+    usual: frozenset[str]  # The fields that most stored records have filled.
+    page_fields: frozenset[str]  # The fields that only a record's own page can fill.
     max_loss: float
 
     @classmethod
-    def of(cls, source: Source, tally: Tally, is_library: bool) -> "Guard":
+    def for_run(cls, job: Job, tally: Tally) -> "Guard | None":
+        """Return the guard for the stored records, or None if `--accept` turns it off."""
+        if job.run_request.accept:
+            return None
+        source = job.source
         page_fields = frozenset(source.field_names).difference(source.listing_names)
 
         def share(name: str) -> float:
@@ -38,7 +42,7 @@ class Guard:
         usual = frozenset(name for name in source.field_names if share(name) >= USUAL_SHARE)
         usual -= source.optional_names
         return cls(
-            usual & page_fields if is_library else usual, page_fields, source.health.max_loss
+            usual & page_fields if job.is_library else usual, page_fields, source.health.max_loss
         )
 
     def loss(self, old: Record | None, new: Record) -> Loss | None:
@@ -50,16 +54,16 @@ class Guard:
             return None
         # Listing values survive a block page, so the page's own fields are also judged alone.
         on_page = expected & self.page_fields
-        is_hollow = 2 * len(lacking) > len(expected) or (
-            len(on_page) > 1 and _is_hollow(on_page, lacking, old, new)
+        is_severe = 2 * len(lacking) > len(expected) or (
+            len(on_page) > 1 and _is_severe(on_page, lacking, old, new)
         )
-        return Loss(lacking, is_hollow)
+        return Loss(lacking, is_severe)
 
-    def suspect_fields(self, old: Record | None, new: Record) -> frozenset[str]:
-        """Fields in doubt though nothing usual is lacking. Only a block page makes them a loss.
+    def doubtful_fields(self, old: Record | None, new: Record) -> frozenset[str]:
+        """Return the fields that count as lost if the page also looks like a block page.
 
-        Of a known record, all its page's values if all are others. With nothing to compare, what
-        a page leaves empty if that is half or more, or the one field that it has.
+        For a known record, these are its page's fields if every one of them has changed. With
+        nothing to compare, they are the empty fields if those are half or more, or the only field.
         """
         if old and (names := self.page_fields & old.filled):
             return names if _all_differ(names, old, new) else frozenset()
@@ -69,7 +73,7 @@ class Guard:
         return empty if 2 * len(empty) >= len(self.page_fields) else frozenset()
 
     def widespread(self, lacking: Counter[str], pages: int) -> set[str]:
-        """The fields that too many of a run's pages lack."""
+        """Return the fields that too many of a run's pages lack."""
         return {name for name, count in lacking.items() if count > self.max_loss * pages}
 
     def holds_removal(self, removing: int, among: int) -> bool:
@@ -77,14 +81,17 @@ class Guard:
 
 
 def is_negligible(held: int, others: int) -> bool:
-    """One or two held records in a larger source are only counted."""
+    """Return whether so few records were held, among more good ones, that the run succeeds."""
     return held <= _MOST_HELD_QUIETLY and held < others
 
 
-def _is_hollow(
+def _is_severe(
     expected: frozenset[str], lacking: frozenset[str], old: Record | None, new: Record
 ) -> bool:
-    """Most are lacking, or half are and the rest all changed, as a title to "Access denied"."""
+    """Return whether most fields are lacking, or half are and all the others have changed.
+
+    The second case is a block page whose heading, such as "Access denied", fills the title.
+    """
     kept = expected - lacking
     if 2 * len(kept) != len(expected):
         return 2 * len(kept) < len(expected)
