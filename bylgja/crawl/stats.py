@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Literal
 
 from bylgja.config.source import Source
-from bylgja.crawl.guard.rules import is_negligible
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
@@ -31,6 +30,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
 _EXAMPLES_SHOWN = 3
 _NOTES_LOGGED = 100
 _LONGEST_MESSAGE = 1000
+_MOST_HELD_IN_A_SUCCESS = 2  # So few held records, among more good ones, are only a warning.
 
 _CAUSE_OF_ERROR: dict[str, Cause] = {
     "rate_limited": "rate_limited",
@@ -165,7 +165,7 @@ class RunStats:
 
 def status_of(run: Run, stats: RunStats, source: Source) -> Status:
     done = stats.processed + stats.skipped
-    is_held = stats.held and not is_negligible(stats.held, done)
+    is_held = stats.held and (stats.held > _MOST_HELD_IN_A_SUCCESS or stats.held >= done)
     is_flawless = not (stats.errors or is_held or run.stopped_by in ("timeout", "signal"))
     if done:
         return "success" if is_flawless else "partial"

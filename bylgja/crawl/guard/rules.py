@@ -8,7 +8,6 @@ from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Record, Tally
 
 _FEWEST_REMOVALS_HELD = 3
-_MOST_HELD_QUIETLY = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,11 +77,6 @@ class Guard:
 
     def holds_removal(self, removing: int, among: int) -> bool:
         return removing >= _FEWEST_REMOVALS_HELD and removing > self.max_loss * among
-
-
-def is_negligible(held: int, others: int) -> bool:
-    """Return whether so few records were held, among more good ones, that the run succeeds."""
-    return held <= _MOST_HELD_QUIETLY and held < others
 
 
 def _is_severe(
