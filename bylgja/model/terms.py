@@ -16,6 +16,7 @@ NUMBER, TIME, TEXT, END = b"\x01", b"\x02", b"\x03", b"\x04"
 BLANK = b""  # the term of null, blank text and an empty list, which count as no value
 TERM_BYTES = 120  # of a longer text, only this much is indexed and sorted by
 
+_FOLDED_CHARACTERS = 300
 _LONGEST_AMOUNT = 40
 _CURRENCY = r"(?:[A-Z]{0,3}[$¢£¥₠-₿฿]|[A-Z]{3}(?![^\s.,])|[kK]r\.?|Rs\.?|zł|Kč|Ft|円|元)"
 _AMOUNT = re.compile(
@@ -93,9 +94,19 @@ def term_of(element: Value) -> bytes:
     return _short_term(element) if isinstance(element, (str, int, float)) else BLANK
 
 
+def indexed_term(element: Value) -> bytes:
+    """Return the first TERM_BYTES of a single value's term."""
+    if isinstance(element, str) and len(element) > _FOLDED_CHARACTERS:
+        # Folding a long text is slow, and its start nearly always fills the term by itself.
+        start = _text_term(element[:_FOLDED_CHARACTERS].strip())
+        if len(start) > 2 * TERM_BYTES and len(element.strip()) > _LONGEST_AMOUNT:
+            return start[:TERM_BYTES]
+    return term_of(element)[:TERM_BYTES]
+
+
 def indexed_terms(value: Value) -> set[bytes]:
-    """The terms by which a field's value is looked up and sorted."""
-    return {term[:TERM_BYTES] for element in elements(value) if (term := term_of(element))}
+    """Return the terms by which a field's value is looked up and sorted."""
+    return {term for element in elements(value) if (term := indexed_term(element))}
 
 
 @lru_cache(maxsize=4096, typed=True)  # short values repeat: brands, dates, ratings

@@ -74,6 +74,19 @@ def tokens_of(folded: str) -> list[str]:
     return tokens
 
 
+def separate_tokens(folded: str) -> str:
+    """Return text that gives the tokens of `tokens_of` when split at ASCII punctuation and spaces.
+
+    This is much faster than listing the tokens, since most of a long text stays as it is.
+    """
+    if folded.isascii():
+        return folded
+    spaced = _non_ascii_separator().sub(" ", folded)
+    if spaced.isascii():
+        return spaced
+    return _unspaced_run().sub(lambda run: f" {' '.join(tokens_of(run[0]))} ", spaced)
+
+
 def parse_words(text: str) -> tuple[Word, ...]:
     """The words that a user typed. Only a `*` after a word means anything; nothing is an error."""
     folded = fold(text)
@@ -94,7 +107,7 @@ def _pairs(run: str) -> list[str]:
     return [run[start : start + 2] for start in range(len(run) - 1)]
 
 
-# These two take milliseconds to compile, which ASCII text need not pay.
+# These patterns take milliseconds to compile, and ASCII text does not need them.
 @cache
 def _dropped() -> re.Pattern[str]:
     return re.compile(f"[{_DROPPED}]")
@@ -103,3 +116,13 @@ def _dropped() -> re.Pattern[str]:
 @cache
 def _any_word() -> re.Pattern[str]:
     return re.compile(f"((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+)|([{_UNSPACED}]+)")
+
+
+@cache
+def _non_ascii_separator() -> re.Pattern[str]:
+    return re.compile(f"[^\\x00-\\x7f\\w{_INDIC}{_UNSPACED}]")
+
+
+@cache
+def _unspaced_run() -> re.Pattern[str]:
+    return re.compile(f"[{_UNSPACED}]+")

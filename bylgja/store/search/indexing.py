@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from bylgja.model.records import Values
-from bylgja.model.terms import BLANK, TERM_BYTES, indexed_terms, term_of
+from bylgja.model.terms import BLANK, indexed_term, indexed_terms
 from bylgja.model.words import Word
 from bylgja.store.catalog import Catalog, Counts, StoredField
 from bylgja.store.database import Database
@@ -101,7 +101,7 @@ def terms_of(entries: Sequence[IndexedRecord]) -> tuple[set[tuple[int, bytes, in
                 rows.update([(fields[name].id, term, record_id) for term in terms or [BLANK]])
                 counts[source, "several", name] += len(terms) > 1
             else:
-                rows.add((fields[name].id, term_of(value)[:TERM_BYTES], record_id))
+                rows.add((fields[name].id, indexed_term(value), record_id))
     for (source, names), number in Counter((e.source, tuple(e.values)) for e in entries).items():
         for name in names:
             counts[source, "stored", name] += number

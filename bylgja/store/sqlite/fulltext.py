@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from bylgja.model.terms import texts_of
-from bylgja.model.words import Word, fold, tokens_of
+from bylgja.model.words import Word, fold, separate_tokens, tokens_of
 from bylgja.store.database import Database, marks
 from bylgja.store.search.indexing import IndexedRecord, Wanted
 from bylgja.store.sqlite.connection import DamagedError
@@ -89,10 +89,8 @@ def _columns_of(entry: IndexedRecord) -> list[str]:
 
 
 def _spaced(text: str) -> str:
-    """FTS5 splits and lowers ASCII as we would, and sooner."""
-    if text.isascii() or (text := fold(text)).isascii():
-        return text
-    return " ".join(tokens_of(text))
+    # FTS5 splits and lowercases ASCII as we would, and faster.
+    return text if text.isascii() else separate_tokens(fold(text))
 
 
 def _text(texts: list[str], slot: int) -> str:
