@@ -23,11 +23,16 @@ _FIELDS_SUMMED_UP = 3
 
 @click.command()
 @source_option
-@click.option("--since", type=Since(), help="Only events since.")
-@click.option("--after", type=click.IntRange(min=0), metavar="ID", help="Only events after this.")
-@click.option("--key", metavar="KEY", help="The history of the record with this `_key`.")
+@click.option("--since", type=Since(), help="Only events since this time.")
 @click.option(
-    "-n", "--limit", type=click.IntRange(min=1), help="The latest so many; with --after, the next."
+    "--after", type=click.IntRange(min=0), metavar="ID", help="Only events after this id."
+)
+@click.option("--key", metavar="KEY", help="Only events of the record with this `_key`.")
+@click.option(
+    "-n",
+    "--limit",
+    type=click.IntRange(min=1),
+    help="Show the latest N events or, with --after, the next N.",
 )
 @json_option
 def command(
@@ -40,8 +45,8 @@ def command(
 ) -> None:
     """List what was added, changed, removed or returned, oldest first.
 
-    With none of --since, --after, --key, -n and --json, it shows the latest 50. A script keeps the
-    last id that it saw and passes it to --after.
+    Without --since, --after, --key, -n or --json, only the latest 50 events are shown. To follow
+    changes from a script, pass the last id that it saw to --after.
 
     \b
     Examples:
@@ -49,14 +54,14 @@ def command(
       bylgja changes --key https://shop.example/p/1
       bylgja changes --after 1200 --json
     """
-    is_a_glance = not as_json and all(each is None for each in (since, after, key, limit))
+    shows_latest_only = not as_json and all(each is None for each in (since, after, key, limit))
     changes = list_changes(
         current_workspace(),
         sources,
         key=key,
         since=since,
         after=after,
-        limit=_LATEST_SHOWN if is_a_glance else limit,
+        limit=_LATEST_SHOWN if shows_latest_only else limit,
     )
     if as_json:
         _stream_json(changes)
@@ -67,7 +72,7 @@ def command(
         shown += 1
     if not shown:
         say("No changes." if key is None else f"No changes to a record with the key {key!r}.")
-    elif is_a_glance and shown == _LATEST_SHOWN:
+    elif shows_latest_only and shown == _LATEST_SHOWN:
         say(f"These are the latest {shown}. For more, use --since, -n or --after 0.")
 
 
@@ -92,7 +97,7 @@ def _show(change: Change) -> None:
 
 
 def _difference(old: Value, new: Value) -> str:
-    """`old → new`. Long texts are shown from where they part."""
+    """Return `old → new`. Long texts are shown from just before their first difference."""
     before, after = (cell_text(value) if is_filled(value) else "(empty)" for value in (old, new))
     if before == after:  # 5 and "5", or null and []
         before, after = (json.dumps(value, ensure_ascii=False) for value in (old, new))

@@ -19,7 +19,7 @@ _keep_option = click.option(
     type=click.IntRange(min=1),
     default=database.BACKUPS_KEPT,
     show_default=True,
-    help="How many backups stay in the backups folder.",
+    help="The number of backups to keep in the backups folder.",
 )
 
 
@@ -36,12 +36,12 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--rebuild", is_flag=True, help="Make the search index, counts and views anew.")
+@click.option("--rebuild", is_flag=True, help="Rebuild the search index, counts and views.")
 @json_option
 def check(rebuild: bool, as_json: bool) -> None:
-    """Check the database, and the search index against the records.
+    """Check the database for damage, and compare the search index with the records.
 
-    Exits 1 if something is wrong. Crawls may go on meanwhile, but they wait for a rebuild.
+    Exits with 1 if something is wrong. Crawls can run during a check, but wait for a rebuild.
 
     \b
     Examples:
@@ -68,9 +68,9 @@ def check(rebuild: bool, as_json: bool) -> None:
 @_keep_option
 @json_option
 def backup(output: Path | None, keep: int, as_json: bool) -> None:
-    """Make a checked copy of the database, also while crawls run.
+    """Make a verified copy of the database. Crawls can run at the same time.
 
-    On PostgreSQL it names the pg_dump command to use instead.
+    On PostgreSQL, this prints the pg_dump command to use instead.
 
     \b
     Examples:
@@ -90,9 +90,9 @@ def backup(output: Path | None, keep: int, as_json: bool) -> None:
 @click.argument("file", type=_FILE, required=False)
 @json_option
 def restore(file: Path | None, as_json: bool) -> None:
-    """Put a backup, by default the newest, in the database's place.
+    """Replace the database with a backup, by default the newest.
 
-    The file that it replaces is kept beside it. It refuses while the database is in use.
+    The replaced file is kept in the same folder. A database that is in use cannot be restored.
 
     \b
     Examples:
@@ -112,7 +112,9 @@ def restore(file: Path | None, as_json: bool) -> None:
 @_keep_option
 @json_option
 def prune(keep: int, as_json: bool) -> None:
-    """Delete runs and saved pages older than 90 days, and old backups. Never records or changes.
+    """Delete old backups, and runs and saved pages older than 90 days.
+
+    Records and changes are never deleted.
 
     \b
     Examples:
@@ -135,9 +137,9 @@ def prune(keep: int, as_json: bool) -> None:
 def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
     """Copy the whole SQLite database to an empty one on PostgreSQL, and verify it.
 
-    Ids are kept. It refuses while a crawl runs, and leaves the file as it is. Keep the password
-    out of the command line with PGPASSWORD or a ${NAME} in the workspace's .env. If BYLGJA_DB
-    is that URL already, it may be left out, and data/bylgja.db is copied.
+    Ids are kept. No crawl may be running, and the file keeps its data. To keep the password out
+    of the command line, use PGPASSWORD or a ${NAME} from the workspace's .env. If BYLGJA_DB is
+    already set to the URL, you can leave the URL out, and data/bylgja.db is copied.
 
     \b
     Examples:
@@ -160,5 +162,5 @@ def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
 
 
 def _plain(result: Any) -> Any:
-    """The result with its paths as text."""
+    """Return the result as JSON values, with its paths as text."""
     return json.loads(json.dumps(asdict(result), default=str))

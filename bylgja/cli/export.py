@@ -21,7 +21,7 @@ _PARTIAL = 3
 
 
 class _Terminal(io.RawIOBase):
-    """Standard output, where a site's text must not steer the terminal."""
+    """Writes to a terminal, making control characters in a site's text harmless."""
 
     def write(self, content: Any) -> int:
         lines = bytes(content).decode().replace("\r\n", "\n").split("\n")
@@ -34,13 +34,13 @@ class _Terminal(io.RawIOBase):
     "-o",
     "--output",
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="The file to write; its ending picks the format. Default: standard output.",
+    help="The file to write; its extension selects the format. Default: standard output.",
 )
 @click.option(
     "--format",
     "format_name",
     type=click.Choice(list(WRITERS), case_sensitive=False),
-    help="Default: by the file's ending, else json.",
+    help="Default: the file's extension, or json.",
 )
 @click.option("--bom", is_flag=True, help="Start CSV with a byte-order mark, as Excel needs.")
 @click.option("--to", "url", metavar="URL", help="Upsert into mongodb://HOST/DATABASE instead.")
@@ -58,8 +58,8 @@ def command(
 ) -> None:
     """Write records as JSON, JSON Lines, CSV or xlsx, or into MongoDB.
 
-    A file is replaced only once the new one is whole, and its folder is made if it is missing.
-    In MongoDB a record has one document, which later exports update and mark as removed. A
+    A file is replaced only once the new one is complete, and its folder is created if needed.
+    In MongoDB each record is one document, which later exports update or mark as removed. A
     ${NAME} in the URL is read from the workspace's .env.
 
     \b

@@ -20,15 +20,19 @@ _OPTIONS = (
         metavar="CONDITION",
         help="A field, one of = != < <= > >= ~ and a value: 'price<100'. Repeat it for several.",
     ),
-    click.option("--since", type=Since(), help="Only records added, changed or removed since."),
-    click.option("--include-removed", is_flag=True, help="Also records that the site has dropped."),
-    click.option("--sort", metavar="[-]FIELD", help="Order by a field; with -, largest first."),
+    click.option(
+        "--since", type=Since(), help="Only records added, changed or removed since this time."
+    ),
+    click.option(
+        "--include-removed", is_flag=True, help="Include records that are gone from the site."
+    ),
+    click.option("--sort", metavar="[-]FIELD", help="Sort by a field; prefix - for descending."),
     click.option("--fields", metavar="A,B", help="Only these fields, in this order."),
 )
 
 
 def with_query(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the filters, and hand it what they ask for as `query`."""
+    """Add the filter options to a command, and pass their values to it as `query`."""
 
     @wraps(command)
     def run(

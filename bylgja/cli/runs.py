@@ -29,10 +29,15 @@ _HEADERS = (
 @click.command()
 @click.argument("run_id", required=False)
 @source_option
-@click.option("--status", type=click.Choice(get_args(Status)), help="Only runs in this state.")
-@click.option("--since", type=Since(), help="Only runs started since.")
+@click.option("--status", type=click.Choice(get_args(Status)), help="Only runs with this status.")
+@click.option("--since", type=Since(), help="Only runs started since this time.")
 @click.option(
-    "-n", "--limit", type=click.IntRange(min=1), default=20, show_default=True, help="How many."
+    "-n",
+    "--limit",
+    type=click.IntRange(min=1),
+    default=20,
+    show_default=True,
+    help="The number of runs to show.",
 )
 @json_option
 def command(

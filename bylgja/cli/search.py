@@ -19,13 +19,27 @@ _LONGEST_CELL = 60
 
 @click.command()
 @click.argument("text", nargs=-1)
-@click.option("--destination", multiple=True, metavar="WORDS", help="Words in `destination(s)`.")
-@click.option("--service", multiple=True, metavar="WORDS", help="Words in `service(s)`.")
+@click.option(
+    "--destination",
+    multiple=True,
+    metavar="WORDS",
+    help="Match words in the `destination(s)` field.",
+)
+@click.option(
+    "--service", multiple=True, metavar="WORDS", help="Match words in the `service(s)` field."
+)
 @with_query
 @click.option(
-    "-n", "--limit", type=click.IntRange(min=1), default=20, show_default=True, help="How many."
+    "-n",
+    "--limit",
+    type=click.IntRange(min=1),
+    default=20,
+    show_default=True,
+    help="The number of records to show.",
 )
-@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many to pass over.")
+@click.option(
+    "--offset", type=click.IntRange(min=0), default=0, help="The number of records to skip."
+)
 @json_option
 def command(
     text: tuple[str, ...],
@@ -38,8 +52,8 @@ def command(
 ) -> None:
     """Find records by words and field values.
 
-    Every word of TEXT must be in the record, in any case and with any accents. End a word with *
-    to find all that start so.
+    A record must contain every word of TEXT. Case and accents are ignored. End a word with * to
+    match every word that starts with it.
 
     \b
     Examples:
@@ -85,7 +99,7 @@ def _show(query: Query, found: SearchResults) -> None:
 
 
 def _columns(query: Query, found: SearchResults, by_source: dict[object, list[Flat]]) -> list[str]:
-    """What names each record, what was asked about, and the fields that most records fill."""
+    """Choose the columns: the titles, the fields in the query, then the most often filled."""
     filled = {
         name: count
         for name in found.columns

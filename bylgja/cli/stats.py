@@ -26,8 +26,9 @@ def command(sources: tuple[str, ...], as_json: bool) -> None:
     """Count each source's records.
 
     `filled` is the share of fields that have a value, and `changing` the share of records that a
-    run finds added, changed or removed. With --source, each field is listed. A source whose runs
-    outlast its interval, or come far more or less often than its data changes, gets a suggestion.
+    run finds added, changed or removed. With --source, each field is listed. A new interval is
+    suggested if a source's runs take longer than its interval, or happen far more or less often
+    than its data changes.
 
     \b
     Examples:
@@ -71,7 +72,7 @@ def _cells(row: SourceStats) -> tuple[object, ...]:
 
 
 def _percent(share: float | None) -> str | None:
-    """Only none is 0%, and only all is 100%."""
+    """Format a fraction, never rounding it to 0% or 100%."""
     if share is None:
         return None
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"

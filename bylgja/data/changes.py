@@ -30,10 +30,10 @@ def list_changes(
     after: int | None = None,
     limit: int | None = None,
 ) -> Iterator[Change]:
-    """Events, oldest first, read as they are asked for.
+    """Yield events lazily, oldest first.
 
-    To page, pass the last id seen as `after`; 0 is the start. With no `after`, a `limit` keeps
-    the latest.
+    To page through them, pass the last id seen as `after`, starting from 0. Without `after`, a
+    `limit` selects the latest events.
     """
     limit = limit and min(limit, sys.maxsize)
     from_the_end = limit is not None and after is None
@@ -78,7 +78,7 @@ def latest_changes(
     limit: int,
     offset: int = 0,
 ) -> list[Change]:
-    """The newest first."""
+    """Return events, newest first."""
     with open_store(workspace, create=False) as store, store.snapshot():
         names = checked_sources(workspace, store, sources)
         changes = store.changes.select(names, key=key, kind=kind, newest_first=True)
@@ -86,14 +86,14 @@ def latest_changes(
 
 
 def values_now(workspace: Workspace, changes: Iterable[Change]) -> list[Values]:
-    """For each event, the values that its record has today."""
+    """Return the current values of each event's record."""
     with open_store(workspace, create=False) as store, store.snapshot():
         records = (store.records.find(change.source, change.key) for change in changes)
         return [record.values if record else {} for record in records]
 
 
 def record_history(workspace: Workspace, source: str, key: str) -> RecordHistory:
-    """Of a live or a removed record. Raises NotFoundError."""
+    """Return a live or removed record with its latest events. Raise NotFoundError."""
     has_key = Condition(("_key",), "=", key, is_literal=True)
     query = Query(conditions=(has_key,), sources=(source,), include_removed=True)
     found = search(workspace, query, limit=1).records

@@ -1,4 +1,4 @@
-"""Writes the records that a query finds to a file or a stream."""
+"""Exports the records that match a query to a file, a stream or MongoDB."""
 
 import codecs
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _ALWAYS_SHOWN = ("_source", "_key", "_removed_at")
 
 
 def format_for(workspace: Workspace, file: Path) -> str:
-    """The format that a file's ending names."""
+    """Return the format that the file's extension names."""
     check_output(workspace, file)  # first, since the refusal below shows the name
     ending = file.suffix.lower().removeprefix(".").replace("ndjson", "jsonl")
     if ending not in WRITERS:
@@ -46,7 +46,7 @@ def export(
     *,
     with_bom: bool = False,
 ) -> ExportCounts:
-    """Write one state of the database. A file is replaced whole, or left as it was."""
+    """Export one snapshot of the database. A file is replaced atomically, or left as it was."""
     if with_bom and format_name != "csv":
         raise UsageError(f"--bom is for CSV, not for {format_name}. Add --format csv.")
     if isinstance(target, Path):
@@ -82,9 +82,9 @@ class Exported:
 def export_to_mongodb(
     workspace: Workspace, query: Query, url: str, collection: str = DEFAULT_COLLECTION
 ) -> Exported:
-    """The query decides which records get a document. One that has a document keeps it true.
+    """Add a document for each matching record, and update every document that exists.
 
-    So a removal, or a price that has left `price<100`, reaches the collection too.
+    A removal, or a price that no longer passes `price<100`, therefore reaches the collection too.
     """
     url = fill_argument(url, workspace.variables)
     if not url.startswith(("mongodb://", "mongodb+srv://")):
@@ -103,7 +103,7 @@ def export_to_mongodb(
         with open_mirror(url, collection) as mirror:
             if sources:
                 mirror.write(_records(store, query, sources))
-            if not query.since:  # which may leave a re-keyed record's new document out
+            if not query.since:  # --since may omit the new document of a re-keyed record
                 _retire_unknown_keys(store, mirror, sources)
             return Exported(mirror.shown, collection, mirror.counts)
 
@@ -118,7 +118,7 @@ def _records(
 
 
 def _retire_unknown_keys(store: Store, mirror: "Mirror", sources: list[str]) -> None:
-    """After `key` is edited, the documents with the old keys would double the records."""
+    """Mark documents as removed if no record has their key, as happens after `key` is edited."""
     counts = mirror.counts
     if mirror.size(sources) > counts.added + counts.updated + counts.unchanged:
         for source in sources:

@@ -42,7 +42,7 @@ def write_json(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat])
 def write_jsonl(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
     written = ExportCounts()
     for record in records:
-        # Some readers of lines take these for a line's end.
+        # Some programs treat these characters as line breaks.
         line = to_json(record)
         for separator in "\x85\u2028\u2029":
             line = line.replace(separator, f"\\u{ord(separator):04x}")
@@ -62,7 +62,7 @@ def write_csv(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -
 
 
 def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
-    """Rows that do not fit one sheet go on in the next."""
+    """Rows that do not fit in one sheet continue in the next."""
     try:
         from openpyxl import Workbook
         from openpyxl.writer.excel import ExcelWriter
@@ -126,7 +126,7 @@ def _add_sheet(book: Any, columns: Sequence[str], written: ExportCounts) -> Any:
 
 
 def _abandon_open_sheets(book: Any) -> None:
-    """Left to the garbage collector, a sheet that cannot be finished prints a traceback."""
+    """Close unfinished sheets, which would print a traceback when garbage collected."""
     for sheet in book.worksheets:
         for stream in () if sheet.closed else filter(None, (sheet._rows, sheet._writer)):
             with suppress(Exception):

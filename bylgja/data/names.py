@@ -1,4 +1,4 @@
-"""Refuses a question that names a source or a vertical that does not exist."""
+"""Checks the names of sources and verticals that a user asks for."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ _MOST_LISTED = 30
 
 
 def known_sources(workspace: Workspace, store: Store) -> list[str]:
-    """Those with a config, and those that left records or runs."""
+    """Return the sources that have a config, records or runs."""
     from bylgja.config.catalog import source_names  # most searches never need the configs
 
     stored = {source.name for source in store.catalog.sources()}
@@ -18,7 +18,7 @@ def known_sources(workspace: Workspace, store: Store) -> list[str]:
 
 
 def checked_sources(workspace: Workspace, store: Store, names: Sequence[str]) -> tuple[str, ...]:
-    """The sources that the user named; none if that is `all`."""
+    """Return the named sources, or an empty tuple for `all`. Raise NotFoundError."""
     if not set(names) <= {"all", *(source.name for source in store.catalog.sources())}:
         known = known_sources(workspace, store)
         for name in names:
@@ -42,7 +42,7 @@ def check_vertical(workspace: Workspace, store: Store, vertical: str | None) -> 
 
 
 def unknown(noun: str, name: str, known: Sequence[str]) -> str:
-    """The refusal of a name, with the nearest one or else with all."""
+    """Return the message for an unknown name, with the closest known name or else a list of all."""
     listed = ", ".join(known[:_MOST_LISTED]) + (", …" if len(known) > _MOST_LISTED else "")
     others = f" The {noun}s are: {listed}." if known else " This workspace has none."
     return f"There is no {noun} {name!r}.{did_you_mean(name, known) or others}"

@@ -1,4 +1,4 @@
-"""Lists runs, and finds one by its id."""
+"""Lists runs, finds one by its id, and reads its lines from the log."""
 
 import gzip
 import re
@@ -32,7 +32,7 @@ def list_runs(
     limit: int = 20,
     offset: int = 0,
 ) -> list[Run]:
-    """The newest first."""
+    """Return runs, newest first."""
     with open_store(workspace, create=False) as store:
         settle_crashes(workspace, store)
         runs = [
@@ -44,7 +44,7 @@ def list_runs(
 
 
 def get_run(workspace: Workspace, run_id: str) -> Run:
-    """The one run whose id is, or starts with, `run_id`."""
+    """Return the one run whose id is, or starts with, `run_id`."""
     with open_store(workspace, create=False) as store:
         settle_crashes(workspace, store)
         runs = store.runs.starting_with(run_id.strip().lower(), _MOST_NAMED)
@@ -62,7 +62,7 @@ def get_run(workspace: Workspace, run_id: str) -> Run:
 
 
 def recent_runs(workspace: Workspace, sources: Iterable[str], limit: int) -> dict[str, list[Run]]:
-    """Up to `limit` of each source, the newest first."""
+    """Return up to `limit` runs of each source, newest first."""
     with open_store(workspace, create=False) as store, store.snapshot():
         return {source: store.runs.recent(source, limit) for source in sources}
 
@@ -77,7 +77,7 @@ class LogLines:
 
 
 def run_log(workspace: Workspace, run: Run) -> LogLines:
-    """All of a short log; of a long one, its start and its end."""
+    """Return the run's log lines, including rotated ones; of a long log, only the start and end."""
     file = workspace.log_dir / f"{run.source}.log"
     lines = _lines_of(run, file)
     try:
@@ -99,7 +99,7 @@ def _lines_of(run: Run, file: Path) -> Iterator[str]:
 
 
 def _oldest_first(file: Path) -> list[Path]:
-    """The log and what logrotate made of it, numbered or dated."""
+    """Return the log file and its numbered or dated rotations, oldest first."""
     name = re.compile(rf"{re.escape(file.name)}([.-][0-9]+)?(\.gz)?")
     beside = file.parent.iterdir() if file.parent.exists() else ()
     parts = [each for each in beside if name.fullmatch(each.name)]

@@ -29,7 +29,7 @@ class SearchResults:
 
 @contextmanager
 def matching(workspace: Workspace, query: Query, offset: int = 0) -> Iterator[Matches]:
-    """All that the query finds, from one state of the database, to be read within the block."""
+    """Yield all matches from one snapshot of the database. Read them inside the block."""
     with open_store(workspace, create=False) as store, store.snapshot():
         query = replace(query, sources=checked_sources(workspace, store, query.sources))
         check_vertical(workspace, store, query.vertical)
@@ -45,7 +45,11 @@ def search(workspace: Workspace, query: Query, limit: int = 20, offset: int = 0)
 
 
 def checked_fields(store: Store, query: Query) -> list[str]:
-    """The fields of the sources that the query covers, once all that it names is among them."""
+    """Return the fields of the sources that the query covers.
+
+    Raise UsageError if the query names an unknown field, or compares a field with a kind of value
+    that it never has.
+    """
     sources = [s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical)]
     fields = [name for name in store.catalog.field_names(sources) if name not in META_FIELDS]
     known = [*fields, *META_FIELDS]

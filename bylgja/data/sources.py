@@ -1,4 +1,4 @@
-"""Says what each source is and which fields its records have, for those who will search them."""
+"""Describes each source and the fields of its records."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class SourceSummary:
 
 
 def list_sources(workspace: Workspace) -> list[SourceSummary]:
-    """Those with a config, even a broken one, and those that left records or runs."""
+    """Describe every source that has a config (even a broken one), records or runs."""
     configured = set(source_names(workspace))
     with open_store(workspace, create=False) as store, store.snapshot():
         return [
@@ -61,7 +61,7 @@ def _type(field: Field) -> str | None:
 
 
 def missing_database(workspace: Workspace) -> str | None:
-    """What to tell someone who asks for data before there is a database."""
+    """Return a message for the user if the workspace has no database yet, or else None."""
     with open_store(workspace, create=False) as store:
         if store.exists:
             return None
@@ -72,6 +72,6 @@ def missing_database(workspace: Workspace) -> str | None:
 
 
 def all_sources(workspace: Workspace) -> list[str]:
-    """Those with a config, records or runs."""
+    """Return the names of the sources that have a config, records or runs."""
     with open_store(workspace, create=False) as store:
         return known_sources(workspace, store)

@@ -1,4 +1,4 @@
-"""Counts each source's records, and says how its runs have gone."""
+"""Counts each source's records, and summarizes its runs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -48,7 +48,7 @@ class SourceStats:
 
 
 def stats(workspace: Workspace, sources: Sequence[str] = ()) -> list[SourceStats]:
-    """A row for each source with a config, records or runs; or for those named."""
+    """Return a row for each named source, or else for each with a config, records or runs."""
     with open_store(workspace, create=False) as store:
         settle_crashes(workspace, store)
         with store.snapshot():
@@ -62,10 +62,10 @@ def stats(workspace: Workspace, sources: Sequence[str] = ()) -> list[SourceStats
 
 
 def change_rate(successes: Sequence[Run]) -> float | None:
-    """Of the records that these runs looked at, the share that was added, changed or removed.
+    """Return the fraction of the records seen by these runs that were added, changed or removed.
 
-    A run counts if the one before it had the same cap, since it has something to compare with.
-    `successes` is newest first. None if no run counts.
+    `successes` is newest first. A run counts only if the run before it had the same `max_items`, so
+    that the two are comparable. Return None if no run counts.
     """
     whole = [run for run in successes if run.mode not in ("shallow", "retry")]
     counted = [run for run, before in pairwise(whole) if run.max_items == before.max_items]
@@ -78,7 +78,7 @@ def _advice(workspace: Workspace, store: Store, names: Sequence[str]) -> dict[st
     measured = [n for n in names if len(store.runs.recent(n, FEWEST_OVERRUNS)) == FEWEST_OVERRUNS]
     if not measured:
         return {}
-    from bylgja.data.stats_advice import advice_by_source  # a young workspace is spared it
+    from bylgja.data.stats_advice import advice_by_source  # slow to import
 
     return advice_by_source(workspace, store, measured)
 

@@ -1,1 +1,1 @@
-"""Checks, backs up, restores, prunes and copies the database."""
+"""Database maintenance: the work behind `bylgja db`."""

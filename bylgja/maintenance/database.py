@@ -1,4 +1,4 @@
-"""Looks after the database: checks it, backs it up, restores it and trims it."""
+"""Checks, backs up, restores, prunes and copies the database."""
 
 import shlex
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from bylgja.store.store import check_output, database_file, database_name, open_
 RUNS_KEPT_DAYS = 90
 BACKUPS_KEPT = 7
 
-_REBUILD = "Make it anew from the records with: bylgja db check --rebuild"
+_REBUILD = "Rebuild it from the records with: bylgja db check --rebuild"
 _RESTORE = "Put the newest backup in its place with: bylgja db restore"
 _RESTORE_DUMP = "Restore the newest dump into an empty database with pg_restore."
 
@@ -44,7 +44,7 @@ class BackedUp:
 @dataclass(frozen=True, slots=True)
 class Restored:
     backup: Path
-    replaced: Path | None  # where the file that was there is kept
+    replaced: Path | None  # where the replaced database is kept
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Pruned:
 
 
 def check(workspace: Workspace, *, rebuild: bool = False) -> CheckReport:
-    """Find what is wrong. `rebuild` also makes the indexes anew, unless the file is damaged."""
+    """Check the database. `rebuild` also rebuilds the indexes, unless the file is damaged."""
     name = database_name(workspace)
     way_back = _RESTORE if database_file(workspace) else _RESTORE_DUMP
     try:
@@ -77,8 +77,10 @@ def check(workspace: Workspace, *, rebuild: bool = False) -> CheckReport:
 
 
 def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_KEPT) -> BackedUp:
-    """Copy the database to `file`; or to the backups folder, where the newest `keep` stay."""
-    path = _own_file(workspace, "Back it up with: pg_dump --format=custom --file=bylgja.dump {url}")
+    """Copy the database to `file`, or else to the backups folder, keeping the newest `keep`."""
+    path = _sqlite_file(
+        workspace, "Back it up with: pg_dump --format=custom --file=bylgja.dump {url}"
+    )
     if file:
         check_output(workspace, file)
     with open_store(workspace, create=False) as store:
@@ -95,10 +97,10 @@ def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_
 
 
 def restore(workspace: Workspace, file: Path | None = None) -> Restored:
-    """Replace the database with a backup, by default the newest. Refuses while it is in use."""
-    path = _own_file(
+    """Replace the database with a backup, by default the newest. Refuse while it is in use."""
+    path = _sqlite_file(
         workspace,
-        "Stop every crawl, make the database anew, and restore a dump into it with: "
+        "Stop every crawl, create an empty database, and restore a dump into it with: "
         "pg_restore --single-transaction --no-owner --dbname={url} bylgja.dump",
     )
     folder = backups.backups_folder(path)
@@ -116,7 +118,7 @@ def restore(workspace: Workspace, file: Path | None = None) -> Restored:
 
 
 def prune(workspace: Workspace, keep: int = BACKUPS_KEPT) -> Pruned:
-    """Delete old runs and saved pages, and backups beyond `keep`. Never a record or a change."""
+    """Delete old runs, old saved pages and backups beyond `keep`, but no record or change."""
     with open_store(workspace, create=False) as store:
         # With the database missing or damaged, every backup may be needed.
         if not store.exists:
@@ -128,10 +130,10 @@ def prune(workspace: Workspace, keep: int = BACKUPS_KEPT) -> Pruned:
         return Pruned(store.runs.prune(before), pages.prune(workspace, before), deleted)
 
 
-def _own_file(workspace: Workspace, on_a_server: str) -> Path:
+def _sqlite_file(workspace: Workspace, advice_for_postgres: str) -> Path:
     if path := database_file(workspace):
         return path
-    advice = on_a_server.format(url=shlex.quote(database_name(workspace)))
+    advice = advice_for_postgres.format(url=shlex.quote(database_name(workspace)))
     raise UsageError(f"The database is on PostgreSQL, which has its own tools for this. {advice}")
 
 
@@ -145,7 +147,7 @@ class Copied:
 def copy(
     workspace: Workspace, file: Path | None, url: str | None, on_step: Callable[[str], None]
 ) -> Copied:
-    """BYLGJA_DB stands in for the end that is not given. It and the file are left as they are."""
+    """Copy a SQLite file to PostgreSQL. BYLGJA_DB supplies whichever of the two is not given."""
     if names_a_server(file):
         raise UsageError("db copy goes one way, from SQLite to PostgreSQL: db copy FILE URL")
     if url is None and database_file(workspace):
@@ -159,7 +161,7 @@ def copy(
 
 
 def _file_to_copy(workspace: Workspace, target: str) -> Path:
-    """If BYLGJA_DB names the target already, the file that is used without it."""
+    """Return the file that BYLGJA_DB names, or the default file if it already names the target."""
     if path := database_file(workspace):
         return path
     if database_name(workspace) == target:

@@ -1,4 +1,4 @@
-"""One test of one field, such as `price<100`: how it is written, and what passes it."""
+"""Parses and evaluates a condition on one field, such as `price<100`."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from bylgja.model.records import Value, Values
 from bylgja.model.terms import END, NUMBER, TEXT, TIME, elements, term_of, text_of, texts_of
 from bylgja.model.words import Word, fold, has_words, parse_words
 
-Span: TypeAlias = tuple[bytes, bytes]  # the terms from the first up to, not with, the second
+Span: TypeAlias = tuple[bytes, bytes]  # a range of terms that includes its start but not its end
 
 TIME_FIELDS = ("_first_seen_at", "_crawled_at", "_changed_at", "_removed_at")
 IDENTITY_FIELDS = ("_key", "_url")
@@ -20,19 +20,19 @@ ORDERINGS = ("<", "<=", ">", ">=")
 _EXPRESSION = re.compile(r'(?:"([^"]+)"\s*|([^=!<>~]*))([=!<>~]+)(.*)', re.DOTALL)
 _OPERATORS = ("=", "!=", "~", *ORDERINGS)
 _QUOTED = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
-# Digits that name something: a number has no leading zero, and a float keeps only 15 of them.
+# Digits are a code, not a number, if they have a leading zero or are too many for a float.
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 _DATE_LENGTH = len("2027-01-31")
 
 
 @dataclass(frozen=True)
 class Condition:
-    """It passes if any element of any of `fields` does. An `operand` of None means no value."""
+    """A test that passes if any element of any of `fields` does. `operand` is None for `null`."""
 
     fields: tuple[str, ...]
     operator: str
     operand: str | None
-    is_literal: bool = False  # `=` and `!=` go by the spelling, not by the number or time meant
+    is_literal: bool = False  # `=` and `!=` compare the text, not the number or time in it
 
     @cached_property
     def words(self) -> tuple[Word, ...]:
@@ -44,7 +44,7 @@ class Condition:
 
     @cached_property
     def spans(self) -> list[Span]:
-        """Where the terms of all passing elements lie. Not for `~` or `=null`."""
+        """The ranges that contain the term of every passing element. Not for `~` or `=null`."""
         if self.operator == "!=" and (self.operand is None or self.is_literal):
             return [(NUMBER, END)]
         start, stop = self._equal_span
@@ -59,7 +59,7 @@ class Condition:
         }[self.operator]
 
     def holds(self, record: Values) -> bool:
-        """Whether a flat record passes."""
+        """Return whether a flat record passes."""
         values = [value for field in self.fields for value in _values_at(record, field)]
         if self.operator == "~":
             return bool(self.words) and any(has_words(t, self.words) for t in texts_of(values))
@@ -74,7 +74,7 @@ class Condition:
     @cached_property
     def _equal_span(self) -> Span:
         if self.term[:1] == TIME and len(self.operand or "") == _DATE_LENGTH:
-            return self.term, self.term[: 1 + _DATE_LENGTH] + b"U"  # past the day's every `T…`
+            return self.term, self.term[: 1 + _DATE_LENGTH] + b"U"  # `U` sorts after any `T…`
         return self.term, self.term + b"\x00"
 
     def _equals(self, element: Value, term: bytes) -> bool:
@@ -87,7 +87,7 @@ class Condition:
 
 
 def parse_condition(expression: str) -> Condition:
-    """Read `FIELD OPERATOR VALUE`. Raises UsageError with the right way to write it."""
+    """Parse `FIELD OPERATOR VALUE`, or raise a UsageError that says how to write it."""
     match = _EXPRESSION.fullmatch(expression.strip())
     field = match and (match[1] or match[2].strip())
     if not match or not field:
@@ -130,7 +130,7 @@ def _refusal(expression: str, reason: str) -> UsageError:
 
 
 def _values_at(value: "Values | Value", path: str) -> Iterator[Value]:
-    """The field of that name, or, for `specs.Colour`, that key in the field's objects."""
+    """Yield the field with that name or, for `specs.Colour`, that key of the field's objects."""
     if isinstance(value, list):
         for each in value:
             yield from _values_at(each, path)

@@ -1,6 +1,7 @@
-"""What a search asks for, and the last word on which records it finds and in what order.
+"""A search query, and the rules for which records match it and in what order.
 
-A store's indexes only propose records; `Query.matches` decides, so every store agrees.
+A store's indexes only propose candidates. `Query.matches` decides, so every store gives the same
+results.
 """
 
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ META_FIELDS = (*SOURCE_FIELDS, *IDENTITY_FIELDS, *TIME_FIELDS)
 
 @dataclass(frozen=True, slots=True)
 class Sort:
-    """Numbers, then times, then text, each rising or falling; records with no value come last."""
+    """A sort order: numbers, then times, then text, and last the records with no value."""
 
     field: str
     is_descending: bool = False
@@ -33,7 +34,7 @@ class Sort:
         return cls(text.strip().removeprefix("-"), text.strip().startswith("-"))
 
     def term(self, record: Flat) -> bytes | None:
-        """What places the record; in a list, the element that comes first."""
+        """Return the record's sort key. For a list, use the element that sorts first."""
         value = record.get(self.field)
         if self.field in META_FIELDS:
             return None if value is None else TEXT + str(value).encode()
@@ -47,12 +48,12 @@ class Sort:
 class Query:
     text: str = ""
     conditions: tuple[Condition, ...] = ()
-    sources: tuple[str, ...] = ()  # none means all
+    sources: tuple[str, ...] = ()  # empty means all
     vertical: str | None = None
     since: datetime | None = None  # added, changed or removed at or after it
     include_removed: bool = False
     sort: Sort | None = None
-    fields: tuple[str, ...] = ()  # those to show; none means all
+    fields: tuple[str, ...] = ()  # those to show; empty means all
 
     @cached_property
     def words(self) -> tuple[Word, ...]:
@@ -60,7 +61,7 @@ class Query:
 
     @cached_property
     def is_hopeless(self) -> bool:
-        """It asks for words, but what was typed has none, as `"` or `++`."""
+        """Whether nothing can match because the search text has no words, as in `"` or `++`."""
         return bool(self.text.strip("* \t\n") and not self.words) or any(
             each.operator == "~" and not each.words for each in self.conditions
         )
@@ -70,7 +71,7 @@ class Query:
         return self.include_removed or any("_removed_at" in c.fields for c in self.conditions)
 
     def covers(self, source: str, vertical: str | None) -> bool:
-        """Whether records of such a source can match."""
+        """Return whether records of this source can match."""
         heading: Flat = {"_source": source, "_vertical": vertical}
         return (
             (not self.sources or source in self.sources)
@@ -79,7 +80,7 @@ class Query:
         )
 
     def matches(self, record: Flat) -> bool:
-        """Whether it finds this record of a source that it `covers`."""
+        """Return whether the record matches, given that the query `covers` its source."""
         if self.is_hopeless or (record["_removed_at"] and not self.wants_removed):
             return False
         if self.since:
@@ -91,7 +92,7 @@ class Query:
         )
 
     def relevance(self, record: Flat) -> float:
-        """Higher the more of a value each word is: a hit in a title beats one in a long text."""
+        """Score the words by how much of a value they make up, so a title beats a long text."""
         texts = [fold(text) for text in _texts(record)]
         return sum(
             max((len(word.text) / len(text) for text in texts if word.text in text), default=0)
@@ -103,7 +104,7 @@ class Query:
 
 
 def shortcut(noun: str, words: str) -> Condition:
-    """`--destination X` and its like: `~` on the field of that name or of its plural."""
+    """Return the condition for `--destination X` and the like: `~` on that field or its plural."""
     return Condition((noun, f"{noun}s"), "~", words)
 
 

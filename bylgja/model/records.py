@@ -1,6 +1,7 @@
-"""Records, and the events that tell their history.
+"""Records, and the events in their history.
 
-What is made for every page is a named tuple, which costs a fraction of a frozen dataclass.
+The values that are created for every page are named tuples, which are much cheaper to create than
+frozen dataclasses.
 """
 
 from collections.abc import Mapping
@@ -34,9 +35,9 @@ class Record(NamedTuple):
     removed_at: datetime | None = None
     # The rest is what the next run needs to know, and is not shown to users.
     filled: frozenset[str] = frozenset()  # fields that were filled before any `default`
-    from_detail: frozenset[str] = frozenset()  # listing fields that a detail value won over
+    from_detail: frozenset[str] = frozenset()  # listing fields that the detail page overrode
     key_spec: str = ""  # the rule that made `key`
-    has_page: bool = False  # `url` is a page of its own, which can be asked for
+    has_page: bool = False  # `url` is the record's own page, which can be requested
     is_public: bool = False  # it was listed on a public address
     validators: Validators = Validators()
     signal: str = ""  # a digest of its listing entry when it was last crawled
@@ -66,7 +67,7 @@ class Write(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """A source's stored records, counted. `crawled` and `filled` count live records."""
+    """The counts of a source's stored records. `crawled` and `filled` count only live records."""
 
     live: int = 0
     removed: int = 0

@@ -1,6 +1,6 @@
-"""How values compare and sort: each becomes a term, bytes that order as the value does.
+"""Converts values to terms: byte strings that compare and sort as the values should.
 
-A term's first byte is its kind, so that a number never compares with a time or a word.
+A term's first byte is its kind, so a number is never compared with a time or with text.
 """
 
 import re
@@ -22,9 +22,9 @@ _CURRENCY = r"(?:[A-Z]{0,3}[$¢£¥₠-₿฿]|[A-Z]{3}(?![^\s.,])|[kK]r\.?|Rs\.
 _AMOUNT = re.compile(
     rf"([-−+]?)(?:{_CURRENCY}\s?)?([-−]?)([.,]?[0-9][0-9.,'’\s]*?)(?:[.,]-)?\s?(?:{_CURRENCY}|%)?"
 )
-_EARLY_DIGIT = re.compile("[^0-9]{0,8}[0-9]")  # spares most words the slower patterns
+_EARLY_DIGIT = re.compile("[^0-9]{0,8}[0-9]")  # lets most text skip the slower patterns
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?|[$£€]([0-9]+(?:\.[0-9]{2})?)")
-# Groups of three (or of two, as in India) parted by one sign, then decimals after another.
+# Groups of three (or of two, as in India) with one separator, then decimals after another.
 _GROUPED = re.compile(
     r"([1-9][0-9]{0,2}([.,'’\s])(?:[0-9]{2,3}\2)*[0-9]{3})(?:(?!\2)[.,]([0-9]+))?"
 )
@@ -35,7 +35,10 @@ _INVERT = bytes(range(255, -1, -1))
 
 
 def elements(value: Value) -> list[Value]:
-    """The single values in a value: itself, or what its lists and objects hold. Never null."""
+    """Return the single values in a value: itself, or the contents of its lists and objects.
+
+    Nulls are left out.
+    """
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list):
@@ -48,7 +51,7 @@ def text_of(element: Value) -> str:
 
 
 def texts_of(value: Value) -> list[str]:
-    """The texts in which words are looked for: one for each element, with its label if any."""
+    """Return the texts to search for words: one for each element, with its key in an object."""
     if isinstance(value, str):
         return [value]
     if isinstance(value, list):
@@ -59,7 +62,7 @@ def texts_of(value: Value) -> list[str]:
 
 
 def number_in(text: str) -> int | float | None:
-    """The number that `text` is, with any currency or `%`: `1,999.00`, `-5,00 €`. Else None."""
+    """Parse an amount such as `1,999.00`, `-5,00 €` or `20%`. Return None for any other text."""
     if plain := _PLAIN_NUMBER.fullmatch(text):
         digits = plain[1] or text
         return float(digits) if "." in digits else int(digits)
@@ -78,7 +81,7 @@ def number_in(text: str) -> int | float | None:
 
 
 def _time_in(text: str) -> str | None:
-    """The moment that an ISO 8601 date or time names, in the one spelling of times. Else None."""
+    """Return an ISO 8601 date or time in the stored format, or None for any other text."""
     if not _ISO_TIME.fullmatch(text):
         return None
     try:
@@ -88,7 +91,7 @@ def _time_in(text: str) -> str | None:
 
 
 def term_of(element: Value) -> bytes:
-    """The term of a single value."""
+    """Return the term of a single value."""
     if isinstance(element, str) and len(element := element.strip()) > _LONGEST_AMOUNT:
         return _text_term(element)
     return _short_term(element) if isinstance(element, (str, int, float)) else BLANK

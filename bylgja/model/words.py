@@ -1,4 +1,4 @@
-"""What a word is, for searching. Decided here so that every store finds the same records."""
+"""Splits text into words for searching, so that every store finds the same records."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-# Thai, Lao, Burmese, Khmer, kana, Chinese characters and Hangul: words run into one another.
+# Scripts without spaces between words: Thai, Lao, Burmese, Khmer, kana, Chinese and Hangul.
 _UNSPACED = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3\u3005-\u3007\u3041-\u3096"
     "\u30a1-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
@@ -33,7 +33,7 @@ class Word:
 
     @property
     def tokens(self) -> list[str]:
-        """What an index holds for every text that has this word."""
+        """The tokens that an index holds for any text that contains this word."""
         return _pairs(self.text) if self.is_unspaced and len(self.text) > 1 else [self.text]
 
     def is_in(self, folded: str) -> bool:
@@ -50,10 +50,10 @@ class Word:
 
 
 def fold(text: str) -> str:
-    """`text` without case, accents or width: `Þórsmörk` is `thorsmork`."""
+    """Return `text` without case, accents or width: `Þórsmörk` becomes `thorsmork`."""
     if text.isascii():
         return text.lower()
-    # Taken apart by compatibility, these signs would become letters of the word before them.
+    # NFKD would turn these signs into letters at the end of the previous word.
     spaced = text.replace("™", " ").replace("℠", " ")
     split = unicodedata.normalize("NFKD", spaced).casefold()
     plain = _dropped().sub("", split)
@@ -65,7 +65,7 @@ def fold(text: str) -> str:
 
 
 def tokens_of(folded: str) -> list[str]:
-    """The words of folded text. An unspaced run gives each character and each pair of them."""
+    """Return the words of folded text. An unspaced run gives each character and each pair."""
     if folded.isascii():
         return _ASCII_WORD.findall(folded)
     tokens = []
@@ -88,7 +88,7 @@ def separate_tokens(folded: str) -> str:
 
 
 def parse_words(text: str) -> tuple[Word, ...]:
-    """The words that a user typed. Only a `*` after a word means anything; nothing is an error."""
+    """Parse a user's search text. A `*` after a word makes it a prefix. Nothing is an error."""
     folded = fold(text)
     matches = (_ASCII_WORD if folded.isascii() else _any_word()).finditer(folded)
     words = (

@@ -1,1 +1,1 @@
-"""The database, and the only place that holds SQL."""
+"""The database. This is the only package that contains SQL."""

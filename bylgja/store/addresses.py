@@ -1,4 +1,4 @@
-"""A server's URL, which may hold a password, and what of it may be shown."""
+"""Makes a database server's URL, which may contain a password, safe to show."""
 
 import re
 
@@ -11,9 +11,9 @@ _OF_A_SERVER = re.compile(r"(?i)[a-z][a-z0-9+]+:/|(.*\s)?(dbname|password)\s*=")
 
 
 def shown_url(url: str) -> str:
-    """The URL without its password, and without the options that could be secret.
+    """Return the URL without its password, and without any option that could be secret.
 
-    Refuses one in which a driver would take a part of the password for a host, and print it.
+    Raise UsageError if a driver would mistake part of the password for a host, and so print it.
     """
     scheme, _, rest = url.partition("://")
     if not _UNAMBIGUOUS.fullmatch(rest):
@@ -28,12 +28,15 @@ def shown_url(url: str) -> str:
 
 
 def names_a_server(path: object) -> bool:
-    """Whether what was given as a file is an address. It may hold a password: never show it."""
+    """Return whether a supposed path is a server's address, which must then never be shown."""
     return bool(_OF_A_SERVER.match(str(path)))
 
 
 def malformed(url: str) -> UsageError:
-    """It quotes nothing but the scheme: in such a URL, the password may be anywhere."""
+    """Return the error for a malformed URL.
+
+    It quotes only the scheme, because the password could be anywhere in such a URL.
+    """
     scheme = url.partition("://")[0]
     return UsageError(
         f"The {scheme}:// URL cannot be read. Write {scheme}://USER:PASSWORD@HOST:PORT/DATABASE, "

@@ -1,4 +1,4 @@
-"""What is known about each source without reading its records: its fields and its counts."""
+"""Each source's fields and record counts, which can be read without reading its records."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable
 
-# `filled` counts live records by field. By field too, `stored` counts all records that have it,
-# and `several` those in which it has more than one value.
+# Three kinds are counted per field: `filled` is the live records with a value in it, `stored` is
+# all records that have the field, and `several` is those in which it has more than one value.
 CountKind = Literal["live", "removed", "crawled", "filled", "key_spec", "stored", "several"]
 Counts: TypeAlias = Counter[tuple[str, CountKind, str]]  # by source, kind and name
 
@@ -22,7 +22,7 @@ class StoredSource(NamedTuple):
 
 class StoredField(NamedTuple):
     id: int
-    slot: int  # the same for every field of this name
+    slot: int  # its place in the word index, shared by all fields of the same name
 
 
 class Catalog:
@@ -34,7 +34,7 @@ class Catalog:
         return sorted(map(StoredSource._make, rows), key=lambda source: source.name)
 
     def field_names(self, sources: Iterable[str]) -> list[str]:
-        """Each source's fields as its config orders them, then those that only records have."""
+        """Return the sources' fields in config order, then those that only records still have."""
         names: list[str] = []
         for source in sources:
             stored = self.counts(source, "stored")
@@ -47,7 +47,7 @@ class Catalog:
         return list(dict.fromkeys(names))
 
     def fields_named(self, name: str, sources: Sequence[str]) -> dict[str, StoredField]:
-        """The field of that name in each of the sources that has one."""
+        """Return the field of that name for each of the sources that has one."""
         rows = self._db.execute(
             f"SELECT source, id, slot FROM source_fields WHERE source IN ({marks(sources)}) "
             "AND name = ?",
@@ -75,7 +75,7 @@ class Catalog:
         )
 
     def register_source(self, source: str, vertical: str | None) -> int:
-        """The source's id. `vertical` is kept only if the source is new."""
+        """Return the source's id, adding it if it is new. Only then is `vertical` stored."""
         rows = self._db.execute("SELECT id FROM sources WHERE name = ?", (source,))
         rows = rows or self._db.execute(
             "INSERT INTO sources (name, vertical) VALUES (?, ?) RETURNING id", (source, vertical)
@@ -83,7 +83,7 @@ class Catalog:
         return int(rows[0][0])
 
     def register_fields(self, source: str, names: Iterable[str]) -> dict[str, StoredField]:
-        """The source's fields of these names; those that are new are added."""
+        """Return the source's fields with these names, adding any that are new."""
         rows = self._db.execute(
             "SELECT name, id, slot FROM source_fields WHERE source = ?", (source,)
         )

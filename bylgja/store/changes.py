@@ -17,7 +17,7 @@ class Changes:
         self._db = db
 
     def add(self, events: Iterable[tuple[RecordRow, Change]]) -> None:
-        """For `Records.write`, which calls it in the records' own transaction."""
+        """Store events. `Records.write` calls this in the transaction that stores the records."""
         self._db.insert(
             "changes",
             ("at", "run_id", "record_id", "source", "key", "url", "kind", "fields"),
@@ -51,13 +51,13 @@ class Changes:
         after: int = 0,
         newest_first: bool = False,
     ) -> Iterator[Change]:
-        """Events with an id above `after`, read a page at a time. No `sources` means all."""
+        """Yield the events with an id above `after`. Empty `sources` means every source."""
         clauses, parameters = self._filters(sources, key)
         if kind:
             clauses.append("kind = ?")
             parameters.append(kind)
         if since:
-            clauses.append("at || '' >= ?")  # by id, not by the index of times
+            clauses.append("at || '' >= ?")  # `|| ''` keeps the planner off the time index
             parameters.append(time_text(since))
             after = max(after, self._last_id_before(since))
         sql = (
@@ -95,7 +95,7 @@ class Changes:
 
 
 def change_fields(change: Change) -> dict[str, object]:
-    """An event's fields as they are stored and shown."""
+    """Return an event's fields in the form in which they are stored and shown."""
     return {name: {"old": old, "new": new} for name, (old, new) in change.fields.items()}
 
 

@@ -1,4 +1,4 @@
-"""Checks all that follows from the records against them, and makes it anew."""
+"""Checks the search indexes, counts and views against the records, and rebuilds them."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -21,7 +21,7 @@ _PAGE_ROWS = 2000
 @dataclass(frozen=True, slots=True)
 class DatabaseFault:
     message: str
-    is_rebuildable: bool  # by a rebuild; otherwise it takes a backup
+    is_rebuildable: bool  # otherwise a backup must be restored
 
 
 class Checker(ABC):
@@ -32,19 +32,19 @@ class Checker(ABC):
         self._views = views
 
     def faults(self) -> list[DatabaseFault]:
-        """What is wrong. It reads one snapshot, and writes nothing."""
+        """Return everything that is wrong. This reads one snapshot and writes nothing."""
         with self._db.snapshot():
             return self._storage_faults() or self._content_faults()
 
     def sizes(self) -> dict[str, int]:
-        """The number of rows in each documented table."""
+        """Return the number of rows in each documented table."""
         return {
             table: self._db.execute(f"SELECT count(*) FROM {table}")[0][0]
             for table in ("records", "changes", "runs")
         }
 
     def rebuild(self) -> None:
-        """Make the indexes, counts and views anew from the records, all or none."""
+        """Rebuild the indexes, counts and views from the records, in one transaction."""
         with self._db.transaction():
             self._empty_derived_tables()
             for sql in self._missing().values():
@@ -57,11 +57,11 @@ class Checker(ABC):
 
     @abstractmethod
     def _missing(self) -> dict[str, str]:
-        """The tables and indexes that a new database has and this one lacks, with their SQL."""
+        """Return the SQL of each table and index that the database should have but lacks."""
 
     @abstractmethod
     def _empty_derived_tables(self) -> None:
-        """Those that it drops, or that are missing, are made again."""
+        """Empty or drop the DERIVED_TABLES. `rebuild` then creates any that are missing."""
 
     def _storage_faults(self) -> list[DatabaseFault]:
         return [
@@ -113,7 +113,7 @@ class Checker(ABC):
 
 
 def _names_in(rows: list[RecordRow]) -> set[tuple[str, str | None]]:
-    """Each source with None, and with each of its fields."""
+    """Return (source, field) for every field of the rows, and (source, None) for every source."""
     return {
         (row.source, name and storable(name))
         for row in rows

@@ -1,4 +1,4 @@
-"""Copies a SQLite database into an empty one on PostgreSQL, all or nothing."""
+"""Copies a SQLite database into an empty PostgreSQL database, in one transaction."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -18,12 +18,12 @@ _SERVERS_OWN = ("bylgja_format", "lock_holders", "host_paces")
 def copy_database(
     path: Path, server: PostgresServer, on_step: Callable[[str], None]
 ) -> dict[str, int]:
-    """Every row keeps its id, and is read back before the commit. Returns each table's rows."""
+    """Copy every row with its id, and verify it before committing. Return the rows per table."""
     with open_file(path, create=False) as file:
         if file is None:
             raise NotFoundError(f"There is no database at {path} yet, so nothing to copy.")
         source = SqliteEngine(file)
-        # As the file's one writer, so that nothing is stored that the copy would miss.
+        # Hold the write lock, so that nothing is stored that the copy would miss.
         with file.transaction():
             if held := source.locks.held():
                 raise StorageError(f"{held[0]} is running. Copy when it has ended.")
@@ -87,7 +87,7 @@ def _copy_table(source: Database, target: PostgresDatabase, table: str) -> int:
 
 
 def _copy_paces(source: SqliteEngine, target: PostgresEngine) -> None:
-    """So that a host that asked to be left alone still is."""
+    """Copy each host's pace, so that a host that asked for a pause still gets it."""
     for host in source.pace().hosts():
         figures = source.pace().update(host, dict)
         target.pace().update(host, partial(_instead, figures))
@@ -98,7 +98,7 @@ def _instead(figures: Mapping[str, float], _: Mapping[str, float]) -> Mapping[st
 
 
 class _Checksum:
-    """Of rows in any order."""
+    """A checksum of rows that does not depend on their order."""
 
     def __init__(self) -> None:
         self.rows = self.total = 0

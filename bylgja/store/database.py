@@ -1,4 +1,4 @@
-"""What the facets of the store need from a database, whichever it is."""
+"""The connection and the locks that both SQLite and PostgreSQL provide to the store."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,15 +15,15 @@ Row: TypeAlias = tuple[Any, ...]
 UNKNOWN_HOLDER = "another process"
 BUSY_ADVICE = "Another program has been writing to it for minutes; end it or let it finish."
 
-# Few sizes, so that each statement is prepared once and the prepared ones take little memory.
-_ROWS_A_STATEMENT = (64, 8, 1)
+# Using only a few sizes keeps the number of prepared statements, and their memory, small.
+_ROWS_PER_STATEMENT = (64, 8, 1)
 
 
 class Database(ABC):
-    """One connection, for one thread. Every fault of the driver is raised as StorageError."""
+    """One connection, for one thread. Every error of the driver is raised as StorageError."""
 
-    name: str  # as it may be shown
-    data_column: str  # the column of `records` that has the fields as they were written, as JSON
+    name: str  # for messages, so without a password
+    data_column: str  # the column of `records` that holds the fields as JSON text
     _migrations: Path  # the folder of numbered SQL files
     _is_writing = False
 
@@ -40,10 +40,10 @@ class Database(ABC):
 
     @abstractmethod
     def executemany(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        """Run one statement for each row of parameters, all or none."""
+        """Run one statement for each row of parameters, in one transaction."""
 
     def write(self, sql: str, *values: object) -> list[Row]:
-        """Run one statement as the only writer. Its values may be any text."""
+        """Run one statement in a transaction, after making its text values storable."""
         with self.transaction():
             return self.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])
 
@@ -55,12 +55,12 @@ class Database(ABC):
         *,
         may_exist: bool = False,
     ) -> None:
-        """Add rows, all or none. Many go in one statement, which costs a fraction of one each."""
+        """Insert rows in one transaction. Batching them into few statements is much faster."""
         into, row_marks = f"INTO {table} ({', '.join(columns)}) VALUES ", f"({marks(columns)})"
         rows = iter(rows)
         with self.transaction():
-            while left := list(islice(rows, _ROWS_A_STATEMENT[0])):
-                for size in _ROWS_A_STATEMENT:
+            while left := list(islice(rows, _ROWS_PER_STATEMENT[0])):
+                for size in _ROWS_PER_STATEMENT:
                     while len(left) >= size:
                         sql = self._inserting(into + ", ".join([row_marks] * size), may_exist)
                         self.execute(sql, list(chain.from_iterable(left[:size])))
@@ -68,13 +68,13 @@ class Database(ABC):
 
     @abstractmethod
     def stream(self, sql: str) -> Iterator[Row]:
-        """The rows of a query, a few at a time. Read them all, in a snapshot or transaction."""
+        """Yield a query's rows a few at a time. Read them all, in a snapshot or a transaction."""
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Be the only writer until the block ends, and keep all of its writes or none.
+        """Be the only writer until the block ends, and commit all of its writes or none.
 
-        Inside another transaction it joins that one.
+        Inside another transaction, the block becomes part of that one.
         """
         if self._is_writing:
             self._refuse_if_undone()
@@ -117,34 +117,34 @@ class Database(ABC):
 
     @abstractmethod
     def confirm(self) -> None:
-        """Raise StorageError if the connection is known to be lost. It costs no round trip."""
+        """Raise StorageError if the connection is known to be lost, without a round trip."""
 
     @abstractmethod
     def has(self, column: str, sources: int = 1) -> str:
-        """SQL that finds, by an index, the rows of some sources with a text of any length.
+        """Return an indexed SQL test that `column` equals a text, however long, in some sources.
 
-        Its parameters are the sources, then the text.
+        Its parameters are the names of the sources, followed by the text.
         """
 
     @abstractmethod
     def has_any(self, column: str, source: str, texts: Sequence[str]) -> tuple[str, list[str]]:
-        """As `has`, for one source and several texts. Returns the parameters too."""
+        """Return the SQL and parameters of a test like `has`, for one source and several texts."""
 
     @abstractmethod
     def is_ascii(self, column: str) -> str:
-        """SQL that tests whether a text is all ASCII."""
+        """Return SQL that tests whether a text is all ASCII."""
 
     @abstractmethod
     def is_not_among(self, column: str, ids_sql: str) -> str:
-        """SQL that tests a column against a query, however large, for a column `id`."""
+        """Return SQL that tests that `column` is not among the `id`s of a query of any size."""
 
     @abstractmethod
     def _inserting(self, into: str, may_exist: bool) -> str:
-        """The whole statement for `INTO … VALUES …`."""
+        """Return the whole INSERT statement for the clause `INTO … VALUES …`."""
 
     @abstractmethod
     def _begin_writing(self) -> None:
-        """Start a transaction, once it is this connection's turn."""
+        """Wait for any other writer to finish, then start a transaction."""
 
     @abstractmethod
     def _begin_reading(self) -> None:
@@ -159,11 +159,11 @@ class Database(ABC):
 
     @abstractmethod
     def _is_undone(self) -> bool:
-        """Whether an error has cost the open transaction its writes."""
+        """Return whether an error has discarded the writes of the open transaction."""
 
     @abstractmethod
     def _roll_back(self) -> None:
-        """End the transaction, if one is open. It never raises: the error before says more."""
+        """End any open transaction. Never raise, since that would hide the original error."""
 
     def _refuse_if_newer(self, version: int, advice: str) -> None:
         newest = max(self.migrations_after(0))
@@ -197,20 +197,23 @@ class Lock:
 
 
 class Locks(Protocol):
-    """A lock ends with its process. Use it only while the store is open."""
+    """Named locks that end with their process. Use them only while the store is open."""
 
     def acquire(self, name: str, holder: str) -> Lock | None:
-        """Take the lock without waiting; None if it is held. `holder` is what others are told."""
+        """Take the lock without waiting, or return None if it is held.
+
+        `holder` is the description that other processes get from `holder()`.
+        """
 
     def holder(self, name: str) -> str | None:
-        """Who holds the lock; None if it is free."""
+        """Return the description of the lock's holder, or None if the lock is free."""
 
     def is_held(self, name: str) -> bool: ...
 
     def held(self) -> list[str]:
-        """The names of the locks that are held."""
+        """Return the names of the locks that are held."""
 
 
 def marks(values: Sequence[object]) -> str:
-    """`?, ?, ?`: a parameter for each value. For none, a list that nothing is `IN`."""
+    """Return `?, ?, ?` with a placeholder for each value, or `NULL`, which nothing is `IN`."""
     return ", ".join("?" * len(values)) or "NULL"

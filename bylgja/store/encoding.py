@@ -1,4 +1,4 @@
-"""Turns any text or value from a site into what every database accepts."""
+"""Converts text, values and times to the form that every database accepts, and back."""
 
 import json
 import math
@@ -18,14 +18,14 @@ _encode = json.JSONEncoder(
 
 
 def storable(text: str) -> str:
-    """`text` with NUL and lone surrogates spelled as escapes."""
+    """Return `text` with NUL characters and lone surrogates written as escapes."""
     if not text.isascii():
         text = text.encode(errors="backslashreplace").decode()
     return text.replace("\x00", "\\u0000")
 
 
 def to_json(value: object) -> str:
-    """Strict JSON that reads back as `value`, but for NaN and infinity, which become null."""
+    """Return `value` as strict JSON. NaN and infinity become null."""
     try:
         return storable(_encode(value))
     except ValueError:
@@ -33,21 +33,21 @@ def to_json(value: object) -> str:
 
 
 def values_from(data: str, record_id: int) -> dict[str, "Value"]:
-    """A record's fields from its `data` column, which a user may have edited."""
+    """Parse a record's fields from its `data` column, which a user may have edited."""
     try:
         values = json.loads(data)
     except ValueError:
         values = None
     if not isinstance(values, dict):
         raise StorageError(
-            f"The data of record {record_id} is no JSON object. Mend that row of the table "
+            f"The data of record {record_id} is not a JSON object. Fix that row of the table "
             "`records`, or go back to a backup with: bylgja db restore"
         )
     return values
 
 
 def figures_from(content: str | bytes) -> dict[str, float]:
-    """A host's pace as it was stored; nothing if it is new or damaged."""
+    """Parse a host's stored pace. Return an empty dictionary if it is blank or damaged."""
     try:
         figures: dict[str, float] = json.loads(content)
         return figures if all(map(math.isfinite, figures.values())) else {}

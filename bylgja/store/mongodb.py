@@ -1,4 +1,4 @@
-"""A MongoDB collection that mirrors records: a document for each source and key."""
+"""A MongoDB collection that mirrors records, with one document for each source and key."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ _BATCH_DOCUMENTS, _BATCH_BYTES = 500, 4_000_000
 _LARGEST_DOCUMENT_BYTES = 16_000_000
 _DEEPEST = 90  # MongoDB takes 100 levels
 _LARGEST_INTEGER = 2**63 - 1
-# `%` only where it would read as an escape, so that no two names become one.
+# `%` is escaped only where it would look like an escape, so that different names stay different.
 _NOT_IN_A_NAME = re.compile("^[$]|^_(?=id\\Z)|[.\x00\ud800-\udfff]|%(?=[0-9A-F]{2})")
 _SIGN_IN_FAULTS = (13, 18)  # Unauthorized, AuthenticationFailed
 
@@ -40,7 +40,7 @@ class Mirrored:
 
 
 class Mirror:
-    """`counts` adds up what its writes did."""
+    """Writes to the collection, and adds up the results in `counts`."""
 
     def __init__(self, collection: Collection[Any], shown: str) -> None:
         self._collection = collection
@@ -48,7 +48,7 @@ class Mirror:
         self.counts = Mirrored()
 
     def write(self, records: Iterable[tuple[str, str, Flat, bool]]) -> None:
-        """Each comes with its source, its key, and whether to add it if it has no document."""
+        """Write (source, key, record, may_add) tuples. Without `may_add`, only update."""
         batch: list[ReplaceOne[Any] | UpdateOne] = []
         size_bytes = 0
         for source, key, record, may_add in records:
@@ -56,7 +56,7 @@ class Mirror:
             encoded = bson.encode({"_id": identity, **_fields(record, 1)})
             if len(encoded) > _LARGEST_DOCUMENT_BYTES:
                 self._note_too_large(f"{key!r} of {source}", may_add)
-                # A document from when it was smaller must still learn of a removal.
+                # A document exported when the record was smaller must still be marked as removed.
                 removal = {"$set": {"_removed_at": record["_removed_at"]}}
                 batch.append(UpdateOne({"_id": identity}, removal))
             else:
@@ -100,7 +100,7 @@ class Mirror:
 
 @contextmanager
 def open_mirror(url: str, collection: str) -> Iterator[Mirror]:
-    """Fails within seconds if no server answers. The driver's faults become StorageError."""
+    """Connect, failing within seconds if no server answers. Driver errors become StorageError."""
     shown = shown_url(url)
     try:
         with _client(url, shown) as client:
@@ -120,7 +120,7 @@ def _client(url: str, shown: str) -> MongoClient[Any]:
         raise malformed(url) from None
     if not parsed["database"]:
         raise UsageError(f"{shown} names no database. End it in one: mongodb://HOST/DATABASE")
-    if parsed["collection"]:  # the driver would drop it without a word
+    if parsed["collection"]:  # the driver would silently ignore it
         raise UsageError(
             f"In {shown}, the database's name has a dot. Name a collection with --collection."
         )
@@ -132,11 +132,11 @@ def _client(url: str, shown: str) -> MongoClient[Any]:
 def _explained(error: PyMongoError) -> str:
     if isinstance(error, BulkWriteError):
         faults = error.details["writeErrors"] or error.details["writeConcernErrors"]
-        return f"{faults[0]['errmsg']}. Mend that, and export again."
+        return f"{faults[0]['errmsg']}. Fix that, and export again."
     if isinstance(error, OperationFailure):
         reason = str((error.details or {}).get("errmsg", error)).rstrip(".")
         is_login = error.code in _SIGN_IN_FAULTS
-        advice = "Check the user, the password and authSource" if is_login else "Mend that"
+        advice = "Check the user, the password and authSource" if is_login else "Fix that"
         return f"{reason}. {advice}, and export again."
     reason = re.split(r" \(configured timeouts|, Timeout: ", str(error))[0].rstrip(".")
     if isinstance(error, ConnectionFailure):

@@ -1,6 +1,6 @@
-"""Saved pages: for each source, a folder of a few good pages and the latest failing ones.
+"""Saved pages: each source has a folder with a few good pages and the latest failing ones.
 
-A page is two files: its body, which opens in a browser or an editor, and a `.about` beside it.
+A page is two files: its body, which opens in a browser or an editor, and a `.about` file of JSON.
 """
 
 import json
@@ -30,11 +30,11 @@ _ABOUT = ".about"
 class SavedPage:
     role: Role
     page: Page
-    about: Step | Entry  # what led to it
+    about: Step | Entry  # the listing step or entry for which it was requested
     run_id: str
     saved_at: datetime
-    key: str | None = None  # of the record that a good page gave
-    is_cut: bool = False  # at MOST_BYTES
+    key: str | None = None  # of the record that was extracted from a good page
+    is_cut: bool = False  # the body was truncated to MOST_BYTES
 
 
 class Pages:
@@ -42,7 +42,7 @@ class Pages:
         self.folder = _root(workspace) / source
 
     def save(self, saved: SavedPage) -> Path:
-        """The body's file. The oldest page of its role makes way for it. Raises OSError."""
+        """Save a page and return its file, deleting the oldest beyond MOST_KEPT. Raise OSError."""
         page, about = saved.page, saved.about
         identity = [
             page.url,
@@ -62,7 +62,7 @@ class Pages:
         return file
 
     def load(self, role: Role) -> dict[Path, SavedPage]:
-        """By the body's file, oldest first. One that is damaged or half deleted is passed over."""
+        """Return the saved pages by file, oldest first, skipping any that cannot be read."""
         found = {}
         for note in self._notes(role):
             file = note.with_suffix("")
@@ -75,9 +75,9 @@ class Pages:
 
 
 def prune(workspace: Workspace, before: datetime) -> int:
-    """Delete the pages saved before then, and count them.
+    """Delete the pages saved before that time, and return how many there were.
 
-    The good pages of a source that still has a config stay: they may be the last that it gave.
+    The good pages of a source that still has a config are kept, since repairing it may need them.
     """
     sources, deleted = source_names(workspace), 0
     for changed_at, file in list(_dated(_root(workspace), "*/*")):
@@ -97,7 +97,7 @@ def _root(workspace: Workspace) -> Path:
 
 def _dated(folder: Path, pattern: str) -> Iterator[tuple[float, Path]]:
     for file in folder.glob(pattern):
-        with suppress(FileNotFoundError):  # a run has just trimmed it
+        with suppress(FileNotFoundError):  # a run has just deleted it
             yield file.stat().st_mtime, file
 
 

@@ -21,7 +21,7 @@ from bylgja.store.rows import (
 from bylgja.store.search.indexing import Indexer, WordIndex
 
 _PAGE_IDS = 5000
-# Where the columns start that a run moves for a record that it finds as it was.
+# The columns from this one on may be updated even when a run finds the record unchanged.
 _ROUTINE = RecordRow._fields.index("vertical")
 
 
@@ -34,11 +34,11 @@ class Records:
         self._refresh_view = refresh_view
 
     def find(self, source: str, key: str) -> Record | None:
-        """The record with this key, live or removed."""
+        """Return the live or removed record with this key, or None."""
         return self.find_all(source, [key]).get(key)
 
     def find_all(self, source: str, keys: Sequence[str]) -> dict[str, Record]:
-        """As `find` for each of the keys that has a record, in far fewer statements."""
+        """Return the live or removed records with these keys, by key."""
         stored = {}
         for page in pages([storable(key) for key in keys]):
             clause, parameters = self._db.has_any("key", storable(source), page)
@@ -49,7 +49,7 @@ class Records:
         return {key: record for key in keys if (record := stored.get(storable(key)))}
 
     def linked(self, source: str, url: str) -> list[Record]:
-        """The records with this URL, live or removed, in id order."""
+        """Return the live and removed records with this URL, in id order."""
         rows = self._db.execute(
             f"SELECT {self._columns} FROM records WHERE {self._db.has('url')}",
             (storable(source), storable(url)),
@@ -57,17 +57,17 @@ class Records:
         return [record_from(row) for row in sorted(rows)]
 
     def scan(self, source: str, *, include_removed: bool = False) -> Iterator[Record]:
-        """The source's records in id order, read a page at a time. Writing meanwhile is safe."""
+        """Yield the source's records in id order. It is safe to write while iterating."""
         for ids in self._id_pages(source, include_removed):
             yield from self._load(ids)
 
     def unlisted(self, source: str, listed_ids: Set[int]) -> Iterator[Record]:
-        """The source's live records that are not among `listed_ids`, in id order."""
+        """Yield the source's live records that are not among `listed_ids`, in id order."""
         for ids in self._id_pages(source, include_removed=False):
             yield from self._load([each for each in ids if each not in listed_ids])
 
     def key_specs(self, source: str) -> set[str]:
-        """The rules that made the keys of the source's records, removed ones too."""
+        """Return the rules that made the keys of the source's records, including removed ones."""
         return set(self._catalog.counts(source, "key_spec"))
 
     def tally(self, source: str) -> Tally:
@@ -80,9 +80,10 @@ class Records:
             )
 
     def write(self, writes: Sequence[Write]) -> list[int]:
-        """Store records with their events, index and counts, all or none. Returns their ids.
+        """Store records with their events, indexes and counts in one transaction; return the ids.
 
-        Of several writes to one record the last stands. Keys may be swapped within one call.
+        If a record is written several times, the last write wins. Records may swap keys in one
+        call.
         """
         if not writes:
             return []
@@ -102,7 +103,7 @@ class Records:
         return ids
 
     def describe(self, source: str, vertical: str | None, field_names: Sequence[str]) -> None:
-        """Take over what the source's config says today: its vertical, its fields, their order."""
+        """Store the vertical and the ordered fields of the source's config, and update its view."""
         source, vertical = storable(source), vertical and storable(vertical)
         with self._db.transaction():
             was = self._db.execute("SELECT vertical FROM sources WHERE name = ?", (source,))
@@ -132,7 +133,7 @@ class Records:
         added = [row for id_, row in after.items() if id_ not in before]
         self._db.insert("records", columns(self._db), added)
         Changes(self._db).add((after[id_], write.change) for id_, write in writes if write.change)
-        self._derive(before, after)
+        self._update_indexes_and_counts(before, after)
 
     def _ids_for(self, writes: Sequence[Write]) -> list[int]:
         [(last,)] = self._db.execute("SELECT coalesce(max(id), 0) FROM records")
@@ -153,20 +154,20 @@ class Records:
             else:
                 raise StorageError(
                     f"The record {write.old.key!r} of {write.old.source} was deleted from the "
-                    "database during the run. Mend the index with: bylgja db check --rebuild"
+                    "database during the run. Rebuild the index with: bylgja db check --rebuild"
                 )
         return ids
 
     def _update(self, pairs: list[tuple[RecordRow, RecordRow]]) -> None:
         rekeyed = [new for old, new in pairs if old.key != new.key]
         if rekeyed:
-            # Out of the way first: one record's new key may be another's old one.
+            # Use temporary keys first, since one record's new key may be another's old one.
             self._db.executemany(
                 "UPDATE records SET key = ? WHERE id = ?",
                 [(f"\x01moving {row.id}", row.id) for row in rekeyed],
             )
             Changes(self._db).rekey(rekeyed)
-        # An index is rewritten for each column that is set, even to what it was.
+        # Setting a column rewrites its index even if the value is the same, so set few.
         self._set_from(_ROUTINE, [new for old, new in pairs if old[:_ROUTINE] == new[:_ROUTINE]])
         self._set_from(1, [new for old, new in pairs if old[:_ROUTINE] != new[:_ROUTINE]])
 
@@ -178,7 +179,9 @@ class Records:
                 [(*row[first_column:], row.id) for row in rows],
             )
 
-    def _derive(self, before: dict[int, RecordRow], after: dict[int, RecordRow]) -> None:
+    def _update_indexes_and_counts(
+        self, before: dict[int, RecordRow], after: dict[int, RecordRow]
+    ) -> None:
         counts = count_rows(after.values())
         counts.subtract(count_rows(before.values()))
         differing = [
@@ -191,10 +194,10 @@ class Records:
 
 
 def _only_confirms(write: Write) -> bool:
-    """Whether nothing is new but the time of the crawl, so that no index or count moves."""
+    """Return whether only the crawl time is new, so that no search index or count changes."""
     old, new, change = write
     if change or not (old and old.crawled_at and new.crawled_at):
         return False
-    # To `==`, 1 is 1.0 and True, and the order of fields is nothing.
+    # `==` is not enough: it treats 1, 1.0 and True alike, and ignores the order of fields.
     is_spelled_alike = new.values is old.values or repr(new.values) == repr(old.values)
     return is_spelled_alike and new == old._replace(crawled_at=new.crawled_at)

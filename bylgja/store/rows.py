@@ -1,4 +1,4 @@
-"""A record as a row of the `records` table, and back."""
+"""Converts a record to a row of the `records` table, and back."""
 
 import json
 from collections import Counter
@@ -42,7 +42,7 @@ class RecordRow(NamedTuple):
 
 
 def columns(db: Database) -> list[str]:
-    """The names that a row's parts have in this database."""
+    """Return the names that the parts of a RecordRow have in this database."""
     return [*RecordRow._fields[:-1], db.data_column]
 
 
@@ -98,7 +98,7 @@ def record_from(stored: Row) -> Record:
 
 
 def pages(values: list[_T]) -> Iterator[list[_T]]:
-    """As many at a time as suit one statement."""
+    """Split `values` into lists that are short enough for one statement."""
     return (values[start : start + PAGE_ROWS] for start in range(0, len(values), PAGE_ROWS))
 
 
@@ -111,7 +111,7 @@ def load_rows(db: Database, ids: list[int]) -> dict[int, RecordRow]:
 
 
 def count_rows(rows: Iterable[RecordRow]) -> Counts:
-    """What these rows add to the counts that do not depend on their values."""
+    """Count the rows by state, key rule and filled field. The indexer makes the other counts."""
     alike = Counter(
         (row.source, row.key_spec, row.filled, bool(row.removed_at), bool(row.crawled_at))
         for row in rows

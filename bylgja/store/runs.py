@@ -1,4 +1,4 @@
-"""The record that each run leaves."""
+"""Stores and queries the summary of each run."""
 
 import json
 from dataclasses import fields
@@ -24,7 +24,7 @@ class Runs:
         self._db = db
 
     def save(self, run: Run) -> None:
-        """Store the run, in place of any with its id."""
+        """Store the run, replacing any run with the same id."""
         values = run.as_json() | {"coverage": dict(run.coverage)}
         with self._db.transaction():
             self._db.execute(_SAVE, [_column(name, values[name]) for name in _WRITTEN])
@@ -34,7 +34,7 @@ class Runs:
         return _run_from(rows[0]) if rows else None
 
     def starting_with(self, prefix: str, limit: int) -> list[Run]:
-        """The runs whose id begins so."""
+        """Return the runs whose id starts with `prefix`."""
         start = storable(prefix)
         rows = self._db.execute(
             f"{_SELECT} WHERE run_id >= ? AND run_id < ? ORDER BY run_id LIMIT ?",
@@ -53,7 +53,7 @@ class Runs:
         since: datetime | None = None,
         status: Status | None = None,
     ) -> list[Run]:
-        """The newest runs first. `since` is about their start."""
+        """Return runs, newest first. `since` is compared with their start time."""
         tests = {
             "source = ?": source,
             "schedule = ?": schedule,
@@ -71,7 +71,7 @@ class Runs:
     def outcomes(
         self, source: str, mode: Mode, limit: int, before: datetime | None = None
     ) -> list[Run]:
-        """The newest finished runs of one mode, but for the skipped and those with a `-n`."""
+        """Return the newest finished runs of a mode, except skipped ones and manual `-n` runs."""
         earlier = "AND started_at < ?" if before else ""
         rows = self._db.execute(
             f"{_SELECT} WHERE source = ? AND mode = ? {earlier} "
@@ -83,20 +83,23 @@ class Runs:
         return list(map(_run_from, rows))
 
     def last_id(self) -> int:
-        """Rises with each new run."""
+        """Return a number that increases with each new run."""
         return int(self._db.execute("SELECT coalesce(max(id), 0) FROM runs")[0][0])
 
     def sources(self) -> list[str]:
-        """Every source that has a run."""
+        """Return every source that has a run."""
         names = [""]
-        # A step through the index for each source; DISTINCT would read every run.
+        # Look each source up in the index, because DISTINCT would read every run.
         sql = "SELECT source FROM runs WHERE source > ? ORDER BY source LIMIT 1"
         while rows := self._db.execute(sql, names[-1:]):
             names.append(rows[0][0])
         return names[1:]
 
     def prune(self, before: datetime) -> int:
-        """Delete runs that started earlier, but each source's last and last good one. How many."""
+        """Delete the runs that started before that time, and return how many there were.
+
+        Each source keeps its last run and its last successful run.
+        """
         deleted = 0
         for source in self.sources():
             with self._db.transaction():
@@ -121,7 +124,7 @@ def _column(name: str, value: object) -> object:
 
 def _run_from(row: Row) -> Run:
     values = dict(zip(_NAMES, row, strict=True))
-    # As one document: `stats` and `health` read hundreds of runs, and each call counts.
+    # One call parses all four columns, because `stats` and `health` read hundreds of runs.
     coverage, uniform, warnings, errors = json.loads(f"[{','.join(values[n] for n in _JSON)}]")
     values.update(
         started_at=time_from(values["started_at"]),

@@ -1,4 +1,4 @@
-"""The one way to what is stored. Each facet is imported when it is first used."""
+"""The entry point to everything that is stored. Each part is imported when it is first used."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 
 class Engine(Protocol):
-    """Its methods import their part, so that a command loads only what it uses."""
+    """The parts of the store that differ between SQLite and PostgreSQL.
+
+    Each method imports its own part, so that a command loads only what it uses.
+    """
 
     @property
     def db(self) -> Database: ...
@@ -50,7 +53,7 @@ class Engine(Protocol):
 
 
 class Store:
-    """For the thread and process that opened it. Only `pace` may be shared."""
+    """An open database. Use it only in the thread that opened it; only `pace` may be shared."""
 
     def __init__(self, engine: Engine, *, exists: bool) -> None:
         self._engine = engine
@@ -63,15 +66,15 @@ class Store:
         return self.exists and self._db.is_writable
 
     def confirm(self) -> None:
-        """Raise StorageError if the connection, and so every lock, is lost. It is cheap."""
+        """Raise StorageError if the connection, and with it every lock, is lost. This is cheap."""
         self._db.confirm()
 
     def transaction(self) -> AbstractContextManager[None]:
-        """Keep all the writes of the block or none. It may be nested."""
+        """Commit all the writes of the block, or none of them. Transactions may be nested."""
         return self._db.transaction()
 
     def snapshot(self) -> AbstractContextManager[None]:
-        """Read one unchanging state for the length of the block, and write nothing in it."""
+        """Read one unchanging state until the block ends. Do not write inside it."""
         return self._db.snapshot()
 
     @cached_property
@@ -145,7 +148,7 @@ class Store:
 
 @contextmanager
 def open_store(workspace: Workspace, *, create: bool = True) -> Iterator[Store]:
-    """The workspace's store. Without `create`, a missing database reads as an empty one."""
+    """Open the workspace's store. Without `create`, a missing database reads as an empty one."""
     with _open_engine(workspace, create) as engine:
         if engine:
             yield Store(engine, exists=True)
@@ -158,7 +161,10 @@ def open_store(workspace: Workspace, *, create: bool = True) -> Iterator[Store]:
 
 
 def database_file(workspace: Workspace) -> Path | None:
-    """None on a server. Links are followed, so that every way to a file leads to the same locks."""
+    """Return the path of the SQLite file, or None if the database is on a server.
+
+    Symbolic links are resolved, so that every path to a file leads to the same locks.
+    """
     if "://" in workspace.database:
         return None
     if names_a_server(workspace.setting("BYLGJA_DB")):
@@ -170,7 +176,7 @@ def database_file(workspace: Workspace) -> Path | None:
 
 
 def check_output(workspace: Workspace, file: Path) -> None:
-    """Refuse a file to be written that is a part of the database, or is a server's address."""
+    """Raise UsageError if an output file belongs to the database, or is really a server's URL."""
     if names_a_server(file):
         raise UsageError(
             "-o takes a file, not a URL. For MongoDB use export --to, and for PostgreSQL db copy."
@@ -181,12 +187,12 @@ def check_output(workspace: Workspace, file: Path) -> None:
 
 
 def database_name(workspace: Workspace) -> str:
-    """The file or the URL, as it may be shown."""
+    """Return the database's path, or its URL without the password."""
     return str(database_file(workspace) or shown_url(workspace.database))
 
 
 def server_at(workspace: Workspace, url: str) -> "PostgresServer":
-    """Nothing is connected yet."""
+    """Parse a PostgreSQL URL, without connecting to it."""
     scheme, is_url, _ = url.partition("://")
     if not is_url or scheme not in ("postgresql", "postgres"):
         given = f"A {scheme}:// URL" if is_url else "That"

@@ -30,31 +30,31 @@ class Views(ABC):
             self.refresh(source)
 
     def missing(self) -> list[str]:
-        """The sources whose view has been dropped."""
+        """Return the sources whose view has been dropped."""
         rows = self._db.execute("SELECT name, view_name FROM sources WHERE view_name IS NOT NULL")
         return [source for source, name in rows if not self._stored_sql(name)]
 
     @abstractmethod
     def _stored_sql(self, name: str) -> str | None:
-        """The statement that made the view, if it is there."""
+        """Return the statement that created the view, or None if there is no such view."""
 
     @abstractmethod
     def _replace(self, name: str, select: str) -> None:
-        """Make the view, in place of any of its name."""
+        """Create the view, replacing any view of that name."""
 
     @abstractmethod
     def _names_in_use(self) -> Iterable[str]: ...
 
     @abstractmethod
     def _value_of(self, field: str) -> str:
-        """SQL for the field's value in a row of `records`."""
+        """Return SQL for the field's value in a row of `records`."""
 
     def _folded(self, name: str) -> str:
-        """The same for names that the database takes for one."""
+        """Return a key that is equal for names which the database treats as the same."""
         return name
 
     def _fitted(self, name: str, ending: str) -> str:
-        """A name that the database accepts, with this ending."""
+        """Return `name` and `ending` joined, and shortened if the database requires it."""
         return name + ending
 
     def _sources(self) -> list[str]:
@@ -68,12 +68,12 @@ class Views(ABC):
         taken = set(map(self._folded, self._names_in_use()))
         folded = self._folded(source)
         is_reserved = folded in taken or folded.startswith(self._RESERVED_STARTS)
-        return self._claim(f"source_{source}" if is_reserved else source, taken)
+        return self._unique_name(f"source_{source}" if is_reserved else source, taken)
 
     def _select(self, source: str) -> str:
         taken = set(META_FIELDS)
         columns = [
-            f"{self._value_of(field)} AS {identifier(self._claim(field, taken))}"
+            f"{self._value_of(field)} AS {identifier(self._unique_name(field, taken))}"
             for field in Catalog(self._db).field_names([source])[: self._MOST_FIELDS]
         ]
         columns += [f"{meta[1:]} AS {meta}" for meta in META_FIELDS]
@@ -83,7 +83,7 @@ class Views(ABC):
             f"FROM records WHERE records.source = {literal(source)} AND records.removed_at IS NULL"
         )
 
-    def _claim(self, wanted: str, taken: set[str]) -> str:
+    def _unique_name(self, wanted: str, taken: set[str]) -> str:
         name, number = self._fitted(wanted, ""), 1
         while self._folded(name) in taken:
             number += 1

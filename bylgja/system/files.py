@@ -1,7 +1,7 @@
-"""Creates files so that nobody is locked out and nothing is ever half written.
+"""Creates files with the right owner and mode, and replaces them atomically.
 
-What is created takes after the folder it is in: root hands it to the folder's owner, and a folder
-that its group may write gets files that the group may write. So one `sudo` run never breaks cron's.
+A new file inherits from its folder: root gives it to the folder's owner, and it is group-writable
+if the folder is. One run with `sudo` therefore never locks out the user that cron runs as.
 """
 
 import os
@@ -26,13 +26,13 @@ def make_folder(folder: Path) -> None:
         return
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        _take_after_folder(descriptor, folder.parent)
+        _inherit_from_folder(descriptor, folder.parent)
     finally:
         os.close(descriptor)
 
 
 def open_shared(path: Path, flags: int) -> int:
-    """A descriptor for `path`, which is created, with its folder, if it is missing."""
+    """Open `path` and return its descriptor. Create the file and its folder if they are missing."""
     with suppress(FileNotFoundError):
         return os.open(path, flags)
     make_folder(path.parent)
@@ -40,15 +40,16 @@ def open_shared(path: Path, flags: int) -> int:
         descriptor = os.open(path, flags | os.O_CREAT | os.O_EXCL, 0o666)
     except FileExistsError:
         return os.open(path, flags)
-    _take_after_folder(descriptor, path.parent)
+    _inherit_from_folder(descriptor, path.parent)
     return descriptor
 
 
 @contextmanager
 def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
-    """Write a file that takes the place of `path` whole, or not at all.
+    """Yield a temporary file that replaces `path` atomically if the block succeeds.
 
-    It keeps the owner and, unless `mode` is given, the mode of the file that it replaces.
+    It gets the owner and, unless `mode` is given, the mode of the file that it replaces. Its `name`
+    is its temporary path, for writers that need to open it themselves.
     """
     path = path.resolve()
     # The dots keep cron, logrotate and `configs/*.json` from reading the unfinished file.
@@ -77,9 +78,9 @@ def edited_at(file: Path) -> datetime | None:
         return None
 
 
-def _take_after_folder(descriptor: int, folder: Path) -> None:
+def _inherit_from_folder(descriptor: int, folder: Path) -> None:
     parent, made = folder.stat(), os.fstat(descriptor)
-    if parent.st_mode & stat.S_ISVTX:  # a public folder such as /tmp has no owner to speak of
+    if parent.st_mode & stat.S_ISVTX:  # a public folder such as /tmp passes nothing on
         return
     shared = parent.st_mode & (0o075 if stat.S_ISDIR(made.st_mode) else 0o064)
     with suppress(PermissionError):  # not in the group, or a file system without owners

@@ -1,4 +1,4 @@
-"""The log files: one greppable line an event."""
+"""Writes the log files, with one line for each event."""
 
 import json
 import os
@@ -14,13 +14,13 @@ _BARE = re.compile(r'[^\s"\\]+')
 
 
 def log_line(event: str, details: Mapping[str, object]) -> str:
-    """`TIME EVENT name=value …`. Null values are left out, and text cannot forge another line."""
+    """Return `TIME EVENT name=value …`. Nulls are left out, and no value can start a new line."""
     pairs = (f"{name}={_quoted(value)}" for name, value in details.items() if value is not None)
     return one_line(" ".join((clock.iso(clock.now()), event.upper(), *pairs)))
 
 
 def append_line(file: Path, line: str) -> None:
-    """Opens the file for each line, so that rotation needs no signal. Raises OSError."""
+    """Append a line, or raise OSError. The file is reopened each time to allow rotation."""
     descriptor = open_shared(file, os.O_WRONLY | os.O_APPEND)
     try:
         os.write(descriptor, f"{line}\n".encode())

@@ -1,6 +1,7 @@
 """`db copy`, from SQLite to PostgreSQL."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from bylgja.model.library import LibraryUrl
 from bylgja.model.schedules import Watermark
 from bylgja.store.checkpoints import Leftover
+from bylgja.store.postgres.connection import PostgresDatabase
+from bylgja.store.sqlite.connection import SqliteDatabase
 from bylgja.store.store import open_store
 from tests.store.making import add, change, day, on_sqlite, remove, run, sql
 from tests.support.servers import PASSWORD
@@ -114,3 +117,21 @@ def test_a_copy_that_does_not_read_back_the_same_leaves_nothing(
 
 def test_with_no_database_there_is_nothing_to_copy(cli, postgres):
     assert "nothing to copy" in cli("db", "copy", postgres.url("none"), code=2).stderr
+
+
+def test_an_older_file_is_copied_with_what_a_new_migration_adds(
+    home, cli, postgres, target, tmp_path, monkeypatch
+):
+    with open_store(home.workspace) as store:
+        store.runs.save(run())
+    for kind in (SqliteDatabase, PostgresDatabase):
+        folder = shutil.copytree(kind._migrations, tmp_path / kind.__name__)
+        monkeypatch.setattr(kind, "_migrations", folder)
+        (folder / "0900_later.sql").write_text(
+            "CREATE TABLE notes (note TEXT); INSERT INTO notes SELECT source FROM runs;"
+            "ALTER TABLE runs ADD COLUMN note TEXT; UPDATE runs SET note = status;"
+        )
+    cli("db", "copy", target)
+    assert postgres.sql(target, "SELECT notes.note, runs.note FROM notes, runs") == [
+        ("shop", "success")
+    ]

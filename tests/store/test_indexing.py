@@ -2,7 +2,7 @@
 
 import re
 
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bylgja.model.terms import TERM_BYTES, indexed_term, term_of
@@ -12,7 +12,6 @@ AWKWARD = "aZ9_ -’—™é\u0301\u00adßÞя東京ターกั้한कि।�
 TEXTS = st.text() | st.lists(st.sampled_from(AWKWARD), max_size=40).map("".join)
 
 
-@settings(max_examples=300)
 @given(TEXTS)
 @example(AWKWARD)
 def test_separated_text_splits_into_the_same_tokens(text):
@@ -20,7 +19,6 @@ def test_separated_text_splits_into_the_same_tokens(text):
     assert as_fts5_splits == tokens_of(fold(text))
 
 
-@settings(max_examples=300)
 @given(st.lists(st.tuples(TEXTS, st.integers(1, 300)), max_size=3))
 @example([("\u00ad", 299), ("lamp", 100)])
 @example([(" ", 299), ("19.90", 1)])

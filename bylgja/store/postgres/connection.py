@@ -1,4 +1,7 @@
-"""One connection to PostgreSQL. Once lost it stays lost, because its locks went with it."""
+"""A connection to PostgreSQL, whose errors are explained without showing the password.
+
+A lost connection is never reopened, because its locks were lost with it.
+"""
 
 import logging
 import re
@@ -25,8 +28,8 @@ from bylgja.store.encoding import storable
 
 _OLDEST_VERSION = 14
 _ENCODINGS = ("UTF8", "SQL_ASCII")  # the second keeps any bytes as they come
-# A URL may set these otherwise. We give a silent server up in 25 seconds; it gives us up in 60,
-# so a run that is cut off has stopped before its lock is free.
+# A URL may override these. The client gives up on a silent server after 25 seconds, and the server
+# on the client after 60, so a run that is cut off stops before its lock is released.
 _DEFAULTS = {
     "application_name": "bylgja",
     "connect_timeout": 4,
@@ -48,7 +51,7 @@ _SETTINGS = {
     "lock_timeout": "120s",
     "default_transaction_isolation": "read committed",
     "standard_conforming_strings": "on",
-    # Every statement is written for an index, and a plan made for a small table outlives it.
+    # Every statement is written for an index. A plan made for a small table is kept as it grows.
     "enable_seqscan": "off",
     "jit": "off",
 }
@@ -64,20 +67,20 @@ _ADVICE = {  # by SQLSTATE, or by its class
     "42P07": "It holds another program's tables. Give bylgja an empty database of its own.",
     "42P01": _OUTDATED_ADVICE,
     "42703": _OUTDATED_ADVICE,
-    "53": "The server is short of disk or memory. What was stored before is whole.",
+    "53": "The server is short of disk or memory. What was stored before is intact.",
 }
 _CONNECTING_ADVICE = {  # these faults come with no SQLSTATE
     "password": "Check the user and the password.",
-    "does not exist": "Create it on the server, or mend the URL.",
+    "does not exist": "Create it on the server, or correct the URL.",
     "pg_hba.conf": "Let this machine in, in the server's pg_hba.conf.",
     "too many": "Raise the server's max_connections: a run takes up to three.",
     "slots are reserved": "Raise the server's max_connections: a run takes up to three.",
 }
 
-# With no handler, its remarks on a connection that has already failed would go to stderr.
+# Without a handler, psycopg would print warnings about a failed connection to stderr.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
-_ROWS_A_FETCH = 500
-# Shorter than the others wait, so that a frozen writer loses its turn before they give up.
+_ROWS_PER_FETCH = 500
+# This is less than lock_timeout, so a frozen writer is disconnected before the others give up.
 _LONGEST_PAUSE_OF_A_WRITER = "90s"
 _MARK_OR_QUOTED = re.compile(r"""\?|'[^']*'|"[^"]*\"""")
 
@@ -89,7 +92,7 @@ class PostgresServer:
 
     @classmethod
     def at(cls, url: str, password: str | None = None) -> "PostgresServer":
-        """`password` serves if the URL has none."""
+        """Parse a URL. `password` is used if the URL has none."""
         shown = shown_url(url)
         try:
             given = conninfo_to_dict(url)
@@ -116,7 +119,7 @@ class PostgresServer:
         if is_lost:
             return StorageError(
                 f"Lost the connection to the database {self.shown}, and any lock with it: "
-                f"{reason}. What was committed is whole. Check the server and the network."
+                f"{reason}. What was committed is intact. Check the server and the network."
             )
         state = error.sqlstate or ""
         advice = _ADVICE.get(state) or _ADVICE.get(state[:2])
@@ -189,7 +192,7 @@ class PostgresDatabase(Database):
 
     def stream(self, sql: str) -> Iterator[Row]:
         self.execute(f"DECLARE streamed NO SCROLL CURSOR FOR {sql}")
-        while rows := self.execute(f"FETCH {_ROWS_A_FETCH} FROM streamed"):
+        while rows := self.execute(f"FETCH {_ROWS_PER_FETCH} FROM streamed"):
             yield from rows
         self.execute("CLOSE streamed")
 
@@ -231,12 +234,12 @@ class PostgresDatabase(Database):
         return f"NOT EXISTS (SELECT 1 FROM ({ids_sql}) AS other WHERE other.id = {column})"
 
     def lock_key(self, name: str) -> int:
-        """Advisory locks span the database, so the key tells two schemas' stores apart."""
+        """Return the advisory lock's key. It includes the schema, as locks span the database."""
         digest = blake2b(f"{self._schema}\0{storable(name)}".encode(), digest_size=8).digest()
         return int.from_bytes(digest) >> 1
 
     def relations(self) -> dict[str, str]:
-        """The schema's tables (`r`), views (`v`), indexes and the like, with their kind."""
+        """Return the kind of each table (`r`), view (`v`), index and so on, by name."""
         return dict(
             self.execute(
                 "SELECT relname, relkind FROM pg_class WHERE relnamespace = "
@@ -279,7 +282,7 @@ class PostgresDatabase(Database):
         return self._status != TransactionStatus.IDLE
 
     def _is_undone(self) -> bool:
-        return self._status == TransactionStatus.INERROR  # COMMIT would undo it without a word
+        return self._status == TransactionStatus.INERROR  # COMMIT would silently roll back
 
     def _roll_back(self) -> None:
         if self._is_in_transaction():
@@ -301,6 +304,6 @@ class PostgresDatabase(Database):
 
 @lru_cache(maxsize=256)
 def _numbered(sql: str) -> str:
-    """With `$1`, `$2` and so on for the `?` marks."""
+    """Replace the `?` placeholders with `$1`, `$2` and so on."""
     numbers = count(1)
     return _MARK_OR_QUOTED.sub(lambda m: f"${next(numbers)}" if m[0] == "?" else m[0], sql)

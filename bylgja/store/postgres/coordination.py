@@ -1,7 +1,4 @@
-"""Locks that hold across machines: advisory locks of the connection that also writes.
-
-So whoever has lost a lock has lost the means to write, too.
-"""
+"""What machines share through the server: locks, and each host's pace."""
 
 import json
 import threading
@@ -14,7 +11,7 @@ from bylgja.store.database import UNKNOWN_HOLDER, Lock
 from bylgja.store.encoding import figures_from, storable
 from bylgja.store.postgres.connection import PostgresDatabase, PostgresServer
 
-# Looking takes nothing, and so never turns a run away.
+# Reading pg_locks takes no lock, so checking a lock never causes a run to be skipped.
 _HELD = (
     "(SELECT classid::BIGINT << 32 | objid::BIGINT AS key, pid AS backend_pid FROM pg_locks "
     "WHERE locktype = 'advisory' AND objsubid = 1 AND granted AND database = "
@@ -24,7 +21,10 @@ _TIME_ENDINGS = ("_at", "_until")
 
 
 class AdvisoryLocks:
-    """Fills `Locks`."""
+    """Implements `Locks`, with advisory locks on the connection that also writes.
+
+    A process that has lost a lock has therefore also lost the ability to write.
+    """
 
     def __init__(self, db: PostgresDatabase) -> None:
         self._db = db
@@ -64,25 +64,29 @@ class AdvisoryLocks:
             self._db.execute("DELETE FROM lock_holders WHERE key = ?", (key,))
             self._db.execute("SELECT pg_advisory_unlock(?)", (key,))
         except StorageError:
-            self._db.close()  # the one other way to let go
+            self._db.close()  # closing the connection also releases the lock
 
 
 class PaceRows:
-    """Fills `PaceBook`. It has its own connection, and so never waits for a transaction."""
+    """Implements `PaceBook`, on a connection of its own so that it never waits for a transaction.
+
+    Times are stored on the server's clock and returned on this machine's, so machines whose clocks
+    differ still keep one pace.
+    """
 
     def __init__(self, server: PostgresServer) -> None:
         self._server = server
         self._db: PostgresDatabase | None = None
         self._is_closed = False
-        self._line = threading.Lock()
+        self._mutex = threading.Lock()
         self._server_lead_seconds = float("-inf")  # over time.monotonic()
 
     def update(
         self, host: str, change: Callable[[Mapping[str, float]], Mapping[str, float]]
     ) -> Mapping[str, float]:
-        """Holds no lock on the server: if another process came between, `change` is asked again."""
+        """Apply `change` without a lock, calling it again if another process wrote in between."""
         host = storable(host)
-        with self._line:
+        with self._mutex:
             while True:
                 stored = self._read(host)
                 lead_seconds = self._server_lead_seconds + time.monotonic() - time.time()
@@ -92,7 +96,7 @@ class PaceRows:
                     return after
 
     def close(self) -> None:
-        with self._line:
+        with self._mutex:
             self._is_closed = True
             if self._db:
                 self._db.close()
@@ -128,7 +132,7 @@ class PaceRows:
 
 
 def _moved(figures: Mapping[str, float], seconds: float) -> dict[str, float]:
-    """With the times that much later. A time of 0 means never, on any clock."""
+    """Return the figures with their times shifted by `seconds`. A time of 0 means never."""
     return {
         name: value + seconds if value and name.endswith(_TIME_ENDINGS) else value
         for name, value in figures.items()

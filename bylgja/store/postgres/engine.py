@@ -1,4 +1,4 @@
-"""The parts of the store that are PostgreSQL's own."""
+"""Opens a PostgreSQL database, creating or migrating its tables, and provides its Engine."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class PostgresEngine:
-    """Fills `Engine`."""
+    """Implements `Engine`."""
 
     def __init__(self, db: PostgresDatabase, pace: PaceRows) -> None:
         self.db = db
@@ -41,7 +41,7 @@ class PostgresEngine:
 
 @contextmanager
 def open_engine(server: PostgresServer, *, create: bool) -> Iterator[PostgresEngine | None]:
-    """None if the database has no tables yet and `create` is false."""
+    """Yield the engine, or None if the database has no tables yet and `create` is false."""
     with closing(PostgresDatabase(server)) as db, closing(PaceRows(server)) as pace:
         version = db.version()
         if not (version or create):

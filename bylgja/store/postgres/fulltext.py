@@ -13,11 +13,11 @@ from bylgja.store.search.indexing import IndexedRecord, Wanted
 
 _TOKEN_CHARACTERS = 100
 _MOST_BYTES = 900_000  # a tsvector holds a megabyte
-_ANY_WORD = "§any"  # for a record with more: it is proposed for every search of its source
+_ANY_WORD = "§any"  # marks a larger record, which is a candidate in every search of its source
 
 
 class TsvectorIndex:
-    """Fills `WordIndex`."""
+    """Implements `WordIndex`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -52,7 +52,7 @@ class TsvectorIndex:
 
 
 def _lexemes_of(entry: IndexedRecord) -> set[str]:
-    """In quotes, as a tsvector is written. They hold nothing that needs an escape."""
+    """Return the record's lexemes, quoted as in a tsvector. They never need escaping."""
     lexemes = {
         f"'{token[:_TOKEN_CHARACTERS]}§{entry.fields[name].slot}'"
         for name, value in entry.values.items()

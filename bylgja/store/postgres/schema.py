@@ -1,4 +1,4 @@
-"""Opens the database on a server: makes its tables, refuses it, or brings it up to date."""
+"""The tables and views on PostgreSQL: migrating them, and checking that they are all there."""
 
 import re
 from collections.abc import Iterable
@@ -53,12 +53,14 @@ def _objects_made_by(script: str) -> dict[str, str]:
 
 
 class PostgresViews(Views):
+    """The sources' views. Every field is a column of text."""
+
     _MOST_FIELDS = 1500  # PostgreSQL allows 1,600 columns
     _RESERVED_STARTS = ("pg_",)
     _db: PostgresDatabase
 
     def make_way_for(self, names: Iterable[str]) -> None:
-        """Drop the views with these names. Their sources get others at the next refresh."""
+        """Drop the views with these names. The next refresh gives their sources new ones."""
         for name in names:
             if self._stored_sql(name):
                 self._db.execute(f"DROP VIEW {identifier(name)}")
@@ -73,7 +75,7 @@ class PostgresViews(Views):
         return rows[0][0] if rows else None
 
     def _replace(self, name: str, select: str) -> None:
-        """A view that a user is reading, or has built on, stays as it is: a crawl matters more."""
+        """Leave the view alone if a user is reading it or depends on it, so the crawl goes on."""
         view, sql = identifier(name), view_sql(name, select)
         self._db.execute("SAVEPOINT replacing")
         try:
@@ -98,6 +100,8 @@ class PostgresViews(Views):
 
 
 class PostgresChecker(Checker):
+    """Leaves checking the pages on disk to the server."""
+
     _db: PostgresDatabase
 
     def __init__(self, db: PostgresDatabase) -> None:

@@ -1,4 +1,4 @@
-"""What the indexes say about a query: sets of ids, each of which holds every record it finds."""
+"""Uses the indexes to find candidates: sets of ids that each contain every match of a query."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,11 +18,11 @@ _LONGEST_BROAD_PREFIX = 3
 
 
 class IdSet(NamedTuple):
-    """SQL for a column `id`, in which an id may repeat."""
+    """A query that returns a column `id`, in which an id may repeat."""
 
     sql: str
     parameters: Sequence[object]
-    is_costly: bool = False  # even its first id takes a pass over an index
+    is_costly: bool = False  # even fetching its first id scans an index
 
 
 class Candidates:
@@ -37,7 +37,7 @@ class Candidates:
             self.sources = list(dict.fromkeys(source for source, _, _ in self._fields(condition)))
 
     def by_words(self) -> IdSet | None:
-        """The one set that can be read in id order at no cost."""
+        """Return the set from the word index, the only one that is cheap to read in id order."""
         narrow = [
             each._replace(words=words)
             for each in self._wanted()
@@ -59,7 +59,7 @@ class Candidates:
         yield from {(each.sql, *each.parameters): each for each in sets}.values()
 
     def by_scope(self) -> Iterator[IdSet]:
-        """The sets that are large as a rule, and so the last to be of use."""
+        """Yield the sets that are usually large, and so are used last."""
         wanted = self._wanted()
         if any(_is_broad(word) for each in wanted for word in each.words):
             yield self._having(wanted)._replace(is_costly=True)
@@ -71,14 +71,14 @@ class Candidates:
             yield self._records("id > 0")
 
     def id_after(self, count: int) -> int | None:
-        """The id that follows the oldest `count` of the sources' records that are in scope."""
+        """Return the id that follows the oldest `count` records in scope, or None."""
         scope = self._records("id > 0" if self._query.wants_removed else "removed_at IS NULL")
         sql = f"{scope.sql} ORDER BY id LIMIT 1 OFFSET ?"
         rows = self._db.execute(sql, (*scope.parameters, count))
         return rows[0][0] if rows else None
 
     def lacking(self, name: str) -> Iterator[IdSet]:
-        """The records with no value in a field, if the indexes know it."""
+        """Yield the set of records with no value in a field, if the indexes can tell."""
         if name in META_FIELDS:
             yield self._records(f"{name[1:]} IS NULL")
             return
@@ -99,7 +99,7 @@ class Candidates:
         return [field.id for field in self._catalog.fields_named(name, self.sources).values()]
 
     def spans_of(self, name: str) -> list[Span]:
-        """Where the field's every term lies in the records that are found."""
+        """Return the ranges that contain all of the field's terms in the matching records."""
         spans = [(NUMBER, END)]
         fields = self._catalog.fields_named(name, self.sources)
         # In a list, one element may pass one condition and another the next.
@@ -133,7 +133,10 @@ class Candidates:
         return len(self.sources) < len(self._all_sources)
 
     def _fields(self, condition: Condition) -> list[tuple[str, str, StoredField]]:
-        """Source, name and field for all that it may read: for `specs.Colour`, `specs` too."""
+        """Return (source, name, field) for each field that the condition may read.
+
+        A condition on `specs.Colour` may also read the field `specs`.
+        """
         names = {name for path in condition.fields for name in (path, path.partition(".")[0])}
         return [
             (source, name, field)
@@ -184,7 +187,7 @@ def _records_of(sources: list[str], clause: str, *parameters: object) -> IdSet:
 
 
 def _is_broad(word: Word) -> bool:
-    """A short prefix. The index gathers all its records before it gives one, and they are many."""
+    """Return whether it is a short prefix, whose many matches the index must gather up front."""
     return word.is_prefix and not word.is_unspaced and len(word.text) <= _LONGEST_BROAD_PREFIX
 
 
@@ -193,7 +196,7 @@ def _is_for_null(condition: Condition) -> bool:
 
 
 def _needs_a_value(condition: Condition) -> bool:
-    """Whether only records that have a value in one of their own fields pass."""
+    """Return whether only records with a value in one of their own fields can pass."""
     return condition.fields[0] not in META_FIELDS and not _is_for_null(condition)
 
 
@@ -202,7 +205,7 @@ def _has_spans(condition: Condition) -> bool:
 
 
 def _indexed(spans: list[Span]) -> list[Span]:
-    """The spans, widened to hold their terms as the index cuts them. They never overlap."""
+    """Widen the spans to fit the truncated terms in the index. The results never overlap."""
     wide = [
         (low[:TERM_BYTES], high if len(high) <= TERM_BYTES else high[:TERM_BYTES] + b"\x00")
         for low, high in spans

@@ -1,8 +1,8 @@
-"""Finds records without reading more of them than it must.
+"""Finds the records that match a query, while reading as few records as possible.
 
-If an index narrows the query to a few records, those are read and sorted here. Otherwise records
-are read in the order asked for, which soon fills a page when many match. Whenever too many turn
-out not to, the walk is confined to one more of the query's sets of candidates, smallest first.
+If an index narrows the query to a few records, those are read and sorted in Python. Otherwise
+records are read in the requested order, which soon fills a page when many of them match. Whenever
+too many fail to match, the scan is restricted by one more set of candidates, smallest first.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -33,8 +33,8 @@ _KINDS = ((NUMBER, TIME), (TIME, TEXT), (TEXT, END))
 _FLAT_COLUMNS = ", ".join(name[1:] for name in META_FIELDS)
 
 
-class _Stretch(NamedTuple):
-    """A part of an index, from `low` up to `high`. `where` picks its sources or fields."""
+class _IndexRange(NamedTuple):
+    """A range of an index, from `low` up to `high`. `where` selects its sources or fields."""
 
     table: str
     column: str
@@ -51,20 +51,23 @@ class Search:
         self._words = words
 
     def find(self, query: Query, offset: int = 0) -> Iterator[Flat]:
-        """Every record that matches, lazily: by `sort`, else by relevance, else oldest first.
+        """Yield every matching record, ordered by `sort`, or else by relevance, or else by age.
 
-        Read it inside a snapshot, or a record that is written meanwhile may be missed.
+        Iterate inside a snapshot, or a record that is written in the meantime may be missed.
         """
         candidates = Candidates(self._db, self._words, query)
         if query.is_hopeless or not candidates.sources:
             return
         if not offset or query.sort or query.words or query.conditions or query.since:
             yield from islice(self._in_order(query, candidates), offset, None)
-        elif first_id := candidates.id_after(offset):  # no record need be read to be passed over
+        elif first_id := candidates.id_after(offset):  # skips records without reading them
             yield from _Finder(self._db, query, candidates).from_id(first_id)
 
     def is_incomparable(self, condition: Condition) -> bool:
-        """Whether it orders a field that has values, but in no source one of its operand's kind."""
+        """Return whether the condition compares a field with a kind of value that it never has.
+
+        An example is `price<100` when every stored price is text that is not an amount.
+        """
         if condition.operator not in ORDERINGS:
             return False
         catalog = Catalog(self._db)
@@ -92,7 +95,7 @@ class Search:
             yield from finder.by_id(is_descending=False)
 
     def _by_vertical(self, query: Query, names: list[str], is_descending: bool) -> Iterator[Flat]:
-        """A search for each: a record's vertical is its source's, and so has no index."""
+        """Search each vertical in turn, because records are not indexed by vertical."""
         sources = [each for each in Catalog(self._db).sources() if each.name in names]
         verticals = {each.vertical for each in sources if each.vertical is not None}
         for vertical in (*sorted(verticals, reverse=is_descending), None):
@@ -120,23 +123,23 @@ class _Finder:
             rows = [(id_,) for id_ in sorted(self._few, reverse=is_descending)]
             yield from (record for _, record in self._matching(rows))
         else:
-            yield from self._walk_ids(is_descending, lambda *_: True)
+            yield from self._scan_ids(is_descending, lambda *_: True)
 
     def from_id(self, first_id: int) -> Iterator[Flat]:
-        return self._walk_ids(False, lambda *_: True, beyond=first_id - 1)
+        return self._scan_ids(False, lambda *_: True, beyond=first_id - 1)
 
     def sorted(self, sort: Sort) -> Iterator[Flat]:
         if self._few is not None:
             yield from self._sort_few(sort)
             return
-        for stretch in self._stretches(sort):
-            yield from self._walk_stretch(stretch, sort)
+        for index_range in self._index_ranges(sort):
+            yield from self._scan_range(index_range, sort)
         self._sets += self._candidates.lacking(sort.field)
-        yield from self._walk_ids(False, lambda _, record: sort.term(record) is None)
+        yield from self._scan_ids(False, lambda _, record: sort.term(record) is None)
 
     @cached_property
     def _few(self) -> set[int] | None:
-        """The ids of a set that is small enough to read whole, if there is one."""
+        """The ids of a candidate set that is small enough to read whole, or None."""
         for ids in self._sets:
             if not ids.is_costly:
                 rows = self._db.execute(f"{ids.sql} LIMIT {_FEW + 1}", ids.parameters)
@@ -158,23 +161,23 @@ class _Finder:
         yield from (record for _, record in placed)
         yield from (record for term, record in found if term == END)
 
-    def _stretches(self, sort: Sort) -> Iterator[_Stretch]:
+    def _index_ranges(self, sort: Sort) -> Iterator[_IndexRange]:
         if sort.field == "_removed_at" and not self._query.wants_removed:
             return
         if sort.field in META_FIELDS:
             names = self._candidates.sources
             where = f"source IN ({marks(names)})"
-            yield _Stretch("records", sort.field[1:], "id", where, names, "", LAST_TEXT)
+            yield _IndexRange("records", sort.field[1:], "id", where, names, "", LAST_TEXT)
             return
         ids = self._candidates.field_ids(sort.field)
         where = f"field_id IN ({marks(ids)})"
         spans = self._candidates.spans_of(sort.field)
         for kind in _KINDS:
             for span in sorted(overlap([kind], spans), reverse=sort.is_descending):
-                yield _Stretch("record_terms", "term", "record_id", where, ids, *span)
+                yield _IndexRange("record_terms", "term", "record_id", where, ids, *span)
 
-    def _walk_stretch(self, stretch: _Stretch, sort: Sort) -> Iterator[Flat]:
-        table, column, id_column, where, parameters, low, high = stretch
+    def _scan_range(self, index_range: _IndexRange, sort: Sort) -> Iterator[Flat]:
+        table, column, id_column, where, parameters, low, high = index_range
         start, end = (high, low) if sort.is_descending else (low, high)
         onward, within, way = ("<", ">=", "DESC") if sort.is_descending else (">", "<", "ASC")
 
@@ -188,11 +191,11 @@ class _Finder:
             )
 
         # A list is in the index once for each element; only the first to come counts.
-        return self._walk(
+        return self._scan(
             read, (start, 0), lambda row, record: table == "records" or sort.term(record) == row[0]
         )
 
-    def _walk_ids(
+    def _scan_ids(
         self, is_descending: bool, keep: Callable[[Row, Flat], bool], beyond: int = 0
     ) -> Iterator[Flat]:
         onward, way, start = ("<", "DESC", 2**62) if is_descending else (">", "ASC", beyond)
@@ -207,9 +210,9 @@ class _Finder:
                 (*largest.parameters, *after, *members, size),
             )
 
-        return self._walk(read, (start,), keep)
+        return self._scan(read, (start,), keep)
 
-    def _walk(
+    def _scan(
         self,
         read: Callable[[Row, list[IdSet], int], list[Row]],
         after: Row,
@@ -233,7 +236,7 @@ class _Finder:
                 size = min(size * 8, _LARGEST_PAGE)
 
     def _narrows(self, read: int, kept: int) -> bool:
-        """Take up one more set if too few of the records lately read were kept."""
+        """Start using one more candidate set if too few recent records matched; say if it did."""
         self._misses = max(0, self._misses + read - kept * _READS_WORTH_A_MATCH)
         if self._misses < _MOST_MISSES or self._sets_used == len(self._sets):
             return False
@@ -243,7 +246,7 @@ class _Finder:
         return True
 
     def _matching(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Flat]]:
-        """Those of the rows, each of which ends in an id, whose records match."""
+        """Yield the rows whose records match, with the records. Each row ends in a record id."""
         ids = [row[-1] for row in rows]
         listed = f"id, {self._db.data_column}, {_FLAT_COLUMNS}"
         stored = self._db.execute(f"SELECT {listed} FROM records WHERE id IN ({marks(ids)})", ids)

@@ -1,4 +1,4 @@
-"""Keeps the two search indexes, of words and of terms, in step with the records."""
+"""Keeps the word index and the term index up to date with the records."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ from bylgja.store.rows import RecordRow
 
 
 class IndexedRecord(NamedTuple):
-    """A record, as the indexes see it."""
+    """A record's values, with the ids that the indexes use for its source and fields."""
 
     record_id: int
     source: str
@@ -31,17 +31,17 @@ class Wanted(NamedTuple):
 
 
 class WordIndex(Protocol):
-    """Full text, which each database indexes in its own way."""
+    """The full-text index, which each database implements in its own way."""
 
     def add(self, entries: Iterable[IndexedRecord]) -> None: ...
 
     def remove(self, entries: Iterable[IndexedRecord]) -> None:
-        """Take out entries, given just as they were added."""
+        """Remove records, which must be given exactly as they were added."""
 
     def select(
         self, wanted: Sequence[Wanted], source_ids: Sequence[int] | None
     ) -> tuple[str, list[object]]:
-        """SQL for a column `id`: every record that has all that is wanted, and few others."""
+        """Return a query for the `id` of every record with all the words, and of few others."""
 
     def checksum(self, entry: IndexedRecord) -> int:
         """Return a checksum of what the index should hold for one record."""
@@ -57,7 +57,7 @@ class Indexer:
         self._catalog = Catalog(db)
 
     def replace(self, old: Iterable[RecordRow], new: Iterable[RecordRow]) -> Counts:
-        """Index `new` in place of `old`, and return what that does to the counts."""
+        """Index `new` in place of `old`, and return the resulting changes to the counts."""
         old_entries, new_entries = self.entries(old), self.entries(new)
         old_terms, old_counts = terms_of(old_entries)
         new_terms, counts = terms_of(new_entries)
@@ -73,7 +73,11 @@ class Indexer:
         return counts
 
     def entries(self, rows: Iterable[RecordRow]) -> list[IndexedRecord]:
-        """In id order. Values are read back from the row, so they are the same when removed."""
+        """Return the rows as the indexes see them, in id order.
+
+        Values are parsed from the stored JSON, so that they are identical when added and when
+        removed.
+        """
         by_source: dict[str, list[RecordRow]] = {}
         for row in rows:
             by_source.setdefault(row.source, []).append(row)
@@ -91,7 +95,7 @@ class Indexer:
 
 
 def terms_of(entries: Sequence[IndexedRecord]) -> tuple[set[tuple[int, bytes, int]], Counts]:
-    """The entries' rows of `record_terms`, and their counts by field."""
+    """Return the records' rows for `record_terms`, and their counts by field."""
     rows = set()
     counts: Counts = Counter()
     for record_id, source, _, values, fields in entries:

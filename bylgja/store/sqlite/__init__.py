@@ -1,1 +1,1 @@
-"""What is SQLite's alone: the file, its full-text index, views, backups, and locks beside it."""
+"""The store in a SQLite file, with its backups and the lock files beside it."""

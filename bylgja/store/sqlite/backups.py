@@ -1,4 +1,4 @@
-"""Copies of the database: making them, putting one back, and deleting the old ones."""
+"""Makes, restores and prunes backups of a SQLite database."""
 
 import re
 import stat
@@ -21,7 +21,7 @@ def backups_folder(database: Path) -> Path:
 
 
 def list_backups(database: Path) -> list[Path]:
-    """The backups that `back_up` named, oldest first."""
+    """Return the backups that `back_up` named, oldest first."""
     pattern = re.compile(rf"{re.escape(database.stem)}-{_STAMP}(-before-format-\d+)?\.db")
     return sorted(f for f in backups_folder(database).glob("*.db") if pattern.fullmatch(f.name))
 
@@ -35,7 +35,7 @@ def back_up(database: Path, target: Path | None = None, *, label: str = "") -> P
 
 
 def restore(database: Path, backup: Path) -> Path | None:
-    """Put a copy of `backup` in the database's place. Returns where the replaced file now is."""
+    """Replace the database with a copy of `backup`. Return the old file's new path, if any."""
     make_folder(database.parent)
     with using_folder(database.parent, alone=True):
         if held := FileLocks(database.parent / "locks").held():
@@ -53,7 +53,7 @@ def restore(database: Path, backup: Path) -> Path | None:
 
 
 def prune_backups(database: Path, keep: int) -> list[Path]:
-    """Delete all but the newest `keep` backups, and return those. Unfinished ones go too."""
+    """Delete abandoned drafts and all but the newest `keep` backups. Return the backups deleted."""
     old = list_backups(database)[::-1][keep:]
     for file in old:
         file.unlink(missing_ok=True)
@@ -86,7 +86,10 @@ def _copy_and_check(source: Path, target: Path) -> None:
 
 
 def _set_aside(database: Path) -> Path | None:
-    """Give the file a second name, and move its side files there: they must not meet a new file."""
+    """Keep the database under a second name, and return that name, or None if there was no file.
+
+    Its side files are moved along with it, because SQLite would apply them to the restored file.
+    """
     kept = database.with_name(f"{database.stem}-replaced-{_stamp()}.db")
     if database.exists():
         try:

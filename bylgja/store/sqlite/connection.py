@@ -1,4 +1,4 @@
-"""One connection to a SQLite file: waits its turn, and says what to do when it cannot go on."""
+"""A connection to a SQLite file, which waits while the file is busy and explains its errors."""
 
 import os
 import sqlite3
@@ -22,7 +22,8 @@ TEMPORARY = "temporary"
 
 _T = TypeVar("_T")
 
-# Many short waits: signals are handled between them, and a long waiter keeps its chances.
+# Many short waits let signals be handled in between. SQLite's own wait backs off, which would
+# favour newcomers over a process that has waited long.
 _WAIT_SECONDS = 0.1
 _MOST_WAITS = 1200
 # A file this small is checked whole before the first write, which takes a few milliseconds.
@@ -82,7 +83,7 @@ class IntegrityCache:
 
 
 class SqliteDatabase(Database):
-    """`options` is the query of SQLite's file URI, such as `mode=ro`."""
+    """`options` is either the query of SQLite's file URI, such as `mode=ro`, or TEMPORARY."""
 
     data_column = "data"
     _migrations = Path(__file__).parent / "migrations"
@@ -159,7 +160,7 @@ class SqliteDatabase(Database):
             yield from self.connection.execute(sql)
 
     def confirm(self) -> None:
-        """A file's connection and locks last as long as the process."""
+        """Do nothing: a file's connection and locks last as long as the process."""
 
     def has(self, column: str, sources: int = 1) -> str:
         return f"source IN ({marks(range(sources))}) AND {column} = ?"
@@ -175,14 +176,14 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Raise the driver's errors as StorageError, for those who use `connection` itself."""
+        """Raise the driver's errors as StorageError, for code that uses `connection` directly."""
         try:
             yield
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
     def first_fault(self) -> str | None:
-        """Read every page, and say what is wrong with the first bad one."""
+        """Read every page, and return what is wrong with the first bad one, or None."""
         [(verdict,)] = self.execute("PRAGMA quick_check(1)")
         return None if verdict == "ok" else str(verdict).splitlines()[-1]
 
@@ -205,8 +206,8 @@ class SqliteDatabase(Database):
         self.execute("PRAGMA schema_version")  # the first read fixes the state
 
     def _end_reading(self) -> None:
-        if self._is_overtaken():
-            raise self._overtaken_error()
+        if self._has_changed_unlocked():
+            raise self._changed_error()
 
     def _is_in_transaction(self) -> bool:
         return self.connection.in_transaction
@@ -246,10 +247,10 @@ class SqliteDatabase(Database):
         status = self.path.stat()
         return status.st_mtime_ns, status.st_size
 
-    def _is_overtaken(self) -> bool:
+    def _has_changed_unlocked(self) -> bool:
         return self._unlocked_state is not None and self._unlocked_state != self._file_state()
 
-    def _overtaken_error(self) -> StorageError:
+    def _changed_error(self) -> StorageError:
         return StorageError(
             f"{self.path} changed while it was read by a user who may not write its folder. "
             "Run the command again."
@@ -257,8 +258,8 @@ class SqliteDatabase(Database):
 
     def _explained(self, error: sqlite3.Error) -> StorageError:
         code = _code(error)
-        if self._is_overtaken():
-            return self._overtaken_error()
+        if self._has_changed_unlocked():
+            return self._changed_error()
         if code in _DAMAGED:
             self.integrity.discard()
             return DamagedError(self.path, error)
@@ -268,7 +269,7 @@ class SqliteDatabase(Database):
             advice = _access_advice()
         elif code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             advice = (
-                "The disk may be full. What was stored before is whole. Free some space, "
+                "The disk may be full. What was stored before is intact. Free some space, "
                 "as `bylgja db prune --keep 1` does, and try again."
             )
         else:
@@ -277,7 +278,7 @@ class SqliteDatabase(Database):
 
 
 def reading_options(path: Path) -> str:
-    """How to read `path` and create nothing beside it."""
+    """Return the URI options that read `path` without creating any file beside it."""
     # With no WAL file nobody is writing, and SQLite would need to make one to take its locks.
     return "mode=ro&immutable=1" if is_at_rest(path) else "mode=ro"
 

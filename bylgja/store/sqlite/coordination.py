@@ -1,4 +1,7 @@
-"""FileLocks that die with their process: flock on files beside the database."""
+"""What processes share through files beside the database: locks, and each host's pace.
+
+Both use flock, so a lock ends with the process that holds it.
+"""
 
 import fcntl
 import json
@@ -23,7 +26,7 @@ _MOST_BYTES = 4096
 
 
 class FileLocks:
-    """A holder locks exclusively. A look locks shared, and so is never taken for a holder."""
+    """Implements `Locks`. A holder locks exclusively; checking takes only a brief shared lock."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -51,7 +54,7 @@ class FileLocks:
                 return None
             if text := self._file(name).read_text(encoding="utf-8", errors="replace"):
                 return text
-            time.sleep(_PAUSE_SECONDS)  # it was taken this instant, and is not yet signed
+            time.sleep(_PAUSE_SECONDS)  # the holder has not written its description yet
         return UNKNOWN_HOLDER
 
     def is_held(self, name: str) -> bool:
@@ -70,7 +73,7 @@ class FileLocks:
 
 
 def _file_name(name: str) -> str:
-    """A name of its own for any text, which stays in its folder."""
+    """Return a distinct file name for any text, which cannot point outside its folder."""
     quoted = quote(name, safe=":", errors="backslashreplace")
     if len(quoted) <= _LONGEST_NAME:
         return quoted
@@ -79,7 +82,7 @@ def _file_name(name: str) -> str:
 
 @contextmanager
 def using_folder(folder: Path, *, alone: bool = False) -> Iterator[None]:
-    """Held by all who have the database open, and `alone` by one who replaces its file."""
+    """Hold the lock on the database's folder: shared by its users, or `alone` to replace it."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for _ in range(_MOST_PAUSES):
@@ -121,7 +124,7 @@ def _try(descriptor: int, kind: int) -> bool:
 
 
 class PaceFiles:
-    """Fills `PaceBook`. Not in the database, where each request would wait for the writer."""
+    """Implements `PaceBook` in files. In the database, each request would wait for the writer."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -142,7 +145,7 @@ class PaceFiles:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 before = os.read(descriptor, _MOST_BYTES)
                 figures = change(figures_from(before))
-                # Padded instead of cut, so that one write replaces it.
+                # Padding instead of truncating lets a single write replace the content.
                 after = json.dumps(dict(figures)).encode().ljust(len(before))
                 if after != before:
                     os.pwrite(descriptor, after, 0)

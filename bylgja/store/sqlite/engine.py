@@ -1,4 +1,4 @@
-"""The parts of the store that are SQLite's own."""
+"""Opens a SQLite file, creating or migrating it if necessary, and provides its Engine."""
 
 import os
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _SMALLEST_PAGE_BYTES = 512
 
 
 class SqliteEngine:
-    """Fills `Engine`."""
+    """Implements `Engine`."""
 
     def __init__(self, db: SqliteDatabase) -> None:
         self.db = db
@@ -51,7 +51,7 @@ class SqliteEngine:
 
 @contextmanager
 def open_file(path: Path, *, create: bool) -> Iterator[SqliteDatabase | None]:
-    """The database at `path`, up to date. None if there is none yet and `create` is false."""
+    """Yield the migrated database at `path`, or None if there is none and `create` is false."""
     with ExitStack() as stack:
         try:
             db = _connect(path, create, stack)
@@ -64,12 +64,12 @@ def open_file(path: Path, *, create: bool) -> Iterator[SqliteDatabase | None]:
         if db is None or not (version or create):
             yield None
             return
-        # A power cut may lose the last commits, whole; it cannot damage the file.
+        # With this setting a power cut may lose the last commits, but cannot damage the file.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = OFF")
-        # In KB. A commit's pages should fit, or they are written twice.
+        # This is 8 MB. Pages of a commit that do not fit in the cache are written twice.
         db.execute("PRAGMA cache_size = -8000")
-        # 32 MB. Each checkpoint waits for the disk twice, and copies a much-written page once.
+        # This is 32 MB. Checkpoints are kept rare, because each one waits for the disk twice.
         db.execute("PRAGMA wal_autocheckpoint = 8000")
         db.execute("PRAGMA journal_size_limit = 67108864")
         if db.migrations_after(version):

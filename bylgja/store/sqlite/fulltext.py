@@ -1,8 +1,8 @@
-"""The index of words, in FTS5.
+"""The word index, in FTS5.
 
-Words are split and folded in Python; FTS5 only parts them at spaces and ASCII punctuation. A
-field's words go to the column of its slot. Tokens with a `§`, which no word has, say which source
-a record is of, and which element of a list a word is in.
+Words are split and folded in Python; FTS5 only separates them at spaces and ASCII punctuation. A
+field's words go into the column of its slot. Tokens with a `§`, which no word contains, record the
+source of a record and the list element that a word is in.
 """
 
 import re
@@ -22,7 +22,7 @@ _HASHED_BYTES = 100  # FTS5 cuts very long tokens
 
 
 class Fts5Index:
-    """Fills `WordIndex`."""
+    """Implements `WordIndex`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -43,7 +43,7 @@ class Fts5Index:
         return "SELECT rowid AS id FROM record_words WHERE record_words MATCH ?", [expression]
 
     def checksum(self, entry: IndexedRecord) -> int:
-        """Of which token is in which column of which record."""
+        """Return a checksum of which tokens are in which column of the record."""
         return entry.record_id * sum(
             number
             * sum(hash(t[:_HASHED_BYTES]) for t in set(_FTS_TOKEN.findall(text.encode().lower())))
@@ -63,10 +63,10 @@ class Fts5Index:
             )
             return sum(hash(token[:_HASHED_BYTES]) * weight for token, weight in places)
         except DamagedError:
-            return None  # the file's pages are whole, so the damage is within the index
+            return None  # the file's pages are intact, so the damage is within the index
 
     def _write(self, entries: Iterable[IndexedRecord], command: str) -> None:
-        # Row by row: before each statement of many rows, FTS5 would write out what it has.
+        # Insert row by row, because FTS5 flushes its buffer before each multi-row statement.
         rows = ((entry.record_id, *_columns_of(entry)) for entry in entries)
         for width, alike in groupby(rows, key=len):
             names = ", ".join(f"c{number}" for number in range(width - 1))
@@ -78,7 +78,7 @@ class Fts5Index:
 
 
 def _columns_of(entry: IndexedRecord) -> list[str]:
-    """The text of each column, up to the last that has any."""
+    """Return the text of each column, up to the last one that is not empty."""
     columns = {0: f"§{entry.source_id}"}
     for name, value in entry.values.items():
         slot = entry.fields[name].slot
@@ -119,7 +119,7 @@ def _in_one_value(words: Sequence[Word], slot: int) -> str:
 
 
 def _all_of(words: Sequence[Word], tag: str = "") -> str:
-    """Tokens hold letters and digits alone, so nothing in them needs an escape."""
+    """Return a query for all the words. Tokens are letters and digits, so need no escaping."""
     return " AND ".join(
         f'"{tag}{token}"' + ("*" if word.is_prefix and not word.is_unspaced else "")
         for word in words
