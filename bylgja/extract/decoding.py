@@ -14,6 +14,7 @@ _MAX_GZIP_MEMBERS = 1000
 _GZIP_MAGIC = b"\x1f\x8b"
 
 _HEADER_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w:.-]+)""", re.I | re.A)
+_MAY_DECLARE = re.compile(rb"<(?i:meta[^<]*?charset|\?xml)")
 # A comment or a tag. One that is never closed takes the rest, so nothing is scanned twice.
 _TAG = re.compile(
     rb"""<!--.*?(?:-->|\Z) | (?:^<\?|</?)[a-z](?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+>?""",
@@ -54,8 +55,9 @@ def declared_encoding(body: bytes, content_type: str = "") -> str | None:
     if codec := w3.read_bom(body)[0] or (charset and encoding_named(charset[1])):
         return codec
     head = body[:_SCANNED_BYTES].lstrip()
-    if head.startswith((b"{", b"[")):
-        return None  # a meta tag inside a JSON string says nothing about the JSON
+    # A meta tag inside a JSON string says nothing about the JSON.
+    if head.startswith((b"{", b"[")) or not _MAY_DECLARE.search(head):
+        return None
     # w3lib gets one whole tag at a time: it stops looking early in the body, misses a label in
     # single quotes, and panics on a page that ends in `<meta`.
     for tag in (match[0] for match in _TAG.finditer(head)):

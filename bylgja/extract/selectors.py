@@ -97,6 +97,7 @@ class _Query:
     def __init__(self, trees: list[Tree]) -> None:
         self._trees = trees
         self._html = _compile(XPathTranslator().group_to_xpath(trees))
+        self._counts_siblings = any(re.search("-child|:empty", tree.canonical()) for tree in trees)
         self._xml: etree.XPath | None = None
         self._lexbor: dict[bool, LexborQuery] = {}
         with suppress(NotInLexborError):
@@ -107,6 +108,8 @@ class _Query:
             self._xml = self._xml or _compile(XPathTranslator(True).group_to_xpath(self._trees))
             return list(_run(self._xml, scope))
         if self._lexbor:
+            if self._counts_siblings and scope.document.html:
+                scope.document.html.prepare_sibling_counts()
             return [*self._lexbor[scope.is_box].find(scope.node, is_first_enough)]
         return list(map(scope.document.node_of, _run(self._html, scope)))
 

@@ -1,6 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from tests.extract.pages import item, value
+from tests.extract.pages import extractor, item, page, value
 
 STRAY = "</i>"
 
@@ -95,3 +97,83 @@ def test_an_empty_page_has_no_fields(body):
 
 def test_a_page_of_too_many_tags_is_refused_by_name():
     assert "1,000,000 tags" in item("<b>" * 1_000_001, {"b": {"selector": "b"}}).message
+
+
+@pytest.mark.parametrize(
+    ("markup", "place", "found"),
+    [
+        ("<p><noscript><img src=a></noscript>", {"selector": "p img::attr(src)"}, "a"),
+        ("<head><noscript><img></noscript><title>a</title>", {"selector": "head > title"}, "a"),
+        ("<noscript><p>a</noscript><i>b</i>", {"selector": "body"}, "b"),
+        ("<template><tr><td><template><b>a", {"selector": "td b"}, "a"),
+        ("<template><b>a</b></template>", {"xpath": "//template/b"}, "a"),
+        ("<input disabled>", {"selector": "input::attr(disabled)"}, "disabled"),
+        ("<select><option selected>a", {"selector": "[selected=selected]"}, "a"),
+        ("<p class=Price>a<p class=price>b", {"selector": ".price"}, "b"),
+        ("<svg viewBox=1><clipPath/></svg>", {"xpath": "//*[clippath]/@viewbox"}, "1"),
+        ("<p>a\x03b</p>", {"xpath": "//p/text()"}, "a\x03b"),
+        ('<x"y @a=1 {{b}}=2 {c}d=3><o:p>a</o:p>', {"xpath": "//*[count(@*)=3]/*"}, "a"),
+        ("<p><!-- a--b- --></p>", {"xpath": "//p/comment()"}, "a--b-"),
+        (
+            "<p><a href='/a b' download>x&nbsp;&lt;</a><br/><input checked>",
+            {"selector": "p", "retrieve": "html"},
+            '<a href="/a%20b" download>x\xa0&lt;</a><br><input checked>',
+        ),
+    ],
+)
+def test_what_the_first_release_read_is_read_the_same(markup, place, found):
+    assert value(markup, **place) == found
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        {"selector": "form td"},
+        {"selector": "table > form > tr > td"},
+        {"selector": "#buy td:not(:contains(z))"},
+        {"xpath": "//form//td"},
+    ],
+)
+def test_a_selector_written_from_the_source_finds_the_rows_of_a_form(place):
+    markup = "<table><form id=buy><tr><td>a<tr><td>b</tr></form></table>"
+    fields = {"cells": {**place, "multiple": True}, "after": {"selector": "form:empty + tbody"}}
+    assert item(markup, fields).values == {"cells": ["a", "b"], "after": "a b"}
+
+
+def test_each_form_in_a_table_holds_its_own_rows():
+    markup = "<table><form id=a><tr><td>1</tr></form><form id=b><tr><td>2</tr></form></table>"
+    assert [value(markup, css, multiple=True) for css in ("#a td", "#b td")] == [["1"], ["2"]]
+
+
+def test_only_xhtml_has_tags_that_close_themselves():
+    markup = "<html><body><p><a id='x'/>Lamp<br/>shade</p></body></html>"
+    assert value(page(markup, content_type="text/html"), "a") == "Lamp shade"
+    assert value(page(markup, content_type="application/xhtml+xml"), "p:has(> a:empty)")
+
+
+def test_threads_share_an_extractor():
+    reader = extractor(
+        fields={
+            "css": {"selector": "th:contains(No) + td", "type": "integer"},
+            "xpath": {"xpath": "//td", "type": "integer"},
+            "day": {"selector": "p", "type": "date"},
+        }
+    )
+    days = [number % 28 + 1 for number in range(200)]
+    pages = [page(f"<table><th>No<td>{day}</table><p>{day} March 2027") for day in days]
+    with ThreadPoolExecutor(8) as pool:
+        found = [reading.values for reading in pool.map(reader.read_detail, pages)]
+    assert found == [{"css": day, "xpath": day, "day": f"2027-03-{day:02}"} for day in days]
+
+
+@pytest.mark.parametrize(
+    ("field", "may_run_long"),
+    [
+        ({"selector": "p"}, False),
+        ({"xpath": "//p"}, False),
+        ({"selector": "p", "retrieve": "regexp", "pattern": "a"}, True),
+        ({"xpath": "//p[re:test(., 'a')]"}, True),
+    ],
+)
+def test_an_extractor_says_whether_it_runs_a_users_pattern(field, may_run_long):
+    assert extractor(fields={"it": field}).may_run_long is may_run_long

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from bylgja.extract.document import Scope, parse_document
-from bylgja.extract.selectors import CssSelector
+from bylgja.extract.selectors import CssSelector, text_of
 from tests.extract.pages import page, value
 
 PAGE = """<h1>Lamp <small>new</small> shade</h1><a class="a">A</a><a class="b" href="/b">B</a>
@@ -51,7 +51,7 @@ def test_an_xpath_gives_plain_values(xpath, found):
 
 TAGS = ["div", "p", "a"]
 trees = st.recursive(
-    st.just(""),
+    st.sampled_from(["", "", "<!-- note -->", "<?php ?>"]),
     lambda inner: st.lists(
         st.builds(
             "<{0} class='{1}' {2}>{1}{3}</{0}>".format,
@@ -94,15 +94,15 @@ chains = st.builds(
 
 @settings(max_examples=150)
 @given(st.lists(trees, min_size=3, max_size=3), st.lists(chains, min_size=1, max_size=2))
-def test_the_compiler_agrees_with_plain_cssselect(parts, group):
-    markup = "<div><p class='x'>{}</p>{}<a>{}</a></div>".format(*parts)
+def test_lexbor_agrees_with_plain_cssselect(parts, group):
+    markup = "<!doctype html><div><?php ?><p class='x'>{}</p>{}<a>{}</a></div>".format(*parts)
     scope = Scope.of(parse_document(page(markup)))
     root, css = scope.element, ", ".join(group)
     plain, ours = etree.XPath(cssselect.HTMLTranslator().css_to_xpath(css)), CssSelector(css)
     assert ours.elements(scope) == plain(root)
     first = ours.first(scope)
     assert (first and scope.document.element_of(first)) is next(iter(plain(root)), None)
-    for box in root.find("body/div"):
+    for box in root.iterfind("body/div/*"):
         inside = [each for each in plain(box) if each is not box]
         assert ours.elements(scope.box(box)) == (inside or plain(box))
 
@@ -121,3 +121,55 @@ def test_a_further_ancestor_may_start_the_match():
 def test_a_further_sibling_may_start_the_match():
     markup = "<h2></h2><p></p><hr><p></p><b id=b>found</b>"
     assert value(markup, "body > h2 + p ~ #b") == "found"
+
+
+BOXES = """<div class=list><dl><dt>A <b>1</b></dt><dd><a>a</a></dd><dt>B</dt><dd>b</dd></dl>
+<p><a>outer</a><span class=list><a>inner</a></span></p></div>"""
+
+
+@pytest.mark.parametrize(
+    ("box", "selector", "found"),
+    [
+        ("dt", "+ dd", ["a", "b"]),
+        ("dt", "dt ~ dd:last-child", ["b", "b"]),
+        ("dt", "> b, + dd > a", ["1"]),
+        ("p", ".list a", ["inner"]),
+        ("p", ":scope > a", ["outer"]),
+        ("dd", "dd", ["a", "b"]),
+    ],
+)
+def test_a_selector_in_a_box_starts_at_the_box(box, selector, found):
+    scope = Scope.of(parse_document(page(BOXES)))
+    firsts = (CssSelector(selector).first(scope.box(n)) for n in CssSelector(box).nodes(scope))
+    assert [text_of(each) for each in firsts if each] == found
+
+
+@pytest.mark.parametrize(
+    ("selector", "found"),
+    [
+        ("li:has(b:contains('2'))", ["two 2"]),
+        ("li:not(:contains(one))", ["two 2"]),
+        (":lang(is) > .n:nth-of-type(1):not(li > li)", ["one"]),
+        ("li:has(:checked)", ["one"]),
+        (r"use[xlink\:href]::attr(xlink\:href)", ["#i"]),
+        ("html:first-child li[data-x!=y]", ["two 2"]),
+    ],
+)
+def test_forms_that_lexbor_lacks_work(selector, found):
+    markup = """<!doctype html><ul lang=is><li class=n data-x=y>one<input type=radio checked>
+    <li class=n>two <b>2</b></ul><svg><use xlink:href="#i"/></svg>"""
+    assert value(markup, selector, multiple=True) == found
+
+
+def test_css_on_xml_keeps_the_case_of_names():
+    markup = "<?xml version='1.0'?><a><pubDate k='1'>x</pubDate><b/><pubDate k='2'>y</pubDate></a>"
+    assert value(markup, "pubDate", multiple=True) == ["x", "y"]
+    assert value(markup, "[k]:nth-of-type(2)") == "y"
+    assert value(markup, "pubdate") is None
+
+
+def test_common_selectors_need_no_lxml_tree(monkeypatch):
+    monkeypatch.delattr("bylgja.extract.html.tree.LxmlCopy")
+    markup = "<table><tr><th><b>Weight</b><td>2 kg</table>"
+    for selector in ("th:contains('Weight') + td", "> body table > tr td", "tr:has(> th) > td"):
+        assert value(markup, selector) == "2 kg"

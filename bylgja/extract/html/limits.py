@@ -8,6 +8,7 @@ parser itself shows how the tags nest.
 
 import html
 import re
+from collections.abc import Iterator
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
@@ -19,18 +20,18 @@ MAX_NAMES = 20_000
 MAX_ATTRIBUTES = 5_000
 
 _MAX_STEPS = 1_000_000_000  # tags times their depth; about three seconds
+_REOPENING_STEPS = 2_000  # the cost of carrying one open element over to the next piece
 _SMALL_PAGE_BYTES = 2_000_000
 _COPIES_BYTES = 100_000_000  # the memory that copies of formatting elements may take
 _ELEMENT_BYTES = 400
 _PIECE_TAGS = 5_000
-_LONG_TAG_BYTES = 3 * MAX_ATTRIBUTES
+_BLOCK_BYTES = 8_192
 
-# A formatting tag with attributes that is not closed at once, or a very long tag of any kind.
-_COSTLY_TAG = re.compile(
-    rb"""<(?: (?: [biusBIUS] | (?=[bcefnstBCEFNST])(?i:big|code|em|font|nobr|small|strike|strong|tt)
-              ) \s [^<>]*+ (?!>[^<]*+</(?i:[bius]|em|font|small|strong|code)>)
-            | [a-zA-Z][^<>]{%d}[^<>]*+ )"""
-    % _LONG_TAG_BYTES,
+# A formatting tag with attributes that is not closed at once. Without them, or with the same
+# ones, a browser keeps no more than three open.
+_FORMATTING_TAG = re.compile(
+    rb"""<(?=[bcefinstuBCEFINSTU])
+         (?i: ([bisu]|big|code|em|font|nobr|small|strike|strong|tt) \s [^<>]*+ (?!>[^<]*+</\1>) )""",
     re.X,
 )
 _CROWDED_TAG = re.compile(
@@ -56,22 +57,39 @@ def check_xml_size(markup: str) -> None:
 def check_html_size(markup: bytes) -> None:
     """Raise ParseError if the page is past one of this module's limits."""
     tags = len(markup) - len(markup.replace(b"<", b""))  # faster than `count`
-    costly = set(_COSTLY_TAG.findall(markup))
-    copy_bytes = sum(_ELEMENT_BYTES + len(tag) for tag in costly)
+    long_tags = list(_long_tags(markup))
+    copied = {match[0] for match in _FORMATTING_TAG.finditer(markup)}
+    copied.update(tag for tag in long_tags if tag[:3].lower().split() == [b"<a"])
+    copy_bytes = sum(_ELEMENT_BYTES + len(tag) for tag in copied)
     if (
         len(markup) <= _SMALL_PAGE_BYTES
-        and tags <= MAX_DEPTH
+        and (tags <= MAX_DEPTH or (tags <= 3 * MAX_DEPTH and _start_tags(markup) <= MAX_DEPTH))
         and tags * copy_bytes <= _COPIES_BYTES
-        and not any(_CROWDED_TAG.match(tag) for tag in costly if len(tag) > _LONG_TAG_BYTES)
+        and not any(map(_CROWDED_TAG.match, long_tags))
     ):
         return
     # A piece must not start inside a script, and the marker is not found inside a template.
     markup = _TEMPLATE_TAG.sub(rb"\1object", _RAW_TEXT.sub(b"", markup))
-    if markup.count(b"<") - markup.count(b"</") > MAX_TAGS:
+    if _start_tags(markup) > MAX_TAGS:
         raise _too_many_tags()
     if _CROWDED_TAG.search(markup):
         raise ParseError(f"a tag of the page has more than {MAX_ATTRIBUTES:,} attributes")
     _check_in_pieces(markup, min(_PIECE_TAGS, 10 + _COPIES_BYTES // (copy_bytes + 1)))
+
+
+def _start_tags(markup: bytes) -> int:
+    return markup.count(b"<") - markup.count(b"</")
+
+
+def _long_tags(markup: bytes) -> Iterator[bytes]:
+    """Yield each tag that spans a whole block of the page, without reading every tag."""
+    for block in range(_BLOCK_BYTES, len(markup), _BLOCK_BYTES):
+        if markup.find(b">", block, block + _BLOCK_BYTES) < 0:
+            before = block - _BLOCK_BYTES
+            start = markup.rfind(b"<", before, block)
+            if start > markup.rfind(b">", before, block):
+                end = markup.find(b"<", block)
+                yield markup[start : end if end > 0 else None]
 
 
 def _check_in_pieces(markup: bytes, piece_tags: int) -> None:
@@ -91,7 +109,7 @@ def _check_in_pieces(markup: bytes, piece_tags: int) -> None:
         if marker := tree.css_first("template[bylgja-end]"):
             open_tags = _start_tags_above(marker)
         names.update(*(each.attributes for each in tree.css("html, body")))
-        steps += len(open_tags) * (len(open_tags) + piece[0].count(b"<"))
+        steps += len(open_tags) * (len(open_tags) + piece[0].count(b"<") + _REOPENING_STEPS)
         if len(open_tags) > MAX_DEPTH:
             raise ParseError(f"the page's elements are nested more than {MAX_DEPTH:,} deep")
         if steps > _MAX_STEPS:

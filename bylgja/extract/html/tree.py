@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from lxml import etree
@@ -55,6 +56,7 @@ class HtmlTree:
         self.has_table_forms = False  # a form opens between a table's rows or cells
         self._copies: dict[LexborNode | None, LxmlCopy] = {}
         self._rearranged: LexborNode | None = None
+        self._are_siblings_ready = False
         self._scan()
 
     def _scan(self) -> None:
@@ -72,6 +74,19 @@ class HtmlTree:
                     _parse_noscript(node)
                 elif not is_same(node, holder) and _attach_template(node):
                     holders.append(node)
+
+    def prepare_sibling_counts(self) -> None:
+        """Remove the doctype and each `<?php ?>`, which lexbor's `:nth-child()` would count."""
+        if self._are_siblings_ready:
+            return
+        self._are_siblings_ready = True
+        while before := self.root.prev:
+            before.decompose()
+        if b"<?" in self.root.parser.raw_html:
+            for node in [each for each in self.root.traverse() if each.tag is None]:
+                holder = self.root.parser.create_node("div")
+                holder.inner_html = f"<!--{(node.html or '')[1:-1]}-->"
+                node.replace_with(holder.first_child or "", move=True)
 
     @property
     def lxml(self) -> "LxmlCopy":
@@ -155,29 +170,60 @@ class LxmlCopy:
     def __init__(self, top: LexborNode) -> None:
         # An element of an HTML parser accepts names that XML does not, such as `@click`.
         self.root: Element = etree.HTMLParser().makeelement(_lxml_tag(top))
-        self.elements: dict[LexborNode, Element] = {}
-        self.nodes: dict[Element, LexborNode] = {}
-        unfilled = [(top, self.root)]
-        while unfilled:
-            node, element = unfilled.pop()
-            self.elements[node] = element
-            self.nodes[element] = node
-            _copy_attributes(node, element)
+        _copy_attributes(top, self.root)
+        pairs = [(top, self.root)]
+        for node, element in pairs:  # the list grows as children are found
             last: Element | None = None
-            for child in node.iter(include_text=True):
-                if (text := child.text_content) is not None:
-                    if last is None:
-                        element.text = (element.text or "") + _for_lxml(text)
-                    else:
-                        last.tail = (last.tail or "") + _for_lxml(text)
-                elif child.is_element_node:
-                    last = etree.SubElement(element, _lxml_tag(child))
-                    unfilled.append((child, last))
-                else:  # a comment, or a processing instruction, which a browser shows as one
-                    markup = child.html or ""
-                    last = etree.Comment("")
-                    last.text = _for_lxml(markup[4:-3] if child.is_comment_node else markup[1:-1])
-                    element.append(last)
+            text = ""
+            for child in node.iter(True):
+                if child.is_text_node:
+                    text += child.text_content or ""
+                    continue
+                if text:
+                    _append_text(element, last, text)
+                    text = ""
+                if child.is_element_node:
+                    last = _append_element(element, child)
+                    pairs.append((child, last))
+                else:
+                    last = _append_comment(element, child)
+            if text:
+                _append_text(element, last, text)
+        self.elements = dict(pairs)
+        self.nodes = dict(map(itemgetter(1, 0), pairs))
+
+
+def _append_text(parent: Element, last: Element | None, text: str) -> None:
+    try:
+        if last is None:
+            parent.text = text
+        else:
+            last.tail = text
+    except ValueError:
+        _append_text(parent, last, _for_lxml(text))
+
+
+def _append_element(parent: Element, node: LexborNode) -> Element:
+    attributes: Any = node.attributes
+    tag = node.tag or ""
+    names = tag + "".join(attributes)
+    if names.islower() and "{" not in names:
+        try:
+            return etree.SubElement(parent, tag, attributes)
+        except (ValueError, TypeError):
+            pass  # an odd name, a control character, or an attribute with no value
+    element = etree.SubElement(parent, _lxml_tag(node))
+    _copy_attributes(node, element)
+    return element
+
+
+def _append_comment(parent: Element, node: LexborNode) -> Element:
+    """A processing instruction becomes a comment too."""
+    markup = node.html or ""
+    comment = etree.Comment("")
+    comment.text = _for_lxml(markup[4:-3] if node.is_comment_node else markup[1:-1])
+    parent.append(comment)
+    return comment
 
 
 def _copy_attributes(node: LexborNode, element: Element) -> None:
