@@ -1,4 +1,4 @@
-"""Tells a page that turns the crawler away from one whose layout has changed."""
+"""Recognises block pages, so that they are not mistaken for a change of layout."""
 
 import re
 
@@ -28,15 +28,15 @@ _PHRASES = re.compile(
       | zugriff\ verweigert | wartungsarbeiten | accès\ refusé | acceso\ denegado""",
     re.I | re.X,
 )
-# What the challenge pages of the common shields load.
-_MACHINERY = re.compile(
+# What the challenge pages of the common bot-protection services load.
+_CHALLENGE_MARKERS = re.compile(
     r"_cf_chl_opt|cf-browser-verification|captcha-delivery\.com|px-captcha|awswaf\.com"
     r"|_Incapsula_Resource|anubis_challenge|g-recaptcha|h-captcha|cf-turnstile"
 )
 
 
 def looks_blocked(page: Page) -> bool:
-    """Whether it is a captcha, a refusal or a maintenance notice.
+    """Return whether the page is a captcha, a refusal or a maintenance notice.
 
     Ordinary pages mention these too, so on a long page only the title and main heading count.
     """
@@ -50,4 +50,4 @@ def looks_blocked(page: Page) -> bool:
     text = visible_text(root)
     if len(text) > _SHORT_CHARACTERS:
         return False
-    return bool(_PHRASES.search(text) or (len(text) < 300 and _MACHINERY.search(markup)))
+    return bool(_PHRASES.search(text) or (len(text) < 300 and _CHALLENGE_MARKERS.search(markup)))

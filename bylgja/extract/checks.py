@@ -16,17 +16,17 @@ from bylgja.extract.selectors import CssSelector, XPathSelector
 from bylgja.extract.types.languages import date_language_of, decimal_separator_of
 from bylgja.model.errors import Problem, did_you_mean
 
-Faults = Iterator[tuple[str, str]]  # key path and message
+KeyProblems = Iterator[tuple[str, str]]  # key path and message
 
 _CONSTANTS = {"true": "True", "false": "False", "null": "None", "none": "None"}
 
 
 def problems(source: Source) -> list[Problem]:
-    """All of them at once. With none, `Extractor(source)` compiles."""
-    return [Problem(source.file, where, message) for where, message in _faults(source)]
+    """Return every problem in the source. If there is none, `Extractor(source)` succeeds."""
+    return [Problem(source.file, where, message) for where, message in _key_problems(source)]
 
 
-def _faults(source: Source) -> Faults:
+def _key_problems(source: Source) -> KeyProblems:
     for index, origin in enumerate(source.origins):
         yield from _origin(f"sources[{index}]", origin)
     if source.listing:
@@ -40,7 +40,7 @@ def _faults(source: Source) -> Faults:
         yield from _try("request.login.success_selector", CssSelector, login.success_selector)
 
 
-def _try(where: str, compile_rule: Callable[[str], object], rule: str | None) -> Faults:
+def _try(where: str, compile_rule: Callable[[str], object], rule: str | None) -> KeyProblems:
     if rule is not None:
         try:
             compile_rule(rule)
@@ -48,7 +48,7 @@ def _try(where: str, compile_rule: Callable[[str], object], rule: str | None) ->
             yield where, str(error)
 
 
-def _origin(where: str, origin: Origin) -> Faults:
+def _origin(where: str, origin: Origin) -> KeyProblems:
     rules = origin.pagination
     yield from _try(f"{where}.match", compile_pattern, origin.match)
     yield from _try(f"{where}.pagination.next_selector", CssSelector, rules.next_selector)
@@ -61,7 +61,7 @@ def _origin(where: str, origin: Origin) -> Faults:
         above += [field.name for field in level.fields]
 
 
-def _listing(listing: Listing, listing_names: Collection[str]) -> Faults:
+def _listing(listing: Listing, listing_names: Collection[str]) -> KeyProblems:
     for key in ("link_selector", "item_selector", "probe_selector", "load_more_selector"):
         yield from _try(f"listing.{key}", CssSelector, getattr(listing, key))
     yield from _try("listing.items_path", JsonPath, listing.items_path)
@@ -73,7 +73,7 @@ def _listing(listing: Listing, listing_names: Collection[str]) -> Faults:
 
 def _fields(
     where: str, fields: Sequence[Field], above: Collection[str], beside: Collection[str] = ()
-) -> Faults:
+) -> KeyProblems:
     """`above` names the values that are read before this group."""
     names = {*beside, *(field.name for field in fields)}
     stages = []
@@ -88,7 +88,7 @@ def _fields(
         yield where, str(error)
 
 
-def _field(where: str, field: Field) -> Faults:
+def _field(where: str, field: Field) -> KeyProblems:
     for index, css in enumerate(field.selectors):
         place = f"[{index}]" if len(field.selectors) > 1 else ""
         yield from _try(f"{where}.selector{place}", CssSelector, css)
@@ -107,7 +107,7 @@ def _field(where: str, field: Field) -> Faults:
         yield from _try(f"{where}.{key}", compile_rule, getattr(field, key))
 
 
-def _names(where: str, field: Field, known: set[str]) -> Faults:
+def _names(where: str, field: Field, known: set[str]) -> KeyProblems:
     used: dict[str, set[str]] = {}
     for key, source in (("expression", field.expression), ("stage", field.stage)):
         with suppress(RuleError):  # `_field` has named it

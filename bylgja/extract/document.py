@@ -1,4 +1,4 @@
-"""A page, parsed once as the HTML, XML or JSON that it is."""
+"""Parses a page as HTML, XML or JSON."""
 
 import codecs
 import re

@@ -1,4 +1,4 @@
-"""Faults that the parts of this layer raise. `Extractor` and `problems` turn them into values."""
+"""Errors raised inside this package. `Extractor` and `problems` turn them into values."""
 
 
 class RuleError(ValueError):
@@ -10,7 +10,7 @@ class ParseError(ValueError):
 
 
 class ConversionError(ValueError):
-    """One value cannot be had without guessing. The message names the key to set, if one helps."""
+    """A value cannot be converted without guessing. The message names the key to set, if any."""
 
 
 class NoFieldsError(ParseError):

@@ -1,4 +1,4 @@
-"""A source's config, compiled once, as pure functions from pages to values."""
+"""Compiles a source's config once, and reads listings and detail pages with it."""
 
 from bylgja.config.source import Source
 from bylgja.extract.document import Format, Scope, parse_document
@@ -54,7 +54,7 @@ class Extractor:
         ]
 
     def read_listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
-        """All that the page holds. Neither `max_pages` nor a cycle of pages is noticed here."""
+        """Read a listing page. The caller must enforce `max_pages` and notice repeated pages."""
         try:
             return self._listings[step.origin].read(step, page)
         except NoFieldsError:
@@ -67,7 +67,7 @@ class Extractor:
             return _TOO_DEEP
 
     def read_detail(self, page: Page) -> Reading | Unreadable:
-        """The page's `fields`, before their stages, which `combine` runs."""
+        """Read a detail page's `fields`. Their stages are run later, by `combine`."""
         options = self._source.request
         expected: Format | None = "json" if self._fields.is_json else None
         try:
@@ -84,7 +84,7 @@ class Extractor:
         return reading
 
     def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
-        """A record's values; only the listing's if there is no reading and the entry needs one."""
+        """Return a record's values. Without the detail page's reading, return the listing's."""
         if not (reading or entry.values or entry.is_whole or self._listing_names):
             return _NOTHING_YET
         merged = self._fields.merge(entry.values, reading) if reading else Merged(entry.values)

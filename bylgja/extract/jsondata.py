@@ -1,4 +1,4 @@
-"""JSON as sites write it, JMESPath, and values that are safe to store."""
+"""Parses JSON as sites write it, runs JMESPaths, and makes values safe to store."""
 
 import json
 import math
@@ -18,8 +18,8 @@ INTEGER_RANGE = range(-(2**63), 2**63)
 _DECODER = json.JSONDecoder(strict=False)  # sites leave raw newlines in strings
 _HIJACK_GUARD = re.compile(r"\s*(?:\)\]\}',?|while\s*\(1\);|for\s*\(;;\);)?\s*")
 _START = re.compile(r"""(?:\A|[=(;>/\n]|<!--|CDATA\[)[ \t\r]*+(?=\{|\[(?!CDATA))""")
-_MOST_STARTS = 20
-_STRING_OR_SLIP = re.compile(
+_MAX_STARTS = 20
+_STRING_OR_MISTAKE = re.compile(
     r"""("(?:[^"\\]|\\.)*+"?) | /\*.*?(?:\*/|\Z) | //[^\n]* | ,(?=(?:\s|//[^\n"]*+)*+[\]}])""",
     re.S | re.X,
 )
@@ -32,7 +32,7 @@ def looks_like_json(text: str) -> bool:
 
 
 def parse_json(text: str) -> Value:
-    """A whole JSON reply. Raises ParseError."""
+    """Parse a whole JSON reply. Raises ParseError."""
     if _is_too_big(text):
         raise ParseError(f"the JSON has more than {MAX_CONTAINERS:,} objects and lists")
     try:
@@ -46,10 +46,10 @@ def parse_json(text: str) -> Value:
 
 
 def embedded_json(text: str) -> list[Value]:
-    """The objects and lists in a script, past assignments, comments and trailing commas."""
+    """Return the objects and lists in a script, ignoring assignments, comments and last commas."""
     found: list[Value] = []
     end = 0
-    for _ in range(0 if _is_too_big(text) else _MOST_STARTS):
+    for _ in range(0 if _is_too_big(text) else _MAX_STARTS):
         start = _START.search(text, end)
         if start is None:
             break
@@ -60,21 +60,21 @@ def embedded_json(text: str) -> list[Value]:
 
 
 def _decode_at(text: str, start: int) -> tuple[Value, int]:
-    """The value that starts there, or None, and where to look for the next."""
+    """Return the value that starts there, or None, and where to look for the next."""
     try:
         return _DECODER.raw_decode(text, start)
     except RecursionError:
         return None, len(text)
     except ValueError:
-        mended = _STRING_OR_SLIP.sub(_mend, text[start:])
+        repaired = _STRING_OR_MISTAKE.sub(_repair, text[start:])
     try:
-        data, length = _DECODER.raw_decode(mended)
+        data, length = _DECODER.raw_decode(repaired)
     except (ValueError, RecursionError) as error:
         return None, start + getattr(error, "pos", len(text))
     return data, start + length
 
 
-def _mend(match: re.Match[str]) -> str:
+def _repair(match: re.Match[str]) -> str:
     if match[1]:
         return _ESCAPE.sub(lambda escape: escape[1] or escape[2] or "\\\\", match[1])
     return " " * len(match[0])
@@ -90,7 +90,7 @@ def _is_too_big(text: str) -> bool:
 
 
 def storable(value: object, depth: int = 0) -> Value:
-    """`value` as plain JSON that any database takes. Raises ConversionError."""
+    """Return `value` as plain JSON that any database takes. Raises ConversionError."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
     if value is None or isinstance(value, bool):
@@ -109,7 +109,7 @@ def storable(value: object, depth: int = 0) -> Value:
 
 
 def as_text(value: Value) -> str:
-    """Text as it is; anything else as JSON."""
+    """Return text unchanged, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -131,7 +131,7 @@ class JsonPath:
         _check_calls(self._compiled.parsed)
 
     def search(self, data: Value) -> Value:
-        """What the path finds; None also when a function meets a value of the wrong kind."""
+        """Return what the path finds, or None if a function is given a value of the wrong type."""
         try:
             found: Value = self._compiled.search(data)
         except (ValueError, TypeError, ArithmeticError, RecursionError):
@@ -140,7 +140,7 @@ class JsonPath:
 
 
 def _check_calls(node: Mapping[str, Any]) -> None:
-    """JMESPath itself notices a wrong call only when it runs."""
+    """Raise RuleError for a wrong call, which JMESPath itself notices only when it runs."""
     from jmespath.functions import Functions
 
     if node["type"] == "function_expression":

@@ -1,4 +1,4 @@
-"""Links as a browser would open them."""
+"""Resolves links as a browser does."""
 
 import re
 from itertools import chain
@@ -21,7 +21,7 @@ _EDGES = "".join(map(chr, range(0x21)))
 
 
 def resolve_link(href: str, document: Document, prefix: str | None = None) -> str | None:
-    """The absolute URL; None if it is malformed."""
+    """Return the absolute URL, or None if the link is malformed."""
     href = href.strip(_EDGES)
     if prefix and not _ABSOLUTE.match(href):
         href = f"{prefix.rstrip('/')}/{href.removeprefix('./').lstrip('/')}"
@@ -41,7 +41,7 @@ class Links:
         self.bad: dict[str, None] = {}
 
     def to_page(self, href: str | None, prefix: str | None = None) -> str | None:
-        """The web page that `href` leads to, if it leads to one."""
+        """Return the URL that `href` leads to, or None if that is not a web page."""
         written = (href or "").strip(_EDGES)
         if written in ("", "#") or _OTHER_SCHEME.match(written):
             return None
@@ -74,7 +74,7 @@ def _href(selector: CssSelector, node: Node) -> str | None:
 
 
 class LinkTemplate:
-    """`/p/{id}`, filled from a JSON item. Raises RuleError."""
+    """A link such as `/p/{id}` that is filled in from a JSON item. Raises RuleError."""
 
     def __init__(self, template: str) -> None:
         self._template = template
@@ -87,7 +87,7 @@ class LinkTemplate:
         }
 
     def fill(self, item: Value) -> str | None:
-        """None if the item lacks a key."""
+        """Return the link, or None if the item lacks one of its keys."""
         parts = {name: link_text(path.search(item)) for name, path in self._paths.items()}
         if not all(parts.values()):
             return None
@@ -102,7 +102,7 @@ class LinkTemplate:
 
 
 def link_text(value: Value) -> str | None:
-    """A JSON text or number as part of a URL; None for anything else."""
+    """Return a JSON text or number as part of a URL, or None for any other value."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     plain = storable(value)

@@ -1,4 +1,4 @@
-"""The HTML that fetching must understand: whether a selector matches, and a login form."""
+"""Reads HTML for the fetcher: tests a selector, and fills in a login form."""
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -19,7 +19,7 @@ _compiled = lru_cache(maxsize=64)(CssSelector)
 
 
 class HtmlReader:
-    """Fills `PageReader`. It keeps no state, so any thread may call it."""
+    """Implements `PageReader`. It keeps no state, so any thread may call it."""
 
     def __init__(self, encoding: str | None = None) -> None:
         self._encoding = encoding
@@ -66,7 +66,7 @@ def _kind(control: Element) -> str:
 
 
 def _fit(controls: list[Element], form: Mapping[str, str]) -> int:
-    """How many of the names it has; 0 if it lacks some and does not ask for the password."""
+    """Count the login fields that a form has. A form with only some must have the password."""
     named = [control for control in controls if control.get("name") in form]
     count = len({control.get("name") for control in named})
     return count if count == len(form) or "password" in map(_kind, named) else 0
@@ -80,7 +80,7 @@ def _typed(controls: list[Element]) -> int:
 
 
 def _presets(controls: list[Element]) -> Iterator[tuple[str, str]]:
-    """What a browser sends of a form when Enter is pressed in it."""
+    """Yield the values that a browser sends from a form when Enter is pressed in it."""
     button = next((control for control in controls if _kind(control) == "submit"), None)
     for control in controls:
         name = control.get("name")

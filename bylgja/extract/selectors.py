@@ -1,4 +1,4 @@
-"""Compiled CSS selectors and XPaths, and what they find in a page or a box."""
+"""Compiles CSS selectors and XPaths, and runs them on a page or a box."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -194,7 +194,7 @@ def _run(query: etree.XPath, scope: Scope) -> Any:
 
 
 def _compile(xpath: str) -> etree.XPath:
-    """libxml2 notices a wrong function, prefix or variable only on reaching it: try them all."""
+    """Compile an XPath and try each predicate, since libxml2 finds some errors only then."""
     uses_regexp = "re:" in xpath
     namespaces = _REGEXP_PREFIX if uses_regexp else None
     query = etree.XPath(
@@ -213,7 +213,7 @@ def _compile(xpath: str) -> etree.XPath:
 
 
 def _predicates_then_outline(xpath: str) -> Iterator[str]:
-    """Each predicate, innermost first, and last the whole; all without the predicates inside."""
+    """Yield each predicate, innermost first, and then the XPath, without their own predicates."""
     rest = _XPATH_STRING.sub("'a'", xpath)
     while predicates := _INNERMOST_PREDICATE.findall(rest):
         yield from predicates
@@ -222,7 +222,7 @@ def _predicates_then_outline(xpath: str) -> Iterator[str]:
 
 
 def _ending(group: list[cssselect.Selector]) -> tuple[str | None, bool]:
-    """The attribute that `::attr()` names, and whether the selector ends in `::text`."""
+    """Return the attribute that `::attr()` names, and whether the selector ends in `::text`."""
     endings = set()
     for ending in (each.pseudo_element for each in group):
         if isinstance(ending, FunctionalPseudoElement):

@@ -1,4 +1,4 @@
-"""XML text to a tree with plain tag names. Common slips are mended; nothing is guessed at."""
+"""Parses XML into a tree whose tags have no namespaces, and repairs common mistakes."""
 
 import re
 from html.entities import html5
@@ -11,17 +11,17 @@ from bylgja.extract.html.tree import Element
 
 _BEFORE_ROOT = re.compile(r"<!--.*?(?:-->|\Z)|<!ENTITY|<(?P<root>[A-Za-z_][\w.:-]*)", re.S)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_SLIP = re.compile(
+_MISTAKE = re.compile(
     r"""<!\[CDATA\[.*?(?:\]\]>|\Z) | <!--.*?(?:-->|\Z)
       | &(?!(?:amp|lt|gt|quot|apos|\#[0-9]+|\#x[0-9a-fA-F]+);)(?P<entity>[A-Za-z0-9]+;)?""",
     re.S | re.X,
 )
 _PREFIX = re.compile(r"<([A-Za-z_][\w.-]*+):")
-_MOST_MENDED_PREFIXES = 50
+_MAX_REPAIRED_PREFIXES = 50
 
 
 def parse_xml(text: str) -> Element:
-    """The root element. Raises ParseError."""
+    """Return the root element. Raises ParseError."""
     check_xml_size(text)
     name, markup = _from_root(text)
     try:
@@ -29,7 +29,7 @@ def parse_xml(text: str) -> Element:
     except etree.XMLSyntaxError:
         # lxml's own recovery would corrupt every URL that follows a bare `&`.
         try:
-            root = _parse(_mend(markup, name))
+            root = _parse(_repair(markup, name))
         except etree.XMLSyntaxError as error:
             raise ParseError(f"the XML is broken or cut short: {error.msg}") from None
     _drop_namespaces(root)
@@ -37,7 +37,7 @@ def parse_xml(text: str) -> Element:
 
 
 def _from_root(text: str) -> tuple[str, str]:
-    """The root's name, and the text from there on: no DTD ever reaches the parser."""
+    """Return the root's name and the text from there on, so that no DTD reaches the parser."""
     for match in _BEFORE_ROOT.finditer(text):
         if match[0] == "<!ENTITY":
             raise ParseError("the XML declares entities, which are refused: they can fill memory")
@@ -55,16 +55,16 @@ def _parse(markup: str) -> Element:
     return etree.fromstring(markup.encode(errors="replace"), parser)
 
 
-def _mend(markup: str, root_name: str) -> str:
+def _repair(markup: str, root_name: str) -> str:
     body, end_tag, _ = markup.rpartition(f"</{root_name}>")
-    markup = _SLIP.sub(_mend_ampersand, _CONTROL.sub("", body + end_tag or markup))
+    markup = _MISTAKE.sub(_repair_ampersand, _CONTROL.sub("", body + end_tag or markup))
     root_tag = markup.partition(">")[0]
-    prefixes = list(dict.fromkeys(_PREFIX.findall(markup)))[:_MOST_MENDED_PREFIXES]
+    prefixes = list(dict.fromkeys(_PREFIX.findall(markup)))[:_MAX_REPAIRED_PREFIXES]
     missing = "".join(f' xmlns:{p}="urn:{p}"' for p in prefixes if f"xmlns:{p}=" not in root_tag)
     return f"<{root_name}{missing}{markup[len(root_name) + 1 :]}"
 
 
-def _mend_ampersand(match: re.Match[str]) -> str:
+def _repair_ampersand(match: re.Match[str]) -> str:
     if match[0].startswith("<"):
         return match[0]
     if characters := html5.get(match["entity"] or ""):

@@ -1,4 +1,4 @@
-"""What is read from pages on the way to a record."""
+"""The values that are read from pages on the way to a record."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -45,7 +45,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class ListingPage:
-    """All that one step's page holds."""
+    """The items and links of one listing page."""
 
     entries: tuple[Entry, ...] = ()
     branches: tuple[Step, ...] = ()  # `follow` links, or the sitemaps of an index
@@ -55,7 +55,7 @@ class ListingPage:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """What a detail page holds, before it meets any entry that links to it."""
+    """A detail page's values, before they are merged with those of a listing entry."""
 
     url: str  # the base for relative URLs
     values: Values
@@ -65,7 +65,7 @@ class Reading:
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """An entry and its detail page, merged: a record's values."""
+    """A record's values, merged from a listing entry and its detail page."""
 
     values: Values  # in the config's order, with defaults, without temporary fields
     filled: frozenset[str]  # fields that were filled before any `default`

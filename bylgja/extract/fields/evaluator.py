@@ -19,7 +19,7 @@ from bylgja.model.text import shorten
 
 BUDGET = 10_000_000  # a character costs 1
 _ITEM_COST = 20  # of a step, and of an element of a list or object
-_MOST_BITS = 1024
+_MAX_BITS = 1024
 _NAIVE_STEPS_PER_UNIT = 100
 _FORMAT = re.compile(r"(?:[^{}]?[<>^=])?[-+ ]?0?\d{0,3}[,_]?(?:\.\d\d?)?[sdfeg%xX]?")
 _FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
@@ -47,7 +47,7 @@ def _round(number: float, ndigits: int | None = None) -> float:
 
 
 def _power(base: float, exponent: float) -> Any:
-    if isinstance(base, int) and base.bit_length() * abs(exponent) > 2 * _MOST_BITS:
+    if isinstance(base, int) and base.bit_length() * abs(exponent) > 2 * _MAX_BITS:
         raise ValueError("the number is too large")
     return base**exponent
 
@@ -127,7 +127,7 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
                 stack += [*part, *part.values()]
             elif isinstance(part, list | tuple):
                 stack += part
-            elif isinstance(part, int) and part.bit_length() > _MOST_BITS:
+            elif isinstance(part, int) and part.bit_length() > _MAX_BITS:
                 raise ValueError("the number is too large")
 
     def _pay(self, cost: int) -> None:
@@ -137,7 +137,7 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
 
 def _growth(text: str, method: str, arguments: list[Any]) -> int:
-    """The most that a string method can cost beyond the size of what it is given."""
+    """Return the most that a string method can cost beyond the size of what it is given."""
     if method == "replace" and len(arguments) >= 2:
         return text.count(arguments[0]) * len(arguments[1])
     if method == "splitlines" or (method in ("split", "rsplit") and arguments[0] is None):

@@ -1,4 +1,4 @@
-"""The expressions of `stage`: what they may hold, and which names they read."""
+"""Checks the expressions of `stage`, and finds the names that they read."""
 
 import ast
 import re
@@ -40,7 +40,7 @@ class Expression:
         self.names = frozenset(_free_names(self._tree))
 
     def computes_with(self, name: str) -> bool:
-        """Whether it treats the name as a number, as `value * 100` and `value > 0` do."""
+        """Return whether it treats the name as a number, as `value * 100` does."""
         return any(
             isinstance(operand, ast.Name) and operand.id == name
             for node in ast.walk(self._tree)
@@ -102,7 +102,7 @@ def _check_callee(callee: ast.expr) -> None:
 
 
 def _operands(node: ast.AST) -> list[ast.AST]:
-    """A node's children, without the name of a function or method that it calls."""
+    """Return a node's children, without the name of a function or method that it calls."""
     if not isinstance(node, ast.Call):
         return list(ast.iter_child_nodes(node))
     receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []

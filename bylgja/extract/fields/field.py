@@ -1,4 +1,4 @@
-"""One field's value as a page or a box holds it, before any `stage` or `type`."""
+"""Reads one field from a page or a box, before any `stage` or `type` is applied."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -48,7 +48,7 @@ class RowReader:
         self._values = CssSelector(value_selector)
 
     def read(self, scope: Scope, rows: Iterable[Match]) -> dict[str, Value]:
-        """Of rows with one label, the first that has a value counts."""
+        """Return the values by label. If a label repeats, its first value is kept."""
         found: dict[str, Value] = {}
         for row in (scope.box(each) for each in rows if isinstance(each, Node)):
             for key, value in _pairs(row, self._keys.nodes(row), self._values.nodes(row)):
@@ -59,7 +59,7 @@ class RowReader:
 
 
 def _pairs(row: Scope, keys: list[Node], values: list[Node]) -> list[tuple[Node, Node]]:
-    """A `dl`, a whole table or a row of four cells holds several pairs."""
+    """Pair each label with its value. A `dl` or a row of four cells holds several pairs."""
     if len(keys) == len(values):
         return list(zip(keys, values, strict=True))
     # With a heading among them, or two values to a label, each label takes the next beside it.
@@ -99,7 +99,7 @@ class FieldReader:
         self.is_list = field.multiple or field.retrieve == "regexpall"
 
     def read(self, scope: Scope) -> Value:
-        """Raises ConversionError, or ParseError if an XPath fails."""
+        """Return the field's value. Raises ConversionError, or ParseError if an XPath fails."""
         if scope.document.format == "json":
             return self._from_json(scope.data)
         reads_box = scope.is_box and self.field.retrieve == "json"
@@ -115,7 +115,7 @@ class FieldReader:
         return value
 
     def _matches(self, selector: Selector, scope: Scope) -> Iterator[Match]:
-        """Lazily: the first match usually settles a field, and is much cheaper to find."""
+        """Yield the matches lazily, since the first is usually enough and is cheaper to find."""
         first = None if self.is_list else selector.first(scope)
         if first is not None:
             yield first
@@ -153,7 +153,7 @@ class FieldReader:
         return (inner_html(match).strip() if kind == "html" else visible_text(match)) or None
 
     def _search(self, values: Iterable[Value]) -> Iterator[Value]:
-        """The pattern's first match in each value, or with `regexpall` every one."""
+        """Yield the pattern's first match in each value, or with `regexpall` every one."""
         for value in values:
             if value is None or self._pattern is None:
                 continue
@@ -178,7 +178,7 @@ class FieldReader:
         return next(filter(is_filled, values), None)
 
     def _shape(self, found: Value) -> Value:
-        """What a JMESPath found keeps its form, unless a pattern or `multiple` asks for another."""
+        """Return a JMESPath's result unchanged, unless a pattern or `multiple` applies to it."""
         value = storable(found)
         parts = value if isinstance(value, list) else [value]
         if self._pattern:
@@ -191,7 +191,7 @@ class FieldReader:
 
 
 def _holds_html(element: Element) -> bool:
-    """Atom says so in `type`; in RSS it goes by the element's name."""
+    """Return whether a feed element's text is HTML, by Atom's `type` or else by its name."""
     kind = element.get("type", "html" if element.tag in _HOLDS_HTML else "text")
     return kind in ("html", "text/html") and not len(element)
 

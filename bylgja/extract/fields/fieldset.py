@@ -1,4 +1,4 @@
-"""A group of fields that are read together: on a `follow` link, in a box, or on a page."""
+"""Reads a group of fields from a `follow` link, a box or a page, and runs their stages."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class Merged:
 
 
 class FieldSet:
-    """Raises RuleError. `defaults` are what stages see in place of a null."""
+    """Fields that are read together. Stages see `defaults` in place of null. Raises RuleError."""
 
     def __init__(
         self, fields: Sequence[Field], defaults: Values, batch: BatchFields | None = None
@@ -45,7 +45,7 @@ class FieldSet:
         )
 
     def read(self, scope: Scope) -> tuple[Reading, bool]:
-        """The values, converted unless a stage comes first, and whether any field matched."""
+        """Return the values, converted unless they have a stage, and whether any field matched."""
         document = scope.document
         values = self._batch.read(scope) if self._batch else {}
         has_match = any(map(is_filled, values.values()))
@@ -61,7 +61,7 @@ class FieldSet:
         return Reading(document.base_url, values, document.language, tuple(failures)), has_match
 
     def merge(self, earlier: Values, reading: Reading) -> Merged:
-        """A filled value of this group wins over an earlier one of the same name."""
+        """Run the stages and merge the values. A filled one replaces an earlier one."""
         values = dict(earlier)
         own: set[str] = set()
         failures = list(reading.unconverted)
@@ -131,7 +131,7 @@ def is_computed(field: Field) -> bool:
 
 
 class Stage:
-    """A field's `expression`, then its `stage`, then its `type`. Raises RuleError."""
+    """Applies a field's `expression`, then its `stage`, then its `type`. Raises RuleError."""
 
     def __init__(self, field: Field) -> None:
         self.field = field
@@ -157,7 +157,7 @@ class Stage:
     def run(
         self, value: Value, known: Mapping[str, Value], base_url: str, language: str | None
     ) -> tuple[Value, list[Unconverted]]:
-        """The field's final value, and what failed on the way."""
+        """Return the field's final value, and the failures on the way to it."""
         failures: list[Unconverted] = []
         inputs = {name: known.get(name) for name in self.needs}
         if self._first:
@@ -181,13 +181,13 @@ class Stage:
         except ConversionError as error:
             # A missing input is that field's loss; it is not also a fault of this expression.
             if all(is_filled(inputs[name]) for name in expression.names):
-                message = f"{expression.source!r} failed ({error}); mend the field's `stage`"
+                message = f"{expression.source!r} failed ({error}); fix the field's `stage`"
                 failures.append(Unconverted(self.field.name, message))
             return None
 
 
 def in_order(stages: Sequence[Stage]) -> list[Stage]:
-    """Each stage after those that it needs. Raises RuleError for a cycle."""
+    """Sort the stages so that each follows those that it needs. Raises RuleError for a cycle."""
     by_name = {stage.field.name: stage for stage in stages}
     graph = {name: sorted(by_name.keys() & stage.needs - {name}) for name, stage in by_name.items()}
     try:

@@ -1,4 +1,4 @@
-"""The JSON-LD of a page, and paths into it such as `Product.offers.price`."""
+"""Reads a page's JSON-LD, and follows paths into it such as `Product.offers.price`."""
 
 import html
 import re
@@ -20,7 +20,7 @@ _OFFER_PARTS = ("offers", "priceSpecification")
 
 
 class LinkedData:
-    """All the JSON-LD blocks in or at some elements. A broken block is passed over."""
+    """The JSON-LD blocks inside some elements. A broken block is skipped."""
 
     def __init__(self, elements: Iterable[Node]) -> None:
         blocks = [
@@ -41,14 +41,14 @@ class LinkedData:
                 self._by_id[name] = node
 
     def of_type(self, name: str) -> list[LinkedNode]:
-        """Nested nodes count only when none is at the top: they may be related products."""
+        """Return the top nodes of a type, or else the nested ones, which may be other products."""
         wanted = name.lower()
         return [node for node in self.top_nodes if wanted in _types(node)] or [
             node for node in self.nodes if wanted in _types(node)
         ]
 
     def step(self, values: list[Value], key: str) -> list[Value]:
-        """What `key` holds in each of `values`, with lists flattened and references followed."""
+        """Return `key` of each value, with lists flattened and references followed."""
         # Many references may lead to one node, which is read once.
         nodes = {id(node): node for node in _objects(values)}.values()
         return [self._resolved(each) for node in nodes for each in self._held(node, key)]
@@ -71,7 +71,7 @@ class LinkedData:
 
 
 class LinkedPath:
-    """A type, then keys; a number takes one element of what was found. Raises RuleError."""
+    """A path made of a type, then keys or list indexes. Raises RuleError."""
 
     def __init__(self, path: str) -> None:
         if not _PATH.fullmatch(path):
@@ -82,7 +82,7 @@ class LinkedPath:
         self._type, *self._keys = re.findall(r"[^.\[\]]+", path)
 
     def search(self, data: LinkedData) -> Iterator[Value]:
-        """Each value that the path finds. Raises ConversionError for one nested too deeply."""
+        """Yield each value that the path finds. Raises ConversionError if one is too deep."""
         found: list[Value] = list(data.of_type(self._type))
         for key in self._keys:
             found = found[int(key) : int(key) + 1] if key.isdecimal() else data.step(found, key)
@@ -111,7 +111,7 @@ def _objects(values: Iterable[Value]) -> list[LinkedNode]:
 
 
 def _all_objects(values: list[Value]) -> Iterator[LinkedNode]:
-    """Level by level, so that a page's main entity comes before those that it mentions."""
+    """Yield objects level by level, so that the main entity precedes those that it mentions."""
     level = _objects(values)
     while level:
         yield from level

@@ -31,7 +31,8 @@ _BLOCK_BYTES = 8_192
 # ones, a browser keeps no more than three open.
 _FORMATTING_TAG = re.compile(
     rb"""<(?=[bcefinstuBCEFINSTU])
-         (?i: ([bisu]|big|code|em|font|nobr|small|strike|strong|tt) \s [^<>]*+ (?!>[^<]*+</\1>) )""",
+         (?i: ([bisu]|big|code|em|font|nobr|small|strike|strong|tt) \s [^<>]*+
+              (?!>[^<]*+</\1>) )""",
     re.X,
 )
 _CROWDED_TAG = re.compile(

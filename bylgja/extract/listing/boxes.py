@@ -1,4 +1,4 @@
-"""The items that an HTML or JSON listing shows, each with its link."""
+"""Finds the items of an HTML or JSON listing, a sitemap or a feed, each with its link."""
 
 import json
 from dataclasses import dataclass
@@ -28,14 +28,16 @@ _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 
 @dataclass(frozen=True, slots=True)
 class Box:
+    """The part of a listing that shows one item."""
+
     scope: Scope
     link: str | None = None
-    text: str = ""  # its link's
-    stamp: str | None = None  # what tells of a change, where that is not its content
-    twins: tuple[Scope, ...] = ()  # the page's other links to the same place
+    text: str = ""  # the text of its link
+    stamp: str | None = None  # a date or text that shows a change, in place of its content
+    other_links: tuple[Scope, ...] = ()  # the page's other links to the same place
 
     def summary(self) -> str:
-        """What the listing says about the item."""
+        """Return what the listing says about the item, for noticing a change."""
         if self.stamp is not None:
             return self.stamp
         if self.scope.node is None:
@@ -46,20 +48,20 @@ class Box:
 def link_boxes(
     selector: CssSelector, scope: Scope, links: Links, prefix: str | None = None
 ) -> list[Box]:
-    """A box for each page linked to. Of an image and a title that link alike, the title leads."""
+    """Return a box for each linked page. If several links lead there, one with text is used."""
     by_url: dict[str, list[Node]] = {}
     for url, element in links.found_by(selector, scope, prefix):
         by_url.setdefault(url, []).append(element)
     boxes = []
     for url, elements in by_url.items():
         main, text = _with_text(elements)
-        twins = tuple(scope.box(each) for each in elements if each is not main)
-        boxes.append(Box(scope.box(main), url, text, stamp=text, twins=twins))
+        other_links = tuple(scope.box(each) for each in elements if each is not main)
+        boxes.append(Box(scope.box(main), url, text, stamp=text, other_links=other_links))
     return boxes
 
 
 def _with_text(elements: list[Node]) -> tuple[Node, str]:
-    """The first link that shows text, else the first with what its image or tooltip says."""
+    """Return the first link with text, or else the first link with its tooltip or `alt` text."""
     for element in elements:
         if text := visible_text(element):
             return element, text
@@ -73,7 +75,7 @@ def _with_text(elements: list[Node]) -> tuple[Node, str]:
 
 
 class MarkupBoxes:
-    """Raises RuleError."""
+    """Finds the items of an HTML or XML listing. Raises RuleError."""
 
     def __init__(self, listing: Listing) -> None:
         self._prefix = listing.link_prefix
@@ -89,7 +91,7 @@ class MarkupBoxes:
         return [box for box in boxes if box]
 
     def _is_item(self, element: Node) -> bool:
-        """A `template` holds the blank that a script copies, with `{{name}}` for a name."""
+        """A box in a `template` is not an item: it holds placeholders such as `{{name}}`."""
         return self._names_template or not is_inside(element, "template")
 
     def _box(self, scope: Scope, links: Links) -> Box | None:
@@ -103,7 +105,7 @@ class MarkupBoxes:
 
 
 class JsonBoxes:
-    """Raises RuleError."""
+    """Finds the items of a JSON listing. Raises RuleError."""
 
     def __init__(self, listing: Listing) -> None:
         self._prefix = listing.link_prefix
@@ -140,20 +142,20 @@ class JsonBoxes:
 
 
 def reported_error(data: Value) -> str | None:
-    """What a JSON reply says went wrong, as GraphQL and others do under a status of 200."""
+    """Return the error in a JSON reply, as GraphQL and others send with a status of 200."""
     error = (data.get("errors") or data.get("error")) if isinstance(data, dict) else None
     return shorten(as_text(error), 120) if error else None
 
 
 def _nulls_as_lists(data: Value) -> Value:
-    """JMESPath cannot tell a key that holds null from one that is missing; with this it can."""
+    """Replace each null with `[]`, so that JMESPath can tell a null from a missing key."""
     if isinstance(data, dict):
         return {key: _nulls_as_lists(value) for key, value in data.items()}
     return [] if data is None else data
 
 
 def feed_boxes(scope: Scope, links: Links) -> list[Box]:
-    """A box for each item, with no link if it names none. Raises ParseError."""
+    """Return a box for each item of a sitemap or feed. Raises ParseError."""
     root = scope.document.xml
     if root is None or root.tag not in _ITEM_PATHS:
         name = None if root is None else root.tag

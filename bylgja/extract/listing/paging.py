@@ -1,4 +1,4 @@
-"""The requests of one of a config's `sources`: its first, and the one after each page."""
+"""Builds the request for a listing's first page, and for the page after each one."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _SCRIPT_CALL = re.compile(r"\s*javascript:\s*(?!void\b)[\w.$]+\(", re.I)
 
 
 class Pager:
-    """Raises RuleError."""
+    """Pages through one of a config's `sources`. Raises RuleError."""
 
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
@@ -34,20 +34,20 @@ class Pager:
         self._counts = "{n}" in json.dumps([origin.url, origin.json, dict(origin.form or {})])
 
     def request(self, number: int = 0, cursor: Value = None) -> Request:
-        """The request for the page that has `number` pages before it."""
+        """Return the request for the page that has `number` pages before it."""
         origin = self._origin
-        blanks = {"{n}": self._rules.start + number * self._rules.step, "{cursor}": cursor}
+        placeholders = {"{n}": self._rules.start + number * self._rules.step, "{cursor}": cursor}
         url = origin.url
-        for blank, value in blanks.items():
-            url = url.replace(blank, quote(_spelled(value), safe=""))
+        for placeholder, value in placeholders.items():
+            url = url.replace(placeholder, quote(_spelled(value), safe=""))
         request = Request(urls.resolve(url) or url, method=origin.method.upper())
         if origin.json is not None:
-            body = json.dumps(_filled(origin.json, blanks))
+            body = json.dumps(_filled(origin.json, placeholders))
             return replace(request, body=body, content_type="application/json")
         if origin.form is not None:
             body = urlencode(
                 [
-                    (name, _spelled(_filled(each, blanks)))
+                    (name, _spelled(_filled(each, placeholders)))
                     for name, value in origin.form.items()
                     for each in (value if isinstance(value, list) else [value])
                 ]
@@ -56,7 +56,7 @@ class Pager:
         return request
 
     def after(self, step: Step, page: Page, scope: Scope, links: Links) -> Step | None:
-        """The step after `step` in its own listing; None if there is none."""
+        """Return the next page of the same listing, or None if this page is the last."""
         if self._shows_last_page_text(scope):
             return None
         is_top = step.depth == 0
@@ -64,7 +64,7 @@ class Pager:
         if is_listing and self._follows_links:
             if linked := self._linked(step, page, scope, links):
                 return _next(step, page, linked, is_promised=True)
-            # A next button that a script drives has no link, but `{n}` knows the way.
+            # A next button that a script drives has no link, but `{n}` can still count on.
             buttons = _buttons(self._next_selector, scope) if self._next_selector else []
             if not (buttons and is_top and self._counts):
                 hrefs = (attribute_of(button, "href") or "" for button in buttons)
@@ -107,7 +107,7 @@ class Pager:
 
 
 def led_from(step: Step, page: Page, request: Request) -> Request:
-    """`request`, remembering whether a public page led to it."""
+    """Return `request`, marked with whether a public page led to it."""
     return replace(request, from_public=page.is_public or step.request.from_public)
 
 
@@ -130,16 +130,16 @@ def _spelled(value: Value) -> str:
     return "" if value is None else as_text(value)
 
 
-def _filled(template: Value, blanks: dict[str, Value]) -> Value:
-    """A blank that stands alone keeps its value's type; one inside text is spelled out."""
+def _filled(template: Value, placeholders: dict[str, Value]) -> Value:
+    """Fill in placeholders. One that stands alone keeps its value's type."""
     if isinstance(template, dict):
-        return {key: _filled(value, blanks) for key, value in template.items()}
+        return {key: _filled(value, placeholders) for key, value in template.items()}
     if isinstance(template, list):
-        return [_filled(value, blanks) for value in template]
+        return [_filled(value, placeholders) for value in template]
     if not isinstance(template, str):
         return template
-    if template in blanks:
-        return blanks[template]
-    for blank, value in blanks.items():
-        template = template.replace(blank, _spelled(value))
+    if template in placeholders:
+        return placeholders[template]
+    for placeholder, value in placeholders.items():
+        template = template.replace(placeholder, _spelled(value))
     return template

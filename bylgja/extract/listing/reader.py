@@ -1,4 +1,4 @@
-"""One step's page, read into entries, branches and the next step."""
+"""Reads a listing page: its items, the listings that it links to, and its next page."""
 
 import json
 from dataclasses import replace
@@ -85,7 +85,7 @@ class ListingReader:
         return replace(found, next=following, bad_links=tuple(links.bad))
 
     def _check_emptiness(self, scope: Scope) -> None:
-        """A page that a link promised may list nothing, but must not fail. Raises ParseError."""
+        """Raise ParseError if a linked page that has no items is in fact an error page."""
         if error := reported_error(scope.data):
             raise ParseError(f"the reply holds an error in place of items: {error}")
         if not (self._is_feed or self._json_boxes or self._markup_boxes):
@@ -152,14 +152,14 @@ class ListingReader:
 
 
 def read_box(fields: FieldSet, box: Box, earlier: Merged) -> tuple[Merged, bool]:
-    """`earlier` with the box's values, and whether any field matched."""
+    """Return `earlier` merged with the box's values, and whether any field matched."""
     if fields.is_empty:
         return earlier, False
     reading, has_match = fields.read(box.scope)
-    for twin in box.twins:
+    for other in box.other_links:
         if all(map(is_filled, reading.values.values())):
             break
-        more = fields.read(twin)[0].values
+        more = fields.read(other)[0].values
         values = {n: v if is_filled(v) else more[n] for n, v in reading.values.items()}
         reading = replace(reading, values=values)
     merged = fields.merge(earlier.values, reading)
@@ -174,7 +174,7 @@ class EntryMaker:
         self._has_box_fields = bool(source.listing and source.listing.fields)
 
     def make(self, box: Box, step: Step, page: Page, is_whole: bool) -> Entry | None:
-        """None for a box that has neither a link of its own nor any field, like a header row."""
+        """Return the box's entry, or None if it has no link and no field, like a header row."""
         merged, has_match = read_box(self._listing_fields, box, Merged(step.meta, step.unconverted))
         if is_whole:
             merged, has_more = read_box(self._page_fields, box, merged)

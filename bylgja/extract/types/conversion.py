@@ -1,4 +1,4 @@
-"""A value to its field's `type`."""
+"""Converts a value to its field's `type`."""
 
 import threading
 from datetime import UTC
@@ -25,7 +25,7 @@ _TRUTHS = dict.fromkeys(_TRUE.split("|"), True) | dict.fromkeys(_FALSE.split("|"
 def convert(
     value: Value, field: Field, base_url: str, page_language: str | None = None
 ) -> tuple[Value, list[Unconverted]]:
-    """The converted value, and what did not convert: that is null, or left out of its list."""
+    """Return the converted value and the failures. A failure is null, or left out of a list."""
     failures: list[Unconverted] = []
     if field.type is None:
         return value, failures
@@ -85,7 +85,7 @@ def _to_boolean(text: str) -> bool:
 def _to_url(text: str, base_url: str) -> str:
     url = urls.resolve(text, base_url)
     if url is None:
-        raise ConversionError("it is malformed; mend it with a `stage`")
+        raise ConversionError("it is malformed; fix it with a `stage`")
     return url
 
 

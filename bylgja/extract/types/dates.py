@@ -1,4 +1,4 @@
-"""The date in a text. Only one that states its day, month and year, in one way, is taken."""
+"""Finds the date in a text. It must state its day, month and year without ambiguity."""
 
 import re
 from contextlib import suppress
@@ -14,7 +14,7 @@ from bylgja.extract.types.languages import date_language_of, date_order_of
 if TYPE_CHECKING:
     from dateparser.date import DateDataParser
 
-_MOST_CHARACTERS = 200
+_MAX_CHARACTERS = 200
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].*)?|(?:19|20)\d{6}(?:T.*)?")
 _EPOCH = re.compile(r"(\d{9,10}(?:\.\d+)?)|\d{12,13}")
 _MAIL = re.compile(
@@ -51,9 +51,9 @@ def parse_date(
     date_order: str | None = None,
     language: str | None = None,
 ) -> datetime:
-    """Midnight if the text has no time; naive if it has no zone. Raises ConversionError."""
+    """Return the date, at midnight or naive if it has no time or zone. Raises ConversionError."""
     text = " ".join(text.split())
-    if len(text) > _MOST_CHARACTERS:
+    if len(text) > _MAX_CHARACTERS:
         raise ConversionError("it is too long for a date; narrow it with `selector` or `pattern`")
     if date_format:
         return _by_format(text, date_format, language)
@@ -147,7 +147,7 @@ def _with_time(day: date, rest: str) -> datetime:
 
 
 def _plain_clock(clock: str) -> str:
-    """`10h30`, `10.30` and `10時30分` as `10:30`."""
+    """Rewrite `10h30`, `10.30` and `10時30分` as `10:30`."""
     return re.sub(r"^(\d\d?)[h.時时](\d\d?)?分?", lambda m: f"{m[1]}:{m[2] or '00'}", clock)
 
 
@@ -167,12 +167,12 @@ def _by_words(text: str, language: str | None) -> datetime:
 
 
 def _is_marked(words: str) -> bool:
-    """Whether a word says which number is the month, as in `2027年3月4日`."""
+    """Return whether a word says which number is the month, as in `2027年3月4日`."""
     return bool(re.search(r"\d ?[月월]|tháng \d", words, re.I))
 
 
 def _languages(language: str | None) -> list[tuple[str, ...]]:
-    """What to try in turn: loading a language is slow, so the likely ones go first."""
+    """List the languages to try in turn. Loading one is slow, so the likely ones go first."""
     own = date_language_of(language)
     return list(dict.fromkeys([(own or "en",), ("en",), _COMMON_LANGUAGES]))
 

@@ -22,7 +22,7 @@ _TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}|[0-9]{3}))?(?:
 
 
 def _names(tag: str | None) -> tuple[str, str]:
-    """`de_ch` as ("de", "de-CH"); two empty names for what is no language tag."""
+    """Return ("de", "de-CH") for `de_ch`, and two empty names for an invalid tag."""
     match = _TAG.fullmatch(tag or "")
     if not match:
         return "", ""
@@ -40,7 +40,7 @@ def decimal_separator_of(tag: str | None) -> str | None:
 
 
 def date_language_of(tag: str | None) -> str | None:
-    """The language as dateparser names it, if it knows it."""
+    """Return dateparser's name for the language, or None if it has none."""
     from dateparser.data.languages_info import language_order
 
     language = _names(tag)[0]
@@ -49,7 +49,7 @@ def date_language_of(tag: str | None) -> str | None:
 
 @lru_cache(maxsize=64)
 def date_order_of(tag: str | None) -> str | None:
-    """`DMY`, `MDY` or `YMD`."""
+    """Return `DMY`, `MDY` or `YMD`, or None if the tag does not decide it."""
     language = date_language_of(tag) if tag else None
     if language is None:
         return None

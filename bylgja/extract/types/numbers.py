@@ -1,5 +1,8 @@
-"""The amount in a text. price-parser knows the currencies and reads the digits; the rules here
-choose the amount, keep its sign, and refuse what price-parser would guess."""
+"""Finds the amount in a text.
+
+price-parser knows the currencies and reads the digits. The rules here choose the amount, keep its
+sign, and refuse what price-parser would guess.
+"""
 
 import re
 from dataclasses import dataclass
@@ -11,8 +14,8 @@ from bylgja.extract.errors import ConversionError
 from bylgja.extract.types.languages import decimal_separator_of
 from bylgja.extract.wordset import word_set
 
-_MOST_AMOUNTS = 200
-_MOST_CHARACTERS = 40
+_MAX_AMOUNTS = 200
+_MAX_CHARACTERS = 40
 _NEAR = 16  # characters beside an amount in which its currency and sign can stand
 
 _SPELLINGS = str.maketrans("−’‘´`ʼ٫٬，．", "-'''''.,,.", "\u200e\u200f\u061c")
@@ -62,14 +65,14 @@ def parse_number(
     language: str | None = None,
     is_whole: bool = False,
 ) -> Decimal:
-    """The first amount, one beside a currency first. Raises ConversionError."""
+    """Return the first amount, preferring one beside a currency. Raises ConversionError."""
     text = " ".join(text.translate(_SPELLINGS).split())
     text = _RAISED_CENTS.sub(lambda cents: _lowered(cents, decimal_separator), text)
     if _SCIENTIFIC.fullmatch(text):
         return Decimal(text)
-    amounts = [_amount(text, match) for match in islice(_AMOUNT.finditer(text), _MOST_AMOUNTS)]
+    amounts = [_amount(text, match) for match in islice(_AMOUNT.finditer(text), _MAX_AMOUNTS)]
     if not amounts:
-        raise ConversionError("it holds no number; set `default`, or mend it with a `stage`")
+        raise ConversionError("it holds no number; set `default`, or fix it with a `stage`")
     amount, upper = _choose(text, amounts)
     _refuse_oddities(text, amount, is_whole)
     digits, currency = _with_cents(text, amount)
@@ -86,14 +89,14 @@ def parse_number(
 
 
 def _lowered(cents: re.Match[str], decimal_separator: str | None) -> str:
-    """`1.299⁹⁹` as `1.299,99`."""
+    """Rewrite `1.299⁹⁹` as `1.299,99`."""
     separator = decimal_separator or ("," if cents[2] == "." else ".")
     return cents[1] + separator + cents[3].translate(_LOWERED)
 
 
 @cache
 def _currency_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """A currency at the end of a text, and one at its start."""
+    """Return patterns for a currency at the end of a text and at its start."""
     from price_parser.parser import OTHER_CURRENCY_SYMBOLS, SAFE_CURRENCY_SYMBOLS
 
     # Short words such as `m`, `ft` and `in` are units more often than they are money.
@@ -131,7 +134,7 @@ def _amount(text: str, match: re.Match[str]) -> _Amount:
 
 
 def _choose(text: str, amounts: list[_Amount]) -> tuple[_Amount, _Amount]:
-    """The amount, and the upper end of the range that it starts (itself if it starts none)."""
+    """Return the amount and the upper end of its range, which is itself if there is no range."""
     pairs = [
         (low, high if high.start > low.end and _is_range(text, low, high) else low)
         for low, high in zip(amounts, [*amounts[1:], amounts[-1]], strict=True)
@@ -143,15 +146,15 @@ def _choose(text: str, amounts: list[_Amount]) -> tuple[_Amount, _Amount]:
 
 
 def _refuse_oddities(text: str, amount: _Amount, is_whole: bool) -> None:
-    if len(amount.digits) > _MOST_CHARACTERS or _FRACTION.match(text, amount.end):
-        raise ConversionError("it is too long or has a fraction; mend it with a `stage`")
+    if len(amount.digits) > _MAX_CHARACTERS or _FRACTION.match(text, amount.end):
+        raise ConversionError("it is too long or has a fraction; fix it with a `stage`")
     if _IN_PARTS.search(text, max(0, amount.start - 3), amount.end + 3):
         raise ConversionError("it is written in several parts; add them up with a `stage`")
     if _is_percentage(text, amount) and not is_whole and re.search(r"[^\W\d]", text):
         # Where a price usually stands, a shop may print `40% off`.
         raise ConversionError("it is a percentage; if that is wanted, pick it out with `pattern`")
     if re.fullmatch(r"\W[.,]", text[max(0, amount.start - 2) : amount.start]):
-        raise ConversionError("a stray mark stands before it; mend it with a `stage`")
+        raise ConversionError("a stray mark stands before it; fix it with a `stage`")
 
 
 def _is_range(text: str, low: _Amount, high: _Amount) -> bool:
@@ -163,14 +166,14 @@ def _is_percentage(text: str, amount: _Amount) -> bool:
 
 
 def _with_cents_currency(text: str, amount: _Amount) -> str | None:
-    """The currency that follows the cents in `118, 99 TL`."""
+    """Return the currency that follows the cents in `118, 99 TL`."""
     cents = _SPLIT_CENTS.match(text, amount.end)
     suffix = _currency_patterns()[1].match(text, cents.end()) if cents and cents[1] else None
     return suffix[1] if suffix else None
 
 
 def _with_cents(text: str, amount: _Amount) -> tuple[str, str | None]:
-    """Digits and currency, joined with cents that stood in an element of their own."""
+    """Return the digits and currency, joined with cents that stood in an element of their own."""
     cents = _SPLIT_CENTS.match(text, amount.end)
     if not cents or re.search(r"[.,]\d\d?$", amount.digits):
         return amount.digits, amount.currency
@@ -188,7 +191,7 @@ def _with_cents(text: str, amount: _Amount) -> tuple[str, str | None]:
 
 
 def _separator(digits: str, currency: str | None, language: str | None, is_whole: bool) -> str:
-    """The decimal separator of this spelling, whether or not it appears in it."""
+    """Return the decimal separator of this spelling, even if the digits have no decimals."""
     marks: list[str] = re.findall("[.,]", digits)
     if not marks:
         return "."
@@ -218,7 +221,7 @@ def _read(digits: str, separator: str) -> Decimal:
     if number is None:
         raise ConversionError(
             f"{digits} is not a number with '{separator}' before its decimals; "
-            "check `decimal_separator`, or mend it with a `stage`"
+            "check `decimal_separator`, or fix it with a `stage`"
         )
     return number
 
