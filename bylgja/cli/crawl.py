@@ -2,17 +2,18 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
 from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
 from bylgja.cli.output import say, show_json
-from bylgja.cli.progress import progress_bars
-from bylgja.cli.run_output import explain_runs, show_runs
+from bylgja.cli.run_output import explain_runs, show_receipts, show_runs
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import select_mode, select_requests
-from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Run, RunRequest, exit_code
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Progress, Run, RunRequest, exit_code
+from bylgja.practice.serving import SERVICES
 from bylgja.runner.crawl import crawl
 
 
@@ -23,16 +24,18 @@ from bylgja.runner.crawl import crawl
     multiple=True,
     metavar="NAME",
     shell_complete=complete_source,
-    help="A source, or `all` for every enabled one. Repeat it for several.",
+    help="The source to crawl, or `all` for every enabled one. Can be repeated.",
 )
-@click.option("--vertical", metavar="NAME", help="Every enabled source of this vertical.")
-@click.option("--tag", "tags", multiple=True, help="The library's URLs with any such tag.")
-@click.option("--library", is_flag=True, help="Every URL in the library.")
+@click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
+@click.option(
+    "--tag", "tags", multiple=True, help="Crawl the library URLs that have any of these tags."
+)
+@click.option("--library", is_flag=True, help="Crawl every URL in the library.")
 @click.option(
     "--workflow",
     metavar="NAME",
     shell_complete=complete_source,
-    help="Read those URLs with this source's config, whatever their routes.",
+    help="Read the library URLs with this source's config, ignoring their routes.",
 )
 @click.option(
     "-n",
@@ -51,10 +54,14 @@ from bylgja.runner.crawl import crawl
 )
 @click.option("--retry-failed", is_flag=True, help="Fetch only the pages that failed last time.")
 @click.option(
-    "--timeout", type=Duration(), default="1h", show_default=True, help="End each run after this."
+    "--timeout",
+    type=Duration(),
+    default="1h",
+    show_default=True,
+    help="Stop each run after this long.",
 )
 @click.option("--wait", is_flag=True, help="Wait for a running crawl instead of skipping.")
-@click.option("--accept", is_flag=True, help="Let through what the guard would hold.")
+@click.option("--accept", is_flag=True, help="Store records that the guard would hold back.")
 @click.option("--queue", is_flag=True, help="Hand the runs to the workers, and return at once.")
 @json_option
 def command(
@@ -85,7 +92,7 @@ def command(
       bylgja crawl --source all --queue
 
     Exits 0 if every run succeeded or was skipped, 1 if every run failed, 3 otherwise, and 2 if
-    the only source has an invalid config. A library URL with no route turns a 0 into a 3.
+    the only source has an invalid config. If a library URL has no route, 0 becomes 3.
     """
     if max_age_days is not None and math.isnan(max_age_days):
         raise click.BadParameter("nan is not a number of days", param_hint="--max-age-days")
@@ -101,8 +108,8 @@ def command(
 
 
 def _crawl(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bool) -> int:
-    with progress_bars() as on_progress:
-        runs = crawl(workspace, run_requests, on_progress)
+    with _progress_bars() as on_progress:
+        runs = crawl(workspace, run_requests, on_progress, SERVICES)
     if as_json:
         show_json([run.as_json() for run in runs])
     else:
@@ -112,7 +119,6 @@ def _crawl(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bo
 
 
 def _queue(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bool) -> int:
-    from bylgja.cli.queue_output import show_receipts
     from bylgja.queue.entries import enqueue
 
     queued = enqueue(workspace, run_requests)
@@ -129,3 +135,43 @@ def _exit_code(run_requests: Sequence[RunRequest], runs: Sequence[Run]) -> int:
     if len(runs) < len(run_requests):
         say(f"Stopped before {len(run_requests) - len(runs)} of the sources had started.")
     return exit_code(runs, len(run_requests) - len(runs))
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[Progress], None] | None]:
+    """Yield a callback that draws a bar for each running source, or None off a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+
+    from rich import progress as rich
+    from rich.console import Console
+
+    bars = rich.Progress(
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TextColumn("{task.fields[state]}", markup=False),
+        rich.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    )
+    tasks: dict[str, rich.TaskID] = {}
+
+    def show(progress: Progress) -> None:
+        run = progress.run
+        if run.status != "running":
+            if run.run_id in tasks:
+                bars.remove_task(tasks.pop(run.run_id))
+            return
+        if run.run_id not in tasks:
+            tasks[run.run_id] = bars.add_task(run.source, total=None, state="")
+        bars.update(
+            tasks[run.run_id],
+            completed=run.records_processed + run.records_skipped + run.error_count,
+            total=min(progress.listed, run.max_items or progress.listed) or None,
+            state=f"{run.requests} requests, {run.error_count} errors",
+        )
+
+    with bars:
+        yield show

@@ -1,4 +1,5 @@
-import signal
+"""The `demo` command."""
+
 import time
 from contextlib import suppress
 
@@ -6,8 +7,9 @@ import click
 
 from bylgja.cli.options import current_workspace
 from bylgja.cli.output import show
-from bylgja.practice.look import LAST_DAY
+from bylgja.practice.pages import LAST_DAY
 from bylgja.practice.serving import choose_look, demo_site
+from bylgja.system.signals import interrupt_on_signals
 
 
 @click.command("demo")
@@ -20,16 +22,16 @@ from bylgja.practice.serving import choose_look, demo_site
 @click.option(
     "--redesign/--no-redesign",
     default=None,
-    help="Rename the classes that some fields are read by, or name them back.",
+    help="Rename some of the CSS classes that the configs use, or restore them.",
 )
 @click.option("--reset", is_flag=True, help="Go back to day 1 and the first design.")
-@click.option("--no-serve", is_flag=True, help="Only choose the look, and exit.")
+@click.option("--no-serve", is_flag=True, help="Save the day and the design, and exit.")
 def command(day: int | None, redesign: bool | None, reset: bool, no_serve: bool) -> None:
     """Serve the practice site, or choose how it looks.
 
     The site holds invented data and listens on 127.0.0.1, at BYLGJA_PRACTICE_PORT (8471). The
-    workspace remembers the look. A crawl brings the site up by itself, so serve it only to see it
-    in a browser.
+    workspace remembers the day and the design. A crawl starts the site by itself, so you only need
+    to serve it to see it in a browser.
 
     \b
     Examples:
@@ -45,8 +47,7 @@ def command(day: int | None, redesign: bool | None, reset: bool, no_serve: bool)
     if no_serve:
         show(f"The practice site is now on {look}.")
         return
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), demo_site(workspace) as address:
+    with suppress(KeyboardInterrupt), interrupt_on_signals(), demo_site(workspace) as address:
         show(f"The practice site is at {address} on {look}. Ctrl-C stops it.")
         while True:
             time.sleep(3600)

@@ -1,3 +1,5 @@
+"""The `new` command."""
+
 import json
 from dataclasses import asdict
 
@@ -7,6 +9,7 @@ from bylgja.authoring.new.command import new
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import show, show_json
 from bylgja.cli.preview import show_preview
+from bylgja.practice.serving import practice_site_for_url
 
 
 @click.command("new")
@@ -34,7 +37,8 @@ def command(name: str, url: str, examples: tuple[str, ...], browser: bool, as_js
       bylgja new lamps https://shop.example/lamps --example 'title=Desk Lamp' --example price=19.99
       bylgja new app https://app.example/catalogue --browser
     """
-    written = new(current_workspace(), name, url, examples, browser)
+    with practice_site_for_url(current_workspace(), url) as workspace:
+        written = new(workspace, name, url, examples, browser)
     if as_json:
         config = json.loads(written.text)
         show_json({"file": str(written.file), "config": config, "preview": asdict(written.preview)})

@@ -1,4 +1,7 @@
+"""The `preview` command."""
+
 import json
+from contextlib import nullcontext
 from dataclasses import asdict
 
 import click
@@ -9,6 +12,7 @@ from bylgja.cli.options import complete_source, current_workspace, json_option
 from bylgja.cli.output import cell_text, show, show_json, show_table
 from bylgja.model.records import Value, is_filled
 from bylgja.model.text import count_of, shorten
+from bylgja.practice.serving import practice_site_for_source
 
 _LINKS_SHOWN = 5
 _LONGEST_VALUE = 160
@@ -34,7 +38,9 @@ def command(source: str, url: str | None, saved: bool, as_json: bool) -> None:
       bylgja preview --source shop --url https://shop.example/p/desk-lamp
       bylgja preview --source shop --saved
     """
-    result = preview(current_workspace(), source, url, saved)
+    home = current_workspace()
+    with nullcontext(home) if saved else practice_site_for_source(home, source) as workspace:
+        result = preview(workspace, source, url, saved)
     if as_json:
         show_json(asdict(result))
     else:

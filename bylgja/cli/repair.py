@@ -1,3 +1,5 @@
+"""The `repair` command."""
+
 import json
 
 import click
@@ -7,6 +9,7 @@ from bylgja.authoring.repair.command import Repair, repair
 from bylgja.cli.options import complete_source, current_workspace, json_option
 from bylgja.cli.output import show, show_json, show_table
 from bylgja.model.text import count_of
+from bylgja.practice.serving import practice_site_for_source
 
 
 @click.command("repair")
@@ -27,7 +30,8 @@ def command(source: str, apply: bool, as_json: bool) -> None:
       bylgja repair --source shop
       bylgja repair --source shop --apply && bylgja crawl --source shop
     """
-    result = repair(current_workspace(), source, apply)
+    with practice_site_for_source(current_workspace(), source) as workspace:
+        result = repair(workspace, source, apply)
     if as_json:
         show_json(_as_json(result))
     else:

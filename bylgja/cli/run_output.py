@@ -1,9 +1,10 @@
-"""How the runs of one invocation are shown to people."""
+"""Shows the runs that a command has finished or queued."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bylgja.cli.output import say, show_table
 from bylgja.model.clock import format_duration
+from bylgja.model.queue import Receipt
 from bylgja.model.runs import Run
 
 
@@ -30,7 +31,7 @@ def show_runs(runs: Sequence[Run]) -> None:
 
 
 def explain_runs(runs: Sequence[Run]) -> None:
-    """On stderr: what went wrong or is worth knowing, and what to do."""
+    """Print each run's warnings, its error and the next step to stderr."""
     for run in runs:
         if run.stopped_by == "max_pages":
             say(f"{run.source}: stopped at pagination.max_pages; the listing goes on.")
@@ -43,3 +44,11 @@ def explain_runs(runs: Sequence[Run]) -> None:
             say(f"  Next: {run.next_step}")
         if run.error_count > 1:
             say(f"  All errors: bylgja runs {run.run_id}")
+
+
+def show_receipts(receipts: Iterable[Receipt]) -> None:
+    rows = (
+        (each.entry.source, "queued" if each.is_new else "already waiting", each.entry.priority)
+        for each in receipts
+    )
+    show_table(("source", "status", "priority"), rows)

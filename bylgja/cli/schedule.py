@@ -9,10 +9,10 @@ from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show_json
 from bylgja.config.workspace import Workspace
 from bylgja.runner.watchdog import watchdog_pass
-from bylgja.schedule.idle_wake import is_idle
+from bylgja.schedule.idle import is_idle
 
 if TYPE_CHECKING:
-    from bylgja.runner.schedules import Outcome
+    from bylgja.runner.schedules import ScheduleResult
 
 _NAMES = ("list", "run", "enable", "disable", "add", "remove")
 
@@ -44,7 +44,9 @@ def command() -> None:
 
 @command.command("run")
 @click.argument("name", required=False)
-@click.option("--if-due", is_flag=True, help="Only if it is due; silent unless it fails.")
+@click.option(
+    "--if-due", is_flag=True, help="Run only if it is due, and print nothing unless it fails."
+)
 @click.option("--restart-lost", is_flag=True, hidden=True)  # how the watchdog wakes a schedule
 @json_option
 def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> None:
@@ -56,63 +58,64 @@ def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> No
       bylgja schedule run prices --if-due
       bylgja schedule run --if-due
 
-    With no NAME, --if-due is the watchdog: it starts all that is due, in the background.
-    Once BYLGJA_BROKER is set, the runs are queued for the workers.
+    With no NAME, --if-due is the watchdog: it starts every due schedule in the background.
+    If BYLGJA_BROKER is set, the runs are queued for the workers.
     """
     if name is None and not if_due:
         raise click.UsageError("Name a schedule, or give --if-due to start all that are due.")
     workspace = current_workspace()
-    outcome: Outcome | None = None
+    result: ScheduleResult | None = None
     code = 0
     if name is None:
         for problem in watchdog_pass(workspace):
             say(f"Error: {problem}")
             code = 2
     elif not if_due:
-        outcome = _run_now(workspace, name, as_json)
+        result = _run_now(workspace, name, as_json)
     elif restart_lost or not is_idle(workspace, name):
-        outcome = _run_if_due(workspace, name, restart_lost)
+        result = _run_if_due(workspace, name, restart_lost)
     if as_json:
-        show_json(outcome.as_json() if outcome else [])
-    sys.exit(outcome.exit_code if outcome else code)
+        show_json(result.as_json() if result else [])
+    sys.exit(result.exit_code if result else code)
 
 
-def _run_now(workspace: Workspace, name: str, as_json: bool) -> "Outcome":
-    from bylgja.cli.queue_output import show_receipts
-    from bylgja.cli.run_output import explain_runs, show_runs
+def _run_now(workspace: Workspace, name: str, as_json: bool) -> "ScheduleResult":
+    from bylgja.cli.run_output import explain_runs, show_receipts, show_runs
+    from bylgja.practice.serving import SERVICES
     from bylgja.runner.schedules import run_now
-    from bylgja.system.shutdown import stop_on_signals
+    from bylgja.system.signals import shutdown_on_signals
 
-    with stop_on_signals() as stop:
-        outcome = run_now(workspace, name, stop)
-    if not as_json and outcome.queued:
-        show_receipts(outcome.queued)
+    with shutdown_on_signals() as shutdown:
+        result = run_now(workspace, name, shutdown, SERVICES)
+    if not as_json and result.queued:
+        show_receipts(result.queued)
     elif not as_json:
-        show_runs(outcome.runs)
-    explain_runs(outcome.runs)
-    _say_faults(outcome)
-    return outcome
+        show_runs(result.runs)
+    explain_runs(result.runs)
+    _say_faults(result)
+    return result
 
 
-def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "Outcome":
-    """That of the last occurrence."""
-    from bylgja.runner.schedules import Outcome, run_if_due
-    from bylgja.system.shutdown import stop_on_signals
+def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "ScheduleResult":
+    """Return the result of the last occurrence that ran."""
+    from bylgja.practice.serving import SERVICES
+    from bylgja.runner.schedules import ScheduleResult, run_if_due
+    from bylgja.system.signals import shutdown_on_signals
 
-    last = Outcome(())
-    with stop_on_signals() as stop:
-        for outcome in run_if_due(workspace, name, stop, restart_lost=restart_lost):
-            # A loop of short intervals speaks when it turns bad, not at every run.
-            if outcome.exit_code and not last.exit_code:
+    last = ScheduleResult(())
+    with shutdown_on_signals() as shutdown:
+        for result in run_if_due(workspace, name, shutdown, SERVICES, restart_lost=restart_lost):
+            # A loop of short intervals reports when it starts to fail, not at every run.
+            if result.exit_code and not last.exit_code:
                 from bylgja.cli.run_output import explain_runs
 
                 say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
-                explain_runs([each for each in outcome.runs if each.status != "success"])
-                _say_faults(outcome)
-            last = outcome
+                explain_runs([each for each in result.runs if each.status != "success"])
+                _say_faults(result)
+            last = result
     return last
 
 
-def _say_faults(outcome: "Outcome") -> None:
-    for fault in filter(None, (outcome.fault, outcome.broker_fault)):
+def _say_faults(result: "ScheduleResult") -> None:
+    for fault in filter(None, (result.fault, result.broker_fault)):
         say(fault)

@@ -11,13 +11,13 @@ from bylgja.schedule.words import what_in_words, when_in_words
 
 
 def show_standings(found: Sequence[Standing]) -> None:
-    """Each run after a schedule's first has a row of its own."""
+    """Print a row for each schedule, and another for each of its further runs."""
     headers = ("name", "next run", "last run", "when", "what")
     show_table(headers, (row for standing in found for row in _rows(standing)))
 
 
 def local_time(schedule: Schedule, moment: datetime) -> str:
-    """In the schedule's own zone, as its times are written."""
+    """Format the time in the schedule's own time zone."""
     clock = "%H:%M" if isinstance(schedule.timing, Cron) else "%H:%M:%S"
     return moment.astimezone(zone(schedule.timezone)).strftime(f"%a %Y-%m-%d {clock} %Z")
 

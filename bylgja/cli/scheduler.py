@@ -6,7 +6,7 @@ from bylgja.cli.options import current_workspace
 from bylgja.cli.output import say
 from bylgja.runner.scheduler import run_scheduler
 from bylgja.system.log import log_line
-from bylgja.system.shutdown import stop_on_signals
+from bylgja.system.signals import shutdown_on_signals
 
 
 @click.command("scheduler")
@@ -18,7 +18,7 @@ def command() -> None:
       bylgja scheduler
       bylgja --home /srv/scrapers scheduler
 
-    It sees edits without a restart. SIGTERM or Ctrl-C ends its runs cleanly, and then it exits 0.
+    Edits take effect without a restart. On SIGTERM or Ctrl-C it stops its runs and exits 0.
     """
-    with stop_on_signals() as stop:
-        run_scheduler(current_workspace(), stop, lambda event, more: say(log_line(event, more)))
+    with shutdown_on_signals() as shutdown:
+        run_scheduler(current_workspace(), shutdown, lambda event, more: say(log_line(event, more)))

@@ -1,18 +1,19 @@
-"""`bylgja worker`"""
+"""The `worker` command."""
 
 import os
 import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import click
 
 from bylgja.cli.options import current_workspace, json_option
-from bylgja.cli.output import say, show, show_json
-from bylgja.cli.queue_output import show_entries
+from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.workspace import Workspace
+from bylgja.model.queue import QueueEntry
 from bylgja.model.text import count_of
+from bylgja.practice.serving import SERVICES
 from bylgja.queue.broker import Broker
 from bylgja.queue.entries import clear_queue, list_entries
 from bylgja.system.log import log_line
@@ -24,16 +25,16 @@ from bylgja.system.log import log_line
     "--concurrency",
     type=click.IntRange(1, 256),
     metavar="N",
-    help="How many sources it crawls at once. Default: BYLGJA_PARALLEL, else 4.",
+    help="How many sources to crawl at once. Default: BYLGJA_PARALLEL, else 4.",
 )
-@click.option("--list", "is_list", is_flag=True, help="Show the queue instead.")
-@click.option("--clear", is_flag=True, help="Give up every waiting run instead.")
+@click.option("--list", "is_list", is_flag=True, help="Show the queue, and exit.")
+@click.option("--clear", is_flag=True, help="Remove every waiting run, and exit.")
 @json_option
 def command(concurrency: int | None, is_list: bool, clear: bool, as_json: bool) -> None:
     """Carry out queued runs, on this or another machine.
 
-    It needs BYLGJA_BROKER, the same database as whoever queues, and the configs. It logs to
-    stderr. SIGTERM or Ctrl-C ends its runs, which go back into the queue.
+    A worker needs BYLGJA_BROKER, the configs, and the same database as the machine that queues
+    the runs. It logs to stderr. SIGTERM or Ctrl-C stops its runs and puts them back in the queue.
 
     \b
     Examples:
@@ -54,7 +55,7 @@ def command(concurrency: int | None, is_list: bool, clear: bool, as_json: bool) 
     elif clear:
         show(f"Removed {count_of(len(entries), 'waiting run')}.")
     elif entries:
-        show_entries(entries)
+        _show_entries(entries)
     else:
         show("The queue is empty.")
 
@@ -64,9 +65,17 @@ def _work(workspace: Workspace, concurrency: int | None) -> int:
     from bylgja.runner.worker import run_worker  # only once Celery is known to be there
 
     name = f"bylgja-{os.getpid()}@{socket.gethostname()}"
-    return run_worker(workspace, broker, name, concurrency or parallel, _tell)
+    return run_worker(workspace, broker, name, concurrency or parallel, _log, SERVICES)
 
 
-def _tell(event: str, details: Mapping[str, object]) -> None:
-    with suppress(OSError):  # a log that nobody reads stops no run
+def _log(event: str, details: Mapping[str, object]) -> None:
+    with suppress(OSError):  # a closed stderr must not stop a run
         say(log_line(event, details))
+
+
+def _show_entries(entries: Iterable[QueueEntry]) -> None:
+    rows = (
+        (e.source, e.run_request.schedule, e.priority, e.org, e.due_at, e.failures, e.worker)
+        for e in entries
+    )
+    show_table(("source", "schedule", "priority", "org", "due", "failures", "worker"), rows)

@@ -8,7 +8,7 @@ from bylgja.model.errors import BylgjaError
 from bylgja.model.health import Check, Finding, State
 from bylgja.model.text import count_of
 from bylgja.queue.broker import SETTING, Broker, is_queueing
-from bylgja.queue.state import is_free, is_running
+from bylgja.queue.entries import is_free, is_running
 from bylgja.schedule.due import LOOK_BACK
 from bylgja.store.store import Store
 
@@ -17,7 +17,7 @@ _ADD = "See the queue with: bylgja worker --list. Check each worker's BYLGJA_DB,
 
 
 def untaken(store: Store) -> dict[str, Finding]:
-    """By source, the entries that could have started over 20 minutes ago."""
+    """Return a finding for each source whose entry could have started over 20 minutes ago."""
     found, now = {}, clock.now()
     for entry in reversed(store.queue.entries()):
         if now - entry.due_at > LOOK_BACK and is_free(store, entry.source):
@@ -29,7 +29,7 @@ def untaken(store: Store) -> dict[str, Finding]:
 
 
 def queue_checks(workspace: Workspace, store: Store) -> Iterator[Check]:
-    """One check, or none where the queue is not in use."""
+    """Yield one check, or none if the queue is not in use."""
     waiting = sum(not is_running(store, entry) for entry in store.queue.entries())
     runs = f"{count_of(waiting, 'run')} waiting"
     if is_queueing(workspace):

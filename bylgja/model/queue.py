@@ -1,4 +1,4 @@
-"""A run that waits for a worker, or that a worker has taken."""
+"""A run that is due and has not finished, whether it runs here or on a worker."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,39 +7,59 @@ from typing import Any
 from bylgja.model.clock import iso
 from bylgja.model.runs import Priority, RunRequest
 
-RETRIES = 3
+WORKER_RETRIES = 3
 RETRY_DELAY_SECONDS = 60.0
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
-    """What the entries that are queued together share."""
+class RetryPolicy:
+    """How often a failed run is tried again, and after how long."""
 
-    batch: str  # their common id
-    retries: int = RETRIES
-    retry_delay_seconds: float = RETRY_DELAY_SECONDS
-    ping_url: str | None = field(default=None, repr=False)  # as written: `${NAME}` is not filled
-    is_claimed: bool = False  # for an occurrence, so that disabling the schedule withdraws it
+    retries: int = WORKER_RETRIES
+    delay_seconds: float = RETRY_DELAY_SECONDS
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """The entries that one command or one occurrence of a schedule added together."""
+
+    id: str
+    ping_url: str | None = field(default=None, repr=False)  # `${NAME}` is not filled in
+    is_claimed: bool = False  # it belongs to an occurrence, so disabling the schedule cancels it
 
 
 @dataclass(frozen=True, slots=True)
 class QueueEntry:
+    """One source's pending run. It is stored until the last attempt at it has ended.
+
+    A worker may take any entry that is not local. A local entry is run by a `schedule run`
+    process, and is called a *turn* if it was claimed for an occurrence. An entry that has
+    `taken_at` but whose `lock` is free was *lost*: its process died during an attempt.
+    """
+
     run_request: RunRequest
-    terms: Terms
+    batch: Batch
+    retry_policy: RetryPolicy
     priority: Priority
     org: str | None
     queued_at: datetime
-    due_at: datetime  # later than `queued_at` once it waits for a retry
-    id: int = 0  # given by the store, and rising
+    due_at: datetime  # later than `queued_at` while it waits for a retry
+    id: int = 0  # assigned by the store, in rising order
+    is_local: bool = False
     failures: int = 0
-    losses: int = 0  # of the worker that had it
+    losses: int = 0
     is_batch_failed: bool = False
+    lock: str | None = None  # the lock that the process in charge of the entry holds
     worker: str | None = None
-    taken_at: datetime | None = None
+    taken_at: datetime | None = None  # when the current attempt began
 
     @property
     def source(self) -> str:
         return self.run_request.source
+
+    @property
+    def is_turn(self) -> bool:
+        return self.is_local and self.batch.is_claimed
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -58,15 +78,10 @@ class QueueEntry:
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """For one order: its new entry, or the one of its source that was there first."""
+    """The result of queueing a run request: a new entry, or the one that was already waiting."""
 
     entry: QueueEntry
     is_new: bool
 
     def as_json(self) -> dict[str, Any]:
         return self.entry.as_json() | {"already_queued": not self.is_new}
-
-
-def taker_lock_name(source: str) -> str:
-    """Held by the worker that has taken an entry of the source, for as long as that one lives."""
-    return f"queue:{source}"

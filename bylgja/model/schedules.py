@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Literal
 
 from bylgja.model.clock import iso
-from bylgja.model.queue import RETRIES, RETRY_DELAY_SECONDS
+from bylgja.model.queue import RETRY_DELAY_SECONDS, WORKER_RETRIES, RetryPolicy
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, DEFAULT_TIMEOUT_SECONDS, Priority, RunRequest
 
 Frequency = Literal["hourly", "daily", "weekly", "monthly"]
 
-OFF = "off"  # the timing of a schedule that is disabled or gone
+OFF = "off"  # the timing key of a schedule that is disabled or removed
 
 
 @dataclass(frozen=True, slots=True)
 class Cron:
-    """Five time fields as Debian's cron reads them. Two that mean the same are equal."""
+    """Five time fields as Debian's cron reads them. Equivalent expressions compare equal."""
 
     text: str = field(compare=False)
     minutes: tuple[int, ...]
@@ -25,8 +25,8 @@ class Cron:
     days: tuple[int, ...]
     months: tuple[int, ...]
     weekdays: tuple[int, ...]  # Sunday is 0
-    either_day: bool  # one of the two day fields is enough
-    is_wildcard: bool  # follows the wall clock when that is changed, rather than running once
+    either_day: bool  # a day needs to match only one of the two day fields
+    is_wildcard: bool  # at a clock change, it follows the wall clock instead of running once
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Schedule:
     file: Path
     timing: Cron | float  # a number is the seconds of `every`
     timezone: str = "UTC"
-    frequency: Frequency | None = None  # if that is how the timing was written
+    frequency: Frequency | None = None  # set if the timing was written as a frequency
     source: str | None = None
     vertical: str | None = None
     tags: tuple[str, ...] = ()  # of library URLs; with no tag, source or vertical, all of them
@@ -49,7 +49,7 @@ class Schedule:
     overlap: Literal["skip", "wait"] = "skip"
     catch_up: bool = True
     retries: int = 0
-    worker_retries: int = RETRIES  # the same as `retries`, if that is written
+    worker_retries: int = WORKER_RETRIES  # equal to `retries` if the schedule sets that
     retry_delay_seconds: float = RETRY_DELAY_SECONDS
     jitter_seconds: float = 0.0
     ping_url: str | None = field(default=None, repr=False)  # may hold `${NAME}`
@@ -67,7 +67,7 @@ class Schedule:
 
     @property
     def timing_key(self) -> str:
-        """Text that changes when, and only when, the times of the runs do."""
+        """A text that changes if, and only if, the times of the runs change."""
         if not self.enabled:
             return OFF
         if isinstance(self.timing, Cron):
@@ -75,14 +75,18 @@ class Schedule:
             return f"{meaning} {self.timezone}"
         return f"every {self.timing}"
 
-    def run_request(self, source: str, may_wait: bool = True) -> RunRequest:
+    def retry_policy(self, *, on_workers: bool = False) -> RetryPolicy:
+        retries = self.worker_retries if on_workers else self.retries
+        return RetryPolicy(retries, self.retry_delay_seconds)
+
+    def run_request(self, source: str) -> RunRequest:
         return RunRequest(
             source=source,
             mode="incremental" if self.incremental else "full",
             max_items=self.max_items,
             max_age_days=self.max_age_days,
             timeout_seconds=self.timeout_seconds,
-            wait=may_wait and self.overlap == "wait",
+            wait=self.overlap == "wait",
             schedule=self.name,
             priority=self.priority,
             tags=self.tags if self.is_library else None,
@@ -92,21 +96,10 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class Watermark:
-    """Up to `at`, every occurrence of the schedule's timing has been claimed or given up."""
+    """Every occurrence of this timing up to `at` has been claimed or recorded as missed."""
 
     timing_key: str
     at: datetime
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    """A run that one source is owed for a claimed occurrence."""
-
-    schedule: str
-    source: str
-    claimed_at: datetime
-    lock: str  # held by the claiming process for as long as it lives
-    is_restart: bool = False
 
 
 def held_back_in_words(until: datetime) -> str:

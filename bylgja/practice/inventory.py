@@ -82,7 +82,7 @@ class Product:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Vacancy:
     slug: str
     title: str
     company: str
@@ -104,8 +104,8 @@ def products(day: int) -> tuple[Product, ...]:
 
 
 @lru_cache(maxsize=4)
-def jobs(day: int) -> tuple[Job, ...]:
-    """Newest first."""
+def jobs(day: int) -> tuple[Vacancy, ...]:
+    """Return the day's jobs, newest first."""
     return tuple(map(_job, reversed(_numbers(day, count=24, daily=3))))
 
 
@@ -170,11 +170,11 @@ def _product(number: int, day: int) -> Product:
     )
 
 
-def _job(number: int) -> Job:
+def _job(number: int) -> Vacancy:
     dice = Random(f"job {number}")
     title = f"{_nth(_LEVELS, number)} {_nth(_ROLES, number)}"
     company = f"{dice.choice(_BRANDS)} {dice.choice(('Labs', 'Works', 'Group'))}"
-    return Job(
+    return Vacancy(
         slug=_slug(number, title),
         title=title,
         company=company,

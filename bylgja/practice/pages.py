@@ -1,16 +1,12 @@
-"""What every part of the practice site is made of: a visit, a reply and the page around it."""
+"""The building blocks of the practice site: its look, a request, a reply and the page layout."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from html import escape
-from typing import TypeVar
 
-from bylgja.practice.look import Look
-
-Item = TypeVar("Item")
-
+LAST_DAY = 365
 PAGE_SIZE = 12
 NOTICE = "A practice site for bylgja. Every company, product and job on it is invented."
 
@@ -27,7 +23,29 @@ _NEW_CLASSES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
+class Look:
+    """The day that the site shows, and its design."""
+
+    day: int = 1
+    is_redesigned: bool = False
+
+    def __str__(self) -> str:
+        return f"day {self.day}, in its {'new' if self.is_redesigned else 'first'} design"
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Look":
+        """Raise ValueError if the text does not describe a look."""
+        match json.loads(text):
+            case {"day": int(day), "is_redesigned": bool(is_redesigned)} if 1 <= day <= LAST_DAY:
+                return cls(day, is_redesigned)
+        raise ValueError("not a look")
+
+
+@dataclass(frozen=True, slots=True)
+class SiteRequest:
     base: str  # `http://127.0.0.1:PORT`
     path: str
     look: Look = Look()
@@ -40,7 +58,7 @@ class Visit:
         return int(text) if re.fullmatch("[0-9]{1,9}", text) else default
 
     def css(self, name: str) -> str:
-        """The class that today's design uses in place of `name`."""
+        """Return the class that the current design uses in place of `name`."""
         return _NEW_CLASSES[name] if self.look.is_redesigned else name
 
 
@@ -52,7 +70,7 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-def page(visit: Visit, title: str, content: str, status: int = 200) -> Reply:
+def page(request: SiteRequest, title: str, content: str, status: int = 200) -> Reply:
     return Reply(
         f"""<!doctype html>
 <html lang="en">
@@ -63,7 +81,7 @@ def page(visit: Visit, title: str, content: str, status: int = 200) -> Reply:
 <link rel="stylesheet" href="/style.css">
 <link rel="icon" href="data:,">
 </head>
-<body{' class="redesigned"' if visit.look.is_redesigned else ""}>
+<body{' class="redesigned"' if request.look.is_redesigned else ""}>
 <header>
 <a href="/">Practice site</a>
 <nav><a href="/travel/">Travel</a> <a href="/shop/">Shop</a> <a href="/jobs/">Jobs</a></nav>
@@ -79,8 +97,8 @@ def page(visit: Visit, title: str, content: str, status: int = 200) -> Reply:
     )
 
 
-def not_found(visit: Visit) -> Reply:
-    return page(visit, "Not found", "<h1>Not found</h1><p>There is no such page today.</p>", 404)
+def not_found(request: SiteRequest) -> Reply:
+    return page(request, "Not found", "<h1>Not found</h1><p>There is no such page today.</p>", 404)
 
 
 def json_reply(value: object, headers: Mapping[str, str] | None = None) -> Reply:
@@ -92,14 +110,14 @@ def json_script(value: object, attributes: str = 'type="application/ld+json"') -
     return f"<script {attributes}>{text}</script>"
 
 
-def this_page(visit: Visit, items: Sequence[Item]) -> Sequence[Item]:
-    start = (max(visit.number("page", 1), 1) - 1) * PAGE_SIZE
+def _this_page(request: SiteRequest, items: Sequence[str]) -> Sequence[str]:
+    start = (max(request.number("page", 1), 1) - 1) * PAGE_SIZE
     return items[start : start + PAGE_SIZE]
 
 
-def cards(visit: Visit, markup: Sequence[str]) -> str:
-    """The visit's page of a list, with links to its neighbours."""
-    number, shown = max(visit.number("page", 1), 1), this_page(visit, markup)
+def cards(request: SiteRequest, markup: Sequence[str]) -> str:
+    """Return the requested page of a list, with links to the previous and next pages."""
+    number, shown = max(request.number("page", 1), 1), _this_page(request, markup)
     if not shown:
         return '<p class="empty">No more results.</p>'
     links = [f'<a rel="prev" href="?page={number - 1}">Previous</a>'] if number > 1 else []

@@ -1,70 +1,112 @@
-"""Brings the practice site up, for `demo` or for the length of a crawl."""
+"""Starts the practice site, for `demo` or while a command fetches from it.
+
+Every crawl imports this module, so the server is imported only when it is needed.
+"""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import UsageError
+from bylgja.system.files import replacing
 
 if TYPE_CHECKING:
-    from bylgja.practice.look import Look
+    from bylgja.config.source import Source
+    from bylgja.practice.pages import Look
 
 DEFAULT_PORT = 8471
 _PORT_VARIABLE = "BYLGJA_PRACTICE_PORT"
 
 
-@contextmanager
-def practice_site(workspace: Workspace, sources: Iterable[Source]) -> Iterator[Workspace]:
-    """The site is up inside the block if any of `sources` points at it.
+class PracticeSite:
+    """The site as a `runner.crawl.Service`."""
 
-    Gives the workspace to crawl with, in which the site is exempt from the environment's proxy.
-    Raises BylgjaError on entry if another program has the port.
-    """
-    if not any(is_practice(workspace, source) for source in sources):
-        yield workspace
-        return
-    port = _port_text(workspace)
-    others = workspace.setting("no_proxy") or workspace.setting("NO_PROXY") or ""
-    no_proxy = f"{others},127.0.0.1:{port},localhost:{port}".lstrip(",")
-    with _serving(workspace, is_demo=False):
-        yield Workspace(workspace.home, {**workspace.variables, "no_proxy": no_proxy})
+    def is_needed_by(self, workspace: Workspace, source: "Source") -> bool:
+        return any(_is_practice_url(workspace, origin.url) for origin in source.origins)
+
+    @contextmanager
+    def running(self, workspace: Workspace) -> Iterator[Workspace]:
+        """Serve the site, and yield a workspace that reaches it without the environment's proxy.
+
+        Raises BylgjaError on entry if another program has the port.
+        """
+        port = _port_text(workspace)
+        others = workspace.setting("no_proxy") or workspace.setting("NO_PROXY") or ""
+        no_proxy = f"{others},127.0.0.1:{port},localhost:{port}".lstrip(",")
+        with _serving(workspace, is_demo=False):
+            yield Workspace(workspace.home, {**workspace.variables, "no_proxy": no_proxy})
 
 
-def is_practice(workspace: Workspace, source: Source) -> bool:
-    port = _port_text(workspace)
-    roots = (f"http://127.0.0.1:{port}/", f"http://localhost:{port}/")
-    return any(f"{origin.url}/".startswith(roots) for origin in source.origins)
+_SITE = PracticeSite()
+SERVICES = (_SITE,)  # what the command line and the MCP server pass to the runner
+
+
+def practice_site(
+    workspace: Workspace, sources: Iterable["Source"]
+) -> AbstractContextManager[Workspace]:
+    """Serve the site during the block if any of the sources points at it."""
+    is_needed = any(_SITE.is_needed_by(workspace, source) for source in sources)
+    return _SITE.running(workspace) if is_needed else nullcontext(workspace)
+
+
+def practice_site_for_source(workspace: Workspace, name: str) -> AbstractContextManager[Workspace]:
+    """Serve the site during the block if the named source points at it."""
+    try:
+        return practice_site(workspace, [checked_source(workspace, name)])
+    except UsageError:  # the command itself reports a missing or broken config
+        return nullcontext(workspace)
+
+
+def practice_site_for_url(workspace: Workspace, url: str) -> AbstractContextManager[Workspace]:
+    """Serve the site during the block if the URL is one of its own."""
+    is_needed = _is_practice_url(workspace, url.strip())
+    return _SITE.running(workspace) if is_needed else nullcontext(workspace)
 
 
 @contextmanager
 def demo_site(workspace: Workspace) -> Iterator[str]:
-    """The site is up inside the block, at the address that is given."""
+    """Serve the site during the block, and yield its address."""
     with _serving(workspace, is_demo=True):
         yield f"http://127.0.0.1:{_port_text(workspace)}/"
 
 
 def choose_look(workspace: Workspace, day: int | None, is_redesigned: bool | None) -> "Look":
-    """Remember the look for the workspace's crawls. What is None stays as it is."""
-    from bylgja.practice.look import Look, read_look, write_look
+    """Save the look for the workspace's crawls. An argument that is None keeps its old value."""
+    from bylgja.practice.pages import Look
 
-    old = read_look(_look_file(workspace))
+    old = _saved_look(workspace)
     new = Look(day or old.day, old.is_redesigned if is_redesigned is None else is_redesigned)
     if new != old:
-        write_look(_look_file(workspace), new)
+        with replacing(_look_file(workspace)) as file:
+            file.write(new.to_json())
     return new
 
 
+def _saved_look(workspace: Workspace) -> "Look":
+    """Return the default look if none has been saved or the file is damaged."""
+    from bylgja.practice.pages import Look
+
+    try:
+        return Look.from_json(_look_file(workspace).read_bytes())
+    except (OSError, ValueError):
+        return Look()
+
+
 def _serving(workspace: Workspace, is_demo: bool) -> AbstractContextManager[None]:
-    from bylgja.practice.look import read_look
     from bylgja.practice.server import serving
 
     port = _port_text(workspace)
     if not (port.isascii() and port.isdecimal() and len(port) < 6 and 0 < int(port) < 65536):
         raise UsageError(f"{_PORT_VARIABLE} is {port!r}; set it to a port from 1024 to 65535")
-    return serving(int(port), lambda: read_look(_look_file(workspace)), is_demo)
+    return serving(int(port), lambda: _saved_look(workspace), is_demo)
+
+
+def _is_practice_url(workspace: Workspace, url: str) -> bool:
+    port = _port_text(workspace)
+    return f"{url}/".startswith((f"http://127.0.0.1:{port}/", f"http://localhost:{port}/"))
 
 
 def _port_text(workspace: Workspace) -> str:

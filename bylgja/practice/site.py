@@ -1,12 +1,12 @@
-"""The practice site's map: a pure function from a visit to a reply."""
+"""The practice site's routes: a pure function from a request to a reply."""
 
 import re
 from collections.abc import Callable
 from importlib.resources import files
 
-from bylgja.practice import api, jobs, members, shop, travel
+from bylgja.practice import directories, shop
 from bylgja.practice.inventory import products
-from bylgja.practice.pages import NOTICE, Reply, Visit, not_found, page
+from bylgja.practice.pages import NOTICE, Reply, SiteRequest, not_found, page
 
 _SECTIONS = (
     ("/travel/", "Travel directory", "Numbered pages of companies, each with a profile."),
@@ -24,37 +24,37 @@ _SECTIONS = (
 )
 
 
-def answer(visit: Visit) -> Reply:
+def answer(request: SiteRequest) -> Reply:
     for pattern, view in _ROUTES.items():
-        if match := re.fullmatch(pattern, visit.path):
-            return view(visit, *match.groups())
-    return not_found(visit)
+        if match := re.fullmatch(pattern, request.path):
+            return view(request, *match.groups())
+    return not_found(request)
 
 
-def _home(visit: Visit) -> Reply:
+def _home(request: SiteRequest) -> Reply:
     sections = [
         f'<li><h2><a href="{path}">{title}</a></h2><p>{summary}</p></li>'
         for path, title, summary in _SECTIONS
     ]
     content = f"""<h1>Something to crawl</h1>
-<p>This is the site on day <span class="day">{visit.look.day}</span>. Move on with
+<p>This is the site on day <span class="day">{request.look.day}</span>. Move on with
 <code>bylgja demo --day 2</code>, or rename its classes with <code>--redesign</code>.</p>
 <ul class="cards">{"".join(sections)}</ul>"""
-    return page(visit, "Home", content)
+    return page(request, "Home", content)
 
 
-def _robots(visit: Visit) -> Reply:
-    rules = f"User-agent: *\nDisallow: /members/logout\n\nSitemap: {visit.base}/sitemap.xml"
+def _robots(request: SiteRequest) -> Reply:
+    rules = f"User-agent: *\nDisallow: /members/logout\n\nSitemap: {request.base}/sitemap.xml"
     return Reply(f"# {NOTICE}\n{rules}\n", "text/plain")
 
 
-def _sitemap(visit: Visit) -> Reply:
+def _sitemap(request: SiteRequest) -> Reply:
     sections = (
-        f"<url><loc>{visit.base}/{name}/</loc></url>" for name in ("travel", "shop", "jobs")
+        f"<url><loc>{request.base}/{name}/</loc></url>" for name in ("travel", "shop", "jobs")
     )
     wares = (
-        f"<url><loc>{visit.base}/shop/p/{each.slug}</loc><lastmod>{each.updated}</lastmod></url>"
-        for each in products(visit.look.day)
+        f"<url><loc>{request.base}/shop/p/{each.slug}</loc><lastmod>{each.updated}</lastmod></url>"
+        for each in products(request.look.day)
     )
     lines = (
         '<?xml version="1.0" encoding="utf-8"?>',
@@ -66,7 +66,7 @@ def _sitemap(visit: Visit) -> Reply:
     return Reply("\n".join(lines), "application/xml")
 
 
-def _asset(_visit: Visit, name: str) -> Reply:
+def _asset(_request: SiteRequest, name: str) -> Reply:
     text = (files("bylgja.practice") / "assets" / name).read_text(encoding="utf-8")
     return Reply(text, "text/css" if name.endswith(".css") else "text/javascript")
 
@@ -76,22 +76,22 @@ _ROUTES: dict[str, Callable[..., Reply]] = {
     r"/robots\.txt": _robots,
     r"/sitemap\.xml": _sitemap,
     r"/(style\.css|app\.js|endless\.js)": _asset,
-    r"/travel/?": travel.listing,
-    r"/travel/dmc/(.+)": travel.detail,
+    r"/travel/?": directories.company_listing,
+    r"/travel/dmc/(.+)": directories.company_detail,
     r"/shop/?": shop.listing,
     r"/shop/p/(.+)": shop.detail,
     r"/shop/departments/?": shop.departments,
     r"/shop/departments/(.+)": shop.department,
     r"/shop/price-list": shop.price_list,
-    r"/app/?": shop.twin_listing,
-    r"/app/p/(.+)": shop.twin_detail,
-    r"/app/endless": shop.twin_endless,
-    r"/jobs/?": jobs.listing,
-    r"/jobs/view/(.+)": jobs.detail,
-    r"/jobs/feed\.xml": jobs.feed,
-    r"/api/products": api.listing,
-    r"/api/products/(.+)": api.detail,
-    r"/members/?": members.trade_prices,
-    r"/members/login": members.login,
-    r"/members/logout": members.logout,
+    r"/app/?": shop.app_listing,
+    r"/app/p/(.+)": shop.app_detail,
+    r"/app/endless": shop.app_endless,
+    r"/jobs/?": directories.job_listing,
+    r"/jobs/view/(.+)": directories.job_detail,
+    r"/jobs/feed\.xml": directories.job_feed,
+    r"/api/products": shop.api_listing,
+    r"/api/products/(.+)": shop.api_detail,
+    r"/members/?": shop.trade_prices,
+    r"/members/login": shop.login,
+    r"/members/logout": shop.logout,
 }

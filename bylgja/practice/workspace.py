@@ -1,4 +1,4 @@
-"""Makes a workspace."""
+"""Creates a workspace with the starter files."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -11,11 +11,11 @@ from bylgja.system.files import make_folder, replacing
 @dataclass(frozen=True, slots=True)
 class StarterFile:
     path: Path
-    is_new: bool  # else it was there already, and is untouched
+    is_new: bool  # False if it already existed and was left as it is
 
 
 def init(home: Path) -> list[StarterFile]:
-    """Write those of the starter files that `home` lacks. Raises OSError."""
+    """Write the starter files that `home` lacks. Raises OSError."""
     workspace = Workspace(home.absolute(), {})
     starter = files("bylgja.practice") / "starter"
     configs = sorted((starter / "configs").iterdir(), key=lambda config: config.name)

@@ -1,1 +1,1 @@
-"""The broker, through which waiting runs reach the workers."""
+"""Pending runs: their order, retries and restarts, and the broker that wakes the workers."""

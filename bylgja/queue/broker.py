@@ -1,6 +1,6 @@
-"""The Redis server: it carries the messages that wake workers, and knows which are alive.
+"""The Redis server, which carries the messages that wake workers and lists the live ones.
 
-It holds no work. That is in the database, so a message that is lost or doubled does no harm.
+The work itself is in the database, so a lost or duplicated message does no harm.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SETTING = "BYLGJA_BROKER"
 TASK = "bylgja.run_next"
 
-_PATIENCE_SECONDS = 4
+_TIMEOUT_SECONDS = 4
 _WORKER_KEY = "bylgja:worker:"
 _WORKER_REMEMBERED_SECONDS = 30
 _VISIBILITY_SECONDS = 3600
@@ -28,7 +28,7 @@ _DEFAULT_PORT = 6379
 
 
 class BrokerError(BylgjaError):
-    """Redis does not answer, or refuses."""
+    """Redis does not answer, or refuses the connection."""
 
 
 def is_queueing(workspace: Workspace) -> bool:
@@ -37,7 +37,7 @@ def is_queueing(workspace: Workspace) -> bool:
 
 @dataclass(frozen=True)
 class Broker:
-    """Nothing is connected until it is used."""
+    """The address of Redis. No connection is made until a method needs one."""
 
     place: str  # HOST:PORT/NUMBER
     user: str = ""
@@ -65,7 +65,7 @@ class Broker:
         return text
 
     def workers(self) -> list[str]:
-        """The names of those that have announced themselves lately."""
+        """Return the names of the workers that announced themselves in the last 30 seconds."""
         with self._client() as client:
             keys = set(client.scan_iter(f"{_WORKER_KEY}*", count=1000))
         return sorted(key.decode(errors="replace").removeprefix(_WORKER_KEY) for key in keys)
@@ -79,7 +79,7 @@ class Broker:
             client.delete(_WORKER_KEY + worker)
 
     def wake(self, count: int) -> None:
-        """Have that many workers look for a run. With 0, it only sees that Redis answers."""
+        """Ask `count` workers to look for a run. With 0, only check that Redis answers."""
         with self._client() as client:
             client.ping()
             for _ in range(count):
@@ -87,17 +87,17 @@ class Broker:
 
     @cached_property
     def app(self) -> Any:
-        """The Celery application, with no task yet."""
+        """The Celery application. A worker registers the task on it."""
         from celery import Celery
 
         app = Celery("bylgja", fixups=[])
         app.conf.update(
-            # Unlike `broker_url`, these do not yield to another program's CELERY_BROKER_URL.
+            # Unlike `broker_url`, these are not overridden by CELERY_BROKER_URL.
             broker_read_url=self._url,
             broker_write_url=self._url,
             broker_transport_options={
-                "socket_timeout": _PATIENCE_SECONDS,
-                "socket_connect_timeout": _PATIENCE_SECONDS,
+                "socket_timeout": _TIMEOUT_SECONDS,
+                "socket_connect_timeout": _TIMEOUT_SECONDS,
                 "visibility_timeout": _VISIBILITY_SECONDS,
                 "max_retries": 0,
             },
@@ -122,8 +122,8 @@ class Broker:
         try:
             with Redis.from_url(
                 self._url,
-                socket_timeout=_PATIENCE_SECONDS,
-                socket_connect_timeout=_PATIENCE_SECONDS,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),
             ) as client:
                 yield client
@@ -137,7 +137,7 @@ class Broker:
 
 @cache  # so that a schedule's loop keeps one Celery application
 def _parse(url: str) -> Broker:
-    """Its error quotes nothing: in a URL that cannot be read, the password may be anywhere."""
+    """The error never quotes the URL, because a malformed one may have its password anywhere."""
     fault = UsageError(
         f"{SETTING} is not a Redis URL that can be read. Write redis://:PASSWORD@HOST:PORT/0, with "
         "no options, and in the password write @ as %40, / as %2F, ? as %3F, # as %23 and % as %25."

@@ -1,8 +1,9 @@
-"""Crawls sources: the one way in for the command line and for schedules."""
+"""Crawls sources. The command line, schedules, workers and MCP all start their runs here."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING, Protocol
 
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
@@ -14,22 +15,35 @@ from bylgja.crawl.supervisor import head_start, supervise
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
 from bylgja.model.runs import Progress, Run, RunRequest
-from bylgja.practice.serving import is_practice, practice_site
 from bylgja.runner.priority import starting_order
 from bylgja.store.store import Store, open_store
+
+if TYPE_CHECKING:
+    from bylgja.config.source import Source
+
+
+class Service(Protocol):
+    """Something that must be running while certain sources are crawled, such as a local server."""
+
+    def is_needed_by(self, workspace: Workspace, source: "Source") -> bool: ...
+
+    def running(self, workspace: Workspace) -> AbstractContextManager[Workspace]:
+        """Run during the block, and yield the workspace to crawl with. Raises BylgjaError."""
 
 
 def crawl(
     workspace: Workspace,
     run_requests: Sequence[RunRequest],
     on_progress: Callable[[Progress], None] | None = None,
+    services: Sequence[Service] = (),
 ) -> list[Run]:
-    """A finished run for each order, in the orders' order, unless a signal came before its turn.
+    """Return a finished run for each request, in order, except those that a signal forestalled.
 
-    `on_progress` hears of each run as it goes and when it ends. A broken config gets a failed run.
+    `on_progress` is called as each run proceeds and when it ends. A source gets a failed run if
+    its config is broken, or if a service that it needs cannot be started.
     """
     try:
-        runs = _run_all(workspace, run_requests, on_progress or (lambda _: None))
+        runs = _run_all(workspace, run_requests, on_progress or (lambda _: None), services)
     except StorageError as error:
         from bylgja.alerts.raising import alert_unstored
 
@@ -42,22 +56,25 @@ def crawl(
 
 
 def _run_all(
-    workspace: Workspace, run_requests: Sequence[RunRequest], tell: Callable[[Progress], None]
+    workspace: Workspace,
+    run_requests: Sequence[RunRequest],
+    on_progress: Callable[[Progress], None],
+    services: Sequence[Service],
 ) -> list[Run]:
     headings = [heading(workspace, run_request.source) for run_request in run_requests]
     begun = [
         Run.begin(run_request, each.vertical)
         for run_request, each in zip(run_requests, headings, strict=True)
     ]
-    turns = [(o.priority or h.priority, h.org) for o, h in zip(run_requests, headings, strict=True)]
+    ranks = [(r.priority or h.priority, h.org) for r, h in zip(run_requests, headings, strict=True)]
     jobs: list[Job] = []
     ended: list[Run] = []
 
     def refuse(run: Run) -> None:
         ended.append(end_outside(workspace, store, run))
-        tell(Progress(ended[-1], 0))
+        on_progress(Progress(ended[-1], 0))
 
-    positions = starting_order(turns)
+    positions = starting_order(ranks)
     with ExitStack() as stack:
         early = stack.enter_context(head_start([run_requests[at].source for at in positions]))
         store = stack.enter_context(open_store(workspace))
@@ -68,14 +85,16 @@ def _run_all(
                 jobs.append(_job(workspace, store, run_request, run))
             except UsageError as error:
                 refuse(failed(run, "config", str(error)))
-        try:
-            sources = [job.source for job in jobs]
-            workspace = stack.enter_context(practice_site(workspace, sources))
-        except BylgjaError as error:
-            for job in [job for job in jobs if is_practice(workspace, job.source)]:
-                jobs.remove(job)
-                refuse(replace(failed(job.run, "config", str(error)), next_step=None))
-        ended += supervise(workspace, store, jobs, early, tell)
+        for service in services:
+            needing = [job for job in jobs if service.is_needed_by(workspace, job.source)]
+            try:
+                if needing:
+                    workspace = stack.enter_context(service.running(workspace))
+            except BylgjaError as error:
+                for job in needing:
+                    jobs.remove(job)
+                    refuse(replace(failed(job.run, "config", str(error)), next_step=None))
+        ended += supervise(workspace, store, jobs, early, on_progress)
     by_id = {run.run_id: run for run in ended}
     return [by_id[run.run_id] for run in begun if run.run_id in by_id]
 

@@ -8,10 +8,10 @@ from bylgja.model.runs import Priority
 
 
 def starting_order(waiting: Sequence[tuple[Priority, str | None]]) -> list[int]:
-    """Positions of the (priority, org) pairs: by priority, and within one by turns between orgs."""
-    turns: Counter[tuple[Priority, str | None]] = Counter()
+    """Return the indexes of the (priority, org) pairs by priority, alternating between orgs."""
+    seen: Counter[tuple[Priority, str | None]] = Counter()
     ranks = []
     for position, pair in enumerate(waiting):
-        ranks.append((get_args(Priority).index(pair[0]), turns[pair], position))
-        turns[pair] += 1
+        ranks.append((get_args(Priority).index(pair[0]), seen[pair], position))
+        seen[pair] += 1
     return [position for *_, position in sorted(ranks)]

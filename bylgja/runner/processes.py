@@ -15,7 +15,7 @@ _WAKE_FLAGS = ("--if-due", "--restart-lost")
 
 
 def wake_command(workspace: Workspace, name: str) -> list[str]:
-    """Starts what the schedule has due, or else its lost turns."""
+    """Return the command that starts the schedule's due occurrence, or else its lost turns."""
     return _command(workspace, name, _WAKE_FLAGS)
 
 
@@ -35,7 +35,7 @@ def _command(workspace: Workspace, name: str, flags: Sequence[str]) -> list[str]
 
 
 def _detach(workspace: Workspace, command: Sequence[str]) -> "subprocess.Popen[bytes]":
-    """It holds none of cron's pipes, so cron does not wait. What it says goes to the log."""
+    """Start it without cron's pipes, so that cron does not wait. Its stderr goes to the log."""
     with ExitStack() as stack:
         log = subprocess.DEVNULL
         with suppress(OSError):

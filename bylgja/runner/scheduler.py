@@ -3,7 +3,6 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,14 +13,13 @@ from bylgja.runner.processes import wake_command
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.runner.watchdog_steps import start_due
 from bylgja.schedule.due import WATCHDOG_MINUTES
+from bylgja.schedule.log import EventLog
 from bylgja.schedule.state import Current
 from bylgja.system.processes import die_with_parent
-from bylgja.system.shutdown import Stop
-
-Tell = Callable[[str, Mapping[str, object]], None]
+from bylgja.system.signals import Shutdown
 
 _TICK_SECONDS = 0.5
-_LOOK_SECONDS = 10.0
+_CHECK_SECONDS = 10.0
 _STARTUP_SECONDS = 5.0  # a wake that is this young may not have made its claim yet
 
 
@@ -31,42 +29,42 @@ class _Child:
     process: "subprocess.Popen[bytes]"
 
 
-def run_scheduler(workspace: Workspace, stop: Stop, tell: Tell) -> None:
-    """Returns once `stop` is requested and every run has ended. `tell` hears of each event."""
-    scheduler = _Scheduler(Current(workspace), tell)
+def run_scheduler(workspace: Workspace, shutdown: Shutdown, log: EventLog) -> None:
+    """Run the schedules until a shutdown is requested and every run has ended."""
+    scheduler = _Scheduler(Current(workspace), log)
     try:
-        while not stop.is_requested:
+        while not shutdown.is_requested:
             try:
                 scheduler.tick()
-                stop.pause(_TICK_SECONDS)
-            except (BylgjaError, OSError) as error:  # a full disk or a bad `.env` may pass
-                tell("error", {"detail": error})
-                stop.pause(_LOOK_SECONDS)
+                shutdown.pause(_TICK_SECONDS)
+            except (BylgjaError, OSError) as error:  # a full disk or a bad `.env` may be fixed
+                log("error", {"detail": error})
+                shutdown.pause(_CHECK_SECONDS)
     finally:
         scheduler.end_children()
-    tell("stopped", {})
+    log("stopped", {})
 
 
 class _Scheduler:
-    def __init__(self, current: Current, tell: Tell) -> None:
-        self._current, self._tell = current, tell
+    def __init__(self, current: Current, log: EventLog) -> None:
+        self._current, self._log = current, log
         self._children: list[_Child] = []
         self._woken: dict[str, float] = {}
-        self._looked = self._watched = float("-inf")
+        self._checked_at = self._watchdog_at = float("-inf")
         self._next_due: datetime | None = None
         self._announce()
 
     def tick(self) -> None:
-        has_news = self._reap()
+        has_changed = self._reap()
         if self._current.refresh():
-            has_news = True
+            has_changed = True
             self._announce()
         is_due = self._next_due is not None and self._next_due <= clock.now()
-        if has_news or is_due or time.monotonic() - self._looked >= _LOOK_SECONDS:
-            self._looked = time.monotonic()
+        if has_changed or is_due or time.monotonic() - self._checked_at >= _CHECK_SECONDS:
+            self._checked_at = time.monotonic()
             self._next_due = start_due(self._current, self._wake)
-        if time.monotonic() - self._watched >= WATCHDOG_MINUTES * 60:
-            self._watched = time.monotonic()
+        if time.monotonic() - self._watchdog_at >= WATCHDOG_MINUTES * 60:
+            self._watchdog_at = time.monotonic()
             watchdog_pass(self._current.workspace, self._wake)
 
     def end_children(self) -> None:
@@ -78,10 +76,10 @@ class _Scheduler:
     def _announce(self) -> None:
         timetable = self._current.timetable
         enabled = sum(schedule.enabled for schedule in timetable.schedules.values())
-        self._tell("loaded", {"enabled_schedules": enabled})
+        self._log("loaded", {"enabled_schedules": enabled})
         unreadable = (each for found in timetable.unreadable_configs.values() for each in found)
         for problem in (*timetable.errors, *unreadable):
-            self._tell("invalid", {"detail": problem})
+            self._log("invalid", {"detail": problem})
 
     def _wake(self, name: str) -> None:
         if time.monotonic() - self._woken.get(name, float("-inf")) < _STARTUP_SECONDS:
@@ -94,11 +92,11 @@ class _Scheduler:
             preexec_fn=lambda: die_with_parent(parent),
         )
         self._children.append(_Child(name, process))
-        self._tell("wake", {"schedule": name, "pid": process.pid})
+        self._log("wake", {"schedule": name, "pid": process.pid})
 
     def _reap(self) -> bool:
         ended = [child for child in self._children if child.process.poll() is not None]
         for child in ended:
             self._children.remove(child)
-            self._tell("done", {"schedule": child.name, "exit": child.process.returncode})
+            self._log("done", {"schedule": child.name, "exit": child.process.returncode})
         return bool(ended)

@@ -1,44 +1,50 @@
-"""Runs a schedule: now, or when a wake finds it due."""
+"""Runs a schedule, on request or when a wake finds it due, here or through the workers."""
 
 import os
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
+from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.endings import end_outside
 from bylgja.crawl.sources import fitted
 from bylgja.model import clock
-from bylgja.model.errors import UsageError
-from bylgja.model.queue import Receipt
+from bylgja.model.causes import skipped
+from bylgja.model.errors import BylgjaError, StorageError, UsageError
+from bylgja.model.queue import Batch, QueueEntry, Receipt
 from bylgja.model.runs import Run, RunRequest, exit_code
 from bylgja.model.schedules import OFF, Cron, Schedule
+from bylgja.queue import entries as queue
 from bylgja.queue.broker import Broker, is_queueing
-from bylgja.runner.daily import claim_chore
-from bylgja.schedule.claims import claim_due, claimant_lock
-from bylgja.schedule.due import next_due, patience
-from bylgja.schedule.idle import loop_name, note_quiet
+from bylgja.queue.turns import add_local_entries, adopt, orphaned_turns, owner_lock
+from bylgja.schedule.due import max_wait, next_due
+from bylgja.schedule.idle import cache_idle, loop_name
 from bylgja.schedule.log import log_event
-from bylgja.schedule.ping import Event
-from bylgja.schedule.pings import ping_schedule
-from bylgja.schedule.state import Current
+from bylgja.schedule.ping import PingKind, ping_schedule
+from bylgja.schedule.state import Current, claim_daily, claim_due
 from bylgja.schedule.targets import plan_of
-from bylgja.schedule.turns import claim_lost, close_served
 from bylgja.store.store import Store, open_store
-from bylgja.system.shutdown import Stop
+from bylgja.system.signals import Shutdown
+
+if TYPE_CHECKING:
+    from bylgja.runner.crawl import Service
 
 _RECHECK_SECONDS = 1.0  # how soon a waiting process sees an edit
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    """Of one occurrence."""
+class ScheduleResult:
+    """The result of running or queueing a schedule once."""
 
-    runs: tuple[Run, ...]  # the last try of each source
-    unstarted: int = 0  # sources that a signal came before
-    fault: str | None = None  # library URLs were left out for want of a route
-    queued: tuple[Receipt, ...] = ()  # the sources that were handed to the workers instead
-    broker_fault: str | None = None
+    runs: tuple[Run, ...]  # the last attempt at each source
+    unstarted: int = 0  # sources that had not started when a signal came
+    fault: str | None = None  # describes the library URLs that have no route
+    queued: tuple[Receipt, ...] = ()  # the sources that were handed to the workers
+    broker_fault: str | None = None  # why no worker was woken; the runs stay queued
 
     @property
     def exit_code(self) -> int:
@@ -51,96 +57,116 @@ class Outcome:
         return [*(run.as_json() for run in self.runs), *(each.as_json() for each in self.queued)]
 
 
-def run_now(workspace: Workspace, name: str, stop: Stop) -> Outcome:
-    """Run or queue it at once, even if it is disabled. Its occurrences are not touched."""
-    current = Current(workspace)
-    schedule = current.timetable.find(name)
+def run_now(
+    workspace: Workspace, name: str, shutdown: Shutdown, services: Sequence["Service"] = ()
+) -> ScheduleResult:
+    """Run or queue the schedule at once, even if it is disabled. No occurrence is claimed."""
+    schedule = Current(workspace).timetable.find(name)
     with open_store(workspace, create=False) as store:
         plan = plan_of(workspace, store, schedule)
     if not (plan.sources or plan.fault):
         raise UsageError(" ".join(plan.notes))
-    run_requests = [schedule.run_request(source) for source in plan.sources]
     if is_queueing(workspace):
-        Broker.of(workspace).wake(0)  # no turn is at stake, so with Redis down nothing is queued
+        Broker.of(workspace).wake(0)  # with Redis down, fail before anything is queued
+        run_requests = [fitted(workspace, schedule.run_request(each)) for each in plan.sources]
         with open_store(workspace) as store:
-            return _hand_over(
-                workspace, store, schedule, run_requests, plan.fault, is_claimed=False
-            )
+            return _Execution(workspace, store, schedule, plan.fault).hand_over(run_requests)
 
     def pause(seconds: float) -> bool:
-        stop.pause(seconds)
-        return not stop.is_requested
+        shutdown.pause(seconds)
+        return not shutdown.is_requested
 
-    return _carry_out(workspace, schedule, run_requests, plan.fault, pause)
+    try:
+        with open_store(workspace) as store, owner_lock(store, schedule) as lock:
+            entries = add_local_entries(
+                workspace, store, schedule, plan.sources, lock, is_claimed=False
+            )
+            execution = _Execution(workspace, store, schedule, plan.fault)
+            return execution.run_here(entries, lock, pause, services)
+    except StorageError as error:
+        from bylgja.alerts.raising import alert_unstored
+
+        alert_unstored(workspace, error)
+        raise
 
 
 def run_if_due(
-    workspace: Workspace, name: str, stop: Stop, *, restart_lost: bool = False
-) -> Iterator[Outcome]:
-    """Carry out what is due. For `every` below a minute, it goes on while the schedule does."""
+    workspace: Workspace,
+    name: str,
+    shutdown: Shutdown,
+    services: Sequence["Service"] = (),
+    *,
+    restart_lost: bool = False,
+) -> Iterator[ScheduleResult]:
+    """Run what is due. With an `every` under a minute, go on for as long as the schedule does."""
     current = Current(workspace)
     try:
         schedule = current.timetable.find(name)
     except UsageError as error:
-        if _is_news(workspace, name, error, is_written=name in current.timetable.paths):
+        if _should_report(workspace, name, error, is_written=name in current.timetable.paths):
             raise
         return
     with open_store(workspace) as store:
-        wake = _Wake(current, store, stop, restart_lost)
+        wake = _Wake(current, store, shutdown, services, restart_lost)
         if isinstance(schedule.timing, Cron) or not schedule.enabled:
-            yield from wake.take_turn(schedule)
+            yield from wake.run_once(schedule)
         elif lock := store.locks.acquire(loop_name(name), f"process {os.getpid()}"):
             with lock:
-                yield from wake.keep_interval(schedule)
+                yield from wake.run_at_interval(schedule)
 
 
-def _is_news(workspace: Workspace, name: str, error: UsageError, is_written: bool) -> bool:
+def _should_report(workspace: Workspace, name: str, error: UsageError, is_written: bool) -> bool:
     """A broken or removed schedule keeps its cron line, which must not send mail at every wake."""
     with open_store(workspace, create=False) as store:
-        mark = store.claims.marks().get(name)
-    if mark is None:
+        watermark = store.claims.marks().get(name)
+    if watermark is None:
         return True
-    was_removed = mark.timing_key == OFF and not is_written
-    return not was_removed and claim_chore(workspace, f"fault of {name}", str(error))
+    was_removed = watermark.timing_key == OFF and not is_written
+    return not was_removed and claim_daily(workspace, f"fault of {name}", str(error))
 
 
+@dataclass(slots=True)
 class _Wake:
-    def __init__(self, current: Current, store: Store, stop: Stop, restart_lost: bool) -> None:
-        self._current, self._store, self._stop = current, store, stop
-        self._restart_lost = restart_lost
+    """One `schedule run NAME --if-due` process."""
 
-    def take_turn(self, schedule: Schedule) -> Iterator[Outcome]:
-        workspace, store = self._current.workspace, self._store
-        with claimant_lock(store, schedule) as lock:
-            claim = claim_due(workspace, store, schedule, lock)
-            self._current.note_quiet(schedule, claim.mark)
-            run_requests: Sequence[RunRequest] = claim.run_requests
-            if self._restart_lost and not run_requests:
-                run_requests = claim_lost(workspace, store, schedule, lock)
-            self._restart_lost = False
+    current: Current
+    store: Store
+    shutdown: Shutdown
+    services: Sequence["Service"]
+    restart_lost: bool
 
-            def pause(seconds: float) -> bool:
-                return self._pause(schedule, seconds)
-
-            if not (
-                (run_requests or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))
-            ):
+    def run_once(self, schedule: Schedule) -> Iterator[ScheduleResult]:
+        """Run the due occurrence. If there is none, restart the lost turns if asked to."""
+        workspace, store = self.current.workspace, self.store
+        with owner_lock(store, schedule) as lock:
+            with store.transaction():
+                claim = claim_due(workspace, store, schedule)
+                turns = add_local_entries(
+                    workspace, store, schedule, claim.sources, lock, is_claimed=True
+                )
+                orphans = orphaned_turns(workspace, store, schedule)
+                if self.restart_lost and not turns:
+                    turns = [adopt(workspace, store, schedule, each, lock) for each in orphans]
+            self.restart_lost = False
+            self.current.note_quiet(schedule, claim.watermark)
+            pause = partial(self._pause, schedule)
+            if not ((turns or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))):
                 return
+            execution = _Execution(workspace, store, schedule, claim.fault)
             if is_queueing(workspace):
-                outcome = _hand_over(workspace, store, schedule, run_requests, claim.fault)
+                result = execution.hand_over([turn.run_request for turn in turns], turns)
             else:
-                outcome = _carry_out(workspace, schedule, run_requests, claim.fault, pause)
-            close_served(store, schedule)
-        yield outcome
+                result = execution.run_here(turns, lock, pause, self.services)
+        yield result
 
-    def keep_interval(self, schedule: Schedule) -> Iterator[Outcome]:
-        """Start each run that falls due before the next wake could."""
+    def run_at_interval(self, schedule: Schedule) -> Iterator[ScheduleResult]:
+        """Start each run that falls due before the next wake could start it."""
         while True:
-            note_quiet(self._current.workspace, loop_name(schedule.name), self._current.digest)
-            yield from self.take_turn(schedule)
-            now, mark = clock.now(), self._store.claims.marks().get(schedule.name)
-            left = next_due(schedule, mark, now) - now
-            if left > patience(schedule):
+            cache_idle(self.current.workspace, loop_name(schedule.name), self.current.digest)
+            yield from self.run_once(schedule)
+            now, watermark = clock.now(), self.store.claims.marks().get(schedule.name)
+            left = next_due(schedule, watermark, now) - now
+            if left > max_wait(schedule):
                 return
             self._pause(schedule, left.total_seconds())
             latest = self._latest(schedule)
@@ -149,73 +175,134 @@ class _Wake:
             schedule = latest
 
     def _pause(self, schedule: Schedule, seconds: float) -> bool:
-        """Wait. Returns False, early, once the schedule's timing changes or the wake must end."""
+        """Wait and return True, or return False early if the timing changes or a signal comes."""
         began = clock.now()
         while (latest := self._latest(schedule)) and latest.timing_key == schedule.timing_key:
             left = seconds - abs((clock.now() - began).total_seconds())
             if left <= 0:
                 return True
-            self._stop.pause(min(left, _RECHECK_SECONDS))
+            self.shutdown.pause(min(left, _RECHECK_SECONDS))
         return False
 
     def _latest(self, schedule: Schedule) -> Schedule | None:
-        """The schedule as it is now; None if it was disabled, removed or uninstalled."""
-        self._current.refresh()
-        latest = self._current.timetable.schedules.get(schedule.name)
-        mark = self._store.claims.marks().get(schedule.name)
-        is_off = self._stop.is_requested or (mark is not None and mark.timing_key == OFF)
+        """Return the schedule as it is now, or None if it was disabled, removed or uninstalled."""
+        self.current.refresh()
+        latest = self.current.timetable.schedules.get(schedule.name)
+        watermark = self.store.claims.marks().get(schedule.name)
+        is_off = self.shutdown.is_requested or (watermark and watermark.timing_key == OFF)
         return latest if latest and latest.enabled and not is_off else None
 
 
-def _hand_over(
-    workspace: Workspace,
-    store: Store,
-    schedule: Schedule,
-    run_requests: Sequence[RunRequest],
-    fault: str | None,
-    *,
-    is_claimed: bool = True,
-) -> Outcome:
-    from bylgja.runner.queue_schedules import hand_over
+@dataclass(frozen=True, slots=True)
+class _Execution:
+    """One execution of a schedule, with its pings."""
 
-    handed = hand_over(workspace, store, schedule, run_requests, fault, is_claimed=is_claimed)
-    return Outcome(handed.skipped, 0, fault, handed.receipts, handed.error)
+    workspace: Workspace
+    store: Store
+    schedule: Schedule
+    fault: str | None
+
+    def run_here(
+        self,
+        entries: Sequence[QueueEntry],
+        lock: str,
+        pause: Callable[[float], bool],
+        services: Sequence["Service"],
+    ) -> ScheduleResult:
+        """Run the entries, and wait for their retries for as long as `pause` returns True."""
+        verdict: PingKind | None = "fail"
+        self._ping("start")
+        self._log_fault()
+        start = partial(start_runs, self.workspace, services=services)
+        last_runs: dict[str, Run] = {}
+        due = entries
+        try:
+            while due:
+                taken = [queue.take(self.store, entry, lock) for entry in due]
+                runs, waiting = queue.attempt(self.workspace, self.store, taken, start)
+                for run in runs:
+                    if run.status != "skipped" or run.source not in last_runs:
+                        last_runs[run.source] = run
+                # The others were lost, and are left for the watchdog.
+                due = [entry for entry in waiting if entry.lock == lock]
+                if due and not pause((due[-1].due_at - clock.now()).total_seconds()):
+                    break
+            unstarted = len(entries) - len(last_runs)
+            result = ScheduleResult(tuple(last_runs.values()), unstarted, self.fault)
+            # A skipped turn is made up later, and that run sends the ping.
+            has_run = any(run.status != "skipped" for run in result.runs)
+            verdict = "fail" if result.exit_code else "success" if has_run else None
+            return result
+        finally:
+            if verdict:
+                self._ping(verdict)
+
+    def hand_over(
+        self, run_requests: Sequence[RunRequest], turns: Sequence[QueueEntry] = ()
+    ) -> ScheduleResult:
+        """Queue the runs in place of their turns. The worker that ends the last one pings."""
+        workspace, store, schedule = self.workspace, self.store, self.schedule
+        overlapping = self._overlapping()
+        skips = tuple(self._skip(each) for each in run_requests if each.source in overlapping)
+        run_requests = [each for each in run_requests if each.source not in overlapping]
+        # Ping first, or an idle worker could send the verdict before a slow ping has arrived.
+        if self.fault or {r.source for r in run_requests} - queue.waiting_entries(store).keys():
+            self._ping("start")
+        batch = Batch(str(uuid4()), schedule.ping_url, is_claimed=bool(turns))
+        policy = schedule.retry_policy(on_workers=True)
+        with store.transaction():
+            receipts = queue.add_entries(
+                workspace, store, run_requests, batch, policy, is_batch_failed=bool(self.fault)
+            )
+            # A source that is queued for other work keeps its turn, for the watchdog to queue.
+            own = {r.entry.source for r in receipts if self._is_own(r.entry)}
+            for turn in turns:
+                if turn.source in own or turn.source in overlapping:
+                    store.queue.remove(turn)
+        for receipt in receipts:
+            event = "queued" if receipt.is_new else "already_queued"
+            log_event(workspace, event, receipt.entry.source, schedule=schedule.name)
+        self._log_fault()
+        if self.fault and not any(receipt.is_new for receipt in receipts):
+            self._ping("fail")
+        return ScheduleResult(skips, 0, self.fault, tuple(receipts), self._wake_workers(receipts))
+
+    def _overlapping(self) -> set[str]:
+        """Return the sources to skip because a worker is still on the schedule's last run."""
+        if self.schedule.overlap == "wait" or not isinstance(self.schedule.timing, Cron):
+            return set()
+        own = filter(self._is_own, self.store.queue.entries())
+        return {entry.source for entry in own if queue.is_running(self.store, entry)}
+
+    def _is_own(self, entry: QueueEntry) -> bool:
+        return entry.run_request.schedule == self.schedule.name
+
+    def _skip(self, run_request: RunRequest) -> Run:
+        run = Run.begin(run_request, heading(self.workspace, run_request.source).vertical)
+        detail = "A worker is still on the schedule's last run of this source."
+        next_step = "Set `overlap: wait` to run after it instead."
+        return end_outside(self.workspace, self.store, skipped(run, detail, next_step))
+
+    def _wake_workers(self, receipts: Sequence[Receipt]) -> str | None:
+        """Return why the workers could not be woken, or None."""
+        try:
+            queue.wake_workers(self.workspace, receipts)
+        except BylgjaError as error:
+            log_event(self.workspace, "broker_failed", schedule=self.schedule.name, detail=error)
+            return str(error)
+        return None
+
+    def _ping(self, kind: PingKind) -> None:
+        ping_schedule(self.workspace, self.schedule.name, self.schedule.ping_url, kind)
+
+    def _log_fault(self) -> None:
+        if self.fault:
+            log_event(self.workspace, "unrouted", schedule=self.schedule.name, detail=self.fault)
 
 
-def _carry_out(
-    workspace: Workspace,
-    schedule: Schedule,
-    run_requests: Sequence[RunRequest],
-    fault: str | None,
-    pause: Callable[[float], bool],
-) -> Outcome:
-    """Run the orders between two pings, with retries for as long as `pause` returns True."""
-    verdict: Event | None = "fail"
-    ping_schedule(workspace, schedule.name, schedule.ping_url, "start")
-    if fault:
-        log_event(workspace, "unrouted", schedule=schedule.name, detail=fault)
-    try:
-        runs = {run.source: run for run in start_runs(workspace, run_requests)}
-        for _ in range(schedule.retries):
-            again = [
-                o for o in run_requests if o.source in runs and runs[o.source].is_worth_retrying
-            ]
-            if not (again and pause(schedule.retry_delay_seconds)):
-                break
-            retried = start_runs(workspace, again)
-            runs |= {run.source: run for run in retried if run.status != "skipped"}
-        outcome = Outcome(tuple(runs.values()), len(run_requests) - len(runs), fault)
-        # A turn that was skipped is made up later, and that run reports it.
-        has_run = any(run.status != "skipped" for run in outcome.runs)
-        verdict = "fail" if outcome.exit_code else "success" if has_run else None
-        return outcome
-    finally:
-        if verdict:
-            ping_schedule(workspace, schedule.name, schedule.ping_url, verdict)
+def start_runs(
+    workspace: Workspace, run_requests: Sequence[RunRequest], services: Sequence["Service"]
+) -> list[Run]:
+    from bylgja.runner.crawl import crawl  # a wake that only queues does not need it
 
-
-def start_runs(workspace: Workspace, run_requests: Sequence[RunRequest]) -> list[Run]:
-    """Carry out a schedule's orders, and return their runs once all have ended."""
-    from bylgja.runner.crawl import crawl
-
-    return crawl(workspace, [fitted(workspace, run_request) for run_request in run_requests])
+    return crawl(workspace, run_requests, services=services)

@@ -1,20 +1,22 @@
-"""The pass that cron's watchdog line and `scheduler` make every five minutes."""
+"""The pass that cron's watchdog line and `scheduler` make every five minutes.
+
+Most passes find nothing to do, so keep the imports light.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import Problem, StorageError
-from bylgja.schedule.idle import REVIEW, is_quiet, note_watchdog_seen
+from bylgja.schedule import idle
 
 
 def watchdog_pass(workspace: Workspace, wake: Callable[[str], None] | None = None) -> list[Problem]:
-    """Returns the faults that are news. `wake` starts a schedule; by default, detached."""
-    note_watchdog_seen(workspace)
+    """Return the problems to report. `wake` starts a schedule, by default in the background."""
+    idle.record_watchdog_pass(workspace)
     try:
-        if is_quiet(workspace, None) and _is_reviewed(workspace):
+        if _is_idle(workspace):
             return []
-        # Imported here, because most passes end above.
         from bylgja.runner.watchdog_steps import do_chores
 
         return do_chores(workspace, wake)
@@ -22,12 +24,15 @@ def watchdog_pass(workspace: Workspace, wake: Callable[[str], None] | None = Non
         _send_heartbeat(workspace)
 
 
-def _is_reviewed(workspace: Workspace) -> bool:
-    """Whether the last look at health still holds: no run has begun since, and nothing is owed."""
-    from bylgja.store.store import open_store
+def _is_idle(workspace: Workspace) -> bool:
+    """Return whether nothing is due, and no run has begun since the last health check."""
+    digest = idle.inputs_digest(workspace)
+    if idle.is_cached_idle(workspace, idle.WATCHDOG, digest):
+        from bylgja.store.store import open_store
 
-    with suppress(StorageError), open_store(workspace, create=False) as store:
-        return is_quiet(workspace, REVIEW, str(store.runs.last_id()))
+        with suppress(StorageError), open_store(workspace, create=False) as store:
+            digest += str(store.runs.last_id())
+            return idle.is_cached_idle(workspace, idle.HEALTH_CHECK, digest)
     return False
 
 

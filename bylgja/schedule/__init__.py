@@ -1,1 +1,1 @@
-"""When a schedule is due, and the cron file that wakes it."""
+"""Decides when a schedule is due, claims its occurrences, and edits schedule.yaml."""

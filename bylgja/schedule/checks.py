@@ -1,4 +1,4 @@
-"""What is wrong, or worth knowing, in the schedules."""
+"""Finds the errors and warnings in the schedules, for `validate` and `install-cron`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,9 +14,9 @@ from bylgja.store.store import open_store
 
 
 def schedule_problems(workspace: Workspace, files: Sequence[Path] = ()) -> list[Problem]:
-    """Errors and warnings in `files`, YAML or configs; with none, in the whole workspace.
+    """Return the problems in `files` (YAML or configs), or by default in the whole workspace.
 
-    A config that is not JSON at all is left to the check of configs.
+    A config that is not JSON at all is reported by the config check instead.
     """
     if not files:
         return timetable_problems(workspace, load_timetable(workspace))

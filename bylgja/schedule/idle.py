@@ -1,10 +1,9 @@
-"""Lets a wake with nothing due exit before it loads anything. Keep imports light.
+"""The idle check, which lets a wake with nothing due exit early. Keep the imports light.
 
-A note says that nothing is due in a span of time, given files with a certain digest. It can only
-spare work: whenever it is missing, damaged or in doubt, the database decides.
+A cache file records that nothing is due until a certain time, for files with a certain digest.
+If it is missing, damaged or out of date, the wake goes on and the database decides.
 """
 
-import json
 import os
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -15,16 +14,20 @@ from bylgja import __version__
 from bylgja.config.schedule.host_zone import ZONE_FILE, ZONES_DIR, host_zone
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
+from bylgja.model.errors import StorageError
+from bylgja.system import cache
 from bylgja.system.files import open_shared
 
-REVIEW = "+health"  # the note of the watchdog's look at health; no schedule has this name
+# A schedule's name cannot contain `+`, so these cannot clash with one.
+WATCHDOG = "+watchdog"
+HEALTH_CHECK = "+health"
 
-_LONGEST_QUIET = timedelta(days=1)
+_LONGEST_IDLE = timedelta(days=1)
 _MOST_BYTES = 2_000_001  # a longer file is refused anyway
 
 
 def inputs_digest(workspace: Workspace) -> str:
-    """Changes with anything that the schedules' times depend on."""
+    """Return a digest of everything that the schedules' times depend on."""
     digest = blake2b(repr((__version__, workspace.database, host_zone(workspace))).encode())
     with suppress(OSError):
         digest.update(str((ZONES_DIR / "UTC").stat().st_ino).encode())  # new with each tzdata
@@ -37,56 +40,59 @@ def inputs_digest(workspace: Workspace) -> str:
     return digest.hexdigest()
 
 
-def is_quiet(workspace: Workspace, name: str | None, stamp: str = "") -> bool:
-    """Whether the schedule, or with no name the watchdog, is known to have nothing to do.
+def is_idle(workspace: Workspace, schedule: str) -> bool:
+    """Return whether nothing is due, or a live loop that has read today's files will start it."""
+    digest = inputs_digest(workspace)
+    if is_cached_idle(workspace, schedule, digest):
+        return True
+    if is_cached_idle(workspace, loop_name(schedule), digest):
+        from bylgja.store.store import open_store
 
-    `stamp` is whatever else the note depends on, and was added to its digest.
-    """
-    try:
-        digest, since, until = json.loads(_quiet_file(workspace, name).read_bytes())
-        is_current = since <= clock.iso(clock.now()) < until
-        return bool(is_current and digest == inputs_digest(workspace) + stamp)
-    except (OSError, ValueError, TypeError):
-        return False
+        with suppress(StorageError), open_store(workspace, create=False) as store:
+            return store.locks.is_held(loop_name(schedule))
+    return False
 
 
-def note_quiet(
-    workspace: Workspace, name: str | None, digest: str, until: datetime | None = None
-) -> None:
+def is_cached_idle(workspace: Workspace, name: str, digest: str) -> bool:
+    """Return whether `cache_idle` was called with this digest, and its time has not run out."""
+    match cache.read(_idle_file(workspace, name), digest):
+        case [str(since), str(until)]:
+            return since <= clock.iso(clock.now()) < until
+    return False
+
+
+def cache_idle(workspace: Workspace, name: str, digest: str, until: datetime | None = None) -> None:
+    """Record that `name` has nothing to do until the given time, or for a day at most."""
     now = clock.now()
-    longest = now + _LONGEST_QUIET
-    note = [digest, clock.iso(now), clock.iso(min(until or longest, longest))]
-    _write(_quiet_file(workspace, name), json.dumps(note))
+    longest = now + _LONGEST_IDLE
+    span = [clock.iso(now), clock.iso(min(until or longest, longest))]
+    cache.write(_idle_file(workspace, name), span, digest)
 
 
 def loop_name(schedule: str) -> str:
-    """Of the lock that keeps an `every` schedule's runs from overlapping, and its holder's note."""
+    """Return the name of the lock and of the cache file of an `every` schedule's loop."""
     return f"schedule:{schedule}"
 
 
-def note_watchdog_seen(workspace: Workspace) -> None:
-    _write(_folder(workspace) / "watchdog-seen", clock.iso(clock.now()))
+def record_watchdog_pass(workspace: Workspace) -> None:
+    """This is not a cache file: health must still be able to read it after an upgrade."""
+    flags = os.O_WRONLY | os.O_NOFOLLOW
+    with suppress(OSError), os.fdopen(open_shared(_seen_file(workspace), flags), "wb") as file:
+        file.write(clock.iso(clock.now()).encode())
+        file.truncate()
 
 
 def watchdog_seen_at(workspace: Workspace) -> datetime | None:
-    """When cron's watchdog line or `scheduler` last made a pass on this machine."""
+    """Return when cron's watchdog line or `scheduler` last made a pass on this machine."""
     try:
-        return clock.parse_time((_folder(workspace) / "watchdog-seen").read_text("ascii"))
+        return clock.parse_time(_seen_file(workspace).read_text("ascii"))
     except (OSError, ValueError):
         return None
 
 
-def _folder(workspace: Workspace) -> Path:
-    return workspace.data_dir / "wakes"
+def _seen_file(workspace: Workspace) -> Path:
+    return workspace.data_dir / "wakes" / "watchdog-seen"
 
 
-def _quiet_file(workspace: Workspace, name: str | None) -> Path:
-    return _folder(workspace) / blake2b(repr(name).encode(), digest_size=12).hexdigest()
-
-
-def _write(file: Path, text: str) -> None:
-    """In place and unsynced, for speed: a torn note reads as none."""
-    flags = os.O_WRONLY | os.O_NOFOLLOW
-    with suppress(OSError), os.fdopen(open_shared(file, flags), "wb") as opened:
-        opened.write(text.encode())
-        opened.truncate()
+def _idle_file(workspace: Workspace, name: str) -> Path:
+    return workspace.data_dir / "wakes" / blake2b(repr(name).encode(), digest_size=12).hexdigest()

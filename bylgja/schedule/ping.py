@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from typing import Literal
 
 from bylgja.config.variables import fill_variables
+from bylgja.config.workspace import Workspace
+from bylgja.schedule.log import log_event
 
-Event = Literal["start", "success", "fail"]
+PingKind = Literal["start", "success", "fail"]
 
 TIMEOUT_SECONDS = 5.0
 
 
 def ping_address(written: str, variables: Mapping[str, str]) -> str:
-    """The URL with its variables filled in. Raises ValueError with the fix."""
+    """Return the URL with its variables filled in, or raise a ValueError that gives the fix."""
     filled = fill_variables({"request": written}, variables)
     if filled.faults:
         raise ValueError(filled.faults[0][1])
@@ -23,13 +25,13 @@ def ping_address(written: str, variables: Mapping[str, str]) -> str:
     return url
 
 
-def ping(url: str, event: Event) -> str | None:
-    """Why the ping did not arrive, in words that leave the URL out; None if it did."""
+def ping(url: str, kind: PingKind) -> str | None:
+    """Send a ping. Return None if it arrived, or else a reason that does not contain the URL."""
     import requests
 
     address, mark, query = url.partition("#")[0].partition("?")
-    if event != "success":
-        address = f"{address.rstrip('/')}/{event}"
+    if kind != "success":
+        address = f"{address.rstrip('/')}/{kind}"
     outcome: list[str | None] = []
 
     def send() -> None:
@@ -41,9 +43,21 @@ def ping(url: str, event: Event) -> str | None:
         except Exception as error:  # whatever it is, it must not fail the run
             outcome.append(type(error).__name__)
 
-    # requests bounds only silence, so a slow name lookup or a dripping reply is left behind.
+    # The timeout of requests does not cover a slow name lookup or a reply that trickles in.
     threading.Thread(target=send, daemon=True).start()
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while not outcome and time.monotonic() < deadline:
         time.sleep(0.01)
     return outcome[0] if outcome else "no answer in time"
+
+
+def ping_schedule(workspace: Workspace, name: str, ping_url: str | None, kind: PingKind) -> None:
+    """Ping a schedule's `ping_url`, given as it is written. A failure is logged, not raised."""
+    if not ping_url:
+        return
+    try:
+        fault = ping(ping_address(ping_url, workspace.variables), kind)
+    except ValueError as error:
+        fault = str(error)
+    if fault:
+        log_event(workspace, "ping_failed", schedule=name, ping=kind, detail=fault)

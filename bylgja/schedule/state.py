@@ -1,30 +1,42 @@
-"""The schedules as their files have them now, and their marks kept in step."""
+"""What the database remembers about the schedules: watermarks, claims, turns and daily tasks."""
 
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+from bylgja.config.catalog import heading
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.endings import end_outside
 from bylgja.model import clock
+from bylgja.model.causes import skipped
+from bylgja.model.queue import QueueEntry
+from bylgja.model.runs import Run
 from bylgja.model.schedules import OFF, Schedule, Watermark
-from bylgja.schedule.due import Decision, decide, next_due, patience
-from bylgja.schedule.idle import inputs_digest, note_quiet
-from bylgja.schedule.turns import drop_turns
-from bylgja.store.store import Store
+from bylgja.schedule.due import LOOK_BACK, Decision, decide, max_wait, next_due
+from bylgja.schedule.idle import cache_idle, inputs_digest
+from bylgja.schedule.log import log_event
+from bylgja.schedule.targets import plan_of
+from bylgja.store.store import Store, open_store
 from bylgja.system.files import edited_at
+
+_RUNS_SEARCHED = 200  # the run that served a turn is among the newest
 
 
 class Current:
-    """A workspace and its timetable, which a process that lives on can read again."""
+    """A workspace and its timetable, which a long-lived process can reload."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._env_stamp = edited_at(workspace.env_file)
-        # The digest comes first: an edit in between then makes it stale, never falsely fresh.
+        # The digest comes first, so that an edit in between makes it stale and not falsely fresh.
         self.digest = inputs_digest(workspace)
         self.timetable: Timetable = load_timetable(workspace)
 
     def refresh(self) -> bool:
-        """Read the files again if any has changed, and say so. Raises ConfigError for `.env`."""
+        """Reload the files if any has changed, and return whether one had.
+
+        Raises ConfigError if `.env` cannot be read.
+        """
         if (stamp := edited_at(self.workspace.env_file)) != self._env_stamp:
             self.workspace, self._env_stamp = Workspace.at(self.workspace.home), stamp
         if (digest := inputs_digest(self.workspace)) == self.digest:
@@ -32,32 +44,131 @@ class Current:
         self.digest, self.timetable = digest, load_timetable(self.workspace)
         return True
 
-    def note_quiet(self, schedule: Schedule, mark: Watermark) -> datetime | None:
+    def note_quiet(self, schedule: Schedule, watermark: Watermark) -> datetime | None:
         """Let the schedule's wakes exit early until one is needed, and return that time."""
         until = None
         if schedule.enabled:
-            until = next_due(schedule, mark, clock.now()) - patience(schedule)
-        note_quiet(self.workspace, schedule.name, self.digest, until)
+            until = next_due(schedule, watermark, clock.now()) - max_wait(schedule)
+        cache_idle(self.workspace, schedule.name, self.digest, until)
         return until
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    watermark: Watermark
+    sources: tuple[str, ...] = ()  # to crawl now
+    fault: str | None = None  # describes the library URLs that have no route
 
 
 def decision_for(schedule: Schedule, stored: Watermark | None, now: datetime) -> Decision:
     return decide(schedule, stored, now, edited_at(schedule.file) or now)
 
 
+def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> Claim:
+    """Claim the newest due occurrence, and record the older ones as missed.
+
+    Call it in the transaction that stores the turns. Of several racing wakes, one gets the claim.
+    """
+    now, stored = clock.now(), store.claims.marks().get(schedule.name)
+    decision = decision_for(schedule, stored, now)
+    if decision.watermark != stored:
+        store.claims.set_mark(schedule.name, decision.watermark)
+    if not (decision.occurrence or decision.missed):
+        return Claim(decision.watermark)
+    plan = plan_of(workspace, store, schedule)
+    if not (plan.sources or plan.fault):
+        log_event(workspace, "idle", schedule=schedule.name, detail=" ".join(plan.notes))
+    if decision.missed:
+        for source in plan.sources:
+            _record_miss(workspace, store, schedule, source, decision.missed)
+    if not decision.occurrence:
+        return Claim(decision.watermark)
+    return Claim(decision.watermark, plan.sources, plan.fault)
+
+
+def _record_miss(
+    workspace: Workspace, store: Store, schedule: Schedule, source: str, first: datetime
+) -> None:
+    if schedule.catch_up or clock.now() - first < LOOK_BACK:
+        detail = f"one run stands in for the occurrences since {clock.iso(first)}"
+        log_event(workspace, "missed", source, schedule=schedule.name, detail=detail)
+        return
+    run = Run.begin(schedule.run_request(source), heading(workspace, source).vertical)
+    detail = f"Missed since {clock.iso(first)}, and not made up because catch_up is off."
+    next_step = "Check that cron or `bylgja scheduler` was running then."
+    end_outside(workspace, store, skipped(run, detail, next_step))
+
+
 def start_counting(workspace: Workspace, store: Store, schedule: Schedule) -> Watermark:
-    """For a schedule just installed or edited: if its timing is new, nothing before now is owed."""
+    """If the schedule's timing is new, move its watermark to now, so that no earlier run is due."""
     with store.transaction():
-        mark = store.claims.marks().get(schedule.name)
-        if mark is None or mark.timing_key != schedule.timing_key:
-            mark = Watermark(schedule.timing_key, clock.now())
-            store.claims.set_mark(schedule.name, mark)
-            drop_turns(workspace, store, schedule.name)
-    return mark
+        watermark = store.claims.marks().get(schedule.name)
+        if watermark is None or watermark.timing_key != schedule.timing_key:
+            watermark = Watermark(schedule.timing_key, clock.now())
+            store.claims.set_mark(schedule.name, watermark)
+            _cancel_local_entries(workspace, store, schedule.name)
+    return watermark
 
 
 def stop_counting(workspace: Workspace, store: Store, name: str) -> None:
-    """For a schedule that is gone. Its mark stays, so that its return repeats no occurrence."""
+    """Retire a removed schedule. It keeps a watermark, so that it repeats nothing if it returns."""
     with store.transaction():
         store.claims.set_mark(name, Watermark(OFF, clock.now()))
-        drop_turns(workspace, store, name)
+        _cancel_local_entries(workspace, store, name)
+
+
+def _cancel_local_entries(workspace: Workspace, store: Store, name: str) -> None:
+    for entry in store.queue.local_entries(name):
+        store.queue.remove(entry)
+        is_under_way = is_owned(store, entry) and has_begun(store, entry)
+        if entry.is_turn and not (is_under_way or is_served(store, entry)):
+            log_missed_turn(workspace, entry, "its turn had not run when its schedule was edited")
+
+
+def is_owned(store: Store, entry: QueueEntry) -> bool:
+    """Return whether a live process is in charge of the entry."""
+    return entry.lock is not None and store.locks.is_held(entry.lock)
+
+
+def has_begun(store: Store, turn: QueueEntry) -> bool:
+    runs = _runs_of(store, turn)
+    return any(run.started_at >= turn.queued_at and run.status != "skipped" for run in runs)
+
+
+def is_served(store: Store, turn: QueueEntry) -> bool:
+    """Return whether a run of the turn's schedule and source has finished since it was claimed.
+
+    A run of the previous occurrence counts if it was still going: the turn was skipped for it.
+    """
+    return any(
+        run.finished_at is not None
+        and run.finished_at >= turn.queued_at
+        and run.status != "skipped"
+        and run.stopped_by not in ("crash", "signal")
+        for run in _runs_of(store, turn)
+    )
+
+
+def log_missed_turn(workspace: Workspace, turn: QueueEntry, detail: str) -> None:
+    schedule, claimed = turn.run_request.schedule, clock.iso(turn.queued_at)
+    log_event(workspace, "missed", turn.source, schedule=schedule, claimed=claimed, detail=detail)
+
+
+def _runs_of(store: Store, turn: QueueEntry) -> list[Run]:
+    return store.runs.recent(turn.source, _RUNS_SEARCHED, schedule=turn.run_request.schedule)
+
+
+def claim_daily(workspace: Workspace, task: str, subject: str = "") -> bool:
+    """Return True to one caller a day, or sooner if the task's subject has changed."""
+    with open_store(workspace) as store, store.transaction():
+        now, (done_at, done_subject) = clock.now(), last_done(store, task)
+        if done_at and abs(now - done_at) < timedelta(days=1) and done_subject == subject:
+            return False
+        store.claims.set_note(task, f"{clock.iso(now)} {subject}")
+    return True
+
+
+def last_done(store: Store, task: str) -> tuple[datetime | None, str]:
+    """Return the time and the subject of a daily task's last claim."""
+    at, _, subject = (store.claims.note(task) or "").partition(" ")
+    return clock.parse_time(at) if at else None, subject

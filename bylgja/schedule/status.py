@@ -1,4 +1,4 @@
-"""Where each schedule stands: its last run, its next ones, and whether one is overdue."""
+"""The status of each schedule: its last run, its next runs, and whether one is overdue."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from bylgja.model import clock
 from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, Schedule, held_back_in_words
 from bylgja.schedule.due import (
+    current_watermark,
     held_back_until,
-    mark_in_force,
     overdue_occurrence,
     typical_interval_seconds,
     upcoming,
@@ -31,9 +31,9 @@ class Standing:
     next_runs: tuple[datetime, ...]
     last_run: Run | None
     overdue_since: datetime | None  # an occurrence that has not started after 20 minutes
-    interval_seconds: float  # typical
+    interval_seconds: float  # the typical time between runs
     unrouted: int = 0  # library URLs that no config takes
-    warnings: tuple[str, ...] = ()  # why it would crawl less than it names
+    warnings: tuple[str, ...] = ()  # why it would crawl less than it is asked to
 
     def as_json(self) -> dict[str, object]:
         schedule, last = self.schedule, self.last_run
@@ -69,24 +69,24 @@ def standings(
     after: datetime | None = None,
     count: int = 1,
 ) -> list[Standing]:
-    """With the `count` runs that follow `after`, by default now. Writes nothing."""
+    """Return each schedule's status, with the `count` runs that follow `after` (default: now)."""
     now = clock.now()
     found = []
     with open_store(workspace, create=False) as store:
-        marks = store.claims.marks()
+        watermarks = store.claims.marks()
         for schedule in schedules:
-            stored = marks.get(schedule.name)
-            mark = mark_in_force(schedule, stored, now, edited_at(schedule.file) or now)
+            stored = watermarks.get(schedule.name)
+            watermark = current_watermark(schedule, stored, now, edited_at(schedule.file) or now)
             plan = plan_of(workspace, store, schedule)
-            until = held_back_until(schedule, mark, now)
-            start = after or (mark.at if mark and until else now)
+            until = held_back_until(schedule, watermark, now)
+            start = after or (watermark.at if watermark and until else now)
             found.append(
                 Standing(
                     schedule=schedule,
                     sources=plan.sources,
-                    next_runs=tuple(islice(upcoming(schedule, mark, start), count)),
+                    next_runs=tuple(islice(upcoming(schedule, watermark, start), count)),
                     last_run=_last_run(store, schedule),
-                    overdue_since=overdue_occurrence(schedule, mark, now),
+                    overdue_since=overdue_occurrence(schedule, watermark, now),
                     interval_seconds=typical_interval_seconds(schedule, now),
                     unrouted=plan.unrouted,
                     warnings=(*plan.warnings, *([held_back_in_words(until)] if until else ())),

@@ -1,4 +1,4 @@
-"""What a schedule crawls."""
+"""Works out which sources a schedule crawls."""
 
 from bylgja.config.catalog import headings
 from bylgja.config.workspace import Workspace
@@ -8,7 +8,7 @@ from bylgja.store.store import Store
 
 
 def plan_of(workspace: Workspace, store: Store, schedule: Schedule) -> Plan:
-    """What an occurrence would crawl now. If that is nothing, its warnings say why."""
+    """Return what an occurrence would crawl now. If that is nothing, the warnings say why."""
     if schedule.source:
         return Plan((schedule.source,))
     if schedule.vertical:

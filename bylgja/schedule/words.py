@@ -1,4 +1,4 @@
-"""A schedule in words."""
+"""Describes a schedule in words, for people."""
 
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.model.text import count_of
@@ -7,7 +7,7 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def when_in_words(schedule: Schedule) -> str:
-    """`At 03:00, Monday through Saturday (Europe/Berlin)`, or `Every 5 seconds`."""
+    """Return text such as `At 03:00, every day (Europe/Berlin)` or `Every 5 seconds`."""
     if isinstance(schedule.timing, Cron):
         return f"{_cron_in_words(schedule.timing)} ({schedule.timezone})"
     for unit, seconds in _UNITS:

@@ -1,18 +1,17 @@
-"""The runs that wait for a worker. Read, decide and write in one transaction."""
+"""The pending runs. Callers read, decide and write within one transaction."""
 
 import json
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from bylgja.model.queue import QueueEntry, Terms
+from bylgja.model.queue import Batch, QueueEntry, RetryPolicy
 from bylgja.model.runs import RunRequest
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text
 
-_FIXED = ("source", "batch", "work", "org", "queued_at")
-_CHANGING = ("priority", "due_at", "failures", "losses", "worker", "taken_at")
-_COLUMNS = (*_FIXED, *_CHANGING, "is_batch_failed")
-_SELECT = f"SELECT id, {', '.join(_COLUMNS)} FROM queue_entries"
+_FIXED = ("source", "batch", "org", "queued_at", "local_schedule", "is_batch_failed")
+_CHANGING = ("work", "priority", "due_at", "failures", "losses", "lock_name", "worker", "taken_at")
+_COLUMNS = (*_FIXED, *_CHANGING)
 
 
 class Queue:
@@ -20,34 +19,39 @@ class Queue:
         self._db = db
 
     def entries(self) -> list[QueueEntry]:
-        """Waiting and taken, the oldest first."""
-        return list(map(_entry_from, self._db.execute(f"{_SELECT} ORDER BY id")))
+        """Return the workers' entries, waiting or taken, oldest first."""
+        return self._select("local_schedule IS NULL")
 
     def of_source(self, source: str) -> list[QueueEntry]:
-        rows = self._db.execute(f"{_SELECT} WHERE source = ? ORDER BY id", (storable(source),))
-        return list(map(_entry_from, rows))
+        """Return the workers' entries for one source, oldest first."""
+        return self._select("local_schedule IS NULL AND source = ?", storable(source))
+
+    def local_entries(self, schedule: str) -> list[QueueEntry]:
+        """Return a schedule's local entries, oldest first."""
+        return self._select("local_schedule = ?", storable(schedule))
 
     def add(self, entry: QueueEntry) -> QueueEntry:
-        """The entry, with its id."""
-        work = json.dumps({"order": asdict(entry.run_request), "terms": asdict(entry.terms)})
+        """Store the entry, and return it with its id."""
         [(number,)] = self._db.write(
             f"INSERT INTO queue_entries ({', '.join(_COLUMNS)}) "
             f"VALUES ({marks(_COLUMNS)}) RETURNING id",
-            *(entry.source, entry.terms.batch, work, entry.org, time_text(entry.queued_at)),
-            *_changing(entry),
+            *(entry.source, entry.batch.id, entry.org, time_text(entry.queued_at)),
+            entry.run_request.schedule if entry.is_local else None,
             int(entry.is_batch_failed),
+            *_changing(entry),
         )
         return replace(entry, id=number)
 
     def update(self, entry: QueueEntry) -> None:
+        """Do nothing if the entry has been removed."""
         columns = ", ".join(f"{name} = ?" for name in _CHANGING)
         self._db.write(
             f"UPDATE queue_entries SET {columns} WHERE id = ?", *_changing(entry), entry.id
         )
 
-    def remove(self, entry: QueueEntry, *, has_failed: bool) -> bool | None:
-        """If it was the last of its batch, whether all of them succeeded; otherwise None."""
-        batch = entry.terms.batch
+    def remove(self, entry: QueueEntry, *, has_failed: bool = False) -> bool | None:
+        """Return whether its whole batch succeeded, or None if some of the batch is left."""
+        batch = entry.batch.id
         with self._db.transaction():
             if has_failed:
                 self._db.write(
@@ -59,12 +63,12 @@ class Queue:
             left = self._db.execute("SELECT 1 FROM queue_entries WHERE batch = ? LIMIT 1", (batch,))
         return not removed[0][0] if removed and not left else None
 
-    def turns(self) -> dict[tuple[str, str | None], int]:
-        """By priority and org: a number that is higher the later its last start was."""
+    def last_starts(self) -> dict[tuple[str, str | None], int]:
+        """Return a sequence number for the last start of each (priority, org)."""
         rows = self._db.execute("SELECT priority, org, turn FROM queue_turns")
-        return {(priority, org or None): turn for priority, org, turn in rows}
+        return {(priority, org or None): number for priority, org, number in rows}
 
-    def note_turn(self, entry: QueueEntry) -> None:
+    def record_start(self, entry: QueueEntry) -> None:
         self._db.write(
             "INSERT INTO queue_turns (priority, org, turn) "
             "VALUES (?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM queue_turns)) "
@@ -73,23 +77,40 @@ class Queue:
             entry.org or "",
         )
 
+    def _select(self, condition: str, *values: object) -> list[QueueEntry]:
+        query = f"SELECT id, {', '.join(_COLUMNS)} FROM queue_entries WHERE {condition} ORDER BY id"
+        return list(map(_entry_from, self._db.execute(query, values)))
+
 
 def _changing(entry: QueueEntry) -> tuple[str | int | None, ...]:
-    due_at, taken_at = time_text(entry.due_at), time_text(entry.taken_at)
-    return entry.priority, due_at, entry.failures, entry.losses, entry.worker, taken_at
+    # The keys of `work` keep the spelling that release 1.0.0 stored.
+    terms = {
+        "retries": entry.retry_policy.retries,
+        "retry_delay_seconds": entry.retry_policy.delay_seconds,
+        "ping_url": entry.batch.ping_url,
+        "is_claimed": entry.batch.is_claimed,
+    }
+    return (
+        json.dumps({"order": asdict(entry.run_request), "terms": terms}),
+        *(entry.priority, time_text(entry.due_at), entry.failures, entry.losses),
+        *(entry.lock, entry.worker, time_text(entry.taken_at)),
+    )
 
 
 def _entry_from(row: Row) -> QueueEntry:
     values = dict(zip(("id", *_COLUMNS), row, strict=True))
     work = json.loads(values["work"])
-    tags = work["order"]["tags"]
+    terms, tags = work["terms"], work["order"].get("tags")
     return QueueEntry(
         run_request=RunRequest(**work["order"] | {"tags": None if tags is None else tuple(tags)}),
-        terms=Terms(**work["terms"]),
+        batch=Batch(values["batch"], terms["ping_url"], terms["is_claimed"]),
+        retry_policy=RetryPolicy(terms["retries"], terms["retry_delay_seconds"]),
         queued_at=datetime.fromisoformat(values["queued_at"]),
         due_at=datetime.fromisoformat(values["due_at"]),
         taken_at=time_from(values["taken_at"]),
+        is_local=values["local_schedule"] is not None,
         is_batch_failed=bool(values["is_batch_failed"]),
+        lock=values["lock_name"],
         **{
             name: values[name] for name in ("id", "priority", "org", "failures", "losses", "worker")
         },

@@ -1,14 +1,17 @@
-"""The signals that ask a process to stop: SIGTERM, Ctrl-C and a hang-up."""
+"""Handles the signals that ask a process to stop: SIGTERM, SIGINT (Ctrl-C) and SIGHUP."""
 
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+
+_POLL_SECONDS = 0.2
 
 
 @contextmanager
 def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    """Within the block, they call `handle` with their number. Only the main thread hears them."""
+    """Call `handle` with each signal's number. Outside the main thread, this does nothing."""
     numbers = [signal.SIGTERM, signal.SIGINT]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup
         numbers.append(signal.SIGHUP)
@@ -24,7 +27,7 @@ def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
 
 @contextmanager
 def deferred_stop_signals() -> Iterator[list[int]]:
-    """Collect them, and after the block pass them to the handlers that the caller had installed."""
+    """Collect the signals in a list, and pass them to the previous handlers after the block."""
     caught: list[int] = []
     with on_stop_signals(caught.append):
         yield caught
@@ -32,3 +35,33 @@ def deferred_stop_signals() -> Iterator[list[int]]:
         handler = signal.getsignal(number)
         if callable(handler) and handler is not signal.default_int_handler:
             handler(number, None)
+
+
+def interrupt_on_signals() -> AbstractContextManager[None]:
+    """Raise KeyboardInterrupt for each of the signals, as Python does for Ctrl-C."""
+    return on_stop_signals(lambda number: signal.default_int_handler(number, None))
+
+
+class Shutdown:
+    """A flag that tells a waiting process to finish cleanly."""
+
+    def __init__(self) -> None:
+        self.is_requested = False
+
+    def pause(self, seconds: float) -> None:
+        """Sleep for `seconds`, or until a shutdown is requested."""
+        deadline = time.monotonic() + seconds
+        while not self.is_requested and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
+
+
+@contextmanager
+def shutdown_on_signals() -> Iterator[Shutdown]:
+    """Yield a flag that any of the signals sets."""
+    shutdown = Shutdown()
+
+    def request(_number: int) -> None:
+        shutdown.is_requested = True
+
+    with on_stop_signals(request):
+        yield shutdown

@@ -9,8 +9,7 @@ import requests
 from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError
 from bylgja.practice import inventory
-from bylgja.practice.look import LAST_DAY, Look
-from bylgja.practice.pages import NOTICE
+from bylgja.practice.pages import LAST_DAY, NOTICE, Look
 from bylgja.practice.server import serving
 from bylgja.practice.serving import practice_site
 from tests.config.samples import SHOP

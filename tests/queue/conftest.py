@@ -73,7 +73,7 @@ class Bench:
             sources.append(run.source)
         return sources
 
-    def crawl(self, workspace, run_requests):
+    def crawl(self, workspace, run_requests, services):
         [run_request] = run_requests
         self.run_requests.append(run_request)
         run, step = Run.begin(run_request, None), self.script.pop(0) if self.script else {}

@@ -45,7 +45,7 @@ def test_with_redis_down_the_cause_is_named_and_nothing_is_queued(desk, command)
 
 
 def test_a_server_that_never_answers_is_given_up(desk, monkeypatch):
-    monkeypatch.setattr(broker, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(broker, "_TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         desk.home.env["BYLGJA_BROKER"] = redis_url(silent.getsockname()[1])
         assert "Timeout" in desk.cli("worker", code=1).stderr
@@ -82,7 +82,7 @@ def test_any_escaped_password_is_read_and_never_shown(password):
 
 
 def test_no_command_imports_celery_until_it_queues():
-    modules = ["cli.crawl", "cli.schedule", "cli.worker", "cli.health", "actions.schedule_runs"]
-    imports = ", ".join(f"bylgja.{name}" for name in (*modules, "actions.health_system"))
+    modules = ["cli.crawl", "cli.schedule", "cli.worker", "cli.health", "runner.schedules"]
+    imports = ", ".join(f"bylgja.{name}" for name in (*modules, "health.system"))
     code = f"import sys, {imports}; print({{'celery', 'kombu', 'redis'}} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT) == b"set()\n"

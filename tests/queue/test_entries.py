@@ -40,7 +40,7 @@ def test_a_waiting_source_gets_no_second_entry_but_the_higher_priority(each_stor
     assert bench.work() == ["b", "a"]
 
 
-def test_the_worker_gets_the_whole_order_of_a_library_run(each_store, desk, bench):
+def test_the_worker_gets_the_whole_request_of_a_library_run(each_store, desk, bench):
     how = {"mode": "incremental", "max_items": 7, "timeout_seconds": 5, "accept": True}
     how |= {"tags": ("é'?", "domain:shop.example"), "is_workflow": True, "max_age_days": 1.5}
     desk.queue(*desk.add("a"), **how)

@@ -70,7 +70,7 @@ def test_the_real_daemon_crawls_as_an_ordinary_user_and_locks_nobody_out(site):
         folders = sorted(
             {str(Path(each).resolve()) for each in (sys.base_prefix, sys.prefix, ROOT)}
         )
-        script = Path(__file__).with_name("private_machine.sh")
+        script = ROOT / "tests" / "schedule" / "private_machine.sh"
         result = subprocess.run(
             [*unshare, "bash", script, f"{lab}/scratch", ON_THE_MACHINE, *folders],
             env={

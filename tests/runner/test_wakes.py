@@ -9,8 +9,7 @@ from bylgja.model import clock
 from bylgja.model.runs import Run
 from bylgja.runner.watchdog_steps import start_due
 from bylgja.schedule.edits import set_enabled
-from bylgja.schedule.idle import is_quiet, watchdog_seen_at
-from bylgja.schedule.idle_wake import is_idle
+from bylgja.schedule.idle import WATCHDOG, inputs_digest, is_cached_idle, is_idle, watchdog_seen_at
 from bylgja.schedule.state import Current
 from bylgja.schedule.status import standings
 from bylgja.store.store import open_store
@@ -21,6 +20,10 @@ DAILY = "source: shop, cron: 0 9 * * *"
 
 class PowerCut(BaseException):
     pass
+
+
+def is_watchdog_idle(workspace):
+    return is_cached_idle(workspace, WATCHDOG, inputs_digest(workspace))
 
 
 def cut_the_power():
@@ -69,7 +72,7 @@ def test_without_catch_up_an_old_miss_is_one_skipped_run(box):
 
 
 @pytest.mark.parametrize(("time", "starts"), [("09:19", ["09:19"]), ("09:21", [])])
-def test_with_no_mark_a_wake_looks_back_twenty_minutes(box, time, starts):
+def test_with_no_watermark_a_wake_looks_back_twenty_minutes(box, time, starts):
     box.write(f"schedules:\n  s: {{{DAILY}}}")
     box.at(time).wake()
     assert box.starts() == starts
@@ -96,7 +99,7 @@ def test_a_new_timing_counts_from_the_edit_though_it_is_noticed_later(box):
     assert box.starts() == ["08:35"]
 
 
-def test_nothing_is_owed_for_the_time_that_a_schedule_was_off(box):
+def test_no_run_is_made_up_for_the_time_that_a_schedule_was_off(box):
     box.install(DAILY)
     set_enabled(box.workspace, "s", False)
     box.at("09:00").wake()
@@ -107,7 +110,7 @@ def test_nothing_is_owed_for_the_time_that_a_schedule_was_off(box):
     assert box.starts() == ["09:00"]
 
 
-def test_a_mark_left_by_a_wrong_clock_does_not_silence_a_schedule(box):
+def test_a_watermark_left_by_a_wrong_clock_does_not_silence_a_schedule(box):
     box.at("2031-01-01T00:00Z").install(DAILY)
     box.wake()
     box.at("2027-01-04T09:00Z").wake()
@@ -141,7 +144,7 @@ def test_the_line_of_a_loop_is_idle_only_while_the_loop_lives(box):
 
     def look():
         idle.append(is_idle(box.workspace, "s"))
-        box.stop.is_requested = True
+        box.shutdown.is_requested = True
 
     box.script = [look]
     box.wake()
@@ -182,7 +185,7 @@ def test_at_most_one_run_waits(box, monkeypatch):
     box.install("source: shop, cron: 0 * * * *, overlap: wait")
     waits = []
 
-    def blocked(_, run_requests):
+    def blocked(_, run_requests, services):
         waits.append(run_requests[0].wait)
         if len(waits) < 3:
             box.now += timedelta(hours=1)
@@ -219,7 +222,7 @@ def test_longer_intervals_keep_time_though_cron_wakes_unevenly(box, every, start
     assert box.starts("%M:%S") == starts
 
 
-def test_the_options_reach_the_order(box):
+def test_the_options_reach_the_run_request(box):
     options = "incremental: yes, max_age_days: 2, max_items: 7, timeout: 5m, priority: high"
     box.install(f"{DAILY}, {options}")
     box.at("09:00").wake()
@@ -257,7 +260,7 @@ def test_the_monitor_hears_of_start_success_and_failure(box, site):
     assert "SECRET" not in box.log("+schedules")
 
 
-def test_a_broken_schedule_is_told_once_a_day_and_catches_up_when_mended(box):
+def test_a_broken_schedule_is_told_once_a_day_and_catches_up_when_fixed(box):
     box.install(DAILY)
     box.write(f"schedules:\n  s: {{{DAILY}, evry: 1}}\n  t: {{source: a, cron: 0 9 * * *}}")
     assert len(box.at("09:00").watchdog()) == 1
@@ -284,18 +287,18 @@ def test_the_line_of_a_removed_schedule_is_silent_but_an_unknown_name_is_not(box
     assert "no schedule 'x'" in box.cli("schedule", "run", "x", "--if-due", code=2).stderr
 
 
-def test_a_quiet_note_ends_with_the_occurrence_an_edit_or_damage(box):
+def test_the_idle_cache_ends_with_the_occurrence_an_edit_or_damage(box):
     box.install(DAILY)
     box.watchdog()
-    assert is_quiet(box.at("08:59:59").workspace, "s") and is_quiet(box.workspace, None)
-    assert not is_quiet(box.at("09:00").workspace, "s") and not is_quiet(box.workspace, None)
+    assert is_idle(box.at("08:59:59").workspace, "s") and is_watchdog_idle(box.workspace)
+    assert not is_idle(box.at("09:00").workspace, "s") and not is_watchdog_idle(box.workspace)
     box.at("08:30").home.config("new", {})
-    assert not is_quiet(box.workspace, "s")
+    assert not is_idle(box.workspace, "s")
     box.watchdog()
     assert watchdog_seen_at(box.workspace) == box.now
     for file in (box.workspace.data_dir / "wakes").iterdir():
         file.write_text("[1")
-    assert not is_quiet(box.workspace, "s")
+    assert not is_idle(box.workspace, "s")
 
 
 def test_the_watchdog_prunes_old_runs(box):

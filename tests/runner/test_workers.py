@@ -152,7 +152,7 @@ def test_a_worker_outlives_redis_losing_its_data_and_no_turn_is_lost(desk, site,
 
 def test_a_worker_says_that_redis_has_fallen_silent_and_can_still_be_stopped(redis, start_worker):
     patch = "import bylgja.queue.broker as b, bylgja.runner.worker as w"
-    patch += "; b._PATIENCE_SECONDS = w._STOP_SECONDS = 1.5"
+    patch += "; b._TIMEOUT_SECONDS = w._STOP_SECONDS = 1.5"
     worker = start_worker(patch=patch)
     family = family_of(worker.pid)
     with Redis.from_url(redis) as client:

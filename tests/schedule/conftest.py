@@ -12,10 +12,10 @@ from bylgja.model.runs import Run
 from bylgja.runner import schedules as schedule_runs
 from bylgja.runner.schedules import run_if_due
 from bylgja.runner.watchdog import watchdog_pass
-from bylgja.schedule.idle_wake import is_idle
+from bylgja.schedule.idle import is_idle
 from bylgja.schedule.state import start_counting
 from bylgja.store.store import open_store
-from bylgja.system.shutdown import Stop
+from bylgja.system.signals import Shutdown
 
 
 class Box:
@@ -25,9 +25,9 @@ class Box:
         self.home = home
         self.cli = home.cli
         self.now = clock.parse_time("2027-01-04T08:00Z")
-        self.started = []  # (time, order)
+        self.started = []  # (time, run request)
         self.script = []  # for each coming run: its status, its seconds, or a function to call
-        self.stop = BoxStop(self)
+        self.shutdown = BoxShutdown(self)
         for name in ("shop", "a", "b"):
             vertical = {} if name == "shop" else {"vertical": "dmc"}
             home.config(name, {"sources": [{"url": "http://127.0.0.1/"}], **vertical})
@@ -53,7 +53,7 @@ class Box:
     def wake(self, name="s", restart_lost=False):
         if not restart_lost and is_idle(self.workspace, name):
             return []
-        return list(run_if_due(self.workspace, name, self.stop, restart_lost=restart_lost))
+        return list(run_if_due(self.workspace, name, self.shutdown, restart_lost=restart_lost))
 
     def watchdog(self):
         woken = []
@@ -72,7 +72,7 @@ class Box:
     def log(self, name):
         return (self.workspace.log_dir / f"{name}.log").read_text()
 
-    def crawl(self, workspace, run_requests):
+    def crawl(self, workspace, run_requests, services):
         with open_store(workspace) as store:
             return [self._run(store, run_request) for run_request in run_requests]
 
@@ -99,7 +99,7 @@ class Box:
         return run
 
 
-class BoxStop(Stop):
+class BoxShutdown(Shutdown):
     def __init__(self, box):
         super().__init__()
         self._box = box

@@ -11,7 +11,7 @@ from bylgja.config.schedule.cron import parse_cron
 from bylgja.cron.cronfile import Setup, render_cron
 from bylgja.model.clock import parse_time
 from bylgja.model.schedules import Schedule
-from bylgja.schedule.occurrences import newest_between, occurrences
+from bylgja.schedule.due import newest_between, occurrences
 from bylgja.schedule.words import when_in_words
 from tests.support.needs import corpus
 
