@@ -20,7 +20,7 @@ _TAG = re.compile(
     rb"""<!--.*?(?:-->|\Z) | (?:^<\?|</?)[a-z](?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+>?""",
     re.I | re.S | re.X,
 )
-_QUOTED_LABEL = re.compile(rb"(?<=charset=)'([\w-]+)'")
+_QUOTED_LABEL = re.compile(rb"(?<=charset=)'([\w:.-]+)'", re.I)
 
 
 def decode(body: bytes, content_type: str = "", override: str | None = None) -> tuple[str, str]:

@@ -23,6 +23,8 @@ from tests.support.needs import corpus
         (b"<meta charset=utf-8><b>\xff</b><p>after", "", "after"),
         (b"<meta charset=shift_jis><b>\x81 </b><p>after", "", "after"),
         (b"<p>before</p><meta", "", "before"),
+        (b"<div>" + b"x" * 5000 + b"<meta charset=koi8-r><p>\xc4\xc1", "", "да"),
+        (b"""<META HTTP-EQUIV=Content-Type CONTENT="a;CHARSET='koi8-r'"><p>\xc4\xc1""", "", "да"),
     ],
 )
 def test_a_page_is_decoded_as_a_browser_would(body, content_type, text):

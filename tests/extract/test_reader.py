@@ -38,3 +38,9 @@ def test_a_form_with_no_action_or_method_is_posted_to_its_own_page():
 )
 def test_the_password_goes_to_no_form_that_does_not_ask_for_it(markup):
     assert HtmlReader().login_request(page(markup), LOGIN) is None
+
+
+def test_a_form_that_opens_between_the_rows_of_a_table_owns_their_inputs():
+    markup = f"<table><form action=/in><input type=hidden name=t value=1><tr><td>{INPUTS}</table>"
+    request = HtmlReader().login_request(page(markup), LOGIN)
+    assert (request.url, dict(parse_qsl(request.body))) == (f"{SITE}/in", {"t": "1"} | LOGIN)

@@ -14,7 +14,7 @@ import cssselect
 from cssselect import parser as syntax
 from cssselect.parser import Tree
 from cssselect.xpath import XPathExpr
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from bylgja.extract.html.tree import FLAG_ATTRIBUTES, following_siblings
 from bylgja.extract.wordset import word_set
@@ -92,6 +92,12 @@ class LexborQuery:
         parts = [part for chain in self._chains for part in chain]
         is_one_search = not any(part.combinator or part.texts or part.is_scope for part in parts)
         self._css = ", ".join(part.css for part in parts) if is_one_search else None
+        empty_page = LexborHTMLParser("")
+        try:
+            for part in parts:
+                empty_page.css(part.css)
+        except SelectolaxError:
+            raise NotInLexborError from None
 
     def find(self, top: LexborNode, is_first_enough: bool) -> list[LexborNode]:
         """Return the matches that start at `top` or inside it, in document order."""
@@ -111,7 +117,8 @@ def _follow(chain: list[_Part], top: LexborNode) -> list[LexborNode]:
     for part in chain:
         if part.combinator:
             css = f"{_MARKED} {part.combinator} {part.css}"
-            found = _search_marked(found, _reach(chain, top), css)
+            is_inside_one = len(found) == 1 and part.combinator in (" ", ">")
+            found = _search_marked(found, found if is_inside_one else _reach(chain, top), css)
         elif part.is_scope:
             first = top if part.css == "*" else top.css_first(part.css)
             found = [top] if first is not None and first.mem_id == top.mem_id else []
