@@ -1,1 +1,1 @@
-"""Writes and mends configs: what `preview`, `new` and `repair` work out from pages."""
+"""Helps to write and maintain configs: `validate`, `preview`, `new` and `repair`."""

@@ -1,10 +1,11 @@
-"""A config as its file spells it, in its own encoding, and what it loads as after edits."""
+"""Holds the text of a config file, edits it, and loads it without writing it."""
 
 import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bylgja.authoring.jsontext import Edit, apply_edit
 from bylgja.config.source import Field, Source
@@ -12,6 +13,7 @@ from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.sources import checked_draft
 from bylgja.model.errors import UsageError
 from bylgja.model.records import Value
 
@@ -64,3 +66,11 @@ def place_keys(field: Field) -> dict[str, Value]:
         "key_selector": field.key_selector,
         "value_selector": field.value_selector,
     }
+
+
+def checked_text(workspace: Workspace, config: ConfigText) -> Source:
+    """A config that is not written yet, with every check made. Raises ConfigError."""
+    with TemporaryDirectory() as folder:
+        file = Path(folder) / config.file.name
+        file.write_bytes(config.encoded())
+        return checked_draft(workspace, file).finished()

@@ -1,12 +1,14 @@
-"""A source's stored records, as the answers that pages are checked against."""
+"""Looks up a source's stored records, so that pages can be compared with them."""
 
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
 from bylgja.config.source import Source
+from bylgja.config.workspace import Workspace
 from bylgja.model.records import Record, Values, is_filled
 from bylgja.model.urls import canonical
+from bylgja.store.store import open_store
 
 MOST_RECORDS = 20_000
 
@@ -39,3 +41,8 @@ class Stored:
 
     def _key(self, values: Values) -> str:
         return repr([values.get(name) for name in self._source.key or self._source.field_names])
+
+
+def stored_records(workspace: Workspace, source: Source) -> Stored:
+    with open_store(workspace, create=False) as store:
+        return Stored(source, store.records.scan(source.name))

@@ -4,8 +4,8 @@ import json
 
 import click
 
-from bylgja.authoring.findings import Mend
 from bylgja.authoring.repair.command import Repair, repair
+from bylgja.authoring.repair.evidence import Mend
 from bylgja.cli.options import complete_source, current_workspace, json_option
 from bylgja.cli.output import show, show_json, show_table
 from bylgja.model.text import count_of

@@ -1,25 +1,27 @@
-"""Tries a config on a few pages, and stores nothing."""
+"""The `preview` command: tries a config on live or saved pages, and stores nothing."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from dataclasses import replace
 
-from bylgja.authoring.preview.live import preview_live
-from bylgja.authoring.preview.pages import Preview
-from bylgja.authoring.preview.saved import preview_saved
-from bylgja.authoring.stored import Stored
-from bylgja.authoring.visitor import Visitor, visiting
+from bylgja.authoring.client import Miss, Visitor, site_visitor
+from bylgja.authoring.preview.pages import Listed, ListingView, Preview, RecordView, Viewer
+from bylgja.authoring.stored import Stored, stored_records
 from bylgja.config.source import Source
+from bylgja.config.source.field_rules import boxes_are_records
 from bylgja.config.source.request_rules import url_fault
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.job import Job
 from bylgja.crawl.sources import checked_source
-from bylgja.model.errors import UsageError
-from bylgja.model.library import LibraryUrl
-from bylgja.model.runs import Run, RunRequest
-from bylgja.model.urls import canonical, host_of, resolve
-from bylgja.practice.serving import practice_site
-from bylgja.store.pages import Pages
-from bylgja.store.store import open_store
+from bylgja.model.errors import BylgjaError, UsageError
+from bylgja.model.extraction import Entry, Step
+from bylgja.model.fetching import Page, Request
+from bylgja.model.records import Record, Value, is_filled
+from bylgja.model.urls import canonical, resolve
+from bylgja.store.pages import MOST_BYTES, Pages
+
+RECORDS_SHOWN = 3
+_MOST_LISTINGS = 8
+
+_BOXES_A_PAGE = 5
 
 
 def preview(
@@ -38,26 +40,193 @@ def preview(
         return preview_live(source, visitor, url)
 
 
-@contextmanager
-def site_visitor(
-    workspace: Workspace, source: Source, urls: Sequence[str] = ()
-) -> Iterator[Visitor]:
-    """It shares each host's pace with the workspace's crawls.
+def preview_live(source: Source, visitor: Visitor, url: str | None = None) -> Preview:
+    """Of the first listing that has items, or of `url`, be that a listing or a detail page."""
+    viewer = Viewer(source)
+    if url is None and not source.origins:
+        raise UsageError(f"{source.name} has no `sources`. Name a page with --url.")
+    if url is None:
+        listings, listed = descend(viewer, visitor, viewer.extractor.first_steps()[0])
+        records = _records(viewer, visitor, listed)
+    else:
+        listings, records = _at(viewer, visitor, url)
+    notes = list(visitor.fetcher.warnings)
+    if url is None and len(source.origins) > 1:
+        notes.append(f"This is the first of {len(source.origins)} `sources`; --url takes another.")
+    if not source.listing and source.origins and source.origins[0].kind.startswith("url"):
+        listings = [each for each in listings if each.problem or each.next or each.branches]
+    return Preview(
+        source.name, tuple(listings), tuple(records), tuple(notes), visitor.fetcher.requests
+    )
 
-    Those of `urls` that the library holds are allowed and trusted as in a run over the library.
-    """
-    with (
-        open_store(workspace, create=False) as store,
-        practice_site(workspace, [source]) as crawling,
+
+def descend(
+    viewer: Viewer, visitor: Visitor, first: Step
+) -> tuple[list[ListingView], list[Listed]]:
+    """Down through indexes, to the first page that has items."""
+    views: list[ListingView] = []
+    steps = [first]
+    while steps and len(views) < _MOST_LISTINGS:
+        step = steps.pop(0)
+        page = visitor.get(step.request)
+        if isinstance(page, Miss):
+            views.append(ListingView(page.url, problem=page.message))
+            if page.is_hopeless:
+                break
+            continue
+        view, read, listed = viewer.listing(step, page)
+        views.append(view)
+        if listed:
+            return views, listed
+        steps[:0] = read.branches
+        if not (viewer.source.listing or steps) and _is_record_page(viewer.source, step):
+            return views[:-1], [Listed(Entry(page.url, page.url, step.meta, is_whole=False))]
+    return views, []
+
+
+def _is_record_page(source: Source, step: Step) -> bool:
+    origin = source.origins[step.origin]
+    is_last = origin.kind.startswith("url") and step.depth == len(origin.follow)
+    return is_last and step.request.method == "GET"
+
+
+def _records(viewer: Viewer, visitor: Visitor, listed: list[Listed]) -> list[RecordView]:
+    records = []
+    for each in listed[:RECORDS_SHOWN]:
+        entry = each.entry
+        page = None
+        if entry.link and not entry.is_whole:
+            page = visitor.detail(entry.link, entry.is_public)
+        if isinstance(page, Miss):
+            records.append(RecordView(page.url, {}, page.message))
+            if page.is_hopeless:
+                break
+        else:
+            records.append(viewer.record(each, page))
+    return records
+
+
+def _at(viewer: Viewer, visitor: Visitor, url: str) -> tuple[list[ListingView], list[RecordView]]:
+    source, starts = viewer.source, viewer.extractor.first_steps()
+    for start in starts:
+        if start.request.url == url:
+            listings, listed = descend(viewer, visitor, start)
+            return listings, _records(viewer, visitor, listed)
+    # As a detail page, so that `auto` does not start a browser for want of the listing's links.
+    page = visitor.detail(url, from_public=False)
+    if isinstance(page, Miss):
+        return [], [RecordView(page.url, {}, page.message)]
+    record = viewer.record(Listed(Entry(url, url, {}, is_whole=False)), page)
+    record = replace(record, fields={n: record.fields[n] for n in source.page_names})
+    step = _as_listing(viewer, starts, page, url)
+    filled = sum(is_filled(each.value) and not each.why for each in record.fields.values())
+    has_details = source.page_names and not boxes_are_records(source)
+    is_start = any(_address(url) == _address(each.request.url) for each in starts)
+    looks_like_detail = has_details and 2 * filled > len(record.fields)
+    if step and (
+        not looks_like_detail or (is_start and "?" in url and filled < len(record.fields))
     ):
-        held = [LibraryUrl(url) for url in store.library.held(urls)]
-        run_request = RunRequest(source.name)
-        trusted = Job(source, run_request, Run.begin(run_request, None), held).trusted_origins()
-        hosts = {host_of(each.url) for each in held}
-        with visiting(source, crawling, store.pace, hosts, trusted) as visitor:
-            yield visitor
+        view, read, listed = viewer.listing(step, page)
+        if not listed and read.branches:
+            views, listed = descend(viewer, visitor, read.branches[0])
+            return [view, *views], _records(viewer, visitor, listed)
+        return [view], _records(viewer, visitor, listed)
+    if not has_details and starts:
+        return [viewer.listing(replace(starts[0], request=Request(url)), page)[0]], []
+    if record.problem and set(source.key) - set(source.page_names):
+        record = replace(record, problem=None if "key field" in record.problem else record.problem)
+    return [], [record]
 
 
-def stored_records(workspace: Workspace, source: Source) -> Stored:
-    with open_store(workspace, create=False) as store:
-        return Stored(source, store.records.scan(source.name))
+def _as_listing(viewer: Viewer, starts: list[Step], page: Page, url: str) -> Step | None:
+    """The step at which the page shows items or leads to some, if there is one."""
+    for start in sorted(starts, key=lambda each: _address(each.request.url) != _address(url))[:20]:
+        origin = viewer.source.origins[start.origin]
+        if origin.kind.startswith("url") and not viewer.source.listing:
+            continue
+        for depth in range(len(origin.follow), -1, -1):
+            step = replace(start, request=Request(url, "listing"), depth=depth)
+            step = replace(step, number=_page_number(viewer.source, step, url))
+            if viewer.listing(step, page)[0].problem is None:
+                return step
+    return None
+
+
+def _page_number(source: Source, step: Step, url: str) -> int:
+    origin = source.origins[step.origin]
+    before, _, after = origin.url.partition("{n}")
+    value = url.removeprefix(before).removesuffix(after)
+    if not (value.isdecimal() and len(value) < 10 and origin.pagination.step):
+        return 0
+    return max(0, (int(value) - origin.pagination.start) // origin.pagination.step)
+
+
+def _address(url: str) -> str:
+    return url.partition("?")[0]
+
+
+def preview_saved(source: Source, pages: Pages, stored: Stored) -> Preview:
+    """Raises BylgjaError if no page is saved."""
+    failed = pages.load("failed")
+    last_run = list(failed.values())[-1].run_id if failed else None
+    saved = {
+        **pages.load("listing"),
+        **pages.load("good"),
+        **{file: each for file, each in failed.items() if each.run_id == last_run},
+    }
+    if not saved:
+        raise BylgjaError(
+            f"No page of {source.name} is saved yet. Each run saves a few: crawl it with "
+            f"`bylgja crawl --source {source.name}`, or leave out --saved."
+        )
+    viewer = Viewer(source)
+    listings: list[ListingView] = []
+    records: list[RecordView] = []
+    relisted: dict[str, list[Listed]] = {}
+    for file, each in saved.items():
+        if isinstance(each.about, Step) and _still_fits(each.about, source):
+            view, _, listed = viewer.listing(_under_today(each.about, source), each.page)
+            listings.append(replace(view, file=str(file)))
+            boxes = [one for one in listed if one.entry.is_whole][:_BOXES_A_PAGE]
+            records += (_compared(viewer, one, None, str(file), stored) for one in boxes)
+            for one in listed if each.role == "listing" else ():
+                relisted.setdefault(one.entry.link or "", []).append(one)
+    for file, each in saved.items():
+        if isinstance(each.about, Entry):
+            fresh = relisted.get(each.about.link or "", [])
+            listed_as = fresh[0] if len(fresh) == 1 else Listed(_trimmed(each.about, source))
+            records.append(_compared(viewer, listed_as, each.page, str(file), stored))
+    notes = [f"{file} was cut at {MOST_BYTES:,} bytes." for file, e in saved.items() if e.is_cut]
+    return Preview(source.name, tuple(listings), tuple(records), tuple(notes))
+
+
+def _still_fits(step: Step, source: Source) -> bool:
+    return step.origin < len(source.origins)
+
+
+def _under_today(step: Step, source: Source) -> Step:
+    kept = {name: value for name, value in step.meta.items() if name in source.listing_names}
+    return replace(step, meta={**kept, **source.origins[step.origin].meta})
+
+
+def _trimmed(entry: Entry, source: Source) -> Entry:
+    values = {name: value for name, value in entry.values.items() if name in source.listing_names}
+    return replace(entry, values=values)
+
+
+def _compared(
+    viewer: Viewer, listed: Listed, page: Page | None, file: str, stored: Stored
+) -> RecordView:
+    view = replace(viewer.record(listed, page), file=file)
+    values = {name: each.value for name, each in view.fields.items() if not name.startswith("_")}
+    record = stored.find(listed.entry.link, values)
+    return replace(view, differences=dict(_differences(record, values)) if record else None)
+
+
+def _differences(
+    record: Record, values: dict[str, Value]
+) -> Iterator[tuple[str, dict[str, Value]]]:
+    for name in {**values, **record.values}:
+        old, new = record.values.get(name), values.get(name)
+        if old != new and (is_filled(old) or is_filled(new)):
+            yield name, {"old": old, "new": new}

@@ -1,13 +1,13 @@
-"""Why a field or a selector came up empty."""
+"""Explains why a field or a selector found nothing."""
 
 import re
 from dataclasses import replace
 from difflib import get_close_matches
 
-from bylgja.authoring.locators import compiled
-from bylgja.authoring.matches import Sample, read, unprocessed
-from bylgja.authoring.survey import folded
-from bylgja.authoring.trials import linked_paths
+from bylgja.authoring.analysis.candidates import linked_paths
+from bylgja.authoring.analysis.elements import folded
+from bylgja.authoring.analysis.locators import compiled
+from bylgja.authoring.analysis.matches import Sample, read, unprocessed
 from bylgja.config.source import BatchFields, Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError

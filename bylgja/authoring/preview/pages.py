@@ -1,12 +1,12 @@
-"""What a config makes of a few pages, with a reason for all that is empty."""
+"""Shows what a config extracts from a page, with a reason for each empty value."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from bylgja.authoring.lists import find_boxes
-from bylgja.authoring.locators import compiled
+from bylgja.authoring.analysis.listings import find_boxes
+from bylgja.authoring.analysis.locators import compiled
+from bylgja.authoring.client import obstacle, scope_of
 from bylgja.authoring.preview import explain
-from bylgja.authoring.visitor import obstacle, scope_of
 from bylgja.config.source import Field, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.extractor import Extractor

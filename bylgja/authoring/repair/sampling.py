@@ -1,29 +1,40 @@
-"""Pairs stored records with the pages and boxes that show them, today and when they were saved."""
+"""Pairs stored records with the pages and boxes that show them, both live and saved."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from bylgja.authoring.findings import Case, case_of
-from bylgja.authoring.lists import find_boxes
-from bylgja.authoring.matches import Sample, is_same, read
+from bylgja.authoring.analysis.elements import lineage
+from bylgja.authoring.analysis.listings import by_role, find_boxes
+from bylgja.authoring.analysis.matches import Sample, attributes, is_same, read, texts
+from bylgja.authoring.client import BLOCKED, Miss, Visitor, obstacle, scope_of
 from bylgja.authoring.preview.pages import Viewer
-from bylgja.authoring.repair.listing import shown_records
 from bylgja.authoring.stored import Stored
-from bylgja.authoring.survey import lineage
-from bylgja.authoring.visitor import BLOCKED, Miss, Visitor, obstacle, scope_of
 from bylgja.config.source import Field, Source
+from bylgja.extract.document import Scope
+from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
+from bylgja.extract.jsondata import as_text
 from bylgja.extract.listing.boxes import Box
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page
-from bylgja.model.records import Record, is_filled
+from bylgja.model.records import Record, Values, is_filled
 from bylgja.store.pages import Pages
 
 MOST_PAGES = 12
 _MOST_ASKED = 18
 _MOST_BOXES = 24
 _POOL = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A stored record, and the page or box that shows it."""
+
+    record: Record
+    sample: Sample
+    wanted: Values  # None for a field that was empty; without those that are not known
+    page: Page | None = None  # if it has one to itself
 
 
 def box_cases(source: Source, step: Step, page: Page, stored: Stored) -> list[Case]:
@@ -162,3 +173,34 @@ def _in_order(source: Source, stored: Stored, pages: Pages) -> Iterator[Record]:
         record = pool.pop(max(pool.values(), key=merit).url)
         seen.update(values(record))
         yield record
+
+
+def case_of(record: Record, box: Box, page: Page | None = None) -> Case:
+    wanted = {name: v if name in record.filled else None for name, v in record.values.items()}
+    return Case(record, Sample(box, record.values), wanted, page)
+
+
+def shown_records(source: Source, scope: Scope, stored: Stored) -> dict[Element, Record]:
+    """The elements of one list that each show the value by which a stored record can be told."""
+    best: dict[Element, Record] = {}
+    for by_text in _identities(source, stored):
+        found = {}
+        for element, text in texts(scope).items():
+            said = (text, *(value for _, value in attributes(element)))
+            if known := next((each for each in said if each in by_text), None):
+                found[element] = known
+        for group in by_role(found):
+            if len(set(group.values())) > len({record.key for record in best.values()}):
+                best = {element: by_text[text] for element, text in group.items()}
+    return best
+
+
+def _identities(source: Source, stored: Stored) -> Iterator[dict[str, Record]]:
+    """For each field that mostly differs between records: the records by its text."""
+    for name in dict.fromkeys((*source.key, *source.field_names)):
+        values = [(r, r.values.get(name)) for r in stored.records if is_filled(r.values.get(name))]
+        spelled = [(record, as_text(value)) for record, value in values]
+        counts = Counter(text for _, text in spelled)
+        is_text = name in source.key or all(isinstance(value, str) for _, value in values)
+        if is_text and len(counts) >= 0.8 * len(stored.records):
+            yield {text: record for record, text in spelled if counts[text] == 1}

@@ -1,4 +1,4 @@
-"""Where a page or a box holds a known value."""
+"""Reads a field from a sample page, and finds the elements that hold a known value."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from lxml import etree
 
-from bylgja.authoring.survey import lineage
+from bylgja.authoring.analysis.elements import lineage
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError

@@ -1,20 +1,44 @@
-"""One way of reading a listing, worked out into fields."""
+"""Ranks the lists on a page, and drafts a config for each that may be the listing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import log
 from operator import itemgetter
 
-from bylgja.authoring import lists
-from bylgja.authoring.matches import Sample, read, texts
-from bylgja.authoring.new import described
-from bylgja.authoring.new.examples import MARGIN, Choice, choices, finished
+from bylgja.authoring.analysis.elements import children, folder_of, is_frame
+from bylgja.authoring.analysis.listings import (
+    Members,
+    box_listing,
+    boxes_of,
+    by_role,
+    find_boxes,
+    find_item_selector,
+    link_listing,
+    links_of,
+    page_links,
+    without_navigation,
+)
+from bylgja.authoring.analysis.matches import Sample, read, texts
+from bylgja.authoring.new.fields import (
+    MARGIN,
+    Choice,
+    choices,
+    detect_box_fields,
+    detect_page_fields,
+    finished,
+)
 from bylgja.authoring.new.guesses import loosely
-from bylgja.authoring.new.layouts import Layout
 from bylgja.config.source import Field, Listing
 from bylgja.extract.document import Scope
+from bylgja.extract.html.tree import Element
 from bylgja.extract.listing.boxes import Box
 from bylgja.model.records import is_filled
-from bylgja.model.urls import without_fragment
+from bylgja.model.urls import domain_of, without_fragment
+
+_LISTS_TRIED = 3
+_LINES = ("li", "p", "div")
+_LONGEST_LINE = 500
 
 Examples = Mapping[str, Sequence[str]]
 
@@ -26,6 +50,130 @@ _MOST_SHAPES = 8
 _ON_ANOTHER_ITEM = MARGIN
 _IN_THE_BOX = 1.0  # listings shorten what the item's own page gives whole
 _ON_A_SHARED_PAGE = 6.0
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    links: Listing | None  # finds just the links
+    boxes: Listing | None  # finds each item's box, and its link if it has one
+
+
+def layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
+    """Lists that show more of the examples come first, then those with more to say."""
+    wanted = [loosely(example) for example in examples]
+    ranked = [(_merit(g, scope, wanted, True), g, True) for g in _link_lists(scope)]
+    ranked += [(_merit(g, scope, wanted, False), g, False) for g in _plain_lists(scope, wanted)]
+    ranked.sort(key=lambda each: each[0], reverse=True)
+    tried: set[frozenset[str]] = set()
+    for (held, _), members, has_links in ranked:
+        if not held and is_frame(next(iter(members))):
+            continue  # a menu is the listing only if an example says so
+        identity = frozenset(members.values())
+        if identity in tried or len(tried) >= _LISTS_TRIED + (not has_links):
+            continue
+        tried.add(identity)
+        if has_links:
+            links = link_listing(members, scope, Listing())
+            layout = Layout(links, box_listing(members, scope, Listing()))
+        else:
+            css = find_item_selector(list(members), scope)
+            layout = Layout(None, Listing(item_selector=css) if css else None)
+        if layout.links or layout.boxes:
+            yield layout
+    yield from _line_layouts(scope, wanted)
+
+
+def _line_layouts(scope: Scope, wanted: list[str]) -> Iterator[Layout]:
+    """Lines of text, as in `<li>Lamp, $12</li>`, are a list only if one has all the examples."""
+    shown = texts(scope)
+    lines = {
+        e: text for e, text in shown.items() if e.tag in _LINES and 0 < len(text) < _LONGEST_LINE
+    }
+    groups = [
+        group
+        for group in by_role(lines)
+        if len(group) > 2 and any(_says_all(text, wanted) for text in group.values())
+    ]
+    for group in groups[:_LISTS_TRIED]:
+        if css := find_item_selector(list(group), scope):
+            yield Layout(None, Listing(item_selector=css))
+
+
+def _says_all(text: str, wanted: list[str]) -> bool:
+    return bool(wanted) and all(example in loosely(text) for example in wanted)
+
+
+def _link_lists(scope: Scope) -> list[Members]:
+    site = domain_of(scope.document.url)
+    links = {e: url for e, url in page_links(scope).items() if domain_of(url) == site}
+    roles = (_without_menu(without_navigation(group, scope)) for group in by_role(links))
+    groups = [group for group in roles if len(set(group.values())) > 1]
+
+    def is_pager(group: Members) -> bool:
+        numbers = sum(len(text := texts(scope)[each]) < 4 and text.isdecimal() for each in group)
+        boxes = boxes_of(group).items()
+        is_bare = all(texts(scope)[link] == texts(scope)[box] for link, box in boxes)
+        return is_bare and 2 * numbers >= len(group)
+
+    return [group for group in groups if not is_pager(group)]
+
+
+def _without_menu(links: Members) -> Members:
+    """Without the likes of `/about`, where most of the links lead into one folder."""
+    folders = {link: folder_of(url) for link, url in links.items()}
+    [(usual, count)] = Counter(folders.values()).most_common(1)
+    if count < 3 or 2 * count <= len(links):
+        return links
+    # The top folder has no slashes but those of its scheme.
+    return {e: url for e, url in links.items() if folders[e] == usual or folders[e].count("/") > 2}
+
+
+def _plain_lists(scope: Scope, wanted: list[str]) -> list[Members]:
+    """Repeated boxes that have several parts each, such as a table's rows."""
+    shown = texts(scope)
+    parted = {
+        element: str(number)
+        for number, (element, text) in enumerate(shown.items())
+        if text and _has_parts(element, shown)
+    }
+    groups = [group for group in by_role(parted) if len(group) > 1]
+    if wanted:
+        return [group for group in groups if _held(list(group), scope, wanted)]
+    return [group for group in groups if len(group) > 2]
+
+
+def _has_parts(element: Element, shown: dict[Element, str]) -> bool:
+    parts = [child for child in children(element) if shown[child] and child.tag != "th"]
+    return len(parts) > 1 and element.tag not in ("p", "a", "ul", "ol", "tbody", "table", "pre")
+
+
+def _merit(group: Members, scope: Scope, wanted: list[str], has_links: bool) -> tuple[int, float]:
+    shown = texts(scope)
+    boxes = list(dict.fromkeys(boxes_of(group).values() if has_links else group))
+    count = len(set(group.values()))
+    characters = sum(min(len(shown[box]), 200) for box in boxes) / len(boxes)
+    size = count * log(2 + characters) * (count / len(boxes)) ** 0.5
+    if has_links:
+        size *= 2 if any(shown[link] for link in group) else 1.9
+        # Links into the middle of pages are a table of contents.
+        size /= (
+            4 if all("#" in link.get("href", "") for link in group) and count < len(group) else 1
+        )
+    size /= 50 if is_frame(next(iter(group))) else 1
+    if has_links and any(loosely(shown[link]) in wanted for link in group):
+        size *= 3
+    return _held(boxes, scope, wanted), size
+
+
+def _held(boxes: list[Element], scope: Scope, wanted: list[str]) -> int:
+    """How many of the examples are the whole text of something in the boxes."""
+    if not wanted:
+        return 0
+    shown = texts(scope)
+    said = {
+        loosely(shown[each]) for box in boxes for each in box.iter("*") if len(shown[each]) < 2000
+    }
+    return sum(example in said for example in wanted if not example.isdecimal())
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,20 +202,20 @@ def plan_listing(
 ) -> Plan:
     listing = layout.boxes or layout.links
     assert listing
-    boxes = lists.find_boxes(listing, scope)
+    boxes = find_boxes(listing, scope)
     telling = _telling(boxes, examples)
     checked = _spread(len(boxes), [*telling, *_of_each_shape(boxes)], _BOXES_CHECKED // 2, 12)
     in_boxes = {i: Sample(boxes[i]) for i in checked}
     pages = _detail_samples(boxes, _spread(len(boxes), telling, FIRST_ITEMS, _OTHER_ITEMS), fetch)
-    links = lists.links_of(boxes)
+    links = links_of(boxes)
     is_shared = len(set(links)) < len(links)
     box_fields: list[Field] = []
     missing: list[str] = []
     if examples:
         box_fields, page_fields, missing = _from_examples(examples, in_boxes, pages, is_shared)
     else:
-        page_fields = described.page_fields(list(pages.values())) if pages else []
-        box_fields = [] if links else described.box_fields(list(in_boxes.values()))
+        page_fields = detect_page_fields(list(pages.values())) if pages else []
+        box_fields = [] if links else detect_box_fields(list(in_boxes.values()))
     if not box_fields:
         listing = layout.links or listing
     elif not page_fields and listing.item_selector:
@@ -82,7 +230,7 @@ def plan_listing(
 def plan_pages(samples: Sequence[Sample], examples: Examples) -> Plan:
     """For pages that no HTML listing shows: those of a sitemap or a feed, or a lone one."""
     if not examples:
-        return Plan(None, tuple(described.page_fields(samples) if samples else ()))
+        return Plan(None, tuple(detect_page_fields(samples) if samples else ()))
     _, fields, missing = _from_examples(examples, {}, dict(enumerate(samples)), is_shared=False)
     return Plan(None, tuple(fields), missing=tuple(missing), searched=tuple(samples))
 
@@ -156,16 +304,16 @@ def _detail_samples(
 def _with_unlinked(listing: Listing, scope: Scope, fields: list[Field]) -> Listing:
     """Without its `link_selector`, if that would pass over boxes that have every field."""
     bare = replace(listing, link_selector=None)
-    samples = map(Sample, lists.find_boxes(bare, scope))
+    samples = map(Sample, find_boxes(bare, scope))
     whole = sum(all(is_filled(read(rule, sample)) for rule in fields) for sample in samples)
-    return bare if whole > len(lists.find_boxes(listing, scope)) else listing
+    return bare if whole > len(find_boxes(listing, scope)) else listing
 
 
 def _without_header(listing: Listing, scope: Scope) -> Listing:
     """Without a first row that has words in every column of amounts or dates."""
     if listing.link_selector or not listing.item_selector:
         return listing
-    first, *rest = map(Sample, lists.find_boxes(listing, scope))
+    first, *rest = map(Sample, find_boxes(listing, scope))
     row = first.scope.element
     typed = [rule for rule in listing.fields if rule.type]
     if row is None or row.tag != "tr" or not typed:
@@ -175,12 +323,12 @@ def _without_header(listing: Listing, scope: Scope) -> Listing:
         for rule in typed
     ) and all(is_filled(read(typed[0], each)) for each in rest[:_BOXES_CHECKED])
     shorter = replace(listing, item_selector=f"{listing.item_selector}:not(:first-child)")
-    return shorter if is_header and len(lists.find_boxes(shorter, scope)) == len(rest) else listing
+    return shorter if is_header and len(find_boxes(shorter, scope)) == len(rest) else listing
 
 
 def _key(listing: Listing, scope: Scope) -> tuple[str, ...]:
     """A field that tells all the boxes apart, and is unlikely to change."""
-    samples = list(map(Sample, lists.find_boxes(listing, scope)))
+    samples = list(map(Sample, find_boxes(listing, scope)))
     columns = {rule: [read(rule, sample) for sample in samples] for rule in listing.fields}
     rows = [i for i in range(len(samples)) if any(is_filled(c[i]) for c in columns.values())]
 

@@ -1,13 +1,14 @@
-"""Asks a site for pages as a crawl would, each once, and says what to do when it cannot."""
+"""Fetches pages as a crawl would, each once, and gives advice when a page cannot be fetched."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from bylgja.authoring.survey import is_frame
+from bylgja.authoring.analysis.elements import is_frame
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.job import Job
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.errors import ParseError
@@ -16,7 +17,11 @@ from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.fetching import Failed, PaceBook, Page, Refused, Request
-from bylgja.model.urls import without_fragment
+from bylgja.model.library import LibraryUrl
+from bylgja.model.runs import Run, RunRequest
+from bylgja.model.urls import host_of, without_fragment
+from bylgja.practice.serving import practice_site
+from bylgja.store.store import open_store
 
 BLOCKED = (
     "the site answered with a block page or a captcha. Try again later or at a lower "
@@ -128,3 +133,23 @@ def _has_content(root: Element) -> bool:
     """A page that is small and has a script may still be whole."""
     parts = (e for e in root.iter("*") if e.tag not in _UNSEEN and own_text(e) and not is_frame(e))
     return any(map(visible_text, root.iter("h1"))) or len(list(parts)) > 2
+
+
+@contextmanager
+def site_visitor(
+    workspace: Workspace, source: Source, urls: Sequence[str] = ()
+) -> Iterator[Visitor]:
+    """It shares each host's pace with the workspace's crawls.
+
+    Those of `urls` that the library holds are allowed and trusted as in a run over the library.
+    """
+    with (
+        open_store(workspace, create=False) as store,
+        practice_site(workspace, [source]) as crawling,
+    ):
+        held = [LibraryUrl(url) for url in store.library.held(urls)]
+        run_request = RunRequest(source.name)
+        trusted = Job(source, run_request, Run.begin(run_request, None), held).trusted_origins()
+        hosts = {host_of(each.url) for each in held}
+        with visiting(source, crawling, store.pace, hosts, trusted) as visitor:
+            yield visitor

@@ -1,4 +1,4 @@
-"""The selectors that could name an element, each with a cost: how soon it is likely to break."""
+"""Generates CSS selectors for an element. Each has a cost: the higher, the sooner it may break."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,17 @@ from itertools import combinations, islice, takewhile
 
 from cssselect import HTMLTranslator
 
-from bylgja.authoring import names
-from bylgja.authoring.survey import Label, column_of, lineage
+from bylgja.authoring.analysis.elements import (
+    NAMING_ATTRIBUTES,
+    Label,
+    classes,
+    column_of,
+    is_generated,
+    is_layout,
+    is_plain,
+    lineage,
+    stem,
+)
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
@@ -94,12 +103,12 @@ def _all_locators(element: Element, scope: Scope) -> Iterator[Locator]:
 def _named(element: Element) -> list[Locator]:
     """Selectors of one step that go by its id, its classes or a naming attribute."""
     tag, found = _tag(element), []
-    for key in names.NAMING_ATTRIBUTES:
-        if (value := element.get(key)) and value.isprintable() and not names.is_generated(value):
+    for key in NAMING_ATTRIBUTES:
+        if (value := element.get(key)) and value.isprintable() and not is_generated(value):
             subject = tag if key in ("name", "property", "rel") else ""
             found.append(Locator(0.9, f"{subject}[{key}={quoted(value)}]"))
-    if names.is_plain(name := element.get("id", "")):
-        is_own = names.is_generated(name) or re.search(r"\d", name)
+    if is_plain(name := element.get("id", "")):
+        is_own = is_generated(name) or re.search(r"\d", name)
         found.append(Locator(_GENERATED_COST + 1 if is_own else 1.1, f"#{name}"))
     by_class = sorted(_by_class(element))[:_MOST_CLASSES]
     found += by_class
@@ -116,18 +125,18 @@ def _named(element: Element) -> list[Locator]:
 def _by_class(element: Element) -> Iterator[Locator]:
     is_small = next(islice(element.iterdescendants(), 3, None), None) is None
     shown = _letters(visible_text(element)) if is_small else ""
-    for order, name in enumerate(names.classes(element)):
+    for order, name in enumerate(classes(element)):
         # A class that repeats the value is not there when the value differs.
         if shown and _letters(name).endswith(shown):
             continue
-        if not names.is_plain(name):
+        if not is_plain(name):
             yield Locator(_GENERATED_COST + 0.3, f"[class~={quoted(name)}]")
-        elif names.is_generated(name):
+        elif is_generated(name):
             yield Locator(_GENERATED_COST, f".{name}")
-            if written := names.stem(name):
+            if written := stem(name):
                 yield Locator(2.0, f"[class*={quoted(written)}]")
         else:
-            yield Locator((3.5 if names.is_layout(name) else 1.0) + order / 100, f".{name}")
+            yield Locator((3.5 if is_layout(name) else 1.0) + order / 100, f".{name}")
 
 
 def _excluding(element: Element, subjects: list[Locator]) -> Iterator[Locator]:
@@ -138,8 +147,8 @@ def _excluding(element: Element, subjects: list[Locator]) -> Iterator[Locator]:
         *islice(element.itersiblings("*"), 3),
     )
     extras = {name for each in near for name in each.get("class", "").split()} - own
-    for name in sorted(filter(names.is_plain, extras))[:4]:
-        cost = _GENERATED_COST if names.is_generated(name) else 1.2
+    for name in sorted(filter(is_plain, extras))[:4]:
+        cost = _GENERATED_COST if is_generated(name) else 1.2
         yield from (Locator(each.cost + cost, f"{each.css}:not(.{name})") for each in subjects)
 
 
@@ -182,7 +191,7 @@ def _step(element: Element) -> str:
 
 
 def _tag(element: Element) -> str:
-    return element.tag if isinstance(element.tag, str) and names.is_plain(element.tag) else "*"
+    return element.tag if isinstance(element.tag, str) and is_plain(element.tag) else "*"
 
 
 def _literal(text: str) -> str:

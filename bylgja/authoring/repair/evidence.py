@@ -1,22 +1,54 @@
-"""Picks the one selector that the stored values prove, or says why there is none."""
+"""Decides which selector the stored values support, or explains why none is supported.
+
+A decoy is an element that holds a stored value but is not the field, such as a struck-out price
+or the price of a related product.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
 from math import comb
 
-from bylgja.authoring import decoys
-from bylgja.authoring.decoys import Decoys, traits_of
-from bylgja.authoring.findings import Case
-from bylgja.authoring.matches import Spot, find_spots, is_same, texts, unplaced
-from bylgja.authoring.names import words
-from bylgja.authoring.survey import Survey, are_nested, is_frame
-from bylgja.authoring.trials import Candidate, Trial, candidates_at, linked_candidates, try_all
+from bylgja.authoring.analysis.candidates import (
+    Candidate,
+    Trial,
+    candidates_at,
+    holds_several,
+    linked_candidates,
+    matches,
+    try_all,
+)
+from bylgja.authoring.analysis.elements import (
+    ELSEWHERE_WORDS,
+    Survey,
+    are_nested,
+    children,
+    is_about_another,
+    is_frame,
+    says_former,
+    words,
+)
+from bylgja.authoring.analysis.matches import (
+    Sample,
+    Spot,
+    find_spots,
+    is_same,
+    read,
+    read_at,
+    texts,
+    unplaced,
+)
+from bylgja.authoring.jsontext import Edit
+from bylgja.authoring.repair.sampling import Case
 from bylgja.config.source import Field
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
 from bylgja.extract.jsondata import as_text
-from bylgja.model.records import is_filled
+from bylgja.extract.wordset import word_set
+from bylgja.model.records import Values, is_filled
 from bylgja.model.text import count_of, shorten
 
 # The share of the stored values that a selector must reproduce. The rest may really have changed.
@@ -28,6 +60,31 @@ _SHARE_OF_A_RIVAL = 0.3
 _CLEAR_LEAD = 0.35
 _SEEDS = 4
 _UNMISTAKABLE_LENGTH = 25
+
+_VAGUE_WORDS = word_set("a b i p li td th div span item product value text info field data detail")
+_PRICE_WORDS = word_set("price cost amount fee preis prix precio prezzo prijs")
+_AMOUNT = re.compile(r"\d(?:[\d.,'’ ]*\d)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Mend:
+    """A proposal. `reproduced` of `sampled` stored values or links come out again under it."""
+
+    where: str
+    old: Values
+    new: Values
+    edits: tuple[Edit, ...]
+    names: tuple[str, ...] = ()  # the fields that it mends
+    reproduced: int = 0
+    sampled: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Something that is broken, and why nothing is proposed for it."""
+
+    where: str
+    reason: str
 
 
 class Judge:
@@ -97,9 +154,9 @@ class Judge:
             return False
         return not (
             self._strays(trial, hits)
-            or decoys.holds_several(trial)
-            or decoys.belongs_to_another_field(trial, self._cases)
-            or decoys.meant_something_else(trial, self._rule, self._past)
+            or holds_several(trial)
+            or belongs_to_another_field(trial, self._cases)
+            or meant_something_else(trial, self._rule, self._past)
         )
 
     def _strays(self, trial: Trial, hits: list[int]) -> bool:
@@ -206,7 +263,7 @@ class Judge:
         origin = trial.candidate.origin
         if origin is None or self._traits.had_double or trial.field.attr != self._rule.attr:
             return False
-        return self.share(trial) == 1 and decoys.path_of(origin) in self._traits.paths
+        return self.share(trial) == 1 and path_of(origin) in self._traits.paths
 
     def _longer_text(self) -> str | None:
         """One that holds a stored text, if most cases have one."""
@@ -249,3 +306,113 @@ class Judge:
 def spelled(rule: Field) -> str:
     place = repr(rule.xpath or ", ".join(rule.selectors) or rule.path)
     return f"{place} (attribute {rule.attr})" if rule.attr else place
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What is known of a field's element from before it broke."""
+
+    words: frozenset[str]
+    is_heading: bool
+    is_former: bool  # the field is itself an old price or the like
+    is_elsewhere: bool  # it is itself about another item
+    had_double: bool  # something else on the old pages held the same value
+    paths: frozenset[str]  # where it stood, counted from the top of the page
+
+
+def traits_of(rule: Field, past: Sequence[Case]) -> Traits:
+    """From its name and selector, and from those saved pages on which it worked."""
+    written = re.sub(r":not\(.*?\)", "", rule.selectors[0] if rule.selectors else "")
+    subject = re.split(r"[\s>+~]+(?![^\[(]*[\])])", written.strip())[-1]
+    quoted = " ".join(re.findall(r"""['"](.*?)['"]""", rule.xpath or ""))
+    said = words(f"{rule.name} {subject} {quoted} {(rule.path or '').rpartition('.')[2]}")
+    is_heading = "h1" in (subject[:2], (rule.xpath or "")[2:4])
+    is_former = says_former(said | words(written)) or subject == "s"
+    is_elsewhere = bool((said | words(written)) & ELSEWHERE_WORDS)
+    survey, had_double = Survey([case.sample.scope for case in past]), False
+    paths: set[str] = set()
+    for case in past:
+        value = read(rule, case.sample)
+        for element in matches(rule, case.sample)[:1] if is_filled(value) else ():
+            said |= survey.words_at(element)
+            paths.add(path_of(element))
+            is_heading |= element.tag == "h1"
+            is_former |= survey.looks_former(element)
+            is_elsewhere |= is_about_another(element, case.sample.scope)
+            had_double |= not rule.multiple and any(
+                not (spot.field.attr or are_nested(spot.element, element) or is_frame(spot.element))
+                for spot in find_spots(unplaced(rule), value, case.sample)
+            )
+    telling = frozenset(said - _VAGUE_WORDS)
+    return Traits(telling, is_heading, is_former, is_elsewhere, had_double, frozenset(paths))
+
+
+def path_of(element: Element) -> str:
+    return element.getroottree().getpath(element)
+
+
+class Decoys:
+    def __init__(self, traits: Traits, survey: Survey) -> None:
+        self._traits = traits
+        self._survey = survey
+        self._seen: dict[tuple[Element, str | None], bool] = {}
+
+    def is_decoy(self, element: Element, rule: Field, sample: Sample) -> bool:
+        """Whether it speaks of another item, or of the past."""
+        key = (element, rule.attr)
+        if key not in self._seen:
+            is_other = not self._traits.is_elsewhere and is_about_another(element, sample.scope)
+            self._seen[key] = is_other or (
+                not self._traits.is_former and self._is_former(element, rule, sample)
+            )
+        return self._seen[key]
+
+    def _is_former(self, element: Element, rule: Field, sample: Sample) -> bool:
+        if rule.attr:
+            return says_former(words(rule.attr)) or self._survey.looks_former(element)
+        if self._survey.looks_former(element):
+            return True
+        return bool(self._traits.words & _PRICE_WORDS) and _is_undercut(element, rule, sample)
+
+
+def belongs_to_another_field(trial: Trial, cases: Sequence[Case]) -> bool:
+    """Whether the stored values of some other field explain what it reads better."""
+
+    def hits(name: str) -> int:
+        pairs = zip(trial.values, cases, strict=True)
+        return sum(is_filled(value) and value == case.wanted.get(name) for value, case in pairs)
+
+    return any(hits(name) > hits(trial.field.name) for name in cases[0].wanted)
+
+
+def meant_something_else(trial: Trial, rule: Field, past: Sequence[Case]) -> bool:
+    """Whether it gave other values than the field on the pages where that still worked."""
+    if trial.is_loose:
+        return False  # it was made for today's layout, and lands anywhere in the old one
+    pairs = [(read(rule, case.sample), read(trial.field, case.sample)) for case in past]
+    both = [(old, new) for old, new in pairs if is_filled(old) and is_filled(new)]
+    was_single = all(len(matches(trial.field, case.sample)) < 2 for case in past)
+    return trial.candidate.cost < 2 and was_single and not all(is_same(*pair) for pair in both)
+
+
+def _is_undercut(element: Element, rule: Field, sample: Sample) -> bool:
+    """Whether a somewhat lower amount, written alike, stands right beside it."""
+    text = visible_text(element)
+    as_number = Field(rule.name, type="number", decimal_separator=rule.decimal_separator)
+    own = read_at(as_number, element, sample)
+    if not isinstance(own, int | float):
+        return False
+    for holder in (element, *islice(element.iterancestors(), 3)):
+        parent = holder.getparent()
+        if parent is None or visible_text(holder) != text or holder is sample.scope.element:
+            break
+        if holder.tag == "td":
+            break  # the columns of a table are amounts of different kinds
+        for other in children(parent)[:12]:
+            if other is not holder and _AMOUNT.sub("", visible_text(other)) == _AMOUNT.sub(
+                "", text
+            ):
+                amount = read_at(as_number, other, sample)
+                if isinstance(amount, int | float) and 0.3 * own <= amount < own:
+                    return True
+    return False

@@ -1,11 +1,13 @@
-"""Fields that could read a spot, tried on every sample."""
+"""Builds candidate fields for a matched value, and evaluates each on every sample."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 
-from bylgja.authoring.locators import (
+from bylgja.authoring.analysis.elements import Survey, children
+from bylgja.authoring.analysis.locators import (
     LABEL_COST,
     Locator,
     caption_xpath,
@@ -13,8 +15,7 @@ from bylgja.authoring.locators import (
     label_xpath,
     locators,
 )
-from bylgja.authoring.matches import Sample, Spot, read, read_at, unprocessed
-from bylgja.authoring.survey import Survey, children
+from bylgja.authoring.analysis.matches import Sample, Spot, read, read_at, unprocessed
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError, RuleError
@@ -172,3 +173,13 @@ def _paths(node: LinkedNode, prefix: str) -> Iterator[str]:
                 yield f"{prefix}.{key}"
             elif prefix.count(".") < _DEEPEST_PATH - 1:
                 yield from _paths(value, f"{prefix}.{key}")
+
+
+def holds_several(trial: Trial) -> bool:
+    """Whether it reads a wrapper that holds more amounts on some pages than on others."""
+    rule = trial.field
+    if rule.attr or rule.pattern or "::text" in "".join(rule.selectors):
+        return False
+    texts = [visible_text(each) for each in trial.landings if each is not None and len(each)]
+    counts = {len(re.findall(r"\d[\d.,]*[.,]\d\d\b|[$€£¥] ?\d[\d.,]*", text)) for text in texts}
+    return rule.type in ("number", "integer") and max(counts, default=0) > 1
