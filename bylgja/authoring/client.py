@@ -1,11 +1,11 @@
 """Fetches pages as a crawl would, each once, and gives advice when a page cannot be fetched."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from bylgja.authoring.analysis.elements import is_frame
+from bylgja.authoring.analysis.elements import is_boilerplate
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.job import Job
@@ -16,7 +16,7 @@ from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher
-from bylgja.model.fetching import Failed, PaceBook, Page, Refused, Request
+from bylgja.model.fetching import Failed, Page, Refused, Request
 from bylgja.model.library import LibraryUrl
 from bylgja.model.runs import Run, RunRequest
 from bylgja.model.urls import host_of, without_fragment
@@ -44,61 +44,68 @@ _WAITING = re.compile(r"\bloading\b|(?:enable|requires?|needs?) javascript", re.
 
 
 @dataclass(frozen=True, slots=True)
-class Miss:
-    """A page that could not be had."""
+class PageError:
+    """Why a page could not be fetched or used."""
 
     url: str
-    message: str  # ends with what to do
-    is_hopeless: bool = False  # the site's other pages will fare no better
+    message: str  # ends with advice
+    is_fatal: bool = False  # the site's other pages will fail too
 
     def __str__(self) -> str:
         return f"{self.url}: {self.message}."
 
 
-class Visitor:
+class SiteClient:
     def __init__(self, source: Source, fetcher: Fetcher) -> None:
         self._source = source
-        self._pages: dict[Request, Page | Miss] = {}
+        self._pages: dict[Request, Page | PageError] = {}
         self.fetcher = fetcher
 
-    def get(self, request: Request) -> Page | Miss:
+    def get(self, request: Request) -> Page | PageError:
         if request not in self._pages:
             outcome = self.fetcher.fetch(request)
             assert isinstance(outcome, Page | Failed | Refused)  # no request is conditional
-            self._pages[request] = outcome if isinstance(outcome, Page) else self._miss(outcome)
+            self._pages[request] = outcome if isinstance(outcome, Page) else self._error(outcome)
         return self._pages[request]
 
-    def detail(self, url: str, from_public: bool) -> Page | Miss:
+    def detail(self, url: str, from_public: bool) -> Page | PageError:
         return self.get(Request(without_fragment(url), from_public=from_public))
 
-    def listing(self, url: str, from_public: bool) -> Page | Miss:
+    def listing(self, url: str, from_public: bool) -> Page | PageError:
         return self.get(Request(without_fragment(url), "listing", from_public=from_public))
 
-    def _miss(self, outcome: Failed | Refused) -> Miss:
+    def _error(self, outcome: Failed | Refused) -> PageError:
         advice = _ADVICE.get(outcome.kind, "Check that this URL opens from this machine")
-        is_hopeless = outcome.kind in ("rate_limited", "login_failed") or (
+        is_fatal = outcome.kind in ("rate_limited", "login_failed") or (
             isinstance(outcome, Failed) and outcome.host_given_up
         )
         url = self._source.secrets.mask_url(outcome.url)
-        return Miss(url, f"{outcome.message.rstrip('.')}. {advice}", is_hopeless)
+        return PageError(url, f"{outcome.message.rstrip('.')}. {advice}", is_fatal)
 
 
 @contextmanager
-def visiting(
-    source: Source,
-    workspace: Workspace,
-    pace: PaceBook,
-    hosts: Collection[str],
-    trusted: Collection[str],
-) -> Iterator[Visitor]:
-    """`hosts` are allowed besides the config's own, and `trusted` origins get its secrets too."""
-    reader = HtmlReader(source.request.encoding)
-    with Fetcher(source, workspace, pace, reader, hosts, trusted_hosts=trusted) as fetcher:
-        yield Visitor(source, fetcher)
+def open_client(
+    workspace: Workspace, source: Source, urls: Sequence[str] = ()
+) -> Iterator[SiteClient]:
+    """Yield a client that shares each host's rate limit with the workspace's crawls.
+
+    Any of `urls` that are in the library are allowed and trusted, as in a library crawl.
+    """
+    with (
+        open_store(workspace, create=False) as store,
+        practice_site(workspace, [source]) as crawling,
+    ):
+        held = [LibraryUrl(url) for url in store.library.held(urls)]
+        run_request = RunRequest(source.name)
+        trusted = Job(source, run_request, Run.begin(run_request, None), held).trusted_origins()
+        hosts = {host_of(each.url) for each in held}
+        reader = HtmlReader(source.request.encoding)
+        with Fetcher(source, crawling, store.pace, reader, hosts, trusted_hosts=trusted) as fetcher:
+            yield SiteClient(source, fetcher)
 
 
 def scope_of(page: Page, source: Source) -> Scope | None:
-    """None if the page cannot be parsed."""
+    """Parse a page. Return None if it cannot be parsed."""
     options = source.request
     try:
         return Scope.of(parse_document(page, options.encoding, None, options.max_bytes))
@@ -106,16 +113,16 @@ def scope_of(page: Page, source: Source) -> Scope | None:
         return None
 
 
-def obstacle(page: Page, scope: Scope | None) -> str | None:
-    """BLOCKED or SCRIPT_BUILT, if that is why a page lacks what was expected of it."""
+def find_obstacle(page: Page, scope: Scope | None) -> str | None:
+    """Return BLOCKED or SCRIPT_BUILT if either explains why a page lacks its content."""
     if scope and scope.document.format != "html":
         return None
     if looks_blocked(page):
         return BLOCKED
-    return SCRIPT_BUILT if scope and not page.is_rendered and _is_shell(scope) else None
+    return SCRIPT_BUILT if scope and not page.is_rendered and _is_script_built(scope) else None
 
 
-def _is_shell(scope: Scope) -> bool:
+def _is_script_built(scope: Scope) -> bool:
     root = scope.element
     if root is None or all("json" in each.get("type", "") for each in root.iter("script")):
         return False
@@ -130,26 +137,8 @@ def _is_shell(scope: Scope) -> bool:
 
 
 def _has_content(root: Element) -> bool:
-    """A page that is small and has a script may still be whole."""
-    parts = (e for e in root.iter("*") if e.tag not in _UNSEEN and own_text(e) and not is_frame(e))
+    """Tell a small but complete page from one that waits for its scripts."""
+    parts = (
+        e for e in root.iter("*") if e.tag not in _UNSEEN and own_text(e) and not is_boilerplate(e)
+    )
     return any(map(visible_text, root.iter("h1"))) or len(list(parts)) > 2
-
-
-@contextmanager
-def site_visitor(
-    workspace: Workspace, source: Source, urls: Sequence[str] = ()
-) -> Iterator[Visitor]:
-    """It shares each host's pace with the workspace's crawls.
-
-    Those of `urls` that the library holds are allowed and trusted as in a run over the library.
-    """
-    with (
-        open_store(workspace, create=False) as store,
-        practice_site(workspace, [source]) as crawling,
-    ):
-        held = [LibraryUrl(url) for url in store.library.held(urls)]
-        run_request = RunRequest(source.name)
-        trusted = Job(source, run_request, Run.begin(run_request, None), held).trusted_origins()
-        hosts = {host_of(each.url) for each in held}
-        with visiting(source, crawling, store.pace, hosts, trusted) as visitor:
-            yield visitor

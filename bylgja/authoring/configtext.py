@@ -23,12 +23,12 @@ _ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 @dataclass(frozen=True, slots=True)
 class ConfigText:
     file: Path
-    text: str  # with its byte-order mark and its own line ends
+    text: str  # includes the byte-order mark and the original line ends
     encoding: str = "utf-8"
 
     @classmethod
     def read(cls, file: Path) -> "ConfigText":
-        """Of a file that has loaded as a config."""
+        """Read a file that has already loaded as a config, and keep its encoding."""
         raw = file.read_bytes()
         for encoding in _ENCODINGS:
             with suppress(UnicodeDecodeError):
@@ -47,14 +47,14 @@ class ConfigText:
         return replace(self, text=text)
 
     def source(self, workspace: Workspace) -> Source:
-        """What it would load as. It is not checked."""
+        """Return the source that this text describes, without validating it."""
         document = json.loads(self.text.lstrip("\ufeff"))
         filled = fill_variables(document, workspace.variables)
         return build_source(filled.document, self.file, workspace.home, find_secrets(filled))
 
 
-def place_keys(field: Field) -> dict[str, Value]:
-    """The keys that say where a field's value is; None for those that it does without."""
+def location_keys(field: Field) -> dict[str, Value]:
+    """Return the config keys that locate a field's value. Unused keys are None."""
     selectors: list[Value] = list(field.selectors)
     return {
         "selector": selectors[0] if len(selectors) == 1 else selectors or None,
@@ -68,8 +68,8 @@ def place_keys(field: Field) -> dict[str, Value]:
     }
 
 
-def checked_text(workspace: Workspace, config: ConfigText) -> Source:
-    """A config that is not written yet, with every check made. Raises ConfigError."""
+def validated_source(workspace: Workspace, config: ConfigText) -> Source:
+    """Validate and load a config that has not been written yet. Raise ConfigError."""
     with TemporaryDirectory() as folder:
         file = Path(folder) / config.file.name
         file.write_bytes(config.encoded())

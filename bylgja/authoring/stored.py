@@ -13,8 +13,8 @@ from bylgja.store.store import open_store
 MOST_RECORDS = 20_000
 
 
-class Stored:
-    """Holds at most MOST_RECORDS, the oldest first."""
+class StoredRecords:
+    """The oldest MOST_RECORDS records of a source, indexed by URL and by key."""
 
     def __init__(self, source: Source, records: Iterable[Record]) -> None:
         self._source = source
@@ -24,14 +24,14 @@ class Stored:
         self._by_key = {self._key(record.values): record for record in self.records}
 
     def url_of(self, link: str) -> str:
-        """A link as it is stored."""
+        """Return a link in the form in which it is stored."""
         return self._source.secrets.mask_url(canonical(link, self._source.ignore_params))
 
     def has(self, link: str) -> bool:
         return self.url_of(link) in self._by_url
 
     def find(self, link: str | None, values: Values) -> Record | None:
-        """By its link if that is one record's alone, else by the values that identify it."""
+        """Find a record by its link if no other record shares it, or else by its key."""
         url = self.url_of(link) if link else None
         if url and self._sharing[url] == 1:
             return self._by_url[url]
@@ -43,6 +43,6 @@ class Stored:
         return repr([values.get(name) for name in self._source.key or self._source.field_names])
 
 
-def stored_records(workspace: Workspace, source: Source) -> Stored:
+def stored_records(workspace: Workspace, source: Source) -> StoredRecords:
     with open_store(workspace, create=False) as store:
-        return Stored(source, store.records.scan(source.name))
+        return StoredRecords(source, store.records.scan(source.name))

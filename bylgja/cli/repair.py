@@ -5,7 +5,7 @@ import json
 import click
 
 from bylgja.authoring.repair.command import Repair, repair
-from bylgja.authoring.repair.evidence import Mend
+from bylgja.authoring.repair.evidence import Proposal
 from bylgja.cli.options import complete_source, current_workspace, json_option
 from bylgja.cli.output import show, show_json, show_table
 from bylgja.model.text import count_of
@@ -86,6 +86,6 @@ def _report(result: Repair) -> None:
         show(f"Nothing to repair: the selectors of {result.source} still work ({asked}).")
 
 
-def _row(mend: Mend) -> tuple[str, str, str]:
+def _row(mend: Proposal) -> tuple[str, str, str]:
     share = f"{mend.reproduced / mend.sampled:.0%} ({mend.reproduced} of {mend.sampled})"
     return mend.where, share, json.dumps(mend.new, ensure_ascii=False)[1:-1]

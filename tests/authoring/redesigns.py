@@ -360,8 +360,8 @@ def play(seed, site, home):
     after = faults(world, checked_source(home.workspace, "site"))
     touched = {
         name
-        for mend in result.mends
-        for name in mend.names or ["listing" if mend.where == "listing" else "next"]
+        for proposal in result.mends
+        for name in proposal.names or ["listing" if proposal.where == "listing" else "next"]
     }
     gone = {world.design.gone}
     # A field of the boxes whose own selector still works is not counted with theirs.

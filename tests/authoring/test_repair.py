@@ -41,7 +41,7 @@ def outcome(home, **options):
     return {m.where: m.new for m in result.mends}, {d.where: d.reason for d in result.doubts}
 
 
-def test_seeded_redesigns_are_mended_and_none_wrongly(make_site, tmp_path):
+def test_seeded_redesigns_are_repaired_and_none_wrongly(make_site, tmp_path):
     scores = [play(seed, make_site(), Home(tmp_path / str(seed))) for seed in (0, 1, 3)]
     assert [score.wrong for score in scores] == [set()] * len(scores)
     assert sum(len(s.restored) for s in scores) >= 0.9 * sum(len(s.broken) for s in scores) > 0
@@ -59,16 +59,16 @@ def test_a_sale_on_everything_is_no_reason_to_read_the_old_price(shop, home, old
     assert outcome(home) == ({}, {})
     plain = shop.detail
     shop.detail = lambda number: plain(number).replace('"price"', '"x"')
-    mends, doubts = outcome(home)
-    assert mends == {} and "former values" in doubts["fields.price"]
+    proposals, doubts = outcome(home)
+    assert proposals == {} and "former values" in doubts["fields.price"]
 
 
 def test_values_that_really_changed_are_allowed_for(shop, home):
     shop.classes["price"] = "now"
     for number in (2, 5, 9):
         shop.items[number]["price"] += 100
-    [mend] = repair(home.workspace, "shop").mends
-    assert mend.new == {"selector": ".now"} and 0.7 < mend.reproduced / mend.sampled < 1
+    [proposal] = repair(home.workspace, "shop").mends
+    assert proposal.new == {"selector": ".now"} and 0.7 < proposal.reproduced / proposal.sampled < 1
 
 
 @pytest.mark.parametrize(
@@ -84,8 +84,8 @@ def test_values_that_really_changed_are_allowed_for(shop, home):
 def test_without_proof_nothing_is_proposed_or_written(shop, home, name, markup, reason):
     before = (home.path / "configs/shop.json").read_bytes()
     show(shop, **{name: markup})
-    mends, doubts = outcome(home, apply=True)
-    assert mends == {} and reason in doubts[f"fields.{name}"]
+    proposals, doubts = outcome(home, apply=True)
+    assert proposals == {} and reason in doubts[f"fields.{name}"]
     assert (home.path / "configs/shop.json").read_bytes() == before
 
 
@@ -110,13 +110,13 @@ def test_without_proof_nothing_is_proposed_or_written(shop, home, name, markup, 
         ),
     ],
 )
-def test_a_field_is_mended(shop, home, name, markup, new):
+def test_a_field_is_repaired(shop, home, name, markup, new):
     show(shop, **{name: markup})
     assert outcome(home, apply=True) == ({f"fields.{name}": new}, {})
     assert (shop.crawl().status, shop.values()) == ("success", shop.items)
 
 
-def test_staged_and_temporary_fields_are_mended(shop, home):
+def test_staged_and_temporary_fields_are_repaired(shop, home):
     fields = {
         "title": FIELDS["title"],
         "cents": {"selector": ".price", "type": "integer", "stage": "return value * 100"},
@@ -169,7 +169,7 @@ def test_applying_changes_only_the_selector_and_keeps_a_copy(shop, site, home, e
     assert file.read_bytes() == text.replace('".sku"', '".code"').encode(encoding)
 
 
-def test_a_config_with_only_routes_is_previewed_and_mended(site, home):
+def test_a_config_with_only_routes_is_previewed_and_repaired(site, home):
     shop = Shop(site, home)
     home.config("shop", {"routes": ["*"], "fields": FIELDS})
     urls = [site.url(f"/p/{number}") for number in shop.items]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 
-from bylgja.authoring.analysis.elements import Survey, children
+from bylgja.authoring.analysis.elements import ElementContext, children
 from bylgja.authoring.analysis.locators import (
     LABEL_COST,
     Locator,
@@ -15,7 +15,7 @@ from bylgja.authoring.analysis.locators import (
     label_xpath,
     locators,
 )
-from bylgja.authoring.analysis.matches import Sample, Spot, read, read_at, unprocessed
+from bylgja.authoring.analysis.matches import Sample, ValueMatch, read, read_at, unprocessed
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError, RuleError
@@ -25,11 +25,11 @@ from bylgja.extract.html.visible import visible_text
 from bylgja.extract.selectors import XPathSelector
 from bylgja.model.records import Value, is_filled
 
-_LOCATORS_A_SPOT = 14
-_POSITIONS_A_SPOT = 3
-_CROWD_COST = 1.6
+_LOCATORS_A_MATCH = 14
+_POSITIONS_A_MATCH = 3
+_AMBIGUITY_COST = 1.6
 _OWN_TEXT_COST = 1.5
-_LINKED_COST = 3.0
+_JSONLD_COST = 3.0
 _DEEPEST_PATH = 3
 _TEXT_AFTER = "/following-sibling::text()[1]"
 
@@ -38,18 +38,18 @@ _TEXT_AFTER = "/following-sibling::text()[1]"
 class Candidate:
     field: Field
     cost: float
-    origin: Element | None = None  # the spot that it was made for; None for JSON-LD
+    element: Element | None = None  # the element that it was built for; None for JSON-LD
     is_positional: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
-    """A candidate, and for each sample its value and the element that gave it."""
+class Evaluation:
+    """A candidate, with the value and the element that it found in each sample."""
 
     candidate: Candidate
     values: tuple[Value, ...]
-    landings: tuple[Element | None, ...]
-    is_crowded: bool  # it matches several elements, and relies on the right one coming first
+    elements: tuple[Element | None, ...]
+    is_ambiguous: bool  # it matches several elements, and relies on the right one coming first
 
     @property
     def field(self) -> Field:
@@ -57,22 +57,24 @@ class Trial:
 
     @property
     def cost(self) -> float:
-        return self.candidate.cost + _CROWD_COST * self.is_crowded
+        return self.candidate.cost + _AMBIGUITY_COST * self.is_ambiguous
 
     @property
-    def is_loose(self) -> bool:
-        """Whether a page with one block more or less would lead it astray."""
-        return self.is_crowded or self.candidate.is_positional
+    def is_fragile(self) -> bool:
+        """Whether one block more or fewer on a page could make it read the wrong element."""
+        return self.is_ambiguous or self.candidate.is_positional
 
 
-def candidates_at(spot: Spot, sample: Sample, survey: Survey) -> Iterator[Candidate]:
-    """Those that find the spot in its own sample."""
-    element, rule, scope = spot.element, spot.field, sample.scope
-    ending, extra = ("::text", _OWN_TEXT_COST) if spot.is_own_text else ("", 0.0)
+def candidates_at(
+    match: ValueMatch, sample: Sample, context: ElementContext
+) -> Iterator[Candidate]:
+    """Yield the candidates that find the matched element in its own sample."""
+    element, rule, scope = match.element, match.field, sample.scope
+    ending, extra = ("::text", _OWN_TEXT_COST) if match.is_own_text else ("", 0.0)
     options = locators(element, scope)
     if rule.attr and (rule.attr.startswith("data-") or rule.attr == "datetime"):
         options.insert(0, Locator(1.0, f"[{rule.attr}]"))
-    for is_positional, most in ((False, _LOCATORS_A_SPOT), (True, _POSITIONS_A_SPOT)):
+    for is_positional, most in ((False, _LOCATORS_A_MATCH), (True, _POSITIONS_A_MATCH)):
         made = (
             Candidate(
                 replace(rule, selectors=(each.css + ending,)),
@@ -84,25 +86,25 @@ def candidates_at(spot: Spot, sample: Sample, survey: Survey) -> Iterator[Candid
             if each.is_positional == is_positional
         )
         yield from islice((each for each in made if _finds(each.field, element, sample)), most)
-    if spot.is_own_text:
+    if match.is_own_text:
         for caption in children(element)[:1]:
             if visible_text(caption) and (caption.tail or "").strip():
                 xpath = caption_xpath(caption, scope) + _TEXT_AFTER
                 yield Candidate(replace(rule, xpath=xpath), LABEL_COST, element)
-    elif label := survey.label(element):
+    elif label := context.label(element):
         xpath = label_xpath(label, element, scope)
         yield Candidate(replace(rule, xpath=xpath), LABEL_COST, element)
 
 
-def linked_candidates(rule: Field, scope: Scope) -> Iterator[Candidate]:
-    """`rule`, which has no selector, for each path into the page's JSON-LD."""
+def jsonld_candidates(rule: Field, scope: Scope) -> Iterator[Candidate]:
+    """Yield a candidate for each path in the page's JSON-LD. `rule` has no selector."""
     if rule.retrieve == "plaintext":
-        for path in linked_paths(scope):
-            cost = _LINKED_COST + 0.1 * path.count(".")
+        for path in jsonld_paths(scope):
+            cost = _JSONLD_COST + 0.1 * path.count(".")
             yield Candidate(replace(rule, retrieve="jsonld", path=path), cost)
 
 
-def linked_paths(scope: Scope) -> list[str]:
+def jsonld_paths(scope: Scope) -> list[str]:
     nodes = LinkedData([scope.node]).top_nodes if scope.node is not None else []
     paths: list[str] = []
     for node in nodes:
@@ -113,27 +115,27 @@ def linked_paths(scope: Scope) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def try_all(candidates: Iterable[Candidate], samples: Sequence[Sample]) -> list[Trial]:
+def evaluate_all(candidates: Iterable[Candidate], samples: Sequence[Sample]) -> list[Evaluation]:
     distinct = {each.field: each for each in reversed(list(candidates))}
-    return [try_one(each, samples) for each in reversed(distinct.values())]
+    return [evaluate(each, samples) for each in reversed(distinct.values())]
 
 
-def try_one(candidate: Candidate, samples: Sequence[Sample]) -> Trial:
+def evaluate(candidate: Candidate, samples: Sequence[Sample]) -> Evaluation:
     rule = candidate.field
-    found = [matches(rule, sample) for sample in samples]
-    return Trial(
+    found = [matched_elements(rule, sample) for sample in samples]
+    return Evaluation(
         candidate,
         tuple(_value(rule, each, sample) for each, sample in zip(found, samples, strict=True)),
         tuple(each[0] if each else None for each in found),
-        is_crowded=not rule.multiple and any(len(each) > 1 for each in found),
+        is_ambiguous=not rule.multiple and any(len(each) > 1 for each in found),
     )
 
 
-def matches(rule: Field, sample: Sample) -> list[Element]:
-    """The elements that the field could take its value from, in order."""
+def matched_elements(rule: Field, sample: Sample) -> list[Element]:
+    """Return the elements that the field could take its value from, in document order."""
     try:
         if rule.xpath:
-            elements = _holders(rule.xpath).elements(sample.scope)
+            elements = _element_xpath(rule.xpath).elements(sample.scope)
         else:
             each_found = (compiled(css).elements(sample.scope) for css in rule.selectors)
             elements = next(filter(None, each_found), [])
@@ -146,22 +148,22 @@ def matches(rule: Field, sample: Sample) -> list[Element]:
 
 
 def _value(rule: Field, found: list[Element], sample: Sample) -> Value:
-    """Many selectors find the same element, which is then read only once."""
+    """Read the value by element, so that selectors that find the same one share the work."""
     if rule.multiple or rule.retrieve == "regexpall" or len(rule.selectors) != 1 or not found:
         return None if rule.selectors and not found else read(rule, sample)
     return read_at(rule, found[0], sample, rule.selectors[0].endswith("::text"))
 
 
 @lru_cache(maxsize=256)
-def _holders(xpath: str) -> XPathSelector:
-    """An XPath that ends in text or an attribute is led on to the element that holds it."""
+def _element_xpath(xpath: str) -> XPathSelector:
+    """Compile an XPath. If it ends in text or an attribute, select the owning element."""
     last = xpath.rpartition("/")[2]
     is_text = "text()" in last.partition("[")[0] or last.startswith("@")
     return XPathSelector(f"{xpath}/.." if is_text else xpath)
 
 
 def _finds(rule: Field, element: Element, sample: Sample) -> bool:
-    found = matches(rule, sample)
+    found = matched_elements(rule, sample)
     return element in (found if rule.multiple else found[:1])
 
 
@@ -175,11 +177,11 @@ def _paths(node: LinkedNode, prefix: str) -> Iterator[str]:
                 yield from _paths(value, f"{prefix}.{key}")
 
 
-def holds_several(trial: Trial) -> bool:
-    """Whether it reads a wrapper that holds more amounts on some pages than on others."""
-    rule = trial.field
+def has_several_amounts(evaluation: Evaluation) -> bool:
+    """Return whether a numeric field reads a container that has several amounts on some page."""
+    rule = evaluation.field
     if rule.attr or rule.pattern or "::text" in "".join(rule.selectors):
         return False
-    texts = [visible_text(each) for each in trial.landings if each is not None and len(each)]
+    texts = [visible_text(each) for each in evaluation.elements if each is not None and len(each)]
     counts = {len(re.findall(r"\d[\d.,]*[.,]\d\d\b|[$€£¥] ?\d[\d.,]*", text)) for text in texts}
     return rule.type in ("number", "integer") and max(counts, default=0) > 1

@@ -49,22 +49,22 @@ _FORMER_WORDS = word_set(
     "old was previous prev former original regular rrp msrp uvp compare strike strikethrough "
     "struck crossed through before yesterday statt del"
 )
-ELSEWHERE_WORDS = word_set(
+RELATED_ITEM_WORDS = word_set(
     "related similar recommended recommendation upsell crosssell also recently suggested suggestion"
 )
-_FRAME_WORDS = word_set(
+_BOILERPLATE_WORDS = word_set(
     "nav navbar navigation menu breadcrumb crumb sidebar sphinxsidebar footer sticky "
     "pagination pager"
 )
-_FRAME_TAGS = word_set("nav aside footer head")
+_BOILERPLATE_TAGS = word_set("nav aside footer head")
 _HEADINGS = word_set("h2 h3 h4 h5 h6")
 _LONGEST_LABEL = 40
 _LONGEST_CARD = 300
-_NEAR = 4  # ancestors
+_NEAR = 4  # how many ancestors may be the teaser
 
 
 def words(text: str) -> set[str]:
-    """`salePrices` and `sale-price` both give sale and price."""
+    """Split a name into singular words: `salePrices` and `sale-price` give sale and price."""
     found = (word.lower() for word in _WORD.findall(text))
     return {
         word.removesuffix("s") if len(word) > 3 and word[-2:] not in ("ss", "us") else word
@@ -73,24 +73,24 @@ def words(text: str) -> set[str]:
 
 
 def slug(label: str) -> str:
-    """A field's name for a label or a key: `Date posted:` and `datePosted` give `date_posted`."""
+    """Turn a label into a field name: `Date posted:` and `datePosted` give `date_posted`."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", label)
     return "_".join(re.findall(r"[^\W_]+", parted.lower()))[:40]
 
 
 def is_plain(name: str) -> bool:
-    """Whether CSS can spell it with no escape."""
+    """Return whether the name can be written in CSS without escapes."""
     return bool(_PLAIN.fullmatch(name))
 
 
 @lru_cache(maxsize=4096)
 def is_generated(name: str) -> bool:
-    """As `css-1x2y3z`, `Price_now__x7Yz1` and `post-1234` are."""
+    """Return whether a tool made the name, like `css-1x2y3z`, `Price__x7Yz1` or `post-1234`."""
     return bool(_TOOL_PREFIX.match(name)) or any(map(_NOISE.match, re.split("[_-]+", name)))
 
 
 def stem(name: str) -> str | None:
-    """The part of a generated class that a person wrote."""
+    """Return the part of a generated class name that a person wrote, if there is one."""
     match = _STEM.fullmatch(name)
     return match[1] if match and not is_generated(match[1]) else None
 
@@ -100,12 +100,12 @@ def is_layout(name: str) -> bool:
 
 
 def is_state(name: str) -> bool:
-    """It differs between items of one kind."""
+    """Return whether a class names a state, such as `odd` or `sold-out`."""
     return name.lower().rpartition("--")[2] in _STATES or name.startswith(("is-", "has-"))
 
 
 def classes(element: Element) -> list[str]:
-    """Those that say what it is, not what state it is in."""
+    """Return the element's classes, except those that name a state."""
     return [name for name in element.get("class", "").split() if not is_state(name)]
 
 
@@ -118,10 +118,15 @@ def name_words(element: Element) -> set[str]:
 class Label:
     text: str
     element: Element | None  # None for bare text, as in `<p>Size: <b>M</b></p>`
-    holder: Element  # what comes right after it
+    holder: Element  # the element that directly follows the label
 
 
-class Survey:
+class ElementContext:
+    """Finds the labels of elements, and compares elements, across pages or boxes of one kind.
+
+    A short text that most of the pages share is likely to be a label.
+    """
+
     def __init__(self, scopes: Sequence[Scope]) -> None:
         counts = Counter(text for scope in scopes for text in set(_short_texts(scope)))
         least = max(2, 0.6 * len(scopes))
@@ -130,8 +135,8 @@ class Survey:
         self.label = cache(self._label)
 
     def _label(self, element: Element) -> Label | None:
-        """The caption that stands before it, as a `th` does before its `td`."""
-        for holder in islice(lineage(element), 3):
+        """Return the label before an element, such as the `th` before a `td`."""
+        for holder in islice(self_and_ancestors(element), 3):
             parent, before = holder.getparent(), _previous(holder)
             if holder in self._boxes or parent is None:
                 return None
@@ -146,21 +151,21 @@ class Survey:
 
     def label_text(self, element: Element) -> str:
         label = self.label(element)
-        return folded(label.text) if label else ""
+        return folded_label(label.text) if label else ""
 
     def are_alike(self, one: Element, other: Element) -> bool:
-        """Whether they play one part, each in its own page."""
-        pairs = islice(zip(lineage(one), lineage(other), strict=False), 2)
-        is_kin = all(are_kin(*pair) for pair in pairs)
-        return is_kin and self.label_text(one) == self.label_text(other)
+        """Return whether two elements, each on its own page, have the same role."""
+        pairs = islice(zip(self_and_ancestors(one), self_and_ancestors(other), strict=False), 2)
+        is_similar = all(are_similar(*pair) for pair in pairs)
+        return is_similar and self.label_text(one) == self.label_text(other)
 
     def words_at(self, element: Element) -> set[str]:
-        """Of its label, its names and those of what merely wraps it or is wrapped by it."""
-        return words(self.label_text(element)).union(*map(name_words, _coats(element)))
+        """Return the words in the element's label, its names and its wrappers' names."""
+        return words(self.label_text(element)).union(*map(name_words, _with_wrappers(element)))
 
     def looks_former(self, element: Element) -> bool:
-        """Whether it is marked as a value of the past, such as the price before a sale."""
-        around = (*_coats(element), *islice(element.iterancestors(), 2))
+        """Return whether the element is marked as an old value, like a pre-sale price."""
+        around = (*_with_wrappers(element), *islice(element.iterancestors(), 2))
         if any(_is_struck(each) for each in around):
             return True
         lead = re.match(r"(\D{3,20})\d", visible_text(element))
@@ -174,7 +179,7 @@ class Survey:
         return is_named or (text in self._common and (is_pair or element.tag in _HEADINGS))
 
 
-def folded(label: str) -> str:
+def folded_label(label: str) -> str:
     return label.casefold().rstrip(":： ")
 
 
@@ -182,8 +187,8 @@ def says_former(found: set[str]) -> bool:
     return bool(found & _FORMER_WORDS) or {"list", "price"} <= found
 
 
-def lineage(element: Element) -> Iterator[Element]:
-    """It and its ancestors, nearest first."""
+def self_and_ancestors(element: Element) -> Iterator[Element]:
+    """Yield the element and then its ancestors, nearest first."""
     yield element
     yield from element.iterancestors()
 
@@ -193,50 +198,49 @@ def children(element: Element) -> list[Element]:
 
 
 def column_of(cell: Element) -> int:
-    """Its place among its siblings, from 1, as `:nth-child` counts."""
+    """Return the cell's position among its siblings, from 1, as `:nth-child` counts."""
     return len(list(cell.itersiblings("*", preceding=True))) + 1
 
 
-def has_twin(element: Element) -> bool:
-    """Whether a sibling has its tag."""
+def has_sibling_with_same_tag(element: Element) -> bool:
     tag = str(element.tag)
     siblings = chain(element.itersiblings(tag), element.itersiblings(tag, preceding=True))
     return next(siblings, None) is not None
 
 
-def are_kin(one: Element, other: Element) -> bool:
+def are_similar(one: Element, other: Element) -> bool:
     ours, theirs = set(classes(one)), set(classes(other))
     return one.tag == other.tag and (ours == theirs or bool(ours & theirs))
 
 
 def are_nested(one: Element, other: Element) -> bool:
-    return one in lineage(other) or other in lineage(one)
+    return one in self_and_ancestors(other) or other in self_and_ancestors(one)
 
 
-def is_frame(element: Element) -> bool:
-    """Whether it lies in what surrounds a page's content: menus, breadcrumbs, the footer."""
-    for each in lineage(element):
+def is_boilerplate(element: Element) -> bool:
+    """Return whether the element is in a menu, breadcrumbs, a sidebar, a header or a footer."""
+    for each in self_and_ancestors(element):
         if each.tag in ("body", "main", "article"):
             break
         parent = each.getparent()
         is_banner = each.tag == "header" and parent is not None and parent.tag == "body"
-        is_marked = each.get("role") == "navigation" or name_words(each) & _FRAME_WORDS
-        if (is_banner or is_marked or each.tag in _FRAME_TAGS) and not _has_heading(each):
+        is_marked = each.get("role") == "navigation" or name_words(each) & _BOILERPLATE_WORDS
+        if (is_banner or is_marked or each.tag in _BOILERPLATE_TAGS) and not _has_heading(each):
             return True
     return False
 
 
-def is_about_another(element: Element, scope: Scope) -> bool:
-    """Whether it lies in the teaser of another item, as among related products."""
+def is_in_teaser(element: Element, scope: Scope) -> bool:
+    """Return whether the element is in a teaser for another item, such as a related product."""
     if scope.is_box:
         return False
-    for distance, each in enumerate(lineage(element)):
-        is_marked = each.tag != "body" and name_words(each) & ELSEWHERE_WORDS
+    for distance, each in enumerate(self_and_ancestors(element)):
+        is_marked = each.tag != "body" and name_words(each) & RELATED_ITEM_WORDS
         if is_marked and not _has_heading(each):
             return True
         if 0 < distance <= _NEAR and _is_teaser(each, scope):
             siblings = (*each.itersiblings("*"), *each.itersiblings("*", preceding=True))
-            if any(are_kin(each, other) and _is_teaser(other, scope) for other in siblings):
+            if any(are_similar(each, other) and _is_teaser(other, scope) for other in siblings):
                 return True
     return False
 
@@ -264,8 +268,8 @@ def _is_struck(element: Element) -> bool:
     return element.tag in ("del", "s", "strike") or "line-through" in element.get("style", "")
 
 
-def _coats(element: Element) -> list[Element]:
-    """It, and the elements around and inside it that hold nothing else."""
+def _with_wrappers(element: Element) -> list[Element]:
+    """Return the element, and those around and inside it that contain nothing else."""
     found = [element]
     while (parent := found[-1].getparent()) is not None and _only_wraps(parent):
         found.append(parent)

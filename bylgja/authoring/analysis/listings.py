@@ -11,9 +11,9 @@ from bylgja.authoring.analysis.elements import (
     children,
     classes,
     column_of,
-    has_twin,
-    lineage,
+    has_sibling_with_same_tag,
     name_words,
+    self_and_ancestors,
     words,
 )
 from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
@@ -26,8 +26,8 @@ from bylgja.extract.listing.boxes import Box, MarkupBoxes
 from bylgja.model import urls
 from bylgja.model.urls import without_fragment
 
-# Elements that play one part in a list, each with what tells its item from the others.
-Members = dict[Element, str]
+# Elements with the same role in a list, each mapped to a text or URL that identifies its item.
+ItemElements = dict[Element, str]
 
 _ALWAYS_ALIKE = ("html", "body", "li", "tr", "article")
 _MOST_LINKS_IN_A_LINE = 3
@@ -44,8 +44,8 @@ _ARROWS = (">", "›", "»", "→", "❯", "⟩", "▶", ">>")
 _NUMBER = re.compile(r"(\d{1,9})")
 
 
-def page_links(scope: Scope, prefix: str | None = None) -> Members:
-    """Each link to another page, with that page's URL."""
+def page_links(scope: Scope, prefix: str | None = None) -> ItemElements:
+    """Return each link to another page, with that page's URL."""
     links, here = Links(scope.document), urls.without_fragment(scope.document.url)
     found = {}
     for element in scope.element.iter("a") if scope.element is not None else ():
@@ -55,17 +55,17 @@ def page_links(scope: Scope, prefix: str | None = None) -> Members:
     return found
 
 
-def by_role(members: Mapping[Element, str]) -> list[Members]:
-    """Parted into the groups that stand at the same place in their boxes."""
+def by_role(members: Mapping[Element, str]) -> list[ItemElements]:
+    """Group elements by role, which is their path of tags and classes from the root."""
     roles = _Roles()
-    groups: dict[int, Members] = defaultdict(dict)
+    groups: dict[int, ItemElements] = defaultdict(dict)
     for element, identity in members.items():
         groups[roles.of(element)][element] = identity
     return list(groups.values())
 
 
-def boxes_of(members: Members) -> dict[Element, Element]:
-    """For each member of one role, its largest ancestor that holds no other item."""
+def boxes_of(members: ItemElements) -> dict[Element, Element]:
+    """Return, for each element of one role, its largest ancestor that holds no other item."""
     boxes = {element: element for element in members}
     is_lone = len(set(members.values())) < 2
     while not is_lone:
@@ -79,7 +79,7 @@ def boxes_of(members: Members) -> dict[Element, Element]:
 
 
 def find_boxes(listing: Listing, scope: Scope) -> list[Box]:
-    """As a crawl finds them."""
+    """Return the listing's boxes as a crawl would find them."""
     return MarkupBoxes(listing).find(scope, Links(scope.document))
 
 
@@ -87,8 +87,8 @@ def links_of(boxes: Iterable[Box]) -> list[str]:
     return [urls.without_fragment(box.link) for box in boxes if box.link]
 
 
-def link_listing(members: Members, scope: Scope, base: Listing) -> Listing | None:
-    """`base` with the best `link_selector` that finds these links and no others."""
+def link_listing(members: ItemElements, scope: Scope, base: Listing) -> Listing | None:
+    """Return `base` with the best `link_selector` that finds exactly these links."""
     wanted = set(members.values())
     options = [*_options(list(members), scope), *_by_href(members)]
     plain = [each.css for each in sorted(options)]
@@ -97,8 +97,8 @@ def link_listing(members: Members, scope: Scope, base: Listing) -> Listing | Non
     return next((x for x in listings if set(links_of(find_boxes(x, scope))) == wanted), None)
 
 
-def box_listing(members: Members, scope: Scope, base: Listing) -> Listing | None:
-    """`base` with a box for each of these links. It keeps the selectors of `base` that serve."""
+def box_listing(members: ItemElements, scope: Scope, base: Listing) -> Listing | None:
+    """Return `base` with selectors for a box around each link, keeping any that still work."""
     boxes = boxes_of(members)
     wanted = list({box: members[element] for element, box in boxes.items()}.values())
     link, box = next(iter(boxes.items()))
@@ -123,18 +123,21 @@ def box_listing(members: Members, scope: Scope, base: Listing) -> Listing | None
 
 
 def find_item_selector(boxes: Sequence[Element], scope: Scope) -> str | None:
-    """The best selector that finds all the boxes, and besides them only others of their role."""
-    kin = set(peers(boxes[0], scope))
+    """Return the best selector that finds all the boxes and nothing of another role."""
+    same_role = set(peers(boxes[0], scope))
     for css in _item_selectors(boxes, scope, Listing()):
         found = compiled(css).elements(scope)
-        held = [next((each for each in lineage(one) if each in kin), None) for one in found]
+        held = [
+            next((each for each in self_and_ancestors(one) if each in same_role), None)
+            for one in found
+        ]
         if None not in held and len(set(held)) == len(held) and set(held).issuperset(boxes):
             return css
     return None
 
 
 def peers(element: Element, scope: Scope) -> list[Element]:
-    """All the elements of its role, itself among them."""
+    """Return all the elements that have this element's role, including itself."""
     alike = scope.element.iter(str(element.tag)) if scope.element is not None else ()
     return next(list(group) for group in by_role(dict.fromkeys(alike, "")) if element in group)
 
@@ -143,7 +146,7 @@ def _item_selectors(boxes: Sequence[Element], scope: Scope, base: Listing) -> It
     if base.item_selector:
         yield base.item_selector
     options = _options(boxes, scope)
-    # A cell of a grid has no name worth using, but the card that fills it has.
+    # A grid cell has no useful class name, but the card inside it does.
     while all(len(children(box)) == 1 and not own_text(box) for box in boxes):
         boxes = [children(box)[0] for box in boxes]
         if boxes[0].tag != "a":
@@ -152,15 +155,15 @@ def _item_selectors(boxes: Sequence[Element], scope: Scope, base: Listing) -> It
 
 
 def _options(elements: Sequence[Element], scope: Scope) -> list[Locator]:
-    """Only what the first and the last have in common can find them all."""
+    """Return selectors that the first and last element share; no other can match them all."""
     last = {each.css for each in locators(elements[-1], scope)}
     shared = [each for each in locators(elements[0], scope) if each.css in last]
     return [*shared, *_from_container(elements, scope)]
 
 
 def _from_container(elements: Sequence[Element], scope: Scope) -> Iterator[Locator]:
-    """The tags that lead down from what holds them all, however that must be named."""
-    first, above_last = elements[0], set(lineage(elements[-1]))
+    """Yield selectors that lead from the elements' common ancestor down to them by tag."""
+    first, above_last = elements[0], set(self_and_ancestors(elements[-1]))
     steps = [_step(first)]
     for ancestor in first.iterancestors():
         if ancestor in above_last:
@@ -171,7 +174,7 @@ def _from_container(elements: Sequence[Element], scope: Scope) -> Iterator[Locat
         steps.insert(0, _step(ancestor))
 
 
-def _by_href(members: Members) -> Iterator[Locator]:
+def _by_href(members: ItemElements) -> Iterator[Locator]:
     hrefs = [element.get("href", "") for element in members]
     start = min(hrefs)
     while not all(href.startswith(start) for href in hrefs):
@@ -182,7 +185,7 @@ def _by_href(members: Members) -> Iterator[Locator]:
 
 
 def _without_others(css: str, wanted: set[str], scope: Scope) -> str:
-    """Leaves out the few other links that it finds; one with a number, whatever its number."""
+    """Extend a selector to exclude a few unwanted links, ignoring a final number in each."""
     links = page_links(scope)
     others = [e for e in compiled(css).elements(scope) if e in links and links[e] not in wanted]
     tests: dict[str, None] = {}
@@ -198,7 +201,7 @@ def _step(element: Element) -> str:
 
 
 class _Roles:
-    """Numbers the paths from the root, so that the items of one list share theirs."""
+    """Gives each path from the root a number, so that the items of a list share one."""
 
     def __init__(self) -> None:
         self._numbers: dict[object, int] = {}
@@ -206,7 +209,7 @@ class _Roles:
         self._popular: Counter[str] = Counter()
 
     def of(self, element: Element) -> int:
-        for each in reversed(list(lineage(element))):
+        for each in reversed(list(self_and_ancestors(element))):
             if each not in self._roles:
                 self._number_family(each)
         return self._roles[element]
@@ -233,8 +236,10 @@ class _Roles:
 
 
 def _is_line(element: Element | None) -> bool:
-    """Whether it is one of several, so that its few links are one item's and not a short list."""
-    return element is not None and any(map(has_twin, islice(lineage(element), 2)))
+    """Return whether the element is one of several rows, so that its links belong to one item."""
+    return element is not None and any(
+        map(has_sibling_with_same_tag, islice(self_and_ancestors(element), 2))
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -248,33 +253,36 @@ class Numbering:
 
 
 def next_links(scope: Scope) -> dict[str, list[Element]]:
-    """The pages that claim to be the next, likeliest first, each with the links that say so."""
+    """Return the URLs that may be the next page, likeliest first, with the links to each."""
     claims = page_links(scope)
     links = Links(scope.document)
     for element in scope.element.iter("link") if scope.element is not None else ():
         if element.get("rel") == "next" and (url := links.to_page(element.get("href"))):
             claims[element] = url
-    ranked = sorted(claims, key=_nextness, reverse=True)
+    ranked = sorted(claims, key=_next_link_score, reverse=True)
     found: dict[str, list[Element]] = {}
-    for element in filter(_nextness, ranked):
+    for element in filter(_next_link_score, ranked):
         found.setdefault(claims[element], []).append(element)
     return found
 
 
-def without_navigation(links: Members, scope: Scope) -> Members:
-    """A plain page sets its links to home and to its other pages just as it sets its items."""
+def without_navigation(links: ItemElements, scope: Scope) -> ItemElements:
+    """Drop links to the home page and other listing pages, which may be styled like items."""
     here = urlsplit(scope.document.url).path
 
     def is_navigation(link: Element) -> bool:
         target, text = urlsplit(links[link]), visible_text(link)
         is_home = target.path == "/" and not target.query
-        return is_home or _nextness(link) > 0 or (target.path == here and text.isdecimal())
+        return is_home or _next_link_score(link) > 0 or (target.path == here and text.isdecimal())
 
     return {link: url for link, url in links.items() if not is_navigation(link)} or links
 
 
 def next_selector(links: list[Element], first: Scope, second: Scope) -> str | None:
-    """The best selector that leads on from both pages, or from the second nowhere."""
+    """Return the best selector that finds the next link on both pages.
+
+    If the second page is the last one, the selector must find nothing there.
+    """
     options = sorted(
         each for link in links for each in _next_locators(link, first) if not each.is_positional
     )
@@ -287,14 +295,14 @@ def next_selector(links: list[Element], first: Scope, second: Scope) -> str | No
 
 
 def leads_to(css: str, scope: Scope) -> str | None:
-    """The other page that a crawl would take for the next."""
+    """Return the URL that a crawl would take as the next page, or None if there is none."""
     found = Links(scope.document).found_by(compiled(css), scope)
     url = without_fragment(found[0][0]) if found else None
     return None if url == scope.document.url else url
 
 
 def numberings(scope: Scope, items_a_page: int) -> Iterator[Numbering]:
-    """What the links to pages 2, 3 and so on suggest."""
+    """Yield the URL templates that the links to pages 2, 3 and so on suggest."""
     numbered = [
         (int(text), url)
         for link, url in page_links(scope).items()
@@ -303,9 +311,9 @@ def numberings(scope: Scope, items_a_page: int) -> Iterator[Numbering]:
     numbered.sort(key=lambda pair: pair[0])
     for place, (number, url) in enumerate(numbered[:4]):
         parts = _NUMBER.split(url)
-        # The host's and the port's digits never count pages.
-        spots = [i for i in range(1, len(parts), 2) if "".join(parts[:i]).count("/") > 2]
-        for index in sorted(spots, key=lambda i: (int(parts[i]) != number, -i)):
+        # Digits in the host or the port are never a page number.
+        positions = [i for i in range(1, len(parts), 2) if "".join(parts[:i]).count("/") > 2]
+        for index in sorted(positions, key=lambda i: (int(parts[i]) != number, -i)):
             before, after = "".join(parts[:index]), "".join(parts[index + 1 :])
             value = int(parts[index])
             steps = [
@@ -320,7 +328,7 @@ def numberings(scope: Scope, items_a_page: int) -> Iterator[Numbering]:
                 yield Numbering(f"{before}{{n}}{after}", start, step)
 
 
-def _nextness(link: Element) -> float:
+def _next_link_score(link: Element) -> float:
     text = visible_text(link)
     said = (text, link.get("aria-label", ""), link.get("title", ""))
     parent = link.getparent()
@@ -339,10 +347,10 @@ def _nextness(link: Element) -> float:
 
 
 def _next_locators(link: Element, scope: Scope) -> Iterator[Locator]:
-    """One that does not say "next" may find the link to the page before, on the last page."""
+    """Prefer selectors that say "next": on the last page, others may find the previous link."""
     for each in locators(link, scope):
-        is_telling = "next" in words(each.css)
-        yield Locator(each.cost + (0 if is_telling else 4), each.css, each.is_positional)
+        is_distinctive = "next" in words(each.css)
+        yield Locator(each.cost + (0 if is_distinctive else 4), each.css, each.is_positional)
     for name in ("aria-label", "title"):
         if _NEXT.fullmatch(value := link.get(name, "")) and value.isprintable():
             yield Locator(2.5, f"a[{name}={quoted(value)}]")

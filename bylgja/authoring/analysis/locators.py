@@ -16,7 +16,7 @@ from bylgja.authoring.analysis.elements import (
     is_generated,
     is_layout,
     is_plain,
-    lineage,
+    self_and_ancestors,
     stem,
 )
 from bylgja.extract.document import Scope
@@ -28,7 +28,7 @@ from bylgja.extract.wordset import word_set
 LABEL_COST = 2.6
 _GENERATED_COST = 4.0
 _POSITION_COST = 6.0
-_TELLING_TAGS = {
+_SEMANTIC_TAGS = {
     **dict.fromkeys(word_set("h2 h3 h4 time address pre blockquote table article del"), 2.2),
     **dict.fromkeys(word_set("h1 title main"), 0.9),
 }
@@ -47,7 +47,7 @@ class Locator:
 
 
 def locators(element: Element, scope: Scope) -> list[Locator]:
-    """Cheapest first. Each matches the element, and may match others."""
+    """Return selectors that match the element, cheapest first. They may match others too."""
     found: dict[str, Locator] = {}
     for each in sorted(_all_locators(element, scope)):
         found.setdefault(each.css, each)
@@ -55,9 +55,9 @@ def locators(element: Element, scope: Scope) -> list[Locator]:
 
 
 def label_xpath(label: Label, element: Element, scope: Scope) -> str:
-    """The way from a caption to the element that it labels."""
+    """Return an XPath that leads from a label to the element that it labels."""
     start = ".//" if scope.is_box else "//"
-    steps = takewhile(lambda each: each is not label.holder, lineage(element))
+    steps = takewhile(lambda each: each is not label.holder, self_and_ancestors(element))
     below = "".join(f"/{_tag(each)}" for each in reversed(list(steps)))
     if label.element is None:
         test = f"preceding-sibling::node()[1][normalize-space()={_literal(label.text)}]"
@@ -71,15 +71,15 @@ def caption_xpath(caption: Element, scope: Scope) -> str:
 
 
 def quoted(value: str) -> str:
-    """A CSS string, in the quotes that JSON need not escape."""
+    """Return a CSS string in single quotes, which JSON does not need to escape."""
     return "'" + re.sub(r"['\\]", r"\\\g<0>", value) + "'"
 
 
 def _all_locators(element: Element, scope: Scope) -> Iterator[Locator]:
     own = _named(element)
-    bare = Locator(_TELLING_TAGS.get(_tag(element), 4.6), _tag(element))
+    bare = Locator(_SEMANTIC_TAGS.get(_tag(element), 4.6), _tag(element))
     yield from (*own, bare, *_excluding(element, own[:2] or [bare]))
-    above = list(takewhile(lambda each: each is not scope.element, lineage(element)))[1:]
+    above = list(takewhile(lambda each: each is not scope.element, self_and_ancestors(element)))[1:]
     if element is scope.element:
         yield Locator(3.2, ":scope")
         return
@@ -89,8 +89,8 @@ def _all_locators(element: Element, scope: Scope) -> Iterator[Locator]:
     for distance, ancestor in enumerate(above[:_ANCHORS_TRIED]):
         tag = _tag(ancestor)
         anchors = _named(ancestor)[:2]
-        if tag in _TELLING_TAGS or distance == 0:
-            anchors.append(Locator(_TELLING_TAGS.get(tag, 4.0), tag))
+        if tag in _SEMANTIC_TAGS or distance == 0:
+            anchors.append(Locator(_SEMANTIC_TAGS.get(tag, 4.0), tag))
         way = "".join(f"{_tag(each)} > " for each in reversed(above[:distance]))
         for anchor in anchors:
             for subject in subjects:
@@ -101,7 +101,7 @@ def _all_locators(element: Element, scope: Scope) -> Iterator[Locator]:
 
 
 def _named(element: Element) -> list[Locator]:
-    """Selectors of one step that go by its id, its classes or a naming attribute."""
+    """Return one-step selectors that use the element's id, classes or naming attributes."""
     tag, found = _tag(element), []
     for key in NAMING_ATTRIBUTES:
         if (value := element.get(key)) and value.isprintable() and not is_generated(value):
@@ -140,7 +140,7 @@ def _by_class(element: Element) -> Iterator[Locator]:
 
 
 def _excluding(element: Element, subjects: list[Locator]) -> Iterator[Locator]:
-    """As `.price:not(.old)`, where a sibling has its classes and more."""
+    """Yield selectors such as `.price:not(.old)`, which exclude a sibling's extra class."""
     own = set(element.get("class", "").split())
     near = (
         *islice(element.itersiblings("*", preceding=True), 3),
@@ -153,13 +153,13 @@ def _excluding(element: Element, subjects: list[Locator]) -> Iterator[Locator]:
 
 
 def _positions(element: Element, above: list[Element], scope: Scope) -> Iterator[Locator]:
-    """Counted steps down from each of the nearest ancestors that have a name, and from the top."""
+    """Yield positional selectors that start at a named ancestor, a sibling or the box."""
     paths = [_step(element), f"{_tag(element)}:last-of-type"]
     if element.tag in ("td", "th"):
         paths[0] = _cell(element)
     if scope.is_box:
         yield Locator(_POSITION_COST - 1, paths[0], is_positional=True)
-        # Better than its cell, in which some rows have a remark beside it.
+        # This is preferred to the whole cell, which in some rows also holds a remark.
         for cell in (each for each in above[-1:] if each.tag == "td"):
             css = f"{_cell(cell)} {_tag(element)}"
             yield Locator(_POSITION_COST - 1.1, css, is_positional=True)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from lxml import etree
 
-from bylgja.authoring.analysis.elements import lineage
+from bylgja.authoring.analysis.elements import self_and_ancestors
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
@@ -20,7 +20,7 @@ from bylgja.extract.listing.reader import read_box
 from bylgja.model.records import Value, Values, is_filled
 
 _ALL_TEXT, _OWN_TEXT = "::all", "::own"
-_MOST_SPOTS = 24
+_MOST_MATCHES = 24
 _LONGEST_TEXT = 20_000
 _LONGEST_TYPED = 120
 _UNREAD_ATTRIBUTES = ("style", "id", "width", "height", "tabindex", "colspan", "rowspan", "d")
@@ -28,7 +28,7 @@ _UNREAD_ATTRIBUTES = ("style", "id", "width", "height", "tabindex", "colspan", "
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """A page or a box, with the values that a `stage` may ask for."""
+    """A page or a box, with the other field values that a `stage` may read."""
 
     box: Box
     known: Values = field(default_factory=dict)
@@ -39,14 +39,16 @@ class Sample:
 
 
 @dataclass(frozen=True, slots=True)
-class Spot:
+class ValueMatch:
+    """An element that holds a known value."""
+
     element: Element
     field: Field  # how the value is taken from it; it has no selector
     is_own_text: bool = False
 
 
 def read(rule: Field, sample: Sample) -> Value:
-    """What a crawl would make of this field, before any `default`."""
+    """Return the value that a crawl would extract for the field, ignoring its `default`."""
     rule = replace(rule, default=None)
     memo, key = sample.scope.document.memo, (rule, sample.scope.element)
     if key not in memo or rule.stage or sample.scope.element is None:
@@ -61,13 +63,13 @@ def read(rule: Field, sample: Sample) -> Value:
 
 
 def read_at(rule: Field, element: Element, sample: Sample, is_own_text: bool = False) -> Value:
-    """What the field would give if its selector found just this element."""
+    """Return the value that the field would have if its selector matched this element."""
     rule = replace(rule, selectors=(":scope::text" if is_own_text else ":scope",), xpath=None)
     return read(rule, Sample(Box(sample.scope.box(element)), sample.known))
 
 
-def unplaced(rule: Field) -> Field:
-    """The field as it would read an element's text, wherever it read before."""
+def without_location(rule: Field) -> Field:
+    """Return the field with its location removed, so that it reads an element's text."""
     kept = rule.retrieve in ("regexp", "regexpall", "html", "json")
     return replace(
         rule,
@@ -81,7 +83,7 @@ def unplaced(rule: Field) -> Field:
 
 
 def unprocessed(rule: Field) -> Field:
-    """The field without its type and stage, so that it gives what the page holds."""
+    """Return the field without its type and stage, so that it gives the raw text."""
     return replace(rule, type=None, stage=None, deps=())
 
 
@@ -91,24 +93,27 @@ def from_attribute(rule: Field, name: str) -> Field:
 
 
 def is_same(value: Value, wanted: Value) -> bool:
-    """Lists may be in another order."""
+    """Compare two values, ignoring the order of lists. All empty values are equal."""
     if isinstance(value, list) and isinstance(wanted, list):
         return sorted(map(repr, value)) == sorted(map(repr, wanted))
     return value == wanted or not (is_filled(value) or is_filled(wanted))
 
 
-def find_spots(rule: Field, wanted: Value, sample: Sample) -> list[Spot]:
-    """Where `rule`, which has no selector, reads `wanted`, or one element of it if it is a list."""
+def find_matches(rule: Field, wanted: Value, sample: Sample) -> list[ValueMatch]:
+    """Return the elements from which `rule` reads `wanted`, or part of it if it is a list.
+
+    `rule` has no selector.
+    """
     found = [
-        spot
-        for spot in _likely_spots(rule, wanted, sample.scope)
-        if _is_part(read_at(spot.field, spot.element, sample, spot.is_own_text), wanted, rule)
+        match
+        for match in _likely_matches(rule, wanted, sample.scope)
+        if _is_part(read_at(match.field, match.element, sample, match.is_own_text), wanted, rule)
     ]
-    return _innermost(found)[:_MOST_SPOTS]
+    return _innermost(found)[:_MOST_MATCHES]
 
 
 def texts(scope: Scope) -> dict[Element, str]:
-    """The visible text of each element, in the page's order, but for those that hold very much."""
+    """Return each element's visible text, in document order. Very large containers get ""."""
     memo, key = scope.document.memo, ("texts", scope.element)
     if key not in memo:
         elements = list(scope.element.iter(etree.Element)) if scope.element is not None else []
@@ -125,7 +130,7 @@ def texts(scope: Scope) -> dict[Element, str]:
 
 
 def attributes(element: Element) -> Iterator[tuple[str, str]]:
-    """Those that may hold a value."""
+    """Yield the attributes that may hold a field's value."""
     for name, value in element.items():
         if name not in _UNREAD_ATTRIBUTES and re.fullmatch(r"[a-z][\w-]*", name) and value.strip():
             yield name, value
@@ -136,7 +141,7 @@ def _field_set(rule: Field) -> FieldSet:
     return FieldSet([rule], {})
 
 
-def _likely_spots(rule: Field, wanted: Value, scope: Scope) -> Iterator[Spot]:
+def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueMatch]:
     reads_code = rule.retrieve == "json" or rule.pattern is not None
     parts = [as_text(each) for each in (wanted if isinstance(wanted, list) else [wanted])]
     for element, way, text in _contents(scope):
@@ -144,16 +149,16 @@ def _likely_spots(rule: Field, wanted: Value, scope: Scope) -> Iterator[Spot]:
             continue
         if way == _ALL_TEXT:
             if element.tag != "style" and (reads_code or element.tag != "script"):
-                yield Spot(element, rule)
+                yield ValueMatch(element, rule)
         elif way == _OWN_TEXT:
             if rule.retrieve == "plaintext":
-                yield Spot(element, rule, is_own_text=True)
+                yield ValueMatch(element, rule, is_own_text=True)
         elif way != "class" or rule.pattern or rule.stage:
-            yield Spot(element, from_attribute(rule, way))
+            yield ValueMatch(element, from_attribute(rule, way))
 
 
 def _contents(scope: Scope) -> list[tuple[Element, str, str]]:
-    """All that each element holds, with the way to it: a kind of text, or an attribute's name."""
+    """Return every text and attribute as (element, kind of text or attribute name, value)."""
     memo, key = scope.document.memo, ("contents", scope.element)
     if key not in memo:
         memo[key] = contents = []
@@ -169,7 +174,7 @@ def _contents(scope: Scope) -> list[tuple[Element, str, str]]:
 
 
 def _could_give(text: str, parts: list[str], rule: Field) -> bool:
-    """A quick test that spares most texts the slow one."""
+    """Rule out most texts cheaply, before the slow conversion is tried."""
     if not text or rule.stage or rule.retrieve == "html":
         return bool(text)
     if rule.retrieve == "json":
@@ -210,15 +215,15 @@ def _is_part(value: Value, wanted: Value, rule: Field) -> bool:
     return value == wanted
 
 
-def _innermost(spots: list[Spot]) -> list[Spot]:
-    """Without the wrappers that give the value only because it comes first in them."""
+def _innermost(matches: list[ValueMatch]) -> list[ValueMatch]:
+    """Drop the containers that give the value only because it comes first in them."""
     whole = {
-        s.element: visible_text(s.element) for s in spots if not (s.field.attr or s.is_own_text)
+        s.element: visible_text(s.element) for s in matches if not (s.field.attr or s.is_own_text)
     }
     wider = {
         above
         for element, text in whole.items()
-        for above in lineage(element)
+        for above in self_and_ancestors(element)
         if whole.get(above, text) != text
     }
-    return [s for s in spots if s.field.attr or s.is_own_text or s.element not in wider]
+    return [s for s in matches if s.field.attr or s.is_own_text or s.element not in wider]

@@ -19,24 +19,24 @@ from bylgja.authoring.analysis.matches import Sample, texts
 from bylgja.authoring.client import (
     BLOCKED,
     SCRIPT_BUILT,
-    Miss,
-    Visitor,
-    obstacle,
+    PageError,
+    SiteClient,
+    find_obstacle,
+    open_client,
     scope_of,
-    site_visitor,
 )
-from bylgja.authoring.configtext import ConfigText, checked_text, place_keys
+from bylgja.authoring.configtext import ConfigText, location_keys, validated_source
 from bylgja.authoring.jsontext import tidy_json
 from bylgja.authoring.new.listing import (
     FIRST_ITEMS,
+    ConfigDraft,
     Examples,
-    Plan,
+    draft_listing,
+    draft_pages,
     layouts,
-    plan_listing,
-    plan_pages,
 )
 from bylgja.authoring.preview.command import descend, preview_live
-from bylgja.authoring.preview.pages import Preview, Viewer
+from bylgja.authoring.preview.pages import Preview, Previewer
 from bylgja.config.catalog import config_file, name_fault
 from bylgja.config.source import Field, Listing, Source
 from bylgja.config.workspace import Workspace
@@ -67,7 +67,7 @@ _GUESSES_TRIED = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class NewConfig:
     file: Path
     text: str
     preview: Preview
@@ -79,8 +79,8 @@ def new(
     url: str,
     examples: Sequence[str] = (),
     with_browser: bool = False,
-) -> Written:
-    """`examples` read FIELD=VALUE. Raises BylgjaError, and then has written nothing."""
+) -> NewConfig:
+    """Write a config. Each example is FIELD=VALUE. On BylgjaError, nothing has been written."""
     name, url = name.removesuffix(".json"), url.strip()
     if fault := name_fault(name):
         raise UsageError(fault.replace("Rename the file", "Choose another name"))
@@ -93,19 +93,19 @@ def new(
         **({"render_mode": "playwright"} if with_browser else {}),
     }
     start = _start(workspace, file, head, url)
-    with site_visitor(workspace, start) as visitor:
-        document = {**head, **Scaffolder(start, url, wanted, visitor).run()}
+    with open_client(workspace, start) as client:
+        document = {**head, **ConfigBuilder(start, url, wanted, client).run()}
         config = ConfigText(file, tidy_json(document) + "\n")
-        preview = preview_live(checked_text(workspace, config), visitor)
+        preview = preview_live(validated_source(workspace, config), client)
     if not preview.is_working:
         raise BylgjaError(
-            f"The config that was worked out for {url} gives no record, so it is not written. "
+            f"The config that was generated for {url} gives no record, so it is not written. "
             "Name a value of the first item with --example FIELD=VALUE."
         )
     if "listing" not in document and len(preview.records) == 1:
         preview = replace(preview, notes=(*preview.notes, _ONE_RECORD))
     _create(config)
-    return Written(file, config.text, preview)
+    return NewConfig(file, config.text, preview)
 
 
 def _parsed(examples: Sequence[str]) -> dict[str, list[str]]:
@@ -122,17 +122,17 @@ def _parsed(examples: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _start(workspace: Workspace, file: Path, head: dict[str, Value], url: str) -> Source:
-    """A source that only knows where it begins."""
+    """Return a source that has the start URL and no fields."""
     origin = {"url_template" if "{n}" in url else "url": url}
     text = tidy_json({**head, "sources": [origin], "fields": {"title": {"selector": "title"}}})
     try:
-        return replace(checked_text(workspace, ConfigText(file, text)), fields=())
+        return replace(validated_source(workspace, ConfigText(file, text)), fields=())
     except ConfigError as error:
         raise UsageError(f"URL: {error.problems[0].message}") from None
 
 
 def _create(config: ConfigText) -> None:
-    """Linking a finished file is the one way to appear whole and yet never to replace one."""
+    """Write the file atomically. A hard link, unlike a rename, never replaces a file."""
     draft = config.file.with_name(f".{config.file.name}.{os.urandom(4).hex()}.tmp")
     try:
         with os.fdopen(open_shared(draft, os.O_WRONLY), "wb") as file:
@@ -148,139 +148,143 @@ def _exists(file: Path) -> UsageError:
     return UsageError(f"{file} exists, and is left alone. Choose another name, or move it away.")
 
 
-class Scaffolder:
-    """`source` has the URL as its one origin; `url` is that as the user wrote it."""
+class ConfigBuilder:
+    """Builds a config for `url`, as the user typed it. `source` starts at that URL."""
 
-    def __init__(self, source: Source, url: str, examples: Examples, visitor: Visitor) -> None:
+    def __init__(self, source: Source, url: str, examples: Examples, client: SiteClient) -> None:
         self._source = source
         self._url = url
         self._examples = examples
-        self._visitor = visitor
+        self._client = client
         self._is_public = False
-        self._troubles: list[Miss] = []
+        self._errors: list[PageError] = []
 
     def run(self) -> dict[str, Value]:
-        """The keys that say what to crawl. Raises BylgjaError, which says what to do."""
-        page = self._visitor.get(Extractor(self._source).first_steps()[0].request)
-        if isinstance(page, Miss):
+        """Return the config keys that say what to crawl. Raise BylgjaError with advice."""
+        page = self._client.get(Extractor(self._source).first_steps()[0].request)
+        if isinstance(page, PageError):
             raise BylgjaError(f"The listing cannot be fetched. {page}")
         self._is_public = page.is_public
         scope = scope_of(page, self._source)
         if scope is None or scope.element is None:
             why = _IS_JSON if scope else "the page cannot be parsed. Check that it is a listing"
-            raise BylgjaError(str(Miss(self._url, why)))
+            raise BylgjaError(str(PageError(self._url, why)))
         if scope.document.format == "xml":
             return self._from_feed(scope)
-        blame = obstacle(page, scope)
-        failed: list[Plan] = []
-        for plan in self._plans(scope, blame):
-            if plan.is_whole:
+        obstacle = find_obstacle(page, scope)
+        failed: list[ConfigDraft] = []
+        for draft in self._drafts(scope, obstacle):
+            if draft.is_whole:
                 origins: list[Value] = [{"url": self._url}]
-                if plan.listing:
-                    origins = find_origins(self._url, scope, plan.listing, self._listing_page)
-                return _document(origins, plan)
-            failed.append(plan)
-        raise self._failure(failed, blame)
+                if draft.listing:
+                    origins = detect_pagination(self._url, scope, draft.listing, self._listing_page)
+                return _document(origins, draft)
+            failed.append(draft)
+        raise self._failure(failed, obstacle)
 
-    def _plans(self, scope: Scope, blame: str | None) -> Iterator[Plan]:
+    def _drafts(self, scope: Scope, obstacle: str | None) -> Iterator[ConfigDraft]:
         examples = [values[0] for values in self._examples.values()]
-        if blame and not examples:
+        if obstacle and not examples:
             return  # its few links are not the listing
         has_list = False
         for layout in layouts(scope, examples):
             has_list = True
-            yield plan_listing(layout, scope, self._examples, self._detail_page)
+            yield draft_listing(layout, scope, self._examples, self._detail_page)
         # Last, the page may itself be the record.
         if self._examples or not has_list:
-            plan = plan_pages([Sample(Box(scope))], self._examples)
-            if self._examples or len(plan.fields) > 1:
-                yield plan
+            draft = draft_pages([Sample(Box(scope))], self._examples)
+            if self._examples or len(draft.fields) > 1:
+                yield draft
 
     def _from_feed(self, scope: Scope) -> dict[str, Value]:
         assert scope.element is not None
         origin = self._source.origins[0]
         is_sitemap = scope.element.tag in ("urlset", "sitemapindex")
         origin = replace(origin, kind="sitemap" if is_sitemap else "feed")
-        viewer = Viewer(replace(self._source, origins=(origin,), fields=(Field("title", ("h1",)),)))
-        _, listed = descend(viewer, self._visitor, viewer.extractor.first_steps()[0])
+        previewer = Previewer(
+            replace(self._source, origins=(origin,), fields=(Field("title", ("h1",)),))
+        )
+        _, listed = descend(previewer, self._client, previewer.extractor.first_steps()[0])
         links = [each.entry.link for each in listed[:FIRST_ITEMS] if each.entry.link]
         scopes = filter(None, map(self._detail_page, links))
-        plan = plan_pages([Sample(Box(each)) for each in scopes], self._examples)
-        if not (links and plan.is_whole):
-            raise self._failure([plan], None)
-        return _document([{origin.kind: self._url}], plan)
+        draft = draft_pages([Sample(Box(each)) for each in scopes], self._examples)
+        if not (links and draft.is_whole):
+            raise self._failure([draft], None)
+        return _document([{origin.kind: self._url}], draft)
 
     def _detail_page(self, url: str) -> Scope | None:
-        if any(each.is_hopeless for each in self._troubles):
+        if any(each.is_fatal for each in self._errors):
             return None
-        page = self._visitor.detail(url, self._is_public)
+        page = self._client.detail(url, self._is_public)
         scope = self._parsed(page)
-        if isinstance(page, Page) and (blame := obstacle(page, scope)):
-            self._troubles.append(Miss(self._source.secrets.mask_url(url), blame))
-            return None if blame == BLOCKED else scope
-        if isinstance(page, Miss):
-            self._troubles.append(page)
+        if isinstance(page, Page) and (obstacle := find_obstacle(page, scope)):
+            self._errors.append(PageError(self._source.secrets.mask_url(url), obstacle))
+            return None if obstacle == BLOCKED else scope
+        if isinstance(page, PageError):
+            self._errors.append(page)
         return scope
 
     def _listing_page(self, url: str) -> Scope | None:
-        return self._parsed(self._visitor.listing(url, self._is_public))
+        return self._parsed(self._client.listing(url, self._is_public))
 
-    def _parsed(self, page: Page | Miss) -> Scope | None:
-        return None if isinstance(page, Miss) else scope_of(page, self._source)
+    def _parsed(self, page: Page | PageError) -> Scope | None:
+        return None if isinstance(page, PageError) else scope_of(page, self._source)
 
-    def _failure(self, plans: list[Plan], blame: str | None) -> BylgjaError:
-        if blame:
-            return BylgjaError(_worded(Miss(self._url, blame)))
+    def _failure(self, drafts: list[ConfigDraft], obstacle: str | None) -> BylgjaError:
+        if obstacle:
+            return BylgjaError(_error_text(PageError(self._url, obstacle)))
         reasons = ["No list of items with fields was found on the page."]
         advice = (
             "Give a listing's URL, and name a value of its first item with --example FIELD=VALUE."
         )
-        if self._examples and plans:
-            nearest = min(plans, key=lambda plan: len(plan.missing))
-            reasons = [self._not_found(name, plans) for name in nearest.missing]
+        if self._examples and drafts:
+            nearest = min(drafts, key=lambda draft: len(draft.missing))
+            reasons = [self._not_found(name, drafts) for name in nearest.missing]
             advice = (
                 f"Copy each value whole, as the listing or one of its first {FIRST_ITEMS} items "
                 "shows it. If a script adds it to the page, add --browser."
             )
-            if not any(plan.listing for plan in plans):
+            if not any(draft.listing for draft in drafts):
                 reasons.append("Only this page was searched: it has no list of two or more items.")
-        if self._troubles:
+        if self._errors:
             reasons.append(
-                f"Some items' pages were of no use, such as {_worded(self._troubles[0])}"
+                f"Some detail pages could not be used, such as {_error_text(self._errors[0])}"
             )
         return BylgjaError("\n".join((*reasons, advice)))
 
-    def _not_found(self, name: str, plans: list[Plan]) -> str:
+    def _not_found(self, name: str, drafts: list[ConfigDraft]) -> str:
         example = self._examples[name][0]
-        samples = chain.from_iterable(plan.searched for plan in plans)
+        samples = chain.from_iterable(draft.searched for draft in drafts)
         shown = {t for each in samples for t in texts(each.scope).values() if len(t) < 300}
         near = get_close_matches(example[:300], sorted(shown - {example}), n=1)
         hint = f" The nearest text is {shorten(near[0], 100)!r}." if near else ""
         return f"The example {name}={shorten(example, 100)!r} is not on the first items.{hint}"
 
 
-def _worded(miss: Miss) -> str:
-    """There is no config yet in which to change anything."""
-    return str(replace(miss, message=_USE_BROWSER) if miss.message == SCRIPT_BUILT else miss)
+def _error_text(error: PageError) -> str:
+    """Describe the error. There is no config to edit yet, so the advice names --browser."""
+    return str(replace(error, message=_USE_BROWSER) if error.message == SCRIPT_BUILT else error)
 
 
-def _document(origins: list[Value], plan: Plan) -> dict[str, Value]:
+def _document(origins: list[Value], draft: ConfigDraft) -> dict[str, Value]:
     document: dict[str, Value] = {"sources": origins}
-    fields = plan.fields
-    if listing := plan.listing:
+    fields = draft.fields
+    if listing := draft.listing:
         keys: dict[str, Value] = {key: getattr(listing, key) for key in _LISTING_KEYS}
         if listing.link_selector:
             keys["fields"] = _fields(listing.fields)
         else:
             fields = listing.fields
         document["listing"] = _without_blanks(keys)
-    return _without_blanks({**document, "fields": _fields(fields), "key": list(plan.key)})
+    return _without_blanks({**document, "fields": _fields(fields), "key": list(draft.key)})
 
 
 def _fields(fields: tuple[Field, ...]) -> dict[str, Value]:
     options = ("multiple", "type", "decimal_separator", "date_order")
     return {
-        rule.name: _without_blanks({**place_keys(rule), **{k: getattr(rule, k) for k in options}})
+        rule.name: _without_blanks(
+            {**location_keys(rule), **{k: getattr(rule, k) for k in options}}
+        )
         for rule in fields
     }
 
@@ -289,10 +293,13 @@ def _without_blanks(keys: dict[str, Value]) -> dict[str, Value]:
     return {key: value for key, value in keys.items() if value}
 
 
-def find_origins(
+def detect_pagination(
     url: str, scope: Scope, listing: Listing, fetch: Callable[[str], Scope | None]
 ) -> list[Value]:
-    """`url` is as the user wrote it, and `scope` is its page."""
+    """Return the config's `sources`, with pagination if a second page shows new items.
+
+    `url` is as the user typed it, and `scope` is its page.
+    """
     if "{n}" in url:
         return [{"url_template": url}]
     first = _items(listing, scope)

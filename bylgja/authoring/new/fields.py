@@ -8,30 +8,37 @@ from operator import itemgetter
 
 from bylgja.authoring.analysis.candidates import (
     Candidate,
-    Trial,
+    Evaluation,
     candidates_at,
-    holds_several,
-    linked_candidates,
-    linked_paths,
-    matches,
-    try_one,
+    evaluate,
+    has_several_amounts,
+    jsonld_candidates,
+    jsonld_paths,
+    matched_elements,
 )
 from bylgja.authoring.analysis.elements import (
-    Survey,
+    ElementContext,
     children,
     classes,
-    has_twin,
-    is_about_another,
-    is_frame,
+    has_sibling_with_same_tag,
+    is_boilerplate,
     is_generated,
+    is_in_teaser,
     is_layout,
-    lineage,
     says_former,
+    self_and_ancestors,
     slug,
     words,
 )
 from bylgja.authoring.analysis.locators import quoted
-from bylgja.authoring.analysis.matches import Sample, Spot, find_spots, from_attribute, read, texts
+from bylgja.authoring.analysis.matches import (
+    Sample,
+    ValueMatch,
+    find_matches,
+    from_attribute,
+    read,
+    texts,
+)
 from bylgja.authoring.new.guesses import CURRENCY, Guess, guesses, is_date, line_candidates
 from bylgja.config.source import Field, FieldType
 from bylgja.extract.html.tree import Element
@@ -40,14 +47,14 @@ from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value, is_filled
 
 _SEEDS = 3
-_TRIALS_WITH_MARGIN = 30
-_SPOTS_A_SEED = 6
-# In the units of a selector's cost.
+_EVALUATIONS_WITH_MARGIN = 30
+_MATCHES_A_SEED = 6
+# These weights are added to a selector's cost.
 MARGIN = 2.0  # a choice that costs this much more than the best is of no interest
 _EMPTY_EVERYWHERE = 8.0
-_ASTRAY_EVERYWHERE = 24.0
+_WRONG_EVERYWHERE = 24.0
 _CONSTANT = 3.0
-_IN_FRAME = 3.0
+_IN_BOILERPLATE = 3.0
 _ACROSS_LINES = 4.0
 _DECOY = 8.0
 _NAMED_ALIKE = -2.0
@@ -55,7 +62,7 @@ _NAMED_SELECTOR = -0.3
 _AS_TYPED = -1.0
 _IN_ATTRIBUTE = 0.5
 
-# The least that a candidate can come to cost, the guess that it serves, and the candidate.
+# A lower bound on the candidate's cost, the guess that it was built for, and the candidate.
 _Offer = tuple[float, Guess, Candidate]
 
 _MOST_FIELDS = 16
@@ -90,11 +97,11 @@ class Choice:
 
 
 def choices(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> list[Choice]:
-    """Best first. Each gives every one of the examples for some sample."""
+    """Return the fields that reproduce every example on some sample, best first."""
     if not samples:
         return []
-    survey = Survey([sample.scope for sample in samples])
-    queue = list(_offers(name, examples, samples, survey))
+    context = ElementContext([sample.scope for sample in samples])
+    queue = list(_offers(name, examples, samples, context))
     tried: set[Field] = set()
     widened: set[Field] = set()
     found: list[Choice] = []
@@ -102,24 +109,33 @@ def choices(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> li
         queue.sort(key=itemgetter(0), reverse=True)
         least, guess, candidate = queue.pop()
         # Trying a selector on every sample is the slow part, and most cannot win any more.
-        margin = MARGIN if len(tried) < _TRIALS_WITH_MARGIN else 0
+        margin = MARGIN if len(tried) < _EVALUATIONS_WITH_MARGIN else 0
         if found and least > min(choice.cost for choice in found) + margin:
             break
         if candidate.field in tried:
             continue
         tried.add(candidate.field)
-        trial = try_one(candidate, samples)
-        if trial.is_crowded and guess.rule not in widened:
+        evaluation = evaluate(candidate, samples)
+        if evaluation.is_ambiguous and guess.rule not in widened:
             widened.add(guess.rule)
-            queue += (_offer(guess, c, survey) for c in _past_obstacles(trial, samples, survey))
-        hits = [[i for i, v in enumerate(trial.values) if _gives(v, each)] for each in guess.wanted]
-        if all(hits) and (cost := _cost(trial, hits[0], examples[0], samples, survey)) is not None:
-            found.append(Choice(trial.field, guess.cost + cost, frozenset(hits[0]), trial.values))
+            queue += (
+                _offer(guess, c, context) for c in _for_later_match(evaluation, samples, context)
+            )
+        hits = [
+            [i for i, v in enumerate(evaluation.values) if _gives(v, each)] for each in guess.wanted
+        ]
+        if (
+            all(hits)
+            and (cost := _cost(evaluation, hits[0], examples[0], samples, context)) is not None
+        ):
+            found.append(
+                Choice(evaluation.field, guess.cost + cost, frozenset(hits[0]), evaluation.values)
+            )
     return sorted(found, key=lambda choice: choice.cost)
 
 
-def finished(choice: Choice, samples: Sequence[Sample]) -> Field:
-    """With what only all its values together can tell about its type."""
+def with_refined_type(choice: Choice, samples: Sequence[Sample]) -> Field:
+    """Return the chosen field with its type refined from all the sampled values."""
     rule, values = choice.field, [value for value in choice.values if is_filled(value)]
     if rule.type == "number" and not words(rule.name) & {"price", "cost", "amount", "rating"}:
         shown = [str(read(replace(rule, type=None), sample)) for sample in samples]
@@ -134,38 +150,40 @@ def finished(choice: Choice, samples: Sequence[Sample]) -> Field:
 
 
 def _offers(
-    name: str, examples: Sequence[str], samples: Sequence[Sample], survey: Survey
+    name: str, examples: Sequence[str], samples: Sequence[Sample], context: ElementContext
 ) -> Iterator[_Offer]:
     is_placed = False
     for guess in guesses(name, examples, samples):
-        # A way of spelling is only ever set where nothing works without it.
+        # Set a decimal separator or a date order only if nothing matches without one.
         if is_placed and (guess.rule.decimal_separator or guess.rule.date_order):
             continue
-        seeds = ((sample, spots) for sample in samples if (spots := _spots(guess, sample)))
-        for sample, spots in islice(seeds, _SEEDS):
+        seeds = ((sample, matches) for sample in samples if (matches := _matches(guess, sample)))
+        for sample, matches in islice(seeds, _SEEDS):
             is_placed = True
-            for spot in spots:
-                yield from (_offer(guess, c, survey) for c in candidates_at(spot, sample, survey))
+            for match in matches:
+                yield from (
+                    _offer(guess, c, context) for c in candidates_at(match, sample, context)
+                )
         for sample in samples:
             on_line = line_candidates(guess.rule, examples[0], sample)
-            yield from (_offer(guess, each, survey) for each in on_line)
+            yield from (_offer(guess, each, context) for each in on_line)
         if not samples[0].scope.is_box:
-            linked = linked_candidates(guess.rule, samples[0].scope)
-            yield from (_offer(guess, each, survey) for each in linked)
+            linked = jsonld_candidates(guess.rule, samples[0].scope)
+            yield from (_offer(guess, each, context) for each in linked)
 
 
-def _offer(guess: Guess, candidate: Candidate, survey: Survey) -> _Offer:
-    rule, origin = candidate.field, candidate.origin
-    least = guess.cost + candidate.cost + _name_cost(rule, origin, survey)
+def _offer(guess: Guess, candidate: Candidate, context: ElementContext) -> _Offer:
+    rule, element = candidate.field, candidate.element
+    least = guess.cost + candidate.cost + _name_cost(rule, element, context)
     least += _AS_TYPED * bool(rule.type)
     if rule.multiple:
         least += -1 if _is_plural(rule.name) else 1
     return least, guess, candidate
 
 
-def _name_cost(rule: Field, element: Element | None, survey: Survey) -> float:
+def _name_cost(rule: Field, element: Element | None, context: ElementContext) -> float:
     said = words(rule.attr or "") | words((rule.path or "").partition(".")[2])
-    said |= survey.words_at(element) if element is not None else set()
+    said |= context.words_at(element) if element is not None else set()
     is_selector_named = bool(words(" ".join(rule.selectors)) & words(rule.name))
     return _NAMED_ALIKE * bool(said & words(rule.name)) + _NAMED_SELECTOR * is_selector_named
 
@@ -174,30 +192,36 @@ def _is_plural(name: str) -> bool:
     return bool(re.search(r"[^sui]s$|list$", name))
 
 
-def _past_obstacles(trial: Trial, samples: Sequence[Sample], survey: Survey) -> Iterator[Candidate]:
-    """From an item on which something else comes first, as an old price does in a sale."""
-    model = trial.candidate.origin
-    if model is None:
+def _for_later_match(
+    evaluation: Evaluation, samples: Sequence[Sample], context: ElementContext
+) -> Iterator[Candidate]:
+    """Yield candidates from an item where another element matches first, such as an old price."""
+    reference = evaluation.candidate.element
+    if reference is None:
         return
     for sample in samples:
-        alike = (each for each in matches(trial.field, sample) if survey.are_alike(model, each))
+        alike = (
+            each
+            for each in matched_elements(evaluation.field, sample)
+            if context.are_alike(reference, each)
+        )
         element = next(alike, None)
-        if element is not None and element is not matches(trial.field, sample)[0]:
-            rule = replace(trial.field, selectors=(), xpath=None)
-            yield from candidates_at(Spot(element, rule), sample, survey)
+        if element is not None and element is not matched_elements(evaluation.field, sample)[0]:
+            rule = replace(evaluation.field, selectors=(), xpath=None)
+            yield from candidates_at(ValueMatch(element, rule), sample, context)
             return
 
 
-def _spots(guess: Guess, sample: Sample) -> list[Spot]:
+def _matches(guess: Guess, sample: Sample) -> list[ValueMatch]:
     rule = guess.rule
-    found = find_spots(rule, list(guess.wanted) if rule.multiple else guess.wanted[0], sample)
+    found = find_matches(rule, list(guess.wanted) if rule.multiple else guess.wanted[0], sample)
     if rule.multiple:
-        found = [spot for spot in found if _is_listed(spot.element) or len(guess.wanted) > 1]
+        found = [match for match in found if _is_listed(match.element) or len(guess.wanted) > 1]
     if rule.type == "url":
-        found = [spot for spot in found if spot.field.attr]
+        found = [match for match in found if match.field.attr]
     elif rule.type and not rule.pattern:
-        found = [spot for spot in found if spot.field.attr not in ("href", "src")]
-    return sorted(found, key=lambda spot: is_frame(spot.element))[:_SPOTS_A_SEED]
+        found = [match for match in found if match.field.attr not in ("href", "src")]
+    return sorted(found, key=lambda match: is_boilerplate(match.element))[:_MATCHES_A_SEED]
 
 
 def _gives(value: Value, wanted: Value) -> bool:
@@ -205,97 +229,109 @@ def _gives(value: Value, wanted: Value) -> bool:
 
 
 def _cost(
-    trial: Trial, hits: list[int], example: str, samples: Sequence[Sample], survey: Survey
+    evaluation: Evaluation,
+    hits: list[int],
+    example: str,
+    samples: Sequence[Sample],
+    context: ElementContext,
 ) -> float | None:
-    """None for a list that is not one, and for what a menu or a footer shows by chance."""
-    rule, total = trial.field, len(samples)
-    filled = [value for value in trial.values if is_filled(value)]
-    cost = trial.cost + _EMPTY_EVERYWHERE * (1 - len(filled) / total)
+    """Return the cost, or None for a false list or a chance match in a menu or a footer."""
+    rule, total = evaluation.field, len(samples)
+    filled = [value for value in evaluation.values if is_filled(value)]
+    cost = evaluation.cost + _EMPTY_EVERYWHERE * (1 - len(filled) / total)
     is_constant = len(filled) > 2 and len(set(map(repr, filled))) == 1
-    cost += _CONSTANT * is_constant + _DECOY * holds_several(trial)
-    if (model := trial.landings[hits[0]]) is not None:
-        is_former = survey.looks_former(model) and not says_former(words(rule.name))
-        cost += _DECOY * (is_former or is_about_another(model, samples[hits[0]].scope))
-        is_outside = is_frame(model) and not samples[0].scope.is_box
-        is_whole = rule.attr or visible_text(model) == example
+    cost += _CONSTANT * is_constant + _DECOY * has_several_amounts(evaluation)
+    if (reference := evaluation.elements[hits[0]]) is not None:
+        is_former = context.looks_former(reference) and not says_former(words(rule.name))
+        cost += _DECOY * (is_former or is_in_teaser(reference, samples[hits[0]].scope))
+        is_outside = is_boilerplate(reference) and not samples[0].scope.is_box
+        is_whole = rule.attr or visible_text(reference) == example
         if is_outside and not is_whole and (is_constant or total == 1):
             return None
-        cost += _IN_FRAME * is_outside
+        cost += _IN_BOILERPLATE * is_outside
         is_part = bool(rule.selectors and (rule.type or rule.pattern)) and not is_whole
-        cost += _ACROSS_LINES * (is_part and model.find(".//br") is not None)
-        cost += _AS_TYPED * (rule.type is not None and visible_text(model) == example)
-        cost += _ASTRAY_EVERYWHERE * _strays(trial, model, samples, survey) / total
-    cost += _name_cost(rule, model, survey) + _IN_ATTRIBUTE * bool(rule.attr)
+        cost += _ACROSS_LINES * (is_part and reference.find(".//br") is not None)
+        cost += _AS_TYPED * (rule.type is not None and visible_text(reference) == example)
+        cost += (
+            _WRONG_EVERYWHERE
+            * _count_wrong_elements(evaluation, reference, samples, context)
+            / total
+        )
+    cost += _name_cost(rule, reference, context) + _IN_ATTRIBUTE * bool(rule.attr)
     if not rule.multiple:
         return cost
-    as_list = _list_cost(trial, samples, survey)
+    as_list = _list_cost(evaluation, samples, context)
     return None if as_list is None else cost + as_list
 
 
-def _strays(trial: Trial, model: Element, samples: Sequence[Sample], survey: Survey) -> int:
-    """On how many samples it lands on something of another kind."""
-    is_trusted = not trial.is_loose and trial.candidate.cost < 2
-    column = _column(model, samples[trial.landings.index(model)])
+def _count_wrong_elements(
+    evaluation: Evaluation, reference: Element, samples: Sequence[Sample], context: ElementContext
+) -> int:
+    """Count the samples on which the candidate reads an element of another kind."""
+    is_trusted = not evaluation.is_fragile and evaluation.candidate.cost < 2
+    column = _column(reference, samples[evaluation.elements.index(reference)])
 
     def is_alike(element: Element, sample: Sample) -> bool:
-        is_alone_in_cell = column is not None and not trial.is_crowded
-        is_kin = is_alone_in_cell or survey.are_alike(model, element)
-        return is_kin and _column(element, sample) == column
+        is_alone_in_cell = column is not None and not evaluation.is_ambiguous
+        is_similar = is_alone_in_cell or context.are_alike(reference, element)
+        return is_similar and _column(element, sample) == column
 
     return sum(
-        is_about_another(element, sample.scope)
-        or (survey.looks_former(element) and not survey.looks_former(model))
+        is_in_teaser(element, sample.scope)
+        or (context.looks_former(element) and not context.looks_former(reference))
         or not (is_trusted or is_alike(element, sample))
-        for element, sample in zip(trial.landings, samples, strict=True)
+        for element, sample in zip(evaluation.elements, samples, strict=True)
         if element is not None
     )
 
 
 def _column(element: Element, sample: Sample) -> int | None:
-    """Its cell's place, if the sample is a table's row."""
+    """Return the index of the element's cell, if the sample is a table row."""
     row = sample.scope.element
     cells = children(row) if row is not None and row.tag == "tr" else []
-    return next((cells.index(each) for each in lineage(element) if each in cells), None)
+    return next((cells.index(each) for each in self_and_ancestors(element) if each in cells), None)
 
 
-def _list_cost(trial: Trial, samples: Sequence[Sample], survey: Survey) -> float | None:
-    found = [each for sample in samples if (each := matches(trial.field, sample))]
-    if trial.field.retrieve != "jsonld":
+def _list_cost(
+    evaluation: Evaluation, samples: Sequence[Sample], context: ElementContext
+) -> float | None:
+    found = [each for sample in samples if (each := matched_elements(evaluation.field, sample))]
+    if evaluation.field.retrieve != "jsonld":
         is_one_list = all(len({_container(element) for element in each}) == 1 for each in found)
-        labels = {survey.label_text(each) for each in found[0][1:]} - {
-            survey.label_text(found[0][0])
+        labels = {context.label_text(each) for each in found[0][1:]} - {
+            context.label_text(found[0][0])
         }
         if not is_one_list or labels - {""}:
             return None
-    lengths = {len(value) for value in trial.values if isinstance(value, list) and value}
-    if _is_plural(trial.field.name):
+    lengths = {len(value) for value in evaluation.values if isinstance(value, list) and value}
+    if _is_plural(evaluation.field.name):
         return -1 if max(lengths) > 1 else 4
-    is_itemised = bool(found) and all(_coat(each[0]).tag in ("li", "a") for each in found)
+    is_itemised = bool(found) and all(_list_item(each[0]).tag in ("li", "a") for each in found)
     return 1 if is_itemised and len(lengths) > 1 else 6
 
 
-def _coat(element: Element) -> Element:
-    """The `li` that holds nothing but this element, or else the element itself."""
-    for each in islice(lineage(element), 3):
+def _list_item(element: Element) -> Element:
+    """Return the `li` that closely encloses the element, or else the element itself."""
+    for each in islice(self_and_ancestors(element), 3):
         if each.tag == "li":
             return each
     return element
 
 
 def _container(element: Element) -> Element | None:
-    return _coat(element).getparent()
+    return _list_item(element).getparent()
 
 
 def _is_listed(element: Element) -> bool:
-    coat = _coat(element)
-    return coat.tag == "li" or has_twin(coat)
+    item = _list_item(element)
+    return item.tag == "li" or has_sibling_with_same_tag(item)
 
 
 def detect_page_fields(samples: Sequence[Sample]) -> list[Field]:
-    """The heading, then JSON-LD, microdata and meta tags, each as far as it adds something."""
+    """Return fields from the heading, JSON-LD, microdata and meta tags, without duplicates."""
     chosen: dict[str, Field] = {}
     seen: list[list[Value]] = []
-    offers = (_heading(samples), _linked(samples[0]), _microdata(samples[0]), _meta())
+    offers = (_heading(samples), _jsonld_fields(samples[0]), _microdata(samples[0]), _meta())
     for rule in (each for offer in offers for each in offer):
         values = [read(rule, sample) for sample in samples]
         filled = [value for value in values if is_filled(value)]
@@ -309,17 +345,17 @@ def detect_page_fields(samples: Sequence[Sample]) -> list[Field]:
 
 
 def detect_box_fields(samples: Sequence[Sample]) -> list[Field]:
-    """A field for each column of a table, or for each part of a box that has a class."""
+    """Return a field for each column of a table, or for each part of a box that has a class."""
     chosen: dict[str, Field] = {}
     for name, text in _parts(samples[len(samples) // 2]):
         if name and text and name not in chosen and len(chosen) < _MOST_FIELDS:
             for choice in choices(name, [text], samples)[:1]:
-                chosen[name] = finished(choice, samples)
+                chosen[name] = with_refined_type(choice, samples)
     return list(chosen.values())
 
 
 def _heading(samples: Sequence[Sample]) -> Iterator[Field]:
-    """The first heading that speaks of the item and not of the site."""
+    """Yield a field for the first heading that names the item and not the site."""
     shown = [
         [text for element, text in texts(sample.scope).items() if element.tag == tag and text]
         for tag in ("h1", "h2", "title")
@@ -332,8 +368,8 @@ def _heading(samples: Sequence[Sample]) -> Iterator[Field]:
                 return
 
 
-def _linked(sample: Sample) -> Iterator[Field]:
-    paths = [p for p in linked_paths(sample.scope) if p.partition(".")[0] not in _ABOUT_THE_SITE]
+def _jsonld_fields(sample: Sample) -> Iterator[Field]:
+    paths = [p for p in jsonld_paths(sample.scope) if p.partition(".")[0] not in _ABOUT_THE_SITE]
     kinds = [path.partition(".")[0] for path in paths]
     main = max(
         kinds, key=lambda k: (k not in ("WebPage", "Organization"), kinds.count(k)), default=""
@@ -353,7 +389,7 @@ def _microdata(sample: Sample) -> Iterator[Field]:
         name = element.get("itemprop", "")
         if not name.isalnum() or name in _LEFT_OUT or element.get("itemscope") is not None:
             continue
-        if is_about_another(element, sample.scope):
+        if is_in_teaser(element, sample.scope):
             continue
         owners = [
             each.get("itemprop", "") for each in element.iterancestors() if each.get("itemprop")
@@ -375,7 +411,7 @@ def _meta() -> Iterator[Field]:
 
 
 def _typed(rule: Field, samples: Sequence[Sample], filled: int) -> Field:
-    """With the type that its name suggests, if all its values convert."""
+    """Return the field with the type that its name suggests, if all its values convert."""
     said = words(rule.name)
     for word, kind in _TYPES.items():
         typed = replace(rule, type=kind)

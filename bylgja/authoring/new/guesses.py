@@ -75,25 +75,27 @@ def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
 
 
-def loosely(text: str) -> str:
-    """Without the differences that copying from a screen brings."""
+def normalized(text: str) -> str:
+    """Normalize the case, spaces, quotes and dashes that change when text is copied."""
     plain = unicodedata.normalize("NFKC", collapse(text)).casefold()
     return plain.translate(str.maketrans("‘’“”–—", "''\"\"--"))
 
 
 def _as_on_page(example: str, samples: Sequence[Sample]) -> str:
-    wanted = loosely(example)
+    wanted = normalized(example)
     alike = [
         text
         for sample in samples
         for text in texts(sample.scope).values()
-        if len(wanted) <= 2 * len(text) and len(text) <= 8 * len(wanted) and loosely(text) == wanted
+        if len(wanted) <= 2 * len(text)
+        and len(text) <= 8 * len(wanted)
+        and normalized(text) == wanted
     ]
     return collapse(example) if not alike or collapse(example) in alike else alike[0]
 
 
 def _typed(name: str, examples: list[str], base_url: str, language: str | None) -> Iterator[Guess]:
-    """An example that is a plain value also tells how an ambiguous page spells its own."""
+    """Yield typed guesses. The example also settles an ambiguous date order or decimal mark."""
     first = collapse(examples[0])
     variants: list[Field] = []
     if date := _DATE.fullmatch(first):
@@ -130,7 +132,7 @@ def _parts(example: str) -> list[str]:
 
 
 def _patterns(example: str, samples: Sequence[Sample]) -> list[tuple[str, float]]:
-    """For an example that is part of a short text: what cuts it out of the like."""
+    """Return regular expressions, with costs, that cut the example out of a longer text."""
     found: dict[str, float] = {}
     within = re.compile(rf"(?<![^\W_]){re.escape(example)}(?![^\W_])")
     left_out = ("href", "src") if len(example) < 3 else ()  # any URL holds a short number
@@ -170,25 +172,27 @@ def _escaped(text: str) -> str:
     return re.sub(r"[.^$*+?{}\[\]\\|()]", r"\\\g<0>", text)
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
+    """A value that has no element of its own, only a line between two `<br>` tags."""
+
     holder: Element
     number: int  # among the holder's texts, from 1
     text: str
     caption: str  # the text of the element right before it
 
 
-def lines(scope: Scope) -> Iterator[Line]:
+def lines(scope: Scope) -> Iterator[TextLine]:
     breaks = scope.element.iter("br") if scope.element is not None else ()
     for holder in dict.fromkeys(each.getparent() for each in breaks):
         if holder is not None:
             nodes = ((holder.text, ""), *((child.tail, child.text) for child in holder))
             filled = ((text, lead) for text, lead in nodes if text and text.strip(" \t\r\n"))
             for number, (text, lead) in enumerate(filled, 1):
-                yield Line(holder, number, collapse(text), collapse(lead or ""))
+                yield TextLine(holder, number, collapse(text), collapse(lead or ""))
 
 
 def line_candidates(rule: Field, example: str, sample: Sample) -> Iterator[Candidate]:
-    """`rule`, which has no selector, for the first line that shows the example."""
+    """Yield candidates for the first line that shows the example. `rule` has no selector."""
     scope = sample.scope
     found = next((line for line in lines(scope) if example in line.text), None)
     if found is None or rule.multiple:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from math import log
 from operator import itemgetter
 
-from bylgja.authoring.analysis.elements import children, folder_of, is_frame
+from bylgja.authoring.analysis.elements import children, folder_of, is_boilerplate
 from bylgja.authoring.analysis.listings import (
-    Members,
+    ItemElements,
     box_listing,
     boxes_of,
     by_role,
@@ -26,9 +26,9 @@ from bylgja.authoring.new.fields import (
     choices,
     detect_box_fields,
     detect_page_fields,
-    finished,
+    with_refined_type,
 )
-from bylgja.authoring.new.guesses import loosely
+from bylgja.authoring.new.guesses import normalized
 from bylgja.config.source import Field, Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
@@ -46,28 +46,30 @@ FIRST_ITEMS = 5
 _OTHER_ITEMS = 3
 _BOXES_CHECKED = 24
 _MOST_SHAPES = 8
-# In the units of a selector's cost.
+# These weights are added to a selector's cost.
 _ON_ANOTHER_ITEM = MARGIN
-_IN_THE_BOX = 1.0  # listings shorten what the item's own page gives whole
+_IN_THE_BOX = 1.0  # listings often shorten a value that the detail page gives in full
 _ON_A_SHARED_PAGE = 6.0
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """One list on the page that may be the listing."""
+
     links: Listing | None  # finds just the links
     boxes: Listing | None  # finds each item's box, and its link if it has one
 
 
 def layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
-    """Lists that show more of the examples come first, then those with more to say."""
-    wanted = [loosely(example) for example in examples]
-    ranked = [(_merit(g, scope, wanted, True), g, True) for g in _link_lists(scope)]
-    ranked += [(_merit(g, scope, wanted, False), g, False) for g in _plain_lists(scope, wanted)]
+    """Yield the possible listings: first those that show the most examples, then the largest."""
+    wanted = [normalized(example) for example in examples]
+    ranked = [(_rank(g, scope, wanted, True), g, True) for g in _link_lists(scope)]
+    ranked += [(_rank(g, scope, wanted, False), g, False) for g in _plain_lists(scope, wanted)]
     ranked.sort(key=lambda each: each[0], reverse=True)
     tried: set[frozenset[str]] = set()
     for (held, _), members, has_links in ranked:
-        if not held and is_frame(next(iter(members))):
-            continue  # a menu is the listing only if an example says so
+        if not held and is_boilerplate(next(iter(members))):
+            continue  # a menu can be the listing only if it shows an example
         identity = frozenset(members.values())
         if identity in tried or len(tried) >= _LISTS_TRIED + (not has_links):
             continue
@@ -84,7 +86,7 @@ def layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
 
 
 def _line_layouts(scope: Scope, wanted: list[str]) -> Iterator[Layout]:
-    """Lines of text, as in `<li>Lamp, $12</li>`, are a list only if one has all the examples."""
+    """Yield lists of plain lines, like `<li>Lamp, $12</li>`, if one line has every example."""
     shown = texts(scope)
     lines = {
         e: text for e, text in shown.items() if e.tag in _LINES and 0 < len(text) < _LONGEST_LINE
@@ -100,16 +102,16 @@ def _line_layouts(scope: Scope, wanted: list[str]) -> Iterator[Layout]:
 
 
 def _says_all(text: str, wanted: list[str]) -> bool:
-    return bool(wanted) and all(example in loosely(text) for example in wanted)
+    return bool(wanted) and all(example in normalized(text) for example in wanted)
 
 
-def _link_lists(scope: Scope) -> list[Members]:
+def _link_lists(scope: Scope) -> list[ItemElements]:
     site = domain_of(scope.document.url)
     links = {e: url for e, url in page_links(scope).items() if domain_of(url) == site}
     roles = (_without_menu(without_navigation(group, scope)) for group in by_role(links))
     groups = [group for group in roles if len(set(group.values())) > 1]
 
-    def is_pager(group: Members) -> bool:
+    def is_pager(group: ItemElements) -> bool:
         numbers = sum(len(text := texts(scope)[each]) < 4 and text.isdecimal() for each in group)
         boxes = boxes_of(group).items()
         is_bare = all(texts(scope)[link] == texts(scope)[box] for link, box in boxes)
@@ -118,8 +120,8 @@ def _link_lists(scope: Scope) -> list[Members]:
     return [group for group in groups if not is_pager(group)]
 
 
-def _without_menu(links: Members) -> Members:
-    """Without the likes of `/about`, where most of the links lead into one folder."""
+def _without_menu(links: ItemElements) -> ItemElements:
+    """Drop links such as `/about` if most of the links lead into one folder."""
     folders = {link: folder_of(url) for link, url in links.items()}
     [(usual, count)] = Counter(folders.values()).most_common(1)
     if count < 3 or 2 * count <= len(links):
@@ -128,8 +130,8 @@ def _without_menu(links: Members) -> Members:
     return {e: url for e, url in links.items() if folders[e] == usual or folders[e].count("/") > 2}
 
 
-def _plain_lists(scope: Scope, wanted: list[str]) -> list[Members]:
-    """Repeated boxes that have several parts each, such as a table's rows."""
+def _plain_lists(scope: Scope, wanted: list[str]) -> list[ItemElements]:
+    """Return the groups of repeated boxes that have several parts, such as table rows."""
     shown = texts(scope)
     parted = {
         element: str(number)
@@ -138,7 +140,7 @@ def _plain_lists(scope: Scope, wanted: list[str]) -> list[Members]:
     }
     groups = [group for group in by_role(parted) if len(group) > 1]
     if wanted:
-        return [group for group in groups if _held(list(group), scope, wanted)]
+        return [group for group in groups if _count_examples(list(group), scope, wanted)]
     return [group for group in groups if len(group) > 2]
 
 
@@ -147,7 +149,9 @@ def _has_parts(element: Element, shown: dict[Element, str]) -> bool:
     return len(parts) > 1 and element.tag not in ("p", "a", "ul", "ol", "tbody", "table", "pre")
 
 
-def _merit(group: Members, scope: Scope, wanted: list[str], has_links: bool) -> tuple[int, float]:
+def _rank(
+    group: ItemElements, scope: Scope, wanted: list[str], has_links: bool
+) -> tuple[int, float]:
     shown = texts(scope)
     boxes = list(dict.fromkeys(boxes_of(group).values() if has_links else group))
     count = len(set(group.values()))
@@ -159,25 +163,30 @@ def _merit(group: Members, scope: Scope, wanted: list[str], has_links: bool) -> 
         size /= (
             4 if all("#" in link.get("href", "") for link in group) and count < len(group) else 1
         )
-    size /= 50 if is_frame(next(iter(group))) else 1
-    if has_links and any(loosely(shown[link]) in wanted for link in group):
+    size /= 50 if is_boilerplate(next(iter(group))) else 1
+    if has_links and any(normalized(shown[link]) in wanted for link in group):
         size *= 3
-    return _held(boxes, scope, wanted), size
+    return _count_examples(boxes, scope, wanted), size
 
 
-def _held(boxes: list[Element], scope: Scope, wanted: list[str]) -> int:
-    """How many of the examples are the whole text of something in the boxes."""
+def _count_examples(boxes: list[Element], scope: Scope, wanted: list[str]) -> int:
+    """Count the examples that are the whole text of an element in the boxes."""
     if not wanted:
         return 0
     shown = texts(scope)
     said = {
-        loosely(shown[each]) for box in boxes for each in box.iter("*") if len(shown[each]) < 2000
+        normalized(shown[each])
+        for box in boxes
+        for each in box.iter("*")
+        if len(shown[each]) < 2000
     }
     return sum(example in said for example in wanted if not example.isdecimal())
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class ConfigDraft:
+    """The listing, fields and key proposed for a new config."""
+
     listing: Listing | None  # with its fields
     fields: tuple[Field, ...] = ()
     key: tuple[str, ...] = ()
@@ -193,20 +202,20 @@ class Plan:
 class _Option:
     choice: Choice
     is_in_box: bool
-    items: frozenset[int]  # those that show the example
+    items: frozenset[int]  # the items that show the example
     cost: float
 
 
-def plan_listing(
+def draft_listing(
     layout: Layout, scope: Scope, examples: Examples, fetch: Callable[[str], Scope | None]
-) -> Plan:
+) -> ConfigDraft:
     listing = layout.boxes or layout.links
     assert listing
     boxes = find_boxes(listing, scope)
-    telling = _telling(boxes, examples)
-    checked = _spread(len(boxes), [*telling, *_of_each_shape(boxes)], _BOXES_CHECKED // 2, 12)
+    included = _showing_examples(boxes, examples)
+    checked = _spread(len(boxes), [*included, *_of_each_shape(boxes)], _BOXES_CHECKED // 2, 12)
     in_boxes = {i: Sample(boxes[i]) for i in checked}
-    pages = _detail_samples(boxes, _spread(len(boxes), telling, FIRST_ITEMS, _OTHER_ITEMS), fetch)
+    pages = _detail_samples(boxes, _spread(len(boxes), included, FIRST_ITEMS, _OTHER_ITEMS), fetch)
     links = links_of(boxes)
     is_shared = len(set(links)) < len(links)
     box_fields: list[Field] = []
@@ -224,21 +233,21 @@ def plan_listing(
     needs_key = box_fields and (is_shared or not listing.link_selector)
     key = _key(listing, scope) if needs_key else ()
     searched = (*in_boxes.values(), *pages.values())
-    return Plan(listing, tuple(page_fields), key, tuple(missing), searched)
+    return ConfigDraft(listing, tuple(page_fields), key, tuple(missing), searched)
 
 
-def plan_pages(samples: Sequence[Sample], examples: Examples) -> Plan:
-    """For pages that no HTML listing shows: those of a sitemap or a feed, or a lone one."""
+def draft_pages(samples: Sequence[Sample], examples: Examples) -> ConfigDraft:
+    """Draft a config for a single page, or for the pages of a sitemap or a feed."""
     if not examples:
-        return Plan(None, tuple(detect_page_fields(samples) if samples else ()))
+        return ConfigDraft(None, tuple(detect_page_fields(samples) if samples else ()))
     _, fields, missing = _from_examples(examples, {}, dict(enumerate(samples)), is_shared=False)
-    return Plan(None, tuple(fields), missing=tuple(missing), searched=tuple(samples))
+    return ConfigDraft(None, tuple(fields), missing=tuple(missing), searched=tuple(samples))
 
 
 def _from_examples(
     examples: Examples, in_boxes: dict[int, Sample], pages: dict[int, Sample], is_shared: bool
 ) -> tuple[list[Field], list[Field], list[str]]:
-    """The fields of the boxes, those of the pages, and the names of those not found."""
+    """Return the box fields, the page fields, and the names of the examples not found."""
     sides = ((True, in_boxes, _IN_THE_BOX), (False, pages, _ON_A_SHARED_PAGE * is_shared))
     options = {
         name: [
@@ -264,23 +273,23 @@ def _from_examples(
     fields: dict[bool, list[Field]] = {True: [], False: []}
     for _, best in min(picks, key=lambda pick: sum(cost for cost, _ in pick), default=[]):
         samples = list((in_boxes if best.is_in_box else pages).values())
-        fields[best.is_in_box].append(finished(best.choice, samples))
+        fields[best.is_in_box].append(with_refined_type(best.choice, samples))
     return fields[True], fields[False], [name for name, found in options.items() if not found]
 
 
-def _telling(boxes: Sequence[Box], examples: Examples) -> list[int]:
-    """For each example that a box shows, the first such box."""
-    wanted = {loosely(value) for values in examples.values() for value in values}
+def _showing_examples(boxes: Sequence[Box], examples: Examples) -> list[int]:
+    """Return, for each example that a box shows, the index of the first such box."""
+    wanted = {normalized(value) for values in examples.values() for value in values}
     found = []
     for index, box in enumerate(boxes if wanted else ()):
-        if shown := wanted.intersection(map(loosely, texts(box.scope).values())):
+        if shown := wanted.intersection(map(normalized, texts(box.scope).values())):
             found.append(index)
             wanted -= shown
     return found
 
 
 def _of_each_shape(boxes: Sequence[Box]) -> list[int]:
-    """A box with a part more or less than the others is where a selector goes wrong."""
+    """Return one box of each structure, since selectors fail on boxes that differ."""
     first: dict[tuple[object, ...], int] = {}
     for index, box in enumerate(boxes):
         parts = box.scope.element.iter("*") if box.scope.element is not None else ()
@@ -288,9 +297,9 @@ def _of_each_shape(boxes: Sequence[Box]) -> list[int]:
     return list(first.values())[:_MOST_SHAPES]
 
 
-def _spread(count: int, telling: list[int], first: int, others: int) -> list[int]:
+def _spread(count: int, included: list[int], first: int, others: int) -> list[int]:
     later = (count - 1 - turn * (count - first) // others for turn in range(others))
-    return sorted({*range(min(first, count)), *telling, *(later if count > first else ())})
+    return sorted({*range(min(first, count)), *included, *(later if count > first else ())})
 
 
 def _detail_samples(
@@ -302,7 +311,7 @@ def _detail_samples(
 
 
 def _with_unlinked(listing: Listing, scope: Scope, fields: list[Field]) -> Listing:
-    """Without its `link_selector`, if that would pass over boxes that have every field."""
+    """Drop the `link_selector` if it would skip boxes that have every field but no link."""
     bare = replace(listing, link_selector=None)
     samples = map(Sample, find_boxes(bare, scope))
     whole = sum(all(is_filled(read(rule, sample)) for rule in fields) for sample in samples)
@@ -310,7 +319,7 @@ def _with_unlinked(listing: Listing, scope: Scope, fields: list[Field]) -> Listi
 
 
 def _without_header(listing: Listing, scope: Scope) -> Listing:
-    """Without a first row that has words in every column of amounts or dates."""
+    """Exclude a header row, which has words in every column of numbers or dates."""
     if listing.link_selector or not listing.item_selector:
         return listing
     first, *rest = map(Sample, find_boxes(listing, scope))
@@ -327,7 +336,7 @@ def _without_header(listing: Listing, scope: Scope) -> Listing:
 
 
 def _key(listing: Listing, scope: Scope) -> tuple[str, ...]:
-    """A field that tells all the boxes apart, and is unlikely to change."""
+    """Return a field that is unique among the boxes and unlikely to change, if any."""
     samples = list(map(Sample, find_boxes(listing, scope)))
     columns = {rule: [read(rule, sample) for sample in samples] for rule in listing.fields}
     rows = [i for i in range(len(samples)) if any(is_filled(c[i]) for c in columns.values())]

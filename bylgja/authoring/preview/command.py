@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bylgja.authoring.client import Miss, Visitor, site_visitor
-from bylgja.authoring.preview.pages import Listed, ListingView, Preview, RecordView, Viewer
-from bylgja.authoring.stored import Stored, stored_records
+from bylgja.authoring.client import PageError, SiteClient, open_client
+from bylgja.authoring.preview.pages import ListedEntry, ListingView, Preview, Previewer, RecordView
+from bylgja.authoring.stored import StoredRecords, stored_records
 from bylgja.config.source import Source
 from bylgja.config.source.field_rules import boxes_are_records
 from bylgja.config.source.request_rules import url_fault
@@ -27,60 +27,63 @@ _BOXES_A_PAGE = 5
 def preview(
     workspace: Workspace, name: str, url: str | None = None, from_saved: bool = False
 ) -> Preview:
-    """A page that fails is part of the result. `url` is on its hosts or in the library."""
+    """Preview a source. A page that fails is reported in the result, not raised.
+
+    `url` must be on one of the source's hosts or in the library.
+    """
     if url is not None and from_saved:
-        raise UsageError("--url asks the site, and --saved does not. Give only one of them.")
+        raise UsageError("--url fetches a page, and --saved does not. Give only one of them.")
     if url is not None and (fault := url_fault(url)):
         raise UsageError(f"--url: {fault}")
     source = checked_source(workspace, name)
     if from_saved:
         return preview_saved(source, Pages(workspace, name), stored_records(workspace, source))
     url = url and resolve(url)
-    with site_visitor(workspace, source, [canonical(url)] if url else []) as visitor:
-        return preview_live(source, visitor, url)
+    with open_client(workspace, source, [canonical(url)] if url else []) as client:
+        return preview_live(source, client, url)
 
 
-def preview_live(source: Source, visitor: Visitor, url: str | None = None) -> Preview:
-    """Of the first listing that has items, or of `url`, be that a listing or a detail page."""
-    viewer = Viewer(source)
+def preview_live(source: Source, client: SiteClient, url: str | None = None) -> Preview:
+    """Preview the first listing that has items, or `url`, which may be a detail page."""
+    previewer = Previewer(source)
     if url is None and not source.origins:
         raise UsageError(f"{source.name} has no `sources`. Name a page with --url.")
     if url is None:
-        listings, listed = descend(viewer, visitor, viewer.extractor.first_steps()[0])
-        records = _records(viewer, visitor, listed)
+        listings, listed = descend(previewer, client, previewer.extractor.first_steps()[0])
+        records = _records(previewer, client, listed)
     else:
-        listings, records = _at(viewer, visitor, url)
-    notes = list(visitor.fetcher.warnings)
+        listings, records = _preview_url(previewer, client, url)
+    notes = list(client.fetcher.warnings)
     if url is None and len(source.origins) > 1:
         notes.append(f"This is the first of {len(source.origins)} `sources`; --url takes another.")
     if not source.listing and source.origins and source.origins[0].kind.startswith("url"):
         listings = [each for each in listings if each.problem or each.next or each.branches]
     return Preview(
-        source.name, tuple(listings), tuple(records), tuple(notes), visitor.fetcher.requests
+        source.name, tuple(listings), tuple(records), tuple(notes), client.fetcher.requests
     )
 
 
 def descend(
-    viewer: Viewer, visitor: Visitor, first: Step
-) -> tuple[list[ListingView], list[Listed]]:
-    """Down through indexes, to the first page that has items."""
+    previewer: Previewer, client: SiteClient, first: Step
+) -> tuple[list[ListingView], list[ListedEntry]]:
+    """Follow index pages until a page has items. Return the pages seen, and those items."""
     views: list[ListingView] = []
     steps = [first]
     while steps and len(views) < _MOST_LISTINGS:
         step = steps.pop(0)
-        page = visitor.get(step.request)
-        if isinstance(page, Miss):
+        page = client.get(step.request)
+        if isinstance(page, PageError):
             views.append(ListingView(page.url, problem=page.message))
-            if page.is_hopeless:
+            if page.is_fatal:
                 break
             continue
-        view, read, listed = viewer.listing(step, page)
+        view, read, listed = previewer.listing(step, page)
         views.append(view)
         if listed:
             return views, listed
         steps[:0] = read.branches
-        if not (viewer.source.listing or steps) and _is_record_page(viewer.source, step):
-            return views[:-1], [Listed(Entry(page.url, page.url, step.meta, is_whole=False))]
+        if not (previewer.source.listing or steps) and _is_record_page(previewer.source, step):
+            return views[:-1], [ListedEntry(Entry(page.url, page.url, step.meta, is_whole=False))]
     return views, []
 
 
@@ -90,64 +93,70 @@ def _is_record_page(source: Source, step: Step) -> bool:
     return is_last and step.request.method == "GET"
 
 
-def _records(viewer: Viewer, visitor: Visitor, listed: list[Listed]) -> list[RecordView]:
+def _records(
+    previewer: Previewer, client: SiteClient, listed: list[ListedEntry]
+) -> list[RecordView]:
     records = []
     for each in listed[:RECORDS_SHOWN]:
         entry = each.entry
         page = None
         if entry.link and not entry.is_whole:
-            page = visitor.detail(entry.link, entry.is_public)
-        if isinstance(page, Miss):
+            page = client.detail(entry.link, entry.is_public)
+        if isinstance(page, PageError):
             records.append(RecordView(page.url, {}, page.message))
-            if page.is_hopeless:
+            if page.is_fatal:
                 break
         else:
-            records.append(viewer.record(each, page))
+            records.append(previewer.record(each, page))
     return records
 
 
-def _at(viewer: Viewer, visitor: Visitor, url: str) -> tuple[list[ListingView], list[RecordView]]:
-    source, starts = viewer.source, viewer.extractor.first_steps()
+def _preview_url(
+    previewer: Previewer, client: SiteClient, url: str
+) -> tuple[list[ListingView], list[RecordView]]:
+    source, starts = previewer.source, previewer.extractor.first_steps()
     for start in starts:
         if start.request.url == url:
-            listings, listed = descend(viewer, visitor, start)
-            return listings, _records(viewer, visitor, listed)
-    # As a detail page, so that `auto` does not start a browser for want of the listing's links.
-    page = visitor.detail(url, from_public=False)
-    if isinstance(page, Miss):
+            listings, listed = descend(previewer, client, start)
+            return listings, _records(previewer, client, listed)
+    # Fetch it as a detail page, or `auto` would start a browser because no item links are found.
+    page = client.detail(url, from_public=False)
+    if isinstance(page, PageError):
         return [], [RecordView(page.url, {}, page.message)]
-    record = viewer.record(Listed(Entry(url, url, {}, is_whole=False)), page)
+    record = previewer.record(ListedEntry(Entry(url, url, {}, is_whole=False)), page)
     record = replace(record, fields={n: record.fields[n] for n in source.page_names})
-    step = _as_listing(viewer, starts, page, url)
+    step = _as_listing(previewer, starts, page, url)
     filled = sum(is_filled(each.value) and not each.why for each in record.fields.values())
     has_details = source.page_names and not boxes_are_records(source)
-    is_start = any(_address(url) == _address(each.request.url) for each in starts)
+    is_start = any(_without_query(url) == _without_query(each.request.url) for each in starts)
     looks_like_detail = has_details and 2 * filled > len(record.fields)
     if step and (
         not looks_like_detail or (is_start and "?" in url and filled < len(record.fields))
     ):
-        view, read, listed = viewer.listing(step, page)
+        view, read, listed = previewer.listing(step, page)
         if not listed and read.branches:
-            views, listed = descend(viewer, visitor, read.branches[0])
-            return [view, *views], _records(viewer, visitor, listed)
-        return [view], _records(viewer, visitor, listed)
+            views, listed = descend(previewer, client, read.branches[0])
+            return [view, *views], _records(previewer, client, listed)
+        return [view], _records(previewer, client, listed)
     if not has_details and starts:
-        return [viewer.listing(replace(starts[0], request=Request(url)), page)[0]], []
+        return [previewer.listing(replace(starts[0], request=Request(url)), page)[0]], []
     if record.problem and set(source.key) - set(source.page_names):
         record = replace(record, problem=None if "key field" in record.problem else record.problem)
     return [], [record]
 
 
-def _as_listing(viewer: Viewer, starts: list[Step], page: Page, url: str) -> Step | None:
-    """The step at which the page shows items or leads to some, if there is one."""
-    for start in sorted(starts, key=lambda each: _address(each.request.url) != _address(url))[:20]:
-        origin = viewer.source.origins[start.origin]
-        if origin.kind.startswith("url") and not viewer.source.listing:
+def _as_listing(previewer: Previewer, starts: list[Step], page: Page, url: str) -> Step | None:
+    """Return the crawl step at which this page lists items or further listings, if any."""
+    for start in sorted(
+        starts, key=lambda each: _without_query(each.request.url) != _without_query(url)
+    )[:20]:
+        origin = previewer.source.origins[start.origin]
+        if origin.kind.startswith("url") and not previewer.source.listing:
             continue
         for depth in range(len(origin.follow), -1, -1):
             step = replace(start, request=Request(url, "listing"), depth=depth)
-            step = replace(step, number=_page_number(viewer.source, step, url))
-            if viewer.listing(step, page)[0].problem is None:
+            step = replace(step, number=_page_number(previewer.source, step, url))
+            if previewer.listing(step, page)[0].problem is None:
                 return step
     return None
 
@@ -161,12 +170,12 @@ def _page_number(source: Source, step: Step, url: str) -> int:
     return max(0, (int(value) - origin.pagination.start) // origin.pagination.step)
 
 
-def _address(url: str) -> str:
+def _without_query(url: str) -> str:
     return url.partition("?")[0]
 
 
-def preview_saved(source: Source, pages: Pages, stored: Stored) -> Preview:
-    """Raises BylgjaError if no page is saved."""
+def preview_saved(source: Source, pages: Pages, stored: StoredRecords) -> Preview:
+    """Compare the saved pages with the stored records. Raise BylgjaError if none is saved."""
     failed = pages.load("failed")
     last_run = list(failed.values())[-1].run_id if failed else None
     saved = {
@@ -179,23 +188,23 @@ def preview_saved(source: Source, pages: Pages, stored: Stored) -> Preview:
             f"No page of {source.name} is saved yet. Each run saves a few: crawl it with "
             f"`bylgja crawl --source {source.name}`, or leave out --saved."
         )
-    viewer = Viewer(source)
+    previewer = Previewer(source)
     listings: list[ListingView] = []
     records: list[RecordView] = []
-    relisted: dict[str, list[Listed]] = {}
+    relisted: dict[str, list[ListedEntry]] = {}
     for file, each in saved.items():
         if isinstance(each.about, Step) and _still_fits(each.about, source):
-            view, _, listed = viewer.listing(_under_today(each.about, source), each.page)
+            view, _, listed = previewer.listing(_with_current_meta(each.about, source), each.page)
             listings.append(replace(view, file=str(file)))
             boxes = [one for one in listed if one.entry.is_whole][:_BOXES_A_PAGE]
-            records += (_compared(viewer, one, None, str(file), stored) for one in boxes)
+            records += (_compared(previewer, one, None, str(file), stored) for one in boxes)
             for one in listed if each.role == "listing" else ():
                 relisted.setdefault(one.entry.link or "", []).append(one)
     for file, each in saved.items():
         if isinstance(each.about, Entry):
             fresh = relisted.get(each.about.link or "", [])
-            listed_as = fresh[0] if len(fresh) == 1 else Listed(_trimmed(each.about, source))
-            records.append(_compared(viewer, listed_as, each.page, str(file), stored))
+            listed_as = fresh[0] if len(fresh) == 1 else ListedEntry(_trimmed(each.about, source))
+            records.append(_compared(previewer, listed_as, each.page, str(file), stored))
     notes = [f"{file} was cut at {MOST_BYTES:,} bytes." for file, e in saved.items() if e.is_cut]
     return Preview(source.name, tuple(listings), tuple(records), tuple(notes))
 
@@ -204,7 +213,7 @@ def _still_fits(step: Step, source: Source) -> bool:
     return step.origin < len(source.origins)
 
 
-def _under_today(step: Step, source: Source) -> Step:
+def _with_current_meta(step: Step, source: Source) -> Step:
     kept = {name: value for name, value in step.meta.items() if name in source.listing_names}
     return replace(step, meta={**kept, **source.origins[step.origin].meta})
 
@@ -215,9 +224,9 @@ def _trimmed(entry: Entry, source: Source) -> Entry:
 
 
 def _compared(
-    viewer: Viewer, listed: Listed, page: Page | None, file: str, stored: Stored
+    previewer: Previewer, listed: ListedEntry, page: Page | None, file: str, stored: StoredRecords
 ) -> RecordView:
-    view = replace(viewer.record(listed, page), file=file)
+    view = replace(previewer.record(listed, page), file=file)
     values = {name: each.value for name, each in view.fields.items() if not name.startswith("_")}
     record = stored.find(listed.entry.link, values)
     return replace(view, differences=dict(_differences(record, values)) if record else None)

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from difflib import get_close_matches
 
-from bylgja.authoring.analysis.candidates import linked_paths
-from bylgja.authoring.analysis.elements import folded
+from bylgja.authoring.analysis.candidates import jsonld_paths
+from bylgja.authoring.analysis.elements import folded_label
 from bylgja.authoring.analysis.locators import compiled
 from bylgja.authoring.analysis.matches import Sample, read, unprocessed
 from bylgja.config.source import BatchFields, Field
@@ -24,7 +24,7 @@ _MOST_NAMED = 12
 
 
 def count_matches(field: Field, scope: Scope) -> int | None:
-    """Elements that its selector finds, or values at its path. None for a computed field."""
+    """Count the field's elements, or the values at its path. Return None for a computed field."""
     if field.retrieve == "stage":
         return None
     if field.selectors or field.xpath:
@@ -35,14 +35,14 @@ def count_matches(field: Field, scope: Scope) -> int | None:
 
 
 def why_empty(field: Field, scope: Scope) -> str:
-    """For a field whose value is empty, though no conversion failed."""
+    """Explain why a field is empty when no type conversion failed."""
     if field.retrieve == "stage":
         return "its expression gave nothing; check the fields that it reads"
     raw = unprocessed(field)
     if is_filled(value := read(raw, Sample(Box(scope)))):
         return f"its stage made nothing of {shorten(as_text(value), 80)!r}"
     if field.retrieve == "jsonld":
-        return _about_linked_data(field, scope)
+        return _about_jsonld(field, scope)
     found = _found(field, scope)
     if field.selectors and not found:
         return why_no_match(field.selectors[0], scope)
@@ -53,7 +53,11 @@ def why_empty(field: Field, scope: Scope) -> str:
         if is_filled(text := read(plain, Sample(Box(scope)))):
             return f"the pattern {field.pattern!r} is not in {shorten(as_text(text), 120)!r}"
     if field.path:
-        keys = f"; the keys are: {_some(list(scope.data))}" if isinstance(scope.data, dict) else ""
+        keys = (
+            f"; the keys are: {_short_list(list(scope.data))}"
+            if isinstance(scope.data, dict)
+            else ""
+        )
         return f"the path {field.path!r} finds nothing{keys}"
     match = found[0] if found else scope.node
     element = scope.document.element_of(match) if isinstance(match, Node) else None
@@ -61,7 +65,7 @@ def why_empty(field: Field, scope: Scope) -> str:
 
 
 def why_no_match(css: str, scope: Scope) -> str:
-    """Names a near class or id, or the part of the selector that does match."""
+    """Explain a failed selector: name a similar class or id, or the part that does match."""
     if scope.element is None:
         return f"{css!r} matches nothing: the reply is JSON, which is read with `path`"
     for mark, name in _NAME.findall(re.sub(r"\[.*?\]|\(.*?\)", "", css)):
@@ -94,9 +98,9 @@ def why_no_row(batch: BatchFields, name: str, scope: Scope) -> str:
     if not labels:
         return f"no row has both a {batch.key_selector!r} and a {batch.value_selector!r}"
     wanted = next(label for label, mapped in batch.mapping.items() if mapped == name)
-    if folded(wanted) in map(folded, labels):
+    if folded_label(wanted) in map(folded_label, labels):
         return f"the row {wanted!r} has no value"
-    return f"no row is labelled {wanted!r}; the labels are: {_some(labels)}"
+    return f"no row is labelled {wanted!r}; the labels are: {_short_list(labels)}"
 
 
 def _found(field: Field, scope: Scope) -> list[Match]:
@@ -108,12 +112,12 @@ def _found(field: Field, scope: Scope) -> list[Match]:
         return []
 
 
-def _about_linked_data(field: Field, scope: Scope) -> str:
-    paths = linked_paths(scope)
+def _about_jsonld(field: Field, scope: Scope) -> str:
+    paths = jsonld_paths(scope)
     if not paths:
         return "the page has no JSON-LD"
     near = get_close_matches(field.path or "", paths, n=3) or paths
-    return f"the JSON-LD has no {field.path}; it has: {_some(near)}"
+    return f"the JSON-LD has no {field.path}; it has: {_short_list(near)}"
 
 
 def _about_element(field: Field, match: Element | None) -> str:
@@ -122,11 +126,11 @@ def _about_element(field: Field, match: Element | None) -> str:
     if match is None:
         return "what it finds is empty"
     names = [str(name) for name in match.attrib]
-    has = f"; its attributes are: {_some(names)}" if names else ""
+    has = f"; its attributes are: {_short_list(names)}" if names else ""
     lacking = f"attribute {field.attr!r}" if field.attr else "text"
     return f"the <{match.tag!s}> that it finds has no {lacking}{has}"
 
 
-def _some(names: list[str]) -> str:
+def _short_list(names: list[str]) -> str:
     shown = ", ".join(shorten(name, 50) for name in names[:_MOST_NAMED])
     return shown + (", …" if len(names) > _MOST_NAMED else "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bylgja.authoring.analysis.listings import find_boxes
 from bylgja.authoring.analysis.locators import compiled
-from bylgja.authoring.client import obstacle, scope_of
+from bylgja.authoring.client import find_obstacle, scope_of
 from bylgja.authoring.preview import explain
 from bylgja.config.source import Field, Source
 from bylgja.extract.document import Scope
@@ -20,8 +20,8 @@ from bylgja.model.records import Value, is_filled
 @dataclass(frozen=True, slots=True)
 class FieldView:
     value: Value
-    matches: int | None = None  # None where nothing is searched for, as for `meta`
-    why: str | None = None  # it is empty, or part of it did not convert
+    matches: int | None = None  # None for a field with no selector or path, such as `meta`
+    why: str | None = None  # why it is empty, or why part of it did not convert
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class RecordView:
     url: str
     fields: dict[str, FieldView]
     problem: str | None = None  # why a crawl would not store it
-    file: str | None = None  # of a saved page
+    file: str | None = None  # set for a saved page
     differences: dict[str, dict[str, Value]] | None = None  # from the stored record: old and new
 
 
@@ -54,15 +54,15 @@ class Preview:
 
     @property
     def is_working(self) -> bool:
-        """Whether a crawl would store anything."""
+        """Whether a crawl would store any record."""
         if self.records:
             return any(record.problem is None for record in self.records)
         return any(listing.items for listing in self.listings)
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
-    """An entry, and the box that it was read in if that is known."""
+class ListedEntry:
+    """A listing's entry, with the box that it was read from if that is known."""
 
     entry: Entry
     box: Scope | None = None
@@ -70,7 +70,7 @@ class Listed:
 
 
 def lenient(source: Source) -> Source:
-    """With no field required, so that one empty field does not hide the others."""
+    """Return the source with no field required, so that one empty field does not hide the rest."""
 
     def eased(fields: tuple[Field, ...]) -> tuple[Field, ...]:
         return tuple(replace(field, required=False) for field in fields)
@@ -83,8 +83,8 @@ def lenient(source: Source) -> Source:
     return replace(source, fields=eased(source.fields), listing=listing, origins=origins)
 
 
-class Viewer:
-    """Reads pages with the extractor that a crawl uses. Secrets are masked in all that it gives."""
+class Previewer:
+    """Reads pages with the same extractor as a crawl, and masks secrets in the results."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -92,11 +92,11 @@ class Viewer:
         self._lenient = Extractor(lenient(source))
         self._secrets = source.secrets
 
-    def listing(self, step: Step, page: Page) -> tuple[ListingView, ListingPage, list[Listed]]:
+    def listing(self, step: Step, page: Page) -> tuple[ListingView, ListingPage, list[ListedEntry]]:
         read, scope = self.extractor.read_listing(step, page), scope_of(page, self.source)
         url, mask_url = self._secrets.mask_url(page.url), self._secrets.mask_url
         if isinstance(read, Unreadable):
-            problem = obstacle(page, scope) or self._secrets.mask(read.message)
+            problem = find_obstacle(page, scope) or self._secrets.mask(read.message)
             return ListingView(url, problem=problem), ListingPage(), []
         view = ListingView(
             url,
@@ -106,21 +106,25 @@ class Viewer:
             mask_url(read.next.request.url) if read.next else None,
         )
         if not (read.entries or read.branches):
-            problem = obstacle(page, scope) or self._why_no_items(step, scope)
+            problem = find_obstacle(page, scope) or self._why_no_items(step, scope)
             return replace(view, problem=problem), read, []
-        blame = obstacle(page, scope) if not self.source.listing else None
+        obstacle = find_obstacle(page, scope) if not self.source.listing else None
         boxes = self._boxes(step, read, scope) if scope and read.entries else []
         padded = [*boxes, *[None] * len(read.entries)]
-        return view, read, [Listed(e, b, blame) for e, b in zip(read.entries, padded, strict=False)]
+        return (
+            view,
+            read,
+            [ListedEntry(e, b, obstacle) for e, b in zip(read.entries, padded, strict=False)],
+        )
 
-    def record(self, listed: Listed, page: Page | None) -> RecordView:
-        """`page` is the entry's detail page, if it has one."""
+    def record(self, listed: ListedEntry, page: Page | None) -> RecordView:
+        """Describe one record. `page` is the entry's detail page, if it has one."""
         entry, reading, problem = listed.entry, None, None
         scope = scope_of(page, self.source) if page else listed.box
-        blame = obstacle(page, scope) if page else listed.obstacle
+        obstacle = find_obstacle(page, scope) if page else listed.obstacle
         if page:
             read = self.extractor.read_detail(page)
-            problem = (blame or read.message) if isinstance(read, Unreadable) else None
+            problem = (obstacle or read.message) if isinstance(read, Unreadable) else None
             reading = Reading(page.url, {}) if isinstance(read, Unreadable) else read
         strict, item = self.extractor.combine(entry, reading), self._lenient.combine(entry, reading)
         assert isinstance(item, Item)
@@ -129,12 +133,12 @@ class Viewer:
         values = {**item.values, **item.temporary}
         if missing := [name for name in self.source.key if not is_filled(values.get(name))]:
             problem = problem or f"the key field {missing[0]} is empty"
-        fields = {name: self._field(name, item, scope, listed.box, blame) for name in values}
+        fields = {name: self._field(name, item, scope, listed.box, obstacle) for name in values}
         url = self._secrets.mask_url(page.url if page else entry.link or entry.page_url)
         return RecordView(url, fields, problem and self._secrets.mask(problem))
 
     def _field(
-        self, name: str, item: Item, page: Scope | None, box: Scope | None, blame: str | None
+        self, name: str, item: Item, page: Scope | None, box: Scope | None, obstacle: str | None
     ) -> FieldView:
         source = self.source
         value = item.values[name] if name in item.values else item.temporary[name]
@@ -150,15 +154,15 @@ class Viewer:
         elif page and source.batch_fields and name in source.batch_fields.mapping.values():
             matches = int(not is_empty)
             why = explain.why_no_row(source.batch_fields, name, page) if is_empty else None
-        if why and blame and scope is page:
-            why = f"{why}; {blame}"
+        if why and obstacle and scope is page:
+            why = f"{why}; {obstacle}"
         why = next((each.message for each in item.unconverted if each.field == name), why)
         if is_empty and is_filled(value):
             why = f"this is its default: {why}"
         return FieldView(self._secrets.mask_data(value), matches, why and self._secrets.mask(why))
 
     def _boxes(self, step: Step, read: ListingPage, scope: Scope) -> list[Scope]:
-        """The scope of each entry in turn. A box that gave no entry is passed over."""
+        """Return the box of each entry, skipping the boxes that gave no entry."""
         listing, links = self.source.listing, Links(scope.document)
         if self.source.origins[step.origin].kind in ("sitemap", "feed"):
             boxes = feed_boxes(scope, links) if scope.document.format == "xml" else []

@@ -6,30 +6,37 @@ from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from pathlib import Path
 
-from bylgja.authoring.analysis.candidates import matches
+from bylgja.authoring.analysis.candidates import matched_elements
 from bylgja.authoring.analysis.matches import is_same, read
-from bylgja.authoring.client import BLOCKED, Miss, Visitor, obstacle, scope_of, site_visitor
-from bylgja.authoring.configtext import ConfigText, checked_text
+from bylgja.authoring.client import (
+    BLOCKED,
+    PageError,
+    SiteClient,
+    find_obstacle,
+    open_client,
+    scope_of,
+)
+from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.jsontext import Edit
-from bylgja.authoring.preview.pages import Viewer, lenient
-from bylgja.authoring.repair.evidence import SHARE_IF_NAMED_ALIKE, Doubt, Mend
+from bylgja.authoring.preview.pages import Previewer, lenient
+from bylgja.authoring.repair.evidence import SHARE_IF_NAMED_ALIKE, Proposal, Unresolved
 from bylgja.authoring.repair.fields import (
     batch_values,
-    mend_batch,
-    mend_field,
-    mend_table,
-    tally_of,
+    check_field,
+    repair_batch,
+    repair_field,
+    repair_table,
 )
-from bylgja.authoring.repair.listing import mend_items, mend_next
+from bylgja.authoring.repair.listing import repair_items, repair_next
 from bylgja.authoring.repair.sampling import (
     MOST_PAGES,
     Case,
     PageSampler,
     box_cases,
     past_cases,
-    with_unstored,
+    with_temporary_values,
 )
-from bylgja.authoring.stored import Stored, stored_records
+from bylgja.authoring.stored import StoredRecords, stored_records
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import Field, Source
 from bylgja.config.source.field_rules import boxes_are_records
@@ -49,22 +56,22 @@ FIRST_LOOK_PAGES = 4
 
 
 @dataclass(slots=True)
-class Findings:
-    mends: list[Mend] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+class RepairReport:
+    proposals: list[Proposal] = field(default_factory=list)
+    unresolved: list[Unresolved] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
     def edits(self) -> list[Edit]:
-        return [edit for mend in self.mends for edit in mend.edits]
+        return [edit for proposal in self.proposals for edit in proposal.edits]
 
 
 @dataclass(frozen=True, slots=True)
 class Repair:
     source: str
     file: Path
-    mends: tuple[Mend, ...]
-    doubts: tuple[Doubt, ...]
+    mends: tuple[Proposal, ...]
+    doubts: tuple[Unresolved, ...]
     notes: tuple[str, ...]
     diff: str
     requests: int
@@ -72,28 +79,28 @@ class Repair:
 
 
 def repair(workspace: Workspace, name: str, apply: bool = False) -> Repair:
-    """Raises BylgjaError if there are no stored records, or no pages to look for them in."""
+    """Propose repairs. Raise BylgjaError if there are no stored records or no usable pages."""
     source = checked_source(workspace, name)
     old, stored = ConfigText.read(source.file), stored_records(workspace, source)
     if not stored.records:
         raise BylgjaError(
             f"{name} has no stored records, so there are no values to look for. See what its "
-            f"config finds with `bylgja preview --source {name}`, or write it anew with "
+            f"config finds with `bylgja preview --source {name}`, or write it again with "
             "`bylgja new`; then crawl it."
         )
-    with site_visitor(workspace, source, [each.url for each in stored.records]) as visitor:
-        found = Repairer(workspace, old, stored, visitor).run()
-    new = old.edited(found.edits)
+    with open_client(workspace, source, [each.url for each in stored.records]) as client:
+        report = Repairer(workspace, old, stored, client).run()
+    new = old.edited(report.edits)
     mask = source.secrets.mask
     return Repair(
         name,
         source.file,
-        tuple(found.mends),
-        tuple(Doubt(each.where, mask(each.reason)) for each in found.doubts),
-        tuple(map(mask, found.notes)),
+        tuple(report.proposals),
+        tuple(Unresolved(each.where, mask(each.reason)) for each in report.unresolved),
+        tuple(map(mask, report.notes)),
         mask(_diff(old, new)),
-        visitor.fetcher.requests,
-        _write(workspace, old, new) if apply and found.mends else None,
+        client.fetcher.requests,
+        _write(workspace, old, new) if apply and report.proposals else None,
     )
 
 
@@ -104,9 +111,11 @@ def _diff(old: ConfigText, new: ConfigText) -> str:
 
 
 def _write(workspace: Workspace, old: ConfigText, new: ConfigText) -> Path:
-    checked_text(workspace, new)
+    validated_source(workspace, new)
     if old.file.read_bytes() != old.encoded():
-        raise BylgjaError(f"{old.file} was edited meanwhile, and is left alone. Run repair again.")
+        raise BylgjaError(
+            f"{old.file} changed during the repair, and is left alone. Run repair again."
+        )
     stamp = clock.now().strftime("%Y%m%dT%H%M%S%f")[:-3]
     backup = old.file.with_name(f"{old.file.name}.{stamp}.bak")
     # It may hold secrets, so it is no easier to read than the config.
@@ -125,168 +134,170 @@ class _Listing:
 
 class Repairer:
     def __init__(
-        self, workspace: Workspace, config: ConfigText, stored: Stored, visitor: Visitor
+        self, workspace: Workspace, config: ConfigText, stored: StoredRecords, client: SiteClient
     ) -> None:
         self._workspace = workspace
         self._config = config
         self._source = config.source(workspace)
         self._stored = stored
-        self._visitor = visitor
+        self._client = client
         self._pages = Pages(workspace, self._source.name)
-        self._found = Findings()
+        self._report = RepairReport()
 
-    def run(self) -> Findings:
-        """Raises BylgjaError if the site gives no page to work from."""
+    def run(self) -> RepairReport:
+        """Check the listing, then the detail pages. Raise BylgjaError if no page is usable."""
         past_boxes, past_pages = past_cases(self._source, self._pages, self._stored)
         if listing := self._first_listing():
-            self._mend_listing(listing, past_boxes)
+            self._repair_listing(listing, past_boxes)
         if _reads_pages(self._source):
-            self._mend_pages(past_pages)
-        return self._found
+            self._repair_pages(past_pages)
+        return self._report
 
-    def _mended(self) -> Source:
-        return self._config.edited(self._found.edits).source(self._workspace)
+    def _repaired_source(self) -> Source:
+        return self._config.edited(self._report.edits).source(self._workspace)
 
-    def _add(self, finding: Mend | Doubt | None, blame: str | None = None) -> None:
-        if isinstance(finding, Mend):
-            self._found.mends.append(finding)
-        elif finding:
-            self._found.doubts.append(replace(finding, reason=blame or finding.reason))
+    def _add(self, outcome: Proposal | Unresolved | None, obstacle: str | None = None) -> None:
+        if isinstance(outcome, Proposal):
+            self._report.proposals.append(outcome)
+        elif outcome:
+            self._report.unresolved.append(replace(outcome, reason=obstacle or outcome.reason))
 
     def _first_listing(self) -> _Listing | None:
-        viewer = Viewer(self._source)
+        previewer = Previewer(self._source)
         if not (self._source.listing and self._source.origins):
             return None
-        step = viewer.extractor.first_steps()[0]
+        step = previewer.extractor.first_steps()[0]
         while True:
-            page = self._visitor.get(step.request)
-            if isinstance(page, Miss):
+            page = self._client.get(step.request)
+            if isinstance(page, PageError):
                 raise BylgjaError(f"The listing cannot be fetched. {page}")
-            view, read, listed = viewer.listing(step, page)
+            view, read, listed = previewer.listing(step, page)
             if view.problem == BLOCKED:
-                raise BylgjaError(f"Nothing can be repaired now. {Miss(view.url, BLOCKED)}")
+                raise BylgjaError(f"Nothing can be repaired now. {PageError(view.url, BLOCKED)}")
             if listed or not read.branches:
                 break
             step = read.branches[0]
         if step.depth < len(self._source.origins[0].follow):
             where = f"sources[0].follow[{step.depth}].link_selector"
-            self._add(Doubt(where, f"{view.problem}. Index pages are not stored: set it by hand"))
+            self._add(
+                Unresolved(where, f"{view.problem}. Index pages are not stored: set it by hand")
+            )
             return None
         rules = self._source.listing
         if view.problem and not (rules.item_selector or rules.link_selector):
-            self._add(Doubt("listing", f"{view.problem}. Set it by hand"))
+            self._add(Unresolved("listing", f"{view.problem}. Set it by hand"))
         return _Listing(step, page)
 
-    def _mend_listing(self, listing: _Listing, past: Sequence[Case]) -> None:
+    def _repair_listing(self, listing: _Listing, past: Sequence[Case]) -> None:
         source, step, page = self._source, listing.step, listing.page
         rules, scope = source.listing, scope_of(page, source)
         assert rules
-        blame = obstacle(page, scope)
+        obstacle = find_obstacle(page, scope)
         if scope and (rules.item_selector or rules.link_selector):
-            finding = mend_items(source, scope, self._stored)
-            self._add(finding, blame)
-            if isinstance(finding, Doubt):
+            outcome = repair_items(source, scope, self._stored)
+            self._add(outcome, obstacle)
+            if isinstance(outcome, Unresolved):
                 return
-        source = self._mended()
-        self._add(mend_next(source, step, page, self._stored, self._visitor))
+        source = self._repaired_source()
+        self._add(repair_next(source, step, page, self._stored, self._client))
         groups: list[tuple[KeyPath, tuple[Field, ...]]] = [(("listing", "fields"), rules.fields)]
         if not _reads_pages(source):
             groups.append((("fields",), source.fields))
         all_rules = [rule for _, fields in groups for rule in fields]
         shown = [(listing, self._box_cases(listing, past, all_rules))]
-        # What the first page happens to lack, such as a sale, may mislead a new selector.
-        is_broken = any(tally_of(rule, shown[0][1]).is_broken for rule in all_rules)
+        # Sample a second page too: the first may lack a variation, such as an item on sale.
+        is_broken = any(check_field(rule, shown[0][1]).is_broken for rule in all_rules)
         if is_broken and (second := self._listing_after(listing)):
             shown.append((second, self._box_cases(second, past, all_rules)))
         cases = [case for _, its_cases in shown for case in its_cases]
-        start = len(self._found.mends)
+        start = len(self._report.proposals)
         for path, fields in groups:
-            self._mend_group(fields, path, cases, past, blame)
+            self._repair_group(fields, path, cases, past, obstacle)
         if source.batch_fields and not _reads_pages(source):
-            self._mend_batch(cases, blame)
-        self._prove(
+            self._repair_batch(cases, obstacle)
+        self._verify(
             start, cases, [values for each in shown for values in self._listed_values(*each)]
         )
 
     def _box_cases(
         self, listing: _Listing, past: Sequence[Case], rules: Sequence[Field]
     ) -> list[Case]:
-        cases = box_cases(self._mended(), listing.step, listing.page, self._stored)
-        return with_unstored(cases, past, rules)
+        cases = box_cases(self._repaired_source(), listing.step, listing.page, self._stored)
+        return with_temporary_values(cases, past, rules)
 
     def _listing_after(self, listing: _Listing) -> _Listing | None:
-        read = Extractor(lenient(self._mended())).read_listing(listing.step, listing.page)
+        read = Extractor(lenient(self._repaired_source())).read_listing(listing.step, listing.page)
         if not (isinstance(read, ListingPage) and read.next):
             return None
-        page = self._visitor.get(read.next.request)
-        return None if isinstance(page, Miss) else _Listing(read.next, page)
+        page = self._client.get(read.next.request)
+        return None if isinstance(page, PageError) else _Listing(read.next, page)
 
-    def _mend_pages(self, past: Sequence[Case]) -> None:
+    def _repair_pages(self, past: Sequence[Case]) -> None:
         source = self._source
-        sampler = PageSampler(source, self._visitor, self._stored, self._pages)
+        sampler = PageSampler(source, self._client, self._stored, self._pages)
         sampler.fill(FIRST_LOOK_PAGES)
-        if not sampler.cases and sampler.misses:
-            reason = f"No stored record's page can be read. {sampler.misses[-1]}"
-            if not (self._found.mends or self._found.doubts):
+        if not sampler.cases and sampler.errors:
+            reason = f"No stored record's page can be read. {sampler.errors[-1]}"
+            if not (self._report.proposals or self._report.unresolved):
                 raise BylgjaError(reason)
-            self._add(Doubt("fields", reason.removesuffix(".")))
-        if not (sampler.cases or sampler.misses):
+            self._add(Unresolved("fields", reason.removesuffix(".")))
+        if not (sampler.cases or sampler.errors):
             self._add(
-                Doubt("fields", "no detail page is stored yet. Crawl without --no-deep-crawl")
+                Unresolved("fields", "no detail page is stored yet. Crawl without --no-deep-crawl")
             )
-        if not _all_as_stored(source, with_unstored(sampler.cases, past, source.fields)):
+        if not _all_as_stored(source, with_temporary_values(sampler.cases, past, source.fields)):
             sampler.fill(MOST_PAGES)
-        cases = with_unstored(sampler.cases, past, source.fields)
-        blames = {obstacle(case.page, case.sample.scope) for case in cases if case.page}
-        blame = blames.pop() if len(blames) == 1 else None
-        start = len(self._found.mends)
-        self._mend_group(source.fields, ("fields",), cases, past, blame)
-        self._mend_batch(cases, blame)
-        extractor = Extractor(lenient(self._mended()))
-        self._prove(start, cases, [_page_values(extractor, source, case) for case in cases])
+        cases = with_temporary_values(sampler.cases, past, source.fields)
+        obstacles = {find_obstacle(case.page, case.sample.scope) for case in cases if case.page}
+        obstacle = obstacles.pop() if len(obstacles) == 1 else None
+        start = len(self._report.proposals)
+        self._repair_group(source.fields, ("fields",), cases, past, obstacle)
+        self._repair_batch(cases, obstacle)
+        extractor = Extractor(lenient(self._repaired_source()))
+        self._verify(start, cases, [_page_values(extractor, source, case) for case in cases])
 
-    def _mend_batch(self, cases: Sequence[Case], blame: str | None) -> None:
+    def _repair_batch(self, cases: Sequence[Case], obstacle: str | None) -> None:
         if self._source.batch_fields:
-            for finding in mend_batch(self._source.batch_fields, cases):
-                self._add(finding, blame)
+            for outcome in repair_batch(self._source.batch_fields, cases):
+                self._add(outcome, obstacle)
 
-    def _mend_group(
+    def _repair_group(
         self,
         fields: Sequence[Field],
         group: KeyPath,
         cases: Sequence[Case],
         past: Sequence[Case],
-        blame: str | None,
+        obstacle: str | None,
     ) -> None:
         for rule in fields:
             path = (*group, rule.name)
             if not cases or not (rule.selectors or rule.xpath or rule.path):
                 continue
-            tally = tally_of(rule, cases)
-            if not tally.total:
+            check = check_field(rule, cases)
+            if not check.total:
                 if not rule.optional and not any(is_filled(read(rule, c.sample)) for c in cases):
                     note = "is empty, and there is no earlier value to look for. Try `preview`."
-                    self._found.notes.append(f"{spell(path)} {note}")
+                    self._report.notes.append(f"{spell(path)} {note}")
                 continue
             if rule.retrieve == "batch_fields":
-                finding = mend_table(rule, path, cases) if tally.is_broken else None
+                outcome = repair_table(rule, path, cases) if check.is_broken else None
             else:
-                finding = mend_field(rule, path, cases, past)
-            if isinstance(finding, Doubt) and self._comes_and_goes(
-                rule, len(tally.same), tally.total
+                outcome = repair_field(rule, path, cases, past)
+            if isinstance(outcome, Unresolved) and self._is_often_empty(
+                rule, len(check.same), check.total
             ):
-                self._found.notes.append(f"{finding.where} comes and goes; {finding.reason}.")
+                self._report.notes.append(f"{outcome.where} is often empty; {outcome.reason}.")
             else:
-                self._add(finding, blame)
+                self._add(outcome, obstacle)
 
-    def _comes_and_goes(self, rule: Field, kept: int, total: int) -> bool:
+    def _is_often_empty(self, rule: Field, kept: int, total: int) -> bool:
         records = self._stored.records
         is_usual = sum(rule.name in each.filled for each in records) >= USUAL_SHARE * len(records)
         return rule.optional or not (is_usual or rule.is_temporary or (total > 2 and not kept))
 
     def _listed_values(self, listing: _Listing, cases: Sequence[Case]) -> Iterator[Values]:
-        """For each case, the entry that the extractor makes of its box."""
-        source = lenient(self._mended())
+        """Yield, for each case, the values that the extractor reads from its box."""
+        source = lenient(self._repaired_source())
         read = Extractor(source).read_listing(listing.step, listing.page)
         entries = read.entries if isinstance(read, ListingPage) else ()
         for case in cases:
@@ -294,22 +305,22 @@ class Repairer:
             options = [entry.values for entry in entries if link in (None, entry.link)]
             yield max(options, key=lambda values: _agreement(values, case), default={})
 
-    def _prove(self, start: int, cases: Sequence[Case], today: Sequence[Values]) -> None:
-        """Count what the mends from `start` on reproduce when a crawl reads the edited file."""
-        mends = self._found.mends[start:]
-        del self._found.mends[start:]
-        for mend in mends:
+    def _verify(self, start: int, cases: Sequence[Case], today: Sequence[Values]) -> None:
+        """Verify the proposals from index `start` on, against a read with the edited config."""
+        proposals = self._report.proposals[start:]
+        del self._report.proposals[start:]
+        for proposal in proposals:
             outcomes = [
                 _reproduces(values.get(name), case.wanted[name])
                 for case, values in zip(cases, today, strict=True)
-                for name in mend.names
+                for name in proposal.names
                 if is_filled(case.wanted.get(name))
             ]
             if outcomes and sum(outcomes) >= SHARE_IF_NAMED_ALIKE * len(outcomes):
-                self._add(replace(mend, reproduced=sum(outcomes), sampled=len(outcomes)))
+                self._add(replace(proposal, reproduced=sum(outcomes), sampled=len(outcomes)))
             else:
-                reason = "the evidence is weak: the likeliest selector failed its proof"
-                self._add(Doubt(mend.where, f"{reason}. Set it by hand"))
+                reason = "the evidence is weak: the best selector fails on the sampled pages"
+                self._add(Unresolved(proposal.where, f"{reason}. Set it by hand"))
 
 
 def _reads_pages(source: Source) -> bool:
@@ -318,12 +329,14 @@ def _reads_pages(source: Source) -> bool:
 
 
 def _all_as_stored(source: Source, cases: Sequence[Case]) -> bool:
-    """Whether a first look shows nothing lost, and no field that mostly differs."""
+    """Return whether no value is lost and no field differs on most of the pages."""
     for rule in (each for each in source.fields if each.retrieve != "stage"):
-        tally = tally_of(rule, cases)
-        if tally.lost or (2 * len(tally.different) > tally.total and not rule.volatile):
+        check = check_field(rule, cases)
+        if check.lost or (2 * len(check.different) > check.total and not rule.volatile):
             return False
-        if not rule.multiple and any(len(matches(rule, c.sample)) > 1 for c in tally.different):
+        if not rule.multiple and any(
+            len(matched_elements(rule, c.sample)) > 1 for c in check.different
+        ):
             return False
     batch = source.batch_fields
     return batch is None or all(
@@ -349,7 +362,7 @@ def _agreement(values: Values, case: Case) -> int:
 
 
 def _reproduces(value: Value, wanted: Value) -> bool:
-    """Of a table, most rows will do, since any one of them may have changed."""
+    """Compare with a stored value. For a table, most rows suffice, since any may have changed."""
     if isinstance(value, dict) and isinstance(wanted, dict):
         return 2 * sum(value.get(label) == cell for label, cell in wanted.items()) > len(wanted)
     return is_same(value, wanted)

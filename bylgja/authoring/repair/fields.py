@@ -5,13 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from bylgja.authoring.analysis.candidates import Candidate, Trial, matches, try_one
-from bylgja.authoring.analysis.elements import folded, is_about_another, says_former, words
+from bylgja.authoring.analysis.candidates import Candidate, Evaluation, evaluate, matched_elements
+from bylgja.authoring.analysis.elements import folded_label, is_in_teaser, says_former, words
 from bylgja.authoring.analysis.locators import Locator, compiled, locators
 from bylgja.authoring.analysis.matches import is_same, read, texts, unprocessed
-from bylgja.authoring.configtext import place_keys
+from bylgja.authoring.configtext import location_keys
 from bylgja.authoring.jsontext import Edit
-from bylgja.authoring.repair.evidence import SHARE, SHARE_IF_SUSPECT, Doubt, Judge, Mend
+from bylgja.authoring.repair.evidence import (
+    SHARE,
+    SHARE_IF_SUSPECT,
+    Proposal,
+    SelectorSearch,
+    Unresolved,
+)
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import BatchFields, Field
@@ -22,16 +28,16 @@ from bylgja.extract.html.visible import own_text
 from bylgja.model.records import Value, Values, is_filled
 
 _KEYS = ("selector", "key_selector", "value_selector")
-_NO_ROWS = "its labels and stored values no longer stand side by side in rows. Set it by hand"
+_NO_ROWS = "its labels and stored values are no longer side by side in rows. Set it by hand"
 _NO_ROW = (
-    "no row has its label or, beyond doubt, its stored values. If the site has dropped it, "
+    "no row has its label, and none clearly has its values. If the site has dropped it, "
     "remove it or crawl with --accept"
 )
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
-    """The cases that had a value, by what the field gives for them today."""
+class FieldCheck:
+    """The cases that have a stored value, grouped by what the field reads for them now."""
 
     same: list[Case]
     lost: list[Case]
@@ -46,52 +52,52 @@ class Tally:
         return 2 * len(self.lost) > self.total
 
 
-def tally_of(rule: Field, cases: Sequence[Case]) -> Tally:
-    tally = Tally([], [], [])
+def check_field(rule: Field, cases: Sequence[Case]) -> FieldCheck:
+    check = FieldCheck([], [], [])
     raw = unprocessed(rule)
     for case in cases:
         if is_filled(wanted := case.wanted.get(rule.name)):
             value = read(rule, case.sample)
             if is_same(value, wanted):
-                tally.same.append(case)
+                check.same.append(case)
             elif is_filled(value) and is_filled(read(raw, case.sample)):
-                tally.different.append(case)
+                check.different.append(case)
             else:
-                tally.lost.append(case)
-    return tally
+                check.lost.append(case)
+    return check
 
 
-def mend_field(
+def repair_field(
     rule: Field, path: KeyPath, cases: Sequence[Case], past: Sequence[Case]
-) -> Mend | Doubt | None:
-    """None if nothing is wrong with it, though its values may have changed."""
+) -> Proposal | Unresolved | None:
+    """Repair a field. Return None if it still works, even though its values may have changed."""
     cases = [case for case in cases if rule.name in case.wanted]
-    tally = tally_of(rule, cases)
-    if len(tally.same) == tally.total:
+    check = check_field(rule, cases)
+    if len(check.same) == check.total:
         return None
     if cases[0].sample.scope.element is None:
         reason = "the reply no longer has it. Look at its keys with `preview`, and set `path`"
-        return Doubt(spell(path), reason) if tally.is_broken else None
-    judge = Judge(rule, cases, past)
-    is_misled = _is_misled(rule, cases, tally, judge)
-    if not (tally.is_broken or is_misled or len(tally.lost) > 1):
+        return Unresolved(spell(path), reason) if check.is_broken else None
+    search = SelectorSearch(rule, cases, past)
+    is_misreading = _is_misreading(rule, cases, check, search)
+    if not (check.is_broken or is_misreading or len(check.lost) > 1):
         return None
-    verdict = judge.verdict
-    if isinstance(verdict, Trial) and _improves(verdict, rule, tally, judge, is_misled):
-        return mend_of(rule, verdict.field, path)
-    if tally.same and len(tally.lost) > 1 and (both := _with_fallback(rule, cases, tally, past)):
-        return mend_of(rule, both, path)
-    if not isinstance(verdict, str):
-        verdict = "the evidence is weak: nothing else reproduces its stored values. Set it by hand"
-    if is_misled:
-        return Doubt(spell(path), f"it now seems to read something else, and {verdict}")
-    return Doubt(spell(path), verdict) if tally.is_broken else None
+    result = search.result
+    if isinstance(result, Evaluation) and _improves(result, rule, check, search, is_misreading):
+        return proposal_for(rule, result.field, path)
+    if check.same and len(check.lost) > 1 and (both := _with_fallback(rule, cases, check, past)):
+        return proposal_for(rule, both, path)
+    if not isinstance(result, str):
+        result = "the evidence is weak: nothing else reproduces its stored values. Set it by hand"
+    if is_misreading:
+        return Unresolved(spell(path), f"it now seems to read something else, and {result}")
+    return Unresolved(spell(path), result) if check.is_broken else None
 
 
-def mend_of(old: Field, new: Field, path: KeyPath) -> Mend:
-    before, after = place_keys(old), place_keys(new)
+def proposal_for(old: Field, new: Field, path: KeyPath) -> Proposal:
+    before, after = location_keys(old), location_keys(new)
     changed = {key: value for key, value in after.items() if before[key] != value}
-    return Mend(
+    return Proposal(
         spell(path),
         {key: before[key] for key in changed if before[key] is not None},
         {key: value for key, value in changed.items() if value is not None},
@@ -100,20 +106,22 @@ def mend_of(old: Field, new: Field, path: KeyPath) -> Mend:
     )
 
 
-def _is_misled(rule: Field, cases: Sequence[Case], tally: Tally, judge: Judge) -> bool:
-    """Whether its values differ because it finds the wrong element, not because they changed."""
+def _is_misreading(
+    rule: Field, cases: Sequence[Case], check: FieldCheck, search: SelectorSearch
+) -> bool:
+    """Return whether the values differ because the selector finds the wrong element."""
 
     def on_decoy(case: Case) -> bool:
-        found = matches(rule, case.sample)[:1]
-        return any(judge.decoys.is_decoy(element, rule, case.sample) for element in found)
+        found = matched_elements(rule, case.sample)[:1]
+        return any(search.decoys.is_decoy(element, rule, case.sample) for element in found)
 
-    # If it mostly reads the stored values from such a place, that is where it is meant to read.
-    is_at_home = sum(map(on_decoy, tally.same)) >= SHARE * tally.total
-    if any(map(on_decoy, tally.different)) and not is_at_home:
+    # A field that reads most stored values from a decoy-like element is meant to read it.
+    is_intended = sum(map(on_decoy, check.same)) >= SHARE * check.total
+    if any(map(on_decoy, check.different)) and not is_intended:
         return True
-    if len(tally.different) < 2 or 2 * len(tally.same) >= tally.total:
+    if len(check.different) < 2 or 2 * len(check.same) >= check.total:
         return False
-    pairs = [(read(rule, case.sample), case) for case in tally.different]
+    pairs = [(read(rule, case.sample), case) for case in check.different]
     others = set(cases[0].wanted) - {rule.name}
     is_swapped = any(
         2 * sum(value == case.wanted.get(name) for value, case in pairs) > len(pairs)
@@ -121,46 +129,53 @@ def _is_misled(rule: Field, cases: Sequence[Case], tally: Tally, judge: Judge) -
     )
     was_varied = len({repr(case.wanted[rule.name]) for _, case in pairs}) > 2
     is_flat = was_varied and len({repr(value) for value, _ in pairs}) == 1
-    return is_swapped or ((is_flat or _is_loose(rule, pairs[0][1])) and _is_elsewhere(judge))
+    return is_swapped or ((is_flat or _is_fragile(rule, pairs[0][1])) and _has_replacement(search))
 
 
-def _is_loose(rule: Field, case: Case) -> bool:
+def _is_fragile(rule: Field, case: Case) -> bool:
     written = " ".join((*rule.selectors, rule.xpath or ""))
     is_counted = any(
         mark in written for mark in (":nth-", ":first-", ":last-", " + ", "[2]", "[3]")
     )
-    return is_counted or try_one(Candidate(rule, 0), [case.sample]).is_crowded or rule.multiple
+    return is_counted or evaluate(Candidate(rule, 0), [case.sample]).is_ambiguous or rule.multiple
 
 
-def _is_elsewhere(judge: Judge) -> bool:
-    verdict = judge.verdict
-    return isinstance(verdict, Trial) and judge.share(verdict) >= SHARE_IF_SUSPECT
+def _has_replacement(search: SelectorSearch) -> bool:
+    result = search.result
+    return isinstance(result, Evaluation) and search.share(result) >= SHARE_IF_SUSPECT
 
 
-def _improves(trial: Trial, rule: Field, tally: Tally, judge: Judge, is_misled: bool) -> bool:
-    """A field that mostly works makes way only for one that reads the same elements and more."""
-    if len(judge.hits(trial)) <= len(tally.same):
+def _improves(
+    evaluation: Evaluation,
+    rule: Field,
+    check: FieldCheck,
+    search: SelectorSearch,
+    is_misreading: bool,
+) -> bool:
+    """Decide whether to replace the field. If it mostly works, its elements must be kept."""
+    if len(search.hits(evaluation)) <= len(check.same):
         return False
-    if tally.is_broken or is_misled:
+    if check.is_broken or is_misreading:
         return True
     return all(
-        matches(trial.field, case.sample)[:1] == matches(rule, case.sample)[:1]
-        for case in tally.same
+        matched_elements(evaluation.field, case.sample)[:1]
+        == matched_elements(rule, case.sample)[:1]
+        for case in check.same
     )
 
 
 def _with_fallback(
-    rule: Field, cases: Sequence[Case], tally: Tally, past: Sequence[Case]
+    rule: Field, cases: Sequence[Case], check: FieldCheck, past: Sequence[Case]
 ) -> Field | None:
-    """For a site that shows two designs at once."""
-    working = [*tally.same, *tally.different]
-    verdict = Judge(rule, [case for case in cases if case not in working], past).verdict
-    if isinstance(verdict, str) or not (rule.selectors and verdict.field.selectors):
+    """Return the field with a second selector, for a site that shows two designs at once."""
+    working = [*check.same, *check.different]
+    result = SelectorSearch(rule, [case for case in cases if case not in working], past).result
+    if isinstance(result, str) or not (rule.selectors and result.field.selectors):
         return None
-    new = verdict.field
-    # What stands on the working pages too is not the field's element in another design.
+    new = result.field
+    # An element that the working pages also have is not the field in a second design.
     if (new.retrieve, new.attr) != (rule.retrieve, rule.attr) or any(
-        matches(new, case.sample) for case in working
+        matched_elements(new, case.sample) for case in working
     ):
         return None
     return replace(rule, selectors=(*rule.selectors, *new.selectors))
@@ -177,17 +192,17 @@ class _Rows:
         return RowReader(self.key_selector, self.value_selector).read(scope, rows)
 
     def by_label(self, scope: Scope) -> dict[str, Value]:
-        return {folded(label): value for label, value in reversed(self.read(scope).items())}
+        return {folded_label(label): value for label, value in reversed(self.read(scope).items())}
 
 
 # A scope, and the values that it should give by label.
 _Table = tuple[Scope, Mapping[str, Value]]
 
 
-def mend_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Mend | Doubt]:
-    """The top-level `batch_fields`: its three selectors, and labels that were reworded."""
+def repair_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Proposal | Unresolved]:
+    """Repair the top-level `batch_fields`: its three selectors, and any reworded labels."""
     old = _Rows(batch.selector, batch.key_selector, batch.value_selector)
-    labels = {name: folded(label) for label, name in [*batch.mapping.items()][::-1]}
+    labels = {name: folded_label(label) for label, name in [*batch.mapping.items()][::-1]}
     tables = [
         (c.sample.scope, {labels[n]: c.wanted[n] for n in labels if is_filled(c.wanted.get(n))})
         for c in cases
@@ -196,7 +211,7 @@ def mend_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Mend | Dou
         return
     rows = _best_rows(old, tables)
     if rows is None:
-        yield Doubt("batch_fields", _NO_ROWS)
+        yield Unresolved("batch_fields", _NO_ROWS)
         return
     still_lost = _lost_names(rows, batch, cases)
     if rows != old:
@@ -205,32 +220,32 @@ def mend_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Mend | Dou
         }
         before = {key: getattr(old, key) for key in changed}
         names = tuple(name for name in lost if name not in still_lost)
-        yield Mend("batch_fields", before, changed, (Edit(("batch_fields",), changed),), names)
+        yield Proposal("batch_fields", before, changed, (Edit(("batch_fields",), changed),), names)
     for name in still_lost:
         yield _relabelled(rows, batch, name, cases)
 
 
-def mend_table(rule: Field, path: KeyPath, cases: Sequence[Case]) -> Mend | Doubt | None:
-    """A field whose `retrieve` is `batch_fields`."""
+def repair_table(rule: Field, path: KeyPath, cases: Sequence[Case]) -> Proposal | Unresolved | None:
+    """Repair a field whose `retrieve` is `batch_fields`."""
     stored = [(case.sample.scope, case.wanted.get(rule.name)) for case in cases]
     tables: list[_Table] = [
-        (scope, {folded(label): value for label, value in wanted.items() if is_filled(value)})
+        (scope, {folded_label(label): value for label, value in wanted.items() if is_filled(value)})
         for scope, wanted in stored
         if isinstance(wanted, dict)
     ]
     if rule.xpath or rule.stage or rule.type:
-        return Doubt(spell(path), _NO_ROWS)
+        return Unresolved(spell(path), _NO_ROWS)
     old = _Rows(rule.selectors[0], rule.key_selector or "", rule.value_selector or "")
     rows = _best_rows(old, tables, wants_no_more=True)
     if rows is None or rows == old:
-        return Doubt(spell(path), _NO_ROWS)
+        return Unresolved(spell(path), _NO_ROWS)
     new = replace(
         rule,
         selectors=(rows.selector,),
         key_selector=rows.key_selector,
         value_selector=rows.value_selector,
     )
-    return mend_of(rule, new, path)
+    return proposal_for(rule, new, path)
 
 
 def batch_values(batch: BatchFields, scope: Scope) -> Values:
@@ -239,7 +254,9 @@ def batch_values(batch: BatchFields, scope: Scope) -> Values:
 
 def _mapped(rows: _Rows, batch: BatchFields, scope: Scope) -> Values:
     found = rows.by_label(scope)
-    pairs = [(name, found.get(folded(label))) for label, name in [*batch.mapping.items()][::-1]]
+    pairs = [
+        (name, found.get(folded_label(label))) for label, name in [*batch.mapping.items()][::-1]
+    ]
     return {name: value for name, value in pairs if value is not None}
 
 
@@ -254,7 +271,7 @@ def _lost_names(rows: _Rows, batch: BatchFields, cases: Sequence[Case]) -> list[
 
 
 def _best_rows(old: _Rows, tables: Sequence[_Table], wants_no_more: bool = False) -> _Rows | None:
-    """The labels vouch for a row, so its values only need to mostly agree."""
+    """Return the best row selectors. The labels identify a row, so some values may differ."""
 
     def score(rows: _Rows) -> tuple[int, int, int]:
         hits = present = extra = 0
@@ -288,7 +305,7 @@ def _options(old: _Rows, scope: Scope, wanted: Values) -> Iterator[tuple[float, 
 
 
 def _inside(element: Element, box: Scope, old: str) -> list[Locator]:
-    """Selectors that find it in its row, alone or with the others of its tag as in a `dl`."""
+    """Return selectors that find the element in its row, alone or with its kind as in a `dl`."""
     tag = str(element.tag)
     ends = [Locator(4, f":scope > {tag}:{end}-child") for end in ("first", "last")]
     options = sorted([Locator(0, old), *locators(element, box), *ends])
@@ -303,15 +320,15 @@ def _inside(element: Element, box: Scope, old: str) -> list[Locator]:
 
 
 def _pairs(scope: Scope, wanted: Values) -> Iterator[tuple[Element, Element, Element]]:
-    """Each row that shows a label with its stored value: the row, the label and the value."""
+    """Yield (row, label, value) for each row that shows a label with its stored value."""
     shown = texts(scope)
     for label, text in shown.items():
         row = label.getparent()
-        if folded(text) not in wanted or row is None or shown.get(row, text) == text:
+        if folded_label(text) not in wanted or row is None or shown.get(row, text) == text:
             continue
-        if is_about_another(label, scope):
+        if is_in_teaser(label, scope):
             continue
-        stored = wanted[folded(text)]
+        stored = wanted[folded_label(text)]
         after = next(label.itersiblings("*"), None)
         if after is not None and shown.get(after) == stored:
             yield row, label, after
@@ -319,23 +336,25 @@ def _pairs(scope: Scope, wanted: Values) -> Iterator[tuple[Element, Element, Ele
             yield row, label, row
 
 
-def _relabelled(rows: _Rows, batch: BatchFields, name: str, cases: Sequence[Case]) -> Mend | Doubt:
+def _relabelled(
+    rows: _Rows, batch: BatchFields, name: str, cases: Sequence[Case]
+) -> Proposal | Unresolved:
     old = next(label for label, mapped in batch.mapping.items() if mapped == name)
-    taken = set(map(folded, batch.mapping))
+    taken = set(map(folded_label, batch.mapping))
     known = [case for case in cases if is_filled(case.wanted.get(name))]
     hits = Counter(
         label
         for case in known
         for label, value in rows.read(case.sample.scope).items()
         if value == case.wanted[name]
-        and folded(label) not in taken
+        and folded_label(label) not in taken
         and not says_former(words(label))
     )
     likely = [label for label, count in hits.items() if 2 * count >= len(known)]
     is_varied = len({repr(case.wanted[name]) for case in known}) > 2
     where = spell(("batch_fields", "mapping", old))
     if len(likely) != 1 or not is_varied or hits[likely[0]] < SHARE_IF_SUSPECT * len(known):
-        return Doubt(where, _NO_ROW)
+        return Unresolved(where, _NO_ROW)
     new = likely[0].rstrip(":： ")
     edit = Edit(("batch_fields", "mapping"), {old: None, new: name})
-    return Mend(where, {old: name}, {new: name}, (edit,), (name,))
+    return Proposal(where, {old: name}, {new: name}, (edit,), (name,))

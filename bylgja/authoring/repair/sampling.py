@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bylgja.authoring.analysis.elements import lineage
+from bylgja.authoring.analysis.elements import self_and_ancestors
 from bylgja.authoring.analysis.listings import by_role, find_boxes
 from bylgja.authoring.analysis.matches import Sample, attributes, is_same, read, texts
-from bylgja.authoring.client import BLOCKED, Miss, Visitor, obstacle, scope_of
-from bylgja.authoring.preview.pages import Viewer
-from bylgja.authoring.stored import Stored
+from bylgja.authoring.client import BLOCKED, PageError, SiteClient, find_obstacle, scope_of
+from bylgja.authoring.preview.pages import Previewer
+from bylgja.authoring.stored import StoredRecords
 from bylgja.config.source import Field, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
@@ -29,35 +29,39 @@ _POOL = 300
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A stored record, and the page or box that shows it."""
+    """A stored record, with the page or box that shows it."""
 
     record: Record
     sample: Sample
-    wanted: Values  # None for a field that was empty; without those that are not known
-    page: Page | None = None  # if it has one to itself
+    wanted: Values  # None for a field that was empty; unknown fields are left out
+    page: Page | None = None  # set if the record has its own page
 
 
-def box_cases(source: Source, step: Step, page: Page, stored: Stored) -> list[Case]:
-    """A case for each of the listing's boxes that shows a stored record."""
+def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> list[Case]:
+    """Return a case for each of the listing's boxes that shows a stored record."""
     listing, scope = source.listing, scope_of(page, source)
     if scope is None or listing is None:
         return []
     if scope.element is None or not (listing.item_selector or listing.link_selector):
-        listed = Viewer(source).listing(step, page)[2]
+        listed = Previewer(source).listing(step, page)[2]
         pairs = [(stored.find(e.entry.link, e.entry.values), Box(e.box)) for e in listed if e.box]
     else:
         boxes = find_boxes(listing, scope)
         pairs = [(stored.find(box.link, {}), box) for box in boxes]
         if 2 * sum(record is not None for record, _ in pairs) <= len(pairs) or source.key:
             shown = shown_records(source, scope, stored).items()
-            held: dict[object, Record] = {up: r for element, r in shown for up in lineage(element)}
+            held: dict[object, Record] = {
+                up: r for element, r in shown for up in self_and_ancestors(element)
+            }
             pairs = [(r or held.get(box.scope.element), box) for r, box in pairs]
     cases = [case_of(record, box) for record, box in pairs if record]
     return [_as_listed(case) for case in cases[:_MOST_BOXES]]
 
 
-def past_cases(source: Source, pages: Pages, stored: Stored) -> tuple[list[Case], list[Case]]:
-    """Those of the saved listing pages, and those of the saved detail pages."""
+def past_cases(
+    source: Source, pages: Pages, stored: StoredRecords
+) -> tuple[list[Case], list[Case]]:
+    """Return the cases from the saved listing pages, and those from the saved detail pages."""
     in_boxes = [
         case
         for saved in pages.load("listing").values()
@@ -73,10 +77,10 @@ def past_cases(source: Source, pages: Pages, stored: Stored) -> tuple[list[Case]
     return in_boxes, on_pages
 
 
-def with_unstored(
+def with_temporary_values(
     cases: Sequence[Case], past: Sequence[Case], rules: Sequence[Field]
 ) -> list[Case]:
-    """With the values of temporary fields, which only a saved page can tell."""
+    """Add the values of temporary fields. They are not stored, so they come from saved pages."""
     before = {case.record.key: case.sample for case in past}
     completed = []
     for case in cases:
@@ -90,50 +94,54 @@ def with_unstored(
 
 
 class PageSampler:
-    """Fetches stored records' pages one by one, the most telling first."""
+    """Fetches the pages of stored records one at a time, the most informative first."""
 
-    def __init__(self, source: Source, visitor: Visitor, stored: Stored, pages: Pages) -> None:
+    def __init__(
+        self, source: Source, client: SiteClient, stored: StoredRecords, pages: Pages
+    ) -> None:
         self._source = source
-        self._visitor = visitor
+        self._client = client
         self._queue = _in_order(source, stored, pages)
         self._asked = 0
         self.cases: list[Case] = []
-        self.misses: list[Miss] = []
+        self.errors: list[PageError] = []
 
     def fill(self, count: int) -> None:
         while len(self.cases) < count and self._asked < _MOST_ASKED:
-            is_hopeless = self.misses and self.misses[-1].is_hopeless
-            is_refused = not self.cases and sum(m.message == BLOCKED for m in self.misses) > 2
-            if is_hopeless or is_refused or (record := next(self._queue, None)) is None:
+            is_fatal = self.errors and self.errors[-1].is_fatal
+            is_refused = not self.cases and sum(m.message == BLOCKED for m in self.errors) > 2
+            if is_fatal or is_refused or (record := next(self._queue, None)) is None:
                 return
             self._asked += 1
             found = self._case(record)
-            if isinstance(found, Miss):
-                self.misses.append(found)
+            if isinstance(found, PageError):
+                self.errors.append(found)
             else:
                 self.cases.append(found)
 
-    def _case(self, record: Record) -> Case | Miss:
+    def _case(self, record: Record) -> Case | PageError:
         url = record.url
-        if self._visitor.fetcher.trusts(url):
+        if self._client.fetcher.trusts(url):
             url = self._source.secrets.unmask(url)
-        page = self._visitor.detail(url, record.is_public)
-        if isinstance(page, Miss):
+        page = self._client.detail(url, record.is_public)
+        if isinstance(page, PageError):
             return page
         scope = scope_of(page, self._source)
         if scope is None:
-            return Miss(record.url, "the page cannot be parsed. Look at it with `preview --url`")
+            return PageError(
+                record.url, "the page cannot be parsed. Look at it with `preview --url`"
+            )
         case = case_of(record, Box(scope), page)
         if not _shows(case, self._source):
-            if obstacle(page, scope) == BLOCKED:
-                return Miss(record.url, BLOCKED)
+            if find_obstacle(page, scope) == BLOCKED:
+                return PageError(record.url, BLOCKED)
             if page.url != url:
-                return Miss(record.url, "it now leads to a page about something else")
+                return PageError(record.url, "it now leads to a page about something else")
         return case
 
 
 def _as_listed(case: Case) -> Case:
-    """Where a detail page's value won, the listing's own is not stored."""
+    """Drop the values that came from a detail page, since the listing's own were not stored."""
     wanted = {n: value for n, value in case.wanted.items() if n not in case.record.from_detail}
     return replace(case, wanted=wanted)
 
@@ -150,16 +158,18 @@ def _shows(case: Case, source: Source) -> bool:
     )
 
 
-def _in_order(source: Source, stored: Stored, pages: Pages) -> Iterator[Record]:
-    """Two that failed lately, then always the one whose values differ most from those so far."""
-    is_got = all(origin.method == "GET" for origin in source.origins) and not source.listing
-    records = [r for r in stored.records if r.crawled_at and (r.has_page or is_got)]
+def _in_order(source: Source, stored: StoredRecords, pages: Pages) -> Iterator[Record]:
+    """Yield up to two records that failed recently, then those with the most unseen values."""
+    is_fetched_by_get = (
+        all(origin.method == "GET" for origin in source.origins) and not source.listing
+    )
+    records = [r for r in stored.records if r.crawled_at and (r.has_page or is_fetched_by_get)]
     saved = {each.key for each in pages.load("good").values()}
     about = [each.about for each in pages.load("failed").values()][-2:]
     failed = {stored.url_of(each.link) for each in about if isinstance(each, Entry) and each.link}
     spread = records[:: max(1, len(records) // _POOL)]
     pool = {r.url: r for r in (*spread, *(r for r in records if r.key in saved or r.url in failed))}
-    has_unstored = any(name.startswith("_") for name in source.page_names)
+    has_temporary = any(name.startswith("_") for name in source.page_names)
     seen: Counter[tuple[str, str]] = Counter()
 
     def values(record: Record) -> list[tuple[str, str]]:
@@ -167,7 +177,7 @@ def _in_order(source: Source, stored: Stored, pages: Pages) -> Iterator[Record]:
 
     def merit(record: Record) -> tuple[bool, bool, float]:
         novelty = sum(1 / (1 + seen[pair]) for pair in values(record))
-        return record.url in failed, has_unstored and record.key in saved, novelty
+        return record.url in failed, has_temporary and record.key in saved, novelty
 
     while pool:
         record = pool.pop(max(pool.values(), key=merit).url)
@@ -180,8 +190,8 @@ def case_of(record: Record, box: Box, page: Page | None = None) -> Case:
     return Case(record, Sample(box, record.values), wanted, page)
 
 
-def shown_records(source: Source, scope: Scope, stored: Stored) -> dict[Element, Record]:
-    """The elements of one list that each show the value by which a stored record can be told."""
+def shown_records(source: Source, scope: Scope, stored: StoredRecords) -> dict[Element, Record]:
+    """Return the elements of one list that each show a value identifying a stored record."""
     best: dict[Element, Record] = {}
     for by_text in _identities(source, stored):
         found = {}
@@ -195,8 +205,8 @@ def shown_records(source: Source, scope: Scope, stored: Stored) -> dict[Element,
     return best
 
 
-def _identities(source: Source, stored: Stored) -> Iterator[dict[str, Record]]:
-    """For each field that mostly differs between records: the records by its text."""
+def _identities(source: Source, stored: StoredRecords) -> Iterator[dict[str, Record]]:
+    """For each field that is nearly unique, yield a map from its text to the record."""
     for name in dict.fromkeys((*source.key, *source.field_names)):
         values = [(r, r.values.get(name)) for r in stored.records if is_filled(r.values.get(name))]
         spelled = [(record, as_text(value)) for record, value in values]
