@@ -20,7 +20,6 @@ from bylgja.model.fetching import Failed, Page, Refused, Request
 from bylgja.model.library import LibraryUrl
 from bylgja.model.runs import Run, RunRequest
 from bylgja.model.urls import host_of, without_fragment
-from bylgja.practice.serving import practice_site
 from bylgja.store.store import open_store
 
 BLOCKED = (
@@ -91,16 +90,15 @@ def open_client(
 
     Any of `urls` that are in the library are allowed and trusted, as in a library crawl.
     """
-    with (
-        open_store(workspace, create=False) as store,
-        practice_site(workspace, [source]) as crawling,
-    ):
+    with open_store(workspace, create=False) as store:
         held = [LibraryUrl(url) for url in store.library.held(urls)]
         run_request = RunRequest(source.name)
         trusted = Job(source, run_request, Run.begin(run_request, None), held).trusted_origins()
         hosts = {host_of(each.url) for each in held}
         reader = HtmlReader(source.request.encoding)
-        with Fetcher(source, crawling, store.pace, reader, hosts, trusted_hosts=trusted) as fetcher:
+        with Fetcher(
+            source, workspace, store.pace, reader, hosts, trusted_hosts=trusted
+        ) as fetcher:
             yield SiteClient(source, fetcher)
 
 

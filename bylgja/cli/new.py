@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from bylgja.authoring.new.command import new
+from bylgja.authoring.new.command import expanded_url, new
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import show, show_json
 from bylgja.cli.preview import show_preview
@@ -37,7 +37,8 @@ def command(name: str, url: str, examples: tuple[str, ...], browser: bool, as_js
       bylgja new lamps https://shop.example/lamps --example 'title=Desk Lamp' --example price=19.99
       bylgja new app https://app.example/catalogue --browser
     """
-    with practice_site_for_url(current_workspace(), url) as workspace:
+    home = current_workspace()
+    with practice_site_for_url(home, expanded_url(home, url)) as workspace:
         written = new(workspace, name, url, examples, browser)
     if as_json:
         config = json.loads(written.text)

@@ -14,7 +14,11 @@ from bylgja.practice.serving import practice_site_for_source
 
 @click.command("repair")
 @click.option(
-    "--source", required=True, metavar="NAME", shell_complete=complete_source, help="What to mend."
+    "--source",
+    required=True,
+    metavar="NAME",
+    shell_complete=complete_source,
+    help="What to mend.",
 )
 @click.option("--apply", is_flag=True, help="Write the new selectors, and keep a copy of the file.")
 @json_option
@@ -43,14 +47,14 @@ def command(source: str, apply: bool, as_json: bool) -> None:
 def _as_json(result: Repair) -> dict[str, object]:
     proposals = [
         {
-            "where": mend.where,
-            "old": mend.old,
-            "new": mend.new,
-            "reproduced": mend.reproduced,
-            "sampled": mend.sampled,
-            "share": round(mend.reproduced / mend.sampled, 4),
+            "where": proposal.where,
+            "old": proposal.old,
+            "new": proposal.new,
+            "reproduced": proposal.reproduced,
+            "sampled": proposal.sampled,
+            "share": round(proposal.reproduced / proposal.sampled, 4),
         }
-        for mend in result.mends
+        for proposal in result.mends
     ]
     return {
         "source": result.source,
@@ -86,6 +90,7 @@ def _report(result: Repair) -> None:
         show(f"Nothing to repair: the selectors of {result.source} still work ({asked}).")
 
 
-def _row(mend: Proposal) -> tuple[str, str, str]:
-    share = f"{mend.reproduced / mend.sampled:.0%} ({mend.reproduced} of {mend.sampled})"
-    return mend.where, share, json.dumps(mend.new, ensure_ascii=False)[1:-1]
+def _row(proposal: Proposal) -> tuple[str, str, str]:
+    reproduced, sampled = proposal.reproduced, proposal.sampled
+    share = f"{reproduced / sampled:.0%} ({reproduced} of {sampled})"
+    return proposal.where, share, json.dumps(proposal.new, ensure_ascii=False)[1:-1]

@@ -4,6 +4,7 @@ import pytest
 
 from bylgja.authoring.new.command import new
 from bylgja.model.errors import BylgjaError, UsageError
+from tests.support.ports import free_port
 from tests.support.shop import BLOCK_PAGE, crawl_here, stored
 
 pytestmark = pytest.mark.usefixtures("unpaced")
@@ -211,3 +212,9 @@ def test_the_command_ends_with_a_preview_and_keeps_variables_out_of_the_file(hom
     result = home.json("new", "made", site.url("/list?key=${API_KEY}"), "--example", "title=Ash")
     assert result["preview"]["records"][1]["fields"]["title"]["value"] == "Birch"
     assert "s3cret" not in json.dumps(result) + (home.path / "configs/made.json").read_text()
+
+
+def test_the_command_starts_the_practice_site_for_a_url_with_a_variable(home):
+    home.env["BYLGJA_PRACTICE_PORT"] = str(free_port())
+    result = home.json("new", "made", "http://127.0.0.1:${BYLGJA_PRACTICE_PORT}/shop/")
+    assert [record["problem"] for record in result["preview"]["records"]] == [None] * 3

@@ -39,6 +39,7 @@ from bylgja.authoring.preview.command import descend, preview_live
 from bylgja.authoring.preview.pages import Preview, Previewer
 from bylgja.config.catalog import config_file, name_fault
 from bylgja.config.source import Field, Listing, Source
+from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
 from bylgja.extract.document import Scope
 from bylgja.extract.extractor import Extractor
@@ -106,6 +107,12 @@ def new(
         preview = replace(preview, notes=(*preview.notes, _ONE_RECORD))
     _create(config)
     return NewConfig(file, config.text, preview)
+
+
+def expanded_url(workspace: Workspace, url: str) -> str:
+    """Return the URL with its variables filled in. Unset ones are left for `new` to report."""
+    filled = fill_variables({"sources": [{"url": url}]}, workspace.variables)
+    return str(filled.document["sources"][0]["url"])
 
 
 def _parsed(examples: Sequence[str]) -> dict[str, list[str]]:
