@@ -12,8 +12,8 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Fetched, Skipped, Visit, all_values
 from bylgja.crawl.writer import Writer
 from bylgja.model import clock
-from bylgja.model.extraction import Item, Unreadable
-from bylgja.model.fetching import Failed, NotModified, Page, Refused, Validators
+from bylgja.model.extraction import Item, Reading, Unreadable
+from bylgja.model.fetching import Failed, NotModified, Refused, Validators
 from bylgja.model.records import Record, Values
 
 
@@ -44,53 +44,50 @@ class Pipeline:
 
     def process(self, visit: Visit) -> None:
         match visit.result:
-            case Fetched(page, reading):
-                if isinstance(reading, Unreadable):
-                    self._fail(visit, reading.kind, reading.message, page)
-                else:
-                    self._process_item(visit, self._parser.item(visit.entry, reading), page)
+            case Fetched(reading=Reading() as reading):
+                self._process_item(visit, self._parser.item(visit.entry, reading))
             case AsListed() if visit.entry.is_whole:
-                self._process_item(visit, visit.listed, None)
+                self._process_item(visit, visit.listed)
             case AsListed() | NotModified():
                 self._process_entry(visit)
             case Skipped():
                 self._stats.skipped += self._leave_unchanged(visit)
-            case Unreadable() as fault:
-                self._fail(visit, fault.kind, fault.message, None)
+            case Fetched(reading=Unreadable() as fault) | (Unreadable() as fault):
+                self._fail(visit, fault.kind, fault.message)
             case Refused() | Failed() as outcome:
                 self._process_unfetched(visit, outcome)
 
     # Visits that give a record
 
-    def _process_item(self, visit: Visit, item: Item | Unreadable, page: Page | None) -> None:
+    def _process_item(self, visit: Visit, item: Item | Unreadable) -> None:
         """Handle a full set of values, from a detail page or from a box that is a whole record."""
         if isinstance(item, Unreadable):
-            self._fail(visit, item.kind, item.message, page)
+            self._fail(visit, item.kind, item.message)
             return
         values = all_values(item)
         key = visit.key or self._identities.key(visit.link, values)
         if key is None:
             names = ", ".join(self._identities.missing(values))
-            self._fail(visit, "key", f"the key field {names} is empty", page)
+            self._fail(visit, "key", f"the key field {names} is empty")
             return
         self._stats.count_unconverted(item.unconverted)
         # Compare with the link's record first, because the key on a block page means nothing.
         linked = visit.known
-        record = self._full_record(visit, key, item, page)
-        loss = self._quarantine.inspect(linked, record, page)
+        record = self._full_record(visit, key, item)
+        loss = self._quarantine.inspect(visit, record)
         if loss and loss.is_severe:
             self._leave_unchanged(visit)
-            self._set_aside(visit, record, loss, page)
+            self._set_aside(visit, record, loss)
             return
         if not self._claim(key, item):
             return
         visit.known = self._record_to_continue(key, visit, values)
         if visit.known is not linked:
-            record = self._full_record(visit, key, item, page)
-            loss = self._quarantine.inspect(visit.known, record, page)
+            record = self._full_record(visit, key, item)
+            loss = self._quarantine.inspect(visit, record)
             if loss and linked:
                 self._writer.mark_listed(linked)
-        self._store_or_set_aside(visit, record, loss, page)
+        self._store_or_set_aside(visit, record, loss)
 
     def _process_entry(self, visit: Visit) -> None:
         """Handle the listing's values alone: the page answered 304, or the run is shallow."""
@@ -99,7 +96,7 @@ class Pipeline:
         key = known.key if known else visit.key
         if key is None:
             message = "its key is on the detail page, so it needs a run without --no-deep-crawl"
-            self._fail(visit, "key", message, None)
+            self._fail(visit, "key", message)
         elif known and known.removed_at and isinstance(visit.result, AsListed):
             self._stats.skipped += 1  # Only its own page can show that it is back.
         elif self._claim(key, None):
@@ -108,26 +105,24 @@ class Pipeline:
                 record = self._confirmed_record(visit, known, listed, clock.now())
             else:
                 record = self._shallow_record(visit, key, listed)
-            loss = self._quarantine.inspect(known, record, None)
-            self._store_or_set_aside(visit, record, loss, None)
+            loss = self._quarantine.inspect(visit, record)
+            self._store_or_set_aside(visit, record, loss)
 
-    def _store_or_set_aside(
-        self, visit: Visit, record: Record, loss: Loss | None, page: Page | None
-    ) -> None:
+    def _store_or_set_aside(self, visit: Visit, record: Record, loss: Loss | None) -> None:
         if loss:
             self._writer.keep_listed(visit)
-            self._set_aside(visit, record, loss, page)
+            self._set_aside(visit, record, loss)
             return
         self._stats.count_page(record)
         self._writer.save(visit, record)
-        if page:
+        if page := visit.page:
             self._stats.samples.good(visit.entry, record.key, page)
 
-    def _set_aside(self, visit: Visit, record: Record, loss: Loss, page: Page | None) -> None:
+    def _set_aside(self, visit: Visit, record: Record, loss: Loss) -> None:
         self._stats.count_page(record)
         if not isinstance(visit.result, AsListed):
             self._checkpoint.add_failure(visit)
-        self._quarantine.add(visit, record, loss, page)
+        self._quarantine.add(visit, record, loss)
 
     def _record_to_continue(self, key: str, visit: Visit, values: Values) -> Record | None:
         """Return the stored record that this key continues, or None if the item is new."""
@@ -167,11 +162,12 @@ class Pipeline:
             self._writer.note_url_result(visit.entry, "refused", outcome.message)
             self._leave_unchanged(visit)
         else:
-            self._fail(visit, outcome.kind, outcome.message, None)
+            self._fail(visit, outcome.kind, outcome.message)
             return
         self._checkpoint.clear_failure(visit)
 
-    def _fail(self, visit: Visit, kind: str, message: str, page: Page | None) -> None:
+    def _fail(self, visit: Visit, kind: str, message: str) -> None:
+        page = visit.page
         if page and self._parser.looks_blocked(page):
             kind, message = "blocked", f"the answer looks like a block page: {message}"
         message += self._stats.save_failed_page(visit.entry, page)
@@ -193,7 +189,7 @@ class Pipeline:
 
     # The record that a visit would store
 
-    def _full_record(self, visit: Visit, key: str, item: Item, page: Page | None) -> Record:
+    def _full_record(self, visit: Visit, key: str, item: Item) -> Record:
         known, entry, now = visit.known, visit.entry, clock.now()
         item = self._with_retained_values(visit, item)
         return Record(
@@ -210,7 +206,7 @@ class Pipeline:
             key_spec=self._identities.spec(visit.link),
             has_page=visit.link is not None and not entry.is_whole,
             is_public=entry.is_public,
-            validators=page.validators if page else Validators(),
+            validators=visit.page.validators if visit.page else Validators(),
             signal=_signal(visit),
             fingerprint=self._identities.fingerprint,
             id=known.id if known else None,
@@ -229,7 +225,7 @@ class Pipeline:
                 values={**listed.values, "link_text": visit.entry.text or None},
                 filled=listed.filled | ({"link_text"} if visit.entry.text else set()),
             )
-        record = self._full_record(visit, key, listed, None)
+        record = self._full_record(visit, key, listed)
         return record._replace(crawled_at=None, signal="", fingerprint="")
 
     def _confirmed_record(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:

@@ -63,6 +63,11 @@ class Visit:
         return {} if isinstance(self.listed, Unreadable) else all_values(self.listed)
 
     @property
+    def page(self) -> Page | None:
+        """The detail page, if it was fetched."""
+        return self.result.page if isinstance(self.result, Fetched) else None
+
+    @property
     def is_named(self) -> bool:
         """Whether the config names this page directly, so that no listing tells of its changes."""
         entry = self.entry

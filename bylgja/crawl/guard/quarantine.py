@@ -8,7 +8,6 @@ from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Visit
 from bylgja.crawl.writer import Writer
-from bylgja.model.fetching import Page
 from bylgja.model.records import Record
 
 # Further severe losses count toward `-n`, so that a capped run never crawls a whole blocked site.
@@ -45,17 +44,19 @@ class Quarantine:
         """The number of records here that count toward `-n`. Suspects do, as they may be stored."""
         return len(self._suspects) + max(0, self._severe_losses - _SEVERE_LOSSES_NOT_COUNTED)
 
-    def inspect(self, old: Record | None, new: Record, page: Page | None) -> Loss | None:
+    def inspect(self, visit: Visit, new: Record) -> Loss | None:
         """Return the reason to doubt `new`, or None if it may be stored now."""
         if self._guard is None:
             return None
+        old, page = visit.known, visit.page
         loss = self._guard.loss(old, new)
         doubted = loss.fields if loss else self._guard.doubtful_fields(old, new)
         if doubted and page and self._parser.looks_blocked(page):
             return Loss(doubted, is_severe=True, looks_blocked=True)
         return loss
 
-    def add(self, visit: Visit, record: Record, loss: Loss, page: Page | None) -> None:
+    def add(self, visit: Visit, record: Record, loss: Loss) -> None:
+        page = visit.page
         saved_as = self._stats.save_failed_page(visit.entry, page)
         suspect = Suspect(replace(visit, result=None) if page else visit, record, loss, saved_as)
         if loss.is_severe:
