@@ -1,13 +1,11 @@
-"""Each source's suggested interval, as `health` would judge it.
+"""Finds each source's suggested interval for `stats`, by the same rules that `health` uses.
 
-Reading the schedules takes longer than all else that `stats` does, so what they say is noted in a
-file until one of them changes. The note can only spare work: a damaged one is made anew.
+Reading the schedules takes longer than everything else that `stats` does, so the result is cached
+until one of the files that define them changes.
 """
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from bylgja.config.workspace import Workspace
 from bylgja.data.names import known_sources
@@ -15,9 +13,10 @@ from bylgja.health.advice import Advice, advice_for
 from bylgja.health.history import Expectations, Plan, histories
 from bylgja.schedule.idle import inputs_digest
 from bylgja.store.store import Store
-from bylgja.system.files import replacing
+from bylgja.system import cache
 
-Plans = dict[str, list[Plan]]
+# The fields that advice needs. The others, such as the next run's time, would go out of date.
+_CACHED_FIELDS = ("name", "mode", "max_items", "interval_seconds")
 
 
 def advice_by_source(
@@ -27,26 +26,21 @@ def advice_by_source(
     return {history.source: advice_for(history) for history in found}
 
 
-def _plans(workspace: Workspace, store: Store) -> Plans:
+def _plans(workspace: Workspace, store: Store) -> dict[str, list[Plan]]:
     file, digest = workspace.data_dir / "source-plans.json", inputs_digest(workspace)
-    with suppress(OSError, ValueError, TypeError, AttributeError, KeyError):
-        noted = json.loads(file.read_bytes())[digest]
-        return {source: [Plan(*plan) for plan in plans] for source, plans in noted.items()}
+    if (cached := cache.read(file, digest)) is not None:
+        with suppress(TypeError, AttributeError):  # valid JSON of another shape
+            return {source: [Plan(**keys) for keys in rows] for source, rows in cached.items()}
     from bylgja.config.schedule.loader import load_timetable
     from bylgja.health.schedules import plans_by_source
 
     schedules = load_timetable(workspace).schedules.values()
     plans = plans_by_source(workspace, store, schedules, known_sources(workspace, store))
-    # What a schedule over the library crawls depends on its URLs, which no file's digest covers.
+    # A library schedule's sources depend on the URLs in the database, which the digest leaves out.
     if not any(schedule.enabled and schedule.is_library for schedule in schedules):
-        _note(file, digest, plans)
+        stored = {
+            source: [{name: getattr(plan, name) for name in _CACHED_FIELDS} for plan in rows]
+            for source, rows in plans.items()
+        }
+        cache.write(file, stored, digest)
     return plans
-
-
-def _note(file: Path, digest: str, plans: Plans) -> None:
-    lasting = {
-        source: [(each.name, each.mode, each.max_items, each.interval_seconds) for each in its]
-        for source, its in plans.items()
-    }
-    with suppress(OSError), replacing(file) as opened:
-        opened.write(json.dumps({digest: lasting}).encode())

@@ -19,7 +19,7 @@ def test_the_advice_follows_each_edit_of_a_schedule_and_survives_a_damaged_note(
     assert [suggested(every) for every in ("5m", "5m", "1h", "1h")] == ["15m", "15m", None, None]
     note = home.workspace.data_dir / "source-plans.json"
     assert suggested("5m") == "15m"
-    for damage in ("{", "[]", json.dumps(dict.fromkeys(json.loads(note.read_text()), 5))):
+    for damage in ("{", "[]", json.dumps([*json.loads(note.read_text())[:2], 5])):
         note.write_text(damage)
         assert suggested("5m") == "15m"
 
