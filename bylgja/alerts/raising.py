@@ -57,7 +57,7 @@ def after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
         log_alert_event(workspace, "error", detail=detail)
 
 
-def watch_over(workspace: Workspace, store: Store, timetable: Timetable) -> datetime:
+def review_all(workspace: Workspace, store: Store, timetable: Timetable) -> datetime:
     """Review all sources and the disk, and send any undelivered alerts.
 
     Return the time at which the next review is needed.

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import groupby
 
 from bylgja.alerts.incidents import plain_message
-from bylgja.config.source import Source, Watch
+from bylgja.config.source import Source, WatchRule
 from bylgja.health.history import is_trial
 from bylgja.model import clock
 from bylgja.model.alerts import Message
@@ -89,7 +89,7 @@ def _digest(
     return plain_message("watch", [source.name], title, lines, source.secrets)
 
 
-def _applies_to(rule: Watch, change: Change) -> bool:
+def _applies_to(rule: WatchRule, change: Change) -> bool:
     """Return whether the change matches the rule's `on`, `field` and `by_percent`.
 
     A removed record that returns counts as added.
@@ -142,7 +142,7 @@ def _describe(
     source: Source,
     change: Change,
     record: Values,
-    matched: Iterable[tuple[Watch, tuple[Condition, ...]]],
+    matched: Iterable[tuple[WatchRule, tuple[Condition, ...]]],
 ) -> Iterable[str]:
     def shown(value: Value) -> str:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

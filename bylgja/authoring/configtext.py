@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bylgja.authoring.jsontext import Edit, apply_edit
+from bylgja.config.jsonedit import Edit, apply_edit
 from bylgja.config.source import Field, Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets

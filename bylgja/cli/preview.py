@@ -20,10 +20,14 @@ _LONGEST_VALUE = 160
 
 @click.command("preview")
 @click.option(
-    "--source", required=True, metavar="NAME", shell_complete=complete_source, help="What to try."
+    "--source",
+    required=True,
+    metavar="NAME",
+    shell_complete=complete_source,
+    help="The source to try.",
 )
 @click.option("--url", metavar="URL", help="Try this listing or detail page instead.")
-@click.option("--saved", is_flag=True, help="Try the pages that runs have saved; ask for none.")
+@click.option("--saved", is_flag=True, help="Try the saved pages, and fetch nothing.")
 @json_option
 def command(source: str, url: str | None, saved: bool, as_json: bool) -> None:
     """Try a config on a few pages, and store nothing.

@@ -18,7 +18,7 @@ from bylgja.practice.serving import practice_site_for_source
     required=True,
     metavar="NAME",
     shell_complete=complete_source,
-    help="What to mend.",
+    help="The source to repair.",
 )
 @click.option("--apply", is_flag=True, help="Write the new selectors, and keep a copy of the file.")
 @json_option
@@ -27,7 +27,8 @@ def command(source: str, apply: bool, as_json: bool) -> None:
 
     Looks for the stored values in a few of today's pages, and shows the change to the config
     that brings them back. Where the evidence is weak or two candidates tie, it proposes nothing.
-    Exits with 0 if nothing is broken or all has a proposal, 3 if only some has, and 1 if none.
+    Exits with 0 if nothing is broken or every problem has a proposal, 3 if only some have one,
+    and 1 if none has.
 
     \b
     Examples:
@@ -41,7 +42,7 @@ def command(source: str, apply: bool, as_json: bool) -> None:
     else:
         _report(result)
     if result.doubts:
-        click.get_current_context().exit(3 if result.mends else 1)
+        click.get_current_context().exit(3 if result.proposals else 1)
 
 
 def _as_json(result: Repair) -> dict[str, object]:
@@ -54,7 +55,7 @@ def _as_json(result: Repair) -> dict[str, object]:
             "sampled": proposal.sampled,
             "share": round(proposal.reproduced / proposal.sampled, 4),
         }
-        for proposal in result.mends
+        for proposal in result.proposals
     ]
     return {
         "source": result.source,
@@ -70,8 +71,8 @@ def _as_json(result: Repair) -> dict[str, object]:
 
 
 def _report(result: Repair) -> None:
-    if result.mends:
-        show_table(("Where", "Reproduces", "New"), map(_row, result.mends))
+    if result.proposals:
+        show_table(("Where", "Reproduces", "New"), map(_row, result.proposals))
         show()
         for line in result.diff.split("\n"):
             show(line.expandtabs(4))
@@ -83,7 +84,7 @@ def _report(result: Repair) -> None:
     if result.backup:
         show(f"Wrote {result.file}; the old one is {result.backup.name}.")
         show(f"Next: bylgja crawl --source {result.source}")
-    elif result.mends:
+    elif result.proposals:
         show(f"Nothing was written. To write it: bylgja repair --source {result.source} --apply")
     elif not result.doubts:
         asked = count_of(result.requests, "request")

@@ -1,15 +1,19 @@
-"""Changes keys in the text of a JSON file, and leaves every other character as it is."""
+"""Writes JSON for people: lays out a new file, or changes keys and leaves all else as it is."""
 
 import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from bylgja.config.keypath import KeyPath
 
 _SPACE = re.compile(r"\s*")
 _SEPARATOR = re.compile(r"\s*[,:]?\s*")
 _DECODER = json.JSONDecoder()
+_LINE_WIDTH = 100
+_dumps = partial(json.dumps, ensure_ascii=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,3 +108,20 @@ def _past(pattern: re.Pattern[str], text: str, position: int) -> int:
 
 def _dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def tidy_json(value: Any, indent: int = 0, taken: int = 0) -> str:
+    """Return indented JSON in which a short list or object with no nested object takes one line."""
+    flat = _dumps(value)
+    parts = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(parts, list) or not parts:
+        return flat
+    is_leaf = not any(isinstance(part, dict) for part in parts)
+    if indent and (is_leaf or len(parts) == 1) and indent + taken + len(flat) < _LINE_WIDTH:
+        return flat
+    leads = [f"{_dumps(key)}: " for key in value] if isinstance(value, dict) else [""] * len(parts)
+    lines = (
+        " " * (indent + 2) + lead + tidy_json(part, indent + 2, len(lead))
+        for lead, part in zip(leads, parts, strict=True)
+    )
+    return f"{flat[0]}\n" + ",\n".join(lines) + f"\n{' ' * indent}{flat[-1]}"

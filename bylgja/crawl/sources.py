@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from bylgja.config import catalog
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
-from bylgja.model.library import Plan
+from bylgja.model.library import LibraryPlan
 from bylgja.model.runs import Mode, RunRequest
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def select_requests(
     tags: Sequence[str] = (),
     is_library: bool = False,
     workflow: str | None = None,
-) -> tuple[list[RunRequest], Plan]:
+) -> tuple[list[RunRequest], LibraryPlan]:
     """Return a run request like `how` for each source that the arguments of `crawl` select.
 
     Raises UsageError. The caller must report the plan's warnings.
@@ -79,14 +79,14 @@ def select_requests(
             "with --tag TAG or --library."
         )
     if tags or is_library:
-        from bylgja.library.plan import library_requests
+        from bylgja.library.urls import library_requests
 
         return library_requests(workspace, how, tags, workflow)
     if workflow is not None:
         raise UsageError("--workflow names the config for library URLs. Use --tag or --library.")
     sources = select_sources(workspace, names, vertical)
     run_requests = [fitted(workspace, replace(how, source=name)) for name in sources]
-    return run_requests, Plan(tuple(sources))
+    return run_requests, LibraryPlan(tuple(sources))
 
 
 def select_mode(is_shallow: bool, is_incremental: bool, is_retry: bool) -> Mode:

@@ -9,7 +9,7 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Entry
-from bylgja.model.library import Result, UrlResult
+from bylgja.model.library import UrlOutcome, UrlResult
 from bylgja.model.records import Record, Write
 from bylgja.model.runs import Run
 from bylgja.store.store import Store
@@ -66,7 +66,7 @@ class Writer:
         if write.old:
             self.mark_listed(write.old)
 
-    def note_url_result(self, entry: Entry, result: Result, message: str | None = None) -> None:
+    def note_url_result(self, entry: Entry, result: UrlOutcome, message: str | None = None) -> None:
         """For a library URL, store the result that the library shows beside it."""
         if entry.is_from_library:
             run = self._run

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from bylgja.config.arguments import fill_argument
+from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
 from bylgja.data.formats import WRITERS, ExportCounts
 from bylgja.data.names import check_vertical, checked_sources

@@ -10,7 +10,7 @@ from contextlib import suppress
 from bylgja.config.workspace import Workspace
 from bylgja.data.names import known_sources
 from bylgja.health.advice import Advice, advice_for
-from bylgja.health.history import Expectations, Plan, histories
+from bylgja.health.history import Expectations, SourceSchedule, histories
 from bylgja.schedule.idle import inputs_digest
 from bylgja.store.store import Store
 from bylgja.system import cache
@@ -26,11 +26,13 @@ def advice_by_source(
     return {history.source: advice_for(history) for history in found}
 
 
-def _plans(workspace: Workspace, store: Store) -> dict[str, list[Plan]]:
+def _plans(workspace: Workspace, store: Store) -> dict[str, list[SourceSchedule]]:
     file, digest = workspace.data_dir / "source-plans.json", inputs_digest(workspace)
     if (cached := cache.read(file, digest)) is not None:
         with suppress(TypeError, AttributeError):  # valid JSON of another shape
-            return {source: [Plan(**keys) for keys in rows] for source, rows in cached.items()}
+            return {
+                source: [SourceSchedule(**keys) for keys in rows] for source, rows in cached.items()
+            }
     from bylgja.config.schedule.loader import load_timetable
     from bylgja.health.schedules import plans_by_source
 

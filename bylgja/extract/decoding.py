@@ -2,11 +2,11 @@
 
 import codecs
 import re
-import zlib
 
 from w3lib import encoding as w3
 
 from bylgja.extract.errors import ParseError
+from bylgja.model.compression import CHUNK_BYTES, BodyError, TooManyMembersError, read_body
 
 _SCANNED_BYTES = 65536
 _MAX_GZIP_LAYERS = 3
@@ -89,21 +89,16 @@ def gunzip(body: bytes, max_bytes: int) -> bytes:
 
 
 def _inflate(packed: bytes, max_bytes: int) -> bytes:
-    plain = bytearray()
-    for _ in range(_MAX_GZIP_MEMBERS):
-        stream = zlib.decompressobj(wbits=31)
-        try:
-            plain += stream.decompress(packed, max_bytes + 1 - len(plain))
-        except zlib.error as error:
-            raise ParseError(f"the gzip file is damaged ({error})") from None
-        if len(plain) > max_bytes:
-            raise ParseError(
-                f"the gzip file holds more than {max_bytes:,} bytes; "
-                "raise request.max_bytes if that is expected"
-            )
-        if not stream.eof:
-            raise ParseError("the gzip file is cut short")
-        packed = stream.unused_data
-        if not packed.startswith(_GZIP_MAGIC):
-            return bytes(plain)
-    raise ParseError(f"the gzip file has more than {_MAX_GZIP_MEMBERS:,} parts")
+    chunks = (packed[at : at + CHUNK_BYTES] for at in range(0, len(packed), CHUNK_BYTES))
+    try:
+        plain = read_body(chunks, "gzip", max_bytes, _MAX_GZIP_MEMBERS)
+    except TooManyMembersError:
+        raise ParseError(f"the gzip file has more than {_MAX_GZIP_MEMBERS:,} parts") from None
+    except BodyError:
+        raise ParseError("the gzip file is cut short or damaged") from None
+    if len(plain) > max_bytes:
+        raise ParseError(
+            f"the gzip file holds more than {max_bytes:,} bytes; "
+            "raise request.max_bytes if that is expected"
+        )
+    return plain

@@ -11,7 +11,7 @@ from http import HTTPStatus
 from urllib3.exceptions import InvalidHeader
 
 from bylgja.fetch.connect import TruncatedHeadersError
-from bylgja.fetch.response import BodyError, TruncatedBodyError
+from bylgja.model.compression import BodyError, TruncatedBodyError
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import FailureKind
 

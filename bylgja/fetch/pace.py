@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bylgja.config.source import RequestOptions
 from bylgja.fetch.deadlines import Deadlines
-from bylgja.model.fetching import PaceBook
+from bylgja.model.fetching import PaceStore
 
 MAX_WAIT_SECONDS = 120
 MAX_HOLD_SECONDS = 3600
@@ -80,7 +80,7 @@ class _HostState:
 
 
 class Pacer:
-    def __init__(self, options: RequestOptions, store: PaceBook, deadlines: Deadlines) -> None:
+    def __init__(self, options: RequestOptions, store: PaceStore, deadlines: Deadlines) -> None:
         self._gap_seconds = 1 / options.rate_limit if options.rate_limit else 0
         self._obeys_robots = options.robots
         self._store = store

@@ -18,8 +18,9 @@ from bylgja.fetch.connect import PrivateAddressError, current
 from bylgja.fetch.deadlines import Deadlines, Exchange
 from bylgja.fetch.failures import Failure, failure_for_error
 from bylgja.fetch.hosts import is_public, server_of
-from bylgja.fetch.response import CHUNK_BYTES, BodyError, HttpResponse, read_body
+from bylgja.fetch.response import HttpResponse
 from bylgja.model.clock import format_duration
+from bylgja.model.compression import CHUNK_BYTES, BodyError, read_body
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import Refused
 from bylgja.model.urls import host_of, origin_of

@@ -8,8 +8,8 @@ from statistics import median
 from bylgja.health.history import (
     RUNS_MEASURED,
     WHOLE_MODES,
-    Plan,
     SourceHistory,
+    SourceSchedule,
     is_good,
     is_trial,
     size_of,
@@ -62,7 +62,7 @@ def advice_for(history: SourceHistory) -> Advice | None:
     return _too_often(good, interval) or _too_seldom(good, gap, interval)
 
 
-def _overrun(plan: Plan, runs: Sequence[Run]) -> Advice | None:
+def _overrun(plan: SourceSchedule, runs: Sequence[Run]) -> Advice | None:
     """Suggest a longer interval if the schedule's runs take longer than its interval."""
     alike = (run for run in runs if (run.mode, run.max_items) == (plan.mode, plan.max_items))
     # A crashed run's end time is when the crash was noticed, so its duration is meaningless.

@@ -33,7 +33,7 @@ class Expectations:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class SourceSchedule:
     """An enabled schedule that crawls the source."""
 
     name: str
@@ -55,7 +55,7 @@ class SourceHistory:
     # Recent finished runs, newest first, without skipped and `--retry-failed` runs.
     runs: tuple[Run, ...] = ()
     expected: Expectations = Expectations()
-    plans: tuple[Plan, ...] = ()
+    plans: tuple[SourceSchedule, ...] = ()
     running: Run | None = None
     last_attempt: Run | None = None  # like the first of `runs`, but it may be a retry
     last_success_at: datetime | None = None
@@ -171,7 +171,9 @@ def pages_of(run: Run) -> int:
 
 
 def histories(
-    store: Store, expected: Mapping[str, Expectations], plans: Mapping[str, Sequence[Plan]]
+    store: Store,
+    expected: Mapping[str, Expectations],
+    plans: Mapping[str, Sequence[SourceSchedule]],
 ) -> list[SourceHistory]:
     """Load the history of each source in `expected`, from one snapshot of the database."""
     with store.snapshot():

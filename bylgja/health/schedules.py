@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from bylgja.config.workspace import Workspace
-from bylgja.health.history import Plan
+from bylgja.health.history import SourceSchedule
 from bylgja.model import clock
 from bylgja.model.runs import Mode
 from bylgja.model.schedules import Cron, Schedule
@@ -25,7 +25,7 @@ from bylgja.system.files import edited_at
 
 def plans_by_source(
     workspace: Workspace, store: Store, schedules: Iterable[Schedule], sources: Iterable[str]
-) -> dict[str, list[Plan]]:
+) -> dict[str, list[SourceSchedule]]:
     """Return the enabled schedules that crawl each of `sources`."""
     wanted, now, watermarks = set(sources), clock.now(), store.claims.marks()
     busy = {run.schedule for run in store.runs.running()}
@@ -40,7 +40,7 @@ def plans_by_source(
         if not (crawled := wanted.intersection(plan_of(workspace, store, schedule).sources)):
             continue
         held_until = held_back_until(schedule, watermark, now)
-        plan = Plan(
+        plan = SourceSchedule(
             name=schedule.name,
             mode=_mode_of(schedule),
             max_items=schedule.max_items,

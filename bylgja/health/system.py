@@ -8,7 +8,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.cron.plan import installed_state
 from bylgja.health.disk import disk_check
 from bylgja.health.queue import queue_checks
-from bylgja.library.plan import plan
+from bylgja.library.urls import plan
 from bylgja.model import clock
 from bylgja.model.alerts import Alert
 from bylgja.model.errors import StorageError

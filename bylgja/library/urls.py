@@ -16,7 +16,7 @@ from bylgja.config.tags import own_tags, read_tag_filter, read_url, shown
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
-from bylgja.model.library import DOMAIN_PREFIX, LibraryUrl, ListedUrl, Plan, Rejected
+from bylgja.model.library import DOMAIN_PREFIX, LibraryPlan, LibraryUrl, ListedUrl, Rejected
 from bylgja.model.records import Values
 from bylgja.model.runs import RunRequest
 from bylgja.model.text import count_of
@@ -210,14 +210,16 @@ def _tags_to_edit(texts: Sequence[str]) -> tuple[str, ...]:
     return tags
 
 
-def plan(workspace: Workspace, store: Store, tags: Sequence[str], workflow: str | None) -> Plan:
+def plan(
+    workspace: Workspace, store: Store, tags: Sequence[str], workflow: str | None
+) -> LibraryPlan:
     """Return the sources to crawl, and the URLs left out. `tags` must be in their stored form."""
     domains = store.library.domains(tags)
     if not domains:
-        return Plan((), notes=(no_such_urls(store, tags),))
+        return LibraryPlan((), notes=(no_such_urls(store, tags),))
     notes = [no_such_urls(store, [tag]) for tag in tags if not store.library.domains([tag])]
     if workflow:
-        return Plan((workflow,), notes=tuple(notes))
+        return LibraryPlan((workflow,), notes=tuple(notes))
     router, sources, unrouted, disabled = Router(headings(workspace)), set(), {}, Counter[str]()
     for domain, count in domains.items():
         config = router.config_for(domain)
@@ -232,19 +234,19 @@ def plan(workspace: Workspace, store: Store, tags: Sequence[str], workflow: str 
         for name, count in disabled.items()
     ]
     fault = _no_route(store, tags, unrouted) if unrouted else None
-    return Plan(tuple(sorted(sources)), sum(unrouted.values()), fault, tuple(notes))
+    return LibraryPlan(tuple(sorted(sources)), sum(unrouted.values()), fault, tuple(notes))
 
 
 def current_plan(
     workspace: Workspace, tags: Sequence[str] = (), workflow: str | None = None
-) -> Plan:
+) -> LibraryPlan:
     with open_store(workspace, create=False) as store, store.snapshot():
         return plan(workspace, store, checked_tags(tags), workflow)
 
 
 def library_requests(
     workspace: Workspace, how: RunRequest, tags: Sequence[str] = (), workflow: str | None = None
-) -> tuple[list[RunRequest], Plan]:
+) -> tuple[list[RunRequest], LibraryPlan]:
     """Return a run request like `how` for each source that has URLs, and the plan.
 
     The caller must report the plan's `fault`. Raise UsageError if nothing would be crawled.

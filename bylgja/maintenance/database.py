@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from bylgja.config.arguments import fill_argument
+from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, StorageError, UsageError

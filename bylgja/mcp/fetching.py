@@ -16,7 +16,7 @@ from bylgja.authoring.preview.pages import Preview
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import select_mode, select_requests
 from bylgja.mcp.arguments import Texts, several
-from bylgja.mcp.results import BRIEF_CHARACTERS, Result, bounded, fitting
+from bylgja.mcp.results import BRIEF_CHARACTERS, ToolResult, bounded, fitting
 from bylgja.mcp.tasks import Tasks
 from bylgja.model.clock import parse_duration
 from bylgja.model.errors import BylgjaError, UsageError
@@ -56,7 +56,7 @@ class Fetching:
             str | float, Field(description="End each run after this: `45s`, `10m`, or seconds.")
         ] = "1h",
         wait: Annotated[bool, Field(description="Wait if the source is being crawled.")] = False,
-    ) -> Result:
+    ) -> ToolResult:
         """Fetch fresh data from the sites, store it, and return a run record for each source.
 
         Give one of `source`, `vertical`, `tag` and `library`. It answers when the runs have ended,
@@ -91,7 +91,7 @@ class Fetching:
         saved: Annotated[
             bool, Field(description="Use the pages that runs have saved, and fetch nothing.")
         ] = False,
-    ) -> Result:
+    ) -> ToolResult:
         """Try a source's config on a few pages, and store nothing.
 
         It gives each field's value, how many elements matched, and why one is empty. Use it to
@@ -100,7 +100,7 @@ class Fetching:
         task = partial(_preview, Workspace.at(self._home), source, url or None, saved)
         with anyio.move_on_after(_PREVIEW_SECONDS):
             found = await self._tasks.run(task)
-            result: Result = bounded(asdict(found), BRIEF_CHARACTERS)
+            result: ToolResult = bounded(asdict(found), BRIEF_CHARACTERS)
             return {"is_working": found.is_working, **result}
         raise BylgjaError(
             f"The preview was stopped after {_PREVIEW_SECONDS} seconds. Try one page, with `url`."

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bylgja.config.workspace import Workspace
-from bylgja.data import changes, history, runs, search, stats
+from bylgja.data import changes, runs, search, stats
 from bylgja.data.sources import list_sources, missing_database
 from bylgja.health.report import health
 from bylgja.mcp.arguments import (
@@ -20,7 +20,7 @@ from bylgja.mcp.arguments import (
     several,
     since_time,
 )
-from bylgja.mcp.results import MOST_CHARACTERS, Result, bounded, fitting, page
+from bylgja.mcp.results import MOST_CHARACTERS, ToolResult, bounded, fitting, page
 from bylgja.model.conditions import parse_condition
 from bylgja.model.errors import NotFoundError
 from bylgja.model.query import Query, Sort, shortcut
@@ -68,7 +68,7 @@ class ReadingTools:
         ] = "",
         limit: Limit = 20,
         offset: Offset = 0,
-    ) -> Result:
+    ) -> ToolResult:
         """Find stored records by words and field values. With no arguments, list all records.
 
         Call list_sources first to learn the field names. `since` selects the records that were
@@ -95,19 +95,19 @@ class ReadingTools:
         self,
         source: Annotated[str, Field(description="The record's `_source`.")],
         key: Annotated[str, Field(description="The record's `_key`, which is often its URL.")],
-    ) -> Result:
+    ) -> ToolResult:
         """Get one record in full, even a removed one, with its latest changes, newest first.
 
         For its whole history, call list_changes with the same source and key.
         """
-        found = history.record_history(self._workspace_with_database(), source, key)
+        found = changes.record_history(self._workspace_with_database(), source, key)
         events = [changes.change_as_json(each) for each in found.changes[:_EVENTS_OF_A_RECORD]]
         return {
             "record": bounded(found.record, room=MOST_CHARACTERS * 4 // 5),
             "changes": bounded(events, 200, MOST_CHARACTERS // 5),
         }
 
-    def list_sources(self, limit: Limit = MOST_ROWS, offset: Offset = 0) -> Result:
+    def list_sources(self, limit: Limit = MOST_ROWS, offset: Offset = 0) -> ToolResult:
         """List the sources (one for each crawled site), with their fields and record counts.
 
         Start here: the other tools take these source and field names. Every record also has
@@ -117,7 +117,9 @@ class ReadingTools:
         rows = [asdict(each) for each in list_sources(self._workspace())]
         return self._per_source(rows, limit, offset)
 
-    def stats(self, source: Sources = "", limit: Limit = MOST_ROWS, offset: Offset = 0) -> Result:
+    def stats(
+        self, source: Sources = "", limit: Limit = MOST_ROWS, offset: Offset = 0
+    ) -> ToolResult:
         """Count each source's records, and give its last run and last success.
 
         `coverage` is the share of records in which each field is filled. `change_rate` is the
@@ -129,7 +131,9 @@ class ReadingTools:
         ]
         return self._per_source(rows, limit, offset)
 
-    def health(self, source: Sources = "", limit: Limit = MOST_ROWS, offset: Offset = 0) -> Result:
+    def health(
+        self, source: Sources = "", limit: Limit = MOST_ROWS, offset: Offset = 0
+    ) -> ToolResult:
         """Say whether each source's crawls work, worst first, with the cause and the next step.
 
         Use it before relying on a source's data. `state` is failing, stuck, overdue, warning, ok
@@ -148,7 +152,7 @@ class ReadingTools:
         since: SinceText = "",
         limit: Limit = 20,
         offset: Offset = 0,
-    ) -> Result:
+    ) -> ToolResult:
         """List runs (one crawl of one source each), newest first, with their counts and status.
 
         If a run went wrong, `cause`, `detail` and `next_step` say why and what to do. The list
@@ -177,7 +181,7 @@ class ReadingTools:
             Field(ge=0, description="Only events after this id. Pass 0, then each `next_after`."),
         ] = None,
         limit: Limit = 50,
-    ) -> Result:
+    ) -> ToolResult:
         """List what was added, changed, removed or returned, oldest first, with old and new values.
 
         With `since`, `key` or `after`, the list starts at the earliest matching event. With none of
@@ -212,13 +216,13 @@ class ReadingTools:
             raise NotFoundError(missing)
         return workspace
 
-    def _per_source(self, rows: list[Result], limit: int, offset: int) -> Result:
+    def _per_source(self, rows: list[ToolResult], limit: int, offset: int) -> ToolResult:
         missing = missing_database(self._workspace())
         return page("sources", rows[offset:], limit, offset) | (
             {"note": missing} if missing else {}
         )
 
 
-def _brief(run: Run) -> Result:
+def _brief(run: Run) -> ToolResult:
     whole = run.as_json()
     return whole | {"errors": whole["errors"][:_ERRORS_LISTED]}

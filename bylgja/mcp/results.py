@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-Result = dict[str, Any]
+ToolResult = dict[str, Any]
 
 MOST_CHARACTERS = 50_000  # the size limit of one result, measured as JSON
 BRIEF_CHARACTERS = 500  # the length limit of one string in a list of results
@@ -37,7 +37,7 @@ def fitting(rows: Sequence[Any], longest: int = BRIEF_CHARACTERS) -> list[Any]:
     return kept
 
 
-def page(name: str, rows: Sequence[Any], limit: int, offset: int) -> Result:
+def page(name: str, rows: Sequence[Any], limit: int, offset: int) -> ToolResult:
     """Return one page of results.
 
     `rows` starts at `offset`, and has more than `limit` rows if there is another page.

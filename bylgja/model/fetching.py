@@ -88,7 +88,7 @@ class Failed:
 Outcome = Page | NotModified | Refused | Failed
 
 
-class PaceBook(Protocol):
+class PaceStore(Protocol):
     """Stores each host's pace between runs, for all the processes of a workspace."""
 
     def update(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bylgja.model.clock import iso
 from bylgja.model.records import Values
 
-Result = Literal["added", "changed", "unchanged", "gone", "refused", "held", "failed"]
+UrlOutcome = Literal["added", "changed", "unchanged", "gone", "refused", "held", "failed"]
 
 DOMAIN_PREFIX = "domain:"
 
@@ -27,7 +27,7 @@ class UrlResult:
     at: datetime
     run_id: str
     source: str
-    result: Result
+    result: UrlOutcome
     message: str | None = None
 
 
@@ -58,7 +58,7 @@ class ListedUrl:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class LibraryPlan:
     """The sources that a library crawl runs, and the URLs that it leaves out."""
 
     sources: tuple[str, ...]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from hashlib import sha256
 
-from bylgja.alerts.raising import alert_unstored, watch_over
+from bylgja.alerts.raising import alert_unstored, review_all
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
@@ -68,7 +68,7 @@ def check_health(current: Current) -> None:
     with open_store(current.workspace) as store:
         # Read this first, so that a run that begins meanwhile makes the cache stale.
         stamp = str(store.runs.last_id())
-        until = watch_over(current.workspace, store, current.timetable)
+        until = review_all(current.workspace, store, current.timetable)
     cache_idle(current.workspace, HEALTH_CHECK, current.digest + stamp, until)
 
 

@@ -2,28 +2,28 @@
 
 from bylgja.config.catalog import headings
 from bylgja.config.workspace import Workspace
-from bylgja.model.library import Plan
+from bylgja.model.library import LibraryPlan
 from bylgja.model.schedules import Schedule
 from bylgja.store.store import Store
 
 
-def plan_of(workspace: Workspace, store: Store, schedule: Schedule) -> Plan:
+def plan_of(workspace: Workspace, store: Store, schedule: Schedule) -> LibraryPlan:
     """Return what an occurrence would crawl now. If that is nothing, the warnings say why."""
     if schedule.source:
-        return Plan((schedule.source,))
+        return LibraryPlan((schedule.source,))
     if schedule.vertical:
         return vertical_plan(workspace, schedule.vertical)
-    from bylgja.library.plan import plan
+    from bylgja.library.urls import plan
 
     return plan(workspace, store, schedule.tags, schedule.workflow)
 
 
-def vertical_plan(workspace: Workspace, vertical: str) -> Plan:
+def vertical_plan(workspace: Workspace, vertical: str) -> LibraryPlan:
     members = (each for each in headings(workspace) if each.vertical == vertical)
     if sources := tuple(each.name for each in members if each.enabled and not each.is_library_only):
-        return Plan(sources)
+        return LibraryPlan(sources)
     why = (
         f"The vertical {vertical!r} has no source, so this crawls nothing. "
         f'Put "vertical": "{vertical}" in an enabled config that has "sources".'
     )
-    return Plan((), notes=(why,))
+    return LibraryPlan((), notes=(why,))

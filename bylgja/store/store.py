@@ -14,7 +14,7 @@ from bylgja.store.sqlite.connection import SIDE_FILES
 from bylgja.store.sqlite.engine import SqliteEngine, open_file
 
 if TYPE_CHECKING:
-    from bylgja.model.fetching import PaceBook
+    from bylgja.model.fetching import PaceStore
     from bylgja.store.alerts import Alerts
     from bylgja.store.catalog import Catalog
     from bylgja.store.changes import Changes
@@ -49,7 +49,7 @@ class Engine(Protocol):
 
     def checker(self) -> "Checker": ...
 
-    def pace(self) -> "PaceBook": ...
+    def pace(self) -> "PaceStore": ...
 
 
 class Store:
@@ -112,7 +112,7 @@ class Store:
         return Runs(self._db)
 
     @cached_property
-    def pace(self) -> "PaceBook":
+    def pace(self) -> "PaceStore":
         return self._engine.pace()
 
     @cached_property

@@ -45,13 +45,14 @@ def open_shared(path: Path, flags: int) -> int:
 
 
 @contextmanager
-def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int | None = None, is_new: bool = False) -> Iterator[BinaryIO]:
     """Yield a temporary file that replaces `path` atomically if the block succeeds.
 
     It gets the owner and, unless `mode` is given, the mode of the file that it replaces. Its `name`
-    is its temporary path, for writers that need to open it themselves.
+    is its temporary path, for writers that need to open it themselves. With `is_new`, an existing
+    `path` is left alone and FileExistsError is raised.
     """
-    path = path.resolve()
+    path = path if is_new else path.resolve()
     # The dots keep cron, logrotate and `configs/*.json` from reading the unfinished file.
     draft = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
@@ -65,7 +66,10 @@ def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        if is_new:
+            path.hardlink_to(draft)
+        else:
+            draft.replace(path)
     finally:
         with suppress(OSError):
             draft.unlink()

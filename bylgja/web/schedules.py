@@ -12,9 +12,8 @@ from typing import Any
 from flask import current_app
 from werkzeug.exceptions import Conflict, TooManyRequests
 
-from bylgja.config.schedule.cron import WEEKDAYS, parse_cron
 from bylgja.config.schedule.loader import Timetable, load_timetable
-from bylgja.config.schedule.times import day_fields, time_fields
+from bylgja.config.schedule.times import WEEKDAYS, day_fields, parse_cron, time_fields
 from bylgja.config.schema import shipped_schema
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem, UsageError

@@ -360,7 +360,7 @@ def play(seed, site, home):
     after = faults(world, checked_source(home.workspace, "site"))
     touched = {
         name
-        for proposal in result.mends
+        for proposal in result.proposals
         for name in proposal.names or ["listing" if proposal.where == "listing" else "next"]
     }
     gone = {world.design.gone}

@@ -111,7 +111,7 @@ def test_repair_restores_all_and_takes_in_nothing_else(home, site, design):
     crawled(home, site)
     serve(site, **design)
     result = repair(home.workspace, "plain", apply=True)
-    assert {(each.reproduced, each.sampled) for each in result.mends} == {(5, 5)}
+    assert {(each.reproduced, each.sampled) for each in result.proposals} == {(5, 5)}
     assert_all_right(home, list(FIELDS))
 
 

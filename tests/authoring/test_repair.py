@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bylgja.authoring.configtext import ConfigText
-from bylgja.authoring.jsontext import Edit, tidy_json
 from bylgja.authoring.preview.command import preview
 from bylgja.authoring.repair.command import repair
+from bylgja.config.jsonedit import Edit, tidy_json
 from bylgja.library.urls import add_urls
 from bylgja.model.errors import BylgjaError
 from tests.authoring.redesigns import play
@@ -38,7 +38,7 @@ def show(shop, **parts):
 
 def outcome(home, **options):
     result = repair(home.workspace, "shop", **options)
-    return {m.where: m.new for m in result.mends}, {d.where: d.reason for d in result.doubts}
+    return {m.where: m.new for m in result.proposals}, {d.where: d.reason for d in result.doubts}
 
 
 def test_seeded_redesigns_are_repaired_and_none_wrongly(make_site, tmp_path):
@@ -67,7 +67,7 @@ def test_values_that_really_changed_are_allowed_for(shop, home):
     shop.classes["price"] = "now"
     for number in (2, 5, 9):
         shop.items[number]["price"] += 100
-    [proposal] = repair(home.workspace, "shop").mends
+    [proposal] = repair(home.workspace, "shop").proposals
     assert proposal.new == {"selector": ".now"} and 0.7 < proposal.reproduced / proposal.sampled < 1
 
 

@@ -20,7 +20,7 @@ def pages_by_module():
 
 
 def test_each_module_is_one_record_and_each_page_is_fetched_once(home, site):
-    need(DOCS.is_dir(), "the package python3.11-doc")
+    need((DOCS / "objects.inv").is_file(), "the package python3.11-doc")
 
     def serve(visit):
         file = DOCS / visit.path.lstrip("/")

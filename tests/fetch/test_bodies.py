@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bylgja.fetch.response import CHUNK_BYTES, TruncatedBodyError, read_body
+from bylgja.model.compression import CHUNK_BYTES, TruncatedBodyError, read_body
 
 BODIES = st.builds(
     lambda piece, times: piece * times, st.binary(min_size=1), st.integers(1, 20_000)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bylgja.health.advice import advice_for
 from bylgja.health.diagnosis import diagnose
-from bylgja.health.history import Expectations, Plan, SourceHistory
+from bylgja.health.history import Expectations, SourceHistory, SourceSchedule
 from bylgja.model.health import HealthRules
 from tests.health.support import START, bad, good, moved
 
@@ -115,7 +115,7 @@ def test_library_runs_of_any_size_are_fine():
 
 
 def test_one_library_schedule_cannot_vouch_for_another():
-    plans = [Plan(name, "library", None, 24 * HOUR) for name in "ab"]
+    plans = [SourceSchedule(name, "library", None, 24 * HOUR) for name in "ab"]
     runs = bad(mode="library", schedule="a"), good(mode="library", schedule="b")
     assert verdict(*runs, plans=plans)[0] == "failing"
     assert verdict(*runs, good(mode="library", schedule="a"), plans=plans)[0] == "ok"
@@ -160,7 +160,9 @@ def test_ordinary_churn_is_never_bad(days):
 
 
 def suggestion(runs, interval=HOUR, gap=HOUR):
-    advice = advice_for(history(*runs, gap=gap, plans=[Plan("s", "full", None, interval)]))
+    advice = advice_for(
+        history(*runs, gap=gap, plans=[SourceSchedule("s", "full", None, interval)])
+    )
     return advice and advice.interval
 
 
@@ -183,4 +185,4 @@ def test_a_fitting_pace_or_too_few_runs_give_no_suggestion():
 def test_runs_that_outlast_their_interval_are_slow():
     runs = [good(seconds=5000)] * 3
     assert suggestion(runs) == "3h"
-    assert verdict(*runs, plans=[Plan("s", "full", None, HOUR)]) == ("warning", "slow")
+    assert verdict(*runs, plans=[SourceSchedule("s", "full", None, HOUR)]) == ("warning", "slow")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from bylgja.config.schedule.cron import parse_cron
+from bylgja.config.schedule.times import parse_cron
 from bylgja.cron.cronfile import Setup, render_cron
 from bylgja.model.clock import parse_time
 from bylgja.model.schedules import Schedule

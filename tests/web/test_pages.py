@@ -1,7 +1,7 @@
 import gzip
 
 from bylgja.config.schedule.loader import load_timetable
-from bylgja.data.run_log import run_log
+from bylgja.data.runs import run_log
 from bylgja.library.urls import list_urls
 from tests.support.site import Reply
 from tests.web.clients import KEY, text_of

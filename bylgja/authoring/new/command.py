@@ -26,7 +26,6 @@ from bylgja.authoring.client import (
     scope_of,
 )
 from bylgja.authoring.configtext import ConfigText, location_keys, validated_source
-from bylgja.authoring.jsontext import tidy_json
 from bylgja.authoring.new.listing import (
     FIRST_ITEMS,
     ConfigDraft,
@@ -38,6 +37,7 @@ from bylgja.authoring.new.listing import (
 from bylgja.authoring.preview.command import descend, preview_live
 from bylgja.authoring.preview.pages import Preview, Previewer
 from bylgja.config.catalog import config_file, name_fault
+from bylgja.config.jsonedit import tidy_json
 from bylgja.config.source import Field, Listing, Source
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
@@ -49,7 +49,7 @@ from bylgja.model.fetching import Page
 from bylgja.model.records import Value
 from bylgja.model.text import shorten
 from bylgja.model.urls import without_fragment
-from bylgja.system.files import open_shared
+from bylgja.system.files import replacing
 
 _LONGEST_EXAMPLE = 5000
 _ONE_RECORD = (
@@ -139,16 +139,11 @@ def _start(workspace: Workspace, file: Path, head: dict[str, Value], url: str) -
 
 
 def _create(config: ConfigText) -> None:
-    """Write the file atomically. A hard link, unlike a rename, never replaces a file."""
-    draft = config.file.with_name(f".{config.file.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with os.fdopen(open_shared(draft, os.O_WRONLY), "wb") as file:
+        with replacing(config.file, is_new=True) as file:
             file.write(config.encoded())
-        config.file.hardlink_to(draft)
     except FileExistsError:
         raise _exists(config.file) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _exists(file: Path) -> UsageError:

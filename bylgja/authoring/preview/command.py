@@ -7,8 +7,7 @@ from bylgja.authoring.client import PageError, SiteClient, open_client
 from bylgja.authoring.preview.pages import ListedEntry, ListingView, Preview, Previewer, RecordView
 from bylgja.authoring.stored import StoredRecords, stored_records
 from bylgja.config.source import Source
-from bylgja.config.source.field_rules import boxes_are_records
-from bylgja.config.source.request_rules import url_fault
+from bylgja.config.source.rules import boxes_are_records, url_fault
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError, UsageError

@@ -17,7 +17,6 @@ from bylgja.authoring.client import (
     scope_of,
 )
 from bylgja.authoring.configtext import ConfigText, validated_source
-from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.preview.pages import Previewer, lenient
 from bylgja.authoring.repair.evidence import SHARE_IF_NAMED_ALIKE, Proposal, Unresolved
 from bylgja.authoring.repair.fields import (
@@ -37,9 +36,10 @@ from bylgja.authoring.repair.sampling import (
     with_temporary_values,
 )
 from bylgja.authoring.stored import StoredRecords, stored_records
+from bylgja.config.jsonedit import Edit
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import Field, Source
-from bylgja.config.source.field_rules import boxes_are_records
+from bylgja.config.source.rules import boxes_are_records
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
 from bylgja.extract.extractor import Extractor
@@ -70,7 +70,7 @@ class RepairReport:
 class Repair:
     source: str
     file: Path
-    mends: tuple[Proposal, ...]
+    proposals: tuple[Proposal, ...]
     doubts: tuple[Unresolved, ...]
     notes: tuple[str, ...]
     diff: str

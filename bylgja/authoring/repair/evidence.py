@@ -41,8 +41,8 @@ from bylgja.authoring.analysis.matches import (
     texts,
     without_location,
 )
-from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.repair.sampling import Case
+from bylgja.config.jsonedit import Edit
 from bylgja.config.source import Field
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text

@@ -10,7 +10,6 @@ from bylgja.authoring.analysis.elements import folded_label, is_in_teaser, says_
 from bylgja.authoring.analysis.locators import Locator, compiled, locators
 from bylgja.authoring.analysis.matches import is_same, read, texts, unprocessed
 from bylgja.authoring.configtext import location_keys
-from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.repair.evidence import (
     SHARE,
     SHARE_IF_SUSPECT,
@@ -19,6 +18,7 @@ from bylgja.authoring.repair.evidence import (
     Unresolved,
 )
 from bylgja.authoring.repair.sampling import Case
+from bylgja.config.jsonedit import Edit
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import BatchFields, Field
 from bylgja.extract.document import Scope

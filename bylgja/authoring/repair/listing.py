@@ -21,10 +21,10 @@ from bylgja.authoring.analysis.listings import (
 )
 from bylgja.authoring.analysis.matches import texts
 from bylgja.authoring.client import PageError, SiteClient, scope_of
-from bylgja.authoring.jsontext import Edit
 from bylgja.authoring.repair.evidence import Proposal, Unresolved
 from bylgja.authoring.repair.sampling import shown_records
 from bylgja.authoring.stored import StoredRecords
+from bylgja.config.jsonedit import Edit
 from bylgja.config.source import Listing, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element

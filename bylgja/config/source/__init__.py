@@ -140,7 +140,7 @@ class RequestOptions:
 
 
 @dataclass(frozen=True, slots=True)
-class Watch:
+class WatchRule:
     """A rule that alerts on the data."""
 
     on: Literal["added", "changed", "removed"]
@@ -169,7 +169,7 @@ class Source:
     track_removals: bool = True
     routes: tuple[str, ...] = ()
     health: HealthRules = HealthRules()
-    watch: tuple[Watch, ...] = ()
+    watch: tuple[WatchRule, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
 
     @cached_property

@@ -19,7 +19,7 @@ from bylgja.config.source import (
     Pagination,
     RequestOptions,
     Source,
-    Watch,
+    WatchRule,
 )
 from bylgja.model.clock import parse_duration
 from bylgja.model.health import HealthRules
@@ -159,8 +159,8 @@ def _origin(part: JsonObject) -> Origin:
     )
 
 
-def _watch(part: JsonObject) -> Watch:
-    return Watch(**{**part, "where": _as_tuple(part.get("where", ()))})
+def _watch(part: JsonObject) -> WatchRule:
+    return WatchRule(**{**part, "where": _as_tuple(part.get("where", ()))})
 
 
 def _listing(part: JsonObject) -> Listing:

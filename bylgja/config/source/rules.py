@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source, Watch
+from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source, WatchRule
 from bylgja.config.source.build import ORIGIN_KINDS, JsonObject, parse_size, uses_value
 from bylgja.config.source.routes import route_fault
 from bylgja.model import urls
@@ -303,7 +303,7 @@ def watch_problems(source: Source) -> Iterator[Problem]:
             yield Problem(source.file, f"watch[{number}].{key}", message)
 
 
-def _watch_faults(source: Source, rule: Watch) -> _KeyMessages:
+def _watch_faults(source: Source, rule: WatchRule) -> _KeyMessages:
     if rule.on == "removed" and not source.track_removals:
         yield "on", 'no record is ever removed here. Set "track_removals": true, or drop the rule.'
     if rule.on != "changed":
@@ -319,7 +319,7 @@ def _watch_faults(source: Source, rule: Watch) -> _KeyMessages:
         yield "by_percent", fault
 
 
-def _percent_fault(source: Source, rule: Watch) -> str | None:
+def _percent_fault(source: Source, rule: WatchRule) -> str | None:
     if rule.field is None:
         return 'needs "field", to say which number is meant. Add it.'
     if rule.by_percent == 0:
@@ -333,7 +333,7 @@ def _percent_fault(source: Source, rule: Watch) -> str | None:
     return None
 
 
-def _where_faults(source: Source, rule: Watch) -> _KeyMessages:
+def _where_faults(source: Source, rule: WatchRule) -> _KeyMessages:
     for expression in rule.where:
         # Imported here, because few configs have a condition and every crawl loads this.
         from bylgja.model.conditions import parse_condition

@@ -68,7 +68,7 @@ class AdvisoryLocks:
 
 
 class PaceRows:
-    """Implements `PaceBook`, on a connection of its own so that it never waits for a transaction.
+    """Implements `PaceStore`, on a connection of its own so that it never waits for a transaction.
 
     Times are stored on the server's clock and returned on this machine's, so machines whose clocks
     differ still keep one pace.

@@ -124,7 +124,7 @@ def _try(descriptor: int, kind: int) -> bool:
 
 
 class PaceFiles:
-    """Implements `PaceBook` in files. In the database, each request would wait for the writer."""
+    """Implements `PaceStore` in files. In the database, each request would wait for the writer."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

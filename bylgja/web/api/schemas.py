@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from bylgja.config.schema import shipped_schema
 from bylgja.model.health import State
-from bylgja.model.library import Result
+from bylgja.model.library import UrlOutcome
 from bylgja.model.records import ChangeKind
 from bylgja.model.runs import Cause, Mode, Status, Stop
 from bylgja.web.schedules import CUSTOM, KEYS_BY_API_NAME
@@ -151,7 +151,7 @@ SCHEMAS: dict[str, Schema] = {
         tags=_TEXTS,
         meta={"type": "object"},
         added_at=_TIME,
-        last_result=_or_null(_one_of(Result)),
+        last_result=_or_null(_one_of(UrlOutcome)),
         last_crawled_at=_or_null(_TIME),
         **dict.fromkeys(("route", "last_message", "last_run_id", "last_source"), _or_null(_TEXT)),
     ),

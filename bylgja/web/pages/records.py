@@ -6,9 +6,9 @@ from typing import get_args
 from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
-from bylgja.data.history import latest_changes, record_history, values_now
-from bylgja.data.overview import all_sources
+from bylgja.data.changes import latest_changes, record_history, values_now
 from bylgja.data.search import search
+from bylgja.data.sources import all_sources
 from bylgja.model.errors import UsageError
 from bylgja.model.query import META_FIELDS
 from bylgja.model.records import ChangeKind

@@ -5,9 +5,8 @@ from typing import get_args
 
 from flask import Blueprint, render_template
 
-from bylgja.data.overview import all_sources, recent_runs
-from bylgja.data.run_log import run_log
-from bylgja.data.runs import get_run, list_runs
+from bylgja.data.runs import get_run, list_runs, recent_runs, run_log
+from bylgja.data.sources import all_sources
 from bylgja.health.report import health, system_health
 from bylgja.model.runs import Status
 from bylgja.web.context import workspace
