@@ -1,6 +1,7 @@
 """Runs each source in a process of its own, and ends that process whatever state it is in."""
 
 import os
+import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -108,7 +109,8 @@ class _RunProcess:
     def ask_to_stop(self) -> None:
         if not self._was_signalled:
             self._was_signalled = True
-            self._process.terminate()
+            # Not `terminate`, which would reap a process that has just exited: see `_await_exit`.
+            os.kill(self._process.pid, signal.SIGTERM)
             self._kill_after(0)
 
     def check_deadline(self) -> None:

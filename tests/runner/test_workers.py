@@ -6,6 +6,7 @@ import shutil
 import signal
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from redis import Redis
@@ -181,3 +182,19 @@ def test_a_worker_runs_library_urls_and_says_which_config_it_lacks(
     assert [record.url for record in stored(desk.home, "pages")] == [site.url("/one")]
     assert (lacking.status, lacking.cause) == ("failed", "config")
     assert f"bylgja-{worker.pid}@" in lacking.detail and "has no new.json" in lacking.detail
+
+
+def test_a_run_that_exits_on_sigterm_before_its_parent_reacts_is_recorded_once(
+    redis, desk, shop, start_worker
+):
+    worker = start_worker()
+    start_half_a_run(desk, shop)
+    _, parent, run = family_of(worker.pid)
+    os.kill(parent, signal.SIGSTOP)  # as on a busy machine
+    for pid in (worker.pid, parent, run):
+        os.kill(pid, signal.SIGTERM)
+    wait_until(lambda: not is_alive(run) and len([*Path(f"/proc/{run}/task").iterdir()]) == 1)
+    os.kill(parent, signal.SIGCONT)
+    assert worker.wait(30) == 0, worker.said()
+    assert [(run.status, run.stopped_by) for run in desk.runs()] == [("partial", "signal")]
+    assert [(entry.worker, entry.failures) for entry in desk.entries()] == [(None, 0)]
