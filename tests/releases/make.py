@@ -15,7 +15,7 @@ from pathlib import Path
 from shlex import split
 
 from bylgja import __version__
-from bylgja.model.queue import Terms
+from bylgja.model.queue import Batch, RetryPolicy
 from bylgja.model.runs import RunRequest
 from bylgja.queue.entries import add_entries
 from bylgja.runner.queue_work import run_next
@@ -152,7 +152,13 @@ def live_through_a_history(home, site):
 
 def queue(home, source, **order):
     with open_store(home.workspace) as store:
-        add_entries(home.workspace, store, [RunRequest(source, **order)], Terms(f"batch-{source}"))
+        add_entries(
+            home.workspace,
+            store,
+            [RunRequest(source, **order)],
+            Batch(f"batch-{source}"),
+            RetryPolicy(),
+        )
 
 
 def kill_a_scheduled_run(home, site):

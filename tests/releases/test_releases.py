@@ -71,6 +71,8 @@ def test_no_table_loses_a_row(release, old_home, request):
     with closing(sqlite3.connect(f"file:{FOLDER / release}/bylgja.db?immutable=1", uri=True)) as db:
         then = {table: db.execute(f"SELECT count(*) FROM {table}").fetchall() for table in TABLES}
     assert [(0,)] not in then.values()
+    # Migration 0002 moved the turns into the queue.
+    then["queue_entries"] = [(then["queue_entries"][0][0] + then.pop("schedule_turns")[0][0],)]
     for table, count in then.items():
         query = f"SELECT count(*) FROM {table}"
         if url := old_home.env.get("BYLGJA_DB"):
@@ -94,7 +96,7 @@ def test_what_was_owed_is_still_owed(old_home):
     with open_store(old_home.workspace) as store:
         marks = {name: mark.timing_key for name, mark in store.claims.marks().items()}
         assert marks == {name: schedule.timing_key for name, schedule in schedules.items()}
-        assert [turn.source for turn in store.claims.turns("late")] == ["gone"]
+        assert [turn.source for turn in store.queue.local_entries("late")] == ["gone"]
         assert [(e.source, e.run_request.tags) for e in store.queue.entries()] == [
             ("blog", ("reading",))
         ]

@@ -2,18 +2,13 @@
 
 from bylgja.model.alerts import Incident, Message
 from bylgja.model.library import LibraryUrl, UrlResult
-from bylgja.model.schedules import Turn, Watermark
+from bylgja.model.schedules import Watermark
 from tests.store.making import day
 
 
-def test_a_mark_and_a_turn_take_the_place_of_older_ones(store):
-    old, new = (Turn("daily", "shop", day(n), "lock", n == 2) for n in (1, 2))
-    other = Turn("daily", "Zoo", day(1), "lock", False)
-    for turn in (old, new, other):
-        store.claims.set_mark("daily", Watermark("timing", turn.claimed_at))
-        store.claims.set_turn(turn)
-    store.claims.close_turn(old)
-    assert store.claims.turns("daily") == [other, new]
+def test_a_watermark_takes_the_place_of_an_older_one(store):
+    for number in (1, 2, 1):
+        store.claims.set_mark("daily", Watermark("timing", day(number)))
     assert store.claims.marks() == {"daily": Watermark("timing", day(1))}
 
 
