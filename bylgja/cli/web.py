@@ -1,6 +1,5 @@
 """The `web` command."""
 
-import signal
 from importlib.util import find_spec
 
 import click
@@ -9,6 +8,7 @@ from bylgja.cli.options import current_workspace
 from bylgja.cli.output import say
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import MissingExtraError
+from bylgja.system.signals import interrupt_on_signals
 
 
 @click.command("web")
@@ -39,12 +39,11 @@ def command(host: str, port: int) -> None:
     workspace = current_workspace()
     warnings = key_warnings(require_key(workspace))
     app = create_app(lambda: Workspace.at(workspace.home))
-    with listen(host, port) as listener:
+    with listen(host, port) as listener, interrupt_on_signals():
         if not is_local(listener):
             warnings.append("Other machines can connect, without encryption. Use an HTTPS proxy.")
         for warning in warnings:
             say(f"Warning: {warning}")
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         address = address_of(listener)
         say(f"The dashboard is at {address} and the API at {address}/api/v1. Ctrl-C stops it.")
         serve(app, listener)

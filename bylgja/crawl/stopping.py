@@ -10,6 +10,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Literal, TypeVar
 
+from bylgja.system.signals import handle_stop_signals
+
 T = TypeVar("T")
 
 _TICK_SECONDS = 0.2
@@ -36,8 +38,7 @@ class Stopper:
 
     def listen(self) -> None:
         """Install the signal handlers of this process."""
-        signal.signal(signal.SIGTERM, self._on_stop_signal)
-        signal.signal(signal.SIGINT, self._on_stop_signal)
+        handle_stop_signals(self._on_stop_signal)
         signal.signal(signal.SIGALRM, self._on_tick)
         signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
 
@@ -76,7 +77,7 @@ class Stopper:
         finally:
             self._is_parsing = False
 
-    def _on_stop_signal(self, _number: int, _frame: FrameType | None) -> None:
+    def _on_stop_signal(self, _number: int) -> None:
         self._signalled = True
 
     def _on_tick(self, _number: int, frame: FrameType | None) -> None:

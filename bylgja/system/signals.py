@@ -5,19 +5,28 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 _POLL_SECONDS = 0.2
 
 
-@contextmanager
-def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    """Call `handle` with each signal's number. Outside the main thread, this does nothing."""
+def handle_stop_signals(handle: Callable[[int], None]) -> dict[signal.Signals, Any]:
+    """Call `handle` with each signal's number from now on, and return the previous handlers.
+
+    Outside the main thread, this does nothing.
+    """
     numbers = [signal.SIGTERM, signal.SIGINT]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup
         numbers.append(signal.SIGHUP)
     if threading.current_thread() is not threading.main_thread():
         numbers = []
-    before = {each: signal.signal(each, lambda number, _: handle(number)) for each in numbers}
+    return {each: signal.signal(each, lambda number, _: handle(number)) for each in numbers}
+
+
+@contextmanager
+def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
+    """Call `handle` with each signal's number during the block."""
+    before = handle_stop_signals(handle)
     try:
         yield
     finally:
