@@ -76,7 +76,7 @@ def install_cron(workspace: Workspace, options: CronOptions) -> Installed:
             store.claims.set_note(OPTIONS_NOTE, json.dumps(options.given))
         has_changed = write_system_file(options.file, plan.text)
     for schedule, mark in zip(schedules, marks, strict=True):
-        plan.current.note_quiet(schedule, mark)
+        plan.current.cache_idle(schedule, mark)
     enabled = tuple(schedule for schedule in schedules if schedule.enabled)
     return Installed(account.pw_name, plan.log_dir, has_changed, enabled, tuple(warnings))
 

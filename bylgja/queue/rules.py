@@ -1,6 +1,7 @@
 """Decides which entry starts next, and what follows an attempt. Every function is pure."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import get_args
@@ -15,6 +16,16 @@ _TURN_RESTARTS = 1
 def rank_of(priority: Priority) -> int:
     """The lowest rank starts first."""
     return get_args(Priority).index(priority)
+
+
+def starting_order(waiting: Sequence[tuple[Priority, str | None]]) -> list[int]:
+    """Return the indexes of the (priority, org) pairs by priority, alternating between orgs."""
+    seen: Counter[tuple[Priority, str | None]] = Counter()
+    ranks = []
+    for position, pair in enumerate(waiting):
+        ranks.append((rank_of(pair[0]), seen[pair], position))
+        seen[pair] += 1
+    return [position for *_, position in sorted(ranks)]
 
 
 def due_in_order(

@@ -15,7 +15,7 @@ from bylgja.crawl.supervisor import head_start, supervise
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
 from bylgja.model.runs import Progress, Run, RunRequest
-from bylgja.runner.priority import starting_order
+from bylgja.queue.rules import starting_order
 from bylgja.store.store import Store, open_store
 
 if TYPE_CHECKING:

@@ -148,7 +148,7 @@ class _Wake:
                 if self.restart_lost and not turns:
                     turns = [adopt(workspace, store, schedule, each, lock) for each in orphans]
             self.restart_lost = False
-            self.current.note_quiet(schedule, claim.watermark)
+            self.current.cache_idle(schedule, claim.watermark)
             pause = partial(self._pause, schedule)
             if not ((turns or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))):
                 return

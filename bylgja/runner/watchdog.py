@@ -17,9 +17,9 @@ def watchdog_pass(workspace: Workspace, wake: Callable[[str], None] | None = Non
     try:
         if _is_idle(workspace):
             return []
-        from bylgja.runner.watchdog_steps import do_chores
+        from bylgja.runner.watchdog_steps import run_steps
 
-        return do_chores(workspace, wake)
+        return run_steps(workspace, wake)
     finally:
         _send_heartbeat(workspace)
 

@@ -13,8 +13,8 @@ from bylgja.model.errors import Problem, StorageError
 from bylgja.model.runs import Priority
 from bylgja.model.schedules import OFF, Schedule, held_back_in_words
 from bylgja.notify.destinations import SETTING
+from bylgja.queue.rules import starting_order
 from bylgja.queue.turns import orphaned_turns
-from bylgja.runner.priority import starting_order
 from bylgja.runner.processes import wake_detached
 from bylgja.schedule.due import held_back_until
 from bylgja.schedule.idle import HEALTH_CHECK, WATCHDOG, cache_idle, loop_name
@@ -30,7 +30,7 @@ _UNDELIVERED_REPORTED_AFTER = timedelta(hours=1)
 _ALERTS_KEPT = timedelta(days=90)
 
 
-def do_chores(workspace: Workspace, wake: Callable[[str], None] | None) -> list[Problem]:
+def run_steps(workspace: Workspace, wake: Callable[[str], None] | None) -> list[Problem]:
     """Start what is due, check health, resend alerts and prune. Return the problems to report."""
     current = Current(workspace)
     try:
@@ -125,7 +125,7 @@ def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime |
     if until := held_back_until(schedule, decision.watermark, now):
         detail = held_back_in_words(until)
         log_event(current.workspace, "clock_set_back", schedule=schedule.name, detail=detail)
-    return current.note_quiet(schedule, decision.watermark)
+    return current.cache_idle(schedule, decision.watermark)
 
 
 def _retire_removed(current: Current, store: Store) -> None:

@@ -44,7 +44,7 @@ class Current:
         self.digest, self.timetable = digest, load_timetable(self.workspace)
         return True
 
-    def note_quiet(self, schedule: Schedule, watermark: Watermark) -> datetime | None:
+    def cache_idle(self, schedule: Schedule, watermark: Watermark) -> datetime | None:
         """Let the schedule's wakes exit early until one is needed, and return that time."""
         until = None
         if schedule.enabled:

@@ -7,7 +7,7 @@ import pytest
 
 from bylgja.alerts.raising import after_runs
 from bylgja.model.errors import StorageError
-from bylgja.runner import watchdog_steps as watchdog_chores
+from bylgja.runner import watchdog_steps
 from bylgja.schedule.log import schedule_log
 from bylgja.store.store import open_store
 from tests.health.support import START, bad, good
@@ -166,7 +166,7 @@ def test_each_pass_sends_the_heartbeat_and_a_quiet_one_does_no_more(
     station.invoke(bad())
     station.watchdog()
     station.watchdog()
-    monkeypatch.delattr(watchdog_chores, "do_chores")
+    monkeypatch.delattr(watchdog_steps, "run_steps")
     station.wait(minutes=5)
     station.watchdog()
     assert site.paths() == ["/beat"] * 3

@@ -9,7 +9,7 @@ from bylgja.crawl.identity import KeyRule, rule_from
 from bylgja.model.clock import format_duration, now, parse_duration, parse_since
 from bylgja.model.secrets import Secrets
 from bylgja.model.urls import canonical, resolve
-from bylgja.runner.priority import starting_order
+from bylgja.queue.rules import starting_order
 from bylgja.system.log import log_line
 
 WORDS = st.text(alphabet='ab", |', min_size=1, max_size=4).filter(str.strip)
