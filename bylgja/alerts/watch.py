@@ -16,7 +16,7 @@ from bylgja.health.history import is_trial
 from bylgja.model import clock
 from bylgja.model.alerts import Message
 from bylgja.model.clock import iso
-from bylgja.model.conditions import TIME_FIELDS, Condition, parse_condition
+from bylgja.model.query import TIME_FIELDS, Condition, parse_condition
 from bylgja.model.records import Change, Record, Value, Values
 from bylgja.model.runs import Run
 from bylgja.model.terms import number_in

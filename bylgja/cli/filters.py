@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 from bylgja.cli.options import Since, source_option
-from bylgja.model.conditions import parse_condition
-from bylgja.model.query import Query, Sort
+from bylgja.model.query import Query, Sort, parse_condition
 
 _OPTIONS = (
     source_option,

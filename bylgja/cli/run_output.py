@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from bylgja.cli.output import say, show_table
 from bylgja.model.clock import format_duration
-from bylgja.model.queue import Receipt
 from bylgja.model.runs import Run
+from bylgja.model.schedules import Receipt
 
 
 def show_runs(runs: Sequence[Run]) -> None:

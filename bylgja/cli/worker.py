@@ -11,7 +11,7 @@ import click
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.workspace import Workspace
-from bylgja.model.queue import QueueEntry
+from bylgja.model.schedules import QueueEntry
 from bylgja.model.text import count_of
 from bylgja.practice.serving import SERVICES
 from bylgja.queue.broker import Broker

@@ -11,9 +11,8 @@ from bylgja.config.workspace import Workspace
 from bylgja.data.names import checked_sources
 from bylgja.data.search import search
 from bylgja.model.clock import iso
-from bylgja.model.conditions import Condition
 from bylgja.model.errors import NotFoundError
-from bylgja.model.query import Flat, Query
+from bylgja.model.query import Condition, Flat, Query
 from bylgja.model.records import Change, ChangeKind, Values
 from bylgja.store.changes import change_fields
 from bylgja.store.store import open_store

@@ -21,9 +21,8 @@ from bylgja.mcp.arguments import (
     since_time,
 )
 from bylgja.mcp.results import MOST_CHARACTERS, ToolResult, bounded, fitting, page
-from bylgja.model.conditions import parse_condition
 from bylgja.model.errors import NotFoundError
-from bylgja.model.query import Query, Sort, shortcut
+from bylgja.model.query import Query, Sort, parse_condition, shortcut
 from bylgja.model.runs import Run, Status
 
 _ERRORS_LISTED = 3

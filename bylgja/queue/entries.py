@@ -12,8 +12,8 @@ from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import StorageError
-from bylgja.model.queue import Batch, QueueEntry, Receipt, RetryPolicy
 from bylgja.model.runs import Run, RunRequest
+from bylgja.model.schedules import Batch, QueueEntry, Receipt, RetryPolicy
 from bylgja.queue.broker import Broker, BrokerError
 from bylgja.queue.rules import after_attempt, is_loss, rank_of, unreported_run
 from bylgja.schedule.log import log_event

@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import get_args
 
-from bylgja.model.queue import QueueEntry
 from bylgja.model.runs import Priority, Run
+from bylgja.model.schedules import QueueEntry
 
 _WORKER_RESTARTS = 3  # a run that kills its worker must not do so forever
 _TURN_RESTARTS = 1

@@ -14,8 +14,7 @@ from uuid import uuid4
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import fitted
 from bylgja.model import clock
-from bylgja.model.queue import Batch, QueueEntry
-from bylgja.model.schedules import Schedule
+from bylgja.model.schedules import Batch, QueueEntry, Schedule
 from bylgja.queue.broker import is_queueing
 from bylgja.queue.entries import finished_run, new_entry, recover
 from bylgja.schedule.state import has_begun, is_owned, is_served, log_missed_turn

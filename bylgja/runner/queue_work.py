@@ -13,9 +13,8 @@ from bylgja.crawl.endings import end_outside
 from bylgja.model import clock
 from bylgja.model.causes import failed
 from bylgja.model.errors import UsageError
-from bylgja.model.queue import QueueEntry
 from bylgja.model.runs import Run, RunRequest
-from bylgja.model.schedules import OFF
+from bylgja.model.schedules import OFF, QueueEntry
 from bylgja.queue.entries import attempt, cancel, is_free, recover, take, worker_lock_name
 from bylgja.queue.rules import due_in_order
 from bylgja.runner.crawl import Service, crawl

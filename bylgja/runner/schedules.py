@@ -15,9 +15,8 @@ from bylgja.crawl.sources import fitted
 from bylgja.model import clock
 from bylgja.model.causes import skipped
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
-from bylgja.model.queue import Batch, QueueEntry, Receipt
 from bylgja.model.runs import Run, RunRequest, exit_code
-from bylgja.model.schedules import OFF, Cron, Schedule
+from bylgja.model.schedules import OFF, Batch, Cron, QueueEntry, Receipt, Schedule
 from bylgja.queue import entries as queue
 from bylgja.queue.broker import Broker, is_queueing
 from bylgja.queue.turns import add_local_entries, adopt, orphaned_turns, owner_lock

@@ -15,7 +15,7 @@ from celery.worker import state
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError
-from bylgja.model.queue import QueueEntry
+from bylgja.model.schedules import QueueEntry
 from bylgja.queue.broker import TASK, Broker
 from bylgja.runner.crawl import Service
 from bylgja.runner.queue_work import count_ready, run_next

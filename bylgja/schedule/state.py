@@ -9,9 +9,8 @@ from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
 from bylgja.model import clock
 from bylgja.model.causes import skipped
-from bylgja.model.queue import QueueEntry
 from bylgja.model.runs import Run
-from bylgja.model.schedules import OFF, Schedule, Watermark
+from bylgja.model.schedules import OFF, QueueEntry, Schedule, Watermark
 from bylgja.schedule.due import LOOK_BACK, Decision, decide, max_wait, next_due
 from bylgja.schedule.idle import cache_idle, inputs_digest
 from bylgja.schedule.log import log_event

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from bylgja.model.queue import Batch, QueueEntry, RetryPolicy
 from bylgja.model.runs import RunRequest
+from bylgja.model.schedules import Batch, QueueEntry, RetryPolicy
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text
 

@@ -10,9 +10,8 @@ from urllib.parse import quote, urlencode
 from flask import request
 
 from bylgja.model import clock
-from bylgja.model.conditions import parse_condition
 from bylgja.model.errors import UsageError, did_you_mean
-from bylgja.model.query import Query, Sort, shortcut
+from bylgja.model.query import Query, Sort, parse_condition, shortcut
 from bylgja.model.records import ChangeKind
 from bylgja.model.runs import Status
 from bylgja.model.text import shorten

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bylgja.model import clock
-from bylgja.model.queue import Batch, QueueEntry, RetryPolicy
 from bylgja.model.runs import Run, RunRequest
+from bylgja.model.schedules import Batch, QueueEntry, RetryPolicy
 from bylgja.queue.rules import after_attempt
 
 NOW = clock.parse_time("2027-01-04T08:00Z")

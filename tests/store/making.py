@@ -8,8 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bylgja.model.conditions import parse_condition
-from bylgja.model.query import Query, Sort
+from bylgja.model.query import Query, Sort, parse_condition
 from bylgja.model.records import Change, Record, Write, is_filled
 from bylgja.model.runs import Run
 from bylgja.store.store import open_store

@@ -5,8 +5,7 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bylgja.model.terms import TERM_BYTES, indexed_term, term_of
-from bylgja.model.words import fold, separate_tokens, tokens_of
+from bylgja.model.terms import TERM_BYTES, fold, indexed_term, separate_tokens, term_of, tokens_of
 
 AWKWARD = "aZ9_ -’—™é\u0301\u00adßÞя東京ターกั้한कि।½ﬁ\u00a0\ud800😀"
 TEXTS = st.text() | st.lists(st.sampled_from(AWKWARD), max_size=40).map("".join)

@@ -336,8 +336,7 @@ def _percent_fault(source: Source, rule: WatchRule) -> str | None:
 def _where_faults(source: Source, rule: WatchRule) -> _KeyMessages:
     for expression in rule.where:
         # Imported here, because few configs have a condition and every crawl loads this.
-        from bylgja.model.conditions import parse_condition
-        from bylgja.model.query import META_FIELDS
+        from bylgja.model.query import META_FIELDS, parse_condition
 
         try:
             [name] = parse_condition(expression).fields

@@ -6,8 +6,7 @@ is stored as `word§slot`, so one entry finds it in its field and, by its start,
 
 from collections.abc import Iterable, Sequence
 
-from bylgja.model.terms import texts_of
-from bylgja.model.words import Word, fold, tokens_of
+from bylgja.model.terms import Word, fold, texts_of, tokens_of
 from bylgja.store.database import Database
 from bylgja.store.search.indexing import IndexedRecord, Wanted
 

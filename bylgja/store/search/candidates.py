@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bylgja.model.conditions import IDENTITY_FIELDS, TIME_FIELDS, Condition, Span
-from bylgja.model.query import META_FIELDS, Query
-from bylgja.model.terms import BLANK, END, NUMBER, TERM_BYTES
-from bylgja.model.words import Word
+from bylgja.model.query import IDENTITY_FIELDS, META_FIELDS, TIME_FIELDS, Condition, Query, Span
+from bylgja.model.terms import BLANK, END, NUMBER, TERM_BYTES, Word
 from bylgja.store.catalog import Catalog, StoredField
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable, time_text

@@ -11,8 +11,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from bylgja.model.conditions import ORDERINGS, Condition
-from bylgja.model.query import META_FIELDS, Flat, Query, Sort
+from bylgja.model.query import META_FIELDS, ORDERINGS, Condition, Flat, Query, Sort
 from bylgja.model.terms import END, NUMBER, TEXT, TIME
 from bylgja.store.catalog import Catalog
 from bylgja.store.database import Database, Row, marks

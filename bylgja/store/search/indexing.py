@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from bylgja.model.records import Values
-from bylgja.model.terms import BLANK, indexed_term, indexed_terms
-from bylgja.model.words import Word
+from bylgja.model.terms import BLANK, Word, indexed_term, indexed_terms
 from bylgja.store.catalog import Catalog, Counts, StoredField
 from bylgja.store.database import Database
 from bylgja.store.encoding import values_from

@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from bylgja.model.terms import texts_of
-from bylgja.model.words import Word, fold, separate_tokens, tokens_of
+from bylgja.model.terms import Word, fold, separate_tokens, texts_of, tokens_of
 from bylgja.store.database import Database, marks
 from bylgja.store.search.indexing import IndexedRecord, Wanted
 from bylgja.store.sqlite.connection import DamagedError
