@@ -15,8 +15,8 @@ from pathlib import Path
 from shlex import split
 
 from bylgja import __version__
-from bylgja.model.queue import Batch, RetryPolicy
 from bylgja.model.runs import RunRequest
+from bylgja.model.schedules import Batch, RetryPolicy
 from bylgja.queue.entries import add_entries
 from bylgja.runner.queue_work import run_next
 from bylgja.store.store import open_store
