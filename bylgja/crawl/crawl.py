@@ -14,14 +14,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import TypeVar
 
 from bylgja.crawl.checkpoint import Checkpoint, ResumePoint
 from bylgja.crawl.downloader import Downloader
 from bylgja.crawl.frontier import DetailRequest, Frontier
-from bylgja.crawl.guard.quarantine import Quarantine
+from bylgja.crawl.guard.baseline import SAMPLE_SIZE
+from bylgja.crawl.guard.judge import Judge
+from bylgja.crawl.guard.quarantine import CONTROLS, Quarantine
 from bylgja.crawl.guard.removals import Removals
-from bylgja.crawl.guard.rules import Guard
+from bylgja.crawl.guard.rules import Guard, unproven_fields
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.paginator import Paginator
@@ -34,6 +37,7 @@ from bylgja.crawl.writer import Writer
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.errors import StorageError
 from bylgja.model.fetching import Outcome, Page, Request
+from bylgja.model.records import Write
 from bylgja.model.runs import Run, Stop
 from bylgja.model.text import count_of
 from bylgja.store.store import Store
@@ -61,13 +65,19 @@ class Crawl:
         self._parser = parser = Parser(job.source, stopper)
         self._identities = identities = Identities(job.source, store)
         self._checkpoint = checkpoint = Checkpoint(job, store, fetcher.trusts)
-        guard = Guard.for_run(job, store.records.tally(job.source.name))
+        tally = store.records.tally(job.source.name)
+        guard = Guard.for_run(job, tally)
+        stats.never_filled = unproven_fields(job, tally)
+        judge = None
+        if guard and job.source.health.check_values:
+            sample = store.records.sample(job.source.name, SAMPLE_SIZE)
+            judge = Judge(job.source, identities.fingerprint, parser.rules, sample)
 
         self._paginator = Paginator(job, parser, checkpoint, stats)
         self._frontier = Frontier(job, parser, identities, checkpoint, stats)
         self._downloader = Downloader(fetcher.fetch, parser, job.source.request.concurrency)
         self._writer = writer = Writer(job, store, checkpoint, stats)
-        self._quarantine = quarantine = Quarantine(guard, parser, writer, stats)
+        self._quarantine = quarantine = Quarantine(job.source, guard, judge, parser, writer, stats)
         self._pipeline = Pipeline(parser, identities, quarantine, writer, stats)
         self._removals = Removals(job, store, identities, guard, writer, stats)
 
@@ -79,14 +89,15 @@ class Crawl:
         self._prepare()
         try:
             self._visit_items()
+            self._visit_controls()
             self._process(self._frontier.take_all_finished())
-            self._quarantine.release()
+            self._quarantine.release(self._frontier.unasked)
             self._check_unlisted()
         except Interrupted:
             self._report_stuck(self._parser.last_url, self._in_hand)
             with suppress(Interrupted):
                 self._process(self._frontier.take_all_finished())
-            self._quarantine.release()
+            self._quarantine.release(self._frontier.unasked)
         finally:
             self._fetcher.stop()
             self._downloader.close()
@@ -97,7 +108,16 @@ class Crawl:
         self._store.records.describe(source.name, source.vertical, source.field_names)
         if rekeyed := self._identities.rekey():
             self._stats.warnings.append(f"Re-keyed {count_of(rekeyed, 'stored record')}.")
+        if self._job.run_request.accept and self._store.records.tally(source.name).lost:
+            self._forget_losses()
         self._stopper.before_slow_parse(self._try_commit, only_if=self._writer.has_records)
+
+    def _forget_losses(self) -> None:
+        """Make what is stored now the level that later losses are counted against."""
+        records = self._store.records
+        losers = (record for record in records.scan(self._job.source.name) if record.lost)
+        while batch := list(islice(losers, 500)):
+            records.write([Write(each, each._replace(lost=frozenset())) for each in batch])
 
     # The loop
 
@@ -112,6 +132,16 @@ class Crawl:
         self._reached_limit = self._items_wanted <= 0 and not self._is_finished
         for wanted, url in self._downloader.stuck_pages():
             self._report_stuck(url, wanted.visits)
+
+    def _visit_controls(self) -> None:
+        """Fetch a few skipped pages, if the guard needs them to judge the pages that were due."""
+        if not self._is_finished or self._stopper.reason or not self._frontier.unasked:
+            return
+        names = self._quarantine.fields_to_control()
+        for wanted in self._frontier.open_controls(names, int(min(CONTROLS, self._room))):
+            self._pipeline.reconsider(wanted.visits[0])
+            self._downloader.submit(wanted, wanted.request, is_detail=True)
+        self._visit_items()
 
     def _request_listing_page(self) -> None:
         paginator, frontier = self._paginator, self._frontier

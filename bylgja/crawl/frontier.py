@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice
+from random import randrange, sample
 
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.identity import Identities
@@ -29,6 +30,7 @@ _LOOKED_UP_AT_ONCE = 50
 # These two bound what piles up in memory behind a slow page.
 MOST_OPEN_VISITS = 256
 MOST_OPEN_BYTES = 16_000_000
+_SPARE_VISITS = 50
 _UNCONDITIONAL = Validators()
 
 
@@ -81,6 +83,8 @@ class Frontier:
         self._requests_by_link: dict[str, DetailRequest] = {}
 
         self.defers_since = checkpoint.resume_point.since if checkpoint.resume_point else None
+        self.unasked = 0  # The skipped records that have a page of their own.
+        self._spare: list[Visit] = []  # A few of them, evenly spread, to serve as controls.
         self.waiting = 0
         self.listed = 0
         self.add(Listed(_first_entries(job, checkpoint)))
@@ -135,7 +139,7 @@ class Frontier:
         """Open the next waiting item, and return the request to send for it, if it needs one."""
         visit = self._next_visit()
         if tried_at := self._tried_at(visit):
-            self._deferred.append((tried_at, visit.listing, visit.entry))
+            self._deferred.append((tried_at, visit.listing, replace(visit.entry, position=None)))
             return None
         if self._is_repeat(visit):
             self.listed -= 1
@@ -143,7 +147,32 @@ class Frontier:
         visit.result = self._result_without_page(visit)
         wanted = None if visit.result else self._request_for(visit)
         self._open.append(visit)
+        if isinstance(visit.result, Skipped) and visit.known and visit.known.has_page:
+            self._keep_spare(visit)
         return wanted
+
+    def _keep_spare(self, visit: Visit) -> None:
+        """Keep a uniform sample of the skipped visits, by reservoir sampling."""
+        self.unasked += 1
+        slot = len(self._spare) if self.unasked <= _SPARE_VISITS else randrange(self.unasked)
+        if slot < _SPARE_VISITS:
+            entry = replace(visit.entry, position=None)
+            self._spare[slot : slot + 1] = [replace(visit, entry=entry, result=None)]
+
+    def open_controls(self, names: set[str], most: int) -> list[DetailRequest]:
+        """Open again a few skipped items that have one of these fields, to fetch their pages."""
+        spare, self._spare = self._spare, []
+        fitting = [visit for visit in spare if visit.known and visit.known.filled & names]
+        requests = []
+        for visit in sample(fitting, min(most, len(fitting))):
+            assert visit.entry.link
+            visit.is_control = True
+            self._open.append(visit)
+            self.unasked -= 1
+            url, validators = without_fragment(visit.entry.link), self._validators(visit)
+            request = Request(url, validators=validators, from_public=visit.entry.is_public)
+            requests.append(DetailRequest(request, [visit]))
+        return requests
 
     def _next_visit(self) -> Visit:
         listing, entries = self._waiting[0]

@@ -6,6 +6,7 @@ from bylgja.config.source import Source
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.extractor import Extractor
+from bylgja.extract.fields.provenance.evidence import Clue, Question
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 
@@ -16,7 +17,8 @@ class Parser:
     def __init__(self, source: Source, stopper: Stopper) -> None:
         self._extractor = Extractor(source)
         self._secrets = source.secrets
-        self._call = stopper.interruptible
+        self.interruptible = stopper.interruptible
+        self.rules = self._extractor.rules
         self.detail_reads_listing = self._extractor.detail_reads_listing
         self.may_run_long = self._extractor.may_run_long
         self.last_url = ""  # The page to name if parsing is interrupted.
@@ -26,11 +28,11 @@ class Parser:
 
     def listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
         self.last_url = page.url
-        return self._call(self._extractor.read_listing, step, page)
+        return self.interruptible(self._extractor.read_listing, step, page)
 
     def detail(self, page: Page) -> Reading | Unreadable:
         self.last_url = page.url
-        return self._call(self._extractor.read_detail, page)
+        return self.interruptible(self._extractor.read_detail, page)
 
     def detail_in_thread(self, page: Page) -> Reading | Unreadable:
         """Parse a detail page in any thread. Use it only if `may_run_long` is false."""
@@ -39,7 +41,7 @@ class Parser:
     def item(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
         """Return a record's values, from its entry and from its detail page if that was read."""
         self.last_url = reading.url if reading else entry.page_url
-        item = self._call(self._extractor.combine, entry, reading)
+        item = self.interruptible(self._extractor.combine, entry, reading)
         if isinstance(item, Unreadable) or not self._secrets.values:
             return item
         mask = self._secrets.mask_data
@@ -49,5 +51,11 @@ class Parser:
             temporary={name: mask(value) for name, value in item.temporary.items()},
         )
 
+    def examine(self, entry: Entry, page: Page | None, question: Question) -> Clue | None:
+        """Look for evidence about a value on its detail page, or in its box of the listing."""
+        self.last_url = page.url if page else entry.page_url
+        page = page if page and page.body else None  # A shared page is not kept for later items.
+        return self.interruptible(self._extractor.examine, question, entry, page)
+
     def looks_blocked(self, page: Page) -> bool:
-        return self._call(looks_blocked, page)
+        return self.interruptible(looks_blocked, page)

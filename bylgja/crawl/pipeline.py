@@ -3,8 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from bylgja.crawl.guard.quarantine import Quarantine
-from bylgja.crawl.guard.rules import Loss
+from bylgja.crawl.guard.quarantine import Draft, Quarantine
 from bylgja.crawl.history import differences
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parser
@@ -52,6 +51,7 @@ class Pipeline:
                 self._process_entry(visit)
             case Skipped():
                 self._stats.skipped += self._leave_unchanged(visit)
+                self._quarantine.count_earlier_losses(visit.known)
             case Fetched(reading=Unreadable() as fault) | (Unreadable() as fault):
                 self._fail(visit, fault.kind, fault.message)
             case Refused() | Failed() as outcome:
@@ -74,20 +74,22 @@ class Pipeline:
         # Compare with the link's record first, because the key on a block page means nothing.
         linked = visit.known
         record = self._full_record(visit, key, item)
-        loss = self._quarantine.inspect(visit, record)
+        loss = self._quarantine.loss(visit, record)
         if loss and loss.is_severe:
             self._leave_unchanged(visit)
-            self._set_aside(visit, record, loss)
+            self._quarantine.submit(Draft(visit, record, loss))
             return
         if not self._claim(key, item):
+            if linked and linked.key != key and self._quarantine.judges_values:
+                self._quarantine.submit_copy(Draft(visit, record), self._source.key[0])
             return
         visit.known = self._record_to_continue(key, visit, values)
-        if visit.known is not linked:
-            record = self._full_record(visit, key, item)
-            loss = self._quarantine.inspect(visit, record)
-            if loss and linked:
-                self._writer.mark_listed(linked)
-        self._store_or_set_aside(visit, record, loss)
+        if visit.known is linked:
+            self._quarantine.submit(Draft(visit, record, loss))
+            return
+        record = self._full_record(visit, key, item)
+        loss = self._quarantine.loss(visit, record)
+        self._quarantine.submit(Draft(visit, record, loss, linked=linked))
 
     def _process_entry(self, visit: Visit) -> None:
         """Handle the listing's values alone: the page answered 304, or the run is shallow."""
@@ -105,24 +107,15 @@ class Pipeline:
                 record = self._confirmed_record(visit, known, listed, clock.now())
             else:
                 record = self._shallow_record(visit, key, listed)
-            loss = self._quarantine.inspect(visit, record)
-            self._store_or_set_aside(visit, record, loss)
+            loss = self._quarantine.loss(visit, record)
+            self._quarantine.submit(Draft(visit, record, loss))
 
-    def _store_or_set_aside(self, visit: Visit, record: Record, loss: Loss | None) -> None:
-        if loss:
-            self._writer.keep_listed(visit)
-            self._set_aside(visit, record, loss)
-            return
-        self._stats.count_page(record)
-        self._writer.save(visit, record)
-        if page := visit.page:
-            self._stats.samples.good(visit.entry, record.key, page)
-
-    def _set_aside(self, visit: Visit, record: Record, loss: Loss) -> None:
-        self._stats.count_page(record)
-        if not isinstance(visit.result, AsListed):
-            self._checkpoint.add_failure(visit)
-        self._quarantine.add(visit, record, loss)
+    def reconsider(self, visit: Visit) -> None:
+        """Take back a skip, because the record's page will be fetched after all."""
+        self._stats.skipped -= 1
+        self._quarantine.count_earlier_losses(visit.known, step=-1)
+        if visit.known:
+            self._claimed.pop(visit.known.key, None)
 
     def _record_to_continue(self, key: str, visit: Visit, values: Values) -> Record | None:
         """Return the stored record that this key continues, or None if the item is new."""
@@ -209,6 +202,7 @@ class Pipeline:
             validators=visit.page.validators if visit.page else Validators(),
             signal=_signal(visit),
             fingerprint=self._identities.fingerprint,
+            provenance=item.provenance,
             id=known.id if known else None,
         )
 
@@ -263,5 +257,10 @@ def _with_listing_values(known: Record, listed: Item) -> Record:
     return known._replace(
         values={**known.values, **{n: v for n, v in listed.values.items() if n in names}},
         filled=(known.filled - names) | (listed.filled & names),
+        provenance={
+            name: text
+            for name in {**known.values, **listed.values}
+            if (text := (listed if name in names else known).provenance.get(name))
+        },
         times_unlisted=0,
     )

@@ -1,11 +1,15 @@
 """What a run has counted so far, and the status, cause and next step that follow from it."""
 
+import json
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from bylgja.config.source import Source
+from bylgja.crawl.guard.doubts import FAULT_WORDS, RULE_KINDS, Doubt
+from bylgja.crawl.guard.rules import Loss
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
@@ -14,7 +18,7 @@ from bylgja.model.causes import crawl_again, next_step
 from bylgja.model.extraction import Entry, Step, Unconverted
 from bylgja.model.fetching import Page, Refused
 from bylgja.model.records import Record, Value
-from bylgja.model.runs import ERRORS_KEPT, Cause, Run, RunError, Status
+from bylgja.model.runs import ERRORS_KEPT, Cause, Example, Run, RunError, Status, Suspect
 from bylgja.model.text import count_of, shorten
 
 Topic = Literal["gone", "robots", "offsite", "bad_link", "duplicate", "bare_end"]
@@ -30,6 +34,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
 _EXAMPLES_SHOWN = 3
 _NOTES_LOGGED = 100
 _LONGEST_MESSAGE = 1000
+_LONGEST_EXAMPLE = 200
 _MOST_HELD_IN_A_SUCCESS = 2  # So few held records, among more good ones, are only a warning.
 
 _CAUSE_OF_ERROR: dict[str, Cause] = {
@@ -47,6 +52,7 @@ _CAUSE_OF_ERROR: dict[str, Cause] = {
     "required": "layout_changed",
     "key": "layout_changed",
     "empty_page": "layout_changed",
+    "incomplete_listing": "incomplete_listing",
 }
 # For these errors, the usual next step of their cause would mislead.
 _ADVICE_ON_ERROR = {
@@ -70,11 +76,15 @@ class RunStats:
         self.pages = 0  # Those fetched or confirmed by a 304, including the held ones.
         self.held_pages = self.held_blocked = self.held_removals = self.held_for_empty_page = 0
         self.held_fields: Counter[str] = Counter()
+        self.held_for_loss = self.held_for_values = 0
+        self.suspects: dict[tuple[str, str], Suspect] = {}
         self.held_sample = self.empty_sample = ""
         self._examples: defaultdict[Topic, list[str]] = defaultdict(list)
         self._unconverted: Counter[str] = Counter()
         self._first_unconverted: dict[str, str] = {}
         self._names = source.field_names
+        self._source = shlex.quote(source.name)
+        self.never_filled: Sequence[str] = ()  # The fields that no stored record has.
         self._filled: Counter[str] = Counter()
         self._uniform: dict[str, Value] = {}
 
@@ -128,6 +138,25 @@ class RunStats:
         for name in [n for n, value in self._uniform.items() if record.values.get(n) != value]:
             del self._uniform[name]
 
+    def count_held(
+        self, url: str, loss: Loss | None, faults: Sequence[Doubt], saved_as: str
+    ) -> str:
+        """Count a record that the guard holds, and return the reason in a few words."""
+        self.held_pages += 1
+        self.held_sample = self.held_sample or saved_as
+        self.held_for_values += any(fault.kind != "moved" for fault in faults)
+        for fault in faults:
+            suspect = self.suspects.get(key := (fault.field, fault.kind), Suspect(*key, 0, ()))
+            example = Example(url, _shortened(fault.stored), _shortened(fault.read))
+            examples = (*suspect.examples, example)[:_EXAMPLES_SHOWN]
+            self.suspects[key] = replace(suspect, count=suspect.count + 1, examples=examples)
+        if loss is None:
+            return f"{faults[0].field} {FAULT_WORDS[faults[0].kind]}"
+        self.held_for_loss += 1
+        self.held_blocked += loss.looks_blocked
+        self.held_fields.update(loss.fields)
+        return f"it lacks {', '.join(sorted(loss.fields))}"
+
     def applied_to(self, run: Run) -> Run:
         """Return `run` with the current counts."""
         names = self._names if self.pages else ()
@@ -141,10 +170,17 @@ class RunStats:
             records_held=self.held,
             coverage={name: round(self._filled[name] / self.pages, 4) for name in names},
             uniform_fields=tuple(sorted(self._uniform)) if self.pages > 1 else (),
+            suspects=tuple(sorted(self.suspects.values(), key=lambda each: -each.count)),
             errors=tuple(self.errors),
             error_count=self.error_kinds.total(),
             warnings=tuple(map(self._shown, self._warnings())),
         )
+
+    def unmatched_fields(self) -> Iterable[str]:
+        """Yield a warning for each field that has a value on no page and in no stored record."""
+        for name in self.never_filled if self.pages else ():
+            if not (self._filled[name] or self._unconverted[name]):
+                yield f"{name} matched on no page. Check it with: bylgja preview --source {self._source}"
 
     def about(self, topic: Topic) -> str:
         noun, predicate = _TOPICS[topic]
@@ -166,6 +202,7 @@ class RunStats:
 def status_of(run: Run, stats: RunStats, source: Source) -> Status:
     done = stats.processed + stats.skipped
     is_held = stats.held and (stats.held > _MOST_HELD_IN_A_SUCCESS or stats.held >= done)
+    is_held = is_held or any(kind in RULE_KINDS for _, kind in stats.suspects)
     is_flawless = not (stats.errors or is_held or run.stopped_by in ("timeout", "signal"))
     if done:
         return "success" if is_flawless else "partial"
@@ -182,6 +219,7 @@ def finished_run(run: Run, stats: RunStats, job: Job) -> Run:
         finished_at=clock.now(),
         complete=run.complete and status != "failed",
     )
+    run = replace(run, warnings=run.warnings + tuple(stats.unmatched_fields()))
     if status == "success":
         held = (f"{_about_held(stats)} They stay due.",) if stats.held else ()
         return replace(run, warnings=run.warnings + held)
@@ -195,7 +233,9 @@ def _explained(run: Run, stats: RunStats) -> tuple[Cause | None, str, str | None
     """Return the cause, the evidence, and a next step if the cause's usual one does not fit."""
     if stats.held and stats.held >= run.error_count:
         is_blocked = 2 * stats.held_blocked > stats.held
-        return "blocked" if is_blocked else "layout_changed", _about_held(stats), None
+        is_wrong = stats.held_for_values and 2 * stats.held_for_values >= stats.held_pages
+        reason: Cause = "wrong_values" if is_wrong else "layout_changed"
+        return "blocked" if is_blocked else reason, _about_held(stats), None
     if run.stopped_by == "signal":
         return None, "A signal stopped it. What it had fetched is stored.", None
     if run.stopped_by == "timeout":
@@ -223,15 +263,41 @@ def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
     return cause, detail, advice and f"{advice}. Then: {crawl_again(run)} --retry-failed"
 
 
+def _about_suspects(stats: RunStats) -> str:
+    suspects = sorted(stats.suspects.values(), key=lambda each: -each.count)
+    sentences = [f"Held {count_of(stats.held_pages, 'record')}{stats.held_sample}."]
+    for suspect in suspects[:_EXAMPLES_SHOWN]:
+        example = suspect.examples[0]
+        stored, read = (_quoted(each) for each in (example.stored, example.read))
+        values = f"read {read}" if example.stored is None else f"stored {stored}, read {read}"
+        sentences.append(
+            f"On {suspect.count:,} of {count_of(stats.pages, 'page')}, {suspect.field} "
+            f"{FAULT_WORDS[suspect.kind]} ({values} at {example.url})."
+        )
+    return " ".join(sentences)
+
+
+def _quoted(value: Value) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), 80)
+
+
+def _shortened(value: Value) -> Value:
+    """Keep an example small enough for the run record."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if len(text) <= _LONGEST_EXAMPLE else shorten(text, _LONGEST_EXAMPLE)
+
+
 def _about_held(stats: RunStats) -> str:
     parts = []
-    if stats.held_pages:
+    if stats.suspects:
+        parts.append(_about_suspects(stats))
+    if stats.held_for_loss:
         fields = ", ".join(
             f"{name} on {count:,} of {stats.pages:,}"
             for name, count in sorted(stats.held_fields.items(), key=lambda p: (-p[1], p[0]))
         )
-        held = count_of(stats.held_pages, "record")
-        is_blocked = stats.held_blocked == stats.held_pages
+        held = count_of(stats.held_for_loss, "record")
+        is_blocked = stats.held_blocked == stats.held_for_loss
         why = "block pages came in their place" if is_blocked else "usual fields are missing"
         parts.append(f"Held {held}, because {why}: {fields} pages{stats.held_sample}.")
     if stats.held_removals:

@@ -56,6 +56,7 @@ class Visit:
     key: str | None  # None if the key depends on the detail page.
     known: Record | None = None  # The stored record, if there is one.
     result: VisitResult | None = None  # None until its page has arrived.
+    is_control: bool = False  # It was not due, and is fetched to check the pages that were.
 
     @property
     def values(self) -> Values:

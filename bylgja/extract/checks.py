@@ -54,6 +54,8 @@ def _origin(where: str, origin: Origin) -> KeyProblems:
     yield from _try(f"{where}.pagination.next_selector", CssSelector, rules.next_selector)
     yield from _try(f"{where}.pagination.next_path", JsonPath, rules.next_path)
     yield from _try(f"{where}.pagination.cursor_path", JsonPath, rules.cursor_path)
+    yield from _try(f"{where}.pagination.total_selector", CssSelector, rules.total_selector)
+    yield from _try(f"{where}.pagination.total_path", JsonPath, rules.total_path)
     above = list(origin.meta)
     for index, level in enumerate(origin.follow):
         yield from _try(f"{where}.follow[{index}].link_selector", CssSelector, level.link_selector)
@@ -96,6 +98,7 @@ def _field(where: str, field: Field) -> KeyProblems:
         "xpath": XPathSelector,
         "path": LinkedPath if field.retrieve == "jsonld" else JsonPath,
         "pattern": compile_pattern,
+        "matches": compile_pattern,
         "key_selector": CssSelector,
         "value_selector": CssSelector,
         "expression": Expression,

@@ -1,11 +1,12 @@
 """Compiles a source's config once, and reads listings and detail pages with it."""
 
 from bylgja.config.source import Source
-from bylgja.extract.document import Format, Scope, parse_document
+from bylgja.extract.document import Document, Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet, Merged, or_default
+from bylgja.extract.fields.provenance.evidence import Clue, Inquiry, Question
 from bylgja.extract.listing.reader import ListingReader
-from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
+from bylgja.model.extraction import BoxPosition, Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import is_filled
 
@@ -28,10 +29,18 @@ class Extractor:
         self._page_names = source.page_names
         fields = (*source.listing_fields, *source.fields)
         self._defaults = {each.name: each.default for each in fields if each.default is not None}
-        self._fields = FieldSet(source.fields, self._defaults, source.batch_fields)
+        self._fields = FieldSet(
+            source.fields, self._defaults, source.batch_fields, is_traced=source.health.check_values
+        )
         self._listings = [
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]
+        self._examined: tuple[Page, list[Scope]] | None = None
+        # For each traced field, the hashes of the ways in which the config now reads it.
+        self.rules: dict[str, set[str]] = {}
+        for group in (*(each.box_fields for each in self._listings), self._fields):
+            for name, tracer in group.tracers.items():
+                self.rules.setdefault(name, set()).add(tracer.rule)
         # A regular expression can hold the GIL without end, and only a signal can interrupt it.
         levels = [level for origin in source.origins for level in origin.follow]
         self.may_run_long = any(origin.match for origin in source.origins) or any(
@@ -68,11 +77,8 @@ class Extractor:
 
     def read_detail(self, page: Page) -> Reading | Unreadable:
         """Read a detail page's `fields`. Their stages are run later, by `combine`."""
-        options = self._source.request
-        expected: Format | None = "json" if self._fields.is_json else None
         try:
-            document = parse_document(page, options.encoding, expected, options.max_bytes)
-            reading, has_match = self._fields.read(Scope.of(document))
+            reading, has_match = self._fields.read(Scope.of(self._parse_detail(page)))
         except ParseError as error:
             return Unreadable("parse", str(error))
         except MemoryError:
@@ -107,4 +113,38 @@ class Extractor:
             from_detail=merged.own.intersection(kept, (*self._listing_names, *entry.values)),
             temporary={name: value for name, value in values.items() if name not in kept},
             unconverted=unconverted,
+            provenance={**entry.provenance, **merged.provenance},
         )
+
+    def examine(self, question: Question, entry: Entry, page: Page | None) -> Clue | None:
+        """Look for evidence about a field on the detail page or in the box that it is read from.
+
+        Only one thread may call this, because it keeps the page that it parsed last.
+        """
+        position, name = entry.position, question.field
+        in_box = self._listings[position.step.origin].box_fields.tracers if position else {}
+        try:
+            if (tracer := self._fields.tracers.get(name)) and tracer.rule == question.rule:
+                where = position if entry.is_whole else page
+            else:
+                tracer, where = in_box.get(name), position
+            if tracer is None or where is None or tracer.rule != question.rule:
+                return None
+            return Inquiry(tracer, self._scope_of(where), question).clue()
+        except (ParseError, ConversionError, MemoryError, RecursionError):
+            return None
+
+    def _scope_of(self, where: Page | BoxPosition) -> Scope:
+        page = where if isinstance(where, Page) else where.page
+        if self._examined is None or self._examined[0] is not page:
+            if isinstance(where, Page):
+                scopes = [Scope.of(self._parse_detail(page))]
+            else:
+                scopes = self._listings[where.step.origin].box_scopes(where.step, page)
+            self._examined = page, scopes
+        return self._examined[1][0 if isinstance(where, Page) else where.index]
+
+    def _parse_detail(self, page: Page) -> Document:
+        options = self._source.request
+        expected: Format | None = "json" if self._fields.is_json else None
+        return parse_document(page, options.encoding, expected, options.max_bytes)

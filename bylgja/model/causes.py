@@ -16,6 +16,13 @@ _NEXT_STEPS: dict[Cause | None, str] = {
         "Find new selectors for {config} with: bylgja repair --source {source}. "
         "Or, if the loss is real: {crawl} --accept"
     ),
+    "wrong_values": (
+        "Compare the examples with the site. If they are misread, correct the fields in {config}, "
+        "or try: bylgja repair --source {source}. If they are right: {crawl} --accept"
+    ),
+    "incomplete_listing": (
+        "Check the listing's paging in {config} with: bylgja preview --source {source}"
+    ),
     "few_items": "Check the listing's paging in {config}. If the site shrank: {crawl} --accept",
     "rate_limited": "Lower request.rate_limit in {config}, and later: {crawl} --retry-failed",
     "blocked": (

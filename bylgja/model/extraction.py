@@ -1,9 +1,10 @@
 """The values that are read from pages on the way to a record."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bylgja.model.fetching import Request
+from bylgja.model.fetching import Page, Request
 from bylgja.model.records import Values
 
 
@@ -29,6 +30,15 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
+class BoxPosition:
+    """Where an item stands in a listing, so that the guard can look at its box again."""
+
+    step: Step
+    page: Page
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One item, as its listing shows it."""
 
@@ -41,6 +51,8 @@ class Entry:
     is_public: bool = False
     is_from_library: bool = False  # no listing shows it, so it has no listing fields
     unconverted: tuple[Unconverted, ...] = ()
+    provenance: Mapping[str, str] = field(default_factory=dict, compare=False)
+    position: BoxPosition | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +73,7 @@ class Reading:
     values: Values
     language: str | None = None
     unconverted: tuple[Unconverted, ...] = ()
+    provenance: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +85,7 @@ class Item:
     from_detail: frozenset[str] = frozenset()  # listing fields that a detail value won over
     temporary: Values = field(default_factory=dict)
     unconverted: tuple[Unconverted, ...] = ()
+    provenance: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ class HealthRules:
     required_fields: tuple[str, ...] = ()
     max_loss: float = 0.5
     alert_after: int = 1
+    check_values: bool = True
 
 
 @dataclass(frozen=True, slots=True)

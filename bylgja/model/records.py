@@ -43,6 +43,10 @@ class Record(NamedTuple):
     signal: str = ""  # a digest of its listing entry when it was last crawled
     fingerprint: str = ""  # a digest of the extraction config that made `values`
     times_unlisted: int = 0  # complete runs in a row that did not list it
+    provenance: Mapping[str, str] = {}  # where and in what form each value was found
+    lost: frozenset[str] = frozenset()  # usual fields that it once had and no longer has
+    validators_url: str | None = None  # the URL that gave `validators`, if that is not `url`
+    read_at: datetime | None = None  # when its page was last read in full, if 304s have followed
     id: int | None = None  # None until it is stored
 
 
@@ -73,3 +77,4 @@ class Tally:
     removed: int = 0
     crawled: int = 0
     filled: Mapping[str, int] = field(default_factory=dict)
+    lost: Mapping[str, int] = field(default_factory=dict)

@@ -14,6 +14,8 @@ Priority = Literal["high", "normal", "low"]
 Cause = Literal[
     "zero_items",
     "layout_changed",
+    "wrong_values",
+    "incomplete_listing",
     "few_items",
     "rate_limited",
     "blocked",
@@ -64,6 +66,31 @@ class RunError:
 
 
 @dataclass(frozen=True, slots=True)
+class Example:
+    url: str
+    stored: Any  # None for a new record
+    read: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """The records that the guard held for one kind of wrong value in one field."""
+
+    field: str
+    kind: str
+    count: int
+    examples: tuple[Example, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"examples": [asdict(each) for each in self.examples]}
+
+    @classmethod
+    def from_json(cls, keys: dict[str, Any]) -> "Suspect":
+        examples = tuple(Example(**each) for each in keys["examples"])
+        return cls(keys["field"], keys["kind"], keys["count"], examples)
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     run_id: str
     source: str
@@ -87,6 +114,7 @@ class Run:
     records_held: int = 0
     coverage: Mapping[str, float] = field(default_factory=dict)
     uniform_fields: tuple[str, ...] = ()  # fields that have the same value in every record
+    suspects: tuple[Suspect, ...] = ()
     errors: tuple[RunError, ...] = ()  # the first ERRORS_KEPT
     error_count: int = 0
     warnings: tuple[str, ...] = ()  # these do not affect the run's status
@@ -129,6 +157,7 @@ class Run:
             "finished_at": iso(self.finished_at) if self.finished_at else None,
             "duration_seconds": self.duration_seconds,
             "records_processed": self.records_processed,
+            "suspects": [suspect.as_json() for suspect in self.suspects],
             "errors": [asdict(error) for error in self.errors],
         }
 

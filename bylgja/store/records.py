@@ -61,6 +61,18 @@ class Records:
         for ids in self._id_pages(source, include_removed):
             yield from self._load(ids)
 
+    def sample(self, source: str, size: int) -> list[Record]:
+        """Return at most `size` live records: the oldest half of them and the newest half."""
+        sql = (
+            "SELECT id FROM records WHERE source = ? AND removed_at IS NULL ORDER BY id {} LIMIT ?"
+        )
+        ids = {
+            id_
+            for direction in ("ASC", "DESC")
+            for (id_,) in self._db.execute(sql.format(direction), (storable(source), size // 2))
+        }
+        return list(self._load(sorted(ids)))
+
     def unlisted(self, source: str, listed_ids: Set[int]) -> Iterator[Record]:
         """Yield the source's live records that are not among `listed_ids`, in id order."""
         for ids in self._id_pages(source, include_removed=False):
@@ -77,6 +89,7 @@ class Records:
                 removed=self._catalog.total(source, "removed"),
                 crawled=self._catalog.total(source, "crawled"),
                 filled=self._catalog.counts(source, "filled"),
+                lost=self._catalog.counts(source, "lost"),
             )
 
     def write(self, writes: Sequence[Write]) -> list[int]:

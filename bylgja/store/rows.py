@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
@@ -38,6 +38,10 @@ class RecordRow(NamedTuple):
     signal: str
     fingerprint: str
     times_unlisted: int
+    provenance: str
+    lost: str
+    validators_url: str | None
+    read_at: str | None
     data: str
 
 
@@ -68,6 +72,10 @@ def row_of(record: Record, record_id: int) -> RecordRow:
         record.signal,
         record.fingerprint,
         record.times_unlisted,
+        to_json(record.provenance),
+        _names_text(record.lost),
+        record.validators_url and storable(record.validators_url),
+        time_text(record.read_at),
         to_json(dict(record.values)),
     )
 
@@ -93,6 +101,10 @@ def record_from(stored: Row) -> Record:
         signal=row.signal,
         fingerprint=row.fingerprint,
         times_unlisted=row.times_unlisted,
+        provenance=_provenance_from(row.provenance),
+        lost=_names_from(row.lost),
+        validators_url=row.validators_url,
+        read_at=time_from(row.read_at),
         id=row.id,
     )
 
@@ -113,17 +125,19 @@ def load_rows(db: Database, ids: list[int]) -> dict[int, RecordRow]:
 def count_rows(rows: Iterable[RecordRow]) -> Counts:
     """Count the rows by state, key rule and filled field. The indexer makes the other counts."""
     alike = Counter(
-        (row.source, row.key_spec, row.filled, bool(row.removed_at), bool(row.crawled_at))
+        (row.source, row.key_spec, row.filled, row.lost, bool(row.removed_at), bool(row.crawled_at))
         for row in rows
     )
     counts: Counts = Counter()
-    for (source, key_spec, filled, is_removed, is_crawled), number in alike.items():
+    for (source, key_spec, filled, lost, is_removed, is_crawled), number in alike.items():
         counts[source, "key_spec", key_spec] += number
         counts[source, "removed" if is_removed else "live", ""] += number
         if not is_removed:
             counts[source, "crawled", ""] += number * is_crawled
             for name in _names_from(filled):
                 counts[source, "filled", name] += number
+            for name in _names_from(lost):
+                counts[source, "lost", name] += number
     return counts
 
 
@@ -135,3 +149,10 @@ def _names_text(names: frozenset[str]) -> str:
 @lru_cache(maxsize=256)
 def _names_from(text: str) -> frozenset[str]:
     return frozenset(json.loads(text))
+
+
+@lru_cache(maxsize=256)
+def _provenance_from(text: str) -> Mapping[str, str]:
+    """Most records of a source have the same provenance, so they share one object."""
+    provenance: Mapping[str, str] = json.loads(text)
+    return provenance

@@ -4,13 +4,13 @@ import json
 from dataclasses import fields
 from datetime import datetime
 
-from bylgja.model.runs import Mode, Run, RunError, Status
+from bylgja.model.runs import Mode, Run, RunError, Status, Suspect
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text, to_json
 
 _NAMES = tuple(each.name for each in fields(Run))
 _WRITTEN = (*_NAMES, "records_processed")
-_JSON = ("coverage", "uniform_fields", "warnings", "errors")
+_JSON = ("coverage", "uniform_fields", "warnings", "errors", "suspects")
 _LARGEST_INTEGER = 2**63 - 1
 _SAVE = (
     f"INSERT INTO runs ({', '.join(_WRITTEN)}) VALUES ({marks(_WRITTEN)}) ON CONFLICT (run_id) "
@@ -124,8 +124,9 @@ def _column(name: str, value: object) -> object:
 
 def _run_from(row: Row) -> Run:
     values = dict(zip(_NAMES, row, strict=True))
-    # One call parses all four columns, because `stats` and `health` read hundreds of runs.
-    coverage, uniform, warnings, errors = json.loads(f"[{','.join(values[n] for n in _JSON)}]")
+    # One call parses these columns, because `stats` and `health` read hundreds of runs.
+    text = f"[{','.join(values[name] for name in _JSON)}]"
+    coverage, uniform, warnings, errors, suspects = json.loads(text)
     values.update(
         started_at=time_from(values["started_at"]),
         finished_at=time_from(values["finished_at"]),
@@ -135,5 +136,6 @@ def _run_from(row: Row) -> Run:
         uniform_fields=tuple(uniform),
         warnings=tuple(warnings),
         errors=tuple(RunError(**error) for error in errors),
+        suspects=tuple(map(Suspect.from_json, suspects)),
     )
     return Run(**values)

@@ -41,6 +41,15 @@ class Field:
     required: bool = False
     optional: bool = False
     volatile: bool = False
+    min: float | None = None
+    max: float | None = None
+    matches: str | None = None
+    one_of: tuple[Value, ...] = ()
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether it limits the values that may be stored."""
+        return bool(self.matches or self.one_of) or (self.min, self.max) != (None, None)
 
     @property
     def is_temporary(self) -> bool:
@@ -68,6 +77,8 @@ class Pagination:
     next_path: str | None = None
     cursor_path: str | None = None
     next_header: bool = False
+    total_selector: str | None = None
+    total_path: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,6 +102,7 @@ def _field(name: str, written: JsonObject) -> Field:
     keys.pop("description", None)
     keys["selectors"] = _as_tuple(keys.pop("selector", ()))
     keys["deps"] = tuple(keys.get("deps", ()))
+    keys["one_of"] = tuple(keys.get("one_of", ()))
     _normalize_expression(keys)
     keys.setdefault("retrieve", _implied_retrieve(keys))
     return Field(name, **keys)

@@ -100,6 +100,8 @@ def _paging_faults(origin: Origin) -> _KeyMessages:
         yield ".pagination.cursor_path", "is missing, so nothing fills {cursor}. Add it."
     if paging.cursor_path and not _has_placeholder(origin, "{cursor}"):
         yield ".pagination.cursor_path", "has nothing to fill. Put {cursor} in the URL or the body."
+    if paging.total_selector and paging.total_path:
+        yield ".pagination.total_path", 'a listing has one total. Remove it or "total_selector".'
     if paging.stop_condition == "last_page_text" and not paging.last_page_text:
         yield ".pagination.last_page_text", "is missing. Add the text that the last page shows."
 
@@ -109,7 +111,8 @@ def _origin_warnings(origin: Origin, part: JsonObject) -> _KeyMessages:
     if written.get("last_page_text") and not paging.last_page_text:
         yield ".pagination.last_page_text", 'is not used unless "stop_condition" names it.'
     has_next = _has_placeholder(origin, "{n}") or any(getattr(paging, key) for key in _NEXT_KEYS)
-    if written and not has_next and paging.max_pages > 1 and origin.kind.startswith("url"):
+    pages = written.keys() - {"total_selector", "total_path"}
+    if pages and not has_next and paging.max_pages > 1 and origin.kind.startswith("url"):
         yield ".pagination", "with no {n} and no next link, only one page is read."
 
 
@@ -157,7 +160,11 @@ def field_problems(source: Source) -> Iterator[Problem]:
     names = (*source.listing_names, *source.page_names)
     for group, fields, is_on_page in _field_groups(source):
         for field in fields:
-            for key, message in (*_unused_keys(field), *_missing_keys(field, is_on_page)):
+            for key, message in (
+                *_unused_keys(field),
+                *_missing_keys(field, is_on_page),
+                *_value_rule_faults(field),
+            ):
                 yield Problem(source.file, f"{group}.{field.name}{key}", message)
             yield from _unknown_fields(source, f"{group}.{field.name}.deps", field.deps, names)
     yield from _unknown_fields(source, "key", source.key, names)
@@ -188,6 +195,17 @@ def _field_groups(source: Source) -> Iterator[tuple[str, tuple[Field, ...], bool
         yield "listing.fields", source.listing.fields, False
     follows_links = not source.listing or source.listing.follow_links
     yield "fields", source.fields, follows_links and not boxes_are_records(source)
+
+
+def _value_rule_faults(field: Field) -> _KeyMessages:
+    given = [key for key in ("min", "max", "matches") if getattr(field, key) is not None]
+    for key in (*given, *(("one_of",) if field.one_of else ())):
+        if field.is_temporary:
+            yield f".{key}", "judges stored values, and this field is not stored. Remove it."
+        elif key in ("min", "max") and field.type in _NEVER_NUMBERS:
+            yield f".{key}", f'compares numbers, but "type" is {field.type}. Remove it.'
+    if field.min is not None and field.max is not None and field.min > field.max:
+        yield ".min", f'{field.min} is above "max", {field.max}, so no value could pass.'
 
 
 def _unused_keys(field: Field) -> _KeyMessages:

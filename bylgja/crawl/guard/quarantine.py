@@ -1,51 +1,89 @@
 """Keeps the records that the guard doubts out of the database until it can decide on them."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections import Counter, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
+from bylgja.config.source import Source
+from bylgja.crawl.guard.doubts import Doubt, Weight, broken_rules, stored_value
+from bylgja.crawl.guard.judge import Judge
 from bylgja.crawl.guard.rules import Guard, Loss
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
-from bylgja.crawl.visits import Visit
+from bylgja.crawl.visits import AsListed, Fetched, Visit
 from bylgja.crawl.writer import Writer
 from bylgja.model.records import Record
 
 # Further severe losses count toward `-n`, so that a capped run never crawls a whole blocked site.
 _SEVERE_LOSSES_NOT_COUNTED = 10
+# A changed record waits for this many more changed records, or pages, which may show a pattern.
+_WATCHED_RECORDS, _WATCHED_PAGES = 8, 200
+_MOST_ODD_RECORDS = 1000
+_MOST_PAGES_KEPT = 10
+CONTROLS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Suspect:
-    """A record in quarantine. Its page is not kept in memory."""
+@dataclass(slots=True)
+class Draft:
+    """A record that the run would store, with all that speaks against it."""
 
     visit: Visit
     record: Record
-    loss: Loss
-    saved_as: str  # The words that name its saved page in a message, if it was saved.
+    loss: Loss | None = None
+    doubts: list[Doubt] = field(default_factory=list)
+    linked: Record | None = None  # What its link led to before, if that was another record.
+    saved_as: str = ""  # The words that name its saved page in a message, if it was saved.
+    number: int = 0  # How many pages the run had read before it.
+
+    @property
+    def weight(self) -> Weight:
+        weights = (doubt.weight for doubt in self.doubts)
+        return Weight.LIKELY if self.loss else max(weights, default=Weight.WATCHED)
 
 
 class Quarantine:
-    """A record with a severe loss is held at once. Any other suspect waits for `release`.
+    """Stores a sound record at once, and holds one with a severe loss at once.
 
-    With no guard, as under `--accept`, nothing is doubted.
+    A record with a loss or a doubt waits for `release`. One that has merely changed waits for a
+    few more records. With no guard, as under `--accept`, nothing is doubted.
     """
 
-    def __init__(self, guard: Guard | None, parser: Parser, writer: Writer, stats: RunStats):
-        self._guard = guard
-        self._parser = parser
-        self._writer = writer
-        self._stats = stats
-        self._suspects: list[Suspect] = []
+    def __init__(
+        self,
+        source: Source,
+        guard: Guard | None,
+        judge: Judge | None,
+        parser: Parser,
+        writer: Writer,
+        stats: RunStats,
+    ) -> None:
+        self._guard, self._judge = guard, judge
+        self._parser, self._writer, self._stats = parser, writer, stats
+        self._ruled = [each for each in (*source.listing_fields, *source.fields) if each.has_rules]
+        self._doubted: list[Draft] = []
+        self._odd: deque[Draft] = deque()
+        self._watched: deque[Draft] = deque()
+        self._pages_kept: Counter[bool] = Counter()
         self._severe_losses = 0
+        self._lost_earlier: Counter[str] = Counter()  # among the records that this run has met
+        self._controls: list[frozenset[str]] = []  # the fields that each control page lacked
         self.has_unidentified = False  # A box with no link was held. It may be any stored record.
 
     @property
     def count_toward_limit(self) -> int:
-        """The number of records here that count toward `-n`. Suspects do, as they may be stored."""
-        return len(self._suspects) + max(0, self._severe_losses - _SEVERE_LOSSES_NOT_COUNTED)
+        """The number of records here that count toward `-n`. Those that wait may yet be stored."""
+        waiting = len(self._doubted) + len(self._odd) + len(self._watched)
+        return waiting + max(0, self._severe_losses - _SEVERE_LOSSES_NOT_COUNTED)
 
-    def inspect(self, visit: Visit, new: Record) -> Loss | None:
-        """Return the reason to doubt `new`, or None if it may be stored now."""
+    @property
+    def judges_values(self) -> bool:
+        return self._judge is not None
+
+    # One record
+
+    def loss(self, visit: Visit, new: Record) -> Loss | None:
+        """Return the usual fields that `new` lacks, or None if it lacks none."""
         if self._guard is None:
             return None
         old, page = visit.known, visit.page
@@ -55,35 +93,181 @@ class Quarantine:
             return Loss(doubted, is_severe=True, looks_blocked=True)
         return loss
 
-    def add(self, visit: Visit, record: Record, loss: Loss) -> None:
-        page = visit.page
-        saved_as = self._stats.save_failed_page(visit.entry, page)
-        suspect = Suspect(replace(visit, result=None) if page else visit, record, loss, saved_as)
-        if loss.is_severe:
-            self._severe_losses += 1
-            self._hold(suspect)
+    def submit(self, draft: Draft) -> None:
+        """Store the record, hold it, or keep it waiting."""
+        visit, loss = draft.visit, draft.loss
+        draft.number = self._stats.pages
+        self._stats.count_page(draft.record)
+        if visit.is_control:
+            self._controls.append(loss.fields if loss else frozenset())
+        if self._guard:
+            draft.record = self._guard.with_losses(visit.known, draft.record)
+            self.count_earlier_losses(visit.known, draft.record)
+            if not (loss and loss.looks_blocked):
+                draft.doubts += self._doubts(draft)
+        if loss:
+            draft.saved_as = self._stats.save_failed_page(visit.entry, draft.visit.page)
+        if not (loss or draft.doubts):
+            self._store(draft)
         else:
-            self._suspects.append(suspect)
+            self._writer.keep_listed(visit)
+            self._admit(draft)
+        self._store_cleared()
 
-    def release(self) -> None:
-        """Once all pages are in, hold the suspects whose loss is widespread, and store the rest."""
-        suspects, self._suspects = self._suspects, []
-        if self._guard is None:
-            return
-        lacking = Counter(name for suspect in suspects for name in suspect.loss.fields)
-        widespread = self._guard.widespread(self._stats.held_fields + lacking, self._stats.pages)
-        for suspect in suspects:
-            if suspect.loss.fields & widespread:
-                self._hold(suspect)
+    def submit_copy(self, draft: Draft, key_field: str) -> None:
+        """Hold a known record whose page now shows the key of an earlier item of this run."""
+        known, values = draft.visit.known, draft.record.values
+        assert known is not None
+        stored, read = known.values.get(key_field), values.get(key_field)
+        draft.doubts.append(Doubt(key_field, "same_page", Weight.CERTAIN, stored, read))
+        self.submit(draft)
+
+    def count_earlier_losses(
+        self, old: Record | None, new: Record | None = None, step: int = 1
+    ) -> None:
+        """Count the fields that a record lost in earlier runs, and has not got back."""
+        if old and old.lost:
+            self._lost_earlier.update(dict.fromkeys(old.lost & (new or old).lost, step))
+
+    def _doubts(self, draft: Draft) -> list[Doubt]:
+        visit, new = draft.visit, draft.record
+        old = draft.linked or visit.known
+        doubts: list[Doubt] = []
+        for each in self._ruled:
+            stored = old.values.get(each.name) if old else None
+            read = stored_value(new.values, new.filled, each.name)
+            doubts += self._parser.interruptible(broken_rules, each, stored, read)
+        if self._judge:
+            examine = partial(self._parser.examine, visit.entry, draft.visit.page)
+            doubts += self._judge.review(old, new, examine)
+        return doubts
+
+    def _admit(self, draft: Draft) -> None:
+        if draft.loss and draft.loss.is_severe:
+            self._severe_losses += 1
+            self._hold(draft, [d for d in draft.doubts if d.weight == Weight.CERTAIN])
+        elif draft.weight >= Weight.LIKELY:
+            self._note_failure(draft)
+            self._doubted.append(self._lightened(draft))
+        elif draft.weight == Weight.ODD:
+            self._odd.append(self._lightened(draft))
+        elif draft.visit.known is None and self._writer.checkpoint.resume_point:
+            self._store(draft)  # A first crawl that is cut again and again must still get on.
+        else:
+            self._watched.append(draft)
+
+    def _store_cleared(self) -> None:
+        """Store the records that have waited long enough, unless the run has come to doubt them."""
+        watched, odd, cleared = self._watched, self._odd, []
+        while watched and (
+            len(watched) > _WATCHED_RECORDS
+            or self._stats.pages - watched[0].number > _WATCHED_PAGES
+        ):
+            cleared.append(watched.popleft())
+        while len(odd) > _MOST_ODD_RECORDS:
+            cleared.append(odd.popleft())
+        for draft in cleared:
+            assert self._judge is not None
+            if self._judge.may_be_held(draft.doubts):
+                self._doubted.append(self._lightened(draft))
             else:
-                self._writer.save(suspect.visit, suspect.record)
+                self._judge.forget(draft.doubts)
+                self._store(draft)
 
-    def _hold(self, suspect: Suspect) -> None:
-        stats, visit, loss = self._stats, suspect.visit, suspect.loss
-        message = f"it lacks {', '.join(sorted(loss.fields))}"
-        self._writer.note_url_result(visit.entry, "held", message)
-        stats.held_pages += 1
-        stats.held_sample = stats.held_sample or suspect.saved_as
-        stats.held_blocked += loss.looks_blocked
-        stats.held_fields.update(loss.fields)
+    def _lightened(self, draft: Draft) -> Draft:
+        """Drop the pages of a record that will wait long, unless they may be wanted as samples."""
+        is_doubted = draft.weight >= Weight.LIKELY
+        self._pages_kept[is_doubted] += 1
+        if self._pages_kept[is_doubted] > _MOST_PAGES_KEPT:
+            visit = draft.visit
+            result = None if isinstance(visit.result, Fetched) else visit.result
+            draft.visit = replace(visit, result=result, entry=replace(visit.entry, position=None))
+        return draft
+
+    # The end of the run
+
+    def fields_to_control(self) -> set[str]:
+        """Return the fields that a run should check on a few of the pages that it has skipped.
+
+        The pages that an incremental run fetches are those that changed, so they are no fair
+        sample. And if they are all new, the run has no stored value to judge them by.
+        """
+        if self._guard is None:
+            return set()
+        names = self._guard.widespread(self._lacking(), self._stats.pages)
+        names &= {name for each in self._doubted if each.loss for name in each.loss.fields}
+        if self._judge and self._judge.known_pages < CONTROLS:
+            doubts = (doubt for draft in (*self._doubted, *self._odd) for doubt in draft.doubts)
+            names |= {d.field for d in doubts if d.new_place or d.kind in ("unit", "struck_out")}
+        return names & self._guard.page_fields
+
+    def release(self, unasked: int = 0) -> None:
+        """Once all pages are in, hold the records that the run has shown to be wrong.
+
+        `unasked` is the number of skipped records that have a page of their own.
+        """
+        drafts = sorted((*self._doubted, *self._odd, *self._watched), key=lambda d: d.number)
+        widespread = self._widespread(unasked)
+        self._doubted, self._odd, self._watched = [], deque(), deque()
+        doubts = [doubt for draft in drafts for doubt in draft.doubts]
+        fault_of = self._judge.verdict(doubts) if self._judge else lambda doubt: doubt.kind
+        for draft in drafts:
+            faults = [
+                doubt._replace(kind=kind)
+                for doubt in sorted(draft.doubts, key=lambda each: -each.weight)
+                if (kind := fault_of(doubt))
+            ]
+            if draft.loss and not draft.loss.fields & widespread:
+                draft.loss = None
+            if faults or draft.loss:
+                self._hold(draft, faults)
+            else:
+                self._store(draft)
+
+    def _lacking(self) -> Counter[str]:
+        waiting = Counter(name for each in self._doubted if each.loss for name in each.loss.fields)
+        return self._stats.held_fields + waiting
+
+    def _widespread(self, unasked: int) -> set[str]:
+        """Return the fields that too much of the source lacks, counting earlier runs' losses."""
+        if self._guard is None:
+            return set()
+        lacking, pages, skipped = self._lacking(), self._stats.pages, self._stats.skipped
+        widespread = set()
+        for name, count in lacking.items():
+            if name not in self._guard.page_fields or not unasked:
+                unseen = 0.0  # The listing shows that the skipped records are as they were.
+            elif self._controls:
+                unseen = (
+                    unasked * sum(name in each for each in self._controls) / len(self._controls)
+                )
+            else:
+                unseen = unasked * count / pages
+            if count + self._lost_earlier[name] + unseen > self._guard.max_loss * (pages + skipped):
+                widespread.add(name)
+        return widespread
+
+    def _store(self, draft: Draft) -> None:
+        self._writer.save(draft.visit, draft.record)
+        if draft.visit.page and not draft.saved_as:
+            self._stats.samples.good(draft.visit.entry, draft.record.key, draft.visit.page)
+
+    def _hold(self, draft: Draft, faults: Iterable[Doubt]) -> None:
+        visit, position = draft.visit, draft.visit.entry.position
+        first_faults = list({each.field: each for each in reversed(list(faults))}.values())[::-1]
+        self._note_failure(draft)
+        if draft.linked:
+            self._writer.mark_listed(draft.linked)
+        if first_faults and not draft.saved_as:
+            on_listing = position is not None and draft.visit.page is None
+            draft.saved_as = self._stats.save_failed_page(
+                position.step if position and on_listing else visit.entry,
+                position.page if position and on_listing else draft.visit.page,
+            )
+        reason = self._stats.count_held(draft.record.url, draft.loss, first_faults, draft.saved_as)
+        self._writer.note_url_result(visit.entry, "held", reason)
         self.has_unidentified |= not (visit.known or visit.link)
+
+    def _note_failure(self, draft: Draft) -> None:
+        if not isinstance(draft.visit.result, AsListed):
+            self._writer.checkpoint.add_failure(draft.visit)

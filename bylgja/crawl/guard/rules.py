@@ -36,7 +36,8 @@ class Guard:
         def share(name: str) -> float:
             # Records that only a shallow run has seen say nothing about a page's fields.
             among = tally.crawled if name in page_fields else tally.live
-            return tally.filled.get(name, 0) / among if among else 0
+            # Counting the records that lost the field keeps a gradual loss from becoming usual.
+            return (tally.filled.get(name, 0) + tally.lost.get(name, 0)) / among if among else 0
 
         usual = frozenset(name for name in source.field_names if share(name) >= USUAL_SHARE)
         usual -= source.optional_names
@@ -58,6 +59,14 @@ class Guard:
         )
         return Loss(lacking, is_severe)
 
+    def with_losses(self, old: Record | None, new: Record) -> Record:
+        """Return `new` with the usual fields that it has lost, in this run or in earlier ones."""
+        if old is None or (old.filled is new.filled and old.lost is new.lost):
+            return new
+        earlier = old.lost if old.fingerprint == new.fingerprint else frozenset()
+        lost = (self.usual & (old.filled | earlier)) - new.filled
+        return new if lost == new.lost else new._replace(lost=lost)
+
     def doubtful_fields(self, old: Record | None, new: Record) -> frozenset[str]:
         """Return the fields that count as lost if the page also looks like a block page.
 
@@ -77,6 +86,17 @@ class Guard:
 
     def holds_removal(self, removing: int, among: int) -> bool:
         return removing >= _FEWEST_REMOVALS_HELD and removing > self.max_loss * among
+
+
+def unproven_fields(job: Job, tally: Tally) -> list[str]:
+    """Return the fields that this run reads, and that no stored record has a value in."""
+    source = job.source
+    read = set(source.page_names if job.is_library else source.field_names)
+    if job.run_request.mode == "shallow":
+        read &= set(source.listing_names)
+    if tally.crawled:  # After the first run, a field that is rarely there needs no reminder.
+        read -= source.optional_names
+    return [name for name in source.field_names if name in read and not tally.filled.get(name)]
 
 
 def _is_severe(

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborNode
 
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
@@ -30,6 +34,16 @@ from bylgja.model.records import Value, is_filled
 
 # Feed elements whose text is itself HTML.
 _HOLDS_HTML = frozenset({"description", "encoded", "summary", "content"})
+_TEXT_STEP = re.compile(r"(?<=[^/\s])/{1,2}(?:text\(\)(?:\[\d+\])?|@[\w:-]+)\s*$")
+_AROUND_A_MATCH = 16  # characters in which the unit of a number that a pattern found can stand
+
+
+class Located(NamedTuple):
+    """A field's value, with the HTML element and the text that gave it or its first item."""
+
+    value: Value
+    node: LexborNode | None = None
+    text: str = ""
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -84,6 +98,11 @@ class FieldReader:
         self._selectors: list[Selector] = [CssSelector(css) for css in field.selectors]
         if field.xpath:
             self._selectors.append(XPathSelector(field.xpath))
+        # An XPath that ends in `text()` or an attribute finds no element, but the rest of it does.
+        holder = _TEXT_STEP.sub("", field.xpath or "")
+        self._holder: XPathSelector | None = None
+        with suppress(RuleError):
+            self._holder = XPathSelector(holder) if holder != (field.xpath or "") else None
         is_linked = field.retrieve == "jsonld"
         self._linked_path = LinkedPath(field.path or "") if is_linked else None
         self._path = JsonPath(field.path) if field.path and not is_linked else None
@@ -98,8 +117,45 @@ class FieldReader:
         self._is_amount = is_numeric and field.retrieve == "plaintext" and not field.stage
         self.is_list = field.multiple or field.retrieve == "regexpall"
 
-    def read(self, scope: Scope) -> Value:
-        """Return the field's value. Raises ConversionError, or ParseError if an XPath fails."""
+    def locate(self, scope: Scope) -> Located:
+        """Return what `read` does, and where it was found."""
+        tried: list[tuple[Selector, Match]] = []
+        value = self.read(scope, tried)
+        first = value[0] if isinstance(value, list) and value else value
+        text = first if isinstance(first, str) else ""
+        if not tried or not is_filled(value):
+            return Located(value, None, text)
+        selector, match = tried[0 if self.is_list else -1]
+        if self._pattern and text:
+            whole = as_text(self._content(match, scope))
+            start = max(0, whole.find(text))
+            before = re.split(r"\d", whole[max(0, start - _AROUND_A_MATCH) : start])[-1]
+            text = before + whole[start : start + len(text) + _AROUND_A_MATCH]
+        if isinstance(match, LexborNode):
+            return Located(value, match, text)
+        return Located(value, next(iter(self._nodes_of(selector, scope)), None), text)
+
+    def nodes(self, scope: Scope) -> list[LexborNode]:
+        """Return every HTML element that one of the field's selectors matches."""
+        return [node for each in self._selectors for node in self._nodes_of(each, scope)]
+
+    def value_in(self, node: LexborNode, scope: Scope) -> Value:
+        """Return what the field would read if its selector matched this element."""
+        first = self._selectors[0] if self._selectors else None
+        match = first.take(node) if isinstance(first, CssSelector) else node
+        return None if match is None else self._retrieve([match], scope)
+
+    def _nodes_of(self, selector: Selector, scope: Scope) -> list[LexborNode]:
+        if isinstance(selector, CssSelector):
+            return [node for node in selector.nodes(scope) if isinstance(node, LexborNode)]
+        matches = (self._holder or selector).all(scope)
+        return [match for match in matches if isinstance(match, LexborNode)]
+
+    def read(self, scope: Scope, tried: list[tuple[Selector, Match]] | None = None) -> Value:
+        """Return the field's value. Raises ConversionError, or ParseError if an XPath fails.
+
+        `tried` is filled with the matches that the last selector gave, as far as they were read.
+        """
         if scope.document.format == "json":
             return self._from_json(scope.data)
         reads_box = scope.is_box and self.field.retrieve == "json"
@@ -109,7 +165,10 @@ class FieldReader:
             return self._retrieve([scope.node], scope)
         value: Value = None
         for selector in self._selectors:
-            value = self._retrieve(self._matches(selector, scope), scope)
+            matches = self._matches(selector, scope)
+            if tried is not None:
+                matches = _recorded(selector, matches, tried)
+            value = self._retrieve(matches, scope)
             if is_filled(value):
                 break
         return value
@@ -188,6 +247,15 @@ class FieldReader:
     def _pick(self, values: Iterable[Value]) -> Value:
         present = (value for value in values if value is not None)
         return list(present) if self.is_list else next(present, None)
+
+
+def _recorded(
+    selector: Selector, matches: Iterator[Match], tried: list[tuple[Selector, Match]]
+) -> Iterator[Match]:
+    tried.clear()
+    for match in matches:
+        tried.append((selector, match))
+        yield match
 
 
 def _holds_html(element: Element) -> bool:

@@ -1,14 +1,16 @@
 """Reads a group of fields from a `follow` link, a box or a page, and runs their stages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from dataclasses import field as dataclass_field
 from graphlib import CycleError, TopologicalSorter
 
 from bylgja.config.source import BatchFields, Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, RuleError
 from bylgja.extract.fields.expressions import Expression
-from bylgja.extract.fields.field import FieldReader, RowReader
+from bylgja.extract.fields.field import FieldReader, Located, RowReader
+from bylgja.extract.fields.provenance.tracing import Tracer, rule_of
 from bylgja.extract.selectors import CssSelector
 from bylgja.extract.types.conversion import convert
 from bylgja.model.extraction import Reading, Unconverted
@@ -22,13 +24,18 @@ class Merged:
     values: Values
     unconverted: tuple[Unconverted, ...] = ()
     own: frozenset[str] = frozenset()  # the names that the group filled
+    provenance: Mapping[str, str] = dataclass_field(default_factory=dict)
 
 
 class FieldSet:
     """Fields that are read together. Stages see `defaults` in place of null. Raises RuleError."""
 
     def __init__(
-        self, fields: Sequence[Field], defaults: Values, batch: BatchFields | None = None
+        self,
+        fields: Sequence[Field],
+        defaults: Values,
+        batch: BatchFields | None = None,
+        is_traced: bool = False,
     ) -> None:
         self._fields = fields
         self._defaults = defaults
@@ -38,11 +45,25 @@ class FieldSet:
         self._readers = {
             field.name: FieldReader(field) for field in fields if field.name not in unread
         }
+        # By the name of the stored field, which for a temporary field is one computed from it.
+        self.tracers = dict(self._make_tracers()) if is_traced else {}
         self.is_empty = not (fields or batch)
         self.reads_page = bool(self._readers or batch)
         self.is_json = bool(self._readers and not batch) and all(
             _is_json(reader.field) for reader in self._readers.values()
         )
+
+    def _make_tracers(self) -> Iterator[tuple[str, Tracer]]:
+        needs = {stage.field.name: stage.needs for stage in self.stages}
+        for field in self._fields:
+            if field.is_temporary or field.volatile:
+                continue
+            if reader := self._readers.get(field.name):
+                yield field.name, Tracer(reader, rule_of(field))
+            elif len(needs[field.name]) == 1 and (need := min(needs[field.name])) in self._readers:
+                reader = self._readers[need]
+                if reader.field.is_temporary:
+                    yield field.name, Tracer(reader, rule_of(field, reader.field))
 
     def read(self, scope: Scope) -> tuple[Reading, bool]:
         """Return the values, converted unless they have a stage, and whether any field matched."""
@@ -50,15 +71,23 @@ class FieldSet:
         values = self._batch.read(scope) if self._batch else {}
         has_match = any(map(is_filled, values.values()))
         failures: list[Unconverted] = []
+        located = {}
         for field in self._fields:
-            value = self._read_one(field, scope, failures)
+            located[field.name] = self._read_one(field, scope, failures)
+            value = located[field.name].value
             # An XPath's `count()` or `boolean()` answers on any page, a block page too.
             has_match = has_match or (is_filled(value) and not (field.xpath and not value))
             if field.type and not is_computed(field):
                 value, unconverted = convert(value, field, document.base_url, document.language)
                 failures += unconverted
             values[field.name] = value
-        return Reading(document.base_url, values, document.language, tuple(failures)), has_match
+        provenance = {
+            name: str(tracer.trace(located[tracer.name], values[tracer.name], scope))
+            for name, tracer in self.tracers.items()
+            if is_filled(values[tracer.name])
+        }
+        reading = Reading(document.base_url, values, document.language, tuple(failures), provenance)
+        return reading, has_match
 
     def merge(self, earlier: Values, reading: Reading) -> Merged:
         """Run the stages and merge the values. A filled one replaces an earlier one."""
@@ -86,15 +115,15 @@ class FieldSet:
             )
             put(name, value)
             failures += unconverted
-        return Merged(values, tuple(failures), frozenset(own))
+        return Merged(values, tuple(failures), frozenset(own), reading.provenance)
 
-    def _read_one(self, field: Field, scope: Scope, failures: list[Unconverted]) -> Value:
+    def _read_one(self, field: Field, scope: Scope, failures: list[Unconverted]) -> Located:
         if reader := self._readers.get(field.name):
             try:
-                return reader.read(scope)
+                return reader.locate(scope) if self.tracers else Located(reader.read(scope))
             except ConversionError as error:
                 failures.append(Unconverted(field.name, f"{error}; narrow its `path`"))
-        return [] if field.multiple else None
+        return Located([] if field.multiple else None)
 
 
 def or_default(value: Value, default: Value) -> Value:

@@ -84,7 +84,7 @@ def _pieces(node: Node, is_verbatim: bool, sup_mark: str) -> list[tuple[str, boo
         for part in parts:
             if isinstance(part, str):
                 pieces.append((part, verbatim))
-            elif (tag := part.tag) not in _INVISIBLE and not _is_hidden(part):
+            elif (tag := part.tag) not in _INVISIBLE and not is_hidden(part):
                 gap = ("\n" if verbatim else " ") if tag in _SEPARATED else ""
                 pieces.append((sup_mark if tag == "sup" else "" if tag == "br" else gap, verbatim))
                 stack.append((contents(part), verbatim or tag == "pre", gap))
@@ -96,7 +96,7 @@ def _pieces(node: Node, is_verbatim: bool, sup_mark: str) -> list[tuple[str, boo
     return pieces
 
 
-def _is_hidden(node: Node) -> bool:
+def is_hidden(node: Node) -> bool:
     attributes = node.attributes if isinstance(node, LexborNode) else node.attrib
     style = attributes.get("style")
     return "hidden" in attributes or bool(style and _HIDING_STYLE.search(style))

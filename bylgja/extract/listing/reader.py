@@ -22,7 +22,7 @@ from bylgja.extract.listing.boxes import (
 )
 from bylgja.extract.listing.paging import Pager, led_from
 from bylgja.extract.selectors import CssSelector
-from bylgja.model.extraction import Entry, ListingPage, Step
+from bylgja.model.extraction import BoxPosition, Entry, ListingPage, Step
 from bylgja.model.fetching import Page, Purpose, Request
 from bylgja.model.records import Values, is_filled
 
@@ -48,7 +48,8 @@ class ListingReader:
         self._json_boxes = JsonBoxes(listing) if has_items else None
         has_boxes = listing.item_selector or listing.link_selector
         self._markup_boxes = MarkupBoxes(listing) if has_boxes else None
-        self._entries = EntryMaker(source, FieldSet(listing.fields, defaults), page_fields)
+        self.box_fields = FieldSet(listing.fields, defaults, is_traced=source.health.check_values)
+        self._entries = EntryMaker(source, self.box_fields, page_fields)
         self._has_details = listing.follow_links and bool(source.page_names)
         self._format: Format | None = None
         if self._is_feed:
@@ -83,6 +84,12 @@ class ListingReader:
         if following:
             following = replace(following, request=self._for_depth(following.request, step.depth))
         return replace(found, next=following, bad_links=tuple(links.bad))
+
+    def box_scopes(self, step: Step, page: Page) -> list[Scope]:
+        """Parse a listing page again, and return its boxes in the order of `BoxPosition.index`."""
+        options = self._options
+        document = parse_document(page, options.encoding, self._format, options.max_bytes)
+        return [box.scope for box in self._boxes(step, Scope.of(document), Links(document))]
 
     def _check_emptiness(self, scope: Scope) -> None:
         """Raise ParseError if a linked page that has no items is in fact an error page."""
@@ -119,9 +126,11 @@ class ListingReader:
     def _listed(self, step: Step, page: Page, scope: Scope, links: Links) -> ListingPage:
         entries = (
             self._entries.make(
-                box, step, page, is_whole=not (self._has_details and box.link and box.scope.is_box)
+                box,
+                BoxPosition(step, page, index),
+                is_whole=not (self._has_details and box.link and box.scope.is_box),
             )
-            for box in self._boxes(step, scope, links)
+            for index, box in enumerate(self._boxes(step, scope, links))
         )
         children = child_sitemaps(scope, links) if self._is_feed else []
         if children and step.depth - len(self._levels) >= MAX_SITEMAP_DEPTH:
@@ -163,7 +172,9 @@ def read_box(fields: FieldSet, box: Box, earlier: Merged) -> tuple[Merged, bool]
         values = {n: v if is_filled(v) else more[n] for n, v in reading.values.items()}
         reading = replace(reading, values=values)
     merged = fields.merge(earlier.values, reading)
-    return Merged(merged.values, earlier.unconverted + merged.unconverted), has_match
+    unconverted = earlier.unconverted + merged.unconverted
+    provenance = {**earlier.provenance, **merged.provenance}
+    return Merged(merged.values, unconverted, provenance=provenance), has_match
 
 
 class EntryMaker:
@@ -173,8 +184,9 @@ class EntryMaker:
         self._volatile = source.volatile_names
         self._has_box_fields = bool(source.listing and source.listing.fields)
 
-    def make(self, box: Box, step: Step, page: Page, is_whole: bool) -> Entry | None:
+    def make(self, box: Box, position: BoxPosition, is_whole: bool) -> Entry | None:
         """Return the box's entry, or None if it has no link and no field, like a header row."""
+        step, page = position.step, position.page
         merged, has_match = read_box(self._listing_fields, box, Merged(step.meta, step.unconverted))
         if is_whole:
             merged, has_more = read_box(self._page_fields, box, merged)
@@ -190,6 +202,8 @@ class EntryMaker:
             signal=self._signal(box, merged.values, is_whole),
             is_public=page.is_public or step.request.from_public,
             unconverted=merged.unconverted,
+            provenance=merged.provenance,
+            position=position if merged.provenance else None,
         )
 
     def _signal(self, box: Box, values: Values, is_whole: bool) -> str:

@@ -1,0 +1,304 @@
+"""Judges the values that a run reads, by the evidence on each page and across its pages."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from bylgja.config.source import Source
+from bylgja.crawl.guard.baseline import FEWEST_RECORDS, FieldBaseline, hash_of, page_hash
+from bylgja.crawl.guard.doubts import (
+    UNUSUAL,
+    Comparison,
+    Doubt,
+    Kind,
+    Weight,
+    form_doubts,
+    is_shareable,
+    is_title_like,
+    stored_value,
+    swap_doubts,
+)
+from bylgja.extract.fields.provenance.evidence import Clue, Question
+from bylgja.extract.fields.provenance.forms import amount_of
+from bylgja.extract.fields.provenance.places import STRUCK, Provenance
+from bylgja.model.records import Record, Value, is_filled
+
+Examine = Callable[[Question], Clue | None]
+
+_QUORUM = 3  # So many records with the same likely fault prove it.
+_SHARE_OF_CHANGES = 0.3  # Below this share of a field's changes, a pattern may be chance.
+_PROVED_BY_CHANCE: tuple[Kind, ...] = ("scale", "swapped", "unit", "currency")
+_CLEAN_EXAMINATIONS = 50  # After so many pages with one provenance, its result is taken as read.
+_WORD = re.compile(r"[^\W\d_]{3,}")
+
+
+@dataclass(slots=True)
+class _Sharers:
+    """The known records whose field has changed to one and the same value."""
+
+    first: Comparison
+    count: int = 0
+    stored: dict[int, Value] = field(default_factory=dict)  # a few of the values that they had
+
+
+class Judge:
+    """`review` takes each record as it is read, and `verdict` takes all their doubts at the end."""
+
+    def __init__(
+        self,
+        source: Source,
+        fingerprint: str,
+        rules: dict[str, set[str]],
+        sample: Sequence[Record],
+    ) -> None:
+        self._names = [name for name in source.field_names if name not in source.volatile_names]
+        self._optional = source.optional_names
+        self._page_names = [name for name in self._names if name not in source.listing_names]
+        self._fingerprint = fingerprint
+        self._rules = rules
+        self._baselines = {
+            name: FieldBaseline.of(name, sample, rules.get(name, set())) for name in self._names
+        }
+        self.has_baseline = len(sample) >= FEWEST_RECORDS
+        self.known_pages = 0
+        self._stored_pages = {page_hash(each.values, self._page_names) for each in sample}
+        self._pages: Counter[int] = Counter()
+        self._changes: Counter[str] = Counter()
+        self._sharers: dict[tuple[str, int], _Sharers] = {}
+        self._confirmed: Counter[Hashable] = Counter()  # new places that gave the stored value
+        self._examined: defaultdict[Hashable, list[Clue | None]] = defaultdict(list)
+        self._suspected: set[tuple[str, Hashable]] = set()  # by field and pattern
+        self._suspected_fields: set[str] = set()
+
+    # One record
+
+    def review(self, old: Record | None, new: Record, examine: Examine) -> list[Doubt]:
+        if old is None:
+            doubts = list(self._review_new(new, examine)) if self.has_baseline else []
+        else:
+            self.known_pages += 1
+            doubts = list(self._review_known(old, new, examine))
+        for doubt in doubts:
+            if doubt.weight >= Weight.LIKELY:
+                self._suspected.update((doubt.field, each) for each in doubt.patterns)
+                self._suspected_fields.add(doubt.field)
+        return doubts
+
+    def _review_known(self, old: Record, new: Record, examine: Examine) -> Iterator[Doubt]:
+        page = page_hash(new.values, self._page_names) if new.has_page else 0
+        self._pages[page] += 1
+        if old.values == new.values and old.provenance == new.provenance:
+            return
+        fields = [
+            self._compare(name, old, new)
+            for name in old.filled.intersection(self._names)
+            if self._is_read_alike(name, old, new)
+        ]
+        fields.sort(key=lambda each: self._names.index(each.field))
+        changed = [each for each in fields if each.has_changed and is_filled(each.read)]
+        self._changes.update(each.field for each in changed)
+        yield from swap_doubts(changed, fields)
+        for each in fields:
+            if each.has_changed or each.before != each.now:
+                yield from self._review_field(each, new, examine)
+        titles = [e for e in changed if e.field in self._page_names and is_title_like(e)]
+        if page and titles and len(self._page_names) > 1:
+            is_copy = self._pages[page] > 1 or (page in self._stored_pages and old.key == new.key)
+            weight = Weight.CERTAIN if is_copy else Weight.WATCHED
+            yield titles[0].doubt("same_page", weight, ("page", page))
+
+    def _review_field(self, each: Comparison, new: Record, examine: Examine) -> Iterator[Doubt]:
+        if not is_filled(each.read) and each.field in self._optional:
+            return
+        doubts = list(form_doubts(each))
+        clue = self._examine(each, new, examine)
+        is_sale = clue is not None and clue.kind == "sale"
+        yield from (doubt for doubt in doubts if not (is_sale and doubt.kind == "scale"))
+        yield from self._place_doubts(each, clue)
+        if each.has_changed and is_filled(each.read) and not (is_sale or is_shareable(each)):
+            yield self._count_sharer(each)
+            has_same_place = each.before and each.now and each.now.place == each.before.place
+            is_anothers = is_title_like(each) and hash_of(each.read) in each.baseline.values
+            if is_anothers and new.has_page and not (has_same_place and each.now and each.now.path):
+                yield each.doubt("other_record", Weight.LIKELY)
+
+    def _review_new(self, new: Record, examine: Examine) -> Iterator[Doubt]:
+        """With no stored value to go by, compare each field with what is usual in the source."""
+        for name in filter(new.filled.__contains__, self._names):
+            baseline, read = self._baselines[name], new.values.get(name)
+            now = _parsed(new.provenance.get(name))
+            each = Comparison(name, None, read, baseline.usual, now, baseline)
+            yield each.doubt("shared_value", Weight.WATCHED, ("value", hash_of(read)))
+            if baseline.is_unusual(read):
+                yield each.doubt("wrong_element", Weight.ODD, UNUSUAL)
+            if now and baseline.units and now.unit not in baseline.units:
+                yield each.doubt("unit", Weight.ODD, ("unit", now.unit))
+            if now and baseline.usual and now.place not in baseline.places:
+                yield from self._place_doubts(each, self._examine(each, new, examine))
+        if new.has_page and self._page_names:
+            page, name = page_hash(new.values, self._page_names), self._page_names[0]
+            read = new.values.get(name)
+            yield Doubt(name, "same_page", Weight.WATCHED, None, read, (("page", page),))
+
+    def _is_read_alike(self, name: str, old: Record, new: Record) -> bool:
+        """Return whether the config reads the field as it did. An edit may change any value."""
+        if before := _parsed(old.provenance.get(name)):
+            now = _parsed(new.provenance.get(name))
+            return before.rule in ({now.rule} if now else self._rules.get(name, ()))
+        return old.fingerprint == self._fingerprint
+
+    def _compare(self, name: str, old: Record, new: Record) -> Comparison:
+        return Comparison(
+            name,
+            old.values.get(name),
+            stored_value(new.values, new.filled, name),
+            _parsed(old.provenance.get(name)),
+            _parsed(new.provenance.get(name)),
+            self._baselines[name],
+        )
+
+    def _examine(self, each: Comparison, new: Record, examine: Examine) -> Clue | None:
+        """Ask the page, unless many pages just like it have already shown nothing wrong."""
+        known = each.now or each.before
+        rule = known.rule if known else min(self._rules.get(each.field, {""}))
+        is_lower = (amount_of(each.read) or 0) < (amount_of(each.stored) or 0)
+        earlier = self._examined[each.field, each.before, each.now, each.has_changed, is_lower]
+        if len(earlier) >= _CLEAN_EXAMINATIONS and each.field not in self._suspected_fields:
+            return Counter(earlier).most_common(1)[0][0]
+        others = [value for name, value in new.values.items() if name != each.field]
+        clue = examine(Question(each.field, rule, each.stored, each.read, each.before, others))
+        if is_filled(each.read) and len(earlier) < _CLEAN_EXAMINATIONS:
+            earlier.append(clue)
+        return clue
+
+    def _place_doubts(self, each: Comparison, clue: Clue | None) -> Iterator[Doubt]:
+        before, now = each.before, each.now
+        is_new_place = bool(before and now and before.place != now.place)
+        place = (each.field, now.place) if now and is_new_place else None
+        patterns = (place,) if place else ()
+        if clue is None or clue.kind in ("sale", "shadowed"):
+            if place and each.has_changed and not (clue and clue.kind == "sale"):
+                yield each.doubt("wrong_element", Weight.ODD, place)._replace(new_place=place)
+            elif place and clue is None:
+                self._confirmed[place] += 1
+        elif clue.kind == "struck_out":
+            # If stored values are struck out in this same place, the config means to read them.
+            if not (now and STRUCK in now.marks and now.place in each.baseline.places):
+                yield each.doubt("struck_out", Weight.CERTAIN, *patterns)
+        else:
+            kind: Kind = "moved" if clue.kind == "moved" else "wrong_element"
+            weight = Weight.CERTAIN if clue.is_certain else Weight.LIKELY
+            yield each.doubt(kind, weight, *patterns)._replace(new_place=place)
+
+    def _count_sharer(self, each: Comparison) -> Doubt:
+        value = hash_of(each.read)
+        sharers = self._sharers.setdefault((each.field, value), _Sharers(each))
+        sharers.count += 1
+        if len(sharers.stored) < 2 * _QUORUM:
+            sharers.stored[hash_of(each.stored)] = each.stored
+        return each.doubt("shared_value", Weight.WATCHED, ("value", value))
+
+    # Across the run
+
+    def may_be_held(self, doubts: Iterable[Doubt]) -> bool:
+        """Return whether the records read so far give a reason to keep this one waiting."""
+        for doubt in doubts:
+            if any((doubt.field, each) in self._suspected for each in doubt.patterns):
+                return True
+            sharers = self._sharers_of(doubt)
+            if (
+                sharers
+                and len(sharers.stored) > 1
+                and self._is_frequent(sharers.count, doubt.field)
+            ):
+                return True
+        return False
+
+    def forget(self, doubts: Iterable[Doubt]) -> None:
+        """Free what was kept about a record that has been stored, if no other shares its value."""
+        for doubt in doubts:
+            if (sharers := self._sharers_of(doubt)) and sharers.count == 1 and doubt.stored:
+                del self._sharers[doubt.field, hash_of(doubt.read)]
+
+    def verdict(self, doubts: Sequence[Doubt]) -> Callable[[Doubt], Kind | None]:
+        """Return a function that gives the fault that a doubt is held for, or None if it falls."""
+        at_place = Counter(doubt.new_place for doubt in doubts if doubt.weight >= Weight.LIKELY)
+        cleared = {place for place in at_place if self._is_right(place, at_place[place])}
+        standing = [doubt for doubt in doubts if doubt.new_place not in cleared]
+        likely = Counter((d.field, d.kind) for d in standing if d.weight >= Weight.LIKELY)
+        proved = {(d.field, d.kind) for d in standing if d.weight == Weight.CERTAIN}
+        proved.update(
+            (name, kind)
+            for (name, kind), count in likely.items()
+            if count >= _QUORUM
+            and (kind not in _PROVED_BY_CHANCE or self._is_frequent(count, name))
+        )
+
+        def is_proved(doubt: Doubt) -> bool:
+            if doubt.kind == "shared_value" and doubt.weight == Weight.WATCHED:
+                return self._is_shared(doubt)
+            return doubt.weight >= Weight.LIKELY and (doubt.field, doubt.kind) in proved
+
+        faults: dict[tuple[str, Hashable], Kind] = {
+            (doubt.field, pattern): doubt.kind
+            for doubt in filter(is_proved, standing)
+            for pattern in doubt.patterns
+        }
+        copies = {pattern for (_, pattern), kind in faults.items() if kind == "same_page"}
+
+        def fault_of(doubt: Doubt) -> Kind | None:
+            if doubt.new_place in cleared:
+                return None
+            if is_proved(doubt) or not copies.isdisjoint(doubt.patterns):
+                return doubt.kind
+            # Only a new record is held for being unusual. A known one has its own past to go by.
+            patterns = [p for p in doubt.patterns if p != UNUSUAL or doubt.stored is None]
+            return next(filter(None, (faults.get((doubt.field, p)) for p in patterns)), None)
+
+        return fault_of
+
+    def _is_right(self, new_place: Hashable, doubted: int) -> bool:
+        """Return whether a new place gave the stored value more often than a doubtful one."""
+        if not isinstance(new_place, tuple):
+            return False
+        name, place = new_place
+        return self._confirmed[new_place] + self._baselines[name].places[place] >= doubted
+
+    def _is_frequent(self, count: int, name: str) -> bool:
+        return count >= _SHARE_OF_CHANGES * self._changes[name]
+
+    def _sharers_of(self, doubt: Doubt) -> _Sharers | None:
+        is_shared = doubt.kind == "shared_value"
+        return self._sharers.get((doubt.field, hash_of(doubt.read))) if is_shared else None
+
+    def _is_shared(self, doubt: Doubt) -> bool:
+        """Return whether records that used to differ now have one value, and not by chance."""
+        sharers = self._sharers_of(doubt)
+        if sharers is None or not self._is_frequent(sharers.count, doubt.field):
+            return False
+        first, stored = sharers.first, list(sharers.stored.values())
+        if is_title_like(first) and not _words(first.read) & _words(stored[0]):
+            return len(stored) > 1
+        if len(stored) < _QUORUM:
+            return False
+        if sharers.count >= max(2 * _QUORUM, 0.9 * self.known_pages):
+            return True
+        if first.is_money:  # Prices that lie close together can be rounded to one.
+            amounts = [abs(amount_of(each) or 0) for each in stored]
+            is_spread = max(amounts) > 1.5 * min(amounts) or amount_of(first.read) == 0
+            return is_spread and (
+                first.baseline.variety >= 0.5 or first.baseline.is_unusual(first.read)
+            )
+        if amount_of(first.read) is not None:
+            is_most = len(stored) > _QUORUM and 2 * sharers.count >= self._changes[doubt.field]
+            return is_most and first.baseline.variety >= 0.8
+        return first.baseline.variety >= 0.5
+
+
+def _parsed(text: str | None) -> Provenance | None:
+    return Provenance.parse(text) if text else None
+
+
+def _words(value: Value) -> set[str]:
+    return set(_WORD.findall(str(value).lower()))

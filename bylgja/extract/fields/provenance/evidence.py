@@ -1,0 +1,493 @@
+"""Looks on a page for evidence that a field is now being read from the wrong place.
+
+This is slow compared with reading a page, so the guard asks only about values that have changed,
+or whose provenance has.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Literal, NamedTuple, TypeGuard
+from urllib.parse import urlsplit
+
+from selectolax.lexbor import LexborNode, SelectolaxError
+
+from bylgja.extract.document import Scope
+from bylgja.extract.fields.field import Located
+from bylgja.extract.fields.provenance.forms import (
+    Unit,
+    amount_of,
+    is_availability,
+    number_in,
+    spelling_of,
+)
+from bylgja.extract.fields.provenance.places import (
+    ASIDE,
+    FORMER,
+    LINKED,
+    STEP,
+    STRUCK,
+    Provenance,
+    holder_of,
+    is_former_name,
+    label_of,
+    sibling_of,
+    step_of,
+    texts_in,
+    unit_beside,
+)
+from bylgja.extract.fields.provenance.tracing import Tracer
+from bylgja.extract.html.visible import amount_text, collapse, is_hidden, visible_text
+from bylgja.extract.types.conversion import convert
+from bylgja.model import urls
+from bylgja.model.records import Value, is_filled
+
+_MOST_CANDIDATES = 100
+_NEARBY_TEXTS = 60
+_LONGEST_PRICE_TEXT = 80
+_ANCESTOR_WEIGHTS = (4, 3, 2, 1, 1)  # the parent first
+_ITEM_TAGS = ("li", "tr", "option")
+
+_STRIKING_RULE = re.compile(r"(?:^|[{}])([^{}@]{1,300})\{(?=[^{}]{0,500}line-through)")
+_FORMER_WORD = re.compile(
+    r"(?:\b(?:was|rrp|msrp|uvp|pvp|statt|vorher|avant|antes|prima|previously|originally|before|"
+    r"compare at|(?:old|list|regular|original)(?: price)?|reg\.))\W{0,6}(?:[A-Z]{3}\W{0,2})?$",
+    re.I,
+)
+_SALE_NAME = re.compile(r"(?<![a-z])(?:sale|special|now|current|final|reduced|new)(?![a-z])", re.I)
+_NOT_A_PRICE = re.compile(r"sav(?:e|ing)|\boff\b|ship|deliver|discount|tax|vat|excl|net|%", re.I)
+_SOLD_OUT = re.compile(
+    r"sold ?out|out of stock|unavailable|not available|no longer|discontinued|ausverkauft|"
+    r"nicht (?:verfügbar|lieferbar)|épuisé|rupture|agotado|esgotado|esaurito|uitverkocht",
+    re.I,
+)
+_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+
+
+class Clue(NamedTuple):
+    """What the page shows about a value.
+
+    `sale` speaks for it. `shadowed` means that it is unchanged, but that another element now gives
+    it while the old one is still there. The other kinds speak against it.
+    """
+
+    kind: Literal["struck_out", "wrong_element", "moved", "sale", "shadowed"]
+    is_certain: bool = False  # If not, it takes several pages that show the same.
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One field of one record, as it is stored and as it has just been read."""
+
+    field: str
+    rule: str
+    stored: Value  # None for a new record
+    read: Value
+    before: Provenance | None  # for a new record, what is usual in its source
+    others: Sequence[Value]  # what the record's other fields have just read
+
+
+class _Candidate(NamedTuple):
+    """An element that may be the one that the field used to read."""
+
+    node: LexborNode
+    provenance: Provenance
+    shows_stored: bool
+    is_former: bool  # It is presented as a price that no longer applies.
+
+
+class Inquiry:
+    """Answers one question from a page, or from one box of a listing."""
+
+    def __init__(self, tracer: Tracer, scope: Scope, question: Question) -> None:
+        self._tracer, self._reader, self._scope = tracer, tracer.reader, scope
+        self._question = question
+        self._stored = question.stored[0] if _is_full_list(question.stored) else question.stored
+        self._stored_amount = amount_of(self._stored)
+        self._before = question.before or Provenance(tracer.rule)
+
+    def clue(self) -> Clue | None:
+        question = self._question
+        if not is_filled(question.read):
+            return self._moved() if is_filled(question.stored) else None
+        found = self._reader.locate(self._scope)
+        if found.node is None or found.node.tag == "script":
+            return None
+        read = question.read[0] if _is_full_list(question.read) else question.read
+        current = _Candidate(
+            holder_of(found.node, read) if self._tracer.reads_text else found.node,
+            self._tracer.trace(found, read, self._scope),
+            shows_stored=read == self._stored,
+            is_former=False,
+        )
+        if self._hides_sale(current, found.text):
+            return Clue("struck_out", is_certain=True)
+        if not self._before.path:
+            return None
+        if current.shows_stored:
+            nodes = self._reader.nodes(self._scope)[:_MOST_CANDIDATES]
+            places = (self._candidate(node, read).provenance.place for node in nodes)
+            is_shadowed = self._before.place != current.provenance.place
+            return Clue("shadowed") if is_shadowed and self._before.place in places else None
+        candidates = [each for each in self._candidates() if self._is_apart(each, current, found)]
+        if self._is_sale(current, candidates):
+            return Clue("sale")
+        clues = [self._displaces(current, each) for each in candidates] + [self._in_teaser(current)]
+        return max(filter(None, clues), key=lambda each: each.is_certain, default=None)
+
+    # A price that is struck out
+
+    def _hides_sale(self, current: _Candidate, text: str) -> bool:
+        """Return whether the price read has become a former price, with a lower one beside it."""
+        question, before = self._question, self._before
+        amount = amount_of(question.read)
+        if not amount or not self._tracer.reads_text or is_former_name(question.field):
+            return False
+        marks = current.provenance.marks
+        is_struck = STRUCK in marks or self._is_struck_by_style(current.node)
+        is_hinted = (
+            (FORMER in marks and FORMER not in before.marks)
+            or _follows_former_word(current.node, text, amount)
+            or _has_sale_neighbour(current.node)
+        )
+        if STRUCK in before.marks or not (is_struck or is_hinted):
+            return False
+        unit = Unit.parse(current.provenance.unit)
+        lower = set(self._lower_prices(current.node, amount, unit, 4 if is_struck else 2))
+        if question.before is None:  # It may always have been struck out.
+            return self._stored_amount in lower
+        return bool(lower) and lower.isdisjoint(map(amount_of, question.others))
+
+    def _lower_prices(
+        self, node: LexborNode, amount: float, unit: Unit, levels: int
+    ) -> Iterator[float]:
+        for around in self._ancestors(node, levels):
+            for holder in _holders(islice(texts_in(around), _NEARBY_TEXTS)):
+                text = collapse(holder.text(deep=False, separator=" "))
+                price = number_in(text) if len(text) <= _LONGEST_PRICE_TEXT else None
+                if not (price and amount / 20 <= price < amount) or holder.mem_id == node.mem_id:
+                    continue
+                names = f"{text} {holder.attributes.get('class') or ''}"
+                other = self._candidate(holder, price)
+                if not (
+                    _NOT_A_PRICE.search(names)
+                    or other.is_former
+                    or self._new_marks(other) & {ASIDE, LINKED}
+                    or unit_beside(holder, text) != unit
+                    or not (unit.currency or self._tracer.is_money)
+                ):
+                    # Its cents may stand in an element of their own.
+                    yield number_in(amount_text(holder)) or price
+
+    def _is_sale(self, current: _Candidate, candidates: list[_Candidate]) -> bool:
+        """Return whether a lower price has been put beside the stored one, as its successor."""
+        old, new = self._stored_amount, amount_of(self._question.read)
+        if not (old and new and new < old) or self._new_marks(current) & {STRUCK, ASIDE, LINKED}:
+            return False
+        if Unit.parse(current.provenance.unit)[1:] != Unit.parse(self._before.unit)[1:]:
+            return False
+        is_named = new >= old / 5 and any(map(_is_sale_price, self._ancestors(current.node, 1, 0)))
+        return any(
+            each.shows_stored and (each.is_former or is_named) and self._is_near(each, current, 4)
+            for each in candidates
+        )
+
+    # Another element in the value's place
+
+    def _displaces(self, current: _Candidate, other: _Candidate) -> Clue | None:
+        """Return a clue if `other` is more like the element that the field used to read."""
+        before, mine, theirs = self._before, current.provenance, other.provenance
+        if self._new_marks(other) or (other.is_former and not self._was_former):
+            return None
+        is_relabelled = bool(before.label) and theirs.label == before.label != mine.label
+        if is_relabelled and theirs.path[:STEP] == before.path[:STEP]:
+            return Clue("wrong_element", is_certain=other.shows_stored)
+        if _are_items_of_a_list(current.node, other.node):
+            return None  # A list has gained or lost an item, or its first item has changed.
+        if not other.shows_stored:
+            is_exact = theirs.place == before.place != mine.place and theirs.unit == before.unit
+            is_copy = self._shows(other.node, self._question.read)
+            return Clue("wrong_element") if is_exact and not is_copy else None
+        if is_availability(self._question.read) and _ancestry(before, mine) == 1:
+            return None  # Its class goes with its text, and other items are still in stock.
+        if self._is_more_alike(other, current):
+            return Clue("wrong_element", is_certain=True)
+        return Clue("wrong_element") if self._is_crowded_out(other, current) else None
+
+    def _is_more_alike(self, other: _Candidate, current: _Candidate) -> bool:
+        before, mine, theirs = self._before, current.provenance, other.provenance
+        has_same_step = theirs.path[:STEP] == before.path[:STEP]
+        my_ancestry, their_ancestry = _ancestry(before, mine), _ancestry(before, theirs)
+        if not (has_same_step or their_ancestry >= 0.5):
+            return False
+        if self._new_marks(current) - {FORMER} or theirs.unit == before.unit != mine.unit:
+            return True
+        if has_same_step and mine.path[:STEP] != before.path[:STEP]:
+            return their_ancestry >= my_ancestry
+        return their_ancestry > my_ancestry
+
+    def _is_crowded_out(self, other: _Candidate, current: _Candidate) -> bool:
+        """Return whether the stored price or heading still stands, though the place is the same."""
+        old, new = self._stored_amount, amount_of(self._question.read)
+        is_price = bool(Unit.parse(self._before.unit).currency)
+        is_twin = other.provenance.place == current.provenance.place
+        if is_twin and (is_price or current.node.tag == "h1"):
+            return True
+        if not self._is_near(other, current, 2) or is_availability(self._stored):
+            return False
+        if old is None:  # The element that had the value now has its label.
+            return str(self._question.read).rstrip().endswith(":")
+        return is_price and not (new and 0.35 * old <= new < old)
+
+    def _in_teaser(self, current: _Candidate) -> Clue | None:
+        """Return a clue if the value now comes from another record's teaser, or from a menu."""
+        before, mine = self._before, current.provenance
+        if _ancestry(before, mine) > 0.7 or self._scope.is_box:
+            return None
+        marks = self._new_marks(current)
+        links = [each for each in self._ancestors(current.node, 8, 0) if each.tag == "a"]
+        if ASIDE in marks or (LINKED in marks and any(map(self._leads_away, links))):
+            return Clue("wrong_element", is_certain=is_filled(self._stored))
+        for card in self._ancestors(current.node, 2):
+            if card.css_first("h1") is None and any(map(self._leads_away, card.css("a")[:5])):
+                is_same_step = mine.path[:STEP] == before.path[:STEP]
+                return Clue("wrong_element", is_certain=is_same_step and is_filled(self._stored))
+        return None
+
+    def _leads_away(self, link: LexborNode) -> bool:
+        """Return whether the link leads to the home page, or to another page like this one."""
+        document = self._scope.document
+        target = urls.resolve(link.attributes.get("href") or "", document.base_url)
+        here, there = urlsplit(document.url), urlsplit(target or document.url)
+        if here.netloc != there.netloc or here.path == there.path:
+            return False
+        mine, theirs = here.path.strip("/").split("/"), there.path.strip("/").split("/")
+        return theirs == [""] or (len(mine) == len(theirs) > 1 and mine[0] == theirs[0])
+
+    # A value that has moved
+
+    def _moved(self) -> Clue | None:
+        stored, before = self._stored, self._before
+        for other in self._question.others:  # A sale ends, and the former price is the price again.
+            if other == stored or (self._stored_amount and amount_of(other) == self._stored_amount):
+                return None
+        if isinstance(stored, bool | dict | list):
+            return None
+        is_distinctive = bool(Unit.parse(before.unit).currency) or (
+            len(str(stored)) >= 4 and not is_availability(stored)
+        )
+        if not isinstance(self._scope.node, LexborNode):
+            is_there = is_distinctive and stored in _leaves(self._scope.data)
+            return Clue("moved") if is_there else None
+        places = [
+            each.provenance
+            for each in self._candidates()
+            if each.shows_stored
+            and not self._new_marks(each)
+            and (self._was_former or not each.is_former)
+            and (not before.unit or each.provenance.unit in (before.unit, ""))
+        ]
+        if any(before.label and each.label == before.label for each in places):
+            return Clue("moved", is_certain=True)
+        if before.path and any(_ancestry(before, each) >= 0.5 for each in places):
+            return Clue("moved", is_certain=is_distinctive)
+        if not is_distinctive or _SOLD_OUT.search(visible_text(self._top)):
+            return None
+        return Clue("moved") if places or self._is_in_an_attribute() else None
+
+    def _is_in_an_attribute(self) -> bool:
+        if not self._reader.field.attr or not isinstance(self._stored, str):
+            return False
+        return any(
+            value and len(value) >= 4 and self._stored.endswith(value) and "." in value
+            for element in self._top.css(f"[{self._reader.field.attr}], img, a, meta")
+            for value in element.attributes.values()
+        )
+
+    # Finding and describing elements
+
+    @property
+    def _top(self) -> LexborNode:
+        assert isinstance(self._scope.node, LexborNode)
+        return self._scope.node
+
+    @property
+    def _was_former(self) -> bool:
+        return STRUCK in self._before.marks or is_former_name(self._question.field)
+
+    def _candidates(self) -> Iterator[_Candidate]:
+        """Yield the selector's matches, and the elements that show the stored value."""
+        matches = self._reader.nodes(self._scope)[:_MOST_CANDIDATES]
+        showing = list(islice(self._showing_stored(), _MOST_CANDIDATES))
+        for node in dict.fromkeys((*matches, *showing)):
+            yield self._candidate(node, self._stored)
+
+    def _showing_stored(self) -> Iterator[LexborNode]:
+        if self._reader.field.attr or not is_filled(self._stored):
+            return
+        amount = self._stored_amount
+        start = str(self._stored) if amount is None else str(int(abs(amount)))
+        for text in texts_in(self._top):
+            shown = collapse(text.text_content or "")
+            if amount is None:
+                may_show = start.startswith(shown[:20]) or shown.endswith(f": {start}")
+            else:
+                may_show = len(shown) <= _LONGEST_PRICE_TEXT and start in re.sub(r"\D", "", shown)
+            if may_show and text.parent is not None:
+                showing = filter(self._shows_stored, self._ancestors(text.parent, 2, 0))
+                node = next(showing, None)
+                if node is not None and not any(map(is_hidden, self._ancestors(node, 8, 0))):
+                    yield node
+
+    def _shows_stored(self, node: LexborNode) -> bool:
+        return self._shows(node, self._stored)
+
+    def _shows(self, node: LexborNode, wanted: Value) -> bool:
+        if not is_filled(wanted):
+            return False
+        field, document = self._reader.field, self._scope.document
+        if not field.attr and (amount := amount_of(wanted)) is not None:
+            text = amount_text(node).translate(_LOWERED)
+            return len(text) <= _LONGEST_PRICE_TEXT and bool(spelling_of(amount).search(text))
+        raw = self._reader.value_in(node, self._scope)
+        value = convert(raw, field, document.base_url, document.language)[0]
+        value = value[0] if _is_full_list(value) else value
+        return value == wanted or str(value).endswith(f": {wanted}")
+
+    def _candidate(self, node: LexborNode, value: Value) -> _Candidate:
+        amount = amount_of(value) if self._tracer.reads_text else None
+        holder = node if amount is None else holder_of(node, amount)
+        text = visible_text(node)[:200]
+        # The element may hold several amounts, so the unit is read around this one.
+        spelled = amount is not None and spelling_of(amount).search(text)
+        around = re.sub(r".*\d\S*", "", text[: spelled.start()]) if spelled else ""
+        around = around + text[spelled.start() :] if spelled else text
+        provenance = self._tracer.trace(Located(value, node, around), value, self._scope)
+        is_former = amount is not None and (
+            STRUCK in provenance.marks
+            or (FORMER in provenance.marks and FORMER not in self._before.marks)
+            or self._is_struck_by_style(holder)
+            or _follows_former_word(holder, text, amount)
+        )
+        return _Candidate(holder, provenance, self._shows_stored(node), is_former)
+
+    def _is_apart(self, other: _Candidate, current: _Candidate, found: Located) -> bool:
+        """Return whether `other` is something else than what was read."""
+        if self._stored_amount is not None and other.shows_stored:
+            return True
+        assert found.node is not None
+        inner, outer = self._ancestors(other.node, 20, 0), self._ancestors(found.node, 20, 0)
+        return found.node not in set(inner) and other.node not in set(outer)
+
+    def _is_near(self, other: _Candidate, current: _Candidate, levels: int) -> bool:
+        mine = set(self._ancestors(current.node, levels, 0))
+        return not mine.isdisjoint(self._ancestors(other.node, levels, 0))
+
+    def _new_marks(self, candidate: _Candidate) -> set[str]:
+        return set(candidate.provenance.marks) - set(self._before.marks)
+
+    def _ancestors(self, node: LexborNode, highest: int, lowest: int = 1) -> Iterator[LexborNode]:
+        """Yield the elements from `lowest` to `highest` levels above `node`, within the scope."""
+        current: LexborNode | None = node
+        for level in range(highest + 1):
+            if current is None or current.tag == "html":
+                return
+            if level >= lowest:
+                yield current
+            current = None if current.mem_id == self._top.mem_id else current.parent
+
+    def _is_struck_by_style(self, node: LexborNode) -> bool:
+        return not self._struck_by_style.isdisjoint(self._ancestors(node, 3, 0))
+
+    @cached_property
+    def _struck_by_style(self) -> set[LexborNode]:
+        """The elements that the page's own style sheets strike out. Linked ones are not fetched."""
+        document = self._scope.document
+        assert document.html is not None
+        if _STRIKING_RULE not in document.memo:
+            root = document.html.root
+            struck: set[LexborNode] = set()
+            sheets = (style.text() for style in root.css("style"))
+            rules = (r for s in sheets if "line-through" in s for r in _STRIKING_RULE.findall(s))
+            for selector in islice(rules, _MOST_CANDIDATES):
+                with suppress(SelectolaxError):
+                    # Each further step can multiply the time that lexbor takes on a deep page.
+                    parts = [part for part in selector.split(",") if len(part.split()) <= 3]
+                    struck.update(root.css(",".join(parts)) if parts else ())
+            document.memo[_STRIKING_RULE] = struck
+        found: set[LexborNode] = document.memo[_STRIKING_RULE]
+        return found
+
+
+def _ancestry(before: Provenance, now: Provenance) -> float:
+    """Return how alike two elements' ancestors are, from 0 to 1. A shifted one counts less."""
+    old, new = (re.findall("." * STEP, each.path) for each in (before, now))
+    weighted = list(zip(range(1, len(old)), _ANCESTOR_WEIGHTS, strict=False))
+    if not weighted:
+        return 1 if len(new) <= 1 else 0.6
+    score = sum(
+        weight * (1 if new[level : level + 1] == [old[level]] else 0.6 * (old[level] in new))
+        for level, weight in weighted
+    )
+    return score / sum(weight for _, weight in weighted)
+
+
+def _are_items_of_a_list(one: LexborNode, other: LexborNode) -> bool:
+    """Return whether the elements lie in two items of one list, or in two rows of one table."""
+
+    def items_around(node: LexborNode | None) -> dict[LexborNode | None, LexborNode]:
+        items = {}
+        for _ in range(5):
+            if node is not None:
+                if node.tag in _ITEM_TAGS:
+                    items[node.parent] = node
+                node = node.parent
+        return items
+
+    mine, theirs = items_around(one), items_around(other)
+    return any(mine[list_].mem_id != theirs[list_].mem_id for list_ in mine.keys() & theirs.keys())
+
+
+def _follows_former_word(node: LexborNode, text: str, amount: float) -> bool:
+    """Return whether a word such as "was" stands before the amount."""
+    spelled = spelling_of(amount).search(text)
+    earlier = sibling_of(node, is_next=False)
+    lead = label_of(node) or (earlier.text()[-40:] if earlier else "")
+    return bool(_FORMER_WORD.search(f"{lead} {text[: spelled.start()] if spelled else ''}"))
+
+
+def _is_sale_price(node: LexborNode) -> bool:
+    return node.tag == "ins" or bool(_SALE_NAME.search(node.attributes.get("class") or ""))
+
+
+def _has_sale_neighbour(node: LexborNode) -> bool:
+    siblings = (sibling_of(node, is_next) for is_next in (False, True))
+    return not _is_sale_price(node) and any(
+        each is not None
+        and each.is_element_node
+        and _is_sale_price(each)
+        and STRUCK not in step_of(each)[1]
+        and amount_of(visible_text(each)) is not None
+        for each in siblings
+    )
+
+
+def _holders(texts: Iterator[LexborNode]) -> list[LexborNode]:
+    return list(dict.fromkeys(text.parent for text in texts if text.parent is not None))
+
+
+def _is_full_list(value: Value) -> TypeGuard[list[Value]]:
+    return isinstance(value, list) and bool(value)
+
+
+def _leaves(data: Value) -> Iterator[Value]:
+    stack = [data]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, dict | list):
+            stack.extend(part.values() if isinstance(part, dict) else part)
+        else:
+            yield part

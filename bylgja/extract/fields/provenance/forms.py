@@ -1,0 +1,184 @@
+"""The form of a value: whether it is an amount, and in which currency and unit."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from bylgja.extract.errors import ConversionError
+from bylgja.extract.types.numbers import parse_number
+from bylgja.extract.wordset import word_set
+from bylgja.model.records import Value
+
+_LONGEST_AMOUNT = 40
+
+# Each line is one sign with the currencies that use it. The sign alone means the first of them.
+_SIGNS = """
+    $ USD CAD AUD NZD SGD HKD MXN ARS CLP COP TWD BRL, € EUR, £ GBP EGP, ¥ JPY CNY, ₹ INR PKR LKR,
+    ₽ RUB, ₩ KRW, ₺ TRY, ₴ UAH, ₪ ILS, ฿ THB, ₫ VND, ₱ PHP, ₦ NGN, kr SEK NOK DKK ISK, zł PLN,
+    Kč CZK, Ft HUF, lei RON, Fr CHF, лв BGN, Rp IDR, RM MYR, kn HRK, ZAR ZAR, AED AED, SAR SAR
+"""
+_SIGN_OF = {code: line.split()[0] for line in _SIGNS.split(",") for code in line.split()[1:]}
+_CODE_OF = {
+    **{code: code for code in _SIGN_OF},
+    **{sign: code for code, sign in reversed(_SIGN_OF.items())},
+    **dict.fromkeys(("US$", "US $"), "USD"),
+    **dict.fromkeys(("C$", "CA$", "C $"), "CAD"),
+    **dict.fromkeys(("A$", "AU$", "AU $"), "AUD"),
+    "NZ$": "NZD",
+    "S$": "SGD",
+    "HK$": "HKD",
+    "MX$": "MXN",
+    "NT$": "TWD",
+    "R$": "BRL",
+    "Euro": "EUR",
+    "円": "JPY",
+    "￥": "JPY",
+    "元": "CNY",
+    "Rs": "INR",
+    "руб": "RUB",
+    "원": "KRW",
+    "TL": "TRY",
+    "грн": "UAH",
+    "Lei": "RON",
+    "Kr": "SEK",
+    "Kn": "HRK",
+}
+_CURRENCY = "|".join(
+    rf"(?<![^\W\d]){re.escape(name)}(?![^\W\d])" if name[0].isalpha() else re.escape(name)
+    for name in sorted(_CODE_OF, key=len, reverse=True)
+)
+# Each group lists the spellings of one unit.
+_MEASURES = """
+    mg, g gr gram gramm, kg kilo kilogram, t tonne ton, lb pound, oz ounce, mm, cm, m meter metre,
+    km, in inch inches ″, ft foot feet, yd yard, mi mile, ml, cl, l liter litre, gal gallon,
+    m² m2 sqm, ft² sqft, ha, acre, kb, mb, gb, tb, w watt, kw, wh, kwh, mah, hp, °c, °f, mph, kmh,
+    ¢ ct cent, p pence, % percent, point pt
+"""
+_PERIODS = """
+    hour hr h std stunde heure hora, day d tag jour día dia, night nacht nuit noche,
+    week wk weekly woche semaine semana, month mo mth m monthly pcm mtl monat mois mes mês mese,
+    year yr y annum annually yearly jahr an año ano anno
+"""
+_PER = r"(?:/|\b(?:per|a|pro|par|por|al)\s)\s?"
+_INSTALMENTS = re.compile(
+    r"#\s?(?:[x×]|[^#]{0,16}(?:payments|instal+ments|raten|cuotas|parcelas|fois))[^#]{0,16}$", re.I
+)
+_NUMBER = r"\d+(?:[.,'’]\d+|\s\d{3}(?!\d))*[⁰¹²³⁴-⁹]*"
+_ANY_NUMBER = re.compile(_NUMBER)
+_SIGN_BEFORE = re.compile(rf"({_CURRENCY})\.?\s?-?$")
+_SIGN_AFTER = re.compile(rf"(?:[kKM]|[.,][-–]+)?\s?({_CURRENCY})\.?")
+_WORD_AFTER = re.compile(rf"\s?({_PER})?([^\W\d]+[²2]?|[%¢″]|°[cf])(\s\w)?", re.I)
+_JUST_CURRENCY = re.compile(rf"(?:{_CURRENCY})\.?")
+_AVAILABILITY = re.compile(
+    r"stock|sold ?out|availab|discontinued|pre-?order|back-?order|coming soon|notify me|expired|"
+    r"\b(?:closed|filled|ended|sold|booked|reserved)\b|verfügbar|lieferbar|ausverkauft|vergriffen|"
+    r"lager|épuisé|rupture|disponi|agotado|esgotado|esaurito|voorraad|uitverkocht|dostępn|"
+    r"налич|售罄|缺货|在庫|品切|품절",
+    re.I,
+)
+_MONEY_WORDS = word_set("price cost amount salary wage fee fare rent total msrp rrp preis prix")
+
+
+def _by_spelling(table: str) -> dict[str, str]:
+    return {name: group.split()[0] for group in table.split(",") for name in group.split()}
+
+
+_MEASURE_OF, _PERIOD_OF = _by_spelling(_MEASURES), _by_spelling(_PERIODS)
+
+
+class Unit(NamedTuple):
+    """What the text around a number says that it counts. A part that is not stated is empty."""
+
+    currency: str = ""  # an ISO 4217 code
+    measure: str = ""  # such as `kg`
+    per: str = ""  # such as `month`, `kg` in a price by weight, or `instalment`
+
+    def __str__(self) -> str:
+        return " ".join(self).rstrip()
+
+    @classmethod
+    def parse(cls, text: str) -> "Unit":
+        return cls(*text.split(" "))
+
+
+def is_amount(value: Value) -> bool:
+    """Return whether the value is a number, or a text of one number that is bare or has a unit."""
+    if not isinstance(value, str):
+        return isinstance(value, int | float) and not isinstance(value, bool)
+    if len(value) > _LONGEST_AMOUNT:
+        return False
+    masked, count = _ANY_NUMBER.subn("#", value)
+    return count == 1 and (masked.strip() == "#" or any(_unit_in(masked)))
+
+
+def amount_of(value: Value) -> float | None:
+    if not is_amount(value):
+        return None
+    return value if isinstance(value, int | float) else number_in(str(value))
+
+
+@lru_cache(maxsize=1024)
+def number_in(text: str) -> float | None:
+    """Return the text's first amount, as a field of the type `number` would read it."""
+    try:
+        return float(parse_number(text, language="en"))
+    except ConversionError:
+        return None
+
+
+def unit_in(text: str) -> Unit:
+    """Return the unit of the text's first price or, if it has none, of its first number."""
+    return _unit_in(_ANY_NUMBER.sub("#", text[:200]))
+
+
+@lru_cache(maxsize=1024)
+def _unit_in(masked: str) -> Unit:
+    units = [_unit_at(masked, mark.start()) for mark in re.finditer("#", masked)]
+    return next((unit for unit in units if unit.currency), units[0] if units else Unit())
+
+
+def _unit_at(masked: str, position: int) -> Unit:
+    before, after = masked[:position], masked[position + 1 :]
+    prefix, suffix = _SIGN_BEFORE.search(before), _SIGN_AFTER.match(after)
+    sign = prefix or suffix
+    currency = _CODE_OF[sign[1]] if sign else ""
+    if currency and (_INSTALMENTS.search(before) or re.match(r"\s?[x×]\s?#", after)):
+        return Unit(currency, per="instalment")
+    word = _WORD_AFTER.match(after, suffix.end() if suffix else 0)
+    if word is None:
+        return Unit(currency)
+    name = word[2].lower()
+    if word[1] or (currency and len(name) > 2 and name.endswith(("ly", "pcm", "mtl"))):
+        return Unit(currency, per=_PERIOD_OF.get(name) or _MEASURE_OF.get(name, ""))
+    if currency or (name == "in" and word[3]):  # as in "5 in stock"
+        return Unit(currency)
+    return Unit(measure=_MEASURE_OF.get(name) or _MEASURE_OF.get(name.removesuffix("s"), ""))
+
+
+def currency_named(value: Value) -> str | None:
+    """Return the ISO code if the value is nothing but a currency's code or sign."""
+    is_name = isinstance(value, str) and len(value) < 6 and _JUST_CURRENCY.fullmatch(value)
+    return _CODE_OF[str(value).rstrip(".")] if is_name else None
+
+
+def is_other_currency(old: str, new: str, has_changed: bool) -> bool:
+    """Return whether the currency changed. If the amount has not, `CAD` may just respell `$`."""
+    return bool(old and new) and (old != new if has_changed else _SIGN_OF[old] != _SIGN_OF[new])
+
+
+def is_money_name(name: str) -> bool:
+    return any(word in name.lower() for word in _MONEY_WORDS)
+
+
+def is_availability(value: Value) -> bool:
+    """Return whether the value is a short text that says if an item can be had."""
+    return isinstance(value, str) and len(value) < 80 and bool(_AVAILABILITY.search(value))
+
+
+@lru_cache(maxsize=16)
+def spelling_of(amount: float) -> re.Pattern[str]:
+    """Return a pattern that finds this amount in a text, whatever its separators."""
+    whole, _, fraction = f"{abs(amount):.6f}".rstrip("0").partition(".")
+    groups = r"[.,'’\s]?".join(whole)
+    decimals = rf"[.,€]?\s?{fraction}0*" if fraction else r"(?:[.,]\s?00?)?"
+    return re.compile(rf"(?<!\d)(?<!\d[.,]){groups}{decimals}(?!\d|[.,]\d)")

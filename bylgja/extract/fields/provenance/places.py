@@ -1,0 +1,205 @@
+"""A value's provenance: a few short hashes that say where on its page it was found."""
+
+import re
+import zlib
+from base64 import b64encode
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborNode
+
+from bylgja.extract.fields.provenance.forms import Unit, amount_of, unit_in
+from bylgja.extract.wordset import word_set
+from bylgja.model.records import Value
+
+STEP = 2  # the characters that stand for one element in `Provenance.path`
+
+# What `Provenance.marks` can say of an element.
+STRUCK = "s"  # It is struck out.
+FORMER = "f"  # Its class says that it holds a former price.
+LINKED = "l"  # It is inside a link.
+ASIDE = "a"  # It is outside the page's main content, as a menu or a related item is.
+
+_STEPS_KEPT = 6
+_STEPS_MARKED = 9
+_STEPS_FORMER = 3
+_LONGEST_LABEL = 40
+_TEXTS_SEARCHED = 40
+
+_STRUCK_TAGS = word_set("del s strike")
+_ASIDE_TAGS = word_set("aside dialog footer nav")
+_LABEL_TAGS = word_set("dt label td th")
+_INLINE_TAGS = word_set("abbr b bdi em i small span strong sub sup")
+_STRUCK_NAME = re.compile(r"strike|struck|line-?through|crossed", re.I)
+_FORMER_NAME = re.compile(
+    r"(?<![a-z])(?:old|was|before|prev(?:ious)?|former|rrp|msrp|uvp|orig(?:inal)?|regular|"
+    r"compare|list[-_]?price|price[-_]*list)(?:price)?(?![a-z])"
+)
+_ASIDE_NAME = re.compile(
+    r"related|recommend|similar|up-?sell|cross-?sell|teaser|suggest|also[-_]|recently|"
+    r"cookie|consent|newsletter|mini-?cart|logo",
+    re.I,
+)
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_DIGITS = re.compile(r"\d+")
+
+
+class Provenance(NamedTuple):
+    """Where and in what form a value was found. Only `rule` and `unit` are known outside HTML."""
+
+    rule: str  # a hash of the field's config; provenance from another config says nothing
+    unit: str = ""
+    path: str = ""  # a hash of the element's tag and names, then one for each ancestor
+    marks: str = ""
+    label: str = ""  # a hash of the label that stands before it
+    neighbours: str = ""  # a hash of the elements before and after it
+
+    def __str__(self) -> str:
+        """Return the stored form. Releases must go on reading it."""
+        return "|".join(self).rstrip("|")
+
+    @classmethod
+    def parse(cls, text: str) -> "Provenance":
+        return cls(*text.split("|")[: len(cls._fields)])
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.path, self.marks, self.label
+
+
+def describe(rule: str, node: LexborNode, text: str, unit: Unit, top: LexborNode) -> Provenance:
+    """Return the provenance of `text`, read in `node`. Nothing at or above `top` is part of it."""
+    path, marks = "", ""
+    top_id, current = top.mem_id, node
+    for level in range(_STEPS_MARKED):
+        if current.mem_id == top_id:
+            break
+        step, marked = step_of(current)
+        if level < _STEPS_KEPT:
+            path += step
+        marks += marked if level < _STEPS_FORMER else marked.replace(FORMER, "")
+        if (parent := current.parent) is None or parent.tag in ("body", "html", "-document"):
+            break
+        current = parent
+    before, after = sibling_of(node, is_next=False), sibling_of(node, is_next=True)
+    beside = [step_of(each)[0] if each and each.is_element_node else "" for each in (before, after)]
+    head, colon, _ = text[:_LONGEST_LABEL].partition(": ")
+    return Provenance(
+        rule,
+        str(unit),
+        path,
+        "".join(sorted(set(marks))) if len(marks) > 1 else marks,
+        _label_hash(head if colon else label_of(node)),
+        short_hash(" ".join(beside)),
+    )
+
+
+def step_of(node: LexborNode) -> tuple[str, str]:
+    """Return an element's hash and its marks."""
+    get = node.attributes.get
+    return _step(node.tag, get("class"), get("id"), get("itemprop"), get("style"))
+
+
+@lru_cache(maxsize=4096)
+def _step(
+    tag: str, classes: str | None, id_: str | None, itemprop: str | None, style: str | None
+) -> tuple[str, str]:
+    # Digits are left out, because a name such as `product-123` differs from page to page.
+    names = sorted(_DIGITS.sub("", f"{classes or ''} {id_ or ''} {itemprop or ''}").split())
+    spelled = " ".join(names)
+    marks = {
+        STRUCK: tag in _STRUCK_TAGS or _STRUCK_NAME.search(f"{spelled} {style}"),
+        FORMER: is_former_name(spelled),
+        LINKED: tag == "a",
+        ASIDE: tag in _ASIDE_TAGS or _ASIDE_NAME.search(spelled),
+    }
+    return short_hash(f"{tag} {spelled}"), "".join(mark for mark, has in marks.items() if has)
+
+
+def is_former_name(name: str) -> bool:
+    """Return whether a class or a field's name speaks of a former price, as `old-price` does."""
+    return bool(_FORMER_NAME.search(_CAMEL_HUMP.sub("-", name).lower()))
+
+
+def short_hash(text: str, length: int = STEP) -> str:
+    return b64encode(zlib.crc32(text.encode(errors="replace")).to_bytes(4)).decode()[:length]
+
+
+def label_of(node: LexborNode) -> str:
+    """Return the label before an element, such as a `dt` or "Weight:", or an empty text."""
+    current: LexborNode | None = node
+    for _ in range(2):
+        if current is None:
+            break
+        if (before := sibling_of(current, is_next=False)) is not None:
+            is_labelling = before.tag in _LABEL_TAGS
+            if not (is_labelling or before.is_text_node or before.tag in _INLINE_TAGS):
+                break
+            text = before.text().strip()
+            is_label = len(text) <= _LONGEST_LABEL and (is_labelling or text.endswith(":"))
+            return text if is_label else ""
+        current = current.parent
+    return ""
+
+
+@lru_cache(maxsize=1024)
+def _label_hash(label: str) -> str:
+    return short_hash(_DIGITS.sub("", label).lower().rstrip(": ")) if label else ""
+
+
+def holder_of(node: LexborNode, value: Value) -> LexborNode:
+    """Return the innermost element of `node` that shows the start of an amount, else `node`."""
+    child = node.first_child
+    if child is None or (child.next is None and child.is_text_node):
+        return node
+    if (amount := amount_of(value)) is None:
+        return node
+    start = str(int(abs(amount)))
+    for text in islice(texts_in(node), _TEXTS_SEARCHED):
+        digits = "".join(_DIGITS.findall(text.text_content or ""))
+        if digits and (start.startswith(digits) or start in digits):
+            return text.parent or node
+    return node
+
+
+def unit_beside(node: LexborNode, text: str) -> Unit:
+    """Return the unit of the amount in `text`, which may stand in the element's neighbours."""
+    before, after = (_short_word(sibling_of(node, is_next)) for is_next in (False, True))
+    own = unit_in(text)
+    if not (before or after):
+        return own
+    whole = unit_in(f"{before} {text} {after}")
+    # A neighbour may be anything, so it can add to the unit but not overrule it.
+    return Unit(*(mine or theirs for mine, theirs in zip(own, whole, strict=True)))
+
+
+def _short_word(node: LexborNode | None) -> str:
+    if node is None or not (node.is_text_node or node.tag in _INLINE_TAGS):
+        return ""
+    text = node.text().strip()
+    return text if len(text) <= 16 and not _DIGITS.search(text) else ""
+
+
+def texts_in(node: LexborNode) -> Iterator[LexborNode]:
+    """Yield the text nodes inside an element that are not blank, in document order."""
+    stack = [node.iter(include_text=True)]
+    while stack:
+        for child in stack[-1]:
+            if child.is_text_node:
+                if not child.is_empty_text_node:
+                    yield child
+            elif child.tag not in ("script", "style", "noscript", "template", "head"):
+                stack.append(child.iter(include_text=True))
+                break
+        else:
+            stack.pop()
+
+
+def sibling_of(node: LexborNode, is_next: bool) -> LexborNode | None:
+    """Return the nearest element, or text that is not blank, after or before `node`."""
+    sibling = node.next if is_next else node.prev
+    while sibling is not None and (sibling.is_empty_text_node or sibling.is_comment_node):
+        sibling = sibling.next if is_next else sibling.prev
+    return sibling

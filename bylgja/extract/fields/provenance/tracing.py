@@ -1,0 +1,91 @@
+"""Works out the provenance of each value as it is read. This runs for every field of every page."""
+
+import re
+from dataclasses import fields
+
+from selectolax.lexbor import LexborNode
+
+from bylgja.config.source import Field
+from bylgja.extract.document import Scope
+from bylgja.extract.fields.field import FieldReader, Located
+from bylgja.extract.fields.provenance.forms import (
+    Unit,
+    currency_named,
+    is_amount,
+    is_money_name,
+    unit_in,
+)
+from bylgja.extract.fields.provenance.places import (
+    Provenance,
+    describe,
+    holder_of,
+    short_hash,
+    unit_beside,
+)
+from bylgja.model.records import Value
+
+# These keys of a field judge its value, and do not change how it is read.
+_NOT_READING = ("required", "optional", "volatile", "min", "max", "matches", "one_of")
+_DECLARED_CURRENCY = '[itemprop="priceCurrency"], meta[property$="price:currency"]'
+_CURRENCY_IN_JSON = re.compile(r'urrency(?:_?[cC]ode)?"\s*:\s*"([A-Z]{3})"')
+
+
+def rule_of(*read_by: Field) -> str:
+    """Return a hash that changes when these fields are read in another way."""
+    settings = [
+        (key.name, getattr(field, key.name))
+        for field in read_by
+        for key in fields(field)
+        if key.name not in _NOT_READING and getattr(field, key.name) != key.default
+    ]
+    return short_hash(repr(settings), 3)
+
+
+class Tracer:
+    """Describes where one field's values come from."""
+
+    def __init__(self, reader: FieldReader, rule: str) -> None:
+        field = reader.field
+        self.reader = reader
+        self.name = field.name
+        self.rule = rule
+        self.is_money = is_money_name(f"{field.name} {field.path or ''}")
+        self.reads_text = not field.attr and field.retrieve not in ("json", "jsonld")
+
+    def trace(self, found: Located, value: Value, scope: Scope) -> Provenance:
+        """Return the provenance of `value`, which is what was found, after conversion."""
+        node, top = found.node, scope.node
+        unit = self._unit(found, scope) if is_amount(value) else Unit()
+        if node is None or not isinstance(top, LexborNode) or node.tag == "script":
+            return Provenance(self.rule, str(unit))
+        holder = holder_of(node, value) if self.reads_text else node
+        return describe(self.rule, holder, found.text, unit, top)
+
+    def _unit(self, found: Located, scope: Scope) -> Unit:
+        if found.node is not None and self.reads_text:
+            return unit_beside(found.node, found.text)
+        unit = unit_in(found.text)
+        if unit.currency or not self.is_money:
+            return unit
+        return unit._replace(currency=_declared_currency(found.node, scope) or "")
+
+
+def _declared_currency(node: LexborNode | None, scope: Scope) -> str | None:
+    """Return the currency that the data states beside a bare price."""
+    if not isinstance(scope.node, LexborNode):
+        return _currency_in(scope.data, depth=3)
+    if node is not None and node.tag == "script":
+        stated = _CURRENCY_IN_JSON.search(node.text())
+        return currency_named(stated[1]) if stated else None
+    element = scope.node.css_first(_DECLARED_CURRENCY)
+    return None if element is None else currency_named(element.attributes.get("content"))
+
+
+def _currency_in(data: Value, depth: int) -> str | None:
+    if isinstance(data, list) and data:
+        return _currency_in(data[0], depth)
+    if not (depth and isinstance(data, dict)):
+        return None
+    stated = (currency_named(value) for key, value in data.items() if "currency" in key.lower())
+    deeper = (_currency_in(value, depth - 1) for value in data.values())
+    return next(filter(None, stated), None) or next(filter(None, deeper), None)
