@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from bylgja.model.clock import iso, now
 
-Mode = Literal["full", "incremental", "shallow", "library", "retry"]
+Mode = Literal["full", "incremental", "shallow", "library", "retry", "undo"]
 Status = Literal["running", "success", "partial", "failed", "skipped"]
 Stop = Literal["max_items", "max_pages", "timeout", "signal", "crash"]
 Priority = Literal["high", "normal", "low"]
