@@ -312,13 +312,21 @@ def test_a_held_removal_stays_due(crawled):
     assert crawled.crawl(mode="retry").requests == 0
 
 
-def test_the_pages_that_an_incremental_run_skips_do_not_outvote_those_it_fetches(shop):
+def test_new_records_may_lack_a_field_if_the_controls_still_have_it(shop):
     shop.items[1]["colour"] = None
     shop.crawl()
     shop.items |= {number: shop.items[2] | {"colour": None} for number in (11, 12, 13)}
 
-    assert shop.crawl(mode="incremental").records_held == 3
-    assert shop.crawl().records_added == 3
+    assert shop.crawl(mode="incremental").records_added == 3
+
+
+def test_the_pages_that_an_incremental_run_skips_do_not_outvote_those_it_fetches(crawled):
+    crawled.items |= {number: crawled.items[2] for number in (11, 12, 13)}
+    crawled.classes["colour"] = "shade"
+
+    run = crawled.crawl(mode="incremental")
+
+    assert (run.records_held, run.records_added, run.records_skipped) == (8, 0, 5)
 
 
 def test_when_every_page_is_gone_the_removal_is_held_until_it_is_accepted(crawled):

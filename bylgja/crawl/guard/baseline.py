@@ -27,6 +27,7 @@ class FieldBaseline:
     amounts: tuple[float, float] | None  # the lowest and the highest
     places: Counter[Place]
     units: Set[str]
+    neighbours: Set[str]
     usual: Provenance | None  # if most records have the same place
 
     @classmethod
@@ -48,6 +49,7 @@ class FieldBaseline:
             amounts=(min(amounts), max(amounts)) if amounts else None,
             places=places,
             units={each.unit for each, _ in provenances},
+            neighbours={each.neighbours for each, _ in provenances},
             usual=next((each for each, _ in provenances if places[each.place] >= least), None),
         )
 

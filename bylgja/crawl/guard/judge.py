@@ -136,6 +136,8 @@ class Judge:
                 yield each.doubt("unit", Weight.ODD, ("unit", now.unit))
             if now and baseline.usual and now.place not in baseline.places:
                 yield from self._place_doubts(each, self._examine(each, new, examine))
+            elif now and baseline.usual and now.neighbours not in baseline.neighbours:
+                yield each.doubt("wrong_element", Weight.ODD, now)
         if new.has_page and self._page_names:
             page, name = page_hash(new.values, self._page_names), self._page_names[0]
             read = new.values.get(name)
@@ -176,7 +178,7 @@ class Judge:
         before, now = each.before, each.now
         is_new_place = bool(before and now and before.place != now.place)
         place = (each.field, now.place) if now and is_new_place else None
-        patterns = (place,) if place else ()
+        patterns = (place or now,) if before != now else ()
         if clue is None or clue.kind in ("sale", "shadowed"):
             if place and each.has_changed and not (clue and clue.kind == "sale"):
                 yield each.doubt("wrong_element", Weight.ODD, place)._replace(new_place=place)

@@ -70,8 +70,8 @@ _LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 class Clue(NamedTuple):
     """What the page shows about a value.
 
-    `sale` speaks for it. `shadowed` means that it is unchanged, but that another element now gives
-    it while the old one is still there. The other kinds speak against it.
+    `sale` speaks for it. `shadowed` means that another element now gives it, while the old one is
+    still there and agrees. The other kinds speak against it.
     """
 
     kind: Literal["struck_out", "wrong_element", "moved", "sale", "shadowed"]
@@ -135,6 +135,11 @@ class Inquiry:
         candidates = [each for each in self._candidates() if self._is_apart(each, current, found)]
         if self._is_sale(current, candidates):
             return Clue("sale")
+        if current.provenance.place != self._before.place and any(
+            each.provenance.place == self._before.place and self._shows(each.node, read)
+            for each in candidates
+        ):
+            return Clue("shadowed")
         clues = [self._displaces(current, each) for each in candidates] + [self._in_teaser(current)]
         return max(filter(None, clues), key=lambda each: each.is_certain, default=None)
 
@@ -209,8 +214,7 @@ class Inquiry:
             return None  # A list has gained or lost an item, or its first item has changed.
         if not other.shows_stored:
             is_exact = theirs.place == before.place != mine.place and theirs.unit == before.unit
-            is_copy = self._shows(other.node, self._question.read)
-            return Clue("wrong_element") if is_exact and not is_copy else None
+            return Clue("wrong_element") if is_exact else None
         if is_availability(self._question.read) and _ancestry(before, mine) == 1:
             return None  # Its class goes with its text, and other items are still in stock.
         if self._is_more_alike(other, current):
