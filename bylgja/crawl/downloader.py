@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from bylgja.crawl.parsing import Parser
+from bylgja.crawl.second_parser import SecondParser
 from bylgja.crawl.stopping import STUCK_SECONDS
 from bylgja.crawl.visits import Fetched
 from bylgja.model.fetching import Outcome, Page, Request
@@ -21,13 +22,14 @@ _PARSED_AT_ONCE = 2
 class Downloader:
     """Sends requests from up to `size` threads. Each result comes back with its request's tag.
 
-    The thread that fetched a detail page also parses it, which saves handing it to another. If
-    parsing may run long, the page comes back unparsed: only the main thread can be interrupted.
+    The thread that fetched a detail page offers it to the second parser, and otherwise parses it.
+    If that may run long, the page comes back unparsed: only the main thread can be interrupted.
     """
 
     def __init__(self, fetch: Callable[[Request], Outcome], parser: Parser, size: int) -> None:
         self._fetch = fetch
         self._parser = parser
+        self._second_parser = SecondParser(parser.source)
         self._size = size
         self._threads = 0
         self._requests: SimpleQueue[tuple[Any, Request, bool] | None] = SimpleQueue()
@@ -50,7 +52,7 @@ class Downloader:
         self.pending += 1
         if self._threads < min(self.pending, self._size):
             self._add_thread()
-        self._requests.put((tag, request, is_detail and not self._parser.may_run_long))
+        self._requests.put((tag, request, is_detail))
 
     def results(self, wait_seconds: float) -> Iterator[tuple[Any, Outcome | Fetched]]:
         """Yield the results that have arrived. If none has, wait at most `wait_seconds`."""
@@ -71,6 +73,7 @@ class Downloader:
         return [(tag, url) for tag, (url, began) in self._parsing.copy().items() if began < limit]
 
     def close(self) -> None:
+        self._second_parser.close()
         for _ in range(self._threads):
             self._requests.put(None)
 
@@ -94,14 +97,23 @@ class Downloader:
                 self._is_waiting = False
                 os.eventfd_write(self._wake_up.fileno(), 1)
 
-    def _download(self, tag: Any, request: Request, parses: bool) -> Outcome | Fetched | Exception:
+    def _download(
+        self, tag: Any, request: Request, is_detail: bool
+    ) -> Outcome | Fetched | Exception:
         try:
             outcome = self._fetch(request)
-            return self._parse(tag, outcome) if parses and isinstance(outcome, Page) else outcome
+            return self._parse(tag, outcome) if is_detail and isinstance(outcome, Page) else outcome
         except Exception as error:
             return error
 
-    def _parse(self, tag: Any, page: Page) -> Fetched:
+    def _parse(self, tag: Any, page: Page) -> Page | Fetched:
+        may_run_long = self._parser.may_run_long
+        # One thread at a time helps out. More would starve the threads that feed the process.
+        helps_out = self._second_parser.is_busy and not (self._parsing or may_run_long)
+        if not helps_out and (reading := self._second_parser.read(page)):
+            return Fetched(page, reading)
+        if may_run_long:
+            return page
         with self._parse_slots:
             self._parsing[tag] = page.url, time.monotonic()
             try:

@@ -14,6 +14,7 @@ class Parser:
     """All but `detail_in_thread` are for the main thread, and may raise Interrupted."""
 
     def __init__(self, source: Source, stopper: Stopper) -> None:
+        self.source = source
         self._extractor = Extractor(source)
         self._secrets = source.secrets
         self._call = stopper.interruptible
