@@ -1,6 +1,9 @@
 """Compiles a source's config once, and reads listings and detail pages with it."""
 
+from dataclasses import replace
+
 from bylgja.config.source import Source
+from bylgja.extract.blocks import tree_looks_blocked
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet, Merged, or_default
@@ -81,6 +84,11 @@ class Extractor:
             return _TOO_DEEP
         if self._fields.reads_page and not has_match:
             return _NO_FIELDS
+        # The guard will ask this about a half-empty page, and would have to parse it again.
+        if document.html and 2 * sum(map(is_filled, reading.values.values())) <= len(
+            reading.values
+        ):
+            return replace(reading, looks_blocked=tree_looks_blocked(document.html.root, page))
         return reading
 
     def combine(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:

@@ -61,6 +61,7 @@ class Reading:
     values: Values
     language: str | None = None
     unconverted: tuple[Unconverted, ...] = ()
+    looks_blocked: bool | None = None  # None if the page was not checked
 
 
 @dataclass(frozen=True, slots=True)

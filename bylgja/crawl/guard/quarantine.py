@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from bylgja.crawl.guard.rules import Guard, Loss
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
-from bylgja.crawl.visits import Visit
+from bylgja.crawl.visits import Fetched, Visit
 from bylgja.crawl.writer import Writer
+from bylgja.model.extraction import Reading
 from bylgja.model.records import Record
 
 # Further severe losses count toward `-n`, so that a capped run never crawls a whole blocked site.
@@ -48,10 +49,10 @@ class Quarantine:
         """Return the reason to doubt `new`, or None if it may be stored now."""
         if self._guard is None:
             return None
-        old, page = visit.known, visit.page
+        old, fetched = visit.known, visit.result
         loss = self._guard.loss(old, new)
         doubted = loss.fields if loss else self._guard.doubtful_fields(old, new)
-        if doubted and page and self._parser.looks_blocked(page):
+        if doubted and isinstance(fetched, Fetched) and self._looks_blocked(fetched):
             return Loss(doubted, is_severe=True, looks_blocked=True)
         return loss
 
@@ -77,6 +78,11 @@ class Quarantine:
                 self._hold(suspect)
             else:
                 self._writer.save(suspect.visit, suspect.record)
+
+    def _looks_blocked(self, fetched: Fetched) -> bool:
+        if isinstance(fetched.reading, Reading) and fetched.reading.looks_blocked is not None:
+            return fetched.reading.looks_blocked
+        return self._parser.looks_blocked(fetched.page)
 
     def _hold(self, suspect: Suspect) -> None:
         stats, visit, loss = self._stats, suspect.visit, suspect.loss

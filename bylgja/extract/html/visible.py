@@ -8,7 +8,7 @@ from operator import itemgetter
 from lxml import etree
 from selectolax.lexbor import LexborNode
 
-from bylgja.extract.html.tree import LxmlCopy, Node, contents, from_lxml, is_inside
+from bylgja.extract.html.tree import LxmlCopy, Node, contents, from_lxml, is_inside, is_same
 from bylgja.extract.wordset import word_set
 
 _INVISIBLE = word_set("head iframe noembed noframes noscript script style template title")
@@ -35,6 +35,13 @@ def collapse(text: str) -> str:
 def visible_text(node: Node) -> str:
     """Return its text with blocks apart. The node itself is read even if it is hidden."""
     return _text(node, sup_mark="")
+
+
+def remove_invisible(root: LexborNode) -> None:
+    """Take the parts that `visible_text` leaves out from the tree below `root`."""
+    for node in root.css(", ".join((*_INVISIBLE, "[hidden]", "[style*=none i]"))):
+        if not is_same(node, root) and (node.tag in _INVISIBLE or _is_hidden(node)):
+            node.decompose(recursive=False)
 
 
 def amount_text(node: Node) -> str:
