@@ -14,7 +14,7 @@ from bylgja.model import clock
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Request
 from bylgja.model.runs import Run
-from bylgja.store.checkpoints import Leftover
+from bylgja.store.checkpoints import CheckpointRow
 from bylgja.store.store import Store
 
 _MOST_RESUMED_STEPS = 1000
@@ -40,7 +40,7 @@ class Checkpoint:
         self._secrets = source.secrets
         self._trusts = trusts
         self._owner = f"{source.name}:library" if job.is_library else source.name
-        self._rows = {row.name: row for row in store.leftovers.of(self._owner)}
+        self._rows = {row.name: row for row in store.checkpoints.of(self._owner)}
         self._unvisited = self._rows.keys() - _NOT_FAILURES
         self._changed: set[str] = set()
         self._origins = digest([source.origins, source.listing])
@@ -55,7 +55,7 @@ class Checkpoint:
 
     def save(self) -> None:
         kept = [self._rows[name] for name in self._changed if name in self._rows]
-        self._store.leftovers.replace(self._owner, self._changed, kept)
+        self._store.checkpoints.replace(self._owner, self._changed, kept)
         self._changed = set()
 
     # Where to resume
@@ -138,7 +138,7 @@ class Checkpoint:
 
     def _put(self, name: str, at: datetime, payload: dict[str, Any]) -> None:
         self._unvisited.discard(name)
-        if self._rows.get(name) != (row := Leftover(name, at, payload)):
+        if self._rows.get(name) != (row := CheckpointRow(name, at, payload)):
             self._rows[name] = row
             self._changed.add(name)
 

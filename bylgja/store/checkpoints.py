@@ -11,23 +11,25 @@ from bylgja.store.database import Database
 
 
 @dataclass(frozen=True, slots=True)
-class Leftover:
+class CheckpointRow:
     name: str
     at: datetime
     payload: dict[str, Any]
 
 
-class Leftovers:
+class Checkpoints:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def of(self, source: str) -> list[Leftover]:
+    def of(self, source: str) -> list[CheckpointRow]:
         rows = self._db.execute(
             "SELECT name, at, payload FROM leftovers WHERE source = ? ORDER BY name", [source]
         )
-        return [Leftover(name, parse_time(at), json.loads(payload)) for name, at, payload in rows]
+        return [
+            CheckpointRow(name, parse_time(at), json.loads(payload)) for name, at, payload in rows
+        ]
 
-    def replace(self, source: str, names: Iterable[str], rows: Iterable[Leftover]) -> None:
+    def replace(self, source: str, names: Iterable[str], rows: Iterable[CheckpointRow]) -> None:
         """Delete the rows with these names, and add `rows`."""
         with self._db.transaction():
             self._db.executemany(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bylgja.store.catalog import Catalog
     from bylgja.store.changes import Changes
     from bylgja.store.checking import Checker
-    from bylgja.store.checkpoints import Leftovers
+    from bylgja.store.checkpoints import Checkpoints
     from bylgja.store.claims import Claims
     from bylgja.store.library import Library
     from bylgja.store.postgres.connection import PostgresServer
@@ -140,10 +140,10 @@ class Store:
         return Library(self._db)
 
     @cached_property
-    def leftovers(self) -> "Leftovers":
-        from bylgja.store.checkpoints import Leftovers
+    def checkpoints(self) -> "Checkpoints":
+        from bylgja.store.checkpoints import Checkpoints
 
-        return Leftovers(self._db)
+        return Checkpoints(self._db)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 
 from bylgja.model.library import LibraryUrl
 from bylgja.model.schedules import Watermark
-from bylgja.store.checkpoints import Leftover
+from bylgja.store.checkpoints import CheckpointRow
 from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.sqlite.connection import SqliteDatabase
 from bylgja.store.store import open_store
@@ -45,10 +45,10 @@ def stocked(store, home):
 def test_a_copy_answers_as_the_file_does_and_goes_on_from_its_ids(
     stocked, home, cli, postgres, target
 ):
-    mark, leftover = Watermark("timing", day(1)), Leftover("page", day(1), {"n": 1})
+    mark, leftover = Watermark("timing", day(1)), CheckpointRow("page", day(1), {"n": 1})
     held_until = time.time() + 600
     stocked.claims.set_mark("daily", mark)
-    stocked.leftovers.replace("shop", [], [leftover])
+    stocked.checkpoints.replace("shop", [], [leftover])
     stocked.library.add([LibraryUrl("https://shop.example/a", tags=("lamps",))], day(1))
     stocked.pace.update("shop.example:443", lambda _: {"held_until": held_until})
     sql(home, "INSERT INTO watch_cursors VALUES ('shop', 9)")
@@ -62,7 +62,7 @@ def test_a_copy_answers_as_the_file_does_and_goes_on_from_its_ids(
     assert postgres.sql(target, "SELECT count(*) FROM shop") == [(119,)]
     assert postgres.sql(target, "SELECT * FROM watch_cursors") == [("shop", 9)]
     with open_store(home.workspace) as copy:
-        assert (copy.claims.marks(), copy.leftovers.of("shop")) == ({"daily": mark}, [leftover])
+        assert (copy.claims.marks(), copy.checkpoints.of("shop")) == ({"daily": mark}, [leftover])
         pace = copy.pace.update("shop.example:443", dict)
         assert pace == {"held_until": pytest.approx(held_until, abs=5)}
         add(copy, {"new": {"colour": "red"}}, source="jobs")

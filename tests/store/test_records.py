@@ -6,7 +6,7 @@ from bylgja.model.errors import StorageError
 from bylgja.model.fetching import Validators
 from bylgja.model.library import LibraryUrl
 from bylgja.model.records import Tally, Write
-from bylgja.store.checkpoints import Leftover
+from bylgja.store.checkpoints import CheckpointRow
 from tests.store.making import add, adding, change, day, keys, record, remove
 
 
@@ -55,10 +55,10 @@ def test_a_key_a_url_and_a_text_may_be_longer_than_an_index_takes(store):
     assert keys(store, "word69999") == keys(store, key) == [key]
     assert keys(store, where=f"_key={key}") == [key, key]
     assert keys(store, "word70000") == []
-    leftover = Leftover(key, day(1), {})
-    store.leftovers.replace("shop", [], [leftover])
-    store.leftovers.replace("shop", [key], [leftover])
-    assert store.leftovers.of("shop") == [leftover]
+    leftover = CheckpointRow(key, day(1), {})
+    store.checkpoints.replace("shop", [], [leftover])
+    store.checkpoints.replace("shop", [key], [leftover])
+    assert store.checkpoints.of("shop") == [leftover]
     store.library.add([LibraryUrl(f"https://shop.example/{key[1:]}", tags=("a",))], day(1))
     assert store.library.tag_counts() == {"a": 1, "domain:shop.example": 1}
 
