@@ -1,1 +1,4 @@
-"""The Click commands: a file per command group, imported only when it is called."""
+"""The Click commands, grouped by task. A file is imported only when one of its commands is called.
+
+Where commands share a file, each imports its own feature when it runs, so none slows the others.
+"""

@@ -9,7 +9,7 @@ import click
 
 from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
 from bylgja.cli.output import say, show_json
-from bylgja.cli.run_output import explain_runs, show_receipts, show_runs
+from bylgja.cli.runs import explain_runs, show_receipts, show_runs
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import select_mode, select_requests
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Progress, Run, RunRequest, exit_code
@@ -64,7 +64,7 @@ from bylgja.runner.crawl import crawl
 @click.option("--accept", is_flag=True, help="Store records that the guard would hold back.")
 @click.option("--queue", is_flag=True, help="Hand the runs to the workers, and return at once.")
 @json_option
-def command(
+def crawl_command(
     sources: tuple[str, ...],
     vertical: str | None,
     tags: tuple[str, ...],

@@ -1,4 +1,4 @@
-"""`bylgja db`"""
+"""The `db` commands."""
 
 import json
 from dataclasses import asdict
@@ -23,8 +23,8 @@ _keep_option = click.option(
 )
 
 
-@click.group()
-def command() -> None:
+@click.group("db")
+def db_command() -> None:
     """Check, back up, restore, prune and copy the database.
 
     \b
@@ -35,7 +35,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@db_command.command()
 @click.option("--rebuild", is_flag=True, help="Rebuild the search index, counts and views.")
 @json_option
 def check(rebuild: bool, as_json: bool) -> None:
@@ -63,7 +63,7 @@ def check(rebuild: bool, as_json: bool) -> None:
         click.get_current_context().exit(1)
 
 
-@command.command()
+@db_command.command()
 @click.option("-o", "--output", type=_FILE, help="Write it here instead of the backups folder.")
 @_keep_option
 @json_option
@@ -86,7 +86,7 @@ def backup(output: Path | None, keep: int, as_json: bool) -> None:
         show(f"Deleted {count_of(len(made.deleted_backups), 'older backup')}.")
 
 
-@command.command()
+@db_command.command()
 @click.argument("file", type=_FILE, required=False)
 @json_option
 def restore(file: Path | None, as_json: bool) -> None:
@@ -108,7 +108,7 @@ def restore(file: Path | None, as_json: bool) -> None:
         show(f"The database that it replaced is kept as {restored.replaced}")
 
 
-@command.command()
+@db_command.command()
 @_keep_option
 @json_option
 def prune(keep: int, as_json: bool) -> None:
@@ -130,7 +130,7 @@ def prune(keep: int, as_json: bool) -> None:
     show(f"Deleted {count_of(pruned.deleted_runs, 'run')}, {pages} and {backups}.")
 
 
-@command.command()
+@db_command.command()
 @click.argument("places", nargs=-1, metavar="[[FILE] URL]")
 @click.option("--to", metavar="URL", help="The same as giving the URL last.")
 @json_option

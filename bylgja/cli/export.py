@@ -1,4 +1,4 @@
-"""`bylgja export`"""
+"""The `export` command."""
 
 import io
 import sys
@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, cast
 
 import click
 
-from bylgja.cli.filters import with_query
 from bylgja.cli.options import current_workspace
 from bylgja.cli.output import say, show_json
+from bylgja.cli.records import with_query
 from bylgja.data.export import DEFAULT_COLLECTION, export, export_to_mongodb, format_for
 from bylgja.data.formats import CELL_CHARACTERS, WRITERS
 from bylgja.model.errors import UsageError
@@ -29,7 +29,7 @@ class _Terminal(io.RawIOBase):
         return len(content)
 
 
-@click.command()
+@click.command("export")
 @click.option(
     "-o",
     "--output",
@@ -47,7 +47,7 @@ class _Terminal(io.RawIOBase):
 @click.option("--collection", metavar="NAME", help=f"With --to. Default: {DEFAULT_COLLECTION}.")
 @with_query
 @click.option("--json", "as_json", is_flag=True, help="With -o or --to, report as JSON.")
-def command(
+def export_command(
     output: Path | None,
     format_name: str | None,
     bom: bool,

@@ -14,30 +14,31 @@ import click
 from bylgja import __version__
 
 # name: (module, one line of help). This lets `--help` list commands without importing them.
+# The module defines the command as `NAME_command`.
 COMMANDS = {
     "crawl": ("crawl", "Crawl sources and store their records."),
-    "search": ("search", "Find records by words and field values."),
+    "search": ("records", "Find records by words and field values."),
     "export": ("export", "Write records as JSON, JSON Lines, CSV or xlsx."),
-    "stats": ("stats", "Count each source's records."),
+    "stats": ("records", "Count each source's records."),
     "health": ("health", "Show each source's state and how to fix any problem."),
     "runs": ("runs", "List runs, or show one with its errors."),
-    "changes": ("changes", "List what was added, changed, removed or returned."),
-    "validate": ("validate", "Check configs and schedules without fetching anything."),
-    "preview": ("preview", "Try a config on a few pages, and store nothing."),
-    "new": ("new", "Write a config from the URL of a listing page."),
-    "repair": ("repair", "Find new selectors after a redesign."),
-    "install-cron": ("install_cron", "Install the schedules as a cron file."),
+    "changes": ("records", "List what was added, changed, removed or returned."),
+    "validate": ("authoring", "Check configs and schedules without fetching anything."),
+    "preview": ("authoring", "Try a config on a few pages, and store nothing."),
+    "new": ("authoring", "Write a config from the URL of a listing page."),
+    "repair": ("authoring", "Find new selectors after a redesign."),
+    "install-cron": ("schedule_manage", "Install the schedules as a cron file."),
     "schedule": ("schedule", "List, run and edit schedules."),
-    "scheduler": ("scheduler", "Run the schedules in the foreground, without cron."),
-    "alerts": ("alerts", "List the alerts, or send a test message."),
+    "scheduler": ("servers", "Run the schedules in the foreground, without cron."),
+    "alerts": ("health", "List the alerts, or send a test message."),
     "urls": ("urls", "Keep a library of single URLs, with tags."),
-    "serve": ("serve", "Serve the data to an AI assistant (MCP over stdio)."),
-    "web": ("web", "Serve the dashboard and the HTTP API."),
-    "worker": ("worker", "Carry out queued runs, on this or another machine."),
+    "serve": ("servers", "Serve the data to an AI assistant (MCP over stdio)."),
+    "web": ("servers", "Serve the dashboard and the HTTP API."),
+    "worker": ("servers", "Carry out queued runs, on this or another machine."),
     "db": ("db", "Check, back up, restore and prune the database."),
-    "init": ("init", "Make a workspace with the practice configs."),
-    "demo": ("demo", "Serve the practice site, or set its day and design."),
-    "completion": ("completion", "Print the script for shell completion."),
+    "init": ("workspace", "Make a workspace with the practice configs."),
+    "demo": ("workspace", "Serve the practice site, or set its day and design."),
+    "completion": ("workspace", "Print the script for shell completion."),
 }
 
 
@@ -48,7 +49,8 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"bylgja.cli.{COMMANDS[cmd_name][0]}").command
+        module = import_module(f"bylgja.cli.{COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
 
     def resolve_command(

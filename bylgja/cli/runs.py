@@ -1,5 +1,6 @@
-"""`bylgja runs`"""
+"""The `runs` command, and the report on the runs that a command has just finished or queued."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import get_args
 
@@ -7,9 +8,9 @@ import click
 
 from bylgja.cli.options import Since, current_workspace, json_option, source_option
 from bylgja.cli.output import cell_text, say, show, show_json, show_table
-from bylgja.data.runs import get_run, list_runs
 from bylgja.model.clock import format_duration
 from bylgja.model.runs import Run, Status
+from bylgja.model.schedules import Receipt
 
 _SHORT_ID = 8
 _HEADERS = (
@@ -26,7 +27,7 @@ _HEADERS = (
 )
 
 
-@click.command()
+@click.command("runs")
 @click.argument("run_id", required=False)
 @source_option
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only runs with this status.")
@@ -40,7 +41,7 @@ _HEADERS = (
     help="The number of runs to show.",
 )
 @json_option
-def command(
+def runs_command(
     run_id: str | None,
     sources: tuple[str, ...],
     status: Status | None,
@@ -58,6 +59,8 @@ def command(
       bylgja runs --source shop --status failed --since 7d
       bylgja runs 3f2a9c1e
     """
+    from bylgja.data.runs import get_run, list_runs
+
     if run_id is not None:
         run = get_run(current_workspace(), run_id)
         show_json(run.as_json()) if as_json else _show_run(run)
@@ -121,3 +124,49 @@ def _show_run(run: Run) -> None:
         show(f"Errors ({run.error_count:,}{kept})")
         for error in run.errors:
             show("  " + "  ".join(filter(None, (error.kind, error.url, error.message))))
+
+
+def show_runs(runs: Sequence[Run]) -> None:
+    show_table(
+        "source status added updated changed skipped removed held errors requests time".split(),  # noqa: SIM905
+        (
+            (
+                run.source,
+                run.status,
+                run.records_added,
+                run.records_updated,
+                run.records_changed,
+                run.records_skipped,
+                run.records_removed,
+                run.records_held,
+                run.error_count,
+                run.requests,
+                format_duration(run.duration_seconds or 0),
+            )
+            for run in runs
+        ),
+    )
+
+
+def explain_runs(runs: Sequence[Run]) -> None:
+    """Print each run's warnings, its error and the next step to stderr."""
+    for run in runs:
+        if run.stopped_by == "max_pages":
+            say(f"{run.source}: stopped at pagination.max_pages; the listing goes on.")
+        for warning in run.warnings:
+            say(f"{run.source}: warning: {warning}")
+        if run.detail:
+            cause = f" ({run.cause})" if run.cause else ""
+            say(f"{run.source}: {run.status}{cause}: {run.detail}")
+        if run.next_step:
+            say(f"  Next: {run.next_step}")
+        if run.error_count > 1:
+            say(f"  All errors: bylgja runs {run.run_id}")
+
+
+def show_receipts(receipts: Iterable[Receipt]) -> None:
+    rows = (
+        (each.entry.source, "queued" if each.is_new else "already waiting", each.entry.priority)
+        for each in receipts
+    )
+    show_table(("source", "status", "priority"), rows)

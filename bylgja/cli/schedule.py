@@ -30,7 +30,7 @@ class _Group(click.Group):
 
 
 @click.group("schedule", cls=_Group)
-def command() -> None:
+def schedule_command() -> None:
     """List, run and edit schedules.
 
     \b
@@ -42,7 +42,7 @@ def command() -> None:
     """
 
 
-@command.command("run")
+@schedule_command.command("run")
 @click.argument("name", required=False)
 @click.option(
     "--if-due", is_flag=True, help="Run only if it is due, and print nothing unless it fails."
@@ -80,7 +80,7 @@ def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> No
 
 
 def _run_now(workspace: Workspace, name: str, as_json: bool) -> "ScheduleResult":
-    from bylgja.cli.run_output import explain_runs, show_receipts, show_runs
+    from bylgja.cli.runs import explain_runs, show_receipts, show_runs
     from bylgja.practice.serving import SERVICES
     from bylgja.runner.schedules import run_now
     from bylgja.system.signals import shutdown_on_signals
@@ -107,7 +107,7 @@ def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "Schedul
         for result in run_if_due(workspace, name, shutdown, SERVICES, restart_lost=restart_lost):
             # A loop of short intervals reports when it starts to fail, not at every run.
             if result.exit_code and not last.exit_code:
-                from bylgja.cli.run_output import explain_runs
+                from bylgja.cli.runs import explain_runs
 
                 say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
                 explain_runs([each for each in result.runs if each.status != "success"])

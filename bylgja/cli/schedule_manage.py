@@ -1,23 +1,31 @@
-"""The `schedule` commands that people use: list, enable, disable, add and remove."""
+"""The commands that list and edit schedules, and `install-cron`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 
 import click
 
 from bylgja.cli.options import complete_source, current_workspace, json_option
-from bylgja.cli.output import cell_text, say, show, show_json
-from bylgja.cli.schedule_output import local_time, show_standings
+from bylgja.cli.output import cell_text, say, show, show_json, show_table
 from bylgja.config.schedule.loader import load_timetable
+from bylgja.config.schedule.times import zone
 from bylgja.config.workspace import Workspace
-from bylgja.cron.plan import installed_state
+from bylgja.cron.install import cron_warnings, install_cron, uninstall_cron
+from bylgja.cron.plan import (
+    CronOptions,
+    check_cron,
+    install_command,
+    installed_state,
+    plan_cron,
+)
 from bylgja.model import clock
-from bylgja.model.schedules import Schedule
+from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled
 from bylgja.schedule.idle import watchdog_seen_at
 from bylgja.schedule.status import Standing, standings
-from bylgja.schedule.words import when_in_words
+from bylgja.schedule.words import what_in_words, when_in_words
 
 _YEARS = range(1971, 3000)
 
@@ -60,7 +68,7 @@ def list_command(after: datetime | None, count: int, as_json: bool) -> None:
     if as_json:
         show_json([each.as_json() for each in found])
     elif found:
-        show_standings(found)
+        _show_standings(found)
         _print_warnings(workspace, found)
     elif not timetable.errors:
         say(f"There are no schedules. Write one in {workspace.schedule_file}, or `schedule add`.")
@@ -177,12 +185,15 @@ def remove(name: str, as_json: bool) -> None:
     _print_warnings(workspace, ())
 
 
+COMMANDS = (list_command, enable, disable, add, remove)
+
+
 def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) -> None:
     [standing] = standings(workspace, [schedule])
     if as_json:
         show_json(standing.as_json())
     else:
-        coming = "".join(f" Next: {local_time(schedule, at)}." for at in standing.next_runs)
+        coming = "".join(f" Next: {_local_time(schedule, at)}." for at in standing.next_runs)
         show(f"{verb} {schedule.name} in {schedule.file}: {when_in_words(schedule)}.{coming}")
     if schedule.enabled:
         _print_warnings(workspace, [standing])
@@ -204,4 +215,132 @@ def _print_warnings(workspace: Workspace, found: Sequence[Standing]) -> None:
         say(f"Nothing runs schedules yet. Run `bylgja scheduler`, or: {install}")
 
 
-COMMANDS = (list_command, enable, disable, add, remove)
+def _show_standings(found: Sequence[Standing]) -> None:
+    """Print a row for each schedule, and another for each of its further runs."""
+    headers = ("name", "next run", "last run", "when", "what")
+    show_table(headers, (row for standing in found for row in _rows(standing)))
+
+
+def _local_time(schedule: Schedule, moment: datetime) -> str:
+    """Format the time in the schedule's own time zone."""
+    clock = "%H:%M" if isinstance(schedule.timing, Cron) else "%H:%M:%S"
+    return moment.astimezone(zone(schedule.timezone)).strftime(f"%a %Y-%m-%d {clock} %Z")
+
+
+def _rows(standing: Standing) -> Iterator[tuple[str | None, ...]]:
+    schedule, run = standing.schedule, standing.last_run
+    first, *later = [_local_time(schedule, each) for each in standing.next_runs] or ["disabled"]
+    last = f"{_local_time(schedule, run.started_at)}, {run.status}" if run else None
+    yield schedule.name, first, last, when_in_words(schedule), what_in_words(schedule)
+    for time in later:
+        yield "", time, "", "", ""
+
+
+@click.command("install-cron")
+@click.option(
+    "--user", help="The user to crawl as. Default: defaults.user, else the workspace's owner."
+)
+@click.option(
+    "--target",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="FILE",
+    help="Write this file instead of /etc/cron.d/bylgja, and no logrotate file.",
+)
+@click.option(
+    "--log-dir",
+    type=click.Path(file_okay=False, readable=False, resolve_path=True, path_type=Path),
+    metavar="DIR",
+    help="The folder for the logs. Default: BYLGJA_LOG_DIR, else /var/log/scrapers.",
+)
+@click.option("--dry-run", is_flag=True, help="Print the file and change nothing.")
+@click.option("--check", is_flag=True, help="Exit 1 if the installed file is out of date.")
+@click.option("--uninstall", is_flag=True, help="Remove the file, but keep logs and data.")
+@json_option
+def install_cron_command(
+    user: str | None,
+    target: Path | None,
+    log_dir: Path | None,
+    dry_run: bool,
+    check: bool,
+    uninstall: bool,
+    as_json: bool,
+) -> None:
+    """Install the schedules as a cron file, and prepare the logs.
+
+    \b
+    Examples:
+      sudo "$(command -v bylgja)" install-cron
+      sudo "$(command -v bylgja)" install-cron --user scraper
+      bylgja install-cron --dry-run
+      bylgja install-cron --check
+
+    sudo does not look for programs in a virtual environment. If you run install-cron without sudo,
+    it prints the full command to use. It never replaces a file that bylgja did not write, or one
+    that belongs to another workspace.
+    """
+    if dry_run + check + uninstall > 1:
+        raise click.UsageError("Choose one of --dry-run, --check and --uninstall.")
+    options = CronOptions(user, target.absolute() if target else None, log_dir)
+    act = _dry_run if dry_run else _check if check else _uninstall if uninstall else _install
+    act(current_workspace(), options, as_json)
+
+
+def _install(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    installed = install_cron(workspace, options)
+    found = standings(workspace, installed.schedules)
+    if as_json:
+        show_json(
+            {
+                "file": str(options.file),
+                "changed": installed.has_changed,
+                "user": installed.user,
+                "log_dir": str(installed.log_dir),
+                "schedules": [each.as_json() for each in found],
+                "warnings": installed.warnings,
+            }
+        )
+    else:
+        show(
+            f"Wrote {options.file}." if installed.has_changed else f"{options.file} is up to date."
+        )
+        show(f"Crawls run as {installed.user} and log to {installed.log_dir}.")
+        if found:
+            show()
+            _show_standings(found)
+    _warn(installed.warnings)
+
+
+def _dry_run(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    plan = plan_cron(workspace, options)
+    warnings = list(cron_warnings(plan))
+    if as_json:
+        show_json({"file": str(options.file), "text": plan.text, "warnings": warnings})
+    else:
+        click.echo(plan.text, nl=False)
+    _warn(warnings)
+
+
+def _check(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    state, options = check_cron(workspace, options)
+    if as_json:
+        show_json({"file": str(options.file), "state": state})
+    else:
+        show(f"{options.file} is {state.replace('current', 'up to date').replace('_', ' ')}.")
+    if state != "current":
+        say(f"Run: {install_command(workspace, options)}")
+        sys.exit(1)
+
+
+def _uninstall(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    removed = [str(file) for file in uninstall_cron(workspace, options)]
+    if as_json:
+        show_json({"removed_files": removed})
+    else:
+        show(
+            f"Removed {' and '.join(removed)}." if removed else f"{options.file} is not installed."
+        )
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")

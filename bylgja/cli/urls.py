@@ -25,7 +25,7 @@ _having_option = click.option(
 
 
 @click.group("urls")
-def command() -> None:
+def urls_command() -> None:
     """Keep a library of single URLs, with tags.
 
     \b
@@ -37,7 +37,7 @@ def command() -> None:
     """
 
 
-@command.command("add")
+@urls_command.command("add")
 @click.argument("urls", nargs=-1, required=True, metavar="URL...")
 @_tag_option
 @json_option
@@ -54,7 +54,7 @@ def add(urls: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
     _report(workspace, library.add_urls(workspace, urls, tags), "", as_json)
 
 
-@command.command("import")
+@urls_command.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @_tag_option
 @click.option(
@@ -79,7 +79,7 @@ def import_command(file: str, tags: tuple[str, ...], encoding: str | None, as_js
     _report(workspace, library.import_urls(workspace, path, tags, encoding), f"{path}: ", as_json)
 
 
-@command.command("list")
+@urls_command.command("list")
 @click.option(
     "--tag",
     "tags",
@@ -112,7 +112,7 @@ def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json:
         say(f"Warning: {warning}" if found else warning)
 
 
-@command.command("tags")
+@urls_command.command("tags")
 @json_option
 def tags_command(as_json: bool) -> None:
     """Show how many URLs have each tag.
@@ -128,7 +128,7 @@ def tags_command(as_json: bool) -> None:
         show_table(("tag", "urls"), counts.items())
 
 
-@command.command("tag")
+@urls_command.command("tag")
 @click.argument("words", nargs=-1, metavar="URL...")
 @_tag_option
 @_having_option
@@ -147,7 +147,7 @@ def tag(
     _done("tagged", library.tag_urls(current_workspace(), urls, tags, having), as_json)
 
 
-@command.command("untag")
+@urls_command.command("untag")
 @click.argument("words", nargs=-1, metavar="URL...")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Remove this tag from the URLs.")
 @_having_option
@@ -166,7 +166,7 @@ def untag(
     _done("untagged", library.untag_urls(current_workspace(), urls, tags, having), as_json)
 
 
-@command.command("remove")
+@urls_command.command("remove")
 @click.argument("urls", nargs=-1, metavar="URL...")
 @_having_option
 @json_option
