@@ -8,7 +8,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.alerts import Alert, Message
 from bylgja.model.errors import Problem, UsageError
 from bylgja.notify.destinations import SETTING, Sender, destinations
-from bylgja.schedule.ping import ping_address
+from bylgja.schedule.events import ping_address
 from bylgja.store.store import open_store
 
 _TEST = Message("test", (), "bylgja: a test", "Alerts from bylgja reach this destination.")

@@ -20,11 +20,10 @@ from bylgja.config.catalog import config_file, source_names
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
-from bylgja.health.configs import expectations
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.disk import disk_check
+from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import Expectations, SourceHistory, histories
-from bylgja.health.schedules import plans_by_source
 from bylgja.model import clock
 from bylgja.model.alerts import Message
 from bylgja.model.errors import ConfigError, StorageError
@@ -34,7 +33,7 @@ from bylgja.model.secrets import Secrets
 from bylgja.model.text import count_of
 from bylgja.notify.destinations import Sender, destinations
 from bylgja.schedule.due import is_looping
-from bylgja.schedule.log import schedule_log
+from bylgja.schedule.events import schedule_log
 from bylgja.store.store import Store, open_store
 from bylgja.system.files import open_shared
 

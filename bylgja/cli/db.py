@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from bylgja import maintenance
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
-from bylgja.maintenance import database
 from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
 
@@ -17,7 +17,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _keep_option = click.option(
     "--keep",
     type=click.IntRange(min=1),
-    default=database.BACKUPS_KEPT,
+    default=maintenance.BACKUPS_KEPT,
     show_default=True,
     help="The number of backups to keep in the backups folder.",
 )
@@ -48,7 +48,7 @@ def check(rebuild: bool, as_json: bool) -> None:
       bylgja db check
       bylgja db check --rebuild
     """
-    checked = database.check(current_workspace(), rebuild=rebuild)
+    checked = maintenance.check(current_workspace(), rebuild=rebuild)
     if as_json:
         show_json({"ok": not checked.problems, **_plain(checked)})
     elif checked.problems:
@@ -77,7 +77,7 @@ def backup(output: Path | None, keep: int, as_json: bool) -> None:
       bylgja db backup
       bylgja db backup -o /mnt/backups/bylgja.db
     """
-    made = database.back_up(current_workspace(), output, keep)
+    made = maintenance.back_up(current_workspace(), output, keep)
     if as_json:
         show_json(_plain(made))
         return
@@ -99,7 +99,7 @@ def restore(file: Path | None, as_json: bool) -> None:
       bylgja db restore
       bylgja db restore /mnt/backups/bylgja.db
     """
-    restored = database.restore(current_workspace(), file)
+    restored = maintenance.restore(current_workspace(), file)
     if as_json:
         show_json(_plain(restored))
         return
@@ -121,7 +121,7 @@ def prune(keep: int, as_json: bool) -> None:
       bylgja db prune
       bylgja db prune --keep 2
     """
-    pruned = database.prune(current_workspace(), keep)
+    pruned = maintenance.prune(current_workspace(), keep)
     if as_json:
         show_json(_plain(pruned))
         return
@@ -151,7 +151,7 @@ def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
     if len(given) > 1:  # Click's own refusal would quote the URL, with its password
         raise UsageError("db copy takes one file and one URL at most.")
     file = Path(given[0]) if given else None
-    copied = database.copy(current_workspace(), file, url, say)
+    copied = maintenance.copy(current_workspace(), file, url, say)
     if as_json:
         show_json(_plain(copied))
         return

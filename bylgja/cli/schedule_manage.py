@@ -24,8 +24,7 @@ from bylgja.model import clock
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled
 from bylgja.schedule.idle import watchdog_seen_at
-from bylgja.schedule.status import Standing, standings
-from bylgja.schedule.words import what_in_words, when_in_words
+from bylgja.schedule.status import Standing, standings, what_in_words, when_in_words
 
 _YEARS = range(1971, 3000)
 

@@ -16,7 +16,7 @@ from bylgja.model.errors import UsageError
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.model.text import one_line, shorten
 from bylgja.schedule.due import WATCHDOG_MINUTES
-from bylgja.schedule.words import what_in_words, when_in_words
+from bylgja.schedule.status import what_in_words, when_in_words
 
 SIGNATURE = "# Written by bylgja install-cron, which replaces any edits made here."
 _WORKSPACE = "# Workspace: "

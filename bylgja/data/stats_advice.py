@@ -34,7 +34,7 @@ def _plans(workspace: Workspace, store: Store) -> dict[str, list[SourceSchedule]
                 source: [SourceSchedule(**keys) for keys in rows] for source, rows in cached.items()
             }
     from bylgja.config.schedule.loader import load_timetable
-    from bylgja.health.schedules import plans_by_source
+    from bylgja.health.expectations import plans_by_source
 
     schedules = load_timetable(workspace).schedules.values()
     plans = plans_by_source(workspace, store, schedules, known_sources(workspace, store))

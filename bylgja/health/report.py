@@ -9,10 +9,9 @@ from bylgja.config.catalog import source_names, unknown_source
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
-from bylgja.health.configs import expectations
 from bylgja.health.diagnosis import diagnose
+from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import SourceHistory, histories
-from bylgja.health.schedules import plans_by_source
 from bylgja.model import clock
 from bylgja.model.causes import step_for
 from bylgja.model.errors import StorageError

@@ -96,7 +96,7 @@ def _alerts(workspace: Workspace, waiting: list[Alert]) -> Check:
 
 
 def _database(workspace: Workspace) -> Check:
-    from bylgja.maintenance.database import check
+    from bylgja.maintenance import check
 
     checked = check(workspace)
     if checked.problems:

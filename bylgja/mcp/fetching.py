@@ -15,7 +15,7 @@ from bylgja.authoring.preview.command import preview
 from bylgja.authoring.preview.pages import Preview
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import select_mode, select_requests
-from bylgja.mcp.arguments import Texts, several
+from bylgja.mcp.reading import Texts, several
 from bylgja.mcp.results import BRIEF_CHARACTERS, ToolResult, bounded, fitting
 from bylgja.mcp.tasks import Tasks
 from bylgja.model.clock import parse_duration

@@ -1,6 +1,13 @@
-"""The read-only tools. Each method's docstring is the description that an assistant sees."""
+"""The read-only tools, and the arguments that tools share.
 
+Each tool's docstring is the description that an assistant sees. An optional text argument defaults
+to "" instead of null, because the SDK parses a string as JSON when the argument's type is anything
+but `str`.
+"""
+
+from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -10,20 +17,25 @@ from bylgja.config.workspace import Workspace
 from bylgja.data import changes, runs, search, stats
 from bylgja.data.sources import list_sources, missing_database
 from bylgja.health.report import health
-from bylgja.mcp.arguments import (
-    MOST_ROWS,
-    Limit,
-    Offset,
-    SinceText,
-    Sources,
-    Texts,
-    several,
-    since_time,
-)
 from bylgja.mcp.results import MOST_CHARACTERS, ToolResult, bounded, fitting, page
-from bylgja.model.errors import NotFoundError
+from bylgja.model import clock
+from bylgja.model.errors import NotFoundError, UsageError
 from bylgja.model.query import Query, Sort, parse_condition, shortcut
 from bylgja.model.runs import Run, Status
+
+MOST_ROWS = 100
+
+Texts = str | list[str]
+Sources = Annotated[
+    Texts, Field(description="One source name or several, from list_sources. Default: all.")
+]
+SinceText = Annotated[
+    str, Field(description="A duration before now (`30m`, `7d`), or an ISO 8601 date or time.")
+]
+Limit = Annotated[int, Field(ge=1, le=MOST_ROWS, description="The maximum number of results.")]
+Offset = Annotated[
+    int, Field(ge=0, le=10**9, description="To get the next page, pass the last `next_offset`.")
+]
 
 _ERRORS_LISTED = 3
 _EVENTS_OF_A_RECORD = 10
@@ -32,6 +44,18 @@ _WHERE = (
     "value, as in `price<100`, `title~brass lamp` or `email=null`. A list matches if any of its "
     "elements does."
 )
+
+
+def several(texts: str | Sequence[str]) -> tuple[str, ...]:
+    """Return a string or a list of strings as a tuple, without empty strings."""
+    return tuple(filter(None, [texts] if isinstance(texts, str) else texts))
+
+
+def since_time(since: str) -> datetime | None:
+    try:
+        return clock.parse_since(since, clock.now()) if since else None
+    except ValueError as error:
+        raise UsageError(f"since: {error}") from None
 
 
 class ReadingTools:

@@ -1,4 +1,7 @@
-"""Runs a slow tool in a child process, which ends when the call or the server does."""
+"""Runs a slow tool in a child process, which ends when the call or the server does.
+
+The child starts in this module, so it must not import the SDK, which takes a second.
+"""
 
 import signal
 import subprocess
@@ -11,7 +14,7 @@ import anyio
 
 from bylgja.model.errors import BylgjaError
 from bylgja.model.runs import Progress
-from bylgja.system.processes import Peer
+from bylgja.system.processes import Peer, connect_to_parent
 
 _T = TypeVar("_T")
 
@@ -42,7 +45,7 @@ class Tasks:
             raise BylgjaError(
                 f"{MOST_AT_ONCE} crawls or previews are running. Wait for one to end."
             )
-        peer = Peer("bylgja.mcp.task_process", "mcp", own_session=True)
+        peer = Peer(__name__, "mcp", own_session=True)
         self._running.append(peer.process)
         try:
             peer.connection.send((task, on_progress is not None))
@@ -85,3 +88,18 @@ def _terminate(processes: list[subprocess.Popen[bytes]]) -> None:
         process.kill()
         with suppress(subprocess.TimeoutExpired):
             process.wait(1)
+
+
+def main() -> None:
+    """Run one task in the child process."""
+    connection = connect_to_parent()
+
+    def send(message: object) -> None:
+        with suppress(OSError):  # a cancelled call's run must still be stored
+            connection.send(message)
+
+    try:
+        task, reports_progress = connection.recv()
+        send(task(on_progress=send) if reports_progress else task())
+    except (BylgjaError, OSError) as error:
+        send(BylgjaError(str(error)))  # not every error survives pickling

@@ -16,8 +16,7 @@ from bylgja.model.runs import Run, RunRequest
 from bylgja.model.schedules import Batch, QueueEntry, Receipt, RetryPolicy
 from bylgja.queue.broker import Broker, BrokerError
 from bylgja.queue.rules import after_attempt, is_loss, rank_of, unreported_run
-from bylgja.schedule.log import log_event
-from bylgja.schedule.ping import ping_schedule
+from bylgja.schedule.events import log_event, ping_schedule
 from bylgja.schedule.state import is_owned, log_missed_turn
 from bylgja.store.store import Store, open_store
 

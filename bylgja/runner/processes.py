@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.workspace import Workspace
-from bylgja.schedule.log import schedule_log
+from bylgja.schedule.events import schedule_log
 from bylgja.system.files import open_shared
 from bylgja.system.processes import python_command
 

@@ -13,7 +13,7 @@ from bylgja.runner.processes import wake_command
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.runner.watchdog_steps import start_due
 from bylgja.schedule.due import WATCHDOG_MINUTES
-from bylgja.schedule.log import EventLog
+from bylgja.schedule.events import EventLog
 from bylgja.schedule.state import Current
 from bylgja.system.processes import die_with_parent
 from bylgja.system.signals import Shutdown

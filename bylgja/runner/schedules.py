@@ -21,9 +21,8 @@ from bylgja.queue import entries as queue
 from bylgja.queue.broker import Broker, is_queueing
 from bylgja.queue.turns import add_local_entries, adopt, orphaned_turns, owner_lock
 from bylgja.schedule.due import max_wait, next_due
+from bylgja.schedule.events import PingKind, log_event, ping_schedule
 from bylgja.schedule.idle import cache_idle, loop_name
-from bylgja.schedule.log import log_event
-from bylgja.schedule.ping import PingKind, ping_schedule
 from bylgja.schedule.state import Current, claim_daily, claim_due
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store

@@ -39,8 +39,7 @@ def _is_idle(workspace: Workspace) -> bool:
 def _send_heartbeat(workspace: Workspace) -> None:
     if not (url := workspace.setting("BYLGJA_HEARTBEAT_URL")):
         return
-    from bylgja.schedule.log import log_event
-    from bylgja.schedule.ping import ping
+    from bylgja.schedule.events import log_event, ping
 
     if fault := ping(url, "success"):
         log_event(workspace, "heartbeat_failed", detail=fault)

@@ -17,8 +17,8 @@ from bylgja.queue.rules import starting_order
 from bylgja.queue.turns import orphaned_turns
 from bylgja.runner.processes import wake_detached
 from bylgja.schedule.due import held_back_until
+from bylgja.schedule.events import log_event
 from bylgja.schedule.idle import HEALTH_CHECK, WATCHDOG, cache_idle, loop_name
-from bylgja.schedule.log import log_event
 from bylgja.schedule.state import Current, claim_daily, decision_for, last_done, stop_counting
 from bylgja.store.store import Store, open_store
 
@@ -74,7 +74,7 @@ def check_health(current: Current) -> None:
 
 def prune_daily(workspace: Workspace) -> None:
     if claim_daily(workspace, _PRUNED):
-        from bylgja.maintenance.database import prune
+        from bylgja.maintenance import prune
 
         prune(workspace)
         with open_store(workspace) as store:

@@ -19,7 +19,7 @@ from bylgja.model.schedules import QueueEntry
 from bylgja.queue.broker import TASK, Broker
 from bylgja.runner.crawl import Service
 from bylgja.runner.queue_work import count_ready, run_next
-from bylgja.schedule.log import EventLog
+from bylgja.schedule.events import EventLog
 from bylgja.store.store import database_name, open_store
 from bylgja.system.signals import on_stop_signals, shutdown_on_signals
 

@@ -8,7 +8,7 @@ from bylgja.config.schedule.loader import Timetable, add_block, add_yaml, load_t
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import Problem, StorageError
 from bylgja.model.schedules import Cron, Schedule
-from bylgja.schedule.ping import ping_address
+from bylgja.schedule.events import ping_address
 from bylgja.schedule.targets import plan_of, vertical_plan
 from bylgja.store.store import open_store
 

@@ -12,8 +12,8 @@ from bylgja.model.causes import skipped
 from bylgja.model.runs import Run
 from bylgja.model.schedules import OFF, QueueEntry, Schedule, Watermark
 from bylgja.schedule.due import LOOK_BACK, Decision, decide, max_wait, next_due
+from bylgja.schedule.events import log_event
 from bylgja.schedule.idle import cache_idle, inputs_digest
-from bylgja.schedule.log import log_event
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
 from bylgja.system.files import edited_at

@@ -1,4 +1,4 @@
-"""The status of each schedule: its last run, its next runs, and whether one is overdue."""
+"""Describes each schedule: in words, and by its last run, its next runs and any overdue one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, Schedule, held_back_in_words
+from bylgja.model.text import count_of
 from bylgja.schedule.due import (
     current_watermark,
     held_back_until,
@@ -17,11 +18,12 @@ from bylgja.schedule.due import (
     upcoming,
 )
 from bylgja.schedule.targets import plan_of
-from bylgja.schedule.words import when_in_words
 from bylgja.store.store import Store, open_store
 from bylgja.system.files import edited_at
 
 _RUNS_SEARCHED = 50
+
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,3 +100,32 @@ def standings(
 def _last_run(store: Store, schedule: Schedule) -> Run | None:
     runs = store.runs.recent(schedule=schedule.name, limit=_RUNS_SEARCHED)
     return next((run for run in runs if run.status != "skipped"), None)
+
+
+def when_in_words(schedule: Schedule) -> str:
+    """Return text such as `At 03:00, every day (Europe/Berlin)` or `Every 5 seconds`."""
+    if isinstance(schedule.timing, Cron):
+        return f"{_cron_in_words(schedule.timing)} ({schedule.timezone})"
+    for unit, seconds in _UNITS:
+        if schedule.timing % seconds == 0:
+            return f"Every {count_of(int(schedule.timing // seconds), unit).removeprefix('1 ')}"
+    return "Every second" if schedule.timing == 1 else f"Every {schedule.timing:.10g} seconds"
+
+
+def what_in_words(schedule: Schedule) -> str:
+    target = schedule.target_in_words
+    return f"{target}, incremental" if schedule.incremental else target
+
+
+def _cron_in_words(cron: Cron) -> str:
+    from cron_descriptor import FormatError, Options, get_description
+
+    options = Options()
+    options.locale_code = "en_US"
+    options.use_24hour_time_format = True
+    try:
+        words = get_description(cron.text, options)
+    except FormatError:
+        return f"At {cron.text}"
+    is_daily = cron.text.endswith(" * * *") and not cron.is_wildcard
+    return f"{words}, every day" if is_daily else words

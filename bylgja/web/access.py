@@ -94,11 +94,11 @@ def form_token() -> str:
 def sign_in() -> ResponseReturnValue:
     if request.method != "POST":
         if is_signed_in():
-            return redirect(url_for("runs.overview"), 303)
+            return redirect(url_for("pages.overview"), 303)
         return render_template("sign_in.html")
     if not _is_key(request.form.get("key", "").strip().encode()):
         return render_template("sign_in.html", error="That is not the key."), 403
-    wanted = session.get("wanted") or url_for("runs.overview")
+    wanted = session.get("wanted") or url_for("pages.overview")
     session.clear()
     session.permanent = True
     session["key_digest"] = _key_digest()

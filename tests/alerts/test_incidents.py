@@ -8,7 +8,7 @@ import pytest
 from bylgja.alerts.raising import after_runs
 from bylgja.model.errors import StorageError
 from bylgja.runner import watchdog_steps
-from bylgja.schedule.log import schedule_log
+from bylgja.schedule.events import schedule_log
 from bylgja.store.store import open_store
 from tests.health.support import START, bad, good
 from tests.support.shop import Shop, product

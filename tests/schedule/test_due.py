@@ -12,7 +12,7 @@ from bylgja.cron.cronfile import Setup, render_cron
 from bylgja.model.clock import parse_time
 from bylgja.model.schedules import Schedule
 from bylgja.schedule.due import newest_between, occurrences
-from bylgja.schedule.words import when_in_words
+from bylgja.schedule.status import when_in_words
 from tests.support.needs import corpus
 
 MINUTE = timedelta(minutes=1)

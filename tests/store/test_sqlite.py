@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from bylgja import maintenance
 from bylgja.config.workspace import Workspace
 from bylgja.data.export import export
 from bylgja.data.search import search
 from bylgja.data.stats import stats
-from bylgja.maintenance import database
 from bylgja.model.errors import StorageError
 from bylgja.model.query import Query
 from bylgja.store.sqlite.connection import SqliteDatabase
@@ -137,22 +137,22 @@ def test_writers_that_start_together_migrate_once(home, next_migration):
         writer.join()
     assert [writer.exitcode for writer in writers] == [0] * 6
     assert len(list(home.path.glob("data/backups/*"))) == 1
-    assert database.check(home.workspace).problems == []
+    assert maintenance.check(home.workspace).problems == []
 
 
 def test_an_older_backup_is_restored_and_then_migrated_and_checked(home, next_migration):
     with open_store(home.workspace) as store:
         add(store, {"a": {}})
-    older = database.back_up(home.workspace).file
+    older = maintenance.back_up(home.workspace).file
     next_migration.write_text(LATER)
     with open_store(home.workspace) as store:
         add(store, {"b": {}})
-    database.restore(home.workspace, older)
-    checked = database.check(home.workspace)
+    maintenance.restore(home.workspace, older)
+    checked = maintenance.check(home.workspace)
     assert (checked.problems, checked.rows["records"]) == ([], 1)
     assert sql(home, "PRAGMA journal_mode") == [("wal",)]
     sql(home, "DROP INDEX notes_by_note")
-    assert database.check(home.workspace).problems == ["notes_by_note is missing."]
+    assert maintenance.check(home.workspace).problems == ["notes_by_note is missing."]
 
 
 @on_sqlite
@@ -173,15 +173,15 @@ def test_twenty_writers_an_export_and_a_backup_start_together_from_nothing(home,
         writer.start()
     start.wait()
     wait_until(lambda: export(home.workspace, Query(), tmp_path / "r.json", "json").records)
-    backup = database.back_up(home.workspace).file
+    backup = maintenance.back_up(home.workspace).file
     for writer in writers:
         writer.join()
     assert [writer.exitcode for writer in writers] == [0] * 20
     assert len(json.loads((tmp_path / "r.json").read_text())) % 10 == 0
-    checked = database.check(home.workspace)
+    checked = maintenance.check(home.workspace)
     assert (checked.problems, checked.rows) == ([], {"records": 2000, "changes": 2000, "runs": 20})
     home.env["BYLGJA_DB"] = str(backup)
-    checked = database.check(home.workspace)
+    checked = maintenance.check(home.workspace)
     assert checked.problems == []
     assert checked.rows["records"] == checked.rows["changes"] > 0
 
@@ -209,11 +209,11 @@ def test_a_user_who_may_not_write_the_folder_can_read_but_not_crawl(public):
     with open_store(public) as store:
         add(store, {"a": {"title": "lamp"}})
         store.runs.save(run(status="running"))
-        database.check(public)  # also imports all that is needed, while that is allowed
+        maintenance.check(public)  # also imports all that is needed, while that is allowed
         search(public, Query())
     with as_nobody():
         assert len(search(public, Query("lamp")).records) == stats(public)[0].records == 1
-        assert database.check(public).problems == []
+        assert maintenance.check(public).problems == []
         with pytest.raises(StorageError, match=f"Let user {NOBODY} write"), open_store(public):
             pass
     assert [each.name for each in public.data_dir.iterdir()] == ["bylgja.db"]
@@ -223,7 +223,7 @@ def test_such_a_user_reads_an_older_database_as_if_it_were_migrated(public, next
     with open_store(public) as store:
         store.records.describe("shop", "retail", ["title"])
         add(store, {"a": {"title": "lamp"}})
-        database.check(public)  # also imports all that is needed, while that is allowed
+        maintenance.check(public)  # also imports all that is needed, while that is allowed
         search(public, Query())
     next_migration.write_text(LATER)
     before = Path(public.database).read_bytes()
@@ -257,9 +257,9 @@ def test_all_that_root_creates_belongs_to_the_workspaces_owner(public):
     with open_store(public) as store, store.locks.acquire("shop", "root"):
         add(store, {"a": {}})
         store.pace.update("shop.example", lambda _: {"n": 1})
-        database.back_up(public)
+        maintenance.back_up(public)
         assert {each.stat().st_uid for each in public.home.rglob("*")} == {NOBODY}
-    database.restore(public)
+    maintenance.restore(public)
     assert {each.stat().st_uid for each in public.home.rglob("*")} == {NOBODY}
 
 

@@ -17,8 +17,7 @@ from bylgja.config.keypath import spell
 from bylgja.config.schema import schema_faults
 from bylgja.model.errors import UsageError
 from bylgja.web.api.schemas import SCHEMAS, Schema, named
-from bylgja.web.context import API_ROOT
-from bylgja.web.parameters import PARAMETERS, read_parameters, refuse_unknown_parameters
+from bylgja.web.context import API_ROOT, PARAMETERS, read_parameters, refuse_unknown_parameters
 
 View = Callable[..., object]
 

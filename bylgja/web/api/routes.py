@@ -15,8 +15,7 @@ from bylgja.schedule.edits import remove_schedule
 from bylgja.schedule.status import standings
 from bylgja.web.api.operations import Api, check_against, read_object
 from bylgja.web.api.schemas import SCHEDULE_LIST, SCHEMAS, named, page_of
-from bylgja.web.context import workspace
-from bylgja.web.parameters import QueryValues, address_with, page_from, query_of, window
+from bylgja.web.context import QueryValues, address_with, page_from, query_of, window, workspace
 from bylgja.web.schedules import (
     KEYS_BY_API_NAME,
     ScheduleKeys,

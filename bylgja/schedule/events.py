@@ -1,17 +1,39 @@
-"""Tells a monitor such as Healthchecks how a schedule's runs go. The URL is a secret."""
+"""Reports what happens to schedules: in their log, and by pings to a monitor such as Healthchecks.
+
+A ping's URL is a secret.
+"""
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
-from bylgja.schedule.log import log_event
+from bylgja.system.log import append_line, log_line
+
+# How the scheduler and a worker report an event: its name, and its details.
+EventLog = Callable[[str, Mapping[str, object]], None]
 
 PingKind = Literal["start", "success", "fail"]
 
 TIMEOUT_SECONDS = 5.0
+
+
+def schedule_log(workspace: Workspace) -> Path:
+    """A source's name cannot contain `+`, so this cannot clash with a source's log."""
+    return workspace.log_dir / "+schedules.log"
+
+
+def log_event(
+    workspace: Workspace, event: str, source: str | None = None, **details: object
+) -> None:
+    """Append to the source's log, or else to the schedules' log. Write errors are ignored."""
+    file = workspace.log_dir / f"{source}.log" if source else schedule_log(workspace)
+    with suppress(OSError):
+        append_line(file, log_line(event, {"source": source, **details}))
 
 
 def ping_address(written: str, variables: Mapping[str, str]) -> str:

@@ -16,8 +16,7 @@ from bylgja.model.errors import UsageError
 from bylgja.model.health import Check
 from bylgja.model.schedules import Schedule
 from bylgja.schedule.edits import remove_schedule, set_enabled
-from bylgja.schedule.status import standings
-from bylgja.schedule.words import when_in_words
+from bylgja.schedule.status import standings, when_in_words
 from bylgja.web.context import workspace
 from bylgja.web.errors import explain
 from bylgja.web.schedules import CUSTOM, ScheduleKeys, keys_of, save_changes, save_new, triggers

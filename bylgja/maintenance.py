@@ -1,4 +1,4 @@
-"""Checks, backs up, restores, prunes and copies the database."""
+"""Checks, backs up, restores, prunes and copies the database, for `bylgja db`."""
 
 import shlex
 from collections.abc import Callable

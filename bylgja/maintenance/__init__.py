@@ -1,1 +1,0 @@
-"""Database maintenance: the work behind `bylgja db`."""
