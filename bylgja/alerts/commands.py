@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.alerts import Alert, Message
@@ -14,12 +13,6 @@ from bylgja.store.store import open_store
 _TEST = Message("test", (), "bylgja: a test", "Alerts from bylgja reach this destination.")
 
 
-@dataclass(frozen=True, slots=True)
-class SendResult:
-    destination: str
-    error: str | None
-
-
 def list_alerts(workspace: Workspace, limit: int, *, only_undelivered: bool = False) -> list[Alert]:
     """Return the stored alerts, newest first."""
     with open_store(workspace, create=False) as store:
@@ -28,10 +21,11 @@ def list_alerts(workspace: Workspace, limit: int, *, only_undelivered: bool = Fa
         return store.alerts.recent(limit)
 
 
-def send_test(workspace: Workspace) -> list[SendResult]:
+def send_test(workspace: Workspace) -> dict[str, str | None]:
     """Send a test message to each destination now, and store nothing.
 
-    Raises UsageError if no destination is set.
+    Return each destination's error, or None if the message arrived. Raise UsageError if no
+    destination is set.
     """
     senders = list(map(Sender, destinations(workspace)))
     if not senders:
@@ -40,9 +34,7 @@ def send_test(workspace: Workspace) -> list[SendResult]:
             f"as {SETTING}=mailtos://user:password@example.org in {workspace.env_file}"
         )
     with ThreadPoolExecutor(len(senders)) as pool:
-        return list(
-            pool.map(lambda each: SendResult(each.destination.name, each.send(_TEST)), senders)
-        )
+        return dict(pool.map(lambda each: (each.destination.name, each.send(_TEST)), senders))
 
 
 def alert_setting_problems(workspace: Workspace) -> Iterator[Problem]:

@@ -57,9 +57,8 @@ def start_delivery(workspace: Workspace) -> None:
     if process.stdout:
         with process.stdout as ready:
             select.select([ready], [], [], _STARTING_SECONDS)
-    deadline = time.monotonic() + _SENDING_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_SENDING_SECONDS)
 
 
 def deliver(workspace: Workspace, senders: Sequence[Sender]) -> None:

@@ -1,6 +1,7 @@
 """The commands for writing a config: `validate`, `preview`, `new` and `repair`."""
 
 import json
+import sys
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bylgja.cli.options import complete_source, current_workspace, json_option
+from bylgja.cli.options import current_workspace, json_option, source_name_option
 from bylgja.cli.output import cell_text, show, show_json, show_table
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.records import Value, is_filled
@@ -33,8 +34,7 @@ def validate_command(files: tuple[Path, ...], as_json: bool) -> None:
 
     Checks keys and values, and compiles selectors, patterns and expressions. A FILE is a config,
     a schedule file, a folder of configs or a source's name; with none, the whole workspace is
-    checked. It exits with 2 if there is an error. Warnings do not change the exit
-    code.
+    checked. It exits with 2 if there is an error. Warnings do not change the exit code.
 
     \b
     Examples:
@@ -53,7 +53,7 @@ def validate_command(files: tuple[Path, ...], as_json: bool) -> None:
     else:
         _show_verdicts(verdicts)
     if any(verdict.errors for verdict in verdicts):
-        click.get_current_context().exit(ConfigError.exit_code)
+        sys.exit(ConfigError.exit_code)
 
 
 def _verdict_json(verdict: "Verdict") -> dict[str, object]:
@@ -61,7 +61,7 @@ def _verdict_json(verdict: "Verdict") -> dict[str, object]:
         return [{"where": problem.where, "message": problem.message} for problem in problems]
 
     return {
-        "file": str(verdict.file),
+        "file": verdict.file,
         "valid": not verdict.errors,
         "errors": listed(verdict.errors),
         "warnings": listed(verdict.warnings),
@@ -83,13 +83,7 @@ def _show_verdicts(verdicts: "list[Verdict]") -> None:
 
 
 @click.command("preview")
-@click.option(
-    "--source",
-    required=True,
-    metavar="NAME",
-    shell_complete=complete_source,
-    help="The source to try.",
-)
+@source_name_option("--source", required=True, help="The source to try.")
 @click.option("--url", metavar="URL", help="Try this listing or detail page instead.")
 @click.option("--saved", is_flag=True, help="Try the saved pages, and fetch nothing.")
 @json_option
@@ -116,7 +110,7 @@ def preview_command(source: str, url: str | None, saved: bool, as_json: bool) ->
     else:
         _show_preview(result)
     if not result.is_working:
-        click.get_current_context().exit(1)
+        sys.exit(1)
 
 
 def _show_preview(result: "Preview") -> None:
@@ -205,7 +199,7 @@ def new_command(
         written = new(workspace, name, url, examples, browser)
     if as_json:
         config = json.loads(written.text)
-        show_json({"file": str(written.file), "config": config, "preview": asdict(written.preview)})
+        show_json({"file": written.file, "config": config, "preview": asdict(written.preview)})
         return
     show(f"Wrote {written.file}:")
     for line in written.text.split("\n"):
@@ -215,13 +209,7 @@ def new_command(
 
 
 @click.command("repair")
-@click.option(
-    "--source",
-    required=True,
-    metavar="NAME",
-    shell_complete=complete_source,
-    help="The source to repair.",
-)
+@source_name_option("--source", required=True, help="The source to repair.")
 @click.option("--apply", is_flag=True, help="Write the new selectors, and keep a copy of the file.")
 @json_option
 def repair_command(source: str, apply: bool, as_json: bool) -> None:
@@ -246,7 +234,7 @@ def repair_command(source: str, apply: bool, as_json: bool) -> None:
     else:
         _show_repair(result)
     if result.doubts:
-        click.get_current_context().exit(3 if result.proposals else 1)
+        sys.exit(3 if result.proposals else 1)
 
 
 def _repair_json(result: "Repair") -> dict[str, object]:
@@ -263,13 +251,13 @@ def _repair_json(result: "Repair") -> dict[str, object]:
     ]
     return {
         "source": result.source,
-        "file": str(result.file),
+        "file": result.file,
         "proposals": proposals,
         "unresolved": [{"where": each.where, "reason": each.reason} for each in result.doubts],
         "notes": result.notes,
         "diff": result.diff,
         "applied": result.backup is not None,
-        "backup": result.backup and str(result.backup),
+        "backup": result.backup,
         "requests": result.requests,
     }
 

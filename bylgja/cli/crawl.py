@@ -7,23 +7,21 @@ from contextlib import contextmanager
 
 import click
 
-from bylgja.cli.options import Duration, complete_source, current_workspace, json_option
-from bylgja.cli.output import say, show_json
+from bylgja.cli.options import Duration, current_workspace, json_option, source_name_option
+from bylgja.cli.output import say, show_json, warn
 from bylgja.cli.runs import explain_runs, show_receipts, show_runs
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import select_mode, select_requests
-from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Progress, Run, RunRequest, exit_code
+from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Progress, RunRequest, exit_code
 from bylgja.practice.serving import SERVICES
 from bylgja.runner.crawl import crawl
 
 
 @click.command("crawl")
-@click.option(
+@source_name_option(
     "--source",
     "sources",
     multiple=True,
-    metavar="NAME",
-    shell_complete=complete_source,
     help="The source to crawl, or `all` for every enabled one. Can be repeated.",
 )
 @click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
@@ -31,11 +29,8 @@ from bylgja.runner.crawl import crawl
     "--tag", "tags", multiple=True, help="Crawl the library URLs that have any of these tags."
 )
 @click.option("--library", is_flag=True, help="Crawl every URL in the library.")
-@click.option(
-    "--workflow",
-    metavar="NAME",
-    shell_complete=complete_source,
-    help="Read the library URLs with this source's config, ignoring their routes.",
+@source_name_option(
+    "--workflow", help="Read the library URLs with this source's config, ignoring their routes."
 )
 @click.option(
     "-n",
@@ -102,8 +97,7 @@ def crawl_command(
     how = RunRequest("", mode, max_items, max_age_days, timeout, wait, accept)
     run_requests, plan = select_requests(workspace, how, sources, vertical, tags, library, workflow)
     code = (_queue if queue else _crawl)(workspace, run_requests, as_json)
-    for warning in plan.warnings:
-        say(f"Warning: {warning}")
+    warn(*plan.warnings)
     sys.exit(code or (3 if plan.fault else 0))
 
 
@@ -115,26 +109,22 @@ def _crawl(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bo
     else:
         show_runs(runs)
     explain_runs(runs)
-    return _exit_code(run_requests, runs)
+    if unstarted := len(run_requests) - len(runs):
+        say(f"Stopped before {unstarted} of the sources had started.")
+    return exit_code(runs, unstarted)
 
 
 def _queue(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bool) -> int:
     from bylgja.queue.entries import enqueue
 
-    queued = enqueue(workspace, run_requests)
+    receipts, has_workers = enqueue(workspace, run_requests)
     if as_json:
-        show_json([receipt.as_json() for receipt in queued.receipts])
+        show_json([receipt.as_json() for receipt in receipts])
     else:
-        show_receipts(queued.receipts)
-    if not queued.has_workers:
-        say("Warning: No worker is running, so the runs wait. Start one with: bylgja worker")
+        show_receipts(receipts)
+    if not has_workers:
+        warn("No worker is running, so the runs wait. Start one with: bylgja worker")
     return 0
-
-
-def _exit_code(run_requests: Sequence[RunRequest], runs: Sequence[Run]) -> int:
-    if len(runs) < len(run_requests):
-        say(f"Stopped before {len(run_requests) - len(runs)} of the sources had started.")
-    return exit_code(runs, len(run_requests) - len(runs))
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """The `db` commands."""
 
-import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -50,7 +49,7 @@ def check(rebuild: bool, as_json: bool) -> None:
     """
     checked = maintenance.check(current_workspace(), rebuild=rebuild)
     if as_json:
-        show_json({"ok": not checked.problems, **_plain(checked)})
+        show_json({"ok": not checked.problems, **asdict(checked)})
     elif checked.problems:
         for line in (f"{checked.database}:", *checked.problems, checked.next_step):
             show(line or "")
@@ -60,7 +59,7 @@ def check(rebuild: bool, as_json: bool) -> None:
         rows = ", ".join(count_of(number, table[:-1]) for table, number in checked.rows.items())
         show(f"{checked.database} is {'rebuilt and ' * checked.rebuilt}ok: {rows}.")
     if checked.problems:
-        click.get_current_context().exit(1)
+        sys.exit(1)
 
 
 @db_command.command()
@@ -79,7 +78,7 @@ def backup(output: Path | None, keep: int, as_json: bool) -> None:
     """
     made = maintenance.back_up(current_workspace(), output, keep)
     if as_json:
-        show_json(_plain(made))
+        show_json(asdict(made))
         return
     show(f"Backed up to {made.file} ({made.size_bytes / 1e6:,.1f} MB)")
     if made.deleted_backups:
@@ -101,7 +100,7 @@ def restore(file: Path | None, as_json: bool) -> None:
     """
     restored = maintenance.restore(current_workspace(), file)
     if as_json:
-        show_json(_plain(restored))
+        show_json(asdict(restored))
         return
     show(f"Restored {restored.backup}")
     if restored.replaced:
@@ -123,7 +122,7 @@ def prune(keep: int, as_json: bool) -> None:
     """
     pruned = maintenance.prune(current_workspace(), keep)
     if as_json:
-        show_json(_plain(pruned))
+        show_json(asdict(pruned))
         return
     backups = count_of(len(pruned.deleted_backups), "backup")
     pages = count_of(pruned.deleted_pages, "saved page")
@@ -153,14 +152,9 @@ def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
     file = Path(given[0]) if given else None
     copied = maintenance.copy(current_workspace(), file, url, say)
     if as_json:
-        show_json(_plain(copied))
+        show_json(asdict(copied))
         return
     tables = ("records", "changes", "runs")
     rows = ", ".join(count_of(copied.rows[table], table[:-1]) for table in tables)
     show(f"Copied {rows} and all else to {copied.target}, and read every row back.")
     show("Commands use it once BYLGJA_DB in .env is that URL, with its password.")
-
-
-def _plain(result: Any) -> Any:
-    """Return the result as JSON values, with its paths as text."""
-    return json.loads(json.dumps(asdict(result), default=str))

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, cast
 import click
 
 from bylgja.cli.options import current_workspace
-from bylgja.cli.output import say, show_json
+from bylgja.cli.output import say, show_json, warn
 from bylgja.cli.records import with_query
 from bylgja.data.export import DEFAULT_COLLECTION, export, export_to_mongodb, format_for
 from bylgja.data.formats import CELL_CHARACTERS, WRITERS
@@ -84,8 +84,8 @@ def export_command(
     target = output or _standard_output(format_name)
     written = export(current_workspace(), query, target, format_name, with_bom=bom)
     if written.cells_cut:
-        say(
-            f"Warning: cut {count_of(written.cells_cut, 'cell')} to the {CELL_CHARACTERS:,} "
+        warn(
+            f"cut {count_of(written.cells_cut, 'cell')} to the {CELL_CHARACTERS:,} "
             "characters that xlsx allows. JSON and CSV keep everything."
         )
     if output and as_json:
@@ -95,13 +95,12 @@ def export_command(
 
 
 def _to_mongodb(query: Query, url: str, collection: str, as_json: bool) -> None:
-    exported = export_to_mongodb(current_workspace(), query, url, collection)
-    counts = exported.counts
+    target, counts = export_to_mongodb(current_workspace(), query, url, collection)
     if as_json:
-        show_json({"to": exported.target, "collection": collection, **asdict(counts)})
+        show_json({"to": target, "collection": collection, **asdict(counts)})
     else:
         say(
-            f"Added {count_of(counts.added, 'document')} to {collection} in {exported.target}; "
+            f"Added {count_of(counts.added, 'document')} to {collection} in {target}; "
             f"{counts.updated:,} updated, {counts.unchanged:,} unchanged."
         )
     if counts.too_large:
@@ -109,7 +108,7 @@ def _to_mongodb(query: Query, url: str, collection: str, as_json: bool) -> None:
             f"Left out {count_of(counts.too_large, 'record')} over MongoDB's 16 MB, first "
             f"{counts.first_too_large}. Choose smaller fields with --fields."
         )
-        click.get_current_context().exit(_PARTIAL)
+        sys.exit(_PARTIAL)
 
 
 def _standard_output(format_name: str) -> BinaryIO:

@@ -3,13 +3,12 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from bylgja.cli.options import current_workspace, json_option, source_option
+from bylgja.cli.options import current_workspace, json_option, limit_option, source_option
 from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.health.report import Health, health, prometheus_text, system_health
@@ -69,28 +68,23 @@ def health_command(
     results: Sequence[Check | Health] = checks if system else rows
     if as_json:
         show_json([each.as_json() for each in results])
+    elif output:
+        with replacing(output) as file:
+            file.write(prometheus_text(rows, checks, clock.now()).encode())
     elif form == "prometheus":
-        _write_metrics(prometheus_text(rows, checks, clock.now()), output)
+        click.echo(prometheus_text(rows, checks, clock.now()), nl=False)
     elif system:
-        _show_checks(checks)
+        show_table(("check", "state", "detail"), ((c.check, c.state, c.detail) for c in checks))
+        _explain_checks(checks)
     else:
         _show_sources(rows, checks)
     sys.exit(int(any(each.is_bad for each in results)))
 
 
-def _write_metrics(text: str, output: Path | None) -> None:
-    if output is None:
-        click.echo(text, nl=False)
-        return
-    with replacing(output) as file:
-        file.write(text.encode())
-
-
-def _show_checks(checks: Sequence[Check]) -> None:
-    show_table(("check", "state", "detail"), ((c.check, c.state, c.detail) for c in checks))
+def _explain_checks(checks: Sequence[Check], prefix: str = "") -> None:
     for check in checks:
         if check.state != "ok":
-            _explain(f"{check.check}: {check.state}", check)
+            _explain(f"{prefix}{check.check}: {check.state}", check)
 
 
 def _show_sources(rows: Sequence[Health], checks: Sequence[Check]) -> None:
@@ -105,9 +99,7 @@ def _show_sources(rows: Sequence[Health], checks: Sequence[Check]) -> None:
         if row.next_step and row.state != "never_run":
             cause = f" ({row.cause})" if row.cause else ""
             _explain(f"{row.source}: {row.state}{cause}", row)
-    for check in checks:
-        if check.state != "ok":
-            _explain(f"This machine's {check.check}: {check.state}", check)
+    _explain_checks(checks, "This machine's ")
     counts = Counter(row.state for row in rows)
     say(f"\n{', '.join(f'{count} {state}' for state, count in counts.items())}.")
 
@@ -135,14 +127,7 @@ def alerts_command() -> None:
 
 
 @alerts_command.command("list")
-@click.option(
-    "-n",
-    "--limit",
-    type=click.IntRange(1, 10**6),
-    default=20,
-    show_default=True,
-    help="Show at most this many alerts.",
-)
+@limit_option("Show at most this many alerts.", default=20, most=10**6)
 @click.option("--undelivered", is_flag=True, help="Show only alerts that are not yet delivered.")
 @click.option("--full", is_flag=True, help="Also print the text of each alert.")
 @json_option
@@ -185,13 +170,14 @@ def test_command(as_json: bool) -> None:
     """
     from bylgja.alerts.commands import send_test
 
-    results = send_test(current_workspace())
+    errors = send_test(current_workspace())
     if as_json:
-        show_json([asdict(result) | {"delivered": not result.error} for result in results])
+        pairs = errors.items()
+        show_json([{"destination": to, "error": why, "delivered": not why} for to, why in pairs])
     else:
-        for result in results:
-            show(f"{result.destination} {result.error or 'took the message'}.")
-    sys.exit(int(any(result.error for result in results)))
+        for destination, error in errors.items():
+            show(f"{destination} {error or 'took the message'}.")
+    sys.exit(int(any(errors.values())))
 
 
 def _delivery(alert: Alert) -> str:

@@ -19,7 +19,7 @@ COMMANDS = {
     "crawl": ("crawl", "Crawl sources and store their records."),
     "search": ("records", "Find records by words and field values."),
     "export": ("export", "Write records as JSON, JSON Lines, CSV or xlsx."),
-    "stats": ("records", "Count each source's records."),
+    "stats": ("runs", "Count each source's records."),
     "health": ("health", "Show each source's state and how to fix any problem."),
     "runs": ("runs", "List runs, or show one with its errors."),
     "changes": ("records", "List what was added, changed, removed or returned."),

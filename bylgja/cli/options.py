@@ -1,5 +1,6 @@
 """Options and argument types that several commands share."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -8,6 +9,8 @@ import click
 from bylgja.config.workspace import Workspace, find_home
 from bylgja.model import clock
 from bylgja.model.errors import UsageError
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 def current_workspace() -> Workspace:
@@ -19,8 +22,7 @@ def current_workspace() -> Workspace:
     return Workspace.at(home)
 
 
-def complete_source(ctx: click.Context, _param: click.Parameter, start: str) -> list[str]:
-    """Return the source names that begin with `start`, for shell completion."""
+def _complete_source(ctx: click.Context, _param: click.Parameter, start: str) -> list[str]:
     home = find_home(ctx.find_root().params.get("home"))
     return sorted(file.stem for file in home.glob("configs/*.json") if file.stem.startswith(start))
 
@@ -56,12 +58,19 @@ class Since(click.ParamType[datetime]):
             self.fail(str(error), param, ctx)
 
 
+def limit_option(help_text: str, default: int | None = None, most: int | None = None) -> Decorator:
+    kind = click.IntRange(1, most)
+    return click.option(
+        "-n", "--limit", type=kind, default=default, show_default=True, help=help_text
+    )
+
+
+def source_name_option(*names: str, **settings: Any) -> Decorator:
+    """Return an option whose value is a source's name, which the shell can complete."""
+    return click.option(*names, metavar="NAME", shell_complete=_complete_source, **settings)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-source_option = click.option(
-    "--source",
-    "sources",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=complete_source,
-    help="Include only this source. Can be repeated.",
+source_option = source_name_option(
+    "--source", "sources", multiple=True, help="Include only this source. Can be repeated."
 )

@@ -1,9 +1,10 @@
 """How commands print: JSON for programs, tables for people, and messages on stderr."""
 
 import json
+import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 import click
@@ -19,6 +20,11 @@ def say(message: str) -> None:
     click.echo("\n".join(map(one_line, message.split("\n"))), err=True)
 
 
+def warn(*warnings: object) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
 def show(line: str = "") -> None:
     """Print one line of a report."""
     click.echo(one_line(line))
@@ -26,7 +32,7 @@ def show(line: str = "") -> None:
 
 def show_json(value: object) -> None:
     """Print `value` as ASCII JSON, which is the same in every locale and safe in a terminal."""
-    click.echo(json.dumps(value, indent=2))
+    click.echo(json.dumps(value, indent=2, default=os.fspath))
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -51,6 +57,11 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
             else:
                 cells.append(" " * room + text if to_right else text + " " * room)
         click.secho(_GAP.join(cells).rstrip(), bold=number == 0 or None)
+
+
+def show_rows(rows: Sequence[Mapping[str, object]]) -> None:
+    """Print a table of one or more rows, whose keys are its headers."""
+    show_table(list(rows[0]), ([*row.values()] for row in rows))
 
 
 def cell_text(value: object) -> str:

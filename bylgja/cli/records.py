@@ -1,4 +1,4 @@
-"""The commands that read records: `search`, `stats` and `changes`."""
+"""The commands that read records: `search` and `changes`."""
 
 import json
 import sys
@@ -8,19 +8,16 @@ from datetime import datetime
 from functools import wraps
 from itertools import takewhile
 from operator import eq
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from bylgja.cli.options import Since, current_workspace, json_option, source_option
+from bylgja.cli.options import Since, current_workspace, json_option, limit_option, source_option
 from bylgja.cli.output import cell_text, say, show, show_json, show_table
+from bylgja.data.search import SearchResults, search
 from bylgja.model.query import META_FIELDS, Flat, Query, Sort, parse_condition, shortcut
 from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.text import count_of, shorten
-
-if TYPE_CHECKING:
-    from bylgja.data.search import SearchResults
-    from bylgja.data.stats import SourceStats
 
 _FILTER_OPTIONS = (
     source_option,
@@ -44,17 +41,6 @@ _FILTER_OPTIONS = (
 _TITLES = ("title", "name")
 _DEFAULT_COLUMNS = 4
 _LONGEST_CELL = 60
-
-_HEADERS = (
-    "source",
-    "vertical",
-    "records",
-    "removed",
-    "filled",
-    "changing",
-    "last run",
-    "last success",
-)
 
 _LATEST_SHOWN = 50
 _LONGEST_VALUE = 70
@@ -105,14 +91,7 @@ def with_query(command: Callable[..., None]) -> Callable[..., None]:
     "--service", multiple=True, metavar="WORDS", help="Match words in the `service(s)` field."
 )
 @with_query
-@click.option(
-    "-n",
-    "--limit",
-    type=click.IntRange(min=1),
-    default=20,
-    show_default=True,
-    help="The number of records to show.",
-)
+@limit_option("The number of records to show.", default=20)
 @click.option(
     "--offset", type=click.IntRange(min=0), default=0, help="The number of records to skip."
 )
@@ -138,8 +117,6 @@ def search_command(
       bylgja search --source shop --where 'price<100' --sort -price
       bylgja search 'engineer*' --since 7d --fields title,salary,_url --json
     """
-    from bylgja.data.search import search
-
     shortcuts = [shortcut("destination", words) for words in destination]
     shortcuts += [shortcut("service", words) for words in service]
     query = replace(query, text=" ".join(text), conditions=(*query.conditions, *shortcuts))
@@ -154,7 +131,7 @@ def search_command(
         say(f"{count_of(len(found.records), 'record')}.{more}")
 
 
-def _why_none(query: Query, found: "SearchResults") -> str:
+def _why_none(query: Query, found: SearchResults) -> str:
     if query.fields:
         return "No record matches."
     if found.columns == list(META_FIELDS):
@@ -165,7 +142,7 @@ def _why_none(query: Query, found: "SearchResults") -> str:
     return "No record matches."
 
 
-def _show_records(query: Query, found: "SearchResults") -> None:
+def _show_records(query: Query, found: SearchResults) -> None:
     if query.fields:
         show_table(query.fields, ([*record.values()] for record in found.records))
         return
@@ -176,9 +153,7 @@ def _show_records(query: Query, found: "SearchResults") -> None:
     show_table(columns, ([_cell(r, name) for name in columns] for r in found.records))
 
 
-def _columns(
-    query: Query, found: "SearchResults", by_source: dict[object, list[Flat]]
-) -> list[str]:
+def _columns(query: Query, found: SearchResults, by_source: dict[object, list[Flat]]) -> list[str]:
     """Choose the columns: the titles, the fields in the query, then the most often filled."""
     filled = {
         name: count
@@ -209,67 +184,6 @@ def _cell(record: Flat, name: str) -> object:
     return shorten(" ".join(cell_text(value).split()), _LONGEST_CELL) or None
 
 
-@click.command("stats")
-@source_option
-@json_option
-def stats_command(sources: tuple[str, ...], as_json: bool) -> None:
-    """Count each source's records.
-
-    `filled` is the share of fields that have a value, and `changing` the share of records that a
-    run finds added, changed or removed. With --source, each field is listed. A new interval is
-    suggested if a source's runs take longer than its interval, or happen far more or less often
-    than its data changes.
-
-    \b
-    Examples:
-      bylgja stats
-      bylgja stats --source shop
-      bylgja stats --json
-    """
-    from bylgja.data.stats import stats
-
-    rows = stats(current_workspace(), sources)
-    if as_json:
-        show_json([row.as_json() for row in rows])
-        return
-    if not rows:
-        say("There are no sources yet. Make a workspace with: bylgja init")
-        return
-    show_table(_HEADERS, map(_cells, rows))
-    for row in rows:
-        if sources and row.coverage:
-            show()
-            shares = ((name, _percent(share)) for name, share in row.coverage.items())
-            show_table((f"field of {row.source}", "filled"), shares)
-    for row in rows:
-        if row.advice:
-            show()
-            show(f"{row.source}: {row.advice.reason} Suggested interval: {row.advice.interval}.")
-    total = count_of(sum(row.records for row in rows), "record")
-    say(f"{total} in {count_of(len(rows), 'source')}.")
-
-
-def _cells(row: "SourceStats") -> tuple[object, ...]:
-    shares = row.coverage.values()
-    return (
-        row.source,
-        row.vertical,
-        row.records,
-        row.removed,
-        _percent(sum(shares) / len(shares) if shares else None),
-        _percent(row.change_rate),
-        row.last_run.status if row.last_run else "never",
-        row.last_success_at,
-    )
-
-
-def _percent(share: float | None) -> str | None:
-    """Format a fraction, never rounding it to 0% or 100%."""
-    if share is None:
-        return None
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
-
-
 @click.command("changes")
 @source_option
 @click.option("--since", type=Since(), help="Only events since this time.")
@@ -277,12 +191,7 @@ def _percent(share: float | None) -> str | None:
     "--after", type=click.IntRange(min=0), metavar="ID", help="Only events after this id."
 )
 @click.option("--key", metavar="KEY", help="Only events of the record with this `_key`.")
-@click.option(
-    "-n",
-    "--limit",
-    type=click.IntRange(min=1),
-    help="Show the latest N events or, with --after, the next N.",
-)
+@limit_option("Show the latest N events or, with --after, the next N.")
 @json_option
 def changes_command(
     sources: tuple[str, ...],
@@ -342,7 +251,7 @@ def _show_change(change: Change) -> None:
             show(f"    {name}: {_difference(old, new)}")
         return
     values = ((name, old if new is None else new) for name, (old, new) in change.fields.items())
-    summary = [f"{name}: {_brief(cell_text(value))}" for name, value in values if is_filled(value)]
+    summary = [f"{name}: {_brief(value)}" for name, value in values if is_filled(value)]
     if summary:
         show("    " + "; ".join(summary[:_FIELDS_SUMMED_UP]))
 
@@ -358,5 +267,5 @@ def _difference(old: Value, new: Value) -> str:
     return f"{_brief(before)} → {_brief(after)}"
 
 
-def _brief(text: str) -> str:
-    return shorten(text, _LONGEST_VALUE)
+def _brief(value: Value) -> str:
+    return shorten(cell_text(value), _LONGEST_VALUE)

@@ -1,30 +1,83 @@
-"""The `runs` command, and the report on the runs that a command has just finished or queued."""
+"""The `stats` and `runs` commands, and the report on runs that have just finished or queued."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import click
 
-from bylgja.cli.options import Since, current_workspace, json_option, source_option
-from bylgja.cli.output import cell_text, say, show, show_json, show_table
+from bylgja.cli.options import Since, current_workspace, json_option, limit_option, source_option
+from bylgja.cli.output import cell_text, say, show, show_json, show_rows, show_table
 from bylgja.model.clock import format_duration
 from bylgja.model.runs import Run, Status
 from bylgja.model.schedules import Receipt
+from bylgja.model.text import count_of
+
+if TYPE_CHECKING:
+    from bylgja.data.stats import SourceStats
 
 _SHORT_ID = 8
-_HEADERS = (
-    "run",
-    "started",
-    "source",
-    "mode",
-    "status",
-    "took",
-    "added",
-    "changed",
-    "errors",
-    "cause",
-)
+
+
+@click.command("stats")
+@source_option
+@json_option
+def stats_command(sources: tuple[str, ...], as_json: bool) -> None:
+    """Count each source's records.
+
+    `filled` is the share of fields that have a value, and `changing` the share of records that a
+    run finds added, changed or removed. With --source, each field is listed. A new interval is
+    suggested if a source's runs take longer than its interval, or happen far more or less often
+    than its data changes.
+
+    \b
+    Examples:
+      bylgja stats
+      bylgja stats --source shop
+      bylgja stats --json
+    """
+    from bylgja.data.stats import stats
+
+    rows = stats(current_workspace(), sources)
+    if as_json:
+        show_json([row.as_json() for row in rows])
+        return
+    if not rows:
+        say("There are no sources yet. Make a workspace with: bylgja init")
+        return
+    show_rows([_stats_row(row) for row in rows])
+    for row in rows:
+        if sources and row.coverage:
+            show()
+            shares = ((name, _percent(share)) for name, share in row.coverage.items())
+            show_table((f"field of {row.source}", "filled"), shares)
+    for row in rows:
+        if row.advice:
+            show()
+            show(f"{row.source}: {row.advice.reason} Suggested interval: {row.advice.interval}.")
+    total = count_of(sum(row.records for row in rows), "record")
+    say(f"{total} in {count_of(len(rows), 'source')}.")
+
+
+def _stats_row(row: "SourceStats") -> dict[str, object]:
+    shares = row.coverage.values()
+    return {
+        "source": row.source,
+        "vertical": row.vertical,
+        "records": row.records,
+        "removed": row.removed,
+        "filled": _percent(sum(shares) / len(shares) if shares else None),
+        "changing": _percent(row.change_rate),
+        "last run": row.last_run.status if row.last_run else "never",
+        "last success": row.last_success_at,
+    }
+
+
+def _percent(share: float | None) -> str | None:
+    """Format a fraction, never rounding it to 0% or 100%."""
+    if share is None:
+        return None
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
 @click.command("runs")
@@ -32,14 +85,7 @@ _HEADERS = (
 @source_option
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only runs with this status.")
 @click.option("--since", type=Since(), help="Only runs started since this time.")
-@click.option(
-    "-n",
-    "--limit",
-    type=click.IntRange(min=1),
-    default=20,
-    show_default=True,
-    help="The number of runs to show.",
-)
+@limit_option("The number of runs to show.", default=20)
 @json_option
 def runs_command(
     run_id: str | None,
@@ -69,24 +115,24 @@ def runs_command(
     if as_json:
         show_json([run.as_json() for run in runs])
     elif runs:
-        show_table(_HEADERS, map(_cells, runs))
+        show_rows([_run_row(run) for run in runs])
     else:
         say("No runs.")
 
 
-def _cells(run: Run) -> tuple[object, ...]:
-    return (
-        run.run_id[:_SHORT_ID],
-        run.started_at,
-        run.source,
-        run.mode,
-        run.status,
-        _took(run),
-        run.records_added,
-        run.records_changed,
-        run.error_count,
-        run.cause or run.stopped_by,
-    )
+def _run_row(run: Run) -> dict[str, object]:
+    return {
+        "run": run.run_id[:_SHORT_ID],
+        "started": run.started_at,
+        "source": run.source,
+        "mode": run.mode,
+        "status": run.status,
+        "took": _took(run),
+        "added": run.records_added,
+        "changed": run.records_changed,
+        "errors": run.error_count,
+        "cause": run.cause or run.stopped_by,
+    }
 
 
 def _took(run: Run) -> str | None:
@@ -127,25 +173,13 @@ def _show_run(run: Run) -> None:
 
 
 def show_runs(runs: Sequence[Run]) -> None:
-    show_table(
-        "source status added updated changed skipped removed held errors requests time".split(),  # noqa: SIM905
-        (
-            (
-                run.source,
-                run.status,
-                run.records_added,
-                run.records_updated,
-                run.records_changed,
-                run.records_skipped,
-                run.records_removed,
-                run.records_held,
-                run.error_count,
-                run.requests,
-                format_duration(run.duration_seconds or 0),
-            )
-            for run in runs
-        ),
-    )
+    counts = ("added", "updated", "changed", "skipped", "removed", "held")
+    rows = []
+    for run in runs:
+        records = (getattr(run, f"records_{name}") for name in counts)
+        took = format_duration(run.duration_seconds or 0)
+        rows.append((run.source, run.status, *records, run.error_count, run.requests, took))
+    show_table(("source", "status", *counts, "errors", "requests", "time"), rows)
 
 
 def explain_runs(runs: Sequence[Run]) -> None:

@@ -14,12 +14,10 @@ from bylgja.schedule.idle import is_idle
 if TYPE_CHECKING:
     from bylgja.runner.schedules import ScheduleResult
 
-_NAMES = ("list", "run", "enable", "disable", "add", "remove")
-
 
 class _Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_NAMES)
+        return ["list", "run", "enable", "disable", "add", "remove"]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name != "run":

@@ -1,30 +1,24 @@
 """The commands that list and edit schedules, and `install-cron`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from bylgja.cli.options import complete_source, current_workspace, json_option
-from bylgja.cli.output import cell_text, say, show, show_json, show_table
+from bylgja.cli.options import current_workspace, json_option, limit_option, source_name_option
+from bylgja.cli.output import cell_text, say, show, show_json, show_table, warn
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.schedule.times import zone
 from bylgja.config.workspace import Workspace
 from bylgja.cron.install import cron_warnings, install_cron, uninstall_cron
-from bylgja.cron.plan import (
-    CronOptions,
-    check_cron,
-    install_command,
-    installed_state,
-    plan_cron,
-)
+from bylgja.cron.plan import CronOptions, check_cron, install_command, installed_state, plan_cron
 from bylgja.model import clock
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled
 from bylgja.schedule.idle import watchdog_seen_at
-from bylgja.schedule.status import Standing, standings, what_in_words, when_in_words
+from bylgja.schedule.status import ScheduleStatus, statuses_of, what_in_words, when_in_words
 
 _YEARS = range(1971, 3000)
 
@@ -41,17 +35,9 @@ def _time(_ctx: click.Context, _param: click.Parameter, text: str | None) -> dat
 
 @click.command("list")
 @click.option("--after", metavar="TIME", callback=_time, help="Show runs after this time, not now.")
-@click.option(
-    "-n",
-    "--limit",
-    "count",
-    type=click.IntRange(1, 1000),
-    default=1,
-    show_default=True,
-    help="How many upcoming runs to show for each schedule.",
-)
+@limit_option("How many upcoming runs to show for each schedule.", default=1, most=1000)
 @json_option
-def list_command(after: datetime | None, count: int, as_json: bool) -> None:
+def list_command(after: datetime | None, limit: int, as_json: bool) -> None:
     """Show each schedule in words, with its last and next runs.
 
     \b
@@ -63,16 +49,16 @@ def list_command(after: datetime | None, count: int, as_json: bool) -> None:
     """
     workspace = current_workspace()
     timetable = load_timetable(workspace)
-    found = standings(workspace, timetable.schedules.values(), after, count)
+    found = statuses_of(workspace, timetable.schedules.values(), after, limit)
     if as_json:
         show_json([each.as_json() for each in found])
     elif found:
-        _show_standings(found)
+        _show_statuses(found)
         _print_warnings(workspace, found)
     elif not timetable.errors:
         say(f"There are no schedules. Write one in {workspace.schedule_file}, or `schedule add`.")
     for problems in timetable.unreadable_configs.values():
-        say(f"Warning: {problems[0]}")
+        warn(problems[0])
     for problem in timetable.errors:
         say(f"Error: {problem}")
     sys.exit(2 if timetable.errors else 0)
@@ -108,9 +94,7 @@ def disable(name: str, as_json: bool) -> None:
 
 @click.command("add")
 @click.argument("name")
-@click.option(
-    "--source", metavar="NAME", shell_complete=complete_source, help="The source to crawl."
-)
+@source_name_option("--source", help="The source to crawl.")
 @click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
 @click.option(
     "--tag", "tags", multiple=True, help="Crawl the library URLs with this tag. May be repeated."
@@ -188,24 +172,24 @@ COMMANDS = (list_command, enable, disable, add, remove)
 
 
 def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) -> None:
-    [standing] = standings(workspace, [schedule])
+    [status] = statuses_of(workspace, [schedule])
     if as_json:
-        show_json(standing.as_json())
+        show_json(status.as_json())
     else:
-        coming = "".join(f" Next: {_local_time(schedule, at)}." for at in standing.next_runs)
+        coming = "".join(f" Next: {_local_time(schedule, at)}." for at in status.next_runs)
         show(f"{verb} {schedule.name} in {schedule.file}: {when_in_words(schedule)}.{coming}")
     if schedule.enabled:
-        _print_warnings(workspace, [standing])
+        _print_warnings(workspace, [status])
 
 
-def _print_warnings(workspace: Workspace, found: Sequence[Standing]) -> None:
+def _print_warnings(workspace: Workspace, found: Sequence[ScheduleStatus]) -> None:
     (state, install), seen_at = installed_state(workspace), watchdog_seen_at(workspace)
     for each in found:
         for warning in each.warnings if each.schedule.enabled else ():
-            say(f"Warning: {each.schedule.name}: {warning}")
+            warn(f"{each.schedule.name}: {warning}")
         if each.overdue_since:
-            say(
-                f"Warning: {each.schedule.name} was due at {cell_text(each.overdue_since)}. "
+            warn(
+                f"{each.schedule.name} was due at {cell_text(each.overdue_since)}. "
                 f"Is cron running? Its watchdog was last seen: {cell_text(seen_at or 'never')}."
             )
     if state in ("out_of_date", "missing"):
@@ -214,25 +198,22 @@ def _print_warnings(workspace: Workspace, found: Sequence[Standing]) -> None:
         say(f"Nothing runs schedules yet. Run `bylgja scheduler`, or: {install}")
 
 
-def _show_standings(found: Sequence[Standing]) -> None:
+def _show_statuses(found: Sequence[ScheduleStatus]) -> None:
     """Print a row for each schedule, and another for each of its further runs."""
-    headers = ("name", "next run", "last run", "when", "what")
-    show_table(headers, (row for standing in found for row in _rows(standing)))
+    rows: list[tuple[str | None, ...]] = []
+    for status in found:
+        schedule, run = status.schedule, status.last_run
+        first, *later = [_local_time(schedule, at) for at in status.next_runs] or ["disabled"]
+        last = f"{_local_time(schedule, run.started_at)}, {run.status}" if run else None
+        rows.append((schedule.name, first, last, when_in_words(schedule), what_in_words(schedule)))
+        rows += [("", time, "", "", "") for time in later]
+    show_table(("name", "next run", "last run", "when", "what"), rows)
 
 
 def _local_time(schedule: Schedule, moment: datetime) -> str:
     """Format the time in the schedule's own time zone."""
-    clock = "%H:%M" if isinstance(schedule.timing, Cron) else "%H:%M:%S"
-    return moment.astimezone(zone(schedule.timezone)).strftime(f"%a %Y-%m-%d {clock} %Z")
-
-
-def _rows(standing: Standing) -> Iterator[tuple[str | None, ...]]:
-    schedule, run = standing.schedule, standing.last_run
-    first, *later = [_local_time(schedule, each) for each in standing.next_runs] or ["disabled"]
-    last = f"{_local_time(schedule, run.started_at)}, {run.status}" if run else None
-    yield schedule.name, first, last, when_in_words(schedule), what_in_words(schedule)
-    for time in later:
-        yield "", time, "", "", ""
+    time = "%H:%M" if isinstance(schedule.timing, Cron) else "%H:%M:%S"
+    return moment.astimezone(zone(schedule.timezone)).strftime(f"%a %Y-%m-%d {time} %Z")
 
 
 @click.command("install-cron")
@@ -285,8 +266,8 @@ def install_cron_command(
 
 
 def _install(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
-    installed = install_cron(workspace, options)
-    found = standings(workspace, installed.schedules)
+    installed, file = install_cron(workspace, options), options.file
+    found = statuses_of(workspace, installed.schedules)
     if as_json:
         show_json(
             {
@@ -299,14 +280,12 @@ def _install(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
             }
         )
     else:
-        show(
-            f"Wrote {options.file}." if installed.has_changed else f"{options.file} is up to date."
-        )
+        show(f"Wrote {file}." if installed.has_changed else f"{file} is up to date.")
         show(f"Crawls run as {installed.user} and log to {installed.log_dir}.")
         if found:
             show()
-            _show_standings(found)
-    _warn(installed.warnings)
+            _show_statuses(found)
+    warn(*installed.warnings)
 
 
 def _dry_run(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
@@ -316,7 +295,7 @@ def _dry_run(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
         show_json({"file": str(options.file), "text": plan.text, "warnings": warnings})
     else:
         click.echo(plan.text, nl=False)
-    _warn(warnings)
+    warn(*warnings)
 
 
 def _check(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
@@ -334,12 +313,7 @@ def _uninstall(workspace: Workspace, options: CronOptions, as_json: bool) -> Non
     removed = [str(file) for file in uninstall_cron(workspace, options)]
     if as_json:
         show_json({"removed_files": removed})
+    elif removed:
+        show(f"Removed {' and '.join(removed)}.")
     else:
-        show(
-            f"Removed {' and '.join(removed)}." if removed else f"{options.file} is not installed."
-        )
-
-
-def _warn(warnings: Sequence[str]) -> None:
-    for warning in warnings:
-        say(f"Warning: {warning}")
+        show(f"{options.file} is not installed.")

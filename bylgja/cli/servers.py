@@ -3,17 +3,16 @@
 import os
 import socket
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 
 import click
 
 from bylgja.cli.options import current_workspace, json_option
-from bylgja.cli.output import say, show, show_json, show_table
+from bylgja.cli.output import say, show, show_json, show_table, warn
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import MissingExtraError
-from bylgja.model.schedules import QueueEntry
 from bylgja.model.text import count_of
 from bylgja.system.log import log_line
 from bylgja.system.signals import interrupt_on_signals, shutdown_on_signals
@@ -59,6 +58,7 @@ def worker_command(concurrency: int | None, is_list: bool, clear: bool, as_json:
       bylgja worker --concurrency 8
       bylgja worker --list
     """
+    from bylgja.queue.broker import Broker
     from bylgja.queue.entries import clear_queue, list_entries
 
     if is_list + clear + (concurrency is not None) > 1:
@@ -67,40 +67,30 @@ def worker_command(concurrency: int | None, is_list: bool, clear: bool, as_json:
         raise click.UsageError("--json goes with --list or --clear.")
     workspace = current_workspace()
     if not (is_list or clear):
-        sys.exit(_work(workspace, concurrency))
+        broker, parallel = Broker.of(workspace), workspace.parallel
+        from bylgja.practice.serving import SERVICES
+        from bylgja.runner.worker import Worker  # only once Celery is known to be there
+
+        name = f"bylgja-{os.getpid()}@{socket.gethostname()}"
+        sys.exit(Worker(workspace, broker, name, concurrency or parallel, _log, SERVICES).run())
     entries = clear_queue(workspace) if clear else list_entries(workspace)
     if as_json:
         show_json([entry.as_json() for entry in entries])
     elif clear:
         show(f"Removed {count_of(len(entries), 'waiting run')}.")
     elif entries:
-        _show_entries(entries)
+        rows = (
+            (e.source, e.run_request.schedule, e.priority, e.org, e.due_at, e.failures, e.worker)
+            for e in entries
+        )
+        show_table(("source", "schedule", "priority", "org", "due", "failures", "worker"), rows)
     else:
         show("The queue is empty.")
-
-
-def _work(workspace: Workspace, concurrency: int | None) -> int:
-    from bylgja.practice.serving import SERVICES
-    from bylgja.queue.broker import Broker
-
-    broker, parallel = Broker.of(workspace), workspace.parallel
-    from bylgja.runner.worker import run_worker  # only once Celery is known to be there
-
-    name = f"bylgja-{os.getpid()}@{socket.gethostname()}"
-    return run_worker(workspace, broker, name, concurrency or parallel, _log, SERVICES)
 
 
 def _log(event: str, details: Mapping[str, object]) -> None:
     with suppress(OSError):  # a closed stderr must not stop a run
         say(log_line(event, details))
-
-
-def _show_entries(entries: Iterable[QueueEntry]) -> None:
-    rows = (
-        (e.source, e.run_request.schedule, e.priority, e.org, e.due_at, e.failures, e.worker)
-        for e in entries
-    )
-    show_table(("source", "schedule", "priority", "org", "due", "failures", "worker"), rows)
 
 
 @click.command("web")
@@ -125,17 +115,16 @@ def web_command(host: str, port: int) -> None:
     """
     if not (find_spec("flask") and find_spec("waitress")):
         raise MissingExtraError("web", "The dashboard")
-    from bylgja.web.access import key_warnings, require_key
+    from bylgja.web.access import check_key
     from bylgja.web.app import address_of, create_app, is_local, listen, serve
 
     workspace = current_workspace()
-    warnings = key_warnings(require_key(workspace))
+    warnings = check_key(workspace)
     app = create_app(lambda: Workspace.at(workspace.home))
     with listen(host, port) as listener, interrupt_on_signals():
         if not is_local(listener):
             warnings.append("Other machines can connect, without encryption. Use an HTTPS proxy.")
-        for warning in warnings:
-            say(f"Warning: {warning}")
+        warn(*warnings)
         address = address_of(listener)
         say(f"The dashboard is at {address} and the API at {address}/api/v1. Ctrl-C stops it.")
         serve(app, listener)

@@ -1,16 +1,16 @@
 """The `urls` group."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from bylgja.cli.options import current_workspace, json_option
-from bylgja.cli.output import say, show, show_json, show_table
+from bylgja.cli.options import current_workspace, json_option, limit_option
+from bylgja.cli.output import say, show, show_json, show_table, warn
 from bylgja.config.tags import is_url
 from bylgja.config.workspace import Workspace
 from bylgja.library import urls as library
-from bylgja.library.urls import current_plan
 from bylgja.model.library import ListedUrl
 from bylgja.model.text import count_of, shorten
 
@@ -87,9 +87,7 @@ def import_command(file: str, tags: tuple[str, ...], encoding: str | None, as_js
     metavar="TAG",
     help="Show only URLs with this tag. May be repeated.",
 )
-@click.option(
-    "-n", "--limit", type=click.IntRange(min=1), help="How many URLs to show. Default: all."
-)
+@limit_option("How many URLs to show. Default: all.")
 @click.option("--offset", type=click.IntRange(min=0), default=0, help="How many URLs to skip.")
 @json_option
 def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json: bool) -> None:
@@ -108,7 +106,7 @@ def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json:
     if found:
         show_table(("url", "route", "last result", "at", "tags"), map(_row, found))
         say(f"{len(found):,} of {count_of(library.count_urls(workspace, tags), 'URL')}.")
-    for warning in current_plan(workspace, tags).warnings:
+    for warning in library.current_plan(workspace, tags).warnings:
         say(f"Warning: {warning}" if found else warning)
 
 
@@ -207,14 +205,14 @@ def _report(workspace: Workspace, added: library.Added, where: str, as_json: boo
     for note in added.notes:
         say(f"Note: {note}")
     if as_json:
-        show_json(added.as_json())
+        show_json(asdict(added))
     else:
         counts = {"there already": added.known, "repeated": added.repeated}
         others = (counts | {"rejected": len(added.rejected)}).items()
         rest = "".join(f", {count:,} {what}" for what, count in others if count)
         show(f"Added {count_of(added.added, 'URL')}{rest}.")
-    if added.added and (fault := current_plan(workspace).fault):
-        say(f"Warning: {fault}")
+    if added.added and (fault := library.current_plan(workspace).fault):
+        warn(fault)
     if added.rejected:
         sys.exit(3 if added.added + added.known else 2)
 

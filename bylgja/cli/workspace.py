@@ -38,12 +38,12 @@ def init_command(folder: Path | None, as_json: bool) -> None:
     home = find_home(named).absolute()
     files = init(home)
     if as_json:
-        created = [str(file.path) for file in files if file.is_new]
-        kept = [str(file.path) for file in files if not file.is_new]
-        show_json({"home": str(home), "created": created, "kept": kept})
+        created = [file for file, is_new in files.items() if is_new]
+        kept = [file for file, is_new in files.items() if not is_new]
+        show_json({"home": home, "created": created, "kept": kept})
         return
-    for file in files:
-        show(f"{'created' if file.is_new else 'kept':8} {file.path.relative_to(home)}")
+    for file, is_new in files.items():
+        show(f"{'created' if is_new else 'kept':8} {file.relative_to(home)}")
     move = "" if home.samefile(Path.cwd()) else f"cd {shlex.quote(str(home))} && "
     show(f"The workspace is ready. Try: {move}bylgja crawl --source all")
 

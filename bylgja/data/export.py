@@ -3,15 +3,13 @@
 import codecs
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
 from bylgja.data.formats import WRITERS, ExportCounts
-from bylgja.data.names import check_vertical, checked_sources
-from bylgja.data.search import checked_fields, matching
+from bylgja.data.search import checked_query, matching
 from bylgja.model import clock
 from bylgja.model.errors import MissingExtraError, StorageError, UsageError
 from bylgja.model.query import Flat, Query
@@ -72,19 +70,13 @@ def _opened(target: Path | BinaryIO) -> AbstractContextManager[BinaryIO]:
     return target.open("wb") if target.exists() and not target.is_file() else replacing(target)
 
 
-@dataclass(frozen=True, slots=True)
-class Exported:
-    target: str  # never with its password
-    collection: str
-    counts: "Mirrored"
-
-
 def export_to_mongodb(
-    workspace: Workspace, query: Query, url: str, collection: str = DEFAULT_COLLECTION
-) -> Exported:
+    workspace: Workspace, query: Query, url: str, collection: str
+) -> tuple[str, "Mirrored"]:
     """Add a document for each matching record, and update every document that exists.
 
     A removal, or a price that no longer passes `price<100`, therefore reaches the collection too.
+    Return the URL without its password, and the counts.
     """
     url = fill_argument(url, workspace.variables)
     if not url.startswith(("mongodb://", "mongodb+srv://")):
@@ -96,16 +88,14 @@ def export_to_mongodb(
     except ImportError:
         raise MissingExtraError("mongo", "Exporting to MongoDB") from None
     with open_store(workspace, create=False) as store, store.snapshot():
-        query = replace(query, sources=checked_sources(workspace, store, query.sources))
-        check_vertical(workspace, store, query.vertical)
-        checked_fields(store, query)
+        query, _ = checked_query(workspace, store, query)
         sources = [s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical)]
         with open_mirror(url, collection) as mirror:
             if sources:
                 mirror.write(_records(store, query, sources))
             if not query.since:  # --since may omit the new document of a re-keyed record
                 _retire_unknown_keys(store, mirror, sources)
-            return Exported(mirror.shown, collection, mirror.counts)
+            return mirror.shown, mirror.counts
 
 
 def _records(

@@ -31,9 +31,7 @@ class SearchResults:
 def matching(workspace: Workspace, query: Query, offset: int = 0) -> Iterator[Matches]:
     """Yield all matches from one snapshot of the database. Read them inside the block."""
     with open_store(workspace, create=False) as store, store.snapshot():
-        query = replace(query, sources=checked_sources(workspace, store, query.sources))
-        check_vertical(workspace, store, query.vertical)
-        fields = checked_fields(store, query)
+        query, fields = checked_query(workspace, store, query)
         columns = list(query.fields) or [*fields, *META_FIELDS]
         yield Matches(columns, map(query.shown, store.search.find(query, offset)))
 
@@ -44,12 +42,14 @@ def search(workspace: Workspace, query: Query, limit: int = 20, offset: int = 0)
     return SearchResults(matches.columns, records[:limit], has_more=len(records) > limit)
 
 
-def checked_fields(store: Store, query: Query) -> list[str]:
-    """Return the fields of the sources that the query covers.
+def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Query, list[str]]:
+    """Return the query with its sources checked, and the fields of the sources that it covers.
 
-    Raise UsageError if the query names an unknown field, or compares a field with a kind of value
-    that it never has.
+    Raise UsageError if the query names an unknown source, vertical or field, or compares a field
+    with a kind of value that it never has.
     """
+    query = replace(query, sources=checked_sources(workspace, store, query.sources))
+    check_vertical(workspace, store, query.vertical)
     sources = [s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical)]
     fields = [name for name in store.catalog.field_names(sources) if name not in META_FIELDS]
     known = [*fields, *META_FIELDS]
@@ -72,4 +72,4 @@ def checked_fields(store: Store, query: Query) -> list[str]:
             f"{condition.operand!r}. Write a number as 19.5 and a date as 2027-01-31, or give the "
             "field a `type` in its config."
         )
-    return fields
+    return query, fields

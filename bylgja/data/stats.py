@@ -61,7 +61,7 @@ def stats(workspace: Workspace, sources: Sequence[str] = ()) -> list[SourceStats
     return [replace(row, advice=advice.get(row.source)) for row in rows]
 
 
-def change_rate(successes: Sequence[Run]) -> float | None:
+def _change_rate(successes: Sequence[Run]) -> float | None:
     """Return the fraction of the records seen by these runs that were added, changed or removed.
 
     `successes` is newest first. A run counts only if the run before it had the same `max_items`, so
@@ -96,5 +96,5 @@ def _stats_of(store: Store, source: str, vertical: str | None) -> SourceStats:
         coverage={name: round(filled.get(name, 0) / live, 4) for name in fields},
         last_run=next(iter(store.runs.recent(source, 1)), None),
         last_success_at=successes[0].finished_at if successes else None,
-        change_rate=change_rate(successes),
+        change_rate=_change_rate(successes),
     )

@@ -119,21 +119,13 @@ def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
     if run.status == "partial" and count and count.is_bad:
         # The run's errors, such as a failed listing page, explain the low count.
         return replace(reported, state="failing", detail=f"{reported.detail} {count.detail}")
-    representative = (
-        history.last_representative(run) if run.mode in WHOLE_MODES and not is_trial(run) else None
-    )
     earlier_fields = None
-    if representative and representative is not run:
-        earlier_fields = _fields_finding(history, representative, history.baseline(representative))
-    return _worst(
-        (
-            count,
-            fields,
-            earlier_fields,
-            reported if run.status == "partial" else None,
-            _duration_finding(run, baseline),
-        )
-    )
+    if run.mode in WHOLE_MODES and not is_trial(run):
+        earlier = history.last_representative(run)
+        if earlier and earlier is not run:
+            earlier_fields = _fields_finding(history, earlier, history.baseline(earlier))
+    errors = reported if run.status == "partial" else None
+    return _worst((count, fields, earlier_fields, errors, _duration_finding(run, baseline)))
 
 
 def _held_few_for_sparse_fields(history: SourceHistory, run: Run) -> bool:
@@ -233,9 +225,7 @@ def _count_finding(
         )
     usual = min((median_high(map(size_of, runs)) for runs in baselines if runs), default=0)
     state: State
-    if usual - size >= _FEWEST_ITEMS_FAILING and size < usual * _required_share_of_baseline(
-        expected
-    ):
+    if usual - size >= _FEWEST_ITEMS_FAILING and size < usual * _failing_share(expected):
         state = "failing"
     elif usual - size >= _FEWEST_ITEMS_WARNING and size < usual * (1 - _WARNING_LOSS):
         state = "warning"
@@ -292,7 +282,7 @@ def _field_verdict(
         return None
     at_best = share + _sampling_margin(run, min(usual, USUAL_SHARE))
     if (usual - share) * pages_of(run) >= min(_FEWEST_PAGES_LOST, run.records_held or math.inf):
-        if usual >= USUAL_SHARE and at_best < usual * _required_share_of_baseline(expected):
+        if usual >= USUAL_SHARE and at_best < usual * _failing_share(expected):
             return "failing", fell
         if usual - at_best >= _WARNING_LOSS and run.records_held not in (1, 2):
             return "warning", fell
@@ -330,7 +320,7 @@ def _is_sample(run: Run) -> bool:
     return run.records_skipped > 0 or (is_trial(run) and run.stopped_by is not None)
 
 
-def _required_share_of_baseline(expected: Expectations) -> float:
+def _failing_share(expected: Expectations) -> float:
     """Return the share of the baseline below which a run is failing.
 
     A source that raises `health.max_loss` for the guard gets the same tolerance here.

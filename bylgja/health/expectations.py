@@ -38,9 +38,6 @@ from bylgja.system.files import edited_at
 
 _CACHE_FILE = "sound-configs.json"
 
-# By source: the digest of its config, and what that config expects.
-_CachedConfigs = dict[str, tuple[str, Expectations]]
-
 
 def expectations(
     workspace: Workspace, timetable: Timetable, names: Iterable[str]
@@ -56,7 +53,8 @@ def expectations(
         if digest and not found[name].config_error:
             fresh[name] = digest, found[name]
     if fresh and workspace.data_dir.is_dir():
-        _write_cache(workspace, cached | fresh)
+        stored = {name: (digest, asdict(each)) for name, (digest, each) in (cached | fresh).items()}
+        cache.write(workspace.data_dir / _CACHE_FILE, stored)
     for problem in timetable.errors:
         name = problem.file.stem
         is_in_config = name in found and problem.file == config_file(workspace, name)
@@ -95,17 +93,13 @@ def _digest(workspace: Workspace, name: str) -> str | None:
     return blake2b(ascii((text, values)).encode(), digest_size=16).hexdigest()
 
 
-def _read_cache(workspace: Workspace) -> _CachedConfigs:
+def _read_cache(workspace: Workspace) -> dict[str, tuple[str, Expectations]]:
+    """Return the digest of each source's config, and what that config expects."""
     stored = cache.read(workspace.data_dir / _CACHE_FILE) or {}
     try:
         return {name: (digest, _from_json(**keys)) for name, (digest, keys) in stored.items()}
     except (ValueError, TypeError, AttributeError, KeyError):  # valid JSON of another shape
         return {}
-
-
-def _write_cache(workspace: Workspace, configs: _CachedConfigs) -> None:
-    stored = {name: (digest, asdict(expected)) for name, (digest, expected) in configs.items()}
-    cache.write(workspace.data_dir / _CACHE_FILE, stored)
 
 
 def _from_json(
@@ -136,7 +130,7 @@ def plans_by_source(
             name=schedule.name,
             mode=_mode_of(schedule),
             max_items=schedule.max_items,
-            interval_seconds=interval_of(_rhythm(schedule)),
+            interval_seconds=interval_of(_timing_only(schedule)),
             next_run_at=held_until or next(upcoming(schedule, watermark, now)),
             is_held_back=held_until is not None,
             retries=schedule.retries,
@@ -154,8 +148,8 @@ def _mode_of(schedule: Schedule) -> Mode:
     return "incremental" if schedule.incremental else "full"
 
 
-def _rhythm(schedule: Schedule) -> Schedule:
-    """Return its timing alone, shifted to midnight, so staggered schedules share a cache key."""
+def _timing_only(schedule: Schedule) -> Schedule:
+    """Return the timing shifted to midnight, so that staggered schedules share a cache key."""
     timing = schedule.timing
     if isinstance(timing, Cron):
         minutes = tuple(minute - timing.minutes[0] for minute in timing.minutes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from bylgja.model import clock
 from bylgja.model.health import Finding, HealthRules
 from bylgja.model.runs import Mode, Run
 from bylgja.store.store import Store
@@ -177,33 +178,40 @@ def histories(
 ) -> list[SourceHistory]:
     """Load the history of each source in `expected`, from one snapshot of the database."""
     with store.snapshot():
-        incidents, late = store.alerts.incidents(), _queue_delays(store)
+        incidents, late = store.alerts.incidents(), queue_delays(store)
         running = {run.source: run for run in store.runs.running()}
-        return [
-            _history(
-                store,
-                SourceHistory(
-                    name,
-                    expected=expectations,
-                    plans=tuple(plans.get(name, ())),
-                    running=running.get(name),
-                    bad_since=incidents[name].since if name in incidents else None,
-                    queue_delay=late.get(name),
-                ),
+        found = []
+        for name, expectations in expected.items():
+            known = SourceHistory(
+                name,
+                expected=expectations,
+                plans=tuple(plans.get(name, ())),
+                running=running.get(name),
+                bad_since=incidents[name].since if name in incidents else None,
+                queue_delay=late.get(name),
             )
-            for name, expectations in expected.items()
-        ]
+            found.append(_with_runs(store, known))
+        return found
 
 
-def _queue_delays(store: Store) -> dict[str, Finding]:
-    if not store.queue.entries():
+def queue_delays(store: Store) -> dict[str, Finding]:
+    """Return a finding for each source whose entry could have started over 20 minutes ago."""
+    if not (entries := store.queue.entries()):
         return {}
-    from bylgja.health.queue import untaken  # most workspaces have no queue
+    from bylgja.queue.entries import is_free  # most workspaces have no queue
+    from bylgja.schedule.due import LOOK_BACK
 
-    return untaken(store)
+    found, now = {}, clock.now()
+    for entry in reversed(entries):
+        if now - entry.due_at > LOOK_BACK and is_free(store, entry.source):
+            late = clock.format_duration((now - entry.due_at).total_seconds())
+            detail = f"Its run has been in the queue for {late}, and no worker has taken it."
+            step = "See whether Redis and the workers are up with: bylgja health --system"
+            found[entry.source] = Finding("overdue", None, detail, step)
+    return found
 
 
-def _history(store: Store, known: SourceHistory) -> SourceHistory:
+def _with_runs(store: Store, known: SourceHistory) -> SourceHistory:
     name, running = known.source, known.running
     runs = _load_runs(store, known)
     # A user with read-only access cannot record a crash, but must still see it.

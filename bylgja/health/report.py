@@ -1,6 +1,6 @@
 """Reports the health of the sources and of the machine, as values or as Prometheus metrics."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -19,8 +19,6 @@ from bylgja.model.health import BAD_STATES, STATES, Check, State
 from bylgja.model.runs import Cause
 from bylgja.model.text import one_line
 from bylgja.store.store import open_store
-
-MetricSample = tuple[Mapping[str, str], float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,55 +103,48 @@ def _select_sources(workspace: Workspace, sources: Sequence[str]) -> list[str]:
 
 def prometheus_text(sources: Sequence[Health], checks: Sequence[Check], now: datetime) -> str:
     """Return the report in Prometheus's text exposition format."""
-    families: dict[str, tuple[str, Iterable[MetricSample]]] = {
-        "source_up": (
-            "0 if the source is failing, stuck or overdue, else 1.",
-            (({"source": each.source}, int(not each.is_bad)) for each in sources),
-        ),
-        "source_state": (
-            "1 for the state that the source is in.",
-            (
-                ({"source": each.source, "state": state}, int(each.state == state))
-                for each in sources
-                for state in STATES
-            ),
-        ),
-        "source_cause": (
-            "1 for the cause of the source's problem.",
-            (({"source": each.source, "cause": each.cause}, 1) for each in sources if each.cause),
-        ),
-        "source_last_success_timestamp_seconds": (
-            "When the source's last successful run ended.",
-            _times((each.source, each.last_success_at) for each in sources),
-        ),
-        "source_next_run_timestamp_seconds": (
-            "When the source's next scheduled run is due.",
-            _times((each.source, each.next_run_at) for each in sources),
-        ),
-        "system_ok": (
-            "1 if this check of the machine found no problem, else 0.",
-            (({"check": each.check}, int(each.state == "ok")) for each in checks),
-        ),
-        "health_timestamp_seconds": (
-            "When the metrics were collected.",
-            [({}, int(now.timestamp()))],
-        ),
-    }
-    return "".join(
-        f"{line}\n" for name, family in families.items() for line in _lines(name, *family)
+    lines: list[str] = []
+
+    def gauge(name: str, meaning: str, samples: Iterable[tuple[Mapping[str, str], int]]) -> None:
+        lines.extend((f"# HELP bylgja_{name} {meaning}", f"# TYPE bylgja_{name} gauge"))
+        for labels, value in samples:
+            pairs = ",".join(f'{label}="{_escaped(text)}"' for label, text in labels.items())
+            lines.append(f"bylgja_{name}{{{pairs}}} {value}" if pairs else f"bylgja_{name} {value}")
+
+    rows = [({"source": row.source}, row) for row in sources]
+    gauge(
+        "source_up",
+        "0 if the source is failing, stuck or overdue, else 1.",
+        ((labels, int(not row.is_bad)) for labels, row in rows),
     )
-
-
-def _times(pairs: Iterable[tuple[str, datetime | None]]) -> Iterator[MetricSample]:
-    return (({"source": source}, int(at.timestamp())) for source, at in pairs if at)
-
-
-def _lines(name: str, meaning: str, samples: Iterable[MetricSample]) -> Iterator[str]:
-    yield f"# HELP bylgja_{name} {meaning}"
-    yield f"# TYPE bylgja_{name} gauge"
-    for labels, value in samples:
-        pairs = ",".join(f'{label}="{_escaped(text)}"' for label, text in labels.items())
-        yield f"bylgja_{name}{{{pairs}}} {value}" if pairs else f"bylgja_{name} {value}"
+    gauge(
+        "source_state",
+        "1 for the state that the source is in.",
+        ((labels | {"state": s}, int(row.state == s)) for labels, row in rows for s in STATES),
+    )
+    gauge(
+        "source_cause",
+        "1 for the cause of the source's problem.",
+        ((labels | {"cause": row.cause}, 1) for labels, row in rows if row.cause),
+    )
+    gauge(
+        "source_last_success_timestamp_seconds",
+        "When the source's last successful run ended.",
+        ((labels, int(at.timestamp())) for labels, row in rows if (at := row.last_success_at)),
+    )
+    gauge(
+        "source_next_run_timestamp_seconds",
+        "When the source's next scheduled run is due.",
+        ((labels, int(at.timestamp())) for labels, row in rows if (at := row.next_run_at)),
+    )
+    gauge(
+        "system_ok",
+        "1 if this check of the machine found no problem, else 0.",
+        (({"check": each.check}, int(each.state == "ok")) for each in checks),
+    )
+    collected = int(now.timestamp())
+    gauge("health_timestamp_seconds", "When the metrics were collected.", [({}, collected)])
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _escaped(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Checks what all sources depend on, such as cron, the watchdog, the disk and the database."""
+"""Checks what all sources depend on: cron, the watchdog, the disk, the database and the queue."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -7,19 +7,27 @@ from bylgja.config.schedule.loader import Timetable
 from bylgja.config.workspace import Workspace
 from bylgja.cron.plan import installed_state
 from bylgja.health.disk import disk_check
-from bylgja.health.queue import queue_checks
+from bylgja.health.history import queue_delays
 from bylgja.library.urls import plan
 from bylgja.model import clock
 from bylgja.model.alerts import Alert
-from bylgja.model.errors import StorageError
+from bylgja.model.errors import BylgjaError, StorageError
 from bylgja.model.health import Check, State
 from bylgja.model.text import count_of
 from bylgja.notify.destinations import SETTING, destinations
+from bylgja.queue.broker import SETTING as BROKER_SETTING
+from bylgja.queue.broker import Broker, is_queueing
+from bylgja.queue.entries import is_running
 from bylgja.schedule.due import LOOK_BACK, WATCHDOG_MINUTES
 from bylgja.schedule.idle import watchdog_seen_at
-from bylgja.store.store import open_store
+from bylgja.store.store import Store, open_store
 
 _ALERTS_FAIL_AFTER = timedelta(hours=1)
+
+_START_WORKER = "Start a worker, with this database in its BYLGJA_DB: bylgja worker"
+_ADD_WORKERS = (
+    "See the queue with: bylgja worker --list. Check each worker's BYLGJA_DB, or start more."
+)
 
 
 def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool) -> Iterator[Check]:
@@ -34,7 +42,7 @@ def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool)
             yield _alerts(workspace, store.alerts.undelivered())
             if fault := plan(workspace, store, (), None).fault:
                 yield Check("library", "warning", fault, "bylgja urls list")
-            yield from queue_checks(workspace, store)
+            yield from _queue_checks(workspace, store)
         yield _database(workspace) if is_thorough else Check("database", "ok", "It can be read.")
     except StorageError as error:
         yield Check("database", "failing", str(error), "bylgja db check")
@@ -102,3 +110,28 @@ def _database(workspace: Workspace) -> Check:
     if checked.problems:
         return Check("database", "failing", checked.problems[0], checked.next_step)
     return Check("database", "ok", "It is intact." if checked.exists else "There is none yet.")
+
+
+def _queue_checks(workspace: Workspace, store: Store) -> Iterator[Check]:
+    """Yield one check, or none if the queue is not in use."""
+    waiting = sum(not is_running(store, entry) for entry in store.queue.entries())
+    runs = f"{count_of(waiting, 'run')} waiting"
+    if is_queueing(workspace):
+        yield _with_broker(workspace, store, runs, bool(waiting))
+    elif waiting:
+        step = "Set it and start a worker, or give them up with: bylgja worker --clear"
+        yield Check("queue", "failing", f"{runs}, but {BROKER_SETTING} is not set.", step)
+
+
+def _with_broker(workspace: Workspace, store: Store, runs: str, has_work: bool) -> Check:
+    try:
+        workers = Broker.of(workspace).workers()
+    except BylgjaError as error:
+        return Check("queue", "failing", f"{runs}. {error}", "bylgja health --system")
+    if not workers:
+        state: State = "failing" if has_work else "warning"
+        return Check("queue", state, f"{runs}, and no worker is running.", _START_WORKER)
+    detail = f"{runs}, and {count_of(len(workers), 'worker')} running."
+    if late := queue_delays(store):
+        return Check("queue", "failing", f"{detail} {len(late)} should have started.", _ADD_WORKERS)
+    return Check("queue", "ok", detail)

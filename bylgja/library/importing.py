@@ -15,7 +15,6 @@ from bylgja.library.tables import (
     TableError,
     TableRow,
     csv_rows,
-    is_workbook,
     text_lines,
     workbook_rows,
 )
@@ -79,8 +78,9 @@ def _tables(path: Path, encoding: str | None, notes: list[str]) -> dict[str, lis
     for start, message in _OTHER_FORMATS.items():
         if raw.startswith(start):
             raise file_error(path, message)
+    is_zip = raw.startswith(b"PK\x03\x04")
     try:
-        tables = workbook_rows(raw) if is_workbook(raw) else _text_table(path, raw, encoding, notes)
+        tables = workbook_rows(raw) if is_zip else _text_table(path, raw, encoding, notes)
     except TableError as error:
         raise file_error(path, str(error)) from None
     filled = {name: [row for row in rows if not _is_blank(row)] for name, rows in tables.items()}
@@ -115,7 +115,7 @@ def _is_plain_list(rows: list[TableRow]) -> bool:
 
 
 def _has_columns(rows: list[TableRow]) -> bool:
-    return 2 * sum(sum(bool(tidy(cell)) for cell in row.cells) > 1 for row in rows) > len(rows)
+    return 2 * sum(_filled(row) > 1 for row in rows) > len(rows)
 
 
 def _check_shape(path: Path, rows: list[TableRow], header: TableRow | None) -> None:

@@ -96,10 +96,6 @@ def csv_rows(lines: Sequence[str], separator: str) -> Iterator[TableRow]:
         at += taken
 
 
-def is_workbook(raw: bytes) -> bool:
-    return raw.startswith(b"PK\x03\x04")
-
-
 def workbook_rows(raw: bytes) -> dict[str, list[TableRow]]:
     """Return the rows of each visible sheet, by the sheet's name. May raise MissingExtraError."""
     try:

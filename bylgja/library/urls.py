@@ -6,9 +6,8 @@ URLs and tags are accepted as people type them, unless a function says otherwise
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from bylgja.config.catalog import headings, source_names, unknown_source
 from bylgja.config.source.routes import Router
@@ -33,9 +32,6 @@ class Added:
     repeated: int  # further mentions of a URL in the same input
     rejected: tuple[Rejected, ...]
     notes: tuple[str, ...] = ()  # remarks on how the file was read
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def add_urls(

@@ -40,11 +40,9 @@ class ToolServer(MCPServer[None]):
         super().__init__(
             "bylgja", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
         )
-        reading = ReadingTools(home)
-        self._add_tools(_READS, reading.list_sources, reading.search, reading.get_record)
-        self._add_tools(
-            _READS, reading.list_changes, reading.stats, reading.health, reading.list_runs
-        )
+        tools = ReadingTools(home)
+        self._add_tools(_READS, tools.list_sources, tools.search, tools.get_record)
+        self._add_tools(_READS, tools.list_changes, tools.stats, tools.health, tools.list_runs)
         if tasks:
             from bylgja.mcp.fetching import Fetching
 

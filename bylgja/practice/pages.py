@@ -110,14 +110,10 @@ def json_script(value: object, attributes: str = 'type="application/ld+json"') -
     return f"<script {attributes}>{text}</script>"
 
 
-def _this_page(request: SiteRequest, items: Sequence[str]) -> Sequence[str]:
-    start = (max(request.number("page", 1), 1) - 1) * PAGE_SIZE
-    return items[start : start + PAGE_SIZE]
-
-
 def cards(request: SiteRequest, markup: Sequence[str]) -> str:
     """Return the requested page of a list, with links to the previous and next pages."""
-    number, shown = max(request.number("page", 1), 1), _this_page(request, markup)
+    number = max(request.number("page", 1), 1)
+    shown = markup[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]
     if not shown:
         return '<p class="empty">No more results.</p>'
     links = [f'<a rel="prev" href="?page={number - 1}">Previous</a>'] if number > 1 else []

@@ -29,10 +29,9 @@ def listing(request: SiteRequest) -> Reply:
 
 
 def detail(request: SiteRequest, slug: str) -> Reply:
-    product = _find(request, slug)
-    return (
-        page(request, product.title, _detail(request, product)) if product else not_found(request)
-    )
+    if not (product := _find(request, slug)):
+        return not_found(request)
+    return page(request, product.title, _detail(request, product))
 
 
 def departments(request: SiteRequest) -> Reply:

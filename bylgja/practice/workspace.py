@@ -1,6 +1,5 @@
 """Creates a workspace with the starter files."""
 
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,14 +7,8 @@ from bylgja.config.workspace import Workspace
 from bylgja.system.files import make_folder, replacing
 
 
-@dataclass(frozen=True, slots=True)
-class StarterFile:
-    path: Path
-    is_new: bool  # False if it already existed and was left as it is
-
-
-def init(home: Path) -> list[StarterFile]:
-    """Write the starter files that `home` lacks. Raises OSError."""
+def init(home: Path) -> dict[Path, bool]:
+    """Write the starter files that `home` lacks, and return whether each is new. Raises OSError."""
     workspace = Workspace(home.absolute(), {})
     starter = files("bylgja.practice") / "starter"
     configs = sorted((starter / "configs").iterdir(), key=lambda config: config.name)
@@ -25,11 +18,9 @@ def init(home: Path) -> list[StarterFile]:
         (starter / "env", workspace.env_file, 0o600),
     ]
     make_folder(workspace.configs_dir)
-    made = []
+    is_new = {path: not (path.exists() or path.is_symlink()) for _, path, _ in copies}
     for original, path, mode in copies:
-        is_new = not (path.exists() or path.is_symlink())
-        if is_new:
+        if is_new[path]:
             with replacing(path, mode) as file:
                 file.write(original.read_bytes())
-        made.append(StarterFile(path, is_new))
-    return made
+    return is_new

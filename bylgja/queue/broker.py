@@ -137,7 +137,7 @@ class Broker:
 
 @cache  # so that a schedule's loop keeps one Celery application
 def _parse(url: str) -> Broker:
-    """The error never quotes the URL, because a malformed one may have its password anywhere."""
+    """Raise UsageError without quoting the URL: a malformed one may have its password anywhere."""
     fault = UsageError(
         f"{SETTING} is not a Redis URL that can be read. Write redis://:PASSWORD@HOST:PORT/0, with "
         "no options, and in the password write @ as %40, / as %2F, ? as %3F, # as %23 and % as %25."

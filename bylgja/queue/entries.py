@@ -5,7 +5,7 @@ Workers and `schedule run` both go through `take`, `attempt` and `recover`.
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from uuid import uuid4
 
 from bylgja.config.catalog import heading
@@ -21,19 +21,16 @@ from bylgja.schedule.state import is_owned, log_missed_turn
 from bylgja.store.store import Store, open_store
 
 
-@dataclass(frozen=True, slots=True)
-class Queued:
-    receipts: tuple[Receipt, ...]
-    has_workers: bool
+def enqueue(workspace: Workspace, run_requests: Sequence[RunRequest]) -> tuple[list[Receipt], bool]:
+    """Queue the runs, and return their receipts and whether any worker is running.
 
-
-def enqueue(workspace: Workspace, run_requests: Sequence[RunRequest]) -> Queued:
-    """Queue the runs for the workers. If a server is down at the start, nothing is queued."""
+    If a server is down at the start, nothing is queued.
+    """
     has_workers = bool(Broker.of(workspace).workers())
     with open_store(workspace) as store:
         receipts = add_entries(workspace, store, run_requests, Batch(str(uuid4())), RetryPolicy())
     wake_workers(workspace, receipts)
-    return Queued(tuple(receipts), has_workers)
+    return receipts, has_workers
 
 
 def new_entry(
@@ -136,7 +133,7 @@ def _has_duplicate(store: Store, entry: QueueEntry) -> bool:
 
 
 def _storage_errors(entry: QueueEntry) -> AbstractContextManager[None]:
-    """A local run goes ahead and is reported even if its entry cannot be saved.
+    """Ignore storage errors for a local entry, so that its run goes ahead and is reported.
 
     The run itself reports a failing database, and `recover` puts the entry right later.
     """

@@ -14,7 +14,7 @@ _TURN_RESTARTS = 1
 
 
 def rank_of(priority: Priority) -> int:
-    """The lowest rank starts first."""
+    """Return the priority as a number. The lowest starts first."""
     return get_args(Priority).index(priority)
 
 

@@ -37,7 +37,7 @@ def crawl(
     on_progress: Callable[[Progress], None] | None = None,
     services: Sequence[Service] = (),
 ) -> list[Run]:
-    """Return a finished run for each request, in order, except those that a signal forestalled.
+    """Return a finished run for each request, in order. After a signal, no further run starts.
 
     `on_progress` is called as each run proceeds and when it ends. A source gets a failed run if
     its config is broken, or if a service that it needs cannot be started.

@@ -11,12 +11,10 @@ from bylgja.schedule.events import schedule_log
 from bylgja.system.files import open_shared
 from bylgja.system.processes import python_command
 
-_WAKE_FLAGS = ("--if-due", "--restart-lost")
-
 
 def wake_command(workspace: Workspace, name: str) -> list[str]:
     """Return the command that starts the schedule's due occurrence, or else its lost turns."""
-    return _command(workspace, name, _WAKE_FLAGS)
+    return _command(workspace, name, "--if-due", "--restart-lost")
 
 
 def wake_detached(workspace: Workspace, name: str) -> None:
@@ -26,10 +24,10 @@ def wake_detached(workspace: Workspace, name: str) -> None:
 def trigger_detached(workspace: Workspace, name: str) -> "subprocess.Popen[bytes]":
     """Run the schedule now and return at once. Raises UsageError if it is unknown or broken."""
     load_timetable(workspace).find(name)
-    return _detach(workspace, _command(workspace, name, ()))
+    return _detach(workspace, _command(workspace, name))
 
 
-def _command(workspace: Workspace, name: str, flags: Sequence[str]) -> list[str]:
+def _command(workspace: Workspace, name: str, *flags: str) -> list[str]:
     words = ("--home", str(workspace.home), "schedule", "run", *flags, "--", name)
     return python_command("bylgja.cli.main", *words)
 

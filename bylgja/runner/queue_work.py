@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from bylgja.alerts.raising import after_runs
 from bylgja.config.catalog import heading, source_names
@@ -23,13 +24,10 @@ from bylgja.store.store import Store, open_store
 
 def count_ready(workspace: Workspace, most: int) -> int:
     """Return how many entries could start now, up to `most`."""
-    ready, now = 0, clock.now()
+    now = clock.now()
     with open_store(workspace, create=False) as store:
-        for source in {entry.source for entry in store.queue.entries() if entry.due_at <= now}:
-            if ready == most:
-                break
-            ready += is_free(store, source)
-    return ready
+        due = {entry.source for entry in store.queue.entries() if entry.due_at <= now}
+        return len(list(islice((source for source in due if is_free(store, source)), most)))
 
 
 def run_next(

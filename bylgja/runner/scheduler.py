@@ -3,7 +3,6 @@
 import os
 import subprocess
 import time
-from dataclasses import dataclass
 from datetime import datetime
 
 from bylgja.config.workspace import Workspace
@@ -21,12 +20,6 @@ from bylgja.system.signals import Shutdown
 _TICK_SECONDS = 0.5
 _CHECK_SECONDS = 10.0
 _STARTUP_SECONDS = 5.0  # a wake that is this young may not have made its claim yet
-
-
-@dataclass(frozen=True, slots=True)
-class _Child:
-    name: str
-    process: "subprocess.Popen[bytes]"
 
 
 def run_scheduler(workspace: Workspace, shutdown: Shutdown, log: EventLog) -> None:
@@ -48,7 +41,7 @@ def run_scheduler(workspace: Workspace, shutdown: Shutdown, log: EventLog) -> No
 class _Scheduler:
     def __init__(self, current: Current, log: EventLog) -> None:
         self._current, self._log = current, log
-        self._children: list[_Child] = []
+        self._children: dict[subprocess.Popen[bytes], str] = {}  # each one's schedule
         self._woken: dict[str, float] = {}
         self._checked_at = self._watchdog_at = float("-inf")
         self._next_due: datetime | None = None
@@ -69,9 +62,9 @@ class _Scheduler:
 
     def end_children(self) -> None:
         for child in self._children:
-            child.process.terminate()
+            child.terminate()
         for child in self._children:
-            child.process.wait()
+            child.wait()
 
     def _announce(self) -> None:
         timetable = self._current.timetable
@@ -91,12 +84,11 @@ class _Scheduler:
             start_new_session=True,  # Ctrl-C reaches it once, through `end_children`
             preexec_fn=lambda: die_with_parent(parent),
         )
-        self._children.append(_Child(name, process))
+        self._children[process] = name
         self._log("wake", {"schedule": name, "pid": process.pid})
 
     def _reap(self) -> bool:
-        ended = [child for child in self._children if child.process.poll() is not None]
+        ended = [child for child in self._children if child.poll() is not None]
         for child in ended:
-            self._children.remove(child)
-            self._log("done", {"schedule": child.name, "exit": child.process.returncode})
+            self._log("done", {"schedule": self._children.pop(child), "exit": child.returncode})
         return bool(ended)

@@ -114,7 +114,10 @@ def run_if_due(
 
 
 def _should_report(workspace: Workspace, name: str, error: UsageError, is_written: bool) -> bool:
-    """A broken or removed schedule keeps its cron line, which must not send mail at every wake."""
+    """Return whether to report a broken or removed schedule, which cron keeps waking.
+
+    Reporting it at every wake would send mail each time.
+    """
     with open_store(workspace, create=False) as store:
         watermark = store.claims.marks().get(name)
     if watermark is None:

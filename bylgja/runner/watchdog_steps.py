@@ -98,7 +98,7 @@ def new_problems(current: Current) -> list[Problem]:
 
 
 def _undelivered_problems(workspace: Workspace) -> list[Problem]:
-    """A dead destination cannot report itself, so cron's mail does, once a day."""
+    """Report undelivered alerts in cron's mail, once a day, since their destination is down."""
     with open_store(workspace) as store:
         waiting = store.alerts.undelivered()
     is_late = waiting and clock.now() - waiting[0].at > _UNDELIVERED_REPORTED_AFTER
@@ -129,7 +129,7 @@ def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime |
 
 
 def _retire_removed(current: Current, store: Store) -> None:
-    """A schedule with a mistake in it keeps its watermark, and catches up once it is fixed."""
+    """Retire removed schedules. A broken one keeps its watermark, to catch up once it is fixed."""
     timetable = current.timetable
     if timetable.errors:
         return

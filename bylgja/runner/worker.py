@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from celery import bootsteps, signals
@@ -28,44 +29,30 @@ _TICK_SECONDS = 0.2
 _STOP_SECONDS = 20.0  # well over what a run needs to end
 
 
-def run_worker(
-    workspace: Workspace,
-    broker: Broker,
-    name: str,
-    slots: int,
-    log: EventLog,
-    services: Sequence[Service],
-) -> int:
-    """Work until a signal comes, and return the exit code. Both servers must be up at the start."""
-    broker.wake(0)
-    with open_store(workspace):
-        pass
-    worker = _Worker(workspace, broker, name, slots, log, services)
-    try:
-        return worker.serve()
-    finally:
-        with suppress(BylgjaError):
-            broker.withdraw(name)
-        log("stopped", {})
+@dataclass
+class Worker:
+    workspace: Workspace
+    broker: Broker
+    name: str
+    slots: int
+    log: EventLog
+    services: Sequence[Service]
+    _last_error: str | None = None
 
+    def run(self) -> int:
+        """Work until a signal comes, and return the exit code. Both servers must be up at first."""
+        self.broker.wake(0)
+        with open_store(self.workspace):
+            pass
+        try:
+            return self._serve()
+        finally:
+            with suppress(BylgjaError):
+                self.broker.withdraw(self.name)
+            self.log("stopped", {})
 
-class _Worker:
-    def __init__(
-        self,
-        workspace: Workspace,
-        broker: Broker,
-        name: str,
-        slots: int,
-        log: EventLog,
-        services: Sequence[Service],
-    ) -> None:
-        self._home, self._database = workspace.home, database_name(workspace)
-        self._broker, self._name, self._slots, self._log = broker, name, slots, log
-        self._services = services
-        self._last_error: str | None = None
-
-    def serve(self) -> int:
-        app = self._broker.app
+    def _serve(self) -> int:
+        app = self.broker.app
         app.conf.update(
             # With these two, a worker with no free process leaves the messages to the others.
             task_acks_late=True,
@@ -84,15 +71,15 @@ class _Worker:
         app.task(name=TASK, shared=False)(task)
         app.events.dispatcher_cls = _NoRetryDispatcher
         app.steps["consumer"].add(_repeating(self._on_connected, self._poll))
-        _send_logs_to(lambda text: self._log("celery", {"detail": self._broker.masked(text)}))
+        _send_logs_to(lambda text: self.log("celery", {"detail": self.broker.masked(text)}))
         controller = app.WorkController(
-            hostname=self._name,
-            concurrency=self._slots,
+            hostname=self.name,
+            concurrency=self.slots,
             pool_cls="prefork",
             without_mingle=True,
             without_gossip=True,
         )
-        with on_stop_signals(_stopper(controller, self._log)):
+        with on_stop_signals(_stopper(controller, self.log)):
             controller.start()
         return int(controller.exitcode or 0)
 
@@ -100,35 +87,36 @@ class _Worker:
         """Run the next entry in a process of the pool. Flower shows the text returned."""
 
         def on_start(entry: QueueEntry) -> None:
-            self._log("start", {"source": entry.source, "schedule": entry.run_request.schedule})
+            self.log("start", {"source": entry.source, "schedule": entry.run_request.schedule})
 
         try:
             with shutdown_on_signals():  # a signal ends the run, not this process
-                run = run_next(Workspace.at(self._home), self._name, on_start, self._services)
+                workspace = Workspace.at(self.workspace.home)
+                run = run_next(workspace, self.name, on_start, self.services)
         except (BylgjaError, OSError) as error:
-            self._log("error", {"detail": error})
+            self.log("error", {"detail": error})
             return f"error: {error}"
         if run is None:
             return "nothing to start"
         outcome = {"status": run.status, "cause": run.cause, "detail": run.detail}
-        self._log("end", {"source": run.source, "run": run.run_id, **outcome})
+        self.log("end", {"source": run.source, "run": run.run_id, **outcome})
         return f"{run.source}: {run.status}"
 
     def _on_connected(self) -> None:
         self._poll()
-        places = {"broker": self._broker.shown, "database": self._database}
-        self._log("ready", {"worker": self._name, "concurrency": self._slots, **places})
+        places = {"broker": self.broker.shown, "database": database_name(self.workspace)}
+        self.log("ready", {"worker": self.name, "concurrency": self.slots, **places})
 
     def _poll(self) -> None:
         """Send messages for due retries, lost entries and entries whose message was lost."""
         try:
-            self._broker.announce(self._name)
-            free = self._slots - len(state.reserved_requests)
-            if free > 0 and (ready := count_ready(Workspace.at(self._home), free)):
-                self._broker.wake(ready)
+            self.broker.announce(self.name)
+            free = self.slots - len(state.reserved_requests)
+            if free > 0 and (ready := count_ready(Workspace.at(self.workspace.home), free)):
+                self.broker.wake(ready)
         except (BylgjaError, OSError) as error:
             if str(error) != self._last_error:
-                self._log("error", {"detail": error})
+                self.log("error", {"detail": error})
             self._last_error = str(error)
         else:
             self._last_error = None

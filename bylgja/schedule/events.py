@@ -23,7 +23,7 @@ TIMEOUT_SECONDS = 5.0
 
 
 def schedule_log(workspace: Workspace) -> Path:
-    """A source's name cannot contain `+`, so this cannot clash with a source's log."""
+    """Return the log's path. It cannot clash with a source's log: no source's name has a `+`."""
     return workspace.log_dir / "+schedules.log"
 
 
@@ -54,13 +54,12 @@ def ping(url: str, kind: PingKind) -> str | None:
     address, mark, query = url.partition("#")[0].partition("?")
     if kind != "success":
         address = f"{address.rstrip('/')}/{kind}"
+    address += mark + query
     outcome: list[str | None] = []
 
     def send() -> None:
         try:
-            with requests.get(
-                address + mark + query, timeout=TIMEOUT_SECONDS, stream=True
-            ) as reply:
+            with requests.get(address, timeout=TIMEOUT_SECONDS, stream=True) as reply:
                 outcome.append(None if reply.ok else f"HTTP {reply.status_code}")
         except Exception as error:  # whatever it is, it must not fail the run
             outcome.append(type(error).__name__)

@@ -41,7 +41,7 @@ def inputs_digest(workspace: Workspace) -> str:
 
 
 def is_idle(workspace: Workspace, schedule: str) -> bool:
-    """Return whether nothing is due, or a live loop that has read today's files will start it."""
+    """Return whether nothing is due, or a running loop with the current files will start it."""
     digest = inputs_digest(workspace)
     if is_cached_idle(workspace, schedule, digest):
         return True
@@ -75,7 +75,7 @@ def loop_name(schedule: str) -> str:
 
 
 def record_watchdog_pass(workspace: Workspace) -> None:
-    """This is not a cache file: health must still be able to read it after an upgrade."""
+    """Save the time in a plain file, which `health` can still read after an upgrade."""
     flags = os.O_WRONLY | os.O_NOFOLLOW
     with suppress(OSError), os.fdopen(open_shared(_seen_file(workspace), flags), "wb") as file:
         file.write(clock.iso(clock.now()).encode())

@@ -27,7 +27,7 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class ScheduleStatus:
     schedule: Schedule
     sources: tuple[str, ...]
     next_runs: tuple[datetime, ...]
@@ -65,12 +65,12 @@ class Standing:
         }
 
 
-def standings(
+def statuses_of(
     workspace: Workspace,
     schedules: Iterable[Schedule],
     after: datetime | None = None,
     count: int = 1,
-) -> list[Standing]:
+) -> list[ScheduleStatus]:
     """Return each schedule's status, with the `count` runs that follow `after` (default: now)."""
     now = clock.now()
     found = []
@@ -83,7 +83,7 @@ def standings(
             until = held_back_until(schedule, watermark, now)
             start = after or (watermark.at if watermark and until else now)
             found.append(
-                Standing(
+                ScheduleStatus(
                     schedule=schedule,
                     sources=plan.sources,
                     next_runs=tuple(islice(upcoming(schedule, watermark, start), count)),

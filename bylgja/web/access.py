@@ -42,16 +42,13 @@ class Sessions(SecureCookieSessionInterface):
         return f"bylgja_{port}" if port.isascii() and port.isdecimal() else "bylgja"
 
 
-def require_key(workspace: Workspace) -> str:
-    if key := workspace.setting(_KEY_NAME):
-        return key
-    raise UsageError(
-        f"{_KEY_NAME} is not set, and `web` does not start without a key. Make one with:\n"
-        f'  echo "{_KEY_NAME}=$(openssl rand -hex 24)" >> {workspace.env_file}'
-    )
-
-
-def key_warnings(key: str) -> list[str]:
+def check_key(workspace: Workspace) -> list[str]:
+    """Return any warnings about the key. Raise UsageError if there is no key."""
+    if not (key := workspace.setting(_KEY_NAME)):
+        raise UsageError(
+            f"{_KEY_NAME} is not set, and `web` does not start without a key. Make one with:\n"
+            f'  echo "{_KEY_NAME}=$(openssl rand -hex 24)" >> {workspace.env_file}'
+        )
     if len(key) >= _SHORTEST_GOOD_KEY:
         return []
     return [f"{_KEY_NAME} is short enough to guess. Use {_SHORTEST_GOOD_KEY} or more characters."]

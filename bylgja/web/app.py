@@ -10,7 +10,6 @@ from contextlib import suppress
 from datetime import timedelta
 
 from flask import Flask, Response, request
-from flask.json.provider import DefaultJSONProvider
 from jinja2 import StrictUndefined
 from waitress.channel import HTTPChannel
 from waitress.server import BaseWSGIServer, create_server
@@ -42,10 +41,6 @@ _HEADER_BYTES = 64 * 1024
 _RECEIVED_BYTES = 64 * 1024 * 1024
 
 
-class _Json(DefaultJSONProvider):
-    sort_keys = False  # a record's fields keep their config's order
-
-
 def create_app(load_workspace: Callable[[], Workspace]) -> Flask:
     app = Flask(__name__)
     app.config.update(
@@ -58,7 +53,7 @@ def create_app(load_workspace: Callable[[], Workspace]) -> Flask:
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_REFRESH_EACH_REQUEST=False,
     )
-    app.json = _Json(app)
+    app.json.sort_keys = False  # type: ignore[attr-defined]  # fields keep their config's order
     app.session_interface = access.Sessions()
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
     app.jinja_env.undefined = StrictUndefined

@@ -8,7 +8,6 @@ from typing import Any
 
 from bylgja.config.schedule.times import zone
 from bylgja.model import clock
-from bylgja.model.clock import parse_time
 from bylgja.model.query import META_FIELDS, Flat
 from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.runs import Run
@@ -147,7 +146,7 @@ def run_bars(newest_first: Sequence[Run]) -> list[Bar]:
 
 def history_lines(record: Flat, newest_first: Sequence[Change]) -> Iterator[LineChart]:
     """Yield a chart for each field that has had at least two different numeric values."""
-    last_seen = parse_time(str(record["_crawled_at"] or record["_changed_at"]))
+    last_seen = clock.parse_time(str(record["_crawled_at"] or record["_changed_at"]))
     for field in record:
         readings = [
             (change.at, value, number)

@@ -73,9 +73,8 @@ def records() -> ResponseReturnValue:
         status, message = explain(error)
         return render(page=None, error=message), status
     # The fields that the query filters or sorts by are shown first.
-    named = [each.fields[0] for each in query.conditions] + (
-        [query.sort.field] if query.sort else []
-    )
+    named = [each.fields[0] for each in query.conditions]
+    named += [query.sort.field] if query.sort else []
     return render(page=page_from(found.records, params), named=named)
 
 

@@ -16,14 +16,14 @@ from bylgja.model.errors import UsageError
 from bylgja.model.health import Check
 from bylgja.model.schedules import Schedule
 from bylgja.schedule.edits import remove_schedule, set_enabled
-from bylgja.schedule.status import standings, when_in_words
+from bylgja.schedule.status import statuses_of, when_in_words
 from bylgja.web.context import workspace
 from bylgja.web.errors import explain
 from bylgja.web.schedules import CUSTOM, ScheduleKeys, keys_of, save_changes, save_new, triggers
 
 pages = Blueprint("schedules", __name__, url_prefix="/schedules")
 
-BLANK = {
+_BLANK = {
     **dict.fromkeys(("name", "cron", "timezone", "target", "workflow", "tags", "incremental"), ""),
     "frequency": "daily",
     "time": "09:00",
@@ -52,7 +52,7 @@ def listing() -> str:
     timetable = load_timetable(workspace())
     return render_template(
         "schedules.html",
-        standings=standings(workspace(), timetable.schedules.values()),
+        statuses=statuses_of(workspace(), timetable.schedules.values()),
         problems=timetable.errors,
         running=running,
         cron_problem=_cron_problem(),
@@ -63,11 +63,10 @@ def listing() -> str:
 @pages.route("/new", methods=["GET", "POST"])
 def new() -> ResponseReturnValue:
     if request.method != "POST":
-        return _form(BLANK)
-    fields = typed_fields(request.form)
+        return _form(_BLANK)
+    fields = _typed_fields(request.form)
     try:
-        keys = keys_from(fields)
-        schedule = save_new(workspace(), fields["name"], keys)
+        schedule = save_new(workspace(), fields["name"], _keys_from(fields))
     except (UsageError, Conflict) as error:
         status, message = explain(error)
         return _form(fields, error=message), status
@@ -78,10 +77,10 @@ def new() -> ResponseReturnValue:
 def edit(name: str) -> ResponseReturnValue:
     schedule = load_timetable(workspace()).find(name)
     if request.method != "POST":
-        return _form(fields_of(schedule), name)
-    fields, first_shown = typed_fields(request.form), typed_fields(request.form, "was_")
+        return _form(_fields_of(schedule), name)
+    fields, first_shown = _typed_fields(request.form), _typed_fields(request.form, "was_")
     try:
-        schedule = save_changes(workspace(), name, changed_keys(fields, first_shown))
+        schedule = save_changes(workspace(), name, _changed_keys(fields, first_shown))
     except UsageError as error:
         status, message = explain(error)
         return _form(fields, name, message, first_shown), status
@@ -90,8 +89,8 @@ def edit(name: str) -> ResponseReturnValue:
 
 @pages.post("/<name>/run")
 def run(name: str) -> ResponseReturnValue:
-    [standing] = standings(workspace(), [load_timetable(workspace()).find(name)])
-    if not standing.sources:
+    [status] = statuses_of(workspace(), [load_timetable(workspace()).find(name)])
+    if not status.sources:
         return _done(f"{name} has nothing to crawl, so it was not started.", "warning")
     triggers().start(workspace(), name)
     return _done(f"Started {name}.")
@@ -151,7 +150,7 @@ def _zones() -> list[str]:
     return ["UTC", *sorted(name for name in available_timezones() if "/" in name)]
 
 
-def fields_of(schedule: Schedule) -> dict[str, str]:
+def _fields_of(schedule: Schedule) -> dict[str, str]:
     """Return the form's fields for an existing schedule."""
     keys = keys_of(schedule)
     frequency = keys["frequency"] or "every"
@@ -161,32 +160,30 @@ def fields_of(schedule: Schedule) -> dict[str, str]:
     elif frequency == "every" and parse_duration(format_duration(keys["every"])) == keys["every"]:
         when["every"] = format_duration(keys["every"])
     target = next((f"{key}:{keys[key]}" for key in ("source", "vertical") if keys[key]), "")
-    return (
-        BLANK
-        | when
-        | {
-            "name": schedule.name,
-            "frequency": frequency,
-            "timezone": schedule.timezone,
-            "target": target,
-            "workflow": keys["workflow"] or "",
-            "tags": ", ".join(keys["tags"]),
-            "incremental": "on" if schedule.incremental else "",
-        }
-    )
+    return {
+        **_BLANK,
+        **when,
+        "name": schedule.name,
+        "frequency": frequency,
+        "timezone": schedule.timezone,
+        "target": target,
+        "workflow": keys["workflow"] or "",
+        "tags": ", ".join(keys["tags"]),
+        "incremental": "on" if schedule.incremental else "",
+    }
 
 
-def typed_fields(form: Mapping[str, str], prefix: str = "") -> dict[str, str]:
-    return {field: form.get(prefix + field, "").strip() for field in BLANK}
+def _typed_fields(form: Mapping[str, str], prefix: str = "") -> dict[str, str]:
+    return {field: form.get(prefix + field, "").strip() for field in _BLANK}
 
 
-def changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> ScheduleKeys:
+def _changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> ScheduleKeys:
     """Return only the keys that the user changed, so that edits made elsewhere are kept."""
-    before = keys_from(first_shown)
-    return dict(pair for pair in keys_from(fields).items() if pair not in before.items())
+    before = _keys_from(first_shown)
+    return dict(pair for pair in _keys_from(fields).items() if pair not in before.items())
 
 
-def keys_from(fields: Mapping[str, str]) -> ScheduleKeys:
+def _keys_from(fields: Mapping[str, str]) -> ScheduleKeys:
     """Convert the form to schedule.yaml keys, ignoring fields that the form has hidden."""
     for field, text in fields.items():
         if len(text) > _LONGEST_VALUE or "\0" in text:

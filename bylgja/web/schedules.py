@@ -20,7 +20,7 @@ from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.runner.processes import trigger_detached
 from bylgja.schedule.edits import add_schedule, change_schedule
-from bylgja.schedule.status import Standing
+from bylgja.schedule.status import ScheduleStatus
 
 ScheduleKeys = dict[str, Any]
 
@@ -41,9 +41,9 @@ KEYS_BY_API_NAME = {
 }
 
 
-def schedule_json(standing: Standing) -> dict[str, Any]:
-    schedule = standing.schedule
-    listed: ScheduleKeys = standing.as_json()
+def schedule_json(status: ScheduleStatus) -> dict[str, Any]:
+    schedule = status.schedule
+    listed: ScheduleKeys = status.as_json()
     return {
         "id": schedule.name,
         "name": schedule.name,

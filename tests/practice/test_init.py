@@ -8,7 +8,7 @@ from tests.support.home import ROOT
 
 def test_a_new_workspace_equals_the_checkout_s_and_is_sound(tmp_path):
     home = tmp_path / "new" / "scrapers"
-    made = {file.path.relative_to(home) for file in init(home) if file.path.name != ".env"}
+    made = {file.relative_to(home) for file in init(home) if file.name != ".env"}
     practice = [c for c in ROOT.glob("configs/*.json") if b"BYLGJA_PRACTICE_PORT" in c.read_bytes()]
     shipped = [*practice, ROOT / "schedule.yaml"]
     assert made == {file.relative_to(ROOT) for file in shipped}

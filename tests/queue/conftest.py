@@ -37,9 +37,7 @@ class Desk:
         return names
 
     def queue(self, *names, **run_request):
-        return enqueue(
-            self.home.workspace, [RunRequest(name, **run_request) for name in names]
-        ).receipts
+        return enqueue(self.home.workspace, [RunRequest(name, **run_request) for name in names])[0]
 
     def entries(self):
         return list_entries(self.home.workspace)

@@ -11,7 +11,7 @@ from bylgja.runner.watchdog_steps import start_due
 from bylgja.schedule.edits import set_enabled
 from bylgja.schedule.idle import WATCHDOG, inputs_digest, is_cached_idle, is_idle, watchdog_seen_at
 from bylgja.schedule.state import Current
-from bylgja.schedule.status import standings
+from bylgja.schedule.status import statuses_of
 from bylgja.store.store import open_store
 from tests.support.site import Reply
 
@@ -313,8 +313,8 @@ def test_the_watchdog_prunes_old_runs(box):
 def test_a_standing_has_the_overdue_occurrence_and_the_next_run_of_each_source(box):
     box.install("vertical: dmc, cron: 0 9 * * *")
     schedules = load_timetable(box.workspace).schedules.values()
-    assert standings(box.at("09:19").workspace, schedules)[0].overdue_since is None
-    [late] = standings(box.at("09:21").workspace, schedules)
+    assert statuses_of(box.at("09:19").workspace, schedules)[0].overdue_since is None
+    [late] = statuses_of(box.at("09:21").workspace, schedules)
     assert (late.overdue_since, late.interval_seconds) == (box.at("09:00").now, 86400)
     assert (late.sources, late.next_runs) == (("a", "b"), (clock.parse_time("2027-01-05T09:00"),))
 

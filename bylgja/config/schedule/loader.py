@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 _SECTIONS = ("defaults", "verticals", "schedules")
 _RUN_KINDS = ("full_crawl", "incremental")
 _NAME = re.compile(r"\w[\w .&+-]{0,119}")
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 WHEN_KEYS = ("cron", "frequency", "every")
 TARGET_KEYS = ("source", "vertical")
 LIBRARY_KEYS = ("tags", "workflow")
 _DURATION_KEYS = ("timeout", "retry_delay", "jitter")
-_SWITCHES = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
-    ("false", "no", "off", "n"), False
-)
+_SWITCHES = dict.fromkeys(("true", "yes", "on", "y"), True)
+_SWITCHES |= dict.fromkeys(("false", "no", "off", "n"), False)
 
 Settings = dict[str, Any]
 
@@ -68,7 +68,7 @@ class CheckedSettings:
 
 
 def load_timetable(workspace: Workspace, yaml_text: str | None = None) -> Timetable:
-    """Never raise. To try an edit, pass `yaml_text` in place of the text of schedule.yaml."""
+    """Read all schedules, and never raise. `yaml_text` replaces schedule.yaml, to try an edit."""
     timetable = Timetable()
     file = workspace.schedule_file
     if yaml_text is not None or file.exists() or file.is_symlink():
@@ -254,7 +254,7 @@ def check_schedule(written: object, kind: str) -> CheckedSettings:
 
 
 def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
-    """`settings` must have passed the checks."""
+    """Build a schedule from settings that have passed the checks."""
     options = {each.name: settings[each.name] for each in fields(Schedule) if each.name in settings}
     for key in settings.keys() & _DURATION_KEYS:
         options[f"{key}_seconds"] = parse_duration(settings[key])
@@ -279,9 +279,7 @@ def _typed(key: str, value: object) -> object:
         return word
     if rule.get("type") == "boolean":
         return _SWITCHES.get(word, value)
-    if rule.get("type") in ("integer", "number") and re.fullmatch(
-        r"-?[0-9]{1,18}(\.[0-9]+)?", word
-    ):
+    if rule.get("type") in ("integer", "number") and _NUMBER.fullmatch(word):
         return float(word) if "." in word else int(word)
     return value.strip()
 

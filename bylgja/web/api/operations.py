@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from http import HTTPStatus
 from inspect import getdoc
 from typing import Any
@@ -30,21 +29,10 @@ _TOO_DEEP = f"The body is nested deeper than the limit of {_DEEPEST} levels."
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-@dataclass(frozen=True, slots=True)
-class Operation:
-    method: str
-    path: str
-    view: View
-    reply: Schema | None
-    status: int
-    query: tuple[str, ...]
-    body: str | None  # the name of a schema
-
-
 class Api:
     def __init__(self) -> None:
         self.blueprint = Blueprint("api", __name__, url_prefix=API_ROOT)
-        self._operations: list[Operation] = []
+        self._paths: dict[str, dict[str, object]] = {}  # as OpenAPI describes them
 
     def operation(
         self,
@@ -69,21 +57,18 @@ class Api:
                 return jsonify(result) if reply else "", status
 
             self.blueprint.add_url_rule(path, view.__name__, answer, methods=[method])
-            self._operations.append(Operation(method, path, view, reply, status, query, body))
+            methods = self._paths.setdefault(API_ROOT + _IN_PATH.sub(r"{\1}", path), {})
+            methods[method.lower()] = _describe(path, view, reply, status, query, body)
             return view
 
         return register
 
     def description(self) -> dict[str, Any]:
-        paths: dict[str, dict[str, object]] = {}
-        for each in self._operations:
-            path = API_ROOT + _IN_PATH.sub(r"{\1}", each.path)
-            paths.setdefault(path, {})[each.method.lower()] = _describe(each)
         return {
             "openapi": "3.1.0",
             "info": {"title": "bylgja", "version": __version__},
             "security": [{"key": []}],
-            "paths": paths,
+            "paths": self._paths,
             "components": {
                 "schemas": SCHEMAS,
                 "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
@@ -91,23 +76,30 @@ class Api:
         }
 
 
-def _describe(operation: Operation) -> dict[str, object]:
+def _describe(
+    path: str,
+    view: View,
+    reply: Schema | None,
+    status: int,
+    query: tuple[str, ...],
+    body: str | None,
+) -> dict[str, object]:
     in_path = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-        for name in _IN_PATH.findall(operation.path)
+        for name in _IN_PATH.findall(path)
     ]
-    success = {"description": HTTPStatus(operation.status).phrase, **_content(operation.reply)}
+    success = {"description": HTTPStatus(status).phrase, **_content(reply)}
     described: dict[str, object] = {
-        "operationId": operation.view.__name__,
-        "summary": getdoc(operation.view),
-        "parameters": [*in_path, *map(_in_query, operation.query)],
+        "operationId": view.__name__,
+        "summary": getdoc(view),
+        "parameters": [*in_path, *map(_in_query, query)],
         "responses": {
-            str(operation.status): success,
+            str(status): success,
             "default": {"description": "What went wrong.", **_content(named("Error"))},
         },
     }
-    if operation.body:
-        described["requestBody"] = {"required": True, **_content(named(operation.body))}
+    if body:
+        described["requestBody"] = {"required": True, **_content(named(body))}
     return described
 
 

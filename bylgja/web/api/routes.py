@@ -12,7 +12,7 @@ from bylgja.library import urls
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.model.schedules import Schedule
 from bylgja.schedule.edits import remove_schedule
-from bylgja.schedule.status import standings
+from bylgja.schedule.status import statuses_of
 from bylgja.web.api.operations import Api, check_against, read_object
 from bylgja.web.api.schemas import SCHEDULE_LIST, SCHEMAS, named, page_of
 from bylgja.web.context import QueryValues, address_with, page_from, query_of, window, workspace
@@ -44,7 +44,7 @@ def list_schedules() -> list[Json]:
     is_file_read = any(each.file == workspace().schedule_file for each in valid.values())
     if timetable.errors and not (broken or is_file_read):
         raise ConfigError(timetable.errors)  # an unreadable file must not look empty
-    return [*map(schedule_json, standings(workspace(), valid.values())), *broken]
+    return [*map(schedule_json, statuses_of(workspace(), valid.values())), *broken]
 
 
 @api.operation("POST /schedules", named("Schedule"), status=201, body="NewSchedule")
@@ -105,22 +105,15 @@ def list_events(params: QueryValues) -> Json:
     found = list_changes(workspace(), params["source"], **filters, limit=params["limit"] + 1)
     events = list(map(change_as_json, found))
     items = events[: params["limit"]]
-    return {
-        "items": items,
-        "next": address_with(after=items[-1]["id"]) if events != items else None,
-    }
+    following = address_with(after=items[-1]["id"]) if events != items else None
+    return {"items": items, "next": following}
 
 
 @api.operation("GET /runs", page_of("Run"), query=("source", "status", "since", *_PAGING))
 def list_runs(params: QueryValues) -> Json:
     """List the runs, newest first."""
-    found = runs.list_runs(
-        workspace(),
-        params["source"],
-        status=params["status"],
-        since=params["since"],
-        **window(params),
-    )
+    filters = {name: params[name] for name in ("status", "since")}
+    found = runs.list_runs(workspace(), params["source"], **filters, **window(params))
     return _page((run.as_json() for run in found), params)
 
 
@@ -186,8 +179,8 @@ def _page(found: Iterable[object], params: QueryValues) -> Json:
 
 
 def _schedule_reply(schedule: Schedule) -> Json:
-    [standing] = standings(workspace(), [schedule])
-    return schedule_json(standing)
+    [status] = statuses_of(workspace(), [schedule])
+    return schedule_json(status)
 
 
 def _body(schema: str) -> Json:
