@@ -10,11 +10,11 @@ from bylgja.cli.options import Since, current_workspace, json_option, limit_opti
 from bylgja.cli.output import cell_text, say, show, show_json, show_rows, show_table
 from bylgja.model.clock import format_duration
 from bylgja.model.runs import Run, Status
-from bylgja.model.schedules import Receipt
 from bylgja.model.text import count_of
 
 if TYPE_CHECKING:
     from bylgja.data.stats import SourceStats
+    from bylgja.model.schedules import Receipt
 
 _SHORT_ID = 8
 
@@ -198,7 +198,7 @@ def explain_runs(runs: Sequence[Run]) -> None:
             say(f"  All errors: bylgja runs {run.run_id}")
 
 
-def show_receipts(receipts: Iterable[Receipt]) -> None:
+def show_receipts(receipts: Iterable["Receipt"]) -> None:
     rows = (
         (each.entry.source, "queued" if each.is_new else "already waiting", each.entry.priority)
         for each in receipts

@@ -82,7 +82,7 @@ def test_any_escaped_password_is_read_and_never_shown(password):
 
 
 def test_no_command_imports_celery_until_it_queues():
-    modules = ["cli.crawl", "cli.schedule", "cli.worker", "cli.health", "runner.schedules"]
+    modules = ["cli.crawl", "cli.schedule", "cli.servers", "cli.health", "runner.schedules"]
     imports = ", ".join(f"bylgja.{name}" for name in (*modules, "health.system"))
     code = f"import sys, {imports}; print({{'celery', 'kombu', 'redis'}} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT) == b"set()\n"
