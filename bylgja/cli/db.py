@@ -1,15 +1,14 @@
-"""`bylgja db`"""
+"""The `db` commands."""
 
-import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import click
 
+from bylgja import maintenance
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
-from bylgja.maintenance import database
 from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
 
@@ -17,14 +16,14 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _keep_option = click.option(
     "--keep",
     type=click.IntRange(min=1),
-    default=database.BACKUPS_KEPT,
+    default=maintenance.BACKUPS_KEPT,
     show_default=True,
     help="The number of backups to keep in the backups folder.",
 )
 
 
-@click.group()
-def command() -> None:
+@click.group("db")
+def db_command() -> None:
     """Check, back up, restore, prune and copy the database.
 
     \b
@@ -35,7 +34,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@db_command.command()
 @click.option("--rebuild", is_flag=True, help="Rebuild the search index, counts and views.")
 @json_option
 def check(rebuild: bool, as_json: bool) -> None:
@@ -48,9 +47,9 @@ def check(rebuild: bool, as_json: bool) -> None:
       bylgja db check
       bylgja db check --rebuild
     """
-    checked = database.check(current_workspace(), rebuild=rebuild)
+    checked = maintenance.check(current_workspace(), rebuild=rebuild)
     if as_json:
-        show_json({"ok": not checked.problems, **_plain(checked)})
+        show_json({"ok": not checked.problems, **asdict(checked)})
     elif checked.problems:
         for line in (f"{checked.database}:", *checked.problems, checked.next_step):
             show(line or "")
@@ -60,10 +59,10 @@ def check(rebuild: bool, as_json: bool) -> None:
         rows = ", ".join(count_of(number, table[:-1]) for table, number in checked.rows.items())
         show(f"{checked.database} is {'rebuilt and ' * checked.rebuilt}ok: {rows}.")
     if checked.problems:
-        click.get_current_context().exit(1)
+        sys.exit(1)
 
 
-@command.command()
+@db_command.command()
 @click.option("-o", "--output", type=_FILE, help="Write it here instead of the backups folder.")
 @_keep_option
 @json_option
@@ -77,16 +76,16 @@ def backup(output: Path | None, keep: int, as_json: bool) -> None:
       bylgja db backup
       bylgja db backup -o /mnt/backups/bylgja.db
     """
-    made = database.back_up(current_workspace(), output, keep)
+    made = maintenance.back_up(current_workspace(), output, keep)
     if as_json:
-        show_json(_plain(made))
+        show_json(asdict(made))
         return
     show(f"Backed up to {made.file} ({made.size_bytes / 1e6:,.1f} MB)")
     if made.deleted_backups:
         show(f"Deleted {count_of(len(made.deleted_backups), 'older backup')}.")
 
 
-@command.command()
+@db_command.command()
 @click.argument("file", type=_FILE, required=False)
 @json_option
 def restore(file: Path | None, as_json: bool) -> None:
@@ -99,16 +98,16 @@ def restore(file: Path | None, as_json: bool) -> None:
       bylgja db restore
       bylgja db restore /mnt/backups/bylgja.db
     """
-    restored = database.restore(current_workspace(), file)
+    restored = maintenance.restore(current_workspace(), file)
     if as_json:
-        show_json(_plain(restored))
+        show_json(asdict(restored))
         return
     show(f"Restored {restored.backup}")
     if restored.replaced:
         show(f"The database that it replaced is kept as {restored.replaced}")
 
 
-@command.command()
+@db_command.command()
 @_keep_option
 @json_option
 def prune(keep: int, as_json: bool) -> None:
@@ -121,16 +120,16 @@ def prune(keep: int, as_json: bool) -> None:
       bylgja db prune
       bylgja db prune --keep 2
     """
-    pruned = database.prune(current_workspace(), keep)
+    pruned = maintenance.prune(current_workspace(), keep)
     if as_json:
-        show_json(_plain(pruned))
+        show_json(asdict(pruned))
         return
     backups = count_of(len(pruned.deleted_backups), "backup")
     pages = count_of(pruned.deleted_pages, "saved page")
     show(f"Deleted {count_of(pruned.deleted_runs, 'run')}, {pages} and {backups}.")
 
 
-@command.command()
+@db_command.command()
 @click.argument("places", nargs=-1, metavar="[[FILE] URL]")
 @click.option("--to", metavar="URL", help="The same as giving the URL last.")
 @json_option
@@ -151,16 +150,11 @@ def copy(places: tuple[str, ...], to: str | None, as_json: bool) -> None:
     if len(given) > 1:  # Click's own refusal would quote the URL, with its password
         raise UsageError("db copy takes one file and one URL at most.")
     file = Path(given[0]) if given else None
-    copied = database.copy(current_workspace(), file, url, say)
+    copied = maintenance.copy(current_workspace(), file, url, say)
     if as_json:
-        show_json(_plain(copied))
+        show_json(asdict(copied))
         return
     tables = ("records", "changes", "runs")
     rows = ", ".join(count_of(copied.rows[table], table[:-1]) for table in tables)
     show(f"Copied {rows} and all else to {copied.target}, and read every row back.")
     show("Commands use it once BYLGJA_DB in .env is that URL, with its password.")
-
-
-def _plain(result: Any) -> Any:
-    """Return the result as JSON values, with its paths as text."""
-    return json.loads(json.dumps(asdict(result), default=str))

@@ -1,4 +1,4 @@
-"""The `health` command."""
+"""The commands that report problems: `health` and `alerts`."""
 
 import sys
 from collections import Counter
@@ -8,16 +8,17 @@ from pathlib import Path
 
 import click
 
-from bylgja.cli.options import current_workspace, json_option, source_option
+from bylgja.cli.options import current_workspace, json_option, limit_option, source_option
 from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.health.report import Health, health, prometheus_text, system_health
 from bylgja.model import clock
+from bylgja.model.alerts import Alert
 from bylgja.model.health import Check
 from bylgja.system.files import replacing
 
 
-@click.command()
+@click.command("health")
 @source_option
 @click.option(
     "--system",
@@ -37,7 +38,7 @@ from bylgja.system.files import replacing
     help="With --format prometheus, replace this file atomically instead of printing.",
 )
 @json_option
-def command(
+def health_command(
     sources: tuple[str, ...], system: bool, form: str | None, output: Path | None, as_json: bool
 ) -> None:
     """Show each source's state and how to fix any problem.
@@ -67,28 +68,23 @@ def command(
     results: Sequence[Check | Health] = checks if system else rows
     if as_json:
         show_json([each.as_json() for each in results])
+    elif output:
+        with replacing(output) as file:
+            file.write(prometheus_text(rows, checks, clock.now()).encode())
     elif form == "prometheus":
-        _write_metrics(prometheus_text(rows, checks, clock.now()), output)
+        click.echo(prometheus_text(rows, checks, clock.now()), nl=False)
     elif system:
-        _show_checks(checks)
+        show_table(("check", "state", "detail"), ((c.check, c.state, c.detail) for c in checks))
+        _explain_checks(checks)
     else:
         _show_sources(rows, checks)
     sys.exit(int(any(each.is_bad for each in results)))
 
 
-def _write_metrics(text: str, output: Path | None) -> None:
-    if output is None:
-        click.echo(text, nl=False)
-        return
-    with replacing(output) as file:
-        file.write(text.encode())
-
-
-def _show_checks(checks: Sequence[Check]) -> None:
-    show_table(("check", "state", "detail"), ((c.check, c.state, c.detail) for c in checks))
+def _explain_checks(checks: Sequence[Check], prefix: str = "") -> None:
     for check in checks:
         if check.state != "ok":
-            _explain(f"{check.check}: {check.state}", check)
+            _explain(f"{prefix}{check.check}: {check.state}", check)
 
 
 def _show_sources(rows: Sequence[Health], checks: Sequence[Check]) -> None:
@@ -103,9 +99,7 @@ def _show_sources(rows: Sequence[Health], checks: Sequence[Check]) -> None:
         if row.next_step and row.state != "never_run":
             cause = f" ({row.cause})" if row.cause else ""
             _explain(f"{row.source}: {row.state}{cause}", row)
-    for check in checks:
-        if check.state != "ok":
-            _explain(f"This machine's {check.check}: {check.state}", check)
+    _explain_checks(checks, "This machine's ")
     counts = Counter(row.state for row in rows)
     say(f"\n{', '.join(f'{count} {state}' for state, count in counts.items())}.")
 
@@ -119,3 +113,74 @@ def _ago(moment: datetime | None) -> str:
     if moment is None:
         return "never"
     return f"{clock.format_duration(max((clock.now() - moment).total_seconds(), 0))} ago"
+
+
+@click.group("alerts")
+def alerts_command() -> None:
+    """List the alerts, or send a test message.
+
+    \b
+    Examples:
+      bylgja alerts list
+      bylgja alerts test
+    """
+
+
+@alerts_command.command("list")
+@limit_option("Show at most this many alerts.", default=20, most=10**6)
+@click.option("--undelivered", is_flag=True, help="Show only alerts that are not yet delivered.")
+@click.option("--full", is_flag=True, help="Also print the text of each alert.")
+@json_option
+def list_command(limit: int, undelivered: bool, full: bool, as_json: bool) -> None:
+    """List the alerts, newest first.
+
+    \b
+    Examples:
+      bylgja alerts list
+      bylgja alerts list -n 1 --full
+      bylgja alerts list --undelivered --json
+    """
+    from bylgja.alerts.commands import list_alerts
+
+    alerts = list_alerts(current_workspace(), limit, only_undelivered=undelivered)
+    if as_json:
+        show_json([alert.as_json() for alert in alerts])
+        return
+    if not alerts:
+        say("No alert is waiting." if undelivered else "There have been no alerts.")
+        return
+    rows = ((a.id, a.at, a.message.kind, a.message.title, _delivery(a)) for a in alerts)
+    show_table(("id", "raised", "kind", "title", "delivery"), rows)
+    for alert in alerts if full else ():
+        for line in ("", f"{alert.id}. {alert.message.title}", *alert.message.body.split("\n")):
+            show(line)
+
+
+@alerts_command.command("test")
+@json_option
+def test_command(as_json: bool) -> None:
+    """Send a test message to each URL in BYLGJA_ALERT_URLS.
+
+    Exits with 1 if the message could not be delivered to one of them.
+
+    \b
+    Examples:
+      bylgja alerts test
+      BYLGJA_ALERT_URLS=jsons://example.org/hook bylgja alerts test
+    """
+    from bylgja.alerts.commands import send_test
+
+    errors = send_test(current_workspace())
+    if as_json:
+        pairs = errors.items()
+        show_json([{"destination": to, "error": why, "delivered": not why} for to, why in pairs])
+    else:
+        for destination, error in errors.items():
+            show(f"{destination} {error or 'took the message'}.")
+    sys.exit(int(any(errors.values())))
+
+
+def _delivery(alert: Alert) -> str:
+    if alert.delivered_at:
+        return "delivered" if alert.reached else "logged"
+    return f"waiting: {alert.last_error}" if alert.last_error else "waiting"

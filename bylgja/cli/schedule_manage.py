@@ -1,23 +1,24 @@
-"""The `schedule` commands that people use: list, enable, disable, add and remove."""
+"""The commands that list and edit schedules, and `install-cron`."""
 
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 import click
 
-from bylgja.cli.options import complete_source, current_workspace, json_option
-from bylgja.cli.output import cell_text, say, show, show_json
-from bylgja.cli.schedule_output import local_time, show_standings
+from bylgja.cli.options import current_workspace, json_option, limit_option, source_name_option
+from bylgja.cli.output import cell_text, say, show, show_json, show_table, warn
 from bylgja.config.schedule.loader import load_timetable
+from bylgja.config.schedule.times import zone
 from bylgja.config.workspace import Workspace
-from bylgja.cron.plan import installed_state
+from bylgja.cron.install import cron_warnings, install_cron, uninstall_cron
+from bylgja.cron.plan import CronOptions, check_cron, install_command, installed_state, plan_cron
 from bylgja.model import clock
-from bylgja.model.schedules import Schedule
+from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled
 from bylgja.schedule.idle import watchdog_seen_at
-from bylgja.schedule.status import Standing, standings
-from bylgja.schedule.words import when_in_words
+from bylgja.schedule.status import ScheduleStatus, statuses_of, what_in_words, when_in_words
 
 _YEARS = range(1971, 3000)
 
@@ -34,17 +35,9 @@ def _time(_ctx: click.Context, _param: click.Parameter, text: str | None) -> dat
 
 @click.command("list")
 @click.option("--after", metavar="TIME", callback=_time, help="Show runs after this time, not now.")
-@click.option(
-    "-n",
-    "--limit",
-    "count",
-    type=click.IntRange(1, 1000),
-    default=1,
-    show_default=True,
-    help="How many upcoming runs to show for each schedule.",
-)
+@limit_option("How many upcoming runs to show for each schedule.", default=1, most=1000)
 @json_option
-def list_command(after: datetime | None, count: int, as_json: bool) -> None:
+def list_command(after: datetime | None, limit: int, as_json: bool) -> None:
     """Show each schedule in words, with its last and next runs.
 
     \b
@@ -56,16 +49,16 @@ def list_command(after: datetime | None, count: int, as_json: bool) -> None:
     """
     workspace = current_workspace()
     timetable = load_timetable(workspace)
-    found = standings(workspace, timetable.schedules.values(), after, count)
+    found = statuses_of(workspace, timetable.schedules.values(), after, limit)
     if as_json:
         show_json([each.as_json() for each in found])
     elif found:
-        show_standings(found)
+        _show_statuses(found)
         _print_warnings(workspace, found)
     elif not timetable.errors:
         say(f"There are no schedules. Write one in {workspace.schedule_file}, or `schedule add`.")
     for problems in timetable.unreadable_configs.values():
-        say(f"Warning: {problems[0]}")
+        warn(problems[0])
     for problem in timetable.errors:
         say(f"Error: {problem}")
     sys.exit(2 if timetable.errors else 0)
@@ -101,9 +94,7 @@ def disable(name: str, as_json: bool) -> None:
 
 @click.command("add")
 @click.argument("name")
-@click.option(
-    "--source", metavar="NAME", shell_complete=complete_source, help="The source to crawl."
-)
+@source_name_option("--source", help="The source to crawl.")
 @click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
 @click.option(
     "--tag", "tags", multiple=True, help="Crawl the library URLs with this tag. May be repeated."
@@ -177,25 +168,28 @@ def remove(name: str, as_json: bool) -> None:
     _print_warnings(workspace, ())
 
 
+COMMANDS = (list_command, enable, disable, add, remove)
+
+
 def _report(workspace: Workspace, verb: str, schedule: Schedule, as_json: bool) -> None:
-    [standing] = standings(workspace, [schedule])
+    [status] = statuses_of(workspace, [schedule])
     if as_json:
-        show_json(standing.as_json())
+        show_json(status.as_json())
     else:
-        coming = "".join(f" Next: {local_time(schedule, at)}." for at in standing.next_runs)
+        coming = "".join(f" Next: {_local_time(schedule, at)}." for at in status.next_runs)
         show(f"{verb} {schedule.name} in {schedule.file}: {when_in_words(schedule)}.{coming}")
     if schedule.enabled:
-        _print_warnings(workspace, [standing])
+        _print_warnings(workspace, [status])
 
 
-def _print_warnings(workspace: Workspace, found: Sequence[Standing]) -> None:
+def _print_warnings(workspace: Workspace, found: Sequence[ScheduleStatus]) -> None:
     (state, install), seen_at = installed_state(workspace), watchdog_seen_at(workspace)
     for each in found:
         for warning in each.warnings if each.schedule.enabled else ():
-            say(f"Warning: {each.schedule.name}: {warning}")
+            warn(f"{each.schedule.name}: {warning}")
         if each.overdue_since:
-            say(
-                f"Warning: {each.schedule.name} was due at {cell_text(each.overdue_since)}. "
+            warn(
+                f"{each.schedule.name} was due at {cell_text(each.overdue_since)}. "
                 f"Is cron running? Its watchdog was last seen: {cell_text(seen_at or 'never')}."
             )
     if state in ("out_of_date", "missing"):
@@ -204,4 +198,122 @@ def _print_warnings(workspace: Workspace, found: Sequence[Standing]) -> None:
         say(f"Nothing runs schedules yet. Run `bylgja scheduler`, or: {install}")
 
 
-COMMANDS = (list_command, enable, disable, add, remove)
+def _show_statuses(found: Sequence[ScheduleStatus]) -> None:
+    """Print a row for each schedule, and another for each of its further runs."""
+    rows: list[tuple[str | None, ...]] = []
+    for status in found:
+        schedule, run = status.schedule, status.last_run
+        first, *later = [_local_time(schedule, at) for at in status.next_runs] or ["disabled"]
+        last = f"{_local_time(schedule, run.started_at)}, {run.status}" if run else None
+        rows.append((schedule.name, first, last, when_in_words(schedule), what_in_words(schedule)))
+        rows += [("", time, "", "", "") for time in later]
+    show_table(("name", "next run", "last run", "when", "what"), rows)
+
+
+def _local_time(schedule: Schedule, moment: datetime) -> str:
+    """Format the time in the schedule's own time zone."""
+    time = "%H:%M" if isinstance(schedule.timing, Cron) else "%H:%M:%S"
+    return moment.astimezone(zone(schedule.timezone)).strftime(f"%a %Y-%m-%d {time} %Z")
+
+
+@click.command("install-cron")
+@click.option(
+    "--user", help="The user to crawl as. Default: defaults.user, else the workspace's owner."
+)
+@click.option(
+    "--target",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="FILE",
+    help="Write this file instead of /etc/cron.d/bylgja, and no logrotate file.",
+)
+@click.option(
+    "--log-dir",
+    type=click.Path(file_okay=False, readable=False, resolve_path=True, path_type=Path),
+    metavar="DIR",
+    help="The folder for the logs. Default: BYLGJA_LOG_DIR, else /var/log/scrapers.",
+)
+@click.option("--dry-run", is_flag=True, help="Print the file and change nothing.")
+@click.option("--check", is_flag=True, help="Exit 1 if the installed file is out of date.")
+@click.option("--uninstall", is_flag=True, help="Remove the file, but keep logs and data.")
+@json_option
+def install_cron_command(
+    user: str | None,
+    target: Path | None,
+    log_dir: Path | None,
+    dry_run: bool,
+    check: bool,
+    uninstall: bool,
+    as_json: bool,
+) -> None:
+    """Install the schedules as a cron file, and prepare the logs.
+
+    \b
+    Examples:
+      sudo "$(command -v bylgja)" install-cron
+      sudo "$(command -v bylgja)" install-cron --user scraper
+      bylgja install-cron --dry-run
+      bylgja install-cron --check
+
+    sudo does not look for programs in a virtual environment. If you run install-cron without sudo,
+    it prints the full command to use. It never replaces a file that bylgja did not write, or one
+    that belongs to another workspace.
+    """
+    if dry_run + check + uninstall > 1:
+        raise click.UsageError("Choose one of --dry-run, --check and --uninstall.")
+    options = CronOptions(user, target.absolute() if target else None, log_dir)
+    act = _dry_run if dry_run else _check if check else _uninstall if uninstall else _install
+    act(current_workspace(), options, as_json)
+
+
+def _install(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    installed, file = install_cron(workspace, options), options.file
+    found = statuses_of(workspace, installed.schedules)
+    if as_json:
+        show_json(
+            {
+                "file": str(options.file),
+                "changed": installed.has_changed,
+                "user": installed.user,
+                "log_dir": str(installed.log_dir),
+                "schedules": [each.as_json() for each in found],
+                "warnings": installed.warnings,
+            }
+        )
+    else:
+        show(f"Wrote {file}." if installed.has_changed else f"{file} is up to date.")
+        show(f"Crawls run as {installed.user} and log to {installed.log_dir}.")
+        if found:
+            show()
+            _show_statuses(found)
+    warn(*installed.warnings)
+
+
+def _dry_run(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    plan = plan_cron(workspace, options)
+    warnings = list(cron_warnings(plan))
+    if as_json:
+        show_json({"file": str(options.file), "text": plan.text, "warnings": warnings})
+    else:
+        click.echo(plan.text, nl=False)
+    warn(*warnings)
+
+
+def _check(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    state, options = check_cron(workspace, options)
+    if as_json:
+        show_json({"file": str(options.file), "state": state})
+    else:
+        show(f"{options.file} is {state.replace('current', 'up to date').replace('_', ' ')}.")
+    if state != "current":
+        say(f"Run: {install_command(workspace, options)}")
+        sys.exit(1)
+
+
+def _uninstall(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
+    removed = [str(file) for file in uninstall_cron(workspace, options)]
+    if as_json:
+        show_json({"removed_files": removed})
+    elif removed:
+        show(f"Removed {' and '.join(removed)}.")
+    else:
+        show(f"{options.file} is not installed.")

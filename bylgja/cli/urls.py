@@ -1,16 +1,16 @@
 """The `urls` group."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from bylgja.cli.options import current_workspace, json_option
-from bylgja.cli.output import say, show, show_json, show_table
+from bylgja.cli.options import current_workspace, json_option, limit_option
+from bylgja.cli.output import say, show, show_json, show_table, warn
 from bylgja.config.tags import is_url
 from bylgja.config.workspace import Workspace
 from bylgja.library import urls as library
-from bylgja.library.urls import current_plan
 from bylgja.model.library import ListedUrl
 from bylgja.model.text import count_of, shorten
 
@@ -25,7 +25,7 @@ _having_option = click.option(
 
 
 @click.group("urls")
-def command() -> None:
+def urls_command() -> None:
     """Keep a library of single URLs, with tags.
 
     \b
@@ -37,7 +37,7 @@ def command() -> None:
     """
 
 
-@command.command("add")
+@urls_command.command("add")
 @click.argument("urls", nargs=-1, required=True, metavar="URL...")
 @_tag_option
 @json_option
@@ -54,7 +54,7 @@ def add(urls: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
     _report(workspace, library.add_urls(workspace, urls, tags), "", as_json)
 
 
-@command.command("import")
+@urls_command.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @_tag_option
 @click.option(
@@ -79,7 +79,7 @@ def import_command(file: str, tags: tuple[str, ...], encoding: str | None, as_js
     _report(workspace, library.import_urls(workspace, path, tags, encoding), f"{path}: ", as_json)
 
 
-@command.command("list")
+@urls_command.command("list")
 @click.option(
     "--tag",
     "tags",
@@ -87,9 +87,7 @@ def import_command(file: str, tags: tuple[str, ...], encoding: str | None, as_js
     metavar="TAG",
     help="Show only URLs with this tag. May be repeated.",
 )
-@click.option(
-    "-n", "--limit", type=click.IntRange(min=1), help="How many URLs to show. Default: all."
-)
+@limit_option("How many URLs to show. Default: all.")
 @click.option("--offset", type=click.IntRange(min=0), default=0, help="How many URLs to skip.")
 @json_option
 def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json: bool) -> None:
@@ -108,11 +106,11 @@ def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json:
     if found:
         show_table(("url", "route", "last result", "at", "tags"), map(_row, found))
         say(f"{len(found):,} of {count_of(library.count_urls(workspace, tags), 'URL')}.")
-    for warning in current_plan(workspace, tags).warnings:
+    for warning in library.current_plan(workspace, tags).warnings:
         say(f"Warning: {warning}" if found else warning)
 
 
-@command.command("tags")
+@urls_command.command("tags")
 @json_option
 def tags_command(as_json: bool) -> None:
     """Show how many URLs have each tag.
@@ -128,7 +126,7 @@ def tags_command(as_json: bool) -> None:
         show_table(("tag", "urls"), counts.items())
 
 
-@command.command("tag")
+@urls_command.command("tag")
 @click.argument("words", nargs=-1, metavar="URL...")
 @_tag_option
 @_having_option
@@ -147,7 +145,7 @@ def tag(
     _done("tagged", library.tag_urls(current_workspace(), urls, tags, having), as_json)
 
 
-@command.command("untag")
+@urls_command.command("untag")
 @click.argument("words", nargs=-1, metavar="URL...")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Remove this tag from the URLs.")
 @_having_option
@@ -166,7 +164,7 @@ def untag(
     _done("untagged", library.untag_urls(current_workspace(), urls, tags, having), as_json)
 
 
-@command.command("remove")
+@urls_command.command("remove")
 @click.argument("urls", nargs=-1, metavar="URL...")
 @_having_option
 @json_option
@@ -207,14 +205,14 @@ def _report(workspace: Workspace, added: library.Added, where: str, as_json: boo
     for note in added.notes:
         say(f"Note: {note}")
     if as_json:
-        show_json(added.as_json())
+        show_json(asdict(added))
     else:
         counts = {"there already": added.known, "repeated": added.repeated}
         others = (counts | {"rejected": len(added.rejected)}).items()
         rest = "".join(f", {count:,} {what}" for what, count in others if count)
         show(f"Added {count_of(added.added, 'URL')}{rest}.")
-    if added.added and (fault := current_plan(workspace).fault):
-        say(f"Warning: {fault}")
+    if added.added and (fault := library.current_plan(workspace).fault):
+        warn(fault)
     if added.rejected:
         sys.exit(3 if added.added + added.known else 2)
 

@@ -74,6 +74,7 @@ class Reading:
     language: str | None = None
     unconverted: tuple[Unconverted, ...] = ()
     provenance: Mapping[str, str] = field(default_factory=dict, compare=False)
+    looks_blocked: bool | None = None  # None if the page was not checked
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,9 +21,8 @@ from bylgja.queue import entries as queue
 from bylgja.queue.broker import Broker, is_queueing
 from bylgja.queue.turns import add_local_entries, adopt, orphaned_turns, owner_lock
 from bylgja.schedule.due import max_wait, next_due
+from bylgja.schedule.events import PingKind, log_event, ping_schedule
 from bylgja.schedule.idle import cache_idle, loop_name
-from bylgja.schedule.log import log_event
-from bylgja.schedule.ping import PingKind, ping_schedule
 from bylgja.schedule.state import Current, claim_daily, claim_due
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
@@ -115,7 +114,10 @@ def run_if_due(
 
 
 def _should_report(workspace: Workspace, name: str, error: UsageError, is_written: bool) -> bool:
-    """A broken or removed schedule keeps its cron line, which must not send mail at every wake."""
+    """Return whether to report a broken or removed schedule, which cron keeps waking.
+
+    Reporting it at every wake would send mail each time.
+    """
     with open_store(workspace, create=False) as store:
         watermark = store.claims.marks().get(name)
     if watermark is None:

@@ -17,8 +17,8 @@ from bylgja.queue.rules import starting_order
 from bylgja.queue.turns import orphaned_turns
 from bylgja.runner.processes import wake_detached
 from bylgja.schedule.due import held_back_until
+from bylgja.schedule.events import log_event
 from bylgja.schedule.idle import HEALTH_CHECK, WATCHDOG, cache_idle, loop_name
-from bylgja.schedule.log import log_event
 from bylgja.schedule.state import Current, claim_daily, decision_for, last_done, stop_counting
 from bylgja.store.store import Store, open_store
 
@@ -74,7 +74,7 @@ def check_health(current: Current) -> None:
 
 def prune_daily(workspace: Workspace) -> None:
     if claim_daily(workspace, _PRUNED):
-        from bylgja.maintenance.database import prune
+        from bylgja.maintenance import prune
 
         prune(workspace)
         with open_store(workspace) as store:
@@ -98,7 +98,7 @@ def new_problems(current: Current) -> list[Problem]:
 
 
 def _undelivered_problems(workspace: Workspace) -> list[Problem]:
-    """A dead destination cannot report itself, so cron's mail does, once a day."""
+    """Report undelivered alerts in cron's mail, once a day, since their destination is down."""
     with open_store(workspace) as store:
         waiting = store.alerts.undelivered()
     is_late = waiting and clock.now() - waiting[0].at > _UNDELIVERED_REPORTED_AFTER
@@ -129,7 +129,7 @@ def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime |
 
 
 def _retire_removed(current: Current, store: Store) -> None:
-    """A schedule with a mistake in it keeps its watermark, and catches up once it is fixed."""
+    """Retire removed schedules. A broken one keeps its watermark, to catch up once it is fixed."""
     timetable = current.timetable
     if timetable.errors:
         return

@@ -321,7 +321,7 @@ def test_new_records_may_lack_a_field_if_the_controls_still_have_it(shop):
 
 
 def test_the_pages_that_an_incremental_run_skips_do_not_outvote_those_it_fetches(crawled):
-    crawled.items |= {number: crawled.items[2] for number in (11, 12, 13)}
+    crawled.items |= dict.fromkeys((11, 12, 13), crawled.items[2])
     crawled.classes["colour"] = "shade"
 
     run = crawled.crawl(mode="incremental")

@@ -13,6 +13,7 @@ from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Fetched, Visit
 from bylgja.crawl.writer import Writer
+from bylgja.model.extraction import Reading
 from bylgja.model.records import Record
 
 # Further severe losses count toward `-n`, so that a capped run never crawls a whole blocked site.
@@ -86,12 +87,17 @@ class Quarantine:
         """Return the usual fields that `new` lacks, or None if it lacks none."""
         if self._guard is None:
             return None
-        old, page = visit.known, visit.page
+        old, fetched = visit.known, visit.result
         loss = self._guard.loss(old, new)
         doubted = loss.fields if loss else self._guard.doubtful_fields(old, new)
-        if doubted and page and self._parser.looks_blocked(page):
+        if doubted and isinstance(fetched, Fetched) and self._looks_blocked(fetched):
             return Loss(doubted, is_severe=True, looks_blocked=True)
         return loss
+
+    def _looks_blocked(self, fetched: Fetched) -> bool:
+        if isinstance(fetched.reading, Reading) and fetched.reading.looks_blocked is not None:
+            return fetched.reading.looks_blocked
+        return self._parser.looks_blocked(fetched.page)
 
     def submit(self, draft: Draft) -> None:
         """Store the record, hold it, or keep it waiting."""

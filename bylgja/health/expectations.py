@@ -1,10 +1,12 @@
-"""Reads what each config expects of its source, and whether the config is invalid.
+"""Reads what the configs and the schedules expect of each source.
 
 Validating fifty configs takes longer than all the rest of `health`, so the result for each valid
 config is cached until its text, or a variable that it uses, changes.
 """
 
+import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from hashlib import blake2b
@@ -16,15 +18,25 @@ from bylgja.config.schedule.loader import Timetable
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
-from bylgja.health.history import Expectations
+from bylgja.health.history import Expectations, SourceSchedule
+from bylgja.model import clock
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.health import HealthRules
+from bylgja.model.runs import Mode
+from bylgja.model.schedules import Cron, Schedule
+from bylgja.schedule.due import (
+    current_watermark,
+    held_back_until,
+    overdue_occurrence,
+    typical_interval_seconds,
+    upcoming,
+)
+from bylgja.schedule.targets import plan_of
+from bylgja.store.store import Store
 from bylgja.system import cache
+from bylgja.system.files import edited_at
 
 _CACHE_FILE = "sound-configs.json"
-
-# By source: the digest of its config, and what that config expects.
-_CachedConfigs = dict[str, tuple[str, Expectations]]
 
 
 def expectations(
@@ -41,7 +53,8 @@ def expectations(
         if digest and not found[name].config_error:
             fresh[name] = digest, found[name]
     if fresh and workspace.data_dir.is_dir():
-        _write_cache(workspace, cached | fresh)
+        stored = {name: (digest, asdict(each)) for name, (digest, each) in (cached | fresh).items()}
+        cache.write(workspace.data_dir / _CACHE_FILE, stored)
     for problem in timetable.errors:
         name = problem.file.stem
         is_in_config = name in found and problem.file == config_file(workspace, name)
@@ -80,7 +93,8 @@ def _digest(workspace: Workspace, name: str) -> str | None:
     return blake2b(ascii((text, values)).encode(), digest_size=16).hexdigest()
 
 
-def _read_cache(workspace: Workspace) -> _CachedConfigs:
+def _read_cache(workspace: Workspace) -> dict[str, tuple[str, Expectations]]:
+    """Return the digest of each source's config, and what that config expects."""
     stored = cache.read(workspace.data_dir / _CACHE_FILE) or {}
     try:
         return {name: (digest, _from_json(**keys)) for name, (digest, keys) in stored.items()}
@@ -88,13 +102,57 @@ def _read_cache(workspace: Workspace) -> _CachedConfigs:
         return {}
 
 
-def _write_cache(workspace: Workspace, configs: _CachedConfigs) -> None:
-    stored = {name: (digest, asdict(expected)) for name, (digest, expected) in configs.items()}
-    cache.write(workspace.data_dir / _CACHE_FILE, stored)
-
-
 def _from_json(
     rules: dict[str, Any], changeable_names: list[str], page_names: list[str], **others: Any
 ) -> Expectations:
     health = replace(HealthRules(**rules), required_fields=tuple(rules["required_fields"]))
     return Expectations(health, frozenset(changeable_names), frozenset(page_names), **others)
+
+
+def plans_by_source(
+    workspace: Workspace, store: Store, schedules: Iterable[Schedule], sources: Iterable[str]
+) -> dict[str, list[SourceSchedule]]:
+    """Return the enabled schedules that crawl each of `sources`."""
+    wanted, now, watermarks = set(sources), clock.now(), store.claims.marks()
+    busy = {run.schedule for run in store.runs.running()}
+    interval_of = functools.cache(lambda timed: typical_interval_seconds(timed, now))
+    plans = defaultdict(list)
+    for schedule in (each for each in schedules if each.enabled):
+        watermark = current_watermark(
+            schedule, watermarks.get(schedule.name), now, edited_at(schedule.file) or now
+        )
+        # An `every` schedule waits for its own run, however long that takes.
+        is_waiting = schedule.name in busy and not isinstance(schedule.timing, Cron)
+        if not (crawled := wanted.intersection(plan_of(workspace, store, schedule).sources)):
+            continue
+        held_until = held_back_until(schedule, watermark, now)
+        plan = SourceSchedule(
+            name=schedule.name,
+            mode=_mode_of(schedule),
+            max_items=schedule.max_items,
+            interval_seconds=interval_of(_timing_only(schedule)),
+            next_run_at=held_until or next(upcoming(schedule, watermark, now)),
+            is_held_back=held_until is not None,
+            retries=schedule.retries,
+            retry_delay_seconds=schedule.retry_delay_seconds,
+            overdue_since=None if is_waiting else overdue_occurrence(schedule, watermark, now),
+        )
+        for source in crawled:
+            plans[source].append(plan)
+    return plans
+
+
+def _mode_of(schedule: Schedule) -> Mode:
+    if schedule.is_library:
+        return "library"
+    return "incremental" if schedule.incremental else "full"
+
+
+def _timing_only(schedule: Schedule) -> Schedule:
+    """Return the timing shifted to midnight, so that staggered schedules share a cache key."""
+    timing = schedule.timing
+    if isinstance(timing, Cron):
+        minutes = tuple(minute - timing.minutes[0] for minute in timing.minutes)
+        hours = tuple(hour - timing.hours[0] for hour in timing.hours)
+        timing = replace(timing, minutes=minutes, hours=hours)
+    return Schedule("", Path(), timing)
