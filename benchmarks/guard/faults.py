@@ -172,6 +172,13 @@ def swapped_with_price(page: Page, dice: Random) -> None:
 
 @fault("currency")
 def other_currency(page: Page, dice: Random) -> None:
+    # A site that names no currency would give no sign of the switch, even to a person.
+    if page.site.fields["price"].form in _SHOWN:
+        place = page.site.template.index("@@spot_price")
+        near = page.site.template[max(0, place - 200) : place + 200]
+        page.require("@@symbol" in page.site.spots["price"].inner + near)
+    else:
+        page.require("@@code" in page.site.template)
     symbol, code, rate = dice.choice(_CURRENCIES)
     page.values |= {"symbol": symbol, "code": code}
     page.values |= priced(page.site.rounded(page.truth["price"] * rate))

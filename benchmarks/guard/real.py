@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Iterator
 from html import escape
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,15 @@ import lxml.html
 from lxml.html import HtmlElement
 
 from benchmarks.guard.sites import Field, Site
-from benchmarks.guard.templates import Spot, money_slot, slot
+from benchmarks.guard.templates import CENTS_ONLY, WHOLE_ONLY, Spot, fill, money_slot, slot, text_of
 
 _NUMBER = re.compile(
     r"(?<![\w.,])(\d{1,3}(?:([ .,\xa0\u202f\u2009'’])\d{3})+|\d+)(?:([.,])(\d{1,2}))?(?![.,]?\d)"
 )
 _PRICE_KEY = re.compile(r"(price|amount|value)\w*\\?[\"']?\s*[:=]\s*\\?[\"']?$", re.I)
-_SYMBOL = re.compile(r"R\$|US ?\$|[$€£₽₹원]|\b(?:zł|[Ll]ei|[Kk]n|Rs|CHF|EUR|NZD|ARS|GBP|руб)\b")
+_SYMBOL = re.compile(
+    r"R\$|US ?\$|[$€£₽₹원]|б\.р\.|\b(?:zł|[Ll]ei|[Kk]n|Rs|CHF|EUR|NZD|ARS|GBP|руб)\b"
+)
 _CURRENCY_CODE = re.compile(r'(?i:(currency\w*"\s*:\s*"))([A-Z]{3})(?=")')
 _IN_STOCK = re.compile(
     r"\s*(in stock|auf lager|(sofort )?lieferbar|en stock|[îi]n stoc|в наличии|op voorraad"
@@ -46,7 +48,7 @@ def real_site(name: str, row: dict[str, Any], dice: random.Random) -> Site | Non
     root = lxml.html.document_fromstring(
         row["html"].encode(errors="replace"), lxml.html.HTMLParser(encoding="utf-8")
     )
-    headings = [h1 for h1 in root.iter("h1") if len(h1.text_content().strip()) > 5]
+    headings = _headings(root)
     if not headings or root.find("head") is None or root.find("body") is None:
         return None
     label = row["truth"]["price"][0]
@@ -62,7 +64,7 @@ def real_site(name: str, row: dict[str, Any], dice: random.Random) -> Site | Non
         key: Field({"selector": selector}, "element", spots[key].inner)
         for key, (_, selector) in found.items()
     }
-    prices = list(_price_fields(root, fields.get("price"), slots.mark))
+    prices = list(_price_fields(root, fields.get("price")))
     if "title" not in fields or not prices:
         return None
     fields["price"] = dice.choice(prices)
@@ -88,7 +90,6 @@ class _Slots:
     """Puts a slot wherever the page shows one of the original product's values."""
 
     def __init__(self, price: float, words: dict[str, str]) -> None:
-        self.mark = ""  # the decimal mark of the visible price
         self._price = price
         self._digits = str(int(price))[-3:]
         self._words = words | {"InStock": "schema"}
@@ -96,6 +97,7 @@ class _Slots:
         self._word = re.compile("|".join(map(re.escape, longest_first)))
 
     def put_into(self, root: HtmlElement) -> None:
+        self._in_split_prices(root)
         for element in root.iter():
             if element.tail:
                 element.tail = self._in_text(element.tail)
@@ -108,6 +110,20 @@ class _Slots:
                 if (new := self._in_attribute(element, key, value)) != value:
                     element.set(key, new)
 
+    def _in_split_prices(self, root: HtmlElement) -> None:
+        """Handle prices such as `19<sup>99</sup>`, whose cents are in the next piece of text."""
+        whole, cents = f"{self._price:.2f}".split(".")
+        pieces = root.xpath("//body//text()[normalize-space()][not(parent::script)]")
+        pieces = [each for each in pieces if each.strip() not in (".", ",")]
+        for first, second in pairwise(pieces):
+            if len(first.strip()) > 12 or not re.fullmatch(rf"\s*[.,]?{cents}\D{{0,5}}\s*", second):
+                continue
+            number = _NUMBER.search(first)
+            if number and re.sub(r"\D", "", first) == whole:
+                part = money_slot("price", number[2] or "", places=WHOLE_ONLY)
+                _set_text(first, first.replace(number[0], part))
+                _set_text(second, second.replace(cents, money_slot("price", places=CENTS_ONLY)))
+
     def _named(self, text: str) -> str:
         return self._word.sub(lambda match: slot(self._words[match[0]]), text)
 
@@ -115,7 +131,7 @@ class _Slots:
         return float(re.sub(r"\D", "", number[1]) + "." + (number[4] or "0")) == self._price
 
     def _in_text(self, text: str) -> str:
-        if text.isspace() or not text.replace("\n", "").replace("\t", "").strip():
+        if text.isspace():
             return text
         if _IN_STOCK.fullmatch(text):
             return slot("stock")
@@ -125,7 +141,6 @@ class _Slots:
             if not (is_clear and self._is_price(number)):
                 return number[0]
             mark = number[3] or ("," if number[2] == "." else ".")
-            self.mark = self.mark or mark
             return money_slot("price", number[2] or "", mark, len(number[4] or ""))
 
         new = self._named(text)
@@ -156,6 +171,21 @@ class _Slots:
         if is_code and "currency" in " ".join(element.values()).lower():
             return slot("code", value)
         return _without_controls(self._named(value))
+
+
+def _set_text(piece: Any, text: str) -> None:
+    setattr(piece.getparent(), "tail" if piece.is_tail else "text", text)
+
+
+def _headings(root: HtmlElement) -> list[HtmlElement]:
+    """Return the `h1` elements or, failing those, the ones whose text is in the page's title."""
+    title = root.findtext(".//title") or ""
+    named = (
+        each
+        for each in root.iter("h2", "h3", "span", "div", "p")
+        if len(text := (each.text or "").strip()) > 12 and text in title
+    )
+    return [h1 for h1 in root.iter("h1") if len(h1.text_content().strip()) > 5] or list(named)
 
 
 def _amount_slot(number: re.Match[str], none: str) -> str:
@@ -189,6 +219,8 @@ def _showing(root: HtmlElement, key: str) -> list[HtmlElement]:
     """Return the small visible elements that show a value, with those named after it first."""
     elements = []
     for element in root.xpath("//body//*[text()[contains(., $slot)]]", slot=f"@@{key}."):
+        if key == "price":
+            element = _around_whole_price(element)
         line = [element, *element.iterancestors()]
         text = " ".join(re.sub(r"@@.*?@@", "#", element.text_content()).split())
         is_hidden = any(
@@ -204,6 +236,13 @@ def _showing(root: HtmlElement, key: str) -> list[HtmlElement]:
     return [element for _, element in sorted(elements, key=lambda pair: pair[0])]
 
 
+def _around_whole_price(element: HtmlElement) -> HtmlElement:
+    """Return the nearest element that has both parts of a split price, or else this one."""
+    parts = [part.encode().hex() for part in (WHOLE_ONLY, CENTS_ONLY)]
+    line = (element, *element.iterancestors())
+    return next(e for e in line if len({part in e.text_content() for part in parts}) == 1)
+
+
 def _selector_for(root: HtmlElement, element: HtmlElement, dice: random.Random) -> str | None:
     """Return a short selector whose first match is the element."""
     own = _simple_selectors(element)
@@ -214,9 +253,15 @@ def _selector_for(root: HtmlElement, element: HtmlElement, dice: random.Random) 
         name for each in islice(element.iterancestors(), 3) for name in _simple_selectors(each)
     ]
     nested = [f"{name} {own[0] if own else element.tag}" for name in outer]
-    return next(
-        (each for each in own[:4] + nested[:5] if root.cssselect(each)[:1] == [element]), None
-    )
+    path, placed = "", []
+    for each in islice((element, *element.iterancestors()), 4):
+        place = 1 + sum(isinstance(other.tag, str) for other in each.itersiblings(preceding=True))
+        placed += [name + path for name in _simple_selectors(each)[:1] if path]
+        path = f" > {each.tag}:nth-child({place}){path}"
+        if not _PLAIN_NAME.fullmatch(each.tag):
+            break
+    choices = own[:4] + nested[:5] + placed
+    return next((each for each in choices if root.cssselect(each)[:1] == [element]), None)
 
 
 def _simple_selectors(element: HtmlElement) -> list[str]:
@@ -237,9 +282,11 @@ def _spot_of(element: HtmlElement) -> Spot:
     return Spot(f"<{element.tag}{attributes}>", inner, f"</{element.tag}>")
 
 
-def _price_fields(root: HtmlElement, visible: Field | None, mark: str) -> Iterator[Field]:
+def _price_fields(root: HtmlElement, visible: Field | None) -> Iterator[Field]:
     """Yield the ways in which a user might read the price, the likelier ones several times."""
     if visible and visible.config:
+        shown = text_of(fill(visible.truth or "", {"price": 1000.25}))
+        mark = "," if ",25" in "".join(shown.split()) or "1.000" in shown else "."
         number = visible.config | {"type": "number", "decimal_separator": mark}
         yield from [Field(number, "element", None)] * 4
         yield visible

@@ -11,6 +11,7 @@ Values = Mapping[str, Any]
 
 # A slot is plain ASCII, so that it passes through an HTML serializer unchanged, even in a URL.
 _SLOT = re.compile(r"@@([a-z_]+)\.([0-9a-f]*)@@")
+WHOLE_ONLY, CENTS_ONLY = "whole", "cents"  # for a price that is split over two elements
 _TAG = re.compile(r"<[^>]*>")
 
 
@@ -19,7 +20,9 @@ def slot(name: str, default: str = "") -> str:
     return f"@@{name}.{default.encode().hex()}@@"
 
 
-def money_slot(name: str, group: str = "", mark: str = ".", places: int = 2, none: str = "") -> str:
+def money_slot(
+    name: str, group: str = "", mark: str = ".", places: int | str = 2, none: str = ""
+) -> str:
     """Return a slot for `price`, which people read, or for `amount`, its copy for programs."""
     return slot(name, f"{group}|{mark}|{places}|{none}")
 
@@ -43,13 +46,19 @@ def _split(template: str) -> list[str]:
 
 def _write(name: str, detail: str, values: Values) -> str:
     value = values.get(name, detail)
-    if name not in ("price", "amount") or isinstance(value, str):
+    if name not in ("price", "amount"):
         return str(value)
     group, mark, places, none = detail.split("|")
+    if isinstance(value, str):
+        return "" if places == CENTS_ONLY else value
     if value is None:
         return none
+    if places == CENTS_ONLY:
+        return f"{value:.2f}"[-2:]
+    if places == WHOLE_ONLY:
+        value, places = int(value), "0"
     digits = f"{value:,.{int(places) if value == int(value) else 2}f}"
-    return digits.translate({ord(","): group, ord("."): values.get("mark", mark)})
+    return digits.translate({ord(","): group, ord("."): mark})
 
 
 @dataclass(frozen=True)
