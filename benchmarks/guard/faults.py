@@ -38,6 +38,11 @@ def struck_out(spot: Spot, page: Page, dice: Random, price: float) -> str:
     )
 
 
+def _require_a_number(page: Page) -> None:
+    """A field with no type would store both amounts, which is neither clearly right nor wrong."""
+    page.require(page.site.fields["price"].truth is None)
+
+
 def _list_price(page: Page, dice: Random) -> float:
     return page.site.rounded(page.truth["price"] * dice.choice((1.1, 1.25, 1.6)))
 
@@ -50,6 +55,7 @@ def list_price_first(page: Page, dice: Random) -> None:
 @fault("struck-out price")
 def list_price_inside(page: Page, dice: Random) -> None:
     page.spot("price", *_SHOWN)
+    _require_a_number(page)
     former = page.inner("price", price=_list_price(page, dice))
     form = dice.choice(
         ("<del>{}</del> {}", "<s>{}</s> <ins>{}</ins>", '<span class="was">{}</span> {}')
@@ -67,6 +73,7 @@ def sale_price_beside(page: Page, dice: Random) -> None:
 @fault("hidden sale")
 def sale_price_inside(page: Page, dice: Random) -> None:
     page.spot("price", *_SHOWN)
+    _require_a_number(page)
     regular = page.inner("price", price=page.reprice(dice.choice((0.6, 0.8))))
     tag = dice.choice(("del", "s"))
     page.show("price", f"<{tag}>{regular}</{tag}> <b>{page.inner('price')}</b>")
@@ -119,6 +126,7 @@ def instalment_first(page: Page, dice: Random) -> None:
 @fault("instalment")
 def instalment_inside(page: Page, dice: Random) -> None:
     page.spot("price")
+    _require_a_number(page)
     part = page.inner("price", price=round(page.truth["price"] / dice.choice((6, 10)), 2))
     page.show("price", f"From {part} a month, or {page.inner('price')}")
 
