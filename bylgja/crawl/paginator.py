@@ -7,16 +7,15 @@ from typing import Any
 from bylgja.config.source import Pagination, Source
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.job import Job
+from bylgja.crawl.listings import ListingAudit, PageAddress, address_of, identity_of
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Listed, ListingVisit
 from bylgja.model.extraction import Entry, ListingPage, Step, Unreadable
 from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
-from bylgja.model.urls import canonical, without_fragment
 
 # Takes requests, each with a tag, and yields each tag with its outcome.
 FetchAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]]
-_PageAddress = tuple[str, str | None]  # A request's URL and body.
 
 _END_STATUSES = (400, 404, 410)
 
@@ -40,13 +39,15 @@ class Paginator:
         self._first = [ListingVisit(step) for step in first]
         self._queue: deque[ListingVisit] = deque()
         self._current: ListingVisit | None = None
-        self._seen_addresses: set[_PageAddress] = set()
+        self._seen_addresses: set[PageAddress] = set()
         self._seen_contents: set[int] = set()
-        self._only_resumed: set[_PageAddress] = set()  # No page of this run has linked to these.
+        self._only_resumed: set[PageAddress] = set()  # No page of this run has linked to these.
         self._push([ListingVisit(step, is_resumed=True) for step in resumed])
-        self._only_resumed.update(map(_address, resumed))
+        self._only_resumed.update(map(address_of, resumed))
 
+        self._audit = ListingAudit(job.source, stats)
         self._has_gaps = False
+        self._after_unlinked: set[PageAddress] = set()  # The page before had no linked item.
         self._after_empty_ends: list[Step] = []  # The page after each empty last page.
         self._missing_ends: list[Step] = []  # The pages whose 400, 404 or 410 ended a listing.
         self.empty_pages: list[Step] = []  # First pages and linked pages that had no items.
@@ -73,6 +74,7 @@ class Paginator:
             self._push(self._first)
             self._first = []
         self._current = self._queue.popleft() if self._queue else None
+        self._audit_if_finished()
         return self._current.step if self._current else None
 
     def as_detail_page(self, step: Step) -> Listed | None:
@@ -89,6 +91,15 @@ class Paginator:
 
     def receive(self, step: Step, outcome: Outcome) -> Listed:
         """Close the open page with the outcome of its request, and return its entries."""
+        listed = self._receive(step, outcome)
+        self._audit_if_finished()
+        return listed
+
+    def _audit_if_finished(self) -> None:
+        if self.is_finished and self._reads_listings and not self._audit.report():
+            self._has_gaps = True
+
+    def _receive(self, step: Step, outcome: Outcome) -> Listed:
         if isinstance(outcome, Page):
             return self._read(step, outcome)
         is_branch = step.depth and not step.number  # An index may well link to refused pages.
@@ -126,9 +137,14 @@ class Paginator:
             return self._fail(content.kind, content.message, page=page)
         self._checkpoint.clear_failure(step)
         self._has_gaps |= page.is_unfinished
+        if content.control and not content.next and not self._is_within_limit(step, ahead=1):
+            self.hit_max_pages = True
+        elif not page.is_unfinished:
+            self._audit.add(step, content)
         listing = self._advance(content)
         if listing is None:
             return Listed()
+        self._audit.count_unlinked(step, content.unlinked)
         if not is_empty:
             stats.samples.listing(step, page)
         elif not (step.number or step.depth or stats.empty_sample):
@@ -150,7 +166,12 @@ class Paginator:
         listing, following = self._close(), content.next
         if not (content.entries or content.branches):
             step = listing.step
-            self._after_empty_ends += [following] if following else []
+            # One page whose items all lack links is not the end, but two suggest a wrong config.
+            if following and content.unlinked and address_of(step) not in self._after_unlinked:
+                self._after_unlinked.add(address_of(following))
+                self._push(self._next_page(listing, following))
+            elif following:
+                self._after_empty_ends.append(following)
             if step.is_promised if step.number else not step.depth:
                 self.empty_pages.append(step)
             return listing
@@ -160,20 +181,25 @@ class Paginator:
         listing.earlier_pages.add(items)
         self._seen_contents.add(items)
         pages = [ListingVisit(step, listing.is_resumed) for step in content.branches]
-        if following:
-            if following.number < self._source.origins[following.origin].pagination.max_pages:
-                pages.append(ListingVisit(following, listing.is_resumed, listing.earlier_pages))
-            elif _address(following) not in self._seen_addresses:
-                self.hit_max_pages = True
-        self._push(pages)
+        self._push(pages + (self._next_page(listing, following) if following else []))
         return listing
+
+    def _next_page(self, listing: ListingVisit, following: Step) -> list[ListingVisit]:
+        """Return the visit to the following page, or none if that is past `max_pages`."""
+        if self._is_within_limit(following):
+            return [ListingVisit(following, listing.is_resumed, listing.earlier_pages)]
+        self.hit_max_pages |= address_of(following) not in self._seen_addresses
+        return []
+
+    def _is_within_limit(self, step: Step, ahead: int = 0) -> bool:
+        return step.number + ahead < self._source.origins[step.origin].pagination.max_pages
 
     def _fail(
         self, kind: str, message: str, status: int | None = None, page: Page | None = None
     ) -> Listed:
         """Close the open page, which gave nothing. That is an error unless it ends its listing."""
         step = self._close().step
-        address, is_missing = _address(step), status in _END_STATUSES
+        address, is_missing = address_of(step), status in _END_STATUSES
         if address in self._only_resumed:
             # The resume point may be stale. If the page matters, a first page leads to it again.
             self._only_resumed.discard(address)
@@ -184,6 +210,8 @@ class Paginator:
             self._stats.error(step.request.url, kind, message)
             self._checkpoint.add_failure(step)
             return Listed()
+        else:
+            self._audit.add(step, ListingPage())
         self._checkpoint.clear_failure(step)
         self._missing_ends += [step] if is_missing else []
         return Listed()
@@ -196,7 +224,7 @@ class Paginator:
     def _push(self, pages: Sequence[ListingVisit]) -> None:
         unseen = []
         for page in pages:
-            address = _address(page.step)
+            address = address_of(page.step)
             self._only_resumed.discard(address)
             if address not in self._seen_addresses:
                 self._seen_addresses.add(address)
@@ -214,17 +242,7 @@ class Paginator:
         return page.next if isinstance(page, ListingPage) else None
 
 
-def _address(step: Step) -> _PageAddress:
-    return without_fragment(step.request.url), step.request.body
-
-
 def _hash_of_items(content: ListingPage, source: Source) -> int:
     """Return the same number for two pages that show the same items, in any order."""
-    volatile, ignored = source.volatile_names, source.ignore_params
-    entries = (
-        repr([pair for pair in entry.values.items() if pair[0] not in volatile])
-        if entry.link is None or entry.link == entry.page_url
-        else canonical(entry.link, ignored) + entry.link.partition("#")[2]
-        for entry in content.entries
-    )
-    return hash(frozenset((*entries, *map(_address, content.branches))))
+    entries = (identity_of(entry, source) for entry in content.entries)
+    return hash(frozenset((*entries, *map(address_of, content.branches))))

@@ -34,11 +34,12 @@ def resolve_link(href: str, document: Document, prefix: str | None = None) -> st
 
 
 class Links:
-    """Resolves one page's links, and keeps the malformed ones to be reported."""
+    """Resolves one page's links, and keeps the malformed and missing ones to be reported."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
         self.bad: dict[str, None] = {}
+        self.unlinked: list[str] = []  # The JSON of each item that has no link.
 
     def to_page(self, href: str | None, prefix: str | None = None) -> str | None:
         """Return the URL that `href` leads to, or None if that is not a web page."""
@@ -49,6 +50,10 @@ class Links:
         if url is None:
             self.bad[shorten(written, 500)] = None
         return url if url and urls.is_web(url) else None
+
+    def resolved(self, href: str) -> str | None:
+        """Return what `to_page` would, for a link that is not worth a report if it is malformed."""
+        return Links(self._document).to_page(href)
 
     def found_by(
         self, selector: CssSelector, scope: Scope, prefix: str | None = None

@@ -56,6 +56,22 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
+class Total:
+    """A site's own count of a listing's items."""
+
+    count: int
+    precision: Literal["exactly", "about", "at least"] = "exactly"
+
+
+@dataclass(frozen=True, slots=True)
+class NextControl:
+    """A Next or "load more" control that the config does not follow."""
+
+    label: str
+    url: str | None = None  # None if it needs a script
+
+
+@dataclass(frozen=True, slots=True)
 class ListingPage:
     """The items and links of one listing page."""
 
@@ -63,6 +79,12 @@ class ListingPage:
     branches: tuple[Step, ...] = ()  # `follow` links, or the sitemaps of an index
     next: Step | None = None  # None if the page says that it is the last
     bad_links: tuple[str, ...] = ()  # malformed, as written
+    unlinked: tuple[str, ...] = ()  # the JSON of each item that should have a link and has none
+    control: NextControl | None = None
+    is_marked_last: bool = False  # its next link is disabled or hidden
+    total: Total | str | None = None  # a text says why the config's key gave no count
+    guess: Total | None = None  # what looks like a count on a first page, if no key gave one
+    is_json: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,6 +42,7 @@ def test_a_missing_first_page_is_a_failure(shop):
 
 @pytest.mark.parametrize("repeated", [1, 2])
 def test_a_page_that_repeats_an_earlier_one_ends_the_listing(shop, repeated):
+    shop.per_page = 6  # After a full page, page 1 again would be a cap on results.
     shop.site["/list?page=3"] = shop.listing(repeated)
 
     run = shop.crawl()
@@ -52,6 +53,7 @@ def test_a_page_that_repeats_an_earlier_one_ends_the_listing(shop, repeated):
 
 @pytest.mark.parametrize("target", ["/a", "/b", "/b#top"])
 def test_a_next_link_that_leads_back_ends_the_listing(shop, target):
+    shop.per_page = 6
     shop.site["/a"] = shop.listing(1) + '<a class="next" href="/b">next</a>'
     shop.site["/b"] = shop.listing(2) + f'<a class="next" href="{target}">next</a>'
     by_next_link(shop)

@@ -114,12 +114,16 @@ class JsonBoxes:
         self._template = LinkTemplate(listing.link_template) if listing.link_template else None
 
     def find(self, scope: Scope, links: Links, is_first_page: bool) -> list[Box]:
-        """Raises ParseError."""
+        """Add the items that lack a link to `links.unlinked`. Raises ParseError."""
         boxes = []
         for item in self._list(scope.data, is_first_page):
             link = links.to_page(self._href(item), self._prefix)
-            if item is not None and (link or not (self._link or self._template)):
+            if item is None:
+                continue
+            if link or not (self._link or self._template):
                 boxes.append(Box(Scope(scope.document, data=item, is_box=True), link))
+            else:
+                links.unlinked.append(as_text(item))
         return boxes
 
     def _href(self, item: Value) -> str | None:

@@ -1,30 +1,34 @@
 """Builds the request for a listing's first page, and for the page after each one."""
 
 import json
-import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from urllib.parse import quote, urlencode
 
-from bylgja.config.source import Origin
+from selectolax.lexbor import LexborNode
+
+from bylgja.config.source import Listing, Origin
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Node, attribute_of
 from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.jsondata import JsonPath, as_text, storable
 from bylgja.extract.links import Links, link_text
+from bylgja.extract.listing.controls import NextControls, is_switched_off
 from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
-from bylgja.model.extraction import Step
+from bylgja.model.extraction import NextControl, Step
 from bylgja.model.fetching import Page, Request
 from bylgja.model.records import Value
-from bylgja.model.text import shorten
-
-_SCRIPT_CALL = re.compile(r"\s*javascript:\s*(?!void\b)[\w.$]+\(", re.I)
 
 
 class Pager:
     """Pages through one of a config's `sources`. Raises RuleError."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: Origin, listing: Listing) -> None:
+        more = listing.load_more_selector
+        self._load_more = CssSelector(more) if more else None
+        self._scrolls = listing.scroll
         self._origin = origin
         self._rules = rules = origin.pagination
         self._next_selector = CssSelector(rules.next_selector) if rules.next_selector else None
@@ -67,11 +71,6 @@ class Pager:
             # A next button that a script drives has no link, but `{n}` can still count on.
             buttons = _buttons(self._next_selector, scope) if self._next_selector else []
             if not (buttons and is_top and self._counts):
-                hrefs = (attribute_of(button, "href") or "" for button in buttons)
-                links.bad.update(
-                    (f"{shorten(href, 200)} (a next link that needs a script)", None)
-                    for href in filter(_SCRIPT_CALL.match, hrefs)
-                )
                 return None
         if is_top and self._cursor_path:
             cursor = self._cursor_path.search(scope.data)
@@ -83,9 +82,37 @@ class Pager:
             return _next(step, page, self.request(step.number + 1), is_promised=False)
         return None
 
+    def unfollowed_control(
+        self, step: Step, following: Step | None, scope: Scope, items: Sequence[Node], links: Links
+    ) -> NextControl | None:
+        """Return a control that leads to more items, if `following` may not lead to them."""
+        # A site that ignores `{n}` answers with its first page again.
+        is_untried = following and not following.is_promised and step.number == 0
+        is_stuck = following is None or _is_same_page(following.request, step.request)
+        if not ((is_stuck or is_untried) and isinstance(scope.node, LexborNode)):
+            return None
+        if self._shows_last_page_text(scope) or (self._load_more and self._load_more.nodes(scope)):
+            return None  # The browser has clicked that button until it gave no more.
+        is_listing = step.depth == len(self._origin.follow)
+        selector = self._next_selector if is_listing else None
+        return NextControls(scope.node, items, step, links).find(
+            selector.nodes(scope) if selector else [],
+            # A config with no paging at all asks for one page, and gets no warning of a plain link.
+            with_links=bool(is_untried or (selector and following is None)),
+            with_load_more=not self._scrolls,
+        )
+
+    def is_marked_last(self, scope: Scope) -> bool:
+        """Return whether the page has a next link that is disabled or hidden, and no other."""
+        found = self._next_selector.nodes(scope) if self._next_selector else []
+        return bool(found) and all(map(is_switched_off, found))
+
     def _linked(self, step: Step, page: Page, scope: Scope, links: Links) -> Request | None:
         if self._next_selector:
-            for url, _ in links.found_by(self._next_selector, scope):
+            found_urls = [url for url, _ in links.found_by(self._next_selector, scope)]
+            # A carousel's Next may match too, with a link such as `#slides`.
+            elsewhere = (url for url in found_urls if not _is_same_page(Request(url), step.request))
+            if url := next(chain(elsewhere, found_urls), None):
                 return Request(url)
         href = link_text(self._next_path.search(scope.data)) if self._next_path else None
         found = links.to_page(href)
@@ -115,6 +142,11 @@ def _next(step: Step, page: Page, request: Request, is_promised: bool) -> Step:
     return replace(
         step, request=led_from(step, page, request), number=step.number + 1, is_promised=is_promised
     )
+
+
+def _is_same_page(one: Request, other: Request) -> bool:
+    is_same_url = urls.without_fragment(one.url) == urls.without_fragment(other.url)
+    return is_same_url and one.body == other.body
 
 
 def _buttons(selector: CssSelector, scope: Scope) -> list[Node]:

@@ -21,6 +21,7 @@ from bylgja.extract.listing.boxes import (
     reported_error,
 )
 from bylgja.extract.listing.paging import Pager, led_from
+from bylgja.extract.listing.totals import TotalReader, guess_total
 from bylgja.extract.selectors import CssSelector
 from bylgja.model.extraction import BoxPosition, Entry, ListingPage, Step
 from bylgja.model.fetching import Page, Purpose, Request
@@ -57,7 +58,8 @@ class ListingReader:
         elif has_items or (not has_boxes and page_fields.is_json):
             self._format = "json"
         self._purpose: Purpose = "file" if self._format else "listing"
-        self._pager = Pager(origin)
+        self._pager = Pager(origin, listing)
+        self._totals = TotalReader(origin.pagination)
 
     def first_request(self) -> Request:
         return self._for_depth(self._pager.request(), 0)
@@ -75,15 +77,40 @@ class ListingReader:
         )
         scope, links = Scope.of(document), Links(document)
         if is_index:
-            found = ListingPage(branches=self._followed(step, page, scope, links))
+            boxes = link_boxes(self._levels[step.depth][0], scope, links)
+            found = ListingPage(branches=self._followed(step, page, boxes))
         else:
-            found = self._listed(step, page, scope, links)
+            boxes = self._boxes(step, scope, links)
+            found = self._listed(step, page, boxes, scope, links)
             if step.is_promised and not found.entries:
                 self._check_emptiness(scope)
         following = self._pager.after(step, page, scope, links)
         if following:
             following = replace(following, request=self._for_depth(following.request, step.depth))
-        return replace(found, next=following, bad_links=tuple(links.bad))
+        found = replace(
+            found, next=following, bad_links=tuple(links.bad), unlinked=tuple(links.unlinked)
+        )
+        return found if self._is_feed else self._with_signs_of_end(found, step, boxes, scope, links)
+
+    def _with_signs_of_end(
+        self, found: ListingPage, step: Step, boxes: list[Box], scope: Scope, links: Links
+    ) -> ListingPage:
+        """Add what the page says about whether its listing goes on."""
+        total = self._totals.read(scope) if step.depth == len(self._levels) else None
+        control = None
+        if found.entries or found.branches:
+            scopes = (box.scope for box in boxes if box.scope.is_box)
+            items = [each.node for each in scopes if each.node is not None]
+            control = self._pager.unfollowed_control(step, found.next, scope, items, links)
+        needs_guess = step.number == 0 and found.next and total is None
+        return replace(
+            found,
+            control=control,
+            is_marked_last=self._pager.is_marked_last(scope),
+            total=total,
+            guess=guess_total(scope) if needs_guess else None,
+            is_json=scope.node is None,
+        )
 
     def box_scopes(self, step: Step, page: Page) -> list[Scope]:
         """Parse a listing page again, and return its boxes in the order of `BoxPosition.index`."""
@@ -102,12 +129,12 @@ class ListingReader:
         """Index pages are HTML, even above listings that are not."""
         return replace(request, purpose="listing" if depth < len(self._levels) else self._purpose)
 
-    def _followed(self, step: Step, page: Page, scope: Scope, links: Links) -> tuple[Step, ...]:
-        selector, fields = self._levels[step.depth]
+    def _followed(self, step: Step, page: Page, boxes: list[Box]) -> tuple[Step, ...]:
+        _, fields = self._levels[step.depth]
         above = Merged(step.meta, step.unconverted)
         return tuple(
             self._branch(step, page, box.link, read_box(fields, box, above)[0])
-            for box in link_boxes(selector, scope, links)
+            for box in boxes
             if box.link
         )
 
@@ -123,14 +150,16 @@ class ListingReader:
             unconverted=meta.unconverted,
         )
 
-    def _listed(self, step: Step, page: Page, scope: Scope, links: Links) -> ListingPage:
+    def _listed(
+        self, step: Step, page: Page, boxes: list[Box], scope: Scope, links: Links
+    ) -> ListingPage:
         entries = (
             self._entries.make(
                 box,
                 BoxPosition(step, page, index),
                 is_whole=not (self._has_details and box.link and box.scope.is_box),
             )
-            for index, box in enumerate(self._boxes(step, scope, links))
+            for index, box in enumerate(boxes)
         )
         children = child_sitemaps(scope, links) if self._is_feed else []
         if children and step.depth - len(self._levels) >= MAX_SITEMAP_DEPTH:

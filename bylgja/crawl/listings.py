@@ -1,0 +1,251 @@
+"""Judges whether each listing really ended, once all the listing pages of a run have been read."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from bylgja.config.source import Source
+from bylgja.crawl.stats import RunStats
+from bylgja.model.extraction import Entry, ListingPage, NextControl, Step, Total
+from bylgja.model.text import count_of, shorten
+from bylgja.model.urls import canonical, without_fragment
+
+PageAddress = tuple[str, str | None]  # A request's URL and body.
+
+_FEWEST_MISSING = 2
+_MISSING_SHARE = 0.05
+_MISSING_SHARE_OF_LONG_LIST = 0.01
+_MISSING_SHARE_OF_ESTIMATE = 0.2
+
+
+@dataclass(frozen=True, slots=True)
+class _PageSummary:
+    step: Step
+    content: ListingPage  # Without its items, which would fill the memory.
+    items: Sequence[int]  # A hash of each item's identity.
+    rows: Sequence[int]  # Of each item with what is said about it, as items may share a link.
+    next: PageAddress | None
+
+
+@dataclass(frozen=True, slots=True)
+class _Listing:
+    pages: Sequence[_PageSummary]  # From its first page on, without a last one that repeats.
+    repeated: int | None = None  # The position of the page that came again after the last.
+
+    @property
+    def count(self) -> int:
+        """The number of items, where one that moved to the next page meanwhile counts once."""
+        rows: dict[int, int] = {}
+        for page in self.pages:
+            for row, times in Counter(page.rows).items():
+                rows[row] = max(times, rows.get(row, 0))
+        return sum(rows.values())
+
+    @property
+    def ends_short(self) -> bool:
+        """Whether the last page has fewer items than every other."""
+        *earlier, last = (len(page.items) for page in self.pages)
+        return last < min(earlier, default=0)
+
+    @property
+    def total(self) -> Total | None:
+        """The lowest count that the pages gave, since the list may change while it is read."""
+        # A page past the end may say "0 results".
+        pages = [self.pages[0], *(page for page in self.pages[1:] if page.items)]
+        totals = [page.content.total for page in pages if isinstance(page.content.total, Total)]
+        plausible = (total for total in totals if 2 * total.count >= totals[0].count)
+        return min(plausible, key=lambda total: total.count, default=None)
+
+
+class ListingAudit:
+    """Keeps a summary of each listing page, and reports the listings that stopped early.
+
+    A listing is put together only at the end, because a resumed run reads its pages out of order.
+    """
+
+    def __init__(self, source: Source, stats: RunStats) -> None:
+        self._source = source
+        self._stats = stats
+        self._pages: dict[PageAddress, _PageSummary] = {}
+        self._unlinked = 0
+        self._unlinked_warning: tuple[int, str] | None = None  # Its position, and its example.
+
+    def add(self, step: Step, content: ListingPage) -> None:
+        """Note a page that was read whole. A listing with any other page is not judged."""
+        if self._source.origins[step.origin].kind in ("sitemap", "feed"):
+            return
+        others = [*map(hash, content.unlinked), *(hash(address_of(s)) for s in content.branches)]
+        names = [(identity_of(entry, self._source), entry.signal) for entry in content.entries]
+        self._pages[address_of(step)] = _PageSummary(
+            step,
+            replace(content, entries=(), branches=(), next=None, bad_links=(), unlinked=()),
+            items=array("q", [*(hash(name) for name, _ in names), *others]),
+            rows=array("q", [*map(hash, names), *others]),
+            next=address_of(content.next) if content.next else None,
+        )
+
+    def count_unlinked(self, step: Step, items: Sequence[str]) -> None:
+        """Keep one warning up to date with the number of JSON items that have no link."""
+        if not items:
+            return
+        warnings, listing = self._stats.warnings, self._source.listing
+        if self._unlinked_warning is None:
+            example = shorten(self._source.secrets.mask(items[0]), 120)
+            self._unlinked_warning = len(warnings), f"{example} at {step.request.url}"
+            warnings.append("")
+        position, example = self._unlinked_warning
+        self._unlinked += len(items)
+        key = "link_template" if listing and listing.link_template else "link_path"
+        warnings[position] = (
+            f"{count_of(self._unlinked, 'item')} with no link, passed over: {example}. "
+            f"Check listing.{key}."
+        )
+
+    def report(self) -> bool:
+        """Warn of each listing that stopped early, and return whether there was none."""
+        listings = list(self._listings())
+        counted = {each.pages[0].step.origin for each in listings if each.total}
+        warnings: defaultdict[str, list[str]] = defaultdict(list)
+        all_ended = True
+        for listing in listings:
+            step, total, count = listing.pages[0].step, listing.total, listing.count
+            if problem := _total_problem(listing, count, step.origin in counted):
+                warnings["total"].append(f"{problem} at {step.request.url}, so it checks nothing.")
+                total = None
+            if total and total.precision == "exactly" and count >= total.count:
+                continue
+            kind, reason = self._early_end(listing, count)
+            if total and is_clearly_fewer(count, total, len(listing.pages[0].items)):
+                self._report_shortfall(step, count, total, reason)
+                all_ended = False
+            elif reason:
+                warnings[kind].append(
+                    f"The listing at {step.request.url} may go on past the "
+                    f"{count_of(count, 'item')} read, so no record is removed for being unlisted. "
+                    f"{reason}"
+                )
+                all_ended = False
+        for first, *others in warnings.values():
+            more = f" The same goes for {count_of(len(others), 'other listing')}." if others else ""
+            self._stats.warnings.append(first + more)
+        self._pages = {}
+        return all_ended
+
+    def _report_shortfall(self, step: Step, count: int, total: Total, reason: str) -> None:
+        is_only_listing = len(self._source.origins) == 1 and not step.depth
+        if not count and is_only_listing and self._source.health.min_items != 0:
+            return  # The run fails with the cause `zero_items`, which says more.
+        precision = "" if total.precision == "exactly" else f"{total.precision} "
+        message = (
+            f"the listing gave {count_of(count, 'item')}, but the site counts "
+            f"{precision}{total.count:,}, so no record is removed for being unlisted. {reason}"
+        )
+        self._stats.error(step.request.url, "incomplete_listing", message.strip())
+
+    def _listings(self) -> Iterator[_Listing]:
+        # An index may link to a listing's later pages too, and those start no listing.
+        led_to = {page.next for page in self._pages.values()}
+        starts = [address for address, page in self._pages.items() if page.step.number == 0]
+        passed: set[PageAddress] = set()
+        for start in sorted(starts, key=led_to.__contains__):
+            if start not in passed and (listing := self._listing_from(start, passed)):
+                yield listing
+
+    def _listing_from(self, start: PageAddress, passed: set[PageAddress]) -> _Listing | None:
+        """Return None if a page is missing, as after an error or at `max_pages`."""
+        pages: list[_PageSummary] = []
+        positions: dict[int, int] = {}
+        first_only: set[int] = set()  # Items that are pinned to every page do not mark the first.
+        address: PageAddress | None = start
+        while address:
+            if (page := self._pages.get(address)) is None:
+                return None
+            passed.add(address)
+            items = frozenset(page.items)
+            if (position := positions.setdefault(hash(items), len(pages))) < len(pages):
+                return _Listing(pages, position)
+            if len(pages) == 1:
+                first_only = set(pages[0].items) - items
+            elif 2 * len(first_only & items) > len(first_only) and self._is_last(page):
+                return _Listing(pages, 0)  # The first page, which has changed a little since.
+            pages.append(page)
+            if not items and page.next not in self._pages:
+                break
+            address = page.next
+        return _Listing(pages)
+
+    def _is_last(self, page: _PageSummary) -> bool:
+        """Return whether the page is followed by nothing but itself or an earlier page."""
+        following = self._pages.get(page.next) if page.next else None
+        return following is not None and (
+            following.step.number <= page.step.number or set(following.items) == set(page.items)
+        )
+
+    def _early_end(self, listing: _Listing, count: int) -> tuple[str, str]:
+        """Return the kind of early end and its explanation, which are empty for a real end."""
+        pages, last = listing.pages, listing.pages[-1]
+        if listing.ends_short:
+            return "", ""
+        control = last.content.control
+        if control and not (control.url and (without_fragment(control.url), None) in self._pages):
+            return "control", self._about_control(last, control, listing.repeated is not None)
+        is_confirmed = last.content.is_marked_last or pages[0].content.guess == Total(count)
+        is_rewound = listing.repeated is not None and listing.repeated < len(pages) - 1
+        if is_rewound and not is_confirmed and self._source.listing:
+            assert listing.repeated is not None
+            key = "total_path" if last.content.is_json else "total_selector"
+            check = f" If it does end there, pagination.{key} can confirm that."
+            return "cap", (
+                f"Page {len(pages):,} is full and is followed by page {listing.repeated + 1} "
+                "again, as when a site caps its results. Split the listing into narrower ones in "
+                f"sources.{'' if listing.total else check}"
+            )
+        return "", ""
+
+    def _about_control(self, page: _PageSummary, control: NextControl, is_repeated: bool) -> str:
+        origin = self._source.origins[page.step.origin]
+        found = f'Page {page.step.number + 1:,} has a "{control.label}" control'
+        if control.url:
+            return f"{found} that leads to {control.url}. Make pagination.next_selector match it."
+        template = "put {n} for the page number in url_template"
+        if origin.kind == "url_template" and is_repeated:
+            template = "correct url_template, whose second page repeats the first"
+        return (
+            f"{found} that needs a script, so pagination.next_selector cannot follow it. Either "
+            f"{template}, or, if it adds items to the page, set listing.load_more_selector with "
+            '"render_mode": "playwright".'
+        )
+
+
+def is_clearly_fewer(count: int, total: Total, page_size: int) -> bool:
+    """Return whether more items are missing than changes to the list during a run would explain."""
+    if total.precision == "about":
+        return count < total.count * (1 - _MISSING_SHARE_OF_ESTIMATE)
+    under_a_page = max(page_size - 1, total.count * _MISSING_SHARE_OF_LONG_LIST)
+    few = min(_FEWEST_MISSING, max(1, total.count // 4))
+    return total.count - count > max(few, min(total.count * _MISSING_SHARE, under_a_page))
+
+
+def _total_problem(listing: _Listing, count: int, works_elsewhere: bool) -> str | None:
+    """Return what is wrong with the config's key for the total, if anything."""
+    if total := listing.total:
+        key = "total_path" if listing.pages[0].content.is_json else "total_selector"
+        is_too_low = total.precision == "exactly" and count > 2 * total.count + _FEWEST_MISSING
+        return f"pagination.{key} reads {total.count:,} for {count:,} items" if is_too_low else None
+    # Many sites show no count for a list that fits on one page.
+    is_small = sum(bool(page.items) for page in listing.pages) == 1 and works_elsewhere
+    problem = listing.pages[0].content.total
+    return problem if isinstance(problem, str) and count and not is_small else None
+
+
+def address_of(step: Step) -> PageAddress:
+    return without_fragment(step.request.url), step.request.body
+
+
+def identity_of(entry: Entry, source: Source) -> str:
+    """Return the same text for an item wherever the listing shows it."""
+    if entry.link is None or entry.link == entry.page_url:
+        volatile = source.volatile_names
+        return repr([pair for pair in entry.values.items() if pair[0] not in volatile])
+    return canonical(entry.link, source.ignore_params) + entry.link.partition("#")[2]
