@@ -29,7 +29,7 @@ class _PageSummary:
 
 
 @dataclass(frozen=True, slots=True)
-class _Listing:
+class _PagedListing:
     pages: Sequence[_PageSummary]  # From its first page on, without a last one that repeats.
     repeated: int | None = None  # The position of the page that came again after the last.
 
@@ -143,7 +143,7 @@ class ListingAudit:
         )
         self._stats.error(step.request.url, "incomplete_listing", message.strip())
 
-    def _listings(self) -> Iterator[_Listing]:
+    def _listings(self) -> Iterator[_PagedListing]:
         # An index may link to a listing's later pages too, and those start no listing.
         led_to = {page.next for page in self._pages.values()}
         starts = [address for address, page in self._pages.items() if page.step.number == 0]
@@ -152,7 +152,7 @@ class ListingAudit:
             if start not in passed and (listing := self._listing_from(start, passed)):
                 yield listing
 
-    def _listing_from(self, start: PageAddress, passed: set[PageAddress]) -> _Listing | None:
+    def _listing_from(self, start: PageAddress, passed: set[PageAddress]) -> _PagedListing | None:
         """Return None if a page is missing, as after an error or at `max_pages`."""
         pages: list[_PageSummary] = []
         positions: dict[int, int] = {}
@@ -164,16 +164,16 @@ class ListingAudit:
             passed.add(address)
             items = frozenset(page.items)
             if (position := positions.setdefault(hash(items), len(pages))) < len(pages):
-                return _Listing(pages, position)
+                return _PagedListing(pages, position)
             if len(pages) == 1:
                 first_only = set(pages[0].items) - items
             elif 2 * len(first_only & items) > len(first_only) and self._is_last(page):
-                return _Listing(pages, 0)  # The first page, which has changed a little since.
+                return _PagedListing(pages, 0)  # The first page, which has changed a little since.
             pages.append(page)
             if not items and page.next not in self._pages:
                 break
             address = page.next
-        return _Listing(pages)
+        return _PagedListing(pages)
 
     def _is_last(self, page: _PageSummary) -> bool:
         """Return whether the page is followed by nothing but itself or an earlier page."""
@@ -182,7 +182,7 @@ class ListingAudit:
             following.step.number <= page.step.number or set(following.items) == set(page.items)
         )
 
-    def _early_end(self, listing: _Listing, count: int) -> tuple[str, str]:
+    def _early_end(self, listing: _PagedListing, count: int) -> tuple[str, str]:
         """Return the kind of early end and its explanation, which are empty for a real end."""
         pages, last = listing.pages, listing.pages[-1]
         if listing.ends_short:
@@ -227,7 +227,7 @@ def is_clearly_fewer(count: int, total: Total, page_size: int) -> bool:
     return total.count - count > max(few, min(total.count * _MISSING_SHARE, under_a_page))
 
 
-def _total_problem(listing: _Listing, count: int, works_elsewhere: bool) -> str | None:
+def _total_problem(listing: _PagedListing, count: int, works_elsewhere: bool) -> str | None:
     """Return what is wrong with the config's key for the total, if anything."""
     if total := listing.total:
         key = "total_path" if listing.pages[0].content.is_json else "total_selector"
