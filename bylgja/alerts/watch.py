@@ -197,7 +197,8 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
 class _EventReader:
     """Turns changes into watch events, and remembers the id of the last change that it read.
 
-    The additions of a source's initial run are left out.
+    The additions of a source's initial run are left out. So are the events of an undo, which are
+    not changes on the site.
     """
 
     def __init__(self, store: Store, changes: Iterable[Change]) -> None:
@@ -209,6 +210,8 @@ class _EventReader:
     def __iter__(self) -> Iterator[WatchEvent]:
         for change in self._changes:
             self.last_id = change.id or 0
+            if (run := self._run(change.run_id)) and run.mode == "undo":
+                continue
             added_by = self._added_by_shallow_run(change)
             for event in _first_page_events(change) if added_by else [WatchEvent(change)]:
                 if event.change.kind != "added" or not self._is_initial(added_by or change.run_id):

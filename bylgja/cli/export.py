@@ -67,6 +67,7 @@ def export_command(
       bylgja export -o output/records.json
       bylgja export --source shop --where 'price<100' --bom -o cheap.csv
       bylgja export --since 1d --include-removed --format jsonl | gzip > today.jsonl.gz
+      bylgja export --source shop --as-of 2027-01-31 -o january.csv
       bylgja export --to mongodb://localhost/scraped
     """
     if url is not None:

@@ -9,10 +9,11 @@ from datetime import datetime
 
 import click
 
-from bylgja.model.text import one_line
+from bylgja.model.text import one_line, shorten
 
 _GAP = "  "
 _NARROWEST_COLUMN = 12
+_LONGEST_BRIEF = 80
 
 
 def say(message: str) -> None:
@@ -77,6 +78,11 @@ def cell_text(value: object) -> str:
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
     return str(value)
+
+
+def brief_text(value: object) -> str:
+    """Format a value as short JSON, which tells the text "5" from 5, and "" from null."""
+    return shorten(json.dumps(value, ensure_ascii=False), _LONGEST_BRIEF)
 
 
 def _narrow(widths: list[int], room: int) -> None:

@@ -31,6 +31,7 @@ _FILTER_OPTIONS = (
     click.option(
         "--since", type=Since(), help="Only records added, changed or removed since this time."
     ),
+    click.option("--as-of", type=Since(), help="The records as they stood at this time."),
     click.option(
         "--include-removed", is_flag=True, help="Include records that are gone from the site."
     ),
@@ -57,6 +58,7 @@ def with_query(command: Callable[..., None]) -> Callable[..., None]:
         vertical: str | None,
         where: tuple[str, ...],
         since: datetime | None,
+        as_of: datetime | None,
         include_removed: bool,
         sort: str | None,
         fields: str | None,
@@ -68,6 +70,7 @@ def with_query(command: Callable[..., None]) -> Callable[..., None]:
             sources=sources,
             vertical=vertical,
             since=since,
+            as_of=as_of,
             include_removed=include_removed,
             sort=Sort.parse(sort) if sort else None,
             fields=tuple(dict.fromkeys(filter(None, names))),
@@ -116,6 +119,7 @@ def search_command(
       bylgja search --destination Greece --service "Luxury Travel"
       bylgja search --source shop --where 'price<100' --sort -price
       bylgja search 'engineer*' --since 7d --fields title,salary,_url --json
+      bylgja search --source shop --where 'price<100' --as-of 7d
     """
     shortcuts = [shortcut("destination", words) for words in destination]
     shortcuts += [shortcut("service", words) for words in service]

@@ -1,16 +1,16 @@
 """The `stats` and `runs` commands, and the report on runs that have just finished or queued."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, get_args
 
 import click
 
 from bylgja.cli.options import Since, current_workspace, json_option, limit_option, source_option
-from bylgja.cli.output import cell_text, say, show, show_json, show_rows, show_table
+from bylgja.cli.output import brief_text, cell_text, say, show, show_json, show_rows, show_table
 from bylgja.model.clock import format_duration
 from bylgja.model.runs import Run, Status
-from bylgja.model.text import count_of
+from bylgja.model.text import count_of, one_line
 
 if TYPE_CHECKING:
     from bylgja.data.stats import SourceStats
@@ -151,7 +151,9 @@ def _show_run(run: Run) -> None:
         "Stopped by": run.stopped_by,
         "Cause": run.cause,
         "Detail": run.detail,
-        "Listings": "read to their end" if run.complete else "not read to their end",
+        "Listings": None
+        if run.mode == "undo"
+        else f"{'' if run.complete else 'not '}read to their end",
         "Requests": run.requests,
         "Records": (
             f"{run.records_added:,} added, {run.records_updated:,} updated "
@@ -164,12 +166,26 @@ def _show_run(run: Run) -> None:
     for label, value in (*lines, ("Next step", run.next_step)):
         if value is not None:
             show(f"{label:<12}{cell_text(value)}")
+    if run.suspects:
+        show()
+        show("Suspect values, which were held and not stored")
+        for line in _suspect_lines(run):
+            show(line)
     if run.errors:
         show()
         kept = f", the first {len(run.errors)}" if run.error_count > len(run.errors) else ""
         show(f"Errors ({run.error_count:,}{kept})")
         for error in run.errors:
             show("  " + "  ".join(filter(None, (error.kind, error.url, error.message))))
+
+
+def _suspect_lines(run: Run) -> Iterator[str]:
+    """Yield lines that have no line break, whatever the site's text holds."""
+    for suspect in run.suspects:
+        yield one_line(f"  {suspect.field}: {suspect.kind}, in {count_of(suspect.count, 'record')}")
+        for each in suspect.examples:
+            values = f"stored {brief_text(each.stored)}, read {brief_text(each.read)}"
+            yield one_line(f"    {each.url}: {values}")
 
 
 def show_runs(runs: Sequence[Run]) -> None:
@@ -192,6 +208,8 @@ def explain_runs(runs: Sequence[Run]) -> None:
         if run.detail:
             cause = f" ({run.cause})" if run.cause else ""
             say(f"{run.source}: {run.status}{cause}: {run.detail}")
+        for line in _suspect_lines(run):
+            say(line)
         if run.next_step:
             say(f"  Next: {run.next_step}")
         if run.error_count > 1:

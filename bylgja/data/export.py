@@ -81,6 +81,11 @@ def export_to_mongodb(
     url = fill_argument(url, workspace.variables)
     if not url.startswith(("mongodb://", "mongodb+srv://")):
         raise UsageError("--to takes a MongoDB URL: mongodb://HOST/DATABASE. For a file, use -o.")
+    if query.as_of:
+        raise UsageError(
+            "A collection mirrors the records as they are now, and --as-of would overwrite it with "
+            "old values. Leave --as-of out, or write a file with -o."
+        )
     if query.sort:
         raise UsageError("A collection has no order. Leave --sort out.")
     try:

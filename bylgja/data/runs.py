@@ -38,7 +38,9 @@ def list_runs(
         runs = [
             run
             for source in checked_sources(workspace, store, sources) or [None]
-            for run in store.runs.recent(source, offset + limit, since=since, status=status)
+            for run in store.runs.recent(
+                source, offset + limit, since=since, status=status, with_undos=True
+            )
         ]
     return sorted(runs, key=lambda run: run.started_at, reverse=True)[offset : offset + limit]
 
@@ -48,21 +50,27 @@ def get_run(workspace: Workspace, run_id: str) -> Run:
     with open_store(workspace, create=False) as store:
         settle_crashes(workspace, store)
         runs = store.runs.starting_with(run_id.strip().lower(), _MOST_NAMED)
-    if not runs:
-        raise NotFoundError(
-            f"No run's id starts with {run_id!r}. Runs are kept for 90 days; list them with: "
-            "bylgja runs"
-        )
-    if len(runs) > 1:
-        raise UsageError(
-            f"Several runs' ids start with {run_id!r}, such as "
-            f"{', '.join(run.run_id for run in runs)}. Type more of the one you mean."
-        )
+    only_run_id(run_id, [run.run_id for run in runs])
     return runs[0]
 
 
+def only_run_id(prefix: str, found: Sequence[str]) -> str:
+    """Return the one id that was found for `prefix`, or raise UsageError."""
+    if not found:
+        raise NotFoundError(
+            f"No run's id starts with {prefix!r}. Runs are kept for 90 days; list them with: "
+            "bylgja runs"
+        )
+    if len(found) > 1:
+        raise UsageError(
+            f"Several runs' ids start with {prefix!r}, such as {', '.join(found)}. Type more of "
+            "the one you mean."
+        )
+    return found[0]
+
+
 def recent_runs(workspace: Workspace, sources: Iterable[str], limit: int) -> dict[str, list[Run]]:
-    """Return up to `limit` runs of each source, newest first."""
+    """Return up to `limit` crawls of each source, newest first."""
     with open_store(workspace, create=False) as store, store.snapshot():
         return {source: store.runs.recent(source, limit) for source in sources}
 

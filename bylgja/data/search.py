@@ -4,10 +4,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import islice
 
 from bylgja.config.workspace import Workspace
 from bylgja.data.names import check_vertical, checked_sources, unknown
+from bylgja.model.clock import iso
 from bylgja.model.errors import UsageError
 from bylgja.model.query import META_FIELDS, Flat, Query
 from bylgja.model.terms import NUMBER, TIME
@@ -51,7 +53,8 @@ def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Que
     query = replace(query, sources=checked_sources(workspace, store, query.sources))
     check_vertical(workspace, store, query.vertical)
     sources = [s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical)]
-    fields = [name for name in store.catalog.field_names(sources) if name not in META_FIELDS]
+    names = store.catalog.field_names(sources, with_former=query.as_of is not None)
+    fields = [name for name in names if name not in META_FIELDS]
     known = [*fields, *META_FIELDS]
     # A shortcut such as --destination has two names, neither of which the user typed.
     paths = [condition.fields[0] for condition in query.conditions if len(condition.fields) == 1]
@@ -65,6 +68,9 @@ def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Que
                     "own in the config."
                 )
             raise UsageError(unknown("field", name, known))
+    if query.as_of:
+        _check_as_of(query, query.as_of)
+        return query, fields  # The index knows only the kinds of value that fields have now.
     for condition in filter(store.search.is_incomparable, query.conditions):
         kind = {NUMBER: "number", TIME: "date"}.get(condition.term[:1], "text")
         raise UsageError(
@@ -73,3 +79,17 @@ def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Que
             "field a `type` in its config."
         )
     return query, fields
+
+
+def _check_as_of(query: Query, as_of: datetime) -> None:
+    if query.since and query.since > as_of:
+        raise UsageError(
+            f"--since ({iso(query.since)}) is later than --as-of ({iso(as_of)}), so no record can "
+            "match. A duration counts back from now in both."
+        )
+    is_tested = any("_crawled_at" in condition.fields for condition in query.conditions)
+    if is_tested or (query.sort and query.sort.field == "_crawled_at"):
+        raise UsageError(
+            "Only the time of a record's last fetch is stored, so with --as-of, --where and --sort "
+            "cannot use _crawled_at. Use _changed_at or _first_seen_at."
+        )

@@ -51,11 +51,11 @@ def several(texts: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(filter(None, [texts] if isinstance(texts, str) else texts))
 
 
-def since_time(since: str) -> datetime | None:
+def time_of(text: str, argument: str = "since") -> datetime | None:
     try:
-        return clock.parse_since(since, clock.now()) if since else None
+        return clock.parse_since(text, clock.now()) if text else None
     except ValueError as error:
-        raise UsageError(f"since: {error}") from None
+        raise UsageError(f"{argument}: {error}") from None
 
 
 class ReadingTools:
@@ -80,6 +80,7 @@ class ReadingTools:
             str, Field(description="Words to find in the field `service` or `services`.")
         ] = "",
         since: SinceText = "",
+        as_of: SinceText = "",
         include_removed: Annotated[
             bool, Field(description="Include records that are no longer on their site.")
         ] = False,
@@ -95,8 +96,9 @@ class ReadingTools:
         """Find stored records by words and field values. With no arguments, list all records.
 
         Call list_sources first to learn the field names. `since` selects the records that were
-        added, changed or removed since then. Long values are truncated and marked as such. To get a
-        whole record, pass its `_source` and `_key` to get_record.
+        added, changed or removed since then. `as_of` searches and shows the records as they stood
+        at that time. Long values are truncated and marked as such. To get a whole record as it is
+        now, pass its `_source` and `_key` to get_record.
         """
         shortcuts = [shortcut("destination", words) for words in several(destination)]
         shortcuts += [shortcut("service", words) for words in several(service)]
@@ -106,7 +108,8 @@ class ReadingTools:
             conditions=(*map(parse_condition, several(where)), *shortcuts),
             sources=several(source),
             vertical=vertical or None,
-            since=since_time(since),
+            since=time_of(since),
+            as_of=time_of(as_of, "as_of"),
             include_removed=include_removed,
             sort=Sort.parse(sort) if sort else None,
             fields=tuple(dict.fromkeys((*names, "_source", "_key"))) if names else (),
@@ -176,7 +179,7 @@ class ReadingTools:
         limit: Limit = 20,
         offset: Offset = 0,
     ) -> ToolResult:
-        """List runs (one crawl of one source each), newest first, with their counts and status.
+        """List runs (each a crawl or an undo of one source), newest first, with counts and status.
 
         If a run went wrong, `cause`, `detail` and `next_step` say why and what to do. The list
         shows each run's first three errors. Pass `run_id` to get up to 100.
@@ -188,7 +191,7 @@ class ReadingTools:
             workspace,
             several(source),
             status=status,
-            since=since_time(since),
+            since=time_of(since),
             limit=limit + 1,
             offset=offset,
         )
@@ -216,7 +219,7 @@ class ReadingTools:
             self._workspace_with_database(),
             several(source),
             key=key or None,
-            since=since_time(since),
+            since=time_of(since),
             after=None if is_latest else after or 0,
             limit=limit if is_latest else limit + 1,
         )

@@ -5,11 +5,11 @@ results.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from bylgja.model.clock import iso
 from bylgja.model.errors import UsageError
@@ -29,6 +29,8 @@ from bylgja.model.terms import (
     text_of,
     texts_of,
 )
+
+_T = TypeVar("_T")
 
 Span: TypeAlias = tuple[bytes, bytes]  # a range of terms that includes its start but not its end
 
@@ -188,6 +190,15 @@ class Sort:
             return max(terms, key=lambda term: (-term[0], term), default=None)
         return min(terms, default=None)
 
+    def ordered(self, keyed: Iterable[tuple[bytes | None, _T]]) -> list[_T]:
+        """Sort items by their `term`. They must be given oldest first."""
+        pairs = [(term or END, item) for term, item in keyed]
+        placed = sorted((pair for pair in pairs if pair[0] != END), key=lambda pair: pair[0])
+        if self.is_descending:
+            placed.reverse()
+            placed.sort(key=lambda pair: pair[0][0])  # the kinds keep their order
+        return [item for _, item in placed] + [item for term, item in pairs if term == END]
+
 
 @dataclass(frozen=True)
 class Query:
@@ -196,6 +207,7 @@ class Query:
     sources: tuple[str, ...] = ()  # empty means all
     vertical: str | None = None
     since: datetime | None = None  # added, changed or removed at or after it
+    as_of: datetime | None = None  # judge and show the records as they stood at this time
     include_removed: bool = False
     sort: Sort | None = None
     fields: tuple[str, ...] = ()  # those to show; empty means all

@@ -15,6 +15,8 @@ Value: TypeAlias = str | int | float | bool | list["Value"] | dict[str, "Value"]
 Values: TypeAlias = Mapping[str, Value]
 ChangeKind = Literal["added", "changed", "removed", "returned"]
 
+DUE = "due"  # A `signal` that no listing entry has, so that the record's page is fetched again.
+
 
 def is_filled(value: Value) -> bool:
     """Null, blank text and empty lists or objects are not filled; 0 and false are."""

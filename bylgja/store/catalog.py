@@ -34,8 +34,11 @@ class Catalog:
         rows = self._db.execute("SELECT id, name, vertical, view_name FROM sources")
         return sorted(map(StoredSource._make, rows), key=lambda source: source.name)
 
-    def field_names(self, sources: Iterable[str]) -> list[str]:
-        """Return the sources' fields in config order, then those that only records still have."""
+    def field_names(self, sources: Iterable[str], *, with_former: bool = False) -> list[str]:
+        """Return the sources' fields in config order, then those that only records still have.
+
+        `with_former` adds those that no record has any longer.
+        """
         names: list[str] = []
         for source in sources:
             stored = self.counts(source, "stored")
@@ -44,7 +47,11 @@ class Catalog:
                 "ORDER BY position IS NULL, position, id",
                 (source,),
             )
-            names += [name for name, position in rows if position is not None or name in stored]
+            names += [
+                name
+                for name, position in rows
+                if with_former or position is not None or name in stored
+            ]
         return list(dict.fromkeys(names))
 
     def fields_named(self, name: str, sources: Sequence[str]) -> dict[str, StoredField]:

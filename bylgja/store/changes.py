@@ -7,7 +7,7 @@ from datetime import datetime
 from bylgja.model.records import Change, ChangeKind
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_text, to_json
-from bylgja.store.rows import PAGE_ROWS, RecordRow
+from bylgja.store.rows import PAGE_ROWS, RecordRow, pages
 
 _COLUMNS = "id, at, run_id, source, key, url, kind, fields"
 
@@ -68,6 +68,63 @@ class Changes:
         while rows := self._db.execute(sql, (after, before, *parameters)):
             yield from map(_change_from, rows)
             after, before = (after, rows[-1][0]) if newest_first else (rows[-1][0], before)
+
+    def runs_starting_with(self, prefix: str, limit: int) -> dict[str, str]:
+        """Return the source of each run that has events and whose id starts with `prefix`."""
+        sql = (
+            "SELECT run_id, source FROM changes WHERE run_id >= ? AND run_id < ? "
+            "ORDER BY run_id LIMIT 1"
+        )
+        found: dict[str, str] = {}
+        start, end = storable(prefix), f"{storable(prefix)}\U0010ffff"
+        while len(found) < limit and (rows := self._db.execute(sql, (start, end))):
+            found.update(rows)
+            start = f"{rows[0][0]}\x01"
+        return found
+
+    def records_of_run(self, run_id: str, first_id: int) -> Iterator[list[int]]:
+        """Yield the ids of the records that a run has events for, a few at a time and each once.
+
+        `first_id` is that of the run's first event. It is safe to write while iterating.
+        """
+        # The subquery finds the run's first event for the record. It reads the index of records.
+        sql = (
+            "SELECT id, record_id, (SELECT min(other.id + 0) FROM changes AS other "
+            "WHERE other.record_id = changes.record_id AND other.id + 0 BETWEEN ? AND changes.id "
+            "AND other.run_id || '' = changes.run_id) "
+            f"FROM changes WHERE run_id = ? AND id > ? ORDER BY run_id, id LIMIT {PAGE_ROWS}"
+        )
+        last = 0
+        while rows := self._db.execute(sql, (first_id, run_id, last)):
+            yield [record_id for id_, record_id, earliest in rows if id_ == earliest]
+            last = rows[-1][0]
+
+    def first_id_of_run(self, run_id: str) -> int:
+        """Return the id of the run's first event, or 0 if it has none."""
+        sql = "SELECT id FROM changes WHERE run_id = ? ORDER BY run_id, id LIMIT 1"
+        return next((int(id_) for (id_,) in self._db.execute(sql, (run_id,))), 0)
+
+    def of_records(self, record_ids: list[int], from_id: int) -> Iterator[tuple[int, Change]]:
+        """Yield the events of a few records from that id on, in order, with the records' ids."""
+        # `+ 0` keeps the planner on the index of records.
+        sql = f"SELECT id FROM changes WHERE record_id IN ({marks(record_ids)}) AND id + 0 >= ?"
+        return self._load(self._db.execute(sql, (*record_ids, from_id)))
+
+    def around(self, record_ids: list[int], moment: datetime) -> Iterator[tuple[int, Change]]:
+        """Like `of_records`, for the events after `moment` and the last of each kind up to it."""
+        among = f"FROM changes WHERE record_id IN ({marks(record_ids)})"
+        sql = (
+            f"SELECT id {among} AND at || '' > ? UNION ALL "
+            f"SELECT max(id) {among} AND at || '' <= ? GROUP BY record_id, kind"
+        )
+        return self._load(self._db.execute(sql, (*record_ids, time_text(moment)) * 2))
+
+    def _load(self, id_rows: list[Row]) -> Iterator[tuple[int, Change]]:
+        for ids in pages(sorted(id_ for (id_,) in id_rows)):
+            sql = (
+                f"SELECT record_id, {_COLUMNS} FROM changes WHERE id IN ({marks(ids)}) ORDER BY id"
+            )
+            yield from ((row[0], _change_from(row[1:])) for row in self._db.execute(sql, ids))
 
     def _filters(self, sources: Sequence[str], key: str | None) -> tuple[list[str], list[object]]:
         names = [storable(source) for source in sources]

@@ -59,7 +59,7 @@ class Records:
     def scan(self, source: str, *, include_removed: bool = False) -> Iterator[Record]:
         """Yield the source's records in id order. It is safe to write while iterating."""
         for ids in self._id_pages(source, include_removed):
-            yield from self._load(ids)
+            yield from self.load(ids)
 
     def sample(self, source: str, size: int) -> list[Record]:
         """Return at most `size` live records: the oldest half of them and the newest half."""
@@ -71,12 +71,12 @@ class Records:
             for direction in ("ASC", "DESC")
             for (id_,) in self._db.execute(sql.format(direction), (storable(source), size // 2))
         }
-        return list(self._load(sorted(ids)))
+        return list(self.load(sorted(ids)))
 
     def unlisted(self, source: str, listed_ids: Set[int]) -> Iterator[Record]:
         """Yield the source's live records that are not among `listed_ids`, in id order."""
         for ids in self._id_pages(source, include_removed=False):
-            yield from self._load([each for each in ids if each not in listed_ids])
+            yield from self.load([each for each in ids if each not in listed_ids])
 
     def key_specs(self, source: str) -> set[str]:
         """Return the rules that made the keys of the source's records, including removed ones."""
@@ -135,7 +135,7 @@ class Records:
             last = rows[-1][0]
             yield [id_ for (id_,) in rows]
 
-    def _load(self, ids: list[int]) -> Iterator[Record]:
+    def load(self, ids: list[int]) -> Iterator[Record]:
         for page in pages(ids):
             yield from map(record_from, sorted(load_rows(self._db, page).values()))
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import fields
 from datetime import datetime
 
-from bylgja.model.runs import Mode, Run, RunError, Status, Suspect
+from bylgja.model.runs import Cause, Mode, Run, RunError, Status, Suspect
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text, to_json
 
@@ -52,13 +52,21 @@ class Runs:
         schedule: str | None = None,
         since: datetime | None = None,
         status: Status | None = None,
+        *,
+        cause: Cause | None = None,
+        with_undos: bool = False,
     ) -> list[Run]:
-        """Return runs, newest first. `since` is compared with their start time."""
+        """Return runs, newest first. `since` is compared with their start time.
+
+        An undo says nothing about the site, so it is left out unless `with_undos` is set.
+        """
         tests = {
             "source = ?": source,
             "schedule = ?": schedule,
             "started_at >= ?": time_text(since),
             "status = ?": status,
+            "cause = ?": cause,
+            "mode <> ?": None if with_undos else "undo",
         }
         given = {clause: storable(value) for clause, value in tests.items() if value is not None}
         where = f"WHERE {' AND '.join(given)}" if given else ""
@@ -82,6 +90,10 @@ class Runs:
         )
         return list(map(_run_from, rows))
 
+    def undo_ids(self, source: str) -> set[str]:
+        sql = "SELECT run_id FROM runs WHERE source = ? AND mode = 'undo'"
+        return {run_id for (run_id,) in self._db.execute(sql, (storable(source),))}
+
     def last_id(self) -> int:
         """Return a number that increases with each new run."""
         return int(self._db.execute("SELECT coalesce(max(id), 0) FROM runs")[0][0])
@@ -98,7 +110,8 @@ class Runs:
     def prune(self, before: datetime) -> int:
         """Delete the runs that started before that time, and return how many there were.
 
-        Each source keeps its last run and its last successful run.
+        Each source keeps its last crawl, its last successful crawl, and its undos, without which
+        their events would pass for those of a crawl.
         """
         deleted = 0
         for source in self.sources():
@@ -107,7 +120,7 @@ class Runs:
                 kept = [run.run_id for run in last]
                 rows = self._db.execute(
                     "DELETE FROM runs WHERE source = ? AND started_at < ? AND status <> 'running' "
-                    f"AND run_id NOT IN ({marks(kept)}) RETURNING id",
+                    f"AND mode <> 'undo' AND run_id NOT IN ({marks(kept)}) RETURNING id",
                     (source, time_text(before), *kept),
                 )
             deleted += len(rows)

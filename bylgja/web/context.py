@@ -102,6 +102,10 @@ PARAMETERS = {
         "A date, a time, or a duration such as `7d`.",
         lambda text: clock.parse_since(text, clock.now()),
     ),
+    "as_of": _text(
+        "Search and show the records as they stood at this time. It is written like `since`.",
+        lambda text: clock.parse_since(text, clock.now()),
+    ),
     "key": _text("A record's `_key`."),
     "kind": _choice("Only events of this kind.", get_args(ChangeKind)),
     "status": _choice("Only runs with this status.", get_args(Status)),
@@ -132,6 +136,7 @@ def query_of(values: QueryValues) -> Query:
         sources=values["source"],
         vertical=values.get("vertical"),
         since=values.get("since"),
+        as_of=values.get("as_of"),
         include_removed=values["include_removed"],
         sort=values["sort"],
         fields=values.get("fields") or (),

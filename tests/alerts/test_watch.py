@@ -119,3 +119,14 @@ def test_a_rule_that_could_never_match_is_refused(home, rule, key, words):
     [problem] = checked_draft(home.workspace, home.config("shop", CONFIG | keys)).problems
     assert problem.where == f"watch[1].{key}"
     assert words in problem.message
+
+
+def test_an_undo_sends_no_digest(station, home, shop):
+    shop.watch(ADDED, {"on": "removed"}, {"on": "changed", "field": "price", "by_percent": 10})
+    shop.digests()
+    shop.items[1]["price"] = 9
+    assert shop.digests() == []
+    home.cli("undo", home.json("runs")[0]["run_id"])
+    station.watchdog()
+    shop.items[1]["price"] = 11
+    assert shop.digests() == station.alerts() == []

@@ -131,3 +131,11 @@ def test_without_the_extra_the_install_command_is_named(home, monkeypatch):
     result = home.cli("serve", code=1)
     assert not result.stdout
     assert "[mcp]" in result.stderr
+
+
+def test_a_search_can_look_at_an_earlier_time(home, shop):
+    shop.items[1]["price"] = 12.5
+    then = shop.crawl().started_at.isoformat()
+    assert call(home, "search", where="price=11")["records"] == []
+    assert call(home, "search", where="price=11", as_of=then)["records"][0]["title"] == "Lamp 1"
+    assert "as_of: " in call(home, "search", as_of="soon")

@@ -132,3 +132,22 @@ def test_a_damaged_database_is_named(api, dashboard, home):
     (home.path / "data/bylgja.db").write_bytes(b"not a database" * 100)
     assert "bylgja.db" in api.refusal("GET /records", status=503)
     assert "bylgja.db" in dashboard.open("/", status=503).text_content()
+
+
+def test_records_are_served_as_they_stood_and_runs_with_their_suspects(api, shop, home):
+    shop.crawl()
+    shop.items[1]["price"] = 12.5
+    home.cli("undo", shop.crawl().run_id)
+    [undo, second, _] = api.every("/runs")
+    assert undo["mode"] == "undo"
+    assert api.every(f"/records?as_of={second['finished_at']}&sort=price&fields=price&limit=2") == [
+        {"price": price} for price in (12, 12.5, 13)
+    ]
+    assert "as_of" in api.refusal("GET /records?as_of=soon")
+    shop.configure(fields={"price": {"selector": ".price", "type": "number", "max": 12.5}})
+    [suspect] = api(f"GET /runs/{shop.crawl().run_id}")["suspects"]
+    assert (suspect["field"], suspect["kind"], suspect["examples"][0]["read"]) == (
+        "price",
+        "max",
+        13,
+    )

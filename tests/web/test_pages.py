@@ -164,3 +164,18 @@ def test_a_schedule_is_moved_and_deleted(dashboard, home):
 def test_a_schedule_with_nothing_to_crawl_says_so_and_is_not_started(dashboard):
     page = dashboard.submit("/schedules", form="//form[contains(@action, 'full_crawl/run')]")
     assert "was not started" in text_of(page)
+
+
+def test_suspect_values_are_shown_as_text_on_the_run_page_and_in_the_terminal(
+    dashboard, shop, home
+):
+    shop.configure(fields={"title": {"selector": "h1", "matches": "^Lamp"}})
+    shop.crawl()
+    shop.items[2]["title"] = f"{MARKUP}\x9b2J\u202e"
+    crawled = home.cli("crawl", "--source", "shop", code=3).stderr
+    run_id = home.json("runs")[0]["run_id"]
+    [table] = dashboard.open(f"/runs/{run_id}").find_class("suspects")
+    assert not table.xpath(".//script | .//img")
+    for shown in (table.text_content(), crawled, home.cli("runs", run_id).stdout):
+        assert all(text in shown for text in ("matches", "1 record", "/p/2", "Lamp 2", MARKUP))
+        assert not {"\x9b", "\u202e"} & set(shown)

@@ -1,6 +1,7 @@
 """Uses the indexes to find candidates: sets of ids that each contain every match of a query."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from bylgja.model.query import IDENTITY_FIELDS, META_FIELDS, TIME_FIELDS, Condition, Query, Span
@@ -45,10 +46,7 @@ class Candidates:
 
     def by_values(self) -> Iterator[IdSet]:
         if self._query.since:
-            since = time_text(self._query.since)
-            yield _union(
-                [self._records(f"{at} >= ?", since) for at in ("changed_at", "removed_at")]
-            )
+            yield self.changed_since(self._query.since)
         for condition in self._query.conditions:
             if condition.fields[0] in META_FIELDS:
                 yield from self._by_meta(condition)
@@ -67,6 +65,11 @@ class Candidates:
             yield self._records("removed_at IS NULL")
         elif self._is_narrowed():
             yield self._records("id > 0")
+
+    def changed_since(self, moment: datetime) -> IdSet:
+        """Return the set of records that were added, changed or removed at or after that time."""
+        columns = ("changed_at", "removed_at")
+        return _union([self._records(f"{column} >= ?", time_text(moment)) for column in columns])
 
     def id_after(self, count: int) -> int | None:
         """Return the id that follows the oldest `count` records in scope, or None."""

@@ -18,6 +18,7 @@ from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import values_from
 from bylgja.store.search.candidates import LAST_TEXT, Candidates, IdSet, overlap
 from bylgja.store.search.indexing import WordIndex
+from bylgja.store.search.past import PastFinder
 
 # Matches are ranked within groups of this many, newest group first.
 RANKED_TOGETHER = 200
@@ -57,7 +58,8 @@ class Search:
         candidates = Candidates(self._db, self._words, query)
         if query.is_hopeless or not candidates.sources:
             return
-        if not offset or query.sort or query.words or query.conditions or query.since:
+        is_filtered = query.words or query.conditions or query.since or query.as_of
+        if not offset or query.sort or is_filtered:
             yield from islice(self._in_order(query, candidates), offset, None)
         elif first_id := candidates.id_after(offset):  # skips records without reading them
             yield from _Finder(self._db, query, candidates).from_id(first_id)
@@ -79,11 +81,16 @@ class Search:
         kinds = [low for low, high in _KINDS if self._db.execute(sql, (*ids, low, high))]
         return bool(kinds) and condition.term[:1] not in kinds
 
+    def _finder(self, query: Query, candidates: Candidates) -> "_Finder | PastFinder":
+        if query.as_of:
+            return PastFinder(self._db, query, candidates, query.as_of)
+        return _Finder(self._db, query, candidates)
+
     def _in_order(self, query: Query, candidates: Candidates) -> Iterator[Flat]:
         if query.sort and query.sort.field == "_vertical":
             yield from self._by_vertical(query, candidates.sources, query.sort.is_descending)
             return
-        finder = _Finder(self._db, query, candidates)
+        finder = self._finder(query, candidates)
         if query.sort:
             yield from finder.sorted(query.sort)
         elif query.words:
@@ -100,7 +107,7 @@ class Search:
         for vertical in (*sorted(verticals, reverse=is_descending), None):
             if members := tuple(each.name for each in sources if each.vertical == vertical):
                 part = replace(query, sources=members)
-                finder = _Finder(self._db, part, Candidates(self._db, self._words, part))
+                finder = self._finder(part, Candidates(self._db, self._words, part))
                 yield from finder.by_id(is_descending=is_descending and vertical is not None)
 
 
@@ -150,15 +157,9 @@ class _Finder:
         sql = f"SELECT count(*) FROM ({ids.sql} LIMIT {_MOST_COUNTED}) AS a"
         return int(self._db.execute(sql, ids.parameters)[0][0])
 
-    def _sort_few(self, sort: Sort) -> Iterator[Flat]:
+    def _sort_few(self, sort: Sort) -> list[Flat]:
         rows = [(id_,) for id_ in sorted(self._few or ())]
-        found = [(sort.term(record) or END, record) for _, record in self._matching(rows)]
-        placed = sorted((pair for pair in found if pair[0] != END), key=lambda pair: pair[0])
-        if sort.is_descending:
-            placed.reverse()
-            placed.sort(key=lambda pair: pair[0][0])  # the kinds keep their order
-        yield from (record for _, record in placed)
-        yield from (record for term, record in found if term == END)
+        return sort.ordered((sort.term(record), record) for _, record in self._matching(rows))
 
     def _index_ranges(self, sort: Sort) -> Iterator[_IndexRange]:
         if sort.field == "_removed_at" and not self._query.wants_removed:

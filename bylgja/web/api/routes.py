@@ -90,7 +90,9 @@ def toggle_schedule(name: str) -> Json:
     return _schedule_reply(save_changes(workspace(), name, _keys_in(_body("Toggle"))))
 
 
-@api.operation("GET /records", page_of("Record"), query=(*_SEARCH, "sort", "fields", *_PAGING))
+@api.operation(
+    "GET /records", page_of("Record"), query=(*_SEARCH, "as_of", "sort", "fields", *_PAGING)
+)
 def list_records(params: QueryValues) -> Json:
     """Search the records."""
     return _page(search(workspace(), query_of(params), **window(params)).records, params)

@@ -132,6 +132,7 @@ SCHEMAS: dict[str, Schema] = {
         **{f"records_{name}": _COUNT for name in _RECORD_COUNTS},
         coverage=_SHARES,
         uniform_fields=_TEXTS,
+        suspects=_list(named("Suspect")),
         errors=_list(_object(url=_or_null(_TEXT), kind=_TEXT, message=_TEXT)),
         error_count=_COUNT,
         warnings=_TEXTS,
@@ -139,6 +140,15 @@ SCHEMAS: dict[str, Schema] = {
         timeout_seconds=_NUMBER,
         accepted=_BOOLEAN,
     ),
+    "Suspect": {
+        "description": "The records that were held for one kind of wrong value in one field.",
+        **_object(
+            field=_TEXT,
+            kind=_TEXT,
+            count=_COUNT,
+            examples=_list(_object(url=_TEXT, stored={}, read={})),
+        ),
+    },
     "Health": _object(
         source=_TEXT,
         state=_one_of(State),

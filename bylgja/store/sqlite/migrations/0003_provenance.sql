@@ -8,3 +8,6 @@ ALTER TABLE records ADD COLUMN validators_url TEXT;
 ALTER TABLE records ADD COLUMN read_at TEXT;
 
 ALTER TABLE runs ADD COLUMN suspects TEXT NOT NULL DEFAULT '[]';
+
+-- `undo` finds the events of one run.
+CREATE INDEX changes_by_run ON changes (run_id);
