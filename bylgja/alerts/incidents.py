@@ -1,5 +1,6 @@
 """Decides when to alert: when a source turns bad, each day that it stays bad, and on recovery."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -23,6 +24,7 @@ _OVERDUE_GRACE = timedelta(minutes=2)
 _RETRY_GRACE = timedelta(minutes=5)
 _LONGEST_LINE = 600
 _MOST_NAMES_IN_TITLE = 5
+_MOST_EXAMPLES = 3
 _WORDS: dict[AlertKind, tuple[str, str]] = {
     "trouble": ("is {state}", "need attention"),
     "reminder": ("is still {state}", "still need attention"),
@@ -130,6 +132,12 @@ def _paragraph(update: IncidentUpdate, now: datetime) -> Iterable[str]:
         yield head
     if finding.detail:
         yield f"  {finding.detail}"
+    for suspect in finding.run.suspects[:_MOST_EXAMPLES] if finding.run else ():
+        for example in suspect.examples[:1]:
+            stored, read = (
+                json.dumps(v, ensure_ascii=False) for v in (example.stored, example.read)
+            )
+            yield f"  Example of {suspect.field}: stored {stored}, read {read}, at {example.url}"
     if finding.next_step:
         yield f"  Next: {finding.next_step}"
 

@@ -31,7 +31,6 @@ from bylgja.model.schedules import held_back_in_words
 from bylgja.model.text import count_of
 
 _MOST_FIELDS_NAMED = 3
-_FEW_HELD_SHARE = 0.2
 _FLAGS = {"retry": "--retry-failed", "shallow": "--no-deep-crawl"}
 
 _REQUIRED_SHARE = 0.8
@@ -43,6 +42,7 @@ _FEWEST_ITEMS_WARNING = 10
 _FEWEST_PAGES_LOST = 3
 _FEWEST_PAGES_UNIFORM = 5
 _STANDARD_ERRORS = 3
+_COVERAGE_ROUNDING = 0.0001
 _TIMES_SLOWER = 3
 _FEWEST_SECONDS_SLOWER = 5
 _FEWEST_RUNS_TIMED = 2
@@ -111,8 +111,6 @@ def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
         return reported
     baseline = history.baseline(run)
     count = _count_finding(run, (baseline, history.whole_baseline(run)), history.expected)
-    if _held_few_for_sparse_fields(history, run):
-        return reported
     fields = _fields_finding(history, run, baseline)
     if not is_good(run):
         return _with_comparisons(replace(reported, state="failing"), count, fields)
@@ -126,23 +124,6 @@ def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
             earlier_fields = _fields_finding(history, earlier, history.baseline(earlier))
     errors = reported if run.status == "partial" else None
     return _worst((count, fields, earlier_fields, errors, _duration_finding(run, baseline)))
-
-
-def _held_few_for_sparse_fields(history: SourceHistory, run: Run) -> bool:
-    """Return whether the run held only a few records, all for fields that some records always lack.
-
-    When a known record loses such a field, for example because a product sells out, the guard holds
-    it and it stays due. Such records accumulate until they are most of the pages that an
-    incremental run reads. The next full run stores them.
-    """
-    is_few = 0 < run.records_held <= _FEW_HELD_SHARE * run.records_skipped
-    if not is_few or run.cause != "layout_changed" or run.error_count or run.status != "partial":
-        return False
-    representative = history.last_representative(run)
-    return representative is not None and all(
-        share == 1 or representative.coverage.get(name, 1) < 1
-        for name, share in run.coverage.items()
-    )
 
 
 def _with_comparisons(reported: Finding, count: Finding | None, fields: Finding | None) -> Finding:
@@ -176,6 +157,7 @@ def _with_rerun_hint(history: SourceHistory, finding: Finding, run: Run) -> Find
     latest = history.last_attempt or run
     if latest.run_id != run.run_id and latest.status == "success":
         flag = "-n" if is_trial(latest) else _FLAGS.get(latest.mode)
+        flag = flag or ("a limit" if latest.stopped_by else None)
         if flag and finding.is_bad:
             hint = f"A later run with {flag} went well, but only a whole one clears this"
             return replace(finding, next_step=f"{finding.next_step}. {hint}: {crawl_again(run)}")
@@ -270,6 +252,11 @@ def _field_verdict(
 ) -> tuple[State, str] | None:
     share = run.coverage[name]
     usual = median_high(each.coverage[name] for each in before) if before else 0
+    if not run.records_held:
+        # An incremental run reads the pages that changed, such as those of sold-out products, so
+        # they are no fair sample. The guard has let them through, and the others are as they were.
+        unread = run.records_skipped / (run.records_skipped + pages_of(run))
+        share += unread * ((usual if before else 1) - share)
     fell = f"{name} was filled in {usual:.0%} of records, now {share:.0%}."
     is_read = run.mode != "library" or name in expected.page_names
     is_required = is_read and name in expected.rules.required_fields
@@ -281,8 +268,14 @@ def _field_verdict(
     if not before or name in expected.changeable_names:
         return None
     at_best = share + _sampling_margin(run, min(usual, USUAL_SHARE))
-    if (usual - share) * pages_of(run) >= min(_FEWEST_PAGES_LOST, run.records_held or math.inf):
-        if usual >= USUAL_SHARE and at_best < usual * _failing_share(expected):
+    if (usual - run.coverage[name]) * pages_of(run) >= min(
+        _FEWEST_PAGES_LOST, run.records_held or math.inf
+    ):
+        # As in the guard, a loss that was stored is measured against all pages, filled or not.
+        least = usual * _failing_share(expected)
+        if not run.records_held:
+            least = usual + _failing_share(expected) - 1 - _COVERAGE_ROUNDING
+        if usual >= USUAL_SHARE and at_best < least:
             return "failing", fell
         if usual - at_best >= _WARNING_LOSS and run.records_held not in (1, 2):
             return "warning", fell

@@ -61,6 +61,8 @@ class SourceHistory:
     last_attempt: Run | None = None  # like the first of `runs`, but it may be a retry
     last_success_at: datetime | None = None
     bad_since: datetime | None = None  # the start of its open incident
+    # When each page that is still due was held or failed. Loaded only if values were held.
+    due_times: tuple[datetime, ...] = ()
     queue_delay: Finding | None = None  # set if no worker has taken its queued run in time
 
     @property
@@ -124,6 +126,8 @@ class SourceHistory:
         """Return whether the result of `later` replaces that of `earlier`."""
         if is_trial(later):
             return False
+        if held_values(earlier) and not (held_values(later) or self._has_cleared(later, earlier)):
+            return False
         if is_trial(earlier):
             return True
         if earlier.mode != "library":
@@ -133,6 +137,23 @@ class SourceHistory:
         if any(plan.name == earlier.schedule for plan in self.plans):
             return later.mode == "library" and later.schedule in (None, earlier.schedule)
         return later.mode != "shallow"
+
+    def _has_cleared(self, later: Run, earlier: Run) -> bool:
+        """Return whether `later` has shown that the records which `earlier` held are right."""
+        held_urls = {example.url for each in earlier.suspects for example in each.examples}
+        if later.suspects or not is_good(later) or any(e.url in held_urls for e in later.errors):
+            return False
+        if later.accepted or not later.stopped_by:  # Without a limit, it fetched all that was due.
+            return True
+        if (later.stopped_by, later.max_items) != (earlier.stopped_by, earlier.max_items):
+            return False
+        ended_at = earlier.finished_at or earlier.started_at
+        return not any(earlier.started_at <= at <= ended_at for at in self.due_times)
+
+
+def held_values(run: Run) -> bool:
+    """Return whether the run went wrong, and held records for their values."""
+    return run.cause == "wrong_values" or (bool(run.suspects) and not is_good(run))
 
 
 def is_trial(run: Run) -> bool:
@@ -147,6 +168,8 @@ def is_good(run: Run) -> bool:
     """Return whether the run succeeded, or had problems on only a few pages."""
     if run.status != "partial" or run.stopped_by in ("timeout", "signal", "crash"):
         return run.status == "success"
+    if run.cause in ("wrong_values", "incomplete_listing"):
+        return False
     size = size_of(run)
     tolerated = max(_MOST_FAILED_PAGES_IGNORED, _MINOR_ERROR_SHARE * (size + run.error_count))
     return (
@@ -228,9 +251,14 @@ def _with_runs(store: Store, known: SourceHistory) -> SourceHistory:
         known,
         runs=tuple(run for run in ended if run.mode != "retry"),
         running=running,
+        due_times=_due_times(store, name) if any(map(held_values, ended)) else (),
         last_attempt=next(iter(ended), None),
         last_success_at=successes[0].finished_at if successes else None,
     )
+
+
+def _due_times(store: Store, source: str) -> tuple[datetime, ...]:
+    return tuple(row.at for row in store.checkpoints.of(source) if "entry" in row.payload)
 
 
 def _load_runs(store: Store, known: SourceHistory) -> list[Run]:
@@ -248,4 +276,6 @@ def _load_runs(store: Store, known: SourceHistory) -> list[Run]:
             runs += store.runs.outcomes(name, mode, lacking, before=oldest)
         if known.bad_since:
             runs += store.runs.outcomes(name, mode, BASELINE_RUNS, before=known.bad_since)
+    if known.bad_since:  # However many later runs have not reached the records that it held.
+        runs += store.runs.recent(name, 1, since=known.bad_since, cause="wrong_values")
     return runs

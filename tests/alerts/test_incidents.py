@@ -39,17 +39,100 @@ def test_thirty_days_of_ordinary_churn_raise_no_alert(station, home, site):
     assert station.alerts() == []
 
 
-@pytest.mark.parametrize(("is_patchy", "state"), [(True, "warning"), (False, "failing")])
-def test_a_few_known_records_may_lose_a_field_that_some_always_lacked(
-    station, home, site, is_patchy, state
-):
+@pytest.mark.parametrize("is_patchy", [True, False])
+def test_a_few_known_records_may_lose_a_field(station, home, site, is_patchy):
     shop = Shop(site, home, count=20, per_page=30)
     shop.items[1]["colour"] = None if is_patchy else "red"
     shop.crawl()
     for number in (2, 3, 4):
         shop.items[number] |= {"title": f"Lamp {number}, sold out", "colour": None}
-    assert shop.crawl(mode="incremental").records_held == 3
-    assert station.health().state == state
+    assert shop.crawl(mode="incremental").records_held == 0
+    assert station.health().state == "ok"
+
+
+def _sell_out_half(shop):
+    for number in range(2, 41, 2):
+        shop.items[number]["price"] = None
+
+
+def _start_a_sale(shop):
+    for item in shop.items.values():
+        item["price"] = item["price"] and round(item["price"] * 0.6, 2)
+
+
+def _add_a_dearer_range(shop):
+    shop.items |= {n: product(n) | {"price": 900 + 7 * n} for n in range(41, 81)}
+
+
+@pytest.mark.parametrize("mode", ["full", "incremental"])
+@pytest.mark.parametrize("unpriced", [(), (1, 3, 5)])
+@pytest.mark.parametrize("change", [_sell_out_half, _start_a_sale, _add_a_dearer_range])
+def test_an_honest_change_raises_no_alert(station, home, site, change, unpriced, mode):
+    shop = Shop(site, home, count=40, per_page=100)
+    shop.configure(listing={"item_selector": ".box", "link_selector": "a.item"})  # shows the price
+    for number in unpriced:
+        shop.items[number]["price"] = None
+    shop.crawl()
+    change(shop)
+    for _ in range(2):
+        after_runs(home.workspace, [shop.crawl(mode=mode)])
+        assert station.health().state == "ok" or change is _sell_out_half
+        assert not station.health().is_bad
+    assert (shop.values(), station.alerts()) == (shop.items, [])
+
+
+def _show_cents(shop, numbers):
+    for number in numbers:
+        shop.items[number]["price"] *= 100
+
+
+def test_wrong_values_alert_with_an_example_until_the_held_records_are_read(
+    station, each_store, home, site
+):
+    shop = Shop(site, home, count=20, per_page=30)
+
+    def crawl(**order):
+        after_runs(home.workspace, [shop.crawl(**order)])
+        return station.health().state, station.health().cause
+
+    crawl()
+    _show_cents(shop, range(11, 21))
+    assert crawl() == crawl(mode="incremental") == ("failing", "wrong_values")
+    body = station.alerts()[0].message.body
+    assert f"\n  Example of price: stored 21, read 2100, at {site.url('/p/11')}\n" in body
+    shop.items = {number: product(number) for number in shop.items}
+    for _ in range(25):
+        assert crawl(max_items=2, schedule="quick") == ("failing", "wrong_values")
+    assert "only a whole one clears this" in station.health().next_step
+    assert crawl(mode="incremental") == ("ok", None)
+    assert station.kinds() == ["trouble", "recovery"]
+
+
+def test_a_capped_schedule_clears_its_wrong_values_only_once_they_are_not_due(station, home, site):
+    shop = Shop(site, home, count=20, per_page=30)
+    capped = {"max_items": 6, "schedule": "quick"}
+    shop.crawl(**capped)
+    _show_cents(shop, range(1, 7))
+    assert shop.crawl(**capped).cause == "wrong_values"
+    shop.items = {number: product(number) for number in range(20, 0, -1)}
+    assert shop.crawl(**capped).status == "success"
+    assert station.health().cause == "wrong_values"
+    shop.items = {number: product(number) for number in range(1, 21)}
+    shop.crawl(**capped)
+    assert station.health().state == "ok"
+
+
+@pytest.mark.parametrize("is_failing", [False, True])
+def test_an_undo_neither_raises_nor_clears_an_incident(station, home, site, is_failing):
+    shop = Shop(site, home)
+    first = shop.crawl()
+    shop.classes = {"price": "cost"} if is_failing else {}
+    after_runs(home.workspace, [shop.crawl()])
+    before = station.health(), station.kinds(), home.json("stats")[0]["last_run"]
+    for _ in range(25):
+        home.cli("undo", first.run_id)
+    station.watchdog()
+    assert (station.health(), station.kinds(), home.json("stats")[0]["last_run"]) == before
 
 
 @pytest.mark.parametrize("pages_stay", [True, False])

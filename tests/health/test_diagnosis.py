@@ -8,12 +8,15 @@ from bylgja.health.advice import advice_for
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.history import Expectations, SourceHistory, SourceSchedule
 from bylgja.model.health import HealthRules
+from bylgja.model.runs import Example, RunError, Suspect
 from tests.health.support import START, bad, good, moved
 
 USUAL = [good()] * 5
 HOUR = 3600
 TRIAL = good(5, max_items=5, stopped_by="max_items")
 NOTHING_NEW = good(0, mode="incremental", records_skipped=100)
+SUSPECTS = (Suspect("price", "max", 1, (Example("http://shop.example/1", 5, 500),)),)
+ONE_WRONG = good(99, status="partial", cause="wrong_values", records_held=1, suspects=SUSPECTS)
 
 
 def history(*runs, gap=HOUR, plans=(), expected=None, **rules):
@@ -54,6 +57,10 @@ def verdict(*runs, **options):
         ),
         (bad("timeout", items=90, status="partial", stopped_by="timeout"), ("failing", "timeout")),
         (bad(None, stopped_by="signal"), ("warning", None)),
+        (bad("incomplete_listing", items=90, status="partial"), ("failing", "incomplete_listing")),
+        (ONE_WRONG, ("failing", "wrong_values")),
+        (good(price=0.48), ("warning", "layout_changed")),
+        (good(20, mode="incremental", records_skipped=80, price=0.2), ("ok", None)),
         (NOTHING_NEW, ("ok", None)),
         (good(2, mode="incremental", records_skipped=98, price=0), ("ok", None)),
         (good(mode="shallow", price=0), ("ok", None)),
@@ -76,6 +83,25 @@ def test_the_evidence_gives_the_share_before_and_now():
 @pytest.mark.parametrize("later", [TRIAL, good(mode="shallow"), good(mode="library")])
 def test_a_lesser_run_clears_nothing(later):
     assert verdict(*USUAL, bad(), later) == ("failing", "unreachable")
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [good(5, max_items=5, schedule="s", stopped_by="max_items")],
+        [good(99, records_held=1, suspects=SUSPECTS)],
+        [bad(items=99, status="partial", errors=(RunError("http://shop.example/1", "http", ""),))],
+        [bad(), good(5, max_items=5, schedule="s", stopped_by="max_items")],
+    ],
+)
+def test_wrong_values_are_not_cleared_by_a_run_that_did_not_store_those_records(later):
+    assert verdict(*USUAL, ONE_WRONG, *later) == ("failing", "wrong_values")
+    assert verdict(*USUAL, ONE_WRONG, *later, good()) == ("ok", None)
+
+
+def test_the_few_pages_of_an_incremental_run_do_not_fail_a_required_field():
+    sold_out = good(15, mode="incremental", records_skipped=85, price=0.3)
+    assert verdict(*USUAL, sold_out, required_fields=("price",)) == ("ok", None)
 
 
 def test_only_a_whole_run_clears_what_a_try_found():

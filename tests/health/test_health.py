@@ -50,10 +50,10 @@ def test_among_fifty_sources_each_fault_is_named_and_the_rest_are_ok(station, ho
     expected |= {"slow": ("warning", "slow"), "stuck": ("stuck", "timeout")}
     expected |= {"overdue": ("overdue", None)}
     assert {row["source"]: (row["state"], row["cause"]) for row in rows} == expected
-    assert [row["state"] for row in rows[11:16]] == ["failing", "stuck", "overdue", "warning", "ok"]
-    assert all(row["detail"] and row["next_step"] for row in rows[:15])
-    assert rows[15]["next_run_at"] == "2027-01-04T09:00:00Z"
-    assert rows[15]["last_success_at"].startswith("2027-01-04T08:03:10")
+    assert [row["state"] for row in rows[13:18]] == ["failing", "stuck", "overdue", "warning", "ok"]
+    assert all(row["detail"] and row["next_step"] for row in rows[:17])
+    assert rows[17]["next_run_at"] == "2027-01-04T09:00:00Z"
+    assert rows[17]["last_success_at"].startswith("2027-01-04T08:03:10")
 
 
 def test_a_real_redesign_is_explained_with_its_field(station, home, site):
