@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from bylgja.model.clock import iso, parse_time
+from bylgja.model.numbers import LONGEST_AMOUNT, NumberError, read_amount, respell
 from bylgja.model.records import Value
 
 # Scripts without spaces between words: Thai, Lao, Burmese, Khmer, kana, Chinese and Hangul.
@@ -36,18 +37,9 @@ BLANK = b""  # the term of null, blank text and an empty list, which count as no
 TERM_BYTES = 120  # of a longer text, only this much is indexed and sorted by
 
 _FOLDED_CHARACTERS = 300
-_LONGEST_AMOUNT = 40
-_CURRENCY = r"(?:[A-Z]{0,3}[$¢£¥₠-₿฿]|[A-Z]{3}(?![^\s.,])|[kK]r\.?|Rs\.?|zł|Kč|Ft|円|元)"
-_AMOUNT = re.compile(
-    rf"([-−+]?)(?:{_CURRENCY}\s?)?([-−]?)([.,]?[0-9][0-9.,'’\s]*?)(?:[.,]-)?\s?(?:{_CURRENCY}|%)?"
-)
-_EARLY_DIGIT = re.compile("[^0-9]{0,8}[0-9]")  # lets most text skip the slower patterns
+_EARLY_DIGIT = re.compile(r"\D{0,8}\d")  # lets most text skip the slower patterns
+# The commonest amounts, on which all rules agree.
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?|[$£€]([0-9]+(?:\.[0-9]{2})?)")
-# Groups of three (or of two, as in India) with one separator, then decimals after another.
-_GROUPED = re.compile(
-    r"([1-9][0-9]{0,2}([.,'’\s])(?:[0-9]{2,3}\2)*[0-9]{3})(?:(?!\2)[.,]([0-9]+))?"
-)
-_UNGROUPED = re.compile(r"([0-9]*)(?:[.,]([0-9]+))?")
 _ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9:.+Z-]+)?")
 _DOUBLE = struct.Struct(">d")
 _INVERT = bytes(range(255, -1, -1))
@@ -186,22 +178,22 @@ def texts_of(value: Value) -> list[str]:
 
 
 def number_in(text: str) -> int | float | None:
-    """Parse an amount such as `1,999.00`, `-5,00 €` or `20%`. Return None for any other text."""
+    """Return the number of a text that is one amount, as a typed field reads it, or else None.
+
+    A spelling that stays ambiguous, such as a bare `1.299`, is read as in English.
+    """
+    if len(text) > LONGEST_AMOUNT:
+        return None
     if plain := _PLAIN_NUMBER.fullmatch(text):
         digits = plain[1] or text
         return float(digits) if "." in digits else int(digits)
-    amount = _AMOUNT.fullmatch(text)
-    if not amount:
+    try:
+        number = read_amount(respell(text), usual_separator=".")
+    except NumberError:
         return None
-    parts = _GROUPED.fullmatch(amount[3])
-    # `$1.299` has decimals, as `1.299` has; `1.299 €` has thousands.
-    if not parts or (amount[3].count(".") == 1 and not parts[3] and re.search("[$£%]", text)):
-        parts = _UNGROUPED.fullmatch(amount[3])
-    if not parts:
+    if number is None:
         return None
-    whole, decimals = re.sub("[^0-9]", "", parts[1]), parts.groups()[-1]
-    number = float(f"{whole}.{decimals}") if decimals else int(whole)
-    return -number if (amount[1] or amount[2]) in ("-", "−") else number
+    return int(number) if number == int(number) else float(number)
 
 
 def _time_in(text: str) -> str | None:
@@ -216,7 +208,7 @@ def _time_in(text: str) -> str | None:
 
 def term_of(element: Value) -> bytes:
     """Return the term of a single value."""
-    if isinstance(element, str) and len(element := element.strip()) > _LONGEST_AMOUNT:
+    if isinstance(element, str) and len(element := element.strip()) > LONGEST_AMOUNT:
         return _text_term(element)
     return _short_term(element) if isinstance(element, (str, int, float)) else BLANK
 
@@ -226,7 +218,7 @@ def indexed_term(element: Value) -> bytes:
     if isinstance(element, str) and len(element) > _FOLDED_CHARACTERS:
         # Folding a long text is slow, and its start nearly always fills the term by itself.
         start = _text_term(element[:_FOLDED_CHARACTERS].strip())
-        if len(start) > 2 * TERM_BYTES and len(element.strip()) > _LONGEST_AMOUNT:
+        if len(start) > 2 * TERM_BYTES and len(element.strip()) > LONGEST_AMOUNT:
             return start[:TERM_BYTES]
     return term_of(element)[:TERM_BYTES]
 

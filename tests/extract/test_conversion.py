@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bylgja.config.source import Field
 from bylgja.extract.types.conversion import convert
+from bylgja.model.terms import number_in
 from tests.extract.pages import URL
 from tests.support.needs import corpus
 
@@ -97,6 +98,25 @@ def test_any_amount_with_cents_reads_back(cents, marks, frame):
     assert converted(frame.format(written), "number") == cents / 100
 
 
+@given(
+    st.sampled_from(["{}", "-{}", "${}", "R$ {}", "{} €", "Rp{}", "{} руб.", "KWD {}", "${}k"]),
+    st.text("0129.,' ", min_size=1, max_size=9),
+)
+def test_search_reads_an_amount_as_a_typed_field_does(frame, digits):
+    text = frame.format(digits)
+    if (number := number_in(text)) is not None:
+        assert number == converted(text, "number", language="en")
+        # Among words it is found by other rules, which must agree.
+        assert converted(f"Now {text} only", "number", language="en") in (number, None)
+
+
+def test_search_agrees_with_typed_fields_on_the_corpus():
+    texts = [case["text"].strip() for case in corpus("prices.jsonl") if case["text"]]
+    numbers = {text: number for text in texts if (number := number_in(text)) is not None}
+    assert len(numbers) > 0.7 * len(set(texts))
+    assert numbers == {text: converted(text, "number", language="en") for text in numbers}
+
+
 def test_no_price_of_the_corpus_is_wrong_and_few_are_refused():
     cases = [case for case in corpus("prices.jsonl") if not case["known_hard"]]
     field = Field("price", type="number")
@@ -140,6 +160,16 @@ def test_a_date_is_taken_only_when_it_is_certain(text, keys, day):
         ("2027-03-04T10:00:00+01:00", "2027-03-04T09:00:00Z"),
         ("Updated 2027-03-04T10:00:00-01:00", "2027-03-04T11:00:00Z"),
         ("Thu, 04 Mar 2027 10:00:00 GMT", "2027-03-04T10:00:00Z"),
+        ("Thu, 04 Mar 27 10:00:00 GMT", "2027-03-04T10:00:00Z"),
+        ("4 Mar 27 11:00 +0100", "2027-03-04T10:00:00Z"),
+        ("Thursday, 04-Mar-27 05:00:00 EST", "2027-03-04T10:00:00Z"),
+        ("thu,04 march 27 11:00:00 +01:00", "2027-03-04T10:00:00Z"),
+        ("Thu, 04 Mar 27 11:00:00 CET", "2027-03-04T10:00:00Z"),
+        ("Thu, 04 Mar 99 10:00:00 UT", "1999-03-04T10:00:00Z"),
+        ("Thu, 04 Mar 27 10:00:00", "2027-03-04T10:00:00"),
+        ("Thu, 04 Mar 27", "2027-03-04T00:00:00"),
+        ("4 Mar 27", None),
+        ("Thu, 31 Feb 27 10:00:00 GMT", None),
         ("13/04/2027 10:30 pm EST", "2027-04-14T03:30:00Z"),
         ("4 March 2027, 10:00-12:00", "2027-03-04T10:00:00"),
         (1804154400, "2027-03-04T10:00:00Z"),

@@ -124,3 +124,18 @@ def test_its_records_stay_fresh_and_its_history_goes_on(release, old_home, site)
     [change] = old_home.json("changes", "--after", last_change)
     assert change["fields"]["price"] == {"old": 19.9, "new": 9.9}
     assert old_home.json("db", "check")["ok"]
+
+
+def test_an_upgrade_indexes_amounts_in_text_anew(old_home, request):
+    """The stored term is that of 1999.5, so it is as stale as 1.0.0's term of `$1.299`."""
+    edit = "UPDATE records SET data{0} = replace(data{0}, '$1,999.50', '$1.299')"
+    if url := old_home.env.get("BYLGJA_DB"):
+        request.getfixturevalue("postgres").sql(url, edit.format("_text"))
+    else:
+        with closing(sqlite3.connect(old_home.workspace.database)) as db, db:
+            db.execute(edit.format(""))
+    found = old_home.json("search", "--where", "price_text=1299")
+    assert [each["price_text"] for each in found] == ["$1.299"]
+    with open_store(old_home.workspace) as store:
+        faults = [fault.message for fault in store.checker.faults()]
+    assert faults == ["The index of words does not agree with the records."]  # from the edit

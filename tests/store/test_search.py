@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bylgja.config.workspace import Workspace
-from bylgja.model.terms import term_of
+from bylgja.model.terms import TEXT, term_of
 from bylgja.store.search import finder as search
 from bylgja.store.store import open_store
 from tests.store.making import add, change, day, keys, on_sqlite, query, remove
@@ -148,7 +148,7 @@ def test_numbers_sort_before_text_and_no_value_comes_last(goods, sort, order):
         ("$1,999.00", 1999),
         ("1.299 €", 1299),
         ("1.299", 1.299),
-        ("$1.299", 1.299),
+        ("$1.299", 1299),
         ("1.234.567,8", 1234567.8),
         ("CHF 1’049.95", 1049.95),
         ("1 299,50 kr", 1299.5),
@@ -157,10 +157,25 @@ def test_numbers_sort_before_text_and_no_value_comes_last(goods, sort, order):
         ("0,125", 0.125),
         ("-$5", -5),
         ("20%", 20),
+        ("R$ 1.299", 1299),
+        ("£1.299", 1299),
+        ("Rp15.000", 15000),
+        ("1.299 руб.", 1299),
+        ("1.250 KWD", 1.25),
+        ("$90k", 90000),
+        ("€1.5 million", 1500000),
+        ("35€99", 35.99),
+        ("$49⁹⁹", 49.99),
+        ("١٢٣", 123),
     ],
 )
 def test_an_amount_in_text_counts_as_its_number(text, number):
     assert term_of(text) == term_of(number)
+
+
+@pytest.mark.parametrize("text", ["iPhone 15", "SKU-12", "AMD64", "4K", "5m", "1.2.3", "$5 - $9"])
+def test_other_text_with_digits_stays_text(text):
+    assert term_of(text).startswith(TEXT)
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False), st.floats(-1e9, 1e9))

@@ -20,6 +20,14 @@ _EPOCH = re.compile(r"(\d{9,10}(?:\.\d+)?)|\d{12,13}")
 _MAIL = re.compile(
     r"(?:\w{3}, )?\d\d? [A-Za-z]{3} \d{4} \d\d:\d\d(?::\d\d)? (?:[-+]\d{4}|GMT|UTC?|Z|[ECMP][SD]T)"
 )
+# RFC 822 and RFC 850 allow a year of two digits. A weekday, or a time with a zone, shows that the
+# text is in one of these formats, where the day comes first.
+_SHORT_YEAR = re.compile(
+    r"""(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ ?)?
+        (?P<day>\d\d?)[ -](?P<month>[a-z]{3,9})[ -](?P<year>\d\d)
+        (?P<time>,?\ \d\d?:\d\d(?::\d\d)?(?P<zone>\ ?(?:[a-z]{1,5}|[a-z]{0,3}[-+][\d:]{1,5}))?)?""",
+    re.I | re.X,
+)
 _NUMERIC = re.compile(
     r"(?<![\d:])(\d{4}|\d\d?) ?([./-]) ?(\d\d?) ?\2 ?(\d{4}|\d\d?)(?![\d:])\.?",
 )
@@ -57,6 +65,9 @@ def parse_date(
         raise ConversionError("it is too long for a date; narrow it with `selector` or `pattern`")
     if date_format:
         return _by_format(text, date_format, language)
+    if (short := _SHORT_YEAR.fullmatch(text)) and (short["weekday"] or short["zone"]):
+        year = _full_year(short["year"])
+        text = f"{short['day']} {short['month']} {year}{short['time'] or ''}"
     if moment := _by_standard(text):
         return moment
     if numeric := _NUMERIC.search(text):
@@ -123,12 +134,15 @@ def _by_order(numeric: re.Match[str], date_order: str | None, language: str | No
 
 def _in_order(parts: tuple[str, str, str], order: str) -> date | None:
     named = dict(zip(order, parts, strict=True))
-    year = int(named["Y"])
-    if len(named["Y"]) == 2:
-        year += 2000 if year < 69 else 1900  # as POSIX reads %y
+    year = _full_year(named["Y"]) if len(named["Y"]) == 2 else int(named["Y"])
     with suppress(ValueError):
         return date(year, int(named["M"]), int(named["D"])) if year >= 1000 else None
     return None
+
+
+def _full_year(two_digits: str) -> int:
+    year = int(two_digits)
+    return year + (2000 if year < 69 else 1900)  # as POSIX reads %y
 
 
 def _with_time(day: date, rest: str) -> datetime:

@@ -1,51 +1,44 @@
 """Finds the amount in a text.
 
-price-parser knows the currencies and reads the digits. The rules here choose the amount, keep its
-sign, and refuse what price-parser would guess.
+price-parser knows the currencies, and `model.numbers` reads the digits. The rules here choose the
+amount among other words, keep its sign, and refuse what would be a guess.
 """
 
 import re
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 
 from bylgja.extract.errors import ConversionError
 from bylgja.extract.types.languages import decimal_separator_of
-from bylgja.extract.wordset import word_set
+from bylgja.model.numbers import (
+    DIGITS,
+    LONGEST_AMOUNT,
+    SCALE,
+    THOUSANDTHS,
+    NumberError,
+    has_decimals,
+    power_of,
+    read_amount,
+    read_digits,
+    respell,
+    separator_in,
+)
 
 _MAX_AMOUNTS = 200
-_MAX_CHARACTERS = 40
 _NEAR = 16  # characters beside an amount in which its currency and sign can stand
 
-_SPELLINGS = str.maketrans("−’‘´`ʼ٫٬，．", "-'''''.,,.", "\u200e\u200f\u061c")
-_AMOUNT = re.compile(
-    r"""(?: \d{1,3}(?:[ ]\d{3}(?!\d))+ | \d+ | (?<![\w.,])[.,]\d+ ) (?:[.,']\d+)*""", re.X
-)
+_AMOUNT = re.compile(DIGITS)
 _SCIENTIFIC = re.compile(r"[-+]?\d{1,20}(?:\.\d{1,20})?[eE][-+]?\d{1,2}")
-_GROUPED = re.compile(r"\d*|(?!0)\d{1,3}(?:(?:_\d{3})+|(?:_\d\d)+_\d{3})")
 _SPLIT_CENTS = re.compile(r"(?:([.,]) | ?€ ?)(\d\d)(?![\d%]|[.,]\d)")
-_RAISED_CENTS = re.compile(r"(?<![\d.,])(\d++(?:([.,])\d{3})*+)([⁰¹²³⁴-⁹]{2})(?![⁰¹²³⁴-⁹])")
-_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+_SPACE_BEFORE_CENTS = re.compile(r"(?<=\d) ([.,]) ?(?=\d\d(?![\d%]|[.,]\d))")
 _NO_CENTS = re.compile(r"([.,])[-–—](?!\d)")  # as in `1.899,-`
 _RANGE = re.compile(r" ?(?:[-–—~]|to|bis|à|a|tot|till|до) ?", re.I)
 _MINUS = re.compile(r"(?:^|[\s(:=])[-–]$")
-_SCALE = re.compile(
-    r"(?:[kKMmB]|bn| ?(?i:thousand|million|billion|mio|mln|mrd|lakhs?|crores?))"
-    r"(?![^\W_]|-[^\W\d])|[万萬만億亿억]"
-)
-_POWERS = {  # the others are 6
-    **dict.fromkeys(("k", "thousand"), 3),
-    **dict.fromkeys("万萬만", 4),
-    **dict.fromkeys(("lakh", "lakhs"), 5),
-    **dict.fromkeys(("crore", "crores"), 7),
-    **dict.fromkeys("億亿억", 8),
-    **dict.fromkeys(("b", "bn", "billion", "mrd"), 9),
-}
+_SCALE = re.compile(SCALE)
 _IN_PARTS = re.compile(r"\d(?:[万萬만億亿억] ?\d|[千천])")  # as in `1万2000円`
 _FRACTION = re.compile(r" ?[¼-¾⅐-⅞]")
-# Their minor unit has three digits, so a currency sign does not settle `1.250`.
-_THOUSANDTHS = word_set("BHD BD IQD JOD JD KWD KD LYD OMR RO TND DT د.ك د.ب ر.ع د.ت د.أ")
 _MORE_CURRENCIES = ("р", "Р", "円", "元", "원", "đ", "र", "ریال", "TL", "Rs", "kr", "Kr", "Euro")
 
 
@@ -66,8 +59,21 @@ def parse_number(
     is_whole: bool = False,
 ) -> Decimal:
     """Return the first amount, preferring one beside a currency. Raises ConversionError."""
-    text = " ".join(text.translate(_SPELLINGS).split())
-    text = _RAISED_CENTS.sub(lambda cents: _lowered(cents, decimal_separator), text)
+    text, usual = respell(text, decimal_separator), decimal_separator_of(language)
+    try:
+        number = read_amount(text, decimal_separator, usual, is_whole)
+        return _among_words(text, decimal_separator, usual, is_whole) if number is None else number
+    except NumberError as error:
+        raise ConversionError(str(error)) from None
+
+
+def _among_words(
+    text: str, decimal_separator: str | None, usual: str | None, is_whole: bool
+) -> Decimal:
+    text = _SPACE_BEFORE_CENTS.sub(
+        lambda gap: gap[0] if has_decimals(text[max(0, gap.start() - 3) : gap.start()]) else gap[1],
+        text,
+    )
     if _SCIENTIFIC.fullmatch(text):
         return Decimal(text)
     amounts = [_amount(text, match) for match in islice(_AMOUNT.finditer(text), _MAX_AMOUNTS)]
@@ -76,22 +82,18 @@ def parse_number(
     amount, upper = _choose(text, amounts)
     _refuse_oddities(text, amount, is_whole)
     digits, currency = _with_cents(text, amount)
+    if digits == amount.digits and _may_have_loose_cents(text, amount, amounts, is_whole):
+        raise ConversionError("two digits after a space may be its cents; settle it with a `stage`")
     currency = currency or upper.currency
     if no_cents := _NO_CENTS.match(text, amount.end):
         decimal_separator = decimal_separator or no_cents[1]
-    separator = decimal_separator or _separator(digits, currency, language, is_whole)
-    number = _read(digits, separator)
+    separator = decimal_separator or separator_in(digits, currency, usual, is_whole)
+    number = read_digits(digits, separator)
     scale = amount.scale
-    if not scale and upper.scale and number <= _read(upper.digits, separator):
+    if not scale and upper.scale and number <= read_digits(upper.digits, separator):
         scale = upper.scale  # `$90-120k`
-    number = number.scaleb(_power(scale, currency))
+    number = number.scaleb(power_of(scale, currency))
     return -number if amount.is_negative else number
-
-
-def _lowered(cents: re.Match[str], decimal_separator: str | None) -> str:
-    """Rewrite `1.299⁹⁹` as `1.299,99`."""
-    separator = decimal_separator or ("," if cents[2] == "." else ".")
-    return cents[1] + separator + cents[3].translate(_LOWERED)
 
 
 @cache
@@ -107,7 +109,7 @@ def _currency_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     )
     names = {
         name.strip(" .\u200f")
-        for name in (*SAFE_CURRENCY_SYMBOLS, *others, *_MORE_CURRENCIES, *_THOUSANDTHS)
+        for name in (*SAFE_CURRENCY_SYMBOLS, *others, *_MORE_CURRENCIES, *THOUSANDTHS)
     }
     choice = "|".join(map(re.escape, sorted(names - {"", "ALL", "TOP"}, key=len, reverse=True)))
     letter = r"[A-Za-zÀ-ɏА-я]"
@@ -146,7 +148,7 @@ def _choose(text: str, amounts: list[_Amount]) -> tuple[_Amount, _Amount]:
 
 
 def _refuse_oddities(text: str, amount: _Amount, is_whole: bool) -> None:
-    if len(amount.digits) > _MAX_CHARACTERS or _FRACTION.match(text, amount.end):
+    if len(amount.digits) > LONGEST_AMOUNT or _FRACTION.match(text, amount.end):
         raise ConversionError("it is too long or has a fraction; fix it with a `stage`")
     if _IN_PARTS.search(text, max(0, amount.start - 3), amount.end + 3):
         raise ConversionError("it is written in several parts; add them up with a `stage`")
@@ -155,6 +157,26 @@ def _refuse_oddities(text: str, amount: _Amount, is_whole: bool) -> None:
         raise ConversionError("it is a percentage; if that is wanted, pick it out with `pattern`")
     if re.fullmatch(r"\W[.,]", text[max(0, amount.start - 2) : amount.start]):
         raise ConversionError("a stray mark stands before it; fix it with a `stage`")
+
+
+def _may_have_loose_cents(
+    text: str, chosen: _Amount, amounts: list[_Amount], is_whole: bool
+) -> bool:
+    """Return whether the amount is a half of `$35 49`, `35 49 €` or `35 $ 49`."""
+    for whole, cents in pairwise(amounts):
+        if chosen not in (whole, cents) or len(cents.digits) != 2 or has_decimals(whole.digits):
+            continue
+        gap, after = text[whole.end : cents.start], text[cents.end :]
+        suffix = _currency_patterns()[1].match(after)
+        is_last = not re.match(r" ?[\w%]", after)
+        is_first = not text[: whole.start].strip() or text[: whole.start].endswith(": ")
+        if gap == " " and whole.currency:
+            return is_last and not suffix
+        if gap == " ":
+            return is_first and (bool(suffix) or (not after and not is_whole))
+        if whole.currency and gap.strip() == whole.currency and gap != f" {whole.currency}":
+            return is_first and is_last and not suffix
+    return False
 
 
 def _is_range(text: str, low: _Amount, high: _Amount) -> bool:
@@ -175,7 +197,7 @@ def _with_cents_currency(text: str, amount: _Amount) -> str | None:
 def _with_cents(text: str, amount: _Amount) -> tuple[str, str | None]:
     """Return the digits and currency, joined with cents that stood in an element of their own."""
     cents = _SPLIT_CENTS.match(text, amount.end)
-    if not cents or re.search(r"[.,]\d\d?$", amount.digits):
+    if not cents or has_decimals(amount.digits):
         return amount.digits, amount.currency
     is_last = cents.end() == len(text)
     if not cents[1]:  # `35€ 99`
@@ -188,47 +210,3 @@ def _with_cents(text: str, amount: _Amount) -> tuple[str, str | None]:
     if not (is_last or trailing):
         raise ConversionError("its cents stand apart; join them with a `stage`")
     return amount.digits + cents[1] + cents[2], amount.currency or trailing
-
-
-def _separator(digits: str, currency: str | None, language: str | None, is_whole: bool) -> str:
-    """Return the decimal separator of this spelling, even if the digits have no decimals."""
-    marks: list[str] = re.findall("[.,]", digits)
-    if not marks:
-        return "."
-    mark, other = marks[-1], "," if marks[-1] == "." else "."
-    if len(marks) > 1:
-        return mark if marks.count(mark) == 1 else other
-    whole, fraction = digits.split(mark)
-    if len(fraction) != 3 or not 0 < len(whole) <= 3 or not whole.isdigit() or int(whole) == 0:
-        return mark
-    if currency and currency not in _THOUSANDTHS:
-        return other
-    if separator := decimal_separator_of(language):
-        return separator
-    if is_whole:
-        return other
-    raise ConversionError(
-        f"the '{mark}' may mark decimals or thousands; set `decimal_separator` or `language`"
-    )
-
-
-def _read(digits: str, separator: str) -> Decimal:
-    from price_parser.parser import parse_number as read_digits
-
-    whole, _, fraction = digits.partition(separator)
-    is_regular = _GROUPED.fullmatch(re.sub(r"\D", "_", whole)) and (fraction or "0").isdigit()
-    number = read_digits(digits.replace("'", ""), separator) if is_regular else None
-    if number is None:
-        raise ConversionError(
-            f"{digits} is not a number with '{separator}' before its decimals; "
-            "check `decimal_separator`, or fix it with a `stage`"
-        )
-    return number
-
-
-def _power(scale: str, currency: str | None) -> int:
-    if not scale or (scale == "m" and not currency):
-        return 0
-    if scale in ("K", "M", "B") and not currency:
-        raise ConversionError(f"'{scale}' may be a unit or a multiple; settle it with a `stage`")
-    return _POWERS.get(scale.lower(), 6)

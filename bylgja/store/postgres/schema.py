@@ -7,6 +7,7 @@ from bylgja.model.errors import StorageError
 from bylgja.store.checking import DERIVED_TABLES, Checker
 from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.postgres.fulltext import TsvectorIndex
+from bylgja.store.search.indexing import refill_terms
 from bylgja.store.views import Views, identifier, literal, view_sql
 
 _CREATE_OR_DROP = re.compile(
@@ -36,6 +37,7 @@ def migrate(db: PostgresDatabase) -> None:
                 views.make_way_for(_objects_made_by(script))
             db.execute(script)
             db.execute("INSERT INTO bylgja_format (version) VALUES (?)", (number,))
+        refill_terms(db)
         views.refresh_all()
 
 

@@ -1,15 +1,19 @@
 """Keeps the word index and the term index up to date with the records."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from bylgja.model.errors import StorageError
 from bylgja.model.records import Values
 from bylgja.model.terms import BLANK, Word, indexed_term, indexed_terms
 from bylgja.store.catalog import Catalog, Counts, StoredField
 from bylgja.store.database import Database
 from bylgja.store.encoding import values_from
-from bylgja.store.rows import RecordRow
+from bylgja.store.rows import RecordRow, columns
+
+_PAGE_ROWS = 2000
 
 
 class IndexedRecord(NamedTuple):
@@ -77,20 +81,52 @@ class Indexer:
         Values are parsed from the stored JSON, so that they are identical when added and when
         removed.
         """
-        by_source: dict[str, list[RecordRow]] = {}
-        for row in rows:
-            by_source.setdefault(row.source, []).append(row)
+        return _indexed(self._catalog, [(row, values_from(row.data, row.id)) for row in rows])
+
+
+def refill_terms(db: Database) -> None:
+    """Index the records' values again if a migration has emptied `record_terms`.
+
+    A damaged record is skipped, so that the database still opens and `db check` can name it.
+    """
+    if db.execute("SELECT 1 FROM record_terms LIMIT 1"):
+        return
+    catalog = Catalog(db)
+    counts: Counts = Counter()
+    for rows in all_rows(db):
         entries = []
-        for source, its_rows in by_source.items():
-            source_id = self._catalog.register_source(source, its_rows[0].vertical)
-            values = [values_from(row.data, row.id) for row in its_rows]
-            names = dict.fromkeys(name for each in values for name in each)
-            fields = self._catalog.register_fields(source, names)
-            entries += [
-                IndexedRecord(row.id, source, source_id, each, fields)
-                for row, each in zip(its_rows, values, strict=True)
-            ]
-        return sorted(entries, key=lambda entry: entry.record_id)
+        for row in rows:
+            with suppress(StorageError):
+                entries.append((row, values_from(row.data, row.id)))
+        terms, page_counts = terms_of(_indexed(catalog, entries))
+        db.insert("record_terms", ("field_id", "term", "record_id"), sorted(terms))
+        counts.update({key: n for key, n in page_counts.items() if key[1] == "several"})
+    db.execute("DELETE FROM record_counts WHERE kind = 'several'")
+    catalog.add_counts(counts)
+
+
+def all_rows(db: Database) -> Iterator[list[RecordRow]]:
+    """Yield every record, a page at a time and in id order."""
+    sql = f"SELECT {', '.join(columns(db))} FROM records WHERE id > ? ORDER BY id LIMIT ?"
+    last = 0
+    while rows := db.execute(sql, (last, _PAGE_ROWS)):
+        last = rows[-1][0]
+        yield list(map(RecordRow._make, rows))
+
+
+def _indexed(catalog: Catalog, records: Iterable[tuple[RecordRow, Values]]) -> list[IndexedRecord]:
+    by_source: dict[str, list[tuple[RecordRow, Values]]] = {}
+    for record in records:
+        by_source.setdefault(record[0].source, []).append(record)
+    entries = []
+    for source, its_records in by_source.items():
+        source_id = catalog.register_source(source, its_records[0][0].vertical)
+        names = dict.fromkeys(name for _, values in its_records for name in values)
+        fields = catalog.register_fields(source, names)
+        entries += [
+            IndexedRecord(row.id, source, source_id, values, fields) for row, values in its_records
+        ]
+    return sorted(entries, key=lambda entry: entry.record_id)
 
 
 def terms_of(entries: Sequence[IndexedRecord]) -> tuple[set[tuple[int, bytes, int]], Counts]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bylgja.store.checking import DERIVED_TABLES, Checker, DatabaseFault
+from bylgja.store.search.indexing import refill_terms
 from bylgja.store.sqlite.backups import back_up
 from bylgja.store.sqlite.connection import APPLICATION_ID, TEMPORARY, SqliteDatabase
 from bylgja.store.sqlite.fulltext import Fts5Index
@@ -35,6 +36,7 @@ def migrate(db: SqliteDatabase, *, with_backup: bool = True) -> None:
             views.drop_all()  # a new table may need a name that a source's view has
         for file in pending.values():
             tools.executescript(file.read_text(encoding="utf-8"))
+        refill_terms(db)
         views.refresh_all()
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {max(pending)}")
