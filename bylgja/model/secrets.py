@@ -25,6 +25,8 @@ class Secrets:
     """Secret values by name. Masking replaces a value with `${NAME}`."""
 
     values: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Release 1.0.0 took more values for secrets. If it did so here, this masks as that release did.
+    former: "Secrets | None" = field(default=None, repr=False)
 
     def mask(self, message: str) -> str:
         """Mask the secrets in a log line, error or alert, and hide the password of any URL."""
@@ -46,7 +48,7 @@ class Secrets:
 
     def unmask(self, text: str, escape: Callable[[str], str] = _escape_in_url) -> str:
         """Restore the secrets. Use this only for text sent to a host that may see them."""
-        for name, value in self.values.items():
+        for name, value in (self.former or self).values.items():
             text = text.replace(f"${{{name}}}", escape(value))
         return text
 

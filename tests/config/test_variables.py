@@ -77,6 +77,20 @@ def login(**form):
         (login(email="me@a.example", password="hunter2"), {"hunter2"}),
         (url("${AUTH_BASE}/all?q=${SEARCH_KEYWORD}&author=${AUTHOR}&to=${TURKEY}"), set()),
         (url("https://a.example/?key=lamps&sort_key=popularity&session=2024"), set()),
+        (url("https://a.example/?countryKey=Portugal&region_key=South%20Africa"), set()),
+        (url("https://a.example/?citykey=S%C3%A3o+Paulo&brandKey=NorthFace&langKey=pt-PT"), set()),
+        (url("https://a.example/?categoryKey=summer-sale-2027&storeKey=1042"), set()),
+        (url("https://a.example/?tokenSymbol=Ethereum&sessionType=workshop&skiPass=Weekly"), set()),
+        ({"sources": [{"url": "https://a.example", "json": {"countryKey": "Portugal"}}]}, set()),
+        ({"request": {"cookies": {"countryKey": "Portugal"}}}, set()),
+        (url("https://a.example/?countryKey=${PLAIN}"), {"Portugal"}),
+        (url(f"https://a.example/?countryKey={RANDOM}"), {RANDOM}),
+        (url("https://a.example/?shopKey=a1b2c3&mapKey=hXkTqPzw"), {"a1b2c3", "hXkTqPzw"}),
+        (url("https://a.example/?shopKey=my-secret&wskey=Lamps"), {"my-secret", "Lamps"}),
+        (url("https://a.example/?apiKey=Portugal&access_token=Iceland"), {"Portugal", "Iceland"}),
+        (url("https://a.example/?subscription-key=Portugal&appKey=Spain"), {"Portugal", "Spain"}),
+        (url("https://a.example/?countryKey=Portugal&password=Portugal"), {"Portugal"}),
+        ({"request": {"headers": {"X-Shop-Key": "swordfish"}}}, {"swordfish"}),
         ({"request": {"cookies": {"cookie_consent": "true"}}}, set()),
     ],
 )
@@ -84,6 +98,15 @@ def test_credentials_are_secrets_and_ordinary_values_are_not(tmp_path, changes, 
     variables = {"API_TOKEN": "swordfish", "CLIENT": RANDOM, "AUTH_BASE": "https://a.example"}
     variables |= dict.fromkeys(("PLAIN", "SEARCH_KEYWORD", "AUTHOR", "TURKEY"), "Portugal")
     assert set(source_of(tmp_path, variables, **changes).secrets.values.values()) == secrets
+
+
+def test_a_url_that_release_1_0_0_masked_is_still_restored(tmp_path):
+    address = f"https://a.example/?countryKey=Portugal&apiKey={RANDOM}"
+    secrets = source_of(tmp_path, **url(address)).secrets
+    stored = "https://a.example/?countryKey=${PARAMETER_COUNTRYKEY}&apiKey=${PARAMETER_APIKEY}"
+    assert secrets.former.mask_url(address) == stored
+    assert secrets.unmask(stored) == secrets.unmask(secrets.mask_url(address)) == address
+    assert "Portugal" in secrets.mask_url(address)
 
 
 def test_a_masked_secret_reads_as_its_variable(tmp_path):

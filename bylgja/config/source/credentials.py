@@ -21,6 +21,15 @@ _SECRET_WORD = re.compile(
 # These names often hold a sort order, a search term or a year, so the value decides.
 _DOUBTFUL_NAME = re.compile(r"(?:sort|search|order|group|filter|page|next|category) (?:key|token)$")
 _DOUBTFUL_PARAMETERS = ("key", "session", "sid", "pin", "pass", "auth", "appid")
+# These words also have everyday meanings, as in `countryKey`, `skiPass` and `tokenSymbol`.
+_WEAK_WORD = re.compile(r"\w*key|pass|pin|session|signature|cookies?")
+_ACCESS_WORD = re.compile(
+    r"api|access|app|auth|client|consumer|licen[cs]e|subscription|private|secret|master|admin|user"
+    r"|account|login|sign(?:ing| )|crypt|shared|service|server|dev|partner|project|security|token"
+    r"|passw|pass ?key|session ?key|\bws|\b(?:id|db)\b"
+)
+_ABOUT_A_SECRET = re.compile(r" (?:type|kind|symbol|category|mode|format|words?|year|date)$")
+_SUBJECT_KEY = re.compile(r"(?:country|region|city|language|lang|locale|currency|market) ?key$")
 _PUBLIC_NAME = re.compile(r"\b(?:user|username|login|e?mail|name|account|url|host|domain)$")
 _PUBLIC_HEADER = re.compile(r"accept|content-|sec-|user-agent|referer|origin|host|from", re.I)
 _PASSWORD_IN_URL = re.compile(r"^(?:\w+://)?[^/:@\s]*:([^/]+)@")
@@ -30,19 +39,61 @@ _USER_IN_URL = re.compile(r"^\w+://([^/:@\s]+):?@")
 def find_secrets(filled: FilledConfig) -> Secrets:
     """Return the config's secrets, each named after its variable or the place where it is."""
     names: dict[str, str] = {}
+    secret: set[str] = set()
     texts = dict(_texts(filled.document, ()))
     for use in filled.uses:
         if _is_secret_variable(use, texts.get(use.path, "")):
             names.setdefault(use.value.strip(), use.name)
+            secret.add(use.value.strip())
     for path, text in texts.items():
+        variables = [unquote(use.value.strip()) for use in filled.uses if use.path == path]
         for label, value in _credentials_in(path, text.strip()):
             if "{n}" not in value and "{cursor}" not in value and "${" not in value:
                 names.setdefault(value, re.sub(r"[^A-Z0-9]+", "_", label.upper()))
+                plain = unquote(value)
+                is_variable = any(each and (each in plain or plain in each) for each in variables)
+                if is_variable or not _is_ordinary(label, plain):
+                    secret.add(value)
+    # Names are given before the ordinary values are left out, so that stored URLs keep theirs.
     values: dict[str, str] = {}
     for value, name in names.items():
         if value:
             values[f"{name}_{len(values)}" if name in values else name] = value
-    return Secrets(values)
+    kept = {name: value for name, value in values.items() if value in secret}
+    return Secrets(kept, former=None if kept == values else Secrets(values))
+
+
+def _is_ordinary(label: str, value: str) -> bool:
+    """Return whether a value written in the config is plain words, though its name has `key`."""
+    place, _, name = label.partition(" ")
+    words = _words(name)
+    if not _is_plain_words(value):
+        return False
+    if _SUBJECT_KEY.search(words):
+        return True
+    if place != "parameter" or name.lower() in _DOUBTFUL_PARAMETERS:
+        return False
+    if _ABOUT_A_SECRET.search(words):
+        return True
+    found = filter(_SECRET_WORD.fullmatch, words.split())
+    return all(map(_WEAK_WORD.fullmatch, found)) and not _ACCESS_WORD.search(words)
+
+
+def _is_plain_words(value: str) -> bool:
+    """Return whether it reads as `Portugal`, `SouthAfrica`, `pt-PT` or `summer-sale-2027` do."""
+    parts = re.split(r"[-_+,./:&'() ]+|(?<=[a-z]{3})(?=[A-Z][a-z]{2})", value[:200])
+    words = [part for part in parts if part]
+    has_letters = not all(map(str.isdecimal, words))
+    return all(map(_is_plain_word, words)) and (has_letters or len(value) <= len("2027-01-31"))
+
+
+def _is_plain_word(word: str) -> bool:
+    if word.isdecimal():
+        return len(word) <= 6
+    is_spelled = word in (word.lower(), word.upper(), word.capitalize()) and len(word) < 20
+    is_sayable = not re.search(r"[b-df-hj-np-tv-xz]{6}|^[a-f]{8,}$", word, re.I)
+    is_named_secret = len(word) > 2 and _SECRET_WORD.fullmatch(word.lower())
+    return word.isalpha() and is_spelled and is_sayable and not is_named_secret
 
 
 def _is_secret_variable(use: VariableUse, text: str) -> bool:
