@@ -100,7 +100,9 @@ def storable(value: object, depth: int = 0) -> Value:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if depth >= MAX_VALUE_DEPTH:
-        raise ConversionError(f"the value is nested more than {MAX_VALUE_DEPTH} deep")
+        raise ConversionError(
+            f"the value is nested more than {MAX_VALUE_DEPTH} deep; narrow its `path`"
+        )
     if isinstance(value, dict):
         return {str(storable(str(key))): storable(each, depth + 1) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -1,6 +1,7 @@
 """Parses XML into a tree whose tags have no namespaces, and repairs common mistakes."""
 
 import re
+import sys
 from html.entities import html5
 
 from lxml import etree
@@ -13,7 +14,8 @@ _BEFORE_ROOT = re.compile(r"<!--.*?(?:-->|\Z)|<!ENTITY|<(?P<root>[A-Za-z_][\w.:-
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _MISTAKE = re.compile(
     r"""<!\[CDATA\[.*?(?:\]\]>|\Z) | <!--.*?(?:-->|\Z)
-      | &(?!(?:amp|lt|gt|quot|apos|\#[0-9]+|\#x[0-9a-fA-F]+);)(?P<entity>[A-Za-z0-9]+;)?""",
+      | (?P<references>(?:&\#(?:[0-9]++|[xX][0-9a-fA-F]++);)++)
+      | &(?!(?:amp|lt|gt|quot|apos);)(?P<entity>[A-Za-z0-9]+;)?""",
     re.S | re.X,
 )
 _PREFIX = re.compile(r"<([A-Za-z_][\w.-]*+):")
@@ -57,7 +59,9 @@ def _parse(markup: str) -> Element:
 
 def _repair(markup: str, root_name: str) -> str:
     body, end_tag, _ = markup.rpartition(f"</{root_name}>")
-    markup = _MISTAKE.sub(_repair_ampersand, _CONTROL.sub("", body + end_tag or markup))
+    markup = _MISTAKE.sub(
+        _repair_ampersand, _CONTROL.sub(_without_control, body + end_tag or markup)
+    )
     root_tag = markup.partition(">")[0]
     prefixes = list(dict.fromkeys(_PREFIX.findall(markup)))[:_MAX_REPAIRED_PREFIXES]
     missing = "".join(f' xmlns:{p}="urn:{p}"' for p in prefixes if f"xmlns:{p}=" not in root_tag)
@@ -67,9 +71,29 @@ def _repair(markup: str, root_name: str) -> str:
 def _repair_ampersand(match: re.Match[str]) -> str:
     if match[0].startswith("<"):
         return match[0]
+    if match["references"]:
+        return _repair_references(match["references"])
     if characters := html5.get(match["entity"] or ""):
         return "".join(f"&#{ord(character)};" for character in characters)
     return "&amp;" + match[0][1:]
+
+
+def _repair_references(references: str) -> str:
+    """Rewrite a run such as `&#11;&#xD83D;&#xDE00;` with only the characters that XML allows."""
+    text = "".join(map(_character, references[2:-1].lower().split(";&#")))
+    paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return "".join(f"&#{ord(character)};" for character in _CONTROL.sub(_without_control, paired))
+
+
+def _character(number: str) -> str:
+    digits = number.lstrip("x0")[:9] or "0"  # nine digits are past Unicode already
+    code = int(digits, 16 if number.startswith("x") else 10)
+    return chr(code) if code <= sys.maxunicode else "\ufffd"
+
+
+def _without_control(control: re.Match[str]) -> str:
+    """A vertical tab or a form feed stands between words, so it becomes a space."""
+    return " " if control[0] in "\v\f" else ""
 
 
 def _drop_namespaces(root: Element) -> None:

@@ -3,6 +3,7 @@ import tracemalloc
 
 import pytest
 
+from bylgja.extract.xmltree import parse_xml
 from bylgja.model.extraction import Unreadable
 from tests.extract.pages import SITE, URL, extractor, links, listed, page
 
@@ -140,3 +141,22 @@ def test_fields_are_read_inside_a_feed_item_by_plain_tag_name():
     entries = listed(RSS, sources=FEED, listing={"follow_links": False}, fields=fields).entries
     assert list(entries[0].values.values()) == ["One", "2027-03-04T10:00:00Z", "Ann", "red hat"]
     assert [(e.is_whole, bool(e.link)) for e in entries] == [(True, True)] * 2 + [(True, False)]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("a&#11;b", "a b"),
+        ("a\x0bb", "a b"),
+        ("a&#x0C;&#0;&#x1b;&#xFFFF;&#233;", "a é"),
+        ("a&#xD83D;&#xDE00;&#55357;", "a😀\ufffd"),
+        (f"a&#1114112;&#{'9' * 5000};&#X41;", "a\ufffd\ufffdA"),
+        ("&#1;&#38;&#60; &#; &#x;", "&< &#; &#x;"),
+        ("&#1;<![CDATA[&#11;]]>", "&#11;"),
+    ],
+    ids=range(7),
+)
+def test_a_character_that_xml_forbids_costs_no_item(written, read):
+    items = "".join(f"<item><title>{each}</title></item>" for each in ("one", written, "three"))
+    root = parse_xml(f'<rss><channel note="&#11;">{items}</channel></rss>')
+    assert [each.text for each in root.iter("title")] == ["one", read, "three"]

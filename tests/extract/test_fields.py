@@ -239,3 +239,32 @@ def test_a_page_that_exhausts_memory_is_unreadable(monkeypatch):
     monkeypatch.setattr("bylgja.extract.document.HtmlTree", exhaust)
     assert "memory" in item("<h1>Lamp", {"title": {"selector": "h1"}}).message
     assert "memory" in listed("<h1>Lamp").message
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"selector": "b"}, "Lamp"),
+        ({"selector": ["u", "b"], "retrieve": "plaintext"}, "Lamp"),
+        ({"xpath": "//b/text()"}, "Lamp"),
+        ({"selector": "a", "attr": "href", "type": "url"}, "https://shop.example/p/1"),
+        ({"selector": "a", "type": "number"}, 35.49),
+        ({"selector": "b", "pattern": "L(.)"}, "a"),
+        ({"selector": "td", "path": "rows", "multiple": True}, ["1", "2", "3"]),
+        ({"selector": "u"}, None),
+    ],
+)
+def test_a_selector_reads_the_html_that_a_path_finds_in_a_json_reply(keys, expected):
+    reply = {
+        "card": "<i>New</i><b>Lamp</b><a href=/p/1>$35<sup>49</sup></a>",
+        "rows": ["<tr><td>1<td>2", "<tr><td>3"],
+    }
+    assert value(reply, **{"path": "card", **keys}) == expected
+
+
+@pytest.mark.parametrize("found", [5, "Lamp", {"a": "<b>1</b>"}])
+def test_a_selector_on_json_that_is_not_html_is_null_and_counted(found):
+    fields = {"id": {"path": "id"}, "it": {"selector": "b", "path": "it"}}
+    read = item({"id": 1, "it": found}, fields)
+    assert read.values == {"id": 1, "it": None}
+    assert "remove the field's `selector`" in read.unconverted[0].message

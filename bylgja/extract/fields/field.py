@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from bylgja.config.source import Field
-from bylgja.extract.document import Scope
-from bylgja.extract.errors import RuleError
+from bylgja.extract.document import Scope, parse_document
+from bylgja.extract.errors import ConversionError, RuleError
 from bylgja.extract.fields.jsonld import LinkedData, LinkedPath
+from bylgja.extract.html.cents import with_cents_of
 from bylgja.extract.html.tree import (
     Element,
     HtmlTree,
@@ -30,11 +32,14 @@ from bylgja.extract.selectors import (
     XPathSelector,
     text_of,
 )
+from bylgja.model.fetching import Page
 from bylgja.model.records import Value, is_filled
+from bylgja.model.text import shorten
 
 # Feed elements whose text is itself HTML.
 _HOLDS_HTML = frozenset({"description", "encoded", "summary", "content"})
 _TEXT_STEP = re.compile(r"(?<=[^/\s])/{1,2}(?:text\(\)(?:\[\d+\])?|@[\w:-]+)\s*$")
+_TABLE_PART = re.compile(r"\s*<t(?:[rdh]|body|head|foot)\b", re.I)  # dropped outside a table
 _AROUND_A_MATCH = 16  # characters in which the unit of a number that a pattern found can stand
 
 
@@ -57,7 +62,8 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 class RowReader:
     """Reads labels and values from the rows of a table or list. Raises RuleError."""
 
-    def __init__(self, key_selector: str, value_selector: str) -> None:
+    def __init__(self, key_selector: str, value_selector: str, is_amount: bool = False) -> None:
+        self._is_amount = is_amount
         self._keys = CssSelector(key_selector)
         self._values = CssSelector(value_selector)
 
@@ -68,7 +74,10 @@ class RowReader:
             for key, value in _pairs(row, self._keys.nodes(row), self._values.nodes(row)):
                 label = text_of(self._keys.take(key))
                 if label and found.get(label) is None:
-                    found[label] = text_of(self._values.take(value)) or None
+                    cell = self._values.take(value)
+                    if self._is_amount and isinstance(cell, Node):
+                        cell = amount_text(cell)
+                    found[label] = text_of(cell) or None
         return found
 
 
@@ -108,13 +117,19 @@ class FieldReader:
         self._path = JsonPath(field.path) if field.path and not is_linked else None
         is_search = field.retrieve in ("regexp", "regexpall")
         self._pattern = compile_pattern(field.pattern or "") if is_search else None
+        # A stage is given the text as a reader sees it, and may join the cents in its own way.
+        is_numeric = field.type in ("number", "integer") and not field.stage
         self._rows = (
-            RowReader(field.key_selector or "", field.value_selector or "")
+            RowReader(field.key_selector or "", field.value_selector or "", is_numeric)
             if field.retrieve == "batch_fields"
             else None
         )
-        is_numeric = field.type in ("number", "integer")
-        self._is_amount = is_numeric and field.retrieve == "plaintext" and not field.stage
+        self._is_amount = is_numeric and field.retrieve == "plaintext"
+        self._finds_amount = is_numeric and is_search and not field.attr
+        self._in_fragment: FieldReader | None = None  # reads HTML that the path finds in JSON
+        if self._path and self._selectors:
+            kind = "plaintext" if field.retrieve == "json" else field.retrieve
+            self._in_fragment = FieldReader(replace(field, path=None, retrieve=kind))
         self.is_list = field.multiple or field.retrieve == "regexpall"
 
     def locate(self, scope: Scope) -> Located:
@@ -157,7 +172,7 @@ class FieldReader:
         `tried` is filled with the matches that the last selector gave, as far as they were read.
         """
         if scope.document.format == "json":
-            return self._from_json(scope.data)
+            return self._from_json(scope)
         reads_box = scope.is_box and self.field.retrieve == "json"
         if scope.node is None or (self._path and not (self._selectors or reads_box)):
             return self._pick(())
@@ -188,11 +203,19 @@ class FieldReader:
         if self._rows:
             return self._pick([self._rows.read(scope, matches) or None])
         if self._linked_path:
-            return self._pick(self._linked_path.search(_linked_data(scope, matches)))
+            return self._pick(self._linked_path.search(_linked_data(scope, matches), self.is_list))
         if self.field.retrieve == "json":
             return self._from_embedded(matches, scope)
+        if self._finds_amount:
+            return self._pick(each for match in matches for each in self._amounts(match, scope))
         found = (self._content(match, scope) for match in matches)
         return self._pick(self._search(found) if self._pattern else found)
+
+    def _amounts(self, match: Match, scope: Scope) -> Iterator[Value]:
+        """Yield what the pattern finds, with cents that ran into their amount set apart again."""
+        joined = amount_text(match) if isinstance(match, LexborNode) else ""
+        for found in self._search([self._content(match, scope)]):
+            yield with_cents_of(joined, found) if isinstance(found, str) else found
 
     def _content(self, match: Match, scope: Scope) -> Value:
         kind = self.field.retrieve
@@ -206,7 +229,7 @@ class FieldReader:
             markup = match.text or ""
             if kind == "html":
                 return markup.strip() or None
-            return visible_text(HtmlTree(markup.encode()).root) or None
+            match = HtmlTree(markup.encode()).root
         if self._is_amount:
             return amount_text(match) or None
         return (inner_html(match).strip() if kind == "html" else visible_text(match)) or None
@@ -221,10 +244,15 @@ class FieldReader:
                 if self.field.retrieve == "regexp":
                     break
 
-    def _from_json(self, data: Value) -> Value:
+    def _from_json(self, scope: Scope) -> Value:
         if self._linked_path or (self._selectors and not self._path):
             return self._pick(())
-        return self._shape(self._path.search(data) if self._path else data)
+        found = self._path.search(scope.data) if self._path else scope.data
+        if self._in_fragment is None:
+            return self._shape(found)
+        parts = filter(is_filled, found if isinstance(found, list) else [found])
+        values = (self._in_fragment.read(_fragment(scope, part)) for part in parts)
+        return self._merged(values)
 
     def _from_embedded(self, matches: Iterable[Match], scope: Scope) -> Value:
         values = (
@@ -232,6 +260,9 @@ class FieldReader:
             for match in matches
             for data in _held_json(scope, match, self.field.attr)
         )
+        return self._merged(values)
+
+    def _merged(self, values: Iterable[Value]) -> Value:
         if self.is_list:
             return [each for value in values if isinstance(value, list) for each in value]
         return next(filter(is_filled, values), None)
@@ -264,11 +295,27 @@ def _holds_html(element: Element) -> bool:
     return kind in ("html", "text/html") and not len(element)
 
 
+def _fragment(scope: Scope, markup: Value) -> Scope:
+    """Parse the HTML that a path found in a JSON reply. Raises ConversionError or ParseError."""
+    if not isinstance(markup, str) or "<" not in markup:
+        raise ConversionError(
+            f"the reply is JSON, and {shorten(as_text(markup), 60)!r} is no HTML to select from; "
+            "remove the field's `selector` or `xpath`, or lead its `path` to HTML"
+        )
+    memo, key = scope.document.memo, ("fragment", markup)
+    if key not in memo:
+        whole = f"<table>{markup}" if _TABLE_PART.match(markup) else markup
+        page = Page(scope.document.url, whole.encode(errors="replace"))
+        memo[key] = Scope.of(parse_document(page, "utf-8", "html"))
+    fragment: Scope = memo[key]
+    return fragment
+
+
 def _linked_data(scope: Scope, matches: Iterable[Match]) -> LinkedData:
     elements = tuple(match for match in matches if isinstance(match, Node))
     memo, key = scope.document.memo, ("jsonld", elements)
     if key not in memo:
-        memo[key] = LinkedData(elements)
+        memo[key] = LinkedData(elements, scope.document.url, scope.document.base_url)
     data: LinkedData = memo[key]
     return data
 

@@ -122,7 +122,7 @@ class FieldSet:
             try:
                 return reader.locate(scope) if self.tracers else Located(reader.read(scope))
             except ConversionError as error:
-                failures.append(Unconverted(field.name, f"{error}; narrow its `path`"))
+                failures.append(Unconverted(field.name, str(error)))
         return Located([] if field.multiple else None)
 
 

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 from lxml import etree
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
+from bylgja.extract.html.emails import MASKED_ELEMENTS, MASKED_TEXT, restore_emails
 from bylgja.extract.html.limits import check_html_size
 from bylgja.extract.wordset import word_set
 
@@ -61,10 +62,10 @@ class HtmlTree:
 
     def _scan(self) -> None:
         """Find what needs attention in one pass, since each pass costs as much as a selector."""
-        holders = [self.root]
+        holders, has_masked_emails = [self.root], False
         while holders:
             holder = holders.pop()
-            for node in holder.css("base, form, noscript, template"):
+            for node in holder.css(f"base, form, noscript, template, {MASKED_ELEMENTS}"):
                 if node.tag == "base":
                     if self.base_href is None:
                         self.base_href = attribute_of(node, "href")
@@ -72,8 +73,13 @@ class HtmlTree:
                     self.has_table_forms |= _is_in_table(node)
                 elif node.tag == "noscript":
                     _parse_noscript(node)
+                    has_masked_emails |= node.css_first(MASKED_ELEMENTS) is not None
+                elif node.tag != "template":
+                    has_masked_emails = True
                 elif not is_same(node, holder) and _attach_template(node):
                     holders.append(node)
+        if has_masked_emails:
+            restore_emails(self.root)
 
     def prepare_sibling_counts(self) -> None:
         """Remove the doctype and each `<?php ?>`, which lexbor's `:nth-child()` would count."""
@@ -191,6 +197,19 @@ class LxmlCopy:
                 _append_text(element, last, text)
         self.elements = dict(pairs)
         self.nodes = dict(map(itemgetter(1, 0), pairs))
+        self._unwrap_emails(top)
+
+    def _unwrap_emails(self, top: LexborNode) -> None:
+        """Leave only the text of an address that was masked, as a browser does."""
+        runs: dict[tuple[Element, Element | None], list[str | None]] = {}
+        for element in map(self.elements.__getitem__, top.css(f"[{MASKED_TEXT}]")):
+            parent, last = element.getparent(), element.getprevious()
+            if parent is not None and not len(element):
+                run = runs.setdefault((parent, last), [parent.text if last is None else last.tail])
+                run += element.text, element.tail
+                parent.remove(element)
+        for (parent, last), run in runs.items():
+            _append_text(parent, last, "".join(filter(None, run)))
 
 
 def _append_text(parent: Element, last: Element | None, text: str) -> None:

@@ -8,7 +8,17 @@ from operator import itemgetter
 from lxml import etree
 from selectolax.lexbor import LexborNode
 
-from bylgja.extract.html.tree import LxmlCopy, Node, contents, from_lxml, is_inside, is_same
+from bylgja.extract.html.cents import join_cents, marks_for
+from bylgja.extract.html.emails import MASKED_TEXT
+from bylgja.extract.html.tree import (
+    LxmlCopy,
+    Node,
+    attribute_of,
+    contents,
+    from_lxml,
+    is_inside,
+    is_same,
+)
 from bylgja.extract.wordset import word_set
 
 _INVISIBLE = word_set("head iframe noembed noframes noscript script style template title")
@@ -22,9 +32,6 @@ _CODE = word_set("script style")
 _VERBATIM = _CODE | {"pre", "textarea"}
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])display\s*:\s*none", re.I)
 _ZERO_WIDTH = re.compile("[\xad\u200b\ufeff]")
-_SUP_MARK = "\ue000"  # a private-use character that marks where a `sup` starts
-_SUP_DIGITS = re.compile(rf"(?<=\d){_SUP_MARK}\d+")
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def collapse(text: str) -> str:
@@ -34,7 +41,7 @@ def collapse(text: str) -> str:
 
 def visible_text(node: Node) -> str:
     """Return its text with blocks apart. The node itself is read even if it is hidden."""
-    return _text(node, sup_mark="")
+    return _text(node, is_marked=False)
 
 
 def remove_invisible(root: LexborNode) -> None:
@@ -45,14 +52,21 @@ def remove_invisible(root: LexborNode) -> None:
 
 
 def amount_text(node: Node) -> str:
-    """Return its visible text, with `49<sup>99</sup>` as `49⁹⁹` so that the digits stay apart."""
-    text = _text(node, _SUP_MARK)
-    return _SUP_DIGITS.sub(lambda digits: digits[0].translate(_RAISED), text).replace(_SUP_MARK, "")
+    """Return its visible text, with cents that have an element of their own raised: `49⁹⁹`."""
+    text = _text(node, is_marked=True)
+    return text if text.isascii() else join_cents(text)
 
 
 def own_text(node: Node) -> str:
     """Return its text without that of its children."""
-    return collapse(" ".join(part for part in contents(node) if isinstance(part, str)))
+    return collapse("".join(map(_own_part, contents(node))))
+
+
+def _own_part(part: Node | str) -> str:
+    if isinstance(part, str):
+        return part or " "
+    # In a browser, a masked e-mail address becomes a part of the text around it.
+    return part.text() if isinstance(part, LexborNode) and MASKED_TEXT in part.attrs else " "
 
 
 def inner_html(node: Node) -> str:
@@ -64,7 +78,7 @@ def inner_html(node: Node) -> str:
     return from_lxml(start + "".join(children))
 
 
-def _text(node: Node, sup_mark: str) -> str:
+def _text(node: Node, is_marked: bool) -> str:
     if isinstance(node, LexborNode) and (child := node.first_child) and child.next is None:
         # Most fields are one line of text, which reads the same inside and outside a `pre`.
         text = child.text_content
@@ -73,7 +87,7 @@ def _text(node: Node, sup_mark: str) -> str:
     is_verbatim = node.tag in _VERBATIM or is_inside(node, "pre")
     runs = (
         (_trim if verbatim else collapse)("".join(map(itemgetter(0), run)))
-        for verbatim, run in groupby(_pieces(node, is_verbatim, sup_mark), key=itemgetter(1))
+        for verbatim, run in groupby(_pieces(node, is_verbatim, is_marked), key=itemgetter(1))
     )
     return " ".join(filter(None, runs))
 
@@ -82,7 +96,7 @@ def _trim(text: str) -> str:
     return text.lstrip("\r\n").rstrip()
 
 
-def _pieces(node: Node, is_verbatim: bool, sup_mark: str) -> list[tuple[str, bool]]:
+def _pieces(node: Node, is_verbatim: bool, is_marked: bool) -> list[tuple[str, bool]]:
     """List each stretch of text, and whether its white space is kept."""
     pieces = []
     stack = [(contents(node), is_verbatim, "")]  # pages nest too deep for recursion
@@ -93,8 +107,9 @@ def _pieces(node: Node, is_verbatim: bool, sup_mark: str) -> list[tuple[str, boo
                 pieces.append((part, verbatim))
             elif (tag := part.tag) not in _INVISIBLE and not is_hidden(part):
                 gap = ("\n" if verbatim else " ") if tag in _SEPARATED else ""
-                pieces.append((sup_mark if tag == "sup" else "" if tag == "br" else gap, verbatim))
-                stack.append((contents(part), verbatim or tag == "pre", gap))
+                start, end = marks_for(tag, attribute_of(part, "class")) if is_marked else ("", "")
+                pieces.append((start if tag == "br" else gap + start, verbatim))
+                stack.append((contents(part), verbatim or tag == "pre", end + gap))
                 break
         else:
             stack.pop()
