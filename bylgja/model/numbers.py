@@ -57,7 +57,10 @@ _ONE_AMOUNT = (
     rf"(?: ?(?:(?P<after>{CURRENCY})|(?(before)(?!)|%)))?)"
 )
 
-_compiled = cache(re.compile)
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
 
 
 class NumberError(ValueError):

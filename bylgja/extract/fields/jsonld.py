@@ -7,7 +7,7 @@ from functools import cached_property
 from html.entities import html5
 
 from bylgja.extract.errors import RuleError
-from bylgja.extract.fields.offers import Fit, PageAddress, PriceKind, names_in, price_kind
+from bylgja.extract.fields.offers import Fit, PageUrl, PriceKind, names_in, price_kind
 from bylgja.extract.html.tree import Node, attribute_of, descendants, text_content
 from bylgja.extract.jsondata import embedded_json, storable
 from bylgja.model.records import Value
@@ -106,7 +106,7 @@ class LinkedData:
     def _named_by_url(self, nodes: list[LinkedNode]) -> list[LinkedNode]:
         """Return the nodes whose URL fits the page's best, or none if the URLs decide nothing."""
         links = [self._links(node) for node in nodes]
-        fits = [self._address.fit(each) if each else None for each in links]
+        fits = [self._page_url.fit(each) if each else None for each in links]
         best = max(filter(None, fits), default=None)
         if best is None:
             return []
@@ -126,8 +126,8 @@ class LinkedData:
         return [link for link in links + ids if isinstance(link, str)]
 
     @cached_property
-    def _address(self) -> PageAddress:
-        return PageAddress(self._url, self._base_url)
+    def _page_url(self) -> PageUrl:
+        return PageUrl(self._url, self._base_url)
 
     def _parts(self, node: LinkedNode, key: str) -> list[LinkedNode]:
         if key not in node:

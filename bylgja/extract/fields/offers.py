@@ -85,7 +85,7 @@ class Fit(NamedTuple):
     has_no_others: bool  # it has no parameter that the page lacks
 
 
-class PageAddress:
+class PageUrl:
     """A page's URL, without its tracking parameters.
 
     Hosts are not compared, since a shop's data may name its main host on a page of another.

@@ -14,7 +14,7 @@ from bylgja.model.numbers import CURRENCY, has_decimals
 # The marks are private-use characters from a plane that icon fonts leave alone.
 _STARTS = "".join(map(chr, range(0x10FFE0, 0x10FFE7)))
 _ENDS = "".join(map(chr, range(0x10FFF0, 0x10FFF7)))
-_PLAIN, _SUP, _SMALL, _CENTS, _WHOLE, _FORMER, _OTHER = _STARTS
+_PLAIN, _SUP, _SMALL, _CENTS, _WHOLE, _FORMER, _OTHER = tuple(_STARTS)
 _MARKS = _STARTS + _ENDS
 
 _BY_TAG = {"sup": _SUP, "sub": _SMALL, "small": _SMALL, "a": _OTHER}
@@ -51,11 +51,11 @@ _NEAR = 60  # characters, with marks, that are looked at on each side of a seam
 
 
 @lru_cache(maxsize=1024)
-def marks_for(tag: str | None, classes: str | None) -> tuple[str, str]:
+def marks_for(tag: str, classes: str | None) -> tuple[str, str]:
     """Return the marks for an element's start and end."""
     words = {word.lower() for word in _CLASS_WORD.findall(classes or "")}
     by_class = next((mark for mark, names in _BY_CLASS.items() if words & names), None)
-    by_tag = _BY_TAG.get(tag or "", _PLAIN)
+    by_tag = _BY_TAG.get(tag, _PLAIN)
     is_by_tag = by_tag == _FORMER or (by_tag == _SUP and by_class != _OTHER)
     start = by_tag if is_by_tag else by_class or by_tag
     return start, _ENDS[_STARTS.index(start)]
@@ -63,7 +63,8 @@ def marks_for(tag: str | None, classes: str | None) -> tuple[str, str]:
 
 def join_cents(marked: str) -> str:
     """Return the text without marks, with cents raised (`35⁴⁹`) and other numbers kept apart."""
-    parts, end, cents_end = [], 0, -1
+    parts: list[str] = []
+    end, cents_end = 0, -1
     for seam in _SEAM.finditer(marked):
         if _MARK.search(seam["gap"]):
             text = _Seam(seam, follows_cents=seam.start() == cents_end).rewritten()

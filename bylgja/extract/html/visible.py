@@ -107,7 +107,9 @@ def _pieces(node: Node, is_verbatim: bool, is_marked: bool) -> list[tuple[str, b
                 pieces.append((part, verbatim))
             elif (tag := part.tag) not in _INVISIBLE and not is_hidden(part):
                 gap = ("\n" if verbatim else " ") if tag in _SEPARATED else ""
-                start, end = marks_for(tag, attribute_of(part, "class")) if is_marked else ("", "")
+                start = end = ""
+                if is_marked:
+                    start, end = marks_for(str(tag), attribute_of(part, "class"))
                 pieces.append((start if tag == "br" else gap + start, verbatim))
                 stack.append((contents(part), verbatim or tag == "pre", end + gap))
                 break
