@@ -5,8 +5,11 @@ and a change to what it returns needs a migration that empties `record_terms`.
 """
 
 import re
-from decimal import Decimal
 from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from decimal import Decimal
 
 LONGEST_AMOUNT = 40
 
@@ -85,7 +88,7 @@ def read_amount(
     decimal_separator: str | None = None,
     usual_separator: str | None = None,
     is_whole: bool = False,
-) -> Decimal | None:
+) -> "Decimal | None":
     """Return the number if a respelled text is one amount and nothing else, or else None.
 
     `usual_separator` is the language's, and settles only an ambiguous spelling. Raises NumberError.
@@ -138,8 +141,10 @@ def separator_in(digits: str, currency: str | None, usual: str | None, is_whole:
     )
 
 
-def read_digits(digits: str, separator: str) -> Decimal:
+def read_digits(digits: str, separator: str) -> "Decimal":
     """Raises NumberError if the digits are not grouped as a number's are."""
+    import decimal  # most commands start without it
+
     whole, _, fraction = digits.partition(separator)
     grouped = whole if whole.isdecimal() else _compiled(r"\D").sub("_", whole)
     if not (_compiled(_GROUPED).fullmatch(grouped) and (fraction or "0").isdecimal()):
@@ -147,7 +152,7 @@ def read_digits(digits: str, separator: str) -> Decimal:
             f"{digits} is not a number with '{separator}' before its decimals; "
             "check `decimal_separator`, or fix it with a `stage`"
         )
-    return Decimal(f"{grouped.replace('_', '')}.{fraction}")
+    return decimal.Decimal(f"{grouped.replace('_', '')}.{fraction}")
 
 
 def power_of(scale: str, currency: str | None) -> int:
