@@ -282,3 +282,14 @@ def test_undoing_any_runs_in_reverse_passes_through_each_earlier_state(store, ho
     for number in reversed(range(len(states))):
         undo(home.workspace, f"{source}-{number}")
         assert live() == (states[number - 1] if number else {})
+
+
+def test_a_teaser_price_that_was_let_in_is_held_after_the_undo(site, home):
+    shop = Shop(site, home)
+    shop.crawl()
+    before, plain = shop.values(), shop.detail
+    teaser = '<aside><a href="/p/{0}">See also <i class="price">{0}.5</i></a></aside>'
+    shop.detail = lambda number: teaser.format(number + 10) + plain(number)
+    home.cli("undo", shop.crawl(accept=True).run_id)
+    assert shop.crawl(mode="incremental").cause == "wrong_values"
+    assert shop.values() == before
