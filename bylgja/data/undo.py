@@ -191,7 +191,7 @@ def _writes(store: Store, report: Undo, defaults: Values, run_id: str) -> Iterat
             verdict = trail.verdict(record)
             _count(report, record, verdict)
             if verdict.to_reverse:
-                new = _reverted(record, verdict.to_reverse, defaults, trail.is_addition, now)
+                new = _reverted(record, verdict.to_reverse, defaults, trail, now)
                 events = _events(verdict.to_reverse)
                 writes += [
                     Write(record, new, Change(now, run_id, new.source, new.key, new.url, *event))
@@ -215,6 +215,7 @@ class _Trail:
         self._changed: dict[str, Pair] = {}
         self._later: dict[str, deque[Pair]] = {}
         self.is_addition = False
+        self.old_provenance: dict[str, str] = {}
 
     def add(self, change: Change) -> None:
         """Take the record's next event. A change and the undo of it cancel each other out."""
@@ -223,6 +224,7 @@ class _Trail:
             pairs[_IS_LIVE] = (change.kind == "removed", change.kind != "removed")
         if change.run_id == self._run_id:
             self.is_addition |= change.kind == "added"
+            self.old_provenance = {**change.old_provenance, **self.old_provenance}
             for name, (old, new) in pairs.items():
                 self._changed[name] = (self._changed.get(name, (old,))[0], new)
             return
@@ -250,7 +252,7 @@ class _Trail:
 
 
 def _reverted(
-    record: Record, pairs: Mapping[str, Pair], defaults: Values, is_addition: bool, now: datetime
+    record: Record, pairs: Mapping[str, Pair], defaults: Values, trail: _Trail, now: datetime
 ) -> Record:
     """Return the record with its earlier values, due to be fetched in full.
 
@@ -264,12 +266,15 @@ def _reverted(
         for name, value in restored.items()
         if is_filled(value) and not _is_same(value, defaults.get(name))
     }
+    # The place where the run found a value must not vouch for that value on the next crawl.
+    provenance = {name: text for name, text in record.provenance.items() if name not in restored}
+    provenance |= {name: text for name, text in trail.old_provenance.items() if name in restored}
     record = record._replace(
         values={**record.values, **restored},
         changed_at=now,
         filled=record.filled.difference(restored) | filled,
         lost=record.lost - filled,
-        provenance={name: text for name, text in record.provenance.items() if name not in restored},
+        provenance=provenance,
         signal=DUE,
         validators=Validators(),
         validators_url=None,
@@ -278,7 +283,7 @@ def _reverted(
         return record
     record = record._replace(removed_at=now if pairs[_IS_LIVE][0] else None, times_unlisted=0)
     # Nothing that the run read of a new record may serve as evidence if the record returns.
-    return record._replace(provenance={}, fingerprint="") if is_addition else record
+    return record._replace(provenance={}, fingerprint="") if trail.is_addition else record
 
 
 def _events(pairs: Mapping[str, Pair]) -> Iterator[tuple[ChangeKind, Mapping[str, Pair]]]:

@@ -61,6 +61,7 @@ class Change(NamedTuple):
     kind: ChangeKind
     fields: Mapping[str, tuple[Value, Value]]  # name: (old, new)
     id: int | None = None
+    old_provenance: Mapping[str, str] = {}  # of those fields whose provenance changed too
 
 
 class Write(NamedTuple):

@@ -9,7 +9,8 @@ from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_text, to_json
 from bylgja.store.rows import PAGE_ROWS, RecordRow, pages
 
-_COLUMNS = "id, at, run_id, source, key, url, kind, fields"
+_COLUMNS = "id, at, run_id, source, key, url, kind, fields, old_provenance"
+_WRITTEN = ("at", "run_id", "record_id", "source", "key", "url", "kind", "fields", "old_provenance")
 
 
 class Changes:
@@ -20,7 +21,7 @@ class Changes:
         """Store events. `Records.write` calls this in the transaction that stores the records."""
         self._db.insert(
             "changes",
-            ("at", "run_id", "record_id", "source", "key", "url", "kind", "fields"),
+            _WRITTEN,
             (
                 (
                     time_text(change.at),
@@ -31,6 +32,7 @@ class Changes:
                     storable(change.url),
                     change.kind,
                     to_json(change_fields(change)),
+                    to_json(change.old_provenance) if change.old_provenance else None,
                 )
                 for row, change in events
             ),
@@ -157,6 +159,7 @@ def change_fields(change: Change) -> dict[str, object]:
 
 
 def _change_from(row: Row) -> Change:
-    change_id, at, run_id, source, key, url, kind, fields = row
+    change_id, at, run_id, source, key, url, kind, fields, provenance = row
     pairs = {name: (pair["old"], pair["new"]) for name, pair in json.loads(fields).items()}
-    return Change(datetime.fromisoformat(at), run_id, source, key, url, kind, pairs, change_id)
+    change = Change(datetime.fromisoformat(at), run_id, source, key, url, kind, pairs, change_id)
+    return change._replace(old_provenance=json.loads(provenance)) if provenance else change

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 
 from bylgja.model.errors import StorageError
-from bylgja.model.records import Record, Tally, Write
+from bylgja.model.records import Change, Record, Tally, Write
 from bylgja.store.catalog import Catalog
 from bylgja.store.changes import Changes
 from bylgja.store.database import Database, marks
@@ -145,7 +145,8 @@ class Records:
         self._update([(old, after[id_]) for id_, old in before.items() if old != after[id_]])
         added = [row for id_, row in after.items() if id_ not in before]
         self._db.insert("records", columns(self._db), added)
-        Changes(self._db).add((after[id_], write.change) for id_, write in writes if write.change)
+        events = ((after[id_], event) for id_, write in writes if (event := _event_of(write)))
+        Changes(self._db).add(events)
         self._update_indexes_and_counts(before, after)
 
     def _ids_for(self, writes: Sequence[Write]) -> list[int]:
@@ -204,6 +205,19 @@ class Records:
             replaced = [before[row.id] for row in differing if row.id in before]
             counts.update(self._indexer.replace(replaced, differing))
         self._catalog.add_counts(counts)
+
+
+def _event_of(write: Write) -> Change | None:
+    """Return the write's event, with the provenance that its changed fields are losing."""
+    old, new, change = write
+    if not (old and change) or old.provenance == new.provenance:
+        return change
+    replaced = {
+        name: text
+        for name, text in old.provenance.items()
+        if name in change.fields and text != new.provenance.get(name)
+    }
+    return change._replace(old_provenance=replaced)
 
 
 def _only_confirms(write: Write) -> bool:

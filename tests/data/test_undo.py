@@ -144,12 +144,14 @@ def test_after_an_accepted_loss_is_undone_the_guard_holds_it_again(shop, home):
     assert home.json("stats")[0]["coverage"]["price"] == 0
 
 
-def test_a_restored_field_is_no_longer_lost_and_has_no_provenance(shop, home):
-    shop.items[2]["price"] = 12.5
+def test_a_restored_field_is_no_longer_lost_and_keeps_no_provenance_from_the_run(shop, home):
+    before = shop.records()[0]
+    shop.items[2]["price"] = 13
     home.cli("undo", reprice(shop, 1, None))
-    for record in shop.records()[:2]:
-        assert ("price" in record.filled, record.lost) == (True, set())
-        assert record.provenance.keys() == {"title", "sku", "colour"}
+    emptied, repriced, *_ = shop.records()
+    assert (emptied.filled, emptied.lost) == (before.filled, set())
+    assert emptied.provenance["price"] == before.provenance["price"]
+    assert repriced.provenance.keys() == {"title", "sku", "colour"}
 
 
 def test_wrong_values_that_were_let_in_are_held_after_the_undo(shop, home):
@@ -284,9 +286,7 @@ def test_undoing_any_runs_in_reverse_passes_through_each_earlier_state(store, ho
         assert live() == (states[number - 1] if number else {})
 
 
-def test_a_teaser_price_that_was_let_in_is_held_after_the_undo(site, home):
-    shop = Shop(site, home)
-    shop.crawl()
+def test_a_teaser_price_that_was_let_in_is_held_after_the_undo(shop, home):
     before, plain = shop.values(), shop.detail
     teaser = '<aside><a href="/p/{0}">See also <i class="price">{0}.5</i></a></aside>'
     shop.detail = lambda number: teaser.format(number + 10) + plain(number)

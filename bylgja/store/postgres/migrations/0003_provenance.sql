@@ -9,5 +9,7 @@ ALTER TABLE records ADD COLUMN read_at TEXT COLLATE "C";
 
 ALTER TABLE runs ADD COLUMN suspects TEXT COLLATE "C" NOT NULL DEFAULT '[]';
 
+-- The earlier provenance of the changed fields, if it changed too, for `undo` to put back.
+ALTER TABLE changes ADD COLUMN old_provenance TEXT COLLATE "C";
 -- `undo` finds the events of one run.
 CREATE INDEX changes_by_run ON changes (run_id, id);
