@@ -20,12 +20,11 @@ if TYPE_CHECKING:
     from bylgja.store.changes import Changes
     from bylgja.store.checking import Checker
     from bylgja.store.checkpoints import Checkpoints
-    from bylgja.store.claims import Claims
     from bylgja.store.library import Library
     from bylgja.store.postgres.connection import PostgresServer
-    from bylgja.store.queue import Queue
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
+    from bylgja.store.schedules import Claims, Queue
     from bylgja.store.search.finder import Search
     from bylgja.store.search.indexing import WordIndex
     from bylgja.store.views import Views
@@ -117,13 +116,13 @@ class Store:
 
     @cached_property
     def claims(self) -> "Claims":
-        from bylgja.store.claims import Claims
+        from bylgja.store.schedules import Claims
 
         return Claims(self._db)
 
     @cached_property
     def queue(self) -> "Queue":
-        from bylgja.store.queue import Queue
+        from bylgja.store.schedules import Queue
 
         return Queue(self._db)
 

@@ -16,7 +16,7 @@ import pytest
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import StorageError
-from bylgja.store.postgres import coordination
+from bylgja.store.postgres import engine
 from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.store import open_store
 from tests.store.making import add, change, crawl_alone, keys, on_postgresql, remove, run
@@ -293,7 +293,7 @@ def test_a_machine_whose_clock_is_ahead_sees_the_same_wait(store, home, monkeypa
     figures = {"next_at": time.time() + 100, "held_until": 0, "gap_seconds": 2}
     store.pace.update("shop.example", lambda _: figures)
     ahead = SimpleNamespace(time=lambda: time.time() + 3600, monotonic=time.monotonic)
-    monkeypatch.setattr(coordination, "time", ahead)
+    monkeypatch.setattr(engine, "time", ahead)
     with open_store(home.workspace) as other:
         seen = other.pace.update("shop.example", dict)
     assert seen == {**figures, "next_at": pytest.approx(figures["next_at"] + 3600, abs=5)}

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 
+from bylgja.authoring.analysis.candidates import Sample, texts
 from bylgja.authoring.analysis.listings import (
     Numbering,
     find_boxes,
@@ -15,8 +16,8 @@ from bylgja.authoring.analysis.listings import (
     next_selector,
     numberings,
 )
-from bylgja.authoring.analysis.matches import Sample, texts
-from bylgja.authoring.client import (
+from bylgja.authoring.configtext import ConfigText, location_keys, validated_source
+from bylgja.authoring.inputs import (
     BLOCKED,
     SCRIPT_BUILT,
     PageError,
@@ -25,7 +26,6 @@ from bylgja.authoring.client import (
     open_client,
     scope_of,
 )
-from bylgja.authoring.configtext import ConfigText, location_keys, validated_source
 from bylgja.authoring.new.listing import (
     FIRST_ITEMS,
     ConfigDraft,

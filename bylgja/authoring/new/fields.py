@@ -9,12 +9,18 @@ from operator import itemgetter
 from bylgja.authoring.analysis.candidates import (
     Candidate,
     Evaluation,
+    Sample,
+    ValueMatch,
     candidates_at,
     evaluate,
+    find_matches,
+    from_attribute,
     has_several_amounts,
     jsonld_candidates,
     jsonld_paths,
     matched_elements,
+    read,
+    texts,
 )
 from bylgja.authoring.analysis.elements import (
     ElementContext,
@@ -31,14 +37,6 @@ from bylgja.authoring.analysis.elements import (
     words,
 )
 from bylgja.authoring.analysis.locators import quoted
-from bylgja.authoring.analysis.matches import (
-    Sample,
-    ValueMatch,
-    find_matches,
-    from_attribute,
-    read,
-    texts,
-)
 from bylgja.authoring.new.guesses import CURRENCY, Guess, guesses, is_date, line_candidates
 from bylgja.config.source import Field, FieldType
 from bylgja.extract.html.tree import Element

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from cssselect import HTMLTranslator
 
-from bylgja.authoring.analysis.candidates import Candidate
+from bylgja.authoring.analysis.candidates import Candidate, Sample, attributes, texts
 from bylgja.authoring.analysis.elements import words
 from bylgja.authoring.analysis.locators import locators
-from bylgja.authoring.analysis.matches import Sample, attributes, texts
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element

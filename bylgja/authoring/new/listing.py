@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from math import log
 from operator import itemgetter
 
+from bylgja.authoring.analysis.candidates import Sample, read, texts
 from bylgja.authoring.analysis.elements import children, folder_of, is_boilerplate
 from bylgja.authoring.analysis.listings import (
     ItemElements,
@@ -19,7 +20,6 @@ from bylgja.authoring.analysis.listings import (
     page_links,
     without_navigation,
 )
-from bylgja.authoring.analysis.matches import Sample, read, texts
 from bylgja.authoring.new.fields import (
     MARGIN,
     Choice,

@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bylgja.authoring.client import PageError, SiteClient, open_client
+from bylgja.authoring.inputs import (
+    PageError,
+    SiteClient,
+    StoredRecords,
+    open_client,
+    stored_records,
+)
 from bylgja.authoring.preview.pages import ListedEntry, ListingView, Preview, Previewer, RecordView
-from bylgja.authoring.stored import StoredRecords, stored_records
 from bylgja.config.source import Source
 from bylgja.config.source.rules import boxes_are_records, url_fault
 from bylgja.config.workspace import Workspace

@@ -1,20 +1,32 @@
 """Shows what a config extracts from a page, with a reason for each empty value."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
+from bylgja.authoring.analysis.candidates import Sample, jsonld_paths, read, unprocessed
+from bylgja.authoring.analysis.elements import folded_label
 from bylgja.authoring.analysis.listings import find_boxes
 from bylgja.authoring.analysis.locators import compiled
-from bylgja.authoring.client import find_obstacle, scope_of
-from bylgja.authoring.preview import explain
-from bylgja.config.source import Field, Source
+from bylgja.authoring.inputs import find_obstacle, scope_of
+from bylgja.config.source import BatchFields, Field, Source
 from bylgja.extract.document import Scope
+from bylgja.extract.errors import ParseError
 from bylgja.extract.extractor import Extractor
+from bylgja.extract.fields.field import RowReader
+from bylgja.extract.html.tree import Element, Node
+from bylgja.extract.jsondata import as_text
 from bylgja.extract.links import Links
-from bylgja.extract.listing.boxes import JsonBoxes, feed_boxes
+from bylgja.extract.listing.boxes import Box, JsonBoxes, feed_boxes
+from bylgja.extract.selectors import Match, XPathSelector
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import Value, is_filled
+from bylgja.model.text import count_of, shorten
+
+_NAME = re.compile(r"([.#])(-?[^\W\d][\w-]*)")
+_MOST_NAMED = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,11 +161,11 @@ class Previewer:
             rule, scope = in_box[name], box
         matches, why = None, None
         if rule and scope:
-            matches = explain.count_matches(rule, scope)
-            why = explain.why_empty(rule, scope) if is_empty else None
+            matches = count_matches(rule, scope)
+            why = why_empty(rule, scope) if is_empty else None
         elif page and source.batch_fields and name in source.batch_fields.mapping.values():
             matches = int(not is_empty)
-            why = explain.why_no_row(source.batch_fields, name, page) if is_empty else None
+            why = why_no_row(source.batch_fields, name, page) if is_empty else None
         if why and obstacle and scope is page:
             why = f"{why}; {obstacle}"
         why = next((each.message for each in item.unconverted if each.field == name), why)
@@ -178,9 +190,7 @@ class Previewer:
             by_link = {box.link: box.scope for box in reversed(boxes)}
             return [by_link[e.link] for e in read.entries if e.link in by_link]
         rules = (*(listing.fields if listing else ()), *self.source.fields)
-        kept = [
-            box.scope for box in boxes if any(explain.count_matches(r, box.scope) for r in rules)
-        ]
+        kept = [box.scope for box in boxes if any(count_matches(r, box.scope) for r in rules)]
         return kept if len(kept) == len(read.entries) else []
 
     def _why_no_items(self, step: Step, scope: Scope | None) -> str:
@@ -201,9 +211,122 @@ class Previewer:
             selectors = {key: css for key, css in written.items() if css}
         for key, css in selectors.items():
             if not compiled(css).elements(scope):
-                yield f"{key} {explain.why_no_match(css, scope)}"
+                yield f"{key} {why_no_match(css, scope)}"
         if listing and listing.link_selector:
             yield "link_selector finds no link to a web page in the items"
         for field in (*(listing.fields if listing else ()), *self.source.fields):
-            if field.selectors and not explain.count_matches(field, scope):
-                yield f"no field matches; for {field.name}, {explain.why_empty(field, scope)}"
+            if field.selectors and not count_matches(field, scope):
+                yield f"no field matches; for {field.name}, {why_empty(field, scope)}"
+
+
+def count_matches(field: Field, scope: Scope) -> int | None:
+    """Count the field's elements, or the values at its path. Return None for a computed field."""
+    if field.retrieve == "stage":
+        return None
+    if field.selectors or field.xpath:
+        return len(_found(field, scope))
+    raw = replace(unprocessed(field), multiple=True)
+    values = read(raw, Sample(Box(scope)))
+    return len(values) if isinstance(values, list) else 0
+
+
+def why_empty(field: Field, scope: Scope) -> str:
+    """Explain why a field is empty when no type conversion failed."""
+    if field.retrieve == "stage":
+        return "its expression gave nothing; check the fields that it reads"
+    raw = unprocessed(field)
+    if is_filled(value := read(raw, Sample(Box(scope)))):
+        return f"its stage made nothing of {shorten(as_text(value), 80)!r}"
+    if field.retrieve == "jsonld":
+        return _about_jsonld(field, scope)
+    found = _found(field, scope)
+    if field.selectors and not found:
+        return why_no_match(field.selectors[0], scope)
+    if field.xpath and not found:
+        return "the XPath matches nothing"
+    if field.pattern:
+        plain = replace(raw, retrieve="attr" if field.attr else "plaintext", pattern=None)
+        if is_filled(text := read(plain, Sample(Box(scope)))):
+            return f"the pattern {field.pattern!r} is not in {shorten(as_text(text), 120)!r}"
+    if field.path:
+        keys = (
+            f"; the keys are: {_short_list(list(scope.data))}"
+            if isinstance(scope.data, dict)
+            else ""
+        )
+        return f"the path {field.path!r} finds nothing{keys}"
+    match = found[0] if found else scope.node
+    element = scope.document.element_of(match) if isinstance(match, Node) else None
+    return _about_element(field, element)
+
+
+def why_no_match(css: str, scope: Scope) -> str:
+    """Explain a failed selector: name a similar class or id, or the part that does match."""
+    if scope.element is None:
+        return f"{css!r} matches nothing: the reply is JSON, which is read with `path`"
+    for mark, name in _NAME.findall(re.sub(r"\[.*?\]|\(.*?\)", "", css)):
+        attribute = "class" if mark == "." else "id"
+        present = {n: None for e in scope.element.iter("*") for n in e.get(attribute, "").split()}
+        if name not in present:
+            holding = [each for each in present if name.lower() in each.lower()]
+            near = dict.fromkeys((*holding, *get_close_matches(name, present, cutoff=0.7)))
+            if near:
+                names = ", ".join(mark + each for each in list(near)[:3])
+                return f"{css!r} matches nothing, but a near {attribute} exists: {names}"
+    last = re.split(r"[\s>+~]+", css.strip())[-1]
+    is_simple = re.fullmatch(r"[a-z]*(?:[.#][a-zA-Z][\w-]*)+", last)
+    if last != css and is_simple and (found := compiled(last).elements(scope)):
+        return (
+            f"{css!r} matches nothing, but {last!r} alone finds {count_of(len(found), 'element')}"
+        )
+    return f"{css!r} matches nothing"
+
+
+def row_labels(batch: BatchFields, scope: Scope) -> list[str]:
+    rows = compiled(batch.selector).all(scope)
+    return list(RowReader(batch.key_selector, batch.value_selector).read(scope, rows))
+
+
+def why_no_row(batch: BatchFields, name: str, scope: Scope) -> str:
+    if not compiled(batch.selector).all(scope):
+        return why_no_match(batch.selector, scope)
+    labels = row_labels(batch, scope)
+    if not labels:
+        return f"no row has both a {batch.key_selector!r} and a {batch.value_selector!r}"
+    wanted = next(label for label, mapped in batch.mapping.items() if mapped == name)
+    if folded_label(wanted) in map(folded_label, labels):
+        return f"the row {wanted!r} has no value"
+    return f"no row is labelled {wanted!r}; the labels are: {_short_list(labels)}"
+
+
+def _found(field: Field, scope: Scope) -> list[Match]:
+    try:
+        if field.xpath:
+            return XPathSelector(field.xpath).all(scope)
+        return next(filter(None, (compiled(css).all(scope) for css in field.selectors)), [])
+    except ParseError:
+        return []
+
+
+def _about_jsonld(field: Field, scope: Scope) -> str:
+    paths = jsonld_paths(scope)
+    if not paths:
+        return "the page has no JSON-LD"
+    near = get_close_matches(field.path or "", paths, n=3) or paths
+    return f"the JSON-LD has no {field.path}; it has: {_short_list(near)}"
+
+
+def _about_element(field: Field, match: Element | None) -> str:
+    if field.retrieve == "batch_fields":
+        return f"no row has both a {field.key_selector!r} and a {field.value_selector!r}"
+    if match is None:
+        return "what it finds is empty"
+    names = [str(name) for name in match.attrib]
+    has = f"; its attributes are: {_short_list(names)}" if names else ""
+    lacking = f"attribute {field.attr!r}" if field.attr else "text"
+    return f"the <{match.tag!s}> that it finds has no {lacking}{has}"
+
+
+def _short_list(names: list[str]) -> str:
+    shown = ", ".join(shorten(name, 50) for name in names[:_MOST_NAMED])
+    return shown + (", …" if len(names) > _MOST_NAMED else "")

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from pathlib import Path
 
-from bylgja.authoring.analysis.candidates import matched_elements
-from bylgja.authoring.analysis.matches import is_same, read
-from bylgja.authoring.client import (
+from bylgja.authoring.analysis.candidates import is_same, matched_elements, read
+from bylgja.authoring.configtext import ConfigText, validated_source
+from bylgja.authoring.inputs import (
     BLOCKED,
     PageError,
     SiteClient,
+    StoredRecords,
     find_obstacle,
     open_client,
     scope_of,
+    stored_records,
 )
-from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.preview.pages import Previewer, lenient
 from bylgja.authoring.repair.evidence import SHARE_IF_NAMED_ALIKE, Proposal, Unresolved
 from bylgja.authoring.repair.fields import (
@@ -35,7 +36,6 @@ from bylgja.authoring.repair.sampling import (
     past_cases,
     with_temporary_values,
 )
-from bylgja.authoring.stored import StoredRecords, stored_records
 from bylgja.config.jsonedit import Edit
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import Field, Source

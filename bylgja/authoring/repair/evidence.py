@@ -15,11 +15,19 @@ from math import comb
 from bylgja.authoring.analysis.candidates import (
     Candidate,
     Evaluation,
+    Sample,
+    ValueMatch,
     candidates_at,
     evaluate_all,
+    find_matches,
     has_several_amounts,
+    is_same,
     jsonld_candidates,
     matched_elements,
+    read,
+    read_at,
+    texts,
+    without_location,
 )
 from bylgja.authoring.analysis.elements import (
     RELATED_ITEM_WORDS,
@@ -30,16 +38,6 @@ from bylgja.authoring.analysis.elements import (
     is_in_teaser,
     says_former,
     words,
-)
-from bylgja.authoring.analysis.matches import (
-    Sample,
-    ValueMatch,
-    find_matches,
-    is_same,
-    read,
-    read_at,
-    texts,
-    without_location,
 )
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.jsonedit import Edit

@@ -5,10 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from bylgja.authoring.analysis.candidates import Candidate, Evaluation, evaluate, matched_elements
+from bylgja.authoring.analysis.candidates import (
+    Candidate,
+    Evaluation,
+    evaluate,
+    is_same,
+    matched_elements,
+    read,
+    texts,
+    unprocessed,
+)
 from bylgja.authoring.analysis.elements import folded_label, is_in_teaser, says_former, words
 from bylgja.authoring.analysis.locators import Locator, compiled, locators
-from bylgja.authoring.analysis.matches import is_same, read, texts, unprocessed
 from bylgja.authoring.configtext import location_keys
 from bylgja.authoring.repair.evidence import (
     SHARE,

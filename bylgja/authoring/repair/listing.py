@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+from bylgja.authoring.analysis.candidates import texts
 from bylgja.authoring.analysis.elements import folder_of, is_boilerplate, self_and_ancestors
 from bylgja.authoring.analysis.listings import (
     ItemElements,
@@ -19,11 +20,9 @@ from bylgja.authoring.analysis.listings import (
     page_links,
     without_navigation,
 )
-from bylgja.authoring.analysis.matches import texts
-from bylgja.authoring.client import PageError, SiteClient, scope_of
+from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, scope_of
 from bylgja.authoring.repair.evidence import Proposal, Unresolved
 from bylgja.authoring.repair.sampling import shown_records
-from bylgja.authoring.stored import StoredRecords
 from bylgja.config.jsonedit import Edit
 from bylgja.config.source import Listing, Source
 from bylgja.extract.document import Scope

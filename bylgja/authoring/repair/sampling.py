@@ -4,12 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from bylgja.authoring.analysis.candidates import Sample, attributes, is_same, read, texts
 from bylgja.authoring.analysis.elements import self_and_ancestors
 from bylgja.authoring.analysis.listings import by_role, find_boxes
-from bylgja.authoring.analysis.matches import Sample, attributes, is_same, read, texts
-from bylgja.authoring.client import BLOCKED, PageError, SiteClient, find_obstacle, scope_of
+from bylgja.authoring.inputs import (
+    BLOCKED,
+    PageError,
+    SiteClient,
+    StoredRecords,
+    find_obstacle,
+    scope_of,
+)
 from bylgja.authoring.preview.pages import Previewer
-from bylgja.authoring.stored import StoredRecords
 from bylgja.config.source import Field, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element

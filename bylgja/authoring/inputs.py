@@ -1,9 +1,14 @@
-"""Fetches pages as a crawl would, each once, and gives advice when a page cannot be fetched."""
+"""What a config is tried against: the site's pages and the source's stored records.
+
+Each page is fetched once, as a crawl would fetch it. An error about a page ends with advice.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 from bylgja.authoring.analysis.elements import is_boilerplate
 from bylgja.config.source import Source
@@ -18,8 +23,9 @@ from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.fetching import Failed, Page, Refused, Request
 from bylgja.model.library import LibraryUrl
+from bylgja.model.records import Record, Values, is_filled
 from bylgja.model.runs import Run, RunRequest
-from bylgja.model.urls import host_of, without_fragment
+from bylgja.model.urls import canonical, host_of, without_fragment
 from bylgja.store.store import open_store
 
 BLOCKED = (
@@ -40,6 +46,8 @@ _MANY_PARAGRAPHS = 30
 _UNSEEN = ("script", "style", "noscript", "title")
 _MOUNTS = ("root", "app", "__next", "__nuxt", "svelte")
 _WAITING = re.compile(r"\bloading\b|(?:enable|requires?|needs?) javascript", re.I)
+
+MOST_RECORDS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,3 +148,38 @@ def _has_content(root: Element) -> bool:
         e for e in root.iter("*") if e.tag not in _UNSEEN and own_text(e) and not is_boilerplate(e)
     )
     return any(map(visible_text, root.iter("h1"))) or len(list(parts)) > 2
+
+
+class StoredRecords:
+    """The oldest MOST_RECORDS records of a source, indexed by URL and by key."""
+
+    def __init__(self, source: Source, records: Iterable[Record]) -> None:
+        self._source = source
+        self.records = list(islice(records, MOST_RECORDS))
+        self._by_url = {record.url: record for record in reversed(self.records)}
+        self._sharing = Counter(record.url for record in self.records)
+        self._by_key = {self._key(record.values): record for record in self.records}
+
+    def url_of(self, link: str) -> str:
+        """Return a link in the form in which it is stored."""
+        return self._source.secrets.mask_url(canonical(link, self._source.ignore_params))
+
+    def has(self, link: str) -> bool:
+        return self.url_of(link) in self._by_url
+
+    def find(self, link: str | None, values: Values) -> Record | None:
+        """Find a record by its link if no other record shares it, or else by its key."""
+        url = self.url_of(link) if link else None
+        if url and self._sharing[url] == 1:
+            return self._by_url[url]
+        names = self._source.key or self._source.field_names
+        has_key = any(is_filled(values.get(name)) for name in names)
+        return self._by_key.get(self._key(values)) if has_key else None
+
+    def _key(self, values: Values) -> str:
+        return repr([values.get(name) for name in self._source.key or self._source.field_names])
+
+
+def stored_records(workspace: Workspace, source: Source) -> StoredRecords:
+    with open_store(workspace, create=False) as store:
+        return StoredRecords(source, store.records.scan(source.name))

@@ -1,17 +1,51 @@
-"""The pending runs. Callers read, decide and write within one transaction."""
+"""Stores the schedules' watermarks, the notes of the watchdog and install-cron, and pending runs.
+
+Callers read, decide and write within one transaction.
+"""
 
 import json
 from dataclasses import asdict, replace
 from datetime import datetime
 
+from bylgja.model.clock import iso
 from bylgja.model.runs import RunRequest
-from bylgja.model.schedules import Batch, QueueEntry, RetryPolicy
+from bylgja.model.schedules import Batch, QueueEntry, RetryPolicy, Watermark
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text
 
 _FIXED = ("source", "batch", "org", "queued_at", "local_schedule", "is_batch_failed")
 _CHANGING = ("work", "priority", "due_at", "failures", "losses", "lock_name", "worker", "taken_at")
 _COLUMNS = (*_FIXED, *_CHANGING)
+
+
+class Claims:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def marks(self) -> dict[str, Watermark]:
+        rows = self._db.execute("SELECT schedule, timing_key, at FROM schedule_marks")
+        return {name: Watermark(key, datetime.fromisoformat(at)) for name, key, at in rows}
+
+    def set_mark(self, schedule: str, watermark: Watermark) -> None:
+        self._db.write(
+            "INSERT INTO schedule_marks (schedule, timing_key, at) VALUES (?, ?, ?) ON CONFLICT "
+            "(schedule) DO UPDATE SET timing_key = excluded.timing_key, at = excluded.at",
+            schedule,
+            watermark.timing_key,
+            iso(watermark.at),
+        )
+
+    def note(self, name: str) -> str | None:
+        rows = self._db.execute("SELECT value FROM schedule_notes WHERE name = ?", (name,))
+        return rows[0][0] if rows else None
+
+    def set_note(self, name: str, value: str) -> None:
+        self._db.write(
+            "INSERT INTO schedule_notes (name, value) VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            name,
+            value,
+        )
 
 
 class Queue:
