@@ -5,7 +5,7 @@ Each page is fetched once, as a crawl would fetch it. An error about a page ends
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -46,8 +46,7 @@ _MANY_PARAGRAPHS = 30
 _UNSEEN = ("script", "style", "noscript", "title")
 _MOUNTS = ("root", "app", "__next", "__nuxt", "svelte")
 _WAITING = re.compile(r"\bloading\b|(?:enable|requires?|needs?) javascript", re.I)
-
-MOST_RECORDS = 20_000
+_MOST_RECORDS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +77,10 @@ class SiteClient:
     def detail(self, url: str, from_public: bool) -> Page | PageError:
         return self.get(Request(without_fragment(url), from_public=from_public))
 
-    def listing(self, url: str, from_public: bool) -> Page | PageError:
-        return self.get(Request(without_fragment(url), "listing", from_public=from_public))
+    def listing_scope(self, url: str, from_public: bool) -> Scope | None:
+        """Return a listing page, or None if it cannot be fetched or parsed."""
+        page = self.get(Request(without_fragment(url), "listing", from_public=from_public))
+        return None if isinstance(page, PageError) else scope_of(page, self._source)
 
     def _error(self, outcome: Failed | Refused) -> PageError:
         advice = _ADVICE.get(outcome.kind, "Check that this URL opens from this machine")
@@ -151,11 +152,13 @@ def _has_content(root: Element) -> bool:
 
 
 class StoredRecords:
-    """The oldest MOST_RECORDS records of a source, indexed by URL and by key."""
+    """The oldest _MOST_RECORDS records of a source, indexed by URL and by key."""
 
-    def __init__(self, source: Source, records: Iterable[Record]) -> None:
+    def __init__(self, workspace: Workspace, source: Source) -> None:
         self._source = source
-        self.records = list(islice(records, MOST_RECORDS))
+        self._key_names = source.key or source.field_names
+        with open_store(workspace, create=False) as store:
+            self.records = list(islice(store.records.scan(source.name), _MOST_RECORDS))
         self._by_url = {record.url: record for record in reversed(self.records)}
         self._sharing = Counter(record.url for record in self.records)
         self._by_key = {self._key(record.values): record for record in self.records}
@@ -172,14 +175,8 @@ class StoredRecords:
         url = self.url_of(link) if link else None
         if url and self._sharing[url] == 1:
             return self._by_url[url]
-        names = self._source.key or self._source.field_names
-        has_key = any(is_filled(values.get(name)) for name in names)
+        has_key = any(is_filled(values.get(name)) for name in self._key_names)
         return self._by_key.get(self._key(values)) if has_key else None
 
     def _key(self, values: Values) -> str:
-        return repr([values.get(name) for name in self._source.key or self._source.field_names])
-
-
-def stored_records(workspace: Workspace, source: Source) -> StoredRecords:
-    with open_store(workspace, create=False) as store:
-        return StoredRecords(source, store.records.scan(source.name))
+        return repr([values.get(name) for name in self._key_names])

@@ -12,6 +12,7 @@ from bylgja.model.errors import Problem, UsageError
 from bylgja.schedule.checks import schedule_problems
 
 _YAML_ENDINGS = (".yaml", ".yml")
+_CONFIG_LIKE_ENDINGS = (".json", ".json.txt", ".jsonc", ".json5", *_YAML_ENDINGS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +80,8 @@ def _split_verticals(workspace: Workspace) -> Iterator[Problem]:
     for name in catalog.source_names(workspace):
         heading = catalog.heading(workspace, name)
         if vertical := heading.vertical:
-            first = spellings.setdefault(
-                "".join(filter(str.isalnum, vertical.casefold())), vertical
-            )
-            if first != vertical:
+            letters = "".join(filter(str.isalnum, vertical.casefold()))
+            if (first := spellings.setdefault(letters, vertical)) != vertical:
                 message = f"{vertical!r} is a different vertical from {first!r}. Spell them alike."
                 yield Problem(heading.file, "vertical", message, is_warning=True)
 
@@ -90,10 +89,7 @@ def _split_verticals(workspace: Workspace) -> Iterator[Problem]:
 def _unloaded_files(workspace: Workspace) -> Iterator[Problem]:
     """Warn of files that look like configs or schedules, but are not loaded."""
     for file in sorted(workspace.configs_dir.glob("[!.]*")):
-        is_alike = file.name.lower().endswith(
-            (".json", ".json.txt", ".jsonc", ".json5", *_YAML_ENDINGS)
-        )
-        if is_alike and file.suffix != ".json":
+        if file.name.lower().endswith(_CONFIG_LIKE_ENDINGS) and file.suffix != ".json":
             yield Problem(file, "", "is not loaded: a config's name ends in .json.", True)
     misspelled = workspace.schedule_file.with_suffix(".yml")
     if misspelled.exists():

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 
-from lxml import etree
-
-from bylgja.authoring.analysis.elements import ElementContext, children, self_and_ancestors
+from bylgja.authoring.analysis.elements import (
+    ElementContext,
+    children,
+    elements_in,
+    self_and_ancestors,
+    words,
+)
 from bylgja.authoring.analysis.locators import (
     LABEL_COST,
     Locator,
@@ -36,8 +40,8 @@ _LONGEST_TEXT = 20_000
 _LONGEST_TYPED = 120
 _UNREAD_ATTRIBUTES = ("style", "id", "width", "height", "tabindex", "colspan", "rowspan", "d")
 
-_LOCATORS_A_MATCH = 14
-_POSITIONS_A_MATCH = 3
+_LOCATORS_PER_MATCH = 14
+_POSITIONS_PER_MATCH = 3
 _AMBIGUITY_COST = 1.6
 _OWN_TEXT_COST = 1.5
 _JSONLD_COST = 3.0
@@ -118,6 +122,15 @@ def is_same(value: Value, wanted: Value) -> bool:
     return value == wanted or not (is_filled(value) or is_filled(wanted))
 
 
+def count_distinct(values: Iterable[Value]) -> int:
+    return len(set(map(repr, values)))
+
+
+def source_words(rule: Field) -> set[str]:
+    """Return the words in the name of the attribute or the JSON-LD key that a field reads."""
+    return words(rule.attr or "") | words((rule.path or "").partition(".")[2])
+
+
 def find_matches(rule: Field, wanted: Value, sample: Sample) -> list[ValueMatch]:
     """Return the elements from which `rule` reads `wanted`, or part of it if it is a list.
 
@@ -135,7 +148,7 @@ def texts(scope: Scope) -> dict[Element, str]:
     """Return each element's visible text, in document order. Very large containers get ""."""
     memo, key = scope.document.memo, ("texts", scope.element)
     if key not in memo:
-        elements = list(scope.element.iter(etree.Element)) if scope.element is not None else []
+        elements = elements_in(scope)
         sizes: dict[Element, int] = {}
         for each in reversed(elements):
             inner = sum(sizes.get(child, 0) + len((child.tail or "").strip()) for child in each)
@@ -285,20 +298,16 @@ def candidates_at(
     """Yield the candidates that find the matched element in its own sample."""
     element, rule, scope = match.element, match.field, sample.scope
     ending, extra = ("::text", _OWN_TEXT_COST) if match.is_own_text else ("", 0.0)
+
+    def candidate(locator: Locator) -> Candidate:
+        located = replace(rule, selectors=(locator.css + ending,))
+        return Candidate(located, locator.cost + extra, element, locator.is_positional)
+
     options = locators(element, scope)
     if rule.attr and (rule.attr.startswith("data-") or rule.attr == "datetime"):
         options.insert(0, Locator(1.0, f"[{rule.attr}]"))
-    for is_positional, most in ((False, _LOCATORS_A_MATCH), (True, _POSITIONS_A_MATCH)):
-        made = (
-            Candidate(
-                replace(rule, selectors=(each.css + ending,)),
-                each.cost + extra,
-                element,
-                is_positional,
-            )
-            for each in options
-            if each.is_positional == is_positional
-        )
+    for is_positional, most in ((False, _LOCATORS_PER_MATCH), (True, _POSITIONS_PER_MATCH)):
+        made = (candidate(each) for each in options if each.is_positional == is_positional)
         yield from islice((each for each in made if _finds(each.field, element, sample)), most)
     if match.is_own_text:
         for caption in children(element)[:1]:
@@ -327,11 +336,6 @@ def jsonld_paths(scope: Scope) -> list[str]:
         if isinstance(kind, str) and (name := kind.rpartition("/")[2]).isalnum():
             paths += _paths(node, name)
     return list(dict.fromkeys(paths))
-
-
-def evaluate_all(candidates: Iterable[Candidate], samples: Sequence[Sample]) -> list[Evaluation]:
-    distinct = {each.field: each for each in reversed(list(candidates))}
-    return [evaluate(each, samples) for each in reversed(distinct.values())]
 
 
 def evaluate(candidate: Candidate, samples: Sequence[Sample]) -> Evaluation:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, islice
 
-from lxml import etree
-
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import collapse, visible_text
@@ -57,10 +55,11 @@ _BOILERPLATE_WORDS = word_set(
     "pagination pager"
 )
 _BOILERPLATE_TAGS = word_set("nav aside footer head")
+_STRUCK_TAGS = word_set("del s strike")
 _HEADINGS = word_set("h2 h3 h4 h5 h6")
 _LONGEST_LABEL = 40
-_LONGEST_CARD = 300
-_NEAR = 4  # how many ancestors may be the teaser
+_LONGEST_TEASER = 300
+_TEASER_DEPTH = 4  # a teaser is at most this many levels above the elements in it
 
 
 def words(text: str) -> set[str]:
@@ -99,14 +98,13 @@ def is_layout(name: str) -> bool:
     return bool(_LAYOUT.fullmatch(name))
 
 
-def is_state(name: str) -> bool:
-    """Return whether a class names a state, such as `odd` or `sold-out`."""
-    return name.lower().rpartition("--")[2] in _STATES or name.startswith(("is-", "has-"))
-
-
 def classes(element: Element) -> list[str]:
-    """Return the element's classes, except those that name a state."""
-    return [name for name in element.get("class", "").split() if not is_state(name)]
+    """Return the element's classes, except those that name a state, like `odd` or `sold-out`."""
+    return [
+        name
+        for name in element.get("class", "").split()
+        if name.lower().rpartition("--")[2] not in _STATES and not name.startswith(("is-", "has-"))
+    ]
 
 
 def name_words(element: Element) -> set[str]:
@@ -137,7 +135,7 @@ class ElementContext:
     def _label(self, element: Element) -> Label | None:
         """Return the label before an element, such as the `th` before a `td`."""
         for holder in islice(self_and_ancestors(element), 3):
-            parent, before = holder.getparent(), _previous(holder)
+            parent, before = holder.getparent(), previous(holder)
             if holder in self._boxes or parent is None:
                 return None
             between = collapse((parent.text if before is None else before.tail) or "")
@@ -166,7 +164,7 @@ class ElementContext:
     def looks_former(self, element: Element) -> bool:
         """Return whether the element is marked as an old value, like a pre-sale price."""
         around = (*_with_wrappers(element), *islice(element.iterancestors(), 2))
-        if any(_is_struck(each) for each in around):
+        if any(e.tag in _STRUCK_TAGS or "line-through" in e.get("style", "") for e in around):
             return True
         lead = re.match(r"(\D{3,20})\d", visible_text(element))
         return says_former(self.words_at(element) | words(lead[1] if lead else ""))
@@ -193,8 +191,21 @@ def self_and_ancestors(element: Element) -> Iterator[Element]:
     yield from element.iterancestors()
 
 
+def elements_in(scope: Scope, tag: str = "*") -> list[Element]:
+    """Return the scope's own element and those inside it, in document order. JSON has none."""
+    return [] if scope.element is None else list(scope.element.iter(tag))
+
+
 def children(element: Element) -> list[Element]:
-    return list(element.iterchildren(etree.Element))
+    return list(element.iterchildren("*"))
+
+
+def previous(element: Element) -> Element | None:
+    return next(element.itersiblings("*", preceding=True), None)
+
+
+def siblings(element: Element, tag: str = "*") -> Iterator[Element]:
+    return chain(element.itersiblings(tag), element.itersiblings(tag, preceding=True))
 
 
 def column_of(cell: Element) -> int:
@@ -203,9 +214,7 @@ def column_of(cell: Element) -> int:
 
 
 def has_sibling_with_same_tag(element: Element) -> bool:
-    tag = str(element.tag)
-    siblings = chain(element.itersiblings(tag), element.itersiblings(tag, preceding=True))
-    return next(siblings, None) is not None
+    return next(siblings(element, str(element.tag)), None) is not None
 
 
 def are_similar(one: Element, other: Element) -> bool:
@@ -225,7 +234,7 @@ def is_boilerplate(element: Element) -> bool:
         parent = each.getparent()
         is_banner = each.tag == "header" and parent is not None and parent.tag == "body"
         is_marked = each.get("role") == "navigation" or name_words(each) & _BOILERPLATE_WORDS
-        if (is_banner or is_marked or each.tag in _BOILERPLATE_TAGS) and not _has_heading(each):
+        if (is_banner or is_marked or each.tag in _BOILERPLATE_TAGS) and not _has_h1(each):
             return True
     return False
 
@@ -236,36 +245,32 @@ def is_in_teaser(element: Element, scope: Scope) -> bool:
         return False
     for distance, each in enumerate(self_and_ancestors(element)):
         is_marked = each.tag != "body" and name_words(each) & RELATED_ITEM_WORDS
-        if is_marked and not _has_heading(each):
+        if is_marked and not _has_h1(each):
             return True
-        if 0 < distance <= _NEAR and _is_teaser(each, scope):
-            siblings = (*each.itersiblings("*"), *each.itersiblings("*", preceding=True))
-            if any(are_similar(each, other) and _is_teaser(other, scope) for other in siblings):
+        if 0 < distance <= _TEASER_DEPTH and _is_teaser(each, scope):
+            alike = (other for other in siblings(each) if are_similar(each, other))
+            if any(_is_teaser(other, scope) for other in alike):
                 return True
     return False
 
 
 def _is_teaser(element: Element, scope: Scope) -> bool:
-    if element.tag not in ("li", "div", "article", "a", "figure") or _has_heading(element):
+    if element.tag not in ("li", "div", "article", "a", "figure") or _has_h1(element):
         return False
     here = urls.without_fragment(scope.document.url)
     hrefs = (link.get("href", "") for link in islice(element.iter("a"), 3))
     targets = (urls.resolve(href, scope.document.base_url) or here for href in hrefs)
     return any(
         urls.without_fragment(url) != here and folder_of(url) == folder_of(here) for url in targets
-    ) and (len(visible_text(element)) <= _LONGEST_CARD)
+    ) and (len(visible_text(element)) <= _LONGEST_TEASER)
 
 
 def folder_of(url: str) -> str:
     return re.split("[?#]", url)[0].rstrip("/").rpartition("/")[0]
 
 
-def _has_heading(element: Element) -> bool:
+def _has_h1(element: Element) -> bool:
     return next(element.iter("h1"), None) is not None
-
-
-def _is_struck(element: Element) -> bool:
-    return element.tag in ("del", "s", "strike") or "line-through" in element.get("style", "")
 
 
 def _with_wrappers(element: Element) -> list[Element]:
@@ -281,10 +286,6 @@ def _with_wrappers(element: Element) -> list[Element]:
 
 def _only_wraps(element: Element) -> bool:
     return len(element) == 1 and not f"{element.text or ''}{element[0].tail or ''}".strip()
-
-
-def _previous(element: Element) -> Element | None:
-    return next(element.itersiblings(etree.Element, preceding=True), None)
 
 
 def _could_label(text: str) -> bool:

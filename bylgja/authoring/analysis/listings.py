@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from os.path import commonprefix
 from urllib.parse import urlsplit
 
 from bylgja.authoring.analysis.elements import (
     children,
     classes,
     column_of,
+    elements_in,
     has_sibling_with_same_tag,
     name_words,
     self_and_ancestors,
@@ -23,7 +25,6 @@ from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import Box, MarkupBoxes
-from bylgja.model import urls
 from bylgja.model.urls import without_fragment
 
 # Elements with the same role in a list, each mapped to a text or URL that identifies its item.
@@ -46,12 +47,12 @@ _NUMBER = re.compile(r"(\d{1,9})")
 
 def page_links(scope: Scope, prefix: str | None = None) -> ItemElements:
     """Return each link to another page, with that page's URL."""
-    links, here = Links(scope.document), urls.without_fragment(scope.document.url)
+    links, here = Links(scope.document), without_fragment(scope.document.url)
     found = {}
-    for element in scope.element.iter("a") if scope.element is not None else ():
+    for element in elements_in(scope, "a"):
         url = links.to_page(element.get("href"), prefix)
-        if url and urls.without_fragment(url) != here:
-            found[element] = urls.without_fragment(url)
+        if url and without_fragment(url) != here:
+            found[element] = without_fragment(url)
     return found
 
 
@@ -84,7 +85,7 @@ def find_boxes(listing: Listing, scope: Scope) -> list[Box]:
 
 
 def links_of(boxes: Iterable[Box]) -> list[str]:
-    return [urls.without_fragment(box.link) for box in boxes if box.link]
+    return [without_fragment(box.link) for box in boxes if box.link]
 
 
 def link_listing(members: ItemElements, scope: Scope, base: Listing) -> Listing | None:
@@ -124,7 +125,8 @@ def box_listing(members: ItemElements, scope: Scope, base: Listing) -> Listing |
 
 def find_item_selector(boxes: Sequence[Element], scope: Scope) -> str | None:
     """Return the best selector that finds all the boxes and nothing of another role."""
-    same_role = set(peers(boxes[0], scope))
+    same_tag = dict.fromkeys(elements_in(scope, str(boxes[0].tag)), "")
+    same_role = next(group for group in by_role(same_tag) if boxes[0] in group)
     for css in _item_selectors(boxes, scope, Listing()):
         found = compiled(css).elements(scope)
         held = [
@@ -134,12 +136,6 @@ def find_item_selector(boxes: Sequence[Element], scope: Scope) -> str | None:
         if None not in held and len(set(held)) == len(held) and set(held).issuperset(boxes):
             return css
     return None
-
-
-def peers(element: Element, scope: Scope) -> list[Element]:
-    """Return all the elements that have this element's role, including itself."""
-    alike = scope.element.iter(str(element.tag)) if scope.element is not None else ()
-    return next(list(group) for group in by_role(dict.fromkeys(alike, "")) if element in group)
 
 
 def _item_selectors(boxes: Sequence[Element], scope: Scope, base: Listing) -> Iterator[str]:
@@ -176,9 +172,7 @@ def _from_container(elements: Sequence[Element], scope: Scope) -> Iterator[Locat
 
 def _by_href(members: ItemElements) -> Iterator[Locator]:
     hrefs = [element.get("href", "") for element in members]
-    start = min(hrefs)
-    while not all(href.startswith(start) for href in hrefs):
-        start = start[:-1]
+    start = commonprefix(hrefs)  # noqa: RUF071 (these are texts, not file paths)
     start = start[: max(start.rfind("/"), start.rfind("=")) + 1]
     if start.strip("./") and start.isprintable():
         yield Locator(4.2, f"a[href^={quoted(start)}]")
@@ -254,15 +248,15 @@ class Numbering:
 
 def next_links(scope: Scope) -> dict[str, list[Element]]:
     """Return the URLs that may be the next page, likeliest first, with the links to each."""
-    claims = page_links(scope)
+    targets = page_links(scope)
     links = Links(scope.document)
-    for element in scope.element.iter("link") if scope.element is not None else ():
+    for element in elements_in(scope, "link"):
         if element.get("rel") == "next" and (url := links.to_page(element.get("href"))):
-            claims[element] = url
-    ranked = sorted(claims, key=_next_link_score, reverse=True)
+            targets[element] = url
+    ranked = sorted(targets, key=_next_link_score, reverse=True)
     found: dict[str, list[Element]] = {}
     for element in filter(_next_link_score, ranked):
-        found.setdefault(claims[element], []).append(element)
+        found.setdefault(targets[element], []).append(element)
     return found
 
 
@@ -286,7 +280,7 @@ def next_selector(links: list[Element], first: Scope, second: Scope) -> str | No
     options = sorted(
         each for link in links for each in _next_locators(link, first) if not each.is_positional
     )
-    target = _led_to(links, first)
+    target = without_fragment(Links(first.document).to_page(links[0].get("href")) or "")
     onward = next((url for url in next_links(second) if url != target), None)
     for option in options:
         if leads_to(option.css, first) == target and leads_to(option.css, second) == onward:
@@ -360,7 +354,3 @@ def _next_locators(link: Element, scope: Scope) -> Iterator[Locator]:
         for ancestor in list(link.iterancestors())[:3]:
             for each in locators(ancestor, scope)[:1]:
                 yield Locator(2 + each.cost, f"{each.css} {test}", each.is_positional)
-
-
-def _led_to(links: list[Element], scope: Scope) -> str:
-    return without_fragment(Links(scope.document).to_page(links[0].get("href")) or "")

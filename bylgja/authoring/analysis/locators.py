@@ -16,6 +16,7 @@ from bylgja.authoring.analysis.elements import (
     is_generated,
     is_layout,
     is_plain,
+    previous,
     self_and_ancestors,
     stem,
 )
@@ -37,6 +38,7 @@ _MOST_CLASSES = 6
 _LONGEST_PATH = 12
 
 compiled = lru_cache(maxsize=4096)(CssSelector)
+_literal = HTMLTranslator.xpath_literal
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -83,7 +85,7 @@ def _all_locators(element: Element, scope: Scope) -> Iterator[Locator]:
     if element is scope.element:
         yield Locator(3.2, ":scope")
         return
-    if scope.is_box and scope.element is not None:
+    if scope.is_box:
         yield Locator(min(bare.cost, 3.0), bare.css)
     subjects = [*own[:3], Locator(min(bare.cost, 1.5), bare.css)]
     for distance, ancestor in enumerate(above[:_ANCHORS_TRIED]):
@@ -154,11 +156,10 @@ def _excluding(element: Element, subjects: list[Locator]) -> Iterator[Locator]:
 
 def _positions(element: Element, above: list[Element], scope: Scope) -> Iterator[Locator]:
     """Yield positional selectors that start at a named ancestor, a sibling or the box."""
-    paths = [_step(element), f"{_tag(element)}:last-of-type"]
-    if element.tag in ("td", "th"):
-        paths[0] = _cell(element)
+    step = _cell(element) if element.tag in ("td", "th") else _step(element)
+    paths = [step, f"{_tag(element)}:last-of-type"]
     if scope.is_box:
-        yield Locator(_POSITION_COST - 1, paths[0], is_positional=True)
+        yield Locator(_POSITION_COST - 1, step, is_positional=True)
         # This is preferred to the whole cell, which in some rows also holds a remark.
         for cell in (each for each in above[-1:] if each.tag == "td"):
             css = f"{_cell(cell)} {_tag(element)}"
@@ -172,8 +173,7 @@ def _positions(element: Element, above: list[Element], scope: Scope) -> Iterator
         paths = [f"{_step(ancestor)} > {path}" for path in paths]
     if scope.is_box and len(above) <= _LONGEST_PATH:
         yield Locator(_POSITION_COST + len(above), f":scope > {paths[0]}", is_positional=True)
-    before = next(element.itersiblings("*", preceding=True), None)
-    if before is not None:
+    if (before := previous(element)) is not None:
         for anchor in _named(before)[:1] or [Locator(2, _tag(before))]:
             css = f"{anchor.css} + {_tag(element)}"
             yield Locator(_POSITION_COST - 1 + anchor.cost / 2, css, is_positional=True)
@@ -192,10 +192,6 @@ def _step(element: Element) -> str:
 
 def _tag(element: Element) -> str:
     return element.tag if isinstance(element.tag, str) and is_plain(element.tag) else "*"
-
-
-def _literal(text: str) -> str:
-    return HTMLTranslator.xpath_literal(text)
 
 
 def _letters(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import chain, islice
@@ -45,7 +45,6 @@ from bylgja.extract.document import Scope
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.listing.boxes import Box
 from bylgja.model.errors import BylgjaError, ConfigError, UsageError
-from bylgja.model.fetching import Page
 from bylgja.model.records import Value
 from bylgja.model.text import shorten
 from bylgja.model.urls import without_fragment
@@ -56,14 +55,11 @@ _ONE_RECORD = (
     "No list of items was found, so this config gives one record. If the page is a list, set "
     "listing.item_selector by hand, and try it with `bylgja preview`."
 )
-
 _USE_BROWSER = "a script builds this page. Run the command again with --browser"
 _IS_JSON = (
     "it answers with JSON, which has no selectors to find. Write the config by hand, with "
     "`items_path` and a `path` for each field, and try it with `bylgja preview`"
 )
-_LISTING_KEYS = ("item_selector", "link_selector")
-
 _GUESSES_TRIED = 2
 
 
@@ -88,11 +84,8 @@ def new(
     file = config_file(workspace, name)
     if os.path.lexists(file):
         raise _exists(file)
-    wanted = _parsed(examples)
-    head: dict[str, Value] = {
-        "name": name,
-        **({"render_mode": "playwright"} if with_browser else {}),
-    }
+    wanted = _parse_examples(examples)
+    head = _without_blanks({"name": name, "render_mode": "playwright" if with_browser else None})
     start = _start(workspace, file, head, url)
     with open_client(workspace, start) as client:
         document = {**head, **ConfigBuilder(start, url, wanted, client).run()}
@@ -105,7 +98,11 @@ def new(
         )
     if "listing" not in document and len(preview.records) == 1:
         preview = replace(preview, notes=(*preview.notes, _ONE_RECORD))
-    _create(config)
+    try:
+        with replacing(file, is_new=True) as written:
+            written.write(config.encoded())
+    except FileExistsError:
+        raise _exists(file) from None
     return NewConfig(file, config.text, preview)
 
 
@@ -115,7 +112,7 @@ def expanded_url(workspace: Workspace, url: str) -> str:
     return str(filled.document["sources"][0]["url"])
 
 
-def _parsed(examples: Sequence[str]) -> dict[str, list[str]]:
+def _parse_examples(examples: Sequence[str]) -> dict[str, list[str]]:
     wanted: dict[str, list[str]] = {}
     for example in examples:
         name, _, value = (part.strip() for part in example.partition("="))
@@ -136,14 +133,6 @@ def _start(workspace: Workspace, file: Path, head: dict[str, Value], url: str) -
         return replace(validated_source(workspace, ConfigText(file, text)), fields=())
     except ConfigError as error:
         raise UsageError(f"URL: {error.problems[0].message}") from None
-
-
-def _create(config: ConfigText) -> None:
-    try:
-        with replacing(config.file, is_new=True) as file:
-            file.write(config.encoded())
-    except FileExistsError:
-        raise _exists(config.file) from None
 
 
 def _exists(file: Path) -> UsageError:
@@ -177,10 +166,7 @@ class ConfigBuilder:
         failed: list[ConfigDraft] = []
         for draft in self._drafts(scope, obstacle):
             if draft.is_whole:
-                origins: list[Value] = [{"url": self._url}]
-                if draft.listing:
-                    origins = detect_pagination(self._url, scope, draft.listing, self._listing_page)
-                return _document(origins, draft)
+                return _document(self._origins(scope, draft.listing), draft)
             failed.append(draft)
         raise self._failure(failed, obstacle)
 
@@ -197,6 +183,32 @@ class ConfigBuilder:
             draft = draft_pages([Sample(Box(scope))], self._examples)
             if self._examples or len(draft.fields) > 1:
                 yield draft
+
+    def _origins(self, scope: Scope, listing: Listing | None) -> list[Value]:
+        """Return the config's `sources`, with pagination if a second page shows new items."""
+        url = self._url
+        if listing is None:
+            return [{"url": url}]
+        if "{n}" in url:
+            return [{"url_template": url}]
+        first = _items(listing, scope)
+
+        def with_new_items(other: str) -> Scope | None:
+            second = None if other in first else self._client.listing_scope(other, self._is_public)
+            found = _items(listing, second)
+            return second if 2 * len(found - first) > len(found) else None
+
+        for target, links in islice(next_links(scope).items(), _GUESSES_TRIED):
+            second = with_new_items(target)
+            if second and (css := next_selector(links, scope, second)):
+                return [{"url": url, "pagination": {"next_selector": css}}]
+        for numbering in islice(dict.fromkeys(numberings(scope, len(first))), _GUESSES_TRIED):
+            if with_new_items(numbering.url(1)) or with_new_items(numbering.url(2)):
+                if _items(listing, self._client.listing_scope(numbering.url(0), self._is_public)):
+                    return [_numbered_origin(numbering, 0)]
+                # Many sites have a page-2.html, but no page-1.html.
+                return [{"url": url}, _numbered_origin(numbering, 1)]
+        return [{"url": url}]
 
     def _from_feed(self, scope: Scope) -> dict[str, Value]:
         assert scope.element is not None
@@ -218,19 +230,13 @@ class ConfigBuilder:
         if any(each.is_fatal for each in self._errors):
             return None
         page = self._client.detail(url, self._is_public)
-        scope = self._parsed(page)
-        if isinstance(page, Page) and (obstacle := find_obstacle(page, scope)):
-            self._errors.append(PageError(self._source.secrets.mask_url(url), obstacle))
-            return None if obstacle == BLOCKED else scope
         if isinstance(page, PageError):
             self._errors.append(page)
-        return scope
-
-    def _listing_page(self, url: str) -> Scope | None:
-        return self._parsed(self._client.listing(url, self._is_public))
-
-    def _parsed(self, page: Page | PageError) -> Scope | None:
-        return None if isinstance(page, PageError) else scope_of(page, self._source)
+            return None
+        scope = scope_of(page, self._source)
+        if obstacle := find_obstacle(page, scope):
+            self._errors.append(PageError(self._source.secrets.mask_url(url), obstacle))
+        return None if obstacle == BLOCKED else scope
 
     def _failure(self, drafts: list[ConfigDraft], obstacle: str | None) -> BylgjaError:
         if obstacle:
@@ -272,9 +278,9 @@ def _document(origins: list[Value], draft: ConfigDraft) -> dict[str, Value]:
     document: dict[str, Value] = {"sources": origins}
     fields = draft.fields
     if listing := draft.listing:
-        keys: dict[str, Value] = {key: getattr(listing, key) for key in _LISTING_KEYS}
+        keys: dict[str, Value] = {"item_selector": listing.item_selector}
         if listing.link_selector:
-            keys["fields"] = _fields(listing.fields)
+            keys |= {"link_selector": listing.link_selector, "fields": _fields(listing.fields)}
         else:
             fields = listing.fields
         document["listing"] = _without_blanks(keys)
@@ -295,46 +301,13 @@ def _without_blanks(keys: dict[str, Value]) -> dict[str, Value]:
     return {key: value for key, value in keys.items() if value}
 
 
-def detect_pagination(
-    url: str, scope: Scope, listing: Listing, fetch: Callable[[str], Scope | None]
-) -> list[Value]:
-    """Return the config's `sources`, with pagination if a second page shows new items.
-
-    `url` is as the user typed it, and `scope` is its page.
-    """
-    if "{n}" in url:
-        return [{"url_template": url}]
-    first = _items(listing, scope)
-
-    def with_new_items(other: str) -> Scope | None:
-        second = None if other in first else fetch(other)
-        found = _items(listing, second) if second else set()
-        return second if 2 * len(found - first) > len(found) else None
-
-    for target, links in islice(next_links(scope).items(), _GUESSES_TRIED):
-        second = with_new_items(target)
-        if second and (css := next_selector(links, scope, second)):
-            return [{"url": url, "pagination": {"next_selector": css}}]
-    for numbering in islice(dict.fromkeys(numberings(scope, len(first))), _GUESSES_TRIED):
-        if with_new_items(numbering.url(1)) or with_new_items(numbering.url(2)):
-            start = fetch(numbering.url(0))
-            if start and _items(listing, start):
-                return [_counted(numbering, 0)]
-            # Many sites have a page-2.html, but no page-1.html.
-            return [{"url": url}, _counted(numbering, 1)]
-    return [{"url": url}]
-
-
-def _counted(numbering: Numbering, pages_before: int) -> Value:
+def _numbered_origin(numbering: Numbering, pages_before: int) -> Value:
     numbers = {"start": numbering.start + pages_before * numbering.step, "step": numbering.step}
     pagination: dict[str, Value] = {key: value for key, value in numbers.items() if value != 1}
-    return {
-        "url_template": numbering.template,
-        **({"pagination": pagination} if pagination else {}),
-    }
+    return _without_blanks({"url_template": numbering.template, "pagination": pagination})
 
 
-def _items(listing: Listing, scope: Scope) -> set[str]:
-    if scope.element is None:
+def _items(listing: Listing, scope: Scope | None) -> set[str]:
+    if scope is None or scope.element is None:
         return set()
     return {without_fragment(box.link or "") or box.summary() for box in find_boxes(listing, scope)}

@@ -1,9 +1,9 @@
 """Chooses the fields of a new config, from the user's examples or from the page's own markup."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 
 from bylgja.authoring.analysis.candidates import (
@@ -12,6 +12,7 @@ from bylgja.authoring.analysis.candidates import (
     Sample,
     ValueMatch,
     candidates_at,
+    count_distinct,
     evaluate,
     find_matches,
     from_attribute,
@@ -20,6 +21,7 @@ from bylgja.authoring.analysis.candidates import (
     jsonld_paths,
     matched_elements,
     read,
+    source_words,
     texts,
 )
 from bylgja.authoring.analysis.elements import (
@@ -44,9 +46,9 @@ from bylgja.extract.html.visible import visible_text
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value, is_filled
 
-_SEEDS = 3
+_SEEDS = 3  # candidates are built from this many of the samples that show the example
 _EVALUATIONS_WITH_MARGIN = 30
-_MATCHES_A_SEED = 6
+_MATCHES_PER_SEED = 6
 # These weights are added to a selector's cost.
 MARGIN = 2.0  # a choice that costs this much more than the best is of no interest
 _EMPTY_EVERYWHERE = 8.0
@@ -59,9 +61,6 @@ _NAMED_ALIKE = -2.0
 _NAMED_SELECTOR = -0.3
 _AS_TYPED = -1.0
 _IN_ATTRIBUTE = 0.5
-
-# A lower bound on the candidate's cost, the guess that it was built for, and the candidate.
-_Offer = tuple[float, Guess, Candidate]
 
 _MOST_FIELDS = 16
 _ABOUT_THE_SITE = word_set(
@@ -96,40 +95,7 @@ class Choice:
 
 def choices(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> list[Choice]:
     """Return the fields that reproduce every example on some sample, best first."""
-    if not samples:
-        return []
-    context = ElementContext([sample.scope for sample in samples])
-    queue = list(_offers(name, examples, samples, context))
-    tried: set[Field] = set()
-    widened: set[Field] = set()
-    found: list[Choice] = []
-    while queue:
-        queue.sort(key=itemgetter(0), reverse=True)
-        least, guess, candidate = queue.pop()
-        # Trying a selector on every sample is the slow part, and most cannot win any more.
-        margin = MARGIN if len(tried) < _EVALUATIONS_WITH_MARGIN else 0
-        if found and least > min(choice.cost for choice in found) + margin:
-            break
-        if candidate.field in tried:
-            continue
-        tried.add(candidate.field)
-        evaluation = evaluate(candidate, samples)
-        if evaluation.is_ambiguous and guess.rule not in widened:
-            widened.add(guess.rule)
-            queue += (
-                _offer(guess, c, context) for c in _for_later_match(evaluation, samples, context)
-            )
-        hits = [
-            [i for i, v in enumerate(evaluation.values) if _gives(v, each)] for each in guess.wanted
-        ]
-        if (
-            all(hits)
-            and (cost := _cost(evaluation, hits[0], examples[0], samples, context)) is not None
-        ):
-            found.append(
-                Choice(evaluation.field, guess.cost + cost, frozenset(hits[0]), evaluation.values)
-            )
-    return sorted(found, key=lambda choice: choice.cost)
+    return _Chooser(name, examples, samples).choices() if samples else []
 
 
 def with_refined_type(choice: Choice, samples: Sequence[Sample]) -> Field:
@@ -142,72 +108,148 @@ def with_refined_type(choice: Choice, samples: Sequence[Sample]) -> Field:
             return replace(rule, type="integer")
     if rule.type is None and all(isinstance(value, str) and is_date(value) for value in values):
         dated = [replace(rule, type="date", date_order=order) for order in ("DMY", "MDY")]
-        fitting = [r for r in dated if sum(is_filled(read(r, s)) for s in samples) == len(values)]
+        fitting = [each for each in dated if _count_filled(each, samples) == len(values)]
         return fitting[0] if len(fitting) == 1 else rule
     return rule
 
 
-def _offers(
-    name: str, examples: Sequence[str], samples: Sequence[Sample], context: ElementContext
-) -> Iterator[_Offer]:
-    is_placed = False
-    for guess in guesses(name, examples, samples):
-        # Set a decimal separator or a date order only if nothing matches without one.
-        if is_placed and (guess.rule.decimal_separator or guess.rule.date_order):
-            continue
-        seeds = ((sample, matches) for sample in samples if (matches := _matches(guess, sample)))
-        for sample, matches in islice(seeds, _SEEDS):
-            is_placed = True
-            for match in matches:
-                yield from (
-                    _offer(guess, c, context) for c in candidates_at(match, sample, context)
-                )
-        for sample in samples:
-            on_line = line_candidates(guess.rule, examples[0], sample)
-            yield from (_offer(guess, each, context) for each in on_line)
-        if not samples[0].scope.is_box:
-            linked = jsonld_candidates(guess.rule, samples[0].scope)
-            yield from (_offer(guess, each, context) for each in linked)
+class _Chooser:
+    def __init__(self, name: str, examples: Sequence[str], samples: Sequence[Sample]) -> None:
+        self._name = name
+        self._examples = examples
+        self._samples = samples
+        self._context = ElementContext([sample.scope for sample in samples])
 
+    def choices(self) -> list[Choice]:
+        queue = [self._offer(guess, candidate) for guess, candidate in self._candidates()]
+        tried: set[Field] = set()
+        widened: set[Field] = set()
+        found: list[Choice] = []
+        while queue:
+            queue.sort(key=itemgetter(0), reverse=True)
+            least, guess, candidate = queue.pop()
+            # Trying a selector on every sample is the slow part, and most cannot win any more.
+            margin = MARGIN if len(tried) < _EVALUATIONS_WITH_MARGIN else 0
+            if found and least > min(choice.cost for choice in found) + margin:
+                break
+            if candidate.field in tried:
+                continue
+            tried.add(candidate.field)
+            evaluation = evaluate(candidate, self._samples)
+            if evaluation.is_ambiguous and guess.rule not in widened:
+                widened.add(guess.rule)
+                queue += (self._offer(guess, each) for each in self._for_later_match(evaluation))
+            values = evaluation.values
+            hits = [[i for i, v in enumerate(values) if _gives(v, each)] for each in guess.wanted]
+            if all(hits) and (cost := self._cost(evaluation, hits[0][0])) is not None:
+                found.append(Choice(candidate.field, guess.cost + cost, frozenset(hits[0]), values))
+        return sorted(found, key=lambda choice: choice.cost)
 
-def _offer(guess: Guess, candidate: Candidate, context: ElementContext) -> _Offer:
-    rule, element = candidate.field, candidate.element
-    least = guess.cost + candidate.cost + _name_cost(rule, element, context)
-    least += _AS_TYPED * bool(rule.type)
-    if rule.multiple:
-        least += -1 if _is_plural(rule.name) else 1
-    return least, guess, candidate
+    def _candidates(self) -> Iterator[tuple[Guess, Candidate]]:
+        samples, is_placed = self._samples, False
+        for guess in guesses(self._name, self._examples, samples):
+            # Set a decimal separator or a date order only if nothing matches without one.
+            if is_placed and (guess.rule.decimal_separator or guess.rule.date_order):
+                continue
+            found: list[Candidate] = []
+            seeds = ((each, matches) for each in samples if (matches := _matches(guess, each)))
+            for sample, matches in islice(seeds, _SEEDS):
+                is_placed = True
+                for match in matches:
+                    found += candidates_at(match, sample, self._context)
+            for sample in samples:
+                found += line_candidates(guess.rule, self._examples[0], sample)
+            if not samples[0].scope.is_box:
+                found += jsonld_candidates(guess.rule, samples[0].scope)
+            yield from ((guess, candidate) for candidate in found)
 
+    def _offer(self, guess: Guess, candidate: Candidate) -> tuple[float, Guess, Candidate]:
+        """Return an entry for the queue, which starts with a lower bound on the cost."""
+        rule = candidate.field
+        least = guess.cost + candidate.cost + self._name_cost(rule, candidate.element)
+        least += _AS_TYPED * bool(rule.type)
+        if rule.multiple:
+            least += -1 if _is_plural(rule.name) else 1
+        return least, guess, candidate
 
-def _name_cost(rule: Field, element: Element | None, context: ElementContext) -> float:
-    said = words(rule.attr or "") | words((rule.path or "").partition(".")[2])
-    said |= context.words_at(element) if element is not None else set()
-    is_selector_named = bool(words(" ".join(rule.selectors)) & words(rule.name))
-    return _NAMED_ALIKE * bool(said & words(rule.name)) + _NAMED_SELECTOR * is_selector_named
+    def _name_cost(self, rule: Field, element: Element | None) -> float:
+        said = source_words(rule) | (set() if element is None else self._context.words_at(element))
+        is_selector_named = bool(words(" ".join(rule.selectors)) & words(rule.name))
+        return _NAMED_ALIKE * bool(said & words(rule.name)) + _NAMED_SELECTOR * is_selector_named
+
+    def _for_later_match(self, evaluation: Evaluation) -> Iterable[Candidate]:
+        """Return candidates from an item where a wrong element, like an old price, comes first."""
+        reference = evaluation.candidate.element
+        if reference is None:
+            return ()
+        for sample in self._samples:
+            found = matched_elements(evaluation.field, sample)
+            element = next((e for e in found if self._context.are_alike(reference, e)), None)
+            if element is not None and element is not found[0]:
+                rule = replace(evaluation.field, selectors=(), xpath=None)
+                return candidates_at(ValueMatch(element, rule), sample, self._context)
+        return ()
+
+    def _cost(self, evaluation: Evaluation, first_hit: int) -> float | None:
+        """Return the cost, or None for a false list or a chance match in a menu or a footer."""
+        rule, total, scope = evaluation.field, len(self._samples), self._samples[first_hit].scope
+        filled = [value for value in evaluation.values if is_filled(value)]
+        cost = evaluation.cost + _EMPTY_EVERYWHERE * (1 - len(filled) / total)
+        is_constant = len(filled) > 2 and count_distinct(filled) == 1
+        cost += _CONSTANT * is_constant + _DECOY * has_several_amounts(evaluation)
+        if (reference := evaluation.elements[first_hit]) is not None:
+            is_former = self._context.looks_former(reference) and not says_former(words(rule.name))
+            cost += _DECOY * (is_former or is_in_teaser(reference, scope))
+            is_outside = is_boilerplate(reference) and not scope.is_box
+            is_exact = visible_text(reference) == self._examples[0]
+            is_whole = rule.attr or is_exact
+            if is_outside and not is_whole and (is_constant or total == 1):
+                return None
+            cost += _IN_BOILERPLATE * is_outside
+            is_part = bool(rule.selectors and (rule.type or rule.pattern)) and not is_whole
+            cost += _ACROSS_LINES * (is_part and reference.find(".//br") is not None)
+            cost += _AS_TYPED * (rule.type is not None and is_exact)
+            cost += _WRONG_EVERYWHERE * self._count_wrong_elements(evaluation, reference) / total
+        cost += self._name_cost(rule, reference) + _IN_ATTRIBUTE * bool(rule.attr)
+        as_list = self._list_cost(evaluation) if rule.multiple else 0
+        return None if as_list is None else cost + as_list
+
+    def _count_wrong_elements(self, evaluation: Evaluation, reference: Element) -> int:
+        """Count the samples on which the candidate reads an element of another kind."""
+        context = self._context
+        is_trusted = not evaluation.is_fragile and evaluation.candidate.cost < 2
+        column = _column(reference, self._samples[evaluation.elements.index(reference)])
+        is_alone_in_cell = column is not None and not evaluation.is_ambiguous
+
+        def is_alike(element: Element, sample: Sample) -> bool:
+            is_similar = is_alone_in_cell or context.are_alike(reference, element)
+            return is_similar and _column(element, sample) == column
+
+        return sum(
+            is_in_teaser(element, sample.scope)
+            or (context.looks_former(element) and not context.looks_former(reference))
+            or not (is_trusted or is_alike(element, sample))
+            for element, sample in zip(evaluation.elements, self._samples, strict=True)
+            if element is not None
+        )
+
+    def _list_cost(self, evaluation: Evaluation) -> float | None:
+        rule = evaluation.field
+        found = [each for sample in self._samples if (each := matched_elements(rule, sample))]
+        if rule.retrieve != "jsonld":
+            is_one_list = all(len({_list_item(e).getparent() for e in each}) == 1 for each in found)
+            first_label, *labels = map(self._context.label_text, found[0])
+            if not is_one_list or set(labels) - {first_label, ""}:
+                return None
+        lengths = {len(value) for value in evaluation.values if isinstance(value, list) and value}
+        if _is_plural(rule.name):
+            return -1 if max(lengths) > 1 else 4
+        is_itemised = bool(found) and all(_list_item(each[0]).tag in ("li", "a") for each in found)
+        return 1 if is_itemised and len(lengths) > 1 else 6
 
 
 def _is_plural(name: str) -> bool:
     return bool(re.search(r"[^sui]s$|list$", name))
-
-
-def _for_later_match(
-    evaluation: Evaluation, samples: Sequence[Sample], context: ElementContext
-) -> Iterator[Candidate]:
-    """Yield candidates from an item where another element matches first, such as an old price."""
-    reference = evaluation.candidate.element
-    if reference is None:
-        return
-    for sample in samples:
-        alike = (
-            each
-            for each in matched_elements(evaluation.field, sample)
-            if context.are_alike(reference, each)
-        )
-        element = next(alike, None)
-        if element is not None and element is not matched_elements(evaluation.field, sample)[0]:
-            rule = replace(evaluation.field, selectors=(), xpath=None)
-            yield from candidates_at(ValueMatch(element, rule), sample, context)
-            return
 
 
 def _matches(guess: Guess, sample: Sample) -> list[ValueMatch]:
@@ -219,68 +261,15 @@ def _matches(guess: Guess, sample: Sample) -> list[ValueMatch]:
         found = [match for match in found if match.field.attr]
     elif rule.type and not rule.pattern:
         found = [match for match in found if match.field.attr not in ("href", "src")]
-    return sorted(found, key=lambda match: is_boilerplate(match.element))[:_MATCHES_A_SEED]
+    return sorted(found, key=lambda match: is_boilerplate(match.element))[:_MATCHES_PER_SEED]
 
 
 def _gives(value: Value, wanted: Value) -> bool:
     return wanted in value if isinstance(value, list) else value == wanted
 
 
-def _cost(
-    evaluation: Evaluation,
-    hits: list[int],
-    example: str,
-    samples: Sequence[Sample],
-    context: ElementContext,
-) -> float | None:
-    """Return the cost, or None for a false list or a chance match in a menu or a footer."""
-    rule, total = evaluation.field, len(samples)
-    filled = [value for value in evaluation.values if is_filled(value)]
-    cost = evaluation.cost + _EMPTY_EVERYWHERE * (1 - len(filled) / total)
-    is_constant = len(filled) > 2 and len(set(map(repr, filled))) == 1
-    cost += _CONSTANT * is_constant + _DECOY * has_several_amounts(evaluation)
-    if (reference := evaluation.elements[hits[0]]) is not None:
-        is_former = context.looks_former(reference) and not says_former(words(rule.name))
-        cost += _DECOY * (is_former or is_in_teaser(reference, samples[hits[0]].scope))
-        is_outside = is_boilerplate(reference) and not samples[0].scope.is_box
-        is_whole = rule.attr or visible_text(reference) == example
-        if is_outside and not is_whole and (is_constant or total == 1):
-            return None
-        cost += _IN_BOILERPLATE * is_outside
-        is_part = bool(rule.selectors and (rule.type or rule.pattern)) and not is_whole
-        cost += _ACROSS_LINES * (is_part and reference.find(".//br") is not None)
-        cost += _AS_TYPED * (rule.type is not None and visible_text(reference) == example)
-        cost += (
-            _WRONG_EVERYWHERE
-            * _count_wrong_elements(evaluation, reference, samples, context)
-            / total
-        )
-    cost += _name_cost(rule, reference, context) + _IN_ATTRIBUTE * bool(rule.attr)
-    if not rule.multiple:
-        return cost
-    as_list = _list_cost(evaluation, samples, context)
-    return None if as_list is None else cost + as_list
-
-
-def _count_wrong_elements(
-    evaluation: Evaluation, reference: Element, samples: Sequence[Sample], context: ElementContext
-) -> int:
-    """Count the samples on which the candidate reads an element of another kind."""
-    is_trusted = not evaluation.is_fragile and evaluation.candidate.cost < 2
-    column = _column(reference, samples[evaluation.elements.index(reference)])
-
-    def is_alike(element: Element, sample: Sample) -> bool:
-        is_alone_in_cell = column is not None and not evaluation.is_ambiguous
-        is_similar = is_alone_in_cell or context.are_alike(reference, element)
-        return is_similar and _column(element, sample) == column
-
-    return sum(
-        is_in_teaser(element, sample.scope)
-        or (context.looks_former(element) and not context.looks_former(reference))
-        or not (is_trusted or is_alike(element, sample))
-        for element, sample in zip(evaluation.elements, samples, strict=True)
-        if element is not None
-    )
+def _count_filled(rule: Field, samples: Sequence[Sample]) -> int:
+    return sum(is_filled(read(rule, sample)) for sample in samples)
 
 
 def _column(element: Element, sample: Sample) -> int | None:
@@ -290,34 +279,9 @@ def _column(element: Element, sample: Sample) -> int | None:
     return next((cells.index(each) for each in self_and_ancestors(element) if each in cells), None)
 
 
-def _list_cost(
-    evaluation: Evaluation, samples: Sequence[Sample], context: ElementContext
-) -> float | None:
-    found = [each for sample in samples if (each := matched_elements(evaluation.field, sample))]
-    if evaluation.field.retrieve != "jsonld":
-        is_one_list = all(len({_container(element) for element in each}) == 1 for each in found)
-        labels = {context.label_text(each) for each in found[0][1:]} - {
-            context.label_text(found[0][0])
-        }
-        if not is_one_list or labels - {""}:
-            return None
-    lengths = {len(value) for value in evaluation.values if isinstance(value, list) and value}
-    if _is_plural(evaluation.field.name):
-        return -1 if max(lengths) > 1 else 4
-    is_itemised = bool(found) and all(_list_item(each[0]).tag in ("li", "a") for each in found)
-    return 1 if is_itemised and len(lengths) > 1 else 6
-
-
 def _list_item(element: Element) -> Element:
     """Return the `li` that closely encloses the element, or else the element itself."""
-    for each in islice(self_and_ancestors(element), 3):
-        if each.tag == "li":
-            return each
-    return element
-
-
-def _container(element: Element) -> Element | None:
-    return _list_item(element).getparent()
+    return next((e for e in islice(self_and_ancestors(element), 3) if e.tag == "li"), element)
 
 
 def _is_listed(element: Element) -> bool:
@@ -327,13 +291,15 @@ def _is_listed(element: Element) -> bool:
 
 def detect_page_fields(samples: Sequence[Sample]) -> list[Field]:
     """Return fields from the heading, JSON-LD, microdata and meta tags, without duplicates."""
+    if not samples:
+        return []
     chosen: dict[str, Field] = {}
     seen: list[list[Value]] = []
     offers = (_heading(samples), _jsonld_fields(samples[0]), _microdata(samples[0]), _meta())
-    for rule in (each for offer in offers for each in offer):
+    for rule in chain(*offers):
         values = [read(rule, sample) for sample in samples]
         filled = [value for value in values if is_filled(value)]
-        is_flat = len(filled) > 2 and len(set(map(repr, filled))) == 1
+        is_flat = len(filled) > 2 and count_distinct(filled) == 1
         is_of_site = is_flat and rule.retrieve != "jsonld" and "itemprop" not in rule.selectors[0]
         if rule.name in chosen or values in seen or is_of_site or 2 * len(filled) < len(samples):
             continue
@@ -354,16 +320,15 @@ def detect_box_fields(samples: Sequence[Sample]) -> list[Field]:
 
 def _heading(samples: Sequence[Sample]) -> Iterator[Field]:
     """Yield a field for the first heading that names the item and not the site."""
-    shown = [
-        [text for element, text in texts(sample.scope).items() if element.tag == tag and text]
-        for tag in ("h1", "h2", "title")
-        for sample in (samples[0], samples[-1])
-    ]
-    for first, last in zip(shown[::2], shown[1::2], strict=True):
-        for text in [text for text in first if text not in last or len(samples) == 1][:1]:
-            for choice in choices("title", [text.removesuffix("¶").strip()], samples)[:1]:
-                yield choice.field
-                return
+    for tag in ("h1", "h2", "title"):
+        first, last = (
+            [text for element, text in texts(sample.scope).items() if element.tag == tag and text]
+            for sample in (samples[0], samples[-1])
+        )
+        text = next((each for each in first if each not in last or len(samples) == 1), None)
+        if text and (found := choices("title", [text.removesuffix("¶").strip()], samples)):
+            yield found[0].field
+            return
 
 
 def _jsonld_fields(sample: Sample) -> Iterator[Field]:
@@ -387,12 +352,8 @@ def _microdata(sample: Sample) -> Iterator[Field]:
         name = element.get("itemprop", "")
         if not name.isalnum() or name in _LEFT_OUT or element.get("itemscope") is not None:
             continue
-        if is_in_teaser(element, sample.scope):
-            continue
-        owners = [
-            each.get("itemprop", "") for each in element.iterancestors() if each.get("itemprop")
-        ]
-        if _LEFT_OUT.intersection(owners):
+        owners = [owner for each in element.iterancestors() if (owner := each.get("itemprop"))]
+        if _LEFT_OUT.intersection(owners) or is_in_teaser(element, sample.scope):
             continue
         css = f"[itemprop={quoted(name)}]"
         if name == "name" and owners and owners[0].isalnum():
@@ -413,7 +374,7 @@ def _typed(rule: Field, samples: Sequence[Sample], filled: int) -> Field:
     said = words(rule.name)
     for word, kind in _TYPES.items():
         typed = replace(rule, type=kind)
-        if word in said and sum(is_filled(read(typed, each)) for each in samples) == filled:
+        if word in said and _count_filled(typed, samples) == filled:
             return typed
     return rule
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cssselect import HTMLTranslator
 
 from bylgja.authoring.analysis.candidates import Candidate, Sample, attributes, texts
-from bylgja.authoring.analysis.elements import words
+from bylgja.authoring.analysis.elements import elements_in, words
 from bylgja.authoring.analysis.locators import locators
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
@@ -42,7 +42,7 @@ _LONGEST_AFFIX = 60
 _MOST_PATTERNS = 6
 
 _LABEL = re.compile(r"[^\W\d][\w ]{0,30}:")
-_LOCATORS_A_LINE = 4
+_LOCATORS_PER_LINE = 4
 _LABELLED_COST = 0.3
 _COUNTED_COST = 1.0
 
@@ -135,15 +135,14 @@ def _patterns(example: str, samples: Sequence[Sample]) -> list[tuple[str, float]
     found: dict[str, float] = {}
     within = re.compile(rf"(?<![^\W_]){re.escape(example)}(?![^\W_])")
     left_out = ("href", "src") if len(example) < 3 else ()  # any URL holds a short number
-    holders = {
-        text: None
+    in_elements = (
+        text
         for sample in samples
         for element, shown in texts(sample.scope).items()
         for text in (shown, *(v for name, v in attributes(element) if name not in left_out))
-        if example in text and text != example
-    }
-    in_lines = (line.text for sample in samples for line in lines(sample.scope))
-    holders |= {text: None for text in in_lines if example in text and text != example}
+    )
+    in_lines = (line.text for sample in samples for line in _lines(sample.scope))
+    holders = dict.fromkeys(t for t in (*in_elements, *in_lines) if example in t and t != example)
     for text in sorted(holders, key=len)[:_MOST_PATTERNS]:
         if match := within.search(text):
             for pattern, cost in _around(text[: match.start()], example, text[match.end() :]):
@@ -171,7 +170,7 @@ def _escaped(text: str) -> str:
     return re.sub(r"[.^$*+?{}\[\]\\|()]", r"\\\g<0>", text)
 
 
-class TextLine(NamedTuple):
+class _TextLine(NamedTuple):
     """A value that has no element of its own, only a line between two `<br>` tags."""
 
     holder: Element
@@ -180,20 +179,19 @@ class TextLine(NamedTuple):
     caption: str  # the text of the element right before it
 
 
-def lines(scope: Scope) -> Iterator[TextLine]:
-    breaks = scope.element.iter("br") if scope.element is not None else ()
-    for holder in dict.fromkeys(each.getparent() for each in breaks):
+def _lines(scope: Scope) -> Iterator[_TextLine]:
+    for holder in dict.fromkeys(each.getparent() for each in elements_in(scope, "br")):
         if holder is not None:
             nodes = ((holder.text, ""), *((child.tail, child.text) for child in holder))
             filled = ((text, lead) for text, lead in nodes if text and text.strip(" \t\r\n"))
             for number, (text, lead) in enumerate(filled, 1):
-                yield TextLine(holder, number, collapse(text), collapse(lead or ""))
+                yield _TextLine(holder, number, collapse(text), collapse(lead or ""))
 
 
 def line_candidates(rule: Field, example: str, sample: Sample) -> Iterator[Candidate]:
     """Yield candidates for the first line that shows the example. `rule` has no selector."""
     scope = sample.scope
-    found = next((line for line in lines(scope) if example in line.text), None)
+    found = next((line for line in _lines(scope) if example in line.text), None)
     if found is None or rule.multiple:
         return
     holder, number, text, caption = found
@@ -204,7 +202,7 @@ def line_candidates(rule: Field, example: str, sample: Sample) -> Iterator[Candi
         test, cost = f"[preceding-sibling::*[1][normalize-space()='{caption}']]", _LABELLED_COST
     else:
         test, cost = f"[normalize-space()][{number}]", _COUNTED_COST
-    for each in locators(holder, scope)[:_LOCATORS_A_LINE]:
+    for each in locators(holder, scope)[:_LOCATORS_PER_LINE]:
         if holder is scope.element:
             path = "."
         elif ":scope" in each.css:

@@ -7,7 +7,7 @@ from math import log
 from operator import itemgetter
 
 from bylgja.authoring.analysis.candidates import Sample, read, texts
-from bylgja.authoring.analysis.elements import children, folder_of, is_boilerplate
+from bylgja.authoring.analysis.elements import children, elements_in, folder_of, is_boilerplate
 from bylgja.authoring.analysis.listings import (
     ItemElements,
     box_listing,
@@ -39,9 +39,6 @@ from bylgja.model.urls import domain_of, without_fragment
 _LISTS_TRIED = 3
 _LINES = ("li", "p", "div")
 _LONGEST_LINE = 500
-
-Examples = Mapping[str, Sequence[str]]
-
 FIRST_ITEMS = 5
 _OTHER_ITEMS = 3
 _BOXES_CHECKED = 24
@@ -50,6 +47,8 @@ _MOST_SHAPES = 8
 _ON_ANOTHER_ITEM = MARGIN
 _IN_THE_BOX = 1.0  # listings often shorten a value that the detail page gives in full
 _ON_A_SHARED_PAGE = 6.0
+
+Examples = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,27 +81,19 @@ def layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
             layout = Layout(None, Listing(item_selector=css) if css else None)
         if layout.links or layout.boxes:
             yield layout
-    yield from _line_layouts(scope, wanted)
+    if wanted:
+        yield from _line_layouts(scope, wanted)
 
 
 def _line_layouts(scope: Scope, wanted: list[str]) -> Iterator[Layout]:
     """Yield lists of plain lines, like `<li>Lamp, $12</li>`, if one line has every example."""
     shown = texts(scope)
-    lines = {
-        e: text for e, text in shown.items() if e.tag in _LINES and 0 < len(text) < _LONGEST_LINE
-    }
-    groups = [
-        group
-        for group in by_role(lines)
-        if len(group) > 2 and any(_says_all(text, wanted) for text in group.values())
-    ]
+    lines = {e: t for e, t in shown.items() if e.tag in _LINES and 0 < len(t) < _LONGEST_LINE}
+    showing = {e for e, text in lines.items() if all(each in normalized(text) for each in wanted)}
+    groups = [group for group in by_role(lines) if len(group) > 2 and showing.intersection(group)]
     for group in groups[:_LISTS_TRIED]:
         if css := find_item_selector(list(group), scope):
             yield Layout(None, Listing(item_selector=css))
-
-
-def _says_all(text: str, wanted: list[str]) -> bool:
-    return bool(wanted) and all(example in normalized(text) for example in wanted)
 
 
 def _link_lists(scope: Scope) -> list[ItemElements]:
@@ -160,9 +151,8 @@ def _rank(
     if has_links:
         size *= 2 if any(shown[link] for link in group) else 1.9
         # Links into the middle of pages are a table of contents.
-        size /= (
-            4 if all("#" in link.get("href", "") for link in group) and count < len(group) else 1
-        )
+        if all("#" in link.get("href", "") for link in group) and count < len(group):
+            size /= 4
     size /= 50 if is_boilerplate(next(iter(group))) else 1
     if has_links and any(normalized(shown[link]) in wanted for link in group):
         size *= 3
@@ -174,12 +164,8 @@ def _count_examples(boxes: list[Element], scope: Scope, wanted: list[str]) -> in
     if not wanted:
         return 0
     shown = texts(scope)
-    said = {
-        normalized(shown[each])
-        for box in boxes
-        for each in box.iter("*")
-        if len(shown[each]) < 2000
-    }
+    inside = (shown[each] for box in boxes for each in box.iter("*"))
+    said = {normalized(text) for text in inside if len(text) < 2000}
     return sum(example in said for example in wanted if not example.isdecimal())
 
 
@@ -223,7 +209,7 @@ def draft_listing(
     if examples:
         box_fields, page_fields, missing = _from_examples(examples, in_boxes, pages, is_shared)
     else:
-        page_fields = detect_page_fields(list(pages.values())) if pages else []
+        page_fields = detect_page_fields(list(pages.values()))
         box_fields = [] if links else detect_box_fields(list(in_boxes.values()))
     if not box_fields:
         listing = layout.links or listing
@@ -239,7 +225,7 @@ def draft_listing(
 def draft_pages(samples: Sequence[Sample], examples: Examples) -> ConfigDraft:
     """Draft a config for a single page, or for the pages of a sitemap or a feed."""
     if not examples:
-        return ConfigDraft(None, tuple(detect_page_fields(samples) if samples else ()))
+        return ConfigDraft(None, tuple(detect_page_fields(samples)))
     _, fields, missing = _from_examples(examples, {}, dict(enumerate(samples)), is_shared=False)
     return ConfigDraft(None, tuple(fields), missing=tuple(missing), searched=tuple(samples))
 
@@ -259,14 +245,11 @@ def _from_examples(
     }
 
     def best_for(item: int) -> list[tuple[float, _Option]]:
-        return [
-            min(
-                ((o.cost + _ON_ANOTHER_ITEM * (item not in o.items), o) for o in found),
-                key=itemgetter(0),
-            )
+        costed = (
+            [(each.cost + _ON_ANOTHER_ITEM * (item not in each.items), each) for each in found]
             for found in options.values()
-            if found
-        ]
+        )
+        return [min(pairs, key=itemgetter(0)) for pairs in costed if pairs]
 
     # Examples are mostly taken from one item, so a match on another may be a coincidence.
     picks = map(best_for, sorted({*in_boxes, *pages}))
@@ -292,12 +275,12 @@ def _of_each_shape(boxes: Sequence[Box]) -> list[int]:
     """Return one box of each structure, since selectors fail on boxes that differ."""
     first: dict[tuple[object, ...], int] = {}
     for index, box in enumerate(boxes):
-        parts = box.scope.element.iter("*") if box.scope.element is not None else ()
-        first.setdefault(tuple(each.tag for each in parts), index)
+        first.setdefault(tuple(each.tag for each in elements_in(box.scope)), index)
     return list(first.values())[:_MOST_SHAPES]
 
 
 def _spread(count: int, included: list[int], first: int, others: int) -> list[int]:
+    """Return `included`, the `first` indexes, and some `others` spaced evenly over the rest."""
     later = (count - 1 - turn * (count - first) // others for turn in range(others))
     return sorted({*range(min(first, count)), *included, *(later if count > first else ())})
 

@@ -1,15 +1,8 @@
 """The `preview` command: tries a config on live or saved pages, and stores nothing."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from bylgja.authoring.inputs import (
-    PageError,
-    SiteClient,
-    StoredRecords,
-    open_client,
-    stored_records,
-)
+from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, open_client
 from bylgja.authoring.preview.pages import ListedEntry, ListingView, Preview, Previewer, RecordView
 from bylgja.config.source import Source
 from bylgja.config.source.rules import boxes_are_records, url_fault
@@ -18,14 +11,15 @@ from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError, UsageError
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page, Request
-from bylgja.model.records import Record, Value, is_filled
+from bylgja.model.records import is_filled
 from bylgja.model.urls import canonical, resolve
 from bylgja.store.pages import MOST_BYTES, Pages
 
 RECORDS_SHOWN = 3
 _MOST_LISTINGS = 8
+_BOXES_PER_PAGE = 5
 
-_BOXES_A_PAGE = 5
+_Views = tuple[list[ListingView], list[RecordView]]
 
 
 def preview(
@@ -41,7 +35,7 @@ def preview(
         raise UsageError(f"--url: {fault}")
     source = checked_source(workspace, name)
     if from_saved:
-        return preview_saved(source, Pages(workspace, name), stored_records(workspace, source))
+        return preview_saved(source, Pages(workspace, name), StoredRecords(workspace, source))
     url = url and resolve(url)
     with open_client(workspace, source, [canonical(url)] if url else []) as client:
         return preview_live(source, client, url)
@@ -53,8 +47,7 @@ def preview_live(source: Source, client: SiteClient, url: str | None = None) -> 
     if url is None and not source.origins:
         raise UsageError(f"{source.name} has no `sources`. Name a page with --url.")
     if url is None:
-        listings, listed = descend(previewer, client, previewer.extractor.first_steps()[0])
-        records = _records(previewer, client, listed)
+        listings, records = _from_step(previewer, client, previewer.extractor.first_steps()[0])
     else:
         listings, records = _preview_url(previewer, client, url)
     notes = list(client.fetcher.warnings)
@@ -97,6 +90,11 @@ def _is_record_page(source: Source, step: Step) -> bool:
     return is_last and step.request.method == "GET"
 
 
+def _from_step(previewer: Previewer, client: SiteClient, step: Step) -> _Views:
+    listings, listed = descend(previewer, client, step)
+    return listings, _records(previewer, client, listed)
+
+
 def _records(
     previewer: Previewer, client: SiteClient, listed: list[ListedEntry]
 ) -> list[RecordView]:
@@ -115,14 +113,11 @@ def _records(
     return records
 
 
-def _preview_url(
-    previewer: Previewer, client: SiteClient, url: str
-) -> tuple[list[ListingView], list[RecordView]]:
+def _preview_url(previewer: Previewer, client: SiteClient, url: str) -> _Views:
     source, starts = previewer.source, previewer.extractor.first_steps()
     for start in starts:
         if start.request.url == url:
-            listings, listed = descend(previewer, client, start)
-            return listings, _records(previewer, client, listed)
+            return _from_step(previewer, client, start)
     # Fetch it as a detail page, or `auto` would start a browser because no item links are found.
     page = client.detail(url, from_public=False)
     if isinstance(page, PageError):
@@ -132,28 +127,26 @@ def _preview_url(
     step = _as_listing(previewer, starts, page, url)
     filled = sum(is_filled(each.value) and not each.why for each in record.fields.values())
     has_details = source.page_names and not boxes_are_records(source)
-    is_start = any(_without_query(url) == _without_query(each.request.url) for each in starts)
+    is_start = any(_is_same_path(each, url) for each in starts)
     looks_like_detail = has_details and 2 * filled > len(record.fields)
-    if step and (
-        not looks_like_detail or (is_start and "?" in url and filled < len(record.fields))
-    ):
+    looks_like_later_page = is_start and "?" in url and filled < len(record.fields)
+    if step and (not looks_like_detail or looks_like_later_page):
         view, read, listed = previewer.listing(step, page)
         if not listed and read.branches:
-            views, listed = descend(previewer, client, read.branches[0])
-            return [view, *views], _records(previewer, client, listed)
+            views, records = _from_step(previewer, client, read.branches[0])
+            return [view, *views], records
         return [view], _records(previewer, client, listed)
     if not has_details and starts:
         return [previewer.listing(replace(starts[0], request=Request(url)), page)[0]], []
-    if record.problem and set(source.key) - set(source.page_names):
-        record = replace(record, problem=None if "key field" in record.problem else record.problem)
+    if "key field" in (record.problem or "") and set(source.key) - set(source.page_names):
+        record = replace(record, problem=None)  # the key comes from the listing, which was not read
     return [], [record]
 
 
 def _as_listing(previewer: Previewer, starts: list[Step], page: Page, url: str) -> Step | None:
     """Return the crawl step at which this page lists items or further listings, if any."""
-    for start in sorted(
-        starts, key=lambda each: _without_query(each.request.url) != _without_query(url)
-    )[:20]:
+    ranked = sorted(starts, key=lambda each: not _is_same_path(each, url))
+    for start in ranked[:20]:
         origin = previewer.source.origins[start.origin]
         if origin.kind.startswith("url") and not previewer.source.listing:
             continue
@@ -174,8 +167,8 @@ def _page_number(source: Source, step: Step, url: str) -> int:
     return max(0, (int(value) - origin.pagination.start) // origin.pagination.step)
 
 
-def _without_query(url: str) -> str:
-    return url.partition("?")[0]
+def _is_same_path(step: Step, url: str) -> bool:
+    return step.request.url.partition("?")[0] == url.partition("?")[0]
 
 
 def preview_saved(source: Source, pages: Pages, stored: StoredRecords) -> Preview:
@@ -197,10 +190,10 @@ def preview_saved(source: Source, pages: Pages, stored: StoredRecords) -> Previe
     records: list[RecordView] = []
     relisted: dict[str, list[ListedEntry]] = {}
     for file, each in saved.items():
-        if isinstance(each.about, Step) and _still_fits(each.about, source):
+        if isinstance(each.about, Step) and each.about.origin < len(source.origins):
             view, _, listed = previewer.listing(_with_current_meta(each.about, source), each.page)
             listings.append(replace(view, file=str(file)))
-            boxes = [one for one in listed if one.entry.is_whole][:_BOXES_A_PAGE]
+            boxes = [one for one in listed if one.entry.is_whole][:_BOXES_PER_PAGE]
             records += (_compared(previewer, one, None, str(file), stored) for one in boxes)
             for one in listed if each.role == "listing" else ():
                 relisted.setdefault(one.entry.link or "", []).append(one)
@@ -211,10 +204,6 @@ def preview_saved(source: Source, pages: Pages, stored: StoredRecords) -> Previe
             records.append(_compared(previewer, listed_as, each.page, str(file), stored))
     notes = [f"{file} was cut at {MOST_BYTES:,} bytes." for file, e in saved.items() if e.is_cut]
     return Preview(source.name, tuple(listings), tuple(records), tuple(notes))
-
-
-def _still_fits(step: Step, source: Source) -> bool:
-    return step.origin < len(source.origins)
 
 
 def _with_current_meta(step: Step, source: Source) -> Step:
@@ -233,13 +222,11 @@ def _compared(
     view = replace(previewer.record(listed, page), file=file)
     values = {name: each.value for name, each in view.fields.items() if not name.startswith("_")}
     record = stored.find(listed.entry.link, values)
-    return replace(view, differences=dict(_differences(record, values)) if record else None)
-
-
-def _differences(
-    record: Record, values: dict[str, Value]
-) -> Iterator[tuple[str, dict[str, Value]]]:
+    if record is None:
+        return view
+    differences = {}
     for name in {**values, **record.values}:
         old, new = record.values.get(name), values.get(name)
         if old != new and (is_filled(old) or is_filled(new)):
-            yield name, {"old": old, "new": new}
+            differences[name] = {"old": old, "new": new}
+    return replace(view, differences=differences)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import zip_longest
 
 from bylgja.authoring.analysis.candidates import Sample, jsonld_paths, read, unprocessed
 from bylgja.authoring.analysis.elements import folded_label
@@ -118,16 +119,13 @@ class Previewer:
             mask_url(read.next.request.url) if read.next else None,
         )
         if not (read.entries or read.branches):
-            problem = find_obstacle(page, scope) or self._why_no_items(step, scope)
-            return replace(view, problem=problem), read, []
-        obstacle = find_obstacle(page, scope) if not self.source.listing else None
+            why = next(self._reasons(step, scope), None) if scope else None
+            problem = self._secrets.mask(f"no items: {why or 'the page lists none'}")
+            return replace(view, problem=find_obstacle(page, scope) or problem), read, []
+        obstacle = None if self.source.listing else find_obstacle(page, scope)
         boxes = self._boxes(step, read, scope) if scope and read.entries else []
-        padded = [*boxes, *[None] * len(read.entries)]
-        return (
-            view,
-            read,
-            [ListedEntry(e, b, obstacle) for e, b in zip(read.entries, padded, strict=False)],
-        )
+        pairs = zip_longest(read.entries, boxes)
+        return view, read, [ListedEntry(entry, box, obstacle) for entry, box in pairs]
 
     def record(self, listed: ListedEntry, page: Page | None) -> RecordView:
         """Describe one record. `page` is the entry's detail page, if it has one."""
@@ -161,11 +159,11 @@ class Previewer:
             rule, scope = in_box[name], box
         matches, why = None, None
         if rule and scope:
-            matches = count_matches(rule, scope)
-            why = why_empty(rule, scope) if is_empty else None
+            matches = _count_matches(rule, scope)
+            why = _why_empty(rule, scope) if is_empty else None
         elif page and source.batch_fields and name in source.batch_fields.mapping.values():
             matches = int(not is_empty)
-            why = why_no_row(source.batch_fields, name, page) if is_empty else None
+            why = _why_no_row(source.batch_fields, name, page) if is_empty else None
         if why and obstacle and scope is page:
             why = f"{why}; {obstacle}"
         why = next((each.message for each in item.unconverted if each.field == name), why)
@@ -190,12 +188,8 @@ class Previewer:
             by_link = {box.link: box.scope for box in reversed(boxes)}
             return [by_link[e.link] for e in read.entries if e.link in by_link]
         rules = (*(listing.fields if listing else ()), *self.source.fields)
-        kept = [box.scope for box in boxes if any(count_matches(r, box.scope) for r in rules)]
+        kept = [box.scope for box in boxes if any(_count_matches(r, box.scope) for r in rules)]
         return kept if len(kept) == len(read.entries) else []
-
-    def _why_no_items(self, step: Step, scope: Scope | None) -> str:
-        reasons = self._reasons(step, scope) if scope else iter(())
-        return self._secrets.mask(f"no items: {next(reasons, 'the page lists none')}")
 
     def _reasons(self, step: Step, scope: Scope) -> Iterator[str]:
         origin, listing = self.source.origins[step.origin], self.source.listing
@@ -204,22 +198,18 @@ class Previewer:
         if step.depth < len(origin.follow):
             selectors = {f"follow[{step.depth}]": origin.follow[step.depth].link_selector}
         else:
-            written = {
-                "item_selector": listing and listing.item_selector,
-                "link_selector": listing and listing.link_selector,
-            }
-            selectors = {key: css for key, css in written.items() if css}
+            selectors = {k: getattr(listing, k, "") for k in ("item_selector", "link_selector")}
         for key, css in selectors.items():
-            if not compiled(css).elements(scope):
-                yield f"{key} {why_no_match(css, scope)}"
+            if css and not compiled(css).elements(scope):
+                yield f"{key} {_why_no_match(css, scope)}"
         if listing and listing.link_selector:
             yield "link_selector finds no link to a web page in the items"
         for field in (*(listing.fields if listing else ()), *self.source.fields):
-            if field.selectors and not count_matches(field, scope):
-                yield f"no field matches; for {field.name}, {why_empty(field, scope)}"
+            if field.selectors and not _count_matches(field, scope):
+                yield f"no field matches; for {field.name}, {_why_empty(field, scope)}"
 
 
-def count_matches(field: Field, scope: Scope) -> int | None:
+def _count_matches(field: Field, scope: Scope) -> int | None:
     """Count the field's elements, or the values at its path. Return None for a computed field."""
     if field.retrieve == "stage":
         return None
@@ -230,7 +220,7 @@ def count_matches(field: Field, scope: Scope) -> int | None:
     return len(values) if isinstance(values, list) else 0
 
 
-def why_empty(field: Field, scope: Scope) -> str:
+def _why_empty(field: Field, scope: Scope) -> str:
     """Explain why a field is empty when no type conversion failed."""
     if field.retrieve == "stage":
         return "its expression gave nothing; check the fields that it reads"
@@ -241,7 +231,7 @@ def why_empty(field: Field, scope: Scope) -> str:
         return _about_jsonld(field, scope)
     found = _found(field, scope)
     if field.selectors and not found:
-        return why_no_match(field.selectors[0], scope)
+        return _why_no_match(field.selectors[0], scope)
     if field.xpath and not found:
         return "the XPath matches nothing"
     if field.pattern:
@@ -249,18 +239,15 @@ def why_empty(field: Field, scope: Scope) -> str:
         if is_filled(text := read(plain, Sample(Box(scope)))):
             return f"the pattern {field.pattern!r} is not in {shorten(as_text(text), 120)!r}"
     if field.path:
-        keys = (
-            f"; the keys are: {_short_list(list(scope.data))}"
-            if isinstance(scope.data, dict)
-            else ""
-        )
+        data = scope.data
+        keys = f"; the keys are: {_short_list(list(data))}" if isinstance(data, dict) else ""
         return f"the path {field.path!r} finds nothing{keys}"
     match = found[0] if found else scope.node
     element = scope.document.element_of(match) if isinstance(match, Node) else None
     return _about_element(field, element)
 
 
-def why_no_match(css: str, scope: Scope) -> str:
+def _why_no_match(css: str, scope: Scope) -> str:
     """Explain a failed selector: name a similar class or id, or the part that does match."""
     if scope.element is None:
         return f"{css!r} matches nothing: the reply is JSON, which is read with `path`"
@@ -276,21 +263,16 @@ def why_no_match(css: str, scope: Scope) -> str:
     last = re.split(r"[\s>+~]+", css.strip())[-1]
     is_simple = re.fullmatch(r"[a-z]*(?:[.#][a-zA-Z][\w-]*)+", last)
     if last != css and is_simple and (found := compiled(last).elements(scope)):
-        return (
-            f"{css!r} matches nothing, but {last!r} alone finds {count_of(len(found), 'element')}"
-        )
+        count = count_of(len(found), "element")
+        return f"{css!r} matches nothing, but {last!r} alone finds {count}"
     return f"{css!r} matches nothing"
 
 
-def row_labels(batch: BatchFields, scope: Scope) -> list[str]:
+def _why_no_row(batch: BatchFields, name: str, scope: Scope) -> str:
     rows = compiled(batch.selector).all(scope)
-    return list(RowReader(batch.key_selector, batch.value_selector).read(scope, rows))
-
-
-def why_no_row(batch: BatchFields, name: str, scope: Scope) -> str:
-    if not compiled(batch.selector).all(scope):
-        return why_no_match(batch.selector, scope)
-    labels = row_labels(batch, scope)
+    if not rows:
+        return _why_no_match(batch.selector, scope)
+    labels = list(RowReader(batch.key_selector, batch.value_selector).read(scope, rows))
     if not labels:
         return f"no row has both a {batch.key_selector!r} and a {batch.value_selector!r}"
     wanted = next(label for label, mapped in batch.mapping.items() if mapped == name)

@@ -2,7 +2,7 @@
 
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from difflib import unified_diff
 from pathlib import Path
 
@@ -16,13 +16,13 @@ from bylgja.authoring.inputs import (
     find_obstacle,
     open_client,
     scope_of,
-    stored_records,
 )
 from bylgja.authoring.preview.pages import Previewer, lenient
 from bylgja.authoring.repair.evidence import SHARE_IF_NAMED_ALIKE, Proposal, Unresolved
 from bylgja.authoring.repair.fields import (
-    batch_values,
+    FieldCheck,
     check_field,
+    has_stored_rows,
     repair_batch,
     repair_field,
     repair_table,
@@ -36,7 +36,6 @@ from bylgja.authoring.repair.sampling import (
     past_cases,
     with_temporary_values,
 )
-from bylgja.config.jsonedit import Edit
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import Field, Source
 from bylgja.config.source.rules import boxes_are_records
@@ -52,18 +51,7 @@ from bylgja.model.records import Value, Values, is_filled
 from bylgja.store.pages import Pages
 from bylgja.system.files import replacing
 
-FIRST_LOOK_PAGES = 4
-
-
-@dataclass(slots=True)
-class RepairReport:
-    proposals: list[Proposal] = field(default_factory=list)
-    unresolved: list[Unresolved] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def edits(self) -> list[Edit]:
-        return [edit for proposal in self.proposals for edit in proposal.edits]
+_FIRST_LOOK_PAGES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +69,7 @@ class Repair:
 def repair(workspace: Workspace, name: str, apply: bool = False) -> Repair:
     """Propose repairs. Raise BylgjaError if there are no stored records or no usable pages."""
     source = checked_source(workspace, name)
-    old, stored = ConfigText.read(source.file), stored_records(workspace, source)
+    old, stored = ConfigText.read(source.file), StoredRecords(workspace, source)
     if not stored.records:
         raise BylgjaError(
             f"{name} has no stored records, so there are no values to look for. See what its "
@@ -89,18 +77,18 @@ def repair(workspace: Workspace, name: str, apply: bool = False) -> Repair:
             "`bylgja new`; then crawl it."
         )
     with open_client(workspace, source, [each.url for each in stored.records]) as client:
-        report = Repairer(workspace, old, stored, client).run()
-    new = old.edited(report.edits)
-    mask = source.secrets.mask
+        repairer = Repairer(workspace, old, stored, client)
+        repairer.run()
+    new, mask = repairer.repaired_config(), source.secrets.mask
     return Repair(
         name,
         source.file,
-        tuple(report.proposals),
-        tuple(Unresolved(each.where, mask(each.reason)) for each in report.unresolved),
-        tuple(map(mask, report.notes)),
+        tuple(repairer.proposals),
+        tuple(Unresolved(each.where, mask(each.reason)) for each in repairer.unresolved),
+        tuple(map(mask, repairer.notes)),
         mask(_diff(old, new)),
         client.fetcher.requests,
-        _write(workspace, old, new) if apply and report.proposals else None,
+        _write(workspace, old, new) if apply and repairer.proposals else None,
     )
 
 
@@ -142,25 +130,29 @@ class Repairer:
         self._stored = stored
         self._client = client
         self._pages = Pages(workspace, self._source.name)
-        self._report = RepairReport()
+        self.proposals: list[Proposal] = []
+        self.unresolved: list[Unresolved] = []
+        self.notes: list[str] = []
 
-    def run(self) -> RepairReport:
+    def run(self) -> None:
         """Check the listing, then the detail pages. Raise BylgjaError if no page is usable."""
         past_boxes, past_pages = past_cases(self._source, self._pages, self._stored)
         if listing := self._first_listing():
             self._repair_listing(listing, past_boxes)
         if _reads_pages(self._source):
             self._repair_pages(past_pages)
-        return self._report
+
+    def repaired_config(self) -> ConfigText:
+        return self._config.edited(edit for each in self.proposals for edit in each.edits)
 
     def _repaired_source(self) -> Source:
-        return self._config.edited(self._report.edits).source(self._workspace)
+        return self.repaired_config().source(self._workspace)
 
     def _add(self, outcome: Proposal | Unresolved | None, obstacle: str | None = None) -> None:
         if isinstance(outcome, Proposal):
-            self._report.proposals.append(outcome)
+            self.proposals.append(outcome)
         elif outcome:
-            self._report.unresolved.append(replace(outcome, reason=obstacle or outcome.reason))
+            self.unresolved.append(replace(outcome, reason=obstacle or outcome.reason))
 
     def _first_listing(self) -> _Listing | None:
         previewer = Previewer(self._source)
@@ -179,9 +171,8 @@ class Repairer:
             step = read.branches[0]
         if step.depth < len(self._source.origins[0].follow):
             where = f"sources[0].follow[{step.depth}].link_selector"
-            self._add(
-                Unresolved(where, f"{view.problem}. Index pages are not stored: set it by hand")
-            )
+            reason = f"{view.problem}. Index pages are not stored: set it by hand"
+            self._add(Unresolved(where, reason))
             return None
         rules = self._source.listing
         if view.problem and not (rules.item_selector or rules.link_selector):
@@ -210,14 +201,13 @@ class Repairer:
         if is_broken and (second := self._listing_after(listing)):
             shown.append((second, self._box_cases(second, past, all_rules)))
         cases = [case for _, its_cases in shown for case in its_cases]
-        start = len(self._report.proposals)
+        start = len(self.proposals)
         for path, fields in groups:
             self._repair_group(fields, path, cases, past, obstacle)
         if source.batch_fields and not _reads_pages(source):
             self._repair_batch(cases, obstacle)
-        self._verify(
-            start, cases, [values for each in shown for values in self._listed_values(*each)]
-        )
+        today = [values for each in shown for values in self._listed_values(*each)]
+        self._verify(start, cases, today)
 
     def _box_cases(
         self, listing: _Listing, past: Sequence[Case], rules: Sequence[Field]
@@ -235,22 +225,21 @@ class Repairer:
     def _repair_pages(self, past: Sequence[Case]) -> None:
         source = self._source
         sampler = PageSampler(source, self._client, self._stored, self._pages)
-        sampler.fill(FIRST_LOOK_PAGES)
+        sampler.fill(_FIRST_LOOK_PAGES)
         if not sampler.cases and sampler.errors:
             reason = f"No stored record's page can be read. {sampler.errors[-1]}"
-            if not (self._report.proposals or self._report.unresolved):
+            if not (self.proposals or self.unresolved):
                 raise BylgjaError(reason)
             self._add(Unresolved("fields", reason.removesuffix(".")))
         if not (sampler.cases or sampler.errors):
-            self._add(
-                Unresolved("fields", "no detail page is stored yet. Crawl without --no-deep-crawl")
-            )
+            reason = "no detail page is stored yet. Crawl without --no-deep-crawl"
+            self._add(Unresolved("fields", reason))
         if not _all_as_stored(source, with_temporary_values(sampler.cases, past, source.fields)):
             sampler.fill(MOST_PAGES)
         cases = with_temporary_values(sampler.cases, past, source.fields)
         obstacles = {find_obstacle(case.page, case.sample.scope) for case in cases if case.page}
         obstacle = obstacles.pop() if len(obstacles) == 1 else None
-        start = len(self._report.proposals)
+        start = len(self.proposals)
         self._repair_group(source.fields, ("fields",), cases, past, obstacle)
         self._repair_batch(cases, obstacle)
         extractor = Extractor(lenient(self._repaired_source()))
@@ -277,23 +266,22 @@ class Repairer:
             if not check.total:
                 if not rule.optional and not any(is_filled(read(rule, c.sample)) for c in cases):
                     note = "is empty, and there is no earlier value to look for. Try `preview`."
-                    self._report.notes.append(f"{spell(path)} {note}")
+                    self.notes.append(f"{spell(path)} {note}")
                 continue
             if rule.retrieve == "batch_fields":
                 outcome = repair_table(rule, path, cases) if check.is_broken else None
             else:
                 outcome = repair_field(rule, path, cases, past)
-            if isinstance(outcome, Unresolved) and self._is_often_empty(
-                rule, len(check.same), check.total
-            ):
-                self._report.notes.append(f"{outcome.where} is often empty; {outcome.reason}.")
+            if isinstance(outcome, Unresolved) and self._is_often_empty(rule, check):
+                self.notes.append(f"{outcome.where} is often empty; {outcome.reason}.")
             else:
                 self._add(outcome, obstacle)
 
-    def _is_often_empty(self, rule: Field, kept: int, total: int) -> bool:
+    def _is_often_empty(self, rule: Field, check: FieldCheck) -> bool:
         records = self._stored.records
         is_usual = sum(rule.name in each.filled for each in records) >= USUAL_SHARE * len(records)
-        return rule.optional or not (is_usual or rule.is_temporary or (total > 2 and not kept))
+        is_lost = check.total > 2 and not check.same
+        return rule.optional or not (is_usual or rule.is_temporary or is_lost)
 
     def _listed_values(self, listing: _Listing, cases: Sequence[Case]) -> Iterator[Values]:
         """Yield, for each case, the values that the extractor reads from its box."""
@@ -307,8 +295,8 @@ class Repairer:
 
     def _verify(self, start: int, cases: Sequence[Case], today: Sequence[Values]) -> None:
         """Verify the proposals from index `start` on, against a read with the edited config."""
-        proposals = self._report.proposals[start:]
-        del self._report.proposals[start:]
+        proposals = self.proposals[start:]
+        del self.proposals[start:]
         for proposal in proposals:
             outcomes = [
                 _reproduces(values.get(name), case.wanted[name])
@@ -334,17 +322,11 @@ def _all_as_stored(source: Source, cases: Sequence[Case]) -> bool:
         check = check_field(rule, cases)
         if check.lost or (2 * len(check.different) > check.total and not rule.volatile):
             return False
-        if not rule.multiple and any(
-            len(matched_elements(rule, c.sample)) > 1 for c in check.different
-        ):
+        is_ambiguous = any(len(matched_elements(rule, c.sample)) > 1 for c in check.different)
+        if is_ambiguous and not rule.multiple:
             return False
     batch = source.batch_fields
-    return batch is None or all(
-        name in batch_values(batch, case.sample.scope)
-        for case in cases
-        for name in batch.mapping.values()
-        if is_filled(case.wanted.get(name))
-    )
+    return batch is None or all(has_stored_rows(batch, case) for case in cases)
 
 
 def _page_values(extractor: Extractor, source: Source, case: Case) -> Values:

@@ -18,7 +18,8 @@ from bylgja.authoring.analysis.candidates import (
     Sample,
     ValueMatch,
     candidates_at,
-    evaluate_all,
+    count_distinct,
+    evaluate,
     find_matches,
     has_several_amounts,
     is_same,
@@ -26,6 +27,7 @@ from bylgja.authoring.analysis.candidates import (
     matched_elements,
     read,
     read_at,
+    source_words,
     texts,
     without_location,
 )
@@ -53,10 +55,10 @@ from bylgja.model.text import count_of, shorten
 SHARE = 0.6
 SHARE_IF_NAMED_ALIKE = 0.3
 SHARE_IF_SUSPECT = 0.9
-MOST_CHANCE = 0.01
+_MOST_CHANCE = 0.01
 _SHARE_OF_A_RIVAL = 0.3
 _CLEAR_LEAD = 0.35
-_SEEDS = 4
+_SEEDS = 4  # candidates are built from this many of the cases that show their value
 _UNMISTAKABLE_LENGTH = 25
 
 _VAGUE_WORDS = word_set("a b i p li td th div span item product value text info field data detail")
@@ -94,15 +96,19 @@ class SelectorSearch:
         self._past = past
         self._wanted = [case.wanted[rule.name] for case in cases]
         self._filled = [index for index, value in enumerate(self._wanted) if is_filled(value)]
-        self._traits = traits_of(rule, past)
+        self._traits = _FieldTraits(rule, past)
         self._matches = cache(self._find_matches)
-        self.context = ElementContext([case.sample.scope for case in cases])
-        self.decoys = Decoys(self._traits, self.context)
+        self._context = ElementContext([case.sample.scope for case in cases])
+        self._decoys: dict[tuple[Element, str | None], bool] = {}
 
     @cached_property
     def result(self) -> Evaluation | str:
         """The candidate that the evidence supports, or the reason why there is none."""
-        evaluations = evaluate_all(self._candidates(), [case.sample for case in self._cases])
+        samples = [case.sample for case in self._cases]
+        distinct: dict[Field, Candidate] = {}
+        for candidate in self._candidates():  # a repeated one keeps its element, and moves last
+            distinct[candidate.field] = distinct.pop(candidate.field, candidate)
+        evaluations = (evaluate(each, samples) for each in distinct.values())
         places = self._places([each for each in evaluations if self._is_sound(each)])
         if not places:
             return self._why_none()
@@ -113,8 +119,8 @@ class SelectorSearch:
         for rival in rivals:
             if self._ties(best, rival):
                 return (
-                    f"two candidates tie: {describe_location(best.field)} and "
-                    f"{describe_location(rival.field)} reproduce "
+                    f"two candidates tie: {_describe_location(best.field)} and "
+                    f"{_describe_location(rival.field)} reproduce "
                     f"{len(self.hits(best))} and {len(self.hits(rival))} of "
                     f"{len(self._filled)} stored values. Pick one by hand"
                 )
@@ -127,21 +133,36 @@ class SelectorSearch:
     def share(self, evaluation: Evaluation) -> float:
         return len(self.hits(evaluation)) / len(self._filled)
 
+    def is_decoy(self, element: Element, rule: Field, sample: Sample) -> bool:
+        """Return whether the element describes another item or holds an old value."""
+        key, traits = (element, rule.attr), self._traits
+        if key not in self._decoys:
+            is_other = not traits.is_related_item and is_in_teaser(element, sample.scope)
+            is_former = not traits.is_former and self._is_former(element, rule, sample)
+            self._decoys[key] = is_other or is_former
+        return self._decoys[key]
+
+    def _is_former(self, element: Element, rule: Field, sample: Sample) -> bool:
+        if self._context.looks_former(element) or says_former(words(rule.attr or "")):
+            return True
+        is_price = bool(self._traits.words & _PRICE_WORDS)
+        return is_price and not rule.attr and _has_lower_amount_nearby(element, rule, sample)
+
     def _find_matches(self, index: int) -> list[ValueMatch]:
-        return find_matches(
-            without_location(self._rule), self._wanted[index], self._cases[index].sample
-        )
+        sample = self._cases[index].sample
+        return find_matches(without_location(self._rule), self._wanted[index], sample)
 
     def _non_decoy_matches(self, index: int) -> list[ValueMatch]:
         sample = self._cases[index].sample
-        return [
-            s for s in self._matches(index) if not self.decoys.is_decoy(s.element, s.field, sample)
-        ]
+        return [m for m in self._matches(index) if not self.is_decoy(m.element, m.field, sample)]
+
+    def _count_distinct(self, indexes: list[int]) -> int:
+        return count_distinct(self._wanted[index] for index in indexes)
 
     def _candidates(self) -> Iterator[Candidate]:
         for index in islice(filter(self._non_decoy_matches, self._filled), _SEEDS):
             for match in self._non_decoy_matches(index):
-                yield from candidates_at(match, self._cases[index].sample, self.context)
+                yield from candidates_at(match, self._cases[index].sample, self._context)
         yield from jsonld_candidates(without_location(self._rule), self._cases[0].sample.scope)
 
     def _is_sound(self, evaluation: Evaluation) -> bool:
@@ -156,8 +177,8 @@ class SelectorSearch:
         return not (
             self._reads_wrong_elements(evaluation, hits)
             or has_several_amounts(evaluation)
-            or belongs_to_another_field(evaluation, self._cases)
-            or disagrees_on_saved_pages(evaluation, self._rule, self._past)
+            or _belongs_to_another_field(evaluation, self._cases)
+            or _disagrees_on_saved_pages(evaluation, self._rule, self._past)
         )
 
     def _reads_wrong_elements(self, evaluation: Evaluation, hits: list[int]) -> bool:
@@ -165,18 +186,18 @@ class SelectorSearch:
         if reference is None:
             return False
         for index, element in enumerate(evaluation.elements):
-            if element is not None:
-                if self.decoys.is_decoy(element, evaluation.field, self._cases[index].sample):
-                    return True
-                is_exposed = evaluation.is_fragile or not is_same(
-                    evaluation.values[index], self._wanted[index]
-                )
-                if is_exposed and not self.context.are_alike(reference, element):
-                    return True
+            if element is None:
+                continue
+            if self.is_decoy(element, evaluation.field, self._cases[index].sample):
+                return True
+            is_right = is_same(evaluation.values[index], self._wanted[index])
+            is_trusted = is_right and not evaluation.is_fragile
+            if not (is_trusted or self._context.are_alike(reference, element)):
+                return True
         missed = (index for index in self._filled if index not in hits)
         return not self._rule.multiple and any(
             match.element is not evaluation.elements[index]
-            and self.context.are_alike(reference, match.element)
+            and self._context.are_alike(reference, match.element)
             for index in missed
             for match in self._non_decoy_matches(index)
         )
@@ -210,13 +231,13 @@ class SelectorSearch:
 
     def _likeness(self, evaluation: Evaluation) -> int:
         element, rule = evaluation.candidate.element, evaluation.field
-        said = words(rule.attr or "") | words((rule.path or "").partition(".")[2])
+        said = source_words(rule)
         if element is None:
             return bool(said & self._traits.words)
         around = list(islice(element.iterancestors(), 2))
-        said |= self.context.words_at(element)
+        said |= self._context.words_at(element)
         if rule.multiple:
-            said = said.union(*map(self.context.words_at, around))
+            said = said.union(*map(self._context.words_at, around))
         is_title = self._traits.is_heading or rule.name in ("title", "name")
         is_heading = is_title and any(each.tag == "h1" for each in (element, *around))
         return bool(said & self._traits.words) + 2 * is_heading
@@ -225,10 +246,8 @@ class SelectorSearch:
         return self._distance(evaluation), -self._likeness(evaluation), -self.share(evaluation)
 
     def _is_plausible(self, evaluation: Evaluation) -> bool:
-        is_constant = len({repr(self._wanted[index]) for index in self._filled}) == 1
-        is_distinctive = (
-            is_constant or len({repr(self._wanted[i]) for i in self.hits(evaluation)}) > 1
-        )
+        is_constant = self._count_distinct(self._filled) == 1
+        is_distinctive = is_constant or self._count_distinct(self.hits(evaluation)) > 1
         return is_distinctive and self.share(evaluation) >= _SHARE_OF_A_RIVAL
 
     def _ties(self, best: Evaluation, rival: Evaluation) -> bool:
@@ -237,7 +256,7 @@ class SelectorSearch:
             return True
         # Half the prices may change in a day, while a list price beside them stays.
         is_clear = lead >= _CLEAR_LEAD and self._rule.type not in ("number", "integer")
-        is_chance = lead > 0 and self._chance(rival) > MOST_CHANCE
+        is_chance = lead > 0 and self._chance(rival) > _MOST_CHANCE
         return self._rank(best)[:2] == self._rank(rival)[:2] and not (is_clear or is_chance)
 
     def _weakness(self, evaluation: Evaluation) -> str | None:
@@ -248,38 +267,26 @@ class SelectorSearch:
             least = SHARE if is_suspect else SHARE_IF_NAMED_ALIKE
         else:
             least = SHARE_IF_SUSPECT if is_suspect else SHARE
-        start = (
-            f"the evidence is weak: {describe_location(evaluation.field)} reproduces {len(hits)} of"
-        )
-        start += f" {count_of(len(self._filled), 'stored value')}"
-        if self.share(evaluation) < least:
+        place, total = _describe_location(evaluation.field), len(self._filled)
+        start = f"the evidence is weak: {place} reproduces {len(hits)} of "
+        start += count_of(total, "stored value")
+        if (share := self.share(evaluation)) < least:
             return f"{start}. Check it with `preview`, and set it by hand if it is right"
-        is_varied = len({repr(self._wanted[index]) for index in hits}) > 1
-        is_unmistakable = len(self._filled) == 1 and (
-            len(as_text(self._wanted[hits[0]])) >= _UNMISTAKABLE_LENGTH
+        is_unmistakable = total == 1 and len(as_text(self._wanted[hits[0]])) >= _UNMISTAKABLE_LENGTH
+        is_distinctive = self._count_distinct(hits) > 1 and (
+            self._chance(evaluation) <= _MOST_CHANCE or self._is_in_place(evaluation)
         )
-        is_distinctive = is_varied and (
-            self._chance(evaluation) <= MOST_CHANCE or self._is_in_place(evaluation)
-        )
-        is_confirmed_by_name = (
-            is_named and self.share(evaluation) >= SHARE and self._distance(evaluation) < 3
-        )
-        if not (is_distinctive or is_confirmed_by_name or is_unmistakable):
-            return (
-                f"{start}, but those are too much alike to prove it. Set it by hand if it is right"
-            )
-        return None
+        is_confirmed_by_name = is_named and share >= SHARE and self._distance(evaluation) < 3
+        if is_distinctive or is_confirmed_by_name or is_unmistakable:
+            return None
+        return f"{start}, but those are too much alike to prove it. Set it by hand if it is right"
 
     def _is_in_place(self, evaluation: Evaluation) -> bool:
         """Return whether it reads every stored value from the field's old position."""
-        element = evaluation.candidate.element
-        if (
-            element is None
-            or self._traits.had_duplicate
-            or evaluation.field.attr != self._rule.attr
-        ):
+        element, traits = evaluation.candidate.element, self._traits
+        if element is None or traits.had_duplicate or evaluation.field.attr != self._rule.attr:
             return False
-        return self.share(evaluation) == 1 and path_of(element) in self._traits.paths
+        return self.share(evaluation) == 1 and _path_of(element) in traits.paths
 
     def _longer_text(self) -> str | None:
         """Return a longer text that contains a stored value, if most cases have one."""
@@ -319,87 +326,48 @@ class SelectorSearch:
         return "the evidence is weak: no single selector finds its stored values. Set it by hand"
 
 
-def describe_location(rule: Field) -> str:
+def _describe_location(rule: Field) -> str:
     place = repr(rule.xpath or ", ".join(rule.selectors) or rule.path)
     return f"{place} (attribute {rule.attr})" if rule.attr else place
 
 
-@dataclass(frozen=True, slots=True)
-class FieldTraits:
-    """What is known about a field's element from before the redesign."""
+class _FieldTraits:
+    """What a field's name and selector, and the saved pages where it worked, say of its element."""
 
-    words: frozenset[str]
-    is_heading: bool
-    is_former: bool  # the field is itself an old price or the like
-    is_related_item: bool  # it is itself about another item
-    had_duplicate: bool  # something else on the old pages held the same value
-    paths: frozenset[str]  # its absolute XPaths on the saved pages
-
-
-def traits_of(rule: Field, past: Sequence[Case]) -> FieldTraits:
-    """Infer the traits from the field's name and selector, and the saved pages where it worked."""
-    written = re.sub(r":not\(.*?\)", "", rule.selectors[0] if rule.selectors else "")
-    subject = re.split(r"[\s>+~]+(?![^\[(]*[\])])", written.strip())[-1]
-    quoted = " ".join(re.findall(r"""['"](.*?)['"]""", rule.xpath or ""))
-    said = words(f"{rule.name} {subject} {quoted} {(rule.path or '').rpartition('.')[2]}")
-    is_heading = "h1" in (subject[:2], (rule.xpath or "")[2:4])
-    is_former = says_former(said | words(written)) or subject == "s"
-    is_related_item = bool((said | words(written)) & RELATED_ITEM_WORDS)
-    context, had_duplicate = ElementContext([case.sample.scope for case in past]), False
-    paths: set[str] = set()
-    for case in past:
-        value = read(rule, case.sample)
-        for element in matched_elements(rule, case.sample)[:1] if is_filled(value) else ():
-            said |= context.words_at(element)
-            paths.add(path_of(element))
-            is_heading |= element.tag == "h1"
-            is_former |= context.looks_former(element)
-            is_related_item |= is_in_teaser(element, case.sample.scope)
-            had_duplicate |= not rule.multiple and any(
-                not (
-                    match.field.attr
-                    or are_nested(match.element, element)
-                    or is_boilerplate(match.element)
+    def __init__(self, rule: Field, past: Sequence[Case]) -> None:
+        written = re.sub(r":not\(.*?\)", "", rule.selectors[0] if rule.selectors else "")
+        subject = re.split(r"[\s>+~]+(?![^\[(]*[\])])", written.strip())[-1]
+        quoted = " ".join(re.findall(r"""['"](.*?)['"]""", rule.xpath or ""))
+        said = words(f"{rule.name} {subject} {quoted} {(rule.path or '').rpartition('.')[2]}")
+        self.is_heading = "h1" in (subject[:2], (rule.xpath or "")[2:4])
+        # The field may itself be an old price or be about another item. Those are then no decoys.
+        self.is_former = says_former(said | words(written)) or subject == "s"
+        self.is_related_item = bool((said | words(written)) & RELATED_ITEM_WORDS)
+        self.had_duplicate = False  # something else on the old pages held the same value
+        self.paths: set[str] = set()  # its absolute XPaths on the saved pages
+        context = ElementContext([case.sample.scope for case in past])
+        for sample in (case.sample for case in past):
+            value = read(rule, sample)
+            for element in matched_elements(rule, sample)[:1] if is_filled(value) else ():
+                said |= context.words_at(element)
+                self.paths.add(_path_of(element))
+                self.is_heading |= element.tag == "h1"
+                self.is_former |= context.looks_former(element)
+                self.is_related_item |= is_in_teaser(element, sample.scope)
+                self.had_duplicate |= not rule.multiple and any(
+                    not (
+                        m.field.attr or are_nested(m.element, element) or is_boilerplate(m.element)
+                    )
+                    for m in find_matches(without_location(rule), value, sample)
                 )
-                for match in find_matches(without_location(rule), value, case.sample)
-            )
-    distinctive = frozenset(said - _VAGUE_WORDS)
-    return FieldTraits(
-        distinctive, is_heading, is_former, is_related_item, had_duplicate, frozenset(paths)
-    )
+        self.words = said - _VAGUE_WORDS
 
 
-def path_of(element: Element) -> str:
+def _path_of(element: Element) -> str:
     return element.getroottree().getpath(element)
 
 
-class Decoys:
-    def __init__(self, traits: FieldTraits, context: ElementContext) -> None:
-        self._traits = traits
-        self._context = context
-        self._seen: dict[tuple[Element, str | None], bool] = {}
-
-    def is_decoy(self, element: Element, rule: Field, sample: Sample) -> bool:
-        """Return whether the element describes another item or holds an old value."""
-        key = (element, rule.attr)
-        if key not in self._seen:
-            is_other = not self._traits.is_related_item and is_in_teaser(element, sample.scope)
-            self._seen[key] = is_other or (
-                not self._traits.is_former and self._is_former(element, rule, sample)
-            )
-        return self._seen[key]
-
-    def _is_former(self, element: Element, rule: Field, sample: Sample) -> bool:
-        if rule.attr:
-            return says_former(words(rule.attr)) or self._context.looks_former(element)
-        if self._context.looks_former(element):
-            return True
-        return bool(self._traits.words & _PRICE_WORDS) and _has_lower_amount_nearby(
-            element, rule, sample
-        )
-
-
-def belongs_to_another_field(evaluation: Evaluation, cases: Sequence[Case]) -> bool:
+def _belongs_to_another_field(evaluation: Evaluation, cases: Sequence[Case]) -> bool:
     """Return whether the candidate matches another field's stored values better."""
 
     def hits(name: str) -> int:
@@ -409,7 +377,7 @@ def belongs_to_another_field(evaluation: Evaluation, cases: Sequence[Case]) -> b
     return any(hits(name) > hits(evaluation.field.name) for name in cases[0].wanted)
 
 
-def disagrees_on_saved_pages(evaluation: Evaluation, rule: Field, past: Sequence[Case]) -> bool:
+def _disagrees_on_saved_pages(evaluation: Evaluation, rule: Field, past: Sequence[Case]) -> bool:
     """Return whether the candidate disagrees with the field on the pages saved earlier."""
     if evaluation.is_fragile:
         return False  # it depends on the new layout, so old pages say nothing about it
@@ -422,6 +390,7 @@ def disagrees_on_saved_pages(evaluation: Evaluation, rule: Field, past: Sequence
 def _has_lower_amount_nearby(element: Element, rule: Field, sample: Sample) -> bool:
     """Return whether a somewhat lower amount in the same format is next to the element."""
     text = visible_text(element)
+    currency = _AMOUNT.sub("", text)  # and any other text around the digits
     as_number = Field(rule.name, type="number", decimal_separator=rule.decimal_separator)
     own = read_at(as_number, element, sample)
     if not isinstance(own, int | float):
@@ -433,9 +402,7 @@ def _has_lower_amount_nearby(element: Element, rule: Field, sample: Sample) -> b
         if holder.tag == "td":
             break  # the columns of a table are amounts of different kinds
         for other in children(parent)[:12]:
-            if other is not holder and _AMOUNT.sub("", visible_text(other)) == _AMOUNT.sub(
-                "", text
-            ):
+            if other is not holder and _AMOUNT.sub("", visible_text(other)) == currency:
                 amount = read_at(as_number, other, sample)
                 if isinstance(amount, int | float) and 0.3 * own <= amount < own:
                     return True

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from itertools import islice, product
 
 from bylgja.authoring.analysis.candidates import (
     Candidate,
-    Evaluation,
+    count_distinct,
     evaluate,
     is_same,
     matched_elements,
@@ -35,7 +35,7 @@ from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text
 from bylgja.model.records import Value, Values, is_filled
 
-_KEYS = ("selector", "key_selector", "value_selector")
+_POSITIONAL_MARKS = (":nth-", ":first-", ":last-", " + ", "[2]", "[3]")
 _NO_ROWS = "its labels and stored values are no longer side by side in rows. Set it by hand"
 _NO_ROW = (
     "no row has its label, and none clearly has its values. If the site has dropped it, "
@@ -91,10 +91,13 @@ def repair_field(
     if not (check.is_broken or is_misreading or len(check.lost) > 1):
         return None
     result = search.result
-    if isinstance(result, Evaluation) and _improves(result, rule, check, search, is_misreading):
-        return proposal_for(rule, result.field, path)
+    if not isinstance(result, str) and len(search.hits(result)) > len(check.same):
+        # If the field mostly works, its replacement must read the same elements where it does.
+        may_move = check.is_broken or is_misreading
+        if may_move or _reads_same_elements(result.field, rule, check.same):
+            return _proposal_for(rule, result.field, path)
     if check.same and len(check.lost) > 1 and (both := _with_fallback(rule, cases, check, past)):
-        return proposal_for(rule, both, path)
+        return _proposal_for(rule, both, path)
     if not isinstance(result, str):
         result = "the evidence is weak: nothing else reproduces its stored values. Set it by hand"
     if is_misreading:
@@ -102,7 +105,7 @@ def repair_field(
     return Unresolved(spell(path), result) if check.is_broken else None
 
 
-def proposal_for(old: Field, new: Field, path: KeyPath) -> Proposal:
+def _proposal_for(old: Field, new: Field, path: KeyPath) -> Proposal:
     before, after = location_keys(old), location_keys(new)
     changed = {key: value for key, value in after.items() if before[key] != value}
     return Proposal(
@@ -121,7 +124,7 @@ def _is_misreading(
 
     def on_decoy(case: Case) -> bool:
         found = matched_elements(rule, case.sample)[:1]
-        return any(search.decoys.is_decoy(element, rule, case.sample) for element in found)
+        return any(search.is_decoy(element, rule, case.sample) for element in found)
 
     # A field that reads most stored values from a decoy-like element is meant to read it.
     is_intended = sum(map(on_decoy, check.same)) >= SHARE * check.total
@@ -135,40 +138,25 @@ def _is_misreading(
         2 * sum(value == case.wanted.get(name) for value, case in pairs) > len(pairs)
         for name in others
     )
-    was_varied = len({repr(case.wanted[rule.name]) for _, case in pairs}) > 2
-    is_flat = was_varied and len({repr(value) for value, _ in pairs}) == 1
-    return is_swapped or ((is_flat or _is_fragile(rule, pairs[0][1])) and _has_replacement(search))
+    was_varied = count_distinct(case.wanted[rule.name] for _, case in pairs) > 2
+    is_flat = was_varied and count_distinct(value for value, _ in pairs) == 1
+    if is_swapped or not (is_flat or _is_fragile(rule, pairs[0][1])):
+        return is_swapped
+    return not isinstance(search.result, str) and search.share(search.result) >= SHARE_IF_SUSPECT
 
 
 def _is_fragile(rule: Field, case: Case) -> bool:
     written = " ".join((*rule.selectors, rule.xpath or ""))
-    is_counted = any(
-        mark in written for mark in (":nth-", ":first-", ":last-", " + ", "[2]", "[3]")
+    is_positional = any(mark in written for mark in _POSITIONAL_MARKS)
+    return (
+        is_positional or evaluate(Candidate(rule, 0), [case.sample]).is_ambiguous or rule.multiple
     )
-    return is_counted or evaluate(Candidate(rule, 0), [case.sample]).is_ambiguous or rule.multiple
 
 
-def _has_replacement(search: SelectorSearch) -> bool:
-    result = search.result
-    return isinstance(result, Evaluation) and search.share(result) >= SHARE_IF_SUSPECT
-
-
-def _improves(
-    evaluation: Evaluation,
-    rule: Field,
-    check: FieldCheck,
-    search: SelectorSearch,
-    is_misreading: bool,
-) -> bool:
-    """Decide whether to replace the field. If it mostly works, its elements must be kept."""
-    if len(search.hits(evaluation)) <= len(check.same):
-        return False
-    if check.is_broken or is_misreading:
-        return True
+def _reads_same_elements(new: Field, old: Field, cases: Sequence[Case]) -> bool:
     return all(
-        matched_elements(evaluation.field, case.sample)[:1]
-        == matched_elements(rule, case.sample)[:1]
-        for case in check.same
+        matched_elements(new, case.sample)[:1] == matched_elements(old, case.sample)[:1]
+        for case in cases
     )
 
 
@@ -210,7 +198,7 @@ _Table = tuple[Scope, Mapping[str, Value]]
 def repair_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Proposal | Unresolved]:
     """Repair the top-level `batch_fields`: its three selectors, and any reworded labels."""
     old = _Rows(batch.selector, batch.key_selector, batch.value_selector)
-    labels = {name: folded_label(label) for label, name in [*batch.mapping.items()][::-1]}
+    labels = {name: folded_label(label) for label, name in reversed([*batch.mapping.items()])}
     tables = [
         (c.sample.scope, {labels[n]: c.wanted[n] for n in labels if is_filled(c.wanted.get(n))})
         for c in cases
@@ -223,9 +211,7 @@ def repair_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Proposal
         return
     still_lost = _lost_names(rows, batch, cases)
     if rows != old:
-        changed = {
-            key: getattr(rows, key) for key in _KEYS if getattr(rows, key) != getattr(old, key)
-        }
+        changed = {key: css for key, css in asdict(rows).items() if css != getattr(old, key)}
         before = {key: getattr(old, key) for key in changed}
         names = tuple(name for name in lost if name not in still_lost)
         yield Proposal("batch_fields", before, changed, (Edit(("batch_fields",), changed),), names)
@@ -247,25 +233,22 @@ def repair_table(rule: Field, path: KeyPath, cases: Sequence[Case]) -> Proposal 
     rows = _best_rows(old, tables, wants_no_more=True)
     if rows is None or rows == old:
         return Unresolved(spell(path), _NO_ROWS)
-    new = replace(
-        rule,
-        selectors=(rows.selector,),
-        key_selector=rows.key_selector,
-        value_selector=rows.value_selector,
-    )
-    return proposal_for(rule, new, path)
+    row_css, key_css, value_css = astuple(rows)
+    new = replace(rule, selectors=(row_css,), key_selector=key_css, value_selector=value_css)
+    return _proposal_for(rule, new, path)
 
 
-def batch_values(batch: BatchFields, scope: Scope) -> Values:
-    return _mapped(_Rows(batch.selector, batch.key_selector, batch.value_selector), batch, scope)
+def has_stored_rows(batch: BatchFields, case: Case) -> bool:
+    """Return whether the rows still give a value for each of the fields that has a stored one."""
+    rows = _Rows(batch.selector, batch.key_selector, batch.value_selector)
+    stored = {name for name in batch.mapping.values() if is_filled(case.wanted.get(name))}
+    return stored <= _filled_names(rows, batch, case.sample.scope)
 
 
-def _mapped(rows: _Rows, batch: BatchFields, scope: Scope) -> Values:
-    found = rows.by_label(scope)
-    pairs = [
-        (name, found.get(folded_label(label))) for label, name in [*batch.mapping.items()][::-1]
-    ]
-    return {name: value for name, value in pairs if value is not None}
+def _filled_names(rows: _Rows, batch: BatchFields, scope: Scope) -> set[str]:
+    """Return the names of the fields for which the rows have a value."""
+    found, pairs = rows.by_label(scope), batch.mapping.items()
+    return {name for label, name in pairs if found.get(folded_label(label)) is not None}
 
 
 def _lost_names(rows: _Rows, batch: BatchFields, cases: Sequence[Case]) -> list[str]:
@@ -274,7 +257,7 @@ def _lost_names(rows: _Rows, batch: BatchFields, cases: Sequence[Case]) -> list[
     for case in cases:
         names = [n for n in dict.fromkeys(batch.mapping.values()) if is_filled(case.wanted.get(n))]
         had.update(names)
-        has.update(_mapped(rows, batch, case.sample.scope).keys() & names)
+        has.update(_filled_names(rows, batch, case.sample.scope).intersection(names))
     return [name for name in had if 2 * has[name] < had[name]]
 
 
@@ -359,7 +342,7 @@ def _relabelled(
         and not says_former(words(label))
     )
     likely = [label for label, count in hits.items() if 2 * count >= len(known)]
-    is_varied = len({repr(case.wanted[name]) for case in known}) > 2
+    is_varied = count_distinct(case.wanted[name] for case in known) > 2
     where = spell(("batch_fields", "mapping", old))
     if len(likely) != 1 or not is_varied or hits[likely[0]] < SHARE_IF_SUSPECT * len(known):
         return Unresolved(where, _NO_ROW)

@@ -20,7 +20,7 @@ from bylgja.authoring.analysis.listings import (
     page_links,
     without_navigation,
 )
-from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, scope_of
+from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.repair.evidence import Proposal, Unresolved
 from bylgja.authoring.repair.sampling import shown_records
 from bylgja.config.jsonedit import Edit
@@ -60,11 +60,9 @@ def repair_next(
     if len(here) == len(stored.records):
         return None
     for url, links in list(next_links(scope).items())[:2]:
-        following = client.listing(url, page.is_public)
-        second = None if isinstance(following, PageError) else scope_of(following, source)
+        second = client.listing_scope(url, page.is_public)
         there = {record.key for record in _listed(source, second, stored)} if second else set()
-        new = second and there - here and next_selector(links, scope, second)
-        if new and second:
+        if second and there - here and (new := next_selector(links, scope, second)):
             edits = tuple(
                 Edit(("sources", index, "pagination"), {"next_selector": new})
                 for index, origin in enumerate(source.origins)
@@ -73,12 +71,9 @@ def repair_next(
             shown = len(find_boxes(source.listing, second)) if source.listing else 1
             before, after = {"next_selector": old}, {"next_selector": new}
             return Proposal(where, before, after, edits, (), len(there), max(shown, len(there)))
-    is_only_listing = len(source.origins) == 1 and not source.origins[0].follow
-    if (
-        is_only_listing
-        and "{n}" not in source.origins[0].url
-        and 0 < 1.5 * len(here) < len(stored.records)
-    ):
+    first, *others = source.origins
+    is_only_listing = not (others or first.follow or "{n}" in first.url)
+    if is_only_listing and 0 < 1.5 * len(here) < len(stored.records):
         return Unresolved(
             where,
             f"it finds no next page, though only {len(here)} of {len(stored.records)} stored "
@@ -118,18 +113,18 @@ def _repair_links(
         return Unresolved("listing", reason)
     best, count = content[0], weight(content[0])[0]
     urls = set(best.values())
-    if count < min(2, len(stored.records)) or count < _SHARE_KNOWN * min(
-        len(urls), len(stored.records)
-    ):
+    total = len(stored.records)
+    if count < min(2, total) or count < _SHARE_KNOWN * min(len(urls), total):
         reason = f"the evidence is weak: {count} of the {len(urls)} links of its likeliest list"
         return None if found else Unresolved("listing", f"{reason} are stored. Set it by hand")
     for rival in content[1:]:
-        is_other = not set(rival.values()) <= urls
-        if is_other and weight(rival)[0] >= _SHARE_OF_A_RIVAL * count and _stand_apart(best, rival):
+        is_other = not set(rival.values()) <= urls and _are_separate_lists(best, rival)
+        if is_other and weight(rival)[0] >= _SHARE_OF_A_RIVAL * count:
             reason = f"two lists tie, with {count} and {weight(rival)[0]} stored links"
             return None if found else Unresolved("listing", f"{reason}. Pick one by hand")
     items = _without_unrelated_links(best, scope, known, stored)
-    new = _for_links(listing, scope, _with_other_stored_items(items, content[1:], known))
+    items = _with_other_stored_items(items, content[1:], known)
+    new = (box_listing if listing.item_selector else link_listing)(items, scope, listing)
     if new is None:
         return Unresolved("listing", _NO_SELECTOR)
     now = set(links_of(find_boxes(new, scope)))
@@ -150,15 +145,14 @@ def _without_unrelated_links(
     }
 
 
-def _stand_apart(one: ItemElements, other: ItemElements) -> bool:
+def _are_separate_lists(one: ItemElements, other: ItemElements) -> bool:
     holder = _common_ancestor(one)
     return not all(holder in self_and_ancestors(element) for element in other)
 
 
 def _common_ancestor(members: ItemElements) -> Element:
-    first, *_, last = [*members, next(reversed(members))]
-    above = set(self_and_ancestors(last))
-    return next(each for each in self_and_ancestors(first) if each in above)
+    above_last = set(self_and_ancestors(next(reversed(members))))
+    return next(each for each in self_and_ancestors(next(iter(members))) if each in above_last)
 
 
 def _with_other_stored_items(
@@ -174,12 +168,6 @@ def _with_other_stored_items(
                 members[element] = url
                 urls.add(url)
     return members
-
-
-def _for_links(listing: Listing, scope: Scope, members: ItemElements) -> Listing | None:
-    if listing.item_selector:
-        return box_listing(members, scope, listing)
-    return link_listing(members, scope, listing)
 
 
 def _repair_boxes(

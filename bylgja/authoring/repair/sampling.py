@@ -60,8 +60,7 @@ def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> 
                 up: r for element, r in shown for up in self_and_ancestors(element)
             }
             pairs = [(r or held.get(box.scope.element), box) for r, box in pairs]
-    cases = [case_of(record, box) for record, box in pairs if record]
-    return [_as_listed(case) for case in cases[:_MOST_BOXES]]
+    return [_as_listed(_case_of(record, box)) for record, box in pairs if record][:_MOST_BOXES]
 
 
 def past_cases(
@@ -76,7 +75,7 @@ def past_cases(
     ]
     by_key = {record.key: record for record in stored.records}
     on_pages = [
-        case_of(by_key[saved.key], Box(scope))
+        _case_of(by_key[saved.key], Box(scope))
         for saved in pages.load("good").values()
         if saved.key in by_key and (scope := scope_of(saved.page, source))
     ]
@@ -88,10 +87,10 @@ def with_temporary_values(
 ) -> list[Case]:
     """Add the values of temporary fields. They are not stored, so they come from saved pages."""
     before = {case.record.key: case.sample for case in past}
+    temporary = [rule for rule in rules if rule.is_temporary]
     completed = []
     for case in cases:
         old = before.get(case.record.key)
-        temporary = [rule for rule in rules if rule.is_temporary]
         wanted = {r.name: v for r in temporary if old and is_filled(v := read(r, old))}
         known = {**{rule.name: read(rule, case.sample) for rule in temporary}, **wanted}
         sample = Sample(case.sample.box, {**known, **case.sample.known})
@@ -134,10 +133,9 @@ class PageSampler:
             return page
         scope = scope_of(page, self._source)
         if scope is None:
-            return PageError(
-                record.url, "the page cannot be parsed. Look at it with `preview --url`"
-            )
-        case = case_of(record, Box(scope), page)
+            message = "the page cannot be parsed. Look at it with `preview --url`"
+            return PageError(record.url, message)
+        case = _case_of(record, Box(scope), page)
         if not _shows(case, self._source):
             if find_obstacle(page, scope) == BLOCKED:
                 return PageError(record.url, BLOCKED)
@@ -166,9 +164,7 @@ def _shows(case: Case, source: Source) -> bool:
 
 def _in_order(source: Source, stored: StoredRecords, pages: Pages) -> Iterator[Record]:
     """Yield up to two records that failed recently, then those with the most unseen values."""
-    is_fetched_by_get = (
-        all(origin.method == "GET" for origin in source.origins) and not source.listing
-    )
+    is_fetched_by_get = not source.listing and all(each.method == "GET" for each in source.origins)
     records = [r for r in stored.records if r.crawled_at and (r.has_page or is_fetched_by_get)]
     saved = {each.key for each in pages.load("good").values()}
     about = [each.about for each in pages.load("failed").values()][-2:]
@@ -191,7 +187,7 @@ def _in_order(source: Source, stored: StoredRecords, pages: Pages) -> Iterator[R
         yield record
 
 
-def case_of(record: Record, box: Box, page: Page | None = None) -> Case:
+def _case_of(record: Record, box: Box, page: Page | None = None) -> Case:
     wanted = {name: v if name in record.filled else None for name, v in record.values.items()}
     return Case(record, Sample(box, record.values), wanted, page)
 
