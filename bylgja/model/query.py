@@ -30,10 +30,13 @@ from bylgja.model.terms import (
     texts_of,
 )
 
+Flat: TypeAlias = dict[str, Value]  # a record as users see it: its fields, then META_FIELDS
 Span: TypeAlias = tuple[bytes, bytes]  # a range of terms that includes its start but not its end
 
 TIME_FIELDS = ("_first_seen_at", "_crawled_at", "_changed_at", "_removed_at")
 IDENTITY_FIELDS = ("_key", "_url")
+SOURCE_FIELDS = ("_source", "_vertical")
+META_FIELDS = (*SOURCE_FIELDS, *IDENTITY_FIELDS, *TIME_FIELDS)
 ORDERINGS = ("<", "<=", ">", ">=")
 
 _EXPRESSION = re.compile(r'(?:"([^"]+)"\s*|([^=!<>~]*))([=!<>~]+)(.*)', re.DOTALL)
@@ -42,12 +45,6 @@ _QUOTED = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
 # Digits are a code, not a number, if they have a leading zero or are too many for a float.
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 _DATE_LENGTH = len("2027-01-31")
-
-# A record as users see it: its fields, then META_FIELDS.
-Flat: TypeAlias = dict[str, Value]
-
-SOURCE_FIELDS = ("_source", "_vertical")
-META_FIELDS = (*SOURCE_FIELDS, *IDENTITY_FIELDS, *TIME_FIELDS)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import re
 import struct
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -24,12 +24,18 @@ _UNSPACED = (
 _INDIC = "\u0900-\u0963\u0966-\u0df3"
 # Accents, Hebrew and Arabic points, and what is invisible inside a word.
 _DROPPED = (
-    "\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u200c\u200d"
-    "\u2060\ufe00-\ufe0f"
+    "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u200c\u200d"
+    "\u2060\ufe00-\ufe0f]"
 )
 # Letters that Unicode does not split into a base and an accent.
 _PLAIN = dict(zip("øłđðħıþæœ", ("o", "l", "d", "d", "h", "i", "th", "ae", "oe"), strict=True))
 _ASCII_WORD = re.compile("([a-z0-9]+)")
+# These take milliseconds to compile, and ASCII text does not need them, so they go through
+# `_compiled` when they are first used.
+_ANY_WORD = f"((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+)|([{_UNSPACED}]+)"
+_NON_ASCII_SEPARATOR = f"[^\\x00-\\x7f\\w{_INDIC}{_UNSPACED}]"
+_UNSPACED_RUN = f"[{_UNSPACED}]+"
+_compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 NUMBER, TIME, TEXT, END = b"\x01", b"\x02", b"\x03", b"\x04"
 BLANK = b""  # the term of null, blank text and an empty list, which count as no value
@@ -86,7 +92,7 @@ def fold(text: str) -> str:
     # NFKD would turn these signs into letters at the end of the previous word.
     spaced = text.replace("™", " ").replace("℠", " ")
     split = unicodedata.normalize("NFKD", spaced).casefold()
-    plain = _dropped().sub("", split)
+    plain = _compiled(_DROPPED).sub("", split)
     for letter, base in _PLAIN.items():
         if plain.isascii():
             return plain
@@ -99,7 +105,7 @@ def tokens_of(folded: str) -> list[str]:
     if folded.isascii():
         return _ASCII_WORD.findall(folded)
     tokens = []
-    for word, run in _any_word().findall(folded):
+    for word, run in _compiled(_ANY_WORD).findall(folded):
         tokens += [word] if word else [*run, *_pairs(run)]
     return tokens
 
@@ -111,16 +117,16 @@ def separate_tokens(folded: str) -> str:
     """
     if folded.isascii():
         return folded
-    spaced = _non_ascii_separator().sub(" ", folded)
+    spaced = _compiled(_NON_ASCII_SEPARATOR).sub(" ", folded)
     if spaced.isascii():
         return spaced
-    return _unspaced_run().sub(lambda run: f" {' '.join(tokens_of(run[0]))} ", spaced)
+    return _compiled(_UNSPACED_RUN).sub(lambda run: f" {' '.join(tokens_of(run[0]))} ", spaced)
 
 
 def parse_words(text: str) -> tuple[Word, ...]:
     """Parse a user's search text. A `*` after a word makes it a prefix. Nothing is an error."""
     folded = fold(text)
-    matches = (_ASCII_WORD if folded.isascii() else _any_word()).finditer(folded)
+    matches = (_ASCII_WORD if folded.isascii() else _compiled(_ANY_WORD)).finditer(folded)
     words = (
         Word(match[0], folded.startswith("*", match.end()), is_unspaced=not match[1])
         for match in matches
@@ -135,27 +141,6 @@ def has_words(text: str, words: Iterable[Word]) -> bool:
 
 def _pairs(run: str) -> list[str]:
     return [run[start : start + 2] for start in range(len(run) - 1)]
-
-
-# These patterns take milliseconds to compile, and ASCII text does not need them.
-@cache
-def _dropped() -> re.Pattern[str]:
-    return re.compile(f"[{_DROPPED}]")
-
-
-@cache
-def _any_word() -> re.Pattern[str]:
-    return re.compile(f"((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+)|([{_UNSPACED}]+)")
-
-
-@cache
-def _non_ascii_separator() -> re.Pattern[str]:
-    return re.compile(f"[^\\x00-\\x7f\\w{_INDIC}{_UNSPACED}]")
-
-
-@cache
-def _unspaced_run() -> re.Pattern[str]:
-    return re.compile(f"[{_UNSPACED}]+")
 
 
 def elements(value: Value) -> list[Value]:

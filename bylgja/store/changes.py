@@ -18,23 +18,8 @@ class Changes:
 
     def add(self, events: Iterable[tuple[RecordRow, Change]]) -> None:
         """Store events. `Records.write` calls this in the transaction that stores the records."""
-        self._db.insert(
-            "changes",
-            ("at", "run_id", "record_id", "source", "key", "url", "kind", "fields"),
-            (
-                (
-                    time_text(change.at),
-                    change.run_id,
-                    row.id,
-                    row.source,
-                    row.key,
-                    storable(change.url),
-                    change.kind,
-                    to_json(change_fields(change)),
-                )
-                for row, change in events
-            ),
-        )
+        columns = ("at", "run_id", "record_id", "source", "key", "url", "kind", "fields")
+        self._db.insert("changes", columns, (_row_of(row, change) for row, change in events))
 
     def rekey(self, rows: Iterable[RecordRow]) -> None:
         self._db.executemany(
@@ -72,9 +57,8 @@ class Changes:
     def _filters(self, sources: Sequence[str], key: str | None) -> tuple[list[str], list[object]]:
         names = [storable(source) for source in sources]
         if key is not None:
-            names = (
-                names or [name for [name] in self._db.execute("SELECT name FROM sources")] or [""]
-            )
+            names = names or [row[0] for row in self._db.execute("SELECT name FROM sources")]
+            names = names or [""]
             sql = f"SELECT id FROM records WHERE {self._db.has('key', len(names))}"
             ids = [record_id for [record_id] in self._db.execute(sql, [*names, storable(key)])]
             return [f"record_id IN ({marks(ids)})"], ids
@@ -97,6 +81,11 @@ class Changes:
 def change_fields(change: Change) -> dict[str, object]:
     """Return an event's fields in the form in which they are stored and shown."""
     return {name: {"old": old, "new": new} for name, (old, new) in change.fields.items()}
+
+
+def _row_of(record: RecordRow, change: Change) -> Row:
+    at, url, fields = time_text(change.at), storable(change.url), to_json(change_fields(change))
+    return at, change.run_id, record.id, record.source, record.key, url, change.kind, fields
 
 
 def _change_from(row: Row) -> Change:

@@ -86,22 +86,17 @@ class Checker(ABC):
             counts += count_rows(rows) + field_counts
             terms_sum += sum(map(hash, terms))
             words_sum += sum(map(self._words.checksum, entries))
-        agreements = {
-            "The index of words does not agree with the records.": words_sum
-            == self._words.stored_checksum(),
-            "The index of values does not agree with the records.": terms_sum
-            == sum(map(hash, self._db.stream("SELECT * FROM record_terms"))),
-            "The counts do not agree with the records.": self._has_counts(counts),
-        }
-        messages = [message for message, agrees in agreements.items() if not agrees]
+        stored_terms_sum = sum(map(hash, self._db.stream("SELECT * FROM record_terms")))
+        stored_counts = set(self._db.execute("SELECT * FROM record_counts WHERE records <> 0"))
+        messages = []
+        if words_sum != self._words.stored_checksum():
+            messages.append("The index of words does not agree with the records.")
+        if terms_sum != stored_terms_sum:
+            messages.append("The index of values does not agree with the records.")
+        if stored_counts != {(s, kind, storable(name), n) for (s, kind, name), n in counts.items()}:
+            messages.append("The counts do not agree with the records.")
         messages += [f"The view of {source} is missing." for source in self._views.missing()]
         return [DatabaseFault(message, True) for message in messages]
-
-    def _has_counts(self, counts: Counts) -> bool:
-        stored = self._db.execute("SELECT * FROM record_counts WHERE records <> 0")
-        return set(stored) == {
-            (s, kind, storable(name), n) for (s, kind, name), n in counts.items()
-        }
 
     def _pages(self) -> Iterator[list[RecordRow]]:
         listed = ", ".join(columns(self._db))

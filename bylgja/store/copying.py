@@ -1,6 +1,7 @@
 """Copies a SQLite database into an empty PostgreSQL database, in one transaction."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from bylgja.store.postgres.engine import PostgresEngine, open_engine
 from bylgja.store.postgres.schema import expected_objects
 from bylgja.store.sqlite.engine import SqliteEngine, open_file
 
-_SERVERS_OWN = ("bylgja_format", "lock_holders", "host_paces")
+_SERVER_ONLY_TABLES = ("bylgja_format", "lock_holders", "host_paces")
 
 
 def copy_database(
@@ -39,7 +40,7 @@ def _copy_tables(
 ) -> dict[str, int]:
     db, rows = target.db, {}
     tables = [name for name, sql in expected_objects(db).items() if sql.startswith("CREATE TABLE")]
-    tables = [name for name in tables if name not in _SERVERS_OWN]
+    tables = [name for name in tables if name not in _SERVER_ONLY_TABLES]
     with db.transaction():
         db.execute("SET LOCAL idle_in_transaction_session_timeout = 0")  # the file may be slow
         for table in tables:
@@ -67,14 +68,11 @@ def _copy_table(source: Database, target: PostgresDatabase, table: str) -> int:
     names = [name for name, _ in columns]
     at_source = [source.data_column if name == target.data_column else name for name in names]
     original, copy = _Checksum(), _Checksum()
-    target.insert(
-        table,
-        names,
-        original.passing(source.stream(f"SELECT {', '.join(at_source)} FROM {table}")),
-    )
+    rows = source.stream(f"SELECT {', '.join(at_source)} FROM {table}")
+    target.insert(table, names, map(original.add, rows))
     for row in target.stream(f"SELECT {', '.join(names)} FROM {table}"):
         copy.add(row)
-    if (copy.rows, copy.total) != (original.rows, original.total):
+    if copy != original:
         raise StorageError(
             f"The table {table} did not read back from {target.name} as it was written, "
             "so nothing was copied. Look for a value of the wrong type in it, from an edit by hand."
@@ -97,17 +95,14 @@ def _instead(figures: Mapping[str, float], _: Mapping[str, float]) -> Mapping[st
     return figures
 
 
+@dataclass
 class _Checksum:
     """A checksum of rows that does not depend on their order."""
 
-    def __init__(self) -> None:
-        self.rows = self.total = 0
+    rows: int = 0
+    total: int = 0
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row) -> Row:
         self.rows += 1
         self.total += hash(row)
-
-    def passing(self, rows: Iterator[Row]) -> Iterator[Row]:
-        for row in rows:
-            self.add(row)
-            yield row
+        return row

@@ -48,12 +48,7 @@ class Database(ABC):
             return self.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])
 
     def insert(
-        self,
-        table: str,
-        columns: Sequence[str],
-        rows: Iterable[Sequence[object]],
-        *,
-        may_exist: bool = False,
+        self, table: str, columns: Sequence[str], rows: Iterable[Row], *, may_exist: bool = False
     ) -> None:
         """Insert rows in one transaction. Batching them into few statements is much faster."""
         into, row_marks = f"INTO {table} ({', '.join(columns)}) VALUES ", f"({marks(columns)})"

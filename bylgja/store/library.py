@@ -11,8 +11,9 @@ from bylgja.model.urls import domain_of
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, to_json
 
+_UNTAG = "DELETE FROM library_tags WHERE url_id IN (SELECT id FROM library_urls WHERE url = ?)"
 _BATCH = 500
-_MOST = 2**60  # stands for "no limit", in a form that every database accepts
+_NO_LIMIT = 2**60  # a LIMIT that every database accepts
 
 
 class Library:
@@ -33,22 +34,13 @@ class Library:
         with self._db.transaction():
             sql = "SELECT url, meta FROM library_urls WHERE url"
             known: dict[str, str] = dict(self._each(sql, [each.url for each in urls]))
-            self._db.insert(
-                "library_urls",
-                ("url", "domain", "meta", "added_at"),
-                (
-                    (each.url, domain_of(each.url), to_json(each.meta), added_at)
-                    for each in urls
-                    if each.url not in known
-                ),
-            )
+            new = (each for each in urls if each.url not in known)
+            rows = ((each.url, domain_of(each.url), to_json(each.meta), added_at) for each in new)
+            self._db.insert("library_urls", ("url", "domain", "meta", "added_at"), rows)
+            updated = (each for each in urls if each.meta and each.url in known)
             self._db.executemany(
                 "UPDATE library_urls SET meta = ? WHERE url = ?",
-                (
-                    (to_json({**json.loads(known[each.url]), **each.meta}), each.url)
-                    for each in urls
-                    if each.meta and each.url in known
-                ),
+                ((to_json({**json.loads(known[u.url]), **u.meta}), u.url) for u in updated),
             )
             self.tag((each.url, tag) for each in urls for tag in each.tags)
         return len(urls) - len(known)
@@ -56,11 +48,7 @@ class Library:
     def remove(self, urls: Collection[str]) -> None:
         rows = [(url,) for url in urls]
         with self._db.transaction():
-            self._db.executemany(
-                "DELETE FROM library_tags "
-                "WHERE url_id IN (SELECT id FROM library_urls WHERE url = ?)",
-                rows,
-            )
+            self._db.executemany(_UNTAG, rows)
             self._db.executemany("DELETE FROM library_urls WHERE url = ?", rows)
 
     def tag(self, pairs: Iterable[tuple[str, str]]) -> None:
@@ -72,11 +60,7 @@ class Library:
         )
 
     def untag(self, pairs: Iterable[tuple[str, str]]) -> None:
-        self._db.executemany(
-            "DELETE FROM library_tags "
-            "WHERE url_id IN (SELECT id FROM library_urls WHERE url = ?) AND tag = ?",
-            pairs,
-        )
+        self._db.executemany(f"{_UNTAG} AND tag = ?", pairs)
 
     def note_results(self, results: Sequence[UrlResult]) -> None:
         """Record the results. A URL that was removed during the run is not added again."""
@@ -117,7 +101,11 @@ class Library:
             "SELECT id, url, domain, meta, added_at, last_at, last_run_id, last_source, "
             f"last_result, last_message FROM library_urls WHERE {test} "
             "ORDER BY id LIMIT ? OFFSET ?",
-            [*values, _MOST if limit is None else min(limit, _MOST), min(offset, _MOST)],
+            [
+                *values,
+                _NO_LIMIT if limit is None else min(limit, _NO_LIMIT),
+                min(offset, _NO_LIMIT),
+            ],
         )
         given = defaultdict(list)
         sql = "SELECT url_id, tag FROM library_tags WHERE url_id"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -55,7 +56,10 @@ class Mirror:
             identity = _identity(source, key)
             encoded = bson.encode({"_id": identity, **_fields(record, 1)})
             if len(encoded) > _LARGEST_DOCUMENT_BYTES:
-                self._note_too_large(f"{key!r} of {source}", may_add)
+                if may_add:
+                    counts = self.counts
+                    counts.too_large += 1
+                    counts.first_too_large = counts.first_too_large or f"{key!r} of {source}"
                 # A document exported when the record was smaller must still be marked as removed.
                 removal = {"$set": {"_removed_at": record["_removed_at"]}}
                 batch.append(UpdateOne({"_id": identity}, removal))
@@ -77,13 +81,10 @@ class Mirror:
         return (document["_id"]["key"] for document in found)
 
     def mark_removed(self, source: str, keys: Iterable[str], at: str) -> None:
-        batch = []
-        for key in keys:
-            batch.append(UpdateOne({"_id": _identity(source, key)}, {"$set": {"_removed_at": at}}))
-            if len(batch) == _BATCH_DOCUMENTS:
-                self._send(batch)
-                batch = []
-        self._send(batch)
+        removal = {"$set": {"_removed_at": at}}
+        updates = (UpdateOne({"_id": _identity(source, key)}, removal) for key in keys)
+        while batch := list(islice(updates, _BATCH_DOCUMENTS)):
+            self._send(batch)
 
     def _send(self, batch: Sequence[ReplaceOne[Any] | UpdateOne]) -> None:
         if batch:
@@ -91,11 +92,6 @@ class Mirror:
             self.counts.added += result.upserted_count
             self.counts.updated += result.modified_count
             self.counts.unchanged += result.matched_count - result.modified_count
-
-    def _note_too_large(self, name: str, is_wanted: bool) -> None:
-        if is_wanted:
-            self.counts.too_large += 1
-            self.counts.first_too_large = self.counts.first_too_large or name
 
 
 @contextmanager

@@ -24,6 +24,7 @@ Role = Literal["listing", "good", "failed"]
 MOST_BYTES = 2_000_000
 MOST_KEPT: dict[Role, int] = {"listing": 2, "good": 6, "failed": 12}
 _ABOUT = ".about"
+_PAGE_KEYS = ("url", "content_type", "next_link", "is_rendered")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,10 +105,7 @@ def _dated(folder: Path, pattern: str) -> Iterator[tuple[float, Path]]:
 def _described(saved: SavedPage) -> dict[str, object]:
     page, about = saved.page, saved.about
     described: dict[str, object] = {
-        "url": page.url,
-        "content_type": page.content_type,
-        "next_link": page.next_link,
-        "is_rendered": page.is_rendered,
+        **{key: getattr(page, key) for key in _PAGE_KEYS},
         "run_id": saved.run_id,
         "saved_at": clock.iso(saved.saved_at),
         "key": saved.key,
@@ -122,13 +120,7 @@ def _described(saved: SavedPage) -> dict[str, object]:
 
 
 def _restored(role: Role, note: dict[str, Any], body: bytes) -> SavedPage:
-    page = Page(
-        note["url"],
-        body,
-        note["content_type"],
-        next_link=note["next_link"],
-        is_rendered=note["is_rendered"],
-    )
+    page = Page(body=body, **{key: note[key] for key in _PAGE_KEYS})
     about: Step | Entry = (
         Entry(**note["entry"], is_whole=False)
         if "entry" in note

@@ -15,6 +15,7 @@ from bylgja.store.encoding import storable, time_from, time_text
 
 _FIXED = ("source", "batch", "org", "queued_at", "local_schedule", "is_batch_failed")
 _CHANGING = ("work", "priority", "due_at", "failures", "losses", "lock_name", "worker", "taken_at")
+_AS_STORED = ("id", "priority", "org", "failures", "losses", "worker")
 _COLUMNS = (*_FIXED, *_CHANGING)
 
 
@@ -145,7 +146,5 @@ def _entry_from(row: Row) -> QueueEntry:
         is_local=values["local_schedule"] is not None,
         is_batch_failed=bool(values["is_batch_failed"]),
         lock=values["lock_name"],
-        **{
-            name: values[name] for name in ("id", "priority", "org", "failures", "losses", "worker")
-        },
+        **{name: values[name] for name in _AS_STORED},
     )

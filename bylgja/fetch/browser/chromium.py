@@ -11,13 +11,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from playwright import async_api
 
 from bylgja.fetch.browser.tab import Tab, Window
 from bylgja.fetch.browser.task import Rendered, RenderTask
 from bylgja.fetch.browser.traffic import Assets
-from bylgja.fetch.deadlines import TICK_SECONDS, Deadlines, StoppedError
+from bylgja.fetch.deadlines import TICK_SECONDS, StoppedError
 from bylgja.fetch.failures import Failure
 from bylgja.fetch.redirects import Hop
 from bylgja.model.text import shorten
@@ -68,19 +69,12 @@ _FLAGS = (
 
 
 class Browser:
-    def __init__(
-        self,
-        program: str,
-        environment: Mapping[str, str],
-        assets: Assets,
-        deadlines: Deadlines,
-        warn: Callable[[str], None],
-    ) -> None:
+    def __init__(self, program: str, environment: Mapping[str, str], assets: Assets) -> None:
         self._program = program
         self._environment = environment
         self._assets = assets
-        self._deadlines = deadlines
-        self._warn = warn
+        self._deadlines = assets.client.deadlines
+        self._warn = assets.client.warn
         self._playwright: async_api.Playwright | None = None
         self._start: asyncio.Task[async_api.Browser] | None = None
         self._starts = 0
@@ -111,7 +105,9 @@ class Browser:
             self._loop.close()
 
     async def _render(self, task: RenderTask) -> Rendered | Hop | Failure:
-        self._keep(asyncio.current_task())
+        if current := asyncio.current_task():
+            self._tasks.add(current)
+            current.add_done_callback(self._tasks.discard)
         start = self._started()
         await self._until(start, lambda: False)
         if error := start.exception():
@@ -120,9 +116,8 @@ class Browser:
         end = time.monotonic() + _START_SECONDS
         await self._until(opening, lambda: time.monotonic() > end)
         if not opening.done() or opening.exception():
-            return Failure(
-                "browser", "the browser could not open a window", is_transient=opening.done()
-            )
+            cause = "the browser could not open a window"
+            return Failure("browser", cause, is_transient=opening.done())
         return await self._visit(Tab(task, self._assets), opening.result())
 
     async def _window(self, browser: async_api.Browser, user_agent: str) -> Window:
@@ -140,9 +135,8 @@ class Browser:
             if not visit.done():
                 return tab.timeout_failure()
             if error := visit.exception():
-                return Failure(
-                    "browser", f"the browser failed: {_summary(error)}", is_transient=True
-                )
+                cause = f"the browser failed: {_summary(error)}"
+                return Failure("browser", cause, is_transient=True)
             return visit.result()
         finally:
             visit.cancel()
@@ -170,28 +164,24 @@ class Browser:
 
     async def _launch(self) -> async_api.Browser:
         self._playwright = self._playwright or await async_api.async_playwright().start()
-        if os.geteuid() == 0:  # Chromium has no sandbox for root
-            return await self._launch_with(self._playwright, sandbox=False)
-        try:
-            return await self._launch_with(self._playwright, sandbox=True)
-        except async_api.Error:
-            browser = await self._launch_with(self._playwright, sandbox=False)
-            self._warn("the browser runs without its sandbox, which this machine does not allow")
-            return browser
-
-    async def _launch_with(
-        self, playwright: async_api.Playwright, sandbox: bool
-    ) -> async_api.Browser:
-        return await playwright.chromium.launch(
+        launch = partial(
+            self._playwright.chromium.launch,
             executable_path=self._program,
             args=_FLAGS,
             env=dict(self._environment),
-            chromium_sandbox=sandbox,
             timeout=_START_SECONDS * 1000,
             handle_sigint=False,  # the run decides what a signal means
             handle_sigterm=False,
             handle_sighup=False,
         )
+        if os.geteuid() == 0:  # Chromium has no sandbox for root
+            return await launch(chromium_sandbox=False)
+        try:
+            return await launch(chromium_sandbox=True)
+        except async_api.Error:
+            browser = await launch(chromium_sandbox=False)
+            self._warn("the browser runs without its sandbox, which this machine does not allow")
+            return browser
 
     async def _shut_down(self) -> None:
         if waiting := self._tasks | ({self._start} if self._start else set()):
@@ -203,11 +193,6 @@ class Browser:
             for task in left:
                 task.cancel()
             await asyncio.wait(left, timeout=1)
-
-    def _keep(self, task: asyncio.Task[object] | None) -> None:
-        if task:
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
 
 
 def _summary(error: BaseException) -> str:

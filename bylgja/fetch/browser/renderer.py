@@ -45,11 +45,8 @@ class Renderer:
         """Fetch like `Client.get`, then render the page if the source or the page needs that."""
         # A page's HTML can be unchanged while the data that its scripts load has changed.
         outcome = self._client.get(unconditional(hop) if self._is_on else hop, stop_at)
-        if not (
-            isinstance(outcome, Page)
-            and _is_html(outcome)
-            and self._should_render(outcome, purpose)
-        ):
+        page = outcome if isinstance(outcome, Page) and _is_html(outcome) else None
+        if page is None or not self._should_render(page, purpose):
             return outcome
         while isinstance(outcome, Page) and _is_html(outcome):
             rendered = self._render(outcome, hop, purpose)
@@ -85,18 +82,11 @@ class Renderer:
 
     def _missing_selector(self, page: Page, purpose: Purpose) -> str | None:
         """Return a missing selector, but only if it is required or all of them are missing."""
-        expected = [
-            element for element in expected_elements(self._source, purpose) if element.selectors
-        ]
-        unmet = [
-            element
-            for element in expected
-            if not any(self._reader.matches(page, s) for s in element.selectors)
-        ]
-        decisive = (
-            element for element in unmet if element.is_required or len(unmet) == len(expected)
-        )
-        return next((element.selectors[0] for element in decisive), None)
+        expected = [each for each in expected_elements(self._source, purpose) if each.selectors]
+        is_on_page = partial(self._reader.matches, page)
+        unmet = [each for each in expected if not any(map(is_on_page, each.selectors))]
+        decisive = (each for each in unmet if each.is_required or len(unmet) == len(expected))
+        return next((each.selectors[0] for each in decisive), None)
 
     def _render(self, shell: Page, hop: Hop, purpose: Purpose) -> Page | Hop | Failed:
         try:
@@ -111,10 +101,8 @@ class Renderer:
             return Failed(shell.url, rendered.kind, rendered.cause, rendered.status)
         if isinstance(rendered, Hop):
             return rendered
-        if rendered.unfinished:
-            self._client.warn(
-                f"the list at {shell.url} was not read to its end: {rendered.unfinished}"
-            )
+        if why := rendered.unfinished:
+            self._client.warn(f"the list at {shell.url} was not read to its end: {why}")
         return Page(
             rendered.url,
             rendered.body,
@@ -131,9 +119,7 @@ class Renderer:
         session = hop.session if self._client.hosts.shares_login(shell.url) else None
         cookies = self._client.credentials.script_cookies_for(shell.url, session)
         jar = self._client.credentials.jar_for(shell.url, session)
-        expands = (
-            purpose == "listing" and listing and (listing.scroll or listing.load_more_selector)
-        )
+        can_expand = listing and (listing.scroll or listing.load_more_selector)
         return RenderTask(
             shell=shell,
             session=session,
@@ -142,9 +128,8 @@ class Renderer:
             cookies=cookies,
             store_cookies=partial(jar.store_from_script, shell.url, cookies),
             expected=expected_elements(source, purpose),
-            expands=listing if expands else None,
+            expands=listing if can_expand and purpose == "listing" else None,
             max_expansions=max((o.pagination.max_pages for o in source.origins), default=1),
-            wait_turn=lambda: self._client.wait_turn(shell.url),
         )
 
     def _started(self) -> "Browser":
@@ -156,13 +141,7 @@ class Renderer:
                 from bylgja.fetch.browser.traffic import Assets
 
                 assets = Assets(self._source.request, self._client, self._threads)
-                self._browser = Browser(
-                    program,
-                    _environment(self._workspace),
-                    assets,
-                    self._client.deadlines,
-                    self._client.warn,
-                )
+                self._browser = Browser(program, _environment(self._workspace), assets)
             return self._browser
 
 

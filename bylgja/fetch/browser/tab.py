@@ -111,8 +111,8 @@ class Tab:
 
     def __init__(self, task: RenderTask, assets: Assets) -> None:
         self._task = task
-        self._threads = assets.threads
-        self._traffic = Traffic(task.shell, task.session, task.options.encoding, assets)
+        self._assets = assets
+        self._traffic = Traffic(task, assets)
         self._deadline = time.monotonic() + task.options.timeout_seconds
         self._half_time = task.options.timeout_seconds / 2
 
@@ -133,10 +133,8 @@ class Tab:
             await self._store_cookies(page)
             return navigation
         # Pages request things that they do not need, such as a visitor's account (401).
-        failure = self._traffic.failure
-        if failure and (
-            state.lacks_essentials or (not state.has_all and failure.kind != "blocked")
-        ):
+        failure = None if state.has_all else self._traffic.failure
+        if failure and (state.lacks_essentials or failure.kind != "blocked"):
             return failure
         self._traffic.ignore_failures()
         unfinished = await self._expand(page, self._task.expands) if self._task.expands else None
@@ -164,12 +162,9 @@ class Tab:
         plain = [{**asdict(element), "selectors": list(element.selectors)} for element in expected]
         is_parsed, elements, counts = await page.evaluate(_INSPECT, plain)
         missing = [element for element, count in zip(expected, counts, strict=True) if not count]
-        lacks_essentials = any(
-            element.is_required or len(missing) == len(expected) for element in missing
-        )
-        return _PageState(
-            is_parsed, elements, sum(counts), bool(expected) and not missing, lacks_essentials
-        )
+        has_all = bool(expected) and not missing
+        lacks_essentials = any(e.is_required or len(missing) == len(expected) for e in missing)
+        return _PageState(is_parsed, elements, sum(counts), has_all, lacks_essentials)
 
     async def _settle(self, page: async_api.Page) -> _PageState:
         """Wait for the expected elements or a quiet network, and return the page's last state."""
@@ -212,8 +207,7 @@ class Tab:
             if not button and not listing.scroll:
                 return self._reason_for_early_end()
             self._deadline = float("inf")  # waiting for a turn does not count as rendering
-            loop = asyncio.get_running_loop()
-            if given_up := await loop.run_in_executor(self._threads, self._task.wait_turn):
+            if given_up := await self._assets.wait_turn(self._task.shell.url):
                 return given_up.message
             self._restart_clock()
             before = await self._size(page, items)
@@ -263,7 +257,6 @@ class Tab:
         if not is_web(page.url):
             return Failure("browser", "a script replaced the page with one that is not on the web")
         if html is None or len(body := html.encode(errors="replace")) > max_bytes:
-            return Failure(
-                "too_large", f"the built page is over {max_bytes:,} bytes (request.max_bytes)"
-            )
+            cause = f"the built page is over {max_bytes:,} bytes (request.max_bytes)"
+            return Failure("too_large", cause)
         return Rendered(page.url, body, unfinished)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bylgja.config.source import Field, Listing, RequestOptions, Source
 from bylgja.fetch.credentials import Jar
-from bylgja.model.fetching import Failed, Page, Purpose
+from bylgja.model.fetching import Page, Purpose
 
 _JSON_LD = 'script[type="application/ld+json"]'
 
@@ -31,7 +31,6 @@ class RenderTask:
     expected: tuple[ExpectedElement, ...]
     expands: Listing | None  # a listing to expand by scrolling or clicking
     max_expansions: int
-    wait_turn: Callable[[], Failed | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +45,7 @@ def expected_elements(source: Source, purpose: Purpose) -> tuple[ExpectedElement
     listing = source.listing
     if purpose != "listing" or listing is None or not (listing.has_items or listing.probe_selector):
         rows = [ExpectedElement((source.batch_fields.selector,))] if source.batch_fields else []
-        fields = (
-            element
-            for element in map(_element_of, source.fields)
-            if element.selectors or element.xpath
-        )
+        fields = (each for each in map(_element_of, source.fields) if each.selectors or each.xpath)
         return (*fields, *rows)
     if listing.probe_selector:
         return (ExpectedElement((listing.probe_selector,), is_required=True),)

@@ -10,14 +10,15 @@ from dataclasses import replace
 from playwright import async_api
 
 from bylgja.config.source import RequestOptions
+from bylgja.fetch.browser.task import RenderTask
 from bylgja.fetch.client import Client, back_off_seconds
-from bylgja.fetch.credentials import TRANSPORT_HEADERS, Jar, as_header
+from bylgja.fetch.credentials import TRANSPORT_HEADERS, as_header
 from bylgja.fetch.deadlines import StoppedError
 from bylgja.fetch.failures import Failure, failure_for_status
 from bylgja.fetch.hosts import parse_address, without_credentials
 from bylgja.fetch.redirects import Hop, next_hop
 from bylgja.fetch.response import HttpResponse
-from bylgja.model.fetching import Page, Refused
+from bylgja.model.fetching import Failed, Page, Refused
 from bylgja.model.urls import host_of, is_web, origin_of, resolve
 
 _LOADED = ("script", "stylesheet", "xhr", "fetch")
@@ -27,20 +28,28 @@ _NOT_SENT = TRANSPORT_HEADERS | {"Host", "Connection", "User-Agent"}
 _NOT_PASSED_BACK = ("content-encoding", "content-length", "transfer-encoding", "connection")
 _DECLARES_CHARSET = re.compile(rb"<meta[^>]{0,200}charset|^<\?xml[^>]*encoding", re.IGNORECASE)
 
+_Loaded = HttpResponse | Failure | Refused
+
 
 class Assets:
     """Loads the scripts, styles and data that the pages of one run request. Thread-safe."""
 
     def __init__(self, options: RequestOptions, client: Client, threads: Executor) -> None:
-        self.threads = threads  # loading blocks, so it must not run on the browser's thread
+        self._threads = threads  # loading blocks, so it must not run on the browser's thread
         self.needless: set[str] = set()  # URLs that failed, though their page rendered well
         self._retries = options.retries
-        self._client = client
+        self.client = client
         self._cache: dict[tuple[str, bool], HttpResponse] = {}
         self._cached_bytes = 0
 
-    def load(self, hop: Hop, page_url: str, may_cache: bool) -> HttpResponse | Failure | Refused:
+    async def wait_turn(self, url: str) -> Failed | None:
+        return await asyncio.wrap_future(self._threads.submit(self.client.wait_turn, url))
+
+    async def load(self, hop: Hop, page_url: str, may_cache: bool) -> _Loaded:
         """Fetch an asset, with retries if it is the site's own. Raises StoppedError."""
+        return await asyncio.wrap_future(self._threads.submit(self._load, hop, page_url, may_cache))
+
+    def _load(self, hop: Hop, page_url: str, may_cache: bool) -> _Loaded:
         key = (hop.url, hop.from_public)
         if may_cache and key in self._cache:
             return self._cache[key]
@@ -50,8 +59,8 @@ class Assets:
             failure = _failure_in(result)
             if not (failure and failure.is_transient and hop.is_wanted()):
                 break
-            self._client.deadlines.sleep(back_off_seconds(attempt))
-            if self._client.wait_turn(hop.url):
+            self.client.deadlines.sleep(back_off_seconds(attempt))
+            if self.client.wait_turn(hop.url):
                 break
             result = self._follow(hop)
         has_room = may_cache and self._cached_bytes < _CACHE_BYTES
@@ -64,17 +73,17 @@ class Assets:
         """Whether the URL belongs to the page's site, as `api.` does beside `www.`."""
         host = host_of(page_url)
         ending = "" if parse_address(host) else "." + host.removeprefix("www.")
-        return self._client.hosts.allows(url) or (bool(ending) and host_of(url).endswith(ending))
+        return self.client.hosts.allows(url) or (bool(ending) and host_of(url).endswith(ending))
 
-    def _follow(self, hop: Hop) -> HttpResponse | Failure | Refused:
+    def _follow(self, hop: Hop) -> _Loaded:
         while hop.is_wanted():
             hop = self._trim_referrer(hop)
-            response = self._client.send(hop)
+            response = self.client.send(hop)
             if isinstance(response, Failure) and response.is_stale:
-                response = self._client.send(hop)
+                response = self.client.send(hop)
             if not isinstance(response, HttpResponse):
                 return response
-            redirect = next_hop(hop, response, self._client.hosts)
+            redirect = next_hop(hop, response, self.client.hosts)
             if not isinstance(redirect, Hop):
                 return redirect or response
             hop = redirect
@@ -83,12 +92,12 @@ class Assets:
     def _trim_referrer(self, hop: Hop) -> Hop:
         """Send other hosts only the page's origin, because its URL may hold a secret."""
         referrer = hop.headers.get("Referer", "")
-        if "://" not in referrer or self._client.hosts.trusts(hop.url):
+        if "://" not in referrer or self.client.hosts.trusts(hop.url):
             return hop
         return replace(hop, headers={**hop.headers, "Referer": origin_of(referrer) + "/"})
 
 
-def _failure_in(result: HttpResponse | Failure | Refused) -> Failure | None:
+def _failure_in(result: _Loaded) -> Failure | None:
     """Return the failure, if any. 400 and 404 do not count: many APIs end a list that way."""
     if isinstance(result, Refused):
         return Failure("browser", result.message)
@@ -101,27 +110,22 @@ def _failure_in(result: HttpResponse | Failure | Refused) -> Failure | None:
 class Traffic:
     """The requests of one page."""
 
-    def __init__(
-        self, shell: Page, session: Jar | None, encoding: str | None, assets: Assets
-    ) -> None:
+    def __init__(self, task: RenderTask, assets: Assets) -> None:
         self.in_flight: dict[async_api.Route, float] = {}  # with the time that each started
         self.is_open = True
         self.navigation: Hop | None = None  # where the page tried to go
         self._failures: dict[str, Failure] = {}
         self._last_at = time.monotonic()
-        self._shell = shell
-        self._session = session
-        self._encoding = encoding
+        self._shell = task.shell
+        self._task = task
         self._assets = assets
         self._has_served_shell = False
 
     @property
     def failure(self) -> Failure | None:
         """The first failure to load one of the site's own scripts or data."""
-        failures = (
-            failure for url, failure in self._failures.items() if url not in self._assets.needless
-        )
-        return next(failures, None)
+        needless = self._assets.needless
+        return next((each for url, each in self._failures.items() if url not in needless), None)
 
     def ignore_failures(self) -> None:
         """Ignore the URLs that have failed so far, on later pages too: this one did without."""
@@ -158,7 +162,7 @@ class Traffic:
     async def _navigate(self, route: async_api.Route) -> None:
         if not self._has_served_shell:
             self._has_served_shell = True
-            content_type = _content_type(self._shell, self._encoding)
+            content_type = _content_type(self._shell, self._task.options.encoding)
             await route.fulfill(body=self._shell.body, content_type=content_type)
             return
         if hop := await self._hop_for(route.request):
@@ -172,21 +176,12 @@ class Traffic:
             await route.abort()
             return
         hop = replace(hop, is_wanted=lambda: self.is_open)
-        may_cache = request.resource_type in _CACHED
-        result = await asyncio.get_running_loop().run_in_executor(
-            self._assets.threads, assets.load, hop, self._shell.url, may_cache
-        )
+        result = await assets.load(hop, self._shell.url, request.resource_type in _CACHED)
         self._failures.pop(hop.url, None)  # the page may have tried again by itself
-        failure = _failure_in(result)
-        if (
-            failure
-            and request.resource_type != "stylesheet"
-            and assets.is_of_site(hop.url, self._shell.url)
-        ):
-            address = hop.url.partition("?")[0]
-            self._failures[hop.url] = replace(
-                failure, cause=f"the page could not load {address}: {failure.cause}"
-            )
+        failure = None if request.resource_type == "stylesheet" else _failure_in(result)
+        if failure and assets.is_of_site(hop.url, self._shell.url):
+            cause = f"the page could not load {hop.url.partition('?')[0]}: {failure.cause}"
+            self._failures[hop.url] = replace(failure, cause=cause)
         if isinstance(result, HttpResponse):
             await route.fulfill(status=result.status, headers=_headers(result), body=result.body)
         else:
@@ -204,7 +199,7 @@ class Traffic:
         return Hop(
             without_credentials(url),
             "asset",
-            self._session,
+            self._task.session,
             self._shell.is_public,
             request.method,
             headers,

@@ -76,13 +76,16 @@ _CONNECTING_ADVICE = {  # these faults come with no SQLSTATE
     "too many": "Raise the server's max_connections: a run takes up to three.",
     "slots are reserved": "Raise the server's max_connections: a run takes up to three.",
 }
-
-# Without a handler, psycopg would print warnings about a failed connection to stderr.
-logging.getLogger("psycopg").addHandler(logging.NullHandler())
+_RELATIONS = (
+    "pg_class WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
+)
 _ROWS_PER_FETCH = 500
 # This is less than lock_timeout, so a frozen writer is disconnected before the others give up.
 _LONGEST_PAUSE_OF_A_WRITER = "90s"
 _MARK_OR_QUOTED = re.compile(r"""\?|'[^']*'|"[^"]*\"""")
+
+# Without a handler, psycopg would print warnings about a failed connection to stderr.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -198,10 +201,7 @@ class PostgresDatabase(Database):
 
     def version(self) -> int:
         # Not to_regclass, whose cache would miss a table that another process has just created.
-        if not self.execute(
-            "SELECT 1 FROM pg_class WHERE relname = 'bylgja_format' AND relnamespace = "
-            "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
-        ):
+        if not self.execute(f"SELECT 1 FROM {_RELATIONS} AND relname = 'bylgja_format'"):
             return 0
         [(version,)] = self.execute("SELECT coalesce(max(version), 0) FROM bylgja_format")
         self._refuse_if_newer(version, "Upgrade bylgja on this machine.")
@@ -238,14 +238,9 @@ class PostgresDatabase(Database):
         digest = blake2b(f"{self._schema}\0{storable(name)}".encode(), digest_size=8).digest()
         return int.from_bytes(digest) >> 1
 
-    def relations(self) -> dict[str, str]:
-        """Return the kind of each table (`r`), view (`v`), index and so on, by name."""
-        return dict(
-            self.execute(
-                "SELECT relname, relkind FROM pg_class WHERE relnamespace = "
-                "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
-            )
-        )
+    def relations(self) -> set[str]:
+        """Return the names of the schema's tables, views, indexes and sequences."""
+        return {name for (name,) in self.execute(f"SELECT relname FROM {_RELATIONS}")}
 
     def close(self) -> None:
         self._connection.close()
@@ -253,10 +248,6 @@ class PostgresDatabase(Database):
     @cached_property
     def _schema(self) -> object:
         return self.execute("SELECT current_schema()")[0][0]
-
-    @property
-    def _status(self) -> TransactionStatus:
-        return self._connection.info.transaction_status
 
     def _inserting(self, into: str, may_exist: bool) -> str:
         return f"INSERT {into}{' ON CONFLICT DO NOTHING' * may_exist}"
@@ -279,10 +270,11 @@ class PostgresDatabase(Database):
         self.execute("COMMIT")  # after a ROLLBACK, psycopg would prepare every statement again
 
     def _is_in_transaction(self) -> bool:
-        return self._status != TransactionStatus.IDLE
+        return self._connection.info.transaction_status != TransactionStatus.IDLE
 
     def _is_undone(self) -> bool:
-        return self._status == TransactionStatus.INERROR  # COMMIT would silently roll back
+        # In this state, COMMIT would silently roll back.
+        return self._connection.info.transaction_status == TransactionStatus.INERROR
 
     def _roll_back(self) -> None:
         if self._is_in_transaction():

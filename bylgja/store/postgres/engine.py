@@ -120,13 +120,11 @@ class PaceRows:
         return None if figures is None else str(figures)
 
     def _swap(self, host: str, stored: str | None, figures: Mapping[str, float]) -> bool:
-        return bool(
-            self._connected().execute(
-                "INSERT INTO host_paces (host, figures) VALUES (?, ?) ON CONFLICT (host) DO UPDATE "
-                "SET figures = excluded.figures WHERE host_paces.figures = ? RETURNING 1",
-                (host, json.dumps(figures), stored),
-            )
+        sql = (
+            "INSERT INTO host_paces (host, figures) VALUES (?, ?) ON CONFLICT (host) DO UPDATE "
+            "SET figures = excluded.figures WHERE host_paces.figures = ? RETURNING 1"
         )
+        return bool(self._connected().execute(sql, (host, json.dumps(figures), stored)))
 
     def _connected(self) -> PostgresDatabase:
         if self._is_closed:  # a fetch thread may outlive its run

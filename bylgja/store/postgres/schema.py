@@ -113,5 +113,5 @@ class PostgresChecker(Checker):
 
     def _empty_derived_tables(self) -> None:
         # Not TRUNCATE, which would empty them for a search that is under way too.
-        for table in self._db.relations().keys() & DERIVED_TABLES:
+        for table in self._db.relations().intersection(DERIVED_TABLES):
             self._db.execute(f"DELETE FROM {table}")

@@ -46,14 +46,12 @@ class Candidates:
     def by_values(self) -> Iterator[IdSet]:
         if self._query.since:
             since = time_text(self._query.since)
-            yield _union(
-                [self._records(f"{at} >= ?", since) for at in ("changed_at", "removed_at")]
-            )
+            columns = ("changed_at", "removed_at")
+            yield _union([self._records(f"{column} >= ?", since) for column in columns])
         for condition in self._query.conditions:
             if condition.fields[0] in META_FIELDS:
                 yield from self._by_meta(condition)
-        spanned = [c for c in self._query.conditions if _has_spans(c)]
-        sets = (self._terms(self._field_ids(c), self._spans_for(c)) for c in spanned)
+        sets = map(self._by_terms, filter(_has_spans, self._query.conditions))
         yield from {(each.sql, *each.parameters): each for each in sets}.values()
 
     def by_scope(self) -> Iterator[IdSet]:
@@ -124,9 +122,6 @@ class Candidates:
         records = self._catalog.total(source, "live") + self._catalog.total(source, "removed")
         return self._catalog.counts(source, "stored").get(storable(name), 0) == records
 
-    def _spans_for(self, condition: Condition) -> list[Span]:
-        return overlap(self.spans_of(condition.fields[0]), _indexed(condition.spans))
-
     def _is_narrowed(self) -> bool:
         return len(self.sources) < len(self._all_sources)
 
@@ -142,8 +137,9 @@ class Candidates:
             for source, field in self._catalog.fields_named(name, self.sources).items()
         ]
 
-    def _field_ids(self, condition: Condition) -> list[int]:
-        return [field.id for _, _, field in self._fields(condition)]
+    def _by_terms(self, condition: Condition) -> IdSet:
+        spans = overlap(self.spans_of(condition.fields[0]), _indexed(condition.spans))
+        return self._terms([field.id for _, _, field in self._fields(condition)], spans)
 
     def _by_meta(self, condition: Condition) -> Iterator[IdSet]:
         name = condition.fields[0]

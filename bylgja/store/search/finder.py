@@ -31,6 +31,8 @@ _LOADED_TOGETHER = 50
 _KINDS = ((NUMBER, TIME), (TIME, TEXT), (TEXT, END))
 _FLAT_COLUMNS = ", ".join(name[1:] for name in META_FIELDS)
 
+_Keep = Callable[[Row, Flat], bool]  # a further test of an index row and its matching record
+
 
 class _IndexRange(NamedTuple):
     """A range of an index, from `low` up to `high`. `where` selects its sources or fields."""
@@ -60,7 +62,7 @@ class Search:
         if not offset or query.sort or query.words or query.conditions or query.since:
             yield from islice(self._in_order(query, candidates), offset, None)
         elif first_id := candidates.id_after(offset):  # skips records without reading them
-            yield from _Finder(self._db, query, candidates).from_id(first_id)
+            yield from _Finder(self._db, query, candidates).scan_ids(beyond=first_id - 1)
 
     def is_incomparable(self, condition: Condition) -> bool:
         """Return whether the condition compares a field with a kind of value that it never has.
@@ -122,10 +124,7 @@ class _Finder:
             rows = [(id_,) for id_ in sorted(self._few, reverse=is_descending)]
             yield from (record for _, record in self._matching(rows))
         else:
-            yield from self._scan_ids(is_descending, lambda *_: True)
-
-    def from_id(self, first_id: int) -> Iterator[Flat]:
-        return self._scan_ids(False, lambda *_: True, beyond=first_id - 1)
+            yield from self.scan_ids(is_descending)
 
     def sorted(self, sort: Sort) -> Iterator[Flat]:
         if self._few is not None:
@@ -134,7 +133,7 @@ class _Finder:
         for index_range in self._index_ranges(sort):
             yield from self._scan_range(index_range, sort)
         self._sets += self._candidates.lacking(sort.field)
-        yield from self._scan_ids(False, lambda _, record: sort.term(record) is None)
+        yield from self.scan_ids(keep=lambda _, record: sort.term(record) is None)
 
     @cached_property
     def _few(self) -> set[int] | None:
@@ -194,8 +193,8 @@ class _Finder:
             read, (start, 0), lambda row, record: table == "records" or sort.term(record) == row[0]
         )
 
-    def _scan_ids(
-        self, is_descending: bool, keep: Callable[[Row, Flat], bool], beyond: int = 0
+    def scan_ids(
+        self, is_descending: bool = False, keep: _Keep = lambda *_: True, beyond: int = 0
     ) -> Iterator[Flat]:
         onward, way, start = ("<", "DESC", 2**62) if is_descending else (">", "ASC", beyond)
 
@@ -212,10 +211,7 @@ class _Finder:
         return self._scan(read, (start,), keep)
 
     def _scan(
-        self,
-        read: Callable[[Row, list[IdSet], int], list[Row]],
-        after: Row,
-        keep: Callable[[Row, Flat], bool],
+        self, read: Callable[[Row, list[IdSet], int], list[Row]], after: Row, keep: _Keep
     ) -> Iterator[Flat]:
         size = _FIRST_PAGE
         while True:

@@ -206,8 +206,8 @@ class SqliteDatabase(Database):
         self.execute("PRAGMA schema_version")  # the first read fixes the state
 
     def _end_reading(self) -> None:
-        if self._has_changed_unlocked():
-            raise self._changed_error()
+        if changed := self._change_error():
+            raise changed
 
     def _is_in_transaction(self) -> bool:
         return self.connection.in_transaction
@@ -247,10 +247,10 @@ class SqliteDatabase(Database):
         status = self.path.stat()
         return status.st_mtime_ns, status.st_size
 
-    def _has_changed_unlocked(self) -> bool:
-        return self._unlocked_state is not None and self._unlocked_state != self._file_state()
-
-    def _changed_error(self) -> StorageError:
+    def _change_error(self) -> StorageError | None:
+        """Return an error if the file is being read without locks, and has changed."""
+        if self._unlocked_state is None or self._unlocked_state == self._file_state():
+            return None
         return StorageError(
             f"{self.path} changed while it was read by a user who may not write its folder. "
             "Run the command again."
@@ -258,8 +258,8 @@ class SqliteDatabase(Database):
 
     def _explained(self, error: sqlite3.Error) -> StorageError:
         code = _code(error)
-        if self._has_changed_unlocked():
-            return self._changed_error()
+        if changed := self._change_error():
+            return changed
         if code in _DAMAGED:
             self.integrity.discard()
             return DamagedError(self.path, error)

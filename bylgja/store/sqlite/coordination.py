@@ -22,7 +22,7 @@ _PAUSE_SECONDS = 0.005
 _MOST_PAUSES = 400
 _LONGEST_NAME = 200
 _HOLDER_BYTES = 1000
-_MOST_BYTES = 4096
+_PACE_BYTES = 4096
 
 
 class FileLocks:
@@ -143,7 +143,7 @@ class PaceFiles:
             descriptor = open_shared(self._files[host], os.O_RDWR)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
-                before = os.read(descriptor, _MOST_BYTES)
+                before = os.read(descriptor, _PACE_BYTES)
                 figures = change(figures_from(before))
                 # Padding instead of truncating lets a single write replace the content.
                 after = json.dumps(dict(figures)).encode().ljust(len(before))

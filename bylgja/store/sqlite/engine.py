@@ -20,6 +20,7 @@ from bylgja.system.files import make_folder, open_shared
 if TYPE_CHECKING:
     from bylgja.store.sqlite.fulltext import Fts5Index
     from bylgja.store.sqlite.schema import SqliteChecker, SqliteViews
+
 _SMALLEST_PAGE_BYTES = 512
 
 
