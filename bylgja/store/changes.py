@@ -131,9 +131,8 @@ class Changes:
     def _filters(self, sources: Sequence[str], key: str | None) -> tuple[list[str], list[object]]:
         names = [storable(source) for source in sources]
         if key is not None:
-            names = (
-                names or [name for [name] in self._db.execute("SELECT name FROM sources")] or [""]
-            )
+            names = names or [row[0] for row in self._db.execute("SELECT name FROM sources")]
+            names = names or [""]
             sql = f"SELECT id FROM records WHERE {self._db.has('key', len(names))}"
             ids = [record_id for [record_id] in self._db.execute(sql, [*names, storable(key)])]
             return [f"record_id IN ({marks(ids)})"], ids
