@@ -320,7 +320,7 @@ def test_records_without_provenance_raise_no_alarm_and_get_it_with_their_next_fe
 def test_a_fault_in_the_boxes_of_a_listing_is_held(site, home):
     def listing(price):
         boxes = (
-            f"<li><h2>{each['title']}</h2>{price.format(price=each['price'], was=each['price'] * 2)}"
+            f"<li><h2>{each['title']}</h2>{price.format(was=each['price'] * 2, **each)}"
             for each in map(item, range(1, 9))
         )
         site.pages["/all"] = f"<ul>{''.join(boxes)}</ul>"

@@ -14,7 +14,7 @@ SAMPLE_SIZE = 200
 FEWEST_RECORDS = 3  # Fewer say nothing about what is usual.
 
 _USUAL_SHARE = 0.6
-_DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"[^\W\d_]")
+_NUMBER, _LETTER = re.compile(r"\d[\d.,]*"), re.compile(r"[^\W\d_]")
 
 Place: TypeAlias = tuple[str, str, str]
 
@@ -45,7 +45,7 @@ class FieldBaseline:
         return cls(
             size=len(values),
             values=set(map(hash_of, values)),
-            shapes=set(map(_shape_of, values)),
+            shapes=set(map(shape_of, values)),
             amounts=(min(amounts), max(amounts)) if amounts else None,
             places=places,
             units={each.unit for each, _ in provenances},
@@ -58,13 +58,16 @@ class FieldBaseline:
         """The share of distinct values: near 1 for titles, and near 0 for a category."""
         return len(self.values) / self.size if self.size else 1
 
+    def has_shape_of(self, value: Value) -> bool:
+        return self.size < FEWEST_RECORDS or shape_of(value) in self.shapes
+
     def is_unusual(self, value: Value) -> bool:
         """Return whether the value is unlike every sampled one."""
         if self.size < FEWEST_RECORDS or hash_of(value) in self.values:
             return False
         if self.amounts and (amount := amount_of(value)) is not None:
             return not self.amounts[0] / 2 <= amount <= self.amounts[1] * 2
-        return self.variety < 0.3 or _shape_of(value) not in self.shapes
+        return self.variety < 0.3 or not self.has_shape_of(value)
 
 
 def hash_of(value: Value) -> int:
@@ -75,8 +78,10 @@ def page_hash(values: Mapping[str, Value], names: Iterable[str]) -> int:
     return hash(repr([values.get(name) for name in names]))
 
 
-def _shape_of(value: Value) -> object:
+def shape_of(value: Value) -> object:
     """Return a rough description that tells a title from a price, a code or a paragraph."""
     if not isinstance(value, str):
         return type(value)
-    return bool(_DIGIT.search(value)), bool(_LETTER.search(value)), min(value.count(" "), 20) > 8
+    is_long = value.count(" ") > 8
+    numbers = 0 if is_long else min(2, len(_NUMBER.findall(value)))
+    return is_long, numbers, bool(_LETTER.search(value)), value.endswith(":")

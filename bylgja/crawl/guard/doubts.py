@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from bylgja.config.source import Field
@@ -57,7 +58,8 @@ FAULT_WORDS: Mapping[str, str] = {
     "matches": 'does not fit its "matches"',
     "one_of": 'is not in its "one_of"',
 }
-UNUSUAL = "unusual"  # The pattern of a value that is unlike its field's stored ones.
+# The patterns of a value that is unlike its field's stored ones, of none, and of any new record.
+UNUSUAL, EMPTY, NEW = "unusual", "empty", "new"
 
 # Pounds in a kilogram, centimetres in an inch, and so on.
 _CONVERSIONS = (2.20462, 2.54, 25.4, 1.60934, 3.28084, 10.7639, 28.3495)
@@ -85,9 +87,10 @@ class Doubt(NamedTuple):
     read: Value
     patterns: tuple[Hashable, ...] = ()  # what other records with the same fault have in common
     new_place: Hashable = None  # if the doubt falls away once this place proves to be right
+    wants_control: bool = True  # whether pages that were not due could settle it
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Comparison:
     """One field of one record, as it is stored and as it has just been read."""
 
@@ -113,7 +116,24 @@ class Comparison:
         return _unit_of(self.before, self.stored), _unit_of(self.now, self.read)
 
     def doubt(self, kind: Kind, weight: Weight, *patterns: Hashable) -> Doubt:
-        return Doubt(self.field, kind, weight, self.stored, self.read, patterns)
+        return Doubt(self.field, kind, weight, self.stored, self.read, (*patterns, *self.oddities))
+
+    @cached_property
+    def oddities(self) -> tuple[Hashable, ...]:
+        """The patterns of all that is new about the value, which others with its fault share."""
+        before, now, baseline = self.before, self.now, self.baseline
+        if not is_filled(self.read):
+            return (EMPTY,)
+        found: list[Hashable] = [UNUSUAL] if baseline.is_unusual(self.read) else []
+        if now and before and now.path:
+            is_usual = self.stored is None and now.place in baseline.places
+            if now.place != before.place and not is_usual:
+                found.append(now.place)
+            elif now.neighbours not in (before.neighbours, *baseline.neighbours):
+                found.append((now.place, now.neighbours))
+        if now and baseline.units and now.unit not in baseline.units:
+            found.append(("unit", now.unit))
+        return tuple(found)
 
 
 def broken_rules(field: Field, stored: Value, read: Value) -> list[Doubt]:
@@ -143,8 +163,10 @@ def form_doubts(field: Comparison) -> Iterator[Doubt]:
     named = currency_named(field.stored), currency_named(field.read)
     if named[0] and named[1] and is_other_currency(named[0], named[1], has_changed=False):
         weight = Weight.LIKELY if hash_of(field.read) in field.baseline.values else Weight.CERTAIN
-        yield field.doubt("currency", weight, UNUSUAL)
+        yield field.doubt("currency", weight)
     old, new = amount_of(field.stored), amount_of(field.read)
+    if new is None and field.units[0].currency and isinstance(field.read, str):
+        new = number_in(field.read[:100])  # As in "From $5 a month, or $60".
     if old is None or new is None:
         return
     if kind := _unit_change(*field.units, has_changed=old != new):
@@ -154,7 +176,8 @@ def form_doubts(field: Comparison) -> Iterator[Doubt]:
         is_usual = is_plain or unit in field.baseline.units
         yield field.doubt(kind, Weight.LIKELY if is_usual else Weight.CERTAIN, ("unit", unit))
     elif old and new and old != new and (scale := _scale_weight(old, new, field.is_money)):
-        yield field.doubt("scale", scale, ("scale", abs(new) > abs(old)), UNUSUAL)
+        doubt = field.doubt("scale", scale, ("scale", abs(new) > abs(old)))
+        yield doubt._replace(wants_control=scale > Weight.ODD or not 1 / 8 < new / old < 8)
 
 
 def _unit_change(old: Unit, new: Unit, has_changed: bool) -> Kind | None:
@@ -177,9 +200,12 @@ def _scale_weight(old: float, new: float, is_money: bool) -> Weight | None:
         if power > 1 and digits > 2:
             return Weight.CERTAIN
         return Weight.LIKELY if is_money or digits > 1 else Weight.ODD
-    if not is_money and any(abs(ratio / each - 1) < _TOLERANCE for each in _CONVERSIONS):
+    if is_money and ratio >= 50:
         return Weight.LIKELY
-    return Weight.ODD if ratio >= 8 else None
+    error = 1 if is_money else min(abs(ratio / each - 1) for each in _CONVERSIONS)
+    if error < _TOLERANCE:
+        return Weight.LIKELY
+    return Weight.ODD if ratio >= 8 or error < 0.2 else None  # Rounding blurs a small number.
 
 
 def swap_doubts(changed: Sequence[Comparison], fields: Sequence[Comparison]) -> Iterator[Doubt]:
@@ -194,11 +220,11 @@ def swap_doubts(changed: Sequence[Comparison], fields: Sequence[Comparison]) -> 
             if _is_same(theirs.read, mine.stored):
                 is_telling = any(map(_is_distinctive, (mine.stored, theirs.stored)))
                 weight = Weight.CERTAIN if is_telling else Weight.LIKELY
-            elif _is_text(theirs.stored) or _is_text(mine.stored):
+            elif is_text(theirs.stored) or is_text(mine.stored):
                 weight = Weight.LIKELY
             else:
                 weight = Weight.ODD  # A sale ends, or one counter catches up with another.
-            yield mine.doubt("swapped", weight, pattern, UNUSUAL)
+            yield mine.doubt("swapped", weight, pattern)._replace(wants_control=weight > Weight.ODD)
 
 
 def is_shareable(field: Comparison) -> bool:
@@ -211,7 +237,7 @@ def is_shareable(field: Comparison) -> bool:
 
 def is_title_like(field: Comparison) -> bool:
     """Return whether the field is a text that tells its record from the others."""
-    return _is_text(field.stored) and field.baseline.variety >= 0.8
+    return is_text(field.stored) and field.baseline.variety >= 0.8
 
 
 def stored_value(values: Mapping[str, Value], filled: frozenset[str], name: str) -> Value:
@@ -229,16 +255,18 @@ def _is_same(one: Value, other: Value) -> bool:
     """Return whether the values are equal. A number equals the text that spells it."""
     if not (is_filled(one) and is_filled(other)) or isinstance(one, bool):
         return False
+    if isinstance(one, str) and isinstance(other, str):
+        return one.rpartition(": ")[2] == other.rpartition(": ")[2]  # Each may keep its own label.
     if isinstance(one, str) == isinstance(other, str):
         return one == other
     return amount_of(one) is not None and amount_of(one) == amount_of(other)
 
 
-def _is_text(value: Value) -> bool:
+def is_text(value: Value) -> bool:
     if not isinstance(value, str) or len(value) < 3 or amount_of(value) is not None:
         return False
     return not (is_availability(value) or (len(value) < 60 and _TIME.search(value)))
 
 
 def _is_distinctive(value: Value) -> bool:
-    return _is_text(value) or len(re.sub(r"\D", "", as_text(value))) > 2
+    return is_text(value) or len(re.sub(r"\D", "", as_text(value))) > 2

@@ -8,27 +8,30 @@ from dataclasses import dataclass, field
 from bylgja.config.source import Source
 from bylgja.crawl.guard.baseline import FEWEST_RECORDS, FieldBaseline, hash_of, page_hash
 from bylgja.crawl.guard.doubts import (
-    UNUSUAL,
+    NEW,
     Comparison,
     Doubt,
     Kind,
     Weight,
     form_doubts,
     is_shareable,
+    is_text,
     is_title_like,
     stored_value,
     swap_doubts,
 )
 from bylgja.extract.fields.provenance.evidence import Clue, Question
-from bylgja.extract.fields.provenance.forms import amount_of
+from bylgja.extract.fields.provenance.forms import amount_of, is_sold_out
 from bylgja.extract.fields.provenance.places import STRUCK, Provenance
+from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Record, Value, is_filled
 
 Examine = Callable[[Question], Clue | None]
 
 _QUORUM = 3  # So many records with the same likely fault prove it.
 _SHARE_OF_CHANGES = 0.3  # Below this share of a field's changes, a pattern may be chance.
-_PROVED_BY_CHANCE: tuple[Kind, ...] = ("scale", "swapped", "unit", "currency")
+# These faults are seen in the values alone, where a few records may show one by chance.
+_KINDS_OF_FORM: tuple[Kind, ...] = ("scale", "swapped", "unit", "currency")
 _CLEAN_EXAMINATIONS = 50  # After so many pages with one provenance, its result is taken as read.
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
@@ -63,6 +66,9 @@ class Judge:
         self.has_baseline = len(sample) >= FEWEST_RECORDS
         self.known_pages = 0
         self._stored_pages = {page_hash(each.values, self._page_names) for each in sample}
+        self._sample_size = len(sample)
+        is_varied = len(self._stored_pages) >= 0.9 * len(sample)
+        self._are_pages_distinct = is_varied and len(self._page_names) > 1
         self._pages: Counter[int] = Counter()
         self._changes: Counter[str] = Counter()
         self._sharers: dict[tuple[str, int], _Sharers] = {}
@@ -83,6 +89,8 @@ class Judge:
             if doubt.weight >= Weight.LIKELY:
                 self._suspected.update((doubt.field, each) for each in doubt.patterns)
                 self._suspected_fields.add(doubt.field)
+                if doubt.kind in _KINDS_OF_FORM:
+                    self._suspected.add((doubt.field, NEW))
         return doubts
 
     def _review_known(self, old: Record, new: Record, examine: Examine) -> Iterator[Doubt]:
@@ -102,20 +110,24 @@ class Judge:
         for each in fields:
             if each.has_changed or each.before != each.now:
                 yield from self._review_field(each, new, examine)
-        titles = [e for e in changed if e.field in self._page_names and is_title_like(e)]
-        if page and titles and len(self._page_names) > 1:
+        texts = [
+            each for each in changed if each.field in self._page_names and is_text(each.stored)
+        ]
+        if page and texts and self._are_pages_distinct:
             is_copy = self._pages[page] > 1 or (page in self._stored_pages and old.key == new.key)
             weight = Weight.CERTAIN if is_copy else Weight.WATCHED
-            yield titles[0].doubt("same_page", weight, ("page", page))
+            first = texts[0]
+            yield Doubt(
+                first.field, "same_page", weight, first.stored, first.read, (("page", page),)
+            )
 
     def _review_field(self, each: Comparison, new: Record, examine: Examine) -> Iterator[Doubt]:
         if not is_filled(each.read) and each.field in self._optional:
             return
-        doubts = list(form_doubts(each))
         clue = self._examine(each, new, examine)
         is_sale = clue is not None and clue.kind == "sale"
-        yield from (doubt for doubt in doubts if not (is_sale and doubt.kind == "scale"))
-        yield from self._place_doubts(each, clue)
+        yield from (d for d in form_doubts(each) if not (is_sale and d.kind == "scale"))
+        yield from self._place_doubts(each, clue, new)
         if each.has_changed and is_filled(each.read) and not (is_sale or is_shareable(each)):
             yield self._count_sharer(each)
             has_same_place = each.before and each.now and each.now.place == each.before.place
@@ -125,19 +137,18 @@ class Judge:
 
     def _review_new(self, new: Record, examine: Examine) -> Iterator[Doubt]:
         """With no stored value to go by, compare each field with what is usual in the source."""
-        for name in filter(new.filled.__contains__, self._names):
-            baseline, read = self._baselines[name], new.values.get(name)
+        for name in self._names if new.crawled_at else new.filled.intersection(self._names):
+            baseline, read = self._baselines[name], stored_value(new.values, new.filled, name)
             now = _parsed(new.provenance.get(name))
             each = Comparison(name, None, read, baseline.usual, now, baseline)
-            yield each.doubt("shared_value", Weight.WATCHED, ("value", hash_of(read)))
-            if baseline.is_unusual(read):
-                yield each.doubt("wrong_element", Weight.ODD, UNUSUAL)
-            if now and baseline.units and now.unit not in baseline.units:
-                yield each.doubt("unit", Weight.ODD, ("unit", now.unit))
-            if now and baseline.usual and now.place not in baseline.places:
-                yield from self._place_doubts(each, self._examine(each, new, examine))
-            elif now and baseline.usual and now.neighbours not in baseline.neighbours:
-                yield each.doubt("wrong_element", Weight.ODD, now)
+            if is_filled(read):
+                patterns = (("value", hash_of(read)), NEW)
+                yield Doubt(name, "shared_value", Weight.WATCHED, None, read, patterns)
+            elif baseline.size < USUAL_SHARE * self._sample_size or name in self._optional:
+                continue
+            is_elsewhere = now and baseline.usual and now.place not in baseline.places
+            clue = self._examine(each, new, examine) if is_elsewhere else None
+            yield from self._place_doubts(each, clue, new)
         if new.has_page and self._page_names:
             page, name = page_hash(new.values, self._page_names), self._page_names[0]
             read = new.values.get(name)
@@ -174,24 +185,25 @@ class Judge:
             earlier.append(clue)
         return clue
 
-    def _place_doubts(self, each: Comparison, clue: Clue | None) -> Iterator[Doubt]:
-        before, now = each.before, each.now
-        is_new_place = bool(before and now and before.place != now.place)
-        place = (each.field, now.place) if now and is_new_place else None
-        patterns = (place or now,) if before != now else ()
-        if clue is None or clue.kind in ("sale", "shadowed"):
-            if place and each.has_changed and not (clue and clue.kind == "sale"):
-                yield each.doubt("wrong_element", Weight.ODD, place)._replace(new_place=place)
-            elif place and clue is None:
+    def _place_doubts(self, each: Comparison, clue: Clue | None, new: Record) -> Iterator[Doubt]:
+        now = each.now
+        place = (each.field, now.place) if now and now.place in each.oddities else None
+        if clue is None:
+            if (each.has_changed and each.oddities) or not is_filled(each.read):
+                # An item that has sold out, or is new, often lacks a value. That needs no control.
+                is_explained = each.stored is None or any(map(is_sold_out, new.values.values()))
+                wants_control = is_filled(each.read) or not is_explained
+                doubt = each.doubt("wrong_element", Weight.ODD)
+                yield doubt._replace(new_place=place, wants_control=wants_control)
+            elif place:
                 self._confirmed[place] += 1
         elif clue.kind == "struck_out":
             # If stored values are struck out in this same place, the config means to read them.
             if not (now and STRUCK in now.marks and now.place in each.baseline.places):
-                yield each.doubt("struck_out", Weight.CERTAIN, *patterns)
-        else:
-            kind: Kind = "moved" if clue.kind == "moved" else "wrong_element"
+                yield each.doubt("struck_out", Weight.CERTAIN)
+        elif clue.kind in ("moved", "wrong_element"):
             weight = Weight.CERTAIN if clue.is_certain else Weight.LIKELY
-            yield each.doubt(kind, weight, *patterns)._replace(new_place=place)
+            yield each.doubt(clue.kind, weight)._replace(new_place=place)
 
     def _count_sharer(self, each: Comparison) -> Doubt:
         value = hash_of(each.read)
@@ -202,6 +214,12 @@ class Judge:
         return each.doubt("shared_value", Weight.WATCHED, ("value", value))
 
     # Across the run
+
+    def wanting_controls(self, doubts: Iterable[Doubt]) -> set[str]:
+        """Return the fields whose doubts a few unchanged pages could prove or clear."""
+        wanting = [each for each in doubts if each.weight >= Weight.ODD and each.wants_control]
+        certain = Counter(each.field for each in wanting if each.weight == Weight.CERTAIN)
+        return {each.field for each in wanting if certain[each.field] < _QUORUM}
 
     def may_be_held(self, doubts: Iterable[Doubt]) -> bool:
         """Return whether the records read so far give a reason to keep this one waiting."""
@@ -233,8 +251,7 @@ class Judge:
         proved.update(
             (name, kind)
             for (name, kind), count in likely.items()
-            if count >= _QUORUM
-            and (kind not in _PROVED_BY_CHANCE or self._is_frequent(count, name))
+            if count >= _QUORUM and (kind not in _KINDS_OF_FORM or self._is_frequent(count, name))
         )
 
         def is_proved(doubt: Doubt) -> bool:
@@ -247,6 +264,10 @@ class Judge:
             for doubt in filter(is_proved, standing)
             for pattern in doubt.patterns
         }
+        # A fault that has hit most known records has hit the new ones too, whatever they look like.
+        for (name, kind), count in Counter(d[:2] for d in filter(is_proved, standing)).items():
+            if count > self.known_pages / 2 and kind in _KINDS_OF_FORM:
+                faults[name, NEW] = kind
         copies = {pattern for (_, pattern), kind in faults.items() if kind == "same_page"}
 
         def fault_of(doubt: Doubt) -> Kind | None:
@@ -254,9 +275,7 @@ class Judge:
                 return None
             if is_proved(doubt) or not copies.isdisjoint(doubt.patterns):
                 return doubt.kind
-            # Only a new record is held for being unusual. A known one has its own past to go by.
-            patterns = [p for p in doubt.patterns if p != UNUSUAL or doubt.stored is None]
-            return next(filter(None, (faults.get((doubt.field, p)) for p in patterns)), None)
+            return next(filter(None, (faults.get((doubt.field, p)) for p in doubt.patterns)), None)
 
         return fault_of
 

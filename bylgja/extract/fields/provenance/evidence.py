@@ -21,6 +21,7 @@ from bylgja.extract.fields.provenance.forms import (
     Unit,
     amount_of,
     is_availability,
+    is_sold_out,
     number_in,
     spelling_of,
 )
@@ -59,11 +60,6 @@ _FORMER_WORD = re.compile(
 )
 _SALE_NAME = re.compile(r"(?<![a-z])(?:sale|special|now|current|final|reduced|new)(?![a-z])", re.I)
 _NOT_A_PRICE = re.compile(r"sav(?:e|ing)|\boff\b|ship|deliver|discount|tax|vat|excl|net|%", re.I)
-_SOLD_OUT = re.compile(
-    r"sold ?out|out of stock|unavailable|not available|no longer|discontinued|ausverkauft|"
-    r"nicht (?:verfügbar|lieferbar)|épuisé|rupture|agotado|esgotado|esaurito|uitverkocht",
-    re.I,
-)
 _LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 
 
@@ -136,7 +132,10 @@ class Inquiry:
         if self._is_sale(current, candidates):
             return Clue("sale")
         if current.provenance.place != self._before.place and any(
-            each.provenance.place == self._before.place and self._shows(each.node, read)
+            each.provenance.place == self._before.place
+            and not each.shows_stored
+            and self._shows(each.node, read)
+            and each.node not in set(self._ancestors(current.node, 3))
             for each in candidates
         ):
             return Clue("shadowed")
@@ -161,6 +160,8 @@ class Inquiry:
         if STRUCK in before.marks or not (is_struck or is_hinted):
             return False
         unit = Unit.parse(current.provenance.unit)
+        if not (unit.currency or self._tracer.is_money):
+            return False
         lower = set(self._lower_prices(current.node, amount, unit, 4 if is_struck else 2))
         if question.before is None:  # It may always have been struck out.
             return self._stored_amount in lower
@@ -169,23 +170,25 @@ class Inquiry:
     def _lower_prices(
         self, node: LexborNode, amount: float, unit: Unit, levels: int
     ) -> Iterator[float]:
-        for around in self._ancestors(node, levels):
-            for holder in _holders(islice(texts_in(around), _NEARBY_TEXTS)):
-                text = collapse(holder.text(deep=False, separator=" "))
-                price = number_in(text) if len(text) <= _LONGEST_PRICE_TEXT else None
-                if not (price and amount / 20 <= price < amount) or holder.mem_id == node.mem_id:
-                    continue
-                names = f"{text} {holder.attributes.get('class') or ''}"
-                other = self._candidate(holder, price)
-                if not (
-                    _NOT_A_PRICE.search(names)
-                    or other.is_former
-                    or self._new_marks(other) & {ASIDE, LINKED}
-                    or unit_beside(holder, text) != unit
-                    or not (unit.currency or self._tracer.is_money)
-                ):
-                    # Its cents may stand in an element of their own.
-                    yield number_in(amount_text(holder)) or price
+        *_, around = node, *self._ancestors(node, levels)
+        enclosing = set(self._ancestors(node, levels))
+        for text_node in islice(texts_in(around), _NEARBY_TEXTS):
+            holder = text_node.parent
+            if holder is None or node in set(self._ancestors(holder, 3, 0)):
+                continue
+            # A price that shares its element with the former one is only this piece of its text.
+            shown = text_node if holder in enclosing else holder
+            text = collapse(shown.text()) if holder in enclosing else amount_text(holder)
+            price = number_in(text) if len(text) <= _LONGEST_PRICE_TEXT else None
+            if not (price and amount / 20 <= price < amount):
+                continue
+            other = self._candidate(holder, price)
+            names = f"{text} {holder.attributes.get('class') or ''}"
+            is_ruled_out = other.is_former or self._new_marks(other) & {ASIDE, LINKED}
+            if unit_beside(shown, text) == unit and not (
+                is_ruled_out or _NOT_A_PRICE.search(names)
+            ):
+                yield price
 
     def _is_sale(self, current: _Candidate, candidates: list[_Candidate]) -> bool:
         """Return whether a lower price has been put beside the stored one, as its successor."""
@@ -214,7 +217,7 @@ class Inquiry:
             return None  # A list has gained or lost an item, or its first item has changed.
         if not other.shows_stored:
             is_exact = theirs.place == before.place != mine.place and theirs.unit == before.unit
-            return Clue("wrong_element") if is_exact else None
+            return Clue("wrong_element", is_certain=True) if is_exact else None
         if is_availability(self._question.read) and _ancestry(before, mine) == 1:
             return None  # Its class goes with its text, and other items are still in stock.
         if self._is_more_alike(other, current):
@@ -294,13 +297,25 @@ class Inquiry:
             and (self._was_former or not each.is_former)
             and (not before.unit or each.provenance.unit in (before.unit, ""))
         ]
+        if self._is_behind_another_match():
+            return Clue("moved", is_certain=True)
         if any(before.label and each.label == before.label for each in places):
             return Clue("moved", is_certain=True)
         if before.path and any(_ancestry(before, each) >= 0.5 for each in places):
             return Clue("moved", is_certain=is_distinctive)
-        if not is_distinctive or _SOLD_OUT.search(visible_text(self._top)):
+        if not is_distinctive or is_sold_out(visible_text(self._top)):
             return None
         return Clue("moved") if places or self._is_in_an_attribute() else None
+
+    def _is_behind_another_match(self) -> bool:
+        """Return whether the selector now hits a label first, and the old element after it."""
+        later = self._reader.nodes(self._scope)[1:_MOST_CANDIDATES]
+        return self._stored_amount is not None and any(
+            (amount := amount_of(amount_text(node))) is not None
+            and (found := self._candidate(node, amount).provenance).path == self._before.path
+            and found.unit == self._before.unit
+            for node in later
+        )
 
     def _is_in_an_attribute(self) -> bool:
         if not self._reader.field.attr or not isinstance(self._stored, str):
@@ -477,10 +492,6 @@ def _has_sale_neighbour(node: LexborNode) -> bool:
         and amount_of(visible_text(each)) is not None
         for each in siblings
     )
-
-
-def _holders(texts: Iterator[LexborNode]) -> list[LexborNode]:
-    return list(dict.fromkeys(text.parent for text in texts if text.parent is not None))
 
 
 def _is_full_list(value: Value) -> TypeGuard[list[Value]]:

@@ -67,15 +67,23 @@ _NUMBER = r"\d+(?:[.,'’]\d+|\s\d{3}(?!\d))*[⁰¹²³⁴-⁹]*"
 _ANY_NUMBER = re.compile(_NUMBER)
 _SIGN_BEFORE = re.compile(rf"({_CURRENCY})\.?\s?-?$")
 _SIGN_AFTER = re.compile(rf"(?:[kKM]|[.,][-–]+)?\s?({_CURRENCY})\.?")
-_WORD_AFTER = re.compile(rf"\s?({_PER})?([^\W\d]+[²2]?|[%¢″]|°[cf])(\s\w)?", re.I)
+_WORD_AFTER = re.compile(rf"\s?({_PER})?(?:#\s?)?([^\W\d]+[²2]?|[%¢″]|°[cf])(\s\w)?", re.I)
 _JUST_CURRENCY = re.compile(rf"(?:{_CURRENCY})\.?")
 _AVAILABILITY = re.compile(
-    r"stock|sold ?out|availab|discontinued|pre-?order|back-?order|coming soon|notify me|expired|"
-    r"\b(?:closed|filled|ended|sold|booked|reserved)\b|verfügbar|lieferbar|ausverkauft|vergriffen|"
-    r"lager|épuisé|rupture|disponi|agotado|esgotado|esaurito|voorraad|uitverkocht|dostępn|"
+    r"\w stock|stock:? \d|instock|ofstock|sold ?out|available|discontinued|"
+    r"pre-?order|back-?order|coming soon|notify me|expired|"
+    r"\b(?:closed|filled|ended|sold|booked|reserved)\b|verfügbar\b|lieferbar|ausverkauft|vergriffen|"
+    r"lager|épuisé|rupture|disponible|disponibile|disponível|"
+    r"agotado|esgotado|esaurito|voorraad|uitverkocht|dostępn|"
     r"налич|售罄|缺货|在庫|品切|품절",
     re.I,
 )
+_SOLD_OUT = re.compile(
+    r"sold ?out|out ?of ?stock|unavailable|not available|no longer|discontinued|ausverkauft|"
+    r"nicht (?:verfügbar|lieferbar)|épuisé|rupture|agotado|esgotado|esaurito|uitverkocht",
+    re.I,
+)
+_PER_WORDS = word_set("hourly weekly monthly yearly annually pcm mtl each ea unit piece stück")
 _MONEY_WORDS = word_set("price cost amount salary wage fee fare rent total msrp rrp preis prix")
 
 
@@ -148,8 +156,12 @@ def _unit_at(masked: str, position: int) -> Unit:
     if word is None:
         return Unit(currency)
     name = word[2].lower()
-    if word[1] or (currency and len(name) > 2 and name.endswith(("ly", "pcm", "mtl"))):
-        return Unit(currency, per=_PERIOD_OF.get(name) or _MEASURE_OF.get(name, ""))
+    if "#" in word[0] and not word[1]:
+        return Unit(currency)
+    if word[1] or name in _PER_WORDS:
+        # "A" and "/" have other uses, so only after "per" can any word be a unit.
+        other = name if name in _PER_WORDS or (word[1] or "").lower().startswith("per") else ""
+        return Unit(currency, per=_PERIOD_OF.get(name) or _MEASURE_OF.get(name, other))
     if currency or (name == "in" and word[3]):  # as in "5 in stock"
         return Unit(currency)
     return Unit(measure=_MEASURE_OF.get(name) or _MEASURE_OF.get(name.removesuffix("s"), ""))
@@ -173,6 +185,10 @@ def is_money_name(name: str) -> bool:
 def is_availability(value: Value) -> bool:
     """Return whether the value is a short text that says if an item can be had."""
     return isinstance(value, str) and len(value) < 80 and bool(_AVAILABILITY.search(value))
+
+
+def is_sold_out(value: Value) -> bool:
+    return isinstance(value, str) and bool(_SOLD_OUT.search(value))
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,7 @@
 """Works out the provenance of each value as it is read. This runs for every field of every page."""
 
 import re
+from collections.abc import Callable
 from dataclasses import fields
 
 from selectolax.lexbor import LexborNode
@@ -27,6 +28,7 @@ from bylgja.model.records import Value
 # These keys of a field judge its value, and do not change how it is read.
 _NOT_READING = ("required", "optional", "volatile", "min", "max", "matches", "one_of")
 _DECLARED_CURRENCY = '[itemprop="priceCurrency"], meta[property$="price:currency"]'
+_CURRENCY_KEY = re.compile(r"currency[^.]*$", re.I)
 _CURRENCY_IN_JSON = re.compile(r'urrency(?:_?[cC]ode)?"\s*:\s*"([A-Z]{3})"')
 
 
@@ -50,6 +52,10 @@ class Tracer:
         self.name = field.name
         self.rule = rule
         self.is_money = is_money_name(f"{field.name} {field.path or ''}")
+        # The unit of `weight` may be in `weight_unit`, and that of `weight.value` in `weight.unit`.
+        path = field.path or ""
+        stems = "|".join(map(re.escape, (path, path.rpartition(".")[0] or path)))
+        self._unit_keys = re.compile(rf"(?:{stems})[._]?units?(?:_?code)?", re.I)
         self.reads_text = not field.attr and field.retrieve not in ("json", "jsonld")
 
     def trace(self, found: Located, value: Value, scope: Scope) -> Provenance:
@@ -65,15 +71,18 @@ class Tracer:
         if found.node is not None and self.reads_text:
             return unit_beside(found.node, found.text)
         unit = unit_in(found.text)
-        if unit.currency or not self.is_money:
+        if any(unit):
             return unit
-        return unit._replace(currency=_declared_currency(found.node, scope) or "")
+        if self.is_money:
+            return Unit(_declared_currency(found.node, scope) or "")
+        stated = _stated(scope.data, self._unit_keys.fullmatch)
+        return unit_in(f"1 {stated}") if stated else unit
 
 
 def _declared_currency(node: LexborNode | None, scope: Scope) -> str | None:
     """Return the currency that the data states beside a bare price."""
     if not isinstance(scope.node, LexborNode):
-        return _currency_in(scope.data, depth=3)
+        return currency_named(_stated(scope.data, _CURRENCY_KEY.search))
     if node is not None and node.tag == "script":
         stated = _CURRENCY_IN_JSON.search(node.text())
         return currency_named(stated[1]) if stated else None
@@ -81,11 +90,14 @@ def _declared_currency(node: LexborNode | None, scope: Scope) -> str | None:
     return None if element is None else currency_named(element.attributes.get("content"))
 
 
-def _currency_in(data: Value, depth: int) -> str | None:
+def _stated(data: Value, is_wanted: Callable[[str], object], above: str = "") -> str | None:
+    """Return the first text near the top of a JSON item whose path is wanted, such as `a.b`."""
     if isinstance(data, list) and data:
-        return _currency_in(data[0], depth)
-    if not (depth and isinstance(data, dict)):
+        data = data[0]
+    if not isinstance(data, dict) or above.count(".") > 2:
         return None
-    stated = (currency_named(value) for key, value in data.items() if "currency" in key.lower())
-    deeper = (_currency_in(value, depth - 1) for value in data.values())
-    return next(filter(None, stated), None) or next(filter(None, deeper), None)
+    for key, value in data.items():
+        if isinstance(value, str) and is_wanted(above + key):
+            return value
+    deeper = (_stated(value, is_wanted, f"{above}{key}.") for key, value in data.items())
+    return next(filter(None, deeper), None)
