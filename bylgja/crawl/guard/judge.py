@@ -263,6 +263,7 @@ class Judge:
             (doubt.field, pattern): doubt.kind
             for doubt in filter(is_proved, standing)
             for pattern in doubt.patterns
+            if pattern != NEW
         }
         # A fault that has hit most known records has hit the new ones too, whatever they look like.
         for (name, kind), count in Counter(d[:2] for d in filter(is_proved, standing)).items():
