@@ -114,7 +114,11 @@ class Judge:
             each for each in changed if each.field in self._page_names and is_text(each.stored)
         ]
         if page and texts and self._are_pages_distinct:
-            is_copy = self._pages[page] > 1 or (page in self._stored_pages and old.key == new.key)
+            borrowed = [
+                e for e in texts if is_title_like(e) and hash_of(e.read) in e.baseline.values
+            ]
+            is_stored = page in self._stored_pages or len(borrowed) > 1
+            is_copy = self._pages[page] > 1 or (is_stored and old.key == new.key)
             weight = Weight.CERTAIN if is_copy else Weight.WATCHED
             first = texts[0]
             yield Doubt(
@@ -265,9 +269,14 @@ class Judge:
             for pattern in doubt.patterns
             if pattern != NEW
         }
-        # A fault that has hit most known records has hit the new ones too, whatever they look like.
-        for (name, kind), count in Counter(d[:2] for d in filter(is_proved, standing)).items():
-            if count > self.known_pages / 2 and kind in _KINDS_OF_FORM:
+        # If a fault leaves values looking usual and has hit most records, no new one is safe.
+        unmarked = Counter(
+            (doubt.field, doubt.kind)
+            for doubt in filter(is_proved, standing)
+            if doubt.kind in _KINDS_OF_FORM and len(doubt.patterns) == 1
+        )
+        for (name, kind), count in unmarked.items():
+            if count > self.known_pages / 3:
                 faults[name, NEW] = kind
         copies = {pattern for (_, pattern), kind in faults.items() if kind == "same_page"}
 
@@ -302,16 +311,15 @@ class Judge:
         first, stored = sharers.first, list(sharers.stored.values())
         if is_title_like(first) and not _words(first.read) & _words(stored[0]):
             return len(stored) > 1
+        if first.is_money and first.baseline.is_unusual(first.read) and len(stored) > 1:
+            return True
         if len(stored) < _QUORUM:
             return False
         if sharers.count >= max(2 * _QUORUM, 0.9 * self.known_pages):
             return True
         if first.is_money:  # Prices that lie close together can be rounded to one.
             amounts = [abs(amount_of(each) or 0) for each in stored]
-            is_spread = max(amounts) > 1.5 * min(amounts) or amount_of(first.read) == 0
-            return is_spread and (
-                first.baseline.variety >= 0.5 or first.baseline.is_unusual(first.read)
-            )
+            return max(amounts) > 1.5 * min(amounts) and first.baseline.variety >= 0.5
         if amount_of(first.read) is not None:
             is_most = len(stored) > _QUORUM and 2 * sharers.count >= self._changes[doubt.field]
             return is_most and first.baseline.variety >= 0.8

@@ -60,6 +60,7 @@ _FORMER_WORD = re.compile(
 )
 _SALE_NAME = re.compile(r"(?<![a-z])(?:sale|special|now|current|final|reduced|new)(?![a-z])", re.I)
 _NOT_A_PRICE = re.compile(r"sav(?:e|ing)|\boff\b|ship|deliver|discount|tax|vat|excl|net|%", re.I)
+_LABEL = re.compile(r"[^\W\d]+(?: [^\W\d]+){0,3}")
 _LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 
 
@@ -243,10 +244,15 @@ class Inquiry:
         is_twin = other.provenance.place == current.provenance.place
         if is_twin and (is_price or current.node.tag == "h1"):
             return True
-        if not self._is_near(other, current, 2) or is_availability(self._stored):
+        if not self._is_near(other, current, 2):
             return False
-        if old is None:  # The element that had the value now has its label.
-            return str(self._question.read).rstrip().endswith(":")
+        if old is None:
+            # A label has taken the value's element, or has been put before it in a twin. If the
+            # neighbours are as they were, the value was always the first of several.
+            read = str(self._question.read)
+            is_new_twin = is_twin and current.provenance.neighbours != self._before.neighbours
+            is_wordy = bool(_LABEL.fullmatch(read)) and not is_availability(read)
+            return read.endswith(":") or (is_new_twin and is_wordy)
         return is_price and not (new and 0.35 * old <= new < old)
 
     def _in_teaser(self, current: _Candidate) -> Clue | None:
