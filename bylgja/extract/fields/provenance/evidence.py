@@ -123,7 +123,7 @@ class Inquiry:
         if self._hides_sale(current, found.text):
             return Clue("struck_out", is_certain=True)
         if not self._before.path:
-            return None
+            return None if current.shows_stored else self._without_provenance(current)
         if current.shows_stored:
             nodes = self._reader.nodes(self._scope)[:_MOST_CANDIDATES]
             places = (self._candidate(node, read).provenance.place for node in nodes)
@@ -223,7 +223,8 @@ class Inquiry:
             return None  # Its class goes with its text, and other items are still in stock.
         if self._is_more_alike(other, current):
             return Clue("wrong_element", is_certain=True)
-        return Clue("wrong_element") if self._is_crowded_out(other, current) else None
+        is_label = str(self._question.read).endswith(":")
+        return Clue("wrong_element", is_label) if self._is_crowded_out(other, current) else None
 
     def _is_more_alike(self, other: _Candidate, current: _Candidate) -> bool:
         before, mine, theirs = self._before, current.provenance, other.provenance
@@ -269,6 +270,15 @@ class Inquiry:
                 is_same_step = mine.path[:STEP] == before.path[:STEP]
                 return Clue("wrong_element", is_certain=is_same_step and is_filled(self._stored))
         return None
+
+    def _without_provenance(self, current: _Candidate) -> Clue | None:
+        """Return a clue if a teaser comes first, and a plain later match shows the stored value."""
+        if not self._new_marks(current) & {ASIDE, LINKED} or self._question.before:
+            return None
+        nodes = self._reader.nodes(self._scope)[1:_MOST_CANDIDATES]
+        later = (self._candidate(node, self._stored) for node in nodes)
+        is_plain = any(each.shows_stored and not each.provenance.marks for each in later)
+        return Clue("wrong_element") if is_plain else None
 
     def _leads_away(self, link: LexborNode) -> bool:
         """Return whether the link leads to the home page, or to another page like this one."""
