@@ -57,6 +57,7 @@ from bylgja.runner.crawl import crawl
 )
 @click.option("--wait", is_flag=True, help="Wait for a running crawl instead of skipping.")
 @click.option("--accept", is_flag=True, help="Store records that the guard would hold back.")
+@click.option("--refetch", is_flag=True, help="Fetch pages in full, with no conditional request.")
 @click.option("--queue", is_flag=True, help="Hand the runs to the workers, and return at once.")
 @json_option
 def crawl_command(
@@ -73,6 +74,7 @@ def crawl_command(
     timeout: float,
     wait: bool,
     accept: bool,
+    refetch: bool,
     queue: bool,
     as_json: bool,
 ) -> None:
@@ -94,7 +96,7 @@ def crawl_command(
     mode = select_mode(no_deep_crawl, incremental or max_age_days is not None, retry_failed)
     workspace = current_workspace()
     max_age_days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
-    how = RunRequest("", mode, max_items, max_age_days, timeout, wait, accept)
+    how = RunRequest("", mode, max_items, max_age_days, timeout, wait, accept, refetch=refetch)
     run_requests, plan = select_requests(workspace, how, sources, vertical, tags, library, workflow)
     code = (_queue if queue else _crawl)(workspace, run_requests, as_json)
     warn(*plan.warnings)

@@ -18,8 +18,10 @@ from bylgja.store.checkpoints import CheckpointRow
 from bylgja.store.store import Store
 
 _MOST_RESUMED_STEPS = 1000
+_MOST_SHARED_TARGETS = 100
 # The stored names of the rows that are not failed pages.
-_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY = _NOT_FAILURES = ("bookmark", "capped", "bare ends")
+_NOT_FAILURES = ("bookmark", "capped", "bare ends", "shared targets")
+_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY, _SHARED_TARGETS = _NOT_FAILURES
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,7 @@ class Checkpoint:
         self._store = store
         self._secrets = source.secrets
         self._trusts = trusts
+        self._has_key_fields = bool(source.key)  # If not, a new link may yet get an old key.
         self._owner = f"{source.name}:library" if job.is_library else source.name
         self._rows = {row.name: row for row in store.checkpoints.of(self._owner)}
         self._unvisited = self._rows.keys() - _NOT_FAILURES
@@ -96,6 +99,17 @@ class Checkpoint:
             payload = {"origins": self._origins, "ends": sorted(origins)}
             self._put(_USUALLY_EMPTY, clock.now(), payload)
 
+    # Pages that several records have redirected to
+
+    def shared_targets(self) -> list[str]:
+        """A later run may meet only one of those records, and must still know the page."""
+        row = self._rows.get(_SHARED_TARGETS)
+        return list(row.payload["urls"]) if row else []
+
+    def add_shared_target(self, url: str) -> None:
+        if url not in (urls := self.shared_targets()):
+            self._put(_SHARED_TARGETS, clock.now(), {"urls": [*urls, url][-_MOST_SHARED_TARGETS:]})
+
     # Failed pages
 
     def failed_steps(self) -> list[Step]:
@@ -134,7 +148,7 @@ class Checkpoint:
     def _name(self, page: Visit | Step) -> str:
         if isinstance(page, Step):
             return digest(self._dump_step(page)["request"][:3])
-        return digest([page.link, page.key])
+        return digest([page.link, page.key if self._has_key_fields else page.key and page.link])
 
     def _put(self, name: str, at: datetime, payload: dict[str, Any]) -> None:
         self._unvisited.discard(name)

@@ -3,8 +3,9 @@
     paginator    reads the listing pages, which give an entry for each item
     frontier     queues the entries, and decides which detail pages to request
     downloader   fetches and parses the pages, in threads
+    unlisted     finds out whether a new link is the new URL of a stored record
     pipeline     builds a record from each entry and its page
-    guard        quarantines doubtful records, and decides what may be removed
+    guard        holds wrong pages, quarantines doubtful records, and decides what may be removed
     writer       works out each change, and commits it with its record
 
 Only the downloader uses threads. Every other stage runs on the main thread.
@@ -23,8 +24,10 @@ from bylgja.crawl.frontier import DetailRequest, Frontier
 from bylgja.crawl.guard.baseline import SAMPLE_SIZE
 from bylgja.crawl.guard.judge import Judge
 from bylgja.crawl.guard.quarantine import CONTROLS, Quarantine
+from bylgja.crawl.guard.redirects import Redirects
 from bylgja.crawl.guard.removals import Removals
 from bylgja.crawl.guard.rules import Guard, unproven_fields
+from bylgja.crawl.guard.unlisted import Check, Unlisted
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.paginator import Paginator
@@ -79,7 +82,9 @@ class Crawl:
         self._writer = writer = Writer(job, store, checkpoint, stats)
         self._quarantine = quarantine = Quarantine(job.source, guard, judge, parser, writer, stats)
         self._pipeline = Pipeline(parser, identities, quarantine, writer, stats)
-        self._removals = Removals(job, store, identities, guard, writer, stats)
+        self._redirects = redirects = Redirects(parser, identities, guard, checkpoint)
+        self._unlisted = unlisted = Unlisted(job, store, parser, identities, redirects, writer)
+        self._removals = Removals(job, store, identities, unlisted, guard, writer, stats)
 
         self._in_hand: Sequence[Visit] = ()  # The visits that the main thread is parsing for.
         self._reached_limit = False
@@ -89,14 +94,15 @@ class Crawl:
         self._prepare()
         try:
             self._visit_items()
+            self._process_waiting()
             self._visit_controls()
-            self._process(self._frontier.take_all_finished())
+            self._process_waiting()
             self._quarantine.release(self._frontier.unasked)
             self._check_unlisted()
         except Interrupted:
             self._report_stuck(self._parser.last_url, self._in_hand)
             with suppress(Interrupted):
-                self._process(self._frontier.take_all_finished())
+                self._process_waiting()
             self._quarantine.release(self._frontier.unasked)
         finally:
             self._fetcher.stop()
@@ -123,11 +129,15 @@ class Crawl:
 
     def _visit_items(self) -> None:
         """Run until every item is visited, `max_items` is reached, or the run must stop."""
-        while not (self._is_finished or self._items_wanted <= 0 or self._stopper.reason):
+        while not self._stopper.reason and (
+            self._unlisted.waiting or not (self._is_finished or self._items_wanted <= 0)
+        ):
             self._request_listing_page()
+            self._request_unlisted_pages()
             self._request_detail_pages()
             self._receive_pages()
             self._process(self._frontier.take_finished())
+            self._process_new_links()
             self._commit_if_due()
         self._reached_limit = self._items_wanted <= 0 and not self._is_finished
         for wanted, url in self._downloader.stuck_pages():
@@ -149,9 +159,14 @@ class Crawl:
             if listed := paginator.as_detail_page(step):
                 frontier.add(listed)
             else:
+                self._redirects.add_listing(step)
                 self._downloader.submit(step, step.request)
         if paginator.is_finished and not frontier.waiting:
             frontier.admit_deferred()
+
+    def _request_unlisted_pages(self) -> None:
+        while self._downloader.has_room and (check := self._unlisted.next_check()):
+            self._downloader.submit(check, self._unlisted.request(check))
 
     def _request_detail_pages(self) -> None:
         for _ in range(int(min(self._frontier.openable, self._room))):
@@ -163,6 +178,10 @@ class Crawl:
     def _receive_pages(self) -> None:
         wait_seconds = 0 if self._frontier.has_finished else _WAIT_SECONDS
         for wanted, outcome in self._downloader.results(wait_seconds):
+            if isinstance(wanted, Check):
+                assert not isinstance(outcome, Fetched)
+                self._unlisted.receive(wanted, outcome)
+                continue
             if not isinstance(wanted, DetailRequest):
                 assert not isinstance(outcome, Fetched)
                 self._frontier.add(self._paginator.receive(wanted, outcome))
@@ -174,8 +193,31 @@ class Crawl:
             self._frontier.receive(wanted, outcome)
 
     def _process(self, visits: Iterable[Visit]) -> None:
+        self._check_redirects(visit for visit in visits if not self._unlisted.keeps(visit))
+
+    def _process_new_links(self) -> None:
+        if self._unlisted.waiting:
+            is_last = self._is_finished or self._items_wanted <= 0
+            self._check_redirects(
+                self._unlisted.advance(self._paginator.saw_whole_listing, is_last)
+            )
+
+    def _process_waiting(self) -> None:
+        """Take every finished visit as far as the quarantine, as no further page will come."""
+        self._process(self._frontier.take_all_finished())
+        self._check_redirects(self._unlisted.abandon())
+        self._build_records(self._redirects.release())
+
+    def _check_redirects(self, visits: Iterable[Visit]) -> None:
         for visit in visits:
             self._in_hand = (visit,)
+            self._build_records(self._redirects.screen(visit))
+            self._in_hand = ()
+
+    def _build_records(self, visits: Iterable[Visit]) -> None:
+        for visit in visits:
+            self._in_hand = (visit,)
+            self._unlisted.follow(visit)
             self._pipeline.process(visit)
             self._in_hand = ()
 
@@ -193,7 +235,8 @@ class Crawl:
     def _items_wanted(self) -> float:
         """The number of records that `-n` still allows."""
         limit = self._job.run_request.max_items or float("inf")
-        return limit - self._stats.processed - self._quarantine.count_toward_limit
+        waiting = self._unlisted.waiting + self._redirects.waiting
+        return limit - self._stats.processed - waiting - self._quarantine.count_toward_limit
 
     @property
     def _room(self) -> float:
@@ -227,7 +270,11 @@ class Crawl:
 
         A pass over the site keeps its start time until all that earlier runs left undone is done.
         """
-        unfinished = (*self._frontier.unfinished_listings(), *self._paginator.unread())
+        unfinished = (
+            *self._unlisted.unfinished_listings(),
+            *self._frontier.unfinished_listings(),
+            *self._paginator.unread(),
+        )
         pages = [page for page in dict.fromkeys(unfinished) if page]
         since = self._frontier.defers_since
         if since and (resumed := [page.step for page in pages if page.is_resumed]):
@@ -276,7 +323,8 @@ class Crawl:
     def _stopped_by(self) -> Stop | None:
         if self._reached_limit:
             return "max_items"
-        if not self._is_finished or self._downloader.pending or self._stats.error_kinds["stuck"]:
+        is_asking = self._downloader.pending or self._unlisted.is_asking
+        if not self._is_finished or is_asking or self._stats.error_kinds["stuck"]:
             return self._stopper.reason
         return "max_pages" if self._paginator.hit_max_pages else None
 

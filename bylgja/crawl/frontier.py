@@ -8,6 +8,7 @@ from itertools import islice
 from random import randrange, sample
 
 from bylgja.crawl.checkpoint import Checkpoint
+from bylgja.crawl.conditions import UNCONDITIONAL, Conditions
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
@@ -31,7 +32,6 @@ _LOOKED_UP_AT_ONCE = 50
 MOST_OPEN_VISITS = 256
 MOST_OPEN_BYTES = 16_000_000
 _SPARE_VISITS = 50
-_UNCONDITIONAL = Validators()
 
 
 @dataclass(eq=False, slots=True)
@@ -44,7 +44,7 @@ class DetailRequest:
 
     def serves(self, validators: Validators) -> bool:
         """Whether it will do for a record with these validators. A 304 may not."""
-        if self.request.validators in (validators, _UNCONDITIONAL):
+        if self.request.validators in (validators, UNCONDITIONAL):
             return True
         return self.result is not None and not isinstance(self.result, NotModified)
 
@@ -67,6 +67,7 @@ class Frontier:
         self._identities = identities
         self._checkpoint = checkpoint
         self._stats = stats
+        self._conditions = Conditions(job, identities.fingerprint)
         self._is_shallow = job.run_request.mode == "shallow"
         self._fresh_since: datetime | None = None  # None in a run that skips nothing.
         if job.run_request.mode in ("incremental", "retry"):
@@ -122,6 +123,8 @@ class Frontier:
         self._waiting.append((listed.listing, entries))
         self.waiting += len(entries)
         self.listed += len(entries)
+        stored_url = self._identities.stored_url
+        self._identities.listed.update(stored_url(each.link) for each in entries if each.link)
         if self._identities.pages_are_shared:
             for entry in entries:
                 if entry.link and not entry.is_whole:
@@ -206,7 +209,9 @@ class Frontier:
         if name not in self._seen:
             self._seen[name] = shown
             return False
-        if self._seen[name] != shown:
+        # The old and the new link of a record that has moved may both be listed.
+        has_moved = not self._identities.source.key and visit.known and visit.known.url != name
+        if self._seen[name] != shown and not has_moved:
             self._stats.note("duplicate", visit.key or visit.link or name)
         return True
 
@@ -239,7 +244,7 @@ class Frontier:
                 entry is not visit.entry
                 and self._validators(self._visit(entry, None)) != validators
             ):
-                validators = _UNCONDITIONAL  # A 304 would not do for every item on this page.
+                validators = UNCONDITIONAL  # A 304 would not do for every item on this page.
                 break
         url = without_fragment(visit.entry.link)
         request = Request(url, validators=validators, from_public=visit.entry.is_public)
@@ -259,6 +264,7 @@ class Frontier:
             and _is_listed_alike(visit, known)
             and known.crawled_at
             and known.crawled_at > self._fresh_since
+            and not self._conditions.is_overdue(known)
             and not self._checkpoint.failed_at(visit)  # A page that failed or was held stays due.
         )
 
@@ -266,10 +272,10 @@ class Frontier:
         """Return the stored validators if a 304 would prove that the stored values still hold."""
         known = visit.known
         if not (known and self._is_comparable(visit, known)):
-            return _UNCONDITIONAL
+            return UNCONDITIONAL
         if self._parser.detail_reads_listing and not _is_listed_alike(visit, known):
-            return _UNCONDITIONAL
-        return known.validators
+            return UNCONDITIONAL
+        return self._conditions.validators(known)
 
     def _is_comparable(self, visit: Visit, known: Record) -> bool:
         """Whether the stored values were read from this same page, by this same config."""

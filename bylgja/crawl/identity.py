@@ -10,8 +10,9 @@ from itertools import islice
 from typing import Literal
 
 from bylgja.config.source import Source
-from bylgja.crawl.visits import ListingVisit, Visit
+from bylgja.crawl.visits import ListingVisit, Skipped, Visit
 from bylgja.model.extraction import Entry, Item, Unreadable
+from bylgja.model.fetching import NotModified, Refused
 from bylgja.model.records import Record, Value, Values, Write, is_filled
 from bylgja.model.urls import canonical
 from bylgja.store.store import Store
@@ -93,6 +94,9 @@ class Identities:
         self._ignored = source.ignore_params
         self._rules = {has_link: rule_for(source, has_link) for has_link in (False, True)}
         self._old_specs: set[str] = set()
+        self._has_records = bool(store.records.key_specs(source.name))
+        self.stored_url = source.stored_url
+        self.listed: set[str] = set()  # The links that the run has found so far.
         self._ahead: dict[str, Record | None] = {}
         self._listed_key_names = [name for name in source.key if name not in source.page_names]
         self.key_needs_page = len(self._listed_key_names) < len(source.key)
@@ -111,7 +115,25 @@ class Identities:
             linked = self.linked(link)
             visit.key = linked[0].key if len(linked) == 1 else None
         visit.known = self.find(visit.key, link, visit.values)
+        if link and not self.source.key and (moved := self._moved_to(link, visit.known)):
+            visit.known, visit.key = moved, moved.key
         return visit
+
+    def _moved_to(self, link: str, found: Record | None) -> Record | None:
+        """Return the record that has moved to this link, and still has its first link as key."""
+        if not self._has_records or (found and found.url == link):
+            return None
+        moved = (each for each in self.linked(link) if each.key_spec == self.spec(link))
+        return max((each for each in moved if each.has_page), key=_recency, default=None)
+
+    def target_of(self, visit: Visit) -> str | None:
+        """Return the URL that the visit's link leads to, as this run or an earlier one found it."""
+        if page := visit.page:
+            return visit.link if page.url == visit.link else self.stored_url(page.url)
+        if isinstance(visit.result, Refused):
+            return visit.result.target and self.stored_url(visit.result.target)
+        is_as_before = isinstance(visit.result, NotModified | Skipped)
+        return visit.known.validators_url if visit.known and is_as_before else None
 
     def look_ahead(self, entries: Iterable[Entry]) -> None:
         """If links are the keys, load the records of the next entries with one query."""
@@ -124,9 +146,6 @@ class Identities:
         if visit.key or not visit.link:
             return visit.key
         return repr([visit.link, *map(visit.values.get, self._listed_key_names)])
-
-    def stored_url(self, url: str) -> str:
-        return self.source.secrets.mask_url(canonical(url, self._ignored))
 
     def is_in_library(self, url: str) -> bool:
         """Return whether a record's URL is in the library."""
@@ -241,6 +260,7 @@ def _extraction_fingerprint(source: Source) -> str:
             source.render_mode,
             source.request.encoding,
             listing and [listing.item_selector, listing.items_path, listing.follow_links],
+            *source.gone_when,
         ]
     )
 

@@ -3,16 +3,18 @@
 from dataclasses import replace
 from datetime import datetime
 
+from bylgja.crawl.conditions import UNCONDITIONAL, last_read
 from bylgja.crawl.guard.quarantine import Draft, Quarantine
 from bylgja.crawl.history import differences
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parser
-from bylgja.crawl.stats import RunStats
-from bylgja.crawl.visits import AsListed, Fetched, Skipped, Visit, all_values
+from bylgja.crawl.stats import RunStats, Topic
+from bylgja.crawl.visits import AsListed, Fetched, Misdirected, Skipped, Visit, all_values
 from bylgja.crawl.writer import Writer
+from bylgja.extract.gone import Gone
 from bylgja.model import clock
 from bylgja.model.extraction import Item, Reading, Unreadable
-from bylgja.model.fetching import Failed, NotModified, Refused, Validators
+from bylgja.model.fetching import Failed, NotModified, Refused
 from bylgja.model.records import Record, Values
 
 
@@ -38,7 +40,7 @@ class Pipeline:
 
     @property
     def gone(self) -> list[tuple[Visit, Record]]:
-        """The live records whose page answered 404 or 410, and that no other page has shown."""
+        """The live records whose page is gone, and that no other page has shown."""
         return [(visit, record) for visit, record in self._gone if record.key not in self._claimed]
 
     def process(self, visit: Visit) -> None:
@@ -52,6 +54,13 @@ class Pipeline:
             case Skipped():
                 self._stats.skipped += self._leave_unchanged(visit)
                 self._quarantine.count_earlier_losses(visit.known)
+            case Misdirected() as wrong:
+                self._quarantine.hold_misdirected(visit, wrong)
+                self._keep_unread(visit)
+            case Fetched(reading=Gone() as gone):
+                self._process_gone(visit, "gone_when", gone.message)
+            case Failed(is_gone=True) as missing:
+                self._process_gone(visit, "gone", missing.message)
             case Fetched(reading=Unreadable() as fault) | (Unreadable() as fault):
                 self._fail(visit, fault.kind, fault.message)
             case Refused() | Failed() as outcome:
@@ -142,22 +151,23 @@ class Pipeline:
 
     # Visits that give no record
 
+    def _process_gone(self, visit: Visit, topic: Topic, message: str) -> None:
+        self._stats.note(topic, visit.link or visit.entry.page_url)
+        self._writer.note_url_result(visit.entry, "gone", message)
+        if visit.known and not visit.known.removed_at:
+            self._writer.mark_listed(visit.known)
+            self._gone.append((replace(visit, result=None), visit.known))
+            self._checkpoint.add_failure(visit)  # It stays due until its removal is stored.
+        else:
+            self._checkpoint.clear_failure(visit)
+
     def _process_unfetched(self, visit: Visit, outcome: Refused | Failed) -> None:
-        if isinstance(outcome, Failed) and outcome.is_gone:
-            self._stats.note("gone", outcome.url)
-            self._writer.note_url_result(visit.entry, "gone", outcome.message)
-            if visit.known and not visit.known.removed_at:
-                self._writer.mark_listed(visit.known)
-                self._gone.append((visit, visit.known))
-                self._checkpoint.add_failure(visit)  # It stays due until its removal is stored.
-                return
-        elif isinstance(outcome, Refused) and self._stats.note_refusal(outcome):
+        if isinstance(outcome, Refused) and self._stats.note_refusal(outcome):
             self._writer.note_url_result(visit.entry, "refused", outcome.message)
             self._leave_unchanged(visit)
+            self._checkpoint.clear_failure(visit)
         else:
             self._fail(visit, outcome.kind, outcome.message)
-            return
-        self._checkpoint.clear_failure(visit)
 
     def _fail(self, visit: Visit, kind: str, message: str) -> None:
         page = visit.page
@@ -166,6 +176,10 @@ class Pipeline:
         message += self._stats.save_failed_page(visit.entry, page)
         error = self._stats.error(visit.entry.link or visit.entry.page_url, kind, message)
         self._writer.note_url_result(visit.entry, "failed", error.message)
+        self._keep_unread(visit)
+
+    def _keep_unread(self, visit: Visit) -> None:
+        """Keep the record of a page that could not be read, and leave it due."""
         self._checkpoint.add_failure(visit)
         self._leave_unchanged(visit)
         if visit.key is None:  # Any record with this link may be the item, so all count as listed.
@@ -185,6 +199,7 @@ class Pipeline:
     def _full_record(self, visit: Visit, key: str, item: Item) -> Record:
         known, entry, now = visit.known, visit.entry, clock.now()
         item = self._with_retained_values(visit, item)
+        validators = visit.page.validators if visit.page else UNCONDITIONAL
         return Record(
             source=self._source.name,
             key=key,
@@ -199,7 +214,9 @@ class Pipeline:
             key_spec=self._identities.spec(visit.link),
             has_page=visit.link is not None and not entry.is_whole,
             is_public=entry.is_public,
-            validators=visit.page.validators if visit.page else Validators(),
+            validators=validators,
+            validators_url=self._identities.target_of(visit),
+            read_at=None if validators == UNCONDITIONAL else now,
             signal=_signal(visit),
             fingerprint=self._identities.fingerprint,
             provenance=item.provenance,
@@ -225,7 +242,8 @@ class Pipeline:
     def _confirmed_record(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:
         """Build the record after a 304: the page's stored values, with today's listing values."""
         listed = self._with_retained_values(visit, listed)
-        return _with_listing_values(known, listed)._replace(crawled_at=at, signal=_signal(visit))
+        record = _with_listing_values(known, listed)
+        return record._replace(crawled_at=at, read_at=last_read(known), signal=_signal(visit))
 
     def _with_retained_values(self, visit: Visit, item: Item) -> Item:
         """If a page is both listed and in the library, keep the values that the other gave."""
@@ -263,4 +281,5 @@ def _with_listing_values(known: Record, listed: Item) -> Record:
             if (text := (listed if name in names else known).provenance.get(name))
         },
         times_unlisted=0,
+        read_at=None if known.validators == UNCONDITIONAL else last_read(known),
     )

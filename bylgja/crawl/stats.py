@@ -13,6 +13,7 @@ from bylgja.crawl.guard.rules import Loss
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
+from bylgja.crawl.visits import TARGET_WORDS, TargetKind
 from bylgja.model import clock
 from bylgja.model.causes import crawl_again, next_step
 from bylgja.model.extraction import Entry, Step, Unconverted
@@ -21,10 +22,11 @@ from bylgja.model.records import Record, Value
 from bylgja.model.runs import ERRORS_KEPT, Cause, Example, Run, RunError, Status, Suspect
 from bylgja.model.text import count_of, shorten
 
-Topic = Literal["gone", "robots", "offsite", "bad_link", "duplicate", "bare_end"]
+Topic = Literal["gone", "gone_when", "robots", "offsite", "bad_link", "duplicate", "bare_end"]
 
 _TOPICS: dict[Topic, tuple[str, str]] = {
     "gone": ("page", "answered 404 or 410"),
+    "gone_when": ("page", "matched gone_when, which counts as a 404"),
     "robots": ("page", "forbidden by robots.txt"),
     "offsite": ("link", "outside request.allowed_domains, not followed"),
     "bad_link": ("link", "passed over"),
@@ -78,6 +80,7 @@ class RunStats:
         self.held_fields: Counter[str] = Counter()
         self.held_for_loss = self.held_for_values = 0
         self.suspects: dict[tuple[str, str], Suspect] = {}
+        self.misdirected: dict[TargetKind, Suspect] = {}
         self.held_sample = self.empty_sample = ""
         self._examples: defaultdict[Topic, list[str]] = defaultdict(list)
         self._unconverted: Counter[str] = Counter()
@@ -157,9 +160,19 @@ class RunStats:
         self.held_fields.update(loss.fields)
         return f"it lacks {', '.join(sorted(loss.fields))}"
 
+    def count_misdirected(self, link: str, kind: TargetKind, target: str) -> str:
+        """Count a record that is held for its redirect, and return the reason in a few words."""
+        self.held_pages += 1
+        suspect = self.misdirected.get(kind, Suspect("_url", f"redirect_{kind}", 0, ()))
+        target = shorten(self._shown(target), _LONGEST_EXAMPLE)
+        examples = (*suspect.examples, Example(link, link, target))[:_EXAMPLES_SHOWN]
+        self.misdirected[kind] = replace(suspect, count=suspect.count + 1, examples=examples)
+        return f"it redirects to {TARGET_WORDS[kind]}, {target}"
+
     def applied_to(self, run: Run) -> Run:
         """Return `run` with the current counts."""
         names = self._names if self.pages else ()
+        suspects = (*self.suspects.values(), *self.misdirected.values())
         return replace(
             run,
             records_added=self.added,
@@ -170,7 +183,7 @@ class RunStats:
             records_held=self.held,
             coverage={name: round(self._filled[name] / self.pages, 4) for name in names},
             uniform_fields=tuple(sorted(self._uniform)) if self.pages > 1 else (),
-            suspects=tuple(sorted(self.suspects.values(), key=lambda each: -each.count)),
+            suspects=tuple(sorted(suspects, key=lambda each: -each.count)),
             errors=tuple(self.errors),
             error_count=self.error_kinds.total(),
             warnings=tuple(map(self._shown, self._warnings())),
@@ -232,6 +245,8 @@ def finished_run(run: Run, stats: RunStats, job: Job) -> Run:
 def _explained(run: Run, stats: RunStats) -> tuple[Cause | None, str, str | None]:
     """Return the cause, the evidence, and a next step if the cause's usual one does not fit."""
     if stats.held and stats.held >= run.error_count:
+        if 2 * _count_misdirected(stats) > stats.held:
+            return _explained_redirects(run, stats)
         is_blocked = 2 * stats.held_blocked > stats.held
         is_wrong = stats.held_for_values and 2 * stats.held_for_values >= stats.held_pages
         reason: Cause = "wrong_values" if is_wrong else "layout_changed"
@@ -245,11 +260,30 @@ def _explained(run: Run, stats: RunStats) -> tuple[Cause | None, str, str | None
         return "timeout", f"It reached its timeout of {limit}.{where}", None
     if stats.errors:
         return _about_errors(run, stats)
-    for topic in ("robots", "offsite", "gone"):
+    for topic in ("robots", "offsite", "gone", "gone_when"):
         if stats.notes[topic]:
             cause: Cause = "robots" if topic == "robots" else "zero_items"
             return cause, f"Nothing was stored. {stats.about(topic)}", None
     return "zero_items", f"The listing gave no items{stats.empty_sample}.", None
+
+
+def _count_misdirected(stats: RunStats) -> int:
+    return sum(suspect.count for suspect in stats.misdirected.values())
+
+
+def _explained_redirects(run: Run, stats: RunStats) -> tuple[Cause, str, str]:
+    kind = max(stats.misdirected, key=lambda each: stats.misdirected[each].count)
+    config, crawl = f"configs/{run.source}.json", crawl_again(run)
+    if kind in ("login", "consent"):
+        advice = f"Set request.login, or the site's cookie in request.cookies, in {config}"
+        return "blocked", _about_held(stats), f"{advice}. Then: {crawl} --retry-failed"
+    step = f"Open the example in a browser. Once the site is mended: {crawl} --retry-failed"
+    if kind in ("shared", "unrelated"):
+        step += (
+            f". If that page means that an item is gone, describe it with gone_when in {config}. "
+            f"If it is the right page: {crawl} --accept"
+        )
+    return "wrong_values", _about_held(stats), step
 
 
 def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
@@ -265,7 +299,8 @@ def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
 
 def _about_suspects(stats: RunStats) -> str:
     suspects = sorted(stats.suspects.values(), key=lambda each: -each.count)
-    sentences = [f"Held {count_of(stats.held_pages, 'record')}{stats.held_sample}."]
+    held = stats.held_pages - _count_misdirected(stats)
+    sentences = [f"Held {count_of(held, 'record')}{stats.held_sample}."]
     for suspect in suspects[:_EXAMPLES_SHOWN]:
         example = suspect.examples[0]
         stored, read = (_quoted(each) for each in (example.stored, example.read))
@@ -288,7 +323,11 @@ def _shortened(value: Value) -> Value:
 
 
 def _about_held(stats: RunStats) -> str:
-    parts = []
+    parts = [
+        f"Held {count_of(suspect.count, 'record')} whose URL redirects to {TARGET_WORDS[kind]} "
+        f"({suspect.examples[0].url} leads to {suspect.examples[0].read})."
+        for kind, suspect in stats.misdirected.items()
+    ]
     if stats.suspects:
         parts.append(_about_suspects(stats))
     if stats.held_for_loss:

@@ -1,10 +1,25 @@
 """The values that the stages of a crawl pass to each other."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from bylgja.model.extraction import Entry, Item, Reading, Step, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Page, Refused
 from bylgja.model.records import Record, Values
+
+TargetKind = Literal["home", "listing", "login", "consent", "error", "shared", "unrelated"]
+# Each completes "redirects to".
+TARGET_WORDS: dict[TargetKind, str] = {
+    "home": "the home page",
+    "listing": "a listing",
+    "login": "a login page",
+    "consent": "a consent page",
+    "error": "an error page",
+    "shared": "a page that other records lead to as well",
+    "unrelated": "a page that shows something else",
+}
+
+_MOST_WAITING_BYTES = 16_000_000
 
 
 @dataclass(eq=False, slots=True)
@@ -42,7 +57,18 @@ class Skipped:
     """The stored record is not due, so its page was not requested."""
 
 
-VisitResult = Fetched | AsListed | Skipped | NotModified | Refused | Failed | Unreadable
+@dataclass(frozen=True, slots=True)
+class Misdirected:
+    """The link redirected to a page that is not the record's page."""
+
+    kind: TargetKind
+    target: str
+    page: Page | None
+
+
+VisitResult = (
+    Fetched | AsListed | Skipped | Misdirected | NotModified | Refused | Failed | Unreadable
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -73,6 +99,30 @@ class Visit:
         """Whether the config names this page directly, so that no listing tells of its changes."""
         entry = self.entry
         return entry.link == entry.page_url and not (entry.is_whole or entry.is_from_library)
+
+
+class BodyBudget:
+    """Bounds the memory that the pages of waiting visits take. Their values are already read."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[Visit, int] = {}
+        self._total = 0
+
+    def fit(self, visit: Visit) -> Visit:
+        position, result = visit.entry.position, visit.result
+        size = len(visit.page.body) if visit.page else 0
+        size += len(position.page.body) if position else 0
+        if self._total + size <= _MOST_WAITING_BYTES:
+            self._sizes[visit] = size
+            self._total += size
+            return visit
+        visit.entry = replace(visit.entry, position=None)
+        if isinstance(result, Fetched):
+            visit.result = Fetched(replace(result.page, body=b""), result.reading)
+        return visit
+
+    def free(self, visit: Visit) -> None:
+        self._total -= self._sizes.pop(visit, 0)
 
 
 def all_values(item: Item) -> Values:

@@ -35,6 +35,9 @@ def _key_problems(source: Source) -> KeyProblems:
     if batch := source.batch_fields:
         for key in ("selector", "key_selector", "value_selector"):
             yield from _try(f"batch_fields.{key}", CssSelector, getattr(batch, key))
+    for index, rule in enumerate(source.gone_when):
+        place = f"[{index}]" if len(source.gone_when) > 1 else ""
+        yield from _try(f"gone_when{place}.selector", CssSelector, rule.selector)
     yield from _try("request.encoding", _check_encoding, source.request.encoding)
     if login := source.request.login:
         yield from _try("request.login.success_selector", CssSelector, login.success_selector)

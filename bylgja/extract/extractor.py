@@ -8,6 +8,7 @@ from bylgja.extract.document import Document, Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet, Merged, or_default
 from bylgja.extract.fields.provenance.evidence import Clue, Inquiry, Question
+from bylgja.extract.gone import Gone, GoneRules
 from bylgja.extract.listing.reader import ListingReader
 from bylgja.model.extraction import BoxPosition, Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
@@ -38,6 +39,7 @@ class Extractor:
         self._listings = [
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]
+        self._gone_rules = GoneRules(source.gone_when)
         self._examined: tuple[Page, list[Scope]] | None = None
         # For each traced field, the hashes of the ways in which the config now reads it.
         self.rules: dict[str, set[str]] = {}
@@ -68,6 +70,8 @@ class Extractor:
     def read_listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
         """Read a listing page. The caller must enforce `max_pages` and notice repeated pages."""
         try:
+            if self._is_gone_record(step, page):
+                return ListingPage()
             return self._listings[step.origin].read(step, page)
         except NoFieldsError:
             return _NO_FIELDS
@@ -82,9 +86,12 @@ class Extractor:
         """Read a detail page's `fields`. Their stages are run later, by `combine`."""
         try:
             document = self._parse_detail(page)
-            reading, has_match = self._fields.read(Scope.of(document))
+            scope = Scope.of(document)
+            if gone := self._gone_rules.match(scope):
+                return gone
+            reading, has_match = self._fields.read(scope)
         except ParseError as error:
-            return Unreadable("parse", str(error))
+            return self._gone_in_any_format(page) or Unreadable("parse", str(error))
         except MemoryError:
             return _TOO_BIG
         except RecursionError:
@@ -141,6 +148,23 @@ class Extractor:
                 return None
             return Inquiry(tracer, self._scope_of(where), question).clue()
         except (ParseError, ConversionError, MemoryError, RecursionError):
+            return None
+
+    def _is_gone_record(self, step: Step, page: Page) -> bool:
+        """With no `listing`, each page is a record. A real listing may quote `gone_when`."""
+        origin = self._source.origins[step.origin]
+        is_record = origin.kind.startswith("url") and step.depth == len(origin.follow)
+        return is_record and not self._source.listing and bool(self._gone_in_any_format(page))
+
+    def _gone_in_any_format(self, page: Page) -> Gone | None:
+        """An API that otherwise answers in JSON may say in HTML that an item is gone."""
+        if not self._source.gone_when:
+            return None
+        options = self._source.request
+        try:
+            document = parse_document(page, options.encoding, None, options.max_bytes)
+            return self._gone_rules.match(Scope.of(document))
+        except (ParseError, MemoryError, RecursionError):
             return None
 
     def _scope_of(self, where: Page | BoxPosition) -> Scope:

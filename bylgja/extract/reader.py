@@ -1,19 +1,24 @@
-"""Reads HTML for the fetcher: tests a selector, and fills in a login form."""
+"""Reads HTML for the fetcher: tests a selector, finds a refresh, and fills in a login form."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from urllib.parse import urlencode
 
 from bylgja.extract.document import Document, Scope, parse_document
 from bylgja.extract.errors import ParseError
-from bylgja.extract.html.tree import Element
-from bylgja.extract.html.visible import collapse
+from bylgja.extract.html.tree import Element, attribute_of, is_inside
+from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.links import resolve_link
 from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
 from bylgja.model.fetching import Page, Request
 
 _CONTROLS = ("input", "button", "select", "textarea")
+_REFRESH = re.compile(r"""\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?(["']?)(.*)""", re.I | re.S)
+_LONGEST_DELAY_SECONDS = 10
+_LONGEST_NOTICE = 400
+_NOTICE = re.compile(r"redirect|\bmoved\b|forwarded|please wait|weiter(?:ge)?leit|redirig", re.I)
 
 _compiled = lru_cache(maxsize=64)(CssSelector)
 
@@ -31,6 +36,23 @@ class HtmlReader:
         except ParseError:
             return False
 
+    def refresh_target(self, page: Page) -> str | None:
+        try:
+            document = parse_document(page, self._encoding)
+        except ParseError:
+            return None
+        if document.html is None or (refresh := _refresh_of(document)) is None:
+            return None
+        (seconds, url), root = refresh, document.html.root
+        text = visible_text(root)
+        if seconds > _LONGEST_DELAY_SECONDS or len(text) > _LONGEST_NOTICE:
+            return None
+        if seconds == 0 or not text or _NOTICE.search(text):
+            return url
+        # A short page that is shown for a while may have content, unless it only links onward.
+        links = {resolve_link(attribute_of(a, "href") or "", document) for a in root.css("a[href]")}
+        return url if links == {url} else None
+
     def login_request(self, page: Page, form: Mapping[str, str]) -> Request | None:
         try:
             document = parse_document(page, self._encoding, "html")
@@ -45,6 +67,21 @@ class HtmlReader:
         chosen = max(fitting, key=lambda each: (_fit(forms[each], form), -_typed(forms[each])))
         pairs = [pair for pair in _presets(forms[chosen]) if pair[0] not in form]
         return _submit(chosen, [*pairs, *form.items()], document, page)
+
+
+def _refresh_of(document: Document) -> tuple[int, str] | None:
+    """Return the delay and the target of the page's refresh, if that leads to another web page."""
+    assert document.html is not None
+    for meta in document.html.root.css("meta[http-equiv][content]"):
+        is_refresh = (attribute_of(meta, "http-equiv") or "").strip().lower() == "refresh"
+        if not is_refresh or is_inside(meta, "noscript") or is_inside(meta, "template"):
+            continue
+        if not (parts := _REFRESH.match(attribute_of(meta, "content") or "")):
+            return None
+        url = resolve_link(parts[3].partition(parts[2])[0] if parts[2] else parts[3], document)
+        is_other = url and urls.without_fragment(url) != urls.without_fragment(document.url)
+        return (int(parts[1]), url) if url and is_other and urls.is_web(url) else None
+    return None
 
 
 def _forms(root: Element) -> dict[Element, list[Element]]:

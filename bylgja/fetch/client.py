@@ -16,12 +16,12 @@ from bylgja.fetch.deadlines import Deadlines
 from bylgja.fetch.failures import Failure, OutageDetector, failure_for_status
 from bylgja.fetch.hosts import AllowedHosts, server_of
 from bylgja.fetch.pace import MAX_HOLD_SECONDS, MAX_WAIT_SECONDS, Pacer
-from bylgja.fetch.redirects import Hop, StopAt, next_hop
+from bylgja.fetch.redirects import Hop, StopAt, may_refresh, next_hop
 from bylgja.fetch.response import HttpResponse
 from bylgja.fetch.robots import RobotsCache, RobotsRules
 from bylgja.fetch.transport import HttpRequest, Transport
 from bylgja.model.clock import format_duration
-from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Refused
+from bylgja.model.fetching import Failed, NotModified, Outcome, Page, PageReader, Refused
 from bylgja.model.text import count_of
 from bylgja.model.urls import host_of, origin_of, without_fragment
 
@@ -42,6 +42,7 @@ class Client:
         transport: Transport,
         pacer: Pacer,
         deadlines: Deadlines,
+        reader: PageReader,
         warn: Callable[[str], None],
     ) -> None:
         self.hosts = hosts
@@ -51,6 +52,7 @@ class Client:
         self._options = options
         self._transport = transport
         self._pacer = pacer
+        self._reader = reader
         self._robots = RobotsCache()
         self._detectors: dict[str, OutageDetector] = {}
 
@@ -62,7 +64,7 @@ class Client:
             response = self._send_with_retries(hop)
             if not isinstance(response, HttpResponse):
                 return response
-            redirect = next_hop(hop, response, self.hosts)
+            redirect = next_hop(hop, response, self.hosts, self._refresh_target(hop, response))
             if redirect is None:
                 return _outcome(hop, response)
             if not isinstance(redirect, Hop):
@@ -114,6 +116,11 @@ class Client:
         if response.status < 500:
             self._pacer.recover(server)
         return response
+
+    def _refresh_target(self, hop: Hop, response: HttpResponse) -> str | None:
+        if hop.role != "page" or not may_refresh(response):
+            return None
+        return self._reader.refresh_target(Page(hop.url, response.body, response.content_type))
 
     def _send_with_retries(self, hop: Hop) -> HttpResponse | Failed | Refused:
         detector = self._detector(server_of(hop.url))
@@ -168,7 +175,7 @@ class Client:
     def _request_for(self, hop: Hop) -> HttpRequest:
         url = without_fragment(hop.url)
         is_robots = hop.role == "robots"
-        headers = self.credentials.headers_for(url, hop.session, hop.headers)
+        headers = self.credentials.headers_for(url, hop.session, {**hop.headers, **hop.conditions})
         if hop.role != "page" and "Content-Type" in hop.headers:
             # A Content-Type in the config describes the config's own POSTs, not a login's.
             headers["Content-Type"] = hop.headers["Content-Type"]
@@ -234,8 +241,7 @@ def back_off_seconds(attempts: int) -> float:
 
 
 def _outcome(hop: Hop, response: HttpResponse) -> Outcome:
-    is_conditional = "If-None-Match" in hop.headers or "If-Modified-Since" in hop.headers
-    if response.status == 304 and is_conditional:
+    if response.status == 304 and hop.conditions:
         return NotModified(hop.url)
     if not 200 <= response.status < 300 or response.status == 206:
         return _failed(hop, failure_for_status(response.status))

@@ -62,6 +62,7 @@ class Fetcher:
         self.warnings: list[str] = []
         self._warnings_lock = threading.Lock()
         self._secrets = source.secrets
+        self._stored_url = source.stored_url
         self._hosts = AllowedHosts(source, own_hosts, trusted_hosts)
         self._credentials = Credentials(source, workspace.user_agent, self._hosts)
         self._deadlines = Deadlines()
@@ -73,6 +74,7 @@ class Fetcher:
             self._transport,
             Pacer(options, pace, self._deadlines),
             self._deadlines,
+            reader,
             self._warn,
         )
         self._login = options.login and LoginSession(options.login, self._client, reader)
@@ -98,7 +100,7 @@ class Fetcher:
 
         A Page has the URL after redirects. Any other outcome has the URL that was requested.
         """
-        hop = first_hop(request, self._credentials.session)
+        hop = first_hop(request, self._credentials.session, self._stored_url)
         try:
             self._deadlines.raise_if_stopped()
             outcome = hop if isinstance(hop, Refused) else self._get(hop, request)
@@ -108,6 +110,8 @@ class Fetcher:
             return outcome
         if isinstance(outcome, NotModified):
             return NotModified(hop.url)
+        if isinstance(outcome, Refused) and outcome.url != hop.url and is_web(outcome.url):
+            outcome = replace(outcome, target=outcome.url)
         return replace(outcome, url=hop.url, message=self._masked(outcome.message))
 
     def allows(self, url: str) -> bool:
@@ -131,7 +135,10 @@ class Fetcher:
         self._transport.close()
 
     def _get(self, hop: Hop, request: Request) -> Outcome:
-        def load(hop: Hop, stop_at: StopAt) -> Outcome:
+        def load(hop: Hop, is_login_page: StopAt) -> Outcome:
+            def stop_at(url: str) -> bool:
+                return any(test(url) for test in (is_login_page, request.stop_at) if test)
+
             if self._renderer and request.purpose != "file":
                 return self._renderer.get(hop, request.purpose, stop_at)
             return self._client.get(hop, stop_at)

@@ -1,5 +1,6 @@
 """Redirects: what each hop keeps of the request before it, and when a chain must end."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -8,13 +9,15 @@ from bylgja.fetch.credentials import Jar, basic_authorization
 from bylgja.fetch.failures import Failure
 from bylgja.fetch.hosts import AllowedHosts, server_of, without_credentials
 from bylgja.fetch.response import HttpResponse
-from bylgja.model.fetching import Refused, Request
+from bylgja.model.fetching import Refused, Request, Validators
 from bylgja.model.text import shorten
-from bylgja.model.urls import is_web, origin_of, resolve
+from bylgja.model.urls import canonical, is_web, origin_of, resolve
 
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _FOR_ONE_ORIGIN = ("Authorization", "Cookie", "Origin", "Referer")
+_LARGEST_REFRESH_BYTES = 100_000
+_REFRESH = re.compile(rb"""-(?i:equiv\s*=\s*["']?\s*refresh)""")  # A fixed first byte is quick.
 
 # Tests a redirect's target. If it is true, the target is not fetched and its Page has no body.
 StopAt = Callable[[str], bool] | None
@@ -34,18 +37,35 @@ class Hop:
     visited: tuple[str, ...] = ()
     spent_seconds: float = 0
     is_wanted: Callable[[], bool] = lambda: True
+    validators: Validators = Validators()
+    gave_validators: Callable[[str], bool] = lambda _: False
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        """The headers that make this hop conditional. Only the URL that gave them gets them."""
+        etag, last_modified = self.validators.etag, self.validators.last_modified
+        if not ((etag or last_modified) and self.gave_validators(self.url)):
+            return {}
+        headers = {"If-None-Match": etag, "If-Modified-Since": last_modified}
+        return {name: value for name, value in headers.items() if value}
 
 
-def first_hop(request: Request, session: Jar) -> Hop | Refused:
+def first_hop(
+    request: Request, session: Jar, stored_url: Callable[[str], str] = canonical
+) -> Hop | Refused:
     url = resolve(request.url)
     if url is None or not is_web(url):
         return _not_web(request.url)
     optional = {
         "Authorization": basic_authorization(url),
         "Content-Type": request.content_type,
-        "If-None-Match": request.validators.etag,
-        "If-Modified-Since": request.validators.last_modified,
     }
+
+    def gave_validators(other: str) -> bool:
+        if request.validators.url is None:
+            return _page_identity(other) == _page_identity(url)
+        return stored_url(other) == request.validators.url
+
     hop = Hop(
         without_credentials(url),
         "page",
@@ -54,20 +74,29 @@ def first_hop(request: Request, session: Jar) -> Hop | Refused:
         request.method.upper(),
         {name: value for name, value in optional.items() if value},
         None if request.body is None else request.body.encode(errors="replace"),
+        validators=request.validators,
+        gave_validators=gave_validators,
     )
     return hop if hop.method == "GET" else unconditional(hop)
 
 
+def may_refresh(response: HttpResponse) -> bool:
+    """Whether the page is worth parsing for a `meta` refresh. Few pages are."""
+    is_small = response.status == 200 and len(response.body) <= _LARGEST_REFRESH_BYTES
+    return is_small and _REFRESH.search(response.body) is not None
+
+
 def next_hop(
-    hop: Hop, response: HttpResponse, hosts: AllowedHosts
+    hop: Hop, response: HttpResponse, hosts: AllowedHosts, refresh: str | None = None
 ) -> Hop | Failure | Refused | None:
     """Return the hop that a redirect leads to, or why it cannot be followed.
 
-    Return None if the response is not a redirect.
+    `refresh` is the target of a page that only refreshes, which counts as a 303. Return None if the
+    response is not a redirect.
     """
-    if response.status not in _REDIRECTS:
+    status, location = (303, refresh) if refresh else (response.status, response.location)
+    if status not in _REDIRECTS:
         return None
-    location = response.location
     url = location and resolve(location, hop.url)
     if not url:
         return Failure("redirect", f"HTTP {response.status} names no valid address to go to")
@@ -79,7 +108,7 @@ def next_hop(
     visited = (*hop.visited, hop.url)
     if failure := _chain_failure(visited, url):
         return failure
-    keeps_method = response.status in (307, 308) or (response.status < 303 and hop.method != "POST")
+    keeps_method = status in (307, 308) or (status < 303 and hop.method != "POST")
     is_downgrade = _is_downgrade(hop.url, url)
     is_elsewhere = origin_of(url) != origin_of(hop.url)
     if keeps_method and hop.body and is_elsewhere and (is_downgrade or not hosts.shares_login(url)):
@@ -112,8 +141,7 @@ def hop_after_navigation(hop: Hop, page_url: str, navigation: Hop) -> Hop | Fail
 
 
 def unconditional(hop: Hop) -> Hop:
-    kept = {name: value for name, value in hop.headers.items() if not name.startswith("If-")}
-    return replace(hop, headers=kept)
+    return replace(hop, validators=Validators())
 
 
 def _chain_failure(visited: tuple[str, ...], url: str) -> Failure | None:
@@ -132,9 +160,6 @@ def _carried_headers(hop: Hop, url: str, keeps_method: bool) -> dict[str, str]:
     dropped = [] if keeps_method else ["Content-Type"]
     if origin_of(url) != origin_of(hop.url):
         dropped += _FOR_ONE_ORIGIN
-    if _page_identity(url) != _page_identity(hop.url):
-        # A different page that is older than ours would wrongly answer "not modified".
-        dropped.append("If-Modified-Since")
     return {name: value for name, value in hop.headers.items() if name not in dropped}
 
 

@@ -56,6 +56,7 @@ class Fetching:
             str | float, Field(description="End each run after this: `45s`, `10m`, or seconds.")
         ] = "1h",
         wait: Annotated[bool, Field(description="Wait if the source is being crawled.")] = False,
+        refetch: Annotated[bool, Field(description="Send no conditional request.")] = False,
     ) -> ToolResult:
         """Fetch fresh data from the sites, store it, and return a run record for each source.
 
@@ -66,7 +67,7 @@ class Fetching:
         """
         mode = select_mode(no_deep_crawl, incremental or max_age_days is not None, retry_failed)
         days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
-        how = RunRequest("", mode, max_items, days, _seconds(timeout), wait)
+        how = RunRequest("", mode, max_items, days, _seconds(timeout), wait, refetch=refetch)
         workspace = Workspace.at(self._home)
         what = (several(source), vertical or None, several(tag), library, workflow or None)
         run_requests, plan = await anyio.to_thread.run_sync(

@@ -1,7 +1,7 @@
 """A request, its four possible outcomes, and what fetching needs from other packages."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 # A `listing` or `detail` may be rendered in a browser; a `file` (sitemap, feed) never is.
@@ -14,6 +14,9 @@ class Validators:
 
     etag: str | None = None
     last_modified: str | None = None
+    # In a request, the URL that gave them, in its stored form. They are sent to no other. If it is
+    # not known, they go to the requested URL, with any scheme and with or without a final slash.
+    url: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,8 @@ class Request:
     content_type: str | None = None
     validators: Validators = Validators()
     from_public: bool = False  # a page on a public address led here, so a private one is refused
+    # Tests a redirect's target. If it is true, the target is not fetched and its Page has no body.
+    stop_at: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,7 @@ class Refused:
     url: str
     kind: Literal["robots", "offsite", "private_address", "scheme"]
     message: str
+    target: str | None = field(default=None, compare=False)  # if a redirect led to what is refused
 
 
 FailureKind = Literal[
@@ -101,10 +107,13 @@ class PaceStore(Protocol):
 
 
 class PageReader(Protocol):
-    """The HTML queries that logins and `auto` rendering need. Thread-safe."""
+    """The HTML queries that logins, refreshes and `auto` rendering need. Thread-safe."""
 
     def matches(self, page: Page, selector: str) -> bool:
         """Whether the CSS selector finds anything."""
+
+    def refresh_target(self, page: Page) -> str | None:
+        """Return the URL that the page refreshes to, if that is all that the page is for."""
 
     def login_request(self, page: Page, form: Mapping[str, str]) -> Request | None:
         """Return the request that submits the form with these inputs, or None if there is none.

@@ -51,6 +51,7 @@ class RunRequest:
     # of these tags, or all of them if the tuple is empty.
     tags: tuple[str, ...] | None = None
     is_workflow: bool = False  # this source reads all those URLs, whatever their routes
+    refetch: bool = False  # no request is conditional
 
     @property
     def run_mode(self) -> Mode:

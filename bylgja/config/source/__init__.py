@@ -10,6 +10,7 @@ from bylgja.model.health import HealthRules
 from bylgja.model.records import Value, Values
 from bylgja.model.runs import Priority
 from bylgja.model.secrets import Secrets
+from bylgja.model.urls import canonical
 
 Retrieve = Literal[
     "plaintext", "attr", "html", "regexp", "regexpall", "batch_fields", "jsonld", "json", "stage"
@@ -160,6 +161,14 @@ class WatchRule:
     by_percent: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class GoneRule:
+    """One way in which a page that answers 200 says that its item is gone."""
+
+    selector: str | None = None
+    text: str | None = None
+
+
 @dataclass(frozen=True)
 class Source:
     name: str  # the file's name, without `.json`
@@ -178,10 +187,15 @@ class Source:
     batch_fields: BatchFields | None = None
     key: tuple[str, ...] = ()
     track_removals: bool = True
+    gone_when: tuple[GoneRule, ...] = ()
     routes: tuple[str, ...] = ()
     health: HealthRules = HealthRules()
     watch: tuple[WatchRule, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
+
+    def stored_url(self, url: str) -> str:
+        """Return a resolved URL in the form in which it is stored: canonical, and masked."""
+        return self.secrets.mask_url(canonical(url, self.ignore_params))
 
     @cached_property
     def ignore_params(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from bylgja.config.source import (
     BatchFields,
     Field,
     Follow,
+    GoneRule,
     Listing,
     Login,
     Origin,
@@ -58,6 +59,7 @@ def build_source(document: JsonObject, file: Path, home: Path, secrets: Secrets)
         batch_fields=_batch_fields(document.get("batch_fields", {})),
         key=_as_tuple(document.get("key", ())),
         track_removals=document.get("track_removals", not has_feed),
+        gone_when=_gone_rules(document.get("gone_when", [])),
         health=HealthRules(**_normalized(document.get("health", {}))),
         routes=tuple(document.get("routes", ())),
         watch=tuple(_watch(rule) for rule in document.get("watch", ()) if "on" in rule),
@@ -158,6 +160,11 @@ def _origin(part: JsonObject) -> Origin:
         ),
         pagination=Pagination(**paging),
     )
+
+
+def _gone_rules(written: JsonObject | list[JsonObject]) -> tuple[GoneRule, ...]:
+    parts = written if isinstance(written, list) else [written]
+    return tuple(GoneRule(**part) for part in parts)
 
 
 def _watch(part: JsonObject) -> WatchRule:

@@ -14,6 +14,7 @@ from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
 from bylgja.config.source.rules import (
     field_problems,
+    gone_problems,
     listing_problems,
     request_problems,
     watch_problems,
@@ -70,6 +71,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
         *listing_problems(source, document),
         *field_problems(source),
         *request_problems(source, document),
+        *gone_problems(source, document),
         *watch_problems(source),
     )
     return (
@@ -113,7 +115,8 @@ def _fix_or_drop(document: dict[str, Any], fault: SchemaViolation) -> bool:
         parent = parent[step]
     group, value = route[-1] if route else None, parent[key]
     if isinstance(parent, list):  # a placeholder keeps the indexes of the other elements
-        holds_objects = route == ["sources"] or (route[0], route[2:]) == ("sources", ["follow"])
+        is_follow = (route[0], route[2:]) == ("sources", ["follow"])
+        holds_objects = is_follow or route in (["sources"], ["gone_when"])
         parent[int(key)] = {} if holds_objects else f"_{key}"
     elif group == "fields" and not isinstance(value, dict) and not fault.is_unknown_key:
         parent[key] = {}  # the name stays known

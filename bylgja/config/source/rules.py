@@ -315,6 +315,19 @@ def _bad_places(request: RequestOptions) -> _KeyMessages:
             yield f"allowed_domains[{number}]", message
 
 
+def gone_problems(source: Source, document: JsonObject) -> Iterator[Problem]:
+    for number, rule in enumerate(source.gone_when):
+        where = f"gone_when[{number}]" if isinstance(document["gone_when"], list) else "gone_when"
+        if (rule.selector is None) == (rule.text is None):
+            message = 'needs either "selector" or "text". For several signs, write a list of them.'
+            yield Problem(source.file, where, message)
+        elif rule.text is not None and not rule.text.strip():
+            yield Problem(source.file, f"{where}.text", "is blank, so every page would match.")
+    if source.gone_when and boxes_are_records(source) and not source.routes:
+        message = "is tested on detail pages, and this config requests none. Remove it."
+        yield Problem(source.file, "gone_when", message)
+
+
 def watch_problems(source: Source) -> Iterator[Problem]:
     for number, rule in enumerate(source.watch):
         for key, message in (*_watch_faults(source, rule), *_where_faults(source, rule)):

@@ -11,7 +11,7 @@ from bylgja.crawl.guard.judge import Judge
 from bylgja.crawl.guard.rules import Guard, Loss
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
-from bylgja.crawl.visits import AsListed, Fetched, Visit
+from bylgja.crawl.visits import AsListed, Fetched, Misdirected, Visit
 from bylgja.crawl.writer import Writer
 from bylgja.model.extraction import Reading
 from bylgja.model.records import Record
@@ -127,6 +127,13 @@ class Quarantine:
         stored, read = known.values.get(key_field), values.get(key_field)
         draft.doubts.append(Doubt(key_field, "same_page", Weight.CERTAIN, stored, read))
         self.submit(draft)
+
+    def hold_misdirected(self, visit: Visit, wrong: Misdirected) -> None:
+        """Count a record as held, because its link leads to a page that is not its own."""
+        assert visit.link
+        self._severe_losses += 1
+        reason = self._stats.count_misdirected(visit.link, wrong.kind, wrong.target)
+        self._writer.note_url_result(visit.entry, "held", reason)
 
     def count_earlier_losses(
         self, old: Record | None, new: Record | None = None, step: int = 1

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bylgja.crawl.guard.rules import Guard
+from bylgja.crawl.guard.unlisted import Unlisted
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.paginator import FetchAll, Paginator
@@ -10,7 +11,6 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Visit
 from bylgja.crawl.writer import Writer
 from bylgja.model.extraction import Step
-from bylgja.model.fetching import Failed, Request
 from bylgja.model.records import Record, Write
 from bylgja.store.store import Store
 
@@ -23,6 +23,7 @@ class Removals:
         job: Job,
         store: Store,
         identities: Identities,
+        unlisted: Unlisted,
         guard: Guard | None,
         writer: Writer,
         stats: RunStats,
@@ -30,6 +31,7 @@ class Removals:
         self._job = job
         self._store = store
         self._identities = identities
+        self._unlisted = unlisted
         self._guard = guard
         self._writer = writer
         self._checkpoint = writer.checkpoint
@@ -99,15 +101,15 @@ class Removals:
         for record in records:
             if not record.has_page:
                 self._note_first_miss(record)
-        requests = ((record, self._request(record)) for record in records if record.has_page)
-        for record, outcome in fetch_all(requests):
-            missed = self._note_first_miss(record)
-            if isinstance(outcome, Failed) and outcome.is_gone:
-                self._leaving.append(missed)
-
-    def _request(self, record: Record) -> Request:
-        url = self._checkpoint.unmasked(record.url)
-        return Request(url, "file", validators=record.validators, from_public=record.is_public)
+        unlisted = self._unlisted
+        checks = [unlisted.check_of(record) for record in records if record.has_page]
+        requests = ((check, unlisted.request(check)) for check in checks if not check.is_answered)
+        for check, outcome in fetch_all(requests):
+            unlisted.receive(check, outcome)
+        for check in checks:
+            if check.is_answered:
+                missed = self._note_first_miss(check.record)
+                self._leaving += [missed] if unlisted.is_gone(check) else []
 
     def _note_first_miss(self, record: Record) -> Record:
         missed = record._replace(times_unlisted=1)
