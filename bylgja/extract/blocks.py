@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 from bylgja.extract.decoding import decode
 from bylgja.extract.errors import ParseError
 from bylgja.extract.html.tree import HtmlTree
-from bylgja.extract.html.visible import collapse, remove_invisible, visible_text
+from bylgja.extract.html.visible import shows_more_than, visible_text
 from bylgja.model.fetching import Page
 
 _READ_BYTES = 500_000
@@ -51,15 +51,11 @@ def looks_blocked(page: Page) -> bool:
 
 
 def tree_looks_blocked(root: LexborNode, page: Page) -> bool:
-    """Do `looks_blocked` for a page that is already parsed. This removes parts of the tree."""
+    """Do `looks_blocked` for a page that is already parsed."""
     if any(_PHRASES.search(visible_text(each)[:200]) for each in root.css("title, h1")):
         return True
-    # lexbor's own text is a little shorter than the visible text, and far quicker to read.
-    remove_invisible(root)
-    if len(collapse(root.text())) > _SHORT_CHARACTERS:
+    if shows_more_than(root, _SHORT_CHARACTERS):
         return False
     text = visible_text(root)
-    if len(text) > _SHORT_CHARACTERS:
-        return False
     markup, _ = decode(page.body[:_READ_BYTES], page.content_type)
     return bool(_PHRASES.search(text) or (len(text) < 300 and _CHALLENGE_MARKERS.search(markup)))

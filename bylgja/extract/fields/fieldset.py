@@ -82,7 +82,7 @@ class FieldSet:
                 failures += unconverted
             values[field.name] = value
         provenance = {
-            name: str(tracer.trace(located[tracer.name], values[tracer.name], scope))
+            name: tracer.trace(located[tracer.name], values[tracer.name], scope)
             for name, tracer in self.tracers.items()
             if is_filled(values[tracer.name])
         }

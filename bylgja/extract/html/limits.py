@@ -30,7 +30,7 @@ _BLOCK_BYTES = 8_192
 # A formatting tag with attributes that is not closed at once. Without them, or with the same
 # ones, a browser keeps no more than three open.
 _FORMATTING_TAG = re.compile(
-    rb"""<(?=[bcefinstuBCEFINSTU])
+    rb"""<(?=[bcefinstuBCEFINSTU][\simotIMOT])
          (?i: ([bisu]|big|code|em|font|nobr|small|strike|strong|tt) \s [^<>]*+
               (?!>[^<]*+</\1>) )""",
     re.X,

@@ -2,7 +2,8 @@
 
 import html
 import re
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import accumulate, groupby
 from operator import itemgetter
 
 from lxml import etree
@@ -17,7 +18,6 @@ from bylgja.extract.html.tree import (
     contents,
     from_lxml,
     is_inside,
-    is_same,
 )
 from bylgja.extract.wordset import word_set
 
@@ -44,11 +44,10 @@ def visible_text(node: Node) -> str:
     return _text(node, is_marked=False)
 
 
-def remove_invisible(root: LexborNode) -> None:
-    """Take the parts that `visible_text` leaves out from the tree below `root`."""
-    for node in root.css(", ".join((*_INVISIBLE, "[hidden]", "[style*=none i]"))):
-        if not is_same(node, root) and (node.tag in _INVISIBLE or is_hidden(node)):
-            node.decompose(recursive=False)
+def shows_more_than(node: Node, characters: int) -> bool:
+    """Return whether its visible text is longer than that, without reading all of it."""
+    lengths = accumulate(len(collapse(text)) for text, _ in _pieces(node, False, False))
+    return any(length > characters for length in lengths)
 
 
 def amount_text(node: Node) -> str:
@@ -96,28 +95,26 @@ def _trim(text: str) -> str:
     return text.lstrip("\r\n").rstrip()
 
 
-def _pieces(node: Node, is_verbatim: bool, is_marked: bool) -> list[tuple[str, bool]]:
-    """List each stretch of text, and whether its white space is kept."""
-    pieces = []
+def _pieces(node: Node, is_verbatim: bool, is_marked: bool) -> Iterator[tuple[str, bool]]:
+    """Yield each stretch of text, and whether its white space is kept."""
     stack = [(contents(node), is_verbatim, "")]  # pages nest too deep for recursion
     while stack:
         parts, verbatim, gap_after = stack[-1]
         for part in parts:
             if isinstance(part, str):
-                pieces.append((part, verbatim))
+                yield part, verbatim
             elif (tag := part.tag) not in _INVISIBLE and not is_hidden(part):
                 gap = ("\n" if verbatim else " ") if tag in _SEPARATED else ""
                 start = end = ""
                 if is_marked:
                     start, end = marks_for(str(tag), attribute_of(part, "class"))
-                pieces.append((start if tag == "br" else gap + start, verbatim))
+                yield start if tag == "br" else gap + start, verbatim
                 stack.append((contents(part), verbatim or tag == "pre", end + gap))
                 break
         else:
             stack.pop()
             if stack:
-                pieces.append((gap_after, stack[-1][1]))
-    return pieces
+                yield gap_after, stack[-1][1]
 
 
 def is_hidden(node: Node) -> bool:

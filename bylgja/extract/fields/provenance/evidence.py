@@ -111,12 +111,12 @@ class Inquiry:
         if not is_filled(question.read):
             return self._moved() if is_filled(question.stored) else None
         found = self._reader.locate(self._scope)
-        if found.node is None or found.node.tag == "script":
+        if found.node is None or self._tracer.reads_json:
             return None
         read = question.read[0] if _is_full_list(question.read) else question.read
         current = _Candidate(
             holder_of(found.node, read) if self._tracer.reads_text else found.node,
-            self._tracer.trace(found, read, self._scope),
+            Provenance.parse(self._tracer.trace(found, read, self._scope)),
             shows_stored=read == self._stored,
             is_former=False,
         )
@@ -400,7 +400,9 @@ class Inquiry:
         spelled = amount is not None and spelling_of(amount).search(text)
         around = re.sub(r".*\d\S*", "", text[: spelled.start()]) if spelled else ""
         around = around + text[spelled.start() :] if spelled else text
-        provenance = self._tracer.trace(Located(value, node, around), value, self._scope)
+        provenance = Provenance.parse(
+            self._tracer.trace(Located(value, node, around), value, self._scope)
+        )
         is_former = amount is not None and (
             STRUCK in provenance.marks
             or (FORMER in provenance.marks and FORMER not in self._before.marks)

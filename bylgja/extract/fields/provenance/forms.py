@@ -64,6 +64,7 @@ _INSTALMENTS = re.compile(
     r"#\s?(?:[x×]|[^#]{0,16}(?:payments|instal+ments|raten|cuotas|parcelas|fois))[^#]{0,16}$", re.I
 )
 _NUMBER = r"\d+(?:[.,'’]\d+|\s\d{3}(?!\d))*[⁰¹²³⁴-⁹]*"
+_DIGIT = re.compile(r"\d")
 _ANY_NUMBER = re.compile(_NUMBER)
 _SIGN_BEFORE = re.compile(rf"({_CURRENCY})\.?\s?-?$")
 _SIGN_AFTER = re.compile(rf"(?:[kKM]|[.,][-–]+)?\s?({_CURRENCY})\.?")
@@ -113,7 +114,7 @@ def is_amount(value: Value) -> bool:
     """Return whether the value is a number, or a text of one number that is bare or has a unit."""
     if not isinstance(value, str):
         return isinstance(value, int | float) and not isinstance(value, bool)
-    if len(value) > _LONGEST_AMOUNT:
+    if len(value) > _LONGEST_AMOUNT or not _DIGIT.search(value):
         return False
     masked, count = _ANY_NUMBER.subn("#", value)
     return count == 1 and (masked.strip() == "#" or any(_unit_in(masked)))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from bylgja.extract.document import Scope
 from bylgja.extract.fields.provenance.forms import Unit, amount_of, unit_in
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value
@@ -47,7 +48,10 @@ _DIGITS = re.compile(r"\d+")
 
 
 class Provenance(NamedTuple):
-    """Where and in what form a value was found. Only `rule` and `unit` are known outside HTML."""
+    """Where and in what form a value was found. Only `rule` and `unit` are known outside HTML.
+
+    It is stored as its parts with `|` between them. Later releases must go on reading that.
+    """
 
     rule: str  # a hash of the field's config; provenance from another config says nothing
     unit: str = ""
@@ -55,10 +59,6 @@ class Provenance(NamedTuple):
     marks: str = ""
     label: str = ""  # a hash of the label that stands before it
     neighbours: str = ""  # a hash of the elements before and after it
-
-    def __str__(self) -> str:
-        """Return the stored form. Releases must go on reading it."""
-        return "|".join(self).rstrip("|")
 
     @classmethod
     def parse(cls, text: str) -> "Provenance":
@@ -69,36 +69,55 @@ class Provenance(NamedTuple):
         return self.path, self.marks, self.label
 
 
-def describe(rule: str, node: LexborNode, text: str, unit: Unit, top: LexborNode) -> Provenance:
-    """Return the provenance of `text`, read in `node`. Nothing at or above `top` is part of it."""
-    path, marks = "", ""
-    top_id, current = top.mem_id, node
-    for level in range(_STEPS_MARKED):
-        if current.mem_id == top_id:
-            break
-        step, marked = step_of(current)
-        if level < _STEPS_KEPT:
-            path += step
-        marks += marked if level < _STEPS_FORMER else marked.replace(FORMER, "")
-        if (parent := current.parent) is None or parent.tag in ("body", "html", "-document"):
-            break
-        current = parent
-    before, after = sibling_of(node, is_next=False), sibling_of(node, is_next=True)
-    beside = [step_of(each)[0] if each and each.is_element_node else "" for each in (before, after)]
+def describe(node: LexborNode, text: str, scope: Scope, is_amount: bool) -> str:
+    """Return the stored form of an element's path, marks, label and neighbours."""
+    before, after = sibling_of(node, False), sibling_of(node, True)
+    if is_amount:  # A sale price appears beside a price, often with the same tag.
+        beside = _name_of(before) + _name_of(after)
+    else:
+        beside = f"{before and before.tag} {after and after.tag}"
     head, colon, _ = text[:_LONGEST_LABEL].partition(": ")
-    return Provenance(
-        rule,
-        str(unit),
-        path,
-        "".join(sorted(set(marks))) if len(marks) > 1 else marks,
-        _label_hash(head if colon else label_of(node)),
-        short_hash(" ".join(beside)),
-    )
+    return _spelled(_steps_from(node, scope), head if colon else label_of(node), beside)
+
+
+@lru_cache(maxsize=1024)
+def _spelled(steps: tuple[tuple[str, str], ...], label: str, beside: str) -> str:
+    marks = {
+        mark
+        for level, (_, marked) in enumerate(steps)
+        for mark in marked
+        if mark != FORMER or level < _STEPS_FORMER
+    }
+    path = "".join(step for step, _ in steps[:_STEPS_KEPT])
+    label = label and short_hash(_DIGITS.sub("", label).lower().rstrip(": "))
+    return "|".join((path, "".join(sorted(marks)), label, short_hash(beside)))
+
+
+def _steps_from(node: LexborNode, scope: Scope) -> tuple[tuple[str, str], ...]:
+    """Return the steps of an element and its nearest ancestors, below the box or the body."""
+    assert isinstance(scope.node, LexborNode)
+    top_id, steps = scope.node.mem_id, []
+    known: dict[int, tuple[str, str]] = scope.document.memo.setdefault(_steps_from, {})
+    current: LexborNode | None = node
+    while current is not None and (id_ := current.mem_id) != top_id and len(steps) < _STEPS_MARKED:
+        if (step := known.get(id_)) is None:
+            if current.tag == "body":
+                break
+            step = known[id_] = step_of(current)
+        steps.append(step)
+        current = current.parent
+    return tuple(steps)
+
+
+def _name_of(node: LexborNode | None) -> str:
+    return step_of(node)[0] if node is not None and node.is_element_node else " "
 
 
 def step_of(node: LexborNode) -> tuple[str, str]:
     """Return an element's hash and its marks."""
-    get = node.attributes.get
+    if not (attributes := node.attributes):
+        return _step(node.tag, None, None, None, None)
+    get = attributes.get
     return _step(node.tag, get("class"), get("id"), get("itemprop"), get("style"))
 
 
@@ -142,11 +161,6 @@ def label_of(node: LexborNode) -> str:
             return text if is_label else ""
         current = current.parent
     return ""
-
-
-@lru_cache(maxsize=1024)
-def _label_hash(label: str) -> str:
-    return short_hash(_DIGITS.sub("", label).lower().rstrip(": ")) if label else ""
 
 
 def holder_of(node: LexborNode, value: Value) -> LexborNode:

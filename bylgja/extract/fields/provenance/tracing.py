@@ -17,7 +17,6 @@ from bylgja.extract.fields.provenance.forms import (
     unit_in,
 )
 from bylgja.extract.fields.provenance.places import (
-    Provenance,
     describe,
     holder_of,
     short_hash,
@@ -56,16 +55,17 @@ class Tracer:
         path = field.path or ""
         stems = "|".join(map(re.escape, (path, path.rpartition(".")[0] or path)))
         self._unit_keys = re.compile(rf"(?:{stems})[._]?units?(?:_?code)?", re.I)
-        self.reads_text = not field.attr and field.retrieve not in ("json", "jsonld")
+        self.reads_json = field.retrieve in ("json", "jsonld")
+        self.reads_text = not (field.attr or self.reads_json)
 
-    def trace(self, found: Located, value: Value, scope: Scope) -> Provenance:
-        """Return the provenance of `value`, which is what was found, after conversion."""
-        node, top = found.node, scope.node
-        unit = self._unit(found, scope) if is_amount(value) else Unit()
-        if node is None or not isinstance(top, LexborNode) or node.tag == "script":
-            return Provenance(self.rule, str(unit))
-        holder = holder_of(node, value) if self.reads_text else node
-        return describe(self.rule, holder, found.text, unit, top)
+    def trace(self, found: Located, value: Value, scope: Scope) -> str:
+        """Return the stored provenance of `value`, which is what was found, after conversion."""
+        node, has_amount = found.node, is_amount(value)
+        form = f"{self.rule}|{self._unit(found, scope) if has_amount else ''}"
+        if node is None or not isinstance(scope.node, LexborNode) or self.reads_json:
+            return form
+        holder = holder_of(node, value) if has_amount and self.reads_text else node
+        return f"{form}|{describe(holder, found.text, scope, has_amount)}"
 
     def _unit(self, found: Located, scope: Scope) -> Unit:
         if found.node is not None and self.reads_text:
