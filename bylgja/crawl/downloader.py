@@ -29,7 +29,6 @@ class Downloader:
     def __init__(self, fetch: Callable[[Request], Outcome], parser: Parser, size: int) -> None:
         self._fetch = fetch
         self._parser = parser
-        self._second_parser = SecondParser(parser.source)
         self._size = size
         self._threads = 0
         self._requests: SimpleQueue[tuple[Any, Request, bool] | None] = SimpleQueue()
@@ -41,12 +40,13 @@ class Downloader:
         self._wake_up = os.fdopen(os.eventfd(0), "rb", buffering=0)
         self._poll = select.poll()
         self._poll.register(self._wake_up, select.POLLIN)
+        self._second_parser = SecondParser(parser.source, self._poll)
         self.pending = 0
 
     @property
     def has_room(self) -> bool:
         """One more request is queued for each thread, so that none waits for the main thread."""
-        return self.pending < 2 * self._size
+        return self.pending < max(2 * self._size, self._second_parser.pages_ahead)
 
     def submit(self, tag: Any, request: Request, is_detail: bool = False) -> None:
         self.pending += 1
@@ -57,9 +57,13 @@ class Downloader:
     def results(self, wait_seconds: float) -> Iterator[tuple[Any, Outcome | Fetched]]:
         """Yield the results that have arrived. If none has, wait at most `wait_seconds`."""
         self._is_waiting = True
-        if wait_seconds and self.pending and not self._results:
-            self._wait(wait_seconds)
+        events = self._poll.poll(wait_seconds * 1000 if self.pending and not self._results else 0)
         self._is_waiting = False
+        ready = {descriptor for descriptor, _ in events}
+        if self._wake_up.fileno() in ready:
+            os.eventfd_read(self._wake_up.fileno())
+        for tag, page, reading in self._second_parser.collect(ready):
+            self._results.append((tag, Fetched(page, reading) if reading else page))
         for _ in range(len(self._results)):
             tag, result = self._results.popleft()
             self.pending -= 1
@@ -77,10 +81,6 @@ class Downloader:
         for _ in range(self._threads):
             self._requests.put(None)
 
-    def _wait(self, seconds: float) -> None:
-        if self._poll.poll(seconds * 1000):
-            os.eventfd_read(self._wake_up.fileno())
-
     def _add_thread(self) -> None:
         try:
             threading.Thread(target=self._work, daemon=True).start()
@@ -92,26 +92,28 @@ class Downloader:
 
     def _work(self) -> None:
         while queued := self._requests.get():
-            self._results.append((queued[0], self._download(*queued)))
+            if (result := self._download(*queued)) is None:
+                continue  # The second parser has the page.
+            self._results.append((queued[0], result))
             if self._is_waiting:
                 self._is_waiting = False
                 os.eventfd_write(self._wake_up.fileno(), 1)
 
     def _download(
         self, tag: Any, request: Request, is_detail: bool
-    ) -> Outcome | Fetched | Exception:
+    ) -> Outcome | Fetched | Exception | None:
         try:
             outcome = self._fetch(request)
             return self._parse(tag, outcome) if is_detail and isinstance(outcome, Page) else outcome
         except Exception as error:
             return error
 
-    def _parse(self, tag: Any, page: Page) -> Page | Fetched:
+    def _parse(self, tag: Any, page: Page) -> Page | Fetched | None:
         may_run_long = self._parser.may_run_long
         # One thread at a time helps out. More would starve the threads that feed the process.
         helps_out = self._second_parser.is_busy and not (self._parsing or may_run_long)
-        if not helps_out and (reading := self._second_parser.read(page)):
-            return Fetched(page, reading)
+        if not helps_out and self._second_parser.offer(tag, page):
+            return None
         if may_run_long:
             return page
         with self._parse_slots:

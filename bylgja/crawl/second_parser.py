@@ -5,106 +5,162 @@ most of a second core idle.
 """
 
 import gc
+import mmap
 import os
+import select
 import threading
 import time
+from collections import deque
 from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.reduction import recv_handle, send_handle
+from typing import Any
 
 from bylgja.config.source import Source
 from bylgja.extract.extractor import Extractor
 from bylgja.model.extraction import Reading, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.system.processes import Peer, connect_to_parent
+from bylgja.system.tuning import confine_threads, current_core, tune_memory
 
 STARTS_AFTER_PAGES = 50
 STARTS_FROM_LOAD = 0.5  # The fraction of a core that the run has used since its first page.
 PATIENCE_SECONDS = 3
-_MOST_PAGES_SENT = 16
-_BUSY_FROM_PAGES = 8
+_MOST_PAGES_AHEAD = 96
+_RING_BYTES = 5_000_000
+_PAGES_AN_ANSWER = 4
 _LARGEST_PAGE_BYTES = 1_000_000
 
 
 class SecondParser:
-    """Any thread may use it. If the process dies or is slow, the run goes on without it."""
+    """Any thread may `offer` a page, and the main thread collects the readings.
 
-    def __init__(self, source: Source) -> None:
+    If the process dies or is slow, its pages are handed back and the run goes on without it.
+    `poller` is made to wake when there is something to collect.
+    """
+
+    def __init__(self, source: Source, poller: "select.poll") -> None:
         self._source = source
+        self._poller = poller
+        self._cores = os.sched_getaffinity(0)
+        self._may_start = len(self._cores) > 1
         self._peer: Peer | None = None
-        self._may_start = len(os.sched_getaffinity(0)) > 1
         self._is_ready = False
-        self._pages = 0
-        self._began = self._cpu_at_beginning = 0.0
-        self._slots = threading.Semaphore(_MOST_PAGES_SENT)
-        self._waiting: set[int] = set()  # The threads that are waiting for an answer.
+        self._pages = self._bytes = 0
+        self._began = self._cpu_at_beginning = self._answered_at = 0.0
+        self._sent: deque[tuple[Any, Page]] = deque()
         self._sending = threading.Lock()
-        self._last_answer = threading.Lock()  # Held until the last page sent has its answer.
+        # Bodies go through shared memory. A socket holds too few to keep the process busy.
+        self._ring = mmap.mmap(-1, 1)
+        self._ring_end = 0
 
     @property
     def is_busy(self) -> bool:
         """Whether it has enough pages queued to go on while the caller parses one itself."""
-        return len(self._waiting) >= _BUSY_FROM_PAGES
+        return self._is_ready and len(self._sent) >= 0.6 * self.pages_ahead
 
-    def read(self, page: Page) -> Reading | Unreadable | None:
-        """Return what the process read from the page, or None if the caller must parse it."""
-        if self._may_start:
+    @property
+    def pages_ahead(self) -> int:
+        """How many pages should be under way to keep it busy while the main thread commits."""
+        if not self._is_ready:
+            return 0
+        return min(
+            _MOST_PAGES_AHEAD,
+            (_RING_BYTES - _LARGEST_PAGE_BYTES) * self._pages // (self._bytes + 1),
+        )
+
+    def offer(self, tag: Any, page: Page) -> bool:
+        """Send a page to the process. Return False if the caller must parse it."""
+        if not self._pages:
+            self._began, self._cpu_at_beginning = time.monotonic(), time.process_time()
+        self._pages += 1
+        self._bytes += len(page.body)
+        size = len(page.body)
+        with self._sending:
+            # With room left for one large page, the ring cannot wrap onto a page that is unread.
+            unread = sum(len(each.body) for _, each in self._sent.copy())
+            fits = size <= min(_LARGEST_PAGE_BYTES, _RING_BYTES - _LARGEST_PAGE_BYTES - unread)
+            if not (self._peer and self._is_ready and fits and len(self._sent) < _MOST_PAGES_AHEAD):
+                return False
+            start = self._ring_end if self._ring_end + size <= _RING_BYTES else 0
+            self._ring[start : start + size] = page.body
+            self._ring_end = start + size
+            if not self._sent:
+                self._answered_at = time.monotonic()
+            self._sent.append((tag, page))
+            with suppress(OSError):  # `collect` notices that it has died.
+                self._peer.connection.send((replace(page, body=b""), start, size))
+        return True
+
+    def collect(self, ready: set[int]) -> list[tuple[Any, Page, Reading | Unreadable | None]]:
+        """Return offered pages with their readings, or with None if the caller must parse them.
+
+        `ready` holds the descriptors that the poller has just reported.
+        """
+        if self._peer is None:
             self._start_if_loaded()
-        if len(page.body) > _LARGEST_PAGE_BYTES or not self._slots.acquire(blocking=False):
-            return None
-        self._waiting.add(threading.get_ident())
-        try:
-            return self._exchange(self._peer, page) if self._peer and self._is_ready else None
-        finally:
-            self._waiting.discard(threading.get_ident())
-            self._slots.release()
+            return []
+        if self._peer.connection.fileno() in ready:
+            with suppress(EOFError, OSError):
+                readings = self._peer.connection.recv()
+                self._answered_at = time.monotonic()
+                if not self._is_ready:
+                    self._take_up_work(self._peer)
+                return [(*self._sent.popleft(), reading) for reading in readings]
+        elif not self._sent or time.monotonic() - self._answered_at < PATIENCE_SECONDS:
+            return []
+        self.close()
+        unread, self._sent = self._sent, deque()
+        return [(tag, page, None) for tag, page in unread]
 
     def close(self) -> None:
-        self._may_start = False
+        self._may_start = self._is_ready = False
         if peer := self._peer:
-            self._give_up(peer)
-            for _ in range(_MOST_PAGES_SENT):  # No thread may still be using the connection.
-                self._slots.acquire()
-            peer.kill()
+            peer.process.kill()  # This wakes a thread that is waiting to send.
+            with self._sending:
+                self._poller.unregister(peer.connection)
+                peer.kill()
+                self._peer = None
+            confine_threads(self._cores)
 
     def _start_if_loaded(self) -> None:
-        """The process is tied to the calling thread, which must live as long as the run."""
-        with self._sending:
-            self._pages += 1
-            if self._pages == 1:
-                self._began, self._cpu_at_beginning = time.monotonic(), time.process_time()
-            cpu_seconds = time.process_time() - self._cpu_at_beginning
-            is_loaded = cpu_seconds >= STARTS_FROM_LOAD * (time.monotonic() - self._began)
-            if not (self._may_start and is_loaded and self._pages >= STARTS_AFTER_PAGES):
-                return
+        if not self._may_start or self._pages < STARTS_AFTER_PAGES:
+            return
+        cpu_seconds = time.process_time() - self._cpu_at_beginning
+        if cpu_seconds >= STARTS_FROM_LOAD * (time.monotonic() - self._began):
             self._may_start = False
-        with self._slots, suppress(EOFError, OSError):  # There may be no memory for a process.
-            self._peer = Peer(__name__, self._source.name)
-            self._peer.connection.send(self._source)
-            self._is_ready = self._peer.connection.recv()
+            # There may be no memory for a process.
+            with suppress(OSError), os.fdopen(os.memfd_create("pages"), "wb") as memory:
+                memory.truncate(_RING_BYTES)
+                self._ring = mmap.mmap(memory.fileno(), _RING_BYTES)
+                self._peer = Peer(__name__, self._source.name)
+                self._poller.register(self._peer.connection, select.POLLIN)
+                send_handle(self._peer.connection, memory.fileno(), self._peer.process.pid)
+                self._peer.connection.send(self._source)
 
-    def _exchange(self, peer: Peer, page: Page) -> Reading | Unreadable | None:
-        """Answers come in the order of the pages, so each thread waits for the one before it."""
-        own_answer = threading.Lock()
-        with own_answer:
-            with self._sending, suppress(OSError):
-                previous_answer, self._last_answer = self._last_answer, own_answer
-                peer.connection.send(page)
-            with previous_answer:
-                with suppress(EOFError, OSError):
-                    if self._is_ready and peer.connection.poll(PATIENCE_SECONDS):
-                        reading: Reading | Unreadable = peer.connection.recv()
-                        return reading
-                self._give_up(peer)  # Before the next thread can take a late answer for its own.
-                return None
-
-    def _give_up(self, peer: Peer) -> None:
-        self._is_ready = False
-        peer.process.kill()  # This also wakes every thread that is waiting for it.
+    def _take_up_work(self, peer: Peer) -> None:
+        """Give the run's threads one core: handing the GIL from core to core is costly."""
+        self._is_ready = True
+        if self._source.render_mode == "static":  # A browser would inherit the one core.
+            own = {current_core()}
+            with suppress(OSError):  # A container may not allow it.
+                os.sched_setaffinity(peer.process.pid, self._cores - own)
+                confine_threads(own)
 
 
 def main() -> None:
+    tune_memory()
+    gc.set_threshold(10_000)
     with suppress(EOFError, OSError), connect_to_parent() as parent:
+        ring = recv_handle(parent)
         extractor = Extractor(parent.recv())
         gc.freeze()
-        parent.send(True)
+        waiting = select.poll()
+        waiting.register(parent, select.POLLIN)
+        readings: list[Reading | Unreadable] = []
         while True:
-            parent.send(extractor.read_detail(parent.recv()))
+            if len(readings) == _PAGES_AN_ANSWER or not waiting.poll(0):
+                parent.send(readings)  # The first answer is empty, and says that it is ready.
+                readings = []
+            page, start, size = parent.recv()
+            readings.append(extractor.read_detail(replace(page, body=os.pread(ring, size, start))))

@@ -1,10 +1,8 @@
 """The interface of this package: `Fetcher.fetch` takes a Request and returns an Outcome."""
 
-import ctypes
 import threading
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cache
 from typing import Self
 
 from bylgja.config.source import Source
@@ -29,10 +27,9 @@ from bylgja.model.fetching import (
 )
 from bylgja.model.text import one_line
 from bylgja.model.urls import is_web, resolve
+from bylgja.system.tuning import tune_memory
 
 _MAX_WARNINGS = 50
-_STACK_BYTES = 2**20
-_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 class Fetcher:
@@ -57,7 +54,7 @@ class Fetcher:
             from bylgja.fetch.browser.renderer import find_chromium
 
             find_chromium(workspace)
-        _make_threads_small()
+        tune_memory()
         options = source.request
         self.warnings: list[str] = []
         self._warnings_lock = threading.Lock()
@@ -153,15 +150,3 @@ class Fetcher:
 
     def _masked(self, message: str) -> str:
         return one_line(self._secrets.mask(message))
-
-
-@cache
-def _make_threads_small() -> None:
-    """Make the process's new threads fit under a memory cap, such as `ulimit -v` or LimitAS.
-
-    Such a cap counts reserved addresses, and glibc reserves a stack of 8 MB and a heap of 64 MB for
-    each thread.
-    """
-    threading.stack_size(_STACK_BYTES)
-    if set_malloc_option := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none
-        set_malloc_option(_M_ARENA_MAX, 1)

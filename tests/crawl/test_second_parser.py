@@ -1,5 +1,8 @@
 import os
+import random
+import select
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,23 +16,36 @@ pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs 
 
 
 @pytest.fixture
-def parser(shop, monkeypatch):
+def poller():
+    return select.poll()
+
+
+@pytest.fixture
+def parser(shop, poller, monkeypatch):
     monkeypatch.setattr(second_parser, "STARTS_FROM_LOAD", 0)
     monkeypatch.setattr(second_parser, "PATIENCE_SECONDS", 60)
-    parser = second_parser.SecondParser(checked_source(shop.home.workspace, "shop"))
+    parser = second_parser.SecondParser(checked_source(shop.home.workspace, "shop"), poller)
     yield parser
     parser.close()
 
 
-def page(number):
-    return Page(f"http://shop.test/p/{number}", f"<h1>Lamp {number}</h1>".encode())
+def page(number, padding=0):
+    body = f"<!--{'x' * padding}--><h1>Lamp {number}</h1>"
+    return Page(f"http://shop.test/p/{number}", body.encode())
 
 
-def started(parser):
+def collect(parser, poller):
+    return parser.collect({descriptor for descriptor, _ in poller.poll(10)})
+
+
+def started(parser, poller):
     """Return the id of its process, which has read one page."""
     before = set(children_of(os.getpid()))
-    readings = [parser.read(page(1)) for _ in range(second_parser.STARTS_AFTER_PAGES)]
-    assert readings[-1].values["title"] == "Lamp 1"
+    while not parser.offer("first", page(1)):
+        parser.collect({descriptor for descriptor, _ in poller.poll(1)})
+    while not (answers := collect(parser, poller)):
+        pass
+    assert [reading.values["title"] for _, _, reading in answers] == ["Lamp 1"]
     [pid] = set(children_of(os.getpid())) - before
     return pid
 
@@ -39,24 +55,39 @@ def test_a_small_or_a_paced_run_pays_for_no_process(parser, monkeypatch, pages, 
     monkeypatch.setattr(second_parser, "STARTS_FROM_LOAD", load_needed)
     before = children_of(os.getpid())
 
-    assert not any(parser.read(page(1)) for _ in range(pages))
+    assert not any(parser.offer(n, page(n)) or parser.collect(set()) for n in range(pages))
     assert children_of(os.getpid()) == before
 
 
-def test_each_thread_gets_the_reading_of_its_own_page(parser):
-    started(parser)
+def test_each_page_gets_its_own_reading_whatever_its_size(parser, poller):
+    started(parser, poller)
 
+    def offer(number):
+        padding = random.Random(number).choice((0, 0, 0, 50_000, 990_000))
+        while not parser.offer(number, page(number, padding)):
+            time.sleep(0.001)
+
+    titles = {}
     with ThreadPoolExecutor(12) as threads:
-        titles = list(threads.map(lambda n: parser.read(page(n)).values["title"], range(500)))
+        threads.map(offer, range(300))
+        while len(titles) < 300:
+            titles |= {tag: read.values["title"] for tag, _, read in collect(parser, poller)}
 
-    assert titles == [f"Lamp {number}" for number in range(500)]
+    assert titles == {number: f"Lamp {number}" for number in range(300)}
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_page_is_handed_back_if_its_process_dies_or_hangs(parser, monkeypatch, number):
-    pid = started(parser)
+def test_a_page_is_handed_back_if_its_process_dies_or_hangs(parser, poller, monkeypatch, number):
+    cores = os.sched_getaffinity(0)
+    pid = started(parser, poller)
     monkeypatch.setattr(second_parser, "PATIENCE_SECONDS", 0.1)
     os.kill(pid, number)
     os.waitid(os.P_PID, pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)  # A signal takes a moment.
 
-    assert (parser.read(page(2)), parser.read(page(3))) == (None, None)
+    assert parser.offer("second", page(2))
+    while not (answers := collect(parser, poller)):
+        pass
+
+    assert answers == [("second", page(2), None)]
+    assert not parser.offer("third", page(3))
+    assert os.sched_getaffinity(0) == cores
