@@ -139,6 +139,10 @@ def _show_listing(listing: "ListingView") -> None:
         if len(links) > _LINKS_SHOWN:
             show(f"    and {len(links) - _LINKS_SHOWN:,} more")
         show(f"  Next page: {listing.next or 'none'}")
+        if listing.control:
+            show(f"  The page has a control that the config does not follow: {listing.control}")
+        if listing.total is not None:
+            show(f"  The site's own count: {listing.total}")
     show()
 
 

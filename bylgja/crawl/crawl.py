@@ -33,8 +33,9 @@ from bylgja.crawl.job import Job
 from bylgja.crawl.paginator import Paginator
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.pipeline import Pipeline
-from bylgja.crawl.stats import RunStats, finished_run, status_of
+from bylgja.crawl.stats import RunStats
 from bylgja.crawl.stopping import Interrupted, Stopper
+from bylgja.crawl.verdict import finished_run, status_of
 from bylgja.crawl.visits import Fetched, Visit
 from bylgja.crawl.writer import Writer
 from bylgja.fetch.fetcher import Fetcher

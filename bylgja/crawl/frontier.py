@@ -24,7 +24,7 @@ from bylgja.crawl.visits import (
 )
 from bylgja.model.extraction import Entry, Unreadable
 from bylgja.model.fetching import NotModified, Request, Validators
-from bylgja.model.records import Record
+from bylgja.model.records import DUE, Record
 from bylgja.model.urls import without_fragment
 
 _LOOKED_UP_AT_ONCE = 50
@@ -331,9 +331,11 @@ def _first_entries(job: Job, checkpoint: Checkpoint) -> tuple[Entry, ...]:
 def _is_listed_alike(visit: Visit, known: Record) -> bool:
     """Whether the entry is as it was. A library URL has no signal, so its `meta` is compared."""
     entry = visit.entry
-    if entry.is_from_library:
+    if entry.is_from_library and known.signal != DUE:
         return all(known.values.get(name) == value for name, value in entry.values.items())
-    return known.signal == entry.signal
+    # A box can show the same values in another way, as when its price has been struck out.
+    has_moved = entry.is_whole and known.provenance and known.provenance != entry.provenance
+    return known.signal == entry.signal and not has_moved
 
 
 def _size(result: VisitResult | None) -> int:

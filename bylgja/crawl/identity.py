@@ -177,6 +177,11 @@ class Identities:
             return max(self._agreeing(self.linked(link), values), key=_recency, default=None)
         if found := self._ahead.pop(key) if key in self._ahead else records.find(name, key):
             return found
+        if former := self.source.secrets.former:  # It may be stored with more of its key masked.
+            masked = {field: former.mask_data(value) for field, value in values.items()}
+            old_key = self.key(link and former.mask_url(link), masked)
+            if old_key and old_key != key and (found := records.find(name, old_key)):
+                return found
         for spec in self._old_specs:
             rule = rule_from(spec)
             old_key = rule.key(link and rule.link_form(link), values)
@@ -260,6 +265,7 @@ def _extraction_fingerprint(source: Source) -> str:
             source.render_mode,
             source.request.encoding,
             listing and [listing.item_selector, listing.items_path, listing.follow_links],
+            *(["unmasked"] if source.secrets.former else ()),  # Or a 304 would keep masked values.
             *source.gone_when,
         ]
     )

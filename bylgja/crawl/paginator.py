@@ -51,6 +51,7 @@ class Paginator:
         self._after_empty_ends: list[Step] = []  # The page after each empty last page.
         self._missing_ends: list[Step] = []  # The pages whose 400, 404 or 410 ended a listing.
         self.empty_pages: list[Step] = []  # First pages and linked pages that had no items.
+        self.blank_urls: set[str] = set()  # The pages that were read and had no items.
         self.hit_max_pages = False
 
     @property
@@ -136,6 +137,7 @@ class Paginator:
         if isinstance(content, Unreadable):
             return self._fail(content.kind, content.message, page=page)
         self._checkpoint.clear_failure(step)
+        self.blank_urls.update([step.request.url] if is_empty else ())
         self._has_gaps |= page.is_unfinished
         if content.control and not content.next and not self._is_within_limit(step, ahead=1):
             self.hit_max_pages = True

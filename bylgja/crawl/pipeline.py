@@ -15,7 +15,7 @@ from bylgja.extract.gone import Gone
 from bylgja.model import clock
 from bylgja.model.extraction import Item, Reading, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Refused
-from bylgja.model.records import Record, Values
+from bylgja.model.records import DUE, Record, Values
 
 
 class Pipeline:
@@ -265,7 +265,8 @@ class Pipeline:
 
 def _signal(visit: Visit) -> str:
     """A library run has not seen the listing, so it keeps the stored signal."""
-    return visit.known.signal if visit.known and visit.entry.is_from_library else visit.entry.signal
+    known, entry = visit.known, visit.entry
+    return known.signal if known and entry.is_from_library and known.signal != DUE else entry.signal
 
 
 def _with_listing_values(known: Record, listed: Item) -> Record:

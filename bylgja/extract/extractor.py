@@ -7,7 +7,8 @@ from bylgja.extract.blocks import tree_looks_blocked
 from bylgja.extract.document import Document, Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet, Merged, or_default
-from bylgja.extract.fields.provenance.evidence import Clue, Inquiry, Question
+from bylgja.extract.fields.provenance.candidates import Question
+from bylgja.extract.fields.provenance.evidence import Clue, Inquiry
 from bylgja.extract.gone import Gone, GoneRules
 from bylgja.extract.listing.reader import ListingReader
 from bylgja.model.extraction import BoxPosition, Entry, Item, ListingPage, Reading, Step, Unreadable

@@ -47,8 +47,8 @@ class Record(NamedTuple):
     times_unlisted: int = 0  # complete runs in a row that did not list it
     provenance: Mapping[str, str] = {}  # where and in what form each value was found
     lost: frozenset[str] = frozenset()  # usual fields that it once had and no longer has
-    validators_url: str | None = None  # the URL that gave `validators`, if that is not `url`
-    read_at: datetime | None = None  # when its page was last read in full, if 304s have followed
+    validators_url: str | None = None  # the URL at which its page was last read, if known
+    read_at: datetime | None = None  # when its page was last read in full, if it has validators
     id: int | None = None  # None until it is stored
 
 

@@ -2,20 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bylgja.model.errors import StorageError
 from bylgja.store.catalog import Catalog, Counts
 from bylgja.store.database import Database
 from bylgja.store.encoding import storable, values_from
-from bylgja.store.rows import RecordRow, columns, count_rows
-from bylgja.store.search.indexing import Indexer, WordIndex, terms_of
+from bylgja.store.rows import RecordRow, count_rows
+from bylgja.store.search.indexing import Indexer, WordIndex, all_rows, terms_of
 from bylgja.store.views import Views
 
 DERIVED_TABLES = ("record_counts", "record_terms", "record_words")
-
-_PAGE_ROWS = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +46,7 @@ class Checker(ABC):
             self._empty_derived_tables()
             for sql in self._missing().values():
                 self._db.execute(sql)
-            for rows in self._pages():
+            for rows in all_rows(self._db):
                 counts = count_rows(rows)
                 counts.update(self._indexer.replace([], rows))
                 Catalog(self._db).add_counts(counts)
@@ -74,7 +71,7 @@ class Checker(ABC):
         known |= set(self._db.execute("SELECT name, NULL FROM sources"))
         counts: Counts = Counter()
         terms_sum = words_sum = 0
-        for rows in self._pages():
+        for rows in all_rows(self._db):
             try:
                 names = _names_in(rows)
             except StorageError as error:
@@ -97,14 +94,6 @@ class Checker(ABC):
             messages.append("The counts do not agree with the records.")
         messages += [f"The view of {source} is missing." for source in self._views.missing()]
         return [DatabaseFault(message, True) for message in messages]
-
-    def _pages(self) -> Iterator[list[RecordRow]]:
-        listed = ", ".join(columns(self._db))
-        sql = f"SELECT {listed} FROM records WHERE id > ? ORDER BY id LIMIT {_PAGE_ROWS}"
-        last = 0
-        while rows := self._db.execute(sql, (last,)):
-            last = rows[-1][0]
-            yield list(map(RecordRow._make, rows))
 
 
 def _names_in(rows: list[RecordRow]) -> set[tuple[str, str | None]]:

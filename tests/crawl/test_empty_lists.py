@@ -17,7 +17,7 @@ def origins(site, kind):
 
 @pytest.mark.parametrize(
     ("kind", "emptied"),
-    [("pages", 1), ("posted", 1), ("followed", 1), ("numbered", 1), ("numbered", 2)],
+    [("pages", 1), ("posted", 1), ("followed", 1), *(("numbered", n) for n in (1, 2, 3))],
 )
 def test_the_record_stays_and_the_run_says_so(home, site, kind, emptied):
     site["/index"] = "<a href=/1>1</a><a href=/2>2</a><a href=/3>3</a>"

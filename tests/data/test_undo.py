@@ -293,3 +293,17 @@ def test_a_teaser_price_that_was_let_in_is_held_after_the_undo(shop, home):
     home.cli("undo", shop.crawl(accept=True).run_id)
     assert shop.crawl(mode="incremental").cause == "wrong_values"
     assert shop.values() == before
+
+
+def test_a_library_record_is_due_after_an_undo(site, home):
+    home.config("shop", {"routes": ["*"], "fields": {"title": {"selector": "h1"}}})
+    home.cli("urls", "add", site.url("/lamp"))
+
+    def crawl(title):
+        site["/lamp"] = f"<h1>{title}</h1>"
+        return home.json("crawl", "--library", "--incremental")[0]
+
+    crawl("Brass lamp")
+    site["/lamp"] = "<h1>Brass lamp, large</h1>"
+    home.cli("undo", home.json("crawl", "--library")[0]["run_id"])
+    assert [crawl("Brass lamp")["records_skipped"] for _ in range(2)] == [0, 1]

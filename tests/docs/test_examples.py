@@ -8,6 +8,7 @@ import pytest
 
 from bylgja.authoring.validate import validate
 from bylgja.model.runs import RunRequest
+from bylgja.practice.serving import SERVICES
 from bylgja.runner.crawl import crawl
 from tests.support.home import ROOT
 from tests.support.needs import need, need_program
@@ -32,7 +33,7 @@ def crawled(home, config):
     [verdict] = validate(home.workspace, [home.config("example", config)])
     assert not verdict.problems
     if "render_mode" in config:  # the browser's life is tied to a run's own process
-        [run] = crawl(home.workspace, [RunRequest("example")])
+        [run] = crawl(home.workspace, [RunRequest("example")], services=SERVICES)
     else:
         run = crawl_practice(home, "example")
     assert (run.status, run.complete, run.errors) == ("success", True, ())

@@ -21,7 +21,7 @@ from bylgja.extract.jsondata import as_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import Box, JsonBoxes, feed_boxes
 from bylgja.extract.selectors import Match, XPathSelector
-from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
+from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Total, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import Value, is_filled
 from bylgja.model.text import count_of, shorten
@@ -55,6 +55,8 @@ class ListingView:
     next: str | None = None
     problem: str | None = None
     file: str | None = None
+    total: int | str | None = None  # the site's own count, or why the config's key gave none
+    control: str | None = None  # the label of a Next control that the config does not follow
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +119,8 @@ class Previewer:
             tuple(mask_url(entry.link) for entry in read.entries if entry.link),
             tuple(mask_url(branch.request.url) for branch in read.branches),
             mask_url(read.next.request.url) if read.next else None,
+            total=read.total.count if isinstance(read.total, Total) else read.total,
+            control=read.control.label if read.control else None,
         )
         if not (read.entries or read.branches):
             why = next(self._reasons(step, scope), None) if scope else None

@@ -84,4 +84,4 @@ def shape_of(value: Value) -> object:
         return type(value)
     is_long = value.count(" ") > 8
     numbers = 0 if is_long else min(2, len(_NUMBER.findall(value)))
-    return is_long, numbers, bool(_LETTER.search(value)), value.endswith(":")
+    return is_long, " " in value, numbers, bool(_LETTER.search(value)), value.endswith(":")

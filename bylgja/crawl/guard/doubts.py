@@ -159,7 +159,9 @@ def _is_one_of(value: Value, allowed: Sequence[Value]) -> bool:
 
 
 def form_doubts(field: Comparison) -> Iterator[Doubt]:
-    """Yield the doubts about a known value's currency, unit and scale."""
+    """Yield the doubts about a known value that has become a label, or changed its unit."""
+    if is_text(field.stored) and _is_label(field.read) and not _is_label(field.stored):
+        yield field.doubt("wrong_element", Weight.CERTAIN)
     named = currency_named(field.stored), currency_named(field.read)
     if named[0] and named[1] and is_other_currency(named[0], named[1], has_changed=False):
         weight = Weight.LIKELY if hash_of(field.read) in field.baseline.values else Weight.CERTAIN
@@ -201,7 +203,7 @@ def _scale_weight(old: float, new: float, is_money: bool) -> Weight | None:
             return Weight.CERTAIN
         return Weight.LIKELY if is_money or digits > 1 else Weight.ODD
     if is_money and ratio >= 50:
-        return Weight.LIKELY
+        return Weight.CERTAIN
     error = 1 if is_money else min(abs(ratio / each - 1) for each in _CONVERSIONS)
     if error < _TOLERANCE:
         return Weight.LIKELY
@@ -266,6 +268,10 @@ def is_text(value: Value) -> bool:
     if not isinstance(value, str) or len(value) < 3 or amount_of(value) is not None:
         return False
     return not (is_availability(value) or (len(value) < 60 and _TIME.search(value)))
+
+
+def _is_label(value: Value) -> bool:
+    return isinstance(value, str) and len(value) < 30 and value.endswith(":")
 
 
 def _is_distinctive(value: Value) -> bool:

@@ -20,7 +20,8 @@ from bylgja.crawl.guard.doubts import (
     stored_value,
     swap_doubts,
 )
-from bylgja.extract.fields.provenance.evidence import Clue, Question
+from bylgja.extract.fields.provenance.candidates import Question
+from bylgja.extract.fields.provenance.evidence import Clue
 from bylgja.extract.fields.provenance.forms import amount_of, is_sold_out
 from bylgja.extract.fields.provenance.places import STRUCK, Provenance
 from bylgja.model.health import USUAL_SHARE
@@ -33,6 +34,7 @@ _SHARE_OF_CHANGES = 0.3  # Below this share of a field's changes, a pattern may 
 # These faults are seen in the values alone, where a few records may show one by chance.
 _KINDS_OF_FORM: tuple[Kind, ...] = ("scale", "swapped", "unit", "currency")
 _CLEAN_EXAMINATIONS = 50  # After so many pages with one provenance, its result is taken as read.
+_NAME = re.compile(r"title|name|head|sku", re.I)
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
 
@@ -69,7 +71,7 @@ class Judge:
         self._sample_size = len(sample)
         is_varied = len(self._stored_pages) >= 0.9 * len(sample)
         self._are_pages_distinct = is_varied and len(self._page_names) > 1
-        self._pages: Counter[int] = Counter()
+        self._pages: Counter[Hashable] = Counter()
         self._changes: Counter[str] = Counter()
         self._sharers: dict[tuple[str, int], _Sharers] = {}
         self._confirmed: Counter[Hashable] = Counter()  # new places that gave the stored value
@@ -95,7 +97,7 @@ class Judge:
 
     def _review_known(self, old: Record, new: Record, examine: Examine) -> Iterator[Doubt]:
         page = page_hash(new.values, self._page_names) if new.has_page else 0
-        self._pages[page] += 1
+        self._pages["page", page] += 1
         if old.values == new.values and old.provenance == new.provenance:
             return
         fields = [
@@ -118,7 +120,7 @@ class Judge:
                 e for e in texts if is_title_like(e) and hash_of(e.read) in e.baseline.values
             ]
             is_stored = page in self._stored_pages or len(borrowed) > 1
-            is_copy = self._pages[page] > 1 or (is_stored and old.key == new.key)
+            is_copy = self._pages["page", page] > 1 or (is_stored and old.key == new.key)
             weight = Weight.CERTAIN if is_copy else Weight.WATCHED
             first = texts[0]
             yield Doubt(
@@ -134,9 +136,11 @@ class Judge:
         yield from self._place_doubts(each, clue, new)
         if each.has_changed and is_filled(each.read) and not (is_sale or is_shareable(each)):
             yield self._count_sharer(each)
-            has_same_place = each.before and each.now and each.now.place == each.before.place
+            # Another text, such as "next article", may rightly rotate if it stays in its place.
+            now, is_name = each.now, _NAME.search(each.field)
+            may_rotate = not is_name and now and now.path and now.place not in each.oddities
             is_anothers = is_title_like(each) and hash_of(each.read) in each.baseline.values
-            if is_anothers and new.has_page and not (has_same_place and each.now and each.now.path):
+            if is_anothers and new.has_page and not may_rotate:
                 yield each.doubt("other_record", Weight.LIKELY)
 
     def _review_new(self, new: Record, examine: Examine) -> Iterator[Doubt]:
@@ -155,6 +159,7 @@ class Judge:
             yield from self._place_doubts(each, clue, new)
         if new.has_page and self._page_names:
             page, name = page_hash(new.values, self._page_names), self._page_names[0]
+            self._pages["page", page] += 1
             read = new.values.get(name)
             yield Doubt(name, "same_page", Weight.WATCHED, None, read, (("page", page),))
 
@@ -255,12 +260,14 @@ class Judge:
         proved.update(
             (name, kind)
             for (name, kind), count in likely.items()
-            if count >= _QUORUM and (kind not in _KINDS_OF_FORM or self._is_frequent(count, name))
+            if self._is_enough(count, name, kind)
         )
 
         def is_proved(doubt: Doubt) -> bool:
             if doubt.kind == "shared_value" and doubt.weight == Weight.WATCHED:
                 return self._is_shared(doubt)
+            if doubt.kind == "same_page" and doubt.weight == Weight.WATCHED:
+                return doubt.stored is not None and self._pages[doubt.patterns[0]] > 1
             return doubt.weight >= Weight.LIKELY and (doubt.field, doubt.kind) in proved
 
         faults: dict[tuple[str, Hashable], Kind] = {
@@ -295,6 +302,12 @@ class Judge:
             return False
         name, place = new_place
         return self._confirmed[new_place] + self._baselines[name].places[place] >= doubted
+
+    def _is_enough(self, count: int, name: str, kind: Kind) -> bool:
+        """Return whether so many likely faults prove one. Evidence on the page needs only two."""
+        if kind in _KINDS_OF_FORM:
+            return count >= _QUORUM and self._is_frequent(count, name)
+        return count > 1
 
     def _is_frequent(self, count: int, name: str) -> bool:
         return count >= _SHARE_OF_CHANGES * self._changes[name]

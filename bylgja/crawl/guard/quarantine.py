@@ -1,12 +1,12 @@
 """Keeps the records that the guard doubts out of the database until it can decide on them."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from bylgja.config.source import Source
-from bylgja.crawl.guard.doubts import Doubt, Weight, broken_rules, stored_value
+from bylgja.crawl.guard.doubts import FAULT_WORDS, Doubt, Weight, broken_rules, stored_value
 from bylgja.crawl.guard.judge import Judge
 from bylgja.crawl.guard.rules import Guard, Loss
 from bylgja.crawl.parsing import Parser
@@ -209,9 +209,9 @@ class Quarantine:
             return set()
         names = self._guard.widespread(self._lacking(), self._stats.pages)
         names &= {name for each in self._doubted if each.loss for name in each.loss.fields}
-        if self._judge and self._judge.known_pages < CONTROLS:
-            doubts = (doubt for draft in (*self._doubted, *self._odd) for doubt in draft.doubts)
-            names |= {d.field for d in doubts if d.new_place or d.kind in ("unit", "struck_out")}
+        if self._judge:
+            drafts = (*self._doubted, *self._odd)
+            names |= self._judge.wanting_controls(d for draft in drafts for d in draft.doubts)
         return names & self._guard.page_fields
 
     def release(self, unasked: int = 0) -> None:
@@ -265,21 +265,30 @@ class Quarantine:
         if draft.visit.page and not draft.saved_as:
             self._stats.samples.good(draft.visit.entry, draft.record.key, draft.visit.page)
 
-    def _hold(self, draft: Draft, faults: Iterable[Doubt]) -> None:
-        visit, position = draft.visit, draft.visit.entry.position
-        first_faults = list({each.field: each for each in reversed(list(faults))}.values())[::-1]
+    def _hold(self, draft: Draft, faults: Sequence[Doubt]) -> None:
+        """Count a record as held. Of a field's faults, the first is the one that is reported."""
+        visit, loss, stats = draft.visit, draft.loss, self._stats
         self._note_failure(draft)
         if draft.linked:
             self._writer.mark_listed(draft.linked)
-        if first_faults and not draft.saved_as:
-            on_listing = position is not None and draft.visit.page is None
-            draft.saved_as = self._stats.save_failed_page(
-                position.step if position and on_listing else visit.entry,
-                position.page if position and on_listing else draft.visit.page,
-            )
-        reason = self._stats.count_held(draft.record.url, draft.loss, first_faults, draft.saved_as)
+        saved_as = draft.saved_as or (self._save_page(visit) if faults else "")
+        stats.count_held(saved_as, has_wrong_values=any(each.kind != "moved" for each in faults))
+        for name in dict.fromkeys(each.field for each in faults):
+            first = next(each for each in faults if each.field == name)
+            stats.count_suspect(name, first.kind, draft.record.url, first.stored, first.read)
+        if loss:
+            stats.count_loss(loss.fields, loss.looks_blocked)
+            reason = f"it lacks {', '.join(sorted(loss.fields))}"
+        else:
+            reason = f"{faults[0].field} {FAULT_WORDS[faults[0].kind]}"
         self._writer.note_url_result(visit.entry, "held", reason)
         self.has_unidentified |= not (visit.known or visit.link)
+
+    def _save_page(self, visit: Visit) -> str:
+        """Save the detail page or, for a record that has none, its listing page."""
+        if visit.page is None and (position := visit.entry.position):
+            return self._stats.save_failed_page(position.step, position.page)
+        return self._stats.save_failed_page(visit.entry, visit.page)
 
     def _note_failure(self, draft: Draft) -> None:
         if not isinstance(draft.visit.result, AsListed):

@@ -46,6 +46,7 @@ class Removals:
         unlisted = list(filter(self._is_removable, records))
         missed_twice = [record for record in unlisted if record.times_unlisted]
         is_doubtful = self._has_newly_empty_page(paginator.empty_pages, bool(unlisted))
+        is_doubtful |= self._has_emptied_list(paginator.blank_urls, unlisted)
         # The listing is the only evidence against these, so make sure that it had really ended.
         if missed_twice and self._guard and not paginator.confirm_ends(fetch_all):
             return
@@ -92,6 +93,16 @@ class Removals:
         for step in empty_pages:
             self._stats.note("bare_end", step.request.url)
         return True
+
+    def _has_emptied_list(self, blank_urls: set[str], unlisted: list[Record]) -> bool:
+        """Return whether a numbered page that is a record of lists is still there, but empty."""
+        source = self._job.source
+        if source.listing or not (self._guard and all(each.multiple for each in source.fields)):
+            return False
+        emptied = set(map(self._identities.stored_url, blank_urls)) & {r.url for r in unlisted}
+        for url in sorted(emptied):
+            self._stats.note("bare_end", url)
+        return bool(emptied)
 
     def _request_pages(self, records: list[Record], fetch_all: FetchAll) -> None:
         """Request the page of each newly unlisted record, to see whether it is gone.

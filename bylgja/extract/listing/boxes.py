@@ -8,7 +8,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
 from bylgja.extract.html.tree import Element, Node, attribute_of, descendants, is_inside
 from bylgja.extract.html.visible import collapse, visible_text
-from bylgja.extract.jsondata import JsonPath, as_text
+from bylgja.extract.jsondata import JsonPath, as_text, storable
 from bylgja.extract.links import Links, LinkTemplate, link_text
 from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
@@ -123,7 +123,7 @@ class JsonBoxes:
             if link or not (self._link or self._template):
                 boxes.append(Box(Scope(scope.document, data=item, is_box=True), link))
             else:
-                links.unlinked.append(as_text(item))
+                links.unlinked.append(as_text(storable(item)))
         return boxes
 
     def _href(self, item: Value) -> str | None:

@@ -5,25 +5,27 @@ or whose provenance has.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import islice
-from typing import Literal, NamedTuple, TypeGuard
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from selectolax.lexbor import LexborNode, SelectolaxError
+from selectolax.lexbor import LexborNode
 
-from bylgja.extract.document import Scope
-from bylgja.extract.fields.field import Located
+from bylgja.extract.fields.provenance.candidates import (
+    LONGEST_PRICE_TEXT,
+    MOST_CANDIDATES,
+    Candidate,
+    Search,
+    follows_former_word,
+    is_full_list,
+)
 from bylgja.extract.fields.provenance.forms import (
     Unit,
     amount_of,
     is_availability,
     is_sold_out,
     number_in,
-    spelling_of,
 )
 from bylgja.extract.fields.provenance.places import (
     ASIDE,
@@ -34,34 +36,22 @@ from bylgja.extract.fields.provenance.places import (
     Provenance,
     holder_of,
     is_former_name,
-    label_of,
     sibling_of,
     step_of,
     texts_in,
     unit_beside,
 )
-from bylgja.extract.fields.provenance.tracing import Tracer
-from bylgja.extract.html.visible import amount_text, collapse, is_hidden, visible_text
-from bylgja.extract.types.conversion import convert
+from bylgja.extract.html.visible import amount_text, collapse, visible_text
 from bylgja.model import urls
 from bylgja.model.records import Value, is_filled
 
-_MOST_CANDIDATES = 100
 _NEARBY_TEXTS = 60
-_LONGEST_PRICE_TEXT = 80
 _ANCESTOR_WEIGHTS = (4, 3, 2, 1, 1)  # the parent first
 _ITEM_TAGS = ("li", "tr", "option")
 
-_STRIKING_RULE = re.compile(r"(?:^|[{}])([^{}@]{1,300})\{(?=[^{}]{0,500}line-through)")
-_FORMER_WORD = re.compile(
-    r"(?:\b(?:was|rrp|msrp|uvp|pvp|statt|vorher|avant|antes|prima|previously|originally|before|"
-    r"compare at|(?:old|list|regular|original)(?: price)?|reg\.))\W{0,6}(?:[A-Z]{3}\W{0,2})?$",
-    re.I,
-)
 _SALE_NAME = re.compile(r"(?<![a-z])(?:sale|special|now|current|final|reduced|new)(?![a-z])", re.I)
 _NOT_A_PRICE = re.compile(r"sav(?:e|ing)|\boff\b|ship|deliver|discount|tax|vat|excl|net|%", re.I)
 _LABEL = re.compile(r"[^\W\d]+(?: [^\W\d]+){0,3}")
-_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 
 
 class Clue(NamedTuple):
@@ -75,36 +65,8 @@ class Clue(NamedTuple):
     is_certain: bool = False  # If not, it takes several pages that show the same.
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
-    """One field of one record, as it is stored and as it has just been read."""
-
-    field: str
-    rule: str
-    stored: Value  # None for a new record
-    read: Value
-    before: Provenance | None  # for a new record, what is usual in its source
-    others: Sequence[Value]  # what the record's other fields have just read
-
-
-class _Candidate(NamedTuple):
-    """An element that may be the one that the field used to read."""
-
-    node: LexborNode
-    provenance: Provenance
-    shows_stored: bool
-    is_former: bool  # It is presented as a price that no longer applies.
-
-
-class Inquiry:
+class Inquiry(Search):
     """Answers one question from a page, or from one box of a listing."""
-
-    def __init__(self, tracer: Tracer, scope: Scope, question: Question) -> None:
-        self._tracer, self._reader, self._scope = tracer, tracer.reader, scope
-        self._question = question
-        self._stored = question.stored[0] if _is_full_list(question.stored) else question.stored
-        self._stored_amount = amount_of(self._stored)
-        self._before = question.before or Provenance(tracer.rule)
 
     def clue(self) -> Clue | None:
         question = self._question
@@ -113,8 +75,8 @@ class Inquiry:
         found = self._reader.locate(self._scope)
         if found.node is None or self._tracer.reads_json:
             return None
-        read = question.read[0] if _is_full_list(question.read) else question.read
-        current = _Candidate(
+        read = question.read[0] if is_full_list(question.read) else question.read
+        current = Candidate(
             holder_of(found.node, read) if self._tracer.reads_text else found.node,
             Provenance.parse(self._tracer.trace(found, read, self._scope)),
             shows_stored=read == self._stored,
@@ -125,7 +87,7 @@ class Inquiry:
         if not self._before.path:
             return None if current.shows_stored else self._without_provenance(current)
         if current.shows_stored:
-            nodes = self._reader.nodes(self._scope)[:_MOST_CANDIDATES]
+            nodes = self._reader.nodes(self._scope)[:MOST_CANDIDATES]
             places = (self._candidate(node, read).provenance.place for node in nodes)
             is_shadowed = self._before.place != current.provenance.place
             return Clue("shadowed") if is_shadowed and self._before.place in places else None
@@ -145,7 +107,7 @@ class Inquiry:
 
     # A price that is struck out
 
-    def _hides_sale(self, current: _Candidate, text: str) -> bool:
+    def _hides_sale(self, current: Candidate, text: str) -> bool:
         """Return whether the price read has become a former price, with a lower one beside it."""
         question, before = self._question, self._before
         amount = amount_of(question.read)
@@ -155,7 +117,7 @@ class Inquiry:
         is_struck = STRUCK in marks or self._is_struck_by_style(current.node)
         is_hinted = (
             (FORMER in marks and FORMER not in before.marks)
-            or _follows_former_word(current.node, text, amount)
+            or follows_former_word(current.node, text, amount)
             or _has_sale_neighbour(current.node)
         )
         if STRUCK in before.marks or not (is_struck or is_hinted):
@@ -180,7 +142,7 @@ class Inquiry:
             # A price that shares its element with the former one is only this piece of its text.
             shown = text_node if holder in enclosing else holder
             text = collapse(shown.text()) if holder in enclosing else amount_text(holder)
-            price = number_in(text) if len(text) <= _LONGEST_PRICE_TEXT else None
+            price = number_in(text) if len(text) <= LONGEST_PRICE_TEXT else None
             if not (price and amount / 20 <= price < amount):
                 continue
             other = self._candidate(holder, price)
@@ -191,7 +153,7 @@ class Inquiry:
             ):
                 yield price
 
-    def _is_sale(self, current: _Candidate, candidates: list[_Candidate]) -> bool:
+    def _is_sale(self, current: Candidate, candidates: list[Candidate]) -> bool:
         """Return whether a lower price has been put beside the stored one, as its successor."""
         old, new = self._stored_amount, amount_of(self._question.read)
         if not (old and new and new < old) or self._new_marks(current) & {STRUCK, ASIDE, LINKED}:
@@ -206,7 +168,7 @@ class Inquiry:
 
     # Another element in the value's place
 
-    def _displaces(self, current: _Candidate, other: _Candidate) -> Clue | None:
+    def _displaces(self, current: Candidate, other: Candidate) -> Clue | None:
         """Return a clue if `other` is more like the element that the field used to read."""
         before, mine, theirs = self._before, current.provenance, other.provenance
         if self._new_marks(other) or (other.is_former and not self._was_former):
@@ -226,7 +188,7 @@ class Inquiry:
         is_label = str(self._question.read).endswith(":")
         return Clue("wrong_element", is_label) if self._is_crowded_out(other, current) else None
 
-    def _is_more_alike(self, other: _Candidate, current: _Candidate) -> bool:
+    def _is_more_alike(self, other: Candidate, current: Candidate) -> bool:
         before, mine, theirs = self._before, current.provenance, other.provenance
         has_same_step = theirs.path[:STEP] == before.path[:STEP]
         my_ancestry, their_ancestry = _ancestry(before, mine), _ancestry(before, theirs)
@@ -238,7 +200,7 @@ class Inquiry:
             return their_ancestry >= my_ancestry
         return their_ancestry > my_ancestry
 
-    def _is_crowded_out(self, other: _Candidate, current: _Candidate) -> bool:
+    def _is_crowded_out(self, other: Candidate, current: Candidate) -> bool:
         """Return whether the stored price or heading still stands, though the place is the same."""
         old, new = self._stored_amount, amount_of(self._question.read)
         is_price = bool(Unit.parse(self._before.unit).currency)
@@ -256,7 +218,7 @@ class Inquiry:
             return read.endswith(":") or (is_new_twin and is_wordy)
         return is_price and not (new and 0.35 * old <= new < old)
 
-    def _in_teaser(self, current: _Candidate) -> Clue | None:
+    def _in_teaser(self, current: Candidate) -> Clue | None:
         """Return a clue if the value now comes from another record's teaser, or from a menu."""
         before, mine = self._before, current.provenance
         if _ancestry(before, mine) > 0.7 or self._scope.is_box:
@@ -271,11 +233,11 @@ class Inquiry:
                 return Clue("wrong_element", is_certain=is_same_step and is_filled(self._stored))
         return None
 
-    def _without_provenance(self, current: _Candidate) -> Clue | None:
+    def _without_provenance(self, current: Candidate) -> Clue | None:
         """Return a clue if a teaser comes first, and a plain later match shows the stored value."""
         if not self._new_marks(current) & {ASIDE, LINKED} or self._question.before:
             return None
-        nodes = self._reader.nodes(self._scope)[1:_MOST_CANDIDATES]
+        nodes = self._reader.nodes(self._scope)[1:MOST_CANDIDATES]
         later = (self._candidate(node, self._stored) for node in nodes)
         is_plain = any(each.shows_stored and not each.provenance.marks for each in later)
         return Clue("wrong_element") if is_plain else None
@@ -325,7 +287,7 @@ class Inquiry:
 
     def _is_behind_another_match(self) -> bool:
         """Return whether the selector now hits a label first, and the old element after it."""
-        later = self._reader.nodes(self._scope)[1:_MOST_CANDIDATES]
+        later = self._reader.nodes(self._scope)[1:MOST_CANDIDATES]
         return self._stored_amount is not None and any(
             (amount := amount_of(amount_text(node))) is not None
             and (found := self._candidate(node, amount).provenance).path == self._before.path
@@ -341,122 +303,6 @@ class Inquiry:
             for element in self._top.css(f"[{self._reader.field.attr}], img, a, meta")
             for value in element.attributes.values()
         )
-
-    # Finding and describing elements
-
-    @property
-    def _top(self) -> LexborNode:
-        assert isinstance(self._scope.node, LexborNode)
-        return self._scope.node
-
-    @property
-    def _was_former(self) -> bool:
-        return STRUCK in self._before.marks or is_former_name(self._question.field)
-
-    def _candidates(self) -> Iterator[_Candidate]:
-        """Yield the selector's matches, and the elements that show the stored value."""
-        matches = self._reader.nodes(self._scope)[:_MOST_CANDIDATES]
-        showing = list(islice(self._showing_stored(), _MOST_CANDIDATES))
-        for node in dict.fromkeys((*matches, *showing)):
-            yield self._candidate(node, self._stored)
-
-    def _showing_stored(self) -> Iterator[LexborNode]:
-        if self._reader.field.attr or not is_filled(self._stored):
-            return
-        amount = self._stored_amount
-        start = str(self._stored) if amount is None else str(int(abs(amount)))
-        for text in texts_in(self._top):
-            shown = collapse(text.text_content or "")
-            if amount is None:
-                may_show = start.startswith(shown[:20]) or shown.endswith(f": {start}")
-            else:
-                may_show = len(shown) <= _LONGEST_PRICE_TEXT and start in re.sub(r"\D", "", shown)
-            if may_show and text.parent is not None:
-                showing = filter(self._shows_stored, self._ancestors(text.parent, 2, 0))
-                node = next(showing, None)
-                if node is not None and not any(map(is_hidden, self._ancestors(node, 8, 0))):
-                    yield node
-
-    def _shows_stored(self, node: LexborNode) -> bool:
-        return self._shows(node, self._stored)
-
-    def _shows(self, node: LexborNode, wanted: Value) -> bool:
-        if not is_filled(wanted):
-            return False
-        field, document = self._reader.field, self._scope.document
-        if not field.attr and (amount := amount_of(wanted)) is not None:
-            text = amount_text(node).translate(_LOWERED)
-            return len(text) <= _LONGEST_PRICE_TEXT and bool(spelling_of(amount).search(text))
-        raw = self._reader.value_in(node, self._scope)
-        value = convert(raw, field, document.base_url, document.language)[0]
-        value = value[0] if _is_full_list(value) else value
-        return value == wanted or str(value).endswith(f": {wanted}")
-
-    def _candidate(self, node: LexborNode, value: Value) -> _Candidate:
-        amount = amount_of(value) if self._tracer.reads_text else None
-        holder = node if amount is None else holder_of(node, amount)
-        text = visible_text(node)[:200]
-        # The element may hold several amounts, so the unit is read around this one.
-        spelled = amount is not None and spelling_of(amount).search(text)
-        around = re.sub(r".*\d\S*", "", text[: spelled.start()]) if spelled else ""
-        around = around + text[spelled.start() :] if spelled else text
-        provenance = Provenance.parse(
-            self._tracer.trace(Located(value, node, around), value, self._scope)
-        )
-        is_former = amount is not None and (
-            STRUCK in provenance.marks
-            or (FORMER in provenance.marks and FORMER not in self._before.marks)
-            or self._is_struck_by_style(holder)
-            or _follows_former_word(holder, text, amount)
-        )
-        return _Candidate(holder, provenance, self._shows_stored(node), is_former)
-
-    def _is_apart(self, other: _Candidate, current: _Candidate, found: Located) -> bool:
-        """Return whether `other` is something else than what was read."""
-        if self._stored_amount is not None and other.shows_stored:
-            return True
-        assert found.node is not None
-        inner, outer = self._ancestors(other.node, 20, 0), self._ancestors(found.node, 20, 0)
-        return found.node not in set(inner) and other.node not in set(outer)
-
-    def _is_near(self, other: _Candidate, current: _Candidate, levels: int) -> bool:
-        mine = set(self._ancestors(current.node, levels, 0))
-        return not mine.isdisjoint(self._ancestors(other.node, levels, 0))
-
-    def _new_marks(self, candidate: _Candidate) -> set[str]:
-        return set(candidate.provenance.marks) - set(self._before.marks)
-
-    def _ancestors(self, node: LexborNode, highest: int, lowest: int = 1) -> Iterator[LexborNode]:
-        """Yield the elements from `lowest` to `highest` levels above `node`, within the scope."""
-        current: LexborNode | None = node
-        for level in range(highest + 1):
-            if current is None or current.tag == "html":
-                return
-            if level >= lowest:
-                yield current
-            current = None if current.mem_id == self._top.mem_id else current.parent
-
-    def _is_struck_by_style(self, node: LexborNode) -> bool:
-        return not self._struck_by_style.isdisjoint(self._ancestors(node, 3, 0))
-
-    @cached_property
-    def _struck_by_style(self) -> set[LexborNode]:
-        """The elements that the page's own style sheets strike out. Linked ones are not fetched."""
-        document = self._scope.document
-        assert document.html is not None
-        if _STRIKING_RULE not in document.memo:
-            root = document.html.root
-            struck: set[LexborNode] = set()
-            sheets = (style.text() for style in root.css("style"))
-            rules = (r for s in sheets if "line-through" in s for r in _STRIKING_RULE.findall(s))
-            for selector in islice(rules, _MOST_CANDIDATES):
-                with suppress(SelectolaxError):
-                    # Each further step can multiply the time that lexbor takes on a deep page.
-                    parts = [part for part in selector.split(",") if len(part.split()) <= 3]
-                    struck.update(root.css(",".join(parts)) if parts else ())
-            document.memo[_STRIKING_RULE] = struck
-        found: set[LexborNode] = document.memo[_STRIKING_RULE]
-        return found
 
 
 def _ancestry(before: Provenance, now: Provenance) -> float:
@@ -488,14 +334,6 @@ def _are_items_of_a_list(one: LexborNode, other: LexborNode) -> bool:
     return any(mine[list_].mem_id != theirs[list_].mem_id for list_ in mine.keys() & theirs.keys())
 
 
-def _follows_former_word(node: LexborNode, text: str, amount: float) -> bool:
-    """Return whether a word such as "was" stands before the amount."""
-    spelled = spelling_of(amount).search(text)
-    earlier = sibling_of(node, is_next=False)
-    lead = label_of(node) or (earlier.text()[-40:] if earlier else "")
-    return bool(_FORMER_WORD.search(f"{lead} {text[: spelled.start()] if spelled else ''}"))
-
-
 def _is_sale_price(node: LexborNode) -> bool:
     return node.tag == "ins" or bool(_SALE_NAME.search(node.attributes.get("class") or ""))
 
@@ -510,10 +348,6 @@ def _has_sale_neighbour(node: LexborNode) -> bool:
         and amount_of(visible_text(each)) is not None
         for each in siblings
     )
-
-
-def _is_full_list(value: Value) -> TypeGuard[list[Value]]:
-    return isinstance(value, list) and bool(value)
 
 
 def _leaves(data: Value) -> Iterator[Value]:

@@ -96,7 +96,8 @@ def _spelled(steps: tuple[tuple[str, str], ...], label: str, beside: str) -> str
 def _steps_from(node: LexborNode, scope: Scope) -> tuple[tuple[str, str], ...]:
     """Return the steps of an element and its nearest ancestors, below the box or the body."""
     assert isinstance(scope.node, LexborNode)
-    top_id, steps = scope.node.mem_id, []
+    top_id = scope.node.mem_id
+    steps: list[tuple[str, str]] = []
     known: dict[int, tuple[str, str]] = scope.document.memo.setdefault(_steps_from, {})
     current: LexborNode | None = node
     while current is not None and (id_ := current.mem_id) != top_id and len(steps) < _STEPS_MARKED:

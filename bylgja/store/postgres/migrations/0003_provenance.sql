@@ -2,9 +2,9 @@
 ALTER TABLE records ADD COLUMN provenance TEXT COLLATE "C" NOT NULL DEFAULT '{}';
 -- `lost` names the usual fields that the record once had, and no longer has.
 ALTER TABLE records ADD COLUMN lost TEXT COLLATE "C" NOT NULL DEFAULT '[]';
--- `validators_url` gave `etag` and `last_modified`. It is null if the record's own URL did.
+-- `validators_url` is the URL at which the page was last read. It is null for a record of 1.0.0.
 ALTER TABLE records ADD COLUMN validators_url TEXT COLLATE "C";
--- `read_at` is when the page was last read in full. It is null unless a 304 has come since.
+-- `read_at` is when the page was last read in full. It is null if the record has no validators.
 ALTER TABLE records ADD COLUMN read_at TEXT COLLATE "C";
 
 ALTER TABLE runs ADD COLUMN suspects TEXT COLLATE "C" NOT NULL DEFAULT '[]';

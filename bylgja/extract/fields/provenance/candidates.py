@@ -1,0 +1,201 @@
+"""The elements of a page that a field may have been read from before."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple, TypeGuard
+
+from selectolax.lexbor import LexborNode, SelectolaxError
+
+from bylgja.extract.document import Scope
+from bylgja.extract.fields.field import Located
+from bylgja.extract.fields.provenance.forms import (
+    amount_of,
+    spelling_of,
+)
+from bylgja.extract.fields.provenance.places import (
+    FORMER,
+    STRUCK,
+    Provenance,
+    holder_of,
+    is_former_name,
+    label_of,
+    sibling_of,
+    texts_in,
+)
+from bylgja.extract.fields.provenance.tracing import Tracer
+from bylgja.extract.html.visible import amount_text, collapse, is_hidden, visible_text
+from bylgja.extract.types.conversion import convert
+from bylgja.model.records import Value, is_filled
+
+MOST_CANDIDATES = 100
+LONGEST_PRICE_TEXT = 80
+
+_STRIKING_RULE = re.compile(r"(?:^|[{}])([^{}@]{1,300})\{(?=[^{}]{0,500}line-through)")
+_FORMER_WORD = re.compile(
+    r"(?:\b(?:was|rrp|msrp|uvp|pvp|statt|vorher|avant|antes|prima|previously|originally|before|"
+    r"compare at|(?:old|list|regular|original)(?: price)?|reg\.))\W{0,6}(?:[A-Z]{3}\W{0,2})?$",
+    re.I,
+)
+_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One field of one record, as it is stored and as it has just been read."""
+
+    field: str
+    rule: str
+    stored: Value  # None for a new record
+    read: Value
+    before: Provenance | None  # for a new record, what is usual in its source
+    others: Sequence[Value]  # what the record's other fields have just read
+
+
+class Candidate(NamedTuple):
+    """An element that may be the one that the field used to read."""
+
+    node: LexborNode
+    provenance: Provenance
+    shows_stored: bool
+    is_former: bool  # It is presented as a price that no longer applies.
+
+
+class Search:
+    """Finds and describes the elements of a page or a box that bear on one question."""
+
+    def __init__(self, tracer: Tracer, scope: Scope, question: Question) -> None:
+        self._tracer, self._reader, self._scope = tracer, tracer.reader, scope
+        self._question = question
+        self._stored = question.stored[0] if is_full_list(question.stored) else question.stored
+        self._stored_amount = amount_of(self._stored)
+        self._before = question.before or Provenance(tracer.rule)
+
+    @property
+    def _top(self) -> LexborNode:
+        assert isinstance(self._scope.node, LexborNode)
+        return self._scope.node
+
+    @property
+    def _was_former(self) -> bool:
+        return STRUCK in self._before.marks or is_former_name(self._question.field)
+
+    def _candidates(self) -> Iterator[Candidate]:
+        """Yield the selector's matches, and the elements that show the stored value."""
+        matches = self._reader.nodes(self._scope)[:MOST_CANDIDATES]
+        showing = list(islice(self._showing_stored(), MOST_CANDIDATES))
+        for node in dict.fromkeys((*matches, *showing)):
+            yield self._candidate(node, self._stored)
+
+    def _showing_stored(self) -> Iterator[LexborNode]:
+        if self._reader.field.attr or not is_filled(self._stored):
+            return
+        amount = self._stored_amount
+        start = str(self._stored) if amount is None else str(int(abs(amount)))
+        for text in texts_in(self._top):
+            shown = collapse(text.text_content or "")
+            if amount is None:
+                may_show = start.startswith(shown[:20]) or shown.endswith(f": {start}")
+            else:
+                may_show = len(shown) <= LONGEST_PRICE_TEXT and start in re.sub(r"\D", "", shown)
+            if may_show and text.parent is not None:
+                showing = filter(self._shows_stored, self._ancestors(text.parent, 2, 0))
+                node = next(showing, None)
+                if node is not None and not any(map(is_hidden, self._ancestors(node, 8, 0))):
+                    yield node
+
+    def _shows_stored(self, node: LexborNode) -> bool:
+        return self._shows(node, self._stored)
+
+    def _shows(self, node: LexborNode, wanted: Value) -> bool:
+        if not is_filled(wanted):
+            return False
+        field, document = self._reader.field, self._scope.document
+        if not field.attr and (amount := amount_of(wanted)) is not None:
+            text = amount_text(node).translate(_LOWERED)
+            return len(text) <= LONGEST_PRICE_TEXT and bool(spelling_of(amount).search(text))
+        raw = self._reader.value_in(node, self._scope)
+        value = convert(raw, field, document.base_url, document.language)[0]
+        value = value[0] if is_full_list(value) else value
+        return value == wanted or str(value).endswith(f": {wanted}")
+
+    def _candidate(self, node: LexborNode, value: Value) -> Candidate:
+        amount = amount_of(value) if self._tracer.reads_text else None
+        holder = node if amount is None else holder_of(node, amount)
+        text = visible_text(node)[:200]
+        # The element may hold several amounts, so the unit is read around this one.
+        spelled = amount is not None and spelling_of(amount).search(text)
+        around = re.sub(r".*\d\S*", "", text[: spelled.start()]) if spelled else ""
+        around = around + text[spelled.start() :] if spelled else text
+        provenance = Provenance.parse(
+            self._tracer.trace(Located(value, node, around), value, self._scope)
+        )
+        is_former = amount is not None and (
+            STRUCK in provenance.marks
+            or (FORMER in provenance.marks and FORMER not in self._before.marks)
+            or self._is_struck_by_style(holder)
+            or follows_former_word(holder, text, amount)
+        )
+        return Candidate(holder, provenance, self._shows_stored(node), is_former)
+
+    def _is_apart(self, other: Candidate, current: Candidate, found: Located) -> bool:
+        """Return whether `other` is something else than what was read."""
+        if self._stored_amount is not None and other.shows_stored:
+            return True
+        assert found.node is not None
+        inner, outer = self._ancestors(other.node, 20, 0), self._ancestors(found.node, 20, 0)
+        return found.node not in set(inner) and other.node not in set(outer)
+
+    def _is_near(self, other: Candidate, current: Candidate, levels: int) -> bool:
+        mine = set(self._ancestors(current.node, levels, 0))
+        return not mine.isdisjoint(self._ancestors(other.node, levels, 0))
+
+    def _new_marks(self, candidate: Candidate) -> set[str]:
+        return set(candidate.provenance.marks) - set(self._before.marks)
+
+    def _ancestors(self, node: LexborNode, highest: int, lowest: int = 1) -> Iterator[LexborNode]:
+        """Yield the elements from `lowest` to `highest` levels above `node`, within the scope."""
+        current: LexborNode | None = node
+        for level in range(highest + 1):
+            if current is None or current.tag == "html":
+                return
+            if level >= lowest:
+                yield current
+            current = None if current.mem_id == self._top.mem_id else current.parent
+
+    def _is_struck_by_style(self, node: LexborNode) -> bool:
+        return not self._struck_by_style.isdisjoint(self._ancestors(node, 3, 0))
+
+    @cached_property
+    def _struck_by_style(self) -> set[LexborNode]:
+        """The elements that the page's own style sheets strike out. Linked ones are not fetched."""
+        document = self._scope.document
+        assert document.html is not None
+        if _STRIKING_RULE not in document.memo:
+            root = document.html.root
+            struck: set[LexborNode] = set()
+            sheets = (style.text() for style in root.css("style"))
+            rules = (r for s in sheets if "line-through" in s for r in _STRIKING_RULE.findall(s))
+            for selector in islice(rules, MOST_CANDIDATES):
+                with suppress(SelectolaxError):
+                    # Each further step can multiply the time that lexbor takes on a deep page.
+                    parts = [part for part in selector.split(",") if len(part.split()) <= 3]
+                    struck.update(root.css(",".join(parts)) if parts else ())
+            document.memo[_STRIKING_RULE] = struck
+        found: set[LexborNode] = document.memo[_STRIKING_RULE]
+        return found
+
+
+def follows_former_word(node: LexborNode, text: str, amount: float) -> bool:
+    """Return whether a word such as "was" stands before the amount."""
+    spelled = spelling_of(amount).search(text)
+    earlier = sibling_of(node, is_next=False)
+    lead = label_of(node) or (earlier.text()[-40:] if earlier else "")
+    return bool(_FORMER_WORD.search(f"{lead} {text[: spelled.start()] if spelled else ''}"))
+
+
+def is_full_list(value: Value) -> TypeGuard[list[Value]]:
+    return isinstance(value, list) and bool(value)
