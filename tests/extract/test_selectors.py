@@ -31,6 +31,14 @@ def test_selectors_from_browsers_and_scrapy_work(selector, found):
 
 
 @pytest.mark.parametrize(
+    "selector", ["p.--sale", "#--a", "[--x]", "[title=--y]", "[title='--y']", ".price---now"]
+)
+def test_a_name_may_start_with_two_hyphens(selector):
+    markup = "<p class=sale>A<p class='--sale price---now' id=--a --x title=--y>B"
+    assert value(markup, selector, multiple=True) == ["B"]
+
+
+@pytest.mark.parametrize(
     ("xpath", "found"),
     [
         ("//h1/text()", "Lamp"),

@@ -19,7 +19,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from bylgja.extract.html.tree import FLAG_ATTRIBUTES, following_siblings
 from bylgja.extract.wordset import word_set
 
-_TOKEN = re.compile(r"""\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|:not\(|.""", re.I | re.S)
+_TOKEN = re.compile(r"""\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|:not\(|--|.""", re.I | re.S)
 _NEEDS_ESCAPE = re.compile(r"^[\d-]|[^a-zA-Z0-9_-]")
 _LEXBOR_PSEUDO_CLASSES = word_set(
     "empty first-child first-of-type last-child last-of-type only-child only-of-type root"
@@ -30,7 +30,7 @@ _MARKED = r"[bylgja\>found]"
 
 
 def parse_group(css: str) -> list[cssselect.Selector]:
-    """Parse as cssselect does, but also accept `:not(a, b)`, and `> a` for `:scope > a`."""
+    """Parse as cssselect does, but also accept `:not(a, b)`, `.--a`, and `> a` for `:scope > a`."""
     parts: list[str] = []
     brackets: list[str] = []
     is_at_start = True
@@ -41,6 +41,8 @@ def parse_group(css: str) -> list[cssselect.Selector]:
             brackets.append(token.lower())
         elif token == ")" and brackets:
             brackets.pop()
+        elif token == "--":  # A name may start with two hyphens, but cssselect needs one escaped.
+            token = r"-\-"
         parts.append("):not(" if token == "," and brackets[-1:] == [":not("] else token)
         is_at_start = (token == "," and not brackets) or (is_at_start and token.isspace())
     return cssselect.parse("".join(parts))
