@@ -43,7 +43,8 @@ class SecondParser:
         self._source = source
         self._poller = poller
         self._cores = os.sched_getaffinity(0)
-        self._may_start = len(self._cores) > 1
+        # A Python that was built against glibc before 2.27 has no `memfd_create`.
+        self._may_start = len(self._cores) > 1 and hasattr(os, "memfd_create")
         self._peer: Peer | None = None
         self._is_ready = False
         self._pages = self._bytes = 0

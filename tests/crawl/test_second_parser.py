@@ -12,7 +12,10 @@ from bylgja.crawl.sources import checked_source
 from bylgja.model.fetching import Page
 from tests.support.processes import children_of
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+pytestmark = [
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores"),
+    pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="needs os.memfd_create"),
+]
 
 
 @pytest.fixture
@@ -57,6 +60,13 @@ def test_a_small_or_a_paced_run_pays_for_no_process(parser, monkeypatch, pages, 
 
     assert not any(parser.offer(n, page(n)) or parser.collect(set()) for n in range(pages))
     assert children_of(os.getpid()) == before
+
+
+def test_a_python_without_shared_memory_files_parses_alone(monkeypatch, request):
+    monkeypatch.delattr(os, "memfd_create")
+    parser = request.getfixturevalue("parser")
+
+    assert not any(parser.offer(n, page(n)) or parser.collect(set()) for n in range(100))
 
 
 def test_each_page_gets_its_own_reading_whatever_its_size(parser, poller):
