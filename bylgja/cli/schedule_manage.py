@@ -71,7 +71,7 @@ def enable(name: str, as_json: bool) -> None:
     """Enable a schedule. Earlier runs are not made up.
 
     \b
-    Example:
+    Examples:
       bylgja schedule enable prices
     """
     workspace = current_workspace()
@@ -85,7 +85,7 @@ def disable(name: str, as_json: bool) -> None:
     """Disable a schedule. A run in progress is not stopped.
 
     \b
-    Example:
+    Examples:
       bylgja schedule disable dmc-incremental
     """
     workspace = current_workspace()
@@ -156,7 +156,7 @@ def remove(name: str, as_json: bool) -> None:
     """Remove a schedule from the file that it is written in.
 
     \b
-    Example:
+    Examples:
       bylgja schedule remove prices
     """
     workspace = current_workspace()

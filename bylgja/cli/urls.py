@@ -45,7 +45,7 @@ def add(urls: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
     """Add URLs to the library, or add tags to those already in it.
 
     \b
-    Example:
+    Examples:
       bylgja urls add https://shop.example/p/1 shop.example/p/2 --tag electronics
 
     The exit code is 3 if some of the URLs are invalid, and 2 if all are.
@@ -116,7 +116,7 @@ def tags_command(as_json: bool) -> None:
     """Show how many URLs have each tag.
 
     \b
-    Example:
+    Examples:
       bylgja urls tags
     """
     counts = library.list_tags(current_workspace())
