@@ -214,3 +214,26 @@ def test_what_a_target_looks_like(tmp_path, target, kind):
     targets = Targets(Source("shop", tmp_path, (origin,), listing=Listing("a")))
     suspicion = targets.suspicion("http://shop.example/lamps/desk-1", target)
     assert (suspicion and suspicion.kind) == kind
+
+
+@pytest.mark.parametrize(
+    ("target", "title", "kind"),
+    [
+        ("/category/desk", "Desk lamp", "unrelated"),
+        ("/offers", "Brass lamp sale", "unrelated"),
+        ("/search?q=brass+desk+lamp", "Results for Brass desk lamp", "listing"),
+        ("/catalogsearch/result/?q=brass", "Brass desk lamp", "listing"),
+    ],
+)
+def test_a_page_with_words_of_the_title_is_not_the_items_page(shop, target, title, kind):
+    shop.items[1]["title"] = "Brass desk lamp"
+    shop.crawl()
+    send(shop, [1], target, TEASER.replace("Summer sale", title))
+    assert [each.kind for each in shop.crawl().suspects] == [f"redirect_{kind}"]
+    assert shop.values() == shop.items
+
+
+def test_one_unlisted_record_that_leads_to_something_else_is_gone(crawled):
+    send(crawled, [1], "/promo")
+    crawled.unlisted.add(1)
+    assert crawled.crawl().records_removed == 1

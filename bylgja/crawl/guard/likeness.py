@@ -38,6 +38,12 @@ class Likeness:
         title = self.title(values)
         return any(are_alike(label, title) for label in self.labels(entry))
 
+    def is_misnamed(self, entry: Entry, stored: Values, read: Values) -> bool:
+        """Whether the listing still gives the item its stored title, and the page does not."""
+        title = self.title(stored)
+        is_kept = bool(title) and any(title <= label for label in self.labels(entry))
+        return is_kept and not title <= self.title(read)
+
     def page_hash(self, values: Values) -> int:
         return hash(repr([values.get(name) for name in self.page_names]))
 

@@ -176,7 +176,9 @@ class Redirects:
     def leads_away(self, redirect: Redirect) -> bool:
         """Whether an unlisted record counts as gone. Ask once all such records are noted."""
         others = self._identities.linked(redirect.target)
-        return any(not each.removed_at for each in others) or self._fault(redirect) is not None
+        if any(not each.removed_at for each in others) or self._fault(redirect):
+            return True
+        return self._is_unrelated(redirect)
 
     # The evidence
 
@@ -218,7 +220,8 @@ class Redirects:
         known, values, likeness = redirect.known, redirect.values, self.likeness
         if values is None:
             return False
-        if redirect.entry and likeness.is_labelled(redirect.entry, values):
+        is_labelled = redirect.entry and likeness.is_labelled(redirect.entry, values)
+        if is_labelled and not self._is_misnamed(redirect):
             return True
         if known and known.crawled_at:
             is_alike = likeness.has_same_title(known.values, values)
@@ -226,6 +229,13 @@ class Redirects:
         # As from /p/12/overview or /p/12/desk-lamp to /p/12.
         dropped = dropped_words(redirect.link, redirect.target)
         return dropped is not None and (not dropped or are_alike(dropped, likeness.title(values)))
+
+    def _is_misnamed(self, redirect: Redirect) -> bool:
+        """A category or a similar item may have a part of the item's name as its title."""
+        known, entry, values = redirect.known, redirect.entry, redirect.values
+        if not (known and entry and values and known.fingerprint == self._identities.fingerprint):
+            return False
+        return self.likeness.is_misnamed(entry, known.values, values)
 
     def _is_shared(self, redirect: Redirect) -> bool:
         """Whether other records lead to the page too, and it is not plainly this record's."""
@@ -279,21 +289,23 @@ class Redirects:
         return all(known.values.get(name) == values[name] for name in names)
 
     def _is_unrelated(self, redirect: Redirect) -> bool:
-        """Whether neither the target's URL nor its page has anything in common with the record."""
+        """Whether neither the target's URL nor its page names the record's item."""
         known, entry, values = redirect.known, redirect.entry, redirect.values
-        if not (entry and values) or self._shows_item(redirect):
+        if not values or self._shows_item(redirect):
             return False
         if share_a_name(redirect.link, redirect.target):
             return False
         if not (known and known.crawled_at):
-            is_mislabelled = self._sampled > 0 and self._should_be_labelled(entry)
-            return is_mislabelled and not self._is_whole(values)
+            is_mislabelled = entry and self._sampled and self._should_be_labelled(entry)
+            return bool(is_mislabelled) and not self._is_whole(values)
         if known.fingerprint != self._identities.fingerprint:
             return False
         before = known.validators_url
         is_pointer = before and not is_respelling(redirect.link, before)
         if before and is_pointer and _folder(before) == _folder(redirect.target):
             return False  # As from /latest, first to /issues/7 and then to /issues/8.
+        if self._is_misnamed(redirect):
+            return True
         stored, read = self.likeness.title(known.values), self.likeness.title(values)
         return bool(stored) and 2 * len(stored & read) < min(len(stored), len(read) or 1)
 

@@ -28,6 +28,7 @@ _NAMES: dict[TargetKind, re.Pattern[str]] = {
         r"|error|gone|nolongeravailable|discontinued|maintenance"
     ),
 }
+_SEARCH = re.compile(r"(?:catalog|site|job)?search(?:results?)?|suche|recherche|buscar|zoeken")
 _ITEM_PARAMETER = re.compile(
     r"(?:item|product|post|job|article)?_?id|p|item|product|sku|slug", re.I
 )
@@ -122,7 +123,7 @@ class Targets:
         is_own_site = new.host in self._hosts or f".{old.host}".endswith(f".{new.host}")
         if is_own_site and not (new.path or new.query):
             return Suspicion("home", is_certain=True)
-        if new in self._pages:
+        if new in self._pages or _is_search(new, old):
             return Suspicion("listing", is_certain=True)
         if kind := _named_kind(old, new):
             return Suspicion(kind)
@@ -155,6 +156,15 @@ def _is_above(upper: Address, lower: Address) -> bool:
 def _identifies(new: Address, old: Address) -> bool:
     """Whether the target has a parameter that may name an item, as in `/?p=12`."""
     return any(_ITEM_PARAMETER.fullmatch(name) and value for name, value in new.query - old.query)
+
+
+def _is_search(new: Address, old: Address) -> bool:
+    """A search for the item shows its name, so its page could pass for the item's own."""
+    parts = ["".join(_WORD.findall(each)) for each in new.path]
+    if parts[-1:] in (["result"], ["results"]):
+        parts.pop()
+    is_named = bool(parts and new.query and _SEARCH.fullmatch(parts[-1]))
+    return is_named and new.path != old.path and not _identifies(new, old)
 
 
 def _leads_back(new: Address, link: str) -> bool:
