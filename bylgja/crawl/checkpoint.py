@@ -1,10 +1,10 @@
 """What a run leaves for the next one: the pages that failed, and the place where it stopped."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote_plus
 
 from bylgja.crawl.identity import digest
@@ -19,15 +19,25 @@ from bylgja.store.store import Store
 
 _MOST_RESUMED_STEPS = 1000
 _MOST_SHARED_TARGETS = 100
+_MOST_LISTING_ENDS = 1000
 # The stored names of the rows that are not failed pages.
-_NOT_FAILURES = ("bookmark", "capped", "bare ends", "shared targets")
-_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY, _SHARED_TARGETS = _NOT_FAILURES
+_NOT_FAILURES = ("bookmark", "capped", "bare ends", "shared targets", "listing ends")
+_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY, _SHARED_TARGETS, _LISTING_ENDS = _NOT_FAILURES
 
 
 @dataclass(frozen=True, slots=True)
 class ResumePoint:
     since: datetime  # When the pass over the site began. Pages tried since then are taken last.
     steps: Sequence[Step]  # The listing pages that were not finished.
+
+
+class ListingEnd(NamedTuple):
+    """Where a listing ended, and how."""
+
+    pages: int  # Those that had items.
+    page_size: int
+    # The last page came again, it had a next link that leads nowhere, or neither.
+    way: Literal["repeat", "placeholder", "plain"]
 
 
 class Checkpoint:
@@ -98,6 +108,21 @@ class Checkpoint:
         if origins != self.usually_empty_origins():
             payload = {"origins": self._origins, "ends": sorted(origins)}
             self._put(_USUALLY_EMPTY, clock.now(), payload)
+
+    # How listings have ended
+
+    def listing_ends(self) -> dict[str, ListingEnd]:
+        """Return the last real end of each listing of several pages, by its `listing_name`."""
+        row = self._rows.get(_LISTING_ENDS)
+        return {name: ListingEnd(*end) for name, end in row.payload["ends"]} if row else {}
+
+    def set_listing_ends(self, ends: Mapping[str, ListingEnd]) -> None:
+        kept = [(name, end) for name, end in ends.items() if end.pages > 1][-_MOST_LISTING_ENDS:]
+        if dict(kept) != self.listing_ends():
+            self._put(_LISTING_ENDS, clock.now(), {"ends": kept})
+
+    def listing_name(self, first: Step) -> str:
+        return self._name(first)
 
     # Pages that several records have redirected to
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bylgja.config.source import Source
+from bylgja.crawl.checkpoint import Checkpoint, ListingEnd
+from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.model.extraction import Entry, ListingPage, NextControl, Step, Total
 from bylgja.model.text import count_of, shorten
@@ -49,6 +51,23 @@ class _PagedListing:
         return last < min(earlier, default=0)
 
     @property
+    def end(self) -> ListingEnd:
+        sizes, last = [len(page.items) for page in self.pages if page.items], self.pages[-1]
+        end = ListingEnd(len(sizes), min(sizes[:-1], default=0), "plain")
+        if self.repeated == len(self.pages) - 1:
+            return end._replace(way="repeat")
+        is_placeholder = last.items and last.content.next_mark == "on" and last.next is None
+        return end._replace(way="placeholder") if is_placeholder else end
+
+    def is_cut_since(self, before: ListingEnd) -> bool:
+        """Whether it has lost pages, and stops at a full one in a way that this site did not use.
+
+        Many sites do end in these ways, so only the change speaks against them.
+        """
+        end, is_full = self.end, len(self.pages[-1].items) >= before.page_size
+        return is_full and end.pages < before.pages and end.way not in ("plain", before.way)
+
+    @property
     def total(self) -> Total | None:
         """The lowest count that the pages gave, since the list may change while it is read."""
         # A page past the end may say "0 results".
@@ -64,8 +83,10 @@ class ListingAudit:
     A listing is put together only at the end, because a resumed run reads its pages out of order.
     """
 
-    def __init__(self, source: Source, stats: RunStats) -> None:
-        self._source = source
+    def __init__(self, job: Job, checkpoint: Checkpoint, stats: RunStats) -> None:
+        self._source = job.source
+        self._accepts = job.run_request.accept
+        self._checkpoint = checkpoint
         self._stats = stats
         self._pages: dict[PageAddress, _PageSummary] = {}
         self._unlinked = 0
@@ -104,7 +125,7 @@ class ListingAudit:
 
     def report(self) -> bool:
         """Warn of each listing that stopped early, and return whether there was none."""
-        listings = list(self._listings())
+        listings, ends = list(self._listings()), self._checkpoint.listing_ends()
         counted = {each.pages[0].step.origin for each in listings if each.total}
         warnings: defaultdict[str, list[str]] = defaultdict(list)
         all_ended = True
@@ -113,9 +134,10 @@ class ListingAudit:
             if problem := _total_problem(listing, count, step.origin in counted):
                 warnings["total"].append(f"{problem} at {step.request.url}, so it checks nothing.")
                 total = None
-            if total and total.precision == "exactly" and count >= total.count:
-                continue
-            kind, reason = self._early_end(listing, count)
+            name, kind, reason = self._checkpoint.listing_name(step), "", ""
+            if not (total and total.precision == "exactly" and count >= total.count):
+                before = None if self._accepts else ends.get(name)
+                kind, reason = self._early_end(listing, count, before)
             if total and is_clearly_fewer(count, total, len(listing.pages[0].items)):
                 self._report_shortfall(step, count, total, reason)
                 all_ended = False
@@ -126,6 +148,9 @@ class ListingAudit:
                     f"{reason}"
                 )
                 all_ended = False
+            elif count:
+                ends[name] = listing.end
+        self._checkpoint.set_listing_ends(ends)
         for first, *others in warnings.values():
             more = f" The same goes for {count_of(len(others), 'other listing')}." if others else ""
             self._stats.warnings.append(first + more)
@@ -182,7 +207,9 @@ class ListingAudit:
             following.step.number <= page.step.number or set(following.items) == set(page.items)
         )
 
-    def _early_end(self, listing: _PagedListing, count: int) -> tuple[str, str]:
+    def _early_end(
+        self, listing: _PagedListing, count: int, before: ListingEnd | None
+    ) -> tuple[str, str]:
         """Return the kind of early end and its explanation, which are empty for a real end."""
         pages, last = listing.pages, listing.pages[-1]
         if listing.ends_short:
@@ -190,16 +217,24 @@ class ListingAudit:
         control = last.content.control
         if control and not (control.url and (without_fragment(control.url), None) in self._pages):
             return "control", self._about_control(last, control, listing.repeated is not None)
-        is_confirmed = last.content.is_marked_last or pages[0].content.guess == Total(count)
+        if last.content.next_mark == "off" or pages[0].content.guess == Total(count):
+            return "", ""
+        key = "total_path" if last.content.is_json else "total_selector"
         is_rewound = listing.repeated is not None and listing.repeated < len(pages) - 1
-        if is_rewound and not is_confirmed and self._source.listing:
+        if is_rewound and self._source.listing:
             assert listing.repeated is not None
-            key = "total_path" if last.content.is_json else "total_selector"
             check = f" If it does end there, pagination.{key} can confirm that."
             return "cap", (
                 f"Page {len(pages):,} is full and is followed by page {listing.repeated + 1} "
                 "again, as when a site caps its results. Split the listing into narrower ones in "
                 f"sources.{'' if listing.total else check}"
+            )
+        if before and listing.is_cut_since(before):
+            how = "comes again" if listing.end.way == "repeat" else "has a Next that leads nowhere"
+            return "cut", (
+                f"It had {before.pages:,} pages, but now page {len(pages):,} is full and {how}. "
+                "Correct url_template or pagination.next_selector. If it does end there, "
+                f"pagination.{key} or a run with --accept can confirm that."
             )
         return "", ""
 

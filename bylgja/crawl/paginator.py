@@ -45,7 +45,7 @@ class Paginator:
         self._push([ListingVisit(step, is_resumed=True) for step in resumed])
         self._only_resumed.update(map(address_of, resumed))
 
-        self._audit = ListingAudit(job.source, stats)
+        self._audit = ListingAudit(job, checkpoint, stats)
         self._has_gaps = False
         self._after_unlinked: set[PageAddress] = set()  # The page before had no linked item.
         self._after_empty_ends: list[Step] = []  # The page after each empty last page.

@@ -71,6 +71,9 @@ class NextControl:
     url: str | None = None  # None if it needs a script
 
 
+NextMark = Literal["none", "off", "on"]
+
+
 @dataclass(frozen=True, slots=True)
 class ListingPage:
     """The items and links of one listing page."""
@@ -81,7 +84,8 @@ class ListingPage:
     bad_links: tuple[str, ...] = ()  # malformed, as written
     unlinked: tuple[str, ...] = ()  # the JSON of each item that should have a link and has none
     control: NextControl | None = None
-    is_marked_last: bool = False  # its next link is disabled or hidden
+    # What `next_selector` matches, which may lead nowhere. "off" is disabled or hidden.
+    next_mark: NextMark = "none"
     total: Total | str | None = None  # a text says why the config's key gave no count
     guess: Total | None = None  # what looks like a count on a first page, if no key gave one
     is_json: bool = False

@@ -222,3 +222,38 @@ def test_json_items_without_a_link_are_counted_and_do_not_end_the_listing(site, 
 
     assert (*outcome(run), run.records_added) == ("success", True, 1, 2)
     assert run.warnings[0].startswith("3 items with no link")
+
+
+@pytest.mark.parametrize("chosen_store", ["sqlite", "postgres"], indirect=True)
+@pytest.mark.parametrize("way", ["repeat", "placeholder"])
+def test_a_listing_that_loses_pages_and_ends_in_a_new_way_removes_nothing(site, home, way):
+    shop = Shop(site, home, count=13)
+    first, second, third = map(shop.listing, (1, 2, 3))
+    if way == "repeat":
+        numbered(shop, first, second, third)
+        shop.crawl()
+        numbered(shop, first, first)
+    else:
+        linked(shop, first + link("/2"), second + link("/3"), third)
+        shop.crawl()
+        linked(shop, first + link("/2"), second + link("javascript:void(0)"))
+
+    runs = [shop.crawl() for _ in range(2)]
+
+    assert {outcome(run) for run in runs} == {("success", False, 1)}
+    assert "It had 3 pages" in runs[1].warnings[0]
+    assert shop.values() == shop.items
+    assert shop.crawl(accept=True).complete
+    assert shop.crawl().complete
+
+
+def test_a_listing_may_shrink_to_a_full_page_and_end_as_it_always_did(site, home):
+    shop = Shop(site, home, count=6)
+    numbered(shop, shop.listing(1), shop.listing(2), shop.listing(2))
+    shop.crawl()
+    del shop.items[6]
+    numbered(shop, shop.listing(1), shop.listing(1))
+
+    run = shop.crawl()
+
+    assert (*outcome(run), run.records_removed) == ("success", True, 0, 1)

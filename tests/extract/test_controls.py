@@ -24,6 +24,8 @@ def control(markup, pagination=None, **listing):
         "<a class=next href='javascript:go(2)'>Weiter</a>",
         "<a class=next href='javascript:void(0)'>Next</a>",
         "<a class=next href=\"javascript:__doPostBack('ctl00$lnkNext','')\">Next</a>",
+        "<a href=\"javascript:__doPostBack('ctl00$ctl07','')\">&gt;</a>",
+        "<a href='javascript:goToPage(2)'>»</a>",
         "<table><tr><td>1<td><a href=\"javascript:__doPostBack('g','Page$2')\">2</a></table>",
         "<a class=next href='#' onclick='go(2); return false'>Next</a>",
         "<a class=next href='#' data-page=2>Next</a>",

@@ -67,6 +67,7 @@ _SHOWN_WHEN_WIDE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|inline|grid)"
 _INVISIBLE_STYLE = re.compile(r"visibility\s*:\s*hidden", re.I)
 _HANDLER = re.compile(r"on\w+|.*click.*|hx-\w+|data-.*(?:page|href|url|action|next|offset).*")
 _NO_ACTION = re.compile(r"(?:javascript:|void\s*\(?\s*0?\s*\)?|return|false|[;\s]|#\D*0?$)*+", re.I)
+_TURNS_PAGE = re.compile(r"PostBack|[pP]age\w{0,20}\(")
 _GRID_POSTBACK = re.compile(r"Page(?:\$|%24)(?:Next|2)\b")
 
 
@@ -125,10 +126,10 @@ class NextControls:
         if words == "2":  # A pager may have only numbers.
             is_current = re.search("active|current", _names(node) + _names(node.parent or node))
             return self._step.number == 0 and not is_current and self._is_in_pager(node)
-        if _NAMED_NEXT.search(_names(node)):
-            return self._is_in_pager(node) or "PostBack" in action
         is_arrow = not words and bool(label.strip(" .…") or _NAMED_NEXT.search(node.html or ""))
-        return is_arrow and self._is_in_pager(node)
+        if not (is_arrow or _NAMED_NEXT.search(_names(node))):
+            return False
+        return self._is_in_pager(node) or bool(_TURNS_PAGE.search(action))
 
     def _loads_more(self, node: LexborNode, words: str) -> bool:
         if len(words) > _LONGEST_LABEL:

@@ -17,7 +17,7 @@ from bylgja.extract.links import Links, link_text
 from bylgja.extract.listing.controls import NextControls, is_switched_off
 from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
-from bylgja.model.extraction import NextControl, Step
+from bylgja.model.extraction import NextControl, NextMark, Step
 from bylgja.model.fetching import Page, Request
 from bylgja.model.records import Value
 
@@ -102,10 +102,12 @@ class Pager:
             with_load_more=not self._scrolls,
         )
 
-    def is_marked_last(self, scope: Scope) -> bool:
-        """Return whether the page has a next link that is disabled or hidden, and no other."""
+    def next_mark(self, scope: Scope) -> NextMark:
+        """Return whether the page has a next link, and whether all that it has are switched off."""
         found = self._next_selector.nodes(scope) if self._next_selector else []
-        return bool(found) and all(map(is_switched_off, found))
+        if not found:
+            return "none"
+        return "off" if all(map(is_switched_off, found)) else "on"
 
     def _linked(self, step: Step, page: Page, scope: Scope, links: Links) -> Request | None:
         if self._next_selector:

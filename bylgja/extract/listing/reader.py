@@ -106,7 +106,7 @@ class ListingReader:
         return replace(
             found,
             control=control,
-            is_marked_last=self._pager.is_marked_last(scope),
+            next_mark=self._pager.next_mark(scope),
             total=total,
             guess=guess_total(scope) if needs_guess else None,
             is_json=scope.node is None,
