@@ -66,7 +66,7 @@ class Lamps(Shop):
         price = values["price"] or 0
         derived = {"was": price * 1.25, "sale": price * 0.8, "other": 500.5 + number}
         derived |= {"part": price / 4, "cents": price * 100, "grams": values["weight"] * 1000}
-        derived["first"] = item(number)["price"]
+        derived |= {"first": item(number)["price"], "monthly": price / 12}
         page = PAGE.format(**PARTS | self.parts.get(number, {}))
         return page.format(**values, **derived)
 
@@ -140,6 +140,11 @@ FAULTS = {
     "cents": ({"price": '<span class="price">${cents:.0f}</span>'}, ("price", "scale")),
     "one price for all": ({"price": '<span class="price">$0.00</span>'}, ("price", "shared_value")),
     "one title for all": ({"title": "<h1>Product details</h1>"}, ("title", "shared_value")),
+    "a template that was not filled in": (
+        {"stock": '<p class="stock">undefined</p>'},
+        ("stock", "wrong_element"),
+    ),
+    "a twelfth": ({"price": '<span class="price">${monthly:.2f}</span>'}, ("price", "scale")),
     "a renamed class": ({"price": PRICE.replace("price", "cost", 1)}, ("price", "moved")),
 }
 SPREADS = {"all": range(1, 25), "a third": range(3, 25, 3), "three": (2, 13, 24)}
@@ -162,7 +167,7 @@ def test_a_fault_is_held_and_named(lamps, fault, spread):
     assert lamps.values() == before
 
 
-@pytest.mark.parametrize("fault", sorted(FAULTS.keys() - {"a renamed class"}))
+@pytest.mark.parametrize("fault", sorted(FAULTS.keys() - {"a renamed class", "a twelfth"}))
 def test_new_records_with_the_fault_are_held_even_if_they_come_first(lamps, fault):
     lamps.items = {40: item(40), 41: item(41), **lamps.items}
     lamps.redesign((40, *SPREADS["a third"]), **FAULTS[fault][0])
@@ -209,6 +214,22 @@ HONEST = {
     "a price rise": (scaled("price", 1.1), {}),
     "a restyle": (lambda values: {}, RESTYLED),
     "a restyle and a price rise": (scaled("price", 1.1), {"price": f"<div>{PRICE}</div>"}),
+    "a price rise in a box at the side": (
+        scaled("price", 1.1),
+        {"price": "", "end": f"<aside>{PRICE}<button>Buy</button></aside>"},
+    ),
+    "a price rise and a restyle, where the old price is also a model's number": (
+        scaled("price", 1.1),
+        {"price": f"<i>Model {{first}}</i><div><div>{PRICE}</div></div>"},
+    ),
+    "a price rise beside a threshold that equals the old price": (
+        scaled("price", 1.1),
+        {"price": PRICE + "<i>Free delivery over ${first:.2f}</i>"},
+    ),
+    "a clearance with the lowest earlier price": (
+        scaled("price", 0.3),
+        {"price": PRICE + "<p>Lowest price in the last 30 days: ${first:.2f}</p>"},
+    ),
     "selling out": (lambda values: {"stock": "Out of stock"}, {}),
     "a line more": (lambda values: {"about": f"{values['about']} Free delivery."}, {}),
     "counters moving": (lambda values: {"views": values["views"] + 37}, {}),
@@ -231,6 +252,69 @@ def test_an_honest_change_is_stored(lamps, change, spread):
 
     assert (run.status, run.records_held, run.suspects) == ("success", 0, ())
     assert lamps.values() == lamps.items
+
+
+def test_evidence_on_one_page_does_not_hold_a_restyle_with_new_prices(lamps):
+    for values in lamps.items.values():
+        values |= scaled("price", 1.1)(values)
+    restyled = f"<div><div>{PRICE}</div></div>"
+    lamps.redesign(lamps.items, price=restyled)
+    lamps.redesign([5], price=restyled + "<b>Shade: ${first:.2f}</b>")
+
+    assert lamps.crawl().records_changed == 24
+
+
+def test_evidence_on_one_page_holds_a_second_whose_value_has_also_changed(lamps):
+    lamps.redesign((1, 2), price="", top="<div><b>${price:.2f}</b></div>")
+    lamps.items[2]["price"] += 1
+
+    assert lamps.crawl().records_held == 2
+
+
+def test_a_price_that_has_moved_into_an_attribute_is_held(lamps):
+    lamps.items = {number: values | {"stock": "In stock"} for number, values in lamps.items.items()}
+    lamps.redesign(range(1, 9), price='<span class="price" data-price="{price}"></span>')
+
+    run = lamps.crawl()
+
+    assert (run.cause, run.records_held) == ("layout_changed", 8)
+
+
+@pytest.fixture
+def untyped(site, home):
+    lamps = Lamps(site, home)
+    selectors = {"title": "h1", "price": ".price", "views": "p:has(.views)"}
+    lamps.configure(fields={name: {"selector": each} for name, each in selectors.items()})
+    lamps.crawl()
+    return lamps
+
+
+def test_counters_and_prices_that_are_stored_as_text_may_change_their_words(untyped):
+    for values in untyped.items.values():
+        values["views"] += 37  # Each gets the text that the next record had.
+    untyped.redesign(untyped.items, price='<span class="price">${price:.2f} incl. VAT</span>')
+
+    assert untyped.crawl().records_changed == 24
+
+
+def test_a_hidden_sale_is_held_in_a_price_that_is_stored_as_text(untyped):
+    untyped.redesign(range(1, 9), **FAULTS["a hidden sale inside the match"][0])
+
+    [suspect] = untyped.crawl().suspects
+
+    assert (suspect.kind, suspect.count) == ("struck_out", 8)
+
+
+def test_numbers_that_no_float_can_hold_do_not_stop_a_run(site, home):
+    shop = Shop(site, home)
+    fields = {name: {"path": name} for name in ("id", "price")}
+    source = {"url": site.url("/api")}
+    shop.configure(sources=[source], listing={"items_path": "@"}, fields=fields, key="id")
+    for prices in ([1.5, 2.5, 3.5, 4.5], [10**400, 1e-320, 3.5, 4.5], [1.5, None, 3.5, 4.5]):
+        items = [{"id": number, "price": price} for number, price in enumerate(prices)]
+        site.pages["/api"] = Reply(json.dumps(items))
+        run = shop.crawl()
+        assert run.records_processed + run.records_held == 4
 
 
 def test_a_dearer_range_and_a_tripled_price_are_stored(lamps):

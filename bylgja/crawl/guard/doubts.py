@@ -63,7 +63,11 @@ UNUSUAL, EMPTY, NEW = "unusual", "empty", "new"
 
 # Pounds in a kilogram, centimetres in an inch, and so on.
 _CONVERSIONS = (2.20462, 2.54, 25.4, 1.60934, 3.28084, 10.7639, 28.3495)
+_MONTHS = 12  # A yearly amount has become a monthly one, or the reverse.
 _TOLERANCE = 0.006
+_PLACEHOLDER = re.compile(r"\W{0,2}(?:undefined|null|NaN|\[object Object\]|\{\{[^{}]{1,60}\}\})")
+_NAME = re.compile(r"title|name|head|sku", re.I)
+_COUNT = re.compile(r"(?<![^\s(])\d[\d.,]*[kKM]?(?![^\s)])")
 _TIME = re.compile(
     r"\d{4}-\d\d|\d{1,2}[./]\d{1,2}[./]\d{2,4}|\d:\d\d|\b(?:ago|today|yesterday|just now|heute)\b|"
     r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d|\d(?:st|nd|rd|th|\.)? "
@@ -110,6 +114,19 @@ class Comparison:
         if amount_of(self.stored) is None and amount_of(self.read) is None:
             return False
         return is_money_name(self.field) or bool(self.units[0].currency or self.units[1].currency)
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether it is a short text in which only a count has changed, as in "12 reviews"."""
+        texts = [each for each in (self.stored, self.read) if isinstance(each, str)]
+        if len(texts) < 2 or max(map(len, texts)) > 40 or self.is_name:
+            return False
+        old, new = (_COUNT.sub("#", each).replace("s", "") for each in texts)
+        return old == new and "#" in old
+
+    @property
+    def is_name(self) -> bool:
+        return bool(_NAME.search(self.field))
 
     @property
     def units(self) -> tuple[Unit, Unit]:
@@ -159,9 +176,12 @@ def _is_one_of(value: Value, allowed: Sequence[Value]) -> bool:
 
 
 def form_doubts(field: Comparison) -> Iterator[Doubt]:
-    """Yield the doubts about a known value that has become a label, or changed its unit."""
+    """Yield doubts about a known value that is now a label or a placeholder, or has a new unit."""
     if is_text(field.stored) and _is_label(field.read) and not _is_label(field.stored):
         yield field.doubt("wrong_element", Weight.CERTAIN)
+    if isinstance(field.read, str) and field.has_changed and _PLACEHOLDER.fullmatch(field.read):
+        is_usual = hash_of(field.read) in field.baseline.values
+        yield field.doubt("wrong_element", Weight.ODD if is_usual else Weight.CERTAIN)
     named = currency_named(field.stored), currency_named(field.read)
     if named[0] and named[1] and is_other_currency(named[0], named[1], has_changed=False):
         weight = Weight.LIKELY if hash_of(field.read) in field.baseline.values else Weight.CERTAIN
@@ -204,6 +224,8 @@ def _scale_weight(old: float, new: float, is_money: bool) -> Weight | None:
         return Weight.LIKELY if is_money or digits > 1 else Weight.ODD
     if is_money and ratio >= 50:
         return Weight.CERTAIN
+    if is_money and abs(ratio / _MONTHS - 1) < _TOLERANCE:
+        return Weight.LIKELY
     error = 1 if is_money else min(abs(ratio / each - 1) for each in _CONVERSIONS)
     if error < _TOLERANCE:
         return Weight.LIKELY
@@ -232,14 +254,15 @@ def swap_doubts(changed: Sequence[Comparison], fields: Sequence[Comparison]) -> 
 def is_shareable(field: Comparison) -> bool:
     """Return whether many records may rightly take this value on the same day."""
     read = field.read
-    is_zero_count = amount_of(read) == 0 and not field.is_money
+    count = number_in(str(read)) if field.is_counter else amount_of(read)
+    is_zero_count = count == 0 and not field.is_money
     is_time = isinstance(read, str) and len(read) < 60 and bool(_TIME.search(read))
     return isinstance(read, bool) or is_zero_count or is_time or is_availability(read)
 
 
 def is_title_like(field: Comparison) -> bool:
     """Return whether the field is a text that tells its record from the others."""
-    return is_text(field.stored) and field.baseline.variety >= 0.8
+    return is_text(field.stored) and field.baseline.variety >= 0.8 and not field.is_counter
 
 
 def stored_value(values: Mapping[str, Value], filled: frozenset[str], name: str) -> Value:
@@ -257,11 +280,11 @@ def _is_same(one: Value, other: Value) -> bool:
     """Return whether the values are equal. A number equals the text that spells it."""
     if not (is_filled(one) and is_filled(other)) or isinstance(one, bool):
         return False
+    if amount_of(one) is not None and amount_of(other) is not None:
+        return amount_of(one) == amount_of(other)
     if isinstance(one, str) and isinstance(other, str):
         return one.rpartition(": ")[2] == other.rpartition(": ")[2]  # Each may keep its own label.
-    if isinstance(one, str) == isinstance(other, str):
-        return one == other
-    return amount_of(one) is not None and amount_of(one) == amount_of(other)
+    return one == other and not isinstance(other, bool)
 
 
 def is_text(value: Value) -> bool:

@@ -34,7 +34,7 @@ _SHARE_OF_CHANGES = 0.3  # Below this share of a field's changes, a pattern may 
 # These faults are seen in the values alone, where a few records may show one by chance.
 _KINDS_OF_FORM: tuple[Kind, ...] = ("scale", "swapped", "unit", "currency")
 _CLEAN_EXAMINATIONS = 50  # After so many pages with one provenance, its result is taken as read.
-_NAME = re.compile(r"title|name|head|sku", re.I)
+_CLEAN_PER_DOUBT = 10  # Evidence on one page in so many is taken for chance.
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
 
@@ -113,7 +113,9 @@ class Judge:
             if each.has_changed or each.before != each.now:
                 yield from self._review_field(each, new, examine)
         texts = [
-            each for each in changed if each.field in self._page_names and is_text(each.stored)
+            each
+            for each in changed
+            if each.field in self._page_names and is_text(each.stored) and not each.is_counter
         ]
         if page and texts and self._are_pages_distinct:
             borrowed = [
@@ -137,8 +139,8 @@ class Judge:
         if each.has_changed and is_filled(each.read) and not (is_sale or is_shareable(each)):
             yield self._count_sharer(each)
             # Another text, such as "next article", may rightly rotate if it stays in its place.
-            now, is_name = each.now, _NAME.search(each.field)
-            may_rotate = not is_name and now and now.path and now.place not in each.oddities
+            now = each.now
+            may_rotate = not each.is_name and now and now.path and now.place not in each.oddities
             is_anothers = is_title_like(each) and hash_of(each.read) in each.baseline.values
             if is_anothers and new.has_page and not may_rotate:
                 yield each.doubt("other_record", Weight.LIKELY)
@@ -253,7 +255,10 @@ class Judge:
     def verdict(self, doubts: Sequence[Doubt]) -> Callable[[Doubt], Kind | None]:
         """Return a function that gives the fault that a doubt is held for, or None if it falls."""
         at_place = Counter(doubt.new_place for doubt in doubts if doubt.weight >= Weight.LIKELY)
-        cleared = {place for place in at_place if self._is_right(place, at_place[place])}
+        clean = Counter(
+            d.new_place for d in doubts if d.weight == Weight.ODD and d.stored is not None
+        )
+        cleared = {each for each in at_place if self._is_right(each, at_place[each], clean[each])}
         standing = [doubt for doubt in doubts if doubt.new_place not in cleared]
         likely = Counter((d.field, d.kind) for d in standing if d.weight >= Weight.LIKELY)
         proved = {(d.field, d.kind) for d in standing if d.weight == Weight.CERTAIN}
@@ -262,6 +267,7 @@ class Judge:
             for (name, kind), count in likely.items()
             if self._is_enough(count, name, kind)
         )
+        proved.update(_seconded(standing))
 
         def is_proved(doubt: Doubt) -> bool:
             if doubt.kind == "shared_value" and doubt.weight == Weight.WATCHED:
@@ -296,12 +302,16 @@ class Judge:
 
         return fault_of
 
-    def _is_right(self, new_place: Hashable, doubted: int) -> bool:
-        """Return whether a new place gave the stored value more often than a doubtful one."""
+    def _is_right(self, new_place: Hashable, doubted: int, clean: int) -> bool:
+        """Return whether a new place gave the stored value more often than a doubtful one.
+
+        `clean` pages gave a changed value there with nothing against it. They count for less.
+        """
         if not isinstance(new_place, tuple):
             return False
         name, place = new_place
-        return self._confirmed[new_place] + self._baselines[name].places[place] >= doubted
+        confirmed = self._confirmed[new_place] + self._baselines[name].places[place]
+        return confirmed + clean // _CLEAN_PER_DOUBT >= doubted
 
     def _is_enough(self, count: int, name: str, kind: Kind) -> bool:
         """Return whether so many likely faults prove one. Evidence on the page needs only two."""
@@ -333,10 +343,24 @@ class Judge:
         if first.is_money:  # Prices that lie close together can be rounded to one.
             amounts = [abs(amount_of(each) or 0) for each in stored]
             return max(amounts) > 1.5 * min(amounts) and first.baseline.variety >= 0.5
-        if amount_of(first.read) is not None:
+        if amount_of(first.read) is not None or first.is_counter:
             is_most = len(stored) > _QUORUM and 2 * sharers.count >= self._changes[doubt.field]
             return is_most and first.baseline.variety >= 0.8
         return first.baseline.variety >= 0.5
+
+
+def _seconded(doubts: Sequence[Doubt]) -> Iterator[tuple[str, Kind]]:
+    """Yield the faults that one page gives evidence of, while a few others look the same.
+
+    A page whose value has also changed cannot show the stored one. But if many pages look the same
+    and only one has evidence, that is chance.
+    """
+    odd = Counter((d.field, each) for d in doubts if d.weight == Weight.ODD for each in d.patterns)
+    for doubt in doubts:
+        if doubt.weight == Weight.LIKELY and doubt.kind in ("moved", "wrong_element"):
+            alike = max((odd[doubt.field, each] for each in doubt.patterns), default=0)
+            if doubt.stored is not None and 0 < alike <= _QUORUM:
+                yield doubt.field, doubt.kind
 
 
 def _parsed(text: str | None) -> Provenance | None:

@@ -13,11 +13,16 @@ from selectolax.lexbor import LexborNode, SelectolaxError
 from bylgja.extract.document import Scope
 from bylgja.extract.fields.field import Located
 from bylgja.extract.fields.provenance.forms import (
+    Unit,
     amount_of,
+    is_money_name,
+    number_in,
     spelling_of,
+    unit_in,
 )
 from bylgja.extract.fields.provenance.places import (
     FORMER,
+    STEP,
     STRUCK,
     Provenance,
     holder_of,
@@ -37,9 +42,12 @@ LONGEST_PRICE_TEXT = 80
 _STRIKING_RULE = re.compile(r"(?:^|[{}])([^{}@]{1,300})\{(?=[^{}]{0,500}line-through)")
 _FORMER_WORD = re.compile(
     r"(?:\b(?:was|rrp|msrp|uvp|pvp|statt|vorher|avant|antes|prima|previously|originally|before|"
-    r"compare at|(?:old|list|regular|original)(?: price)?|reg\.))\W{0,6}(?:[A-Z]{3}\W{0,2})?$",
+    r"compare at|(?:old|list|regular|original)(?: price)?|reg\.|"
+    r"30[- ](?:day|tage|jour|d[ií]as)\D{0,12}))\W{0,6}(?:[A-Z]{3}\W{0,2})?$",
     re.I,
 )
+# An amount from which something applies, as in "Free delivery over $50".
+_THRESHOLD = re.compile(r"\b(?:over|above|spend|orders? of|versand\w* ab|dès)\W{1,3}\d", re.I)
 _LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 
 
@@ -73,6 +81,11 @@ class Search:
         self._stored = question.stored[0] if is_full_list(question.stored) else question.stored
         self._stored_amount = amount_of(self._stored)
         self._before = question.before or Provenance(tracer.rule)
+        self._read = question.read[0] if is_full_list(question.read) else question.read
+        is_price = self._stored_amount is not None and Unit.parse(self._before.unit).currency
+        if is_price and isinstance(self._read, str) and unit_in(self._read).currency:
+            # A price that is stored as text is judged by its amount, whatever words it has gained.
+            self._read = number_in(self._read[:200]) or self._read
 
     @property
     def _top(self) -> LexborNode:
@@ -139,7 +152,19 @@ class Search:
             or self._is_struck_by_style(holder)
             or follows_former_word(holder, text, amount)
         )
-        return Candidate(holder, provenance, self._shows_stored(node), is_former)
+        is_chance = amount is not None and self._is_no_price(provenance, text)
+        return Candidate(holder, provenance, not is_chance and self._shows_stored(node), is_former)
+
+    def _is_no_price(self, found: Provenance, text: str) -> bool:
+        """Return whether the field is a price and this number is not, as in a model's name."""
+        had_currency = Unit.parse(self._before.unit).currency
+        if not (had_currency or self._tracer.is_money):
+            return False
+        if found.path[:STEP] == self._before.path[:STEP]:
+            return False
+        if Unit.parse(found.unit).currency or is_money_name(text):
+            return bool(_THRESHOLD.search(text))
+        return any(map(str.isalpha, text)) or bool(had_currency and len(text) < 4)
 
     def _is_apart(self, other: Candidate, current: Candidate, found: Located) -> bool:
         """Return whether `other` is something else than what was read."""

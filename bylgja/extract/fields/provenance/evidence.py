@@ -18,12 +18,12 @@ from bylgja.extract.fields.provenance.candidates import (
     Candidate,
     Search,
     follows_former_word,
-    is_full_list,
 )
 from bylgja.extract.fields.provenance.forms import (
     Unit,
     amount_of,
     is_availability,
+    is_money_name,
     is_sold_out,
     number_in,
 )
@@ -35,6 +35,7 @@ from bylgja.extract.fields.provenance.places import (
     STRUCK,
     Provenance,
     holder_of,
+    is_aside_name,
     is_former_name,
     sibling_of,
     step_of,
@@ -75,11 +76,11 @@ class Inquiry(Search):
         found = self._reader.locate(self._scope)
         if found.node is None or self._tracer.reads_json:
             return None
-        read = question.read[0] if is_full_list(question.read) else question.read
+        read, amount = self._read, amount_of(self._read)
         current = Candidate(
             holder_of(found.node, read) if self._tracer.reads_text else found.node,
             Provenance.parse(self._tracer.trace(found, read, self._scope)),
-            shows_stored=read == self._stored,
+            shows_stored=read == self._stored if amount is None else amount == self._stored_amount,
             is_former=False,
         )
         if self._hides_sale(current, found.text):
@@ -110,7 +111,7 @@ class Inquiry(Search):
     def _hides_sale(self, current: Candidate, text: str) -> bool:
         """Return whether the price read has become a former price, with a lower one beside it."""
         question, before = self._question, self._before
-        amount = amount_of(question.read)
+        amount = None if isinstance(question.read, list) else amount_of(self._read)
         if not amount or not self._tracer.reads_text or is_former_name(question.field):
             return False
         marks = current.provenance.marks
@@ -155,7 +156,7 @@ class Inquiry(Search):
 
     def _is_sale(self, current: Candidate, candidates: list[Candidate]) -> bool:
         """Return whether a lower price has been put beside the stored one, as its successor."""
-        old, new = self._stored_amount, amount_of(self._question.read)
+        old, new = self._stored_amount, amount_of(self._read)
         if not (old and new and new < old) or self._new_marks(current) & {STRUCK, ASIDE, LINKED}:
             return False
         if Unit.parse(current.provenance.unit)[1:] != Unit.parse(self._before.unit)[1:]:
@@ -202,7 +203,7 @@ class Inquiry(Search):
 
     def _is_crowded_out(self, other: Candidate, current: Candidate) -> bool:
         """Return whether the stored price or heading still stands, though the place is the same."""
-        old, new = self._stored_amount, amount_of(self._question.read)
+        old, new = self._stored_amount, amount_of(self._read)
         is_price = bool(Unit.parse(self._before.unit).currency)
         is_twin = other.provenance.place == current.provenance.place
         if is_twin and (is_price or current.node.tag == "h1"):
@@ -225,13 +226,26 @@ class Inquiry(Search):
             return None
         marks = self._new_marks(current)
         links = [each for each in self._ancestors(current.node, 8, 0) if each.tag == "a"]
-        if ASIDE in marks or (LINKED in marks and any(map(self._leads_away, links))):
+        is_aside = ASIDE in marks and any(
+            map(self._is_off_topic, self._ancestors(current.node, 8, 0))
+        )
+        if is_aside or (LINKED in marks and any(map(self._leads_away, links))):
             return Clue("wrong_element", is_certain=is_filled(self._stored))
         for card in self._ancestors(current.node, 2):
             if card.css_first("h1") is None and any(map(self._leads_away, card.css("a")[:5])):
                 is_same_step = mine.path[:STEP] == before.path[:STEP]
                 return Clue("wrong_element", is_certain=is_same_step and is_filled(self._stored))
         return None
+
+    def _is_off_topic(self, node: LexborNode) -> bool:
+        """Return whether the element is a menu, a banner or a teaser, and no part of the item.
+
+        Shops also put the item's own price in an `aside`, beside the button that buys it.
+        """
+        if node.tag != "aside" or is_aside_name(node.attributes.get("class") or ""):
+            return ASIDE in step_of(node)[1]
+        has_button = node.css_first("button, form, input") is not None
+        return not has_button or any(map(self._leads_away, node.css("a")[:5]))
 
     def _without_provenance(self, current: Candidate) -> Clue | None:
         """Return a clue if a teaser comes first, and a plain later match shows the stored value."""
@@ -296,6 +310,12 @@ class Inquiry(Search):
         )
 
     def _is_in_an_attribute(self) -> bool:
+        if self._stored_amount is not None:  # as when a script now fills the price in
+            return any(
+                amount_of(value) == self._stored_amount and is_money_name(name)
+                for element in self._reader.nodes(self._scope)[:1]
+                for name, value in element.attributes.items()
+            )
         if not self._reader.field.attr or not isinstance(self._stored, str):
             return False
         return any(

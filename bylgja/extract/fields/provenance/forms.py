@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from bylgja.extract.errors import ConversionError
 from bylgja.extract.types.numbers import parse_number
@@ -10,6 +10,7 @@ from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value
 
 _LONGEST_AMOUNT = 40
+_LARGEST_AMOUNT = 1e40  # JSON can hold numbers that no float can.
 
 # Each line is one sign with the currencies that use it. The sign alone means the first of them.
 _SIGNS = """
@@ -85,7 +86,11 @@ _SOLD_OUT = re.compile(
     re.I,
 )
 _PER_WORDS = word_set("hourly weekly monthly yearly annually pcm mtl each ea unit piece stück")
-_MONEY_WORDS = word_set("price cost amount salary wage fee fare rent total msrp rrp preis prix")
+_MONEY_NAME = re.compile(
+    r"price|preis|prix|salary|(?<![a-z])(?:cost|amount|wage|fee|fare|rent|total|msrp|rrp)s?(?![a-z])"
+)
+_COUNT_NAME = re.compile(r"(?<![a-z])(?:count|reviews|ratings|votes|views|items|sold|pages)\b")
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 
 
 def _by_spelling(table: str) -> dict[str, str]:
@@ -113,7 +118,8 @@ class Unit(NamedTuple):
 def is_amount(value: Value) -> bool:
     """Return whether the value is a number, or a text of one number that is bare or has a unit."""
     if not isinstance(value, str):
-        return isinstance(value, int | float) and not isinstance(value, bool)
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return is_number and abs(cast(float, value)) < _LARGEST_AMOUNT
     if len(value) > _LONGEST_AMOUNT or not _DIGIT.search(value):
         return False
     masked, count = _ANY_NUMBER.subn("#", value)
@@ -179,8 +185,11 @@ def is_other_currency(old: str, new: str, has_changed: bool) -> bool:
     return bool(old and new) and (old != new if has_changed else _SIGN_OF[old] != _SIGN_OF[new])
 
 
+@lru_cache(maxsize=256)
 def is_money_name(name: str) -> bool:
-    return any(word in name.lower() for word in _MONEY_WORDS)
+    """Return whether a field's name speaks of money. `square_feet` and `total_reviews` do not."""
+    words = _WORD_BREAK.sub(" ", name).lower()
+    return bool(_MONEY_NAME.search(words)) and not _COUNT_NAME.search(words)
 
 
 def is_availability(value: Value) -> bool:

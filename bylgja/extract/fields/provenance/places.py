@@ -45,6 +45,7 @@ _ASIDE_NAME = re.compile(
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _DIGITS = re.compile(r"\d+")
+_WHOLE = re.compile(r"(?<!\d)(?<!\d[.,])\d+(?:[.,'’\s]\d{2,3}(?=[.,]\d{3})|[.,'’\s]\d{3}(?!\d))*")
 
 
 class Provenance(NamedTuple):
@@ -133,7 +134,7 @@ def _step(
         STRUCK: tag in _STRUCK_TAGS or _STRUCK_NAME.search(f"{spelled} {style}"),
         FORMER: is_former_name(spelled),
         LINKED: tag == "a",
-        ASIDE: tag in _ASIDE_TAGS or _ASIDE_NAME.search(spelled),
+        ASIDE: tag in _ASIDE_TAGS or is_aside_name(spelled),
     }
     return short_hash(f"{tag} {spelled}"), "".join(mark for mark, has in marks.items() if has)
 
@@ -141,6 +142,10 @@ def _step(
 def is_former_name(name: str) -> bool:
     """Return whether a class or a field's name speaks of a former price, as `old-price` does."""
     return bool(_FORMER_NAME.search(_CAMEL_HUMP.sub("-", name).lower()))
+
+
+def is_aside_name(name: str) -> bool:
+    return bool(_ASIDE_NAME.search(name))
 
 
 def short_hash(text: str, length: int = STEP) -> str:
@@ -173,10 +178,16 @@ def holder_of(node: LexborNode, value: Value) -> LexborNode:
         return node
     start = str(int(abs(amount)))
     for text in islice(texts_in(node), _TEXTS_SEARCHED):
-        digits = "".join(_DIGITS.findall(text.text_content or ""))
-        if digits and (start.startswith(digits) or start in digits):
+        shown = text.text_content or ""
+        digits = "".join(_DIGITS.findall(shown))
+        if digits and (start.startswith(digits) or (start in digits and _has_whole(shown, start))):
             return text.parent or node
     return node
+
+
+def _has_whole(text: str, start: str) -> bool:
+    """Return whether a number in the text begins with these digits. 89 does not begin 98.95."""
+    return any("".join(_DIGITS.findall(each)).startswith(start) for each in _WHOLE.findall(text))
 
 
 def unit_beside(node: LexborNode, text: str) -> Unit:
