@@ -27,7 +27,7 @@ from bylgja.crawl.guard.quarantine import CONTROLS, Quarantine
 from bylgja.crawl.guard.redirects import Redirects
 from bylgja.crawl.guard.removals import Removals
 from bylgja.crawl.guard.rules import Guard, unproven_fields
-from bylgja.crawl.guard.unlisted import Check, Unlisted
+from bylgja.crawl.guard.unlisted import UnlistedCheck, Unlisted
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.paginator import Paginator
@@ -179,7 +179,7 @@ class Crawl:
     def _receive_pages(self) -> None:
         wait_seconds = 0 if self._frontier.has_finished else _WAIT_SECONDS
         for wanted, outcome in self._downloader.results(wait_seconds):
-            if isinstance(wanted, Check):
+            if isinstance(wanted, UnlistedCheck):
                 assert not isinstance(outcome, Fetched)
                 self._unlisted.receive(wanted, outcome)
                 continue

@@ -15,9 +15,6 @@ from bylgja.crawl.stopping import STUCK_SECONDS
 from bylgja.crawl.visits import Fetched
 from bylgja.model.fetching import Outcome, Page, Request
 
-# More would only compete for the interpreter, and each holds a page's tree in memory.
-_PARSED_AT_ONCE = 2
-
 
 class Downloader:
     """Sends requests from up to `size` threads. Each result comes back with its request's tag.
@@ -33,7 +30,8 @@ class Downloader:
         self._threads = 0
         self._requests: SimpleQueue[tuple[Any, Request, bool] | None] = SimpleQueue()
         self._results: deque[tuple[Any, Outcome | Fetched | Exception]] = deque()
-        self._parse_slots = threading.Semaphore(_PARSED_AT_ONCE)
+        # Two threads would only compete for the interpreter, each with a page's tree in memory.
+        self._parse_lock = threading.Lock()
         self._parsing: dict[Any, tuple[str, float]] = {}  # By tag: the URL, and when it began.
         self._is_waiting = False
         # As a file object, it is closed only when the last thread has finished with it.
@@ -95,6 +93,7 @@ class Downloader:
             if (result := self._download(*queued)) is None:
                 continue  # The second parser has the page.
             self._results.append((queued[0], result))
+            del result  # An idle thread must not keep a page in memory.
             if self._is_waiting:
                 self._is_waiting = False
                 os.eventfd_write(self._wake_up.fileno(), 1)
@@ -116,7 +115,7 @@ class Downloader:
             return None
         if may_run_long:
             return page
-        with self._parse_slots:
+        with self._parse_lock:
             self._parsing[tag] = page.url, time.monotonic()
             try:
                 return Fetched(page, self._parser.detail_in_thread(page))

@@ -30,7 +30,7 @@ from bylgja.model.urls import without_fragment
 _LOOKED_UP_AT_ONCE = 50
 # These two bound what piles up in memory behind a slow page.
 MOST_OPEN_VISITS = 256
-MOST_OPEN_BYTES = 16_000_000
+MOST_OPEN_BYTES = 8_000_000
 _SPARE_VISITS = 50
 
 

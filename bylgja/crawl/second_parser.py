@@ -27,9 +27,9 @@ STARTS_AFTER_PAGES = 50
 STARTS_FROM_LOAD = 0.5  # The fraction of a core that the run has used since its first page.
 PATIENCE_SECONDS = 3
 _MOST_PAGES_AHEAD = 96
-_RING_BYTES = 5_000_000
+_RING_BYTES = 4_000_000
 _PAGES_AN_ANSWER = 4
-_LARGEST_PAGE_BYTES = 1_000_000
+_LARGEST_PAGE_BYTES = 1_200_000
 
 
 class SecondParser:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 _STACK_BYTES = 2**20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-_MALLOC_OPTIONS = {_M_TRIM_THRESHOLD: 8 * 2**20, _M_MMAP_THRESHOLD: 2**21, _M_ARENA_MAX: 1}
+_MALLOC_OPTIONS = {_M_TRIM_THRESHOLD: 4 * 2**20, _M_MMAP_THRESHOLD: 2**21, _M_ARENA_MAX: 1}
 
 
 def tune_memory() -> None:

@@ -30,7 +30,7 @@ _QUICKLY_SCANNED = 20_000  # The titles of more records are read only for many n
 
 
 @dataclass(eq=False, slots=True)
-class Check:
+class UnlistedCheck:
     """The request for an unlisted record's page, and what it has shown."""
 
     record: Record
@@ -63,8 +63,8 @@ class Unlisted:
             and job.source.track_removals
             and not writer.checkpoint.resume_point
         )
-        self._checks: dict[int | None, Check] = {}
-        self._unsent: deque[Check] = deque()
+        self._checks: dict[int | None, UnlistedCheck] = {}
+        self._unsent: deque[UnlistedCheck] = deque()
         self._unanswered = 0
         self._led_to: dict[str, list[Record]] = {}
         self._waiting: deque[Visit] = deque()
@@ -85,13 +85,13 @@ class Unlisted:
 
     # Requests
 
-    def check_of(self, record: Record) -> Check:
-        return self._checks.setdefault(record.id, Check(record))
+    def check_of(self, record: Record) -> UnlistedCheck:
+        return self._checks.setdefault(record.id, UnlistedCheck(record))
 
-    def next_check(self) -> Check | None:
+    def next_check(self) -> UnlistedCheck | None:
         return self._unsent.popleft() if self._unsent else None
 
-    def request(self, check: Check) -> Request:
+    def request(self, check: UnlistedCheck) -> Request:
         record = check.record
 
         def is_known_page(url: str) -> bool:
@@ -107,7 +107,7 @@ class Unlisted:
             stop_at=is_known_page,
         )
 
-    def receive(self, check: Check, outcome: Outcome) -> None:
+    def receive(self, check: UnlistedCheck, outcome: Outcome) -> None:
         record, read, url = check.record, None, None
         if isinstance(outcome, Page):
             url = self._identities.stored_url(outcome.url)
@@ -123,7 +123,7 @@ class Unlisted:
         check.is_answered = True
         self._unanswered = max(0, self._unanswered - 1)
 
-    def is_gone(self, check: Check) -> bool:
+    def is_gone(self, check: UnlistedCheck) -> bool:
         return check.is_gone or bool(check.redirect and self._redirects.leads_away(check.redirect))
 
     def _ask(self, record: Record) -> None:
