@@ -27,7 +27,7 @@ from bylgja.crawl.guard.quarantine import CONTROLS, Quarantine
 from bylgja.crawl.guard.redirects import Redirects
 from bylgja.crawl.guard.removals import Removals
 from bylgja.crawl.guard.rules import Guard, unproven_fields
-from bylgja.crawl.guard.unlisted import UnlistedCheck, Unlisted
+from bylgja.crawl.guard.unlisted import Unlisted, UnlistedCheck
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.paginator import Paginator

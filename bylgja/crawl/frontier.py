@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice
-from random import randrange, sample
+from random import Random
 
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.conditions import UNCONDITIONAL, Conditions
@@ -86,6 +86,7 @@ class Frontier:
         self.defers_since = checkpoint.resume_point.since if checkpoint.resume_point else None
         self.unasked = 0  # The skipped records that have a page of their own.
         self._spare: list[Visit] = []  # A few of them, evenly spread, to serve as controls.
+        self._dice = Random(f"{job.source.name} {job.run.started_at.date()}")
         self.waiting = 0
         self.listed = 0
         self.add(Listed(_first_entries(job, checkpoint)))
@@ -157,7 +158,11 @@ class Frontier:
     def _keep_spare(self, visit: Visit) -> None:
         """Keep a uniform sample of the skipped visits, by reservoir sampling."""
         self.unasked += 1
-        slot = len(self._spare) if self.unasked <= _SPARE_VISITS else randrange(self.unasked)
+        slot = (
+            len(self._spare)
+            if self.unasked <= _SPARE_VISITS
+            else self._dice.randrange(self.unasked)
+        )
         if slot < _SPARE_VISITS:
             entry = replace(visit.entry, position=None)
             self._spare[slot : slot + 1] = [replace(visit, entry=entry, result=None)]
@@ -167,7 +172,7 @@ class Frontier:
         spare, self._spare = self._spare, []
         fitting = [visit for visit in spare if visit.known and visit.known.filled & names]
         requests = []
-        for visit in sample(fitting, min(most, len(fitting))):
+        for visit in self._dice.sample(fitting, min(most, len(fitting))):
             assert visit.entry.link
             visit.is_control = True
             self._open.append(visit)

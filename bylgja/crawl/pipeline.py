@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bylgja.crawl.conditions import UNCONDITIONAL, last_read
-from bylgja.crawl.guard.quarantine import Draft, Quarantine
+from bylgja.crawl.guard.quarantine import PendingRecord, Quarantine
 from bylgja.crawl.history import differences
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parser
@@ -86,19 +86,19 @@ class Pipeline:
         loss = self._quarantine.loss(visit, record)
         if loss and loss.is_severe:
             self._leave_unchanged(visit)
-            self._quarantine.submit(Draft(visit, record, loss))
+            self._quarantine.submit(PendingRecord(visit, record, loss))
             return
         if not self._claim(key, item):
             if linked and linked.key != key and self._quarantine.judges_values:
-                self._quarantine.submit_copy(Draft(visit, record), self._source.key[0])
+                self._quarantine.submit_copy(PendingRecord(visit, record), self._source.key[0])
             return
         visit.known = self._record_to_continue(key, visit, values)
         if visit.known is linked:
-            self._quarantine.submit(Draft(visit, record, loss))
+            self._quarantine.submit(PendingRecord(visit, record, loss))
             return
         record = self._full_record(visit, key, item)
         loss = self._quarantine.loss(visit, record)
-        self._quarantine.submit(Draft(visit, record, loss, linked=linked))
+        self._quarantine.submit(PendingRecord(visit, record, loss, linked=linked))
 
     def _process_entry(self, visit: Visit) -> None:
         """Handle the listing's values alone: the page answered 304, or the run is shallow."""
@@ -117,7 +117,7 @@ class Pipeline:
             else:
                 record = self._shallow_record(visit, key, listed)
             loss = self._quarantine.loss(visit, record)
-            self._quarantine.submit(Draft(visit, record, loss))
+            self._quarantine.submit(PendingRecord(visit, record, loss))
 
     def reconsider(self, visit: Visit) -> None:
         """Take back a skip, because the record's page will be fetched after all."""

@@ -45,8 +45,8 @@ _ADVICE_ON_ERROR = {
 def status_of(run: Run, stats: RunStats, source: Source) -> Status:
     done = stats.processed + stats.skipped
     is_held = stats.held and (stats.held > _MOST_HELD_IN_A_SUCCESS or stats.held >= done)
-    # The pages that a run skipped may have the same fault as those that it fetched.
-    is_held = is_held or bool(stats.suspects and stats.skipped and 5 * stats.held >= stats.pages)
+    # Wrong values on a fifth of the pages read are no exception, however few those pages are.
+    is_held = is_held or bool(stats.suspects and 5 * stats.held > stats.pages)
     is_held = is_held or any(kind in RULE_KINDS for _, kind in stats.suspects)
     is_flawless = not (stats.errors or is_held or run.stopped_by in ("timeout", "signal"))
     if done:

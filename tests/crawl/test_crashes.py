@@ -21,7 +21,7 @@ def test_kill_9_at_fifty_random_moments_loses_and_leaves_nothing(site, home):
     crashes = 0
 
     for turn in range(50):
-        shop.items[chance.choice(list(shop.items))]["price"] += 1
+        shop.items[chance.choice(list(shop.items))]["price"] = 1000 + turn
         site.visits.clear()
         parent = home.start("crawl", "--source", "shop")
         [child] = wait_until(lambda: children_of(parent.pid))  # noqa: B023

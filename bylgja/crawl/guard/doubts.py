@@ -199,7 +199,7 @@ def form_doubts(field: Comparison) -> Iterator[Doubt]:
         yield field.doubt(kind, Weight.LIKELY if is_usual else Weight.CERTAIN, ("unit", unit))
     elif old and new and old != new and (scale := _scale_weight(old, new, field.is_money)):
         doubt = field.doubt("scale", scale, ("scale", abs(new) > abs(old)))
-        yield doubt._replace(wants_control=scale > Weight.ODD or not 1 / 8 < new / old < 8)
+        yield doubt._replace(wants_control=scale > Weight.ODD)
 
 
 def _unit_change(old: Unit, new: Unit, has_changed: bool) -> Kind | None:
@@ -222,8 +222,8 @@ def _scale_weight(old: float, new: float, is_money: bool) -> Weight | None:
         if power > 1 and digits > 2:
             return Weight.CERTAIN
         return Weight.LIKELY if is_money or digits > 1 else Weight.ODD
-    if is_money and ratio >= 50:
-        return Weight.CERTAIN
+    if is_money and 75 < new / old < 133 and not new % (1 if old % 1 else 100):
+        return Weight.LIKELY  # It is now in cents, and has changed a little as well.
     if is_money and abs(ratio / _MONTHS - 1) < _TOLERANCE:
         return Weight.LIKELY
     error = 1 if is_money else min(abs(ratio / each - 1) for each in _CONVERSIONS)

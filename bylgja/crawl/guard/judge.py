@@ -22,7 +22,7 @@ from bylgja.crawl.guard.doubts import (
 )
 from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue
-from bylgja.extract.fields.provenance.forms import amount_of, is_sold_out
+from bylgja.extract.fields.provenance.forms import amount_of, is_availability, is_sold_out
 from bylgja.extract.fields.provenance.places import STRUCK, Provenance
 from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Record, Value, is_filled
@@ -201,9 +201,7 @@ class Judge:
         place = (each.field, now.place) if now and now.place in each.oddities else None
         if clue is None:
             if (each.has_changed and each.oddities) or not is_filled(each.read):
-                # An item that has sold out, or is new, often lacks a value. That needs no control.
-                is_explained = each.stored is None or any(map(is_sold_out, new.values.values()))
-                wants_control = is_filled(each.read) or not is_explained
+                wants_control = _is_unexplained(each, new)
                 doubt = each.doubt("wrong_element", Weight.ODD)
                 yield doubt._replace(new_place=place, wants_control=wants_control)
             elif place:
@@ -334,7 +332,7 @@ class Judge:
         first, stored = sharers.first, list(sharers.stored.values())
         if is_title_like(first) and not _words(first.read) & _words(stored[0]):
             return len(stored) > 1
-        if first.is_money and first.baseline.is_unusual(first.read) and len(stored) > 1:
+        if first.is_money and amount_of(first.read) == 0 and len(stored) > 1:
             return True
         if len(stored) < _QUORUM:
             return False
@@ -347,6 +345,17 @@ class Judge:
             is_most = len(stored) > _QUORUM and 2 * sharers.count >= self._changes[doubt.field]
             return is_most and first.baseline.variety >= 0.8
         return first.baseline.variety >= 0.5
+
+
+def _is_unexplained(each: Comparison, new: Record) -> bool:
+    """Return whether an oddity is worth further requests. An unusual value alone is not."""
+    now, baseline = each.now, each.baseline
+    if not is_filled(each.read):  # An item that is new, or has sold out, often lacks a value.
+        return each.stored is not None and not any(map(is_sold_out, new.values.values()))
+    if now is None or is_availability(each.read):
+        return False
+    is_new_place = now.place in each.oddities and now.place not in baseline.places
+    return is_new_place or ("unit", now.unit) in each.oddities
 
 
 def _seconded(doubts: Sequence[Doubt]) -> Iterator[tuple[str, Kind]]:

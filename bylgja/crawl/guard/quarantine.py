@@ -26,7 +26,7 @@ CONTROLS = 5
 
 
 @dataclass(slots=True)
-class Draft:
+class PendingRecord:
     """A record that the run would store, with all that speaks against it."""
 
     visit: Visit
@@ -62,9 +62,9 @@ class Quarantine:
         self._guard, self._judge = guard, judge
         self._parser, self._writer, self._stats = parser, writer, stats
         self._ruled = [each for each in (*source.listing_fields, *source.fields) if each.has_rules]
-        self._doubted: list[Draft] = []
-        self._odd: deque[Draft] = deque()
-        self._watched: deque[Draft] = deque()
+        self._doubted: list[PendingRecord] = []
+        self._odd: deque[PendingRecord] = deque()
+        self._watched: deque[PendingRecord] = deque()
         self._pages_kept: Counter[bool] = Counter()
         self._severe_losses = 0
         self._lost_earlier: Counter[str] = Counter()  # among the records that this run has met
@@ -99,7 +99,7 @@ class Quarantine:
             return fetched.reading.looks_blocked
         return self._parser.looks_blocked(fetched.page)
 
-    def submit(self, draft: Draft) -> None:
+    def submit(self, draft: PendingRecord) -> None:
         """Store the record, hold it, or keep it waiting."""
         visit, loss = draft.visit, draft.loss
         draft.number = self._stats.pages
@@ -120,7 +120,7 @@ class Quarantine:
             self._admit(draft)
         self._store_cleared()
 
-    def submit_copy(self, draft: Draft, key_field: str) -> None:
+    def submit_copy(self, draft: PendingRecord, key_field: str) -> None:
         """Hold a known record whose page now shows the key of an earlier item of this run."""
         known, values = draft.visit.known, draft.record.values
         assert known is not None
@@ -142,7 +142,7 @@ class Quarantine:
         if old and old.lost:
             self._lost_earlier.update(dict.fromkeys(old.lost & (new or old).lost, step))
 
-    def _doubts(self, draft: Draft) -> list[Doubt]:
+    def _doubts(self, draft: PendingRecord) -> list[Doubt]:
         visit, new = draft.visit, draft.record
         old = draft.linked or visit.known
         doubts: list[Doubt] = []
@@ -155,7 +155,7 @@ class Quarantine:
             doubts += self._judge.review(old, new, examine)
         return doubts
 
-    def _admit(self, draft: Draft) -> None:
+    def _admit(self, draft: PendingRecord) -> None:
         if draft.loss and draft.loss.is_severe:
             self._severe_losses += 1
             self._hold(draft, [d for d in draft.doubts if d.weight == Weight.CERTAIN])
@@ -187,7 +187,7 @@ class Quarantine:
                 self._judge.forget(draft.doubts)
                 self._store(draft)
 
-    def _lightened(self, draft: Draft) -> Draft:
+    def _lightened(self, draft: PendingRecord) -> PendingRecord:
         """Drop the pages of a record that will wait long, unless they may be wanted as samples."""
         is_doubted = draft.weight >= Weight.LIKELY
         self._pages_kept[is_doubted] += 1
@@ -260,12 +260,12 @@ class Quarantine:
                 widespread.add(name)
         return widespread
 
-    def _store(self, draft: Draft) -> None:
+    def _store(self, draft: PendingRecord) -> None:
         self._writer.save(draft.visit, draft.record)
         if draft.visit.page and not draft.saved_as:
             self._stats.samples.good(draft.visit.entry, draft.record.key, draft.visit.page)
 
-    def _hold(self, draft: Draft, faults: Sequence[Doubt]) -> None:
+    def _hold(self, draft: PendingRecord, faults: Sequence[Doubt]) -> None:
         """Count a record as held. Of a field's faults, the first is the one that is reported."""
         visit, loss, stats = draft.visit, draft.loss, self._stats
         self._note_failure(draft)
@@ -290,6 +290,6 @@ class Quarantine:
             return self._stats.save_failed_page(position.step, position.page)
         return self._stats.save_failed_page(visit.entry, visit.page)
 
-    def _note_failure(self, draft: Draft) -> None:
+    def _note_failure(self, draft: PendingRecord) -> None:
         if not isinstance(draft.visit.result, AsListed):
             self._writer.checkpoint.add_failure(draft.visit)

@@ -63,7 +63,7 @@ class Question:
     others: Sequence[Value]  # what the record's other fields have just read
 
 
-class Candidate(NamedTuple):
+class PageElement(NamedTuple):
     """An element that may be the one that the field used to read."""
 
     node: LexborNode
@@ -72,7 +72,7 @@ class Candidate(NamedTuple):
     is_former: bool  # It is presented as a price that no longer applies.
 
 
-class Search:
+class PageSearch:
     """Finds and describes the elements of a page or a box that bear on one question."""
 
     def __init__(self, tracer: Tracer, scope: Scope, question: Question) -> None:
@@ -96,7 +96,7 @@ class Search:
     def _was_former(self) -> bool:
         return STRUCK in self._before.marks or is_former_name(self._question.field)
 
-    def _candidates(self) -> Iterator[Candidate]:
+    def _candidates(self) -> Iterator[PageElement]:
         """Yield the selector's matches, and the elements that show the stored value."""
         matches = self._reader.nodes(self._scope)[:MOST_CANDIDATES]
         showing = list(islice(self._showing_stored(), MOST_CANDIDATES))
@@ -135,7 +135,7 @@ class Search:
         value = value[0] if is_full_list(value) else value
         return value == wanted or str(value).endswith(f": {wanted}")
 
-    def _candidate(self, node: LexborNode, value: Value) -> Candidate:
+    def _candidate(self, node: LexborNode, value: Value) -> PageElement:
         amount = amount_of(value) if self._tracer.reads_text else None
         holder = node if amount is None else holder_of(node, amount)
         text = visible_text(node)[:200]
@@ -153,7 +153,9 @@ class Search:
             or follows_former_word(holder, text, amount)
         )
         is_chance = amount is not None and self._is_no_price(provenance, text)
-        return Candidate(holder, provenance, not is_chance and self._shows_stored(node), is_former)
+        return PageElement(
+            holder, provenance, not is_chance and self._shows_stored(node), is_former
+        )
 
     def _is_no_price(self, found: Provenance, text: str) -> bool:
         """Return whether the field is a price and this number is not, as in a model's name."""
@@ -166,7 +168,7 @@ class Search:
             return bool(_THRESHOLD.search(text))
         return any(map(str.isalpha, text)) or bool(had_currency and len(text) < 4)
 
-    def _is_apart(self, other: Candidate, current: Candidate, found: Located) -> bool:
+    def _is_apart(self, other: PageElement, current: PageElement, found: Located) -> bool:
         """Return whether `other` is something else than what was read."""
         if self._stored_amount is not None and other.shows_stored:
             return True
@@ -174,11 +176,11 @@ class Search:
         inner, outer = self._ancestors(other.node, 20, 0), self._ancestors(found.node, 20, 0)
         return found.node not in set(inner) and other.node not in set(outer)
 
-    def _is_near(self, other: Candidate, current: Candidate, levels: int) -> bool:
+    def _is_near(self, other: PageElement, current: PageElement, levels: int) -> bool:
         mine = set(self._ancestors(current.node, levels, 0))
         return not mine.isdisjoint(self._ancestors(other.node, levels, 0))
 
-    def _new_marks(self, candidate: Candidate) -> set[str]:
+    def _new_marks(self, candidate: PageElement) -> set[str]:
         return set(candidate.provenance.marks) - set(self._before.marks)
 
     def _ancestors(self, node: LexborNode, highest: int, lowest: int = 1) -> Iterator[LexborNode]:

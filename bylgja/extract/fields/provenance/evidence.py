@@ -15,8 +15,8 @@ from selectolax.lexbor import LexborNode
 from bylgja.extract.fields.provenance.candidates import (
     LONGEST_PRICE_TEXT,
     MOST_CANDIDATES,
-    Candidate,
-    Search,
+    PageElement,
+    PageSearch,
     follows_former_word,
 )
 from bylgja.extract.fields.provenance.forms import (
@@ -66,7 +66,7 @@ class Clue(NamedTuple):
     is_certain: bool = False  # If not, it takes several pages that show the same.
 
 
-class Inquiry(Search):
+class Inquiry(PageSearch):
     """Answers one question from a page, or from one box of a listing."""
 
     def clue(self) -> Clue | None:
@@ -77,7 +77,7 @@ class Inquiry(Search):
         if found.node is None or self._tracer.reads_json:
             return None
         read, amount = self._read, amount_of(self._read)
-        current = Candidate(
+        current = PageElement(
             holder_of(found.node, read) if self._tracer.reads_text else found.node,
             Provenance.parse(self._tracer.trace(found, read, self._scope)),
             shows_stored=read == self._stored if amount is None else amount == self._stored_amount,
@@ -108,7 +108,7 @@ class Inquiry(Search):
 
     # A price that is struck out
 
-    def _hides_sale(self, current: Candidate, text: str) -> bool:
+    def _hides_sale(self, current: PageElement, text: str) -> bool:
         """Return whether the price read has become a former price, with a lower one beside it."""
         question, before = self._question, self._before
         amount = None if isinstance(question.read, list) else amount_of(self._read)
@@ -154,7 +154,7 @@ class Inquiry(Search):
             ):
                 yield price
 
-    def _is_sale(self, current: Candidate, candidates: list[Candidate]) -> bool:
+    def _is_sale(self, current: PageElement, candidates: list[PageElement]) -> bool:
         """Return whether a lower price has been put beside the stored one, as its successor."""
         old, new = self._stored_amount, amount_of(self._read)
         if not (old and new and new < old) or self._new_marks(current) & {STRUCK, ASIDE, LINKED}:
@@ -169,7 +169,7 @@ class Inquiry(Search):
 
     # Another element in the value's place
 
-    def _displaces(self, current: Candidate, other: Candidate) -> Clue | None:
+    def _displaces(self, current: PageElement, other: PageElement) -> Clue | None:
         """Return a clue if `other` is more like the element that the field used to read."""
         before, mine, theirs = self._before, current.provenance, other.provenance
         if self._new_marks(other) or (other.is_former and not self._was_former):
@@ -189,7 +189,7 @@ class Inquiry(Search):
         is_label = str(self._question.read).endswith(":")
         return Clue("wrong_element", is_label) if self._is_crowded_out(other, current) else None
 
-    def _is_more_alike(self, other: Candidate, current: Candidate) -> bool:
+    def _is_more_alike(self, other: PageElement, current: PageElement) -> bool:
         before, mine, theirs = self._before, current.provenance, other.provenance
         has_same_step = theirs.path[:STEP] == before.path[:STEP]
         my_ancestry, their_ancestry = _ancestry(before, mine), _ancestry(before, theirs)
@@ -201,7 +201,7 @@ class Inquiry(Search):
             return their_ancestry >= my_ancestry
         return their_ancestry > my_ancestry
 
-    def _is_crowded_out(self, other: Candidate, current: Candidate) -> bool:
+    def _is_crowded_out(self, other: PageElement, current: PageElement) -> bool:
         """Return whether the stored price or heading still stands, though the place is the same."""
         old, new = self._stored_amount, amount_of(self._read)
         is_price = bool(Unit.parse(self._before.unit).currency)
@@ -219,7 +219,7 @@ class Inquiry(Search):
             return read.endswith(":") or (is_new_twin and is_wordy)
         return is_price and not (new and 0.35 * old <= new < old)
 
-    def _in_teaser(self, current: Candidate) -> Clue | None:
+    def _in_teaser(self, current: PageElement) -> Clue | None:
         """Return a clue if the value now comes from another record's teaser, or from a menu."""
         before, mine = self._before, current.provenance
         if _ancestry(before, mine) > 0.7 or self._scope.is_box:
@@ -247,7 +247,7 @@ class Inquiry(Search):
         has_button = node.css_first("button, form, input") is not None
         return not has_button or any(map(self._leads_away, node.css("a")[:5]))
 
-    def _without_provenance(self, current: Candidate) -> Clue | None:
+    def _without_provenance(self, current: PageElement) -> Clue | None:
         """Return a clue if a teaser comes first, and a plain later match shows the stored value."""
         if not self._new_marks(current) & {ASIDE, LINKED} or self._question.before:
             return None
