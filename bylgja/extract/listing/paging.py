@@ -1,10 +1,8 @@
 """Builds the request for a listing's first page, and for the page after each one."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from urllib.parse import quote, urlencode
 
 from selectolax.lexbor import LexborNode
 
@@ -16,6 +14,7 @@ from bylgja.extract.jsondata import JsonPath, as_text, storable
 from bylgja.extract.links import Links, link_text
 from bylgja.extract.listing.controls import NextControls, is_switched_off
 from bylgja.extract.selectors import CssSelector
+from bylgja.extract.templates import RequestTemplate
 from bylgja.model import urls
 from bylgja.model.extraction import NextControl, NextMark, Step
 from bylgja.model.fetching import Page, Request
@@ -35,29 +34,13 @@ class Pager:
         self._next_path = JsonPath(rules.next_path) if rules.next_path else None
         self._cursor_path = JsonPath(rules.cursor_path) if rules.cursor_path else None
         self._follows_links = bool(rules.next_selector or rules.next_path or rules.next_header)
-        self._counts = "{n}" in json.dumps([origin.url, origin.json, dict(origin.form or {})])
+        self._template = RequestTemplate(origin.url, origin.method, origin.json, origin.form)
+        self._counts = "n" in self._template.names
 
     def request(self, number: int = 0, cursor: Value = None) -> Request:
         """Return the request for the page that has `number` pages before it."""
-        origin = self._origin
-        placeholders = {"{n}": self._rules.start + number * self._rules.step, "{cursor}": cursor}
-        url = origin.url
-        for placeholder, value in placeholders.items():
-            url = url.replace(placeholder, quote(_spelled(value), safe=""))
-        request = Request(urls.resolve(url) or url, method=origin.method.upper())
-        if origin.json is not None:
-            body = json.dumps(_filled(origin.json, placeholders))
-            return replace(request, body=body, content_type="application/json")
-        if origin.form is not None:
-            body = urlencode(
-                [
-                    (name, _spelled(_filled(each, placeholders)))
-                    for name, value in origin.form.items()
-                    for each in (value if isinstance(value, list) else [value])
-                ]
-            )
-            return replace(request, body=body, content_type="application/x-www-form-urlencoded")
-        return request
+        values = {"n": self._rules.start + number * self._rules.step, "cursor": cursor}
+        return self._template.request(values, trusted=("n",))
 
     def after(self, step: Step, page: Page, scope: Scope, links: Links) -> Step | None:
         """Return the next page of the same listing, or None if this page is the last."""
@@ -158,22 +141,3 @@ def _buttons(selector: CssSelector, scope: Scope) -> list[Node]:
         if attribute_of(element, "disabled") is None
         and "disabled" not in (attribute_of(element, "class") or "")
     ]
-
-
-def _spelled(value: Value) -> str:
-    return "" if value is None else as_text(value)
-
-
-def _filled(template: Value, placeholders: dict[str, Value]) -> Value:
-    """Fill in placeholders. One that stands alone keeps its value's type."""
-    if isinstance(template, dict):
-        return {key: _filled(value, placeholders) for key, value in template.items()}
-    if isinstance(template, list):
-        return [_filled(value, placeholders) for value in template]
-    if not isinstance(template, str):
-        return template
-    if template in placeholders:
-        return placeholders[template]
-    for placeholder, value in placeholders.items():
-        template = template.replace(placeholder, _spelled(value))
-    return template
