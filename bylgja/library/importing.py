@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bylgja.config.tags import is_url, own_tags, read_tags, read_url, shown, tidy
 from bylgja.config.textfile import file_error
-from bylgja.library.tables import (
+from bylgja.extract.formats.tables import (
     MOST_COLUMNS,
     SEPARATORS,
     TableError,

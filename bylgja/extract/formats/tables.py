@@ -9,13 +9,14 @@ import posixpath
 import re
 import warnings
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime, time
-from io import BytesIO
-from typing import Any
+from io import BytesIO, TextIOWrapper
+from itertools import chain, islice
+from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 from lxml import etree
@@ -26,9 +27,11 @@ from bylgja.model.errors import MissingExtraError
 SEPARATORS = ",;\t|"
 MOST_COLUMNS = 200
 MOST_UNPACKED_BYTES = 500_000_000
+MOST_LINE_CHARACTERS = 10_000_000
 
 _LONGEST_ROW_LINES = 200
 _BAD_QUOTES = 'a quote is never closed. Close it, and write a quote inside a cell as "".'
+_NOT_TEXT = "holds NUL bytes, so it is not text. Save it as CSV or xlsx."
 _MOST_LINES = 1_048_576  # Excel's limit
 _WORKBOOK = "xl/workbook.xml"
 _LINK_FORMULA = re.compile(r'\s*HYPERLINK\(\s*"([^"]+)"\s*[,;)]', re.IGNORECASE)
@@ -73,27 +76,48 @@ def text_lines(raw: bytes, encoding: str | None = None) -> tuple[list[str], int 
         first_legacy_line = raw.count(b"\n", 0, error.start) + 1
         text = "".join(map(_decode_line, raw.splitlines(keepends=True)))
     if "\0" in text:
-        raise TableError("holds NUL bytes, so it is not text. Save it as CSV or xlsx.")
+        raise TableError(_NOT_TEXT)
     return normalize_text(text).split("\n"), first_legacy_line
 
 
-def csv_rows(lines: Sequence[str], separator: str) -> Iterator[TableRow]:
+def file_lines(file: IO[bytes], encoding: str | None = None) -> Iterator[str]:
+    """Yield the lines that `text_lines` would return, without holding the file in memory."""
+    chosen = encoding or json.detect_encoding(file.read(4))
+    file.seek(0)
+    is_mixed = not encoding and chosen.startswith("utf-8")
+    # Latin-1 keeps each byte, so that a line can be decoded once its end is known.
+    text = TextIOWrapper(file, "latin-1" if is_mixed else chosen)
+    try:
+        while line := text.readline(MOST_LINE_CHARACTERS + 1):
+            if "\0" in line:
+                raise TableError(_NOT_TEXT)
+            if len(line) > MOST_LINE_CHARACTERS:
+                raise TableError(f"has a line of more than {MOST_LINE_CHARACTERS:,} characters.")
+            if is_mixed and not line.isascii():
+                line = _decode_line(line.encode("latin-1"))
+            yield line.lstrip("\ufeff").rstrip("\n\x1a")
+    except UnicodeError:
+        raise TableError(f"is not valid {chosen}.") from None
+
+
+def csv_rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
     """Split lines into rows. A stray quote spoils its own line and none of the following ones."""
-    at = 0
-    while at < len(lines):
-        line, taken = lines[at], 1
+    coming, ahead, number = iter(lines), deque[str](), 1
+    while (line := ahead.popleft() if ahead else next(coming, None)) is not None:
+        taken = 1
         if '"' not in line:
-            yield TableRow(at + 1, line.split(separator))
-        elif whole := _quoted_row(lines, at, separator):
-            yield TableRow(at + 1, whole[0])
+            yield TableRow(number, line.split(separator))
+        elif whole := _quoted_row(chain([line], _peek(ahead, coming)), separator):
+            yield TableRow(number, whole[0])
             taken = whole[1]
         elif line.count('"') % 2 or len(line) >= csv.field_size_limit():
-            yield TableRow(at + 1, [line], _BAD_QUOTES if line.count('"') % 2 else "is too long.")
+            yield TableRow(number, [line], _BAD_QUOTES if line.count('"') % 2 else "is too long.")
         else:
-            yield TableRow(
-                at + 1, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            )
-        at += taken
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            yield TableRow(number, cells)
+        for _ in range(taken - 1):
+            ahead.popleft()
+        number += taken
 
 
 def workbook_rows(raw: bytes) -> dict[str, list[TableRow]]:
@@ -113,9 +137,17 @@ def _decode_line(raw: bytes) -> str:
         return raw.decode("cp1252", "replace")
 
 
-def _quoted_row(lines: Sequence[str], at: int, separator: str) -> tuple[list[str], int] | None:
-    """Return the cells of the row at `at` and how many lines it takes, or None if malformed."""
-    coming = (f"{lines[n]}\n" for n in range(at, min(at + _LONGEST_ROW_LINES, len(lines))))
+def _peek(ahead: deque[str], coming: Iterator[str]) -> Iterator[str]:
+    """Yield the next lines, and keep them in `ahead` so that they can be read again."""
+    yield from ahead
+    for line in coming:
+        ahead.append(line)
+        yield line
+
+
+def _quoted_row(lines: Iterator[str], separator: str) -> tuple[list[str], int] | None:
+    """Return the cells of the first row and how many lines it takes, or None if malformed."""
+    coming = (f"{line}\n" for line in islice(lines, _LONGEST_ROW_LINES))
     reader = csv.reader(coming, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         return next(reader), reader.line_num

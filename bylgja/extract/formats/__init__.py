@@ -1,0 +1,1 @@
+"""Reads formats other than web pages, whether they are whole files or pieces of a page."""
