@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
-from itertools import accumulate, groupby
+from itertools import groupby
 from operator import itemgetter
 
 from lxml import etree
@@ -44,10 +44,16 @@ def visible_text(node: Node) -> str:
     return _text(node, is_marked=False)
 
 
-def shows_more_than(node: Node, characters: int) -> bool:
+def shows_more_than(node: LexborNode, characters: int) -> bool:
     """Return whether its visible text is longer than that, without reading all of it."""
-    lengths = accumulate(len(collapse(text)) for text, _ in _pieces(node, False, False))
-    return any(length > characters for length in lengths)
+    unread = [node]
+    while unread and characters >= 0:
+        for child in unread.pop().iter(include_text=True, skip_empty=True):
+            if child.is_text_node:
+                characters -= len(collapse(child.text_content or ""))
+            elif child.first_child and child.tag not in _INVISIBLE and not is_hidden(child):
+                unread.append(child)
+    return characters < 0
 
 
 def amount_text(node: Node) -> str:
