@@ -5,7 +5,7 @@ A cursor in the database holds the id of the last change that the rules have see
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -16,8 +16,10 @@ from bylgja.health.history import is_trial
 from bylgja.model import clock
 from bylgja.model.alerts import Message
 from bylgja.model.clock import iso
+from bylgja.model.differences import Difference, differences
+from bylgja.model.paths import field_of, is_part_of, picked
 from bylgja.model.query import TIME_FIELDS, Condition, parse_condition
-from bylgja.model.records import Change, Record, Value, Values
+from bylgja.model.records import Change, Record, Value, Values, is_filled
 from bylgja.model.runs import Run
 from bylgja.model.terms import number_in
 from bylgja.model.text import shorten
@@ -29,6 +31,7 @@ MOST_LISTED = 20
 _NAMING_FIELDS = ("title", "name", "headline", "link_text")
 _LONGEST_VALUE = 100
 _MOST_FIELDS_SHOWN = 4
+_MOST_PARTS_SHOWN = 5
 _ROUNDING = 1e-9  # so that 0.9 counts as 10% below 1.0 despite floating-point error
 
 _RUNS_SEARCHED = 50
@@ -73,7 +76,7 @@ def _digest(
             if _applies_to(rule, change)
             and (
                 not event.is_first_page_read
-                or any(_field_of(test) in change.fields for test in tests)
+                or any(field_of(test.fields[0], change.fields) for test in tests)
             )
             and all(test.holds(record()) for test in tests)
         ]
@@ -96,18 +99,33 @@ def _applies_to(rule: WatchRule, change: Change) -> bool:
     """
     if rule.on != ("added" if change.kind == "returned" else change.kind):
         return False
-    if rule.field is None:
-        return True
-    if rule.field not in change.fields:
-        return False
-    if rule.by_percent is None:
-        return True
-    percent = _percent(*change.fields[rule.field])
-    return percent is not None and percent / rule.by_percent >= 1 - _ROUNDING
+    return rule.field is None or bool(_watched_parts(rule, change))
 
 
-def _field_of(test: Condition) -> str:
-    return test.fields[0].partition(".")[0]
+def _watched_parts(rule: WatchRule, change: Change) -> list[Difference]:
+    """Return the changed parts that match the rule's `field` and `by_percent`."""
+    if rule.field is None or (name := field_of(rule.field, change.fields)) is None:
+        return []
+    parts = [
+        each
+        for part in differences(name, *change.fields[name])
+        for each in _at_path(part, rule.field)
+    ]
+    if (wanted := rule.by_percent) is None:
+        return parts
+    numbers = (part for part in parts if part.path == rule.field)
+    return [p for p in numbers if (_percent(p.old, p.new) or 0) / wanted >= 1 - _ROUNDING]
+
+
+def _at_path(part: Difference, path: str) -> Iterator[Difference]:
+    """Yield the part if it is within the path, or what it changed there if it contains the path."""
+    if is_part_of(part.path, path):
+        yield part
+    elif part.kind == "changed" and is_part_of(path, part.path):
+        rest = path[len(part.path) + 1 :]
+        old, new = picked(part.old, rest), picked(part.new, rest)
+        if old != new and (is_filled(old) or is_filled(new)):
+            yield Difference(path, f"{part.label}.{rest}", old, new)
 
 
 def _percent(old: Value, new: Value) -> float | None:
@@ -142,7 +160,7 @@ def _describe(
     source: Source,
     change: Change,
     record: Values,
-    matched: Iterable[tuple[WatchRule, tuple[Condition, ...]]],
+    matched: Sequence[tuple[WatchRule, tuple[Condition, ...]]],
 ) -> Iterable[str]:
     def shown(value: Value) -> str:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -152,21 +170,37 @@ def _describe(
     name = next((text for text in texts if isinstance(text, str) and text.strip()), change.key)
     yield f"{change.kind}: {shown(name)}"
     tested = [
-        field
+        path
         for rule, tests in matched
-        for field in (rule.field, *map(_field_of, tests))
-        if field and field in record
+        for path in (rule.field, *(test.fields[0] for test in tests))
+        if path and field_of(path, record)
     ]
     differing = change.fields if change.kind == "changed" else {}
-    for field in list(dict.fromkeys((*tested, *differing)))[:_MOST_FIELDS_SHOWN]:
-        if field in differing:
-            old, new = differing[field]
-            percent = _percent(old, new)
-            by = "" if percent is None else f" ({percent:+.1f}%)"
-            yield f"  {field}: {shown(old)} → {shown(new)}{by}"
-        else:
-            yield f"  {field}: {shown(record[field])}"
+    watched = [part for rule, _ in matched for part in _watched_parts(rule, change)]
+    paths = dict.fromkeys(field_of(path, differing) or path for path in (*tested, *differing))
+    for path in list(paths)[:_MOST_FIELDS_SHOWN]:
+        if path not in differing:
+            yield f"  {path}: {shown(picked(record, path))}"
+            continue
+        # The parts that raised the alert come first, so that they are never the ones left out.
+        first = (part for part in watched if field_of(part.path, differing) == path)
+        parts = {part.label: part for part in (*first, *differences(path, *differing[path]))}
+        for part in list(parts.values())[:_MOST_PARTS_SHOWN]:
+            yield f"  {shown(part.label)}: {_about_part(part, shown)}"
+        if (more := len(parts) - _MOST_PARTS_SHOWN) > 0:
+            yield f"  {path}: and {more:,} more"
     yield f"  {change.url}"
+
+
+def _about_part(part: Difference, shown: Callable[[Value], str]) -> str:
+    if part.kind == "reordered":
+        return part.kind
+    if part.kind != "changed":
+        return f"{part.kind} {shown(part.new or part.old)}"
+    percent = _percent(part.old, part.new)
+    return (
+        f"{shown(part.old)} → {shown(part.new)}{'' if percent is None else f' ({percent:+.1f}%)'}"
+    )
 
 
 def store_digests(store: Store, source: Source) -> Iterator[Message]:

@@ -13,6 +13,7 @@ from bylgja.cli.output import say, show_json, warn
 from bylgja.cli.records import with_query
 from bylgja.data.export import DEFAULT_COLLECTION, export, export_to_mongodb, format_for
 from bylgja.data.formats import CELL_CHARACTERS, WRITERS
+from bylgja.data.search import misspelt_parts
 from bylgja.model.errors import UsageError
 from bylgja.model.query import Query
 from bylgja.model.text import count_of, one_line
@@ -43,6 +44,7 @@ class _Terminal(io.RawIOBase):
     help="Default: the file's extension, or json.",
 )
 @click.option("--bom", is_flag=True, help="Start CSV with a byte-order mark, as Excel needs.")
+@click.option("--explode", metavar="FIELD", help="Write a row for each element of this list.")
 @click.option("--to", "url", metavar="URL", help="Upsert into mongodb://HOST/DATABASE instead.")
 @click.option("--collection", metavar="NAME", help=f"With --to. Default: {DEFAULT_COLLECTION}.")
 @with_query
@@ -51,6 +53,7 @@ def export_command(
     output: Path | None,
     format_name: str | None,
     bom: bool,
+    explode: str | None,
     url: str | None,
     collection: str | None,
     query: Query,
@@ -68,11 +71,14 @@ def export_command(
       bylgja export --source shop --where 'price<100' --bom -o cheap.csv
       bylgja export --since 1d --include-removed --format jsonl | gzip > today.jsonl.gz
       bylgja export --source shop --as-of 2027-01-31 -o january.csv
+      bylgja export --source shop --explode variants -o variants.csv
       bylgja export --to mongodb://localhost/scraped
     """
     if url is not None:
         if output or format_name or bom:
             raise UsageError("--to writes no file. Leave -o, --format and --bom out.")
+        if explode is not None:
+            raise UsageError("--to keeps one document for each record. Leave --explode out.")
         _to_mongodb(query, url, collection or DEFAULT_COLLECTION, as_json)
         return
     if collection:
@@ -83,16 +89,20 @@ def export_command(
     if as_json and not output and format_name != "json":
         raise UsageError(f"--json cannot share standard output with {format_name}. Add -o FILE.")
     target = output or _standard_output(format_name)
-    written = export(current_workspace(), query, target, format_name, with_bom=bom)
+    written = export(current_workspace(), query, target, format_name, with_bom=bom, explode=explode)
+    if not written.records:
+        warn(*misspelt_parts(current_workspace(), query))
     if written.cells_cut:
         warn(
             f"cut {count_of(written.cells_cut, 'cell')} to the {CELL_CHARACTERS:,} "
             "characters that xlsx allows. JSON and CSV keep everything."
         )
     if output and as_json:
-        show_json({"file": str(output), "format": format_name, "records": written.records})
+        rows = {} if written.rows is None else {"rows": written.rows}
+        show_json({"file": str(output), "format": format_name, "records": written.records, **rows})
     elif output:
-        say(f"Wrote {count_of(written.records, 'record')} to {output}")
+        as_rows = "" if written.rows is None else f" as {count_of(written.rows, 'row')}"
+        say(f"Wrote {count_of(written.records, 'record')}{as_rows} to {output}")
 
 
 def _to_mongodb(query: Query, url: str, collection: str, as_json: bool) -> None:

@@ -13,8 +13,10 @@ from typing import Any
 import click
 
 from bylgja.cli.options import Since, current_workspace, json_option, limit_option, source_option
-from bylgja.cli.output import cell_text, say, show, show_json, show_table
-from bylgja.data.search import SearchResults, search
+from bylgja.cli.output import cell_text, say, show, show_json, show_table, warn
+from bylgja.data.search import SearchResults, misspelt_parts, search
+from bylgja.model.differences import Difference, differences
+from bylgja.model.paths import picked
 from bylgja.model.query import META_FIELDS, Flat, Query, Sort, parse_condition, shortcut
 from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.text import count_of, shorten
@@ -47,6 +49,7 @@ _LATEST_SHOWN = 50
 _LONGEST_VALUE = 70
 _CONTEXT = 20
 _FIELDS_SUMMED_UP = 3
+_PARTS_SHOWN = 20
 
 
 def with_query(command: Callable[..., None]) -> Callable[..., None]:
@@ -125,6 +128,8 @@ def search_command(
     shortcuts += [shortcut("service", words) for words in service]
     query = replace(query, text=" ".join(text), conditions=(*query.conditions, *shortcuts))
     found = search(current_workspace(), query, limit, offset)
+    if not found.records:
+        warn(*misspelt_parts(current_workspace(), query))
     if as_json:
         show_json(found.records)
     elif not found.records:
@@ -172,7 +177,10 @@ def _columns(query: Query, found: SearchResults, by_source: dict[object, list[Fl
     ]
     asked = [name for condition in query.conditions for name in condition.fields]
     asked += [query.sort.field] if query.sort else []
-    chosen = dict.fromkeys([*titles, *(n for n in asked if n in filled or n in META_FIELDS)])
+    shown = (
+        n for n in asked if n in META_FIELDS or any(is_filled(picked(r, n)) for r in found.records)
+    )
+    chosen = dict.fromkeys([*titles, *shown])
     for name in sorted(filled, key=lambda name: -filled[name]):
         if len(chosen) < _DEFAULT_COLUMNS:
             chosen[name] = None
@@ -182,7 +190,7 @@ def _columns(query: Query, found: SearchResults, by_source: dict[object, list[Fl
 
 
 def _cell(record: Flat, name: str) -> object:
-    value = record.get(name)
+    value = picked(record, name)
     if name in META_FIELDS or not isinstance(value, (str, list, dict)):
         return value
     return shorten(" ".join(cell_text(value).split()), _LONGEST_CELL) or None
@@ -252,12 +260,22 @@ def _show_change(change: Change) -> None:
     show(f"{change.id}  {cell_text(change.at)}  {change.source}  {change.kind}  {change.key}")
     if change.kind in ("changed", "returned"):
         for name, (old, new) in change.fields.items():
-            show(f"    {name}: {_difference(old, new)}")
+            parts = differences(name, old, new)
+            for part in parts[:_PARTS_SHOWN]:
+                show(f"    {part.label}: {_about_part(part)}")
+            if (more := len(parts) - _PARTS_SHOWN) > 0:
+                show(f"    {name}: and {more:,} more; --json has the whole values")
         return
     values = ((name, old if new is None else new) for name, (old, new) in change.fields.items())
     summary = [f"{name}: {_brief(value)}" for name, value in values if is_filled(value)]
     if summary:
         show("    " + "; ".join(summary[:_FIELDS_SUMMED_UP]))
+
+
+def _about_part(part: Difference) -> str:
+    if part.kind == "changed":
+        return _difference(part.old, part.new)
+    return part.kind if part.kind == "reordered" else f"{part.kind} {_brief(part.new or part.old)}"
 
 
 def _difference(old: Value, new: Value) -> str:

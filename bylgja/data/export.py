@@ -3,16 +3,20 @@
 import codecs
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
+from bylgja.data.explode import Explosion
 from bylgja.data.formats import WRITERS, ExportCounts
-from bylgja.data.search import checked_query, matching
+from bylgja.data.names import unknown
+from bylgja.data.search import Matches, checked_query, matching, sample_of, unknown_part
 from bylgja.model import clock
 from bylgja.model.errors import MissingExtraError, StorageError, UsageError
-from bylgja.model.query import Flat, Query
+from bylgja.model.paths import field_of, picked
+from bylgja.model.query import META_FIELDS, Flat, Query
 from bylgja.store.store import Store, check_output, open_store
 from bylgja.system.files import replacing
 
@@ -43,24 +47,60 @@ def export(
     format_name: str,
     *,
     with_bom: bool = False,
+    explode: str | None = None,
 ) -> ExportCounts:
-    """Export one snapshot of the database. A file is replaced atomically, or left as it was."""
+    """Export one snapshot of the database. A file is replaced atomically, or left as it was.
+
+    `explode` is the path of a list, each of whose elements gets a row.
+    """
     if with_bom and format_name != "csv":
         raise UsageError(f"--bom is for CSV, not for {format_name}. Add --format csv.")
     if isinstance(target, Path):
         check_output(workspace, target)
-    with matching(workspace, query) as matches:
-        try:
-            with _opened(target) as file:
-                file.write(codecs.BOM_UTF8 if with_bom else b"")
-                return WRITERS[format_name](file, matches.columns, matches.records)
-        except OSError as error:
-            if isinstance(error, BrokenPipeError) or not isinstance(target, Path):
-                raise
-            raise StorageError(
-                f"Cannot write {target}: {error.strerror}. Any earlier file of that name is as it "
-                "was. Check the folder, its owner and the free space on its disk."
-            ) from error
+    if explode is None:
+        with matching(workspace, query) as matches:
+            return _write(matches, target, format_name, with_bom)
+    with open_store(workspace, create=False) as store, store.snapshot():
+        explosion = _explosion(workspace, store, query, explode)
+        # The records are read twice, because the columns must be known before the first row.
+        columns = explosion.columns(store.search.find(replace(explosion.query, sort=None)))
+        rows = explosion.rows(store.search.find(explosion.query), columns)
+        written = _write(Matches(columns, rows), target, format_name, with_bom)
+        return replace(written, records=explosion.records, rows=written.records)
+
+
+def _explosion(workspace: Workspace, store: Store, query: Query, path: str) -> Explosion:
+    """Raise UsageError unless the path names a list, or something that has no value yet."""
+    query, fields = checked_query(workspace, store, query)
+    if not fields:
+        return Explosion(path, path, query, [*(query.fields or META_FIELDS), path])
+    if (field := field_of(path, fields)) is None:
+        raise UsageError(f"--explode: {unknown('field', path, fields)}")
+    if field != path and (fault := unknown_part(store, query, field, path)):
+        raise UsageError(f"--explode: {fault}")
+    values = (picked(record, path) for record in sample_of(store, query, path))
+    if {isinstance(value, list | dict) for value in values} == {False}:
+        raise UsageError(
+            f"--explode takes a list, but {path!r} holds single values. Name a field that has "
+            '"multiple": true, or leave --explode out.'
+        )
+    return Explosion(path, field, query, list(query.fields) or [*fields, *META_FIELDS])
+
+
+def _write(
+    matches: Matches, target: Path | BinaryIO, format_name: str, with_bom: bool
+) -> ExportCounts:
+    try:
+        with _opened(target) as file:
+            file.write(codecs.BOM_UTF8 if with_bom else b"")
+            return WRITERS[format_name](file, matches.columns, matches.records)
+    except OSError as error:
+        if isinstance(error, BrokenPipeError) or not isinstance(target, Path):
+            raise
+        raise StorageError(
+            f"Cannot write {target}: {error.strerror}. Any earlier file of that name is as it "
+            "was. Check the folder, its owner and the free space on its disk."
+        ) from error
 
 
 def _opened(target: Path | BinaryIO) -> AbstractContextManager[BinaryIO]:

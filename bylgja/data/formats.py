@@ -28,6 +28,7 @@ _LARGEST_EXACT = 10**15  # a spreadsheet rounds longer whole numbers
 class ExportCounts:
     records: int = 0
     cells_cut: int = 0  # to the length that xlsx allows
+    rows: int | None = None  # if the records were exploded into rows
 
 
 def write_json(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:

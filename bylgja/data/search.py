@@ -11,9 +11,12 @@ from bylgja.config.workspace import Workspace
 from bylgja.data.names import check_vertical, checked_sources, unknown
 from bylgja.model.clock import iso
 from bylgja.model.errors import UsageError
-from bylgja.model.query import META_FIELDS, Flat, Query
-from bylgja.model.terms import NUMBER, TIME
+from bylgja.model.paths import field_of, paths_in, values_at
+from bylgja.model.query import META_FIELDS, Condition, Flat, Query
+from bylgja.model.terms import NUMBER, TIME, parse_words
 from bylgja.store.store import Store, open_store
+
+_RECORDS_SAMPLED = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,17 +60,14 @@ def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Que
     fields = [name for name in names if name not in META_FIELDS]
     known = [*fields, *META_FIELDS]
     # A shortcut such as --destination has two names, neither of which the user typed.
-    paths = [condition.fields[0] for condition in query.conditions if len(condition.fields) == 1]
-    named = [*query.fields, *(path for path in paths if path.partition(".")[0] not in fields)]
-    for name in (*named, *([query.sort.field] if query.sort else ())):
-        if fields and name not in known:
-            if (whole := name.partition(".")[0]) in fields:
-                raise UsageError(
-                    f"Only --where looks inside a field, so --sort and --fields cannot take "
-                    f"{name!r}. Name the whole field, {whole!r}, or give that value a field of its "
-                    "own in the config."
-                )
-            raise UsageError(unknown("field", name, known))
+    tested = [condition.fields[0] for condition in query.conditions if len(condition.fields) == 1]
+    shown = [*query.fields, *([query.sort.field] if query.sort else ())]
+    for path in (*shown, *tested):
+        if fields and path not in known:
+            if (field := field_of(path, fields)) is None:
+                raise UsageError(unknown("field", path, known))
+            if path in shown and (fault := unknown_part(store, query, field, path)):
+                raise UsageError(fault)
     if query.as_of:
         _check_as_of(query, query.as_of)
         return query, fields  # The index knows only the kinds of value that fields have now.
@@ -79,6 +79,52 @@ def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Que
             "field a `type` in its config."
         )
     return query, fields
+
+
+def unknown_part(store: Store, query: Query, field: str, path: str) -> str | None:
+    """Return a message if the field has values in the query's sources, but none with this part."""
+    known: dict[str, None] = {}
+    has_values = False
+    for record in sample_of(store, query, field):
+        if list(values_at(record, path)):
+            return None
+        has_values = True
+        known.update(dict.fromkeys(paths_in(field, record[field])))
+    # Keys are in the word index, which finds a rare one without reading every record.
+    key = path[len(field) + 1 :]
+    hint = [Condition((field,), "~", key)] if parse_words(key) else []
+    if not has_values or next(sample_of(store, query, path, *hint), None):
+        return None
+    if not known:
+        return f"There is no field {path!r}: {field!r} holds no objects. Name {field!r} itself."
+    return unknown("field", path, list(known))
+
+
+def sample_of(store: Store, query: Query, path: str, *tests: Condition) -> Iterator[Flat]:
+    """Yield the first records of the query's sources that have a value at the path."""
+    having = Query(
+        conditions=(Condition((path,), "!=", None), *tests),
+        sources=query.sources,
+        vertical=query.vertical,
+        as_of=query.as_of,
+        include_removed=True,
+    )
+    return islice(store.search.find(having), _RECORDS_SAMPLED)
+
+
+def misspelt_parts(workspace: Workspace, query: Query) -> list[str]:
+    """Return a message for each condition on a part of a field that no record has.
+
+    That is no error, because the keys of an object may come and go with a site's data.
+    """
+    paths = [each.fields[0] for each in query.conditions if "." in each.fields[0]]
+    if not paths:
+        return []
+    with open_store(workspace, create=False) as store, store.snapshot():
+        query, fields = checked_query(workspace, store, query)
+        parts = ((field_of(path, fields), path) for path in paths if path not in fields)
+        faults = (field and unknown_part(store, query, field, path) for field, path in parts)
+        return list(filter(None, faults))
 
 
 def _check_as_of(query: Query, as_of: datetime) -> None:

@@ -5,7 +5,7 @@ results.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,6 +13,7 @@ from typing import TypeAlias, TypeVar
 
 from bylgja.model.clock import iso
 from bylgja.model.errors import UsageError
+from bylgja.model.paths import picked, values_at
 from bylgja.model.records import Value, Values
 from bylgja.model.terms import (
     END,
@@ -84,7 +85,7 @@ class Condition:
 
     def holds(self, record: Values) -> bool:
         """Return whether a flat record passes."""
-        values = [value for field in self.fields for value in _values_at(record, field)]
+        values = [value for field in self.fields for value in values_at(record, field)]
         if self.operator == "~":
             return bool(self.words) and any(has_words(t, self.words) for t in texts_of(values))
         terms = [(each, term) for each in elements(values) if (term := term_of(each))]
@@ -153,19 +154,6 @@ def _refusal(expression: str, reason: str) -> UsageError:
     return UsageError(f"Cannot read the condition {expression!r}: {reason}.")
 
 
-def _values_at(value: "Values | Value", path: str) -> Iterator[Value]:
-    """Yield the field with that name or, for `specs.Colour`, that key of the field's objects."""
-    if isinstance(value, list):
-        for each in value:
-            yield from _values_at(each, path)
-    elif isinstance(value, dict):
-        if path in value:
-            yield value[path]
-        elif "." in path:
-            name, rest = path.split(".", 1)
-            yield from _values_at(value.get(name), rest)
-
-
 @dataclass(frozen=True, slots=True)
 class Sort:
     """A sort order: numbers, then times, then text, and last the records with no value."""
@@ -179,7 +167,7 @@ class Sort:
 
     def term(self, record: Flat) -> bytes | None:
         """Return the record's sort key. For a list, use the element that sorts first."""
-        value = record.get(self.field)
+        value = picked(record, self.field)
         if self.field in META_FIELDS:
             return None if value is None else TEXT + str(value).encode()
         terms = indexed_terms(value)
@@ -254,7 +242,7 @@ class Query:
         )
 
     def shown(self, record: Flat) -> Flat:
-        return {name: record.get(name) for name in self.fields} if self.fields else record
+        return {name: picked(record, name) for name in self.fields} if self.fields else record
 
 
 def shortcut(noun: str, words: str) -> Condition:

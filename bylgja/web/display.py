@@ -8,6 +8,7 @@ from typing import Any
 
 from bylgja.config.schedule.times import zone
 from bylgja.model import clock
+from bylgja.model.differences import Difference, differences
 from bylgja.model.query import META_FIELDS, Flat
 from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.runs import Run
@@ -64,6 +65,10 @@ def other_fields(record: Flat) -> list[tuple[str, Value]]:
     ]
 
 
+def changed_parts(change: Change) -> list[Difference]:
+    return [part for name, pair in change.fields.items() for part in differences(name, *pair)]
+
+
 def prose_and_code(advice: str) -> list[str]:
     """Split one of our own messages into pieces that alternate between prose and commands."""
     return _COMMAND.sub(lambda match: f"`{match[1] or match[2]}`", advice).split("`")
@@ -86,6 +91,7 @@ def local_time(moment: datetime, zone_name: str | None = None) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "as_text": as_text,
+    "changed_parts": changed_parts,
     "count_of": count_of,
     "duration": clock.format_duration,
     "is_web_address": is_web_address,

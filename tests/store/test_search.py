@@ -365,7 +365,7 @@ def test_the_command_prints_flat_records_a_page_at_a_time(store, cli):
         (["--where", "on>2027"], "No value of the field 'on' is a number"),
         (["--where", "prise<5"], "Did you mean 'price'?"),
         (["--sort", "-Price"], "Did you mean 'price'?"),
-        (["--sort", "price.net"], "Only --where looks inside a field"),
+        (["--sort", "price.net"], "'price' holds no objects"),
         (["--fields", "price,_uri"], "Did you mean '_url'?"),
         (["--source", "shopp"], "Did you mean 'shop'?"),
         (["--vertical", "x"], "The verticals are: retail."),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from bylgja.model.paths import prefixes
 from bylgja.model.query import IDENTITY_FIELDS, META_FIELDS, TIME_FIELDS, Condition, Query, Span
 from bylgja.model.terms import BLANK, END, NUMBER, TERM_BYTES, Word
 from bylgja.store.catalog import Catalog, StoredField
@@ -95,8 +96,10 @@ class Candidates:
             sets.append(_records_of(patchy, clause, *having.parameters))
         yield _union(sets)._replace(is_costly=bool(patchy))
 
-    def field_ids(self, name: str) -> list[int]:
-        return [field.id for field in self._catalog.fields_named(name, self.sources).values()]
+    def field_ids(self, path: str) -> list[int]:
+        """Return the ids of the fields that the path names or may lead into."""
+        fields = (self._catalog.fields_named(name, self.sources) for name in prefixes(path))
+        return [field.id for by_source in fields for field in by_source.values()]
 
     def spans_of(self, name: str) -> list[Span]:
         """Return the ranges that contain all of the field's terms in the matching records."""
@@ -134,7 +137,7 @@ class Candidates:
 
         A condition on `specs.Colour` may also read the field `specs`.
         """
-        names = {name for path in condition.fields for name in (path, path.partition(".")[0])}
+        names = {name for path in condition.fields for name in prefixes(path)}
         return [
             (source, name, field)
             for name in sorted(names)

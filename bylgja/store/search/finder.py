@@ -125,6 +125,7 @@ class _Finder:
         self._sets = [*self._selective, *candidates.by_scope()]
         self._sets_used = 0
         self._misses = 0
+        self._sort_terms: dict[int, bytes | None] = {}  # by record id, when sorting by a path
 
     def by_id(self, *, is_descending: bool) -> Iterator[Flat]:
         if self._few is not None:
@@ -139,6 +140,7 @@ class _Finder:
             return
         for index_range in self._index_ranges(sort):
             yield from self._scan_range(index_range, sort)
+        self._sort_terms = {}
         self._sets += self._candidates.lacking(sort.field)
         yield from self.scan_ids(keep=lambda _, record: sort.term(record) is None)
 
@@ -189,10 +191,15 @@ class _Finder:
                 (*parameters, *after, end, *members, size),
             )
 
-        # A list is in the index once for each element; only the first to come counts.
-        return self._scan(
-            read, (start, 0), lambda row, record: table == "records" or sort.term(record) == row[0]
-        )
+        def is_its_place(row: Row, record: Flat) -> bool:
+            """A list is in the index once for each element; only the first to come counts."""
+            term = sort.term(record)
+            if sort.field not in record:
+                # The index has the field's other parts too. They must not each load the record.
+                self._sort_terms[row[-1]] = term
+            return bool(term == row[0])
+
+        return self._scan(read, (start, 0), is_its_place if table != "records" else lambda *_: True)
 
     def scan_ids(
         self, is_descending: bool = False, keep: _Keep = lambda *_: True, beyond: int = 0
@@ -220,7 +227,8 @@ class _Finder:
             rows = list(dict.fromkeys(page))
             for start in range(0, len(rows), _LOADED_TOGETHER):
                 some = rows[start : start + _LOADED_TOGETHER]
-                kept = [record for row, record in self._matching(some) if keep(row, record)]
+                found = self._matching(self._not_ruled_out(some))
+                kept = [record for row, record in found if keep(row, record)]
                 yield from kept
                 after = some[-1]
                 if self._narrows(len(some), len(kept)):
@@ -230,6 +238,11 @@ class _Finder:
                 if len(page) < size:
                     return
                 size = min(size * 8, _LARGEST_PAGE)
+
+    def _not_ruled_out(self, rows: list[Row]) -> list[Row]:
+        """Drop the index rows whose records are already known to sort at another term."""
+        terms = self._sort_terms
+        return [row for row in rows if terms.get(row[-1], row[0]) == row[0]] if terms else rows
 
     def _narrows(self, read: int, kept: int) -> bool:
         """Start using one more candidate set if too few recent records matched; say if it did."""
@@ -243,7 +256,8 @@ class _Finder:
 
     def _matching(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Flat]]:
         """Yield the rows whose records match, with the records. Each row ends in a record id."""
-        ids = [row[-1] for row in rows]
+        if not (ids := [row[-1] for row in rows]):
+            return
         listed = f"id, {self._db.data_column}, {_FLAT_COLUMNS}"
         stored = self._db.execute(f"SELECT {listed} FROM records WHERE id IN ({marks(ids)})", ids)
         by_id = {each[0]: each for each in stored if each[2] in self._sources}
