@@ -55,6 +55,8 @@ def object_sections(title, path, rule):
     yield from table(("Key", "Value", "Default", "Meaning"), rows)
     for name, inner in keys.items():
         place = f"{path}{name}{'[]' if 'items' in inner else ''}"
+        if "properties" in (named := inner.get("additionalProperties") or {}):
+            yield from object_sections(f"`{place}.NAME`", f"{place}.NAME.", named)
         if "properties" in (nested := inner.get("items", inner)):
             yield from object_sections(f"`{place}`", f"{place}.", nested)
 

@@ -46,6 +46,12 @@ class Field:
     max: float | None = None
     matches: str | None = None
     one_of: tuple[Value, ...] = ()
+    page: str | None = None  # the further page that it is read from
+    download: bool = False
+
+    @property
+    def has_download(self) -> bool:
+        return self.download
 
     @property
     def has_rules(self) -> bool:
@@ -101,6 +107,29 @@ class Origin:
     meta: Values = field(default_factory=dict)
     follow: tuple[Follow, ...] = ()
     pagination: Pagination = Pagination()
+
+
+@dataclass(frozen=True, slots=True)
+class FurtherPage:
+    """One of a config's `pages`: a request that is made for a record, besides its own page."""
+
+    name: str
+    url: str | None = None  # may hold the names of fields in braces
+    link_selector: str | None = None
+    link_path: str | None = None
+    method: str = "GET"
+    json: Value = None
+    form: Values | None = None
+    pagination: Pagination = Pagination()
+
+
+@dataclass(frozen=True, slots=True)
+class Transform:
+    """The function that a config's `transform` names, with its file as it was when loaded."""
+
+    file: Path
+    function: str
+    code: bytes = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,6 +221,9 @@ class Source:
     health: HealthRules = HealthRules()
     watch: tuple[WatchRule, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
+    pages: tuple[FurtherPage, ...] = ()
+    filter: str | None = None
+    transform: Transform | None = None
 
     def stored_url(self, url: str) -> str:
         """Return a resolved URL in the form in which it is stored: canonical, and masked."""
@@ -227,6 +259,10 @@ class Source:
         """The names of the fields that are stored in a record."""
         names = dict.fromkeys((*self.listing_names, *self.page_names))
         return tuple(name for name in names if not name.startswith("_"))
+
+    @cached_property
+    def download_names(self) -> frozenset[str]:
+        return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.has_download)
 
     @cached_property
     def volatile_names(self) -> frozenset[str]:

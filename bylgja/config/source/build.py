@@ -13,6 +13,7 @@ from bylgja.config.source import (
     BatchFields,
     Field,
     Follow,
+    FurtherPage,
     GoneRule,
     Listing,
     Login,
@@ -20,8 +21,10 @@ from bylgja.config.source import (
     Pagination,
     RequestOptions,
     Source,
+    Transform,
     WatchRule,
 )
+from bylgja.config.source.further import read_transform
 from bylgja.model.clock import parse_duration
 from bylgja.model.health import HealthRules
 from bylgja.model.secrets import Secrets
@@ -64,6 +67,9 @@ def build_source(document: JsonObject, file: Path, home: Path, secrets: Secrets)
         routes=tuple(document.get("routes", ())),
         watch=tuple(_watch(rule) for rule in document.get("watch", ()) if "on" in rule),
         secrets=secrets,
+        pages=tuple(_further_page(*each) for each in document.get("pages", {}).items()),
+        filter=document.get("filter"),
+        transform=_transform(document.get("transform"), home),
     )
 
 
@@ -141,11 +147,6 @@ def _batch_fields(part: JsonObject) -> BatchFields | None:
 def _origin(part: JsonObject) -> Origin:
     kind = next((kind for kind in ORIGIN_KINDS if kind in part), ORIGIN_KINDS[0])
     has_body = "json" in part or "form" in part
-    paging = _normalized(part.get("pagination", {}))
-    if paging.get("last_page_text"):
-        paging.setdefault("stop_condition", "last_page_text")
-    if paging.get("stop_condition") != "last_page_text":
-        paging.pop("last_page_text", None)
     return Origin(
         kind=kind,
         url=part.get(kind, "").strip(),
@@ -158,8 +159,37 @@ def _origin(part: JsonObject) -> Origin:
             Follow(level.get("link_selector", "a"), _fields(level))
             for level in part.get("follow", ())
         ),
-        pagination=Pagination(**paging),
+        pagination=_pagination(part),
     )
+
+
+def _pagination(part: JsonObject) -> Pagination:
+    paging = _normalized(part.get("pagination", {}))
+    if paging.get("last_page_text"):
+        paging.setdefault("stop_condition", "last_page_text")
+    if paging.get("stop_condition") != "last_page_text":
+        paging.pop("last_page_text", None)
+    return Pagination(**paging)
+
+
+def _further_page(name: str, part: JsonObject) -> FurtherPage:
+    has_body = "json" in part or "form" in part
+    return FurtherPage(
+        name,
+        url=part.get("url", "").strip() or None,
+        link_selector=part.get("link_selector"),
+        link_path=part.get("link_path"),
+        method=part.get("method", "POST" if has_body else "GET").upper(),
+        json=part.get("json"),
+        form=part.get("form"),
+        pagination=_pagination(part),
+    )
+
+
+def _transform(written: str | None, home: Path) -> Transform | None:
+    with suppress(ValueError):
+        return None if written is None else read_transform(written, home)
+    return None
 
 
 def _gone_rules(written: JsonObject | list[JsonObject]) -> tuple[GoneRule, ...]:

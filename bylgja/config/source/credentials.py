@@ -48,7 +48,8 @@ def find_secrets(filled: FilledConfig) -> Secrets:
     for path, text in texts.items():
         variables = [unquote(use.value.strip()) for use in filled.uses if use.path == path]
         for label, value in _credentials_in(path, text.strip()):
-            if "{n}" not in value and "{cursor}" not in value and "${" not in value:
+            is_template = path[0] == "pages" and "{" in value
+            if not (is_template or "{n}" in value or "{cursor}" in value or "${" in value):
                 names.setdefault(value, re.sub(r"[^A-Z0-9]+", "_", label.upper()))
                 plain = unquote(value)
                 is_variable = any(each and (each in plain or plain in each) for each in variables)
@@ -121,9 +122,9 @@ def _credentials_in(path: KeyPath, text: str) -> Iterator[tuple[str, str]]:
     elif path[:3] == ("request", "login", "form"):
         if _is_credential(name, text):
             yield f"login {name}", text
-    elif path[0] == "sources" and path[2:3] in (("json",), ("form",)):
+    elif path[0] in ("sources", "pages") and path[2:3] in (("json",), ("form",)):
         yield from _in_parameter(name, text)
-    elif "://" in text or path == ("request", "proxy"):
+    elif "://" in text or path == ("request", "proxy") or path[::2] == ("pages", "url"):
         yield from _in_url(text)
 
 
@@ -180,7 +181,7 @@ def _looks_random(value: str) -> bool:
 def _texts(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     if isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-            if path or key in ("sources", "request", "listing"):
+            if path or key in ("sources", "request", "listing", "pages"):
                 yield from _texts(each, (*path, key))
     elif type(value) in (str, int):
         yield path, str(value)

@@ -12,6 +12,7 @@ from bylgja.config.schema import SchemaViolation, schema_faults, shipped_schema
 from bylgja.config.source import Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
+from bylgja.config.source.further import further_problems
 from bylgja.config.source.rules import (
     field_problems,
     gone_problems,
@@ -25,7 +26,7 @@ from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.secrets import Secrets
 
 # All of these keys define fields, so dropping one causes false errors about the others.
-_KEYS_WITH_FIELDS = ("fields", "listing", "sources", "batch_fields")
+_KEYS_WITH_FIELDS = ("fields", "listing", "sources", "batch_fields", "pages")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
         *request_problems(source, document),
         *gone_problems(source, document),
         *watch_problems(source),
+        *further_problems(source, document.get("transform"), workspace.home),
     )
     return (
         Draft(source, (*misnamed, *unset))

@@ -162,16 +162,17 @@ def field_problems(source: Source) -> Iterator[Problem]:
         for field in fields:
             for key, message in (
                 *_unused_keys(field),
-                *_missing_keys(field, is_on_page),
+                *_missing_keys(field, is_on_page or bool(field.page)),
                 *_value_rule_faults(field),
             ):
                 yield Problem(source.file, f"{group}.{field.name}{key}", message)
             yield from _unknown_fields(source, f"{group}.{field.name}.deps", field.deps, names)
-    yield from _unknown_fields(source, "key", source.key, names)
+    # A transform may add fields that the config does not name.
+    yield from _unknown_fields(source, "key", () if source.transform else source.key, names)
     required = source.health.required_fields
     yield from _unknown_fields(source, "health.required_fields", required, source.field_names)
     read = (*(field.name for field in source.listing_fields), *source.page_names)
-    if all(name.startswith("_") for name in read):
+    if all(name.startswith("_") for name in read) and not (read and source.transform):
         advice = 'Add one whose name does not start with "_", such as "title": {"selector": "h1"}.'
         yield Problem(source.file, "fields", f"there is no field to store. {advice}")
     mapped = source.batch_fields.mapping if source.batch_fields else {}
@@ -342,7 +343,7 @@ def _watch_faults(source: Source, rule: WatchRule) -> _KeyMessages:
             if getattr(rule, key) is not None:
                 yield key, f'does nothing with "on": "{rule.on}". Use "where", or remove it.'
         return
-    if rule.field is not None and rule.field not in source.field_names:
+    if rule.field is not None and rule.field not in source.field_names and not source.transform:
         yield "field", _no_such_field(rule.field, source.field_names)
     elif rule.field in source.volatile_names:
         yield "field", f"{rule.field!r} is volatile, so it never counts as changed. Remove that."
@@ -374,5 +375,6 @@ def _where_faults(source: Source, rule: WatchRule) -> _KeyMessages:
         except UsageError as error:
             yield "where", str(error)
             continue
-        if not {name, name.partition(".")[0]} & {*source.field_names, *META_FIELDS}:
+        is_known = {name, name.partition(".")[0]} & {*source.field_names, *META_FIELDS}
+        if not (is_known or source.transform):
             yield "where", _no_such_field(name, source.field_names)
