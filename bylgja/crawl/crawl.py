@@ -98,13 +98,13 @@ class Crawl:
             self._process_waiting()
             self._visit_controls()
             self._process_waiting()
-            self._quarantine.release(self._frontier.unasked)
+            self._quarantine.release(self._frontier.unasked, self._commit_if_due)
             self._check_unlisted()
         except Interrupted:
             self._report_stuck(self._parser.last_url, self._in_hand)
             with suppress(Interrupted):
                 self._process_waiting()
-            self._quarantine.release(self._frontier.unasked)
+            self._quarantine.release(self._frontier.unasked, self._commit_if_due)
         finally:
             self._fetcher.stop()
             self._downloader.close()

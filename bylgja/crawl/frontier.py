@@ -26,6 +26,7 @@ from bylgja.model.extraction import Entry, Unreadable
 from bylgja.model.fetching import NotModified, Request, Validators
 from bylgja.model.records import DUE, Record
 from bylgja.model.urls import without_fragment
+from bylgja.store.scratch import ScratchMap
 
 _LOOKED_UP_AT_ONCE = 50
 # These two bound what piles up in memory behind a slow page.
@@ -78,7 +79,7 @@ class Frontier:
         self._open: deque[Visit] = deque()
         self._open_bytes = 0
         self._looked_ahead = 0
-        self._seen: dict[str, int] = {}  # For each item, a hash of what its first entry showed.
+        self._seen = ScratchMap()  # For each item, a hash of what its first entry showed.
         # These two are used only if several items can share one detail page.
         self._entries_by_link: defaultdict[str, list[Entry]] = defaultdict(list)
         self._requests_by_link: dict[str, DetailRequest] = {}
@@ -211,12 +212,12 @@ class Frontier:
         if name is None:
             return False
         shown = hash((visit.link, repr(visit.values)))
-        if name not in self._seen:
+        if (first := self._seen.get(name)) is None:
             self._seen[name] = shown
             return False
         # The old and the new link of a record that has moved may both be listed.
         has_moved = not self._identities.source.key and visit.known and visit.known.url != name
-        if self._seen[name] != shown and not has_moved:
+        if first != shown and not has_moved:
             self._stats.note("duplicate", visit.key or visit.link or name)
         return True
 

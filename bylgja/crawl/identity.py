@@ -15,6 +15,7 @@ from bylgja.model.extraction import Entry, Item, Unreadable
 from bylgja.model.fetching import NotModified, Refused
 from bylgja.model.records import Record, Value, Values, Write, is_filled
 from bylgja.model.urls import canonical
+from bylgja.store.scratch import ScratchMap
 from bylgja.store.store import Store
 
 _LONGEST_KEY = 500
@@ -96,7 +97,7 @@ class Identities:
         self._old_specs: set[str] = set()
         self._has_records = bool(store.records.key_specs(source.name))
         self.stored_url = source.stored_url
-        self.listed: set[str] = set()  # The links that the run has found so far.
+        self.listed = ScratchMap()  # The links that the run has found so far.
         self._ahead: dict[str, Record | None] = {}
         self._listed_key_names = [name for name in source.key if name not in source.page_names]
         self.key_needs_page = len(self._listed_key_names) < len(source.key)

@@ -16,6 +16,9 @@ from bylgja.model import clock
 from bylgja.model.extraction import Item, Reading, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Refused
 from bylgja.model.records import DUE, Record, Values
+from bylgja.store.scratch import ScratchMap
+
+_UNREAD = -1  # In place of a hash, which is never -1.
 
 
 class Pipeline:
@@ -34,7 +37,7 @@ class Pipeline:
         self._writer = writer
         self._checkpoint = writer.checkpoint
         self._stats = stats
-        self._claimed: dict[str, int | None] = {}  # Keys from pages, with a hash of their values.
+        self._claimed = ScratchMap()  # Keys from pages, with a hash of their values.
         self._gone: list[tuple[Visit, Record]] = []
         self.has_unidentified = False  # An item with no link failed. It may be any stored record.
 
@@ -124,7 +127,7 @@ class Pipeline:
         self._stats.skipped -= 1
         self._quarantine.count_earlier_losses(visit.known, step=-1)
         if visit.known:
-            self._claimed.pop(visit.known.key, None)
+            self._claimed.discard(visit.known.key)
 
     def _record_to_continue(self, key: str, visit: Visit, values: Values) -> Record | None:
         """Return the stored record that this key continues, or None if the item is new."""
@@ -141,11 +144,11 @@ class Pipeline:
         """
         if not self._identities.key_needs_page:
             return True
-        shown = hash(repr(item.values)) if item else None
-        if key not in self._claimed:
+        shown = hash(repr(item.values)) if item else _UNREAD
+        if (first := self._claimed.get(key)) is None:
             self._claimed[key] = shown
             return True
-        if shown is None or self._claimed[key] != shown:
+        if shown == _UNREAD or first != shown:
             self._stats.note("duplicate", key)
         return False
 

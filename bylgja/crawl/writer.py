@@ -1,6 +1,8 @@
 """Commits a run's records, their change events, its counts and its checkpoint together."""
 
 import time
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.history import History
@@ -12,9 +14,11 @@ from bylgja.model.extraction import Entry
 from bylgja.model.library import UrlOutcome, UrlResult
 from bylgja.model.records import Record, Write
 from bylgja.model.runs import Run
+from bylgja.store.scratch import IdSet
 from bylgja.store.store import Store
 
 _COMMIT_SECONDS = 0.4
+_WRITTEN_AT_ONCE = 1000
 
 
 class Writer:
@@ -26,11 +30,12 @@ class Writer:
         self._stats = stats
         self._history = History(job.run.run_id, job.source.volatile_names)
         self._writes: list[Write] = []
+        self._bulk: list[Iterator[Write]] = []  # These are made only as they are written.
         self._url_results: list[UrlResult] = []
         self._due = time.monotonic() + _COMMIT_SECONDS
         self._saved_run: Run | None = None
         self.checkpoint = checkpoint
-        self.listed_ids: set[int] = set()
+        self.listed_ids = IdSet()
 
     @property
     def is_due(self) -> bool:
@@ -60,6 +65,15 @@ class Writer:
     def remove(self, record: Record) -> None:
         self.write(self._history.remove(record, clock.now()))
         self._stats.removed += 1
+
+    def remove_all(self, ids: Sequence[int]) -> None:
+        records, now = self._store.records.load(ids), clock.now()
+        self._bulk.append(self._history.remove(record, now) for record in records)
+        self._stats.removed += len(ids)
+
+    def note_first_misses(self, ids: Sequence[int]) -> None:
+        records = self._store.records.load(ids)
+        self._bulk.append(Write(record, record._replace(times_unlisted=1)) for record in records)
 
     def write(self, write: Write) -> None:
         self._writes.append(write)
@@ -91,9 +105,13 @@ class Writer:
 
     def commit(self, run: Run) -> None:
         store = self._store
-        if self._writes or self._url_results or self.checkpoint.is_dirty or run != self._saved_run:
+        has_writes = self._writes or self._bulk or self._url_results
+        if has_writes or self.checkpoint.is_dirty or run != self._saved_run:
             with store.transaction():
                 ids = store.records.write(self._writes)
+                bulk, self._bulk = chain(*self._bulk), []
+                while batch := list(islice(bulk, _WRITTEN_AT_ONCE)):
+                    store.records.write(batch)
                 self.checkpoint.save()
                 if self._url_results:
                     store.library.note_results(self._url_results)

@@ -1,7 +1,7 @@
 """Reads and writes records."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from bylgja.model.errors import StorageError
 from bylgja.model.records import Change, Record, Tally, Write
@@ -10,6 +10,7 @@ from bylgja.store.changes import Changes
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable, time_text
 from bylgja.store.rows import (
+    PAGE_ROWS,
     RecordRow,
     columns,
     count_rows,
@@ -73,7 +74,7 @@ class Records:
         }
         return list(self.load(sorted(ids)))
 
-    def unlisted(self, source: str, listed_ids: Set[int]) -> Iterator[Record]:
+    def unlisted(self, source: str, listed_ids: Container[int]) -> Iterator[Record]:
         """Yield the source's live records that are not among `listed_ids`, in id order."""
         for ids in self._id_pages(source, include_removed=False):
             yield from self.load([each for each in ids if each not in listed_ids])
@@ -135,8 +136,9 @@ class Records:
             last = rows[-1][0]
             yield [id_ for (id_,) in rows]
 
-    def load(self, ids: list[int]) -> Iterator[Record]:
-        for page in pages(ids):
+    def load(self, ids: Sequence[int]) -> Iterator[Record]:
+        for start in range(0, len(ids), PAGE_ROWS):
+            page = list(ids[start : start + PAGE_ROWS])
             yield from map(record_from, sorted(load_rows(self._db, page).values()))
 
     def _write_whole(self, writes: list[tuple[int, Write]]) -> None:

@@ -26,6 +26,7 @@ from bylgja.extract.fields.provenance.forms import amount_of, is_availability, i
 from bylgja.extract.fields.provenance.places import STRUCK, Provenance
 from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Record, Value, is_filled
+from bylgja.store.scratch import ScratchList
 
 Examine = Callable[[Question], Clue | None]
 
@@ -35,6 +36,7 @@ _SHARE_OF_CHANGES = 0.3  # Below this share of a field's changes, a pattern may 
 _KINDS_OF_FORM: tuple[Kind, ...] = ("scale", "swapped", "unit", "currency")
 _CLEAN_EXAMINATIONS = 50  # After so many pages with one provenance, its result is taken as read.
 _CLEAN_PER_DOUBT = 10  # Evidence on one page in so many is taken for chance.
+_MOST_SHARED_VALUES = 10_000  # Past this, the rarest are forgotten.
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
 
@@ -215,6 +217,9 @@ class Judge:
             yield each.doubt(clue.kind, weight)._replace(new_place=place)
 
     def _count_sharer(self, each: Comparison) -> Doubt:
+        if len(self._sharers) >= _MOST_SHARED_VALUES:
+            by_count = sorted(self._sharers.items(), key=lambda pair: pair[1].count)
+            self._sharers = dict(by_count[_MOST_SHARED_VALUES // 2 :])
         value = hash_of(each.read)
         sharers = self._sharers.setdefault((each.field, value), _Sharers(each))
         sharers.count += 1
@@ -250,14 +255,14 @@ class Judge:
             if (sharers := self._sharers_of(doubt)) and sharers.count == 1 and doubt.stored:
                 del self._sharers[doubt.field, hash_of(doubt.read)]
 
-    def verdict(self, doubts: Sequence[Doubt]) -> Callable[[Doubt], Kind | None]:
+    def verdict(self, doubts: ScratchList[Doubt]) -> Callable[[Doubt], Kind | None]:
         """Return a function that gives the fault that a doubt is held for, or None if it falls."""
         at_place = Counter(doubt.new_place for doubt in doubts if doubt.weight >= Weight.LIKELY)
         clean = Counter(
             d.new_place for d in doubts if d.weight == Weight.ODD and d.stored is not None
         )
         cleared = {each for each in at_place if self._is_right(each, at_place[each], clean[each])}
-        standing = [doubt for doubt in doubts if doubt.new_place not in cleared]
+        standing = ScratchList(doubt for doubt in doubts if doubt.new_place not in cleared)
         likely = Counter((d.field, d.kind) for d in standing if d.weight >= Weight.LIKELY)
         proved = {(d.field, d.kind) for d in standing if d.weight == Weight.CERTAIN}
         proved.update(
@@ -358,7 +363,7 @@ def _is_unexplained(each: Comparison, new: Record) -> bool:
     return is_new_place or ("unit", now.unit) in each.oddities
 
 
-def _seconded(doubts: Sequence[Doubt]) -> Iterator[tuple[str, Kind]]:
+def _seconded(doubts: ScratchList[Doubt]) -> Iterator[tuple[str, Kind]]:
     """Yield the faults that one page gives evidence of, while a few others look the same.
 
     A page whose value has also changed cannot show the stored one. But if many pages look the same

@@ -1,9 +1,10 @@
 """Keeps the records that the guard doubts out of the database until it can decide on them."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 from bylgja.config.source import Source
 from bylgja.crawl.guard.doubts import FAULT_WORDS, Doubt, Weight, broken_rules, stored_value
@@ -15,6 +16,7 @@ from bylgja.crawl.visits import AsListed, Fetched, Misdirected, Visit
 from bylgja.crawl.writer import Writer
 from bylgja.model.extraction import Reading
 from bylgja.model.records import Record
+from bylgja.store.scratch import ScratchList
 
 # Further severe losses count toward `-n`, so that a capped run never crawls a whole blocked site.
 _SEVERE_LOSSES_NOT_COUNTED = 10
@@ -62,7 +64,7 @@ class Quarantine:
         self._guard, self._judge = guard, judge
         self._parser, self._writer, self._stats = parser, writer, stats
         self._ruled = [each for each in (*source.listing_fields, *source.fields) if each.has_rules]
-        self._doubted: list[PendingRecord] = []
+        self._doubted = ScratchList[PendingRecord]()
         self._odd: deque[PendingRecord] = deque()
         self._watched: deque[PendingRecord] = deque()
         self._pages_kept: Counter[bool] = Counter()
@@ -194,7 +196,8 @@ class Quarantine:
         if self._pages_kept[is_doubted] > _MOST_PAGES_KEPT:
             visit = draft.visit
             result = None if isinstance(visit.result, Fetched) else visit.result
-            draft.visit = replace(visit, result=result, entry=replace(visit.entry, position=None))
+            entry = replace(visit.entry, position=None)
+            draft.visit = replace(visit, result=result, entry=entry, listing=None)
         return draft
 
     # The end of the run
@@ -210,21 +213,23 @@ class Quarantine:
         names = self._guard.widespread(self._lacking(), self._stats.pages)
         names &= {name for each in self._doubted if each.loss for name in each.loss.fields}
         if self._judge:
-            drafts = (*self._doubted, *self._odd)
+            drafts = chain(self._doubted, self._odd)
             names |= self._judge.wanting_controls(d for draft in drafts for d in draft.doubts)
         return names & self._guard.page_fields
 
-    def release(self, unasked: int = 0) -> None:
+    def release(self, unasked: int, commit_if_due: Callable[[], None]) -> None:
         """Once all pages are in, hold the records that the run has shown to be wrong.
 
         `unasked` is the number of skipped records that have a page of their own.
         """
-        drafts = sorted((*self._doubted, *self._odd, *self._watched), key=lambda d: d.number)
+        doubted = self._doubted
+        first = sorted((*doubted.first, *self._odd, *self._watched), key=lambda d: d.number)
         widespread = self._widespread(unasked)
-        self._doubted, self._odd, self._watched = [], deque(), deque()
-        doubts = [doubt for draft in drafts for doubt in draft.doubts]
+        self._doubted, self._odd, self._watched = ScratchList(), deque(), deque()
+        doubts = ScratchList(d for draft in chain(first, doubted.rest()) for d in draft.doubts)
         fault_of = self._judge.verdict(doubts) if self._judge else lambda doubt: doubt.kind
-        for draft in drafts:
+        for draft in chain(first, doubted.rest()):
+            commit_if_due()
             faults = [
                 doubt._replace(kind=kind)
                 for doubt in sorted(draft.doubts, key=lambda each: -each.weight)

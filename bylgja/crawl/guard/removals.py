@@ -1,5 +1,6 @@
 """Finds the records that have left the site, and decides whether to mark them as removed."""
 
+from array import array
 from collections.abc import Sequence
 
 from bylgja.crawl.guard.rules import Guard
@@ -39,22 +40,36 @@ class Removals:
         self._live_at_start = store.records.tally(job.source.name).live
         self._leaving: list[Record] = []
         self._first_misses: list[Write] = []
+        # A large file can lose a million rows at once, so these records are kept only by id.
+        self._leaving_ids = array("q")
+        self._first_miss_ids = array("q")
 
     def check_unlisted(self, paginator: Paginator, fetch_all: FetchAll) -> None:
         """After a complete run, work out which of the records that it did not list have left."""
         records = self._store.records.unlisted(self._job.source.name, self._writer.listed_ids)
-        unlisted = list(filter(self._is_removable, records))
-        missed_twice = [record for record in unlisted if record.times_unlisted]
-        is_doubtful = self._has_newly_empty_page(paginator.empty_pages, bool(unlisted))
-        is_doubtful |= self._has_emptied_list(paginator.blank_urls, unlisted)
+        blank_urls = set(map(self._identities.stored_url, paginator.blank_urls))
+        missed_twice, pageless, with_page, emptied = array("q"), array("q"), [], set[str]()
+        for record in filter(self._is_removable, records):
+            assert record.id is not None
+            if record.times_unlisted:
+                missed_twice.append(record.id)
+            elif record.has_page:
+                with_page.append(record)
+            else:
+                pageless.append(record.id)
+            emptied.update(blank_urls & {record.url})
+        are_missing = bool(missed_twice or pageless or with_page)
+        is_doubtful = self._has_newly_empty_page(paginator.empty_pages, are_missing)
+        is_doubtful |= self._has_emptied_list(emptied)
         # The listing is the only evidence against these, so make sure that it had really ended.
         if missed_twice and self._guard and not paginator.confirm_ends(fetch_all):
             return
         if is_doubtful:
             self._stats.held_for_empty_page = len(missed_twice)
         else:
-            self._leaving += missed_twice
-        self._request_pages([each for each in unlisted if not each.times_unlisted], fetch_all)
+            self._leaving_ids = missed_twice
+        self._first_miss_ids = pageless
+        self._request_pages(with_page, fetch_all)
 
     def apply(
         self, gone: Sequence[tuple[Visit, Record]], *, may_remove: bool, is_sample: bool
@@ -64,16 +79,20 @@ class Removals:
         If they are too many, all are held instead. If the run saw only a sample of the source,
         the percentage counts only the records that it reached.
         """
-        leaving = []
+        leaving, leaving_ids = [], array("q")
         if may_remove:
             leaving = [record for _, record in gone if self._is_removable(record)] + self._leaving
+            leaving_ids = self._leaving_ids
+        count = len(leaving) + len(leaving_ids)
         among = len(self._writer.listed_ids) if is_sample else self._live_at_start
-        if self._guard and self._guard.holds_removal(len(leaving), among):
-            self._stats.held_removals, leaving = len(leaving), []
+        if self._guard and self._guard.holds_removal(count, among):
+            self._stats.held_removals, leaving, leaving_ids = count, [], array("q")
         for write in self._first_misses:
             self._writer.write(write)
+        self._writer.note_first_misses(self._first_miss_ids)
         for record in leaving:
             self._writer.remove(record)
+        self._writer.remove_all(leaving_ids)
         for visit, record in gone:
             if leaving or not self._is_removable(record):
                 self._checkpoint.clear_failure(visit)
@@ -94,12 +113,11 @@ class Removals:
             self._stats.note("bare_end", step.request.url)
         return True
 
-    def _has_emptied_list(self, blank_urls: set[str], unlisted: list[Record]) -> bool:
+    def _has_emptied_list(self, emptied: set[str]) -> bool:
         """Return whether a numbered page that is a record of lists is still there, but empty."""
         source = self._job.source
         if source.listing or not (self._guard and all(each.multiple for each in source.fields)):
             return False
-        emptied = set(map(self._identities.stored_url, blank_urls)) & {r.url for r in unlisted}
         for url in sorted(emptied):
             self._stats.note("bare_end", url)
         return bool(emptied)
@@ -109,11 +127,8 @@ class Removals:
 
         If the run is stopped meanwhile, the rest are left for the next run.
         """
-        for record in records:
-            if not record.has_page:
-                self._note_first_miss(record)
         unlisted = self._unlisted
-        checks = [unlisted.check_of(record) for record in records if record.has_page]
+        checks = [unlisted.check_of(record) for record in records]
         requests = ((check, unlisted.request(check)) for check in checks if not check.is_answered)
         for check, outcome in fetch_all(requests):
             unlisted.receive(check, outcome)

@@ -11,7 +11,7 @@ import warnings
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from io import BytesIO, TextIOWrapper
@@ -23,6 +23,7 @@ from lxml import etree
 
 from bylgja.config.textfile import normalize_text
 from bylgja.model.errors import MissingExtraError
+from bylgja.model.records import Value
 
 SEPARATORS = ",;\t|"
 MOST_COLUMNS = 200
@@ -57,6 +58,7 @@ class TableRow:
     cells: Sequence[str]
     fault: str | None = None  # why the row could not be split into cells
     links: Mapping[int, str] = field(default_factory=dict)  # the cells' hyperlinks, by column
+    values: Sequence[Value] | None = None  # a sheet's cells, with its numbers as numbers
 
 
 def text_lines(raw: bytes, encoding: str | None = None) -> tuple[list[str], int | None]:
@@ -81,23 +83,27 @@ def text_lines(raw: bytes, encoding: str | None = None) -> tuple[list[str], int 
 
 
 def file_lines(file: IO[bytes], encoding: str | None = None) -> Iterator[str]:
-    """Yield the lines that `text_lines` would return, without holding the file in memory."""
+    """Yield the lines that `text_lines` would return, without holding the file in memory.
+
+    The file is closed afterwards.
+    """
+    file.seek(0)
     chosen = encoding or json.detect_encoding(file.read(4))
     file.seek(0)
     is_mixed = not encoding and chosen.startswith("utf-8")
     # Latin-1 keeps each byte, so that a line can be decoded once its end is known.
-    text = TextIOWrapper(file, "latin-1" if is_mixed else chosen)
-    try:
-        while line := text.readline(MOST_LINE_CHARACTERS + 1):
-            if "\0" in line:
-                raise TableError(_NOT_TEXT)
-            if len(line) > MOST_LINE_CHARACTERS:
-                raise TableError(f"has a line of more than {MOST_LINE_CHARACTERS:,} characters.")
-            if is_mixed and not line.isascii():
-                line = _decode_line(line.encode("latin-1"))
-            yield line.lstrip("\ufeff").rstrip("\n\x1a")
-    except UnicodeError:
-        raise TableError(f"is not valid {chosen}.") from None
+    with TextIOWrapper(file, "latin-1" if is_mixed else chosen) as text:
+        try:
+            while line := text.readline(MOST_LINE_CHARACTERS + 1):
+                if "\0" in line:
+                    raise TableError(_NOT_TEXT)
+                if len(line) > MOST_LINE_CHARACTERS:
+                    raise TableError(f"has a line of over {MOST_LINE_CHARACTERS:,} characters.")
+                if is_mixed and not line.isascii():
+                    line = _decode_line(line.encode("latin-1"))
+                yield line.lstrip("\ufeff").rstrip("\n\x1a")
+        except UnicodeError:
+            raise TableError(f"is not valid {chosen}.") from None
 
 
 def csv_rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
@@ -121,11 +127,39 @@ def csv_rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
 
 
 def workbook_rows(raw: bytes) -> dict[str, list[TableRow]]:
-    """Return the rows of each visible sheet, by the sheet's name. May raise MissingExtraError."""
+    """Return the rows of each visible sheet, with their hyperlinks. May raise MissingExtraError."""
+    with _refusing_damage(), warnings.catch_warnings(action="ignore"):
+        sheets = {name: list(rows) for name, rows in sheets_of(BytesIO(raw), MOST_COLUMNS + 1)}
+        with ZipFile(BytesIO(raw)) as archive:
+            targets = _targets(archive, _WORKBOOK)
+            parts = {
+                sheet.get("name"): posixpath.join("/xl", targets[_relation(sheet)]).lstrip("/")
+                for sheet in _elements(archive.read(_WORKBOOK), "sheet")
+            }
+            return {name: _linked(rows, archive, parts[name]) for name, rows in sheets.items()}
+
+
+def sheets_of(
+    file: IO[bytes], most_columns: int | None = None
+) -> Iterator[tuple[str, Iterator[TableRow]]]:
+    """Yield each visible sheet's name and rows, without hyperlinks. May raise MissingExtraError."""
+    with _refusing_damage(), ZipFile(file) as archive:
+        _check_archive(archive)
     try:
-        with ZipFile(BytesIO(raw)) as archive, warnings.catch_warnings(action="ignore"):
-            _check_archive(archive)
-            return _read_sheets(archive, raw)
+        from openpyxl import load_workbook
+    except ImportError:
+        raise MissingExtraError("xlsx", "Reading an xlsx file") from None
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+    with _refusing_damage(), closing(load_workbook(file, read_only=True, data_only=True)) as book:
+        for sheet in book.worksheets:
+            if sheet.sheet_state == "visible":
+                yield sheet.title, _sheet_rows(sheet, most_columns)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
     except _DAMAGE as error:
         raise TableError(f"is damaged ({error}). Save it again, as xlsx or CSV.") from None
 
@@ -163,44 +197,36 @@ def _check_archive(archive: ZipFile) -> None:
         raise TableError(f"unpacks to more than the limit of {limit} bytes. Split it.")
 
 
-def _read_sheets(archive: ZipFile, raw: bytes) -> dict[str, list[TableRow]]:
-    try:
-        from openpyxl import load_workbook
-    except ImportError:
-        raise MissingExtraError("xlsx", "Importing an xlsx file") from None
-    targets = _targets(archive, _WORKBOOK)
-    parts = {
-        sheet.get("name"): posixpath.join("/xl", targets[_relation(sheet)]).lstrip("/")
-        for sheet in _elements(archive.read(_WORKBOOK), "sheet")
-    }
-    with closing(load_workbook(BytesIO(raw), read_only=True, data_only=True)) as book:
-        return {
-            sheet.title: list(_sheet_rows(sheet, archive, parts[sheet.title]))
-            for sheet in book.worksheets
-            if sheet.sheet_state == "visible"
-        }
-
-
-def _sheet_rows(sheet: Any, archive: ZipFile, part: str) -> Iterator[TableRow]:
+def _sheet_rows(sheet: Any, most_columns: int | None) -> Iterator[TableRow]:
     sheet.reset_dimensions()  # some programs state a size that is too small
-    lines = {}
-    for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-        if line > _MOST_LINES:
-            raise ValueError(f"the sheet {sheet.title} has more rows than Excel allows")
-        cells = [_text(value) for value in values[: MOST_COLUMNS + 1]]
-        while cells and not cells[-1]:
-            cells.pop()
-        lines[line] = cells
-    links = _links(archive, part, len(lines))
-    for line, cells in lines.items():
-        if cells or line in links:
-            yield TableRow(line, cells or [""], links=links.get(line, {}))
+    with _refusing_damage():
+        for line, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+            if line > _MOST_LINES:
+                raise ValueError(f"the sheet {sheet.title} has more rows than Excel allows")
+            cells = [_text(value) for value in row[:most_columns]]
+            while cells and not cells[-1]:
+                cells.pop()
+            values = [
+                value if isinstance(value, int | float) else cell.strip() or None
+                for value, cell in zip(row, cells, strict=False)
+            ]
+            yield TableRow(line, cells, values=values)
 
 
 def _text(value: object) -> str:
     if isinstance(value, datetime):
         return (value.date() if value.time() == time() else value).isoformat()
     return "" if value is None else str(value)
+
+
+def _linked(rows: list[TableRow], archive: ZipFile, part: str) -> list[TableRow]:
+    """Return the rows that have a cell or a hyperlink, with their hyperlinks."""
+    links = _links(archive, part, len(rows))
+    return [
+        TableRow(row.line, row.cells or [""], links=links.get(row.line, {}))
+        for row in rows
+        if row.cells or row.line in links
+    ]
 
 
 def _links(archive: ZipFile, part: str, last_line: int) -> dict[int, dict[int, str]]:
