@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 
-from bylgja.config.source import Field, Listing, Origin, Source
+from bylgja.config.source import Field, FurtherPage, Listing, Origin, Source
 from bylgja.extract.decoding import encoding_named
 from bylgja.extract.errors import RuleError
 from bylgja.extract.fields.expressions import Expression
 from bylgja.extract.fields.field import compile_pattern
 from bylgja.extract.fields.fieldset import Stage, in_order, is_computed
 from bylgja.extract.fields.jsonld import LinkedPath
+from bylgja.extract.further.checks import further_faults
 from bylgja.extract.jsondata import JsonPath
 from bylgja.extract.links import LinkTemplate
 from bylgja.extract.selectors import CssSelector, XPathSelector
@@ -32,6 +33,9 @@ def _key_problems(source: Source) -> KeyProblems:
     if source.listing:
         yield from _listing(source.listing, source.listing_names)
     yield from _fields("fields", source.fields, source.listing_names, source.page_names)
+    for page in source.pages:
+        yield from _further_page(f"pages.{page.name}", page)
+    yield from further_faults(source)
     if batch := source.batch_fields:
         for key in ("selector", "key_selector", "value_selector"):
             yield from _try(f"batch_fields.{key}", CssSelector, getattr(batch, key))
@@ -64,6 +68,12 @@ def _origin(where: str, origin: Origin) -> KeyProblems:
         yield from _try(f"{where}.follow[{index}].link_selector", CssSelector, level.link_selector)
         yield from _fields(f"{where}.follow[{index}].fields", level.fields, above)
         above += [field.name for field in level.fields]
+
+
+def _further_page(where: str, page: FurtherPage) -> KeyProblems:
+    yield from _try(f"{where}.link_selector", CssSelector, page.link_selector)
+    yield from _try(f"{where}.link_path", JsonPath, page.link_path)
+    yield from _origin(where, Origin("url", "", pagination=page.pagination))
 
 
 def _listing(listing: Listing, listing_names: Collection[str]) -> KeyProblems:

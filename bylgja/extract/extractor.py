@@ -6,14 +6,15 @@ from bylgja.config.source import Source
 from bylgja.extract.blocks import tree_looks_blocked
 from bylgja.extract.document import Document, Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
-from bylgja.extract.fields.fieldset import FieldSet, Merged, or_default
+from bylgja.extract.fields.fieldset import Merged, or_default
 from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue, Inquiry
+from bylgja.extract.further.plan import MainFields, further_plan
 from bylgja.extract.gone import Gone, GoneRules
 from bylgja.extract.listing.reader import ListingReader
 from bylgja.model.extraction import BoxPosition, Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
-from bylgja.model.records import is_filled
+from bylgja.model.records import Values, is_filled
 
 _TOO_DEEP = Unreadable("parse", "the page's data is nested too deeply")
 _TOO_BIG = Unreadable("parse", "the page does not fit in the memory that is left")
@@ -24,19 +25,19 @@ _NO_FIELDS = Unreadable("no_fields", "no field matches anything on the page")
 class Extractor:
     """Reads the pages of a source that has passed `checks.problems`.
 
+    It leaves the fields that need a further page to `further.finisher`.
+
     No page makes a method raise, and several threads may call the methods at once.
     """
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self._source = source = further_plan(source).main
         self._listing_fields = source.listing_fields
         self._listing_names = source.listing_names
-        self._page_names = source.page_names
         fields = (*source.listing_fields, *source.fields)
         self._defaults = {each.name: each.default for each in fields if each.default is not None}
-        self._fields = FieldSet(
-            source.fields, self._defaults, source.batch_fields, is_traced=source.health.check_values
-        )
+        self._fields = MainFields(source, self._defaults)
+        self._page_names = (*source.page_names, *self._fields.link_names)
         self._listings = [
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]
@@ -54,7 +55,7 @@ class Extractor:
             for field in (*fields, *(field for level in levels for field in level.fields))
         )
         # If so, a change in the listing can change the record though its page answers 304.
-        self.detail_reads_listing = any(
+        self.detail_reads_listing = bool(source.transform) or any(
             stage.needs.intersection(source.listing_names) for stage in self._fields.stages
         )
 
@@ -132,6 +133,10 @@ class Extractor:
             unconverted=unconverted,
             provenance={**entry.provenance, **merged.provenance},
         )
+
+    def unchecked_values(self, entry: Entry, reading: Reading) -> Values:
+        """Return the values that `combine` starts from, even if a required one is empty."""
+        return self._fields.merge(entry.values, reading).values
 
     def examine(self, question: Question, entry: Entry, page: Page | None) -> Clue | None:
         """Look for evidence about a field on the detail page or in the box that it is read from.

@@ -252,6 +252,7 @@ def _outcome(hop: Hop, response: HttpResponse) -> Outcome:
         response.validators,
         response.next_link,
         response.is_public,
+        status=response.status,
     )
 
 

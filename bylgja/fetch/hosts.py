@@ -30,6 +30,7 @@ class AllowedHosts:
         starts = _urls(origin.url for origin in source.origins)
         listed = _urls(name.lstrip("*.") for name in source.request.allowed_domains)
         others = _urls([*own_hosts, *trusted_hosts, *([prefix] if prefix else [])])
+        others += filter(None, (_named_origin(page.url or "") for page in source.pages))
         self._allowed = {domain_of(url) for url in (*starts, *login, *listed, *others)}
         self._endings = tuple("." + host_of(url).rstrip(".") for url in listed)
         self._trusted = _origins([*starts, *_urls(filter(_names_a_port, trusted_hosts))])
@@ -92,6 +93,12 @@ def _urls(texts: Iterable[str]) -> list[str]:
     """Resolve URLs and bare host names, and drop any that are not http or https."""
     resolved = (resolve(text if "://" in text else f"http://{text}") for text in texts)
     return [url for url in resolved if url and is_web(url)]
+
+
+def _named_origin(template: str) -> str | None:
+    """Return the origin of a further page's URL, unless that is relative or a field's link."""
+    url = resolve(template)
+    return f"{origin_of(url)}/" if url and is_web(url) else None
 
 
 def _names_a_port(host: str) -> bool:

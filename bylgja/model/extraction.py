@@ -119,5 +119,5 @@ class Item:
 class Unreadable:
     """A page or a box that gives no record."""
 
-    kind: Literal["parse", "no_fields", "required"]
+    kind: Literal["parse", "no_fields", "required", "filter", "transform"]
     message: str

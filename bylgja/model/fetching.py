@@ -44,6 +44,7 @@ class Page:
     is_public: bool = False  # it came from an address on the public internet
     is_rendered: bool = False  # by a browser, so `body` is UTF-8 whatever the page declares
     is_unfinished: bool = False  # its endless list was not expanded to the end
+    status: int = 200
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,10 +19,10 @@ from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page, Request
 from bylgja.system.files import replacing
 
-Role = Literal["listing", "good", "failed"]
+Role = Literal["listing", "good", "failed", "further"]
 
 MOST_BYTES = 2_000_000
-MOST_KEPT: dict[Role, int] = {"listing": 2, "good": 6, "failed": 12}
+MOST_KEPT: dict[Role, int] = {"listing": 2, "good": 6, "failed": 12, "further": 48}
 _ABOUT = ".about"
 _PAGE_KEYS = ("url", "content_type", "next_link", "is_rendered")
 
@@ -34,7 +34,7 @@ class SavedPage:
     about: Step | Entry  # the listing step or entry for which it was requested
     run_id: str
     saved_at: datetime
-    key: str | None = None  # of the record that was extracted from a good page
+    key: str | None = None  # of a good page's record, or of a further page's request
     is_cut: bool = False  # the body was truncated to MOST_BYTES
 
 
@@ -82,7 +82,9 @@ def prune(workspace: Workspace, before: datetime) -> int:
     """
     sources, deleted = source_names(workspace), 0
     for changed_at, file in list(_dated(_root(workspace), "*/*")):
-        is_sample = file.name.startswith(("listing-", "good-")) and file.parent.name in sources
+        is_sample = (
+            file.name.startswith(("listing-", "good-", "further-")) and file.parent.name in sources
+        )
         if changed_at < before.timestamp() and not is_sample and file.is_file():
             file.unlink(missing_ok=True)
             deleted += file.suffix == _ABOUT

@@ -86,10 +86,24 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def _check_disallowed_items(self, item: object) -> None:
         """Only JSON values come in, and simpleeval's walk over each result has no bound."""
 
+    def _eval_subscript(self, node: ast.Subscript) -> Any:
+        is_lookup = not isinstance(node.slice, ast.Slice)
+        container = self._table(node.value) if is_lookup else self._eval(node.value)
+        return container[self._eval(node.slice)]
+
+    def _table(self, node: ast.expr) -> Any:
+        """Evaluate what a key is looked up in. That takes no longer if the table is large."""
+        is_lookup = isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice)
+        if not (is_lookup or isinstance(node, ast.Name)):
+            return self._eval(node)
+        self._pay(_ITEM_COST)
+        return super()._eval(node)
+
     def _eval_call(self, node: ast.Call) -> Any:
         if not isinstance(node.func, ast.Attribute):
             return super()._eval_call(node)
-        receiver, method = self._eval(node.func.value), node.func.attr
+        method = node.func.attr
+        receiver = (self._table if method == "get" else self._eval)(node.func.value)
         arguments = [self._eval(each) for each in node.args]
         keywords = dict(map(self._eval, node.keywords))
         if isinstance(receiver, str):

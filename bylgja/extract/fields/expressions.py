@@ -35,15 +35,15 @@ class Expression:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self._tree = _parse(source)
-        _check(self._tree, depth=0)
-        self.names = frozenset(_free_names(self._tree))
+        self.tree = _parse(source)
+        _check(self.tree, depth=0)
+        self.names = frozenset(_free_names(self.tree))
 
     def computes_with(self, name: str) -> bool:
         """Return whether it treats the name as a number, as `value * 100` does."""
         return any(
             isinstance(operand, ast.Name) and operand.id == name
-            for node in ast.walk(self._tree)
+            for node in ast.walk(self.tree)
             for operand in _numeric_operands(node)
         )
 
@@ -51,7 +51,7 @@ class Expression:
         """Raises ConversionError."""
         from bylgja.extract.fields.evaluator import evaluate
 
-        return evaluate(self._tree, values)
+        return evaluate(self.tree, values)
 
 
 def _parse(source: str) -> ast.expr:

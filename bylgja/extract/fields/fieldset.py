@@ -56,7 +56,7 @@ class FieldSet:
     def _make_tracers(self) -> Iterator[tuple[str, Tracer]]:
         needs = {stage.field.name: stage.needs for stage in self.stages}
         for field in self._fields:
-            if field.is_temporary or field.volatile:
+            if field.is_temporary or field.volatile or field.has_download:
                 continue
             if reader := self._readers.get(field.name):
                 yield field.name, Tracer(reader, rule_of(field))

@@ -51,7 +51,9 @@ class ListingReader:
         self._markup_boxes = MarkupBoxes(listing) if has_boxes else None
         self.box_fields = FieldSet(listing.fields, defaults, is_traced=source.health.check_values)
         self._entries = EntryMaker(source, self.box_fields, page_fields)
-        self._has_details = listing.follow_links and bool(source.page_names)
+        self._has_details = listing.follow_links and bool(
+            source.page_names or page_fields.reads_page
+        )
         self._format: Format | None = None
         if self._is_feed:
             self._format = "xml"
@@ -211,6 +213,9 @@ class EntryMaker:
         self._listing_fields = listing_fields
         self._page_fields = page_fields
         self._volatile = source.volatile_names
+        self._keeps_page = bool(source.transform)
+        # What a further page or a transform makes of a box may depend on its temporary fields.
+        self._signals_temporary = bool(source.pages or source.transform)
         self._has_box_fields = bool(source.listing and source.listing.fields)
 
     def make(self, box: Box, position: BoxPosition, is_whole: bool) -> Entry | None:
@@ -232,12 +237,12 @@ class EntryMaker:
             is_public=page.is_public or step.request.from_public,
             unconverted=merged.unconverted,
             provenance=merged.provenance,
-            position=position if merged.provenance else None,
+            position=position if merged.provenance or self._keeps_page else None,
         )
 
     def _signal(self, box: Box, values: Values, is_whole: bool) -> str:
         steady = {name: value for name, value in values.items() if name not in self._volatile}
-        if is_whole:
+        if is_whole and not self._signals_temporary:
             steady = {name: value for name, value in steady.items() if not name.startswith("_")}
         has_fields = self._has_box_fields or (is_whole and self._page_fields.reads_page)
         said = "" if has_fields else box.summary()  # `meta` alone never changes with an item

@@ -1,0 +1,1 @@
+"""What follows a record's own page: further pages, downloads, the filter and the transform."""

@@ -1,0 +1,209 @@
+"""Builds the request for a further page, and reads its answer, page by page if it has several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from urllib.parse import urljoin
+
+from bylgja.config.source import Field, FurtherPage, Listing, Origin, Pagination, Source
+from bylgja.config.source.further import fields_used_by, link_field_of
+from bylgja.extract.blocks import looks_blocked
+from bylgja.extract.document import Scope, parse_document
+from bylgja.extract.errors import ConversionError, ParseError
+from bylgja.extract.fields.fieldset import FieldSet
+from bylgja.extract.further.plan import link_name
+from bylgja.extract.jsondata import as_text
+from bylgja.extract.links import Links
+from bylgja.extract.listing.boxes import reported_error
+from bylgja.extract.listing.paging import Pager
+from bylgja.extract.templates import RequestTemplate, TemplateError
+from bylgja.model import urls
+from bylgja.model.extraction import Reading, Step
+from bylgja.model.fetching import Failed, Page, Purpose, Refused, Request
+from bylgja.model.records import Value, Values, is_filled
+from bylgja.model.text import shorten
+
+_END_STATUSES = (400, 404, 410)
+
+
+@dataclass(frozen=True, slots=True)
+class MainPage:
+    """Where a record's further requests start from."""
+
+    url: str
+    is_public: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """A further page or a file that a record needs. Equal ones have the same answer."""
+
+    page: str | None  # None for a file
+    request: Request
+    # These make the requests for its later pages.
+    url_template: str = field(default="", compare=False)
+    values: Values = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Absent:
+    """The site says that there is no such page or file, so its fields are empty."""
+
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unanswered:
+    """A further request gave nothing to go by, so its fields keep their stored values."""
+
+    url: str
+    kind: str
+    message: str
+
+
+Answer = Reading | Absent | Unanswered
+
+
+@dataclass(frozen=True, slots=True)
+class PagesRead:
+    """What has been read of a further page so far, and the request that comes next."""
+
+    wanted: Wanted
+    step: Step
+    readings: tuple[Reading, ...] = ()
+    seen: frozenset[int] = frozenset()  # hashes of the requests and of the values
+
+
+class FurtherReader:
+    """Reads one of a config's `pages`. Its methods change nothing. Raises RuleError."""
+
+    def __init__(self, page: FurtherPage, fields: Sequence[Field], source: Source) -> None:
+        self._page = page
+        self._options = source.request
+        self._fields = FieldSet(fields, {})
+        self._template = RequestTemplate(page.url or "", page.method, page.json, page.form)
+        self._names = fields_used_by(page, source)
+        self._link = link_field_of(page, source) if page.url else link_name(page)
+        is_rendered = page.method == "GET" and not self._fields.is_json
+        self._purpose: Purpose = "detail" if is_rendered else "file"
+        self._is_paged = page.pagination != Pagination() or (
+            "n" in self._template.names and "n" not in self._names
+        )
+
+    def wanted(self, values: Values, main: MainPage) -> Wanted | Unanswered | None:
+        """Return what to request, or None if the record lacks the link or a value for it."""
+        link = values.get(self._link) if self._link else ""
+        used = {name: values.get(name) for name in self._names}
+        if not all(map(is_filled, used.values())) or link is None:
+            return None
+        filled = {"n": self._page.pagination.start, "cursor": None, **used}
+        try:
+            if self._link:
+                template = _web_url(as_text(link), main.url)
+                request = self._template.request_to(template, filled)
+            else:
+                template = urljoin(main.url, self._page.url)
+                request = self._template.request(filled, main.url, trusted=("n",))
+        except (TemplateError, ValueError) as error:
+            return Unanswered(main.url, "link", f"pages.{self._page.name}: {error}")
+        is_named_host = not self._link and urls.is_web(self._page.url or "")
+        request = replace(
+            request,
+            url=urls.without_fragment(request.url),
+            purpose=self._purpose,
+            from_public=main.is_public and not is_named_host,
+        )
+        return Wanted(self._page.name, request, template, used)
+
+    def start(self, wanted: Wanted) -> PagesRead:
+        return PagesRead(wanted, Step(0, wanted.request, meta=wanted.values))
+
+    def advance(self, read: PagesRead, outcome: Page | Failed | Refused) -> PagesRead | Answer:
+        """Take the outcome of `read.step.request`. Return the answer, or what to request next."""
+        step = read.step
+        if not isinstance(outcome, Page):
+            status = outcome.status if isinstance(outcome, Failed) else None
+            if step.number and not step.is_promised and status in _END_STATUSES:
+                return _joined(read.readings)
+            # A page that is the same for all records is named by the config, and must be there.
+            if status in (404, 410) and not step.number and (self._link or self._names):
+                return Absent(step.request.url)
+            return self._unanswered(step, outcome.kind, outcome.message)
+        if not outcome.body.strip():
+            return _joined(read.readings or [Reading(outcome.url, {})])
+        try:
+            return self._read(read, outcome)
+        except (ParseError, ConversionError) as error:
+            kind = "blocked" if looks_blocked(outcome) else "parse"
+            return self._unanswered(step, kind, str(error))
+        except (MemoryError, RecursionError):
+            return self._unanswered(step, "parse", "the page is too large or nested too deeply")
+
+    def _read(self, read: PagesRead, page: Page) -> PagesRead | Answer:
+        step, options = read.step, self._options
+        document = parse_document(
+            page, options.encoding, "json" if self._fields.is_json else None, options.max_bytes
+        )
+        scope = Scope.of(document)
+        reading, has_match = self._fields.read(scope)
+        if not has_match and (error := reported_error(scope.data)):
+            return self._unanswered(step, "parse", f"the reply holds an error: {error}")
+        if not has_match and document.html and looks_blocked(page):
+            return self._unanswered(step, "blocked", "the answer looks like a block page")
+        if not self._is_paged:
+            return reading
+        lists = [value for value in reading.values.values() if isinstance(value, list)]
+        shown = hash(repr(lists or reading.values))
+        if shown in read.seen:
+            return _joined(read.readings)
+        readings = (*read.readings, reading)
+        following = self._pager(read.wanted).after(step, page, scope, Links(document))
+        seen = read.seen | {shown, hash(_address(step.request))}
+        has_items = any(lists) if lists else has_match
+        if not (following and has_items) or hash(_address(following.request)) in seen:
+            return _joined(readings)
+        if following.number >= (most := self._page.pagination.max_pages):
+            if most != Pagination().max_pages:
+                return _joined(readings)
+            message = f"it goes on past {most:,} pages; set its pagination.max_pages"
+            return self._unanswered(step, "incomplete_listing", message)
+        request = replace(following.request, purpose=self._purpose)
+        return PagesRead(read.wanted, replace(following, request=request), readings, seen)
+
+    def _pager(self, wanted: Wanted) -> Pager:
+        page = self._page
+        origin = Origin(
+            "url_template",
+            wanted.url_template,
+            method=page.method,
+            json=page.json,
+            form=page.form,
+            pagination=page.pagination,
+        )
+        return Pager(origin, Listing())
+
+    def _unanswered(self, step: Step, kind: str, message: str) -> Unanswered:
+        return Unanswered(step.request.url, kind, f"pages.{self._page.name}: {message}")
+
+
+def _web_url(link: str, base: str) -> str:
+    url = urls.resolve(link, base)
+    if url is None or not urls.is_web(url):
+        raise TemplateError(f"{shorten(link, 200)!r} is not a valid http or https URL")
+    return url
+
+
+def _address(request: Request) -> tuple[str, str | None]:
+    return urls.without_fragment(request.url), request.body
+
+
+def _joined(readings: Sequence[Reading]) -> Reading:
+    """A list gets the elements of every page, and any other field its first value."""
+    values: dict[str, Value] = {}
+    for name in readings[0].values:
+        found = [value for each in readings if is_filled(value := each.values.get(name))]
+        if found and isinstance(found[0], list):
+            values[name] = [part for each in found if isinstance(each, list) for part in each]
+        else:
+            values[name] = found[0] if found else readings[0].values[name]
+    unconverted = tuple(failure for each in readings for failure in each.unconverted)
+    return replace(readings[0], values=values, unconverted=unconverted)
