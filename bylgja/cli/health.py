@@ -99,6 +99,9 @@ def _show_sources(rows: Sequence[Health], checks: Sequence[Check]) -> None:
         if row.next_step and row.state != "never_run":
             cause = f" ({row.cause})" if row.cause else ""
             _explain(f"{row.source}: {row.state}{cause}", row)
+    for check in checks:
+        if check.check == "slots" and check.state == "ok":
+            show(f"\n{check.detail}")
     _explain_checks(checks, "This machine's ")
     counts = Counter(row.state for row in rows)
     say(f"\n{', '.join(f'{count} {state}' for state, count in counts.items())}.")

@@ -1,6 +1,7 @@
 """The `schedule` group, and `schedule run`, which is what cron calls: keep imports light."""
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
@@ -9,9 +10,11 @@ from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show_json
 from bylgja.config.workspace import Workspace
 from bylgja.runner.watchdog import watchdog_pass
+from bylgja.schedule.gate import through_gate
 from bylgja.schedule.idle import is_idle
 
 if TYPE_CHECKING:
+    from bylgja.model.errors import Problem
     from bylgja.runner.schedules import ScheduleResult
 
 
@@ -45,9 +48,14 @@ def schedule_command() -> None:
 @click.option(
     "--if-due", is_flag=True, help="Run only if it is due, and print nothing unless it fails."
 )
+@click.option(
+    "--foreground", is_flag=True, help="Make the watchdog wait for the runs that it starts."
+)
 @click.option("--restart-lost", is_flag=True, hidden=True)  # how the watchdog wakes a schedule
 @json_option
-def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> None:
+def run(
+    name: str | None, if_due: bool, foreground: bool, restart_lost: bool, as_json: bool
+) -> None:
     """Run a schedule now, or if it is due.
 
     \b
@@ -57,24 +65,39 @@ def run(name: str | None, if_due: bool, restart_lost: bool, as_json: bool) -> No
       bylgja schedule run --if-due
 
     With no NAME, --if-due is the watchdog: it starts every due schedule in the background.
+    In a container, which would end those runs when the watchdog exits, add --foreground.
+    With --if-due, a run that finds BYLGJA_MAX_RUNS reached waits in the database for a slot.
     If BYLGJA_BROKER is set, the runs are queued for the workers.
     """
     if name is None and not if_due:
         raise click.UsageError("Name a schedule, or give --if-due to start all that are due.")
+    if name is not None and foreground:
+        raise click.UsageError(
+            "--foreground is for the watchdog. Leave it out, or name no schedule."
+        )
     workspace = current_workspace()
     result: ScheduleResult | None = None
     code = 0
     if name is None:
-        for problem in watchdog_pass(workspace):
+        for problem in _watch_in_foreground(workspace) if foreground else watchdog_pass(workspace):
             say(f"Error: {problem}")
             code = 2
     elif not if_due:
         result = _run_now(workspace, name, as_json)
     elif restart_lost or not is_idle(workspace, name):
-        result = _run_if_due(workspace, name, restart_lost)
+        with through_gate(workspace) as leave_gate:
+            result = _run_if_due(workspace, name, restart_lost, leave_gate)
     if as_json:
         show_json(result.as_json() if result else [])
     sys.exit(result.exit_code if result else code)
+
+
+def _watch_in_foreground(workspace: Workspace) -> list["Problem"]:
+    from bylgja.runner.processes import awaited_wakes
+    from bylgja.system.signals import shutdown_on_signals
+
+    with shutdown_on_signals() as shutdown, awaited_wakes(workspace, shutdown) as wake:
+        return watchdog_pass(workspace, wake)
 
 
 def _run_now(workspace: Workspace, name: str, as_json: bool) -> "ScheduleResult":
@@ -94,24 +117,35 @@ def _run_now(workspace: Workspace, name: str, as_json: bool) -> "ScheduleResult"
     return result
 
 
-def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "ScheduleResult":
-    """Return the result of the last occurrence that ran."""
+def _run_if_due(
+    workspace: Workspace, name: str, restart_lost: bool, leave_gate: Callable[[], None]
+) -> "ScheduleResult":
+    """Return the result of the schedule's last occurrence that ran."""
     from bylgja.practice.serving import SERVICES
     from bylgja.runner.schedules import ScheduleResult, run_if_due
     from bylgja.system.signals import shutdown_on_signals
 
     last = ScheduleResult(())
     with shutdown_on_signals() as shutdown:
-        for result in run_if_due(workspace, name, shutdown, SERVICES, restart_lost=restart_lost):
+        for result in run_if_due(
+            workspace, name, shutdown, SERVICES, restart_lost=restart_lost, on_claimed=leave_gate
+        ):
             # A loop of short intervals reports when it starts to fail, not at every run.
-            if result.exit_code and not last.exit_code:
-                from bylgja.cli.runs import explain_runs
-
-                say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
-                explain_runs([each for each in result.runs if each.status != "success"])
-                _say_faults(result)
-            last = result
+            if result.exit_code and (result.other_schedule or not last.exit_code):
+                _say_failure(workspace, result.other_schedule or name, result)
+            if not result.other_schedule:
+                last = result
     return last
+
+
+def _say_failure(workspace: Workspace, name: str, result: "ScheduleResult") -> None:
+    from bylgja.cli.runs import explain_runs
+
+    say(f"The schedule {name} did not succeed. Its logs are in {workspace.log_dir}.")
+    explain_runs([each for each in result.runs if each.status != "success"])
+    _say_faults(result)
+    if result.pending:
+        say(f"These sources wait in the line, and will run later: {', '.join(result.pending)}")
 
 
 def _say_faults(result: "ScheduleResult") -> None:

@@ -54,6 +54,7 @@ def list_command(after: datetime | None, limit: int, as_json: bool) -> None:
         show_json([each.as_json() for each in found])
     elif found:
         _show_statuses(found)
+        _show_waiting(found)
         _print_warnings(workspace, found)
     elif not timetable.errors:
         say(f"There are no schedules. Write one in {workspace.schedule_file}, or `schedule add`.")
@@ -208,6 +209,25 @@ def _show_statuses(found: Sequence[ScheduleStatus]) -> None:
         rows.append((schedule.name, first, last, when_in_words(schedule), what_in_words(schedule)))
         rows += [("", time, "", "", "") for time in later]
     show_table(("name", "next run", "last run", "when", "what"), rows)
+
+
+def _show_waiting(found: Sequence[ScheduleStatus]) -> None:
+    rows = [
+        (
+            status.schedule.name,
+            turn.source,
+            turn.priority,
+            _local_time(status.schedule, turn.queued_at),
+            f"its delay, until {_local_time(status.schedule, turn.due_at)}"
+            if turn.due_at > clock.now()
+            else f"a slot{' with a browser' if turn.needs_browser else ''}",
+        )
+        for status in found
+        for turn in status.waiting
+    ]
+    if rows:
+        show()
+        show_table(("waiting", "source", "priority", "since", "for"), rows)
 
 
 def _local_time(schedule: Schedule, moment: datetime) -> str:

@@ -26,6 +26,7 @@ class Heading:
     priority: Priority = "normal"
     routes: tuple[str, ...] = ()  # as written
     is_library_only: bool = False  # it has `routes` but no `sources`
+    needs_browser: bool = False  # for every run, unlike `render_mode: auto`
 
 
 def source_names(workspace: Workspace) -> list[str]:
@@ -96,6 +97,7 @@ def heading_of(file: Path, document: dict[str, Any]) -> Heading:
         priority=priority if priority in get_args(Priority) else "normal",
         routes=tuple(route for route in routes if isinstance(route, str)),
         is_library_only=bool(routes) and not document.get("sources"),
+        needs_browser=document.get("render_mode") == "playwright",
     )
 
 

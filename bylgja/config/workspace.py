@@ -54,12 +54,17 @@ class Workspace:
 
     @property
     def parallel(self) -> int:
-        value = self.setting("BYLGJA_PARALLEL") or "4"
-        if not (value.isdecimal() and len(value) < 4 and 1 <= int(value) <= _MOST_PARALLEL):
-            raise UsageError(
-                f"BYLGJA_PARALLEL is {value!r}; set it to a whole number from 1 to {_MOST_PARALLEL}"
-            )
-        return int(value)
+        return self._limit("BYLGJA_PARALLEL") or 4
+
+    @property
+    def max_runs(self) -> int:
+        """How many scheduled runs may be at work at once, across all processes."""
+        return self._limit("BYLGJA_MAX_RUNS") or self.parallel
+
+    @property
+    def max_browsers(self) -> int:
+        """How many of those runs may have a browser."""
+        return self._limit("BYLGJA_MAX_BROWSERS") or 1
 
     @property
     def user_agent(self) -> str:
@@ -71,6 +76,15 @@ class Workspace:
     def setting(self, name: str) -> str | None:
         """Return a variable's value, or None if it is unset or empty."""
         return self.variables.get(name, "").strip() or None
+
+    def _limit(self, name: str) -> int | None:
+        if not (value := self.setting(name)):
+            return None
+        if not (value.isdecimal() and len(value) < 4 and 1 <= int(value) <= _MOST_PARALLEL):
+            raise UsageError(
+                f"{name} is {value!r}; set it to a whole number from 1 to {_MOST_PARALLEL}"
+            )
+        return int(value)
 
     def _path(self, value: str) -> Path:
         return self.home / os.path.expanduser(value)  # noqa: PTH111 - Path's raises on `~nobody`

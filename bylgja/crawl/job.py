@@ -16,6 +16,7 @@ class Job:
     run_request: RunRequest
     run: Run
     urls: Sequence[LibraryUrl] = ()  # The URLs of a library run.
+    browser_limit: int | None = None  # If set, a browser needs one of this many slots.
 
     @property
     def is_library(self) -> bool:

@@ -14,6 +14,7 @@ from bylgja.crawl.endings import crashed, end_outside, save_if_possible
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
+from bylgja.crawl.slots import NoBrowserSlotError, browser_slot_on_demand
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.reader import HtmlReader
@@ -21,7 +22,7 @@ from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
 from bylgja.model.causes import failed, skipped
 from bylgja.model.errors import BylgjaError, StorageError
-from bylgja.model.runs import Progress, Run
+from bylgja.model.runs import NO_BROWSER_FREE, Progress, Run
 from bylgja.model.urls import host_of
 from bylgja.store.store import Store, open_store
 
@@ -86,19 +87,34 @@ def _under_lock(
         report.log.start(run)
         report(run, 0)
         try:
-            with _fetcher(workspace, job, store) as fetcher:
+            with (
+                browser_slot_on_demand(workspace, job.browser_limit) as before_browser,
+                _fetcher(workspace, job, store, before_browser) as fetcher,
+            ):
                 stats = RunStats(source, report.log, Samples(workspace, source, run.run_id))
                 return Crawl(replace(job, run=run), store, fetcher, stopper, stats, report).run()
+        except NoBrowserSlotError:
+            return save_if_possible(store, skipped(report.run, NO_BROWSER_FREE))
         except Exception as error:
             return save_if_possible(store, _broken(source, report, error))
 
 
-def _fetcher(workspace: Workspace, job: Job, store: Store) -> Fetcher:
+def _fetcher(
+    workspace: Workspace, job: Job, store: Store, before_browser: Callable[[], None]
+) -> Fetcher:
     source = job.source
     hosts = {host_of(each.url) for each in job.urls}
     trusted = job.trusted_origins()
     reader = HtmlReader(source.request.encoding)
-    return Fetcher(source, workspace, store.pace, reader, hosts, trusted_hosts=trusted)
+    return Fetcher(
+        source,
+        workspace,
+        store.pace,
+        reader,
+        hosts,
+        trusted_hosts=trusted,
+        before_browser=before_browser,
+    )
 
 
 def _skipped(store: Store, run: Run) -> Run:

@@ -5,7 +5,7 @@ import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import wait
 
@@ -45,30 +45,54 @@ def supervise(
 ) -> list[Run]:
     """Run the jobs and return their runs. After SIGTERM or Ctrl-C, no further job is started."""
     waiting, parallel = deque(jobs), workspace.parallel
-    children: list[_RunProcess] = []
     runs: list[Run] = []
-    with deferred_stop_signals() as signals:
-        try:
-            while children or (waiting and not signals):
-                while waiting and not signals and len(children) < parallel:
-                    job = waiting.popleft()
-                    peer = early.pop(job.source.name, None) or _start_process(job.source.name)
-                    children.append(_RunProcess(workspace, job, peer))
-                ready = wait([child.connection for child in children], _POLL_SECONDS)
-                for child in list(children):
-                    if signals:
-                        child.ask_to_stop()
-                    if child.connection in ready and (progress := child.receive()):
-                        on_progress(progress)
-                    child.check_deadline()
-                    if child.is_done:
-                        children.remove(child)
-                        runs.append(child.end(store))
-                        on_progress(Progress(runs[-1], 0))
-        finally:
-            for child in children:
-                child.peer.kill()
+    with deferred_stop_signals() as signals, closing(Supervisor(store, on_progress)) as supervisor:
+        while supervisor.count or (waiting and not signals):
+            while waiting and not signals and supervisor.count < parallel:
+                supervisor.start(workspace, waiting.popleft(), early)
+            if signals:
+                supervisor.stop()
+            runs += supervisor.poll()
     return runs
+
+
+class Supervisor:
+    """The processes of the runs that are under way. Closing it kills any that are left."""
+
+    def __init__(self, store: Store, on_progress: Callable[[Progress], None]) -> None:
+        self._store, self._on_progress = store, on_progress
+        self._children: list[_RunProcess] = []
+
+    @property
+    def count(self) -> int:
+        return len(self._children)
+
+    def start(self, workspace: Workspace, job: Job, early: dict[str, Peer]) -> None:
+        peer = early.pop(job.source.name, None) or _start_process(job.source.name)
+        self._children.append(_RunProcess(workspace, job, peer))
+
+    def stop(self) -> None:
+        """Ask every run to stop. `poll` still returns them."""
+        for child in self._children:
+            child.ask_to_stop()
+
+    def poll(self) -> list[Run]:
+        """Wait a moment for news from the runs, and return those that have ended."""
+        ready = wait([child.connection for child in self._children], _POLL_SECONDS)
+        ended = []
+        for child in list(self._children):
+            if child.connection in ready and (progress := child.receive()):
+                self._on_progress(progress)
+            child.check_deadline()
+            if child.is_done:
+                self._children.remove(child)
+                ended.append(child.end(self._store))
+                self._on_progress(Progress(ended[-1], 0))
+        return ended
+
+    def close(self) -> None:
+        for child in self._children:
+            child.peer.kill()
 
 
 def _start_process(source: str) -> Peer:

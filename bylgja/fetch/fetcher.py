@@ -1,7 +1,7 @@
 """The interface of this package: `Fetcher.fetch` takes a Request and returns an Outcome."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Self
 
@@ -38,6 +38,7 @@ class Fetcher:
     `own_hosts` and `trusted_hosts` may be visited as well as the config's hosts. `trusted_hosts`
     also get the config's headers, cookies and login, on any port unless the entry is `host:port`
     or an origin. Raises BylgjaError if the source needs a browser and none is installed.
+    `before_browser` is called before a browser starts, and `fetch` raises whatever it raises.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Fetcher:
         own_hosts: Collection[str] = (),
         *,
         trusted_hosts: Collection[str] = (),
+        before_browser: Callable[[], None] = lambda: None,
     ) -> None:
         if source.render_mode == "playwright":
             from bylgja.fetch.browser.renderer import find_chromium
@@ -79,7 +81,7 @@ class Fetcher:
         if source.render_mode != "static":
             from bylgja.fetch.browser.renderer import Renderer
 
-            self._renderer = Renderer(source, workspace, self._client, reader)
+            self._renderer = Renderer(source, workspace, self._client, reader, before_browser)
 
     def __enter__(self) -> Self:
         return self

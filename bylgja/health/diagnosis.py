@@ -57,7 +57,10 @@ def diagnose(history: SourceHistory, now: datetime) -> Finding:
         if finding:
             return replace(finding, state="warning", detail=f"It is disabled. {finding.detail}")
         return Finding("ok" if history.runs else "never_run", detail="It is disabled.")
-    return finding or _default_finding(history)
+    finding = finding or _default_finding(history)
+    if (wait := history.wait) and wait.state == "ok":
+        return replace(finding, detail=" ".join(filter(None, (finding.detail, wait.detail))))
+    return finding
 
 
 def _findings(history: SourceHistory, now: datetime) -> Iterator[Finding]:
@@ -68,6 +71,8 @@ def _findings(history: SourceHistory, now: datetime) -> Iterator[Finding]:
     yield from _overdue(history, now)
     if history.queue_delay:
         yield history.queue_delay
+    if history.wait and history.wait.is_bad:
+        yield history.wait
     for run in history.runs_in_effect():
         if finding := _run_finding(history, run):
             yield _with_rerun_hint(history, finding, run)
@@ -75,6 +80,8 @@ def _findings(history: SourceHistory, now: datetime) -> Iterator[Finding]:
         if plan.is_held_back and plan.next_run_at:
             step = f"To run it before then: bylgja schedule run {shlex.quote(plan.name)}"
             yield Finding("warning", None, held_back_in_words(plan.next_run_at), step)
+    if history.wait and history.wait.state == "warning":
+        yield history.wait
 
 
 def _stuck(run: Run, now: datetime) -> Finding | None:

@@ -115,13 +115,20 @@ def plans_by_source(
     """Return the enabled schedules that crawl each of `sources`."""
     wanted, now, watermarks = set(sources), clock.now(), store.claims.marks()
     busy = {run.schedule for run in store.runs.running()}
+    waits = {}
+    if turns := [each for each in store.queue.local_entries() if each.is_turn]:
+        from bylgja.health.line import line_findings  # most of the time there is no turn
+
+        busy |= {turn.run_request.schedule for turn in turns}
+        schedules = list(schedules)
+        waits = line_findings(workspace, store, Timetable({each.name: each for each in schedules}))
     interval_of = functools.cache(lambda timed: typical_interval_seconds(timed, now))
     plans = defaultdict(list)
     for schedule in (each for each in schedules if each.enabled):
         watermark = current_watermark(
             schedule, watermarks.get(schedule.name), now, edited_at(schedule.file) or now
         )
-        # An `every` schedule waits for its own run, however long that takes.
+        # An `every` schedule waits for its own turn, however long that takes.
         is_waiting = schedule.name in busy and not isinstance(schedule.timing, Cron)
         if not (crawled := wanted.intersection(plan_of(workspace, store, schedule).sources)):
             continue
@@ -138,7 +145,7 @@ def plans_by_source(
             overdue_since=None if is_waiting else overdue_occurrence(schedule, watermark, now),
         )
         for source in crawled:
-            plans[source].append(plan)
+            plans[source].append(replace(plan, wait=waits.get(source)))
     return plans
 
 

@@ -46,6 +46,7 @@ class SourceSchedule:
     is_held_back: bool = False  # the clock was set back to before runs that have already started
     retries: int = 0
     retry_delay_seconds: float = 0
+    wait: Finding | None = None  # set if a turn of the source waits for a slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,10 @@ class SourceHistory:
     def is_disabled(self) -> bool:
         """Whether the config is disabled and no enabled schedule crawls the source."""
         return not (self.expected.is_enabled or self.plans)
+
+    @property
+    def wait(self) -> Finding | None:
+        return next((plan.wait for plan in self.plans if plan.wait), None)
 
     def runs_in_effect(self) -> Iterator[Run]:
         """Yield the runs that no later run has superseded, newest first."""

@@ -8,6 +8,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.cron.plan import installed_state
 from bylgja.health.disk import disk_check
 from bylgja.health.history import queue_delays
+from bylgja.health.line import slots_checks
 from bylgja.library.urls import plan
 from bylgja.model import clock
 from bylgja.model.alerts import Alert
@@ -43,6 +44,7 @@ def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool)
             if fault := plan(workspace, store, (), None).fault:
                 yield Check("library", "warning", fault, "bylgja urls list")
             yield from _queue_checks(workspace, store)
+            yield from slots_checks(workspace, store, timetable)
         yield _database(workspace) if is_thorough else Check("database", "ok", "It can be read.")
     except StorageError as error:
         yield Check("database", "failing", str(error), "bylgja db check")

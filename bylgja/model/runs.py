@@ -32,6 +32,7 @@ Cause = Literal[
 DEFAULT_TIMEOUT_SECONDS = 3600.0
 DEFAULT_MAX_AGE_DAYS = 30.0
 ERRORS_KEPT = 100
+NO_BROWSER_FREE = "It needs a browser, and waits in the line until one is free."
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +147,11 @@ class Run:
     @property
     def duration_seconds(self) -> float | None:
         return (self.finished_at - self.started_at).total_seconds() if self.finished_at else None
+
+    @property
+    def awaits_browser(self) -> bool:
+        """Whether the run gave up its slot because BYLGJA_MAX_BROWSERS was reached."""
+        return self.status == "skipped" and self.detail == NO_BROWSER_FREE
 
     @property
     def is_worth_retrying(self) -> bool:

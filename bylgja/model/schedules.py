@@ -32,6 +32,7 @@ class Batch:
     id: str
     ping_url: str | None = field(default=None, repr=False)  # `${NAME}` is not filled in
     is_claimed: bool = False  # it belongs to an occurrence, so disabling the schedule cancels it
+    is_started: bool = False  # one of its turns has had a slot, so the `/start` ping was sent
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +40,9 @@ class QueueEntry:
     """One source's pending run. It is stored until the last attempt at it has ended.
 
     A worker may take any entry that is not local. A local entry is run by a `schedule run`
-    process, and is called a *turn* if it was claimed for an occurrence. An entry that has
-    `taken_at` but whose `lock` is free was *lost*: its process died during an attempt.
+    process, and is called a *turn* if it was claimed for an occurrence. A turn with no `lock` waits
+    in the line for a slot. An entry that has `taken_at` but whose `lock` is free was *lost*: its
+    process died during an attempt.
     """
 
     run_request: RunRequest
@@ -49,7 +51,7 @@ class QueueEntry:
     priority: Priority
     org: str | None
     queued_at: datetime
-    due_at: datetime  # later than `queued_at` while it waits for a retry
+    due_at: datetime  # later than `queued_at` while it waits for its jitter or a retry
     id: int = 0  # assigned by the store, in rising order
     is_local: bool = False
     failures: int = 0
@@ -58,6 +60,7 @@ class QueueEntry:
     lock: str | None = None  # the lock that the process in charge of the entry holds
     worker: str | None = None
     taken_at: datetime | None = None  # when the current attempt began
+    needs_browser: bool = False
 
     @property
     def source(self) -> str:
@@ -66,6 +69,15 @@ class QueueEntry:
     @property
     def is_turn(self) -> bool:
         return self.is_local and self.batch.is_claimed
+
+    @property
+    def waiting_since(self) -> datetime:
+        return max(self.queued_at, self.due_at)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it still waits for its first attempt."""
+        return not (self.taken_at or self.failures or self.losses)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -156,6 +168,11 @@ class Schedule:
     def retry_policy(self, *, on_workers: bool = False) -> RetryPolicy:
         retries = self.worker_retries if on_workers else self.retries
         return RetryPolicy(retries, self.retry_delay_seconds)
+
+    def random_delay_seconds(self) -> float:
+        import random
+
+        return random.uniform(0, self.jitter_seconds)
 
     def run_request(self, source: str) -> RunRequest:
         return RunRequest(

@@ -1,11 +1,12 @@
 """The life of a queue entry: it is added, taken, attempted, and then retried or removed.
 
-Workers and `schedule run` both go through `take`, `attempt` and `recover`.
+Workers and `schedule run` both go through `take`, `settle` and `recover`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
+from datetime import timedelta
 from uuid import uuid4
 
 from bylgja.config.catalog import heading
@@ -16,8 +17,8 @@ from bylgja.model.runs import Run, RunRequest
 from bylgja.model.schedules import Batch, QueueEntry, Receipt, RetryPolicy
 from bylgja.queue.broker import Broker, BrokerError
 from bylgja.queue.rules import after_attempt, is_loss, rank_of, unreported_run
-from bylgja.schedule.events import log_event, ping_schedule
-from bylgja.schedule.state import is_owned, log_missed_turn
+from bylgja.schedule.events import log_event
+from bylgja.schedule.state import is_owned, log_missed_turn, remove_entry
 from bylgja.store.store import Store, open_store
 
 
@@ -34,12 +35,24 @@ def enqueue(workspace: Workspace, run_requests: Sequence[RunRequest]) -> tuple[l
 
 
 def new_entry(
-    workspace: Workspace, run_request: RunRequest, batch: Batch, retry_policy: RetryPolicy
+    workspace: Workspace,
+    run_request: RunRequest,
+    batch: Batch,
+    retry_policy: RetryPolicy,
+    delay_seconds: float = 0,
 ) -> QueueEntry:
-    """Return an entry that is due now, without storing it."""
+    """Return an entry that is due after the delay, without storing it."""
     source, now = heading(workspace, run_request.source), clock.now()
-    priority = run_request.priority or source.priority
-    return QueueEntry(run_request, batch, retry_policy, priority, source.org or None, now, now)
+    return QueueEntry(
+        run_request,
+        batch,
+        retry_policy,
+        priority=run_request.priority or source.priority,
+        org=source.org or None,
+        queued_at=now,
+        due_at=now + timedelta(seconds=delay_seconds),
+        needs_browser=source.needs_browser,
+    )
 
 
 def add_entries(
@@ -49,6 +62,7 @@ def add_entries(
     batch: Batch,
     retry_policy: RetryPolicy,
     *,
+    delay_seconds: float = 0,
     is_batch_failed: bool = False,
 ) -> list[Receipt]:
     """Add entries for the workers. A source that is already waiting only gains priority."""
@@ -56,7 +70,7 @@ def add_entries(
     with store.transaction():
         waiting = waiting_entries(store)
         for run_request in run_requests:
-            entry = new_entry(workspace, run_request, batch, retry_policy)
+            entry = new_entry(workspace, run_request, batch, retry_policy, delay_seconds)
             if first := waiting.get(entry.source):
                 entry = replace(first, priority=min(first.priority, entry.priority, key=rank_of))
                 store.queue.update(entry)
@@ -91,17 +105,17 @@ def attempt(
     """Run taken entries of different sources. Return the runs, and the entries that wait again."""
     runs = crawl([entry.run_request for entry in entries])
     by_source = {run.source: run for run in runs}
-    settled = [_settle(workspace, store, entry, by_source.get(entry.source)) for entry in entries]
+    settled = [settle(workspace, store, entry, by_source.get(entry.source)) for entry in entries]
     return runs, [entry for entry in settled if entry]
 
 
 def recover(workspace: Workspace, store: Store, entry: QueueEntry) -> QueueEntry | None:
     """Settle the attempt of a process that died. Return the entry if it waits again."""
     run = finished_run(store, entry)
-    return _settle(workspace, store, replace(entry, lock=None), run, has_died=True)
+    return settle(workspace, store, replace(entry, lock=None), run, has_died=True)
 
 
-def _settle(
+def settle(
     workspace: Workspace,
     store: Store,
     entry: QueueEntry,
@@ -110,19 +124,19 @@ def _settle(
     has_died: bool = False,
 ) -> QueueEntry | None:
     """Store what `after_attempt` decides. Return the entry if it waits again."""
-    again, verdict = after_attempt(entry, run, clock.now(), has_died=has_died), None
+    again = after_attempt(entry, run, clock.now(), has_died=has_died)
     is_lost = is_loss(entry, run, has_died=has_died)
     with _storage_errors(entry), store.transaction():
         if again and (is_lost or not _has_duplicate(store, entry)):
             store.queue.update(again)
         else:
             has_failed = again is not None or run is None or run.status != "success"
-            again, verdict = None, store.queue.remove(entry, has_failed=has_failed)
+            again = None
+            remove_entry(workspace, store, entry, has_failed=has_failed)
     if is_lost and not again and entry.is_turn:
         log_missed_turn(workspace, entry, "its turn never ran, and is not started again")
     elif is_lost and not again and not entry.is_local:
         _log_drop(workspace, entry, f"the worker that ran it was lost {entry.losses + 1} times")
-    _ping_verdict(workspace, entry, verdict)
     return again
 
 
@@ -143,7 +157,7 @@ def _storage_errors(entry: QueueEntry) -> AbstractContextManager[None]:
 def cancel(workspace: Workspace, store: Store, entry: QueueEntry, why: str) -> None:
     """Remove a workers' entry without running it."""
     _log_drop(workspace, entry, why)
-    _ping_verdict(workspace, entry, store.queue.remove(entry, has_failed=True))
+    remove_entry(workspace, store, entry, has_failed=True)
 
 
 def clear_queue(workspace: Workspace) -> list[QueueEntry]:
@@ -153,21 +167,15 @@ def clear_queue(workspace: Workspace) -> list[QueueEntry]:
             return []
         with store.transaction():
             entries = [entry for entry in store.queue.entries() if not is_running(store, entry)]
-            verdicts = [store.queue.remove(entry, has_failed=True) for entry in entries]
-    for entry, verdict in zip(entries, verdicts, strict=True):
+            for entry in entries:
+                remove_entry(workspace, store, entry, has_failed=True)
+    for entry in entries:
         _log_drop(workspace, entry, "the queue was cleared")
-        _ping_verdict(workspace, entry, verdict)
     return entries
 
 
 def _log_drop(workspace: Workspace, entry: QueueEntry, why: str) -> None:
     log_event(workspace, "dropped", entry.source, schedule=entry.run_request.schedule, detail=why)
-
-
-def _ping_verdict(workspace: Workspace, entry: QueueEntry, verdict: bool | None) -> None:
-    """Ping if the batch is over. That can take seconds, so do it outside a transaction."""
-    if verdict is not None and (schedule := entry.run_request.schedule):
-        ping_schedule(workspace, schedule, entry.batch.ping_url, "success" if verdict else "fail")
 
 
 def list_entries(workspace: Workspace) -> list[QueueEntry]:

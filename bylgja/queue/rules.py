@@ -48,13 +48,15 @@ def after_attempt(
     A failure uses up a retry, a loss uses up a restart, and a mere interruption costs nothing.
     """
     waiting = replace(entry, lock=None, worker=None, taken_at=None, due_at=now)
+    if run and run.awaits_browser:
+        return replace(waiting, due_at=entry.due_at, needs_browser=True)
     policy, has_ended = entry.retry_policy, not _is_interrupted(run)
     if run and has_ended and run.is_worth_retrying and entry.failures < policy.retries:
         return replace(
             waiting,
             failures=entry.failures + 1,
             due_at=now + timedelta(seconds=policy.delay_seconds),
-            lock=entry.lock if entry.is_local else None,  # its process waits for the retry
+            lock=entry.lock if entry.is_local else None,  # a process may stay for the retry
         )
     if is_loss(entry, run, has_died=has_died):
         restarts = _TURN_RESTARTS if entry.is_turn else 0 if entry.is_local else _WORKER_RESTARTS
@@ -68,6 +70,8 @@ def is_loss(entry: QueueEntry, run: Run | None, *, has_died: bool) -> bool:
     On a worker, only the worker's death does. A local entry is restarted by the watchdog, so
     whatever kept its run from finishing does.
     """
+    if run and run.awaits_browser:
+        return False
     if entry.is_local:
         return _is_interrupted(run) or (run is not None and run.stopped_by == "crash")
     return has_died and run is None

@@ -1,7 +1,7 @@
 """Local entries: the runs that a `schedule run` process carries out itself.
 
-Those of a claimed occurrence are called turns. If a turn's process is gone, the watchdog starts
-another process for it.
+Those of a claimed occurrence are called turns. A turn that no process owns is an orphan: it waits
+in the line for a slot, or its process is gone.
 """
 
 import os
@@ -11,13 +11,17 @@ from dataclasses import replace
 from itertools import count
 from uuid import uuid4
 
+from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.endings import end_outside
 from bylgja.crawl.sources import fitted
 from bylgja.model import clock
+from bylgja.model.causes import skipped
+from bylgja.model.runs import Run, RunRequest
 from bylgja.model.schedules import Batch, QueueEntry, Schedule
 from bylgja.queue.broker import is_queueing
 from bylgja.queue.entries import finished_run, new_entry, recover
-from bylgja.schedule.state import has_begun, is_owned, is_served, log_missed_turn
+from bylgja.schedule.state import is_owned, log_missed_turn, remove_entry, serving_run
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store
 
@@ -29,13 +33,17 @@ def owner_lock(store: Store, schedule: Schedule) -> Iterator[str]:
         name = f"schedule:{schedule.name}:{number}"
         if lock := store.locks.acquire(name, f"process {os.getpid()}"):
             with lock:
-                # Names are reused, so an earlier holder's entries would seem to be owned.
-                with store.transaction():
-                    for entry in store.queue.local_entries(schedule.name):
-                        if entry.lock == name:
-                            store.queue.update(replace(entry, lock=None))
+                disown(store, name)
                 yield name
             return
+
+
+def disown(store: Store, lock: str) -> None:
+    """Call this on taking a lock. Its name is reused, so earlier entries would seem to be owned."""
+    with store.transaction():
+        for entry in store.queue.local_entries():
+            if entry.lock == lock:
+                store.queue.update(replace(entry, lock=None))
 
 
 def add_local_entries(
@@ -43,48 +51,59 @@ def add_local_entries(
     store: Store,
     schedule: Schedule,
     sources: Sequence[str],
-    lock: str,
+    lock: str | None,
     *,
     is_claimed: bool,
+    delay_seconds: float = 0,
+    is_batch_failed: bool = False,
 ) -> list[QueueEntry]:
-    """Store an entry for each source, owned by the holder of `lock`."""
+    """Store an entry for each source, owned by the holder of `lock`, or by nobody."""
     batch, entries = Batch(str(uuid4()), is_claimed=is_claimed), []
     with store.transaction():
-        blocked = _waiting_sources(store, schedule) if is_claimed else set()
         for source in sources:
             run_request = fitted(workspace, schedule.run_request(source))
-            entry = new_entry(workspace, run_request, batch, schedule.retry_policy())
-            if source in blocked:  # at most one run waits, so this one gets no turn
-                run_request = replace(run_request, wait=False)
-                entry = replace(entry, run_request=run_request, batch=Batch(batch.id))
-            entries.append(store.queue.add(replace(entry, is_local=True, lock=lock)))
+            entry = new_entry(workspace, run_request, batch, schedule.retry_policy(), delay_seconds)
+            entry = replace(entry, is_local=True, lock=lock, is_batch_failed=is_batch_failed)
+            entries.append(store.queue.add(entry))
     return entries
 
 
-def _waiting_sources(store: Store, schedule: Schedule) -> set[str]:
-    """Return the sources for which, under `overlap: wait`, an earlier turn is still waiting."""
-    earlier = store.queue.local_entries(schedule.name) if schedule.overlap == "wait" else ()
-    return {
-        entry.source
-        for entry in earlier
-        if entry.is_turn and is_owned(store, entry) and not has_begun(store, entry)
-    }
+def skip_turn(workspace: Workspace, store: Store, run_request: RunRequest, detail: str) -> Run:
+    """Record a skipped run in place of a turn."""
+    run = Run.begin(run_request, heading(workspace, run_request.source).vertical)
+    return end_outside(
+        workspace, store, skipped(run, detail, "See what waits with: bylgja schedule list")
+    )
+
+
+def settle_orphans(
+    workspace: Workspace, store: Store, schedule: Schedule, source: str | None = None
+) -> list[QueueEntry]:
+    """Settle the entries that no process owns, of one source or of all. Return those that wait."""
+    waiting: list[QueueEntry] = []
+    has_later_turn: set[str] = set()
+    with store.transaction():
+        for entry in reversed(store.queue.local_entries(schedule.name)):
+            if source not in (None, entry.source):
+                continue
+            if not is_owned(store, entry):
+                is_replaced = entry.source in has_later_turn
+                if not (turn := _settle_orphan(workspace, store, schedule, entry, is_replaced)):
+                    continue
+                waiting.insert(0, turn)
+            if entry.is_turn:
+                has_later_turn.add(entry.source)
+    return waiting
 
 
 def orphaned_turns(workspace: Workspace, store: Store, schedule: Schedule) -> list[QueueEntry]:
     """Settle the local entries that no process owns, and return the turns that can start now."""
-    ready = []
-    with store.transaction():
-        entries = store.queue.local_entries(schedule.name)
-        newest = {entry.source: entry.id for entry in entries if entry.is_turn}
-        for entry in entries:
-            if is_owned(store, entry):
-                continue
-            turn = _settle_orphan(workspace, store, schedule, entry, newest.get(entry.source))
-            # A restart would be wasted on a source that is busy.
-            if turn and turn.due_at <= clock.now() and not _is_busy(workspace, store, turn.source):
-                ready.append(turn)
-    return ready
+    return [
+        turn
+        for turn in settle_orphans(workspace, store, schedule)
+        # A restart would be wasted on a source that is busy.
+        if turn.due_at <= clock.now() and not _is_busy(workspace, store, turn.source)
+    ]
 
 
 def adopt(
@@ -98,22 +117,34 @@ def adopt(
 
 
 def _settle_orphan(
-    workspace: Workspace, store: Store, schedule: Schedule, entry: QueueEntry, newest: int | None
+    workspace: Workspace, store: Store, schedule: Schedule, entry: QueueEntry, is_replaced: bool
 ) -> QueueEntry | None:
-    """Return the entry if it still has to run. `newest` is the id of its source's latest turn."""
-    # Once a turn has had a run of its own, its retry policy decides whether it is over.
-    has_run = entry.failures > 0 or finished_run(store, entry) is not None
-    if not entry.is_turn or (not has_run and is_served(store, entry)):
+    """Return the entry if it still has to run. `is_replaced`: its source has a later turn."""
+    if not entry.is_turn:
         store.queue.remove(entry)
         return None
-    if entry.id != newest:
+    own_run, served = finished_run(store, entry), serving_run(store, entry)
+    # Once a turn has had a run of its own, its retry policy decides whether it is over.
+    if served and not (entry.failures or own_run):
+        remove_entry(workspace, store, entry, has_failed=served.status != "success")
+        if entry.is_new and not is_queueing(workspace):
+            detail = "Another run of the schedule crawled the source while this turn waited."
+            skip_turn(workspace, store, entry.run_request, detail)
+        return None
+    if is_replaced:
         why = "its turn never ran; the next occurrence came first"
     elif not (schedule.enabled and entry.source in plan_of(workspace, store, schedule).sources):
         why = "its turn never ran, and is not started again"
+    elif not entry.taken_at:
+        return entry
+    elif entry.batch.is_started and not store.runs.recent(entry.source, 1, since=entry.taken_at):
+        entry = replace(entry, lock=None, taken_at=None)  # no run began, so no restart is used up
+        store.queue.update(entry)
+        return entry
     else:
-        return recover(workspace, store, entry) if entry.taken_at else entry
-    store.queue.remove(entry)
-    if not is_served(store, entry):
+        return recover(workspace, store, entry)
+    remove_entry(workspace, store, entry, has_failed=not (own_run and own_run.status == "success"))
+    if not served:
         log_missed_turn(workspace, entry, why)
     return None
 

@@ -1,5 +1,6 @@
 """Crawls sources. The command line, schedules, workers and MCP all start their runs here."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
@@ -11,7 +12,7 @@ from bylgja.crawl.crashes import settle_crashes
 from bylgja.crawl.endings import end_outside
 from bylgja.crawl.job import Job
 from bylgja.crawl.sources import checked_source
-from bylgja.crawl.supervisor import head_start, supervise
+from bylgja.crawl.supervisor import Supervisor, head_start, supervise
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
 from bylgja.model.runs import Progress, Run, RunRequest
@@ -93,10 +94,81 @@ def _run_all(
             except BylgjaError as error:
                 for job in needing:
                     jobs.remove(job)
-                    refuse(replace(failed(job.run, "config", str(error)), next_step=None))
+                    refuse(_unserved(job.run, error))
         ended += supervise(workspace, store, jobs, early, on_progress)
     by_id = {run.run_id: run for run in ended}
     return [by_id[run.run_id] for run in begun if run.run_id in by_id]
+
+
+class RunPool:
+    """Runs that start and end one by one, for a caller that does not know them all beforehand.
+
+    The caller limits their number, handles signals, and says when to raise their alerts.
+    """
+
+    def __init__(self, store: Store, services: Sequence[Service]) -> None:
+        self._store, self._services = store, services
+        self._supervisor = Supervisor(store, lambda _: None)
+        self._serving: dict[Service, Workspace] = {}
+        self._refused: list[Run] = []
+        self._stack = ExitStack()
+
+    def __enter__(self) -> "RunPool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._stack:
+            self._supervisor.close()
+
+    def start(
+        self, workspace: Workspace, run_request: RunRequest, browser_limit: int | None
+    ) -> None:
+        run = Run.begin(run_request, heading(workspace, run_request.source).vertical)
+        with head_start([run_request.source]) as early:
+            try:
+                job = _job(workspace, self._store, run_request, run)
+            except BylgjaError as error:
+                run = failed(
+                    run, "storage" if isinstance(error, StorageError) else "config", str(error)
+                )
+                self._refused.append(end_outside(workspace, self._store, run))
+                return
+            try:
+                workspace = self._with_services(workspace, job)
+            except BylgjaError as error:
+                self._refused.append(end_outside(workspace, self._store, _unserved(run, error)))
+                return
+            if job.source.render_mode != "static":
+                job = replace(job, browser_limit=browser_limit)
+            self._supervisor.start(workspace, job, early)
+
+    def wait(self, seconds: float) -> list[Run]:
+        """Return the runs that have ended, as soon as there is one or the time is up."""
+        deadline = time.monotonic() + seconds
+        ended, self._refused = self._refused, []
+        while not ended and time.monotonic() < deadline:
+            ended = self._supervisor.poll()
+        return ended
+
+    def stop(self) -> None:
+        self._supervisor.stop()
+
+    def raise_alerts(self, workspace: Workspace, runs: Sequence[Run]) -> None:
+        from bylgja.alerts.raising import after_runs
+
+        after_runs(workspace, runs)
+
+    def _with_services(self, workspace: Workspace, job: Job) -> Workspace:
+        for service in self._services:
+            if service.is_needed_by(workspace, job.source):
+                if service not in self._serving:
+                    self._serving[service] = self._stack.enter_context(service.running(workspace))
+                workspace = self._serving[service]
+        return workspace
+
+
+def _unserved(run: Run, error: BylgjaError) -> Run:
+    return replace(failed(run, "config", str(error)), next_step=None)
 
 
 def _job(workspace: Workspace, store: Store, run_request: RunRequest, run: Run) -> Job:

@@ -2,23 +2,52 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.schedule.events import schedule_log
 from bylgja.system.files import open_shared
-from bylgja.system.processes import python_command
+from bylgja.system.processes import die_with_parent, python_command
+from bylgja.system.signals import Shutdown
+
+_POLL_SECONDS = 0.2
 
 
-def wake_command(workspace: Workspace, name: str) -> list[str]:
+def _wake_command(workspace: Workspace, name: str) -> list[str]:
     """Return the command that starts the schedule's due occurrence, or else its lost turns."""
     return _command(workspace, name, "--if-due", "--restart-lost")
 
 
 def wake_detached(workspace: Workspace, name: str) -> None:
-    _detach(workspace, wake_command(workspace, name))
+    _detach(workspace, _wake_command(workspace, name))
+
+
+def wake_attached(workspace: Workspace, name: str) -> "subprocess.Popen[bytes]":
+    """Start a wake that shares this process's output, and dies with it."""
+    parent = os.getpid()
+    return subprocess.Popen(
+        _wake_command(workspace, name),
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,  # Ctrl-C reaches it once, through its parent
+        preexec_fn=lambda: die_with_parent(parent),
+    )
+
+
+@contextmanager
+def awaited_wakes(workspace: Workspace, shutdown: Shutdown) -> Iterator[Callable[[str], None]]:
+    """Yield a function that wakes a schedule. The block's end waits for those processes."""
+    children: list[subprocess.Popen[bytes]] = []
+    try:
+        yield lambda name: children.append(wake_attached(workspace, name))
+    finally:
+        while not shutdown.is_requested and any(child.poll() is None for child in children):
+            shutdown.pause(_POLL_SECONDS)
+        for child in children:
+            child.terminate()
+        for child in children:
+            child.wait()
 
 
 def trigger_detached(workspace: Workspace, name: str) -> "subprocess.Popen[bytes]":

@@ -1,6 +1,5 @@
 """Makes cron's decisions in a foreground loop. Each wake is a process, as it is under cron."""
 
-import os
 import subprocess
 import time
 from datetime import datetime
@@ -8,13 +7,12 @@ from datetime import datetime
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import BylgjaError
-from bylgja.runner.processes import wake_command
+from bylgja.runner.processes import wake_attached
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.runner.watchdog_steps import start_due
 from bylgja.schedule.due import WATCHDOG_MINUTES
 from bylgja.schedule.events import EventLog
 from bylgja.schedule.state import Current
-from bylgja.system.processes import die_with_parent
 from bylgja.system.signals import Shutdown
 
 _TICK_SECONDS = 0.5
@@ -77,13 +75,8 @@ class _Scheduler:
     def _wake(self, name: str) -> None:
         if time.monotonic() - self._woken.get(name, float("-inf")) < _STARTUP_SECONDS:
             return
-        self._woken[name], parent = time.monotonic(), os.getpid()
-        process = subprocess.Popen(
-            wake_command(self._current.workspace, name),
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C reaches it once, through `end_children`
-            preexec_fn=lambda: die_with_parent(parent),
-        )
+        self._woken[name] = time.monotonic()
+        process = wake_attached(self._current.workspace, name)
         self._children[process] = name
         self._log("wake", {"schedule": name, "pid": process.pid})
 

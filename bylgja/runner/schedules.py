@@ -1,9 +1,8 @@
 """Runs a schedule, on request or when a wake finds it due, here or through the workers."""
 
 import os
-import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -19,8 +18,10 @@ from bylgja.model.runs import Run, RunRequest, exit_code
 from bylgja.model.schedules import OFF, Batch, Cron, QueueEntry, Receipt, Schedule
 from bylgja.queue import entries as queue
 from bylgja.queue.broker import Broker, is_queueing
+from bylgja.queue.line import Joined, join_line, uses_line
 from bylgja.queue.turns import add_local_entries, adopt, orphaned_turns, owner_lock
-from bylgja.schedule.due import max_wait, next_due
+from bylgja.runner.slot_work import SlotWork
+from bylgja.schedule.due import is_looping, max_wait, next_due
 from bylgja.schedule.events import PingKind, log_event, ping_schedule
 from bylgja.schedule.idle import cache_idle, loop_name
 from bylgja.schedule.state import Current, claim_daily, claim_due
@@ -43,13 +44,15 @@ class ScheduleResult:
     fault: str | None = None  # describes the library URLs that have no route
     queued: tuple[Receipt, ...] = ()  # the sources that were handed to the workers
     broker_fault: str | None = None  # why no worker was woken; the runs stay queued
+    pending: tuple[str, ...] = ()  # the sources whose turn is left in the line
+    other_schedule: str | None = None  # set if these are the turns of another wake's schedule
 
     @property
     def exit_code(self) -> int:
         code = 1 if self.broker_fault else exit_code(self.runs, self.unstarted)
         if code or not self.fault:
             return code
-        return 3 if self.runs or self.queued else 1
+        return 3 if self.runs or self.queued or self.pending else 1
 
     def as_json(self) -> list[dict[str, Any]]:
         return [*(run.as_json() for run in self.runs), *(each.as_json() for each in self.queued)]
@@ -95,8 +98,13 @@ def run_if_due(
     services: Sequence["Service"] = (),
     *,
     restart_lost: bool = False,
+    on_claimed: Callable[[], None] = lambda: None,
 ) -> Iterator[ScheduleResult]:
-    """Run what is due. With an `every` under a minute, go on for as long as the schedule does."""
+    """Run what is due. With an `every` under a minute, go on for as long as the schedule does.
+
+    A wake that gets a slot goes on to run the turns that wait, and yields their results too.
+    `on_claimed` is called before anything that takes long, and may be called again.
+    """
     current = Current(workspace)
     try:
         schedule = current.timetable.find(name)
@@ -105,12 +113,26 @@ def run_if_due(
             raise
         return
     with open_store(workspace) as store:
-        wake = _Wake(current, store, shutdown, services, restart_lost)
-        if isinstance(schedule.timing, Cron) or not schedule.enabled:
+        wake = _Wake(current, store, shutdown, services, restart_lost, on_claimed)
+        if uses_line(workspace, schedule):
+            yield from wake.run_in_line(schedule)
+        elif isinstance(schedule.timing, Cron) or not schedule.enabled:
             yield from wake.run_once(schedule)
-        elif lock := store.locks.acquire(loop_name(name), f"process {os.getpid()}"):
+        elif lock := store.locks.acquire(loop_name(name), _holder()):
             with lock:
                 yield from wake.run_at_interval(schedule)
+
+
+def report_unrouted(workspace: Workspace, schedule: Schedule, joined: Joined) -> None:
+    """Log the URLs that have no route. If no turn will send the schedule's pings, send them."""
+    if joined.fault:
+        log_event(workspace, "unrouted", schedule=schedule.name, detail=joined.fault)
+        for kind in () if joined.turns else ("start", "fail"):
+            ping_schedule(workspace, schedule.name, schedule.ping_url, kind)
+
+
+def _holder() -> str:
+    return f"process {os.getpid()}"
 
 
 def _should_report(workspace: Workspace, name: str, error: UsageError, is_written: bool) -> bool:
@@ -135,6 +157,52 @@ class _Wake:
     shutdown: Shutdown
     services: Sequence["Service"]
     restart_lost: bool
+    on_claimed: Callable[[], None]
+
+    def run_in_line(self, schedule: Schedule) -> Iterator[ScheduleResult]:
+        """Put the due occurrence in the line and work on that, for as long as occurrences come."""
+        while (yield from self._join_and_work(schedule)):
+            # The next wake may be too late for an `every` schedule. One process waits for it.
+            if not (lock := self.store.locks.acquire(loop_name(schedule.name), _holder())):
+                return
+            with lock:
+                latest = self._await_interval(schedule)
+            if not (latest and uses_line(self.current.workspace, latest)):
+                return
+            schedule = latest
+
+    def _join_and_work(self, schedule: Schedule) -> Generator[ScheduleResult, None, bool]:
+        """Return whether this process may start the schedule's next occurrence too."""
+        workspace, store = self.current.workspace, self.store
+        with SlotWork(self.current, store, self.shutdown, self.services) as work:
+            with store.transaction():  # so that no other process takes a turn that has a slot here
+                joined = join_line(workspace, store, schedule)
+                has_work = bool(joined.turns) or self.restart_lost
+                if has_work:
+                    work.take([turn.id for turn in joined.turns])
+            self.restart_lost = False
+            if joined.watermark:
+                self.current.cache_idle(schedule, joined.watermark)
+            self.on_claimed()
+            report_unrouted(workspace, schedule, joined)
+            sources = tuple(turn.source for turn in joined.turns)
+            own = ScheduleResult(joined.skips, fault=joined.fault, pending=sources)
+            for report in work.run() if has_work else ():
+                name, runs = report.turn.run_request.schedule, tuple(report.runs.values())
+                result = ScheduleResult(runs, pending=tuple(sorted(report.pending)))
+                if name != schedule.name:
+                    result = replace(result, other_schedule=name)
+                elif joined.turns and report.turn.batch.id == joined.turns[0].batch.id:
+                    left = len(set(sources) - report.runs.keys())
+                    unstarted = left if self.shutdown.is_requested else 0
+                    result = replace(
+                        result, runs=(*own.runs, *runs), fault=own.fault, unstarted=unstarted
+                    )
+                    own = ScheduleResult(())
+                yield result
+        if own.runs or own.fault:
+            yield own
+        return bool(joined.watermark) and schedule.enabled and not isinstance(schedule.timing, Cron)
 
     def run_once(self, schedule: Schedule) -> Iterator[ScheduleResult]:
         """Run the due occurrence. If there is none, restart the lost turns if asked to."""
@@ -151,11 +219,19 @@ class _Wake:
             self.restart_lost = False
             self.current.cache_idle(schedule, claim.watermark)
             pause = partial(self._pause, schedule)
-            if not ((turns or claim.fault) and pause(random.uniform(0, schedule.jitter_seconds))):
+            # Only a loop waits for its jitter. Other runs wait for it in the workers' queue.
+            delay_seconds = schedule.random_delay_seconds()
+            if is_looping(schedule):
+                self.on_claimed()
+            if not ((turns or claim.fault) and pause(delay_seconds if is_looping(schedule) else 0)):
                 return
             execution = _Execution(workspace, store, schedule, claim.fault)
             if is_queueing(workspace):
-                result = execution.hand_over([turn.run_request for turn in turns], turns)
+                result = execution.hand_over(
+                    [turn.run_request for turn in turns],
+                    turns,
+                    0 if is_looping(schedule) else delay_seconds,
+                )
             else:
                 result = execution.run_here(turns, lock, pause, self.services)
         yield result
@@ -165,15 +241,24 @@ class _Wake:
         while True:
             cache_idle(self.current.workspace, loop_name(schedule.name), self.current.digest)
             yield from self.run_once(schedule)
-            now, watermark = clock.now(), self.store.claims.marks().get(schedule.name)
-            left = next_due(schedule, watermark, now) - now
-            if left > max_wait(schedule):
-                return
-            self._pause(schedule, left.total_seconds())
-            latest = self._latest(schedule)
-            if not latest or isinstance(latest.timing, Cron):
+            latest = self._await_interval(schedule)
+            if not latest or uses_line(self.current.workspace, latest):
                 return
             schedule = latest
+
+    def _await_interval(self, schedule: Schedule) -> Schedule | None:
+        """Wait until the next run is due, and return the schedule as it is then.
+
+        Return None if a later wake can start that run, or the schedule no longer has an interval.
+        """
+        now, watermark = clock.now(), self.store.claims.marks().get(schedule.name)
+        left = next_due(schedule, watermark, now) - now
+        if left > max_wait(schedule):
+            return None
+        self.on_claimed()
+        self._pause(schedule, left.total_seconds())
+        latest = self._latest(schedule)
+        return latest if latest and not isinstance(latest.timing, Cron) else None
 
     def _pause(self, schedule: Schedule, seconds: float) -> bool:
         """Wait and return True, or return False early if the timing changes or a signal comes."""
@@ -239,7 +324,10 @@ class _Execution:
                 self._ping(verdict)
 
     def hand_over(
-        self, run_requests: Sequence[RunRequest], turns: Sequence[QueueEntry] = ()
+        self,
+        run_requests: Sequence[RunRequest],
+        turns: Sequence[QueueEntry] = (),
+        delay_seconds: float = 0,
     ) -> ScheduleResult:
         """Queue the runs in place of their turns. The worker that ends the last one pings."""
         workspace, store, schedule = self.workspace, self.store, self.schedule
@@ -253,7 +341,13 @@ class _Execution:
         policy = schedule.retry_policy(on_workers=True)
         with store.transaction():
             receipts = queue.add_entries(
-                workspace, store, run_requests, batch, policy, is_batch_failed=bool(self.fault)
+                workspace,
+                store,
+                run_requests,
+                batch,
+                policy,
+                delay_seconds=delay_seconds,
+                is_batch_failed=bool(self.fault),
             )
             # A source that is queued for other work keeps its turn, for the watchdog to queue.
             own = {r.entry.source for r in receipts if self._is_own(r.entry)}

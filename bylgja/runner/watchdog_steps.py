@@ -9,15 +9,18 @@ from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
 from bylgja.model import clock
-from bylgja.model.errors import Problem, StorageError
+from bylgja.model.errors import Problem, StorageError, UsageError
 from bylgja.model.runs import Priority
 from bylgja.model.schedules import OFF, Schedule, held_back_in_words
 from bylgja.notify.destinations import SETTING
+from bylgja.queue.line import TIMER, Line, join_line, uses_line
 from bylgja.queue.rules import starting_order
 from bylgja.queue.turns import orphaned_turns
 from bylgja.runner.processes import wake_detached
+from bylgja.runner.schedules import report_unrouted
 from bylgja.schedule.due import held_back_until
 from bylgja.schedule.events import log_event
+from bylgja.schedule.gate import await_empty_gate
 from bylgja.schedule.idle import HEALTH_CHECK, WATCHDOG, cache_idle, loop_name
 from bylgja.schedule.state import Current, claim_daily, decision_for, last_done, stop_counting
 from bylgja.store.store import Store, open_store
@@ -33,6 +36,7 @@ _ALERTS_KEPT = timedelta(days=90)
 def run_steps(workspace: Workspace, wake: Callable[[str], None] | None) -> list[Problem]:
     """Start what is due, check health, resend alerts and prune. Return the problems to report."""
     current = Current(workspace)
+    await_empty_gate(workspace)  # cron mails the failures of its own wakes, so they come first
     try:
         start_due(current, wake or (lambda name: wake_detached(workspace, name)))
         check_health(current)
@@ -44,7 +48,11 @@ def run_steps(workspace: Workspace, wake: Callable[[str], None] | None) -> list[
 
 
 def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
-    """Wake each schedule that is due or has a lost turn. Return when the next falls due."""
+    """Start what is due, and the turns that were lost. Return when the next falls due.
+
+    Turns that need a slot are put in the line here, and only enough processes to fill the slots
+    are woken. Any other schedule is woken to claim its own occurrence.
+    """
     schedules = list(current.timetable.schedules.values())
     with open_store(current.workspace) as store:
         settle_crashes(current.workspace, store)
@@ -53,15 +61,39 @@ def start_due(current: Current, wake: Callable[[str], None]) -> datetime | None:
         now = clock.now()
         due = [each for each, at in zip(schedules, times, strict=True) if at and at <= now]
         for position in starting_order([_rank(current.workspace, each) for each in due]):
-            if not store.locks.is_held(loop_name(due[position].name)):
-                wake(due[position].name)
+            schedule = due[position]
+            if store.locks.is_held(loop_name(schedule.name)):
+                continue
+            if uses_line(current.workspace, schedule):
+                joined = join_line(current.workspace, store, schedule)
+                report_unrouted(current.workspace, schedule, joined)
+            else:
+                wake(schedule.name)
+        for name in _wakes_for_line(current, store):
+            wake(name)
         # A turn that is running now may have been lost by the next pass.
-        is_busy = due or any(store.queue.local_entries(each.name) for each in schedules)
+        is_busy = due or store.queue.local_entries()
         pruned_at = last_done(store, _PRUNED)[0] or now
     coming = min((at for at in times if at and at > now), default=None)
     until = now if is_busy else min(coming or now + _DAY, pruned_at + _DAY)
     cache_idle(current.workspace, WATCHDOG, current.digest, until)
     return coming
+
+
+def _wakes_for_line(current: Current, store: Store) -> list[str]:
+    """Return a schedule's name for each process that the line needs."""
+    workspace = current.workspace
+    line = Line.read(workspace, store, current.timetable)
+    line.note_waiting(store)
+    try:
+        ready = list(line.startable(workspace, store))
+        turns = ready and ready[: workspace.max_runs - len(line.running) : workspace.parallel]
+    except UsageError:  # a bad limit, which the wake reports while this pass goes on
+        turns = list(line.waiting[:1])
+    soon = line.due_soon()
+    if soon and not (turns or line.running or store.locks.is_held(TIMER)):
+        turns = [soon]
+    return [turn.run_request.schedule or "" for turn in turns]
 
 
 def check_health(current: Current) -> None:
@@ -120,7 +152,8 @@ def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime |
             return now
         if decision.watermark != stored:
             store.claims.set_mark(schedule.name, decision.watermark)
-        if orphaned_turns(current.workspace, store, schedule):
+        orphans = orphaned_turns(current.workspace, store, schedule)
+        if orphans and not uses_line(current.workspace, schedule):
             return now
     if until := held_back_until(schedule, decision.watermark, now):
         detail = held_back_in_words(until)
@@ -133,11 +166,16 @@ def _retire_removed(current: Current, store: Store) -> None:
     timetable = current.timetable
     if timetable.errors:
         return
+    with_turns = {
+        entry.run_request.schedule for entry in store.queue.local_entries() if entry.is_turn
+    }
     for name, watermark in store.claims.marks().items():
         is_known = name in timetable.schedules or name in timetable.unreadable_configs
         if not is_known and watermark.timing_key != OFF:
             stop_counting(current.workspace, store, name)
             log_event(current.workspace, "removed", schedule=name)
+        elif not is_known and name in with_turns:  # it was running when its schedule was removed
+            stop_counting(current.workspace, store, name)
 
 
 def _rank(workspace: Workspace, schedule: Schedule) -> tuple[Priority, str | None]:

@@ -7,12 +7,13 @@ from bylgja.config.catalog import heading
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
+from bylgja.crawl.slots import is_run_slot
 from bylgja.model import clock
 from bylgja.model.causes import skipped
 from bylgja.model.runs import Run
 from bylgja.model.schedules import OFF, QueueEntry, Schedule, Watermark
 from bylgja.schedule.due import LOOK_BACK, Decision, decide, max_wait, next_due
-from bylgja.schedule.events import log_event
+from bylgja.schedule.events import log_event, ping_schedule
 from bylgja.schedule.idle import cache_idle, inputs_digest
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
@@ -57,6 +58,7 @@ class Claim:
     watermark: Watermark
     sources: tuple[str, ...] = ()  # to crawl now
     fault: str | None = None  # describes the library URLs that have no route
+    occurrence: datetime | None = None
 
 
 def decision_for(schedule: Schedule, stored: Watermark | None, now: datetime) -> Decision:
@@ -82,7 +84,7 @@ def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> Claim:
             _record_miss(workspace, store, schedule, source, decision.missed)
     if not decision.occurrence:
         return Claim(decision.watermark)
-    return Claim(decision.watermark, plan.sources, plan.fault)
+    return Claim(decision.watermark, plan.sources, plan.fault, decision.occurrence)
 
 
 def _record_miss(
@@ -118,10 +120,25 @@ def stop_counting(workspace: Workspace, store: Store, name: str) -> None:
 
 def _cancel_local_entries(workspace: Workspace, store: Store, name: str) -> None:
     for entry in store.queue.local_entries(name):
-        store.queue.remove(entry)
+        if is_run_slot(entry.lock) and is_owned(store, entry):
+            continue  # its process removes it, and sends the ping
+        remove_entry(workspace, store, entry, has_failed=True)
         is_under_way = is_owned(store, entry) and has_begun(store, entry)
-        if entry.is_turn and not (is_under_way or is_served(store, entry)):
+        if entry.is_turn and not (is_under_way or serving_run(store, entry)):
             log_missed_turn(workspace, entry, "its turn had not run when its schedule was edited")
+
+
+def remove_entry(
+    workspace: Workspace, store: Store, entry: QueueEntry, *, has_failed: bool
+) -> None:
+    """Remove the entry. If it was the last of a batch whose start was pinged, ping the verdict."""
+    verdict, batch = store.queue.remove(entry, has_failed=has_failed), entry.batch
+    name = entry.run_request.schedule
+    if verdict is not None and name and (batch.is_started or not entry.is_local):
+        # A ping can take seconds, for which no other writer should wait.
+        store.on_commit(
+            lambda: ping_schedule(workspace, name, batch.ping_url, "success" if verdict else "fail")
+        )
 
 
 def is_owned(store: Store, entry: QueueEntry) -> bool:
@@ -134,18 +151,19 @@ def has_begun(store: Store, turn: QueueEntry) -> bool:
     return any(run.started_at >= turn.queued_at and run.status != "skipped" for run in runs)
 
 
-def is_served(store: Store, turn: QueueEntry) -> bool:
-    """Return whether a run of the turn's schedule and source has finished since it was claimed.
+def serving_run(store: Store, turn: QueueEntry) -> Run | None:
+    """Return a run of the turn's schedule and source that has finished since it was claimed.
 
-    A run of the previous occurrence counts if it was still going: the turn was skipped for it.
+    With `overlap: skip`, the run of the previous occurrence counts if it was still going.
     """
-    return any(
-        run.finished_at is not None
-        and run.finished_at >= turn.queued_at
-        and run.status != "skipped"
-        and run.stopped_by not in ("crash", "signal")
-        for run in _runs_of(store, turn)
-    )
+    now = clock.now()
+    for run in _runs_of(store, turn):
+        at = run.started_at if turn.run_request.wait else run.finished_at
+        has_ended = run.status not in ("running", "skipped")
+        is_whole = has_ended and run.stopped_by not in ("crash", "signal")
+        if is_whole and at and turn.queued_at <= at <= now:  # a later one had a wrong clock
+            return run
+    return None
 
 
 def log_missed_turn(workspace: Workspace, turn: QueueEntry, detail: str) -> None:

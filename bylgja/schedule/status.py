@@ -8,7 +8,7 @@ from itertools import islice
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.runs import Run
-from bylgja.model.schedules import Cron, Schedule, held_back_in_words
+from bylgja.model.schedules import Cron, QueueEntry, Schedule, held_back_in_words
 from bylgja.model.text import count_of
 from bylgja.schedule.due import (
     current_watermark,
@@ -17,6 +17,7 @@ from bylgja.schedule.due import (
     typical_interval_seconds,
     upcoming,
 )
+from bylgja.schedule.state import is_owned
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
 from bylgja.system.files import edited_at
@@ -36,6 +37,11 @@ class ScheduleStatus:
     interval_seconds: float  # the typical time between runs
     unrouted: int = 0  # library URLs that no config takes
     warnings: tuple[str, ...] = ()  # why it would crawl less than it is asked to
+    waiting: tuple[QueueEntry, ...] = ()  # its turns that no process has taken
+
+    @property
+    def waiting_since(self) -> datetime | None:
+        return min((turn.queued_at for turn in self.waiting), default=None)
 
     def as_json(self) -> dict[str, object]:
         schedule, last = self.schedule, self.last_run
@@ -49,6 +55,8 @@ class ScheduleStatus:
             "last_run_at": clock.iso(last.started_at) if last else None,
             "last_status": last.status if last else None,
             "overdue_since": clock.iso_seconds(self.overdue_since) if self.overdue_since else None,
+            "waiting": [turn.source for turn in self.waiting],
+            "waiting_since": clock.iso(self.waiting_since) if self.waiting_since else None,
             "description": when_in_words(schedule),
             "frequency": schedule.frequency,
             "every_seconds": None if isinstance(timing, Cron) else timing,
@@ -82,13 +90,23 @@ def statuses_of(
             plan = plan_of(workspace, store, schedule)
             until = held_back_until(schedule, watermark, now)
             start = after or (watermark.at if watermark and until else now)
+            entries = store.queue.local_entries(schedule.name)
+            # An `every` schedule waits for its own turn, however long that takes.
+            is_behind = not isinstance(schedule.timing, Cron) and any(
+                each.is_turn for each in entries
+            )
             found.append(
                 ScheduleStatus(
                     schedule=schedule,
                     sources=plan.sources,
                     next_runs=tuple(islice(upcoming(schedule, watermark, start), count)),
                     last_run=_last_run(store, schedule),
-                    overdue_since=overdue_occurrence(schedule, watermark, now),
+                    overdue_since=None
+                    if is_behind
+                    else overdue_occurrence(schedule, watermark, now),
+                    waiting=tuple(
+                        each for each in entries if each.is_turn and not is_owned(store, each)
+                    ),
                     interval_seconds=typical_interval_seconds(schedule, now),
                     unrouted=plan.unrouted,
                     warnings=(*plan.warnings, *([held_back_in_words(until)] if until else ())),

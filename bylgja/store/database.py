@@ -26,6 +26,7 @@ class Database(ABC):
     data_column: str  # the column of `records` that holds the fields as JSON text
     _migrations: Path  # the folder of numbered SQL files
     _is_writing = False
+    _on_commit: tuple[Callable[[], None], ...] = ()
 
     @property
     @abstractmethod
@@ -83,7 +84,17 @@ class Database(ABC):
             self.execute("COMMIT")
         finally:
             self._is_writing = False
+            actions, self._on_commit = self._on_commit, ()
             self._roll_back()
+        for action in actions:
+            action()
+
+    def on_commit(self, action: Callable[[], None]) -> None:
+        """Call `action` once the open transaction has been committed, or now if there is none."""
+        if self._is_writing:
+            self._on_commit += (action,)
+        else:
+            action()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

@@ -61,8 +61,10 @@ class Queue:
         """Return the workers' entries for one source, oldest first."""
         return self._select("local_schedule IS NULL AND source = ?", storable(source))
 
-    def local_entries(self, schedule: str) -> list[QueueEntry]:
-        """Return a schedule's local entries, oldest first."""
+    def local_entries(self, schedule: str | None = None) -> list[QueueEntry]:
+        """Return the local entries of one schedule, or of all, oldest first."""
+        if schedule is None:
+            return self._select("local_schedule IS NOT NULL")
         return self._select("local_schedule = ?", storable(schedule))
 
     def add(self, entry: QueueEntry) -> QueueEntry:
@@ -124,6 +126,8 @@ def _changing(entry: QueueEntry) -> tuple[str | int | None, ...]:
         "retry_delay_seconds": entry.retry_policy.delay_seconds,
         "ping_url": entry.batch.ping_url,
         "is_claimed": entry.batch.is_claimed,
+        "is_started": entry.batch.is_started,
+        "needs_browser": entry.needs_browser,
     }
     return (
         json.dumps({"order": asdict(entry.run_request), "terms": terms}),
@@ -138,7 +142,10 @@ def _entry_from(row: Row) -> QueueEntry:
     terms, tags = work["terms"], work["order"].get("tags")
     return QueueEntry(
         run_request=RunRequest(**work["order"] | {"tags": None if tags is None else tuple(tags)}),
-        batch=Batch(values["batch"], terms["ping_url"], terms["is_claimed"]),
+        batch=Batch(
+            values["batch"], terms["ping_url"], terms["is_claimed"], terms.get("is_started", False)
+        ),
+        needs_browser=terms.get("needs_browser", False),
         retry_policy=RetryPolicy(terms["retries"], terms["retry_delay_seconds"]),
         queued_at=datetime.fromisoformat(values["queued_at"]),
         due_at=datetime.fromisoformat(values["due_at"]),

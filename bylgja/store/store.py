@@ -1,6 +1,6 @@
 """The entry point to everything that is stored. Each part is imported when it is first used."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -71,6 +71,10 @@ class Store:
     def transaction(self) -> AbstractContextManager[None]:
         """Commit all the writes of the block, or none of them. Transactions may be nested."""
         return self._db.transaction()
+
+    def on_commit(self, action: Callable[[], None]) -> None:
+        """Call `action` once the open transaction has been committed, or now if there is none."""
+        self._db.on_commit(action)
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Read one unchanging state until the block ends. Do not write inside it."""

@@ -22,31 +22,28 @@ def pending(box):
         return store.queue.local_entries("s")
 
 
-def test_a_waiting_retry_shows_its_time_and_is_left_to_its_own_process(each_store, box):
-    box.install(f"{DAILY}, retries: 1, retry_delay: 10m")
-    box.script, seen = ["failed"], []
-
-    def pause(_seconds):
-        [entry] = pending(box)
-        seen.append((entry.due_at.strftime("%H:%M"), entry.failures, entry.taken_at))
-        assert list_entries(box.workspace) == []
-        box.at("09:11").watchdog()
-        assert box.starts() == ["09:00"]
-
-    box.shutdown.pause = pause
-    box.at("09:00").wake()
-    assert seen == [("09:10", 1, None)]
-    assert (box.starts(), pending(box)) == (["09:00", "09:11"], [])
+def test_no_process_stays_for_a_distant_retry_and_it_still_starts_on_time(each_store, box):
+    box.install(f"{DAILY}, retries: 1, retry_delay: 601s")
+    box.script = ["failed"]
+    [result] = box.at("09:00").wake()
+    [entry] = pending(box)
+    assert (result.exit_code, result.pending, box.now.minute) == (1, ("shop",), 0)
+    assert (entry.due_at.strftime("%H:%M"), entry.failures, entry.lock) == ("09:10", 1, None)
+    assert list_entries(box.workspace) == []
+    box.at("09:03").watchdog()
+    assert box.now.minute == 3
+    box.at("09:09:58").watchdog()
+    assert (box.starts("%M:%S"), pending(box)) == (["00:00", "10:01"], [])
 
 
 def test_the_watchdog_starts_a_retry_whose_process_died_once_it_is_due(each_store, box):
-    box.install(f"{DAILY}, retries: 1, retry_delay: 7m")
+    box.install(f"{DAILY}, retries: 1, retry_delay: 4m")
     box.script, box.shutdown.pause = ["failed"] * 9, cut_the_power
     with pytest.raises(PowerCut):
         box.at("09:00").wake()
     for time in ("09:05", "09:10", "09:15", "09:20"):
         box.at(time).watchdog()
-    assert (box.starts(), pending(box)) == (["09:00", "09:10"], [])
+    assert (box.starts(), pending(box)) == (["09:00", "09:05"], [])
 
 
 def test_the_next_occurrence_replaces_a_lost_turn(box):

@@ -181,20 +181,12 @@ def test_a_turn_that_overlaps_its_own_schedule_is_skipped_for_good(box):
     assert [run.status for run in box.runs()] == ["success", "skipped"]
 
 
-def test_at_most_one_run_waits(box, monkeypatch):
+def test_at_most_one_run_waits(box):
     box.install("source: shop, cron: 0 * * * *, overlap: wait")
-    waits = []
-
-    def blocked(_, run_requests, services):
-        waits.append(run_requests[0].wait)
-        if len(waits) < 3:
-            box.now += timedelta(hours=1)
-            box.wake()
-        return []
-
-    monkeypatch.setattr("bylgja.runner.schedules.start_runs", blocked)
+    box.script = [lambda: (box.at("10:00").wake(), box.at("11:00").wake(), box.at("11:30"))]
     box.at("09:00").wake()
-    assert waits == [True, False, False]
+    assert box.starts() == ["09:00", "11:30"]
+    assert sorted(run.status for run in box.runs()) == ["skipped", "success", "success"]
 
 
 def test_every_five_seconds_counts_from_each_start_and_never_overlaps(box):

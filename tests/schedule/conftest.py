@@ -1,5 +1,6 @@
 import os
 import time
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import timedelta
 from uuid import uuid4
@@ -10,6 +11,7 @@ from bylgja.config.schedule.loader import load_timetable
 from bylgja.model import clock
 from bylgja.model.runs import Run
 from bylgja.runner import schedules as schedule_runs
+from bylgja.runner import slot_work
 from bylgja.runner.schedules import run_if_due
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.schedule.idle import is_idle
@@ -99,6 +101,29 @@ class Box:
         return run
 
 
+class BoxPool(AbstractContextManager):
+    """Carries out the started runs one after another."""
+
+    def __init__(self, box):
+        self._box, self._started = box, []
+
+    def __exit__(self, *_):
+        pass
+
+    def start(self, workspace, run_request, browser_limit):
+        self._started.append((workspace, run_request))
+
+    def wait(self, seconds):
+        workspace, run_request = self._started.pop(0)
+        return self._box.crawl(workspace, [run_request], ())
+
+    def stop(self):
+        pass
+
+    def raise_alerts(self, workspace, runs):
+        pass
+
+
 class BoxShutdown(Shutdown):
     def __init__(self, box):
         super().__init__()
@@ -113,6 +138,7 @@ def box(home, monkeypatch):
     box = Box(home)
     monkeypatch.setattr(clock, "now", lambda: box.now)
     monkeypatch.setattr(schedule_runs, "start_runs", box.crawl)
+    monkeypatch.setattr(slot_work, "open_pool", lambda *_: BoxPool(box))
     return box
 
 

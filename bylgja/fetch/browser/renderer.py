@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -30,8 +31,14 @@ class Renderer:
     """Renders pages that the client has fetched, so they pass the same checks as static ones."""
 
     def __init__(
-        self, source: Source, workspace: Workspace, client: Client, reader: PageReader
+        self,
+        source: Source,
+        workspace: Workspace,
+        client: Client,
+        reader: PageReader,
+        before_browser: Callable[[], None],
     ) -> None:
+        self._before_browser = before_browser
         self._source = source
         self._workspace = workspace
         self._client = client
@@ -137,6 +144,7 @@ class Renderer:
             self._client.deadlines.raise_if_stopped()
             if self._browser is None:
                 program = find_chromium(self._workspace)
+                self._before_browser()
                 from bylgja.fetch.browser.chromium import Browser
                 from bylgja.fetch.browser.traffic import Assets
 
