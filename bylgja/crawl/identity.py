@@ -14,6 +14,7 @@ from bylgja.crawl.visits import ListingVisit, Skipped, Visit
 from bylgja.model.extraction import Entry, Item, Unreadable
 from bylgja.model.fetching import NotModified, Refused
 from bylgja.model.records import Record, Value, Values, Write, is_filled
+from bylgja.model.steady import steady_values
 from bylgja.model.urls import canonical
 from bylgja.store.scratch import ScratchMap
 from bylgja.store.store import Store
@@ -159,7 +160,10 @@ class Identities:
         return {self.stored_url(each.url) for each in library.select((), library.domains())}
 
     def key(self, link: str | None, values: Values) -> str | None:
-        return self._rules[link is not None].key(link, values)
+        rule = self._rules[link is not None]
+        if rule.kind == "values":
+            values = steady_values(values, self.source.volatile_names)
+        return rule.key(link, values)
 
     def spec(self, link: str | None) -> str:
         return self._rules[link is not None].spec
@@ -268,6 +272,7 @@ def _extraction_fingerprint(source: Source) -> str:
             listing and [listing.item_selector, listing.items_path, listing.follow_links],
             *(["unmasked"] if source.secrets.former else ()),  # Or a 304 would keep masked values.
             *source.gone_when,
+            *(listing.within if listing else ()),
         ]
     )
 

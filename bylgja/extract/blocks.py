@@ -5,6 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from bylgja.extract.decoding import decode
+from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
 from bylgja.extract.html.tree import HtmlTree
 from bylgja.extract.html.visible import shows_more_than, visible_text
@@ -48,6 +49,15 @@ def looks_blocked(page: Page) -> bool:
     except ParseError:
         return False
     return tree_looks_blocked(root, page)
+
+
+def is_refusal(page: Page, scope: Scope) -> bool:
+    """Return whether a page that is already parsed is blank, a block page or an API's error."""
+    if tree := scope.document.html:
+        return not shows_more_than(tree.root, 0) or tree_looks_blocked(tree.root, page)
+    return isinstance(scope.data, dict) and bool(
+        scope.data.get("errors") or scope.data.get("error")
+    )
 
 
 def tree_looks_blocked(root: LexborNode, page: Page) -> bool:

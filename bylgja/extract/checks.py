@@ -3,17 +3,16 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 
-from bylgja.config.source import Field, FurtherPage, Listing, Origin, Source
+from bylgja.config.source import Field, FurtherPage, Listing, Origin, Source, Within
 from bylgja.extract.decoding import encoding_named
 from bylgja.extract.errors import RuleError
 from bylgja.extract.fields.expressions import Expression
-from bylgja.extract.fields.field import compile_pattern
 from bylgja.extract.fields.fieldset import Stage, in_order, is_computed
 from bylgja.extract.fields.jsonld import LinkedPath
 from bylgja.extract.further.checks import further_faults
 from bylgja.extract.jsondata import JsonPath
 from bylgja.extract.links import LinkTemplate
-from bylgja.extract.selectors import CssSelector, XPathSelector
+from bylgja.extract.selectors import CssSelector, XPathSelector, compile_pattern
 from bylgja.extract.types.languages import date_language_of, decimal_separator_of
 from bylgja.model.errors import Problem, did_you_mean
 
@@ -79,6 +78,7 @@ def _further_page(where: str, page: FurtherPage) -> KeyProblems:
 def _listing(listing: Listing, listing_names: Collection[str]) -> KeyProblems:
     for key in ("link_selector", "item_selector", "probe_selector", "load_more_selector"):
         yield from _try(f"listing.{key}", CssSelector, getattr(listing, key))
+    yield from _within("listing", listing.within)
     yield from _try("listing.items_path", JsonPath, listing.items_path)
     yield from _try("listing.link_path", JsonPath, listing.link_path)
     yield from _try("listing.link_template", LinkTemplate, listing.link_template)
@@ -95,6 +95,9 @@ def _fields(
     for field in fields:
         yield from _field(f"{where}.{field.name}", field)
         yield from _names(f"{where}.{field.name}", field, {*above, *(names - {field.name})})
+        if field.fields:
+            outer = {*above, *(names - {field.name})}
+            yield from _fields(f"{where}.{field.name}.fields", field.fields, outer)
         with suppress(RuleError):  # `_field` has named it
             stages += [Stage(field)] if is_computed(field) else []
     try:
@@ -103,10 +106,24 @@ def _fields(
         yield where, str(error)
 
 
+def _selectors(where: str, selectors: Sequence[str]) -> KeyProblems:
+    for index, css in enumerate(selectors):
+        yield from _try(f"{where}[{index}]" if len(selectors) > 1 else where, CssSelector, css)
+
+
+def _within(where: str, steps: Sequence[Within]) -> KeyProblems:
+    for index, step in enumerate(steps):
+        place = f"{where}.within[{index}]" if len(steps) > 1 else f"{where}.within"
+        yield from _selectors(f"{place}.selector", step.selectors)
+        yield from _try(f"{place}.xpath", XPathSelector, step.xpath)
+        yield from _try(f"{place}.path", JsonPath, step.path)
+        yield from _try(f"{place}.pattern", compile_pattern, step.pattern)
+
+
 def _field(where: str, field: Field) -> KeyProblems:
-    for index, css in enumerate(field.selectors):
-        place = f"[{index}]" if len(field.selectors) > 1 else ""
-        yield from _try(f"{where}.selector{place}", CssSelector, css)
+    yield from _selectors(f"{where}.selector", field.selectors)
+    yield from _selectors(f"{where}.exclude", field.exclude)
+    yield from _within(where, field.within)
     rules: dict[str, Callable[[str], object]] = {
         "xpath": XPathSelector,
         "path": LinkedPath if field.retrieve == "jsonld" else JsonPath,
@@ -116,7 +133,7 @@ def _field(where: str, field: Field) -> KeyProblems:
         "value_selector": CssSelector,
         "expression": Expression,
         "stage": Expression,
-        "date_format": _check_date_format,
+        "date_format": lambda written: _check_date_format(written, not field.date_prefer),
         "language": _check_language,
     }
     for key, compile_rule in rules.items():
@@ -148,10 +165,10 @@ def _check_encoding(label: str) -> None:
         raise RuleError(f"{label!r} is no known encoding. Write one like utf-8 or windows-1251.")
 
 
-def _check_date_format(date_format: str) -> None:
+def _check_date_format(date_format: str, needs_year: bool) -> None:
     from bylgja.extract.types.dates import check_date_format
 
-    check_date_format(date_format)
+    check_date_format(date_format, needs_year)
 
 
 def _check_language(tag: str) -> None:

@@ -1,9 +1,10 @@
 """Compiles a source's config once, and reads listings and detail pages with it."""
 
+import re
 from dataclasses import replace
 
-from bylgja.config.source import Source
-from bylgja.extract.blocks import tree_looks_blocked
+from bylgja.config.source import Field, Source, Within
+from bylgja.extract.blocks import is_refusal, tree_looks_blocked
 from bylgja.extract.document import Document, Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
 from bylgja.extract.fields.fieldset import Merged, or_default
@@ -49,10 +50,11 @@ class Extractor:
             for name, tracer in group.tracers.items():
                 self.rules.setdefault(name, set()).add(tracer.rule)
         # A regular expression can hold the GIL without end, and only a signal can interrupt it.
-        levels = [level for origin in source.origins for level in origin.follow]
         self.may_run_long = any(origin.match for origin in source.origins) or any(
-            field.pattern or "re:" in (field.xpath or "")
-            for field in (*fields, *(field for level in levels for field in level.fields))
+            (
+                *map(_has_regex, fields),
+                *map(_has_regex, source.listing.within if source.listing else ()),
+            )
         )
         # If so, a change in the listing can change the record though its page answers 304.
         self.detail_reads_listing = bool(source.transform) or any(
@@ -98,7 +100,8 @@ class Extractor:
             return _TOO_BIG
         except RecursionError:
             return _TOO_DEEP
-        if self._fields.reads_page and not has_match:
+        is_empty_list = not has_match and self._fields.only_lists and not is_refusal(page, scope)
+        if self._fields.reads_page and not (has_match or is_empty_list):
             return _NO_FIELDS
         # The guard will ask this about a half-empty page, and would have to parse it again.
         if document.html and 2 * sum(map(is_filled, reading.values.values())) <= len(
@@ -187,3 +190,12 @@ class Extractor:
         options = self._source.request
         expected: Format | None = "json" if self._fields.is_json else None
         return parse_document(page, options.encoding, expected, options.max_bytes)
+
+
+def _has_regex(rule: Field | Within) -> bool:
+    if rule.pattern or "re:" in (rule.xpath or ""):
+        return True
+    if isinstance(rule, Within):
+        return False
+    calls_one = re.search(r"\bre_(?:find|sub)", f"{rule.expression} {rule.stage}")
+    return bool(calls_one) or any(map(_has_regex, rule.within)) or any(map(_has_regex, rule.fields))

@@ -1,7 +1,7 @@
-"""Compiles CSS selectors and XPaths, and runs them on a page or a box."""
+"""Compiles CSS selectors, XPaths and patterns, and runs them on a page or a box."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
@@ -162,8 +162,30 @@ class XPathSelector:
 Selector: TypeAlias = CssSelector | XPathSelector
 
 
-def text_of(match: Match | None) -> str:
-    return visible_text(match) if isinstance(match, Node) else collapse(str(match or ""))
+class Exclusion:
+    """Finds the parts of an element that `exclude` leaves out. Raises RuleError."""
+
+    def __init__(self, selectors: Iterable[str] = ()) -> None:
+        self._selectors = [CssSelector(css) for css in selectors]
+
+    def inside(self, node: Match, scope: Scope) -> Set[Node]:
+        if not (self._selectors and isinstance(node, Node)):
+            return frozenset()
+        box = scope.box(node)
+        found = (part for selector in self._selectors for part in selector.nodes(box))
+        return {part for part in found if not is_same(part, node)}
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Raises RuleError."""
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise RuleError(f"{pattern!r} is not a valid regular expression: {error}.") from None
+
+
+def text_of(match: Match | None, skipped: Set[Node] = frozenset()) -> str:
+    return visible_text(match, skipped) if isinstance(match, Node) else collapse(str(match or ""))
 
 
 def _with_rows_in_forms(scope: Scope, find: Callable[[], list[_Found]]) -> list[_Found]:

@@ -45,6 +45,7 @@ def config_page():
     lines += ["Every key of a config. [Configs](configs.md) explains how they work together.", ""]
     lines += object_sections("The top level", "", schema)
     lines += object_sections("A field", "", schema["$defs"]["field"])
+    lines += object_sections("A step of within", "", schema["$defs"]["piece"])
     return "\n".join(lines)
 
 
@@ -62,7 +63,9 @@ def object_sections(title, path, rule):
 
 
 def key_row(name, rule, is_required):
-    if "$ref" in rule:
+    if rule.get("$ref") == "#/$defs/within":
+        value = "[a step](#a-step-of-within), or a list of steps"
+    elif "$ref" in rule:
         value = "[fields](#a-field), by name"
     elif "enum" in rule:
         value = ", ".join(f"`{choice}`" for choice in rule["enum"])

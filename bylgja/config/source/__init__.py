@@ -1,6 +1,6 @@
 """A source's config as typed values. Variables are filled in and defaults applied."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,26 @@ Retrieve = Literal[
     "plaintext", "attr", "html", "regexp", "regexpall", "batch_fields", "jsonld", "json", "stage"
 ]
 FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "url"]
+
+
+@dataclass(frozen=True, slots=True)
+class Within:
+    """One step of `within`: where a piece is, and the format in which it is read."""
+
+    format: Literal["json", "html", "table", "lines", "csv"]  # the config's `as`
+    selectors: tuple[str, ...] = ()
+    xpath: str | None = None
+    path: str | None = None
+    attr: str | None = None
+    pattern: str | None = None
+
+    @property
+    def place(self) -> str:
+        """Where the step looks, in words that follow the name of its format."""
+        place = ", ".join(self.selectors) or self.xpath or self.path
+        words = f"at {place!r}" if place else "in the text"
+        words += f", in the attribute {self.attr!r}" if self.attr else ""
+        return words + (f", with the pattern {self.pattern!r}" if self.pattern else "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +66,10 @@ class Field:
     max: float | None = None
     matches: str | None = None
     one_of: tuple[Value, ...] = ()
+    fields: tuple["Field", ...] = ()  # they make its value an object
+    within: tuple[Within, ...] = ()
+    exclude: tuple[str, ...] = ()  # CSS
+    date_prefer: Literal["past", "future"] | None = None
     page: str | None = None  # the further page that it is read from
     download: bool = False
 
@@ -61,6 +85,12 @@ class Field:
     @property
     def is_temporary(self) -> bool:
         return self.name.startswith("_")
+
+    def parts(self) -> Iterator[tuple[tuple[str, ...], "Field"]]:
+        """Yield the fields inside it at any depth, each with the names that lead to it."""
+        for inner in self.fields:
+            yield (inner.name,), inner
+            yield from (((inner.name, *route), each) for route, each in inner.parts())
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +176,7 @@ class Listing:
     ignore_params: tuple[str, ...] = ()
     scroll: bool = False
     load_more_selector: str | None = None
+    within: tuple[Within, ...] = ()
 
     @property
     def has_links(self) -> bool:
@@ -265,8 +296,21 @@ class Source:
         return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.has_download)
 
     @cached_property
+    def fields_by_route(self) -> Mapping[tuple[str, ...], Field]:
+        """Every field, nested ones too, by the names that lead to it."""
+        found: dict[tuple[str, ...], Field] = {}
+        for each in (*self.listing_fields, *self.fields):
+            found[each.name,] = each
+            found.update(((each.name, *route), inner) for route, inner in each.parts())
+        return found
+
+    @cached_property
     def volatile_names(self) -> frozenset[str]:
-        return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.volatile)
+        """A nested field is named with dots, as in `variants.stock`."""
+        nested = (".".join(route) for route, f in self.fields_by_route.items() if f.volatile)
+        return frozenset(f.name for f in (*self.listing_fields, *self.fields) if f.volatile).union(
+            nested
+        )
 
     @cached_property
     def optional_names(self) -> frozenset[str]:

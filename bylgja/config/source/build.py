@@ -23,6 +23,7 @@ from bylgja.config.source import (
     Source,
     Transform,
     WatchRule,
+    Within,
 )
 from bylgja.config.source.further import read_transform
 from bylgja.model.clock import parse_duration
@@ -111,16 +112,29 @@ def _field(name: str, written: JsonObject) -> Field:
     keys["selectors"] = _as_tuple(keys.pop("selector", ()))
     keys["deps"] = tuple(keys.get("deps", ()))
     keys["one_of"] = tuple(keys.get("one_of", ()))
+    keys["fields"] = _fields(written)
+    keys["within"] = _steps(written)
+    keys["exclude"] = _as_tuple(keys.get("exclude", ()))
     _normalize_expression(keys)
     keys.setdefault("retrieve", _implied_retrieve(keys))
     return Field(name, **keys)
+
+
+def _steps(part: JsonObject) -> tuple[Within, ...]:
+    written = part.get("within", [])
+    return tuple(map(_step, written if isinstance(written, list) else [written]))
+
+
+def _step(written: JsonObject) -> Within:
+    keys = dict(written)
+    return Within(keys.pop("as", "json"), _as_tuple(keys.pop("selector", ())), **keys)
 
 
 def _normalize_expression(keys: dict[str, Any]) -> None:
     """Accept configs that combine `retrieve: stage` with a `stage` key or with a selector."""
     if keys.get("retrieve", "stage") != "stage":
         return
-    has_place = keys["selectors"] or "xpath" in keys or "path" in keys
+    has_place = keys["selectors"] or "xpath" in keys or "path" in keys or keys["within"]
     if has_place and "stage" not in keys and uses_value(keys.get("expression", "")):
         keys["stage"] = "return " + keys.pop("expression").strip().removeprefix("return ")
     if "stage" in keys and "expression" not in keys:
@@ -204,6 +218,10 @@ def _watch(part: JsonObject) -> WatchRule:
 def _listing(part: JsonObject) -> Listing:
     prefix = part.get("link_prefix", "").strip() or None
     keys: dict[str, Any] = {**_normalized(part), "fields": _fields(part), "link_prefix": prefix}
+    keys["within"] = steps = _steps(part)
+    is_for_markup = "item_selector" in part or "link_selector" in part
+    if steps and steps[-1].format != "html" and not is_for_markup:
+        keys.setdefault("items_path", "@")
     return Listing(**keys)
 
 

@@ -118,7 +118,7 @@ def _fix_or_drop(document: dict[str, Any], fault: SchemaViolation) -> bool:
     group, value = route[-1] if route else None, parent[key]
     if isinstance(parent, list):  # a placeholder keeps the indexes of the other elements
         is_follow = (route[0], route[2:]) == ("sources", ["follow"])
-        holds_objects = is_follow or route in (["sources"], ["gone_when"])
+        holds_objects = is_follow or group == "within" or route in (["sources"], ["gone_when"])
         parent[int(key)] = {} if holds_objects else f"_{key}"
     elif group == "fields" and not isinstance(value, dict) and not fault.is_unknown_key:
         parent[key] = {}  # the name stays known
@@ -140,5 +140,7 @@ def _paths_affected(path: KeyPath) -> tuple[str, ...]:
             if path[0] in _KEYS_WITH_FIELDS
             else (spell(path),)
         )
+    if "within" in path[1:]:  # The keys beside it depend on the format that it gives.
+        return (spell(path[: path.index("within", 1)]),)
     stands_alone = path[0] == "request" or path[-2] in ("fields", "sources")
     return (spell(path if stands_alone else path[:-1]),)

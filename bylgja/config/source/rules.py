@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source, WatchRule
 from bylgja.config.source.build import ORIGIN_KINDS, JsonObject, parse_size, uses_value
+from bylgja.config.source.nesting import listing_within_faults, nesting_faults
 from bylgja.config.source.routes import route_fault
 from bylgja.model import urls
 from bylgja.model.clock import parse_duration
@@ -30,6 +31,7 @@ _KEYS_OF_TYPE = {
     "decimal_separator": ("number", "integer"),
     "date_format": ("date", "datetime"),
     "date_order": ("date", "datetime"),
+    "date_prefer": ("date", "datetime"),
     "language": ("number", "integer", "date", "datetime"),
 }
 _ESCAPE_ADVICE = "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
@@ -121,6 +123,7 @@ def _has_placeholder(origin: Origin, placeholder: str) -> bool:
 
 
 def _link_faults(listing: Listing) -> _KeyMessages:
+    yield from listing_within_faults(listing)
     if listing.link_prefix and (fault := url_fault(listing.link_prefix)):
         yield ".link_prefix", fault
     if listing.link_path and listing.link_template:
@@ -136,7 +139,8 @@ def _box_faults(source: Source, listing: Listing) -> _KeyMessages:
     if has_pages and not listing.has_items and (listing.fields or listing.link_prefix):
         yield "", 'finds no items. Add "link_selector", "item_selector" or "items_path".'
     if source.origins and not has_pages:
-        for key in ("link_selector", "item_selector", "items_path", "link_path", "link_template"):
+        keys = ("link_selector", "item_selector", "items_path", "link_path", "link_template")
+        for key in ("within",) if listing.within else keys:
             if getattr(listing, key):
                 yield f".{key}", "does nothing: a sitemap or a feed names its own items. Remove it."
     for key in ("scroll", "load_more_selector"):
@@ -160,13 +164,8 @@ def field_problems(source: Source) -> Iterator[Problem]:
     names = (*source.listing_names, *source.page_names)
     for group, fields, is_on_page in _field_groups(source):
         for field in fields:
-            for key, message in (
-                *_unused_keys(field),
-                *_missing_keys(field, is_on_page or bool(field.page)),
-                *_value_rule_faults(field),
-            ):
-                yield Problem(source.file, f"{group}.{field.name}{key}", message)
-            yield from _unknown_fields(source, f"{group}.{field.name}.deps", field.deps, names)
+            where = f"{group}.{field.name}"
+            yield from _one_field(source, where, field, is_on_page or bool(field.page), names)
     # A transform may add fields that the config does not name.
     yield from _unknown_fields(source, "key", () if source.transform else source.key, names)
     required = source.health.required_fields
@@ -180,6 +179,24 @@ def field_problems(source: Source) -> Iterator[Problem]:
         if any(field.name == name for field in source.fields):
             message = f"'{name}' is also in \"fields\". Rename one of the two."
             yield Problem(source.file, f"batch_fields.mapping.{label}", message)
+
+
+def _one_field(
+    source: Source, where: str, field: Field, is_on_page: bool, names: tuple[str, ...]
+) -> Iterator[Problem]:
+    for key, message in (
+        *nesting_faults(field),
+        *_unused_keys(field),
+        *_missing_keys(field, is_on_page and not (field.within or field.fields)),
+        *_value_rule_faults(field),
+    ):
+        yield Problem(source.file, where + key, message)
+    yield from _unknown_fields(source, f"{where}.deps", field.deps, names)
+    has_box = field.selectors or field.xpath or field.path or field.within
+    names = (*(inner.name for inner in field.fields), *names)
+    for inner in field.fields:
+        place = f"{where}.fields.{inner.name}"
+        yield from _one_field(source, place, inner, is_on_page and not has_box, names)
 
 
 def boxes_are_records(source: Source) -> bool:

@@ -5,15 +5,18 @@ of small ones is paid for before it runs.
 """
 
 import ast
+import json
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import simpleeval
 
 from bylgja.extract.errors import ConversionError
 from bylgja.extract.jsondata import storable
+from bylgja.model import urls
+from bylgja.model.estimates import Estimate
 from bylgja.model.records import Value
 from bylgja.model.text import shorten
 
@@ -22,13 +25,22 @@ _ITEM_COST = 20  # of a step, and of an element of a list or object
 _MAX_BITS = 1024
 _NAIVE_STEPS_PER_UNIT = 100
 _FORMAT = re.compile(r"(?:[^{}]?[<>^=])?[-+ ]?0?\d{0,3}[,_]?(?:\.\d\d?)?[sdfeg%xX]?")
-_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_FAULTS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RecursionError,
+    re.error,
+)
 
 
 def evaluate(tree: ast.expr, values: Mapping[str, Value]) -> Value:
     """Raises ConversionError."""
     try:
-        return storable(_Evaluator(values).eval("", previously_parsed=tree))
+        value = _Evaluator(values).eval("", previously_parsed=tree)
+        return value if isinstance(value, Estimate) else storable(value)
     except (*_FAULTS, simpleeval.InvalidExpression) as error:
         kind = "no such key or place: " if isinstance(error, KeyError) else ""
         raise ConversionError(kind + shorten(str(error), 120)) from None
@@ -58,15 +70,52 @@ def _remainder(left: Any, right: Any) -> Any:
     return left % right
 
 
+def _unique(items: Any) -> list[Any]:
+    firsts: dict[str, Any] = {}
+    for item in items:
+        firsts.setdefault(json.dumps(item, sort_keys=True), item)
+    return list(firsts.values())
+
+
+def _urljoin(base: str, link: object) -> str | None:
+    if link is None:
+        return None
+    if (url := urls.resolve(str(link), base)) is None:
+        raise ValueError(f"{link!r} and the base {base!r} make no absolute URL")
+    return url
+
+
+def _key_in(container: Any, key: Any) -> Any:
+    """Return the key as the container spells it, since JSON writes the key 7 as "7"."""
+    if isinstance(key, bool) or not isinstance(key, str | int | float):
+        return key
+    if isinstance(key, str):
+        is_number = re.fullmatch("0|-?[1-9][0-9]{0,18}", key)
+        twin: object = int(key) if is_number else key
+    else:
+        twin = str(int(key) if key % 1 == 0 else key)
+    if isinstance(container, dict):
+        return twin if key not in container and twin in container else key
+    return twin if isinstance(container, list) and isinstance(key, str) else key
+
+
+def _contains(key: Any, container: Any) -> bool:
+    return (_key_in(container, key) if isinstance(container, dict) else key) in container
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (abs, all, any, bool, float, int, len, max, min)},
     "round": _round,
     "str": _text,
+    "unique": _unique,
+    "urljoin": _urljoin,
     "sum": lambda numbers: sum(numbers),  # with a start of [], sum would be quadratic
 }
 _OPERATORS = {
     **simpleeval.DEFAULT_OPERATORS,
     ast.Add: operator.add,
+    ast.In: _contains,
+    ast.NotIn: lambda key, container: not _contains(key, container),
     ast.Pow: _power,
     ast.Mod: _remainder,
 }
@@ -75,7 +124,8 @@ _OPERATORS = {
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def __init__(self, values: Mapping[str, Value]) -> None:
         super().__init__({**_OPERATORS, ast.Mult: self._multiply}, dict(_FUNCTIONS), values)
-        self.functions.update(list=self._list, sorted=self._sorted)
+        self.functions.update(list=self._list, sorted=self._sorted, zip=self._zip, dict=dict)
+        self.functions.update(re_find=self._find, re_findall=self._find_all, re_sub=self._replace)
         self._left = BUDGET
 
     def _eval(self, node: ast.AST) -> Any:
@@ -89,7 +139,7 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def _eval_subscript(self, node: ast.Subscript) -> Any:
         is_lookup = not isinstance(node.slice, ast.Slice)
         container = self._table(node.value) if is_lookup else self._eval(node.value)
-        return container[self._eval(node.slice)]
+        return container[_key_in(container, self._eval(node.slice))]
 
     def _table(self, node: ast.expr) -> Any:
         """Evaluate what a key is looked up in. That takes no longer if the table is large."""
@@ -108,6 +158,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         keywords = dict(map(self._eval, node.keywords))
         if isinstance(receiver, str):
             self._pay(_growth(receiver, method, arguments or [keywords.get("sep")]))
+        elif method == "get" and arguments:
+            arguments[0] = _key_in(receiver, arguments[0])
         result = getattr(receiver, method)(*arguments, **keywords)
         return list(result) if method in ("items", "keys", "values") else result
 
@@ -131,6 +183,34 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def _sorted(self, items: Any, reverse: bool = False) -> list[Any]:
         return sorted(self._list(items), reverse=reverse)
+
+    def _zip(self, *lists: Any) -> list[list[Any]]:
+        return [list(row) for row in zip(*map(self._list, lists), strict=False)]
+
+    def _matches(self, pattern: str, text: object) -> Iterator[re.Match[str]]:
+        if isinstance(text, dict | list):
+            raise TypeError("a pattern searches text, and not a list or an object")
+        for match in () if text is None else re.finditer(pattern, str(text)):
+            self._pay(
+                _ITEM_COST
+                + sum(end - start for start, end in map(match.span, range(match.re.groups + 1)))
+            )
+            yield match
+
+    def _find(self, pattern: str, text: object) -> str | None:
+        return next((each[min(each.re.groups, 1)] for each in self._matches(pattern, text)), None)
+
+    def _find_all(self, pattern: str, text: object) -> list[Any]:
+        return [
+            list(each.groups()) if each.re.groups > 1 else each[each.re.groups]
+            for each in self._matches(pattern, text)
+        ]
+
+    def _replace(self, pattern: str, replacement: str, text: object) -> str | None:
+        for match in self._matches(pattern, text):
+            longest = max(len(each or "") for each in (match[0], *match.groups()))
+            self._pay(len(replacement) + replacement.count("\\") * longest)
+        return None if text is None else re.sub(pattern, replacement, str(text))
 
     def _pay_for(self, value: object) -> None:
         stack = [value]

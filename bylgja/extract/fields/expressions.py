@@ -13,7 +13,17 @@ from bylgja.model.records import Value
 MAX_CHARACTERS = 2000
 MAX_NESTING = 50
 
-FUNCTIONS = word_set("abs all any bool float int len list max min round sorted str sum")
+FUNCTIONS = word_set(
+    "abs all any bool dict float int len list max min re_find re_findall re_sub round sorted str "
+    "sum unique urljoin zip"
+)
+_ARGUMENTS = {
+    "re_find": ("pattern", "text"),
+    "re_findall": ("pattern", "text"),
+    "re_sub": ("pattern", "replacement", "text"),
+    "unique": ("list",),
+    "urljoin": ("base", "link"),
+}
 METHODS = word_set(
     "capitalize casefold center count endswith find index isalnum isalpha isascii isdecimal "
     "isdigit islower isnumeric isspace istitle isupper join ljust lower lstrip partition "
@@ -83,6 +93,7 @@ def _check(node: ast.AST, depth: int) -> None:
         raise RuleError(f"An expression cannot pass {ast.unparse(node)}.")
     if isinstance(node, ast.Call):
         _check_callee(node.func)
+        _check_arguments(node)
     for child in _operands(node):
         _check(child, depth + 1)
 
@@ -99,6 +110,22 @@ def _check_callee(callee: ast.expr) -> None:
             f"There is no function {ast.unparse(callee)}(). "
             f"There are: {', '.join(sorted(FUNCTIONS))}."
         )
+
+
+def _check_arguments(call: ast.Call) -> None:
+    name = call.func.id if isinstance(call.func, ast.Name) else ""
+    if (wanted := _ARGUMENTS.get(name)) and (call.keywords or len(call.args) != len(wanted)):
+        raise RuleError(f"Write {name}({', '.join(wanted)}), with no other arguments.")
+    texts = [each.value if isinstance(each, ast.Constant) else None for each in call.args]
+    if not (name.startswith("re_") and isinstance(texts[0], str)):
+        return
+    replacement = texts[1] if name == "re_sub" and isinstance(texts[1], str) else ""
+    if re.search("[\x01-\x08]", texts[0] + replacement):
+        raise RuleError(r"To Python, '\b' and '\1' are control characters. Write r'\b' or r'\1'.")
+    try:
+        re.compile(texts[0]).sub(replacement, "")
+    except (re.error, IndexError, OverflowError, RecursionError) as error:
+        raise RuleError(f"{name}() has an invalid pattern or replacement: {error}.") from None
 
 
 def _operands(node: ast.AST) -> list[ast.AST]:

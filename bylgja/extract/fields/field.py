@@ -9,7 +9,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from bylgja.config.source import Field
-from bylgja.extract.document import Scope, parse_document
+from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, RuleError
 from bylgja.extract.fields.jsonld import LinkedData, LinkedPath
 from bylgja.extract.html.cents import with_cents_of
@@ -27,19 +27,20 @@ from bylgja.extract.html.visible import amount_text, collapse, inner_html, visib
 from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, storable
 from bylgja.extract.selectors import (
     CssSelector,
+    Exclusion,
     Match,
     Selector,
     XPathSelector,
+    compile_pattern,
     text_of,
 )
-from bylgja.model.fetching import Page
+from bylgja.extract.within import html_scope
 from bylgja.model.records import Value, is_filled
 from bylgja.model.text import shorten
 
 # Feed elements whose text is itself HTML.
 _HOLDS_HTML = frozenset({"description", "encoded", "summary", "content"})
 _TEXT_STEP = re.compile(r"(?<=[^/\s])/{1,2}(?:text\(\)(?:\[\d+\])?|@[\w:-]+)\s*$")
-_TABLE_PART = re.compile(r"\s*<t(?:[rdh]|body|head|foot)\b", re.I)  # dropped outside a table
 _AROUND_A_MATCH = 16  # characters in which the unit of a number that a pattern found can stand
 
 
@@ -51,18 +52,17 @@ class Located(NamedTuple):
     text: str = ""
 
 
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """Raises RuleError."""
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise RuleError(f"{pattern!r} is not a valid regular expression: {error}.") from None
-
-
 class RowReader:
     """Reads labels and values from the rows of a table or list. Raises RuleError."""
 
-    def __init__(self, key_selector: str, value_selector: str, is_amount: bool = False) -> None:
+    def __init__(
+        self,
+        key_selector: str,
+        value_selector: str,
+        is_amount: bool = False,
+        exclude: Iterable[str] = (),
+    ) -> None:
+        self._exclusion = Exclusion(exclude)
         self._is_amount = is_amount
         self._keys = CssSelector(key_selector)
         self._values = CssSelector(value_selector)
@@ -71,13 +71,15 @@ class RowReader:
         """Return the values by label. If a label repeats, its first value is kept."""
         found: dict[str, Value] = {}
         for row in (scope.box(each) for each in rows if isinstance(each, Node)):
+            assert row.node is not None
+            skipped = self._exclusion.inside(row.node, row)
             for key, value in _pairs(row, self._keys.nodes(row), self._values.nodes(row)):
-                label = text_of(self._keys.take(key))
+                label = text_of(self._keys.take(key), skipped)
                 if label and found.get(label) is None:
                     cell = self._values.take(value)
                     if self._is_amount and isinstance(cell, Node):
-                        cell = amount_text(cell)
-                    found[label] = text_of(cell) or None
+                        cell = amount_text(cell, skipped)
+                    found[label] = text_of(cell, skipped) or None
         return found
 
 
@@ -120,10 +122,13 @@ class FieldReader:
         # A stage is given the text as a reader sees it, and may join the cents in its own way.
         is_numeric = field.type in ("number", "integer") and not field.stage
         self._rows = (
-            RowReader(field.key_selector or "", field.value_selector or "", is_numeric)
+            RowReader(
+                field.key_selector or "", field.value_selector or "", is_numeric, field.exclude
+            )
             if field.retrieve == "batch_fields"
             else None
         )
+        self._exclusion = Exclusion(field.exclude)
         self._is_amount = is_numeric and field.retrieve == "plaintext"
         self._finds_amount = is_numeric and is_search and not field.attr
         self._in_fragment: FieldReader | None = None  # reads HTML that the path finds in JSON
@@ -213,7 +218,8 @@ class FieldReader:
 
     def _amounts(self, match: Match, scope: Scope) -> Iterator[Value]:
         """Yield what the pattern finds, with cents that ran into their amount set apart again."""
-        joined = amount_text(match) if isinstance(match, LexborNode) else ""
+        skipped = self._exclusion.inside(match, scope)
+        joined = amount_text(match, skipped) if isinstance(match, LexborNode) else ""
         for found in self._search([self._content(match, scope)]):
             yield with_cents_of(joined, found) if isinstance(found, str) else found
 
@@ -229,10 +235,13 @@ class FieldReader:
             markup = match.text or ""
             if kind == "html":
                 return markup.strip() or None
-            match = HtmlTree(markup.encode()).root
-        if self._is_amount:
-            return amount_text(match) or None
-        return (inner_html(match).strip() if kind == "html" else visible_text(match)) or None
+            scope = Scope.of(replace(scope.document, html=HtmlTree(markup.encode())))
+            assert scope.node is not None
+            match = scope.node
+        skipped = self._exclusion.inside(match, scope)
+        if kind == "html":
+            return inner_html(match, skipped).strip() or None
+        return (amount_text if self._is_amount else visible_text)(match, skipped) or None
 
     def _search(self, values: Iterable[Value]) -> Iterator[Value]:
         """Yield the pattern's first match in each value, or with `regexpall` every one."""
@@ -258,7 +267,7 @@ class FieldReader:
         values = (
             self._shape(self._path.search(data) if self._path else data)
             for match in matches
-            for data in _held_json(scope, match, self.field.attr)
+            for data in held_json(scope, match, self.field.attr)
         )
         return self._merged(values)
 
@@ -304,9 +313,7 @@ def _fragment(scope: Scope, markup: Value) -> Scope:
         )
     memo, key = scope.document.memo, ("fragment", markup)
     if key not in memo:
-        whole = f"<table>{markup}" if _TABLE_PART.match(markup) else markup
-        page = Page(scope.document.url, whole.encode(errors="replace"))
-        memo[key] = Scope.of(parse_document(page, "utf-8", "html"))
+        memo[key] = html_scope(markup, scope)
     fragment: Scope = memo[key]
     return fragment
 
@@ -320,7 +327,7 @@ def _linked_data(scope: Scope, matches: Iterable[Match]) -> LinkedData:
     return data
 
 
-def _held_json(scope: Scope, match: Match, attribute: str | None) -> list[Value]:
+def held_json(scope: Scope, match: Match, attribute: str | None) -> list[Value]:
     if isinstance(match, Node):
         text = attribute_of(match, attribute) if attribute else text_content(match)
     else:

@@ -10,6 +10,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, RuleError
 from bylgja.extract.fields.expressions import Expression
 from bylgja.extract.fields.field import FieldReader, Located, RowReader
+from bylgja.extract.fields.nested import BoxFinder, PieceReader
 from bylgja.extract.fields.provenance.tracing import Tracer, rule_of
 from bylgja.extract.selectors import CssSelector
 from bylgja.extract.types.conversion import convert
@@ -42,21 +43,29 @@ class FieldSet:
         self.stages = in_order([Stage(field) for field in fields if is_computed(field)])
         self._batch = _Batch(batch) if batch else None
         unread = {stage.field.name for stage in self.stages if not stage.reads_page}
+        read = [field for field in fields if field.name not in unread]
+        self._objects = {s.field.name: s.objects for s in self.stages if s.objects}
         self._readers = {
-            field.name: FieldReader(field) for field in fields if field.name not in unread
+            field.name: PieceReader(field) if field.within else FieldReader(field)
+            for field in read
+            if not field.fields
         }
         # By the name of the stored field, which for a temporary field is one computed from it.
         self.tracers = dict(self._make_tracers()) if is_traced else {}
         self.is_empty = not (fields or batch)
-        self.reads_page = bool(self._readers or batch)
-        self.is_json = bool(self._readers and not batch) and all(
-            _is_json(reader.field) for reader in self._readers.values()
+        self.reads_page = bool(read or batch)
+        self.is_json = bool(read and not batch) and all(map(_is_json, read))
+        # If so, a page on which nothing matches may rightly have nothing to list.
+        self.only_lists = (
+            not batch
+            and any(each.fields and each.multiple for each in read)
+            and all(each.multiple or each.optional for each in read)
         )
 
     def _make_tracers(self) -> Iterator[tuple[str, Tracer]]:
         needs = {stage.field.name: stage.needs for stage in self.stages}
         for field in self._fields:
-            if field.is_temporary or field.volatile or field.has_download:
+            if field.is_temporary or field.volatile or field.has_download or field.fields:
                 continue
             if reader := self._readers.get(field.name):
                 yield field.name, Tracer(reader, rule_of(field))
@@ -118,11 +127,13 @@ class FieldSet:
         return Merged(values, tuple(failures), frozenset(own), reading.provenance)
 
     def _read_one(self, field: Field, scope: Scope, failures: list[Unconverted]) -> Located:
-        if reader := self._readers.get(field.name):
-            try:
+        try:
+            if reader := self._readers.get(field.name):
                 return reader.locate(scope) if self.tracers else Located(reader.read(scope))
-            except ConversionError as error:
-                failures.append(Unconverted(field.name, str(error)))
+            if objects := self._objects.get(field.name):
+                return Located(objects.read(scope, failures))
+        except ConversionError as error:
+            failures.append(Unconverted(field.name, str(error)))
         return Located([] if field.multiple else None)
 
 
@@ -152,21 +163,87 @@ def _folded(label: str) -> str:
 
 
 def _is_json(field: Field) -> bool:
+    if field.within:
+        return bool(field.within[0].path)
+    if field.fields and not (field.path or field.selectors or field.xpath):
+        return any(map(_is_json, field.fields))
     return bool(field.path) and field.retrieve != "jsonld" and not (field.selectors or field.xpath)
 
 
 def is_computed(field: Field) -> bool:
-    return field.retrieve == "stage" or field.stage is not None
+    return field.retrieve == "stage" or field.stage is not None or bool(field.fields)
+
+
+class Objects:
+    """Makes the object, or the list of objects, of a field with `fields`. Raises RuleError.
+
+    As with a record, `read` takes values from the page, and `finish` runs their stages later,
+    when the values from outside the object are known.
+    """
+
+    def __init__(self, field: Field) -> None:
+        self._field = field
+        self._finder = BoxFinder(field)
+        self._defaults = {each.name: each.default for each in field.fields}
+        fields = [replace(each, exclude=field.exclude + each.exclude) for each in field.fields]
+        self._inner = FieldSet(fields, self._defaults)
+        names = self._defaults.keys()
+        self.needs = frozenset[str]().union(
+            *(stage.needs - (names - {stage.field.name}) for stage in self._inner.stages)
+        )
+
+    def read(self, scope: Scope, failures: list[Unconverted]) -> Value:
+        """Skip each box in which no field matches, such as a row of headings."""
+
+        def read_box(box: Scope) -> Value:
+            reading, has_match = self._inner.read(box)
+            failures.extend(self._named(reading.unconverted))
+            return dict(reading.values) if has_match or not self._inner.reads_page else None
+
+        return self._finder.objects(scope, read_box)
+
+    def finish(
+        self, read: Value, known: Values, base_url: str, language: str | None
+    ) -> tuple[Value, list[Unconverted]]:
+        failures: list[Unconverted] = []
+        objects: list[Value] = []
+        outer = {name: known.get(name) for name in self.needs}
+        for values in read if isinstance(read, list) else [read]:
+            if isinstance(values, dict):
+                merged = self._inner.merge(outer, Reading(base_url, values, language))
+                lacking = list(self._lacking(merged))
+                failures += self._named((*merged.unconverted, *lacking))
+                objects += [] if lacking else [self._stored(merged)]
+        return objects if self._field.multiple else next(iter(objects), None), failures
+
+    def _lacking(self, merged: Merged) -> Iterator[Unconverted]:
+        for each in self._field.fields:
+            if each.required and each.name not in merged.own:
+                yield Unconverted(each.name, "it is required and empty, so its object was left out")
+
+    def _stored(self, merged: Merged) -> Value:
+        return {
+            each.name: merged.values[each.name]
+            if each.name in merged.own or (each.default is None and each.name not in self.needs)
+            else each.default
+            for each in self._field.fields
+            if not each.is_temporary
+        }
+
+    def _named(self, failures: Sequence[Unconverted]) -> list[Unconverted]:
+        return [replace(each, field=f"{self._field.name}.{each.field}") for each in failures]
 
 
 class Stage:
-    """Applies a field's `expression`, then its `stage`, then its `type`. Raises RuleError."""
+    """Applies a field's `expression` or `fields`, its `stage` and its `type`. Raises RuleError."""
 
     def __init__(self, field: Field) -> None:
         self.field = field
         self._first = Expression(field.expression or "") if field.retrieve == "stage" else None
         self._then = Expression(field.stage) if field.stage is not None else None
-        self.needs = frozenset(field.deps).union(
+        self.objects = Objects(field) if field.fields else None
+        self.needs: frozenset[str] = frozenset(field.deps).union(
+            self.objects.needs if self.objects else (),
             self._first.names if self._first else (),
             self._then.names - {"value"} if self._then else (),
         )
@@ -175,6 +252,8 @@ class Stage:
             field.selectors
             or field.xpath
             or field.path
+            or field.within
+            or field.fields
             or field.retrieve != "plaintext"
             or (self._then and "value" in self._then.names)
         )
@@ -189,6 +268,8 @@ class Stage:
         """Return the field's final value, and the failures on the way to it."""
         failures: list[Unconverted] = []
         inputs = {name: known.get(name) for name in self.needs}
+        if self.objects:
+            value, failures = self.objects.finish(value, inputs, base_url, language)
         if self._first:
             value = self._evaluate(self._first, inputs, failures)
         if self._converts_first:

@@ -71,7 +71,7 @@ def objects(
         return
     at = _header_position(head, columns)
     header = head[at]
-    names = _names(header.cells, columns)
+    names = column_names(header.cells, columns)
     width = len(header.cells)
     for row, following in pairwise(chain(head[at + 1 :], filled, [None])):
         assert row is not None
@@ -116,8 +116,11 @@ def _header_position(head: Sequence[TableRow], columns: Columns) -> int:
     return candidates[0]
 
 
-def _names(cells: Sequence[str], columns: Columns) -> dict[str, int]:
-    """Return each column's position by its heading, and by the config's spelling of that."""
+def column_names(cells: Sequence[str], columns: Columns = Columns()) -> dict[str, int]:
+    """Return each column's position by its heading, and by the config's spelling of that.
+
+    Raises TableError.
+    """
     if len(cells) > MOST_HEADINGS:
         raise TableError(f"has more than the limit of {MOST_HEADINGS:,} columns.")
     names: dict[str, int] = {}

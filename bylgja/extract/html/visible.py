@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from copy import deepcopy
 from itertools import groupby
 from operator import itemgetter
 
@@ -12,6 +13,7 @@ from selectolax.lexbor import LexborNode
 from bylgja.extract.html.cents import join_cents, marks_for
 from bylgja.extract.html.emails import MASKED_TEXT
 from bylgja.extract.html.tree import (
+    Element,
     LxmlCopy,
     Node,
     attribute_of,
@@ -31,6 +33,8 @@ _SEPARATED = word_set(
 _CODE = word_set("script style")
 _VERBATIM = _CODE | {"pre", "textarea"}
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])display\s*:\s*none", re.I)
+_NONE: Set[Node] = frozenset()
+_LINE_END = "\0"  # no parsed text holds one
 _ZERO_WIDTH = re.compile("[\xad\u200b\ufeff]")
 
 
@@ -39,9 +43,16 @@ def collapse(text: str) -> str:
     return " ".join((text if text.isascii() else _ZERO_WIDTH.sub("", text)).split())
 
 
-def visible_text(node: Node) -> str:
+def visible_text(node: Node, skipped: Set[Node] = _NONE) -> str:
     """Return its text with blocks apart. The node itself is read even if it is hidden."""
-    return _text(node, is_marked=False)
+    return _text(node, False, skipped)
+
+
+def visible_lines(node: Node, skipped: Set[Node] = _NONE) -> list[str]:
+    """Return its text, split at `br`, at blocks, and at the line ends of a `pre`."""
+    pieces = _pieces(node, _is_verbatim(node), False, skipped, _LINE_END)
+    text = "".join(re.sub(r"\r|\n", _LINE_END, part) if kept else part for part, kept in pieces)
+    return list(filter(None, map(collapse, text.split(_LINE_END))))
 
 
 def shows_more_than(node: LexborNode, characters: int) -> bool:
@@ -56,9 +67,9 @@ def shows_more_than(node: LexborNode, characters: int) -> bool:
     return characters < 0
 
 
-def amount_text(node: Node) -> str:
+def amount_text(node: Node, skipped: Set[Node] = _NONE) -> str:
     """Return its visible text, with cents that have an element of their own raised: `49⁹⁹`."""
-    text = _text(node, is_marked=True)
+    text = _text(node, True, skipped)
     return text if text.isascii() else join_cents(text)
 
 
@@ -74,25 +85,47 @@ def _own_part(part: Node | str) -> str:
     return part.text() if isinstance(part, LexborNode) and MASKED_TEXT in part.attrs else " "
 
 
-def inner_html(node: Node) -> str:
+def inner_html(node: Node, skipped: Set[Node] = _NONE) -> str:
     """Return the markup inside it as lxml spells it: another spelling would change records."""
-    element = LxmlCopy(node).root if isinstance(node, LexborNode) else node
+    element = _copy_without(node, skipped)
     text = element.text or ""
     children = (etree.tostring(child, encoding="unicode", method="html") for child in element)
     start = text if element.tag in _CODE else html.escape(text, quote=False)
     return from_lxml(start + "".join(children))
 
 
-def _text(node: Node, is_marked: bool) -> str:
+def _copy_without(node: Node, skipped: Set[Node]) -> Element:
+    if isinstance(node, LexborNode):
+        copy = LxmlCopy(node)
+        root, copies = copy.root, [copy.elements[each] for each in copy.elements.keys() & skipped]
+    elif skipped:
+        root = deepcopy(node)
+        copies = [
+            twin for each, twin in zip(node.iter(), root.iter(), strict=True) if each in skipped
+        ]
+    else:
+        return node
+    for element in copies:
+        element.tag = "bylgja-excluded"
+    if copies:
+        etree.strip_elements(root, "bylgja-excluded", with_tail=False)
+    return root
+
+
+def _is_verbatim(node: Node) -> bool:
+    return node.tag in _VERBATIM or is_inside(node, "pre")
+
+
+def _text(node: Node, is_marked: bool, skipped: Set[Node]) -> str:
     if isinstance(node, LexborNode) and (child := node.first_child) and child.next is None:
         # Most fields are one line of text, which reads the same inside and outside a `pre`.
         text = child.text_content
         if text is not None and collapse(text) == text:
             return text
-    is_verbatim = node.tag in _VERBATIM or is_inside(node, "pre")
+    pieces = _pieces(node, _is_verbatim(node), is_marked, skipped)
     runs = (
         (_trim if verbatim else collapse)("".join(map(itemgetter(0), run)))
-        for verbatim, run in groupby(_pieces(node, is_verbatim, is_marked), key=itemgetter(1))
+        for verbatim, run in groupby(pieces, key=itemgetter(1))
     )
     return " ".join(filter(None, runs))
 
@@ -101,7 +134,9 @@ def _trim(text: str) -> str:
     return text.lstrip("\r\n").rstrip()
 
 
-def _pieces(node: Node, is_verbatim: bool, is_marked: bool) -> Iterator[tuple[str, bool]]:
+def _pieces(
+    node: Node, is_verbatim: bool, is_marked: bool, skipped: Set[Node] = _NONE, space: str = " "
+) -> Iterator[tuple[str, bool]]:
     """Yield each stretch of text, and whether its white space is kept."""
     stack = [(contents(node), is_verbatim, "")]  # pages nest too deep for recursion
     while stack:
@@ -109,8 +144,10 @@ def _pieces(node: Node, is_verbatim: bool, is_marked: bool) -> Iterator[tuple[st
         for part in parts:
             if isinstance(part, str):
                 yield part, verbatim
+            elif skipped and part in skipped:
+                yield space if part.tag in _SEPARATED else "", verbatim
             elif (tag := part.tag) not in _INVISIBLE and not is_hidden(part):
-                gap = ("\n" if verbatim else " ") if tag in _SEPARATED else ""
+                gap = ("\n" if verbatim else space) if tag in _SEPARATED else ""
                 start = end = ""
                 if is_marked:
                     start, end = marks_for(str(tag), attribute_of(part, "class"))

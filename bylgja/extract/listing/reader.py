@@ -6,9 +6,9 @@ from hashlib import blake2b
 from urllib.parse import unquote
 
 from bylgja.config.source import Listing, Origin, Source
+from bylgja.extract.blocks import is_refusal
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import NoFieldsError, ParseError
-from bylgja.extract.fields.field import compile_pattern
 from bylgja.extract.fields.fieldset import FieldSet, Merged
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import (
@@ -21,11 +21,13 @@ from bylgja.extract.listing.boxes import (
     reported_error,
 )
 from bylgja.extract.listing.paging import Pager, led_from
+from bylgja.extract.listing.pieces import ListingPieces
 from bylgja.extract.listing.totals import TotalReader, guess_total
-from bylgja.extract.selectors import CssSelector
+from bylgja.extract.selectors import CssSelector, compile_pattern
 from bylgja.model.extraction import BoxPosition, Entry, ListingPage, Step
 from bylgja.model.fetching import Page, Purpose, Request
 from bylgja.model.records import Values, is_filled
+from bylgja.model.steady import steady_values
 
 MAX_SITEMAP_DEPTH = 5
 _as_json = json.JSONEncoder(sort_keys=True).encode
@@ -55,8 +57,11 @@ class ListingReader:
             source.page_names or page_fields.reads_page
         )
         self._format: Format | None = None
+        self._pieces = ListingPieces(listing, origin.pagination) if listing.within else None
         if self._is_feed:
-            self._format = "xml"
+            self._format, self._pieces = "xml", None
+        elif listing.within:
+            self._format = "json" if listing.within[0].path else None
         elif has_items or (not has_boxes and page_fields.is_json):
             self._format = "json"
         self._purpose: Purpose = "file" if self._format else "listing"
@@ -69,7 +74,7 @@ class ListingReader:
     def read(self, step: Step, page: Page) -> ListingPage:
         """Raises ParseError."""
         is_index = step.depth < len(self._levels)
-        if self._json_boxes and step.number and not page.body.strip():
+        if (self._json_boxes or self._format == "json") and step.number and not page.body.strip():
             return ListingPage()  # past its last item, an API may answer 204
         document = parse_document(
             page,
@@ -86,7 +91,9 @@ class ListingReader:
             found = self._listed(step, page, boxes, scope, links)
             if step.is_promised and not found.entries:
                 self._check_emptiness(scope)
-        following = self._pager.after(step, page, scope, links)
+        pieces = None if is_index else self._pieces
+        paging = pieces.for_paging(scope) if pieces else scope
+        following = self._pager.after(step, page, paging, links)
         if following:
             following = replace(following, request=self._for_depth(following.request, step.depth))
         found = replace(
@@ -98,11 +105,16 @@ class ListingReader:
         self, found: ListingPage, step: Step, boxes: list[Box], scope: Scope, links: Links
     ) -> ListingPage:
         """Add what the page says about whether its listing goes on."""
-        total = self._totals.read(scope) if step.depth == len(self._levels) else None
+        is_listing = step.depth == len(self._levels)
+        pieces = self._pieces if is_listing else None
+        counted = pieces.for_total(scope) if pieces else scope
+        total = self._totals.read(counted) if is_listing else None
+        scope = pieces.for_paging(scope) if pieces else scope
+        pages_by_path = bool(pieces and pieces.pages_by_path)
         control = None
-        if found.entries or found.branches:
+        if (found.entries or found.branches) and not pages_by_path:
             scopes = (box.scope for box in boxes if box.scope.is_box)
-            items = [each.node for each in scopes if each.node is not None]
+            items = [e.node for e in scopes if e.node is not None and e.document is scope.document]
             control = self._pager.unfollowed_control(step, found.next, scope, items, links)
         needs_guess = step.number == 0 and found.next and total is None
         return replace(
@@ -111,7 +123,7 @@ class ListingReader:
             next_mark=self._pager.next_mark(scope),
             total=total,
             guess=guess_total(scope) if needs_guess else None,
-            is_json=scope.node is None,
+            is_json=scope.node is None or pages_by_path,
         )
 
     def box_scopes(self, step: Step, page: Page) -> list[Scope]:
@@ -175,6 +187,10 @@ class ListingReader:
     def _boxes(self, step: Step, scope: Scope, links: Links) -> list[Box]:
         if self._is_feed:
             return [box for box in feed_boxes(scope, links) if self._is_wanted(box.link)]
+        pieces = self._pieces.with_items(scope, step.number == 0) if self._pieces else [scope]
+        return [box for piece in pieces for box in self._boxes_in(step, piece, links)]
+
+    def _boxes_in(self, step: Step, scope: Scope, links: Links) -> list[Box]:
         if self._json_boxes:
             return self._json_boxes.find(scope, links, is_first_page=step.number == 0)
         if self._markup_boxes:
@@ -224,7 +240,7 @@ class EntryMaker:
         merged, has_match = read_box(self._listing_fields, box, Merged(step.meta, step.unconverted))
         if is_whole:
             merged, has_more = read_box(self._page_fields, box, merged)
-            has_match = has_match or has_more
+            has_match = has_match or has_more or self._is_empty_record(box, position)
         if not has_match and not (box.link and box.scope.is_box):
             return None
         return Entry(
@@ -240,8 +256,14 @@ class EntryMaker:
             position=position if merged.provenance or self._keeps_page else None,
         )
 
+    def _is_empty_record(self, box: Box, position: BoxPosition) -> bool:
+        """Return whether a whole page is a record of empty lists. `{n}` ends at such a page."""
+        step = position.step
+        is_page = not box.scope.is_box and (step.is_promised or not step.number)
+        return is_page and self._page_fields.only_lists and not is_refusal(position.page, box.scope)
+
     def _signal(self, box: Box, values: Values, is_whole: bool) -> str:
-        steady = {name: value for name, value in values.items() if name not in self._volatile}
+        steady = steady_values(values, self._volatile)
         if is_whole and not self._signals_temporary:
             steady = {name: value for name, value in steady.items() if not name.startswith("_")}
         has_fields = self._has_box_fields or (is_whole and self._page_fields.reads_page)

@@ -79,7 +79,7 @@ class TotalReader:
                 return "pagination.total_selector cannot read JSON; use total_path"
             key, found = "total_selector", [text_of(each) for each in self._selector.all(scope)]
         elif self._path:
-            if scope.node is not None:
+            if scope.node is not None and scope.data is None:
                 return "pagination.total_path can only read JSON; use total_selector"
             value = self._path.search(scope.data)
             key, found = "total_path", [] if value is None else [value]

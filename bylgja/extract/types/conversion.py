@@ -1,19 +1,22 @@
 """Converts a value to its field's `type`."""
 
+import re
 import threading
-from datetime import UTC
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from bylgja.config.source import Field
 from bylgja.extract.errors import ConversionError
 from bylgja.extract.jsondata import INTEGER_RANGE, as_text
 from bylgja.extract.types.numbers import parse_number
-from bylgja.model import urls
+from bylgja.model import clock, urls
+from bylgja.model.estimates import Estimate
 from bylgja.model.extraction import Unconverted
 from bylgja.model.records import Value, is_filled
 from bylgja.model.text import shorten
 
 _DATE_LOCK = threading.Lock()  # dateparser's caches and settings are not safe in threads
+_YEAR_CODE = re.compile("%[YyGcx]")
 _TRUE = "true|yes|y|on|1|ja|oui|sí|si|sim|да|✓|✔|checked|in stock|instock|available"
 _FALSE = (
     "false|no|n|off|0|nein|nee|nej|non|não|нет|✗|✘|"
@@ -92,8 +95,33 @@ def _to_url(text: str, base_url: str) -> str:
 def _to_date(text: str, field: Field, language: str | None) -> str:
     from bylgja.extract.types.dates import parse_date
 
+    if isinstance(text, Estimate):  # A stage has passed on another field's date.
+        return Estimate(
+            _date_text(datetime.fromisoformat(text), field), text.unit_seconds, text.direction
+        )
     with _DATE_LOCK:
-        moment = parse_date(text, field.date_format, field.date_order, language)
+        try:
+            if field.date_prefer and field.date_format and not _YEAR_CODE.search(field.date_format):
+                raise ConversionError(f"it does not fit {field.date_format!r}; check `date_format`")
+            return _date_text(
+                parse_date(text, field.date_format, field.date_order, language), field
+            )
+        except ConversionError:
+            if field.date_prefer and (estimate := _estimated(text, field, language)):
+                return estimate
+            raise
+
+
+def _estimated(text: str, field: Field, language: str | None) -> str | None:
+    from bylgja.extract.types.relative_dates import estimate_date
+
+    if not (found := estimate_date(text, field, language, clock.now().astimezone())):
+        return None
+    written, error = _date_text(found[0], field), found[1]
+    return written if error is None else Estimate(written, error, field.date_prefer or "past")
+
+
+def _date_text(moment: datetime, field: Field) -> str:
     if field.type == "date":
         return moment.date().isoformat()
     if moment.tzinfo is None:

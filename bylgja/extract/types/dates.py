@@ -14,7 +14,7 @@ from bylgja.extract.types.languages import date_language_of, date_order_of
 if TYPE_CHECKING:
     from dateparser.date import DateDataParser
 
-_MAX_CHARACTERS = 200
+MAX_CHARACTERS = 200
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].*)?|(?:19|20)\d{6}(?:T.*)?")
 _EPOCH = re.compile(r"(\d{9,10}(?:\.\d+)?)|\d{12,13}")
 _MAIL = re.compile(
@@ -31,7 +31,7 @@ _SHORT_YEAR = re.compile(
 _NUMERIC = re.compile(
     r"(?<![\d:])(\d{4}|\d\d?) ?([./-]) ?(\d\d?) ?\2 ?(\d{4}|\d\d?)(?![\d:])\.?",
 )
-_CLOCK = re.compile(
+CLOCK = re.compile(
     r"""\d\d?(?:[:h]\d\d(?::\d\d(?:\.\d+)?)?|\.\d\d(?=\ ?(?:[ap]\.?m|uhr))|(?=\ ?[ap]\.?m\b))
         (?:\ ?[ap]\.?m\b\.?)?
         (?: (?:\ ?(?:GMT|UTC)[-+]|\ ?\+|(?<=:\d\d:\d\d)-|(?<=\.\d{3})-|(?<=\.\d{6})-|\ -)
@@ -50,7 +50,10 @@ _UNFIXED_ZONES = {
 }
 # Tried when a page's own language fails. No month name means different months among these.
 _COMMON_LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "ru", "ja", "zh", "ko")
-_NOT_A_DATE = "it is not one date with a day, a month and a year; set `date_format` or `language`"
+_NOT_A_DATE = (
+    "it is not one date with a day, a month and a year; set `date_format` or `language`, "
+    "or `date_prefer` if it is relative or has no year"
+)
 
 
 def parse_date(
@@ -61,7 +64,7 @@ def parse_date(
 ) -> datetime:
     """Return the date, at midnight or naive if it has no time or zone. Raises ConversionError."""
     text = " ".join(text.split())
-    if len(text) > _MAX_CHARACTERS:
+    if len(text) > MAX_CHARACTERS:
         raise ConversionError("it is too long for a date; narrow it with `selector` or `pattern`")
     if date_format:
         return _by_format(text, date_format, language)
@@ -74,18 +77,18 @@ def parse_date(
         rest = f"{text[: numeric.start()]} {text[numeric.end() :]}"
         if _NUMERIC.search(rest):
             raise ConversionError("it holds several dates; pick one with `pattern`")
-        return _with_time(_by_order(numeric, date_order, language), rest)
+        return with_time(_by_order(numeric, date_order, language), rest)
     return _by_words(text, language)
 
 
-def check_date_format(date_format: str) -> None:
+def check_date_format(date_format: str, needs_year: bool = True) -> None:
     """Raises RuleError unless the format can read a date that it wrote, year included."""
     sample = datetime(2027, 11, 23, 10, 30, tzinfo=UTC)
     try:
-        year = _strptime(sample.strftime(date_format), date_format).year
+        read = _strptime(sample.strftime(date_format), date_format)
     except (ValueError, re.error) as error:
         raise RuleError(f"{date_format!r} is not a date format ({error}).") from None
-    if year != sample.year:
+    if read.year != sample.year and (needs_year or read.day != sample.day):
         raise RuleError(f"{date_format!r} reads no year. Write strptime codes, like %d/%m/%Y.")
 
 
@@ -98,7 +101,7 @@ def _by_format(text: str, date_format: str, language: str | None) -> datetime:
         return _strptime(text, date_format)
     moment = _by_standard(text) if _ISO.fullmatch(text) else None
     if moment is None and re.search("%[aAbB]", date_format):
-        moment = _ask_dateparser(text, _languages(language)[0], date_format)
+        moment = _ask_dateparser(text, languages_to_try(language)[0], date_format)
     if moment is None:
         raise ConversionError(f"it does not fit {date_format!r}; check `date_format`")
     return moment
@@ -145,8 +148,9 @@ def _full_year(two_digits: str) -> int:
     return year + (2000 if year < 69 else 1900)  # as POSIX reads %y
 
 
-def _with_time(day: date, rest: str) -> datetime:
-    clock = _CLOCK.search(rest)
+def with_time(day: date, rest: str) -> datetime:
+    """Return the day at the time that the text gives, if any. Raises ConversionError."""
+    clock = CLOCK.search(rest)
     if clock is None:
         return datetime.fromisoformat(day.isoformat())
     with suppress(ValueError):
@@ -166,26 +170,26 @@ def _plain_clock(clock: str) -> str:
 
 
 def _by_words(text: str, language: str | None) -> datetime:
-    words = " ".join(_CLOCK.sub(" ", text).split())
+    words = " ".join(CLOCK.sub(" ", text).split())
     numbers = sorted(int(number) for number in re.findall(r"\d+", words))
     if len(numbers) in (2, 3) and numbers[-1] >= 1000:
-        for languages in _languages(language):
+        for languages in languages_to_try(language):
             moment = _ask_dateparser(words, languages)
             # dateparser fills gaps and skips what it cannot place: each number must be a part.
             if moment and numbers in (
                 sorted((moment.day, moment.year)),
-                sorted((moment.day, moment.month, moment.year)) if _is_marked(words) else None,
+                sorted((moment.day, moment.month, moment.year)) if is_month_marked(words) else None,
             ):
-                return _with_time(moment.date(), text)
+                return with_time(moment.date(), text)
     raise ConversionError(_NOT_A_DATE)
 
 
-def _is_marked(words: str) -> bool:
+def is_month_marked(words: str) -> bool:
     """Return whether a word says which number is the month, as in `2027年3月4日`."""
     return bool(re.search(r"\d ?[月월]|tháng \d", words, re.I))
 
 
-def _languages(language: str | None) -> list[tuple[str, ...]]:
+def languages_to_try(language: str | None) -> list[tuple[str, ...]]:
     """List the languages to try in turn. Loading one is slow, so the likely ones go first."""
     own = date_language_of(language)
     return list(dict.fromkeys([(own or "en",), ("en",), _COMMON_LANGUAGES]))

@@ -55,7 +55,7 @@ class Tracer:
         path = field.path or ""
         stems = "|".join(map(re.escape, (path, path.rpartition(".")[0] or path)))
         self._unit_keys = re.compile(rf"(?:{stems})[._]?units?(?:_?code)?", re.I)
-        self.reads_json = field.retrieve in ("json", "jsonld")
+        self.reads_json = field.retrieve in ("json", "jsonld") or bool(field.within)
         self.reads_text = not (field.attr or self.reads_json)
 
     def trace(self, found: Located, value: Value, scope: Scope) -> str:
