@@ -3,6 +3,7 @@
     paginator    reads the listing pages, which give an entry for each item
     frontier     queues the entries, and decides which detail pages to request
     downloader   fetches and parses the pages, in threads
+    further      makes a record's further requests, and applies the filter and the transform
     unlisted     finds out whether a new link is the new URL of a stored record
     pipeline     builds a record from each entry and its page
     guard        holds wrong pages, quarantines doubtful records, and decides what may be removed
@@ -18,10 +19,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
 
+from bylgja.config.workspace import Workspace
 from bylgja.crawl.checkpoint import Checkpoint, ResumePoint
 from bylgja.crawl.downloader import Downloader
 from bylgja.crawl.frontier import DetailRequest, Frontier
+from bylgja.crawl.further.requests import FurtherRequest
+from bylgja.crawl.further.stage import FurtherStage
 from bylgja.crawl.guard.baseline import SAMPLE_SIZE
+from bylgja.crawl.guard.exclusions import Exclusions
 from bylgja.crawl.guard.judge import Judge
 from bylgja.crawl.guard.quarantine import CONTROLS, Quarantine
 from bylgja.crawl.guard.redirects import Redirects
@@ -57,6 +62,7 @@ class Crawl:
 
     def __init__(
         self,
+        workspace: Workspace,
         job: Job,
         store: Store,
         fetcher: Fetcher,
@@ -78,11 +84,13 @@ class Crawl:
             judge = Judge(job.source, identities.fingerprint, parser.rules, sample)
 
         self._paginator = Paginator(job, parser, checkpoint, stats)
-        self._frontier = Frontier(job, parser, identities, checkpoint, stats)
+        self._further = further = FurtherStage.if_needed(workspace, job, parser, stats)
+        self._frontier = Frontier(job, parser, identities, checkpoint, stats, further)
         self._downloader = Downloader(fetcher.fetch, parser, job.source.request.concurrency)
         self._writer = writer = Writer(job, store, checkpoint, stats)
         self._quarantine = quarantine = Quarantine(job.source, guard, judge, parser, writer, stats)
-        self._pipeline = Pipeline(parser, identities, quarantine, writer, stats)
+        self._exclusions = exclusions = Exclusions(job, writer, stats)
+        self._pipeline = Pipeline(parser, identities, quarantine, exclusions, writer, stats)
         self._redirects = redirects = Redirects(parser, identities, guard, checkpoint)
         self._unlisted = unlisted = Unlisted(job, store, parser, identities, redirects, writer)
         self._removals = Removals(job, store, identities, unlisted, guard, writer, stats)
@@ -94,11 +102,14 @@ class Crawl:
         """Crawl the source, and return the finished run, which is already stored."""
         self._prepare()
         try:
+            if self._further:
+                self._further.load_transform()
             self._visit_items()
             self._process_waiting()
             self._visit_controls()
             self._process_waiting()
             self._quarantine.release(self._frontier.unasked, self._commit_if_due)
+            self._check_excluded()
             self._check_unlisted()
         except Interrupted:
             self._report_stuck(self._parser.last_url, self._in_hand)
@@ -108,6 +119,8 @@ class Crawl:
         finally:
             self._fetcher.stop()
             self._downloader.close()
+            if self._further:
+                self._further.requests.close()
         return self._finish()
 
     def _prepare(self) -> None:
@@ -135,8 +148,10 @@ class Crawl:
         ):
             self._request_listing_page()
             self._request_unlisted_pages()
+            self._request_further_pages()
             self._request_detail_pages()
             self._receive_pages()
+            self._advance_further()
             self._process(self._frontier.take_finished())
             self._process_new_links()
             self._commit_if_due()
@@ -169,6 +184,11 @@ class Crawl:
         while self._downloader.has_room and (check := self._unlisted.next_check()):
             self._downloader.submit(check, self._unlisted.request(check))
 
+    def _request_further_pages(self) -> None:
+        further, downloader = self._further, self._downloader
+        while further and downloader.has_room and (wanted := further.requests.next_request()):
+            downloader.submit(wanted, wanted.request)
+
     def _request_detail_pages(self) -> None:
         for _ in range(int(min(self._frontier.openable, self._room))):
             if not self._downloader.has_room:
@@ -177,8 +197,12 @@ class Crawl:
                 self._downloader.submit(wanted, wanted.request, is_detail=True)
 
     def _receive_pages(self) -> None:
-        wait_seconds = 0 if self._frontier.has_finished else _WAIT_SECONDS
-        for wanted, outcome in self._downloader.results(wait_seconds):
+        has_work = self._frontier.has_finished or (self._further and self._further.has_ready)
+        for wanted, outcome in self._downloader.results(0 if has_work else _WAIT_SECONDS):
+            if self._further and isinstance(wanted, FurtherRequest):
+                assert not isinstance(outcome, Fetched)
+                self._further.requests.receive(wanted, outcome)
+                continue
             if isinstance(wanted, UnlistedCheck):
                 assert not isinstance(outcome, Fetched)
                 self._unlisted.receive(wanted, outcome)
@@ -192,6 +216,15 @@ class Crawl:
                 outcome = Fetched(outcome, self._parser.detail(outcome))
                 self._in_hand = ()
             self._frontier.receive(wanted, outcome)
+
+    def _advance_further(self) -> None:
+        further = self._further
+        while further and not self._stopper.reason and (visit := further.next_ready()):
+            self._in_hand = (visit,)
+            further.advance(visit)
+            self._in_hand = ()
+            self._process(self._frontier.take_finished())  # A transform may be slow.
+            self._commit_if_due()
 
     def _process(self, visits: Iterable[Visit]) -> None:
         self._check_redirects(visit for visit in visits if not self._unlisted.keeps(visit))
@@ -283,6 +316,14 @@ class Crawl:
         return ResumePoint(self._job.run.started_at, [page.step for page in pages])
 
     # The end of the run
+
+    def _check_excluded(self) -> None:
+        """Only a run that has seen every item knows that no other item gives such a record."""
+        if further := self._further:
+            tested = further.filter.tested_names if further.filter else ()
+            excluded = self._exclusions.conclude(further.filled_for_filter, tested)
+            if self._is_complete or (self._job.is_library and self._is_finished):
+                self._removals.add_excluded(excluded)
 
     def _check_unlisted(self) -> None:
         """After a complete and sound run, find out which unlisted records have left the site."""

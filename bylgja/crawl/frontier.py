@@ -9,6 +9,7 @@ from random import Random
 
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.conditions import UNCONDITIONAL, Conditions
+from bylgja.crawl.further.stage import FurtherStage
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
@@ -63,7 +64,10 @@ class Frontier:
         identities: Identities,
         checkpoint: Checkpoint,
         stats: RunStats,
+        further: FurtherStage | None,
     ) -> None:
+        self._further = further
+        self._has_transform = job.source.transform is not None
         self._parser = parser
         self._identities = identities
         self._checkpoint = checkpoint
@@ -109,8 +113,8 @@ class Frontier:
 
     @property
     def has_finished(self) -> bool:
-        """Whether the next visit in listing order has its result."""
-        return bool(self._open and self._open[0].result)
+        """Whether the next visit in listing order is finished."""
+        return bool(self._open and self._open[0].is_finished)
 
     def unfinished_listings(self) -> Iterator[ListingVisit | None]:
         """Yield the listing pages that still have open or waiting items, in order."""
@@ -144,14 +148,19 @@ class Frontier:
         """Open the next waiting item, and return the request to send for it, if it needs one."""
         visit = self._next_visit()
         if tried_at := self._tried_at(visit):
-            self._deferred.append((tried_at, visit.listing, replace(visit.entry, position=None)))
+            entry = visit.entry if self._has_transform else replace(visit.entry, position=None)
+            self._deferred.append((tried_at, visit.listing, entry))
             return None
-        if self._is_repeat(visit):
+        # The filter comes first, or a row that it leaves out would hide a later one with its key.
+        visit.result = self._further.screen(visit) if self._further else None
+        if not visit.result and self._is_repeat(visit):
             self.listed -= 1
             return None
-        visit.result = self._result_without_page(visit)
+        visit.result = visit.result or self._result_without_page(visit)
         wanted = None if visit.result else self._request_for(visit)
         self._open.append(visit)
+        if self._further:
+            self._further.admit(visit)
         if isinstance(visit.result, Skipped) and visit.known and visit.known.has_page:
             self._keep_spare(visit)
         return wanted
@@ -281,6 +290,8 @@ class Frontier:
             return UNCONDITIONAL
         if self._parser.detail_reads_listing and not _is_listed_alike(visit, known):
             return UNCONDITIONAL
+        if self._has_transform and self._checkpoint.failed_at(visit):
+            return UNCONDITIONAL  # Of the page's records, one may have been held.
         return self._conditions.validators(known)
 
     def _is_comparable(self, visit: Visit, known: Record) -> bool:
@@ -292,6 +303,8 @@ class Frontier:
     def receive(self, wanted: DetailRequest, result: VisitResult) -> None:
         for visit in wanted.visits:
             visit.result = result
+            if self._further:
+                self._further.admit(visit)
         self._open_bytes += _size(result) * len(wanted.visits)
         wanted.visits = []
         if self._identities.pages_are_shared:
@@ -301,7 +314,7 @@ class Frontier:
 
     def take_finished(self) -> Iterator[Visit]:
         """Yield finished visits in listing order, unless too many are waiting for a slow page."""
-        while self._open and self._open[0].result:
+        while self._open and self._open[0].is_finished:
             yield self._close(self._open[0])
         if len(self._open) == MOST_OPEN_VISITS or self._open_bytes >= MOST_OPEN_BYTES:
             yield from self.take_overtaking()
@@ -315,7 +328,7 @@ class Frontier:
             yield from self.take_all_finished()
 
     def take_all_finished(self) -> Iterator[Visit]:
-        return map(self._close, [visit for visit in self._open if visit.result])
+        return map(self._close, [visit for visit in self._open if visit.is_finished])
 
     def _close(self, visit: Visit) -> Visit:
         self._open.remove(visit)

@@ -11,9 +11,10 @@ from typing import Literal
 
 from bylgja.config.source import Source
 from bylgja.crawl.visits import ListingVisit, Skipped, Visit
+from bylgja.extract.further.plan import further_plan
 from bylgja.model.extraction import Entry, Item, Unreadable
 from bylgja.model.fetching import NotModified, Refused
-from bylgja.model.records import Record, Value, Values, Write, is_filled
+from bylgja.model.records import DUE, Record, Value, Values, Write, is_filled
 from bylgja.model.steady import steady_values
 from bylgja.model.urls import canonical
 from bylgja.store.scratch import ScratchMap
@@ -25,9 +26,12 @@ _REKEYED_AT_ONCE = 500
 
 @dataclass(frozen=True)
 class KeyRule:
-    """Makes keys from the link, from the `key` fields, or from all values of a box with no link."""
+    """Makes keys from the link, from the `key` fields, or from all values of a box with no link.
 
-    kind: Literal["link", "fields", "values"]
+    A transform may add any field, so `made` takes the link and all values but those in `names`.
+    """
+
+    kind: Literal["link", "fields", "values", "made"]
     names: tuple[str, ...] = ()  # Field names, or for a link the parameters to ignore.
 
     @cached_property
@@ -41,6 +45,9 @@ class KeyRule:
             return link
         if self.kind == "values":
             return digest({name: values.get(name) for name in self.names})
+        if self.kind == "made":
+            steady = (n for n in values if n not in self.names and not n.startswith("_"))
+            return digest([link, {name: values[name] for name in steady}])
         if self.missing(values):
             return None
         parts = [_as_text(values[name]) for name in self.names]
@@ -70,7 +77,14 @@ def rule_for(source: Source, has_link: bool) -> KeyRule:
         return KeyRule("fields", source.key)
     if has_link:
         return KeyRule("link", tuple(sorted(source.ignore_params)))
-    return KeyRule("values", tuple(sorted(set(source.field_names) - source.volatile_names)))
+    if source.transform:
+        return KeyRule("made", tuple(sorted(source.volatile_names)))
+    # A box is identified before its further pages are read, by the values that lead to them.
+    plan = further_plan(source)
+    boxed = (*(source.listing.fields if source.listing else ()), *source.fields)
+    above = set(source.listing_names).difference(each.name for each in boxed)
+    names = set(plan.main.field_names) | (plan.inputs - above)
+    return KeyRule("values", tuple(sorted(names - source.volatile_names)))
 
 
 @cache
@@ -103,11 +117,16 @@ class Identities:
         self._listed_key_names = [name for name in source.key if name not in source.page_names]
         self.key_needs_page = len(self._listed_key_names) < len(source.key)
         self.pages_are_shared = not set(source.key).isdisjoint(source.listing_names)
+        if source.transform:  # It may change any key, and needs the page's text for each item.
+            self.key_needs_page, self.pages_are_shared = True, False
 
     def visit(self, entry: Entry, listing: ListingVisit | None, listed: Item | Unreadable) -> Visit:
         """Return the entry's visit, with its stored record, and its key if the listing has it."""
         link = self.stored_url(entry.link) if entry.link else None
         visit = Visit(entry, listing, link, listed, key=None)
+        if self.source.transform:
+            visit.known = self._last_made(link, entry.signal)
+            return visit
         if isinstance(listed, Item) and (entry.is_whole or not self.key_needs_page):
             visit.key = self.key(link, visit.values)
         elif isinstance(listed, Unreadable) and link and not self.source.key:
@@ -120,6 +139,31 @@ class Identities:
         if link and not self.source.key and (moved := self._moved_to(link, visit.known)):
             visit.known, visit.key = moved, moved.key
         return visit
+
+    def _last_made(self, link: str | None, signal: str) -> Record | None:
+        """Return one of the records that a transform last made of an item: a due one, if any."""
+        linked = self.linked(link)
+        last = max(linked, key=lambda each: (each.signal == signal, _recency(each)), default=None)
+        due = (e for e in linked if last and (e.signal, e.crawled_at) == (DUE, last.crawled_at))
+        return next(due, last)
+
+    def made_with(self, known: Record | None) -> list[Record]:
+        """Return the record, and the others that a transform made of its item at the same time."""
+        if not (known and self.source.transform):
+            return [known] if known else []
+        return [
+            each
+            for each in self.linked(known.url)
+            if each.crawled_at == known.crawled_at
+            and (DUE in (each.signal, known.signal) or each.signal == known.signal)
+        ]
+
+    def key_of_made(self, visit: Visit, values: Values, is_listed: bool) -> tuple[str | None, str]:
+        """Return the key of a transform's record, and its rule. Those in a list share a link."""
+        rule, known = self._rules[visit.link is not None and not is_listed], visit.known
+        if rule.kind == "link" and known and known.key_spec == rule.spec:
+            return known.key, rule.spec  # A record that has moved keeps its first link as its key.
+        return rule.key(visit.link, values), rule.spec
 
     def _moved_to(self, link: str, found: Record | None) -> Record | None:
         """Return the record that has moved to this link, and still has its first link as key."""
@@ -145,6 +189,8 @@ class Identities:
 
     def name_of(self, visit: Visit) -> str | None:
         """Return a name that all entries of one item share, or None if there is none."""
+        if self.source.transform and visit.entry.is_whole:
+            return None
         if visit.key or not visit.link:
             return visit.key
         return repr([visit.link, *map(visit.values.get, self._listed_key_names)])
@@ -259,7 +305,7 @@ def digest(value: object) -> str:
 
 def _extraction_fingerprint(source: Source) -> str:
     """Return a digest that changes whenever the same page could give other values."""
-    listing = source.listing
+    listing, made_by = source.listing, source.transform
     return digest(
         [
             source.fields,
@@ -272,6 +318,9 @@ def _extraction_fingerprint(source: Source) -> str:
             listing and [listing.item_selector, listing.items_path, listing.follow_links],
             *(["unmasked"] if source.secrets.former else ()),  # Or a 304 would keep masked values.
             *source.gone_when,
+            *source.pages,
+            *([{"filter": source.filter}] if source.filter else ()),
+            *([made_by.function, made_by.code.hex()] if made_by else ()),
             *(listing.within if listing else ()),
         ]
     )

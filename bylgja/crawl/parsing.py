@@ -10,6 +10,7 @@ from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
+from bylgja.model.records import Values
 
 
 class Parser:
@@ -42,9 +43,19 @@ class Parser:
 
     def item(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
         """Return a record's values, from its entry and from its detail page if that was read."""
+        item = self.unmasked_item(entry, reading)
+        return item if isinstance(item, Unreadable) else self.masked(item)
+
+    def unmasked_item(self, entry: Entry, reading: Reading | None) -> Item | Unreadable:
+        """Return the values for further requests, which may need a secret that a page shows."""
         self.last_url = reading.url if reading else entry.page_url
-        item = self.interruptible(self._extractor.combine, entry, reading)
-        if isinstance(item, Unreadable) or not self._secrets.values:
+        return self.interruptible(self._extractor.combine, entry, reading)
+
+    def unchecked_values(self, entry: Entry, reading: Reading) -> Values:
+        return self.interruptible(self._extractor.unchecked_values, entry, reading)
+
+    def masked(self, item: Item) -> Item:
+        if not self._secrets.values:
             return item
         mask = self._secrets.mask_data
         return replace(

@@ -1,21 +1,29 @@
 """Turns each finished visit into a record to store, a suspect to quarantine, a note or an error."""
 
 from dataclasses import replace
-from datetime import datetime
 
-from bylgja.crawl.conditions import UNCONDITIONAL, last_read
+from bylgja.crawl.guard.exclusions import Exclusions
 from bylgja.crawl.guard.quarantine import PendingRecord, Quarantine
-from bylgja.crawl.history import differences
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parser
+from bylgja.crawl.records import RecordMaker
 from bylgja.crawl.stats import RunStats, Topic
-from bylgja.crawl.visits import AsListed, Fetched, Misdirected, Skipped, Visit, all_values
+from bylgja.crawl.visits import (
+    AsListed,
+    Completion,
+    Fetched,
+    LeftOut,
+    Misdirected,
+    Skipped,
+    Visit,
+    all_values,
+)
 from bylgja.crawl.writer import Writer
 from bylgja.extract.gone import Gone
 from bylgja.model import clock
 from bylgja.model.extraction import Item, Reading, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Refused
-from bylgja.model.records import DUE, Record, Values
+from bylgja.model.records import Record, Values
 from bylgja.store.scratch import ScratchMap
 
 _UNREAD = -1  # In place of a hash, which is never -1.
@@ -27,13 +35,16 @@ class Pipeline:
         parser: Parser,
         identities: Identities,
         quarantine: Quarantine,
+        exclusions: Exclusions,
         writer: Writer,
         stats: RunStats,
     ) -> None:
         self._source = identities.source
         self._parser = parser
         self._identities = identities
+        self._records = RecordMaker(identities)
         self._quarantine = quarantine
+        self._exclusions = exclusions
         self._writer = writer
         self._checkpoint = writer.checkpoint
         self._stats = stats
@@ -47,15 +58,25 @@ class Pipeline:
         return [(visit, record) for visit, record in self._gone if record.key not in self._claimed]
 
     def process(self, visit: Visit) -> None:
+        if visit.completion and not isinstance(visit.result, Misdirected):
+            self._process_completed(visit, visit.completion)
+        else:
+            self._process_result(visit)
+
+    def _process_result(self, visit: Visit) -> None:
         match visit.result:
             case Fetched(reading=Reading() as reading):
                 self._process_item(visit, self._parser.item(visit.entry, reading))
-            case AsListed() if visit.entry.is_whole:
+            case AsListed(lacks_further=False) if visit.entry.is_whole:
                 self._process_item(visit, visit.listed)
+            case NotModified() if self._source.transform:
+                self._confirm_made(visit)
+            case LeftOut(empty):
+                self._leave_out(visit, empty)
             case AsListed() | NotModified():
                 self._process_entry(visit)
             case Skipped():
-                self._stats.skipped += self._leave_unchanged(visit)
+                self._stats.skipped += sum(map(self._leave_unchanged, self._visits_of_made(visit)))
                 self._quarantine.count_earlier_losses(visit.known)
             case Misdirected() as wrong:
                 self._quarantine.hold_misdirected(visit, wrong)
@@ -69,6 +90,61 @@ class Pipeline:
             case Refused() | Failed() as outcome:
                 self._process_unfetched(visit, outcome)
 
+    def _process_completed(self, visit: Visit, completion: Completion) -> None:
+        """Handle a visit that has been through further requests, the filter or the transform."""
+        made = completion.made
+        if completion.stays_due and visit.entry.is_whole and visit.listing:
+            self._checkpoint.add_failure(visit.listing.step)  # A retry must read the box again.
+        if made is None:
+            self._writer.note_url_result(visit.entry, "failed", "a further request has failed")
+            self._keep_unread(visit)
+        elif isinstance(made, LeftOut):
+            self._leave_out(visit, made.empty)
+        elif isinstance(made, Unreadable):
+            self._fail(visit, made.kind, made.message)
+        elif isinstance(made, Item) and not self._source.transform:
+            self._process_item(visit, made)
+        else:
+            self._process_made(visit, completion, made)
+
+    # The records of a transform
+
+    def _process_made(
+        self, visit: Visit, completion: Completion, made: Item | tuple[Item, ...]
+    ) -> None:
+        dropped = {each.id: each for each in self._identities.made_with(visit.known)}
+        for item in made if isinstance(made, tuple) else (made,):
+            values = all_values(item)
+            key, spec = self._identities.key_of_made(visit, values, isinstance(made, tuple))
+            if key is None:
+                completion.stays_due = True
+                self._fail_for_key(visit, values)
+                continue
+            if not self._claim(key, item):
+                continue
+            known = self._identities.find(key, visit.link, values)
+            if known and known.key != key and self._writer.is_listed(known):
+                known = None
+            dropped.pop(known.id if known else None, None)
+            own = replace(visit, key=None, known=known)
+            record = self._records.full(own, key, item)._replace(key_spec=spec)
+            self._quarantine.submit(PendingRecord(own, record, self._quarantine.loss(own, record)))
+        self._exclusions.drop(dropped.values(), completion=completion)
+
+    def _confirm_made(self, visit: Visit) -> None:
+        """The page answered 304, so the transform would make the same records of it."""
+        now = clock.now()
+        for each in self._visits_of_made(visit):
+            if (known := each.known) and self._claim(known.key, None):
+                record = self._records.confirmed(each, known, Item({}, frozenset()), now)
+                self._quarantine.submit(PendingRecord(each, record))
+
+    def _visits_of_made(self, visit: Visit) -> list[Visit]:
+        """Return a visit for each record that the item gave last time. Most items give one."""
+        if not (self._source.transform and visit.known):
+            return [visit]
+        return [replace(visit, known=each) for each in self._identities.made_with(visit.known)]
+
     # Visits that give a record
 
     def _process_item(self, visit: Visit, item: Item | Unreadable) -> None:
@@ -79,13 +155,12 @@ class Pipeline:
         values = all_values(item)
         key = visit.key or self._identities.key(visit.link, values)
         if key is None:
-            names = ", ".join(self._identities.missing(values))
-            self._fail(visit, "key", f"the key field {names} is empty")
+            self._fail_for_key(visit, values)
             return
         self._stats.count_unconverted(item.unconverted)
         # Compare with the link's record first, because the key on a block page means nothing.
         linked = visit.known
-        record = self._full_record(visit, key, item)
+        record = self._records.full(visit, key, item)
         loss = self._quarantine.loss(visit, record)
         if loss and loss.is_severe:
             self._leave_unchanged(visit)
@@ -99,7 +174,7 @@ class Pipeline:
         if visit.known is linked:
             self._quarantine.submit(PendingRecord(visit, record, loss))
             return
-        record = self._full_record(visit, key, item)
+        record = self._records.full(visit, key, item)
         loss = self._quarantine.loss(visit, record)
         self._quarantine.submit(PendingRecord(visit, record, loss, linked=linked))
 
@@ -116,18 +191,18 @@ class Pipeline:
         elif self._claim(key, None):
             self._stats.count_unconverted(listed.unconverted)
             if known and isinstance(visit.result, NotModified):
-                record = self._confirmed_record(visit, known, listed, clock.now())
+                record = self._records.confirmed(visit, known, listed, clock.now())
             else:
-                record = self._shallow_record(visit, key, listed)
+                record = self._records.shallow(visit, key, listed)
             loss = self._quarantine.loss(visit, record)
             self._quarantine.submit(PendingRecord(visit, record, loss))
 
     def reconsider(self, visit: Visit) -> None:
         """Take back a skip, because the record's page will be fetched after all."""
-        self._stats.skipped -= 1
         self._quarantine.count_earlier_losses(visit.known, step=-1)
-        if visit.known:
-            self._claimed.discard(visit.known.key)
+        for known in self._identities.made_with(visit.known):
+            self._stats.skipped -= 1
+            self._claimed.discard(known.key)
 
     def _record_to_continue(self, key: str, visit: Visit, values: Values) -> Record | None:
         """Return the stored record that this key continues, or None if the item is new."""
@@ -154,12 +229,22 @@ class Pipeline:
 
     # Visits that give no record
 
+    def _leave_out(self, visit: Visit, empty: frozenset[str]) -> None:
+        page = visit.page
+        if page and (empty or visit.known) and self._parser.looks_blocked(page):
+            self._fail(visit, "blocked", "it would have been filtered out")
+            return
+        self._checkpoint.clear_failure(visit)
+        self._exclusions.leave_out(visit, empty, self._identities.made_with(visit.known))
+
     def _process_gone(self, visit: Visit, topic: Topic, message: str) -> None:
         self._stats.note(topic, visit.link or visit.entry.page_url)
         self._writer.note_url_result(visit.entry, "gone", message)
         if visit.known and not visit.known.removed_at:
-            self._writer.mark_listed(visit.known)
-            self._gone.append((replace(visit, result=None), visit.known))
+            for known in self._identities.made_with(visit.known):
+                if not known.removed_at:
+                    self._writer.mark_listed(known)
+                    self._gone.append((replace(visit, result=None), known))
             self._checkpoint.add_failure(visit)  # It stays due until its removal is stored.
         else:
             self._checkpoint.clear_failure(visit)
@@ -167,10 +252,15 @@ class Pipeline:
     def _process_unfetched(self, visit: Visit, outcome: Refused | Failed) -> None:
         if isinstance(outcome, Refused) and self._stats.note_refusal(outcome):
             self._writer.note_url_result(visit.entry, "refused", outcome.message)
-            self._leave_unchanged(visit)
+            for each in self._visits_of_made(visit):
+                self._leave_unchanged(each)
             self._checkpoint.clear_failure(visit)
         else:
             self._fail(visit, outcome.kind, outcome.message)
+
+    def _fail_for_key(self, visit: Visit, values: Values) -> None:
+        names = ", ".join(self._identities.missing(values))
+        self._fail(visit, "key", f"the key field {names} is empty")
 
     def _fail(self, visit: Visit, kind: str, message: str) -> None:
         page = visit.page
@@ -196,94 +286,3 @@ class Pipeline:
             return False
         self._writer.keep_listed(visit)
         return True
-
-    # The record that a visit would store
-
-    def _full_record(self, visit: Visit, key: str, item: Item) -> Record:
-        known, entry, now = visit.known, visit.entry, clock.now()
-        item = self._with_retained_values(visit, item)
-        validators = visit.page.validators if visit.page else UNCONDITIONAL
-        return Record(
-            source=self._source.name,
-            key=key,
-            vertical=self._source.vertical,
-            url=visit.link or self._identities.stored_url(entry.page_url),
-            values=item.values,
-            first_seen_at=known.first_seen_at if known else now,
-            changed_at=known.changed_at if known else now,
-            crawled_at=now,
-            filled=item.filled,
-            from_detail=item.from_detail,
-            key_spec=self._identities.spec(visit.link),
-            has_page=visit.link is not None and not entry.is_whole,
-            is_public=entry.is_public,
-            validators=validators,
-            validators_url=self._identities.target_of(visit),
-            read_at=None if validators == UNCONDITIONAL else now,
-            signal=_signal(visit),
-            fingerprint=self._identities.fingerprint,
-            provenance=item.provenance,
-            id=known.id if known else None,
-        )
-
-    def _shallow_record(self, visit: Visit, key: str, listed: Item) -> Record:
-        """Build a record from the listing alone. It keeps its page's values, and is not fresh."""
-        if known := visit.known:
-            record = _with_listing_values(known, listed)
-            # After a change, the stored signal no longer describes the stored values.
-            has_changed = differences(known.values, record.values, self._source.volatile_names)
-            return record._replace(signal="") if has_changed else record
-        if not self._source.listing_fields:
-            listed = replace(
-                listed,
-                values={**listed.values, "link_text": visit.entry.text or None},
-                filled=listed.filled | ({"link_text"} if visit.entry.text else set()),
-            )
-        record = self._full_record(visit, key, listed)
-        return record._replace(crawled_at=None, signal="", fingerprint="")
-
-    def _confirmed_record(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:
-        """Build the record after a 304: the page's stored values, with today's listing values."""
-        listed = self._with_retained_values(visit, listed)
-        record = _with_listing_values(known, listed)
-        return record._replace(crawled_at=at, read_at=last_read(known), signal=_signal(visit))
-
-    def _with_retained_values(self, visit: Visit, item: Item) -> Item:
-        """If a page is both listed and in the library, keep the values that the other gave."""
-        known, source = visit.known, self._source
-        if known is None:
-            return item
-        if visit.entry.is_from_library:
-            names = known.values.keys() & set(source.listing_names) - item.filled
-        else:
-            names = known.values.keys() - item.values.keys() - set(source.field_names)
-            names = names if names and self._identities.is_in_library(known.url) else set()
-        if not names:
-            return item
-        kept = {name: value for name, value in known.values.items() if name in names}
-        return replace(
-            item, values={**item.values, **kept}, filled=item.filled | known.filled & names
-        )
-
-
-def _signal(visit: Visit) -> str:
-    """A library run has not seen the listing, so it keeps the stored signal."""
-    known, entry = visit.known, visit.entry
-    return known.signal if known and entry.is_from_library and known.signal != DUE else entry.signal
-
-
-def _with_listing_values(known: Record, listed: Item) -> Record:
-    names = set(listed.values) - known.from_detail
-    if not (names or known.times_unlisted):
-        return known
-    return known._replace(
-        values={**known.values, **{n: v for n, v in listed.values.items() if n in names}},
-        filled=(known.filled - names) | (listed.filled & names),
-        provenance={
-            name: text
-            for name in {**known.values, **listed.values}
-            if (text := (listed if name in names else known).provenance.get(name))
-        },
-        times_unlisted=0,
-        read_at=None if known.validators == UNCONDITIONAL else last_read(known),
-    )

@@ -92,7 +92,9 @@ def _under_lock(
                 _fetcher(workspace, job, store, before_browser) as fetcher,
             ):
                 stats = RunStats(source, report.log, Samples(workspace, source, run.run_id))
-                return Crawl(replace(job, run=run), store, fetcher, stopper, stats, report).run()
+                return Crawl(
+                    workspace, replace(job, run=run), store, fetcher, stopper, stats, report
+                ).run()
         except NoBrowserSlotError:
             return save_if_possible(store, skipped(report.run, NO_BROWSER_FREE))
         except Exception as error:

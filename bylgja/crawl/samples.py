@@ -2,6 +2,7 @@
 
 import codecs
 import html
+from collections import Counter
 from dataclasses import replace
 
 from bylgja.config.source import Source
@@ -10,11 +11,18 @@ from bylgja.extract.decoding import decode, gunzip
 from bylgja.extract.errors import ParseError
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, Step
-from bylgja.model.fetching import Page
+from bylgja.model.fetching import Page, Request
 from bylgja.model.records import Values
 from bylgja.store.pages import MOST_BYTES, MOST_KEPT, Pages, Role, SavedPage
 
 FAILED_A_RUN = 3
+_FURTHER_A_PAGE = 16
+
+
+def saved_name(request: Request, source: Source) -> str:
+    """Return the name under which the answer to a further request is saved."""
+    url, body = source.secrets.mask_url(request.url), source.secrets.mask(request.body or "")
+    return f"{request.method} {url} {body}".strip()
 
 
 class Samples:
@@ -26,6 +34,7 @@ class Samples:
         self._secrets = source.secrets
         self._run_id = run_id
         self._room: dict[Role, int] = {**MOST_KEPT, "failed": FAILED_A_RUN}
+        self._further: Counter[tuple[str, bool]] = Counter()
 
     def listing(self, step: Step, page: Page) -> None:
         """Save a listing page that showed items."""
@@ -38,6 +47,15 @@ class Samples:
     def failed(self, about: Step | Entry, page: Page) -> str | None:
         """Save a failing page. Return its path, or None if enough are saved or saving fails."""
         return self._keep("failed", about, page)
+
+    def further(self, name: str, step: Step, page: Page, has_failed: bool) -> str | None:
+        """Save one of the first answers for each of the config's `pages`. Return its path."""
+        self._further[name, has_failed] += 1
+        share = MOST_KEPT["further"] // len(self._source.pages)
+        if self._further[name, has_failed] > (1 if has_failed else min(share - 1, _FURTHER_A_PAGE)):
+            return None
+        about = Entry(step.request.url, step.request.url, {}, is_whole=False)
+        return self._keep("further", about, page, saved_name(step.request, self._source))
 
     def _keep(
         self, role: Role, about: Step | Entry, page: Page, key: str | None = None

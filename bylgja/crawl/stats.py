@@ -17,10 +17,13 @@ from bylgja.model.records import Record, Value
 from bylgja.model.runs import ERRORS_KEPT, Example, Run, RunError, Suspect
 from bylgja.model.text import count_of, shorten
 
-Topic = Literal["gone", "gone_when", "robots", "offsite", "bad_link", "duplicate", "bare_end"]
+Topic = Literal[
+    "gone", "gone_when", "robots", "offsite", "bad_link", "duplicate", "bare_end", "absent"
+]
 
 _TOPICS: dict[Topic, tuple[str, str]] = {
     "gone": ("page", "answered 404 or 410"),
+    "absent": ("further request", "answered 404 or 410, which leaves the fields empty"),
     "gone_when": ("page", "matched gone_when, which counts as a 404"),
     "robots": ("page", "forbidden by robots.txt"),
     "offsite": ("link", "outside request.allowed_domains, not followed"),
@@ -39,7 +42,7 @@ class RunStats:
         self.samples = samples
         self._secrets = source.secrets
         self._log = log
-        self.added = self.updated = self.changed = self.skipped = self.removed = 0
+        self.added = self.updated = self.changed = self.skipped = self.removed = self.filtered = 0
         self.errors: list[RunError] = []
         self.error_kinds: Counter[str] = Counter()
         self.first_errors: dict[str, RunError] = {}

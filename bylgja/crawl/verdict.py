@@ -31,11 +31,17 @@ _CAUSE_OF_ERROR: dict[str, Cause] = {
     "no_fields": "layout_changed",
     "required": "layout_changed",
     "key": "layout_changed",
+    "link": "layout_changed",
+    "filter_field": "layout_changed",
+    "filter": "config",
+    "transform": "config",
     "empty_page": "layout_changed",
     "incomplete_listing": "incomplete_listing",
 }
 # For these errors, the usual next step of their cause would mislead.
 _ADVICE_ON_ERROR = {
+    "filter": "Correct the config's filter, or the type of a field that it compares",
+    "transform": "Correct the function that the config's transform names",
     "timeout": "If the site is just slow, raise request.timeout",
     "too_large": "If the pages are rightly that large, raise request.max_bytes",
     "parse": "Look at the saved page: it is not what the config expects",
@@ -43,7 +49,7 @@ _ADVICE_ON_ERROR = {
 
 
 def status_of(run: Run, stats: RunStats, source: Source) -> Status:
-    done = stats.processed + stats.skipped
+    done = stats.processed + stats.skipped + stats.filtered
     is_held = stats.held and (stats.held > _MOST_HELD_IN_A_SUCCESS or stats.held >= done)
     # Wrong values on a fifth of the pages read are no exception, however few those pages are.
     is_held = is_held or bool(stats.suspects and 5 * stats.held > stats.pages)

@@ -1,8 +1,10 @@
 """The values that the stages of a crawl pass to each other."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Literal
 
+from bylgja.model import clock
 from bylgja.model.extraction import Entry, Item, Reading, Step, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Page, Refused
 from bylgja.model.records import Record, Values
@@ -51,6 +53,15 @@ class Fetched:
 class AsListed:
     """Only the listing's values are stored: the item has no detail page, or the run is shallow."""
 
+    lacks_further: bool = False  # The run is shallow, so its further requests were not made.
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """The item fails the filter, or the transform makes no record of it."""
+
+    empty: frozenset[str] = frozenset()  # The empty fields for which it failed the filter.
+
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
@@ -67,8 +78,28 @@ class Misdirected:
 
 
 VisitResult = (
-    Fetched | AsListed | Skipped | Misdirected | NotModified | Refused | Failed | Unreadable
+    Fetched
+    | AsListed
+    | Skipped
+    | LeftOut
+    | Misdirected
+    | NotModified
+    | Refused
+    | Failed
+    | Unreadable
 )
+
+
+@dataclass(slots=True)
+class Completion:
+    """What the further requests, the filter and the transform have made of a visit."""
+
+    # A tuple is a transform's list. None means that a failed request has left no sound record.
+    made: Item | tuple[Item, ...] | LeftOut | Unreadable | None
+    unread: frozenset[str] = frozenset()  # These keep their stored values.
+    stays_due: bool = False  # A request has failed, or the guard doubts one of a transform's list.
+    may_ask_if_changed: bool = True  # After a 304, the stored record would be enough to go on.
+    at: datetime = field(default_factory=clock.now)
 
 
 @dataclass(eq=False, slots=True)
@@ -83,6 +114,12 @@ class Visit:
     known: Record | None = None  # The stored record, if there is one.
     result: VisitResult | None = None  # None until its page has arrived.
     is_control: bool = False  # It was not due, and is fetched to check the pages that were.
+    is_unfinished: bool = False  # It has its result, but is still in the further stage.
+    completion: Completion | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.result is not None and not self.is_unfinished
 
     @property
     def values(self) -> Values:

@@ -49,7 +49,9 @@ class Writer:
         """Store a record that the guard has let through, with its change event, and count it."""
         write = self._history.revise(visit.known, record, clock.now())
         self.write(write)
-        if not isinstance(visit.result, AsListed):
+        if visit.completion and visit.completion.stays_due:
+            self.checkpoint.add_failure(visit)
+        elif not isinstance(visit.result, AsListed):
             self.checkpoint.clear_failure(visit)
         elif self.checkpoint.failed_at(visit):
             self.checkpoint.add_failure(visit)  # Its retry must use today's listing values.

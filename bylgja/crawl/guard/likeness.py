@@ -16,7 +16,8 @@ _LONG_TEXT = 20
 
 class Likeness:
     def __init__(self, source: Source) -> None:
-        steady = [name for name in source.field_names if name not in source.volatile_names]
+        unfit = source.volatile_names | source.download_names
+        steady = [name for name in source.field_names if name not in unfit]
         self.page_names = [name for name in steady if name in source.page_names]
         self._title_names = _titles_first(self.page_names)
         listed = (each.name for each in source.listing_fields if each.name in steady)

@@ -62,6 +62,7 @@ class Quarantine:
         stats: RunStats,
     ) -> None:
         self._guard, self._judge = guard, judge
+        self._has_transform = source.transform is not None
         self._parser, self._writer, self._stats = parser, writer, stats
         self._ruled = [each for each in (*source.listing_fields, *source.fields) if each.has_rules]
         self._doubted = ScratchList[PendingRecord]()
@@ -90,6 +91,11 @@ class Quarantine:
         if self._guard is None:
             return None
         old, fetched = visit.known, visit.result
+        if completion := visit.completion:
+            # A failed request is an error already, and an edited transform may drop any field.
+            is_edited = not (old and old.fingerprint == new.fingerprint)
+            dropped = self._guard.usual.difference(new.values) if is_edited else ()
+            new = new._replace(filled=new.filled.union(completion.unread, dropped))
         loss = self._guard.loss(old, new)
         doubted = loss.fields if loss else self._guard.doubtful_fields(old, new)
         if doubted and isinstance(fetched, Fetched) and self._looks_blocked(fetched):
@@ -296,5 +302,7 @@ class Quarantine:
         return self._stats.save_failed_page(visit.entry, visit.page)
 
     def _note_failure(self, draft: PendingRecord) -> None:
+        if self._has_transform and draft.visit.completion:  # It is shared by the page's records.
+            draft.visit.completion.stays_due = True
         if not isinstance(draft.visit.result, AsListed):
             self._writer.checkpoint.add_failure(draft.visit)

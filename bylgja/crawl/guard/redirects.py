@@ -22,6 +22,7 @@ from bylgja.crawl.guard.targets import (
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.visits import BodyBudget, Fetched, Misdirected, TargetKind, Visit, all_values
+from bylgja.extract.further.plan import further_plan
 from bylgja.extract.gone import Gone
 from bylgja.model.extraction import Entry, Item, Reading, Step
 from bylgja.model.fetching import Outcome, Page, Refused
@@ -62,7 +63,7 @@ class Redirects:
         self._parser, self._identities = parser, identities
         self._guard, self._checkpoint = guard, checkpoint
         self.targets = Targets(identities.source)
-        self.likeness = Likeness(identities.source)
+        self.likeness = Likeness(further_plan(identities.source).main)
         self._arrivals: defaultdict[Hashable, dict[str, _Arrival]] = defaultdict(dict)
         self._shared_before = checkpoint.shared_targets()
         self._waiting: deque[tuple[Visit, Redirect]] = deque()

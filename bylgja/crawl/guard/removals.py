@@ -43,6 +43,7 @@ class Removals:
         # A large file can lose a million rows at once, so these records are kept only by id.
         self._leaving_ids = array("q")
         self._first_miss_ids = array("q")
+        self._excluded = {False: array("q"), True: array("q")}  # By whether the config was edited.
 
     def check_unlisted(self, paginator: Paginator, fetch_all: FetchAll) -> None:
         """After a complete run, work out which of the records that it did not list have left."""
@@ -71,6 +72,12 @@ class Removals:
         self._first_miss_ids = pageless
         self._request_pages(with_page, fetch_all)
 
+    def add_excluded(self, ids: Sequence[int]) -> None:
+        """Have `apply` remove records that the filter or the transform now leaves out."""
+        for record in filter(self._is_removable, self._store.records.load(ids)):
+            assert record.id is not None
+            self._excluded[record.fingerprint != self._identities.fingerprint].append(record.id)
+
     def apply(
         self, gone: Sequence[tuple[Visit, Record]], *, may_remove: bool, is_sample: bool
     ) -> None:
@@ -87,6 +94,7 @@ class Removals:
         among = len(self._writer.listed_ids) if is_sample else self._live_at_start
         if self._guard and self._guard.holds_removal(count, among):
             self._stats.held_removals, leaving, leaving_ids = count, [], array("q")
+        self._remove_excluded(may_remove)
         for write in self._first_misses:
             self._writer.write(write)
         self._writer.note_first_misses(self._first_miss_ids)
@@ -96,6 +104,19 @@ class Removals:
         for visit, record in gone:
             if leaving or not self._is_removable(record):
                 self._checkpoint.clear_failure(visit)
+
+    def _remove_excluded(self, may_remove: bool) -> None:
+        """An edit of the config may leave out any number. Else their share of all items counts.
+
+        A filter may pass only a few items of a site, and all of those may rightly fail it one day.
+        """
+        stats, by_site = self._stats, self._excluded[False] if may_remove else []
+        among = max(self._live_at_start, stats.processed + stats.skipped + stats.filtered)
+        if self._guard and self._guard.holds_removal(len(by_site), among):
+            stats.held_removals += len(by_site)
+        else:
+            self._writer.remove_all(by_site)
+        self._writer.remove_all(self._excluded[True] if may_remove else [])
 
     def _is_removable(self, record: Record) -> bool:
         """Only a library run may remove a record whose URL is in the library."""

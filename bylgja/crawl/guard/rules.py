@@ -91,9 +91,11 @@ class Guard:
 def unproven_fields(job: Job, tally: Tally) -> list[str]:
     """Return the fields that this run reads, and that no stored record has a value in."""
     source = job.source
+    if source.transform:  # It may rename or drop any field.
+        return []
     read = set(source.page_names if job.is_library else source.field_names)
     if job.run_request.mode == "shallow":
-        read &= set(source.listing_names)
+        read &= set(source.listing_names) - source.download_names
     if tally.crawled:  # After the first run, a field that is rarely there needs no reminder.
         read -= source.optional_names
     return [name for name in source.field_names if name in read and not tally.filled.get(name)]

@@ -1,0 +1,134 @@
+"""Carries out the further requests of a run, each once, for all the visits that want it."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+
+from bylgja.config.workspace import Workspace
+from bylgja.crawl.further.answers import AnswerCache, Recent
+from bylgja.crawl.parsing import Parser
+from bylgja.crawl.stats import RunStats
+from bylgja.extract.further.pages import (
+    Absent,
+    Answer,
+    FurtherReader,
+    PagesRead,
+    Unanswered,
+    Wanted,
+)
+from bylgja.model.extraction import Reading
+from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Request
+from bylgja.store.files import Downloads, SavedFile
+
+_MOST_RECENT_BYTES = 4_000_000
+
+
+@dataclass(eq=False, slots=True)
+class FurtherRequest:
+    """One request for a further page or a file, with all that is waiting for it."""
+
+    request: Request
+    readers: list[PagesRead]  # Several `pages` of a config may have the same URL.
+    file: Wanted | None = None
+    saved: SavedFile | None = None  # What the file's URL gave in an earlier run.
+
+
+class FurtherRequests:
+    """`on_answer` is called once for each thing that `ask` could not answer at once."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        readers: Mapping[str, FurtherReader],
+        parser: Parser,
+        stats: RunStats,
+        on_answer: Callable[[Wanted, Answer], None],
+    ) -> None:
+        self._source = parser.source
+        self._readers, self._parser, self._stats = readers, parser, stats
+        self._on_answer = on_answer
+        self._downloads = Downloads(workspace, self._source.name)
+        self._answers = AnswerCache(workspace.data_dir)
+        self._outcomes: Recent[Outcome] = Recent(_MOST_RECENT_BYTES, fewest=1)
+        self._open: dict[Hashable, FurtherRequest] = {}
+        self._unsent: deque[FurtherRequest] = deque()
+        self.known_answer = self._answers.get
+        self.close = self._answers.close
+
+    def ask(self, wanted: Wanted) -> None:
+        """Start on something that has no known answer and has not been asked for."""
+        if wanted.page is not None:
+            self._read_on(self._readers[wanted.page].start(wanted))
+            return
+        saved = self._downloads.find(self._source.secrets.mask_url(wanted.request.url))
+        request = replace(wanted.request, validators=saved.validators) if saved else wanted.request
+        self._unsent.append(FurtherRequest(request, [], wanted, saved))
+
+    def next_request(self) -> FurtherRequest | None:
+        return self._unsent.popleft() if self._unsent else None
+
+    def receive(self, sent: FurtherRequest, outcome: Outcome) -> None:
+        if sent.file:
+            self._answer(sent.file, self._saved(sent, outcome))
+            return
+        address = _address(sent.request)
+        del self._open[address]
+        self._outcomes.add(address, outcome, len(outcome.body) if isinstance(outcome, Page) else 0)
+        for read in sent.readers:
+            self._read_on(read)
+
+    def _read_on(self, read: PagesRead) -> None:
+        """Read the pages that are at hand, until there is an answer or a request is needed."""
+        wanted = read.wanted
+        assert wanted.page is not None
+        while outcome := self._outcomes.get(_address(read.step.request)):
+            assert not isinstance(outcome, NotModified)  # No request for a page is conditional.
+            self._parser.last_url = outcome.url
+            result = self._parser.interruptible(self._readers[wanted.page].advance, read, outcome)
+            if isinstance(outcome, Page):
+                has_failed = isinstance(result, Unanswered)
+                file = self._stats.samples.further(wanted.page, read.step, outcome, has_failed)
+                if file and isinstance(result, Unanswered):
+                    result = replace(result, message=f"{result.message} (page saved as {file})")
+            if not isinstance(result, PagesRead):
+                self._answer(wanted, result)
+                return
+            read = result
+        address = _address(read.step.request)
+        if address not in self._open:
+            self._open[address] = FurtherRequest(read.step.request, [])
+            self._unsent.append(self._open[address])
+        self._open[address].readers.append(read)
+
+    def _saved(self, sent: FurtherRequest, outcome: Outcome) -> Answer:
+        saved, url = sent.saved, self._source.secrets.mask_url(sent.request.url)
+        if isinstance(outcome, Page):
+            if fault := self._stand_in(outcome, saved):
+                return Unanswered(url, "blocked", f"download: {fault} came in place of the file")
+            saved = self._downloads.save(url, outcome, self._source.stored_url(outcome.url))
+        elif isinstance(outcome, Failed) and outcome.is_gone:
+            return Absent(url)
+        elif not isinstance(outcome, NotModified):
+            return Unanswered(url, outcome.kind, f"download: {outcome.message}")
+        assert saved is not None
+        return Reading(url, self._downloads.value_of(url, saved))
+
+    def _stand_in(self, page: Page, before: SavedFile | None) -> str | None:
+        """Name what a site has sent with a status of 200 instead of a file, if it has."""
+        if "html" not in page.content_type.lower():
+            return None
+        if before and before.content_type and "html" not in before.content_type:
+            return "a web page"
+        return "a block page" if self._parser.looks_blocked(page) else None
+
+    def _answer(self, wanted: Wanted, answer: Answer) -> None:
+        if isinstance(answer, Unanswered):
+            self._stats.error(answer.url, answer.kind, answer.message)
+        elif isinstance(answer, Absent):
+            self._stats.note("absent", answer.url)
+        self._answers.add(wanted, answer)
+        self._on_answer(wanted, answer)
+
+
+def _address(request: Request) -> Hashable:
+    return request.method, request.url, request.body, request.from_public
