@@ -8,16 +8,21 @@ from bylgja.extract.decoding import encoding_named
 from bylgja.extract.errors import RuleError
 from bylgja.extract.fields.expressions import Expression
 from bylgja.extract.fields.fieldset import Stage, in_order, is_computed
-from bylgja.extract.fields.jsonld import LinkedPath
 from bylgja.extract.further.checks import further_faults
 from bylgja.extract.jsondata import JsonPath
+from bylgja.extract.jsonld import LinkedPath
 from bylgja.extract.links import LinkTemplate
+from bylgja.extract.product.values import check_product_path
 from bylgja.extract.selectors import CssSelector, XPathSelector, compile_pattern
 from bylgja.extract.types.languages import date_language_of, decimal_separator_of
 from bylgja.model.errors import Problem, did_you_mean
 
 KeyProblems = Iterator[tuple[str, str]]  # key path and message
 
+_PATH_CHECKS: dict[str, Callable[[str], object]] = {
+    "jsonld": LinkedPath,
+    "product": check_product_path,
+}
 _CONSTANTS = {"true": "True", "false": "False", "null": "None", "none": "None"}
 
 
@@ -126,7 +131,7 @@ def _field(where: str, field: Field) -> KeyProblems:
     yield from _within(where, field.within)
     rules: dict[str, Callable[[str], object]] = {
         "xpath": XPathSelector,
-        "path": LinkedPath if field.retrieve == "jsonld" else JsonPath,
+        "path": _PATH_CHECKS.get(field.retrieve, JsonPath),
         "pattern": compile_pattern,
         "matches": compile_pattern,
         "key_selector": CssSelector,

@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from bylgja.extract.fields.provenance.forms import (
     Unit,
     amount_of,
-    currency_named,
     is_money_name,
-    is_other_currency,
     spelling_of,
     unit_in,
 )
+from bylgja.extract.types.currencies import currency_named, is_other_currency
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 cents = st.integers(1, 10**9)

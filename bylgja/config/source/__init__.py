@@ -13,7 +13,16 @@ from bylgja.model.secrets import Secrets
 from bylgja.model.urls import canonical
 
 Retrieve = Literal[
-    "plaintext", "attr", "html", "regexp", "regexpall", "batch_fields", "jsonld", "json", "stage"
+    "plaintext",
+    "attr",
+    "html",
+    "regexp",
+    "regexpall",
+    "batch_fields",
+    "jsonld",
+    "json",
+    "stage",
+    "product",
 ]
 FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "url"]
 

@@ -25,7 +25,10 @@ _KEYS_OF_RETRIEVE = {
     "key_selector": (("batch_fields",), ("batch_fields",)),
     "value_selector": (("batch_fields",), ("batch_fields",)),
     "expression": (("stage",), ("stage",)),
-    "path": (("json", "jsonld", "plaintext", "regexp", "regexpall"), ("json", "jsonld")),
+    "path": (
+        ("json", "jsonld", "product", "plaintext", "regexp", "regexpall"),
+        ("json", "jsonld", "product"),
+    ),
 }
 _KEYS_OF_TYPE = {
     "decimal_separator": ("number", "integer"),
@@ -249,6 +252,8 @@ def _missing_keys(field: Field, is_on_page: bool) -> _KeyMessages:
     for key, (_, kinds) in _KEYS_OF_RETRIEVE.items():
         if field.retrieve in kinds and not getattr(field, key):
             yield f".{key}", f'is missing: "retrieve": "{field.retrieve}" needs it. Add it.'
+    if field.retrieve == "product":
+        yield from _product_faults(field, is_on_page)
     has_place = field.selectors or field.xpath or field.path
     reads_element = field.retrieve in ("plaintext", "attr", "html") and (
         not field.stage or uses_value(field.stage)
@@ -257,6 +262,18 @@ def _missing_keys(field: Field, is_on_page: bool) -> _KeyMessages:
         yield "", 'does not say where its value is. Add "selector", "xpath" or "path".'
     elif field.retrieve == "batch_fields" and not has_place:
         yield ".selector", "is missing. Add a selector for the rows."
+
+
+def _product_faults(field: Field, is_on_page: bool) -> _KeyMessages:
+    places = {"selector": field.selectors, "xpath": field.xpath, "within": field.within}
+    for key in (key for key, value in places.items() if value):
+        yield (
+            f".{key}",
+            'does nothing with "retrieve": "product", which needs none. Remove it.',
+        )
+    if not is_on_page:
+        advice = 'Move the field to the "fields" that are read from each item\'s own page.'
+        yield ".retrieve", f'"product" reads a whole page, and not a part of one. {advice}'
 
 
 def _unknown_fields(

@@ -13,15 +13,14 @@ from bylgja.crawl.guard.baseline import FieldBaseline, hash_of
 from bylgja.extract.fields.provenance.forms import (
     Unit,
     amount_of,
-    currency_named,
     is_availability,
     is_money_name,
-    is_other_currency,
     number_in,
     unit_in,
 )
 from bylgja.extract.fields.provenance.places import Provenance
 from bylgja.extract.jsondata import as_text
+from bylgja.extract.types.currencies import currency_named, is_other_currency
 from bylgja.model.records import Value, is_filled
 
 Kind = Literal[

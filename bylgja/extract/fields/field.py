@@ -11,7 +11,6 @@ from selectolax.lexbor import LexborNode
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, RuleError
-from bylgja.extract.fields.jsonld import LinkedData, LinkedPath
 from bylgja.extract.html.cents import with_cents_of
 from bylgja.extract.html.tree import (
     Element,
@@ -25,6 +24,8 @@ from bylgja.extract.html.tree import (
 )
 from bylgja.extract.html.visible import amount_text, collapse, inner_html, visible_text
 from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, storable
+from bylgja.extract.jsonld import LinkedData, LinkedPath
+from bylgja.extract.product import product_of
 from bylgja.extract.selectors import (
     CssSelector,
     Exclusion,
@@ -116,7 +117,9 @@ class FieldReader:
             self._holder = XPathSelector(holder) if holder != (field.xpath or "") else None
         is_linked = field.retrieve == "jsonld"
         self._linked_path = LinkedPath(field.path or "") if is_linked else None
-        self._path = JsonPath(field.path) if field.path and not is_linked else None
+        self._is_product = field.retrieve == "product"
+        is_json_path = not (is_linked or self._is_product)
+        self._path = JsonPath(field.path) if field.path and is_json_path else None
         is_search = field.retrieve in ("regexp", "regexpall")
         self._pattern = compile_pattern(field.pattern or "") if is_search else None
         # A stage is given the text as a reader sees it, and may join the cents in its own way.
@@ -176,6 +179,8 @@ class FieldReader:
 
         `tried` is filled with the matches that the last selector gave, as far as they were read.
         """
+        if self._is_product:
+            return self._pick([product_of(scope.document).value(self.field.path or "")])
         if scope.document.format == "json":
             return self._from_json(scope)
         reads_box = scope.is_box and self.field.retrieve == "json"

@@ -167,7 +167,8 @@ def _is_json(field: Field) -> bool:
         return bool(field.within[0].path)
     if field.fields and not (field.path or field.selectors or field.xpath):
         return any(map(_is_json, field.fields))
-    return bool(field.path) and field.retrieve != "jsonld" and not (field.selectors or field.xpath)
+    reads_html = field.retrieve in ("jsonld", "product") or field.selectors or field.xpath
+    return bool(field.path) and not reads_html
 
 
 def is_computed(field: Field) -> bool:

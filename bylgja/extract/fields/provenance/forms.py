@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 from bylgja.extract.errors import ConversionError
+from bylgja.extract.types.currencies import ANY_CURRENCY, CODE_OF
 from bylgja.extract.types.numbers import parse_number
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value
@@ -12,42 +13,6 @@ from bylgja.model.records import Value
 _LONGEST_AMOUNT = 40
 _LARGEST_AMOUNT = 1e40  # JSON can hold numbers that no float can.
 
-# Each line is one sign with the currencies that use it. The sign alone means the first of them.
-_SIGNS = """
-    $ USD CAD AUD NZD SGD HKD MXN ARS CLP COP TWD BRL, € EUR, £ GBP EGP, ¥ JPY CNY, ₹ INR PKR LKR,
-    ₽ RUB, ₩ KRW, ₺ TRY, ₴ UAH, ₪ ILS, ฿ THB, ₫ VND, ₱ PHP, ₦ NGN, kr SEK NOK DKK ISK, zł PLN,
-    Kč CZK, Ft HUF, lei RON, Fr CHF, лв BGN, Rp IDR, RM MYR, kn HRK, ZAR ZAR, AED AED, SAR SAR
-"""
-_SIGN_OF = {code: line.split()[0] for line in _SIGNS.split(",") for code in line.split()[1:]}
-_CODE_OF = {
-    **{code: code for code in _SIGN_OF},
-    **{sign: code for code, sign in reversed(_SIGN_OF.items())},
-    **dict.fromkeys(("US$", "US $"), "USD"),
-    **dict.fromkeys(("C$", "CA$", "C $"), "CAD"),
-    **dict.fromkeys(("A$", "AU$", "AU $"), "AUD"),
-    "NZ$": "NZD",
-    "S$": "SGD",
-    "HK$": "HKD",
-    "MX$": "MXN",
-    "NT$": "TWD",
-    "R$": "BRL",
-    "Euro": "EUR",
-    "円": "JPY",
-    "￥": "JPY",
-    "元": "CNY",
-    "Rs": "INR",
-    "руб": "RUB",
-    "원": "KRW",
-    "TL": "TRY",
-    "грн": "UAH",
-    "Lei": "RON",
-    "Kr": "SEK",
-    "Kn": "HRK",
-}
-_CURRENCY = "|".join(
-    rf"(?<![^\W\d]){re.escape(name)}(?![^\W\d])" if name[0].isalpha() else re.escape(name)
-    for name in sorted(_CODE_OF, key=len, reverse=True)
-)
 # Each group lists the spellings of one unit.
 _MEASURES = """
     mg, g gr gram gramm, kg kilo kilogram, t tonne ton, lb pound, oz ounce, mm, cm, m meter metre,
@@ -67,10 +32,9 @@ _INSTALMENTS = re.compile(
 _NUMBER = r"\d+(?:[.,'’]\d+|\s\d{3}(?!\d))*[⁰¹²³⁴-⁹]*"
 _DIGIT = re.compile(r"\d")
 _ANY_NUMBER = re.compile(_NUMBER)
-_SIGN_BEFORE = re.compile(rf"({_CURRENCY})\.?\s?-?$")
-_SIGN_AFTER = re.compile(rf"(?:[kKM]|[.,][-–]+)?\s?({_CURRENCY})\.?")
+_SIGN_BEFORE = re.compile(rf"({ANY_CURRENCY})\.?\s?-?$")
+_SIGN_AFTER = re.compile(rf"(?:[kKM]|[.,][-–]+)?\s?({ANY_CURRENCY})\.?")
 _WORD_AFTER = re.compile(rf"\s?({_PER})?(?:#\s?)?([^\W\d]+[²2]?|[%¢″]|°[cf])(\s\w)?", re.I)
-_JUST_CURRENCY = re.compile(rf"(?:{_CURRENCY})\.?")
 _AVAILABILITY = re.compile(
     r"\w stock|stock:? \d|instock|ofstock|sold ?out|available|discontinued|"
     r"pre-?order|back-?order|coming soon|notify me|expired|"
@@ -156,7 +120,7 @@ def _unit_at(masked: str, position: int) -> Unit:
     before, after = masked[:position], masked[position + 1 :]
     prefix, suffix = _SIGN_BEFORE.search(before), _SIGN_AFTER.match(after)
     sign = prefix or suffix
-    currency = _CODE_OF[sign[1]] if sign else ""
+    currency = CODE_OF[sign[1]] if sign else ""
     if currency and (_INSTALMENTS.search(before) or re.match(r"\s?[x×]\s?#", after)):
         return Unit(currency, per="instalment")
     word = _WORD_AFTER.match(after, suffix.end() if suffix else 0)
@@ -172,17 +136,6 @@ def _unit_at(masked: str, position: int) -> Unit:
     if currency or (name == "in" and word[3]):  # as in "5 in stock"
         return Unit(currency)
     return Unit(measure=_MEASURE_OF.get(name) or _MEASURE_OF.get(name.removesuffix("s"), ""))
-
-
-def currency_named(value: Value) -> str | None:
-    """Return the ISO code if the value is nothing but a currency's code or sign."""
-    is_name = isinstance(value, str) and len(value) < 6 and _JUST_CURRENCY.fullmatch(value)
-    return _CODE_OF[str(value).rstrip(".")] if is_name else None
-
-
-def is_other_currency(old: str, new: str, has_changed: bool) -> bool:
-    """Return whether the currency changed. If the amount has not, `CAD` may just respell `$`."""
-    return bool(old and new) and (old != new if has_changed else _SIGN_OF[old] != _SIGN_OF[new])
 
 
 @lru_cache(maxsize=256)

@@ -9,19 +9,15 @@ from selectolax.lexbor import LexborNode
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.fields.field import FieldReader, Located
-from bylgja.extract.fields.provenance.forms import (
-    Unit,
-    currency_named,
-    is_amount,
-    is_money_name,
-    unit_in,
-)
+from bylgja.extract.fields.provenance.forms import Unit, is_amount, is_money_name, unit_in
 from bylgja.extract.fields.provenance.places import (
     describe,
     holder_of,
     short_hash,
     unit_beside,
 )
+from bylgja.extract.product import product_of
+from bylgja.extract.types.currencies import currency_named
 from bylgja.model.records import Value
 
 # These keys of a field judge its value, and do not change how it is read.
@@ -55,7 +51,7 @@ class Tracer:
         path = field.path or ""
         stems = "|".join(map(re.escape, (path, path.rpartition(".")[0] or path)))
         self._unit_keys = re.compile(rf"(?:{stems})[._]?units?(?:_?code)?", re.I)
-        self.reads_json = field.retrieve in ("json", "jsonld") or bool(field.within)
+        self.reads_json = field.retrieve in ("json", "jsonld", "product") or bool(field.within)
         self.reads_text = not (field.attr or self.reads_json)
 
     def trace(self, found: Located, value: Value, scope: Scope) -> str:
@@ -68,6 +64,9 @@ class Tracer:
         return f"{form}|{describe(holder, found.text, scope, has_amount)}"
 
     def _unit(self, found: Located, scope: Scope) -> Unit:
+        if self.reader.field.retrieve == "product":
+            stated = product_of(scope.document).value("currency") if self.is_money else None
+            return Unit(currency_named(stated) or "")
         if found.node is not None and self.reads_text:
             return unit_beside(found.node, found.text)
         unit = unit_in(found.text)

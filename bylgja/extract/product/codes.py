@@ -1,0 +1,158 @@
+"""Finds a product's SKU, GTIN and brand among the labelled values and the declared ones."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from bylgja.extract.product import words
+from bylgja.extract.product.declared import Claim
+from bylgja.extract.product.layout import ASIDE, HIDDEN, LINKED, Layout
+from bylgja.extract.product.values import SHOWN
+
+_LEAST_SCORE = 1
+_LONGEST_LABELLED = 90
+_CODE = re.compile(r"#?([^\W_][\w./+-]{0,39}(?: (?:[A-Z\d][A-Z\d./-]*)(?![\w:])){0,3})")
+_SKU_NAME = re.compile(
+    r"\bsku\b|\b(?:product|prod|item|article|art) (?:code|id|number|no|nr|ref|reference)\b|"
+    r"\b(?:productcode|articul|artikul|ordernumber)\b"
+)
+_SKU_ATTRIBUTES = ("data-product-sku", "data-product_sku", "data-sku")
+_SEGMENT = re.compile(r"\s[|/•·]\s|[(\[]|,\s|\s[-–]\s")
+_DIGIT = re.compile(r"\d")
+
+
+class Candidate(NamedTuple):
+    score: float
+    value: str
+    origin: str
+
+
+def best_sku(layout: Layout, claims: Sequence[Claim], urls: Sequence[str]) -> Candidate | None:
+    """Return the code that the shop shows its buyers, or else the one that it declares."""
+    declared = {_bare(code) for claim in claims for code in (*claim.skus, *claim.other_codes)}
+    skus = {_bare(code) for claim in claims for code in claim.skus}
+    paths = " ".join(_bare(unquote(url).partition("//")[2].partition("/")[2]) for url in urls)
+    found = []
+    for score, value, origin in _shown_skus(layout):
+        bare = _bare(value)
+        is_in_url = len(bare) >= 5 and bare in paths
+        if score or (is_in_url or bare in declared):
+            support = 2.5 * (bare in skus) + 1 * (bare in declared) + 1 * is_in_url
+            found.append(Candidate((score or 2) + support, value, origin))
+    for rank, claim in enumerate(claims):
+        # Of several variants, none is the page's own more than another.
+        weight = (4 if claim.is_product else 2.5) - 0.1 * rank - 1.5 * (len(claim.skus) > 1)
+        for score, codes in ((weight, claim.skus), (1.8 - 0.1 * rank, claim.other_codes)):
+            found += [Candidate(score, _unlabelled(code), claim.origin) for code in codes[:1]]
+    found += _skus_in_attributes(layout)
+    usable = (each for each in found if each.score >= _LEAST_SCORE and 0 < len(each.value) <= 64)
+    return max(usable, key=lambda each: each.score, default=None)
+
+
+def _shown_skus(layout: Layout) -> Iterator[Candidate]:
+    """Yield the codes in the page's text. One with no label and no telling class scores 0."""
+    for label, weight in ((words.SKU, 6.0), (words.CODE, 3.2)):
+        for index, text, is_marked in _labelled(layout, label):
+            code = _code_in(text)
+            is_plain_word = not _DIGIT.search(code) and not (code.isupper() and is_marked)
+            if code and not is_plain_word and (is_marked or label is words.SKU or code == text):
+                yield Candidate(weight - _penalty(layout, index), code, SHOWN)
+    for index, (shown, element) in enumerate(layout.texts):
+        if len(shown) <= 40 and not element.marks & ASIDE and _DIGIT.search(shown):
+            small = (each for each in element.lineage(2) if each.end - each.start <= 2)
+            is_named = any(_SKU_NAME.search(each.names) for each in small)
+            if is_named and (code := _code_in(text := shown.rpartition(": ")[2])) == text.lstrip(
+                "#"
+            ):
+                yield Candidate(4.5 - _penalty(layout, index), code, SHOWN)
+            elif layout.distance(index) < 30 and not element.marks & (HIDDEN | LINKED):
+                code = shown.rpartition(" ")[2]
+                if len(code) >= 5 and _code_in(code) == code:
+                    yield Candidate(0, code, SHOWN)
+
+
+def _skus_in_attributes(layout: Layout) -> Iterator[Candidate]:
+    for element in layout.elements:
+        if element.tag in ("form", "button", "input") and layout.distance(element.start) < 150:
+            get = element.node.attributes.get
+            value = get("value") if get("name") == "sku" else None
+            value = value or next(filter(None, map(get, _SKU_ATTRIBUTES)), None)
+            own = layout.texts[element.start : element.end]
+            if value and not any(e.marks & ASIDE for e in (element, *(e for _, e in own[:1]))):
+                yield Candidate(2, value.strip(), "an attribute")
+
+
+def _penalty(layout: Layout, index: int) -> float:
+    marks = layout.texts[index].element.marks
+    return 0.35 * math.log1p(layout.distance(index) / 5) + 1.2 * bool(marks & HIDDEN)
+
+
+def _labelled(layout: Layout, label: re.Pattern[str]) -> Iterator[tuple[int, str, bool]]:
+    """Yield the index of each such label, the text after it, and whether it is clearly a label."""
+    for index, (shown, element) in enumerate(layout.texts):
+        if len(shown) > _LONGEST_LABELLED or element.marks & ASIDE:
+            continue
+        for part in _SEGMENT.split(shown) if ":" in shown or "#" in shown else (shown.lstrip("("),):
+            # Lower case makes two characters of this one.
+            if not (match := label.match(part.replace("İ", "I").lower())):
+                continue
+            if rest := part[match.end() :]:
+                yield index, rest, ":" in match[0] or "#" in match[0]
+                continue
+            after = index + 1 + (layout.words_at(index + 1) in (":", "#", ".", "："))
+            is_marked = ":" in match[0] or after > index + 1 or element.tag in ("dt", "th", "td")
+            value = layout.words_at(after).lstrip(":： ")
+            if (
+                value
+                and not value.endswith(":")
+                and (is_marked or layout.are_close(index, after, 6))
+            ):
+                yield index, value, is_marked
+
+
+def _code_in(text: str) -> str:
+    match = _CODE.match(text)
+    code = match[1].rstrip("./-") if match else ""
+    return code if len(code) >= 3 and code.upper() != "N/A" else ""
+
+
+def _unlabelled(code: str) -> str:
+    """Return a declared code without a label such as `sku:`."""
+    label = words.SKU.match(code.lower()) or words.CODE.match(code.lower())
+    return code[label.end() :] if label and label[0][-1] in ": " else code
+
+
+def _bare(code: str) -> str:
+    return re.sub(r"[\W_]", "", _unlabelled(code).lower())
+
+
+def best_gtin(layout: Layout, claims: Sequence[Claim]) -> Candidate | None:
+    """Return the first barcode number whose check digit is right."""
+    declared = ((claim.gtin or "", claim.origin) for claim in claims)
+    for found in (declared, ((text, SHOWN) for _, text, _ in _labelled(layout, words.GTIN))):
+        for text, origin in found:
+            digits = re.split(r"\D", re.sub("[ -]", "", text))[0]
+            total = sum(int(digit) * (1 + 2 * (n % 2)) for n, digit in enumerate(digits[::-1]))
+            if len(digits) in (8, 12, 13, 14) and total and total % 10 == 0:
+                return Candidate(1, digits, origin)
+    return None
+
+
+def best_brand(layout: Layout, claims: Sequence[Claim]) -> Candidate | None:
+    for claim in claims:
+        if claim.brand and len(claim.brand) <= 80 and "://" not in claim.brand:
+            return Candidate(1, claim.brand, claim.origin)
+    labelled = [
+        Candidate(-_penalty(layout, index), text, SHOWN)
+        for index, text, is_marked in _labelled(layout, words.BRAND)
+        if is_marked and len(text) <= 40 and layout.distance(index) < 400
+    ]
+    for index in range(max(0, layout.heading_start - 4), layout.heading_end + 8):
+        if 1 < len(layout.words_at(index)) <= 40 and not layout.words_at(index).endswith(":"):
+            shown, element = layout.texts[index]
+            small = (each for each in element.lineage(2) if each.end - each.start == 1)
+            if any(re.search(r"product (?:brand|vendor|manufacturer)", e.names) for e in small):
+                labelled.append(Candidate(-5, shown, SHOWN))
+    return max(labelled, key=lambda each: each.score, default=None)

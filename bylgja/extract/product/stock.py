@@ -1,0 +1,90 @@
+"""Decides whether a product can be bought, from its buy button, its notices and its data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bylgja.extract.product import words
+from bylgja.extract.product.declared import Claim
+from bylgja.extract.product.layout import ASIDE, BUTTON, CHOICE, DISABLED, HIDDEN, LINKED, Layout
+from bylgja.extract.product.values import SHOWN
+
+_FARTHEST = 250  # texts from the heading
+_FARTHEST_NOTICE = 80
+_LONGEST_NOTICE = 110
+_BUY_NAME = re.compile(
+    r"add ?(?:to|2) ?(?:cart|bag|basket)|\bbuy (?:button|btn|now)|\bbtn (?:buy|cart)"
+)
+_STOCK_NAME = re.compile(r"stock|availab|sold ?out|inventory")
+_OTHER_BUTTON = re.compile(r"wish|compare|favou?rite")
+
+
+@dataclass(slots=True)
+class Signs:
+    """What the page shows near its heading. Each list holds indexes of the layout's texts."""
+
+    buttons: list[int] = field(default_factory=list)  # that buy, and can be pressed
+    dead_buttons: list[int] = field(default_factory=list)
+    in_stock: list[int] = field(default_factory=list)
+    sold_out: list[int] = field(default_factory=list)
+
+
+def signs_in(layout: Layout) -> Signs:
+    signs = Signs()
+    first = max(0, layout.heading_start - 40)
+    for index, (shown, element) in enumerate(
+        layout.texts[first : layout.heading_end + _FARTHEST], first
+    ):
+        marks = element.marks
+        if marks & (ASIDE | HIDDEN) or not 1 < len(shown) <= _LONGEST_NOTICE:
+            continue
+        text = shown.lower().rstrip(".! ")
+        is_near = layout.distance(index) <= _FARTHEST_NOTICE or bool(marks & BUTTON)
+        is_notice = is_near and not marks & CHOICE and (marks & BUTTON or not marks & LINKED)
+        if is_notice and words.SOLD_OUT.search(text):
+            if not (words.ELSEWHERE.search(text) or "?" in text or _is_of_a_variant(layout, index)):
+                signs.sold_out.append(index)
+        elif is_notice and words.IN_STOCK.search(text) and len(text) <= 50:
+            signs.in_stock.append(index)
+        elif len(text) <= 40 and (marks & BUTTON or any(e.tag == "a" for e in element.lineage(3))):
+            is_named = any(_BUY_NAME.search(each.names) for each in element.lineage(2))
+            if words.BUY.search(text) or (is_named and not _OTHER_BUTTON.search(text)):
+                (signs.dead_buttons if marks & DISABLED else signs.buttons).append(index)
+    return signs
+
+
+def _is_of_a_variant(layout: Layout, index: int) -> bool:
+    """Return whether the text stands in one of several short rows, such as sizes or stores."""
+    for row in layout.texts[index].element.lineage(3):
+        if row.tag in ("li", "tr") and 1 < row.end - row.start <= 4 and row.parent:
+            is_labelled = layout.words_at(row.start).endswith(":") or _STOCK_NAME.search(
+                layout.words_at(row.start).lower()
+            )
+            return not is_labelled and row.parent.end - row.parent.start > row.end - row.start
+    return False
+
+
+def availability(
+    layout: Layout, signs: Signs, claims: Sequence[Claim], has_price: bool
+) -> tuple[bool, str] | None:
+    """Return whether the product can be bought, and what says so.
+
+    A product that has a price, and no sign that it has sold out, is taken to be on offer.
+    """
+    declared = next((claim for claim in claims if claim.in_stock is not None), None)
+    nearest = min(signs.sold_out, key=layout.distance, default=None)
+    shown = 2.0 * bool(signs.buttons) + 2.0 * bool(signs.in_stock)
+    if nearest is not None:
+        element = layout.texts[nearest].element
+        is_named = any(_STOCK_NAME.search(each.names) for each in element.lineage(3))
+        shown -= 1.5 + 1.0 * (is_named or bool(element.marks & BUTTON))
+        shown -= 1.5 * (bool(signs.dead_buttons or element.marks & DISABLED) and not signs.buttons)
+    if declared:
+        # A page holds notices that its style sheet hides, so only plain evidence overrules data.
+        weight = 1.5 if declared.origin == "embedded state" else 2.2
+        stated = weight if declared.in_stock else -weight
+        if (stated + shown > 0) == declared.in_stock:
+            return bool(declared.in_stock), declared.origin
+    if shown:
+        return shown > 0, SHOWN
+    return (True, "a price with no sign that it has sold out") if has_price else None
