@@ -160,7 +160,10 @@ def _progress_bars() -> Iterator[Callable[[Progress], None] | None]:
             tasks[run.run_id] = bars.add_task(run.source, total=None, state="")
         bars.update(
             tasks[run.run_id],
-            completed=run.records_processed + run.records_skipped + run.error_count,
+            completed=run.records_processed
+            + run.records_skipped
+            + run.records_filtered
+            + run.error_count,
             total=min(progress.listed, run.max_items or progress.listed) or None,
             state=f"{run.requests} requests, {run.error_count} errors",
         )

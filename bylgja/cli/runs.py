@@ -115,12 +115,13 @@ def runs_command(
     if as_json:
         show_json([run.as_json() for run in runs])
     elif runs:
-        show_rows([_run_row(run) for run in runs])
+        has_filtered = any(run.records_filtered for run in runs)
+        show_rows([_run_row(run, has_filtered) for run in runs])
     else:
         say("No runs.")
 
 
-def _run_row(run: Run) -> dict[str, object]:
+def _run_row(run: Run, with_filtered: bool) -> dict[str, object]:
     return {
         "run": run.run_id[:_SHORT_ID],
         "started": run.started_at,
@@ -130,6 +131,7 @@ def _run_row(run: Run) -> dict[str, object]:
         "took": _took(run),
         "added": run.records_added,
         "changed": run.records_changed,
+        **({"filtered": run.records_filtered} if with_filtered else {}),
         "errors": run.error_count,
         "cause": run.cause or run.stopped_by,
     }
@@ -159,6 +161,7 @@ def _show_run(run: Run) -> None:
             f"{run.records_added:,} added, {run.records_updated:,} updated "
             f"({run.records_changed:,} changed), {run.records_skipped:,} skipped, "
             f"{run.records_removed:,} removed, {run.records_held:,} held"
+            + (f", {run.records_filtered:,} filtered out" if run.records_filtered else "")
         ),
         "Filled": ", ".join(f"{name} {share:.0%}" for name, share in run.coverage.items()) or None,
     }
@@ -189,7 +192,8 @@ def _suspect_lines(run: Run) -> Iterator[str]:
 
 
 def show_runs(runs: Sequence[Run]) -> None:
-    counts = ("added", "updated", "changed", "skipped", "removed", "held")
+    counts: tuple[str, ...] = ("added", "updated", "changed", "skipped", "removed", "held")
+    counts += ("filtered",) if any(run.records_filtered for run in runs) else ()
     rows = []
     for run in runs:
         records = (getattr(run, f"records_{name}") for name in counts)

@@ -65,6 +65,7 @@ def _counts(run: Run) -> dict[str, object]:
         "skipped": run.records_skipped,
         "removed": run.records_removed,
         "held": run.records_held,
+        **({"filtered": run.records_filtered} if run.records_filtered else {}),
         "errors": run.error_count,
         "requests": run.requests,
         "duration": f"{seconds:.1f}s",

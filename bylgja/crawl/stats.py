@@ -153,6 +153,7 @@ class RunStats:
             records_skipped=self.skipped,
             records_removed=self.removed,
             records_held=self.held,
+            records_filtered=self.filtered,
             coverage={name: round(self._filled[name] / self.pages, 4) for name in names},
             uniform_fields=tuple(sorted(self._uniform)) if self.pages > 1 else (),
             suspects=tuple(sorted(suspects, key=lambda each: -each.count)),

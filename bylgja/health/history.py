@@ -190,8 +190,8 @@ def is_representative(run: Run) -> bool:
 
 
 def size_of(run: Run) -> int:
-    """Return the number of items that the run stored or skipped as fresh."""
-    return run.records_processed + run.records_skipped
+    """Return the number of items that the run stored, skipped as fresh or filtered out."""
+    return run.records_processed + run.records_skipped + run.records_filtered
 
 
 def pages_of(run: Run) -> int:

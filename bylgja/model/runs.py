@@ -114,6 +114,7 @@ class Run:
     records_skipped: int = 0
     records_removed: int = 0
     records_held: int = 0
+    records_filtered: int = 0  # items that the config's `filter` or `transform` left out
     coverage: Mapping[str, float] = field(default_factory=dict)
     uniform_fields: tuple[str, ...] = ()  # fields that have the same value in every record
     suspects: tuple[Suspect, ...] = ()

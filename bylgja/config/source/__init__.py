@@ -84,7 +84,7 @@ class Field:
 
     @property
     def has_download(self) -> bool:
-        return self.download
+        return self.download or any(each.has_download for each in self.fields)
 
     @property
     def has_rules(self) -> bool:

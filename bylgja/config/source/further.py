@@ -128,6 +128,7 @@ def _field_faults(where: str, fields: Sequence[Field], pages: Sequence[str] | No
         elif field.download and (field.default is not None or field.has_rules):
             message = 'stores an object, so it takes no "default", "matches" or "one_of".'
             yield f"{place}.download", message
+        yield from _field_faults(f"{place}.fields", field.fields, None)
 
 
 def read_transform(written: str, home: Path) -> Transform:

@@ -270,4 +270,9 @@ def _with_files(rule: Field, value: Value, change: Callable[[Value], Value]) -> 
     if isinstance(value, list):
         parts = (_with_files(rule, each, change) for each in value)
         return [each for each in parts if each is not None]
-    return change(value)
+    if rule.download:
+        return change(value)
+    if not isinstance(value, dict):
+        return value
+    inner = {each.name: each for each in rule.fields if each.has_download}
+    return {n: _with_files(inner[n], v, change) if n in inner else v for n, v in value.items()}

@@ -15,7 +15,7 @@ from bylgja.extract.jsondata import as_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import reported_error
 from bylgja.extract.listing.paging import Pager
-from bylgja.extract.templates import RequestTemplate, TemplateError
+from bylgja.extract.templates import RequestTemplate, TemplateError, fill_json, fill_url
 from bylgja.model import urls
 from bylgja.model.extraction import Reading, Step
 from bylgja.model.fetching import Failed, Page, Purpose, Refused, Request
@@ -115,7 +115,7 @@ class FurtherReader:
         return Wanted(self._page.name, request, template, used)
 
     def start(self, wanted: Wanted) -> PagesRead:
-        return PagesRead(wanted, Step(0, wanted.request, meta=wanted.values))
+        return PagesRead(wanted, Step(0, wanted.request))
 
     def advance(self, read: PagesRead, outcome: Page | Failed | Refused) -> PagesRead | Answer:
         """Take the outcome of `read.step.request`. Return the answer, or what to request next."""
@@ -170,13 +170,13 @@ class FurtherReader:
         return PagesRead(read.wanted, replace(following, request=request), readings, seen)
 
     def _pager(self, wanted: Wanted) -> Pager:
-        page = self._page
+        page, values = self._page, wanted.values
         origin = Origin(
             "url_template",
-            wanted.url_template,
+            fill_url(wanted.url_template, values),
             method=page.method,
-            json=page.json,
-            form=page.form,
+            json=fill_json(page.json, values),
+            form=page.form and {name: fill_json(each, values) for name, each in page.form.items()},
             pagination=page.pagination,
         )
         return Pager(origin, Listing())

@@ -81,7 +81,16 @@ _STATE = {
         "warnings": _TEXTS,
     }.items()
 }
-_RECORD_COUNTS = ("processed", "added", "updated", "changed", "skipped", "removed", "held")
+_RECORD_COUNTS = (
+    "processed",
+    "added",
+    "updated",
+    "changed",
+    "skipped",
+    "removed",
+    "held",
+    "filtered",
+)
 
 SCHEMAS: dict[str, Schema] = {
     "Error": _object(error=_object(status=_COUNT, message=_TEXT)),
