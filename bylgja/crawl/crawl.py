@@ -28,6 +28,7 @@ from bylgja.crawl.further.stage import FurtherStage
 from bylgja.crawl.guard.baseline import SAMPLE_SIZE
 from bylgja.crawl.guard.exclusions import Exclusions
 from bylgja.crawl.guard.judge import Judge
+from bylgja.crawl.guard.parts import parts_of
 from bylgja.crawl.guard.quarantine import CONTROLS, Quarantine
 from bylgja.crawl.guard.redirects import Redirects
 from bylgja.crawl.guard.removals import Removals
@@ -76,11 +77,12 @@ class Crawl:
         self._identities = identities = Identities(job.source, store)
         self._checkpoint = checkpoint = Checkpoint(job, store, fetcher.trusts)
         tally = store.records.tally(job.source.name)
-        guard = Guard.for_run(job, tally)
+        is_judged = job.source.health.check_values or parts_of(job.source)
+        sample = store.records.sample(job.source.name, SAMPLE_SIZE) if is_judged else []
+        guard = Guard.for_run(job, tally, sample)
         stats.never_filled = unproven_fields(job, tally)
         judge = None
         if guard and job.source.health.check_values:
-            sample = store.records.sample(job.source.name, SAMPLE_SIZE)
             judge = Judge(job.source, identities.fingerprint, parser.rules, sample)
 
         self._paginator = Paginator(job, parser, checkpoint, stats)

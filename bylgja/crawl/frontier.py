@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 from itertools import islice
 from random import Random
 
+from bylgja.config.source import Source
+from bylgja.crawl.ageing import has_edited_date
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.conditions import UNCONDITIONAL, Conditions
 from bylgja.crawl.further.stage import FurtherStage
@@ -276,7 +278,7 @@ class Frontier:
             and not visit.is_named
             and self._is_comparable(visit, known)
             and known.removed_at is None
-            and _is_listed_alike(visit, known)
+            and _is_listed_alike(visit, known, self._identities.source)
             and known.crawled_at
             and known.crawled_at > self._fresh_since
             and not self._conditions.is_overdue(known)
@@ -288,7 +290,9 @@ class Frontier:
         known = visit.known
         if not (known and self._is_comparable(visit, known)):
             return UNCONDITIONAL
-        if self._parser.detail_reads_listing and not _is_listed_alike(visit, known):
+        if self._parser.detail_reads_listing and not _is_listed_alike(
+            visit, known, self._identities.source
+        ):
             return UNCONDITIONAL
         if self._has_transform and self._checkpoint.failed_at(visit):
             return UNCONDITIONAL  # Of the page's records, one may have been held.
@@ -347,11 +351,14 @@ def _first_entries(job: Job, checkpoint: Checkpoint) -> tuple[Entry, ...]:
     return tuple(entry for entry in job.library_entries() if entry.link in links)
 
 
-def _is_listed_alike(visit: Visit, known: Record) -> bool:
+def _is_listed_alike(visit: Visit, known: Record, source: Source) -> bool:
     """Whether the entry is as it was. A library URL has no signal, so its `meta` is compared."""
     entry = visit.entry
     if entry.is_from_library and known.signal != DUE:
         return all(known.values.get(name) == value for name, value in entry.values.items())
+    # The signal leaves out a date such as "2 weeks ago", which gives another value every day.
+    if source.estimates_dates and has_edited_date(entry.values, known, source.volatile_names):
+        return False
     # A box can show the same values in another way, as when its price has been struck out.
     has_moved = entry.is_whole and known.provenance and known.provenance != entry.provenance
     return known.signal == entry.signal and not has_moved

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bylgja.model.records import Change, ChangeKind, Record, Value, Values, Write
+from bylgja.model.steady import without_volatile
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,5 +47,16 @@ def differences(
         name: (was, now)
         for name, (was, now) in pairs.items()
         # To Python, True equals 1.
-        if (was != now or isinstance(was, bool) != isinstance(now, bool)) and name not in ignored
+        if (was != now or isinstance(was, bool) != isinstance(now, bool))
+        and name not in ignored
+        and not _differs_in_volatile_parts(name, was, now, ignored)
     }
+
+
+def _differs_in_volatile_parts(name: str, was: Value, now: Value, ignored: frozenset[str]) -> bool:
+    """Return whether two nested values are equal but for the volatile fields inside them."""
+    if not any(each.startswith(f"{name}.") for each in ignored):
+        return False
+    return was != now and without_volatile(was, ignored, name) == without_volatile(
+        now, ignored, name
+    )

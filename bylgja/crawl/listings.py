@@ -10,6 +10,7 @@ from bylgja.crawl.checkpoint import Checkpoint, ListingEnd
 from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.model.extraction import Entry, ListingPage, NextControl, Step, Total
+from bylgja.model.steady import steady_values
 from bylgja.model.text import count_of, shorten
 from bylgja.model.urls import canonical, without_fragment
 
@@ -281,6 +282,5 @@ def address_of(step: Step) -> PageAddress:
 def identity_of(entry: Entry, source: Source) -> str:
     """Return the same text for an item wherever the listing shows it."""
     if entry.link is None or entry.link == entry.page_url:
-        volatile = source.volatile_names
-        return repr([pair for pair in entry.values.items() if pair[0] not in volatile])
+        return repr(list(steady_values(entry.values, source.volatile_names).items()))
     return canonical(entry.link, source.ignore_params) + entry.link.partition("#")[2]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from bylgja.crawl.ageing import with_settled_dates
 from bylgja.crawl.conditions import UNCONDITIONAL, last_read
 from bylgja.crawl.history import differences
 from bylgja.crawl.identity import Identities
@@ -10,6 +11,7 @@ from bylgja.crawl.visits import Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Item
 from bylgja.model.fetching import NotModified
+from bylgja.model.paths import field_of
 from bylgja.model.records import DUE, Record
 
 
@@ -21,7 +23,7 @@ class RecordMaker:
     def full(self, visit: Visit, key: str, item: Item) -> Record:
         known, entry, completion = visit.known, visit.entry, visit.completion
         now = read_at = completion.at if completion else clock.now()
-        item = self._with_retained_values(visit, item)
+        item = self._with_settled_dates(visit, self._with_retained_values(visit, item))
         validators = visit.page.validators if visit.page else UNCONDITIONAL
         if completion:
             item = _with_stored_values(item, known, completion.unread)
@@ -54,7 +56,7 @@ class RecordMaker:
     def shallow(self, visit: Visit, key: str, listed: Item) -> Record:
         """Build a record from the listing alone. It keeps its page's values, and is not fresh."""
         if known := visit.known:
-            record = _with_listing_values(known, listed)
+            record = _with_listing_values(known, self._with_settled_dates(visit, listed))
             # After a change, the stored signal no longer describes the stored values.
             has_changed = differences(known.values, record.values, self._source.volatile_names)
             return record._replace(signal="") if has_changed else record
@@ -69,9 +71,15 @@ class RecordMaker:
 
     def confirmed(self, visit: Visit, known: Record, listed: Item, at: datetime) -> Record:
         """Build the record after a 304: the page's stored values, with today's listing values."""
-        listed = self._with_retained_values(visit, listed)
+        listed = self._with_settled_dates(visit, self._with_retained_values(visit, listed))
         record = _with_listing_values(known, listed)
         return record._replace(crawled_at=at, read_at=last_read(known), signal=_signal(visit))
+
+    def _with_settled_dates(self, visit: Visit, item: Item) -> Item:
+        if not self._source.estimates_dates:
+            return item
+        values = with_settled_dates(item.values, visit.known, self._source.volatile_names)
+        return replace(item, values=values)
 
     def _with_retained_values(self, visit: Visit, item: Item) -> Item:
         """If a page is both listed and in the library, keep the values that the other gave."""
@@ -114,8 +122,8 @@ def _with_listing_values(known: Record, listed: Item) -> Record:
         filled=(known.filled - names) | (listed.filled & names),
         provenance={
             name: text
-            for name in {**known.values, **listed.values}
-            if (text := (listed if name in names else known).provenance.get(name))
+            for name in {**known.provenance, **listed.provenance}
+            if (text := (listed if field_of(name, names) else known).provenance.get(name))
         },
         times_unlisted=0,
         read_at=None if known.validators == UNCONDITIONAL else last_read(known),

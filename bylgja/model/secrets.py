@@ -57,7 +57,8 @@ class Secrets:
         if not self.values:
             return value
         if isinstance(value, str):
-            return self._replace(value, _SHORTEST_IN_DATA)
+            masked = self._replace(value, _SHORTEST_IN_DATA)
+            return value if masked == value else masked  # An `Estimate` must stay one.
         if isinstance(value, list):
             return [self.mask_data(element) for element in value]
         if isinstance(value, dict):

@@ -314,6 +314,10 @@ class Source:
         return found
 
     @cached_property
+    def estimates_dates(self) -> bool:
+        return any(each.date_prefer for each in self.fields_by_route.values())
+
+    @cached_property
     def volatile_names(self) -> frozenset[str]:
         """A nested field is named with dots, as in `variants.stock`."""
         nested = (".".join(route) for route, f in self.fields_by_route.items() if f.volatile)

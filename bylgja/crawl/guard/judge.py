@@ -20,6 +20,7 @@ from bylgja.crawl.guard.doubts import (
     stored_value,
     swap_doubts,
 )
+from bylgja.crawl.guard.parts import PartComparer
 from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue
 from bylgja.extract.fields.provenance.forms import amount_of, is_availability, is_sold_out
@@ -67,6 +68,8 @@ class Judge:
         self._baselines = {
             name: FieldBaseline.of(name, sample, rules.get(name, set())) for name in self._names
         }
+        self._parts = PartComparer(source, sample)
+        self._nested = {route[0] for route in source.fields_by_route if len(route) > 1}
         self.has_baseline = len(sample) >= FEWEST_RECORDS
         self.known_pages = 0
         self._stored_pages = {page_hash(each.values, self._page_names) for each in sample}
@@ -114,6 +117,11 @@ class Judge:
         for each in fields:
             if each.has_changed or each.before != each.now:
                 yield from self._review_field(each, new, examine)
+        if old.fingerprint == self._fingerprint:
+            for changed_parts, doubts in self._parts.review(old, new):
+                self._changes.update(each.field for each in changed_parts)
+                yield from doubts
+                yield from (self._count_sharer(each) for each in changed_parts if each.is_money)
         texts = [
             each
             for each in changed
@@ -138,7 +146,8 @@ class Judge:
         is_sale = clue is not None and clue.kind == "sale"
         yield from (d for d in form_doubts(each) if not (is_sale and d.kind == "scale"))
         yield from self._place_doubts(each, clue, new)
-        if each.has_changed and is_filled(each.read) and not (is_sale or is_shareable(each)):
+        may_be_shared = is_sale or each.field in self._nested or is_shareable(each)
+        if each.has_changed and is_filled(each.read) and not may_be_shared:
             yield self._count_sharer(each)
             # Another text, such as "next article", may rightly rotate if it stays in its place.
             now = each.now

@@ -9,6 +9,7 @@ from itertools import chain
 from bylgja.config.source import Source
 from bylgja.crawl.guard.doubts import FAULT_WORDS, Doubt, Weight, broken_rules, stored_value
 from bylgja.crawl.guard.judge import Judge
+from bylgja.crawl.guard.parts import parts_of
 from bylgja.crawl.guard.rules import Guard, Loss
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
@@ -65,6 +66,7 @@ class Quarantine:
         self._has_transform = source.transform is not None
         self._parser, self._writer, self._stats = parser, writer, stats
         self._ruled = [each for each in (*source.listing_fields, *source.fields) if each.has_rules]
+        self._ruled_parts = [part for part in parts_of(source) if part.field.has_rules]
         self._doubted = ScratchList[PendingRecord]()
         self._odd: deque[PendingRecord] = deque()
         self._watched: deque[PendingRecord] = deque()
@@ -158,6 +160,9 @@ class Quarantine:
             stored = old.values.get(each.name) if old else None
             read = stored_value(new.values, new.filled, each.name)
             doubts += self._parser.interruptible(broken_rules, each, stored, read)
+        for part in self._ruled_parts:
+            stored = part.filled(old) if old else None
+            doubts += self._parser.interruptible(broken_rules, part.field, stored, part.filled(new))
         if self._judge:
             examine = partial(self._parser.examine, visit.entry, draft.visit.page)
             doubts += self._judge.review(old, new, examine)
@@ -221,7 +226,7 @@ class Quarantine:
         if self._judge:
             drafts = chain(self._doubted, self._odd)
             names |= self._judge.wanting_controls(d for draft in drafts for d in draft.doubts)
-        return names & self._guard.page_fields
+        return set(filter(None, map(self._guard.page_field_of, names)))
 
     def release(self, unasked: int, commit_if_due: Callable[[], None]) -> None:
         """Once all pages are in, hold the records that the run has shown to be wrong.
@@ -259,7 +264,7 @@ class Quarantine:
         lacking, pages, skipped = self._lacking(), self._stats.pages, self._stats.skipped
         widespread = set()
         for name, count in lacking.items():
-            if name not in self._guard.page_fields or not unasked:
+            if not self._guard.page_field_of(name) or not unasked:
                 unseen = 0.0  # The listing shows that the skipped records are as they were.
             elif self._controls:
                 unseen = (
@@ -267,7 +272,9 @@ class Quarantine:
                 )
             else:
                 unseen = unasked * count / pages
-            if count + self._lost_earlier[name] + unseen > self._guard.max_loss * (pages + skipped):
+            if count + self._lost_earlier[name] + unseen > self._guard.most_lacking(
+                name, pages + skipped
+            ):
                 widespread.add(name)
         return widespread
 

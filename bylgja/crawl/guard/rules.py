@@ -1,10 +1,13 @@
 """The guard's rules: which losses are let through, and which are held."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from bylgja.crawl.guard.parts import Part, parts_of, usual_parts
 from bylgja.crawl.job import Job
 from bylgja.model.health import USUAL_SHARE
+from bylgja.model.paths import field_of
 from bylgja.model.records import Record, Tally
 
 _FEWEST_REMOVALS_HELD = 3
@@ -24,9 +27,13 @@ class Guard:
     usual: frozenset[str]  # The fields that most stored records have filled.
     page_fields: frozenset[str]  # The fields that only a record's own page can fill.
     max_loss: float
+    lists: frozenset[str] = frozenset()  # The lists of objects, which may rightly be empty.
+    parts: tuple[Part, ...] = ()  # The nested fields that are usual.
+    # For each of those, the share of the records that have an object to hold it.
+    shares: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def for_run(cls, job: Job, tally: Tally) -> "Guard | None":
+    def for_run(cls, job: Job, tally: Tally, sample: Sequence[Record] = ()) -> "Guard | None":
         """Return the guard for the stored records, or None if `--accept` turns it off."""
         if job.run_request.accept:
             return None
@@ -41,8 +48,16 @@ class Guard:
 
         usual = frozenset(name for name in source.field_names if share(name) >= USUAL_SHARE)
         usual -= source.optional_names
+        parts = parts_of(source)
+        shares = usual_parts(parts, sample)
+        fields = (*source.listing_fields, *source.fields)
         return cls(
-            usual & page_fields if job.is_library else usual, page_fields, source.health.max_loss
+            usual & page_fields if job.is_library else usual,
+            page_fields,
+            source.health.max_loss,
+            frozenset(each.name for each in fields if each.fields and each.multiple),
+            tuple(part for part in parts if part.name in shares),
+            shares,
         )
 
     def loss(self, old: Record | None, new: Record) -> Loss | None:
@@ -50,21 +65,45 @@ class Guard:
         if new.crawled_at is None:
             expected -= self.page_fields
         lacking = expected - new.filled
+        emptied = frozenset(self._emptied_parts(old, new)) if self.parts else frozenset()
         if not lacking:
-            return None
+            return Loss(emptied, is_severe=False) if emptied else None
+        is_severe = self._lacks_most(expected, lacking, old, new)
+        if is_severe and lacking & self.lists:
+            # Empty lists are no sign of a block page, unless all else on the page is new too.
+            kept = (expected & self.page_fields) - lacking
+            is_severe = bool(kept and _all_differ(kept, old, new)) or self._lacks_most(
+                expected - self.lists, lacking - self.lists, old, new
+            )
+        return Loss(lacking | emptied, is_severe)
+
+    def _emptied_parts(self, old: Record | None, new: Record) -> Iterator[str]:
+        """Yield the usual nested fields that are empty in every object of the record."""
+        for part in self.parts:
+            was_empty = old is not None and part.is_empty_in(old)
+            if part.is_empty_in(new) and not was_empty:
+                yield part.name
+
+    def _lacks_most(
+        self, expected: frozenset[str], lacking: frozenset[str], old: Record | None, new: Record
+    ) -> bool:
         # Listing values survive a block page, so the page's own fields are also judged alone.
         on_page = expected & self.page_fields
-        is_severe = 2 * len(lacking) > len(expected) or (
+        return 2 * len(lacking) > len(expected) or (
             len(on_page) > 1 and _is_severe(on_page, lacking, old, new)
         )
-        return Loss(lacking, is_severe)
 
     def with_losses(self, old: Record | None, new: Record) -> Record:
         """Return `new` with the usual fields that it has lost, in this run or in earlier ones."""
-        if old is None or (old.filled is new.filled and old.lost is new.lost):
+        if old is None or (old.filled is new.filled and old.lost is new.lost and not self.parts):
             return new
         earlier = old.lost if old.fingerprint == new.fingerprint else frozenset()
         lost = (self.usual & (old.filled | earlier)) - new.filled
+        lost |= {
+            part.name
+            for part in self.parts
+            if (part.name in earlier or part.filled(old)) and part.is_empty_in(new)
+        }
         return new if lost == new.lost else new._replace(lost=lost)
 
     def doubtful_fields(self, old: Record | None, new: Record) -> frozenset[str]:
@@ -82,7 +121,15 @@ class Guard:
 
     def widespread(self, lacking: Counter[str], pages: int) -> set[str]:
         """Return the fields that too many of a run's pages lack."""
-        return {name for name, count in lacking.items() if count > self.max_loss * pages}
+        return {name for name, count in lacking.items() if count > self.most_lacking(name, pages)}
+
+    def most_lacking(self, name: str, pages: int) -> float:
+        """Return how many of so many pages may lack a field without a sign of a redesign."""
+        return self.max_loss * pages * self.shares.get(name, 1)
+
+    def page_field_of(self, name: str) -> str | None:
+        """Return the field of the record's own page that has this name, or holds it."""
+        return field_of(name, self.page_fields)
 
     def holds_removal(self, removing: int, among: int) -> bool:
         return removing >= _FEWEST_REMOVALS_HELD and removing > self.max_loss * among

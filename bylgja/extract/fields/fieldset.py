@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from bylgja.config.source import BatchFields, Field
@@ -39,6 +40,7 @@ class FieldSet:
         is_traced: bool = False,
     ) -> None:
         self._fields = fields
+        self._is_traced = is_traced
         self._defaults = defaults
         self.stages = in_order([Stage(field) for field in fields if is_computed(field)])
         self._batch = _Batch(batch) if batch else None
@@ -76,13 +78,14 @@ class FieldSet:
 
     def read(self, scope: Scope) -> tuple[Reading, bool]:
         """Return the values, converted unless they have a stage, and whether any field matched."""
+        forms: dict[str, str] = {}
         document = scope.document
         values = self._batch.read(scope) if self._batch else {}
         has_match = any(map(is_filled, values.values()))
         failures: list[Unconverted] = []
         located = {}
         for field in self._fields:
-            located[field.name] = self._read_one(field, scope, failures)
+            located[field.name] = self._read_one(field, scope, failures, forms)
             value = located[field.name].value
             # An XPath's `count()` or `boolean()` answers on any page, a block page too.
             has_match = has_match or (is_filled(value) and not (field.xpath and not value))
@@ -90,7 +93,7 @@ class FieldSet:
                 value, unconverted = convert(value, field, document.base_url, document.language)
                 failures += unconverted
             values[field.name] = value
-        provenance = {
+        provenance = forms | {
             name: tracer.trace(located[tracer.name], values[tracer.name], scope)
             for name, tracer in self.tracers.items()
             if is_filled(values[tracer.name])
@@ -126,12 +129,14 @@ class FieldSet:
             failures += unconverted
         return Merged(values, tuple(failures), frozenset(own), reading.provenance)
 
-    def _read_one(self, field: Field, scope: Scope, failures: list[Unconverted]) -> Located:
+    def _read_one(
+        self, field: Field, scope: Scope, failures: list[Unconverted], forms: dict[str, str]
+    ) -> Located:
         try:
             if reader := self._readers.get(field.name):
                 return reader.locate(scope) if self.tracers else Located(reader.read(scope))
             if objects := self._objects.get(field.name):
-                return Located(objects.read(scope, failures))
+                return Located(objects.read(scope, failures, forms if self._is_traced else None))
         except ConversionError as error:
             failures.append(Unconverted(field.name, str(error)))
         return Located([] if field.multiple else None)
@@ -186,22 +191,37 @@ class Objects:
         self._field = field
         self._finder = BoxFinder(field)
         self._defaults = {each.name: each.default for each in field.fields}
-        fields = [replace(each, exclude=field.exclude + each.exclude) for each in field.fields]
-        self._inner = FieldSet(fields, self._defaults)
+        self._fields = [replace(e, exclude=field.exclude + e.exclude) for e in field.fields]
+        self._inner = FieldSet(self._fields, self._defaults)
         names = self._defaults.keys()
         self.needs = frozenset[str]().union(
             *(stage.needs - (names - {stage.field.name}) for stage in self._inner.stages)
         )
 
-    def read(self, scope: Scope, failures: list[Unconverted]) -> Value:
-        """Skip each box in which no field matches, such as a row of headings."""
+    def read(
+        self, scope: Scope, failures: list[Unconverted], forms: dict[str, str] | None
+    ) -> Value:
+        """Skip each box in which no field matches, such as a row of headings.
+
+        `forms` gets the provenance of the first object's values, as far as their units.
+        """
+        is_first = forms is not None
 
         def read_box(box: Scope) -> Value:
-            reading, has_match = self._inner.read(box)
+            nonlocal is_first
+            reading, has_match = (self._traced if is_first else self._inner).read(box)
+            if is_first and has_match and forms is not None:
+                is_first = False
+                for name, text in reading.provenance.items():
+                    forms[f"{self._field.name}.{name}"] = "|".join(text.split("|")[:2])
             failures.extend(self._named(reading.unconverted))
             return dict(reading.values) if has_match or not self._inner.reads_page else None
 
         return self._finder.objects(scope, read_box)
+
+    @cached_property
+    def _traced(self) -> FieldSet:
+        return FieldSet(self._fields, self._defaults, is_traced=True)
 
     def finish(
         self, read: Value, known: Values, base_url: str, language: str | None
