@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 # A `listing` or `detail` may be rendered in a browser; a `file` (sitemap, feed) never is.
 Purpose = Literal["listing", "detail", "file"]
@@ -20,6 +20,35 @@ class Validators:
 
 
 @dataclass(frozen=True, slots=True)
+class BrowserStep:
+    """One element of a source's `steps`."""
+
+    action: Literal["fill", "select", "click", "wait"]
+    selector: str
+    value: str | None = None
+    optional: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Interaction:
+    """What the browser does on a page before it is read: the steps, and then the clicks on Next.
+
+    Beside the URL, it is all that is needed to come to that page again in a later run.
+    """
+
+    steps: tuple[BrowserStep, ...] = ()
+    next_selector: str | None = None
+    clicks: int = 0
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any] | None) -> "Interaction | None":
+        """Read what `dataclasses.asdict` gives."""
+        if data is None:
+            return None
+        return cls(**{**data, "steps": tuple(BrowserStep(**step) for step in data["steps"])})
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     url: str
     purpose: Purpose = "detail"
@@ -28,6 +57,7 @@ class Request:
     content_type: str | None = None
     validators: Validators = Validators()
     from_public: bool = False  # a page on a public address led here, so a private one is refused
+    interaction: Interaction | None = None
     # Tests a redirect's target. If it is true, the target is not fetched and its Page has no body.
     stop_at: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
 
@@ -73,6 +103,7 @@ FailureKind = Literal[
     "too_large",
     "redirect",
     "browser",
+    "step",  # a step in the browser, or a click on Next, could not be done
     "stopped",  # the run ended first
 ]
 

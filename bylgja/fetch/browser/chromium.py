@@ -9,19 +9,23 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from playwright import async_api
 
-from bylgja.fetch.browser.tab import Tab, Window
-from bylgja.fetch.browser.task import Rendered, RenderTask
+from bylgja.fetch.browser.tab import Tab
+from bylgja.fetch.browser.task import RenderTask
 from bylgja.fetch.browser.traffic import Assets
+from bylgja.fetch.browser.window import Window
 from bylgja.fetch.deadlines import TICK_SECONDS, StoppedError
 from bylgja.fetch.failures import Failure
-from bylgja.fetch.redirects import Hop
 from bylgja.model.text import shorten
+
+_T = TypeVar("_T")
 
 _START_SECONDS = 60
 _CLOSE_SECONDS = 5
@@ -68,6 +72,16 @@ _FLAGS = (
 )
 
 
+@dataclass(eq=False, slots=True)
+class Lease:
+    """One caller's use of a window, from its first action until `Browser.release`."""
+
+    task: RenderTask  # the page to show; set another to navigate
+    has_state: bool = False  # steps or clicks may have stored something that others must not find
+    window: Window | None = None
+    tab: Tab | None = None
+
+
 class Browser:
     def __init__(self, program: str, environment: Mapping[str, str], assets: Assets) -> None:
         self._program = program
@@ -87,12 +101,17 @@ class Browser:
         self._thread = threading.Thread(target=self._loop.run_forever, name="browser", daemon=True)
         self._thread.start()
 
-    def render(self, task: RenderTask) -> Rendered | Hop | Failure:
-        """Return the rendered page, or the hop that it navigated to. Raises StoppedError."""
+    def act(self, lease: Lease, action: Callable[[Tab], Awaitable[_T]]) -> _T | Failure:
+        """Do an action on the lease's page, which is loaded first if need be. Raises StoppedError."""
         with self._submitting:
             self._deadlines.raise_if_stopped()
-            result = asyncio.run_coroutine_threadsafe(self._render(task), self._loop)
+            result = asyncio.run_coroutine_threadsafe(self._act(lease, action), self._loop)
         return result.result()
+
+    def release(self, lease: Lease) -> None:
+        with self._submitting:
+            if not self._loop.is_closed():
+                self._loop.call_soon_threadsafe(self._release, lease)
 
     def close(self) -> None:
         """Shut Chromium down. Call `Deadlines.stop` first, so that open pages end."""
@@ -104,44 +123,65 @@ class Browser:
             self._thread.join()
             self._loop.close()
 
-    async def _render(self, task: RenderTask) -> Rendered | Hop | Failure:
+    async def _act(self, lease: Lease, action: Callable[[Tab], Awaitable[_T]]) -> _T | Failure:
         if current := asyncio.current_task():
             self._tasks.add(current)
             current.add_done_callback(self._tasks.discard)
+        tab = lease.tab if lease.tab and lease.tab.task is lease.task else await self._tab(lease)
+        if isinstance(tab, Failure):
+            return tab
+
+        async def resume_and_act() -> _T:
+            await tab.resume()
+            return await action(tab)
+
+        acting = asyncio.ensure_future(resume_and_act())
+        try:
+            await asyncio.sleep(0)  # lets `resume` start the clock
+            # The deadline is kept here, because a page stuck in a script ignores all timeouts.
+            await self._until(acting, tab.is_late)
+            if not acting.done():
+                return tab.timeout_failure()
+            if error := acting.exception():
+                cause = f"the browser failed: {_summary(error)}"
+                return Failure("browser", cause, is_transient=True)
+            return acting.result()
+        finally:
+            acting.cancel()
+
+    async def _tab(self, lease: Lease) -> Tab | Failure:
+        """Make a tab for the lease's task, in the window that it has if that can be used again."""
+        if lease.tab:
+            lease.tab.close()
         start = self._started()
         await self._until(start, lambda: False)
         if error := start.exception():
             return Failure("browser", f"{self._program} did not start: {_summary(error)}")
-        opening = asyncio.ensure_future(self._window(start.result(), task.user_agent))
+        opening = asyncio.ensure_future(self._window(start.result(), lease))
         end = time.monotonic() + _START_SECONDS
         await self._until(opening, lambda: time.monotonic() > end)
         if not opening.done() or opening.exception():
             cause = "the browser could not open a window"
             return Failure("browser", cause, is_transient=opening.done())
-        return await self._visit(Tab(task, self._assets), opening.result())
+        lease.window = opening.result()
+        lease.tab = Tab(lease.task, self._assets, lease.window)
+        return lease.tab
 
-    async def _window(self, browser: async_api.Browser, user_agent: str) -> Window:
+    async def _window(self, browser: async_api.Browser, lease: Lease) -> Window:
+        if lease.window and await lease.window.clear():
+            return lease.window
         while self._used:
             window, clearing = self._used.popleft()
             if await clearing and not window.page.is_closed():
                 return window
-        return await Window.open(browser, user_agent)
+        return await Window.open(browser, lease.task.user_agent)
 
-    async def _visit(self, tab: Tab, window: Window) -> Rendered | Hop | Failure:
-        visit = asyncio.ensure_future(tab.visit(window))
-        try:
-            # The deadline is kept here, because a page stuck in a script ignores all timeouts.
-            await self._until(visit, tab.is_late)
-            if not visit.done():
-                return tab.timeout_failure()
-            if error := visit.exception():
-                cause = f"the browser failed: {_summary(error)}"
-                return Failure("browser", cause, is_transient=True)
-            return visit.result()
-        finally:
-            visit.cancel()
-            tab.close()
-            self._used.append((window, asyncio.ensure_future(window.clear())))
+    def _release(self, lease: Lease) -> None:
+        if lease.tab:
+            lease.tab.close()
+        if window := lease.window:
+            ending = window.close() if lease.has_state else window.clear()
+            self._used.append((window, asyncio.ensure_future(ending)))
 
     async def _until(self, task: asyncio.Task[object], is_late: Callable[[], bool]) -> None:
         while not (task.done() or is_late() or self._deadlines.is_stopped):

@@ -1,25 +1,25 @@
-"""Decides which pages go through the browser, and follows their scripts' redirects."""
+"""Decides which pages go through the browser, and keeps a listing's window between its pages."""
 
 import shutil
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
-from bylgja.fetch.browser.task import RenderTask, expected_elements
+from bylgja.fetch.browser.task import RenderTask, elements_read, expected_elements, is_html
 from bylgja.fetch.client import Client
-from bylgja.fetch.failures import Failure
-from bylgja.fetch.redirects import Hop, StopAt, hop_after_navigation, unconditional
+from bylgja.fetch.redirects import Hop, StopAt, unconditional
 from bylgja.model.errors import BylgjaError, MissingExtraError
-from bylgja.model.fetching import Failed, Outcome, Page, PageReader, Purpose, Validators
+from bylgja.model.fetching import Failed, Interaction, Outcome, Page, PageReader, Purpose
+from bylgja.model.secrets import Secrets
 
 if TYPE_CHECKING:
     from bylgja.fetch.browser.chromium import Browser
+    from bylgja.fetch.browser.session import BrowserSession
 
 _ASSET_THREADS_PER_PAGE = 6
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -47,26 +47,39 @@ class Renderer:
         self._browser: Browser | None = None
         self._threads = ThreadPoolExecutor(_ASSET_THREADS_PER_PAGE * source.request.concurrency)
         self._lock = threading.Lock()
+        self._read = elements_read(source)
+        selectors = dict.fromkeys(origin.pagination.next_selector for origin in source.origins)
+        self._next_selector = ", ".join(filter(None, selectors)) or None
+        self._held: BrowserSession | None = None  # Listings are read one at a time.
 
-    def get(self, hop: Hop, purpose: Purpose, stop_at: StopAt) -> Outcome:
+    def get(
+        self, hop: Hop, purpose: Purpose, stop_at: StopAt, interaction: Interaction | None = None
+    ) -> Outcome:
         """Fetch like `Client.get`, then render the page if the source or the page needs that."""
+        wanted = interaction or Interaction()
+        if session := self._take_held(hop, wanted):
+            outcome = self._use(session, wanted, purpose, stop_at)
+            if not session.has_crashed:
+                return outcome
         # A page's HTML can be unchanged while the data that its scripts load has changed.
-        outcome = self._client.get(unconditional(hop) if self._is_on else hop, stop_at)
-        page = outcome if isinstance(outcome, Page) and _is_html(outcome) else None
-        if page is None or not self._should_render(page, purpose):
-            return outcome
-        while isinstance(outcome, Page) and _is_html(outcome):
-            rendered = self._render(outcome, hop, purpose)
-            if not isinstance(rendered, Hop):
-                return rendered
-            redirect = hop_after_navigation(hop, outcome.url, rendered)
-            if isinstance(redirect, Failure):
-                return Failed(hop.url, redirect.kind, redirect.cause)
-            if stop_at and stop_at(redirect.url):
-                return Page(redirect.url, b"")
-            hop = redirect
-            outcome = self._client.get(hop, stop_at)
-        return replace(outcome, validators=Validators()) if isinstance(outcome, Page) else outcome
+        hop = unconditional(hop) if self._is_on or interaction else hop
+        shell = self._client.get(hop, stop_at)
+        if not isinstance(shell, Page):
+            return shell
+        if not is_html(shell):
+            cause = "the steps need an HTML page, and this is not one"
+            return Failed(shell.url, "step", cause) if interaction and shell.body else shell
+        if not (interaction or self._should_render(shell, purpose)):
+            return shell
+        for _ in range(2):  # a crash takes the other open pages with it
+            try:
+                session = self._open(hop, shell, purpose)
+            except BylgjaError as error:
+                return Failed(shell.url, "browser", str(error), host_given_up=True)
+            outcome = self._use(session, wanted, purpose, stop_at)
+            if not session.has_crashed:
+                break
+        return outcome
 
     def close(self) -> None:
         with self._lock:
@@ -95,30 +108,34 @@ class Renderer:
         decisive = (each for each in unmet if each.is_required or len(unmet) == len(expected))
         return next((each.selectors[0] for each in decisive), None)
 
-    def _render(self, shell: Page, hop: Hop, purpose: Purpose) -> Page | Hop | Failed:
+    def _open(self, hop: Hop, shell: Page, purpose: Purpose) -> "BrowserSession":
+        browser = self._started()
+        from bylgja.fetch.browser.session import BrowserSession
+
+        make_task = partial(self._task, purpose=purpose)
+        return BrowserSession(browser, self._client, make_task, hop, shell)
+
+    def _use(
+        self, session: "BrowserSession", wanted: Interaction, purpose: Purpose, stop_at: StopAt
+    ) -> Outcome:
+        """Read a page. A listing's window is then held, in case its Next button is clicked."""
+        spare: BrowserSession | None = session
         try:
-            browser = self._started()
-        except BylgjaError as error:
-            return Failed(shell.url, "browser", str(error), host_given_up=True)
-        task = self._task(shell, hop, purpose)
-        rendered = browser.render(task)
-        if isinstance(rendered, Failure) and rendered.kind == "browser" and rendered.is_transient:
-            rendered = browser.render(task)  # a crash takes the other open pages with it
-        if isinstance(rendered, Failure):
-            return Failed(shell.url, rendered.kind, rendered.cause, rendered.status)
-        if isinstance(rendered, Hop):
-            return rendered
-        if why := rendered.unfinished:
-            self._client.warn(f"the list at {shell.url} was not read to its end: {why}")
-        return Page(
-            rendered.url,
-            rendered.body,
-            "text/html; charset=utf-8",
-            next_link=shell.next_link,
-            is_public=shell.is_public,
-            is_rendered=True,
-            is_unfinished=rendered.unfinished is not None,
-        )
+            outcome = session.page_after(wanted, stop_at)
+            if session.can_go_on and purpose == "listing" and self._next_selector:
+                with self._lock:
+                    spare, self._held = self._held, session
+            return outcome
+        finally:
+            if spare:
+                spare.close()
+
+    def _take_held(self, hop: Hop, wanted: Interaction) -> "BrowserSession | None":
+        with self._lock:
+            if not (self._held and self._held.leads_to(hop, wanted)):
+                return None
+            session, self._held = self._held, None
+            return session
 
     def _task(self, shell: Page, hop: Hop, purpose: Purpose) -> RenderTask:
         source, listing = self._source, self._source.listing
@@ -137,6 +154,9 @@ class Renderer:
             expected=expected_elements(source, purpose),
             expands=listing if can_expand and purpose == "listing" else None,
             max_expansions=max((o.pagination.max_pages for o in source.origins), default=1),
+            read=self._read,
+            next_selector=self._next_selector if purpose == "listing" else None,
+            withheld=Secrets() if session else source.secrets,
         )
 
     def _started(self) -> "Browser":
@@ -176,11 +196,3 @@ def _environment(workspace: Workspace) -> dict[str, str]:
     """Return the variables that Chromium needs, and none of the workspace's secrets."""
     variables = {name: value for name in _PASSED_ON if (value := workspace.setting(name))}
     return {"PATH": _USUAL_PATH, **variables}
-
-
-def _is_html(page: Page) -> bool:
-    """Whether to render it. A browser would wrap JSON or XML in a viewer's markup."""
-    start = page.body[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
-    if not start or start.startswith((b"{", b"[")):
-        return False
-    return "html" in page.content_type.lower() or (not page.content_type and start[:1] == b"<")

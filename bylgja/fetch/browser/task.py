@@ -1,13 +1,16 @@
 """What the browser is asked to render, and which elements it should wait for."""
 
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bylgja.config.source import Field, Listing, RequestOptions, Source
 from bylgja.fetch.credentials import Jar
 from bylgja.model.fetching import Page, Purpose
+from bylgja.model.secrets import Secrets
 
 _JSON_LD = 'script[type="application/ld+json"]'
+_IN_BOX = re.compile(r"^\s*(?::scope|(?=>))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,9 @@ class RenderTask:
     expected: tuple[ExpectedElement, ...]
     expands: Listing | None  # a listing to expand by scrolling or clicking
     max_expansions: int
+    read: tuple[ExpectedElement, ...]  # all that the config reads, on any page
+    next_selector: str | None  # if the page may have a Next button to click
+    withheld: Secrets  # those that must not be typed into this page
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +61,27 @@ def expected_elements(source: Source, purpose: Purpose) -> tuple[ExpectedElement
     selectors = filter(None, (listing.item_selector, listing.link_selector))
     of_page = [each for each in selectors if not each.lstrip().startswith((">", ":scope"))]
     return tuple(ExpectedElement((each, *indexes), is_required=True) for each in of_page)
+
+
+def elements_read(source: Source) -> tuple[ExpectedElement, ...]:
+    """Return the selectors that must keep their matches when shadow roots are opened."""
+    listing, rows = source.listing or Listing(), source.batch_fields
+    others = (listing.item_selector, listing.link_selector, rows and rows.selector)
+    fields = map(_element_of, (*source.listing_fields, *source.fields))
+    # A selector such as `> h2` starts at a box, which may be a shadow host.
+    box = listing.item_selector or "*"
+    return tuple(
+        replace(each, selectors=tuple(_IN_BOX.sub(lambda _: box, css) for css in each.selectors))
+        for each in (*fields, ExpectedElement(tuple(filter(None, others))))
+    )
+
+
+def is_html(page: Page) -> bool:
+    """Whether to render it. A browser would wrap JSON or XML in a viewer's markup."""
+    start = page.body[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not start or start.startswith((b"{", b"[")):
+        return False
+    return "html" in page.content_type.lower() or (not page.content_type and start[:1] == b"<")
 
 
 def _element_of(field: Field) -> ExpectedElement:

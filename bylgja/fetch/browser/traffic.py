@@ -3,9 +3,12 @@
 import asyncio
 import re
 import time
+from collections import defaultdict, deque
+from collections.abc import Collection, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from playwright import async_api
 
@@ -19,7 +22,7 @@ from bylgja.fetch.hosts import parse_address, without_credentials
 from bylgja.fetch.redirects import Hop, next_hop
 from bylgja.fetch.response import HttpResponse
 from bylgja.model.fetching import Failed, Page, Refused
-from bylgja.model.urls import host_of, is_web, origin_of, resolve
+from bylgja.model.urls import host_of, is_web, origin_of, resolve, without_fragment
 
 _LOADED = ("script", "stylesheet", "xhr", "fetch")
 _CACHED = ("script", "stylesheet")
@@ -31,6 +34,14 @@ _DECLARES_CHARSET = re.compile(rb"<meta[^>]{0,200}charset|^<\?xml[^>]*encoding",
 _Loaded = HttpResponse | Failure | Refused
 
 
+class Answer(NamedTuple):
+    """A response as the browser gets it."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
 class Assets:
     """Loads the scripts, styles and data that the pages of one run request. Thread-safe."""
 
@@ -39,21 +50,24 @@ class Assets:
         self.needless: set[str] = set()  # URLs that failed, though their page rendered well
         self._retries = options.retries
         self.client = client
-        self._cache: dict[tuple[str, bool], HttpResponse] = {}
+        self._cache: dict[tuple[str, bool], tuple[str, HttpResponse]] = {}
         self._cached_bytes = 0
 
     async def wait_turn(self, url: str) -> Failed | None:
         return await asyncio.wrap_future(self._threads.submit(self.client.wait_turn, url))
 
-    async def load(self, hop: Hop, page_url: str, may_cache: bool) -> _Loaded:
-        """Fetch an asset, with retries if it is the site's own. Raises StoppedError."""
+    async def load(self, hop: Hop, page_url: str, may_cache: bool) -> tuple[str, _Loaded]:
+        """Fetch an asset, with retries if it is the site's own. Raises StoppedError.
+
+        Return the URL after redirects, and what it gave.
+        """
         return await asyncio.wrap_future(self._threads.submit(self._load, hop, page_url, may_cache))
 
-    def _load(self, hop: Hop, page_url: str, may_cache: bool) -> _Loaded:
+    def _load(self, hop: Hop, page_url: str, may_cache: bool) -> tuple[str, _Loaded]:
         key = (hop.url, hop.from_public)
         if may_cache and key in self._cache:
             return self._cache[key]
-        result = self._follow(hop)
+        url, result = self._follow(hop)
         retries = self._retries if self.is_of_site(hop.url, page_url) else 0
         for attempt in range(1, retries + 1):
             failure = _failure_in(result)
@@ -62,12 +76,12 @@ class Assets:
             self.client.deadlines.sleep(back_off_seconds(attempt))
             if self.client.wait_turn(hop.url):
                 break
-            result = self._follow(hop)
+            url, result = self._follow(hop)
         has_room = may_cache and self._cached_bytes < _CACHE_BYTES
         if has_room and isinstance(result, HttpResponse) and result.status == 200:
-            self._cache[key] = result
+            self._cache[key] = url, result
             self._cached_bytes += len(result.body)
-        return result
+        return url, result
 
     def is_of_site(self, url: str, page_url: str) -> bool:
         """Whether the URL belongs to the page's site, as `api.` does beside `www.`."""
@@ -75,19 +89,19 @@ class Assets:
         ending = "" if parse_address(host) else "." + host.removeprefix("www.")
         return self.client.hosts.allows(url) or (bool(ending) and host_of(url).endswith(ending))
 
-    def _follow(self, hop: Hop) -> _Loaded:
+    def _follow(self, hop: Hop) -> tuple[str, _Loaded]:
         while hop.is_wanted():
             hop = self._trim_referrer(hop)
             response = self.client.send(hop)
             if isinstance(response, Failure) and response.is_stale:
                 response = self.client.send(hop)
             if not isinstance(response, HttpResponse):
-                return response
+                return hop.url, response
             redirect = next_hop(hop, response, self.client.hosts)
             if not isinstance(redirect, Hop):
-                return redirect or response
+                return hop.url, redirect or response
             hop = redirect
-        return Failure("stopped", "the page was closed first")
+        return hop.url, Failure("stopped", "the page was closed first")
 
     def _trim_referrer(self, hop: Hop) -> Hop:
         """Send other hosts only the page's origin, because its URL may hold a secret."""
@@ -120,12 +134,29 @@ class Traffic:
         self._task = task
         self._assets = assets
         self._has_served_shell = False
+        self._redirected: defaultdict[str, deque[Answer]] = defaultdict(deque)
+        # Cleared while the page waits for its next click, so that it does not poll the site.
+        self.may_load = asyncio.Event()
+        self.may_load.set()
 
     @property
     def failure(self) -> Failure | None:
         """The first failure to load one of the site's own scripts or data."""
-        needless = self._assets.needless
-        return next((each for url, each in self._failures.items() if url not in needless), None)
+        return self.failure_besides(())
+
+    @property
+    def failures(self) -> list[Failure]:
+        return list(self._failures.values())
+
+    def failure_besides(self, known: Collection[Failure]) -> Failure | None:
+        """Return the first failure that is not one of these earlier `failures`."""
+        needed = (each for url, each in self._failures.items() if url not in self._assets.needless)
+        return next((each for each in needed if not any(each is one for one in known)), None)
+
+    def take_redirected(self, url: str) -> Answer | None:
+        """Return the answer that is waiting at the end of a redirect, if there is one."""
+        waiting = self._redirected.get(url)
+        return waiting.popleft() if waiting else None
 
     def ignore_failures(self) -> None:
         """Ignore the URLs that have failed so far, on later pages too: this one did without."""
@@ -145,18 +176,19 @@ class Traffic:
 
     async def handle(self, route: async_api.Route, tab: async_api.Page) -> None:
         request = route.request
+        is_loaded = _is_loaded(request)
         self.in_flight[route] = time.monotonic()
         try:
             with suppress(async_api.Error, StoppedError):  # the page may close at any moment
                 if request.is_navigation_request() and request.frame == tab.main_frame:
                     await self._navigate(route)
-                elif request.resource_type in _LOADED:
+                elif is_loaded:
                     await self._load(route)
                 else:
                     await route.abort()
         finally:
             self.in_flight.pop(route, None)
-            if request.resource_type in _LOADED:
+            if is_loaded:
                 self.mark_active()
 
     async def _navigate(self, route: async_api.Route) -> None:
@@ -171,21 +203,26 @@ class Traffic:
 
     async def _load(self, route: async_api.Route) -> None:
         request, assets = route.request, self._assets
+        await self.may_load.wait()
         hop = await self._hop_for(request)
         if hop is None or not self.is_open:
             await route.abort()
             return
         hop = replace(hop, is_wanted=lambda: self.is_open)
-        result = await assets.load(hop, self._shell.url, request.resource_type in _CACHED)
+        url, result = await assets.load(hop, self._shell.url, request.resource_type in _CACHED)
         self._failures.pop(hop.url, None)  # the page may have tried again by itself
         failure = None if request.resource_type == "stylesheet" else _failure_in(result)
         if failure and assets.is_of_site(hop.url, self._shell.url):
             cause = f"the page could not load {hop.url.partition('?')[0]}: {failure.cause}"
             self._failures[hop.url] = replace(failure, cause=cause)
-        if isinstance(result, HttpResponse):
+        if not isinstance(result, HttpResponse):
+            await route.abort()
+        elif (url := without_fragment(url)) == without_fragment(hop.url):
             await route.fulfill(status=result.status, headers=_headers(result), body=result.body)
         else:
-            await route.abort()
+            # The browser must learn the final URL, since a module's imports start from there.
+            self._redirected[url].append(Answer(result.status, _headers(result), result.body))
+            await route.fulfill(status=303, headers={"location": url})
 
     async def _hop_for(self, request: async_api.Request) -> Hop | None:
         url = resolve(request.url)
@@ -205,6 +242,18 @@ class Traffic:
             headers,
             request.post_data_buffer,
         )
+
+
+def _is_loaded(request: async_api.Request) -> bool:
+    """Whether the request is for a script, a style or data.
+
+    A preload of data has no type, and a later `fetch` of its URL shares its fate. Icons and
+    prefetched pages have no type either.
+    """
+    if request.resource_type != "other":
+        return request.resource_type in _LOADED
+    headers = request.headers
+    return "sec-purpose" not in headers and not headers.get("accept", "").startswith("image/")
 
 
 def _headers(response: HttpResponse) -> dict[str, str]:
