@@ -102,7 +102,7 @@ class Browser:
         self._thread.start()
 
     def act(self, lease: Lease, action: Callable[[Tab], Awaitable[_T]]) -> _T | Failure:
-        """Do an action on the lease's page, which is loaded first if need be. Raises StoppedError."""
+        """Do an action on the lease's page, which is loaded if need be. Raises StoppedError."""
         with self._submitting:
             self._deadlines.raise_if_stopped()
             result = asyncio.run_coroutine_threadsafe(self._act(lease, action), self._loop)
