@@ -39,6 +39,7 @@ _ADVICE = {
     "rate_limited": "Wait, and lower request.rate_limit",
     "robots": "Ask the site's owner, or use another URL",
     "offsite": "If that host is wanted, add it to request.allowed_domains",
+    "step": 'Correct that step, or make it "optional": true',
     "login_failed": "Check request.login and its variables in .env",
 }
 _LITTLE_TEXT = 300

@@ -138,7 +138,8 @@ def _show_listing(listing: "ListingView") -> None:
             show(f"    {link}")
         if len(links) > _LINKS_SHOWN:
             show(f"    and {len(links) - _LINKS_SHOWN:,} more")
-        show(f"  Next page: {listing.next or 'none'}")
+        next_page = "a click on the Next button" if listing.is_next_clicked else listing.next
+        show(f"  Next page: {next_page or 'none'}")
         if listing.control:
             show(f"  The page has a control that the config does not follow: {listing.control}")
         if listing.total is not None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote_plus
@@ -12,7 +12,7 @@ from bylgja.crawl.job import Job
 from bylgja.crawl.visits import Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, Step
-from bylgja.model.fetching import Request
+from bylgja.model.fetching import Interaction, Request
 from bylgja.model.runs import Run
 from bylgja.store.checkpoints import CheckpointRow
 from bylgja.store.store import Store
@@ -172,7 +172,8 @@ class Checkpoint:
 
     def _name(self, page: Visit | Step) -> str:
         if isinstance(page, Step):
-            return digest(self._dump_step(page)["request"][:3])
+            step = self._dump_step(page)
+            return digest(step["request"][:3] + ([step["browser"]] if "browser" in step else []))
         return digest([page.link, page.key if self._has_key_fields else page.key and page.link])
 
     def _put(self, name: str, at: datetime, payload: dict[str, Any]) -> None:
@@ -188,7 +189,9 @@ class Checkpoint:
 
     def _dump_step(self, step: Step) -> dict[str, Any]:
         secrets, request = self._secrets, step.request
+        done = request.interaction and _with_values(request.interaction, secrets.mask)
         return {
+            **({"browser": json.loads(json.dumps(asdict(done)))} if done else {}),
             "origin": step.origin,
             "number": step.number,
             "depth": step.depth,
@@ -212,7 +215,10 @@ class Checkpoint:
         request = Request(
             self.unmasked(url), purpose, method, body, content_type, from_public=from_public
         )
-        return Step(**{**payload, "request": request})
+        payload = dict(payload)
+        if done := Interaction.from_json(payload.pop("browser", None)):
+            done = _with_values(done, self._secrets.unmask) if self._trusts(url) else done
+        return Step(**{**payload, "request": replace(request, interaction=done)})
 
     def _dump_entry(self, entry: Entry) -> dict[str, Any]:
         secrets = self._secrets
@@ -228,6 +234,11 @@ class Checkpoint:
     def _load_entry(self, payload: dict[str, Any]) -> Entry:
         urls = {name: self.unmasked(payload[name]) for name in ("link", "page_url")}
         return Entry(**{**payload, **urls, "is_whole": False})
+
+
+def _with_values(interaction: Interaction, convert: Callable[[str], str]) -> Interaction:
+    steps = (replace(each, value=each.value and convert(each.value)) for each in interaction.steps)
+    return replace(interaction, steps=tuple(steps))
 
 
 def _escape_in_json(value: str) -> str:

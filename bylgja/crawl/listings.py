@@ -10,11 +10,13 @@ from bylgja.crawl.checkpoint import Checkpoint, ListingEnd
 from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.model.extraction import Entry, ListingPage, NextControl, Step, Total
+from bylgja.model.fetching import Interaction
 from bylgja.model.steady import steady_values
 from bylgja.model.text import count_of, shorten
 from bylgja.model.urls import canonical, without_fragment
 
-PageAddress = tuple[str, str | None]  # A request's URL and body.
+# A request's URL and body, and what the browser does on the page.
+PageAddress = tuple[str, str | None, Interaction | None]
 
 _FEWEST_MISSING = 2
 _MISSING_SHARE = 0.05
@@ -216,7 +218,8 @@ class ListingAudit:
         if listing.ends_short:
             return "", ""
         control = last.content.control
-        if control and not (control.url and (without_fragment(control.url), None) in self._pages):
+        target = control and control.url and (without_fragment(control.url), None, None)
+        if control and target not in self._pages:
             return "control", self._about_control(last, control, listing.repeated is not None)
         if last.content.next_mark == "off" or pages[0].content.guess == Total(count):
             return "", ""
@@ -242,15 +245,21 @@ class ListingAudit:
     def _about_control(self, page: _PageSummary, control: NextControl, is_repeated: bool) -> str:
         origin = self._source.origins[page.step.origin]
         found = f'Page {page.step.number + 1:,} has a "{control.label}" control'
+        if page.next and (interaction := page.next[2]) and interaction.clicks:
+            return (
+                f"{found}, but a click on pagination.next_selector gave no new items. Check that "
+                "selector. If the listing does end there, pagination.total_selector or "
+                "last_page_text can confirm that."
+            )
         if control.url:
             return f"{found} that leads to {control.url}. Make pagination.next_selector match it."
         template = "put {n} for the page number in url_template"
         if origin.kind == "url_template" and is_repeated:
             template = "correct url_template, whose second page repeats the first"
         return (
-            f"{found} that needs a script, so pagination.next_selector cannot follow it. Either "
-            f"{template}, or, if it adds items to the page, set listing.load_more_selector with "
-            '"render_mode": "playwright".'
+            f"{found} that needs a script. Either {template}, or have it clicked: with "
+            '"render_mode": "playwright", make pagination.next_selector match it or, if it adds '
+            "items to the page, listing.load_more_selector."
         )
 
 
@@ -276,7 +285,7 @@ def _total_problem(listing: _PagedListing, count: int, works_elsewhere: bool) ->
 
 
 def address_of(step: Step) -> PageAddress:
-    return without_fragment(step.request.url), step.request.body
+    return without_fragment(step.request.url), step.request.body, step.request.interaction
 
 
 def identity_of(entry: Entry, source: Source) -> str:

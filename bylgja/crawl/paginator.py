@@ -85,7 +85,7 @@ class Paginator:
         """
         origin, url = self._source.origins[step.origin], step.request.url
         is_lone = origin.kind == "url" and not origin.follow and origin.pagination == Pagination()
-        if self._source.listing or not is_lone or step.request.method != "GET":
+        if self._source.listing or not is_lone or origin.steps or step.request.method != "GET":
             return None
         entries = (Entry(url, url, step.meta, is_whole=False),)
         return Listed(entries, self._advance(ListingPage(entries)))

@@ -27,6 +27,7 @@ _CAUSE_OF_ERROR: dict[str, Cause] = {
     "offsite": "config",
     "private_address": "config",
     "browser": "config",
+    "step": "layout_changed",
     "parse": "layout_changed",
     "no_fields": "layout_changed",
     "required": "layout_changed",
@@ -44,6 +45,7 @@ _ADVICE_ON_ERROR = {
     "transform": "Correct the function that the config's transform names",
     "timeout": "If the site is just slow, raise request.timeout",
     "too_large": "If the pages are rightly that large, raise request.max_bytes",
+    "step": "Open the page in a browser, and correct that step or selector in the config",
     "parse": "Look at the saved page: it is not what the config expects",
 }
 

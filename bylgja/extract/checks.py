@@ -67,6 +67,8 @@ def _origin(where: str, origin: Origin) -> KeyProblems:
     yield from _try(f"{where}.pagination.cursor_path", JsonPath, rules.cursor_path)
     yield from _try(f"{where}.pagination.total_selector", CssSelector, rules.total_selector)
     yield from _try(f"{where}.pagination.total_path", JsonPath, rules.total_path)
+    for index, step in enumerate(origin.steps):
+        yield from _try(f"{where}.steps[{index}].{step.action}", CssSelector, step.selector)
     above = list(origin.meta)
     for index, level in enumerate(origin.follow):
         yield from _try(f"{where}.follow[{index}].link_selector", CssSelector, level.link_selector)

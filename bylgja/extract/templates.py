@@ -90,6 +90,11 @@ def fill_url(template: str, values: Values) -> str:
     return _replaced(template, values, lambda text: quote(text, safe="", errors="replace"))
 
 
+def fill_text(template: str, values: Values) -> str:
+    """Fill in the known placeholders as plain text."""
+    return _replaced(template, values, str)
+
+
 def fill_json(template: Value, values: Values) -> Value:
     """Fill in the known placeholders. One that stands alone keeps its value's type."""
     if isinstance(template, dict):
@@ -100,7 +105,7 @@ def fill_json(template: Value, values: Values) -> Value:
         return template
     if (alone := PLACEHOLDER.fullmatch(template)) and alone[1] in values:
         return values[alone[1]]
-    return _replaced(template, values, str)
+    return fill_text(template, values)
 
 
 def _replaced(template: str, values: Values, escape: Callable[[str], str]) -> str:

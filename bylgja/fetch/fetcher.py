@@ -138,8 +138,8 @@ class Fetcher:
             def stop_at(url: str) -> bool:
                 return any(test(url) for test in (is_login_page, request.stop_at) if test)
 
-            if self._renderer and request.purpose != "file":
-                return self._renderer.get(hop, request.purpose, stop_at)
+            if self._renderer and (request.purpose != "file" or request.interaction):
+                return self._renderer.get(hop, request.purpose, stop_at, request.interaction)
             return self._client.get(hop, stop_at)
 
         return self._login.get(hop, load) if self._login else load(hop, None)

@@ -61,6 +61,11 @@ class Request:
     # Tests a redirect's target. If it is true, the target is not fetched and its Page has no body.
     stop_at: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def clicks(self) -> int:
+        """How often the browser clicks Next to come to the page."""
+        return self.interaction.clicks if self.interaction else 0
+
 
 @dataclass(frozen=True, slots=True)
 class Page:

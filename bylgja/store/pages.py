@@ -16,7 +16,7 @@ from bylgja.config.catalog import source_names
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, Step
-from bylgja.model.fetching import Page, Request
+from bylgja.model.fetching import Interaction, Page, Request
 from bylgja.system.files import replacing
 
 Role = Literal["listing", "good", "failed", "further"]
@@ -118,15 +118,17 @@ def _described(saved: SavedPage) -> dict[str, object]:
         return {**described, "entry": entry}
     step = {"origin": about.origin, "number": about.number, "depth": about.depth}
     request = {"url": about.request.url, "method": about.request.method}
+    described |= {"clicks": about.request.clicks} if about.request.clicks else {}
     return {**described, "step": {**step, "meta": dict(about.meta)}, "request": request}
 
 
 def _restored(role: Role, note: dict[str, Any], body: bytes) -> SavedPage:
     page = Page(body=body, **{key: note[key] for key in _PAGE_KEYS})
+    clicked = Interaction(clicks=note["clicks"]) if "clicks" in note else None
     about: Step | Entry = (
         Entry(**note["entry"], is_whole=False)
         if "entry" in note
-        else Step(**note["step"], request=Request(**note["request"]))
+        else Step(**note["step"], request=Request(**note["request"], interaction=clicked))
     )
     saved_at = clock.parse_time(note["saved_at"])
     return SavedPage(role, page, about, note["run_id"], saved_at, note["key"], note["is_cut"])

@@ -57,6 +57,7 @@ class ListingView:
     file: str | None = None
     total: int | str | None = None  # the site's own count, or why the config's key gave none
     control: str | None = None  # the label of a Next control that the config does not follow
+    is_next_clicked: bool = False  # the browser comes to the next page by a click
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +114,7 @@ class Previewer:
         if isinstance(read, Unreadable):
             problem = find_obstacle(page, scope) or self._secrets.mask(read.message)
             return ListingView(url, problem=problem), ListingPage(), []
+        is_clicked = bool(read.next and read.next.request.clicks)
         view = ListingView(
             url,
             len(read.entries),
@@ -120,7 +122,8 @@ class Previewer:
             tuple(mask_url(branch.request.url) for branch in read.branches),
             mask_url(read.next.request.url) if read.next else None,
             total=read.total.count if isinstance(read.total, Total) else read.total,
-            control=read.control.label if read.control else None,
+            control=read.control.label if read.control and not is_clicked else None,
+            is_next_clicked=is_clicked,
         )
         if not (read.entries or read.branches):
             why = next(self._reasons(step, scope), None) if scope else None

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from bylgja.model.fetching import BrowserStep
 from bylgja.model.health import HealthRules
 from bylgja.model.records import Value, Values
 from bylgja.model.runs import Priority
@@ -146,6 +147,7 @@ class Origin:
     meta: Values = field(default_factory=dict)
     follow: tuple[Follow, ...] = ()
     pagination: Pagination = Pagination()
+    steps: tuple[BrowserStep, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,7 @@ from bylgja.config.source import (
     Within,
 )
 from bylgja.config.source.further import read_transform
+from bylgja.config.source.steps import build_step
 from bylgja.model.clock import parse_duration
 from bylgja.model.health import HealthRules
 from bylgja.model.secrets import Secrets
@@ -174,6 +175,7 @@ def _origin(part: JsonObject) -> Origin:
             for level in part.get("follow", ())
         ),
         pagination=_pagination(part),
+        steps=tuple(map(build_step, part.get("steps", ()))),
     )
 
 
@@ -197,6 +199,7 @@ def _further_page(name: str, part: JsonObject) -> FurtherPage:
         json=part.get("json"),
         form=part.get("form"),
         pagination=_pagination(part),
+        steps=tuple(map(build_step, part.get("steps", ()))),
     )
 
 

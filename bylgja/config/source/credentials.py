@@ -5,7 +5,7 @@ be taken for one: that would damage the data.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -32,6 +32,7 @@ _ABOUT_A_SECRET = re.compile(r" (?:type|kind|symbol|category|mode|format|words?|
 _SUBJECT_KEY = re.compile(r"(?:country|region|city|language|lang|locale|currency|market) ?key$")
 _PUBLIC_NAME = re.compile(r"\b(?:user|username|login|e?mail|name|account|url|host|domain)$")
 _PUBLIC_HEADER = re.compile(r"accept|content-|sec-|user-agent|referer|origin|host|from", re.I)
+_PASSWORD_INPUT = re.compile(r"passw(?:or)?[dt]|\b(?:pass|pwd|secret|token|api.?key)\b", re.I)
 _PASSWORD_IN_URL = re.compile(r"^(?:\w+://)?[^/:@\s]*:([^/]+)@")
 _USER_IN_URL = re.compile(r"^\w+://([^/:@\s]+):?@")
 
@@ -42,12 +43,13 @@ def find_secrets(filled: FilledConfig) -> Secrets:
     secret: set[str] = set()
     texts = dict(_texts(filled.document, ()))
     for use in filled.uses:
-        if _is_secret_variable(use, texts.get(use.path, "")):
+        if _is_secret_variable(use, texts.get(use.path, "")) or _is_typed_secret(use.path, texts):
             names.setdefault(use.value.strip(), use.name)
             secret.add(use.value.strip())
     for path, text in texts.items():
         variables = [unquote(use.value.strip()) for use in filled.uses if use.path == path]
-        for label, value in _credentials_in(path, text.strip()):
+        typed = [("step value", text.strip())] if _is_typed_secret(path, texts) else []
+        for label, value in (*typed, *_credentials_in(path, text.strip())):
             is_template = path[0] == "pages" and "{" in value
             if not (is_template or "{n}" in value or "{cursor}" in value or "${" in value):
                 names.setdefault(value, re.sub(r"[^A-Z0-9]+", "_", label.upper()))
@@ -62,6 +64,12 @@ def find_secrets(filled: FilledConfig) -> Secrets:
             values[f"{name}_{len(values)}" if name in values else name] = value
     kept = {name: value for name, value in values.items() if value in secret}
     return Secrets(kept, former=None if kept == values else Secrets(values))
+
+
+def _is_typed_secret(path: KeyPath, texts: Mapping[KeyPath, str]) -> bool:
+    """Return whether the value is one that a step types into a password's input."""
+    is_value = path[0] == "sources" and path[2:3] == ("steps",) and path[-1] == "value"
+    return is_value and bool(_PASSWORD_INPUT.search(texts.get((*path[:-1], "fill"), "")))
 
 
 def _is_ordinary(label: str, value: str) -> bool:

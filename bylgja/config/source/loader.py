@@ -20,6 +20,7 @@ from bylgja.config.source.rules import (
     request_problems,
     watch_problems,
 )
+from bylgja.config.source.steps import step_problems
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem
@@ -74,6 +75,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
         *request_problems(source, document),
         *gone_problems(source, document),
         *watch_problems(source),
+        *step_problems(source, document),
         *further_problems(source, document.get("transform"), workspace.home),
     )
     return (
@@ -118,7 +120,9 @@ def _fix_or_drop(document: dict[str, Any], fault: SchemaViolation) -> bool:
     group, value = route[-1] if route else None, parent[key]
     if isinstance(parent, list):  # a placeholder keeps the indexes of the other elements
         is_follow = (route[0], route[2:]) == ("sources", ["follow"])
-        holds_objects = is_follow or group == "within" or route in (["sources"], ["gone_when"])
+        holds_objects = (
+            is_follow or group in ("within", "steps") or route in (["sources"], ["gone_when"])
+        )
         parent[int(key)] = {} if holds_objects else f"_{key}"
     elif group == "fields" and not isinstance(value, dict) and not fault.is_unknown_key:
         parent[key] = {}  # the name stays known

@@ -96,7 +96,7 @@ class NextControls:
     def _controls(
         self, selected: Sequence[Node], with_links: bool, with_load_more: bool
     ) -> Iterator[NextControl]:
-        named = [_clickable(node) for node in selected if isinstance(node, LexborNode)]
+        named = [clickable(node) for node in selected if isinstance(node, LexborNode)]
         others = self._root.css(_CLICKABLE) if self._items else []
         for position, node in enumerate((*named, *others)):
             label, is_named = _label(node), position < len(named)
@@ -199,7 +199,7 @@ class NextControls:
         if node.tag in ("button", "input"):
             return True
         # A script may be attached from elsewhere, but not where real links led to this page.
-        if self._step.number or len(self._items) < 2:
+        if (self._step.number and not self._step.request.clicks) or len(self._items) < 2:
             return False
         pager = self._wrappers(node)[:3][-1]
         if numbers := set(re.findall(r"\d+", pager.text(separator=" "))):
@@ -233,7 +233,7 @@ def _is_out_of_sight(node: Node) -> bool:
     )
 
 
-def _clickable(node: LexborNode) -> LexborNode:
+def clickable(node: LexborNode) -> LexborNode:
     """A selector may name the control itself, something that holds it, or something inside it."""
     outer = (each for each in islice(ancestors(node), 2) if each.tag in ("a", "button"))
     found = node.css_first(_CLICKABLE) or next(outer, node)

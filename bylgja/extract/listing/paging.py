@@ -7,11 +7,13 @@ from itertools import chain
 from selectolax.lexbor import LexborNode
 
 from bylgja.config.source import Listing, Origin
+from bylgja.config.source.placeholders import names_in
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Node, attribute_of
 from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.jsondata import JsonPath, as_text, storable
 from bylgja.extract.links import Links, link_text
+from bylgja.extract.listing.clicking import next_click, with_steps
 from bylgja.extract.listing.controls import NextControls, is_switched_off
 from bylgja.extract.selectors import CssSelector
 from bylgja.extract.templates import RequestTemplate
@@ -24,7 +26,8 @@ from bylgja.model.records import Value
 class Pager:
     """Pages through one of a config's `sources`. Raises RuleError."""
 
-    def __init__(self, origin: Origin, listing: Listing) -> None:
+    def __init__(self, origin: Origin, listing: Listing, can_click: bool = False) -> None:
+        self._can_click = can_click
         more = listing.load_more_selector
         self._load_more = CssSelector(more) if more else None
         self._scrolls = listing.scroll
@@ -35,12 +38,14 @@ class Pager:
         self._cursor_path = JsonPath(rules.cursor_path) if rules.cursor_path else None
         self._follows_links = bool(rules.next_selector or rules.next_path or rules.next_header)
         self._template = RequestTemplate(origin.url, origin.method, origin.json, origin.form)
-        self._counts = "n" in self._template.names
+        self._counts = "n" in (*self._template.names, *names_in([s.value for s in origin.steps]))
 
     def request(self, number: int = 0, cursor: Value = None) -> Request:
         """Return the request for the page that has `number` pages before it."""
         values = {"n": self._rules.start + number * self._rules.step, "cursor": cursor}
-        return self._template.request(values, trusted=("n",))
+        return with_steps(
+            self._template.request(values, trusted=("n",)), self._origin.steps, values
+        )
 
     def after(self, step: Step, page: Page, scope: Scope, links: Links) -> Step | None:
         """Return the next page of the same listing, or None if this page is the last."""
@@ -49,7 +54,10 @@ class Pager:
         is_top = step.depth == 0
         is_listing = step.depth == len(self._origin.follow)
         if is_listing and self._follows_links:
-            if linked := self._linked(step, page, scope, links):
+            linked = self._linked(step, page, scope, links)
+            if click := self._click(step, scope, linked):
+                return _next(step, page, click, is_promised=True)
+            if linked and not step.request.clicks:
                 return _next(step, page, linked, is_promised=True)
             # A next button that a script drives has no link, but `{n}` can still count on.
             buttons = _buttons(self._next_selector, scope) if self._next_selector else []
@@ -81,7 +89,9 @@ class Pager:
         return NextControls(scope.node, items, step, links).find(
             selector.nodes(scope) if selector else [],
             # A config with no paging at all asks for one page, and gets no warning of a plain link.
-            with_links=bool(is_untried or (selector and following is None)),
+            with_links=bool(
+                is_untried or (selector and (not following or following.request.clicks))
+            ),
             with_load_more=not self._scrolls,
         )
 
@@ -91,6 +101,13 @@ class Pager:
         if not found:
             return "none"
         return "off" if all(map(is_switched_off, found)) else "on"
+
+    def _click(self, step: Step, scope: Scope, linked: Request | None) -> Request | None:
+        css, selector = self._rules.next_selector, self._next_selector
+        if not (self._can_click and css and selector) or (self._counts and step.depth == 0):
+            return None
+        has_link = linked is not None and not _is_same_page(linked, step.request)
+        return next_click(step, css, selector.nodes(scope), has_link)
 
     def _linked(self, step: Step, page: Page, scope: Scope, links: Links) -> Request | None:
         if self._next_selector:
@@ -108,7 +125,7 @@ class Pager:
             return None
         # An endpoint that is asked by POST is asked so for its later pages too.
         if found.partition("?")[0] == step.request.url.partition("?")[0]:
-            return replace(self.request(step.number + 1), url=found)
+            return replace(self.request(step.number + 1), url=found, interaction=None)
         return Request(found)
 
     def _shows_last_page_text(self, scope: Scope) -> bool:

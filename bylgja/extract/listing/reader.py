@@ -6,6 +6,7 @@ from hashlib import blake2b
 from urllib.parse import unquote
 
 from bylgja.config.source import Listing, Origin, Source
+from bylgja.config.source.steps import urls_with_several_pages
 from bylgja.extract.blocks import is_refusal
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import NoFieldsError, ParseError
@@ -65,7 +66,8 @@ class ListingReader:
         elif has_items or (not has_boxes and page_fields.is_json):
             self._format = "json"
         self._purpose: Purpose = "file" if self._format else "listing"
-        self._pager = Pager(origin, listing)
+        self._pager = Pager(origin, listing, can_click=source.render_mode != "static")
+        self._url_is_link = not (origin.steps and origin.url in urls_with_several_pages(source))
         self._totals = TotalReader(origin.pagination)
 
     def first_request(self) -> Request:
@@ -197,7 +199,8 @@ class ListingReader:
             if scope.node is None:
                 raise ParseError("JSON came where HTML was expected; for an API set `items_path`")
             return self._markup_boxes.find(scope, links)
-        return [Box(scope, step.request.url if step.request.method == "GET" else None)]
+        is_link = self._url_is_link and step.request.method == "GET" and not step.request.clicks
+        return [Box(scope, step.request.url if is_link else None)]
 
     def _is_wanted(self, link: str | None) -> bool:
         if link is None:
