@@ -21,8 +21,8 @@ _MOST_RESUMED_STEPS = 1000
 _MOST_SHARED_TARGETS = 100
 _MOST_LISTING_ENDS = 1000
 # The stored names of the rows that are not failed pages.
-_NOT_FAILURES = ("bookmark", "capped", "bare ends", "shared targets", "listing ends")
-_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY, _SHARED_TARGETS, _LISTING_ENDS = _NOT_FAILURES
+_NOT_FAILURES = ("bookmark", "capped", "bare ends", "shared targets", "listing ends", "file ends")
+_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY, _SHARED_TARGETS, _LISTING_ENDS, _FILE_ENDS = _NOT_FAILURES
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,13 @@ class ListingEnd(NamedTuple):
     page_size: int
     # The last page came again, it had a next link that leads nowhere, or neither.
     way: Literal["repeat", "placeholder", "plain"]
+
+
+class FileEnd(NamedTuple):
+    """How a CSV file ended when it was last read whole."""
+
+    size: int
+    ends_line: bool
 
 
 class Checkpoint:
@@ -57,6 +64,11 @@ class Checkpoint:
         self._unvisited = self._rows.keys() - _NOT_FAILURES
         self._changed: set[str] = set()
         self._origins = digest([source.origins, source.listing])
+        self._picking_origins = {
+            number
+            for number, origin in enumerate(source.origins)
+            if origin.follow and all(level.pick for level in origin.follow)
+        }
         self._resumes = job.run_request.mode in ("full", "incremental")
         # A quick `-n 5` neither uses nor overwrites the resume point of the runs without a limit.
         self._resume_row = _CAPPED_RESUME if job.run_request.max_items else _RESUME
@@ -123,6 +135,22 @@ class Checkpoint:
 
     def listing_name(self, first: Step) -> str:
         return self._name(first)
+
+    def file_end(self, step: Step) -> FileEnd | None:
+        row = self._rows.get(_FILE_ENDS)
+        end = row and row.payload["ends"].get(self._file_name(step))
+        return FileEnd(*end) if end else None
+
+    def set_file_end(self, step: Step, end: FileEnd) -> None:
+        if end != self.file_end(step):
+            row = self._rows.get(_FILE_ENDS)
+            ends = {**(row.payload["ends"] if row else {}), self._file_name(step): end}
+            kept = dict(list(ends.items())[-_MOST_LISTING_ENDS:])
+            self._put(_FILE_ENDS, clock.now(), {"ends": kept})
+
+    def _file_name(self, step: Step) -> str:
+        """The newest file of an index takes the place of the one before, whatever its URL."""
+        return str(step.origin) if step.origin in self._picking_origins else self._name(step)
 
     # Pages that several records have redirected to
 
@@ -204,17 +232,19 @@ class Checkpoint:
                 request.content_type,
                 request.purpose,
                 request.from_public,
+                *([request.file_rule] if request.file_rule else ()),
             ],
         }
 
     def _load_step(self, payload: dict[str, Any]) -> Step:
-        url, method, body, content_type, purpose, from_public = payload["request"]
+        url, method, body, content_type, purpose, from_public, *file_rule = payload["request"]
         if body and self._trusts(url):
             escape = _escape_in_json if "json" in (content_type or "") else quote_plus
             body = self._secrets.unmask(body, escape)
         request = Request(
             self.unmasked(url), purpose, method, body, content_type, from_public=from_public
         )
+        request = replace(request, file_rule=file_rule[0]) if file_rule else request
         payload = dict(payload)
         if done := Interaction.from_json(payload.pop("browser", None)):
             done = _with_values(done, self._secrets.unmask) if self._trusts(url) else done

@@ -7,14 +7,14 @@ from bylgja.model.fetching import Validators
 from bylgja.model.records import Record
 
 UNCONDITIONAL = Validators()
-_LONGEST_UNREAD = timedelta(days=30)
+LONGEST_UNREAD = timedelta(days=30)
 
 
 class Conditions:
     def __init__(self, job: Job, fingerprint: str) -> None:
         self._refetches = job.run_request.refetch
         self._fingerprint = fingerprint
-        self._oldest_read = job.run.started_at - _LONGEST_UNREAD
+        self._oldest_read = job.run.started_at - LONGEST_UNREAD
 
     def validators(self, record: Record) -> Validators:
         """Return the stored validators if a 304 would prove that the page is as it was read."""

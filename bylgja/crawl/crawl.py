@@ -16,11 +16,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.checkpoint import Checkpoint, ResumePoint
+from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.downloader import Downloader
 from bylgja.crawl.frontier import DetailRequest, Frontier
 from bylgja.crawl.further.requests import FurtherRequest
@@ -44,6 +46,7 @@ from bylgja.crawl.stopping import Interrupted, Stopper
 from bylgja.crawl.verdict import finished_run, status_of
 from bylgja.crawl.visits import Fetched, Visit
 from bylgja.crawl.writer import Writer
+from bylgja.extract.formats.packing import holds_rows
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.errors import StorageError
 from bylgja.model.fetching import Outcome, Page, Request
@@ -67,12 +70,14 @@ class Crawl:
         job: Job,
         store: Store,
         fetcher: Fetcher,
+        copies: FileCopies,
         stopper: Stopper,
         stats: RunStats,
         on_commit: Callable[[Run, int], None],
     ) -> None:
         self._job, self._store, self._fetcher = job, store, fetcher
         self._stopper, self._stats, self._on_commit = stopper, stats, on_commit
+        self._copies = copies
         self._parser = parser = Parser(job.source, stopper)
         self._identities = identities = Identities(job.source, store)
         self._checkpoint = checkpoint = Checkpoint(job, store, fetcher.trusts)
@@ -85,10 +90,11 @@ class Crawl:
         if guard and job.source.health.check_values:
             judge = Judge(job.source, identities.fingerprint, parser.rules, sample)
 
-        self._paginator = Paginator(job, parser, checkpoint, stats)
+        self._paginator = Paginator(job, parser, checkpoint, copies, stats)
         self._further = further = FurtherStage.if_needed(workspace, job, parser, stats)
         self._frontier = Frontier(job, parser, identities, checkpoint, stats, further)
-        self._downloader = Downloader(fetcher.fetch, parser, job.source.request.concurrency)
+        fetch = partial(copies.fetch, fetcher.fetch)
+        self._downloader = Downloader(fetch, parser, job.source.request.concurrency)
         self._writer = writer = Writer(job, store, checkpoint, stats)
         self._quarantine = quarantine = Quarantine(job.source, guard, judge, parser, writer, stats)
         self._exclusions = exclusions = Exclusions(job, writer, stats)
@@ -173,6 +179,8 @@ class Crawl:
 
     def _request_listing_page(self) -> None:
         paginator, frontier = self._paginator, self._frontier
+        if frontier.waiting < min(_LOOK_AHEAD, self._room) and (rows := paginator.read_on()):
+            frontier.add(rows)
         while frontier.waiting < min(_LOOK_AHEAD, self._room) and (step := paginator.next_step()):
             if listed := paginator.as_detail_page(step):
                 frontier.add(listed)
@@ -196,7 +204,9 @@ class Crawl:
             if not self._downloader.has_room:
                 return
             if wanted := self._frontier.open_next():
-                self._downloader.submit(wanted, wanted.request, is_detail=True)
+                # A page that may be a file of rows comes back unparsed.
+                is_detail = wanted.request.file_rule is None
+                self._downloader.submit(wanted, wanted.request, is_detail=is_detail)
 
     def _receive_pages(self) -> None:
         has_work = self._frontier.has_finished or (self._further and self._further.has_ready)
@@ -212,6 +222,10 @@ class Crawl:
             if not isinstance(wanted, DetailRequest):
                 assert not isinstance(outcome, Fetched)
                 self._frontier.add(self._paginator.receive(wanted, outcome))
+                continue
+            if isinstance(outcome, Page) and wanted.request.file_rule and holds_rows(outcome):
+                self._paginator.take_over(wanted.visits[0], outcome)
+                self._frontier.withdraw(wanted)
                 continue
             if isinstance(outcome, Page):  # Parsing it may run long, so no thread has done it.
                 self._in_hand = wanted.visits
@@ -362,6 +376,7 @@ class Crawl:
         else:
             self._checkpoint.end_pass(run)
         self._commit_run(run)
+        self._copies.tidy(run.complete)
         return run
 
     def _stopped_by(self) -> Stop | None:

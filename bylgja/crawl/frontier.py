@@ -25,7 +25,7 @@ from bylgja.crawl.visits import (
     Visit,
     VisitResult,
 )
-from bylgja.model.extraction import Entry, Unreadable
+from bylgja.model.extraction import Entry, Item, Unreadable
 from bylgja.model.fetching import NotModified, Request, Validators
 from bylgja.model.records import DUE, Record
 from bylgja.model.urls import without_fragment
@@ -149,7 +149,10 @@ class Frontier:
     def open_next(self) -> DetailRequest | None:
         """Open the next waiting item, and return the request to send for it, if it needs one."""
         visit = self._next_visit()
-        if tried_at := self._tried_at(visit):
+        tried_at = self._tried_at(visit)
+        # The rows of a file are too many to defer, and cost no request.
+        is_row = visit.entry.is_whole and visit.listing and visit.listing.is_file
+        if tried_at and not is_row:
             entry = visit.entry if self._has_transform else replace(visit.entry, position=None)
             self._deferred.append((tried_at, visit.listing, entry))
             return None
@@ -158,6 +161,8 @@ class Frontier:
         if not visit.result and self._is_repeat(visit):
             self.listed -= 1
             return None
+        if tried_at and not visit.result and self._is_stored_as_listed(visit):
+            visit.result = Skipped()
         visit.result = visit.result or self._result_without_page(visit)
         wanted = None if visit.result else self._request_for(visit)
         self._open.append(visit)
@@ -218,6 +223,14 @@ class Frontier:
         times = (visit.known and visit.known.crawled_at, self._checkpoint.failed_at(visit))
         return max((at for at in times if at and at >= self.defers_since), default=None)
 
+    def _is_stored_as_listed(self, visit: Visit) -> bool:
+        known = visit.known
+        if not known or known.removed_at or not isinstance(visit.listed, Item):
+            return False
+        return self._is_comparable(visit, known) and _is_listed_alike(
+            visit, known, self._identities.source
+        )
+
     def _is_repeat(self, visit: Visit) -> bool:
         name = self._identities.name_of(visit)
         if name is None:
@@ -265,6 +278,8 @@ class Frontier:
                 break
         url = without_fragment(visit.entry.link)
         request = Request(url, validators=validators, from_public=visit.entry.is_public)
+        if visit.is_named and self._parser.reads_json:
+            request = replace(request, file_rule="if_named")
         wanted = DetailRequest(request, [visit])
         if self._identities.pages_are_shared:
             self._requests_by_link[visit.link] = wanted
@@ -315,6 +330,13 @@ class Frontier:
             if isinstance(result, Fetched):
                 result = Fetched(replace(result.page, body=b""), result.reading)
             wanted.result = result
+
+    def withdraw(self, wanted: DetailRequest) -> None:
+        """Forget the visits to a page that has turned out to be a listing."""
+        for visit in wanted.visits:
+            self._open.remove(visit)
+            self._checkpoint.clear_failure(visit)
+            self.listed -= 1
 
     def take_finished(self) -> Iterator[Visit]:
         """Yield finished visits in listing order, unless too many are waiting for a slow page."""

@@ -2,17 +2,22 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bylgja.config.source import Pagination, Source
 from bylgja.crawl.checkpoint import Checkpoint
+from bylgja.crawl.copies import FileCopies
+from bylgja.crawl.files import OpenFile
 from bylgja.crawl.job import Job
 from bylgja.crawl.listings import ListingAudit, PageAddress, address_of, identity_of
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
-from bylgja.crawl.visits import Listed, ListingVisit
+from bylgja.crawl.visits import Listed, ListingVisit, Visit
+from bylgja.extract.listing.rows import RowFile
 from bylgja.model.extraction import Entry, ListingPage, Step, Unreadable
 from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
+from bylgja.model.files import DOCUMENT_TYPE
 
 # Takes requests, each with a tag, and yields each tag with its outcome.
 FetchAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]]
@@ -27,7 +32,10 @@ class Paginator:
     No page is read twice, which also ends every loop of next links or sitemaps.
     """
 
-    def __init__(self, job: Job, parser: Parser, checkpoint: Checkpoint, stats: RunStats) -> None:
+    def __init__(
+        self, job: Job, parser: Parser, checkpoint: Checkpoint, copies: FileCopies, stats: RunStats
+    ) -> None:
+        self._job, self._copies = job, copies
         self._source = job.source
         self._parser = parser
         self._checkpoint = checkpoint
@@ -39,6 +47,8 @@ class Paginator:
         self._first = [ListingVisit(step) for step in first]
         self._queue: deque[ListingVisit] = deque()
         self._current: ListingVisit | None = None
+        self._file: OpenFile | None = None  # The open page, if it is a data file.
+        self._arrived: deque[tuple[ListingVisit, Page]] = deque()  # See `take_over`.
         self._seen_addresses: set[PageAddress] = set()
         self._seen_contents: set[int] = set()
         self._only_resumed: set[PageAddress] = set()  # No page of this run has linked to these.
@@ -56,7 +66,7 @@ class Paginator:
 
     @property
     def is_finished(self) -> bool:
-        return not (self._current or self._queue or self._first)
+        return not (self._current or self._arrived or self._queue or self._first)
 
     @property
     def saw_whole_listing(self) -> bool:
@@ -65,11 +75,12 @@ class Paginator:
         return self._reads_listings and self.is_finished and not is_cut_short
 
     def unread(self) -> list[ListingVisit]:
-        return [*([self._current] if self._current else ()), *self._queue, *self._first]
+        arrived = (listing for listing, _ in self._arrived)
+        return [*([self._current] if self._current else ()), *arrived, *self._queue, *self._first]
 
     def next_step(self) -> Step | None:
         """Open the next page. Return None if a page is still open or none is left."""
-        if self._current:
+        if self._current or self._arrived:
             return None
         if not self._queue:
             self._push(self._first)
@@ -87,8 +98,31 @@ class Paginator:
         is_lone = origin.kind == "url" and not origin.follow and origin.pagination == Pagination()
         if self._source.listing or not is_lone or origin.steps or step.request.method != "GET":
             return None
+        if step.request.file_rule and (
+            origin.file.is_set or origin.names_rows or self._copies.has(step.request)
+        ):
+            return None
         entries = (Entry(url, url, step.meta, is_whole=False),)
         return Listed(entries, self._advance(ListingPage(entries)))
+
+    def take_over(self, visit: Visit, page: Page) -> None:
+        """Read a page of `sources` as a listing, now that its type has shown it to hold rows."""
+        steps = (
+            each for each in self._parser.first_steps() if each.request.url == visit.entry.link
+        )
+        if listing := visit.listing or next(map(ListingVisit, steps), None):
+            self._arrived.append((ListingVisit(listing.step, listing.is_resumed), page))
+
+    def read_on(self) -> Listed | None:
+        """Return the next rows of the open file, or None if no file is open."""
+        if self._arrived and not self._current:
+            self._current, page = self._arrived.popleft()
+            return self.receive(self._current.step, page)
+        if self._file is None:
+            return None
+        listed = self._read_rows(self._file)
+        self._audit_if_finished()
+        return listed
 
     def receive(self, step: Step, outcome: Outcome) -> Listed:
         """Close the open page with the outcome of its request, and return its entries."""
@@ -102,7 +136,10 @@ class Paginator:
 
     def _receive(self, step: Step, outcome: Outcome) -> Listed:
         if isinstance(outcome, Page):
-            return self._read(step, outcome)
+            rows = self._parser.open_file(step, outcome) if step.request.file_rule else None
+            if rows is not None:
+                return self._open_file(outcome, rows)
+            return self._read(step, outcome, self._parser.listing(step, outcome))
         is_branch = step.depth and not step.number  # An index may well link to refused pages.
         if is_branch and isinstance(outcome, Refused) and self._stats.note_refusal(outcome):
             return Listed((), self._advance(ListingPage()))
@@ -128,9 +165,33 @@ class Paginator:
             self._has_gaps = True
         return not self._has_gaps
 
-    def _read(self, step: Step, page: Page) -> Listed:
+    def _open_file(self, page: Page, rows: RowFile | Unreadable) -> Listed:
+        assert self._current
+        if isinstance(rows, Unreadable):
+            return self._read(self._current.step, replace(page, spool=None), rows)
+        self._current.is_file = True
+        self._file = OpenFile(
+            self._job, self._current, page, rows, self._copies, self._checkpoint, self._stats
+        )
+        return Listed()
+
+    def _read_rows(self, file: OpenFile) -> Listed:
+        """Read a page of rows. The first that has items stands for the whole file at its end."""
+        step = file.listing.step
+        page, content = file.read_page(self._parser)
+        if isinstance(content, Unreadable):
+            self._file = None
+            return self._read(step, page, content)
+        if file.is_finished:
+            self._file = None
+            self._read(step, *(file.first or (page, content)))
+            if file.bad_rows:
+                self._has_gaps = True
+                self._checkpoint.add_failure(step)
+        return Listed(content.entries, file.listing)
+
+    def _read(self, step: Step, page: Page, content: ListingPage | Unreadable) -> Listed:
         stats = self._stats
-        content = self._parser.listing(step, page)
         is_empty = isinstance(content, Unreadable) or not (content.entries or content.branches)
         if is_empty and self._parser.looks_blocked(page):
             return self._fail("blocked", "the listing looks like a block page", page=page)
@@ -240,7 +301,8 @@ class Paginator:
     def _step_after(self, missing: Step) -> Step | None:
         """Return the page that would follow in a numbered listing if this one had been empty."""
         is_json = self._source.listing and self._source.listing.items_path
-        page = self._parser.listing(missing, Page(missing.request.url, b"{}" if is_json else b""))
+        empty = Page(missing.request.url, b"{}", DOCUMENT_TYPE) if is_json else None
+        page = self._parser.listing(missing, empty or Page(missing.request.url, b""))
         return page.next if isinstance(page, ListingPage) else None
 
 

@@ -1,5 +1,6 @@
 """The crawl's use of the extract package: interruptible, and with secrets masked."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bylgja.config.source import Source
@@ -8,6 +9,7 @@ from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue
+from bylgja.extract.listing.rows import RowFile, RowPage
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import Values
@@ -21,6 +23,8 @@ class Parser:
         self._extractor = Extractor(source)
         self._secrets = source.secrets
         self.interruptible = stopper.interruptible
+        self._interruptible_once = stopper.interruptible_once
+        self.reads_json = self._extractor.reads_json
         self.rules = self._extractor.rules
         self.detail_reads_listing = self._extractor.detail_reads_listing
         self.may_run_long = self._extractor.may_run_long
@@ -32,6 +36,14 @@ class Parser:
     def listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
         self.last_url = page.url
         return self.interruptible(self._extractor.read_listing, step, page)
+
+    def open_file(self, step: Step, page: Page) -> RowFile | Unreadable | None:
+        self.last_url = page.url
+        return self.interruptible(self._extractor.open_file, step, page)
+
+    def advance(self, pages: Iterator[RowPage]) -> RowPage:
+        """Return a file's next page of rows. Raises ParseError."""
+        return self._interruptible_once(pages.__next__)
 
     def detail(self, page: Page) -> Reading | Unreadable:
         self.last_url = page.url

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.crawl import Crawl
 from bylgja.crawl.endings import crashed, end_outside, save_if_possible
 from bylgja.crawl.job import Job
@@ -92,8 +93,9 @@ def _under_lock(
                 _fetcher(workspace, job, store, before_browser) as fetcher,
             ):
                 stats = RunStats(source, report.log, Samples(workspace, source, run.run_id))
+                copies = FileCopies(workspace, source, run_request.refetch)
                 return Crawl(
-                    workspace, replace(job, run=run), store, fetcher, stopper, stats, report
+                    workspace, replace(job, run=run), store, fetcher, copies, stopper, stats, report
                 ).run()
         except NoBrowserSlotError:
             return save_if_possible(store, skipped(report.run, NO_BROWSER_FREE))

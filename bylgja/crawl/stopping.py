@@ -69,6 +69,10 @@ class Stopper:
         self._save_work()
         return self._call(parse, args, may_restart=False)
 
+    def interruptible_once(self, parse: Callable[..., T], *args: object) -> T:
+        """Do `interruptible` for a function that cannot be called again."""
+        return self._call(parse, args, may_restart=False)
+
     def _call(self, parse: Callable[..., T], args: tuple[object, ...], may_restart: bool) -> T:
         self._ticks, self._may_restart = 0, may_restart
         self._is_parsing = True

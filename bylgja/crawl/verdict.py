@@ -24,6 +24,8 @@ _CAUSE_OF_ERROR: dict[str, Cause] = {
     "robots": "robots",
     "timeout": "timeout",
     "too_large": "config",
+    "missing_extra": "config",
+    "bad_row": "layout_changed",
     "offsite": "config",
     "private_address": "config",
     "browser": "config",
@@ -44,8 +46,10 @@ _ADVICE_ON_ERROR = {
     "filter": "Correct the config's filter, or the type of a field that it compares",
     "transform": "Correct the function that the config's transform names",
     "timeout": "If the site is just slow, raise request.timeout",
-    "too_large": "If the pages are rightly that large, raise request.max_bytes",
+    "too_large": "If the pages or files are rightly that large, raise request.max_bytes",
     "step": "Open the page in a browser, and correct that step or selector in the config",
+    "missing_extra": "Install the extra with that command",
+    "bad_row": "Look at that line of the file. Until it is mended, no record is removed",
     "parse": "Look at the saved page: it is not what the config expects",
 }
 

@@ -31,6 +31,7 @@ class ListingVisit:
     step: Step
     is_resumed: bool = False  # It is part of what an interrupted run left undone.
     earlier_pages: set[int] = field(default_factory=set)  # Hashes of its listing's earlier pages.
+    is_file: bool = False  # It has turned out to be a data file.
 
 
 @dataclass(frozen=True, slots=True)

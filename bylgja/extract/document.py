@@ -8,12 +8,14 @@ from typing import Any, Literal
 from selectolax.lexbor import LexborNode
 
 from bylgja.extract.decoding import codec_of, gunzip, to_text
-from bylgja.extract.errors import ParseError
+from bylgja.extract.errors import ParseError, TooLargeError
+from bylgja.extract.formats.packing import is_data_file
 from bylgja.extract.html.tree import Element, HtmlTree, Node, attribute_of
 from bylgja.extract.jsondata import looks_like_json, parse_json
 from bylgja.extract.xmltree import parse_xml
 from bylgja.model import urls
 from bylgja.model.fetching import Page
+from bylgja.model.files import ROWS_TYPE
 from bylgja.model.records import Value
 
 Format = Literal["html", "xml", "json"]
@@ -35,6 +37,7 @@ class Document:
     data: Value = None  # of JSON
     codec: str = "utf-8"
     language: str | None = None  # as the page declares it
+    is_rows: bool = False  # `data` is rows of a file
     # Work that many fields or boxes would repeat, such as parsing one script's JSON.
     memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
@@ -78,8 +81,16 @@ def parse_document(
     expected: Format | None = None,
     max_bytes: int = 20_000_000,
 ) -> Document:
-    """Parse `page` as `expected`, or else as what it looks like. Raises ParseError."""
-    body = gunzip(page.body, max_bytes)
+    """Parse `page` as `expected`, or else as what it looks like. Raises ParseError.
+
+    Where JSON is expected, a data file gives the list of its rows, and a PDF its text.
+    """
+    if expected == "json" and is_data_file(page):
+        from bylgja.extract.formats.files import FileReader
+
+        data = FileReader(encoding=encoding).whole(page, max_bytes)
+        return Document(page.url, "json", page.url, data=data)
+    body = gunzip(_whole_body(page, max_bytes) if expected == "json" else page.body, max_bytes)
     codec = codec_of(body, page.content_type, "utf-8" if page.is_rendered else encoding)
     body = body.removeprefix(codecs.BOM_UTF8)
     # lexbor reads UTF-8 itself, so the usual page is never decoded.
@@ -87,12 +98,23 @@ def parse_document(
         return _html_document(page, body, codec)
     text = to_text(body, codec)
     if expected == "json":
-        return Document(page.url, "json", page.url, data=parse_json(_json_text(text, page)))
+        data, is_rows = parse_json(_json_text(text, page)), page.content_type == ROWS_TYPE
+        return Document(page.url, "json", page.url, data=data, is_rows=is_rows)
     if expected == "xml":
         return _xml_document(page, _xml_text(text))
     if expected is None and (document := _unless_html(text, page)):
         return document
     return _html_document(page, text.encode(errors="replace"), codec)
+
+
+def _whole_body(page: Page, max_bytes: int) -> bytes:
+    """JSON that is served under the name of a data file has been spooled like one."""
+    if page.spool is None:
+        return page.body
+    if page.spool.size > max_bytes:
+        raise TooLargeError(f"the answer is over {max_bytes:,} bytes (request.max_bytes)")
+    with page.spool.open() as file:
+        return file.read()
 
 
 def _html_document(page: Page, utf8: bytes, codec: str) -> Document:

@@ -1,5 +1,7 @@
 """Errors raised inside this package. `Extractor` and `problems` turn them into values."""
 
+from typing import Literal
+
 
 class RuleError(ValueError):
     """A selector, pattern, path or expression of a config is wrong."""
@@ -7,6 +9,20 @@ class RuleError(ValueError):
 
 class ParseError(ValueError):
     """A page cannot be read."""
+
+    kind: Literal["parse", "too_large", "missing_extra"] = "parse"
+
+
+class TooLargeError(ParseError):
+    """A file unpacks to more than the config allows."""
+
+    kind = "too_large"
+
+
+class NoReaderError(ParseError):
+    """The extra that reads a file's format is not installed."""
+
+    kind = "missing_extra"
 
 
 class ConversionError(ValueError):

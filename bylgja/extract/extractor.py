@@ -13,6 +13,7 @@ from bylgja.extract.fields.provenance.evidence import Clue, Inquiry
 from bylgja.extract.further.plan import MainFields, further_plan
 from bylgja.extract.gone import Gone, GoneRules
 from bylgja.extract.listing.reader import ListingReader
+from bylgja.extract.listing.rows import RowFile
 from bylgja.model.extraction import BoxPosition, Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import Values, is_filled
@@ -42,6 +43,7 @@ class Extractor:
         self._listings = [
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]
+        self.reads_json = self._fields.is_json
         self._gone_rules = GoneRules(source.gone_when)
         self._examined: tuple[Page, list[Scope]] | None = None
         # For each traced field, the hashes of the ways in which the config now reads it.
@@ -71,15 +73,35 @@ class Extractor:
             for index, listing in enumerate(self._listings)
         ]
 
-    def read_listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
-        """Read a listing page. The caller must enforce `max_pages` and notice repeated pages."""
+    def open_file(self, step: Step, page: Page) -> RowFile | Unreadable | None:
+        """Return the listing page as a data file, or None if it is none."""
+        files, origin = self._listings[step.origin].files, self._source.origins[step.origin]
+        if files is None or step.depth < len(origin.follow):
+            return None
+        if step.number and not page.body:  # Past the last file, a site may answer 204.
+            return None
         try:
+            return files.open(page)
+        except ParseError as error:
+            return Unreadable(error.kind, str(error))
+
+    def read_listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
+        """Read a listing page. The caller must enforce `max_pages` and notice repeated pages.
+
+        Of a data file, this reads only the first rows. `open_file` gives them all.
+        """
+        if isinstance(file := self.open_file(step, page), Unreadable):
+            return file
+        try:
+            page = next(file.pages()).page if file else page
             if self._is_gone_record(step, page):
                 return ListingPage()
             return self._listings[step.origin].read(step, page)
         except NoFieldsError:
             return _NO_FIELDS
-        except (ParseError, ConversionError) as error:
+        except ParseError as error:
+            return Unreadable(error.kind, str(error))
+        except ConversionError as error:
             return Unreadable("parse", str(error))
         except MemoryError:
             return _TOO_BIG
@@ -95,7 +117,7 @@ class Extractor:
                 return gone
             reading, has_match = self._fields.read(scope)
         except ParseError as error:
-            return self._gone_in_any_format(page) or Unreadable("parse", str(error))
+            return self._gone_in_any_format(page) or Unreadable(error.kind, str(error))
         except MemoryError:
             return _TOO_BIG
         except RecursionError:

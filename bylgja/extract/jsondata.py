@@ -15,6 +15,8 @@ MAX_CONTAINERS = 2_000_000
 MAX_VALUE_DEPTH = 100
 INTEGER_RANGE = range(-(2**63), 2**63)
 
+PathTree = Mapping[str, Any]
+
 _DECODER = json.JSONDecoder(strict=False)  # sites leave raw newlines in strings
 _HIJACK_GUARD = re.compile(r"\s*(?:\)\]\}',?|while\s*\(1\);|for\s*\(;;\);)?\s*")
 _START = re.compile(r"""(?:\A|[=(;>/\n]|<!--|CDATA\[)[ \t\r]*+(?=\{|\[(?!CDATA))""")
@@ -24,6 +26,7 @@ _STRING_OR_MISTAKE = re.compile(
     re.S | re.X,
 )
 _ESCAPE = re.compile(r"""(\\["\\/bfnrtu])|\\(')|\\""")
+_PATH_SYNTAX = re.compile(r"""[\[\]{}|*@"`<>=!]|&&|\.[^\W\d]|^\$|^\w+\(""")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -123,14 +126,16 @@ class JsonPath:
 
         self.path = path
         try:
-            self._compiled = jmespath.compile(path)
+            quoted = json.dumps(path.strip()) if _is_heading(path) else path
+            self._compiled = jmespath.compile(quoted)
         except (ValueError, RecursionError) as error:
             reason = str(error).splitlines()[0].removesuffix(":").removesuffix(", for expression")
             raise RuleError(
                 f"{path!r} is not valid JMESPath ({reason}). Write it like data.items[0].name, "
                 'with no $ in front, and put keys that hold - or @ in "double quotes".'
             ) from None
-        _check_calls(self._compiled.parsed)
+        self.tree: PathTree = self._compiled.parsed
+        _check_calls(self.tree)
 
     def search(self, data: Value) -> Value:
         """Return what the path finds, or None if a function is given a value of the wrong type."""
@@ -141,7 +146,20 @@ class JsonPath:
         return found
 
 
-def _check_calls(node: Mapping[str, Any]) -> None:
+def _is_heading(path: str) -> bool:
+    """Return whether the path is one key with spaces or accents, such as `Unit price (€)`."""
+    import jmespath
+
+    if (" " not in path.strip() and path.isascii()) or _PATH_SYNTAX.search(path.strip()):
+        return False
+    try:
+        _check_calls(jmespath.compile(path).parsed)
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def _check_calls(node: PathTree) -> None:
     """Raise RuleError for a wrong call, which JMESPath itself notices only when it runs."""
     from jmespath.functions import Functions
 

@@ -190,6 +190,7 @@ class Client:
             allows_partial=is_robots,
             reads_error_body=hop.role == "asset",
             is_wanted=hop.is_wanted,
+            file_rule=hop.file_rule,
         )
 
     def _slow_down(
@@ -252,6 +253,7 @@ def _outcome(hop: Hop, response: HttpResponse) -> Outcome:
         response.validators,
         response.next_link,
         response.is_public,
+        spool=response.spool,
         status=response.status,
     )
 

@@ -10,6 +10,7 @@ from bylgja.fetch.failures import Failure
 from bylgja.fetch.hosts import AllowedHosts, server_of, without_credentials
 from bylgja.fetch.response import HttpResponse
 from bylgja.model.fetching import Refused, Request, Validators
+from bylgja.model.files import FileRule
 from bylgja.model.text import shorten
 from bylgja.model.urls import canonical, is_web, origin_of, resolve
 
@@ -39,6 +40,7 @@ class Hop:
     is_wanted: Callable[[], bool] = lambda: True
     validators: Validators = Validators()
     gave_validators: Callable[[str], bool] = lambda _: False
+    file_rule: FileRule | None = None
 
     @property
     def conditions(self) -> dict[str, str]:
@@ -76,6 +78,7 @@ def first_hop(
         None if request.body is None else request.body.encode(errors="replace"),
         validators=request.validators,
         gave_validators=gave_validators,
+        file_rule=request.file_rule,
     )
     return hop if hop.method == "GET" else unconditional(hop)
 

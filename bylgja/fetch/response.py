@@ -9,6 +9,7 @@ from urllib.parse import quote
 from urllib3 import HTTPHeaderDict
 
 from bylgja.model.fetching import Validators
+from bylgja.model.files import Spool
 
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 _LINK = re.compile(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)')
@@ -26,6 +27,7 @@ class HttpResponse:
     body: bytes
     is_public: bool
     seconds: float
+    spool: Spool | None = None
 
     @property
     def content_type(self) -> str:

@@ -19,10 +19,12 @@ from bylgja.fetch.deadlines import Deadlines, Exchange
 from bylgja.fetch.failures import Failure, failure_for_error
 from bylgja.fetch.hosts import is_public, server_of
 from bylgja.fetch.response import HttpResponse
+from bylgja.fetch.spooling import SpoolError, read_file
 from bylgja.model.clock import format_duration
-from bylgja.model.compression import CHUNK_BYTES, BodyError, read_body
+from bylgja.model.compression import CHUNK_BYTES, BodyError, decompressed, read_body
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import Refused
+from bylgja.model.files import FileRule, Spool, format_named
 from bylgja.model.urls import host_of, origin_of
 
 _DRAIN_SECONDS = 0.1
@@ -45,6 +47,7 @@ class HttpRequest:
     allows_partial: bool = False  # a longer body is cut off near `max_bytes` and is not a failure
     reads_error_body: bool = False  # the body of a 4xx or 5xx is needed too
     is_wanted: Callable[[], bool] = lambda: True
+    file_rule: FileRule | None = None
 
 
 class Transport:
@@ -54,6 +57,7 @@ class Transport:
         self.requests = 0
         self._options = options
         self._deadlines = deadlines
+        self._spool_folder = workspace.data_dir
         self._adapter = Adapter(options, workspace)
         self._count_lock = threading.Lock()
 
@@ -78,7 +82,8 @@ class Transport:
         self._adapter.close()
 
     def _send(self, request: HttpRequest, exchange: Exchange) -> HttpResponse | Failure:
-        started, proxy, response = time.monotonic(), None, None
+        started, proxy, response, spool = time.monotonic(), None, None, None
+        limit_seconds = self._options.timeout_seconds
         try:
             if proxy := self._adapter.proxy_for(origin_of(request.url)):
                 # The proxy makes the connection, so only the URL can be checked.
@@ -87,12 +92,19 @@ class Transport:
                     raise PrivateAddressError
             response = self._adapter.send(_prepare(request), True, _NO_SOCKET_TIMEOUT)  # type: ignore[arg-type]
             exchange.is_sent = True
-            body = self._read(response.raw, request, exchange)
+            if _is_data_file(response.raw, request):
+                exchange.deadline += self._options.file_timeout_seconds - limit_seconds
+                limit_seconds = self._options.file_timeout_seconds
+                body, spool = self._read_file(response.raw, exchange)
+            else:
+                body = self._read(response.raw, request, exchange)
+        except SpoolError as error:
+            return Failure("too_large", f"{error}. Free some space for {self._spool_folder}")
         except MemoryError:
             return Failure("too_large", "the answer does not fit in the memory that is left")
         except _ERRORS as error:
             if exchange.is_aborted and exchange.is_sent:
-                return self._timed_out()
+                return _timed_out(limit_seconds)
             peer = f"the proxy {server_of(proxy)}" if proxy else server_of(request.url)
             cause = TimeoutError() if exchange.is_aborted else error
             failure = failure_for_error(cause, peer, has_headers=response is not None)
@@ -104,7 +116,7 @@ class Transport:
             return body
         seconds = time.monotonic() - started
         return HttpResponse(
-            response.status_code, response.raw.headers, body, exchange.is_public, seconds
+            response.status_code, response.raw.headers, body, exchange.is_public, seconds, spool
         )
 
     def _read(
@@ -119,13 +131,36 @@ class Transport:
         size = CHUNK_BYTES if encoding else min(_PLAIN_READ_BYTES, request.max_bytes + 1)
         body = read_body(raw.stream(size, decode_content=False), encoding, request.max_bytes)
         if exchange.is_aborted:
-            return self._timed_out()
+            return _timed_out(self._options.timeout_seconds)
         fits = len(body) <= request.max_bytes
         return body if fits or request.allows_partial else _too_large(request)
 
-    def _timed_out(self) -> Failure:
-        limit = format_duration(self._options.timeout_seconds)
-        return Failure("timeout", f"no whole answer within {limit} (request.timeout)", True)
+    def _read_file(
+        self, raw: urllib3.HTTPResponse, exchange: Exchange
+    ) -> tuple[bytes | Failure, Spool | None]:
+        limit = self._options.max_file_bytes
+        too_large = Failure("too_large", f"the file is over {limit:,} bytes (request.max_bytes)")
+        if (size := raw.length_remaining or 0) > limit:
+            cause = f"the file has {size:,} bytes, over the limit of {limit:,} (request.max_bytes)"
+            return replace(too_large, cause=cause), None
+        encoding = ",".join(raw.headers.getlist("content-encoding"))
+        chunks = decompressed(raw.stream(CHUNK_BYTES, decode_content=False), encoding, limit)
+        body, spool = read_file(chunks, limit, self._spool_folder)
+        if exchange.is_aborted:
+            return _timed_out(self._options.file_timeout_seconds), None
+        return (too_large, None) if spool and spool.size > limit else (body, spool)
+
+
+def _is_data_file(raw: urllib3.HTTPResponse, request: HttpRequest) -> bool:
+    if request.file_rule is None or not 200 <= raw.status < 300:
+        return False
+    named = format_named(request.url, raw.headers.get("content-type", ""))
+    return request.file_rule == "surely" or named is not None
+
+
+def _timed_out(limit_seconds: float) -> Failure:
+    limit = format_duration(limit_seconds)
+    return Failure("timeout", f"no whole answer within {limit} (request.timeout)", True)
 
 
 def _prepare(request: HttpRequest) -> requests.PreparedRequest:

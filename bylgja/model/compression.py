@@ -29,13 +29,7 @@ def read_body(
 ) -> bytes:
     """Join and decompress a body. A result longer than `max_bytes` is only the start of it."""
     if content_encoding:
-        # Servers also put `utf-8` or `none` in this header. Browsers ignore those, and so do we.
-        names = [name.strip() for name in content_encoding.lower().split(",")]
-        layers = [name for name in reversed(names) if name in _OFFERED]
-        if len(layers) > _MAX_LAYERS or any(name in _NOT_OFFERED for name in names):
-            raise BodyError
-        for name in layers:
-            chunks = _decompress(_limit(chunks, 2 * (max_bytes + CHUNK_BYTES)), name, max_members)
+        chunks = decompressed(chunks, content_encoding, max_bytes, max_members)
     # BytesIO copies neither its initial bytes nor its result, and most bodies are a single chunk.
     chunks = iter(chunks)
     body = BytesIO(next(chunks, b""))
@@ -43,6 +37,20 @@ def read_body(
     while body.tell() <= max_bytes and (chunk := next(chunks, None)) is not None:
         body.write(chunk)
     return body.getvalue()
+
+
+def decompressed(
+    chunks: Iterable[bytes], content_encoding: str, max_bytes: int, max_members: int = sys.maxsize
+) -> Iterator[bytes]:
+    """Return the chunks of a body without its content encoding. The caller counts their size."""
+    # Servers also put `utf-8` or `none` in this header. Browsers ignore those, and so do we.
+    names = [name.strip() for name in content_encoding.lower().split(",")]
+    layers = [name for name in reversed(names) if name in _OFFERED]
+    if len(layers) > _MAX_LAYERS or any(name in _NOT_OFFERED for name in names):
+        raise BodyError
+    for name in layers:
+        chunks = _decompress(_limit(chunks, 2 * (max_bytes + CHUNK_BYTES)), name, max_members)
+    return iter(chunks)
 
 
 def _limit(chunks: Iterable[bytes], max_bytes: int) -> Iterator[bytes]:

@@ -119,5 +119,7 @@ class Item:
 class Unreadable:
     """A page or a box that gives no record."""
 
-    kind: Literal["parse", "no_fields", "required", "filter", "transform"]
+    kind: Literal[
+        "parse", "too_large", "missing_extra", "no_fields", "required", "filter", "transform"
+    ]
     message: str

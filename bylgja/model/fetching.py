@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from bylgja.model.files import FileRule, Spool
+
 # A `listing` or `detail` may be rendered in a browser; a `file` (sitemap, feed) never is.
 Purpose = Literal["listing", "detail", "file"]
 
@@ -60,6 +62,7 @@ class Request:
     interaction: Interaction | None = None
     # Tests a redirect's target. If it is true, the target is not fetched and its Page has no body.
     stop_at: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
+    file_rule: FileRule | None = None  # A data file has limits of its own, and may be spooled.
 
     @property
     def clicks(self) -> int:
@@ -79,6 +82,7 @@ class Page:
     is_public: bool = False  # it came from an address on the public internet
     is_rendered: bool = False  # by a browser, so `body` is UTF-8 whatever the page declares
     is_unfinished: bool = False  # its endless list was not expanded to the end
+    spool: Spool | None = None  # the whole of a large data file; `body` is then only its start
     status: int = 200
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from bylgja.model.fetching import BrowserStep
+from bylgja.model.files import FileFormat, format_named
 from bylgja.model.health import HealthRules
 from bylgja.model.records import Value, Values
 from bylgja.model.runs import Priority
@@ -132,6 +133,20 @@ class Pagination:
 class Follow:
     link_selector: str
     fields: tuple[Field, ...] = ()
+    pick: Literal["first", "last"] | None = None  # follow only that one of a page's links
+
+
+@dataclass(frozen=True, slots=True)
+class FileOptions:
+    """How the data files of one of a config's `sources` are read."""
+
+    format: FileFormat | None = None
+    member: str | None = None  # a glob for the files of a zip
+    sheet: str | None = None  # a glob for the sheets of a workbook
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.format or self.member or self.sheet)
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +163,14 @@ class Origin:
     follow: tuple[Follow, ...] = ()
     pagination: Pagination = Pagination()
     steps: tuple[BrowserStep, ...] = ()
+    file: FileOptions = FileOptions()
+
+    @property
+    def names_rows(self) -> bool:
+        """Whether its keys or its URL's ending say that it is a file of rows."""
+        if self.file.is_set:
+            return self.file.format != "pdf" or bool(self.file.member)
+        return not self.follow and format_named(self.url) not in (None, "pdf")
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,6 +240,9 @@ class RequestOptions:
     timeout_seconds: float = 30.0
     retries: int = 3
     max_bytes: int = 20_000_000
+    # For a data file in `sources`. A config's `max_bytes` and `timeout` set these too.
+    max_file_bytes: int = 1_000_000_000
+    file_timeout_seconds: float = 900.0
     robots: bool = True
     allowed_domains: tuple[str, ...] = ()  # only those that the config lists
     login: Login | None = None

@@ -12,6 +12,7 @@ from bylgja.config.catalog import heading_of
 from bylgja.config.source import (
     BatchFields,
     Field,
+    FileOptions,
     Follow,
     FurtherPage,
     GoneRule,
@@ -170,8 +171,9 @@ def _origin(part: JsonObject) -> Origin:
         json=part.get("json"),
         form=part.get("form"),
         meta=part.get("meta", {}),
+        file=FileOptions(part.get("format"), part.get("member"), part.get("sheet")),
         follow=tuple(
-            Follow(level.get("link_selector", "a"), _fields(level))
+            Follow(level.get("link_selector", "a"), _fields(level), level.get("pick"))
             for level in part.get("follow", ())
         ),
         pagination=_pagination(part),
@@ -199,7 +201,6 @@ def _further_page(name: str, part: JsonObject) -> FurtherPage:
         json=part.get("json"),
         form=part.get("form"),
         pagination=_pagination(part),
-        steps=tuple(map(build_step, part.get("steps", ()))),
     )
 
 
@@ -241,9 +242,10 @@ def _request(part: JsonObject, home: Path) -> RequestOptions:
     if "timeout" in keys:
         with suppress(ValueError):
             keys["timeout_seconds"] = parse_duration(keys.pop("timeout"))
+            keys["file_timeout_seconds"] = keys["timeout_seconds"]
     if "max_bytes" in keys:
         with suppress(ValueError):
-            keys["max_bytes"] = parse_size(keys.pop("max_bytes"))
+            keys["max_bytes"] = keys["max_file_bytes"] = parse_size(keys.pop("max_bytes"))
     if (login := keys.pop("login", None)) and "url" in login:
         form = _texts(login, "form")
         keys["login"] = Login(login["url"].strip(), form, login.get("success_selector"))

@@ -12,6 +12,7 @@ from bylgja.config.schema import SchemaViolation, schema_faults, shipped_schema
 from bylgja.config.source import Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
+from bylgja.config.source.files import file_problems
 from bylgja.config.source.further import further_problems
 from bylgja.config.source.rules import (
     field_problems,
@@ -72,6 +73,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
     by_rule = (
         *listing_problems(source, document),
         *field_problems(source),
+        *file_problems(source),
         *request_problems(source, document),
         *gone_problems(source, document),
         *watch_problems(source),

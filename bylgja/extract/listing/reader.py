@@ -23,14 +23,17 @@ from bylgja.extract.listing.boxes import (
 )
 from bylgja.extract.listing.paging import Pager, led_from
 from bylgja.extract.listing.pieces import ListingPieces
+from bylgja.extract.listing.rows import RowFiles
 from bylgja.extract.listing.totals import TotalReader, guess_total
 from bylgja.extract.selectors import CssSelector, compile_pattern
 from bylgja.model.extraction import BoxPosition, Entry, ListingPage, Step
 from bylgja.model.fetching import Page, Purpose, Request
+from bylgja.model.files import FileRule
 from bylgja.model.records import Values, is_filled
 from bylgja.model.steady import steady_values
 
 MAX_SITEMAP_DEPTH = 5
+_PICKED = {None: slice(None), "first": slice(1), "last": slice(-1, None)}
 _as_json = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -63,9 +66,14 @@ class ListingReader:
             self._format, self._pieces = "xml", None
         elif listing.within:
             self._format = "json" if listing.within[0].path else None
-        elif has_items or (not has_boxes and page_fields.is_json):
+        elif has_items or origin.file.is_set or (not has_boxes and page_fields.is_json):
             self._format = "json"
         self._purpose: Purpose = "file" if self._format else "listing"
+        self.files = RowFiles(source, origin) if self._format == "json" else None
+        self._file_rule: FileRule | None = None
+        if self.files:
+            self._file_rule = "surely" if origin.file.is_set else "if_named"
+        self._picks = [level.pick for level in origin.follow]
         self._pager = Pager(origin, listing, can_click=source.render_mode != "static")
         self._url_is_link = not (origin.steps and origin.url in urls_with_several_pages(source))
         self._totals = TotalReader(origin.pagination)
@@ -87,7 +95,8 @@ class ListingReader:
         scope, links = Scope.of(document), Links(document)
         if is_index:
             boxes = link_boxes(self._levels[step.depth][0], scope, links)
-            found = ListingPage(branches=self._followed(step, page, boxes))
+            branches = self._followed(step, page, boxes)
+            found = ListingPage(branches=branches[_PICKED[self._picks[step.depth]]])
         else:
             boxes = self._boxes(step, scope, links)
             found = self._listed(step, page, boxes, scope, links)
@@ -138,12 +147,14 @@ class ListingReader:
         """Raise ParseError if a linked page that has no items is in fact an error page."""
         if error := reported_error(scope.data):
             raise ParseError(f"the reply holds an error in place of items: {error}")
-        if not (self._is_feed or self._json_boxes or self._markup_boxes):
+        if not (self._is_feed or self._json_boxes or self._markup_boxes or scope.document.is_rows):
             raise NoFieldsError
 
     def _for_depth(self, request: Request, depth: int) -> Request:
         """Index pages are HTML, even above listings that are not."""
-        return replace(request, purpose="listing" if depth < len(self._levels) else self._purpose)
+        if depth < len(self._levels):
+            return replace(request, purpose="listing")
+        return replace(request, purpose=self._purpose, file_rule=self._file_rule)
 
     def _followed(self, step: Step, page: Page, boxes: list[Box]) -> tuple[Step, ...]:
         _, fields = self._levels[step.depth]
@@ -200,6 +211,8 @@ class ListingReader:
                 raise ParseError("JSON came where HTML was expected; for an API set `items_path`")
             return self._markup_boxes.find(scope, links)
         is_link = self._url_is_link and step.request.method == "GET" and not step.request.clicks
+        if scope.document.is_rows:
+            return JsonBoxes(Listing()).find(scope, links, is_first_page=True)
         return [Box(scope, step.request.url if is_link else None)]
 
     def _is_wanted(self, link: str | None) -> bool:
