@@ -39,7 +39,7 @@ class Extractor:
         fields = (*source.listing_fields, *source.fields)
         self._defaults = {each.name: each.default for each in fields if each.default is not None}
         self._fields = MainFields(source, self._defaults)
-        self._page_names = (*source.page_names, *self._fields.link_names)
+        self._page_names = (*source.page_names, *self._fields.extra_names)
         self._listings = [
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]

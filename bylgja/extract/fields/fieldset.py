@@ -18,6 +18,10 @@ from bylgja.extract.types.conversion import convert
 from bylgja.model.extraction import Reading, Unconverted
 from bylgja.model.records import Value, Values, is_filled
 
+# A field whose name starts so is read, but its stage must wait for a further page.
+RAW = "_read."
+RAW_LANGUAGE = "_read:language"
+
 
 @dataclass(frozen=True, slots=True)
 class Merged:
@@ -54,6 +58,8 @@ class FieldSet:
         }
         # By the name of the stored field, which for a temporary field is one computed from it.
         self.tracers = dict(self._make_tracers()) if is_traced else {}
+        self.has_raw = any(field.name.startswith(RAW) for field in fields)
+        self.stages = [stage for stage in self.stages if not stage.field.name.startswith(RAW)]
         self.is_empty = not (fields or batch)
         self.reads_page = bool(read or batch)
         self.is_json = bool(read and not batch) and all(map(_is_json, read))
@@ -104,6 +110,8 @@ class FieldSet:
     def merge(self, earlier: Values, reading: Reading) -> Merged:
         """Run the stages and merge the values. A filled one replaces an earlier one."""
         values = dict(earlier)
+        if self.has_raw:
+            values[RAW_LANGUAGE] = reading.language
         own: set[str] = set()
         failures = list(reading.unconverted)
 

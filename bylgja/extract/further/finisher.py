@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from bylgja.config.source import Field, FurtherPage, Source
-from bylgja.extract.fields.fieldset import Stage, is_computed, or_default
+from bylgja.extract.fields.fieldset import RAW, RAW_LANGUAGE, Stage, is_computed, or_default
 from bylgja.extract.further.filter import Filter, FilterResult
 from bylgja.extract.further.pages import (
     Absent,
@@ -127,7 +127,7 @@ class Finisher:
         if isinstance(judged, Unreadable):
             return Finished(judged)
         if _is_left_out(judged):
-            return Finished(item, judged)
+            return Finished(self._item(item, work), judged)
         if work.wanted:
             return work.wanted
         if fault := self._required_fault(work):
@@ -159,7 +159,10 @@ class Finisher:
         }
 
     def _join(self, work: _Work, main: MainPage, answers: Answers) -> None:
-        pages: dict[str | None, Answer | None] = {None: Reading(main.url, {})}
+        raw = {n.removeprefix(RAW): v for n, v in work.values.items() if n.startswith(RAW)}
+        language = work.values.get(RAW_LANGUAGE)
+        on_main = Reading(main.url, raw, language if isinstance(language, str) else None)
+        pages: dict[str | None, Answer | None] = {None: on_main}
         for step, needs in zip(self.plan.steps, self._needs, strict=True):
             if isinstance(step, FurtherPage):
                 if needs & work.unread:
@@ -245,8 +248,14 @@ class Finisher:
             item,
             values=values,
             filled=frozenset(work.filled & values.keys()),
-            temporary={name: value for name, value in work.values.items() if name not in values},
-            unconverted=tuple(work.unconverted),
+            temporary={
+                name: value
+                for name, value in work.values.items()
+                if name not in values and not name.startswith((RAW, RAW_LANGUAGE))
+            },
+            unconverted=tuple(
+                replace(u, field=u.field.removeprefix(RAW)) for u in work.unconverted
+            ),
         )
 
     def _is_repeatable(self, work: _Work, main: MainPage) -> bool:

@@ -72,6 +72,9 @@ class PagesRead:
     readings: tuple[Reading, ...] = ()
     seen: frozenset[int] = frozenset()  # hashes of the requests and of the values
 
+    def so_far(self) -> Reading:
+        return _joined(self.readings)
+
 
 class FurtherReader:
     """Reads one of a config's `pages`. Its methods change nothing. Raises RuleError."""

@@ -11,7 +11,7 @@ from bylgja.config.source import Field, FurtherPage, Source
 from bylgja.config.source.further import fields_used_by
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import RuleError
-from bylgja.extract.fields.fieldset import FieldSet, Stage, is_computed
+from bylgja.extract.fields.fieldset import RAW, RAW_LANGUAGE, FieldSet, Stage, is_computed
 from bylgja.extract.jsondata import JsonPath
 from bylgja.extract.links import Links, link_text
 from bylgja.extract.selectors import CssSelector
@@ -36,10 +36,9 @@ def further_plan(source: Source) -> FurtherPlan:
         return FurtherPlan(main)
     in_box = _waiting(source.listing.fields if source.listing else (), ())
     on_page = _waiting(source.fields, in_box)
-    main = replace(main, fields=tuple(f for f in source.fields if f.name not in on_page))
+    main = replace(main, fields=_as_read(source.fields, on_page))
     if listing := source.listing:
-        kept = tuple(each for each in listing.fields if each.name not in in_box)
-        main = replace(main, listing=replace(listing, fields=kept))
+        main = replace(main, listing=replace(listing, fields=_as_read(listing.fields, in_box)))
     late = in_box | on_page
     steps: dict[str, FurtherPage | Field] = {f"field {name}": each for name, each in late.items()}
     steps |= {f"page {page.name}": page for page in source.pages}
@@ -61,13 +60,29 @@ def further_plan(source: Source) -> FurtherPlan:
 def needs_of(step: FurtherPage | Field, source: Source) -> frozenset[str]:
     """Return the names of the values that a page's request or a field's expressions use."""
     if isinstance(step, Field):
-        return _inputs_of(step)
+        return _inputs_of(step).union([RAW + step.name] if _is_read_first(step) else [])
     return frozenset(fields_used_by(step, source)).union([] if step.url else [link_name(step)])
 
 
 def link_name(page: FurtherPage) -> str:
     """Return the name of the temporary value that holds the link to a further page."""
     return f"_pages.{page.name}"
+
+
+def _is_read_first(late: Field) -> bool:
+    """Return whether a field that waits for a further page takes its value from the main page."""
+    return not late.page and Stage(late).reads_page
+
+
+def _as_read(fields: Sequence[Field], late: Collection[str]) -> tuple[Field, ...]:
+    """Return the fields that are read on the main page."""
+    return tuple(
+        replace(each, name=RAW + each.name, required=False, default=None)
+        if each.name in late
+        else each
+        for each in fields
+        if each.name not in late or _is_read_first(each)
+    )
 
 
 def _inputs_of(field: Field) -> frozenset[str]:
@@ -98,7 +113,7 @@ class MainFields(FieldSet):
                 self._links[link_name(page)] = CssSelector(page.link_selector)
             elif page.link_path:
                 self._links[link_name(page)] = JsonPath(page.link_path)
-        self.link_names = tuple(self._links)
+        self.extra_names = (*self._links, *([RAW_LANGUAGE] if self.has_raw else []))
         self.is_empty &= not self._links
         self.reads_page |= bool(self._links)
 
