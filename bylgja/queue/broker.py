@@ -3,13 +3,15 @@
 The work itself is in the database, so a lost or duplicated message does no harm.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError, MissingExtraError, UsageError
@@ -23,8 +25,10 @@ TASK = "bylgja.run_next"
 _TIMEOUT_SECONDS = 4
 _WORKER_KEY = "bylgja:worker:"
 _WORKER_REMEMBERED_SECONDS = 30
-_VISIBILITY_SECONDS = 3600
 _DEFAULT_PORT = 6379
+# The options of a rediss:// URL, as redis-py and Celery spell them.
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_TLS_MODES = {"required": True, "cert_required": True, "none": False, "cert_none": False}
 
 
 class BrokerError(BylgjaError):
@@ -36,12 +40,28 @@ def is_queueing(workspace: Workspace) -> bool:
 
 
 @dataclass(frozen=True)
+class BrokerTls:
+    files: tuple[tuple[str, Path], ...]  # each with the name of its option
+    is_verified: bool
+
+    def options(self) -> dict[str, Any]:
+        """Return the arguments for redis-py. Without them, Celery would accept any certificate."""
+        import ssl
+
+        return {name: str(path) for name, path in self.files} | {
+            "ssl_cert_reqs": ssl.CERT_REQUIRED if self.is_verified else ssl.CERT_NONE,
+            "ssl_check_hostname": self.is_verified,
+        }
+
+
+@dataclass(frozen=True)
 class Broker:
     """The address of Redis. No connection is made until a method needs one."""
 
     place: str  # HOST:PORT/NUMBER
     user: str = ""
     password: str = field(default="", repr=False)
+    tls: BrokerTls | None = None
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Broker":
@@ -50,14 +70,17 @@ class Broker:
                 f"{SETTING} is not set. Put the URL of a Redis server in {workspace.env_file}, "
                 f"as in {SETTING}=redis://localhost:6379/0"
             )
-        broker = _parse(url)
+        broker = _parse(url, workspace.home)
+        for name, path in broker.tls.files if broker.tls else ():
+            if not (os.access(path, os.R_OK) and path.is_file()):
+                raise UsageError(f"{name} in {SETTING} is {path}, which is no readable file.")
         if not (find_spec("celery") and find_spec("redis")):
             raise MissingExtraError("queue", "The queue")
         return broker
 
     @property
     def shown(self) -> str:
-        return f"redis://{self.place}"
+        return f"{self._scheme}://{self.place}"
 
     def masked(self, text: str) -> str:
         for secret in filter(None, (quote(self.password, safe=""), self.password)):
@@ -95,10 +118,10 @@ class Broker:
             # Unlike `broker_url`, these are not overridden by CELERY_BROKER_URL.
             broker_read_url=self._url,
             broker_write_url=self._url,
+            broker_use_ssl=self.tls and self.tls.options(),
             broker_transport_options={
                 "socket_timeout": _TIMEOUT_SECONDS,
                 "socket_connect_timeout": _TIMEOUT_SECONDS,
-                "visibility_timeout": _VISIBILITY_SECONDS,
                 "max_retries": 0,
             },
             task_default_queue="bylgja",
@@ -109,9 +132,13 @@ class Broker:
         return app
 
     @property
+    def _scheme(self) -> str:
+        return "rediss" if self.tls else "redis"
+
+    @property
     def _url(self) -> str:
         login = f"{quote(self.user, safe='')}:{quote(self.password, safe='')}@"
-        return f"redis://{login if self.user or self.password else ''}{self.place}"
+        return f"{self._scheme}://{login if self.user or self.password else ''}{self.place}"
 
     @contextmanager
     def _client(self) -> Iterator["Redis"]:
@@ -125,22 +152,35 @@ class Broker:
                 socket_timeout=_TIMEOUT_SECONDS,
                 socket_connect_timeout=_TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),
+                **(self.tls.options() if self.tls else {}),
             ) as client:
                 yield client
         except Exception as error:  # of redis, kombu or the socket, which share no other base
             cause = self.masked(str(error)).rstrip(".")
             raise BrokerError(
-                f"Redis at {self.shown} cannot be used: {cause}. Check that it is running, and "
-                f"the address and password in {SETTING}."
+                f"Redis at {self.shown} cannot be used: {cause}. {self._advice(cause)}"
             ) from None
+
+    def _advice(self, cause: str) -> str:
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            return (
+                f"{SETTING} must name the host that the certificate is for. If its authority is "
+                "your own, add ?ssl_ca_certs=FILE."
+            )
+        advice = f"Check that it is running, and the address and password in {SETTING}."
+        if self.tls:
+            return f"{advice} If it asks for a certificate, add ssl_certfile and ssl_keyfile."
+        return f"{advice} If it uses TLS, write rediss://."
 
 
 @cache  # so that a schedule's loop keeps one Celery application
-def _parse(url: str) -> Broker:
+def _parse(url: str, home: Path) -> Broker:
     """Raise UsageError without quoting the URL: a malformed one may have its password anywhere."""
     fault = UsageError(
-        f"{SETTING} is not a Redis URL that can be read. Write redis://:PASSWORD@HOST:PORT/0, with "
-        "no options, and in the password write @ as %40, / as %2F, ? as %3F, # as %23 and % as %25."
+        f"{SETTING} is not a Redis URL that can be read. Write redis://:PASSWORD@HOST:PORT/0, and "
+        "in the password write @ as %40, / as %2F, ? as %3F, # as %23 and % as %25. For TLS write "
+        f"rediss://. Only that takes options: {', '.join(_TLS_FILES)}, and ssl_cert_reqs, which is "
+        "required or none."
     )
     try:
         parts = urlsplit(url)
@@ -148,8 +188,15 @@ def _parse(url: str) -> Broker:
     except ValueError:
         raise fault from None
     number = parts.path.strip("/") or "0"
-    is_plain = number.isascii() and number.isdecimal() and not (parts.query or parts.fragment)
-    if parts.scheme != "redis" or not host or not is_plain:
+    is_plain = number.isascii() and number.isdecimal() and not parts.fragment
+    options = dict(parse_qsl(parts.query, keep_blank_values=True))
+    is_verified = _TLS_MODES.get(options.pop("ssl_cert_reqs", "required").lower())
+    if not (host and is_plain) or is_verified is None or options.keys() - set(_TLS_FILES):
+        raise fault
+    tls = None
+    if parts.scheme == "rediss":
+        tls = BrokerTls(tuple((name, home / path) for name, path in options.items()), is_verified)
+    elif parts.scheme != "redis" or parts.query:
         raise fault
     place = f"[{host}]:{port}/{number}" if ":" in host else f"{host}:{port}/{number}"
-    return Broker(place, unquote(parts.username or ""), unquote(parts.password or ""))
+    return Broker(place, unquote(parts.username or ""), unquote(parts.password or ""), tls)

@@ -105,7 +105,7 @@ def run_if_due(
     A wake that gets a slot goes on to run the turns that wait, and yields their results too.
     `on_claimed` is called before anything that takes long, and may be called again.
     """
-    current = Current(workspace)
+    current = Current(workspace, may_be_cached=True)
     try:
         schedule = current.timetable.find(name)
     except UsageError as error:

@@ -54,8 +54,10 @@ class Worker:
     def _serve(self) -> int:
         app = self.broker.app
         app.conf.update(
-            # With these two, a worker with no free process leaves the messages to the others.
-            task_acks_late=True,
+            # Acknowledging a message after Redis has restarted would end the worker, so none is
+            # kept during a run. A worker with no free process leaves the messages to the others.
+            task_acks_late=False,
+            worker_disable_prefetch=True,
             worker_prefetch_multiplier=1,
             worker_cancel_long_running_tasks_on_connection_loss=False,
             worker_enable_prefetch_count_reduction=False,
@@ -140,6 +142,9 @@ def _repeating(first: Callable[[], None], then: Callable[[], None]) -> type:
         timers: tuple[Any, ...] = ()
 
         def start(self, consumer: Any) -> None:
+            # Kombu would put an unacknowledged message back through the connection that it has
+            # just lost, and the error would end the worker. No run depends on its message.
+            consumer.task_consumer.channel.qos.restore_at_shutdown = False
             first()
             self.timers = (
                 consumer.timer.call_repeatedly(_POLL_SECONDS, then),

@@ -16,6 +16,7 @@ from bylgja.schedule.due import LOOK_BACK, Decision, decide, max_wait, next_due
 from bylgja.schedule.events import log_event, ping_schedule
 from bylgja.schedule.idle import cache_idle, inputs_digest
 from bylgja.schedule.targets import plan_of
+from bylgja.schedule.timetable_cache import cache_timetable, cached_timetable
 from bylgja.store.store import Store, open_store
 from bylgja.system.files import edited_at
 
@@ -23,14 +24,20 @@ _RUNS_SEARCHED = 200  # the run that served a turn is among the newest
 
 
 class Current:
-    """A workspace and its timetable, which a long-lived process can reload."""
+    """A workspace and its timetable, which a long-lived process can reload.
 
-    def __init__(self, workspace: Workspace) -> None:
+    With `may_be_cached`, the timetable may hold only the schedules, if none of them has an error.
+    """
+
+    def __init__(self, workspace: Workspace, *, may_be_cached: bool = False) -> None:
         self.workspace = workspace
         self._env_stamp = edited_at(workspace.env_file)
         # The digest comes first, so that an edit in between makes it stale and not falsely fresh.
         self.digest = inputs_digest(workspace)
-        self.timetable: Timetable = load_timetable(workspace)
+        cached = cached_timetable(workspace, self.digest) if may_be_cached else None
+        self.timetable: Timetable = cached or load_timetable(workspace)
+        if not cached and inputs_digest(workspace) == self.digest:
+            cache_timetable(workspace, self.digest, self.timetable)
 
     def refresh(self) -> bool:
         """Reload the files if any has changed, and return whether one had.

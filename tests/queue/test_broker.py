@@ -6,6 +6,7 @@ import sys
 from urllib.parse import quote
 
 import pytest
+import trustme
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +14,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.queue import broker
 from tests.support.home import ROOT
 from tests.support.ports import free_port
-from tests.support.redis_server import redis_url
+from tests.support.redis_server import redis_server, redis_url
 from tests.support.servers import PASSWORD
 
 each_command = pytest.mark.parametrize("command", ["worker", "crawl --source a --queue"])
@@ -66,12 +67,38 @@ def test_a_wrong_password_is_named_but_not_shown(desk, redis):
         "redis://:hunter2#x@127.0.0.1:1/0",
         "redis://:hunter2@127.0.0.1:1/queue",
         "redis://127.0.0.1:1/0?password=hunter2",
+        "redis://:hunter2@127.0.0.1:1/0?ssl_ca_certs=ca.pem",
+        "rediss://127.0.0.1:1/0?password=hunter2",
+        "rediss://:hunter2@127.0.0.1:1/0?ssl_cert_reqs=perhaps",
     ],
 )
 def test_a_url_that_cannot_be_read_is_refused_unquoted(desk, url):
     desk.home.env["BYLGJA_BROKER"] = url
     said = desk.cli("worker", code=2).output
     assert "redis://:PASSWORD@HOST:PORT/0" in said and "hunter2" not in said
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "code", "words"),
+    [
+        ("127.0.0.1", "?ssl_ca_certs=ca.pem", 0, "queued"),
+        ("127.0.0.1", "?ssl_cert_reqs=CERT_NONE", 0, "queued"),
+        ("127.0.0.1", "", 1, "add ?ssl_ca_certs=FILE"),
+        ("other.example", "?ssl_ca_certs=ca.pem", 1, "mismatch"),
+        ("127.0.0.1", "?ssl_ca_certs=lost.pem", 2, "lost.pem, which is no readable file"),
+    ],
+)
+def test_the_certificate_of_a_rediss_server_is_checked(desk, name, options, code, words):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(desk.home.path / "ca.pem")
+    with redis_server(free_port(), authority.issue_cert(name)) as url:
+        desk.home.env["BYLGJA_BROKER"] = url + options
+        said = desk.cli("crawl", "--source", "a", "--queue", code=code).output
+        assert words in said and PASSWORD not in said
+        if code == 1:  # Celery makes connections of its own
+            connection = broker.Broker.of(desk.home.workspace).app.connection_for_read()
+            with connection, pytest.raises(Exception, match="CERTIFICATE_VERIFY_FAILED"):
+                connection.channel()
 
 
 @given(st.text(st.characters(codec="utf-8"), min_size=1))

@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import trustme
 from redis import Redis
 
 from bylgja.queue.broker import Broker
@@ -89,16 +90,15 @@ def test_when_a_worker_is_killed_another_finishes_its_source(
     assert re.findall(r'"kind": "(\w+)"', desk.cli("changes", "--json").stdout) == ["added"] * 10
 
 
-def test_a_run_past_the_visibility_timeout_and_doubled_messages_start_nothing(
+def test_a_busy_worker_leaves_messages_to_others_and_doubled_ones_start_nothing(
     redis, desk, shop, start_worker
 ):
-    patch = "import bylgja.queue.broker as b; b._VISIBILITY_SECONDS = 0.01"
-    start_worker(patch=patch)
+    start_worker()
     start_half_a_run(desk, shop)
     with Redis.from_url(redis) as client:
-        assert client.hlen("unacked") == 1
         Broker.of(desk.home.workspace).wake(3)
-        start_worker(patch=patch)  # which begins by delivering the overdue message again
+        assert client.llen("bylgja") >= 2
+        start_worker()
         wait_until(lambda: not (client.hlen("unacked") or client.llen("bylgja")))
     assert [run.status for run in desk.runs()] == ["running"]
     shop.gate.set()
@@ -149,6 +149,33 @@ def test_a_worker_outlives_redis_losing_its_data_and_no_turn_is_lost(desk, site,
         wait_for_an_empty_queue(desk)
     assert [(run.schedule, run.status) for run in desk.runs()] == [("a", "success")]
     assert PASSWORD not in worker.said()
+
+
+@pytest.mark.parametrize("ends_meanwhile", [False, True])
+def test_a_busy_worker_finishes_its_run_and_reconnects_when_redis_restarts_with_tls(
+    desk, shop, start_worker, ends_meanwhile
+):
+    port, authority = free_port(), trustme.CA()
+    own = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(desk.home.path / "ca.pem")
+    own.private_key_and_cert_chain_pem.write_to_path(desk.home.path / "own.pem")
+    with redis_server(port, own, authority) as url:
+        desk.home.env["BYLGJA_BROKER"] = f"{url}?ssl_ca_certs=ca.pem&ssl_certfile=own.pem"
+        worker = start_worker(2)
+        start_half_a_run(desk, shop)
+    wait_until(lambda: "Connection refused" in worker.said() or "Unrecoverable" in worker.said())
+    if ends_meanwhile:
+        shop.gate.set()
+        wait_until(lambda: " END " in worker.said())
+    with redis_server(port, own, authority):
+        wait_until(lambda: worker.said().count(" READY ") == 2 or "Unrecoverable" in worker.said())
+        shop.gate.set()
+        wait_for_an_empty_queue(desk)
+        desk.queue("shop")
+        wait_for_an_empty_queue(desk, 20)
+        assert worker.poll() is None
+    assert [run.status for run in desk.runs()] == ["success", "success"]
+    assert "AttributeError" not in worker.said() and PASSWORD not in worker.said()
 
 
 def test_a_worker_says_that_redis_has_fallen_silent_and_can_still_be_stopped(redis, start_worker):
