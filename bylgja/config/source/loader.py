@@ -19,9 +19,9 @@ from bylgja.config.source.rules import (
     gone_problems,
     listing_problems,
     request_problems,
-    watch_problems,
 )
 from bylgja.config.source.steps import step_problems
+from bylgja.config.source.watching import watch_problems
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem

@@ -1,7 +1,7 @@
 """The rules for a config that a schema cannot express.
 
 Some keys must appear together, and some names must refer to fields that exist. A key that would do
-nothing is an error, and so is a watch rule that could never match. No message shows a credential.
+nothing is an error. No message shows a credential.
 """
 
 import json
@@ -9,13 +9,13 @@ import os
 import re
 from collections.abc import Iterator
 
-from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source, WatchRule
+from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source
 from bylgja.config.source.build import ORIGIN_KINDS, JsonObject, parse_size, uses_value
 from bylgja.config.source.nesting import listing_within_faults, nesting_faults
 from bylgja.config.source.routes import route_fault
 from bylgja.model import urls
 from bylgja.model.clock import parse_duration
-from bylgja.model.errors import Problem, UsageError, did_you_mean
+from bylgja.model.errors import Problem, did_you_mean
 
 _NEXT_KEYS = ("next_selector", "next_path", "cursor_path", "next_header")
 # For each key: the kinds of `retrieve` that use it, and the kinds that require it.
@@ -40,7 +40,7 @@ _KEYS_OF_TYPE = {
 _ESCAPE_ADVICE = "In a password, write @ as %40, / as %2F, ? as %3F and # as %23."
 _KeyMessages = Iterator[tuple[str, str]]  # the key path below the part checked, and the message
 
-_NEVER_NUMBERS = ("boolean", "date", "datetime", "url")
+NEVER_NUMBERS = ("boolean", "date", "datetime", "url")
 
 
 def listing_problems(source: Source, document: JsonObject) -> Iterator[Problem]:
@@ -223,7 +223,7 @@ def _value_rule_faults(field: Field) -> _KeyMessages:
     for key in (*given, *(("one_of",) if field.one_of else ())):
         if field.is_temporary:
             yield f".{key}", "judges stored values, and this field is not stored. Remove it."
-        elif key in ("min", "max") and field.type in _NEVER_NUMBERS:
+        elif key in ("min", "max") and field.type in NEVER_NUMBERS:
             yield f".{key}", f'compares numbers, but "type" is {field.type}. Remove it.'
     if field.min is not None and field.max is not None and field.min > field.max:
         yield ".min", f'{field.min} is above "max", {field.max}, so no value could pass.'
@@ -281,10 +281,10 @@ def _unknown_fields(
 ) -> Iterator[Problem]:
     for name in wanted:
         if name not in names:
-            yield Problem(source.file, where, _no_such_field(name, names))
+            yield Problem(source.file, where, no_such_field(name, names))
 
 
-def _no_such_field(name: str, names: tuple[str, ...]) -> str:
+def no_such_field(name: str, names: tuple[str, ...]) -> str:
     advice = did_you_mean(name, names) or f" The fields are: {', '.join(names)}."
     return f"there is no field {name!r}.{advice}"
 
@@ -361,54 +361,3 @@ def gone_problems(source: Source, document: JsonObject) -> Iterator[Problem]:
     if source.gone_when and boxes_are_records(source) and not source.routes:
         message = "is tested on detail pages, and this config requests none. Remove it."
         yield Problem(source.file, "gone_when", message)
-
-
-def watch_problems(source: Source) -> Iterator[Problem]:
-    for number, rule in enumerate(source.watch):
-        for key, message in (*_watch_faults(source, rule), *_where_faults(source, rule)):
-            yield Problem(source.file, f"watch[{number}].{key}", message)
-
-
-def _watch_faults(source: Source, rule: WatchRule) -> _KeyMessages:
-    if rule.on == "removed" and not source.track_removals:
-        yield "on", 'no record is ever removed here. Set "track_removals": true, or drop the rule.'
-    if rule.on != "changed":
-        for key in ("field", "by_percent"):
-            if getattr(rule, key) is not None:
-                yield key, f'does nothing with "on": "{rule.on}". Use "where", or remove it.'
-        return
-    if rule.field is not None and rule.field not in source.field_names and not source.transform:
-        yield "field", _no_such_field(rule.field, source.field_names)
-    elif rule.field in source.volatile_names:
-        yield "field", f"{rule.field!r} is volatile, so it never counts as changed. Remove that."
-    if rule.by_percent is not None and (fault := _percent_fault(source, rule)):
-        yield "by_percent", fault
-
-
-def _percent_fault(source: Source, rule: WatchRule) -> str | None:
-    if rule.field is None:
-        return 'needs "field", to say which number is meant. Add it.'
-    if rule.by_percent == 0:
-        return "is 0. Write -10 for a fall, 10 for a rise, or remove it for any change."
-    fields = (
-        field for field in (*source.fields, *source.listing_fields) if field.name == rule.field
-    )
-    field = next(fields, None)
-    if field and not field.stage and (field.multiple or field.type in _NEVER_NUMBERS):
-        return f'{rule.field!r} is not one number. Name a field with "type": "number".'
-    return None
-
-
-def _where_faults(source: Source, rule: WatchRule) -> _KeyMessages:
-    for expression in rule.where:
-        # Imported here, because few configs have a condition and every crawl loads this.
-        from bylgja.model.query import META_FIELDS, parse_condition
-
-        try:
-            [name] = parse_condition(expression).fields
-        except UsageError as error:
-            yield "where", str(error)
-            continue
-        is_known = {name, name.partition(".")[0]} & {*source.field_names, *META_FIELDS}
-        if not (is_known or source.transform):
-            yield "where", _no_such_field(name, source.field_names)
