@@ -155,6 +155,8 @@ def _show_record(record: "RecordView") -> None:
     for name, each in record.fields.items():
         if each.why:
             show(f"  {name}: {each.why}")
+        elif each.origin:
+            show(f"  {name}: from {each.origin}")
     for name, change in (record.differences or {}).items():
         show(f"  Would change {name}: {_exact(change['old'])} -> {_exact(change['new'])}")
     if record.problem:

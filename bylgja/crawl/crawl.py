@@ -29,12 +29,12 @@ from bylgja.crawl.further.requests import FurtherRequest
 from bylgja.crawl.further.stage import FurtherStage
 from bylgja.crawl.guard.baseline import SAMPLE_SIZE
 from bylgja.crawl.guard.exclusions import Exclusions
-from bylgja.crawl.guard.judge import Judge
 from bylgja.crawl.guard.parts import parts_of
 from bylgja.crawl.guard.quarantine import CONTROLS, Quarantine
 from bylgja.crawl.guard.redirects import Redirects
 from bylgja.crawl.guard.removals import Removals
 from bylgja.crawl.guard.rules import Guard, unproven_fields
+from bylgja.crawl.guard.shops import judge_for
 from bylgja.crawl.guard.unlisted import Unlisted, UnlistedCheck
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
@@ -88,7 +88,7 @@ class Crawl:
         stats.never_filled = unproven_fields(job, tally)
         judge = None
         if guard and job.source.health.check_values:
-            judge = Judge(job.source, identities.fingerprint, parser.rules, sample)
+            judge = judge_for(job.source, identities.fingerprint, parser.rules, sample)
 
         self._paginator = Paginator(job, parser, checkpoint, copies, stats)
         self._further = further = FurtherStage.if_needed(workspace, job, parser, stats)

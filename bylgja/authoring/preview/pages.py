@@ -20,6 +20,7 @@ from bylgja.extract.html.tree import Element, Node
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import Box, JsonBoxes, feed_boxes
+from bylgja.extract.product import product_of
 from bylgja.extract.selectors import Match, XPathSelector
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Total, Unreadable
 from bylgja.model.fetching import Page
@@ -35,6 +36,7 @@ class FieldView:
     value: Value
     matches: int | None = None  # None for a field with no selector or path, such as `meta`
     why: str | None = None  # why it is empty, or why part of it did not convert
+    origin: str | None = None  # where `"retrieve": "product"` found it
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,10 +166,13 @@ class Previewer:
         rule, scope = next((each for each in source.fields if each.name == name), None), page
         if name in in_box and (rule is None or not (is_empty or name in item.from_detail)):
             rule, scope = in_box[name], box
-        matches, why = None, None
+        matches, why, origin = None, None, None
         if rule and scope:
             matches = _count_matches(rule, scope)
             why = _why_empty(rule, scope) if is_empty else None
+            if rule.retrieve == "product":
+                found = product_of(scope.document).found.get(rule.path or "")
+                origin = found.origin if found else None
         elif page and source.batch_fields and name in source.batch_fields.mapping.values():
             matches = int(not is_empty)
             why = _why_no_row(source.batch_fields, name, page) if is_empty else None
@@ -176,7 +181,8 @@ class Previewer:
         why = next((each.message for each in item.unconverted if each.field == name), why)
         if is_empty and is_filled(value):
             why = f"this is its default: {why}"
-        return FieldView(self._secrets.mask_data(value), matches, why and self._secrets.mask(why))
+        why = why and self._secrets.mask(why)
+        return FieldView(self._secrets.mask_data(value), matches, why, origin)
 
     def _boxes(self, step: Step, read: ListingPage, scope: Scope) -> list[Scope]:
         """Return the box of each entry, skipping the boxes that gave no entry."""
@@ -236,6 +242,9 @@ def _why_empty(field: Field, scope: Scope) -> str:
         return f"its stage made nothing of {shorten(as_text(value), 80)!r}"
     if field.retrieve == "jsonld":
         return _about_jsonld(field, scope)
+    if field.retrieve == "product":
+        is_product = product_of(scope.document).found
+        return "the page gives none" if is_product else "this does not look like one product's page"
     found = _found(field, scope)
     if field.selectors and not found:
         return _why_no_match(field.selectors[0], scope)

@@ -91,6 +91,7 @@ class Doubt(NamedTuple):
     patterns: tuple[Hashable, ...] = ()  # what other records with the same fault have in common
     new_place: Hashable = None  # if the doubt falls away once this place proves to be right
     wants_control: bool = True  # whether pages that were not due could settle it
+    shop: str = ""  # its record's host, if the source's shops are judged apart
 
 
 @dataclass(frozen=True)

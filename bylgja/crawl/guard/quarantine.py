@@ -11,6 +11,7 @@ from bylgja.crawl.guard.doubts import FAULT_WORDS, Doubt, Weight, broken_rules, 
 from bylgja.crawl.guard.judge import Judge
 from bylgja.crawl.guard.parts import parts_of
 from bylgja.crawl.guard.rules import Guard, Loss
+from bylgja.crawl.guard.shops import ShopJudges, ShopLosses
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Fetched, Misdirected, Visit
@@ -57,7 +58,7 @@ class Quarantine:
         self,
         source: Source,
         guard: Guard | None,
-        judge: Judge | None,
+        judge: Judge | ShopJudges | None,
         parser: Parser,
         writer: Writer,
         stats: RunStats,
@@ -71,6 +72,7 @@ class Quarantine:
         self._odd: deque[PendingRecord] = deque()
         self._watched: deque[PendingRecord] = deque()
         self._pages_kept: Counter[bool] = Counter()
+        self._shop_losses = ShopLosses(guard) if guard and guard.product_paths else None
         self._severe_losses = 0
         self._lost_earlier: Counter[str] = Counter()  # among the records that this run has met
         self._controls: list[frozenset[str]] = []  # the fields that each control page lacked
@@ -114,6 +116,8 @@ class Quarantine:
         visit, loss = draft.visit, draft.loss
         draft.number = self._stats.pages
         self._stats.count_page(draft.record)
+        if self._shop_losses:
+            self._shop_losses.count(draft.record, loss)
         if visit.is_control:
             self._controls.append(loss.fields if loss else frozenset())
         if self._guard:
@@ -247,7 +251,9 @@ class Quarantine:
                 if (kind := fault_of(doubt))
             ]
             if draft.loss and not draft.loss.fields & widespread:
-                draft.loss = None
+                shops = self._shop_losses
+                if not (shops and draft.loss.fields & shops.widespread_beside(draft.record)):
+                    draft.loss = None
             if faults or draft.loss:
                 self._hold(draft, faults)
             else:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bylgja.config.source import Source
 from bylgja.crawl.guard.parts import Part, parts_of, usual_parts
 from bylgja.crawl.job import Job
 from bylgja.model.health import USUAL_SHARE
@@ -11,6 +12,7 @@ from bylgja.model.paths import field_of
 from bylgja.model.records import Record, Tally
 
 _FEWEST_REMOVALS_HELD = 3
+_OF_AN_OFFER = ("price", "regular_price", "currency")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Guard:
     parts: tuple[Part, ...] = ()  # The nested fields that are usual.
     # For each of those, the share of the records that have an object to hold it.
     shares: Mapping[str, float] = field(default_factory=dict)
+    product_paths: Mapping[str, str] = field(default_factory=dict)  # see `product_fields`
 
     @classmethod
     def for_run(cls, job: Job, tally: Tally, sample: Sequence[Record] = ()) -> "Guard | None":
@@ -58,13 +61,14 @@ class Guard:
             frozenset(each.name for each in fields if each.fields and each.multiple),
             tuple(part for part in parts if part.name in shares),
             shares,
+            product_fields(source),
         )
 
     def loss(self, old: Record | None, new: Record) -> Loss | None:
         expected = self.usual & old.filled if old else self.usual
         if new.crawled_at is None:
             expected -= self.page_fields
-        lacking = expected - new.filled
+        lacking = expected - new.filled - self._excused(new)
         emptied = frozenset(self._emptied_parts(old, new)) if self.parts else frozenset()
         if not lacking:
             return Loss(emptied, is_severe=False) if emptied else None
@@ -76,6 +80,12 @@ class Guard:
                 expected - self.lists, lacking - self.lists, old, new
             )
         return Loss(lacking | emptied, is_severe)
+
+    def _excused(self, new: Record) -> set[str]:
+        """Return the fields that a product may lack because it has sold out."""
+        paths = self.product_paths.items()
+        stock = [new.values.get(name) for name, path in paths if path == "availability"]
+        return {name for name, path in paths if path in _OF_AN_OFFER and "OutOfStock" in stock}
 
     def _emptied_parts(self, old: Record | None, new: Record) -> Iterator[str]:
         """Yield the usual nested fields that are empty in every object of the record."""
@@ -98,7 +108,7 @@ class Guard:
         if old is None or (old.filled is new.filled and old.lost is new.lost and not self.parts):
             return new
         earlier = old.lost if old.fingerprint == new.fingerprint else frozenset()
-        lost = (self.usual & (old.filled | earlier)) - new.filled
+        lost = (self.usual & (old.filled | earlier)) - new.filled - self._excused(new)
         lost |= {
             part.name
             for part in self.parts
@@ -135,6 +145,11 @@ class Guard:
         return removing >= _FEWEST_REMOVALS_HELD and removing > self.max_loss * among
 
 
+def product_fields(source: Source) -> dict[str, str]:
+    """Return the `path` of each field that has `"retrieve": "product"`, by the field's name."""
+    return {each.name: each.path or "" for each in source.fields if each.retrieve == "product"}
+
+
 def unproven_fields(job: Job, tally: Tally) -> list[str]:
     """Return the fields that this run reads, and that no stored record has a value in."""
     source = job.source
@@ -143,6 +158,7 @@ def unproven_fields(job: Job, tally: Tally) -> list[str]:
     read = set(source.page_names if job.is_library else source.field_names)
     if job.run_request.mode == "shallow":
         read &= set(source.listing_names) - source.download_names
+    read -= source.optional_names.intersection(product_fields(source))  # They have no selector.
     if tally.crawled:  # After the first run, a field that is rarely there needs no reminder.
         read -= source.optional_names
     return [name for name in source.field_names if name in read and not tally.filled.get(name)]

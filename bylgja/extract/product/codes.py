@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ from bylgja.extract.product.layout import ASIDE, HIDDEN, LINKED, Layout
 from bylgja.extract.product.values import SHOWN
 
 _LEAST_SCORE = 1
+_WEIGHTS = {"sku": 6.0, "code": 3.2}
 _LONGEST_LABELLED = 90
 _CODE = re.compile(r"#?([^\W_][\w./+-]{0,39}(?: (?:[A-Z\d][A-Z\d./-]*)(?![\w:])){0,3})")
 _SKU_NAME = re.compile(
@@ -29,13 +31,22 @@ class Candidate(NamedTuple):
     origin: str
 
 
-def best_sku(layout: Layout, claims: Sequence[Claim], urls: Sequence[str]) -> Candidate | None:
+class Labelled(NamedTuple):
+    kind: str  # the name of a group in `words.LABEL`
+    place: int  # the label's index among the layout's texts
+    text: str
+    is_marked: bool  # a colon or a table says that it is a label
+
+
+def best_sku(
+    layout: Layout, labelled: Sequence[Labelled], claims: Sequence[Claim], urls: Sequence[str]
+) -> Candidate | None:
     """Return the code that the shop shows its buyers, or else the one that it declares."""
     declared = {_bare(code) for claim in claims for code in (*claim.skus, *claim.other_codes)}
     skus = {_bare(code) for claim in claims for code in claim.skus}
     paths = " ".join(_bare(unquote(url).partition("//")[2].partition("/")[2]) for url in urls)
     found = []
-    for score, value, origin in _shown_skus(layout):
+    for score, value, origin in _shown_skus(layout, labelled):
         bare = _bare(value)
         is_in_url = len(bare) >= 5 and bare in paths
         if score or (is_in_url or bare in declared):
@@ -51,14 +62,13 @@ def best_sku(layout: Layout, claims: Sequence[Claim], urls: Sequence[str]) -> Ca
     return max(usable, key=lambda each: each.score, default=None)
 
 
-def _shown_skus(layout: Layout) -> Iterator[Candidate]:
+def _shown_skus(layout: Layout, labelled: Sequence[Labelled]) -> Iterator[Candidate]:
     """Yield the codes in the page's text. One with no label and no telling class scores 0."""
-    for label, weight in ((words.SKU, 6.0), (words.CODE, 3.2)):
-        for index, text, is_marked in _labelled(layout, label):
-            code = _code_in(text)
-            is_plain_word = not _DIGIT.search(code) and not (code.isupper() and is_marked)
-            if code and not is_plain_word and (is_marked or label is words.SKU or code == text):
-                yield Candidate(weight - _penalty(layout, index), code, SHOWN)
+    for kind, index, text, is_marked in labelled:
+        code = _code_in(text) if kind in _WEIGHTS else ""
+        is_plain_word = not _DIGIT.search(code) and not (code.isupper() and is_marked)
+        if not is_plain_word and (is_marked or code == text or (kind == "sku" and len(text) < 30)):
+            yield Candidate(_WEIGHTS[kind] - _penalty(layout, index), code, SHOWN)
     for index, (shown, element) in enumerate(layout.texts):
         if len(shown) <= 40 and not element.marks & ASIDE and _DIGIT.search(shown):
             small = (each for each in element.lineage(2) if each.end - each.start <= 2)
@@ -68,8 +78,8 @@ def _shown_skus(layout: Layout) -> Iterator[Candidate]:
             ):
                 yield Candidate(4.5 - _penalty(layout, index), code, SHOWN)
             elif layout.distance(index) < 30 and not element.marks & (HIDDEN | LINKED):
-                code = shown.rpartition(" ")[2]
-                if len(code) >= 5 and _code_in(code) == code:
+                code = shown.rpartition(": ")[2]  # The label may be in any language.
+                if len(_DIGIT.findall(code)) >= 4 and " " not in code and _code_in(code) == code:
                     yield Candidate(0, code, SHOWN)
 
 
@@ -89,27 +99,34 @@ def _penalty(layout: Layout, index: int) -> float:
     return 0.35 * math.log1p(layout.distance(index) / 5) + 1.2 * bool(marks & HIDDEN)
 
 
-def _labelled(layout: Layout, label: re.Pattern[str]) -> Iterator[tuple[int, str, bool]]:
-    """Yield the index of each such label, the text after it, and whether it is clearly a label."""
+@lru_cache(maxsize=2048)
+def _labels_in(shown: str) -> tuple[tuple[str, str, bool], ...]:
+    """Return each label's kind, the text after it, and whether it ends in a colon or the like."""
+    found = []
+    for part in _SEGMENT.split(shown) if ":" in shown or "#" in shown else (shown.lstrip("("),):
+        # Lower case would make two characters of this one.
+        if match := words.LABEL.match(part.replace("İ", "I").lower()):
+            is_marked = any(mark in match[0] for mark in ":：#")
+            found.append((match.lastgroup or "", part[match.end() :], is_marked))
+    return tuple(found)
+
+
+def labelled_values(layout: Layout) -> list[Labelled]:
+    found = []
     for index, (shown, element) in enumerate(layout.texts):
         if len(shown) > _LONGEST_LABELLED or element.marks & ASIDE:
             continue
-        for part in _SEGMENT.split(shown) if ":" in shown or "#" in shown else (shown.lstrip("("),):
-            # Lower case makes two characters of this one.
-            if not (match := label.match(part.replace("İ", "I").lower())):
-                continue
-            if rest := part[match.end() :]:
-                yield index, rest, ":" in match[0] or "#" in match[0]
+        for kind, text, is_marked in _labels_in(shown):
+            if text:
+                found.append(Labelled(kind, index, text, is_marked))
                 continue
             after = index + 1 + (layout.words_at(index + 1) in (":", "#", ".", "："))
-            is_marked = ":" in match[0] or after > index + 1 or element.tag in ("dt", "th", "td")
+            is_clear = is_marked or after > index + 1
+            is_clear = is_clear or any(e.tag in ("dt", "th", "td") for e in element.lineage(2))
             value = layout.words_at(after).lstrip(":： ")
-            if (
-                value
-                and not value.endswith(":")
-                and (is_marked or layout.are_close(index, after, 6))
-            ):
-                yield index, value, is_marked
+            if value and value[-1] != ":" and (is_clear or layout.are_close(index, after, 6)):
+                found.append(Labelled(kind, index, value, is_clear))
+    return found
 
 
 def _code_in(text: str) -> str:
@@ -120,7 +137,7 @@ def _code_in(text: str) -> str:
 
 def _unlabelled(code: str) -> str:
     """Return a declared code without a label such as `sku:`."""
-    label = words.SKU.match(code.lower()) or words.CODE.match(code.lower())
+    label = words.LABEL.match(code.lower())
     return code[label.end() :] if label and label[0][-1] in ": " else code
 
 
@@ -128,10 +145,10 @@ def _bare(code: str) -> str:
     return re.sub(r"[\W_]", "", _unlabelled(code).lower())
 
 
-def best_gtin(layout: Layout, claims: Sequence[Claim]) -> Candidate | None:
+def best_gtin(labelled: Sequence[Labelled], claims: Sequence[Claim]) -> Candidate | None:
     """Return the first barcode number whose check digit is right."""
     declared = ((claim.gtin or "", claim.origin) for claim in claims)
-    for found in (declared, ((text, SHOWN) for _, text, _ in _labelled(layout, words.GTIN))):
+    for found in (declared, ((each.text, SHOWN) for each in labelled if each.kind == "gtin")):
         for text, origin in found:
             digits = re.split(r"\D", re.sub("[ -]", "", text))[0]
             total = sum(int(digit) * (1 + 2 * (n % 2)) for n, digit in enumerate(digits[::-1]))
@@ -140,19 +157,21 @@ def best_gtin(layout: Layout, claims: Sequence[Claim]) -> Candidate | None:
     return None
 
 
-def best_brand(layout: Layout, claims: Sequence[Claim]) -> Candidate | None:
+def best_brand(
+    layout: Layout, labelled: Sequence[Labelled], claims: Sequence[Claim]
+) -> Candidate | None:
     for claim in claims:
         if claim.brand and len(claim.brand) <= 80 and "://" not in claim.brand:
             return Candidate(1, claim.brand, claim.origin)
-    labelled = [
+    found = [
         Candidate(-_penalty(layout, index), text, SHOWN)
-        for index, text, is_marked in _labelled(layout, words.BRAND)
-        if is_marked and len(text) <= 40 and layout.distance(index) < 400
+        for kind, index, text, is_marked in labelled
+        if kind == "brand" and is_marked and len(text) <= 40 and layout.distance(index) < 400
     ]
     for index in range(max(0, layout.heading_start - 4), layout.heading_end + 8):
         if 1 < len(layout.words_at(index)) <= 40 and not layout.words_at(index).endswith(":"):
             shown, element = layout.texts[index]
             small = (each for each in element.lineage(2) if each.end - each.start == 1)
             if any(re.search(r"product (?:brand|vendor|manufacturer)", e.names) for e in small):
-                labelled.append(Candidate(-5, shown, SHOWN))
-    return max(labelled, key=lambda each: each.score, default=None)
+                found.append(Candidate(-5, shown, SHOWN))
+    return max(found, key=lambda each: each.score, default=None)

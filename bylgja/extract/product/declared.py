@@ -227,6 +227,8 @@ class Metadata:
         fits = not name or max(likeness(name, title) for title in titles) > 0.3
         if not fits and rivals:  # They are all teasers.
             own, name = [], ""
+        if len(loose.get("price", ())) > 3:  # So are these.
+            loose = {}
         if not (own or loose):
             return Claim("microdata", rivals=rivals) if rivals else None
         # Many themes close the product's element before they come to its price.

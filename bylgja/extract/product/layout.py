@@ -6,7 +6,7 @@ No style sheet is applied. Tags, class names and inline styles say what is hidde
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -19,8 +19,8 @@ from bylgja.extract.wordset import word_set
 HIDDEN, STRUCK, ASIDE, LINKED, BUTTON, DISABLED, CHOICE, TITLE = (1 << bit for bit in range(8))
 
 # These limit the time that a page can take. What is farthest from the heading is left out.
-_MOST_ELEMENTS = 2500
-_MOST_ELEMENTS_BEFORE = 700
+_MOST_ELEMENTS = _MOST_TEXTS = 1600
+_MOST_ELEMENTS_BEFORE = 350
 _LONGEST_TEXT = 400
 
 _SKIPPED = word_set(
@@ -32,22 +32,34 @@ _MARKS_OF_TAG = {
     "button": BUTTON,
     "label": CHOICE,
 }
+_NO_PAGE = ("#", "javascript:", "tel:", "mailto:")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _HIDING_CLASSES = word_set(
     "hidden hide d-none is-hidden u-hidden u-hide ng-hide invisible none display-none dn js-hidden "
     "uk-hidden unvisible is--hidden"
 )
 _SHOWN_AT_SOME_WIDTH = re.compile(r"\bd-(?:sm|md|lg|xl)-(?!none)|\b(?:sm|md|lg|xl):(?!hidden)")
-_STRUCK_NAME = re.compile(r"strike|struck|line ?through|crossed|barre\b|tachado|durchgestr")
-_ASIDE_NAME = re.compile(
-    r"related|recomm?end|\brecos?\b|similar|up ?sell|cross ?sell|xsell|suggest|\balso\b|recently|"
-    r"viewed|accessories|sponsored|bought|cookie|consent|newsletter|mini ?(?:cart|basket)|"
-    r"(?:header|drawer|dropdown) (?:cart|basket)|(?:cart|basket) (?:drawer|dropdown|preview)|"
-    r"announcement|breadcrumb|\bmodal\b|\bpopup\b|\btooltip\b"
-)
-_MENU_NAME = re.compile(r"\b(?:mega ?menu|main ?menu|navbar|(?:site|page|main) footer)\b")
-_CHOICE_NAME = re.compile(r"swatch|\bsizes?\b|\b(?:variants|options?) (?:list|item|value)")
-_BUTTON_NAME = re.compile(r"\b(?:btn|button)\b(?! (?:wrap|container|group|box))")
+# A name's words are looked up singly, and with each joined to the next: `mini-cart` is `minicart`.
+_MARKS_OF_WORD = {
+    word: mark
+    for mark, names in {
+        STRUCK: """strike striked strikethrough strikeout struck linethrough crossed crossedout
+            barre tachado durchgestrichen""",
+        ASIDE: """related recommend recommended recommendation recommendations reco recos similar
+            upsell upsells upselling crosssell crosssells crossselling xsell suggestions suggested
+            alsobought alsolike recentlyviewed lastviewed accessories sponsored boughttogether
+            cookie cookies consent newsletter minicart minibasket headercart headerbasket
+            cartdrawer cartdropdown cartpreview announcement breadcrumb breadcrumbs modal
+            tooltiptext megamenu mainmenu mainnav navbar sitefooter pagefooter mainfooter""",
+        BUTTON: "btn button",
+        CHOICE: """swatch swatches sizes sizelist sizeselector sizepicker sizeoption sizeitem
+            variantlist variantitem optionitem optionvalue""",
+    }.items()
+    for word in names.split()
+}
+_STATE_ATTRIBUTES = word_set("style hidden disabled aria-disabled")
+# Where classes are generated, these attributes still say what an element is.
+_NAMING_ATTRIBUTES = ("itemprop", "data-test", "data-qa", "data-cy", "data-auto", "data-price-type")
 _CLASS_AT_END = re.compile(r"(?:^|\s)[a-z]*\.([\w-]+)\s*$")
 _WORD = re.compile(r"\w+")
 _HEADINGS = (
@@ -62,13 +74,20 @@ class Element:
     __slots__ = ("end", "has_image", "link", "marks", "names", "node", "parent", "start", "tag")
 
     def __init__(
-        self, node: LexborNode, parent: "Element | None", tag: str, names: str, marks: int
+        self,
+        node: LexborNode,
+        parent: "Element | None" = None,
+        tag: str = "",
+        names: str = "",
+        marks: int = 0,
+        start: int = 0,
+        link: str = "",
     ) -> None:
         self.node, self.parent, self.tag, self.marks = node, parent, tag, marks
         self.names = names  # the words of its class, id and the like, in lower case
-        self.start = self.end = 0
+        self.start = self.end = start
         self.has_image = False
-        self.link = ""  # the first link to another page that it is or holds
+        self.link = link  # the first link to another page that it is or holds
 
     def lineage(self, most: int = 12) -> Iterator["Element"]:
         """Yield it and its nearest ancestors, short of those that hold the heading too."""
@@ -95,21 +114,27 @@ class Layout:
         while (parent := spine[-1].parent) is not None and parent.is_element_node:
             spine.append(parent)
         # The classes of the heading's ancestors describe the whole page, so they mark nothing.
-        holders = [Element(node, None, node.tag or "", "", 0) for node in spine]
+        holders = [Element(node) for node in spine]
         for node, holder in _before(spine, holders):
-            self._read([node], holder, _MOST_ELEMENTS)
+            self._read([node], holder)
         self.heading_start = len(self.texts)
-        self._read([start], Element(start, None, "", "", 0), _MOST_ELEMENTS, is_heading=True)
+        names = _named(start.attributes.get("class") or "", None)[0]
+        self._read(start.iter(True), Element(start, holders[0], names=names, start=len(self.texts)))
         self.heading_end = len(self.texts) if heading else self.heading_start
         for node, holder in zip(spine, holders[1:], strict=False):
-            self._read(_siblings(node, is_next=True), holder, _MOST_ELEMENTS)
+            self._read(_siblings(node, is_next=True), holder)
+        self._shown_before = [0, *accumulate(not e.marks & HIDDEN for _, e in self.texts)]
         self._mark_other_products()
 
     def distance(self, index: int) -> int:
-        """Return how many texts lie between this one and the heading. Earlier ones count thrice."""
+        """Return how many shown texts lie between it and the heading. Earlier ones count thrice."""
+        counts = self._shown_before
         if index < self.heading_start:
-            return 3 * (self.heading_start - index)
-        return max(0, index - self.heading_end)
+            return 3 * max(1, counts[self.heading_start] - counts[index])
+        return max(0, counts[index] - counts[self.heading_end])
+
+    def is_heading(self, index: int) -> bool:
+        return self.heading_start <= index < self.heading_end
 
     def words_at(self, index: int) -> str:
         return self.texts[index].words if 0 <= index < len(self.texts) else ""
@@ -132,9 +157,7 @@ class Layout:
             if text.element.parent is not None:
                 text.element.marks |= ASIDE
 
-    def _read(
-        self, nodes: Iterable[LexborNode], holder: Element, most: int, is_heading: bool = False
-    ) -> None:
+    def _read(self, nodes: Iterable[LexborNode], holder: Element) -> None:
         texts, elements = self.texts, self.elements
         stack = [(iter(nodes), holder)]  # pages nest too deep for recursion
         while stack:
@@ -145,14 +168,17 @@ class Layout:
                     shown = (node.text_content or "").strip()
                     if (
                         shown
-                        and len(texts) < 2 * most
+                        and len(texts) < _MOST_TEXTS
                         and (shown := collapse(shown[:_LONGEST_TEXT]))
                     ):
                         texts.append(Text(shown, parent))
                 elif tag == "img":
                     parent.has_image = True
-                elif tag and tag[0] != "-" and tag not in _SKIPPED and len(elements) < most:
-                    element = self._element(node, tag, parent, is_heading and parent is holder)
+                elif tag and tag[0] != "-" and tag not in _SKIPPED:
+                    if len(elements) >= _MOST_ELEMENTS:
+                        stack[-1] = iter(()), parent
+                        break
+                    element = self._element(node, tag, parent)
                     if element:
                         stack.append((node.iter(True), element))
                         break
@@ -163,40 +189,37 @@ class Layout:
                     above.has_image |= parent.has_image
                     above.link = above.link or parent.link
 
-    def _element(self, node: LexborNode, tag: str, parent: Element, is_top: bool) -> Element | None:
+    def _element(self, node: LexborNode, tag: str, parent: Element) -> Element | None:
+        """Return None for an element whose names say that it is no part of the product."""
         attributes = node.attributes
-        names, marks, link = "", _MARKS_OF_TAG.get(tag, 0), ""
-        if attributes:
-            get = attributes.get
-            classes = get("class") or ""
-            test_name = get("data-testid") or get("data-test") or get("data-price-type")
-            names, named, is_menu = _named(classes, get("id"), get("itemprop") or test_name)
-            if is_menu and not is_top:
-                return None
-            marks |= named
-            if style := get("style"):
-                marks |= STRUCK * ("line-through" in style) | HIDDEN * is_hidden(node)
-            if "hidden" in attributes:
-                marks |= HIDDEN
-            if "disabled" in attributes or get("aria-disabled") == "true":
-                marks |= DISABLED
-            if self._struck_classes and not self._struck_classes.isdisjoint(classes.split()):
-                marks |= STRUCK
-            if tag == "a" and (link := _page_link(get("href") or "")):
-                marks |= LINKED
-        element = Element(node, parent, tag, names, 0 if is_top else marks | parent.marks)
-        element.start, element.link = len(self.texts), link
+        get = attributes.get
+        classes, link = get("class") or "", ""
+        names, marks = _named(classes, get("id"))
+        if (key := _rare_key(tuple(attributes))) is not None:
+            more_names, more_marks = _named(get(key) or "", None)
+            names, style = f"{names} {more_names}".strip(), get("style") or ""
+            marks |= more_marks | STRUCK * ("line-through" in style)
+            marks |= HIDDEN * (("none" in style or "hidden" in attributes) and is_hidden(node))
+            marks |= DISABLED * ("disabled" in attributes or get("aria-disabled") == "true")
+        if marks & ASIDE:
+            return None
+        if self._struck_classes and not self._struck_classes.isdisjoint(classes.split()):
+            marks |= STRUCK
+        if tag == "a" and not (href := get("href") or "#").startswith(_NO_PAGE):
+            link, marks = href, marks | LINKED
+        marks |= parent.marks | _MARKS_OF_TAG.get(tag, 0)
+        element = Element(node, parent, tag, names, marks, len(self.texts), link)
         self.elements.append(element)
-        if tag == "input" and attributes.get("type") in ("submit", "button", "image"):
+        if tag == "input" and get("type") in ("submit", "button", "image"):
             element.marks |= BUTTON
-            if label := attributes.get("value") or attributes.get("alt"):
-                self.texts.append(Text(collapse(label[:_LONGEST_TEXT]), element))
+            if label := collapse((get("value") or get("alt") or "")[:_LONGEST_TEXT]):
+                self.texts.append(Text(label, element))
         return element
 
     def _mark_other_products(self) -> None:
         """Set aside each section that has a heading such as "You may also like"."""
         for index, (shown, element) in enumerate(self.texts):
-            is_title = element.marks & TITLE and self.distance(index)
+            is_title = element.marks & TITLE and not self.is_heading(index)
             if is_title and words.OTHER_PRODUCTS.match(shown.lower()):
                 around = (each for each in element.lineage(4) if each.end - index > 3)
                 if (section := next(around, None)) and section.link:
@@ -208,9 +231,8 @@ def _before(spine: list[LexborNode], holders: list[Element]) -> list[tuple[Lexbo
     found, room = [], _MOST_ELEMENTS_BEFORE
     for node, holder in zip(spine, holders[1:], strict=False):
         for sibling in islice(_siblings(node, is_next=False), _MOST_ELEMENTS_BEFORE):
-            size = 0
-            if sibling.is_element_node:
-                size = sum(1 for _ in islice(sibling.traverse(), room + 1))
+            is_element = sibling.is_element_node
+            size = len([*islice(sibling.traverse(), room + 1)]) if is_element else 0
             if sibling.tag not in _SKIPPED and size <= room:
                 found.append((sibling, holder))
                 room -= size
@@ -226,37 +248,36 @@ def _siblings(node: LexborNode, is_next: bool) -> Iterator[LexborNode]:
         sibling = sibling.next if is_next else sibling.prev
 
 
-def _page_link(href: str) -> str:
-    return "" if href.startswith(("#", "javascript:", "tel:", "mailto:")) else href
+@lru_cache(maxsize=1024)
+def _rare_key(keys: tuple[str, ...]) -> str | None:
+    """Return the attribute that names an element, "" if one only gives its state, or else None."""
+    fallback = None if _STATE_ATTRIBUTES.isdisjoint(keys) else ""
+    return next((key for key in keys if key.startswith(_NAMING_ATTRIBUTES)), fallback)
 
 
 @lru_cache(maxsize=8192)
-def _named(classes: str, id_: str | None, other: str | None) -> tuple[str, int, bool]:
-    """Return an element's names as words, the marks that they give, and whether it is a menu."""
-    parts = [*classes[:300].split(), (id_ or "")[:100], (other or "")[:100]]
-    names, marks, is_menu = [], 0, False
-    for part in filter(None, parts):
-        name, named, is_menu_name = _one_name(part)
+def _named(classes: str, id_: str | None) -> tuple[str, int]:
+    """Return an element's names as words, and the marks that they give."""
+    names, marks = [], 0
+    for part in (*classes[:300].split(), *([id_[:100]] if id_ else ())):
+        name, named = _one_name(part)
         names.append(name)
         marks |= named
-        is_menu |= is_menu_name
     if marks & HIDDEN and _SHOWN_AT_SOME_WIDTH.search(classes):
         marks &= ~HIDDEN
-    return " ".join(names), marks, is_menu
+    return " ".join(names), marks
 
 
 @lru_cache(maxsize=8192)
-def _one_name(part: str) -> tuple[str, int, bool]:
+def _one_name(part: str) -> tuple[str, int]:
     name = " ".join(_NAME_WORD.findall(part)).lower()
-    marks = (
-        HIDDEN * (part in _HIDING_CLASSES or part.endswith("--hidden"))
-        | STRUCK * bool(_STRUCK_NAME.search(name))
-        | ASIDE * bool(_ASIDE_NAME.search(name))
-        | BUTTON * bool(_BUTTON_NAME.search(name))
-        | DISABLED * (name in ("disabled", "is disabled", "btn disabled"))
-        | CHOICE * bool(_CHOICE_NAME.search(name))
-    )
-    return name, marks, bool(_MENU_NAME.search(name))
+    marks, last = HIDDEN if part in _HIDING_CLASSES or part.endswith("--hidden") else 0, ""
+    for word in name.split():
+        if word in ("has", "with", "no", "js"):  # The rest describes a part, or what a script does.
+            break
+        marks |= _MARKS_OF_WORD.get(word, 0) | _MARKS_OF_WORD.get(last + word, 0)
+        last = word
+    return name, marks | DISABLED * name.endswith("disabled")
 
 
 def _struck_classes(root: LexborNode) -> set[str]:
@@ -294,7 +315,7 @@ def find_heading(root: LexborNode, titles: list[str]) -> LexborNode | None:
         marks, above = 0, node
         for _ in range(6):
             attributes = above.attributes
-            names, named, _ = _named(attributes.get("class") or "", attributes.get("id"), None)
+            names, named = _named(attributes.get("class") or "", attributes.get("id"))
             is_off = above.tag in ("a", "nav", "noscript", "template") or "logo" in names
             marks |= named | HIDDEN * is_hidden(above) | ASIDE * is_off
             if (parent := above.parent) is None or parent.tag in ("body", "html", "-document"):

@@ -5,10 +5,11 @@ A score is a sum of weights. About 0 is as likely to be the price as not.
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice, pairwise
 
 from bylgja.extract.errors import ConversionError
@@ -37,9 +38,10 @@ _MONEY = re.compile(
     rf"(?(before)|(?: ?(?P<after>{_SIGN}))?)"
 )
 _MAY_BE_MONEY = re.compile(
-    r"[$£¥¢₠-₿฿￥֏৳﷼円元원đłč]|[A-Z]{2}|[,.:]-|[kK][rn]|[RF][spt\d r]|"
-    r"[lL]ei|[eE]ur|S/|Tk|Ksh|[ртлгд؀-ۿשบ]"
+    r"[$£¥¢₠-₿฿￥֏৳﷼円元원đłč]|[A-Z]{2}|[,.:][-–—]|[kK][rn]|[RF][spt\d r]|"
+    r"[lL]ei|[eE]ur|S/|Tk|Ksh|евро|тг|лв|грн|дин|\b[рР](?:уб|\b)|[؀-ۿשบ]"
 )
+_RAND_OR_DASH = re.compile(r"\bR ?\d|[.,:][-–—]")
 _DIGIT = re.compile(r"\d")
 _PART_AFTER = re.compile(rf"[.,]|[.,]? ?(?:\d\d|[-–—]+)(?: ?{_SIGN})?\*?|\d{{3}}(?:[.,]\d\d)?")
 _PRICE_NAME = re.compile(
@@ -56,8 +58,9 @@ _FORMER_NAME = re.compile(
 _OTHER_NAME = re.compile(
     r"\b(?:sav(?:e|ed|ings?)|economy|ship(?:ping)?|delivery|instal+ments?|parcel\w*|financ\w+|"
     r"monthly|credit|klarna|afterpay|unit price|price unit|per unit|base ?price|ppu|tier|ecotax|"
-    r"coupon|bonus|loyalty|points|warranty|insurance|subtotal|excl(?:uding)?|ex vat|without tax)\b"
+    r"coupon|bonus|loyalty|points|warranty|insurance|subtotal)\b"
 )
+_NET_NAME = re.compile(r"\b(?:excl(?:uding)?|ex vat|without tax|netto)\b")
 _RANGE = re.compile(r"[-–—~]|to|bis|à|a")
 
 
@@ -71,7 +74,10 @@ class ShownPrice:
     after: str
     score: float = 0
     is_former: bool = False
-    is_other: bool = False  # a saving, a fee, an instalment, a price by weight or without tax
+    is_other: bool = False  # a saving, a fee or an instalment
+    is_above_another: bool = False  # so it may be struck out by a style sheet
+    is_net: bool = False  # without tax
+    is_current: bool = False  # its tag or class says that it has replaced another price
 
 
 def shown_prices(layout: Layout, language: str | None) -> list[ShownPrice]:
@@ -89,7 +95,7 @@ def _find(layout: Layout, language: str | None) -> Iterator[ShownPrice]:
             continue
         is_named = len(shown) < 16 and _has_name(element, _PRICE_NAME, 3)
         beside = (layout.words_at(index + step) for step in (-1, 1, 2, 3))
-        if not (is_named or _MAY_BE_MONEY.search(shown + "".join(e for e in beside if len(e) < 9))):
+        if not (is_named or _has_sign(shown) or any(len(e) < 12 and _has_sign(e) for e in beside)):
             continue
         start, end, text = _whole_text(layout, index)
         matches = [
@@ -109,6 +115,14 @@ def _find(layout: Layout, language: str | None) -> Iterator[ShownPrice]:
             sign = match["before"] or match["after"] or ("€" if "€" in match[0] else None)
             if (amount := _amount(match, language)) and not after.startswith("%"):
                 yield ShownPrice(amount, sign, index, element, before.lower(), after.lower())
+
+
+@lru_cache(maxsize=1024)
+def _has_sign(text: str) -> bool:
+    """Return whether the text has a currency, or a dash in place of cents."""
+    return bool(
+        _MAY_BE_MONEY.search(text) and (_HAS_SIGN.search(text) or _RAND_OR_DASH.search(text))
+    )
 
 
 def _whole_text(layout: Layout, index: int) -> tuple[int, int, str]:
@@ -145,11 +159,7 @@ def _whole_text(layout: Layout, index: int) -> tuple[int, int, str]:
 def _neighbour(layout: Layout, index: int, other: int) -> str:
     """Return the text next to an amount, if it is near enough to be about that amount."""
     shown = layout.words_at(other)
-    if (
-        len(shown) > 60
-        or not layout.are_close(index, other, 6)
-        or not layout.distance(other) + (other > index)
-    ):
+    if len(shown) > 60 or not layout.are_close(index, other, 6) or layout.is_heading(other):
         return ""
     is_hidden = layout.texts[other].element.marks & ~layout.texts[index].element.marks & HIDDEN
     return "" if is_hidden or (_DIGIT.search(shown) and _HAS_SIGN.search(shown)) else shown
@@ -178,11 +188,22 @@ def _set_teasers_aside(layout: Layout, prices: Sequence[ShownPrice]) -> None:
             if element.end - element.start > _LARGEST_TEASER or element.parent is None:
                 break
             if element.link:
-                kind = element.tag, element.names[:12], element.parent.names[:12], element.has_image
+                above = element.parent
+                kind = (
+                    element.tag,
+                    element.names[:12],
+                    above.tag,
+                    above.names[:12],
+                    element.has_image,
+                )
                 twins[kind][element] = None
     for elements in twins.values():
         apart = [each for each in elements if each.parent not in elements]
         least = 2 if apart[0].has_image and apart[0].names else 3
+        if not (apart[0].names or (apart[0].parent and apart[0].parent.names)):
+            # Plain table cells are alike everywhere, so only those of one row or list are twins.
+            parents = Counter(each.parent for each in apart)
+            apart = [each for each in apart if parents[each.parent] >= least]
         if len({each.link for each in apart}) >= least:
             for each in apart:
                 layout.set_aside(each.start, each.end)
@@ -193,6 +214,14 @@ def weigh(layout: Layout, prices: Sequence[ShownPrice], buttons: Sequence[int]) 
     for price in prices:
         _weigh_alone(layout, price, buttons)
     own = [each for each in prices if not each.element.marks & (ASIDE | HIDDEN)]
+    for price in own:
+        # Many themes label the only price "regular".
+        if price.is_former and not price.element.marks & STRUCK:
+            price.is_former = any(
+                each.amount < price.amount and abs(each.index - price.index) <= 15
+                for each in own
+                if not each.is_other
+            )
     for first, second in pairwise(each for each in own if not each.is_other):
         if second.index - first.index <= 5 and layout.are_close(first.index, second.index, 14):
             _weigh_pair(layout, first, second)
@@ -202,7 +231,7 @@ def weigh(layout: Layout, prices: Sequence[ShownPrice], buttons: Sequence[int]) 
     if plain:
         min(plain, key=lambda each: layout.distance(each.index)).score += 1
     for price in prices:
-        price.score -= 5 * price.is_former + 4 * price.is_other
+        price.score -= 5 * price.is_former + 4 * price.is_other + 1.5 * price.is_net
 
 
 def _weigh_alone(layout: Layout, price: ShownPrice, buttons: Sequence[int]) -> None:
@@ -214,18 +243,22 @@ def _weigh_alone(layout: Layout, price: ShownPrice, buttons: Sequence[int]) -> N
         return
     names = " ".join(e.names for e in element.lineage(4) if e.end - e.start <= 6)
     own_names = " ".join(e.names for e in element.lineage(3) if e.end - e.start <= 3)
-    is_current = element.tag == "ins" or bool(_CURRENT_NAME.search(own_names))
+    is_inserted = any(each.tag == "ins" for each in element.lineage(4))
+    price.is_current = is_inserted or bool(_CURRENT_NAME.search(own_names))
     is_named = _has_name(element, _PRICE_NAME, 4)
     price.is_former = bool(
         marks & STRUCK
         or (_FORMER_NAME.search(own_names) and not _CURRENT_NAME.search(element.names))
         or (words.FORMER.search(before[-28:]) and not re.search("now|sale|jetzt", before[-12:]))
     )
-    has_tax = words.WITH_TAX.search(after[:24])
+    # Words between two amounts belong to the second if they end in a colon, and else to the first.
+    label = f"{before if before.endswith(':') else ''} {'' if after.endswith(':') else after[:24]}"
+    has_tax = words.WITH_TAX.search(label)
+    price.is_net = not has_tax and bool(words.WITHOUT_TAX.search(label) or _NET_NAME.search(names))
     price.is_other = bool(
         _OTHER_NAME.search(names)
         or (words.NOT_THE_PRICE.search(before[-28:]) and not words.PRICE_LABEL.search(before[-12:]))
-        or (before in ("-", "+") and layout.distance(price.index) > 0)
+        or (before in ("-", "+") and not layout.is_heading(price.index))
         or before.endswith("=")
         or words.NOT_THE_PRICE_AFTER.match(after)
     )
@@ -234,7 +267,7 @@ def _weigh_alone(layout: Layout, price: ShownPrice, buttons: Sequence[int]) -> N
     )
     price.score += (
         1.5 * is_named
-        + 0.5 * (is_named and is_current)
+        + 0.5 * (is_named and price.is_current)
         + 0.7 * bool(words.PRICE_LABEL.search(before[-20:]))
         + 0.3 * bool(has_tax)
         + 1.0 * any(-6 <= button - price.index <= 30 for button in buttons)
@@ -242,17 +275,11 @@ def _weigh_alone(layout: Layout, price: ShownPrice, buttons: Sequence[int]) -> N
         - 1.0 * bool(marks & CHOICE)
         - min(3, wordiness / 25)
         - 2.0 * bool(words.PER_MEASURE.match(after))
-        - 2.0 * (not has_tax and bool(words.WITHOUT_TAX.search(f"{_label(before)} {after[:20]}")))
     )
 
 
-def _label(before: str) -> str:
-    """Return the words before an amount if they are its label, and no earlier one's suffix."""
-    return before if before.endswith(":") else ""
-
-
 def _weigh_pair(layout: Layout, first: ShownPrice, second: ShownPrice) -> None:
-    """Of two prices side by side, the higher is the former one or the end of a range."""
+    """Of two prices side by side, the higher is former, includes tax, or ends a range."""
     low, high = sorted((first, second), key=lambda each: each.amount)
     if low.amount == high.amount or low.amount < high.amount / 5 or low.is_former:
         return
@@ -260,8 +287,9 @@ def _weigh_pair(layout: Layout, first: ShownPrice, second: ShownPrice) -> None:
         low.score += 0.7
     elif high is second and _RANGE.fullmatch(second.before):
         high.score -= 2
+    elif low.is_net and not high.is_net:
+        low.is_other = True
     elif low.score > high.score - 1.2 and low.sign == high.sign:
         high.score = min(high.score, low.score) - 1.2
-        high.is_former = layout.are_close(first.index, second.index, 5) and not (
-            words.WITH_TAX.search(f"{high.before} {high.after}") and high.amount < 2 * low.amount
-        )
+        high.is_former = low.is_current and not high.is_current
+        high.is_above_another = layout.are_close(first.index, second.index, 5)

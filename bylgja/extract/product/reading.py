@@ -12,18 +12,18 @@ from bylgja.extract.document import Document
 from bylgja.extract.html.tree import HtmlTree
 from bylgja.extract.html.visible import visible_text
 from bylgja.extract.jsondata import storable
-from bylgja.extract.product.codes import Candidate, best_brand, best_gtin, best_sku
+from bylgja.extract.product.codes import Candidate, best_brand, best_gtin, best_sku, labelled_values
 from bylgja.extract.product.declared import Claim, Metadata
 from bylgja.extract.product.layout import ASIDE, HIDDEN, Layout, find_heading, likeness
 from bylgja.extract.product.prices import ShownPrice, shown_prices, weigh
-from bylgja.extract.product.state import state_claim
+from bylgja.extract.product.state import STATE, state_claim
 from bylgja.extract.product.stock import Signs, availability, signs_in
 from bylgja.extract.product.values import LEAST_CONFIDENCE, SHOWN, Found, Product
 from bylgja.extract.types.currencies import currency_named, is_other_currency
 from bylgja.model import urls
 
 _AGREEMENT = 3.5  # what a shown price gains if the page declares it too
-_DECLARED_ALONE = 4.5  # the score that a shown price needs to overrule a declared one
+_DECLARED_ALONE = 3.8  # the score that a shown price needs to overrule a declared one
 _LEAST_PRICE_SCORE = 0.5
 _DESCRIPTION_NAME = re.compile(r"description|beschreibung|descripcion|descrizione")
 
@@ -49,9 +49,11 @@ def read_product(document: Document, root: LexborNode) -> Product:
     signs = signs_in(layout)
     weigh(layout, prices, signs.buttons + signs.dead_buttons)
     price = _price(prices, claims)
-    sku = best_sku(layout, claims, metadata.urls)
+    labelled = labelled_values(layout)
+    sku = best_sku(layout, labelled, claims, metadata.urls)
     evidence = _evidence(claims, prices, price, signs, sku)
-    evidence -= 1.5 * metadata.has_other_subject + 1.5 * (rivals > 1) + 1.5 * (heading is None)
+    evidence -= 1.5 * (metadata.has_other_subject + (rivals > 1))
+    evidence -= 1.5 * (heading is None and not any(claim.prices for claim in claims))
     confidence = round(1 / (1 + math.exp(-evidence)), 2)
     if confidence < LEAST_CONFIDENCE:
         return Product(confidence)
@@ -63,8 +65,8 @@ def read_product(document: Document, root: LexborNode) -> Product:
         "currency": price and _currency(price, claims),
         "availability": stock and Found("InStock" if stock[0] else "OutOfStock", stock[1]),
         "sku": _found(sku),
-        "gtin": _found(best_gtin(layout, claims)),
-        "brand": _found(best_brand(layout, claims)),
+        "gtin": _found(best_gtin(labelled, claims)),
+        "brand": _found(best_brand(layout, labelled, claims)),
         "image": next(_images(document, root, claims, title), None),
         "description": next(_descriptions(layout, claims), None),
     }
@@ -84,15 +86,19 @@ def _evidence(
     own = {each.amount for each in prices if each.score > 1.5}
     shown = price.shown.score if price and price.shown else 0
     is_declared = any(claim.is_product for claim in claims)
+    teasers = sum(bool(each.element.marks & ASIDE) for each in prices)
+    has_own_part = shown > 1.5 or sku or signs.buttons or signs.sold_out
     return (
-        -3.2
+        -3.0
+        # A category may declare itself a product, to get its range of prices into search results.
+        - 3.0 * (teasers >= 4 and not has_own_part)
         + 2.0 * is_declared
         + 2.2 * bool(offers)
-        + 1.2 * any(claim.prices and claim.origin == "embedded state" for claim in claims)
+        + 1.2 * any(claim.prices and claim.origin == STATE for claim in claims)
         + min(3.4, max(0, 0.7 * shown))
         + 1.8 * bool(signs.buttons or signs.dead_buttons)
-        + 1.0 * bool(signs.in_stock or signs.sold_out)
-        + 1.2 * bool(sku)
+        + 1.3 * bool(signs.in_stock or signs.sold_out)
+        + (0 if sku is None else 1.9 if sku.score >= 5 else 1.2)
         # A listing whose items were not recognised as teasers has many prices that look right.
         - (0 if is_declared else min(5, 0.9 * max(0, len(own) - 2)))
         - (0 if is_declared else 2.0 * (len(signs.buttons) > 4))
@@ -113,9 +119,13 @@ def _price(prices: Sequence[ShownPrice], claims: Sequence[Claim]) -> _Price | No
         claim = backer(price)
         if claim is None:
             return price.score
-        return price.score + _AGREEMENT - 0.5 * (price.amount != claim.prices[0])
+        is_first = next(each for each in claims if each.prices) is claim
+        gain = _AGREEMENT - 0.5 * (price.amount != claim.prices[0])
+        gain -= 1.5 if claim.origin == STATE else 0 if is_first else 1
+        is_hidden = price.element.marks & HIDDEN
+        return min(price.score + gain, _DECLARED_ALONE) if is_hidden else price.score + gain
 
-    best = max(prices, key=score, default=None)
+    best = max((e for e in prices if not e.element.marks & ASIDE), key=score, default=None)
     stated = next((claim for claim in claims if claim.prices and claim.is_scale_known), None)
     if best and (claim := backer(best)) and score(best) > _LEAST_PRICE_SCORE:
         is_seen = not best.element.marks & HIDDEN
@@ -123,7 +133,10 @@ def _price(prices: Sequence[ShownPrice], claims: Sequence[Claim]) -> _Price | No
     least = _LEAST_PRICE_SCORE
     if stated:
         is_former = any(each.is_former and each.amount == stated.prices[0] for each in prices)
-        least = 2 if is_former else _DECLARED_ALONE
+        # Data often leaves out the tax, or has lost its decimal mark.
+        ratio = float(best.amount / stated.prices[0]) if best else 1
+        is_explained = is_former or 1.04 < ratio < 1.28 or ratio in (0.001, 0.01, 100, 1000)
+        least = 2 if is_explained else _DECLARED_ALONE
     if best and best.score > least:
         return _Price(best.amount, SHOWN, best)
     return _Price(stated.prices[0], stated.origin) if stated else None
@@ -135,7 +148,9 @@ def _regular_price(
     """Return the higher price that the product is reduced from, if there is one."""
     places = [each.index for each in prices if each.amount == price.amount and each.score > 0]
     for each in prices:
-        is_own = each.is_former and not each.element.marks & (ASIDE | HIDDEN)
+        is_own = (each.is_former or each.is_above_another) and not each.element.marks & (
+            ASIDE | HIDDEN
+        )
         is_beside = any(abs(each.index - index) <= 8 for index in places)
         if is_own and is_beside and price.amount < each.amount <= 20 * price.amount:
             return Found(_number(each.amount), SHOWN)

@@ -20,6 +20,8 @@ from bylgja.model.records import Value
 
 _Object = dict[str, Value]
 
+STATE = "embedded state"
+
 _MOST_OBJECTS = 5
 _MOST_MENTIONS = 40
 _BEFORE, _AFTER = 6_000, 60_000  # characters around the name in which its object must lie
@@ -168,7 +170,7 @@ def _claim(product: _Object, document: Document) -> Claim:
     former = (_amount(value, is_in_cents, 3)[0] for value in of(*_REGULAR_KEYS))
     inner = [_keyed(value).get(key) for value in of(*_PRICE_KEYS) for key in _CURRENCY_KEYS]
     return Claim(
-        "embedded state",
+        STATE,
         name=text_in(map(product.get, _NAME_KEYS)),
         prices=amounts_among((amount for amount, _ in stated), None),
         regular_price=next(iter(amounts_among(former, None)), None),

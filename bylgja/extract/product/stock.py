@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from bylgja.extract.product import words
 from bylgja.extract.product.declared import Claim
 from bylgja.extract.product.layout import ASIDE, BUTTON, CHOICE, DISABLED, HIDDEN, LINKED, Layout
+from bylgja.extract.product.state import STATE
 from bylgja.extract.product.values import SHOWN
 
 _FARTHEST = 250  # texts from the heading
@@ -16,6 +17,7 @@ _BUY_NAME = re.compile(
     r"add ?(?:to|2) ?(?:cart|bag|basket)|\bbuy (?:button|btn|now)|\bbtn (?:buy|cart)"
 )
 _STOCK_NAME = re.compile(r"stock|availab|sold ?out|inventory")
+_SOLD_OUT_NAME = re.compile(r"out ?of ?stock|sold ?out")
 _OTHER_BUTTON = re.compile(r"wish|compare|favou?rite")
 
 
@@ -36,12 +38,16 @@ def signs_in(layout: Layout) -> Signs:
         layout.texts[first : layout.heading_end + _FARTHEST], first
     ):
         marks = element.marks
-        if marks & (ASIDE | HIDDEN) or not 1 < len(shown) <= _LONGEST_NOTICE:
+        if (
+            marks & (ASIDE | HIDDEN)
+            or layout.is_heading(index)
+            or not 1 < len(shown) <= _LONGEST_NOTICE
+        ):
             continue
         text = shown.lower().rstrip(".! ")
         is_near = layout.distance(index) <= _FARTHEST_NOTICE or bool(marks & BUTTON)
         is_notice = is_near and not marks & CHOICE and (marks & BUTTON or not marks & LINKED)
-        if is_notice and words.SOLD_OUT.search(text):
+        if is_notice and (words.SOLD_OUT.search(text) or _SOLD_OUT_NAME.search(element.names)):
             if not (words.ELSEWHERE.search(text) or "?" in text or _is_of_a_variant(layout, index)):
                 signs.sold_out.append(index)
         elif is_notice and words.IN_STOCK.search(text) and len(text) <= 50:
@@ -72,19 +78,25 @@ def availability(
     A product that has a price, and no sign that it has sold out, is taken to be on offer.
     """
     declared = next((claim for claim in claims if claim.in_stock is not None), None)
-    nearest = min(signs.sold_out, key=layout.distance, default=None)
-    shown = 2.0 * bool(signs.buttons) + 2.0 * bool(signs.in_stock)
-    if nearest is not None:
-        element = layout.texts[nearest].element
-        is_named = any(_STOCK_NAME.search(each.names) for each in element.lineage(3))
-        shown -= 1.5 + 1.0 * (is_named or bool(element.marks & BUTTON))
-        shown -= 1.5 * (bool(signs.dead_buttons or element.marks & DISABLED) and not signs.buttons)
+    shown = 2.6 * bool(signs.buttons) + 2.0 * bool(signs.in_stock)
+    shown -= max((_weight(layout, signs, index) for index in signs.sold_out), default=0)
     if declared:
         # A page holds notices that its style sheet hides, so only plain evidence overrules data.
-        weight = 1.5 if declared.origin == "embedded state" else 2.2
-        stated = weight if declared.in_stock else -weight
+        stated = (2.2 if declared.in_stock else -2.8) * (0.7 if declared.origin == STATE else 1)
         if (stated + shown > 0) == declared.in_stock:
             return bool(declared.in_stock), declared.origin
-    if shown:
+    if shown > 0 or shown < -1:
         return shown > 0, SHOWN
     return (True, "a price with no sign that it has sold out") if has_price else None
+
+
+def _weight(layout: Layout, signs: Signs, index: int) -> float:
+    """Return how strongly one notice says that the product has sold out."""
+    shown, element = layout.texts[index]
+    buttons = signs.buttons + signs.dead_buttons
+    if layout.distance(index) > 45 and not any(abs(index - each) < 10 for each in buttons):
+        return 1.5 if element.marks & BUTTON else 0.8
+    is_named = any(_STOCK_NAME.search(each.names) for each in element.lineage(3))
+    is_labelled = ": " in shown or layout.words_at(index - 1).endswith(":")
+    is_dead = bool(signs.dead_buttons or element.marks & DISABLED) and not signs.buttons
+    return 1.5 + (is_named or bool(element.marks & BUTTON)) + 1.2 * is_labelled + 1.5 * is_dead

@@ -7,18 +7,16 @@ import re
 
 
 def _any(phrases: str) -> str:
-    """Return a pattern for any of these patterns, which have a comma and a space between them."""
-    return "(?:" + "|".join(re.split(r",\s+", phrases.strip())) + ")"
+    """Return a pattern for any of these patterns, which have a comma and a space between them.
+
+    A long pattern may go on in the next line.
+    """
+    return "(?:" + "|".join(re.split(r",\s+", phrases.strip())).replace("\n    ", "") + ")"
 
 
 def _starting_a_word(phrases: str, unspaced: str = "(?!)") -> re.Pattern[str]:
     """`unspaced` holds the phrases of the languages that have no spaces between words."""
     return re.compile(rf"(?<![^\W\d]){_any(phrases)}|{_any(unspaced)}")
-
-
-def _label(phrases: str) -> re.Pattern[str]:
-    """Return a pattern for a label, with the marks that follow it."""
-    return re.compile(rf"{_any(phrases)}(?![a-zà-ɏа-я])(?:\s*\([a-z]{{3,4}}\))?[\s.:：#№°º=|–-]*")
 
 
 BUY = _starting_a_word(
@@ -54,15 +52,17 @@ SOLD_OUT = _starting_a_word(
     nav (?:pieejam|noliktavā), rasprodan, nema na (?:zalihi|stanju), ni na zalogi, tükendi,
     stokta yok, нет (?:в наличии|на складе|в продаже), не в наличии, закончился, распродан,
     снят с (?:произв|продаж), сообщить о поступлении, немає в наявності, закінчився, изчерпан,
-    не е наличен, εξαντλ, μη διαθέσιμ, אזל, (?:לא|חסר) במלאי, غير متوفر, نفذ, ناموجود, hết hàng,
+    не е наличен, εξαντλ, μη διαθέσιμ, אזל, (?:לא|חסר|אינו) במלאי,
+    غير متوفر, نفذ, ناموجود, hết hàng,
     stok (?:habis|kosong)""",
     """在庫(?:切れ|なし), 売り?切れ, 品切, 完売, 販売終了, 售罄, 售完, 缺[货貨], 无货, 已下架,
     품절, สินค้าหมด""",
 )
 IN_STOCK = _starting_a_word(
-    r"""in[ -]stock, available$, available (?:now|online), only \d+ left, \d+ available, low stock,
-    ready to ship, auf lager, (?:sofort )?lieferbar, vorrätig, sofort (?:verfügbar|versand),
-    en stock, dispon[ií](?:bl|bil|vel)e?$, disponibilità immediata, em e?sto(?:que|ck),
+    r"""in[ -]stock, (?:^|(?<=: ))available$, available (?:now|online), only \d+ left,
+    \d+ available, low stock, ready to ship,
+    auf lager, (?:sofort )?lieferbar, vorrätig, sofort (?:verfügbar|versand),
+    en stock, (?:^|(?<=: ))dispon[ií](?:bl|bil|vel)e?$, disponibilità immediata, em e?sto(?:que|ck),
     hay existencias, op voorraad, dostępny, w magazynie, na stanie, skladem, na sklade, raktáron,
     készleten, [iî]n stoc\b, i lager, på lager, varastossa, laos\b, na (?:zalihi|zalogi|stanju),
     stokta, в наличии, [ву] наявності, в наличност, διαθέσιμο, במלאי, متوفر, còn hàng, tersedia""",
@@ -77,11 +77,10 @@ ELSEWHERE = _starting_a_word(
 )
 
 # Labels of the shop's own code for a product.
-SKU = _label(
+_SKU = _any(
     r"""(?:\w+ )?sku(?: (?:code|number|no|id))?,
     (?:product|item|article|stock|catalog(?:ue)?|cat|art|style|ad|post|listing|web|order)\.?[ -]?
-    """.strip()
-    + r"""(?:code|number|num|no|nr|id|ref(?:erence)?|(?= ?#)), \w+ item (?:number|no),
+    (?:code|number|num|no|nr|id|ref(?:erence)?|(?= ?#)), \w+ item (?:number|no),
     (?:our )?ref(?:erence)?(?:\.? (?:number|no|code))?, asin,
     (?:artikel|art|bestell|best|produkt|product|vare|varu|tuote)\.?[ -]{0,2}(?:nummer|numero|nr),
     (?:artikel|bestel|produkt)-?(?:code|kod|kode|id), réf(?:érence)?(?:\.? (?:produit|article))?,
@@ -98,23 +97,27 @@ SKU = _label(
     商品(?:コード|番号|管理番号|编号|編號|货号), 品番, [货貨][号號], 상품 ?(?:코드|번호), รหัสสินค้า"""
 )
 # Labels that may mean the shop's code, the maker's, or something else.
-CODE = _label(
+_CODE = _any(
     r"""(?:model|part|mfr|mfg|manufacturer)\.?(?: part)?(?: ?(?:code|number|no|id))?, mpn, code, id,
     item, style, art, artikel, modell(?:nummer)?, hersteller-?(?:nummer|nr), modèle, modell?o,
     c[oó]d(?:igo|ice)?, k[oó]d(?:as|s)?, symbol, код, модель, דגם, 型番, 型号, 모델명"""
 )
-GTIN = _label(
+_GTIN = _any(
     r"""(?:(?:code?|kod|código|codice) )?(?:gtin|ean|upc|isbn|jan)(?:[ /-]{0,3}(?:upc|ean|gtin))?
-    """.strip()
-    + r"""(?:-?(?:8|1[234])(?!\d))?(?:[ -]?(?:code|nummer|コード))?, bar ?code, barkod,
+    (?:-?(?:8|1[234])(?!\d))?(?:[ -]?(?:code|nummer|コード))?, bar ?code, barkod,
     code[ -]barres?, código de barras, штрих-?код, ברקוד"""
 )
-BRAND = _label(
+_BRAND = _any(
     r"""brand(?: name)?, manufacturer, make, vendor, marke, hersteller, marque, fabricante?, marca,
     produttore, merk, m[aá]rka, producent, výrobce, značka, gyártó, producător, varumärke, mærke,
     merke, tuotemerkki, valmistaja, tootja, kaubamärk, proizvođač, бренд, производитель, виробник,
     торговая марка, марка, κατασκευαστής, מותג, יצרן, thương hiệu, merek,
     ブランド, メーカー, 品牌, 브랜드"""
+)
+# A label with the marks that follow it. The name of the group that matches is its kind.
+LABEL = re.compile(
+    rf"(?:(?P<gtin>{_GTIN})|(?P<sku>{_SKU})|(?P<code>{_CODE})|(?P<brand>{_BRAND}))"
+    r"(?![a-zà-ɏа-я])(?:\s*\([a-z]{3,4}\))?[\s.:：#№°º=|–-]*"
 )
 
 PRICE_LABEL = _starting_a_word(
