@@ -13,15 +13,18 @@ from itertools import islice
 from bylgja.authoring.analysis.elements import is_boilerplate
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.job import Job
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.errors import ParseError
+from bylgja.extract.formats.packing import is_data_file
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.fetching import Failed, Page, Refused, Request
+from bylgja.model.files import ROWS_TYPE
 from bylgja.model.library import LibraryUrl
 from bylgja.model.records import Record, Values, is_filled
 from bylgja.model.runs import Run, RunRequest
@@ -63,15 +66,16 @@ class PageError:
 
 
 class SiteClient:
-    def __init__(self, source: Source, fetcher: Fetcher) -> None:
+    def __init__(self, source: Source, fetcher: Fetcher, copies: FileCopies) -> None:
+        self._copies = copies
         self._source = source
         self._pages: dict[Request, Page | PageError] = {}
         self.fetcher = fetcher
 
     def get(self, request: Request) -> Page | PageError:
         if request not in self._pages:
-            outcome = self.fetcher.fetch(request)
-            assert isinstance(outcome, Page | Failed | Refused)  # no request is conditional
+            outcome = self._copies.fetch(self.fetcher.fetch, request)
+            assert isinstance(outcome, Page | Failed | Refused)  # a 304 gives the copy
             self._pages[request] = outcome if isinstance(outcome, Page) else self._error(outcome)
         return self._pages[request]
 
@@ -109,14 +113,19 @@ def open_client(
         with Fetcher(
             source, workspace, store.pace, reader, hosts, trusted_hosts=trusted
         ) as fetcher:
-            yield SiteClient(source, fetcher)
+            yield SiteClient(source, fetcher, FileCopies(workspace, source))
 
 
 def scope_of(page: Page, source: Source) -> Scope | None:
     """Parse a page. Return None if it cannot be parsed."""
     options = source.request
+    has_paths = any(each.path for each in source.fields)
+    is_file = page.content_type == ROWS_TYPE or (has_paths and is_data_file(page))
     try:
-        return Scope.of(parse_document(page, options.encoding, None, options.max_bytes))
+        document = parse_document(
+            page, options.encoding, "json" if is_file else None, options.max_bytes
+        )
+        return Scope.of(document)
     except ParseError:
         return None
 

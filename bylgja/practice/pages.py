@@ -64,7 +64,7 @@ class SiteRequest:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    body: str
+    body: str | bytes
     content_type: str = "text/html"
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)

@@ -197,7 +197,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         cookies = self.headers.get("Cookie", "")
         reply = answer(SiteRequest(self._base, path, self._look, self.command, values, cookies))
-        body, status, headers = reply.body.encode(), reply.status, dict(reply.headers)
+        body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+        status, headers = reply.status, dict(reply.headers)
         if status == 200 and self.command != "POST":
             headers["ETag"] = f'"{hashlib.sha256(body).hexdigest()[:16]}"'
             if headers["ETag"] in self.headers.get("If-None-Match", ""):

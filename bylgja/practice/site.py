@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from importlib.resources import files
+from importlib import resources
 
-from bylgja.practice import directories, shop
+from bylgja.practice import directories, files, shop
 from bylgja.practice.inventory import products
 from bylgja.practice.pages import NOTICE, Reply, SiteRequest, not_found, page
 
@@ -18,6 +18,7 @@ _SECTIONS = (
     ("/app/endless", "Endless list", "Grows with a load-more button."),
     ("/api/products", "JSON API", "Pages by number, offset, cursor, next URL and Link header."),
     ("/members/", "Trade prices", "Behind a login form."),
+    ("/downloads/", "Downloads", "Price lists as CSV, zip and JSON Lines, and PDF data sheets."),
     ("/sitemap.xml", "Sitemap", "Every product, with the day of its last change."),
     ("/jobs/feed.xml", "Feed", "The ten latest jobs, as RSS."),
     ("/robots.txt", "robots.txt", "What a crawler may ask for."),
@@ -67,7 +68,7 @@ def _sitemap(request: SiteRequest) -> Reply:
 
 
 def _asset(_request: SiteRequest, name: str) -> Reply:
-    text = (files("bylgja.practice") / "assets" / name).read_text(encoding="utf-8")
+    text = (resources.files("bylgja.practice") / "assets" / name).read_text(encoding="utf-8")
     return Reply(text, "text/css" if name.endswith(".css") else "text/javascript")
 
 
@@ -91,6 +92,11 @@ _ROUTES: dict[str, Callable[..., Reply]] = {
     r"/jobs/feed\.xml": directories.job_feed,
     r"/api/products": shop.api_listing,
     r"/api/products/(.+)": shop.api_detail,
+    r"/downloads/": files.index,
+    r"/downloads/(prices[\d-]*\.csv)": files.price_list,
+    r"/downloads/departments\.zip": files.departments,
+    r"/downloads/products\.jsonl": files.json_lines,
+    r"/downloads/sheets/(.+)\.pdf": files.data_sheet,
     r"/members/?": shop.trade_prices,
     r"/members/login": shop.login,
     r"/members/logout": shop.logout,

@@ -1,6 +1,7 @@
 """The `preview` command: tries a config on live or saved pages, and stores nothing."""
 
 from dataclasses import replace
+from itertools import chain
 
 from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, open_client
 from bylgja.authoring.preview.pages import ListedEntry, ListingView, Preview, Previewer, RecordView
@@ -11,6 +12,7 @@ from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError, UsageError
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page, Request
+from bylgja.model.files import format_named
 from bylgja.model.records import is_filled
 from bylgja.model.urls import canonical, resolve
 from bylgja.store.pages import MOST_BYTES, Pages
@@ -50,10 +52,11 @@ def preview_live(source: Source, client: SiteClient, url: str | None = None) -> 
         listings, records = _from_step(previewer, client, previewer.extractor.first_steps()[0])
     else:
         listings, records = _preview_url(previewer, client, url)
-    notes = list(client.fetcher.warnings)
+    notes = [*client.fetcher.warnings, *chain(*previewer.file_notes.values())]
     if url is None and len(source.origins) > 1:
         notes.append(f"This is the first of {len(source.origins)} `sources`; --url takes another.")
-    if not source.listing and source.origins and source.origins[0].kind.startswith("url"):
+    has_items = source.listing or previewer.file_notes
+    if not has_items and source.origins and source.origins[0].kind.startswith("url"):
         listings = [each for each in listings if each.problem or each.next or each.branches]
     return Preview(
         source.name, tuple(listings), tuple(records), tuple(notes), client.fetcher.requests
@@ -79,7 +82,8 @@ def descend(
         if listed:
             return views, listed
         steps[:0] = read.branches
-        if not (previewer.source.listing or steps) and _is_record_page(previewer.source, step):
+        has_items = previewer.source.listing or previewer.file_notes
+        if not (has_items or steps) and _is_record_page(previewer.source, step):
             return views[:-1], [ListedEntry(Entry(page.url, page.url, step.meta, is_whole=False))]
     return views, []
 
@@ -118,6 +122,9 @@ def _preview_url(previewer: Previewer, client: SiteClient, url: str) -> _Views:
     for start in starts:
         if start.request.url == url:
             return _from_step(previewer, client, start)
+    if starts and previewer.extractor.reads_json and format_named(url) not in (None, "pdf"):
+        request, depth = Request(url, "file", file_rule="if_named"), len(source.origins[0].follow)
+        return _from_step(previewer, client, replace(starts[0], request=request, depth=depth))
     # Fetch it as a detail page, or `auto` would start a browser because no item links are found.
     page = client.detail(url, from_public=False)
     if isinstance(page, PageError):

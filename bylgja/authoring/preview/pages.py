@@ -11,7 +11,7 @@ from bylgja.authoring.analysis.elements import folded_label
 from bylgja.authoring.analysis.listings import find_boxes
 from bylgja.authoring.analysis.locators import compiled
 from bylgja.authoring.inputs import find_obstacle, scope_of
-from bylgja.config.source import BatchFields, Field, Source
+from bylgja.config.source import BatchFields, Field, Listing, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
 from bylgja.extract.extractor import Extractor
@@ -20,6 +20,7 @@ from bylgja.extract.html.tree import Element, Node
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import Box, JsonBoxes, feed_boxes
+from bylgja.extract.listing.rows import RowFile
 from bylgja.extract.product import product_of
 from bylgja.extract.selectors import Match, XPathSelector
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Total, Unreadable
@@ -109,10 +110,18 @@ class Previewer:
         self.extractor = Extractor(source)
         self._lenient = Extractor(lenient(source))
         self._secrets = source.secrets
+        self.file_notes: dict[str, list[str]] = {}  # by the URL of each data file that was read
 
     def listing(self, step: Step, page: Page) -> tuple[ListingView, ListingPage, list[ListedEntry]]:
-        read, scope = self.extractor.read_listing(step, page), scope_of(page, self.source)
         url, mask_url = self._secrets.mask_url(page.url), self._secrets.mask_url
+        if file := self.extractor.open_file(step, page):
+            self.file_notes[url] = []
+            rows = self._first_rows(step, file, url) if isinstance(file, RowFile) else file
+            if isinstance(rows, Unreadable):
+                problem = find_obstacle(page, None) or self._secrets.mask(rows.message)
+                return ListingView(url, problem=problem), ListingPage(), []
+            page = rows
+        read, scope = self.extractor.read_listing(step, page), scope_of(page, self.source)
         if isinstance(read, Unreadable):
             problem = find_obstacle(page, scope) or self._secrets.mask(read.message)
             return ListingView(url, problem=problem), ListingPage(), []
@@ -135,6 +144,20 @@ class Previewer:
         boxes = self._boxes(step, read, scope) if scope and read.entries else []
         pairs = zip_longest(read.entries, boxes)
         return view, read, [ListedEntry(entry, box, obstacle) for entry, box in pairs]
+
+    def _first_rows(self, step: Step, file: RowFile, url: str) -> Page | Unreadable:
+        """Return the first page of a file's rows that has items, or else its last."""
+        notes = self.file_notes[url]
+        try:
+            for rows in file.pages():
+                notes += map(self._secrets.mask, rows.bad_rows[: max(0, _MOST_NAMED - len(notes))])
+                read = self.extractor.read_listing(step, rows.page)
+                if isinstance(read, Unreadable) or read.entries:
+                    break
+        except ParseError as error:
+            return Unreadable(error.kind, str(error))
+        notes += [] if rows.is_last else [f"Only the first rows of {url} were read."]
+        return rows.page
 
     def record(self, listed: ListedEntry, page: Page | None) -> RecordView:
         """Describe one record. `page` is the entry's detail page, if it has one."""
@@ -189,6 +212,8 @@ class Previewer:
         listing, links = self.source.listing, Links(scope.document)
         if self.source.origins[step.origin].kind in ("sitemap", "feed"):
             boxes = feed_boxes(scope, links) if scope.document.format == "xml" else []
+        elif scope.document.is_rows and not (listing and listing.has_items):
+            boxes = JsonBoxes(Listing()).find(scope, links, False)
         elif listing is None or not listing.has_items:
             return [scope]
         elif listing.item_selector or listing.link_selector:
