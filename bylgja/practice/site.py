@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import resources
 
 from bylgja.practice import directories, files, shop
+from bylgja.practice.finder import finder
 from bylgja.practice.inventory import products
 from bylgja.practice.pages import NOTICE, Reply, SiteRequest, not_found, page
 
@@ -16,6 +17,7 @@ _SECTIONS = (
     ("/shop/price-list", "Price list", "One table, with no links."),
     ("/app/", "Script-built shop", "The same shop, empty until its script has run."),
     ("/app/endless", "Endless list", "Grows with a load-more button."),
+    ("/app/finder", "Product finder", "A search form, a Next button and web components."),
     ("/api/products", "JSON API", "Pages by number, offset, cursor, next URL and Link header."),
     ("/members/", "Trade prices", "Behind a login form."),
     ("/downloads/", "Downloads", "Price lists as CSV, zip and JSON Lines, and PDF data sheets."),
@@ -86,6 +88,7 @@ _ROUTES: dict[str, Callable[..., Reply]] = {
     r"/shop/price-list": shop.price_list,
     r"/app/?": shop.app_listing,
     r"/app/p/(.+)": shop.app_detail,
+    r"/app/finder": finder,
     r"/app/endless": shop.app_endless,
     r"/jobs/?": directories.job_listing,
     r"/jobs/view/(.+)": directories.job_detail,

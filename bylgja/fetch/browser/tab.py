@@ -23,6 +23,7 @@ _QUIET_SECONDS = 0.5
 _EMPTY_PAGE_QUIET_SECONDS = 2.0  # a timer may still add content to an empty page
 _EXPAND_QUIET_SECONDS = 1.5
 _GRACE_SECONDS = 3.0  # the content may be a placeholder for a request that is still in flight
+_SLOW_ANSWER_SECONDS = 0.2
 _SPARE_SECONDS = 3.0  # past a step's own time limit, so that it can say what it waited for
 
 
@@ -106,7 +107,7 @@ class Tab:
             return None if step.optional else traffic.failure or missing
         if step.action == "wait":
             return None
-        before, known = await self._dom.inspect(self.task.expected), traffic.failures
+        before, known = await self._inspect(), traffic.failures
         traffic.in_flight.clear()  # a request that is still open now is a long poll
         if failure := await self._do(step, target):
             return failure
@@ -150,7 +151,7 @@ class Tab:
             is_hopeless = is_quiet and (step.optional or traffic.failure)
             if is_hopeless or traffic.navigation or time.monotonic() > end:
                 break
-            await asyncio.sleep(TICK_SECONDS)
+            await self._inspect()
         self._deadline = time.monotonic() + limit
         return target
 
@@ -158,7 +159,7 @@ class Tab:
         """Wait until the page has loaded or, given its state at the `start`, has reacted."""
         traffic, began, before = self._traffic, time.monotonic(), None
         while True:
-            state = await self._dom.inspect(self.task.expected)
+            state = await self._inspect()
             if not state.is_parsed:
                 began = time.monotonic()
                 traffic.mark_active()
@@ -172,6 +173,13 @@ class Tab:
                 self._has_rested = True
                 return state
             before = state
+
+    async def _inspect(self) -> PageState:
+        """Return the page's state. If the browser was slow to answer, that time was not quiet."""
+        began = time.monotonic()
+        state = await self._dom.inspect(self.task.expected)
+        self._traffic.discount(max(0, time.monotonic() - began - _SLOW_ANSWER_SECONDS))
+        return state
 
     async def _navigation(self) -> Hop | None:
         if self._traffic.navigation:
@@ -199,7 +207,7 @@ class Tab:
         traffic, before, met_at = self._traffic, None, None
         while True:
             was_busy = bool(traffic.in_flight)
-            state = await self._dom.inspect(self.task.expected)
+            state = await self._inspect()
             if not (self._has_rested or (before and before.is_parsed)):
                 traffic.mark_active()  # quiet counts from when the page's scripts have run
             if state.has_all:

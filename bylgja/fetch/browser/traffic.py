@@ -174,6 +174,10 @@ class Traffic:
     def mark_active(self) -> None:
         self._last_at = time.monotonic()
 
+    def discount(self, seconds: float) -> None:
+        """Take these seconds off `quiet_seconds`."""
+        self._last_at = min(self._last_at + seconds, time.monotonic())
+
     async def handle(self, route: async_api.Route, tab: async_api.Page) -> None:
         request = route.request
         is_loaded = _is_loaded(request)
