@@ -26,8 +26,8 @@ _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 def init_command(folder: Path | None, as_json: bool) -> None:
     """Make a workspace with the practice configs.
 
-    Writes three configs for the practice site, a schedule.yaml and a private .env into DIR, by
-    default the workspace. Existing files are never changed.
+    Writes three configs for the practice site, one for any shop's product pages, a schedule.yaml
+    and a private .env into DIR, by default the workspace. Existing files are never changed.
 
     \b
     Examples:

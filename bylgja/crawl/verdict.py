@@ -108,6 +108,9 @@ def _explained(run: Run, stats: RunStats) -> tuple[Cause | None, str, str | None
         if stats.notes[topic]:
             cause: Cause = "robots" if topic == "robots" else "zero_items"
             return cause, f"Nothing was stored. {stats.about(topic)}", None
+    if run.mode == "library" and not run.requests:
+        step = "Add one with: bylgja urls add URL. See the routes with: bylgja urls list"
+        return "zero_items", "No library URL is routed to it.", step
     return "zero_items", f"The listing gave no items{stats.empty_sample}.", None
 
 

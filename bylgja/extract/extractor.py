@@ -22,6 +22,10 @@ _TOO_DEEP = Unreadable("parse", "the page's data is nested too deeply")
 _TOO_BIG = Unreadable("parse", "the page does not fit in the memory that is left")
 _NOTHING_YET = Item({}, frozenset())
 _NO_FIELDS = Unreadable("no_fields", "no field matches anything on the page")
+_NO_PRODUCT = Unreadable(
+    "no_fields",
+    'it does not look like one product\'s page; if a script builds it, set "render_mode"',
+)
 
 
 class Extractor:
@@ -124,7 +128,8 @@ class Extractor:
             return _TOO_DEEP
         is_empty_list = not has_match and self._fields.only_lists and not is_refusal(page, scope)
         if self._fields.reads_page and not (has_match or is_empty_list):
-            return _NO_FIELDS
+            is_product = any(each.retrieve == "product" for each in self._source.fields)
+            return _NO_PRODUCT if is_product else _NO_FIELDS
         # The guard will ask this about a half-empty page, and would have to parse it again.
         if document.html and 2 * sum(map(is_filled, reading.values.values())) <= len(
             reading.values

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from bylgja.config.catalog import source_names, unknown_source
+from bylgja.config.catalog import heading, headings, source_names, unknown_source
 from bylgja.config.schedule.loader import Timetable, load_timetable
+from bylgja.config.source.routes import Router
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
 from bylgja.health.diagnosis import diagnose
@@ -15,10 +16,10 @@ from bylgja.health.history import SourceHistory, histories
 from bylgja.model import clock
 from bylgja.model.causes import step_for
 from bylgja.model.errors import StorageError
-from bylgja.model.health import BAD_STATES, STATES, Check, State
+from bylgja.model.health import BAD_STATES, STATES, Check, Finding, State
 from bylgja.model.runs import Cause
 from bylgja.model.text import one_line
-from bylgja.store.store import open_store
+from bylgja.store.store import Store, open_store
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,13 +60,14 @@ def health(
             settle_crashes(workspace, store)
             plans = plans_by_source(workspace, store, timetable.schedules.values(), names)
             found = histories(store, expectations(workspace, timetable, names), plans)
+            unused = _without_urls(workspace, store, found)
     except StorageError as error:
         return [
             Health(name, "failing", "storage", str(error), step_for("storage", name), None, None)
             for name in names
         ]
     now = clock.now()
-    rows = (_health_of(history, now) for history in found)
+    rows = (_health_of(history, now, history.source in unused) for history in found)
     return sorted(rows, key=lambda row: (STATES.index(row.state), row.source))
 
 
@@ -79,8 +81,22 @@ def system_health(
     return sorted(checks, key=lambda each: STATES.index(each.state))
 
 
-def _health_of(history: SourceHistory, now: datetime) -> Health:
+def _without_urls(workspace: Workspace, store: Store, found: Sequence[SourceHistory]) -> set[str]:
+    """Return the sources that have never run, have only `routes`, and have no URL to read."""
+    names = {
+        each.source
+        for each in found
+        if not each.runs and heading(workspace, each.source).is_library_only
+    }
+    if names and (domains := store.library.domains()):
+        names.difference_update(map(Router(headings(workspace)).source_for, domains))
+    return names
+
+
+def _health_of(history: SourceHistory, now: datetime, is_unused: bool) -> Health:
     finding = diagnose(history, now)
+    if is_unused and finding.state == "never_run" and not history.is_disabled:
+        finding = Finding("ok", detail="No library URL is routed to it yet.")
     coming = (plan.next_run_at for plan in history.plans if plan.next_run_at)
     return Health(
         source=history.source,

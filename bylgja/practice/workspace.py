@@ -3,8 +3,12 @@
 from importlib.resources import files
 from pathlib import Path
 
+from bylgja.config.catalog import headings
+from bylgja.config.source.routes import ANY, routes_meant
 from bylgja.config.workspace import Workspace
 from bylgja.system.files import make_folder, replacing
+
+_CATCH_ALL = "products"  # the starter config that has the route "*"
 
 
 def init(home: Path) -> dict[Path, bool]:
@@ -12,6 +16,9 @@ def init(home: Path) -> dict[Path, bool]:
     workspace = Workspace(home.absolute(), {})
     starter = files("bylgja.practice") / "starter"
     configs = sorted((starter / "configs").iterdir(), key=lambda config: config.name)
+    others = (each for each in headings(workspace) if each.name != _CATCH_ALL)
+    if any(ANY in routes_meant(each.routes) for each in others):  # It could take their URLs.
+        configs = [config for config in configs if config.name != f"{_CATCH_ALL}.json"]
     copies = [
         *((config, workspace.configs_dir / config.name, None) for config in configs),
         (starter / "schedule.yaml", workspace.schedule_file, None),

@@ -7,6 +7,7 @@ and only the object that has this name is parsed.
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
 from urllib.parse import parse_qs, urlsplit
@@ -14,6 +15,8 @@ from urllib.parse import parse_qs, urlsplit
 from selectolax.lexbor import LexborNode
 
 from bylgja.extract.document import Document
+from bylgja.extract.errors import ParseError
+from bylgja.extract.formats.scripts import script_values
 from bylgja.extract.product.declared import Claim, amounts_among, stock_among, text_in, texts_among
 from bylgja.extract.product.layout import likeness
 from bylgja.model.records import Value
@@ -117,11 +120,8 @@ def _parsed(source: str) -> object:
     except RecursionError:
         return None
     except ValueError:
-        import chompjs
-
-    try:
-        return chompjs.parse_js_object(source[:_LONGEST_SCRIPT_OBJECT])
-    except (ValueError, RecursionError):
+        with suppress(ParseError, RecursionError):
+            return next(script_values(source[:_LONGEST_SCRIPT_OBJECT]), None)
         return None
 
 
