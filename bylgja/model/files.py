@@ -2,7 +2,8 @@
 
 import os
 import weakref
-from typing import IO, Literal
+from io import SEEK_CUR, SEEK_END, SEEK_SET, BufferedReader, RawIOBase
+from typing import IO, Any, Literal
 
 FileFormat = Literal["csv", "xlsx", "jsonl", "pdf"]
 # Whether a request's answer is a data file: surely, or only if its type or its URL names one.
@@ -49,12 +50,36 @@ class Spool:
 
     def __init__(self, file: IO[bytes]) -> None:
         file.flush()
-        self._file = file
-        self.size = os.fstat(file.fileno()).st_size
+        self.descriptor = file.fileno()
+        self.size = os.fstat(self.descriptor).st_size
         weakref.finalize(self, file.close)
 
     def open(self) -> IO[bytes]:
-        """Return the body from its start. Readers share one position, so use one at a time."""
-        file = os.fdopen(os.dup(self._file.fileno()), "rb")
-        file.seek(0)
-        return file
+        """Return a reader of the whole body. It does not disturb any other reader."""
+        return BufferedReader(_SpoolReader(self), 2**16)
+
+
+class _SpoolReader(RawIOBase):
+    """Keeps its own position, which copies of one file descriptor would share."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._spool.descriptor, [buffer], self._position)
+        self._position += count
+        return count
+
+    def seek(self, offset: int, whence: int = SEEK_SET) -> int:
+        start = {SEEK_SET: 0, SEEK_CUR: self._position, SEEK_END: self._spool.size}[whence]
+        if start + offset < 0:
+            raise OSError("cannot seek before the start of the file")
+        self._position = start + offset
+        return self._position

@@ -110,6 +110,12 @@ def test_each_row_is_a_record_and_an_unchanged_file_is_not_downloaded_again(home
     assert statuses(site) == [200, 304]
 
 
+def test_keeping_the_copy_does_not_disturb_the_reading_of_a_long_file(home, site):
+    site.etags, site["/p.csv"] = True, csv() + f"s0,0.5{' ' * 1000}\n" * 300 + "last,1\n"
+    configure(home, site)
+    assert crawl(home).records_added == 11
+
+
 @pytest.mark.parametrize("body", ['[{"SKU": "a"}]', '{"SKU": "a"}\n', '[\n{"SKU": "a"}\n]\n'])
 @pytest.mark.parametrize("path", ["/p.csv", "/p.jsonl"])
 def test_json_under_the_name_of_a_file_is_still_json(home, site, path, body):

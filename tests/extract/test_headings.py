@@ -29,6 +29,7 @@ def read(raw, *names):
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
         PLAIN.encode("cp1252"),
+        PLAIN.replace("Tea,", "Tea,#DIV/0!").encode(),
         PLAIN.replace("\n", "\r").encode(),
         (PLAIN.replace("\n", "\r\n\r\n") + "\x1a").encode(),
         "sep=;\nname;price\nCafé;1,5\nTea;\n".encode(),

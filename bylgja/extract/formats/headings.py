@@ -16,6 +16,8 @@ MOST_HEADINGS = 2000
 
 _HEAD_ROWS = 50  # the header must be among this many rows that are not blank
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's way to name it
+# What a spreadsheet shows for a formula that failed. As a number, `#DIV/0!` would read as 0.
+_CELL_ERRORS = frozenset(("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"))
 _SPACING = re.compile(r"[\s_.:()\[\]\-\u200b-\u200f\ufeff]+")
 
 
@@ -91,7 +93,10 @@ def objects(
 
 def _object(row: TableRow, names: dict[str, int]) -> dict[str, Value]:
     values = row.values or [cell.strip() or None for cell in row.cells]
-    return {name: values[at] if at < len(values) else None for name, at in names.items()}
+    return {
+        name: values[at] if at < len(values) and values[at] not in _CELL_ERRORS else None
+        for name, at in names.items()
+    }
 
 
 def _fit(lines: Sequence[str], separator: str, columns: Columns) -> tuple[int, int, int]:
