@@ -10,10 +10,12 @@ from bylgja.config.source.rules import boxes_are_records, url_fault
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError, UsageError
+from bylgja.model.estimates import Estimate
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page, Request
 from bylgja.model.files import format_named
 from bylgja.model.records import is_filled
+from bylgja.model.steady import without_volatile
 from bylgja.model.urls import canonical, resolve
 from bylgja.store.pages import MOST_BYTES, Pages
 
@@ -232,8 +234,15 @@ def _compared(
     if record is None:
         return view
     differences = {}
+    # A page that was saved days ago gives "2 weeks ago" another date today.
+    fields = previewer.source.fields_by_route
+    dated = {".".join(route) for route, each in fields.items() if each.date_prefer}
     for name in {**values, **record.values}:
         old, new = record.values.get(name), values.get(name)
-        if old != new and (is_filled(old) or is_filled(new)):
+        if isinstance(new, Estimate) and is_filled(old):
+            continue
+        if without_volatile(old, dated, name) != without_volatile(new, dated, name) and (
+            is_filled(old) or is_filled(new)
+        ):
             differences[name] = {"old": old, "new": new}
     return replace(view, differences=differences)

@@ -1,35 +1,35 @@
 """Shows what a config extracts from a page, with a reason for each empty value."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from itertools import zip_longest
 
-from bylgja.authoring.analysis.candidates import Sample, jsonld_paths, read, unprocessed
-from bylgja.authoring.analysis.elements import folded_label
 from bylgja.authoring.analysis.listings import find_boxes
 from bylgja.authoring.analysis.locators import compiled
 from bylgja.authoring.inputs import find_obstacle, scope_of
-from bylgja.config.source import BatchFields, Field, Listing, Source
+from bylgja.authoring.preview.reasons import (
+    count_matches,
+    pieces_of,
+    why_empty,
+    why_no_match,
+    why_no_row,
+    why_part_empty,
+)
+from bylgja.config.source import Field, Listing, Pagination, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
 from bylgja.extract.extractor import Extractor
-from bylgja.extract.fields.field import RowReader
-from bylgja.extract.html.tree import Element, Node
-from bylgja.extract.jsondata import as_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import Box, JsonBoxes, feed_boxes
+from bylgja.extract.listing.pieces import ListingPieces
 from bylgja.extract.listing.rows import RowFile
 from bylgja.extract.product import product_of
-from bylgja.extract.selectors import Match, XPathSelector
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Total, Unreadable
 from bylgja.model.fetching import Page
+from bylgja.model.paths import is_part_of
 from bylgja.model.records import Value, is_filled
-from bylgja.model.text import count_of, shorten
 
-_NAME = re.compile(r"([.#])(-?[^\W\d][\w-]*)")
-_MOST_NAMED = 12
+_MOST_BAD_ROWS = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +150,9 @@ class Previewer:
         notes = self.file_notes[url]
         try:
             for rows in file.pages():
-                notes += map(self._secrets.mask, rows.bad_rows[: max(0, _MOST_NAMED - len(notes))])
+                notes += map(
+                    self._secrets.mask, rows.bad_rows[: max(0, _MOST_BAD_ROWS - len(notes))]
+                )
                 read = self.extractor.read_listing(step, rows.page)
                 if isinstance(read, Unreadable) or read.entries:
                     break
@@ -191,17 +193,19 @@ class Previewer:
             rule, scope = in_box[name], box
         matches, why, origin = None, None, None
         if rule and scope:
-            matches = _count_matches(rule, scope)
-            why = _why_empty(rule, scope) if is_empty else None
+            matches = count_matches(rule, scope)
+            why = why_empty(rule, scope) if is_empty else why_part_empty(rule, value, scope)
             if rule.retrieve == "product":
                 found = product_of(scope.document).found.get(rule.path or "")
                 origin = found.origin if found else None
         elif page and source.batch_fields and name in source.batch_fields.mapping.values():
             matches = int(not is_empty)
-            why = _why_no_row(source.batch_fields, name, page) if is_empty else None
+            why = why_no_row(source.batch_fields, name, page) if is_empty else None
         if why and obstacle and scope is page:
             why = f"{why}; {obstacle}"
-        why = next((each.message for each in item.unconverted if each.field == name), why)
+        if failure := next((u for u in item.unconverted if is_part_of(u.field, name)), None):
+            inner = failure.field[len(name) + 1 :]
+            why = f"{inner}: {failure.message}" if inner else failure.message
         if is_empty and is_filled(value):
             why = f"this is its default: {why}"
         why = why and self._secrets.mask(why)
@@ -216,20 +220,30 @@ class Previewer:
             boxes = JsonBoxes(Listing()).find(scope, links, False)
         elif listing is None or not listing.has_items:
             return [scope]
-        elif listing.item_selector or listing.link_selector:
-            boxes = find_boxes(listing, scope)
         else:
-            boxes = JsonBoxes(listing).find(scope, links, False) if scope.element is None else []
+            boxes = [
+                box for piece in self._pieces(step, scope) for box in _boxes_in(listing, piece)
+            ]
         if len(boxes) == len(read.entries):
             return [box.scope for box in boxes]
         if all(entry.link for entry in read.entries):
             by_link = {box.link: box.scope for box in reversed(boxes)}
             return [by_link[e.link] for e in read.entries if e.link in by_link]
         rules = (*(listing.fields if listing else ()), *self.source.fields)
-        kept = [box.scope for box in boxes if any(_count_matches(r, box.scope) for r in rules)]
+        kept = [box.scope for box in boxes if any(count_matches(r, box.scope) for r in rules)]
         return kept if len(kept) == len(read.entries) else []
 
-    def _reasons(self, step: Step, scope: Scope) -> Iterator[str]:
+    def _pieces(self, step: Step, scope: Scope) -> list[Scope]:
+        listing = self.source.listing
+        if not (listing and listing.within):
+            return [scope]
+        try:
+            return ListingPieces(listing, Pagination()).with_items(scope, step)
+        except ParseError:
+            return []
+
+    def _reasons(self, step: Step, page: Scope) -> Iterator[str]:
+        scope = page
         origin, listing = self.source.origins[step.origin], self.source.listing
         if origin.match:
             yield f"no URL in it matches {origin.match!r}"
@@ -237,119 +251,28 @@ class Previewer:
             selectors = {f"follow[{step.depth}]": origin.follow[step.depth].link_selector}
         else:
             selectors = {k: getattr(listing, k, "") for k in ("item_selector", "link_selector")}
+            pieces = pieces_of(listing.within if listing else (), scope)
+            if isinstance(pieces, str):
+                yield pieces
+                return
+            scope = pieces[0]
+            if listing and listing.within and scope.node is None:
+                for box in _boxes_in(listing, next(iter(self._pieces(step, page)), scope))[:1]:
+                    first = (*listing.fields, *self.source.fields)[0]
+                    yield f"no field matches; for {first.name}, {why_empty(first, box.scope)}"
         for key, css in selectors.items():
             if css and not compiled(css).elements(scope):
-                yield f"{key} {_why_no_match(css, scope)}"
+                yield f"{key} {why_no_match(css, scope)}"
         if listing and listing.link_selector:
             yield "link_selector finds no link to a web page in the items"
         for field in (*(listing.fields if listing else ()), *self.source.fields):
-            if field.selectors and not _count_matches(field, scope):
-                yield f"no field matches; for {field.name}, {_why_empty(field, scope)}"
+            if field.selectors and not count_matches(field, scope):
+                yield f"no field matches; for {field.name}, {why_empty(field, scope)}"
 
 
-def _count_matches(field: Field, scope: Scope) -> int | None:
-    """Count the field's elements, or the values at its path. Return None for a computed field."""
-    if field.retrieve == "stage":
-        return None
-    if field.selectors or field.xpath:
-        return len(_found(field, scope))
-    raw = replace(unprocessed(field), multiple=True)
-    values = read(raw, Sample(Box(scope)))
-    return len(values) if isinstance(values, list) else 0
-
-
-def _why_empty(field: Field, scope: Scope) -> str:
-    """Explain why a field is empty when no type conversion failed."""
-    if field.retrieve == "stage":
-        return "its expression gave nothing; check the fields that it reads"
-    raw = unprocessed(field)
-    if is_filled(value := read(raw, Sample(Box(scope)))):
-        return f"its stage made nothing of {shorten(as_text(value), 80)!r}"
-    if field.retrieve == "jsonld":
-        return _about_jsonld(field, scope)
-    if field.retrieve == "product":
-        is_product = product_of(scope.document).found
-        return "the page gives none" if is_product else "this does not look like one product's page"
-    found = _found(field, scope)
-    if field.selectors and not found:
-        return _why_no_match(field.selectors[0], scope)
-    if field.xpath and not found:
-        return "the XPath matches nothing"
-    if field.pattern:
-        plain = replace(raw, retrieve="attr" if field.attr else "plaintext", pattern=None)
-        if is_filled(text := read(plain, Sample(Box(scope)))):
-            return f"the pattern {field.pattern!r} is not in {shorten(as_text(text), 120)!r}"
-    if field.path:
-        data = scope.data
-        keys = f"; the keys are: {_short_list(list(data))}" if isinstance(data, dict) else ""
-        return f"the path {field.path!r} finds nothing{keys}"
-    match = found[0] if found else scope.node
-    element = scope.document.element_of(match) if isinstance(match, Node) else None
-    return _about_element(field, element)
-
-
-def _why_no_match(css: str, scope: Scope) -> str:
-    """Explain a failed selector: name a similar class or id, or the part that does match."""
-    if scope.element is None:
-        return f"{css!r} matches nothing: the reply is JSON, which is read with `path`"
-    for mark, name in _NAME.findall(re.sub(r"\[.*?\]|\(.*?\)", "", css)):
-        attribute = "class" if mark == "." else "id"
-        present = {n: None for e in scope.element.iter("*") for n in e.get(attribute, "").split()}
-        if name not in present:
-            holding = [each for each in present if name.lower() in each.lower()]
-            near = dict.fromkeys((*holding, *get_close_matches(name, present, cutoff=0.7)))
-            if near:
-                names = ", ".join(mark + each for each in list(near)[:3])
-                return f"{css!r} matches nothing, but a near {attribute} exists: {names}"
-    last = re.split(r"[\s>+~]+", css.strip())[-1]
-    is_simple = re.fullmatch(r"[a-z]*(?:[.#][a-zA-Z][\w-]*)+", last)
-    if last != css and is_simple and (found := compiled(last).elements(scope)):
-        count = count_of(len(found), "element")
-        return f"{css!r} matches nothing, but {last!r} alone finds {count}"
-    return f"{css!r} matches nothing"
-
-
-def _why_no_row(batch: BatchFields, name: str, scope: Scope) -> str:
-    rows = compiled(batch.selector).all(scope)
-    if not rows:
-        return _why_no_match(batch.selector, scope)
-    labels = list(RowReader(batch.key_selector, batch.value_selector).read(scope, rows))
-    if not labels:
-        return f"no row has both a {batch.key_selector!r} and a {batch.value_selector!r}"
-    wanted = next(label for label, mapped in batch.mapping.items() if mapped == name)
-    if folded_label(wanted) in map(folded_label, labels):
-        return f"the row {wanted!r} has no value"
-    return f"no row is labelled {wanted!r}; the labels are: {_short_list(labels)}"
-
-
-def _found(field: Field, scope: Scope) -> list[Match]:
-    try:
-        if field.xpath:
-            return XPathSelector(field.xpath).all(scope)
-        return next(filter(None, (compiled(css).all(scope) for css in field.selectors)), [])
-    except ParseError:
-        return []
-
-
-def _about_jsonld(field: Field, scope: Scope) -> str:
-    paths = jsonld_paths(scope)
-    if not paths:
-        return "the page has no JSON-LD"
-    near = get_close_matches(field.path or "", paths, n=3) or paths
-    return f"the JSON-LD has no {field.path}; it has: {_short_list(near)}"
-
-
-def _about_element(field: Field, match: Element | None) -> str:
-    if field.retrieve == "batch_fields":
-        return f"no row has both a {field.key_selector!r} and a {field.value_selector!r}"
-    if match is None:
-        return "what it finds is empty"
-    names = [str(name) for name in match.attrib]
-    has = f"; its attributes are: {_short_list(names)}" if names else ""
-    lacking = f"attribute {field.attr!r}" if field.attr else "text"
-    return f"the <{match.tag!s}> that it finds has no {lacking}{has}"
-
-
-def _short_list(names: list[str]) -> str:
-    shown = ", ".join(shorten(name, 50) for name in names[:_MOST_NAMED])
-    return shown + (", …" if len(names) > _MOST_NAMED else "")
+def _boxes_in(listing: Listing, scope: Scope) -> list[Box]:
+    if listing.item_selector or listing.link_selector:
+        return find_boxes(listing, scope)
+    return (
+        JsonBoxes(listing).find(scope, Links(scope.document), False) if scope.node is None else []
+    )

@@ -69,7 +69,7 @@ class Field:
     date_format: str | None = None
     date_order: str | None = None
     language: str | None = None
-    default: Value = None
+    default: Value = field(default=None, hash=False)
     required: bool = False
     optional: bool = False
     volatile: bool = False

@@ -49,8 +49,12 @@ class BoxFinder(FieldReader):
 
     def objects(self, scope: Scope, read: Callable[[Scope], Value]) -> Value:
         """Return what `read` makes of each box, or of the first. It gives None to skip a box."""
-        pieces = _counted(self._pieces.find(scope, self.is_list))
-        return self._pick(read(box) for piece in pieces for box in self._boxes(piece))
+        return self._pick(map(read, self.boxes(scope)))
+
+    def boxes(self, scope: Scope) -> Iterator[Scope]:
+        """Yield them lazily. Raises ConversionError, or ParseError if an XPath fails."""
+        for piece in _counted(self._pieces.find(scope, self.is_list)):
+            yield from self._boxes(piece)
 
     def _boxes(self, scope: Scope) -> Iterator[Scope]:
         if scope.node is not None:

@@ -17,23 +17,24 @@ _STRING = r""" "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+' | `(?:[^`\\]|\\.)*+` 
 _COMMENT = r" /\*.*?(?:\*/|\Z) | //[^\n]* "
 _REGEX = r" /(?:[^/\\\n[]|\\.|\[(?:[^]\\\n]|\\.){0,200}+\]){1,500}+/ "
 # A quote that is never closed takes the rest of its line, so that it is not read twice.
-_SKIPPED = rf"""{_STRING} | ["'`][^\n]* | {_COMMENT} | [(,=:!&|?]\s*+(?!/[/*]){_REGEX}"""
+_SKIPPED = rf"""{_STRING} | ["'][^\n]* | `.* | {_COMMENT} | [(,=:!&|?]\s*+(?!/[/*]){_REGEX}"""
 _PARSE_CALL = (
     rf"JSON\.parse\(\s*+(?P<uri>decodeURIComponent\(\s*+)?(?P<text>{_STRING})\s*+\)(?(uri)\s*+\))"
 )
 _START = re.compile(
     rf"""{_PARSE_CALL}
-       | (?:\A|[=(\n;]|(?P<comma>,)|\|\||\breturn|<!--|CDATA\[)\s*+(?P<open>\{{|\[(?!CDATA))
+       | (?:\A|[=(\n;]|(?P<comma>,)|\|\||\breturn|<!--|CDATA\[)[ \t\r]*+(?P<open>\{{|\[(?!CDATA))
        | {_SKIPPED}""",
     re.S | re.X,
 )
 _BRACKET = re.compile(rf"(?P<open>[{{[]) | (?P<close>[}}\]]) | {_SKIPPED}", re.S | re.X)
 _TOKEN = re.compile(
     rf"""{_PARSE_CALL} | (?P<string>{_STRING}) | (?P<comment>{_COMMENT})
-       | (?<![\w$.])(?P<word>![01]|undefined|void\ 0)(?=\s*+[,\]}}]) | {_SKIPPED}""",
+       | (?<![\w$.])(?P<word>true|false|null|NaN|![01]|undefined|void\ 0)(?=\s*+[,/\]}}])
+       | (?P<lead>[,:[]\s*+)(?!/[/*])(?P<regex>{_REGEX}[a-z]*) | {_SKIPPED}""",
     re.S | re.X,
 )
-_WORDS = {"!0": "true", "!1": "false", "undefined": "null", "void 0": "null"}
+_WORDS = {"!0": "true", "!1": "false", "undefined": "null", "NaN": "null", "void 0": "null"}
 _ESCAPE = re.compile(
     r"\\(?:x([\da-fA-F]{2})|u([\da-fA-F]{4})|u\{([\da-fA-F]{1,5})\}|(\r\n|.))", re.S
 )
@@ -121,9 +122,13 @@ def _as_json(token: re.Match[str]) -> str:
     """Rewrite what chompjs would refuse or take for text, such as `\\x22` and a minifier's `!0`."""
     if token["text"]:
         return json.dumps(next(_parsed(_argument(token)), None))
+    if token["regex"]:
+        return token["lead"] + json.dumps(token["regex"])
     if token["string"]:
         return json.dumps(_unescaped(token["string"][1:-1]))
-    return " " if token["comment"] else _WORDS.get(token["word"], token[0])
+    if word := token["word"]:
+        return f"{_WORDS.get(word, word)}  "  # To chompjs, the `true` of `true,b:1` is text.
+    return " " if token["comment"] else token[0]
 
 
 def _argument(call: re.Match[str]) -> str:

@@ -9,6 +9,7 @@ from bylgja.extract.errors import ParseError
 from bylgja.extract.jsondata import JsonPath
 from bylgja.extract.selectors import CssSelector
 from bylgja.extract.within import Pieces
+from bylgja.model.extraction import Step
 from bylgja.model.records import Value
 
 
@@ -23,15 +24,16 @@ class ListingPieces:
         self._total = _Keys(rules.total_selector, rules.total_path)
         self.pages_by_path = bool(rules.next_path or rules.cursor_path) and not rules.next_selector
 
-    def with_items(self, page: Scope, is_first_page: bool) -> list[Scope]:
+    def with_items(self, page: Scope, at: Step) -> list[Scope]:
         """Raises ParseError. As with `items_path`, a later page may have nothing to find."""
         layers = self._pieces.layers(page)
         pieces = layers[-1]
         if not pieces:
             number = layers.index([]) - 1
             step = self._steps[number]
-            # Sites leave out a table that would be empty.
-            if is_first_page and step.format != "table":
+            # Sites leave out a table that would be empty, but not a linked page's script.
+            lacks_script = at.is_promised and step.format == "json" and page.node is not None
+            if lacks_script or (at.number == 0 and step.format != "table"):
                 place = f"[{number}]" if len(self._steps) > 1 else ""
                 raise ParseError(f"listing.within{place} finds no {step.format} {step.place}")
         if len(pieces) < 2 or pieces[0].node is not None:

@@ -200,7 +200,7 @@ class ListingReader:
     def _boxes(self, step: Step, scope: Scope, links: Links) -> list[Box]:
         if self._is_feed:
             return [box for box in feed_boxes(scope, links) if self._is_wanted(box.link)]
-        pieces = self._pieces.with_items(scope, step.number == 0) if self._pieces else [scope]
+        pieces = self._pieces.with_items(scope, step) if self._pieces else [scope]
         return [box for piece in pieces for box in self._boxes_in(step, piece, links)]
 
     def _boxes_in(self, step: Step, scope: Scope, links: Links) -> list[Box]:

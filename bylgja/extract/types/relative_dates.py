@@ -23,7 +23,11 @@ _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _D
 _MONTHS = {"month": 1, "year": 12, "decade": 120}
 _AMOUNT = re.compile(rf"(?<![\d.,])(\d{{1,6}}(?:[.,]\d+)?) ?({'|'.join(_SECONDS | _MONTHS)})s?\b")
 _OPEN_ENDED = re.compile(r"(?<=\d)\+|\b(?:over|more than)\b", re.I)  # as in "30+ days ago"
-_VAGUE = {r"\ba few\b|\bseveral\b": "3", r"\bmoments? ago\b|\bjust posted\b": "now"}
+_PLAINER = {
+    r"(?<=\d)w\b": " weeks",
+    r"\ba few\b|\bseveral\b": "3",
+    r"\bmoments? ago\b|\bjust posted\b": "now",
+}
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d\d?([./-])\d\d?(?:\1(?!\d))?(?![\d:./-])")
 _LEAP_YEAR = 2028
 
@@ -49,7 +53,7 @@ def _relative(
     text: str, field: Field, language: str | None, now: datetime
 ) -> tuple[datetime, int | None] | None:
     words = _OPEN_ENDED.sub("", CLOCK.sub(" ", text))
-    for pattern, plain in _VAGUE.items():
+    for pattern, plain in _PLAINER.items():
         words = re.sub(pattern, plain, words, flags=re.I)
     english = next((each for each in _translations(words, language) if _is_span(each)), None)
     if english is None:

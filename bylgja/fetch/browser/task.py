@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from bylgja.config.source import Field, Listing, RequestOptions, Source
+from bylgja.config.source import Field, Listing, RequestOptions, Source, Within
 from bylgja.fetch.credentials import Jar
 from bylgja.model.fetching import Page, Purpose
 from bylgja.model.secrets import Secrets
@@ -57,6 +57,13 @@ def expected_elements(source: Source, purpose: Purpose) -> tuple[ExpectedElement
         return (ExpectedElement((listing.probe_selector,), is_required=True),)
     # The page could also be one of the indexes that lead to the listing.
     indexes = [level.link_selector for origin in source.origins for level in origin.follow]
+    if listing.within:
+        piece = _piece_of(listing.within[0], is_required=True)
+        return (
+            (replace(piece, selectors=(*piece.selectors, *indexes)),)
+            if piece.selectors or piece.xpath
+            else ()
+        )
     # A link such as `a` means something only in its box, and a box may be an empty placeholder.
     selectors = filter(None, (listing.item_selector, listing.link_selector))
     of_page = [each for each in selectors if not each.lstrip().startswith((">", ":scope"))]
@@ -84,6 +91,14 @@ def is_html(page: Page) -> bool:
     return "html" in page.content_type.lower() or (not page.content_type and start[:1] == b"<")
 
 
+def _piece_of(step: Within, is_required: bool) -> ExpectedElement:
+    needs_text = step.format in ("table", "lines") and not step.attr
+    return ExpectedElement(step.selectors, step.xpath, needs_text, is_required)
+
+
 def _element_of(field: Field) -> ExpectedElement:
+    if field.within:
+        return _piece_of(field.within[0], field.required)
     selectors = field.selectors or ((_JSON_LD,) if field.retrieve == "jsonld" else ())
-    return ExpectedElement(selectors, field.xpath, field.attr is None, field.required)
+    needs_text = all(each.attr is None for each in (field, *field.fields))
+    return ExpectedElement(selectors, field.xpath, needs_text, field.required)
