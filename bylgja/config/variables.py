@@ -20,6 +20,7 @@ _REFERENCE = re.compile(
 _FILLED_PARTS = (
     ("sources",),
     ("request",),
+    ("pages",),
     ("listing", "link_prefix"),
     ("listing", "link_template"),
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from importlib import resources
 
-from bylgja.practice import directories, files, shop
+from bylgja.practice import directories, files, further, shop
 from bylgja.practice.finder import finder
 from bylgja.practice.inventory import products
 from bylgja.practice.pages import NOTICE, Reply, SiteRequest, not_found, page
@@ -19,6 +19,7 @@ _SECTIONS = (
     ("/app/endless", "Endless list", "Grows with a load-more button."),
     ("/app/finder", "Product finder", "A search form, a Next button and web components."),
     ("/api/products", "JSON API", "Pages by number, offset, cursor, next URL and Link header."),
+    ("/manuals/", "Manuals", "A file to download for each product."),
     ("/members/", "Trade prices", "Behind a login form."),
     ("/downloads/", "Downloads", "Price lists as CSV, zip and JSON Lines, and PDF data sheets."),
     ("/sitemap.xml", "Sitemap", "Every product, with the day of its last change."),
@@ -100,6 +101,11 @@ _ROUTES: dict[str, Callable[..., Reply]] = {
     r"/downloads/departments\.zip": files.departments,
     r"/downloads/products\.jsonl": files.json_lines,
     r"/downloads/sheets/(.+)\.pdf": files.data_sheet,
+    r"/api/stock/(.+)": further.stock,
+    r"/api/departments": further.departments,
+    r"/reviews/(.+)": further.reviews,
+    r"/manuals/": further.manuals,
+    r"/manuals/(.+)\.txt": further.manual,
     r"/members/?": shop.trade_prices,
     r"/members/login": shop.login,
     r"/members/logout": shop.logout,

@@ -60,11 +60,14 @@ def test_every_recipe_is_among_the_examples():
 @pytest.mark.parametrize("title", EXAMPLES)
 def test_an_example_gives_what_the_manual_says(home, title):
     example = EXAMPLES[title]
-    config = read(example["config"], furnish(home))
+    config = read(example["config"], port := furnish(home))
+    if code := re.search(r"Save it as `(.+?)`:\s*```python\n(.*?)```", example[0], re.DOTALL):
+        (home.path / code[1]).parent.mkdir()
+        (home.path / code[1]).write_text(code[2], encoding="utf-8")
     home.env["TRADE_PASSWORD"] = "open-sesame"
     records = crawled(home, config)
     assert len(records) == int(example["count"])
-    assert json.loads(example["record"]) in records
+    assert json.loads(example["record"].replace(":8471", f":{port}")) in records
 
 
 def test_the_shop_s_config_gives_the_same_records_on_its_script_built_twin(home):

@@ -143,6 +143,13 @@ def test_schedules_in_a_config_and_under_a_vertical_are_edited_where_they_stand(
     assert config["schedule"] == {"cron": "0 6 * * *", "enabled": True, "max_items": 5}
 
 
+def test_a_transform_cannot_be_set_through_a_config_s_schedule(api, shop, home):
+    shop.configure(schedule={"cron": "0 6 * * *"})
+    before = (home.path / "configs/shop.json").read_text()
+    assert "transform" in api.refusal("PATCH /schedules/shop", {"transform": "hook.py:clean"})
+    assert (home.path / "configs/shop.json").read_text() == before
+
+
 def test_retries_are_null_until_set_so_that_those_of_workers_can_be_turned_off(api, home):
     assert api("GET /schedules/prices")["retries"] is None
     for sent, on_workers in ((0, 0), (3, 3), (None, 3)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.further.answers import AnswerCache, Recent
+from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.extract.further.pages import (
@@ -39,12 +40,13 @@ class FurtherRequests:
     def __init__(
         self,
         workspace: Workspace,
+        job: Job,
         readers: Mapping[str, FurtherReader],
         parser: Parser,
         stats: RunStats,
         on_answer: Callable[[Wanted, Answer], None],
     ) -> None:
-        self._source = parser.source
+        self._source, self._refetches = job.source, job.run_request.refetch
         self._readers, self._parser, self._stats = readers, parser, stats
         self._on_answer = on_answer
         self._downloads = Downloads(workspace, self._source.name)
@@ -61,7 +63,9 @@ class FurtherRequests:
             self._read_on(self._readers[wanted.page].start(wanted))
             return
         saved = self._downloads.find(self._source.secrets.mask_url(wanted.request.url))
-        request = replace(wanted.request, validators=saved.validators) if saved else wanted.request
+        request = wanted.request
+        if saved and not self._refetches:
+            request = replace(request, validators=saved.validators)
         self._unsent.append(FurtherRequest(request, [], wanted, saved))
 
     def next_request(self) -> FurtherRequest | None:

@@ -15,6 +15,7 @@ from bylgja.extract.further.pages import Answer, MainPage, Wanted
 from bylgja.extract.further.transform import Transformer
 from bylgja.model.extraction import Item, Reading, Unreadable
 from bylgja.model.fetching import NotModified, Page
+from bylgja.model.paths import field_of
 
 
 @dataclass(eq=False, slots=True)
@@ -39,7 +40,9 @@ class FurtherStage:
         self._is_shallow = job.run_request.mode == "shallow"
         self._finisher = finisher = Finisher(source)
         self._transformer: Transformer | None = None
-        self.requests = FurtherRequests(workspace, finisher.readers, parser, stats, self._deliver)
+        self.requests = FurtherRequests(
+            workspace, job, finisher.readers, parser, stats, self._deliver
+        )
         self._ready: deque[Visit] = deque()
         self._tasks: dict[Visit, _Task] = {}
         self._waiting: dict[Wanted, list[Visit]] = {}
@@ -176,8 +179,8 @@ class FurtherStage:
             from_detail=known.from_detail,
             provenance={
                 name: text
-                for name in (*relisted, *stored)
-                if (text := (known if name in stored else listed).provenance.get(name))
+                for name in {**known.provenance, **listed.provenance}
+                if (text := (known if field_of(name, stored) else listed).provenance.get(name))
             },
         )
 

@@ -90,6 +90,8 @@ def _item(made: object, given: Item) -> Item:
         if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= _LONGEST_NAME):
             raise ConversionError(f"{shorten(repr(name), 60)} is not the name of a field")
     values: dict[str, Value] = {name: storable(_plain(value)) for name, value in made.items()}
+    # A date that was estimated from "2 weeks ago" stays marked as such.
+    values |= {n: v for n, v in given.values.items() if n in values and repr(values[n]) == repr(v)}
     kept = {name: value for name, value in values.items() if not name.startswith("_")}
     # A default that the function has left as it was still stands for a missing value.
     defaults = {n for n in given.values.keys() - given.filled if kept.get(n) == given.values[n]}
