@@ -16,10 +16,10 @@ from urllib3.util import create_urllib3_context
 
 from bylgja.config.source import RequestOptions
 from bylgja.config.workspace import Workspace
-from bylgja.fetch.connect import Connection, TlsConnection
+from bylgja.fetch.connect import connection_class
 from bylgja.fetch.hosts import parse_address
 from bylgja.model.errors import UsageError
-from bylgja.model.urls import host_of, is_web, origin_of, resolve
+from bylgja.model.urls import host_of, is_web, origin_of, proxy_url
 
 _OPEN_ORIGINS = 16
 _BROWSER_CONNECTIONS = 6
@@ -49,7 +49,8 @@ class Adapter(HTTPAdapter):
         # Given one stray `%`, urllib3 would escape the valid escapes beside it too.
         url = _STRAY_PERCENT.sub("%25", str(request.url))
         origin = origin_of(url)
-        return url if url.startswith("http:") and self.proxy_for(origin) else url[len(origin) :]
+        is_forwarded = url.startswith("http:") and is_web(self.proxy_for(origin) or "")
+        return url if is_forwarded else url[len(origin) :]
 
     def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
         """Wrap urllib3's response without copying its headers or parsing its cookies."""
@@ -64,12 +65,15 @@ class Adapter(HTTPAdapter):
 
     def _open_pool(self, origin: str) -> HTTPConnectionPool:
         manager = self.poolmanager
-        if proxy := self.proxy_for(origin):
+        proxy = self.proxy_for(origin)
+        if proxy and is_web(proxy):
             tls = self._tls if proxy.startswith("https:") else None
             manager = self.proxy_manager_for(proxy, proxy_ssl_context=tls)
+        elif proxy:
+            manager = self.proxy_manager_for(proxy)
         options = {"ssl_context": self._tls} if origin.startswith("https:") else None
         pool: HTTPConnectionPool = manager.connection_from_url(origin, options)
-        pool.ConnectionCls = TlsConnection if pool.scheme == "https" else Connection  # type: ignore[assignment]
+        pool.ConnectionCls = connection_class(pool.scheme == "https", proxy)  # type: ignore[assignment]
         return pool
 
     def _find_proxy(self, url: str) -> str | None:
@@ -81,9 +85,9 @@ class Adapter(HTTPAdapter):
             proxy = self._variable(name)
         if not proxy:
             return None
-        resolved = resolve(proxy if "://" in proxy else f"http://{proxy}")
-        if not resolved or not is_web(resolved):
-            raise UsageError(f"{name} is not an HTTP proxy; write it as http://HOST:PORT")
+        if not (resolved := proxy_url(proxy)):
+            forms = "http://HOST:PORT or socks5h://HOST:PORT"
+            raise UsageError(f"{name} is not an HTTP or SOCKS proxy; write it as {forms}")
         return resolved
 
     @cached_property

@@ -7,13 +7,14 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from io import BufferedReader
 from queue import SimpleQueue
 from typing import Any, cast
 
 from urllib3 import HTTPHeaderDict, HTTPResponse
 from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.contrib.socks import SOCKSConnection, SOCKSHTTPSConnection
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 from urllib3.util.ssltransport import SSLTransport
 
@@ -97,16 +98,17 @@ class Connection(HTTPConnection):
 
     response_class = _Response
     server_hostname: str | None
+    proxy_looks_up_names = False
 
-    def __init__(self, host: str, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, host: str, **kwargs: Any) -> None:
         self._name = host
         self._peer_is_public = False
         self._last_exchange: Exchange | None = None
-        super().__init__(host, *args, **kwargs)
+        super().__init__(host=host, **kwargs)
 
     def connect(self) -> None:
         exchange, self._last_exchange = current.exchange, None
-        if self.proxy:
+        if self.proxy or self.proxy_looks_up_names:
             _run_abortably(exchange, lambda: self._open(exchange, _CONNECT_SECONDS))
         else:
             _run_abortably(exchange, lambda: self._open_first_address(exchange))
@@ -148,7 +150,7 @@ class Connection(HTTPConnection):
             previous.sock = None
             if previous.is_aborted:
                 raise ConnectionResetError
-        if not self.proxy:
+        if not (self.proxy or self.proxy_looks_up_names):
             if exchange.from_public and not self._peer_is_public:  # it was opened for another page
                 raise PrivateAddressError
             exchange.is_public = self._peer_is_public
@@ -201,6 +203,17 @@ class TlsConnection(Connection, HTTPSConnection):
         if sock:
             sock.settimeout(max(self._deadline - time.monotonic(), 0.001))
         self._socket = sock
+
+
+@cache
+def connection_class(is_tls: bool, proxy: str | None) -> type[Connection]:
+    """Return the class for a pool. Through SOCKS, only the opening of the socket differs."""
+    plain = TlsConnection if is_tls else Connection
+    if not (proxy and proxy.startswith("socks")):
+        return plain
+    is_remote = proxy.startswith(("socks5h:", "socks4a:"))
+    bases = (plain, SOCKSHTTPSConnection if is_tls else SOCKSConnection)
+    return type(f"Socks{plain.__name__}", bases, {"proxy_looks_up_names": is_remote})
 
 
 def _run_abortably(exchange: Exchange, work: Callable[[], None]) -> None:

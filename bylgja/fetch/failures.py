@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 
+import socks  # type: ignore[import-untyped]
 from urllib3.exceptions import InvalidHeader
 
 from bylgja.fetch.connect import TruncatedHeadersError
@@ -83,10 +84,29 @@ def _connection_failure(error: BaseException, peer: str) -> Failure | None:
             return Failure("unreachable", f"the name of {peer} was not found in DNS", True)
         case TimeoutError():
             return Failure("timeout", f"{peer} did not accept a connection in time", True)
+        case socks.ProxyError():
+            return _socks_failure(error, peer)
         case OSError() if str(error).startswith("Tunnel connection failed: "):
             status = str(error).split()[3]
             return Failure("unreachable", f"{peer} answered HTTP {status}", status.startswith("5"))
     return None
+
+
+def _socks_failure(error: socks.ProxyError, peer: str) -> Failure:
+    """PySocks words its errors itself, so they hold no secret."""
+    cause = error.socket_err or error
+    if isinstance(cause, TimeoutError):
+        return Failure("timeout", f"{peer} did not accept a connection in time", True)
+    if isinstance(cause, socks.SOCKS5AuthError):
+        advice = "check the user and password in its URL"
+        return Failure(
+            "unreachable", f"cannot connect to {peer}: the proxy refused the login; {advice}"
+        )
+    if isinstance(error, socks.ProxyConnectionError):
+        reason = f"the proxy does not answer ({cause.strerror})"
+    else:
+        reason = f"the proxy gave no connection ({cause.strerror or cause})"
+    return Failure("unreachable", f"cannot connect to {peer}: {reason.lower()}", True)
 
 
 def _response_failure(error: BaseException) -> Failure | None:

@@ -106,6 +106,8 @@ class Transport:
             if exchange.is_aborted and exchange.is_sent:
                 return _timed_out(limit_seconds)
             peer = f"the proxy {server_of(proxy)}" if proxy else server_of(request.url)
+            if proxy and proxy.startswith("socks"):  # Either of the two may be at fault.
+                peer = f"{server_of(request.url)} (through {peer})"
             cause = TimeoutError() if exchange.is_aborted else error
             failure = failure_for_error(cause, peer, has_headers=response is not None)
             return replace(failure, is_stale=failure.is_stale and exchange.is_reused)

@@ -18,6 +18,7 @@ _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE
 _PLAIN = re.compile(
     r"(https?://[\w.:-]+)?(?!.*/(?:\.|%2[eE]))/(?!/)([\w~!$&()*+,;=:@%.?/-]*)", re.ASCII
 )
+_SOCKS_PROXY = re.compile(r"socks(?:4a?|5h?)://[^/?#]+/?")
 _MAY_CHANGE = re.compile(r"[#?;@%]")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
@@ -45,6 +46,14 @@ def _root_of(url: str) -> str | None:
 def is_web(url: str) -> bool:
     """Whether a resolved URL is http or https."""
     return url.startswith(("http://", "https://"))
+
+
+def proxy_url(text: str) -> str | None:
+    """Return the resolved URL of an HTTP or SOCKS proxy, or None if `text` is not one."""
+    url = resolve(text if "://" in text else f"http://{text}")
+    if url is None or re.search(r"[\r\n]", text):
+        return None
+    return url if is_web(url) or _SOCKS_PROXY.fullmatch(url) else None
 
 
 @lru_cache(maxsize=256)  # each request calls this about a dozen times

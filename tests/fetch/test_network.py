@@ -119,9 +119,9 @@ def test_a_proxy_that_fails_is_named_without_its_password(site, make_fetcher):
     assert failure.message.startswith(f"the proxy 127.0.0.1:{site.port} answered HTTP 501")
 
 
-def test_a_socks_proxy_is_refused_and_never_bypassed(site, make_fetcher):
-    fetcher = make_fetcher(site.base, variables={"all_proxy": "socks5://127.0.0.1:1"})
-    assert "all_proxy is not an HTTP proxy" in get(fetcher, site.url("/")).message
+def test_a_proxy_of_an_unknown_kind_is_refused_and_never_bypassed(site, make_fetcher):
+    fetcher = make_fetcher(site.base, variables={"all_proxy": "ftp://127.0.0.1:1"})
+    assert "all_proxy is not an HTTP or SOCKS proxy" in get(fetcher, site.url("/")).message
     assert not site.visits
 
 
