@@ -11,13 +11,14 @@ from bylgja.crawl.identity import digest
 from bylgja.crawl.job import Job
 from bylgja.crawl.visits import Visit
 from bylgja.model import clock
-from bylgja.model.extraction import Entry, Step
+from bylgja.model.extraction import Entry, RequestInputs, Step
 from bylgja.model.fetching import Interaction, Request
 from bylgja.model.runs import Run
 from bylgja.store.checkpoints import CheckpointRow
 from bylgja.store.store import Store
 
 _MOST_RESUMED_STEPS = 1000
+_LARGEST_STORED_BODY = 50_000
 _MOST_SHARED_TARGETS = 100
 _MOST_LISTING_ENDS = 1000
 # The stored names of the rows that are not failed pages.
@@ -29,6 +30,11 @@ _RESUME, _CAPPED_RESUME, _USUALLY_EMPTY, _SHARED_TARGETS, _LISTING_ENDS, _FILE_E
 class ResumePoint:
     since: datetime  # When the pass over the site began. Pages tried since then are taken last.
     steps: Sequence[Step]  # The listing pages that were not finished.
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether there may have been more pages than were stored."""
+        return len(self.steps) >= _MOST_RESUMED_STEPS
 
 
 class ListingEnd(NamedTuple):
@@ -87,7 +93,7 @@ class Checkpoint:
 
     def set_resume_point(self, point: ResumePoint) -> None:
         if self._resumes:
-            steps = [self._dump_step(step) for step in point.steps[:_MOST_RESUMED_STEPS]]
+            steps = [self._dump_step(_storable(step)) for step in point.steps[:_MOST_RESUMED_STEPS]]
             self._put(self._resume_row, point.since, {"origins": self._origins, "steps": steps})
 
     def end_pass(self, run: Run) -> None:
@@ -179,6 +185,7 @@ class Checkpoint:
 
     def add_failure(self, page: Visit | Step) -> None:
         if isinstance(page, Step):
+            page = page.restart or page  # Its token or its form will have expired by the next run.
             payload = {"origins": self._origins, "step": self._dump_step(page)}
             self._put(self._name(page), clock.now(), payload)
         elif page.entry.link and not page.entry.is_whole:
@@ -201,7 +208,8 @@ class Checkpoint:
     def _name(self, page: Visit | Step) -> str:
         if isinstance(page, Step):
             step = self._dump_step(page)
-            return digest(step["request"][:3] + ([step["browser"]] if "browser" in step else []))
+            more = [step[key] for key in ("browser", "combination") if step.get(key)]
+            return digest(step["request"][:3] + more)
         return digest([page.link, page.key if self._has_key_fields else page.key and page.link])
 
     def _put(self, name: str, at: datetime, payload: dict[str, Any]) -> None:
@@ -225,6 +233,10 @@ class Checkpoint:
             "depth": step.depth,
             "meta": secrets.mask_data(dict(step.meta)),
             "is_promised": step.is_promised,
+            "combination": step.combination,
+            "inputs": step.inputs and self._dump_inputs(step.inputs),
+            "restart": step.restart and self._dump_step(step.restart),
+            "trail": step.trail,
             "request": [
                 secrets.mask_url(request.url),
                 request.method,
@@ -246,9 +258,31 @@ class Checkpoint:
         )
         request = replace(request, file_rule=file_rule[0]) if file_rule else request
         payload = dict(payload)
+        if inputs := payload.get("inputs"):
+            payload["inputs"] = self._load_inputs(RequestInputs(**inputs), url)
+        if restart := payload.get("restart"):
+            payload["restart"] = self._load_step(restart)
         if done := Interaction.from_json(payload.pop("browser", None)):
             done = _with_values(done, self._secrets.unmask) if self._trusts(url) else done
         return Step(**{**payload, "request": replace(request, interaction=done)})
+
+    def _dump_inputs(self, inputs: RequestInputs) -> dict[str, Any]:
+        secrets = self._secrets
+        return {
+            "values": secrets.mask_data(dict(inputs.values)),
+            "url": inputs.url and secrets.mask_url(inputs.url),
+            "template": inputs.template and secrets.mask_url(inputs.template),
+        }
+
+    def _load_inputs(self, inputs: RequestInputs, url: str) -> RequestInputs:
+        if not self._trusts(url):
+            return inputs
+        unmask = self._secrets.unmask
+        return RequestInputs(
+            {n: unmask(v, str) if isinstance(v, str) else v for n, v in inputs.values.items()},
+            inputs.url and unmask(inputs.url),
+            inputs.template and unmask(inputs.template),
+        )
 
     def _dump_entry(self, entry: Entry) -> dict[str, Any]:
         secrets = self._secrets
@@ -269,6 +303,12 @@ class Checkpoint:
 def _with_values(interaction: Interaction, convert: Callable[[str], str]) -> Interaction:
     steps = (replace(each, value=each.value and convert(each.value)) for each in interaction.steps)
     return replace(interaction, steps=tuple(steps))
+
+
+def _storable(step: Step) -> Step:
+    """A large view state would be written with every commit, so its listing starts over instead."""
+    is_large = len(step.request.body or "") > _LARGEST_STORED_BODY
+    return step.restart if is_large and step.restart else step
 
 
 def _escape_in_json(value: str) -> str:

@@ -90,7 +90,7 @@ class Crawl:
         if guard and job.source.health.check_values:
             judge = judge_for(job.source, identities.fingerprint, parser.rules, sample)
 
-        self._paginator = Paginator(job, parser, checkpoint, copies, stats)
+        self._paginator = Paginator(job, parser, checkpoint, copies, stats, job.times(store))
         self._further = further = FurtherStage.if_needed(workspace, job, parser, stats)
         self._frontier = Frontier(job, parser, identities, checkpoint, stats, further)
         fetch = partial(copies.fetch, fetcher.fetch)

@@ -235,7 +235,10 @@ class Frontier:
         name = self._identities.name_of(visit)
         if name is None:
             return False
-        shown = hash((visit.link, repr(visit.values)))
+        values = visit.values
+        if asked_with := self._identities.source.request_names:  # Searches may well overlap.
+            values = {name: value for name, value in values.items() if name not in asked_with}
+        shown = hash((visit.link, repr(values)))
         if (first := self._seen.get(name)) is None:
             self._seen[name] = shown
             return False

@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bylgja.config.source import Source
+from bylgja.config.source.dates import RunTimes
+from bylgja.extract.listing.starts import start_urls
 from bylgja.model.extraction import Entry
 from bylgja.model.library import LibraryUrl
 from bylgja.model.runs import Run, RunRequest
 from bylgja.model.urls import domain_of, origin_of, resolve
+from bylgja.store.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,12 @@ class Job:
     @property
     def is_library(self) -> bool:
         return self.run_request.tags is not None
+
+    def times(self, store: Store) -> RunTimes:
+        """Return what the run's dates start from. With `--refetch`, no earlier run counts."""
+        looks_back = self.source.has_window and not self.run_request.refetch
+        last = store.runs.last_whole_success(self.source.name) if looks_back else None
+        return RunTimes(self.run.started_at, last.started_at if last else None)
 
     def library_entries(self) -> Iterator[Entry]:
         """Yield an entry for each library URL, with the URL's `meta` as its values.
@@ -39,7 +48,7 @@ class Job:
         http is left out if `sources` names the same host with https.
         """
         routes = {route.removeprefix("domain:") for route in self.source.routes} - {"*"}
-        starts = filter(None, (resolve(origin.url) for origin in self.source.origins))
+        starts = filter(None, map(resolve, start_urls(self.source.origins)))
         secure = {domain_of(url) for url in starts if url.startswith("https:")}
         named = {origin_of(each.url) + "/" for each in self.urls}
         return {f"https://{domain}" for domain in routes} | {

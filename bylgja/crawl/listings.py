@@ -10,13 +10,14 @@ from bylgja.crawl.checkpoint import Checkpoint, ListingEnd
 from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.model.extraction import Entry, ListingPage, NextControl, Step, Total
-from bylgja.model.fetching import Interaction
+from bylgja.model.fetching import Interaction, Request
 from bylgja.model.steady import steady_values
 from bylgja.model.text import count_of, shorten
 from bylgja.model.urls import canonical, without_fragment
 
-# A request's URL and body, and what the browser does on the page.
-PageAddress = tuple[str, str | None, Interaction | None]
+# A request's URL, a hash of its body, what the browser does on the page, its combination of `each`,
+# and the forms that led to it.
+PageAddress = tuple[str, int, Interaction | None, int, str]
 
 _FEWEST_MISSING = 2
 _MISSING_SHARE = 0.05
@@ -102,7 +103,7 @@ class ListingAudit:
         others = [*map(hash, content.unlinked), *(hash(address_of(s)) for s in content.branches)]
         names = [(identity_of(entry, self._source), entry.signal) for entry in content.entries]
         self._pages[address_of(step)] = _PageSummary(
-            step,
+            _without_body(step) if step.number else step,
             replace(content, entries=(), branches=(), next=None, bad_links=(), unlinked=()),
             items=array("q", [*(hash(name) for name, _ in names), *others]),
             rows=array("q", [*map(hash, names), *others]),
@@ -120,10 +121,13 @@ class ListingAudit:
             warnings.append("")
         position, example = self._unlinked_warning
         self._unlinked += len(items)
-        key = "link_template" if listing and listing.link_template else "link_path"
+        levels = self._source.origins[step.origin].follow
+        part = levels[step.depth] if step.depth < len(levels) else listing
+        where = "listing" if part is listing else f"sources[{step.origin}].follow[{step.depth}]"
+        key = "link_template" if part and part.link_template else "link_path"
         warnings[position] = (
             f"{count_of(self._unlinked, 'item')} with no link, passed over: {example}. "
-            f"Check listing.{key}."
+            f"Check {where}.{key}."
         )
 
     def report(self) -> bool:
@@ -162,7 +166,8 @@ class ListingAudit:
 
     def _report_shortfall(self, step: Step, count: int, total: Total, reason: str) -> None:
         is_only_listing = len(self._source.origins) == 1 and not step.depth
-        if not count and is_only_listing and self._source.health.min_items != 0:
+        is_only_listing &= not self._source.origins[0].each
+        if not count and is_only_listing and not self._source.may_be_empty:
             return  # The run fails with the cause `zero_items`, which says more.
         precision = "" if total.precision == "exactly" else f"{total.precision} "
         message = (
@@ -218,8 +223,10 @@ class ListingAudit:
         if listing.ends_short:
             return "", ""
         control = last.content.control
-        target = control and control.url and (without_fragment(control.url), None, None)
-        if control and target not in self._pages:
+        target = (
+            control and control.url and replace(last.step, request=Request(control.url), trail="")
+        )
+        if control and not (target and address_of(target) in self._pages):
             return "control", self._about_control(last, control, listing.repeated is not None)
         if last.content.next_mark == "off" or pages[0].content.guess == Total(count):
             return "", ""
@@ -253,6 +260,8 @@ class ListingAudit:
             )
         if control.url:
             return f"{found} that leads to {control.url}. Make pagination.next_selector match it."
+        if control.submits and not is_repeated:
+            return f"{found} that submits a form. Make pagination.next_selector match it."
         template = "put {n} for the page number in url_template"
         if origin.kind == "url_template" and is_repeated:
             template = "correct url_template, whose second page repeats the first"
@@ -285,7 +294,13 @@ def _total_problem(listing: _PagedListing, count: int, works_elsewhere: bool) ->
 
 
 def address_of(step: Step) -> PageAddress:
-    return without_fragment(step.request.url), step.request.body, step.request.interaction
+    request, url = step.request, without_fragment(step.request.url)
+    return url, hash(request.body), request.interaction, step.combination, step.trail
+
+
+def _without_body(step: Step) -> Step:
+    """A form's view state can be larger than its page."""
+    return replace(step, request=replace(step.request, body=None))
 
 
 def identity_of(entry: Entry, source: Source) -> str:

@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from bylgja.config.source import Pagination, Source
+from bylgja.config.source.dates import RunTimes
 from bylgja.crawl.checkpoint import Checkpoint
+from bylgja.crawl.combinations import Combinations, resumed_steps
 from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.files import OpenFile
 from bylgja.crawl.job import Job
@@ -15,7 +17,7 @@ from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Listed, ListingVisit, Visit
 from bylgja.extract.listing.rows import RowFile
-from bylgja.model.extraction import Entry, ListingPage, Step, Unreadable
+from bylgja.model.extraction import Entry, ListingPage, NoListing, Step, Unreadable
 from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
 from bylgja.model.files import DOCUMENT_TYPE
 
@@ -33,16 +35,23 @@ class Paginator:
     """
 
     def __init__(
-        self, job: Job, parser: Parser, checkpoint: Checkpoint, copies: FileCopies, stats: RunStats
+        self,
+        job: Job,
+        parser: Parser,
+        checkpoint: Checkpoint,
+        copies: FileCopies,
+        stats: RunStats,
+        times: RunTimes,
     ) -> None:
-        self._job, self._copies = job, copies
+        self._job, self._copies, self._times = job, copies, times
         self._source = job.source
         self._parser = parser
         self._checkpoint = checkpoint
         self._stats = stats
         self._reads_listings = job.run_request.mode != "retry" and not job.is_library
-        first = parser.first_steps() if self._reads_listings else checkpoint.failed_steps()
-        resumed = checkpoint.resume_point.steps if checkpoint.resume_point else ()
+        first = parser.first_steps(times) if self._reads_listings else checkpoint.failed_steps()
+        point = checkpoint.resume_point
+        resumed = resumed_steps(point.steps, first, point.is_cut) if point else []
 
         self._first = [ListingVisit(step) for step in first]
         self._queue: deque[ListingVisit] = deque()
@@ -56,6 +65,7 @@ class Paginator:
         self._only_resumed.update(map(address_of, resumed))
 
         self._audit = ListingAudit(job, checkpoint, stats)
+        self._combinations = Combinations(job.source)
         self._has_gaps = False
         self._after_unlinked: set[PageAddress] = set()  # The page before had no linked item.
         self._after_empty_ends: list[Step] = []  # The page after each empty last page.
@@ -107,9 +117,8 @@ class Paginator:
 
     def take_over(self, visit: Visit, page: Page) -> None:
         """Read a page of `sources` as a listing, now that its type has shown it to hold rows."""
-        steps = (
-            each for each in self._parser.first_steps() if each.request.url == visit.entry.link
-        )
+        first = () if visit.listing else self._parser.first_steps(self._times)
+        steps = (each for each in first if each.request.url == visit.entry.link)
         if listing := visit.listing or next(map(ListingVisit, steps), None):
             self._arrived.append((ListingVisit(listing.step, listing.is_resumed), page))
 
@@ -131,7 +140,12 @@ class Paginator:
         return listed
 
     def _audit_if_finished(self) -> None:
-        if self.is_finished and self._reads_listings and not self._audit.report():
+        if not (self.is_finished and self._reads_listings):
+            return
+        for step, kind, message in self._combinations.failures():
+            self._stats.error(step.request.url, kind, message)
+            self._has_gaps = True
+        if not self._audit.report():
             self._has_gaps = True
 
     def _receive(self, step: Step, outcome: Outcome) -> Listed:
@@ -145,6 +159,8 @@ class Paginator:
             return Listed((), self._advance(ListingPage()))
         assert isinstance(outcome, Refused | Failed)
         status = outcome.status if isinstance(outcome, Failed) else None
+        if status in (404, 410) and self._combinations.is_first_page(step):
+            return self._pass_over(outcome.kind, outcome.message)
         return self._fail(outcome.kind, outcome.message, status)
 
     def confirm_ends(self, fetch_all: FetchAll) -> bool:
@@ -195,8 +211,11 @@ class Paginator:
         is_empty = isinstance(content, Unreadable) or not (content.entries or content.branches)
         if is_empty and self._parser.looks_blocked(page):
             return self._fail("blocked", "the listing looks like a block page", page=page)
+        if isinstance(content, NoListing) and self._combinations.is_first_page(step):
+            return self._pass_over(content.kind, content.message)
         if isinstance(content, Unreadable):
             return self._fail(content.kind, content.message, page=page)
+        self._combinations.add_read(step)
         self._checkpoint.clear_failure(step)
         self.blank_urls.update([step.request.url] if is_empty else ())
         self._has_gaps |= page.is_unfinished
@@ -235,7 +254,10 @@ class Paginator:
                 self._push(self._next_page(listing, following))
             elif following:
                 self._after_empty_ends.append(following)
-            if step.is_promised if step.number else not step.depth:
+            is_unexpected = step.is_promised if step.number else not step.depth
+            if is_unexpected and self._combinations.is_first_page(step):
+                is_unexpected = self._combinations.add_empty(step)
+            if is_unexpected:
                 self.empty_pages.append(step)
             return listing
         items = _hash_of_items(content, self._source)
@@ -277,6 +299,13 @@ class Paginator:
             self._audit.add(step, ListingPage())
         self._checkpoint.clear_failure(step)
         self._missing_ends += [step] if is_missing else []
+        return Listed()
+
+    def _pass_over(self, kind: str, message: str) -> Listed:
+        """Close the open page, with which a site says that a combination has no results."""
+        step = self._close().step
+        self._combinations.add_missing(step, kind, message)
+        self._checkpoint.clear_failure(step)
         return Listed()
 
     def _close(self) -> ListingVisit:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bylgja.config.source import Source
+from bylgja.config.source.dates import RunTimes
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.extractor import Extractor
@@ -30,8 +31,8 @@ class Parser:
         self.may_run_long = self._extractor.may_run_long
         self.last_url = ""  # The page to name if parsing is interrupted.
 
-    def first_steps(self) -> list[Step]:
-        return self._extractor.first_steps()
+    def first_steps(self, times: RunTimes) -> list[Step]:
+        return self._extractor.first_steps(times)
 
     def listing(self, step: Step, page: Page) -> ListingPage | Unreadable:
         self.last_url = page.url

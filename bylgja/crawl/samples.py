@@ -90,7 +90,7 @@ class Samples:
         body = gunzip(page.body, options.max_bytes)
         text, _ = decode(body, page.content_type, "utf-8" if page.is_rendered else options.encoding)
         masked = text
-        for value in self._secrets.values.values():
+        for value in list(self._secrets.values.values()):
             for spelling in (html.escape(value), html.escape(value, quote=False)):
                 masked = masked.replace(spelling, value)
         masked = self._secrets.mask(masked)

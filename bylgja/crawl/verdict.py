@@ -63,7 +63,7 @@ def status_of(run: Run, stats: RunStats, source: Source) -> Status:
     is_flawless = not (stats.errors or is_held or run.stopped_by in ("timeout", "signal"))
     if done:
         return "success" if is_flawless else "partial"
-    may_be_empty = source.health.min_items == 0 or run.mode == "retry"
+    may_be_empty = source.may_be_empty or run.mode == "retry"
     return "success" if is_flawless and may_be_empty else "failed"
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 
 from bylgja.config.source import Field, FurtherPage, Listing, Origin, Source, Within
+from bylgja.config.source.dates import is_date
+from bylgja.config.source.placeholders import PAGING_NAMES, names_in
 from bylgja.extract.decoding import encoding_named
 from bylgja.extract.errors import RuleError
 from bylgja.extract.fields.expressions import Expression
@@ -12,9 +14,11 @@ from bylgja.extract.further.checks import further_faults
 from bylgja.extract.jsondata import JsonPath
 from bylgja.extract.jsonld import LinkedPath
 from bylgja.extract.links import LinkTemplate
+from bylgja.extract.listing.starts import host_names, start_urls
 from bylgja.extract.product.values import check_product_path
 from bylgja.extract.selectors import CssSelector, XPathSelector, compile_pattern
 from bylgja.extract.types.languages import date_language_of, decimal_separator_of
+from bylgja.model import urls
 from bylgja.model.errors import Problem, did_you_mean
 
 KeyProblems = Iterator[tuple[str, str]]  # key path and message
@@ -49,6 +53,7 @@ def _key_problems(source: Source) -> KeyProblems:
     yield from _try("request.encoding", _check_encoding, source.request.encoding)
     if login := source.request.login:
         yield from _try("request.login.success_selector", CssSelector, login.success_selector)
+        yield from _try("request.login.token_path", JsonPath, login.token_path)
 
 
 def _try(where: str, compile_rule: Callable[[str], object], rule: str | None) -> KeyProblems:
@@ -69,11 +74,32 @@ def _origin(where: str, origin: Origin) -> KeyProblems:
     yield from _try(f"{where}.pagination.total_path", JsonPath, rules.total_path)
     for index, step in enumerate(origin.steps):
         yield from _try(f"{where}.steps[{index}].{step.action}", CssSelector, step.selector)
-    above = list(origin.meta)
+    yield from _hosts(where, origin)
+    above = list(origin.meta_names)
     for index, level in enumerate(origin.follow):
-        yield from _try(f"{where}.follow[{index}].link_selector", CssSelector, level.link_selector)
+        for key in ("link_selector", "item_selector", "items_path", "link_path"):
+            rule = CssSelector if key.endswith("selector") else JsonPath
+            yield from _try(f"{where}.follow[{index}].{key}", rule, getattr(level, key))
         yield from _fields(f"{where}.follow[{index}].fields", level.fields, above)
         above += [field.name for field in level.fields]
+        for name in names_in(level.link_template):
+            if name not in (*PAGING_NAMES, *above) and not is_date(name):
+                yield from _try(
+                    f"{where}.follow[{index}].link_template", LinkTemplate, f"{{{name}}}"
+                )
+
+
+def _hosts(where: str, origin: Origin) -> KeyProblems:
+    """The hosts that a crawl may visit must be known before it starts."""
+    names = host_names(origin)
+    lists = [each for each in origin.each if each.name in names]
+    if any(map(is_date, (*names, *names_in([each.values for each in lists])))):
+        yield f"{where}.{origin.kind}", "has a date in its host. List the hosts in `each` instead."
+    for url in start_urls([origin]) if lists else ():
+        if not urls.is_web(urls.resolve(url.replace("{n}", "1")) or ""):
+            host = "/".join(url.split("/")[:3]).rpartition("@")[2]
+            yield f"{where}.each.{lists[0].name}", f"gives {host!r}, which is not a valid host."
+            return
 
 
 def _further_page(where: str, page: FurtherPage) -> KeyProblems:

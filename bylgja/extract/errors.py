@@ -31,3 +31,7 @@ class ConversionError(ValueError):
 
 class NoFieldsError(ParseError):
     """A page that should be a record has none of its fields."""
+
+
+class NoListingError(ParseError):
+    """A page lacks the list or the link that the config expects, but reports no error."""

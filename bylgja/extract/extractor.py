@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from bylgja.config.source import Field, Source, Within
+from bylgja.config.source.dates import RunTimes
 from bylgja.extract.blocks import is_refusal, tree_looks_blocked
 from bylgja.extract.document import Document, Format, Scope, parse_document
-from bylgja.extract.errors import ConversionError, NoFieldsError, ParseError
+from bylgja.extract.errors import ConversionError, NoFieldsError, NoListingError, ParseError
 from bylgja.extract.fields.fieldset import Merged, or_default
 from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue, Inquiry
@@ -14,7 +15,17 @@ from bylgja.extract.further.plan import MainFields, further_plan
 from bylgja.extract.gone import Gone, GoneRules
 from bylgja.extract.listing.reader import ListingReader
 from bylgja.extract.listing.rows import RowFile
-from bylgja.model.extraction import BoxPosition, Entry, Item, ListingPage, Reading, Step, Unreadable
+from bylgja.model import clock
+from bylgja.model.extraction import (
+    BoxPosition,
+    Entry,
+    Item,
+    ListingPage,
+    NoListing,
+    Reading,
+    Step,
+    Unreadable,
+)
 from bylgja.model.fetching import Page
 from bylgja.model.records import Values, is_filled
 
@@ -71,11 +82,11 @@ class Extractor:
         """Compiled selectors cannot be pickled, so another process compiles its own."""
         return Extractor, (self._source,)
 
-    def first_steps(self) -> list[Step]:
-        return [
-            Step(index, listing.first_request(), meta=self._source.origins[index].meta)
-            for index, listing in enumerate(self._listings)
-        ]
+    def first_steps(self, times: RunTimes | None = None) -> list[Step]:
+        """Without `times`, the dates are those of a first run that starts now."""
+        times = times or RunTimes(clock.now())
+        readers = enumerate(self._listings)
+        return [step for index, reader in readers for step in reader.first_steps(index, times)]
 
     def open_file(self, step: Step, page: Page) -> RowFile | Unreadable | None:
         """Return the listing page as a data file, or None if it is none."""
@@ -101,6 +112,8 @@ class Extractor:
             if self._is_gone_record(step, page):
                 return ListingPage()
             return self._listings[step.origin].read(step, page)
+        except NoListingError as error:
+            return NoListing("parse", str(error))
         except NoFieldsError:
             return _NO_FIELDS
         except ParseError as error:

@@ -1,9 +1,11 @@
 """Resolves links as a browser does."""
 
 import re
+from collections.abc import Collection
 from itertools import chain
 from urllib.parse import quote
 
+from bylgja.config.source.placeholders import PLACEHOLDER
 from bylgja.extract.document import Document, Scope
 from bylgja.extract.errors import RuleError
 from bylgja.extract.html.tree import Element, Node, ancestors, attribute_of, descendants
@@ -16,7 +18,6 @@ from bylgja.model.text import shorten
 _ABSOLUTE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 _OTHER_SCHEME = re.compile(r"(?!https?:)[a-z][a-z0-9+.-]*:", re.I)
 _QUERY = re.compile(r"([^?#]*\?)([^#]*)(.*)", re.S)
-_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _EDGES = "".join(map(chr, range(0x21)))
 
 
@@ -37,7 +38,7 @@ class Links:
     """Resolves one page's links, and keeps the malformed and missing ones to be reported."""
 
     def __init__(self, document: Document) -> None:
-        self._document = document
+        self.document = document
         self.bad: dict[str, None] = {}
         self.unlinked: list[str] = []  # The JSON of each item that has no link.
 
@@ -46,14 +47,14 @@ class Links:
         written = (href or "").strip(_EDGES)
         if written in ("", "#") or _OTHER_SCHEME.match(written):
             return None
-        url = resolve_link(written, self._document, prefix)
+        url = resolve_link(written, self.document, prefix)
         if url is None:
             self.bad[shorten(written, 500)] = None
         return url if url and urls.is_web(url) else None
 
     def resolved(self, href: str) -> str | None:
         """Return what `to_page` would, for a link that is not worth a report if it is malformed."""
-        return Links(self._document).to_page(href)
+        return Links(self.document).to_page(href)
 
     def found_by(
         self, selector: CssSelector, scope: Scope, prefix: str | None = None
@@ -79,16 +80,20 @@ def _href(selector: CssSelector, node: Node) -> str | None:
 
 
 class LinkTemplate:
-    """A link such as `/p/{id}` that is filled in from a JSON item. Raises RuleError."""
+    """A link such as `/p/{id}` that is filled in from a JSON item. Raises RuleError.
 
-    def __init__(self, template: str) -> None:
+    The placeholders that `kept` names are left as they are.
+    """
+
+    def __init__(self, template: str, kept: Collection[str] = ()) -> None:
         self._template = template
-        names = _PLACEHOLDER.findall(template)
+        names = PLACEHOLDER.findall(template)
         if not names:
             raise RuleError(f"{template!r} gives every item one link; name a key, like /p/{{id}}.")
         self._paths = {
             name: JsonPath(f'"{name}"' if re.fullmatch(r"(?!@$)[\w@$-]+", name) else name)
             for name in names
+            if name not in kept
         }
 
     def fill(self, item: Value) -> str | None:
@@ -98,12 +103,13 @@ class LinkTemplate:
             return None
 
         def spell(placeholder: re.Match[str]) -> str:
-            part = parts[placeholder[1]] or ""
+            if (part := parts.get(placeholder[1])) is None:
+                return placeholder[0]
             if placeholder.start() == 0 and urls.is_web(part):
                 return part
             return quote(re.sub("%(?![0-9A-Fa-f]{2})", "%25", part), safe="/%:@,")
 
-        return _PLACEHOLDER.sub(spell, self._template)
+        return PLACEHOLDER.sub(spell, self._template)
 
 
 def link_text(value: Value) -> str | None:

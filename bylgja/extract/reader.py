@@ -1,20 +1,20 @@
 """Reads HTML for the fetcher: tests a selector, finds a refresh, and fills in a login form."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
-from urllib.parse import urlencode
 
 from bylgja.extract.document import Document, Scope, parse_document
 from bylgja.extract.errors import ParseError
 from bylgja.extract.html.tree import Element, attribute_of, is_inside
-from bylgja.extract.html.visible import collapse, visible_text
+from bylgja.extract.html.visible import visible_text
 from bylgja.extract.links import resolve_link
 from bylgja.extract.selectors import CssSelector
+from bylgja.extract.submitting import form_values, forms_in, kind_of, submission
 from bylgja.model import urls
 from bylgja.model.fetching import Page, Request
 
-_CONTROLS = ("input", "button", "select", "textarea")
 _REFRESH = re.compile(r"""\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?(["']?)(.*)""", re.I | re.S)
 _LONGEST_DELAY_SECONDS = 10
 _LONGEST_NOTICE = 400
@@ -59,14 +59,19 @@ class HtmlReader:
         except ParseError:
             return None
         root = Scope.of(document).element
-        forms = {} if root is None else _forms(root)
+        forms = {} if root is None else forms_in(root)
         fitting = [each for each in forms if _fit(forms[each], form)]
         if not fitting:
             return None
         # A sign-up form has the same inputs as the login form, and more.
         chosen = max(fitting, key=lambda each: (_fit(forms[each], form), -_typed(forms[each])))
-        pairs = [pair for pair in _presets(forms[chosen]) if pair[0] not in form]
-        return _submit(chosen, [*pairs, *form.items()], document, page)
+        button = next((each for each in forms[chosen] if kind_of(each) == "submit"), None)
+        pairs = form_values(forms[chosen], button, form)
+        # A form with no method is one that a script posts; a GET would put the password in a URL.
+        request = submission(
+            chosen.get("action", ""), chosen.get("method", "post"), pairs, document
+        )
+        return request and replace(request, from_public=page.is_public)
 
 
 def _refresh_of(document: Document) -> tuple[int, str] | None:
@@ -84,79 +89,15 @@ def _refresh_of(document: Document) -> tuple[int, str] | None:
     return None
 
 
-def _forms(root: Element) -> dict[Element, list[Element]]:
-    forms: dict[Element, list[Element]] = {form: [] for form in root.iter("form")}
-    by_id = {form.get("id"): form for form in forms if form.get("id")}
-    in_table = None  # a form that opens in one table cell owns the inputs of the next ones
-    for element in root.iter("form", *_CONTROLS):
-        if element.tag == "form":
-            in_table = element if next(element.iterancestors("table"), None) is not None else None
-            continue
-        owner = by_id.get(element.get("form"), next(element.iterancestors("form"), in_table))
-        if owner is not None:
-            forms[owner].append(element)
-    return forms
-
-
-def _kind(control: Element) -> str:
-    return control.get("type", "submit" if control.tag == "button" else "text").lower()
-
-
 def _fit(controls: list[Element], form: Mapping[str, str]) -> int:
     """Count the login fields that a form has. A form with only some must have the password."""
     named = [control for control in controls if control.get("name") in form]
     count = len({control.get("name") for control in named})
-    return count if count == len(form) or "password" in map(_kind, named) else 0
+    return count if count == len(form) or "password" in map(kind_of, named) else 0
 
 
 def _typed(controls: list[Element]) -> int:
     kinds = (
-        _kind(each) for each in controls if each.tag == "input" and "disabled" not in each.attrib
+        kind_of(each) for each in controls if each.tag == "input" and "disabled" not in each.attrib
     )
     return sum(kind in ("text", "email", "password") for kind in kinds)
-
-
-def _presets(controls: list[Element]) -> Iterator[tuple[str, str]]:
-    """Yield the values that a browser sends from a form when Enter is pressed in it."""
-    button = next((control for control in controls if _kind(control) == "submit"), None)
-    for control in controls:
-        name = control.get("name")
-        is_sent = _kind(control) != "submit" or control is button
-        if name and is_sent and control.get("disabled") is None:
-            value = _preset(control)
-            if value is not None:
-                yield name, value
-
-
-def _preset(control: Element) -> str | None:
-    if control.tag == "textarea":
-        return control.text or ""
-    if control.tag == "select":
-        options = sorted(control.iter("option"), key=lambda each: each.get("selected") is None)
-        return options[0].get("value", collapse(options[0].text or "")) if options else None
-    if _kind(control) in ("checkbox", "radio"):
-        return control.get("value", "on") if control.get("checked") is not None else None
-    is_sent = _kind(control) not in ("button", "file", "image", "reset")
-    return control.get("value", "") if is_sent else None
-
-
-def _submit(
-    form: Element, pairs: list[tuple[str, str]], document: Document, page: Page
-) -> Request | None:
-    action = form.get("action", "").strip()
-    url = resolve_link(action, document) if action else page.url
-    if url is None or not urls.is_web(url):
-        return None
-    url = urls.without_fragment(url)
-    codec = "utf-8" if document.codec.startswith("utf") else document.codec
-    body = urlencode(pairs, encoding=codec, errors="xmlcharrefreplace")
-    # A form with no method is one that a script posts; a GET would put the password in a URL.
-    if form.get("method", "").strip().lower() == "get":
-        return Request(f"{url.partition('?')[0]}?{body}", from_public=page.is_public)
-    return Request(
-        url,
-        method="POST",
-        body=body,
-        content_type="application/x-www-form-urlencoded",
-        from_public=page.is_public,
-    )

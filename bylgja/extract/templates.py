@@ -39,6 +39,9 @@ class RequestTemplate:
         self._form = form
         self.names = names_in(url, json, form)
 
+    def with_url(self, url: str) -> "RequestTemplate":
+        return RequestTemplate(url, self._method, self._json, self._form)
+
     def request(
         self, values: Values, base: str | None = None, trusted: Collection[str] = ()
     ) -> Request:

@@ -155,7 +155,9 @@ class Client:
     def _record_failure(
         self, hop: Hop, failure: Failure, is_last: bool, detector: OutageDetector
     ) -> None:
-        if failure.status and (failure.kind == "http_error" or hop.role == "robots"):
+        # When a token expires, every request in flight gets a 401, and the host is not at fault.
+        has_expired = failure.status == 401 and hop.session and hop.session.token
+        if failure.status and (failure.kind == "http_error" or hop.role == "robots" or has_expired):
             detector.record_answer()
         elif is_last or failure.kind == "timeout":  # timeouts are slow, so every attempt counts
             detector.record_failure(failure)

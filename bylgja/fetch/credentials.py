@@ -11,6 +11,7 @@ from requests.cookies import MockRequest, MockResponse, get_cookie_header
 from urllib3 import make_headers
 
 from bylgja.config.source import Source
+from bylgja.extract.listing.starts import start_urls
 from bylgja.fetch.hosts import AllowedHosts, server_of
 from bylgja.model.errors import UsageError
 from bylgja.model.urls import is_web, resolve
@@ -23,11 +24,12 @@ TRANSPORT_HEADERS = frozenset({"Accept-Encoding", "Content-Length", "Transfer-En
 
 
 class Jar:
-    """The cookies that sites have set during a run. Thread-safe."""
+    """The cookies that sites have set during a run, and the token of its login. Thread-safe."""
 
     def __init__(self) -> None:
         self._cookies = CookieJar()
         self._is_empty = True
+        self.token: str | None = None
         self.http_only_names: set[str] = set()
 
     def store(self, url: str, set_cookie_headers: Sequence[str]) -> None:
@@ -71,12 +73,15 @@ class Credentials:
             for name, value in source.request.headers.items()
             if name.title() not in TRANSPORT_HEADERS
         }
+        has_token = source.request.login and source.request.login.token_path
+        names = [name for name, value in self._secret.items() if has_token and "{token}" in value]
+        self._with_token = {name: self._secret.pop(name) for name in names}
         self._cookies = _parse_cookies(self._secret.pop("Cookie", "")) | {
             name: _sendable(source, "cookies", name, value)
             for name, value in source.request.cookies.items()
         }
         login = [source.request.login.url] if source.request.login else []
-        urls = map(resolve, (*login, *(origin.url for origin in source.origins)))
+        urls = map(resolve, (*login, *start_urls(source.origins)))
         self._passwords = {
             server_of(url): header for url in urls if url and (header := basic_authorization(url))
         }
@@ -106,6 +111,12 @@ class Credentials:
         if session and (self._secret or self._cookies) and self._hosts.trusts(url):
             headers.update(self._secret)
             cookies.update(self._cookies)
+        if session and session.token and self._hosts.trusts(url):
+            for name, value in self._with_token.items():
+                if name == "Cookie":
+                    cookies.update(_parse_cookies(value.replace("{token}", session.token)))
+                else:
+                    headers[name] = value.replace("{token}", session.token)
         cookies.update(self.jar_for(url, session).values_for(url))
         from_browser = headers.pop("Cookie", None)
         if from_browser and session and self._hosts.shares_login(url):

@@ -76,7 +76,9 @@ class Fetcher:
             reader,
             self._warn,
         )
-        self._login = options.login and LoginSession(options.login, self._client, reader)
+        self._login = options.login and LoginSession(
+            options.login, self._client, reader, source.secrets
+        )
         self._renderer = None
         if source.render_mode != "static":
             from bylgja.fetch.browser.renderer import Renderer

@@ -5,6 +5,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from bylgja.config.source import Source
+from bylgja.extract.listing.starts import start_urls
 from bylgja.model.urls import domain_of, host_of, is_web, origin_of, resolve
 
 # IPv6 ranges whose last 32 bits are an IPv4 address: compatible, mapped, translated and NAT64.
@@ -27,7 +28,7 @@ class AllowedHosts:
     ) -> None:
         login = _urls([source.request.login.url] if source.request.login else [])
         prefix = source.listing.link_prefix if source.listing else None
-        starts = _urls(origin.url for origin in source.origins)
+        starts = _urls(start_urls(source.origins))
         listed = _urls(name.lstrip("*.") for name in source.request.allowed_domains)
         others = _urls([*own_hosts, *trusted_hosts, *([prefix] if prefix else [])])
         others += filter(None, (_named_origin(page.url or "") for page in source.pages))

@@ -12,7 +12,7 @@ from bylgja.fetch.response import HttpResponse
 from bylgja.model.fetching import Refused, Request, Validators
 from bylgja.model.files import FileRule
 from bylgja.model.text import shorten
-from bylgja.model.urls import canonical, is_web, origin_of, resolve
+from bylgja.model.urls import canonical, is_web, origin_of, resolve, without_fragment
 
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -62,6 +62,8 @@ def first_hop(
         "Authorization": basic_authorization(url),
         "Content-Type": request.content_type,
     }
+    if request.referrer and origin_of(request.referrer) == origin_of(url):
+        optional |= {"Referer": without_fragment(request.referrer), "Origin": origin_of(url)}
 
     def gave_validators(other: str) -> bool:
         if request.validators.url is None:

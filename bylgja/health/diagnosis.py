@@ -212,6 +212,8 @@ def _count_finding(
         return Finding(
             "failing", "few_items", f"{found}; health.min_items is {least:,}.", step, run
         )
+    if expected.has_window:
+        return None
     usual = min((median_high(map(size_of, runs)) for runs in baselines if runs), default=0)
     state: State
     if usual - size >= _FEWEST_ITEMS_FAILING and size < usual * _failing_share(expected):
@@ -286,7 +288,7 @@ def _field_verdict(
             return "failing", fell
         if usual - at_best >= _WARNING_LOSS and run.records_held not in (1, 2):
             return "warning", fell
-    if _turned_uniform(name, run, before):
+    if not expected.has_window and _turned_uniform(name, run, before):
         return "warning", f"{name} used to vary, and now has one value in every record."
     return None
 

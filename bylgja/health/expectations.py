@@ -72,6 +72,7 @@ def _validate(workspace: Workspace, name: str) -> Expectations:
         page_names=frozenset(source.page_names),
         is_enabled=source.enabled,
         is_watched=bool(source.watch),
+        has_window=source.has_window,
         config_error=_summarize([problem for problem in draft.problems if not problem.is_warning]),
     )
 

@@ -17,6 +17,15 @@ class Unconverted:
 
 
 @dataclass(frozen=True, slots=True)
+class RequestInputs:
+    """What fills in the requests for one listing's pages, besides `{n}` and `{cursor}`."""
+
+    values: Values
+    url: str | None = None  # the link that a `follow` level found, or else the base of `template`
+    template: str | None = None  # a level's `link_template`, with its JSON item's keys filled in
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """One page of a listing, an index, a sitemap or a feed, still to be read."""
 
@@ -27,6 +36,11 @@ class Step:
     meta: Values = field(default_factory=dict)
     is_promised: bool = False  # a link led here, so a 400 or 404 is an error and not the end
     unconverted: tuple[Unconverted, ...] = ()  # of the `follow` fields in `meta`
+    combination: int = 0  # which combination of its origin's `each` it belongs to
+    inputs: RequestInputs | None = None  # None in a step that no crawl has led to
+    # If its request holds a token or a form's state, the last page before it that needed neither.
+    restart: "Step | None" = None
+    trail: str = ""  # a digest of the forms that were submitted to reach it
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +82,8 @@ class NextControl:
     """A Next or "load more" control that the config does not follow."""
 
     label: str
-    url: str | None = None  # None if it needs a script
+    url: str | None = None  # None if it is not a link
+    submits: bool = False  # it is a submit button or a postback, so it needs no script
 
 
 NextMark = Literal["none", "off", "on"]
@@ -123,3 +138,8 @@ class Unreadable:
         "parse", "too_large", "missing_extra", "no_fields", "required", "filter", "transform"
     ]
     message: str
+
+
+@dataclass(frozen=True, slots=True)
+class NoListing(Unreadable):
+    """A page that lacks its list without reporting an error, as some answer an empty search."""

@@ -60,6 +60,8 @@ class Request:
     validators: Validators = Validators()
     from_public: bool = False  # a page on a public address led here, so a private one is refused
     interaction: Interaction | None = None
+    # The page whose form this submits. Some sites refuse a POST that does not name it.
+    referrer: str | None = field(default=None, compare=False, repr=False)
     # Tests a redirect's target. If it is true, the target is not fetched and its Page has no body.
     stop_at: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
     file_rule: FileRule | None = None  # A data file has limits of its own, and may be spooled.

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import quote
 
 from bylgja.model.records import Value
@@ -14,19 +15,38 @@ _USER_IN_URL = re.compile(r"(?<=://)[^/\s?#]*@")
 # Shorter values occur in ordinary text, where replacing them would damage it.
 _SHORTEST_IN_MESSAGES = 4
 _SHORTEST_IN_DATA = 8
+_MOST_REPLACED = 16
 
 
 def _escape_in_url(value: str) -> str:
     return quote(value, safe="/:=,@%")
 
 
+class _Spellings(NamedTuple):
+    name: str
+    length: int
+    pattern: re.Pattern[str]
+
+    @classmethod
+    def of(cls, name: str, value: str) -> "_Spellings":
+        return cls(name, len(value), re.compile("".join(map(_spellings, value))))
+
+
 @dataclass(frozen=True)
 class Secrets:
     """Secret values by name. Masking replaces a value with `${NAME}`."""
 
-    values: Mapping[str, str] = field(default_factory=dict, repr=False)
+    values: dict[str, str] = field(default_factory=dict, repr=False)
     # Release 1.0.0 took more values for secrets. If it did so here, this masks as that release did.
     former: "Secrets | None" = field(default=None, repr=False)
+
+    def add(self, name: str, value: str) -> None:
+        """Mask a secret that a site gave during the run, as well as those that it replaces."""
+        others = [each for each in self._patterns if each.name != name]
+        replaced = [each for each in self._patterns if each.name == name][:_MOST_REPLACED]
+        # Other threads may be masking, so the list is changed in one step.
+        self._patterns[:] = [_Spellings.of(name, value), *replaced, *others]
+        self.values[name] = value
 
     def mask(self, message: str) -> str:
         """Mask the secrets in a log line, error or alert, and hide the password of any URL."""
@@ -48,7 +68,7 @@ class Secrets:
 
     def unmask(self, text: str, escape: Callable[[str], str] = _escape_in_url) -> str:
         """Restore the secrets. Use this only for text sent to a host that may see them."""
-        for name, value in (self.former or self).values.items():
+        for name, value in list((self.former or self).values.items()):
             text = text.replace(f"${{{name}}}", escape(value))
         return text
 
@@ -66,16 +86,16 @@ class Secrets:
         return value
 
     def _replace(self, text: str, shortest: int) -> str:
-        for name, pattern in self._patterns:
-            if len(self.values[name]) >= shortest:
+        for name, length, pattern in tuple(self._patterns):
+            if length >= shortest:
                 text = f"${{{name}}}".join(pattern.split(text))
         return text
 
     @cached_property
-    def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
+    def _patterns(self) -> list[_Spellings]:
         """A pattern for each secret, longest first, in case one secret contains another."""
         names = sorted(self.values, key=lambda name: -len(self.values[name]))
-        return [(name, re.compile("".join(map(_spellings, self.values[name])))) for name in names]
+        return [_Spellings.of(name, self.values[name]) for name in names]
 
 
 def _spellings(character: str) -> str:
@@ -84,5 +104,5 @@ def _spellings(character: str) -> str:
         return character
     escaped = "".join(f"%{byte:02X}" for byte in character.encode(errors="replace"))
     ways = [escaped, escaped.lower(), json.dumps(character)[1:-1], character]
-    ways += ["+"] if character == " " else []
+    ways += {" ": ["+"], "/": ["\\/"]}.get(character, [])
     return f"(?:{'|'.join(map(re.escape, dict.fromkeys(ways)))})"

@@ -90,6 +90,16 @@ class Runs:
         )
         return list(map(_run_from, rows))
 
+    def last_whole_success(self, source: str) -> Run | None:
+        """Return the newest run that read every listing and every due page, and held nothing."""
+        rows = self._db.execute(
+            f"{_SELECT} WHERE source = ? AND status = 'success' AND complete <> 0 "
+            "AND mode IN ('full', 'incremental') AND records_held = 0 "
+            "ORDER BY started_at DESC, id DESC LIMIT 1",
+            (storable(source),),
+        )
+        return _run_from(rows[0]) if rows else None
+
     def undo_ids(self, source: str) -> set[str]:
         sql = "SELECT run_id FROM runs WHERE source = ? AND mode = 'undo'"
         return {run_id for (run_id,) in self._db.execute(sql, (storable(source),))}

@@ -200,7 +200,7 @@ def field(**keys):
         ({"listing": {"link_selector": "a", "scroll": True}}, "listing.scroll"),
         ({"listing": {"fields": {"a": {"selector": "b"}}}}, "listing"),
         ({"request": {"ca_bundle": "gone.pem"}}, "request.ca_bundle"),
-        ({"request": {"proxy": "socks5://proxy.example"}}, "request.proxy"),
+        ({"request": {"proxy": "ftp://proxy.example"}}, "request.proxy"),
         ({"request": {"timeout": 0}}, "request.timeout"),
         ({"request": {"allowed_domains": [URL]}}, "request.allowed_domains[0]"),
     ],

@@ -51,10 +51,13 @@ def preview_live(source: Source, client: SiteClient, url: str | None = None) -> 
     if url is None and not source.origins:
         raise UsageError(f"{source.name} has no `sources`. Name a page with --url.")
     if url is None:
-        listings, records = _from_step(previewer, client, previewer.extractor.first_steps()[0])
+        starts = [step for step in previewer.extractor.first_steps() if step.origin == 0]
+        listings, records = _from_step(previewer, client, *starts[:_MOST_LISTINGS])
     else:
         listings, records = _preview_url(previewer, client, url)
     notes = [*client.fetcher.warnings, *chain(*previewer.file_notes.values())]
+    if url is None and (count := source.origins[0].combination_count) > 1:
+        notes.append(f"`each` gives {count:,} combinations. This is the first that has items.")
     if url is None and len(source.origins) > 1:
         notes.append(f"This is the first of {len(source.origins)} `sources`; --url takes another.")
     has_items = source.listing or previewer.file_notes
@@ -66,11 +69,11 @@ def preview_live(source: Source, client: SiteClient, url: str | None = None) -> 
 
 
 def descend(
-    previewer: Previewer, client: SiteClient, first: Step
+    previewer: Previewer, client: SiteClient, *starts: Step
 ) -> tuple[list[ListingView], list[ListedEntry]]:
     """Follow index pages until a page has items. Return the pages seen, and those items."""
     views: list[ListingView] = []
-    steps = [first]
+    steps = list(starts)
     while steps and len(views) < _MOST_LISTINGS:
         step = steps.pop(0)
         page = client.get(step.request)
@@ -85,7 +88,8 @@ def descend(
             return views, listed
         steps[:0] = read.branches
         has_items = previewer.source.listing or previewer.file_notes
-        if not (has_items or steps) and _is_record_page(previewer.source, step):
+        is_alone = all(other.combination != step.combination for other in steps)
+        if not has_items and is_alone and _is_record_page(previewer.source, step):
             return views[:-1], [ListedEntry(Entry(page.url, page.url, step.meta, is_whole=False))]
     return views, []
 
@@ -96,8 +100,8 @@ def _is_record_page(source: Source, step: Step) -> bool:
     return is_last and step.request.method == "GET"
 
 
-def _from_step(previewer: Previewer, client: SiteClient, step: Step) -> _Views:
-    listings, listed = descend(previewer, client, step)
+def _from_step(previewer: Previewer, client: SiteClient, *steps: Step) -> _Views:
+    listings, listed = descend(previewer, client, *steps)
     return listings, _records(previewer, client, listed)
 
 
@@ -160,7 +164,7 @@ def _as_listing(previewer: Previewer, starts: list[Step], page: Page, url: str) 
         if origin.kind.startswith("url") and not previewer.source.listing:
             continue
         for depth in range(len(origin.follow), -1, -1):
-            step = replace(start, request=Request(url, "listing"), depth=depth)
+            step = replace(start, request=Request(url, "listing"), depth=depth, inputs=None)
             step = replace(step, number=_page_number(previewer.source, step, url))
             if previewer.listing(step, page)[0].problem is None:
                 return step

@@ -248,7 +248,10 @@ class Previewer:
         if origin.match:
             yield f"no URL in it matches {origin.match!r}"
         if step.depth < len(origin.follow):
-            selectors = {f"follow[{step.depth}]": origin.follow[step.depth].link_selector}
+            level = origin.follow[step.depth]
+            selectors = {f"follow[{step.depth}]": level.item_selector or level.link_selector}
+            if not any(selectors.values()):
+                yield f"follow[{step.depth}] finds no item that has a link"
         else:
             selectors = {k: getattr(listing, k, "") for k in ("item_selector", "link_selector")}
             pieces = pieces_of(listing.within if listing else (), scope)

@@ -1,11 +1,14 @@
 """A source's config as typed values. Variables are filled in and defaults applied."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from bylgja.config.source.dates import is_date
+from bylgja.config.source.placeholders import names_in
 from bylgja.model.fetching import BrowserStep
 from bylgja.model.files import FileFormat, format_named
 from bylgja.model.health import HealthRules
@@ -131,9 +134,46 @@ class Pagination:
 
 @dataclass(frozen=True, slots=True)
 class Follow:
-    link_selector: str
+    """One level of index pages. `method`, `json` and `form` say how its links are requested."""
+
+    link_selector: str | None = None
     fields: tuple[Field, ...] = ()
     pick: Literal["first", "last"] | None = None  # follow only that one of a page's links
+    item_selector: str | None = None
+    items_path: str | None = None
+    link_path: str | None = None
+    link_template: str | None = None
+    method: str = "GET"
+    json: Value = None
+    form: Values | None = None
+
+    @property
+    def has_items(self) -> bool:
+        """If it has none, its fields are read on the whole page."""
+        return bool(self.link_selector or self.item_selector or self.items_path)
+
+    @property
+    def is_json(self) -> bool:
+        return bool(self.items_path or self.link_path)
+
+    @property
+    def selectors(self) -> tuple[str, ...]:
+        """The selectors by which its page can be recognised."""
+        if own := self.item_selector or self.link_selector:
+            return (own,)
+        return tuple(css for each in self.fields for css in each.selectors)
+
+    @property
+    def placeholders(self) -> tuple[str, ...]:
+        return names_in(self.link_template, self.json, self.form)
+
+
+@dataclass(frozen=True, slots=True)
+class EachList:
+    """One name of a source's `each`, with the values that it takes."""
+
+    name: str
+    values: tuple[Value, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +194,7 @@ class Origin:
     """One element of a config's `sources`: a place where the crawl starts."""
 
     kind: Literal["url_template", "url", "sitemap", "feed"]
-    url: str  # may hold `{n}` and `{cursor}`
+    url: str  # may hold placeholders
     match: str | None = None
     method: str = "GET"
     json: Value = None
@@ -164,6 +204,32 @@ class Origin:
     pagination: Pagination = Pagination()
     steps: tuple[BrowserStep, ...] = ()
     file: FileOptions = FileOptions()
+    each: tuple[EachList, ...] = ()
+    timezone: str = "UTC"
+
+    @property
+    def meta_names(self) -> tuple[str, ...]:
+        """The names that it adds to every record."""
+        return (*self.meta, *(each.name for each in self.each))
+
+    @property
+    def combination_count(self) -> int:
+        return math.prod(len(each.values) for each in self.each)
+
+    @property
+    def own_placeholders(self) -> tuple[str, ...]:
+        return names_in(self.url, self.json, self.form, [step.value for step in self.steps])
+
+    @property
+    def placeholders(self) -> tuple[str, ...]:
+        """The names in braces in its own request and in those of its `follow` levels."""
+        return (*self.own_placeholders, *(n for level in self.follow for n in level.placeholders))
+
+    @property
+    def dates(self) -> tuple[str, ...]:
+        """Its date placeholders, including those in the lists of `each`."""
+        listed = names_in([each.values for each in self.each])
+        return tuple(filter(is_date, (*self.placeholders, *listed)))
 
     @property
     def names_rows(self) -> bool:
@@ -226,6 +292,8 @@ class Login:
     url: str
     form: Mapping[str, str] = field(repr=False)
     success_selector: str | None = None
+    json: Value = field(default=None, repr=False)
+    token_path: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -313,8 +381,30 @@ class Source:
     @cached_property
     def listing_names(self) -> tuple[str, ...]:
         """The names in `meta` and of the listing fields, including temporary ones."""
-        meta = (name for origin in self.origins for name in origin.meta)
+        meta = (name for origin in self.origins for name in origin.meta_names)
         return tuple(dict.fromkeys((*meta, *(each.name for each in self.listing_fields))))
+
+    @cached_property
+    def request_names(self) -> frozenset[str]:
+        """The names in `each` and of the `follow` fields that a request uses.
+
+        Their values say how an item was reached, and the same item may be reached with others.
+        """
+        used = {name for origin in self.origins for name in origin.placeholders}
+        read = (f.name for origin in self.origins for level in origin.follow for f in level.fields)
+        listed = (each.name for origin in self.origins for each in origin.each)
+        return frozenset(used.intersection((*read, *listed)))
+
+    @cached_property
+    def has_window(self) -> bool:
+        """Whether its requests hold dates, so that each run sees another part of the site."""
+        return any(origin.dates for origin in self.origins)
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether a run that finds no item can be a success."""
+        least = self.health.min_items
+        return self.has_window if least is None else least == 0
 
     @cached_property
     def page_names(self) -> tuple[str, ...]:

@@ -162,20 +162,17 @@ def _batch_fields(part: JsonObject) -> BatchFields | None:
 
 def _origin(part: JsonObject) -> Origin:
     kind = next((kind for kind in ORIGIN_KINDS if kind in part), ORIGIN_KINDS[0])
-    has_body = "json" in part or "form" in part
     return Origin(
         kind=kind,
         url=part.get(kind, "").strip(),
         match=part.get("match"),
-        method=part.get("method", "POST" if has_body else "GET").upper(),
+        method=_method(part),
         json=part.get("json"),
         form=part.get("form"),
         meta=part.get("meta", {}),
         file=FileOptions(part.get("format"), part.get("member"), part.get("sheet")),
-        follow=tuple(
-            Follow(level.get("link_selector", "a"), _fields(level), level.get("pick"))
-            for level in part.get("follow", ())
-        ),
+        follow=tuple(map(_follow, part.get("follow", ()))),
+        timezone=part.get("timezone", "UTC"),
         pagination=_pagination(part),
         steps=tuple(map(build_step, part.get("steps", ()))),
     )
@@ -191,13 +188,12 @@ def _pagination(part: JsonObject) -> Pagination:
 
 
 def _further_page(name: str, part: JsonObject) -> FurtherPage:
-    has_body = "json" in part or "form" in part
     return FurtherPage(
         name,
         url=part.get("url", "").strip() or None,
         link_selector=part.get("link_selector"),
         link_path=part.get("link_path"),
-        method=part.get("method", "POST" if has_body else "GET").upper(),
+        method=_method(part),
         json=part.get("json"),
         form=part.get("form"),
         pagination=_pagination(part),
@@ -208,6 +204,14 @@ def _transform(written: str | None, home: Path) -> Transform | None:
     with suppress(ValueError):
         return None if written is None else read_transform(written, home)
     return None
+
+
+def _follow(part: JsonObject) -> Follow:
+    return Follow(**{**part, "fields": _fields(part), "method": _method(part)})
+
+
+def _method(part: JsonObject) -> str:
+    return str(part.get("method", "POST" if "json" in part or "form" in part else "GET")).upper()
 
 
 def _gone_rules(written: JsonObject | list[JsonObject]) -> tuple[GoneRule, ...]:
@@ -248,7 +252,7 @@ def _request(part: JsonObject, home: Path) -> RequestOptions:
             keys["max_bytes"] = keys["max_file_bytes"] = parse_size(keys.pop("max_bytes"))
     if (login := keys.pop("login", None)) and "url" in login:
         form = _texts(login, "form")
-        keys["login"] = Login(login["url"].strip(), form, login.get("success_selector"))
+        keys["login"] = Login(**{**login, "url": login["url"].strip(), "form": form})
     return RequestOptions(**keys)
 
 

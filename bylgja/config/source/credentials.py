@@ -10,6 +10,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from bylgja.config.keypath import KeyPath
+from bylgja.config.source.dates import is_date
+from bylgja.config.source.placeholders import PAGING_NAMES, names_in
 from bylgja.config.variables import FilledConfig, VariableUse
 from bylgja.model.secrets import Secrets
 
@@ -34,6 +36,7 @@ _PUBLIC_NAME = re.compile(r"\b(?:user|username|login|e?mail|name|account|url|hos
 _PUBLIC_HEADER = re.compile(r"accept|content-|sec-|user-agent|referer|origin|host|from", re.I)
 _PASSWORD_INPUT = re.compile(r"passw(?:or)?[dt]|\b(?:pass|pwd|secret|token|api.?key)\b", re.I)
 _PASSWORD_IN_URL = re.compile(r"^(?:\w+://)?[^/:@\s]*:([^/]+)@")
+_LOGIN_BODIES = (("request", "login", "form"), ("request", "login", "json"))
 _USER_IN_URL = re.compile(r"^\w+://([^/:@\s]+):?@")
 
 
@@ -42,6 +45,7 @@ def find_secrets(filled: FilledConfig) -> Secrets:
     names: dict[str, str] = {}
     secret: set[str] = set()
     texts = dict(_texts(filled.document, ()))
+    placeholders = _placeholder_names(filled.document)
     for use in filled.uses:
         if _is_secret_variable(use, texts.get(use.path, "")) or _is_typed_secret(use.path, texts):
             names.setdefault(use.value.strip(), use.name)
@@ -51,7 +55,8 @@ def find_secrets(filled: FilledConfig) -> Secrets:
         typed = [("step value", text.strip())] if _is_typed_secret(path, texts) else []
         for label, value in (*typed, *_credentials_in(path, text.strip())):
             is_template = path[0] == "pages" and "{" in value
-            if not (is_template or "{n}" in value or "{cursor}" in value or "${" in value):
+            is_filled_in = any(name in placeholders or is_date(name) for name in names_in(value))
+            if not (is_template or is_filled_in or "${" in value):
                 names.setdefault(value, re.sub(r"[^A-Z0-9]+", "_", label.upper()))
                 plain = unquote(value)
                 is_variable = any(each and (each in plain or plain in each) for each in variables)
@@ -70,6 +75,24 @@ def _is_typed_secret(path: KeyPath, texts: Mapping[KeyPath, str]) -> bool:
     """Return whether the value is one that a step types into a password's input."""
     is_value = path[0] == "sources" and path[2:3] == ("steps",) and path[-1] == "value"
     return is_value and bool(_PASSWORD_INPUT.search(texts.get((*path[:-1], "fill"), "")))
+
+
+def _placeholder_names(document: dict[str, Any]) -> set[str]:
+    """Return the names that may be filled into a request. A value with one is not the secret."""
+    names = set(PAGING_NAMES)
+    for path, _ in _texts(document, ()):
+        if path == ("request", "login", "token_path"):
+            names.add("token")
+        elif path[0] == "sources" and path[2:3] == ("each",):
+            names.update(map(str, path[3:4]))
+        elif path[0] == "sources" and (path[2:3], path[4:5]) == (("follow",), ("fields",)):
+            names.update(map(str, path[5:6]))
+    return names
+
+
+def _is_in_body(path: KeyPath) -> bool:
+    key = path[4:5] if path[2:3] == ("follow",) else path[2:3]
+    return key in (("json",), ("form",))
 
 
 def _is_ordinary(label: str, value: str) -> bool:
@@ -112,12 +135,12 @@ def _is_secret_variable(use: VariableUse, text: str) -> bool:
     if _is_credential(use.name, use.value):
         return True
     part, name = use.path[:2], str(use.path[-1])
-    if use.path[:3] == ("request", "login", "form"):
+    if use.path[:3] in _LOGIN_BODIES:
         return not any(_PUBLIC_NAME.search(_words(each)) for each in (name, use.name))
     is_sent = part == ("request", "cookies") or (
         part == ("request", "headers") and not _PUBLIC_HEADER.match(name)
     )
-    is_parameter = use.value in text.partition("?")[2] or use.path[2:3] in (("json",), ("form",))
+    is_parameter = use.value in text.partition("?")[2] or _is_in_body(use.path)
     return (is_sent or is_parameter) and _looks_random(use.value)
 
 
@@ -127,12 +150,17 @@ def _credentials_in(path: KeyPath, text: str) -> Iterator[tuple[str, str]]:
         yield from _in_header(name, text)
     elif path[:2] == ("request", "cookies"):
         yield from _in_cookie(name, text)
-    elif path[:3] == ("request", "login", "form"):
+    elif path[:3] in _LOGIN_BODIES:
         if _is_credential(name, text):
             yield f"login {name}", text
-    elif path[0] in ("sources", "pages") and path[2:3] in (("json",), ("form",)):
+    elif path[0] in ("sources", "pages") and _is_in_body(path):
         yield from _in_parameter(name, text)
-    elif "://" in text or path == ("request", "proxy") or path[::2] == ("pages", "url"):
+    elif (
+        "://" in text
+        or (path[0], name) == ("sources", "link_template")
+        or path == ("request", "proxy")
+        or path[::2] == ("pages", "url")
+    ):
         yield from _in_url(text)
 
 

@@ -12,8 +12,10 @@ from bylgja.config.schema import SchemaViolation, schema_faults, shipped_schema
 from bylgja.config.source import Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
+from bylgja.config.source.each import with_each
 from bylgja.config.source.files import file_problems
 from bylgja.config.source.further import further_problems
+from bylgja.config.source.request_rules import login_problems, placeholder_problems
 from bylgja.config.source.rules import (
     field_problems,
     gone_problems,
@@ -69,12 +71,18 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
     document = filled.document
     faults, gaps = _drop_invalid_keys(document, shipped_schema("source"))
     source = build_source(document, path, workspace.home, secrets)
+    source, unread = with_each(source, document, workspace.home)
+    if source.has_window and "track_removals" not in document:
+        source = replace(source, track_removals=False)
     unset = (Problem(path, spell(at), message) for at, message in filled.faults)
     by_rule = (
+        *unread,
         *listing_problems(source, document),
+        *placeholder_problems(source),
         *field_problems(source),
         *file_problems(source),
         *request_problems(source, document),
+        *login_problems(source),
         *gone_problems(source, document),
         *watch_problems(source),
         *step_problems(source, document),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 # The name is all that stands between the braces, such as `sku` or `today-7d:%d.%m.%Y`.
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+PAGING_NAMES = ("n", "cursor")
 
 
 def names_in(*templates: object) -> tuple[str, ...]:
@@ -12,13 +13,14 @@ def names_in(*templates: object) -> tuple[str, ...]:
 
     Braces may also be plain text, as in a GraphQL query, so not every name need be a known one.
     """
-    found = (name for text in _texts(templates) for name in PLACEHOLDER.findall(text))
+    found = (name for text in texts_in(templates) for name in PLACEHOLDER.findall(text))
     return tuple(dict.fromkeys(found))
 
 
-def _texts(value: object) -> Iterator[str]:
+def texts_in(value: object) -> Iterator[str]:
+    """Yield the texts in a JSON value, without its keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping | list | tuple):
         for each in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(each)
+            yield from texts_in(each)

@@ -4,14 +4,16 @@ Some keys must appear together, and some names must refer to fields that exist. 
 nothing is an error. No message shows a credential.
 """
 
-import json
 import os
 import re
 from collections.abc import Iterator
 
 from bylgja.config.source import Field, Listing, Origin, RequestOptions, Source
 from bylgja.config.source.build import ORIGIN_KINDS, JsonObject, parse_size, uses_value
+from bylgja.config.source.dates import date_fault, is_date
 from bylgja.config.source.nesting import listing_within_faults, nesting_faults
+from bylgja.config.source.placeholders import PAGING_NAMES, PLACEHOLDER
+from bylgja.config.source.request_rules import unfilled_message
 from bylgja.config.source.routes import route_fault
 from bylgja.model import urls
 from bylgja.model.clock import parse_duration
@@ -91,10 +93,23 @@ def _template_fault(origin: Origin) -> str | None:
     names = re.findall(r"(?<!\$)\{(\w*)\}", origin.url)
     if origin.kind != "url_template" and {"n", "cursor"} & set(names):
         return 'only "url_template" fills in {n} and {cursor}. Use that key.'
-    unknown = [name for name in names if name not in ("n", "cursor")]
-    if origin.kind == "url_template" and unknown:
-        return f"{{{unknown[0]}}} is never filled in. Write {{n}} for the page, or {{cursor}}."
-    return url_fault(origin.url.replace("{n}", "1").replace("{cursor}", ""))
+    known = {*PAGING_NAMES, *(each.name for each in origin.each)}
+    unknown = [name for name in names if name not in known and not is_date(name)]
+    if unknown and origin.each:
+        return unfilled_message(unknown[0], known)
+    if unknown and origin.kind == "url_template":
+        return (
+            f"{{{unknown[0]}}} is never filled in. Write {{n}} for the page, or {{cursor}}, "
+            'or give its values in "each".'
+        )
+
+    def example(found: re.Match[str]) -> str:
+        is_filled_in = found[1] in known or is_date(found[1]) or date_fault(found[1])
+        return "" if found[1] == "cursor" else "1" if is_filled_in else found[0]
+
+    # A value may be any part of the host, and `1` alone would make that an IP address.
+    url = origin.url if urls.resolve(origin.url) and origin.each else None
+    return url_fault(url or PLACEHOLDER.sub(example, origin.url))
 
 
 def _paging_faults(origin: Origin) -> _KeyMessages:
@@ -122,7 +137,7 @@ def _origin_warnings(origin: Origin, part: JsonObject) -> _KeyMessages:
 
 
 def _has_placeholder(origin: Origin, placeholder: str) -> bool:
-    return placeholder in json.dumps([origin.url, origin.json, dict(origin.form or {})])
+    return placeholder.strip("{}") in origin.placeholders
 
 
 def _link_faults(listing: Listing) -> _KeyMessages:
@@ -211,7 +226,11 @@ def _field_groups(source: Source) -> Iterator[tuple[str, tuple[Field, ...], bool
     """Yield each group's key path, its fields, and whether they are read on a whole page."""
     for number, origin in enumerate(source.origins):
         for depth, level in enumerate(origin.follow):
-            yield f"sources[{number}].follow[{depth}].fields", level.fields, False
+            yield (
+                f"sources[{number}].follow[{depth}].fields",
+                level.fields,
+                not (level.has_items or level.is_json),
+            )
     if source.listing:
         yield "listing.fields", source.listing.fields, False
     follows_links = not source.listing or source.listing.follow_links
@@ -339,8 +358,9 @@ def _bad_amounts(written: JsonObject) -> _KeyMessages:
 def _bad_places(request: RequestOptions) -> _KeyMessages:
     if request.login and (fault := url_fault(request.login.url)):
         yield "login.url", fault
-    if request.proxy and url_fault(request.proxy):
-        yield "proxy", f"is not an HTTP proxy's URL, such as http://host:3128. {_ESCAPE_ADVICE}"
+    if request.proxy and not urls.proxy_url(request.proxy):
+        examples = "http://host:3128 or socks5h://host:1080"
+        yield "proxy", f"is not an HTTP or SOCKS proxy's URL, such as {examples}. {_ESCAPE_ADVICE}"
     if request.ca_bundle and not os.access(request.ca_bundle, os.R_OK):
         yield "ca_bundle", f"{request.ca_bundle} is missing or unreadable. Name a PEM file."
     for number, host in enumerate(request.allowed_domains):

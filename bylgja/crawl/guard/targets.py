@@ -6,6 +6,8 @@ from urllib.parse import parse_qsl, unquote
 
 from bylgja.config.source import Source
 from bylgja.crawl.visits import TargetKind
+from bylgja.extract.listing.starts import start_urls
+from bylgja.extract.templates import fill_url
 from bylgja.model.urls import domain_of, resolve
 
 _LOCALE = re.compile(r"[a-z]{2}(?:[-_][a-z]{2,4})?")
@@ -103,8 +105,9 @@ class Targets:
         self._pages: set[Address] = set()
         self._listings: dict[tuple[str, str], Address] = {}
         for origin in source.origins:
-            first = origin.url.replace("{n}", str(origin.pagination.start)).replace("{cursor}", "")
-            if url := resolve(first):
+            paging = {"n": origin.pagination.start, "cursor": None}
+            firsts = (resolve(fill_url(url, paging)) for url in start_urls([origin]))
+            for url in filter(None, firsts):
                 self._hosts.add(domain_of(url))
                 if source.listing or origin.follow:
                     self.add_listing(source.stored_url(url))

@@ -160,9 +160,9 @@ class FurtherReader:
             return _joined(read.readings)
         readings = (*read.readings, reading)
         following = self._pager(read.wanted).after(step, page, scope, Links(document))
-        seen = read.seen | {shown, hash(_address(step.request))}
+        seen = read.seen | {shown, hash(_address(step))}
         has_items = any(lists) if lists else has_match
-        if not (following and has_items) or hash(_address(following.request)) in seen:
+        if not (following and has_items) or hash(_address(following)) in seen:
             return _joined(readings)
         if following.number >= (most := self._page.pagination.max_pages):
             if most != Pagination().max_pages:
@@ -195,8 +195,8 @@ def _web_url(link: str, base: str) -> str:
     return url
 
 
-def _address(request: Request) -> tuple[str, str | None]:
-    return urls.without_fragment(request.url), request.body
+def _address(step: Step) -> tuple[str, str | None, str]:
+    return urls.without_fragment(step.request.url), step.request.body, step.trail
 
 
 def _joined(readings: Sequence[Reading]) -> Reading:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
-from bylgja.extract.errors import ParseError
+from bylgja.extract.errors import NoListingError, ParseError
 from bylgja.extract.html.tree import Element, Node, attribute_of, descendants, is_inside
 from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.jsondata import JsonPath, as_text, storable
@@ -107,7 +107,8 @@ class MarkupBoxes:
 class JsonBoxes:
     """Finds the items of a JSON listing. Raises RuleError."""
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, key_path: str = "listing") -> None:
+        self._key_path = key_path
         self._prefix = listing.link_prefix
         self._items = JsonPath(listing.items_path or "@")
         self._link = JsonPath(listing.link_path) if listing.link_path else None
@@ -139,8 +140,8 @@ class JsonBoxes:
             return list(items.values()) if is_keyed else [items]
         if not items and (not is_first_page or self._items.search(_nulls_as_lists(data)) == []):
             return []
-        raise ParseError(
-            f"listing.items_path {self._items.path!r} finds no list in the reply, "
+        raise (ParseError if items or reported_error(data) else NoListingError)(
+            f"{self._key_path}.items_path {self._items.path!r} finds no list in the reply, "
             f"which is {shorten(as_text(data), 120)!r}"
         )
 

@@ -14,6 +14,7 @@ from bylgja.extract.html.tree import Node, ancestors, attribute_of
 from bylgja.extract.html.visible import collapse, is_hidden, visible_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.totals import says_last_page
+from bylgja.extract.submitting import request_on_click
 from bylgja.extract.wordset import word_set
 from bylgja.model.extraction import NextControl, Step
 from bylgja.model.text import shorten
@@ -111,7 +112,8 @@ class NextControls:
             shown = shorten(label or "Next", _LONGEST_LABEL)
             url = self._target(node)
             if url is None and self._runs_script(node):
-                yield NextControl(shown)
+                request = request_on_click(node, self._links.document)
+                yield NextControl(shown, submits=request is not None)
             elif url and with_links and re.search(r"\d", url.split("/", 3)[-1]):
                 yield NextControl(shown, url)
 

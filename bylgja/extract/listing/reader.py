@@ -1,16 +1,20 @@
 """Reads a listing page: its items, the listings that it links to, and its next page."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import blake2b
 from urllib.parse import unquote
 
 from bylgja.config.source import Listing, Origin, Source
+from bylgja.config.source.dates import RunTimes
+from bylgja.config.source.placeholders import PAGING_NAMES
 from bylgja.config.source.steps import urls_with_several_pages
 from bylgja.extract.blocks import is_refusal
 from bylgja.extract.document import Format, Scope, parse_document
-from bylgja.extract.errors import NoFieldsError, ParseError
+from bylgja.extract.errors import NoFieldsError, NoListingError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet, Merged
+from bylgja.extract.jsondata import as_text, storable
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import (
     Box,
@@ -18,14 +22,15 @@ from bylgja.extract.listing.boxes import (
     MarkupBoxes,
     child_sitemaps,
     feed_boxes,
-    link_boxes,
     reported_error,
 )
+from bylgja.extract.listing.levels import Level
 from bylgja.extract.listing.paging import Pager, led_from
 from bylgja.extract.listing.pieces import ListingPieces
 from bylgja.extract.listing.rows import RowFiles
 from bylgja.extract.listing.totals import TotalReader, guess_total
-from bylgja.extract.selectors import CssSelector, compile_pattern
+from bylgja.extract.selectors import compile_pattern
+from bylgja.extract.templates import TemplateError
 from bylgja.model.extraction import BoxPosition, Entry, ListingPage, Step
 from bylgja.model.fetching import Page, Purpose, Request
 from bylgja.model.files import FileRule
@@ -47,10 +52,12 @@ class ListingReader:
         self._options = source.request
         self._is_feed = origin.kind in ("sitemap", "feed")
         self._match = compile_pattern(origin.match) if origin.match else None
-        self._levels = [
-            (CssSelector(level.link_selector), FieldSet(level.fields, defaults))
-            for level in origin.follow
-        ]
+        known = [*PAGING_NAMES, *origin.meta_names, *origin.dates]
+        self._levels = []
+        for level in origin.follow:
+            known += [field.name for field in level.fields]
+            self._levels.append(Level(level, known, defaults))
+        self._is_search = bool(origin.each or origin.dates)
         has_items = listing.items_path or listing.link_path or listing.link_template
         self._json_boxes = JsonBoxes(listing) if has_items else None
         has_boxes = listing.item_selector or listing.link_selector
@@ -78,31 +85,33 @@ class ListingReader:
         self._url_is_link = not (origin.steps and origin.url in urls_with_several_pages(source))
         self._totals = TotalReader(origin.pagination)
 
-    def first_request(self) -> Request:
-        return self._for_depth(self._pager.request(), 0)
+    def first_steps(self, index: int, times: RunTimes) -> list[Step]:
+        steps = self._pager.first_steps(index, times)
+        return [replace(step, request=self._for_depth(step.request, 0)) for step in steps]
 
     def read(self, step: Step, page: Page) -> ListingPage:
         """Raises ParseError."""
-        is_index = step.depth < len(self._levels)
-        if (self._json_boxes or self._format == "json") and step.number and not page.body.strip():
+        level = self._levels[step.depth] if step.depth < len(self._levels) else None
+        is_json = level.is_json if level else self._json_boxes or self._format == "json"
+        if is_json and (step.number or self._is_search) and not page.body.strip():
             return ListingPage()  # past its last item, an API may answer 204
         document = parse_document(
             page,
             self._options.encoding,
-            None if is_index else self._format,
+            ("json" if is_json else None) if level else self._format,
             self._options.max_bytes,
         )
         scope, links = Scope.of(document), Links(document)
-        if is_index:
-            boxes = link_boxes(self._levels[step.depth][0], scope, links)
-            branches = self._followed(step, page, boxes)
+        if level:
+            boxes = level.boxes(scope, links, is_first_page=step.number == 0)
+            branches = tuple(self._followed(step, page, boxes, links))
             found = ListingPage(branches=branches[_PICKED[self._picks[step.depth]]])
         else:
             boxes = self._boxes(step, scope, links)
             found = self._listed(step, page, boxes, scope, links)
             if step.is_promised and not found.entries:
                 self._check_emptiness(scope)
-        pieces = None if is_index else self._pieces
+        pieces = None if level else self._pieces
         paging = pieces.for_paging(scope) if pieces else scope
         following = self._pager.after(step, page, paging, links)
         if following:
@@ -151,23 +160,35 @@ class ListingReader:
             raise NoFieldsError
 
     def _for_depth(self, request: Request, depth: int) -> Request:
-        """Index pages are HTML, even above listings that are not."""
+        """An index page may be HTML, even above listings that are not."""
         if depth < len(self._levels):
-            return replace(request, purpose="listing")
+            return replace(request, purpose="listing" if self._levels[depth].is_html else "file")
         return replace(request, purpose=self._purpose, file_rule=self._file_rule)
 
-    def _followed(self, step: Step, page: Page, boxes: list[Box]) -> tuple[Step, ...]:
-        _, fields = self._levels[step.depth]
-        above = Merged(step.meta, step.unconverted)
-        return tuple(
-            self._branch(step, page, box.link, read_box(fields, box, above)[0])
-            for box in boxes
-            if box.link
-        )
+    def _followed(self, step: Step, page: Page, boxes: list[Box], links: Links) -> Iterator[Step]:
+        level, depth = self._levels[step.depth], step.depth + 1
+        above, given = Merged(step.meta, step.unconverted), self._pager.inputs_of(step).values
+        restart = step.restart or (step if level.may_expire else None)
+        for box in boxes:
+            meta = read_box(level.fields, box, above)[0]
+            try:
+                inputs = level.inputs(box, meta.values, given, links)
+                request = self._pager.request(inputs, depth)
+            except TemplateError as error:
+                if not box.scope.is_box:
+                    is_error = reported_error(box.scope.data)
+                    message = f"follow[{step.depth}] leads nowhere: {error}"
+                    raise (ParseError if is_error else NoListingError)(message) from None
+                if box.scope.node is None:  # In HTML, it is an element such as "Choose a city".
+                    links.unlinked.append(as_text(storable(box.scope.data)))
+                continue
+            if request.method == "POST":
+                request = replace(request, referrer=page.url)
+            yield replace(self._branch(step, page, request, meta), inputs=inputs, restart=restart)
 
-    def _branch(self, step: Step, page: Page, url: str, meta: Merged) -> Step:
+    def _branch(self, step: Step, page: Page, request: Request, meta: Merged) -> Step:
         depth = step.depth + 1
-        request = led_from(step, page, self._for_depth(Request(url), depth))
+        request = led_from(step, page, self._for_depth(request, depth))
         return Step(
             step.origin,
             request,
@@ -175,6 +196,7 @@ class ListingReader:
             meta=meta.values,
             is_promised=True,
             unconverted=meta.unconverted,
+            combination=step.combination,
         )
 
     def _listed(
@@ -194,7 +216,7 @@ class ListingReader:
         meta = Merged(step.meta, step.unconverted)
         return ListingPage(
             entries=tuple(entry for entry in entries if entry),
-            branches=tuple(self._branch(step, page, url, meta) for url in children),
+            branches=tuple(self._branch(step, page, Request(url), meta) for url in children),
         )
 
     def _boxes(self, step: Step, scope: Scope, links: Links) -> list[Box]:
@@ -244,7 +266,10 @@ class EntryMaker:
     def __init__(self, source: Source, listing_fields: FieldSet, page_fields: FieldSet) -> None:
         self._listing_fields = listing_fields
         self._page_fields = page_fields
-        self._volatile = source.volatile_names
+        # A token that only a request uses may be new in every run, and says nothing of the item.
+        needed = {name for stage in page_fields.stages for name in stage.needs}
+        tokens = {name for name in source.request_names - needed if name.startswith("_")}
+        self._volatile = source.volatile_names | tokens
         self._keeps_page = bool(source.transform)
         # What a further page or a transform makes of a box may depend on its temporary fields.
         self._signals_temporary = bool(source.pages or source.transform)

@@ -56,7 +56,7 @@ def expected_elements(source: Source, purpose: Purpose) -> tuple[ExpectedElement
     if listing.probe_selector:
         return (ExpectedElement((listing.probe_selector,), is_required=True),)
     # The page could also be one of the indexes that lead to the listing.
-    indexes = [level.link_selector for origin in source.origins for level in origin.follow]
+    indexes = [css for each in source.origins for level in each.follow for css in level.selectors]
     if listing.within:
         piece = _piece_of(listing.within[0], is_required=True)
         return (
