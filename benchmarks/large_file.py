@@ -26,9 +26,7 @@ SIZES = (50_000, 1_000_000)
 FIELDS = {
     "sku": {"path": "SKU"},
     "name": {"path": "Product name"},
-    "city": {"path": "City"},
     "price": {"path": "Unit price", "type": "number"},
-    "stock": {"path": "Stock", "type": "integer"},
 }
 CITIES = ("Reykjavík", "Lisbon", "Berlin", "Athens", "Kraków")
 WARES = ("lamp", "chair", "kettle", "bench", "lantern", "stool", "press")
@@ -58,7 +56,9 @@ def crawl(home: Path, *options: str, is_cut: bool = False) -> tuple[dict, Cost]:
     program = [sys.executable, str(ROOT / "crawler.py"), "--home", str(home)]
     command = [*program, "crawl", "--source", "rows", *options]
     cost = measure([*PARTIAL_IS_FINE, *command] if is_cut else command, home)
-    return json.loads(subprocess.check_output([*program, "runs", "--json"]))[0], cost
+    run = json.loads(subprocess.check_output([*program, "runs", "--json"]))[0]
+    print(f"{run['records_processed']:,} records: {cost}", file=sys.stderr, flush=True)
+    return run, cost
 
 
 def measure_size(rows: int) -> list[list[str]]:
@@ -79,6 +79,9 @@ def measure_size(rows: int) -> list[list[str]]:
         runs["Cut short by `--timeout`"] = crawl(home, "--timeout", limit, is_cut=True)
         runs["The run after that"] = crawl(home)
         server.shutdown()
+    for name, (run, _) in runs.items():
+        if run["complete"] and run["records_processed"] + run["records_skipped"] != rows:
+            sys.exit(f"{name} did not read all {rows:,} rows.")
     return [
         [
             f"{rows:,}",
