@@ -52,6 +52,7 @@ class SiteRequest:
     method: str = "GET"
     values: Mapping[str, str] = field(default_factory=dict)  # of the query and the body
     cookies: str = ""
+    authorization: str = ""
 
     def number(self, name: str, default: int) -> int:
         text = self.values.get(name, "")

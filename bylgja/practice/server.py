@@ -195,8 +195,8 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, RecursionError):
             self.send_error(400, "The body must be a small form or JSON object")
             return
-        cookies = self.headers.get("Cookie", "")
-        reply = answer(SiteRequest(self._base, path, self._look, self.command, values, cookies))
+        sent = (self.headers.get(name, "") for name in ("Cookie", "Authorization"))
+        reply = answer(SiteRequest(self._base, path, self._look, self.command, values, *sent))
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         status, headers = reply.status, dict(reply.headers)
         if status == 200 and self.command != "POST":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from importlib import resources
 
-from bylgja.practice import directories, files, further, shop
+from bylgja.practice import directories, files, further, searches, shop
 from bylgja.practice.finder import finder
 from bylgja.practice.inventory import products
 from bylgja.practice.pages import NOTICE, Reply, SiteRequest, not_found, page
@@ -20,6 +20,8 @@ _SECTIONS = (
     ("/app/finder", "Product finder", "A search form, a Next button and web components."),
     ("/api/products", "JSON API", "Pages by number, offset, cursor, next URL and Link header."),
     ("/manuals/", "Manuals", "A file to download for each product."),
+    ("/search", "Search", "A form whose results need its hidden token."),
+    ("/register.aspx", "Register", "Pages joined by ASP.NET postbacks."),
     ("/members/", "Trade prices", "Behind a login form."),
     ("/downloads/", "Downloads", "Price lists as CSV, zip and JSON Lines, and PDF data sheets."),
     ("/sitemap.xml", "Sitemap", "Every product, with the day of its last change."),
@@ -106,6 +108,12 @@ _ROUTES: dict[str, Callable[..., Reply]] = {
     r"/reviews/(.+)": further.reviews,
     r"/manuals/": further.manuals,
     r"/manuals/(.+)\.txt": further.manual,
+    r"/api/catalogue": searches.api_catalogue,
+    r"/api/updates": searches.api_updates,
+    r"/api/token": searches.api_token,
+    r"/api/stock": searches.api_stock,
+    r"/search": searches.search,
+    r"/register\.aspx": searches.register,
     r"/members/?": shop.trade_prices,
     r"/members/login": shop.login,
     r"/members/logout": shop.logout,

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 from importlib.util import find_spec
 
 import pytest
@@ -14,6 +15,7 @@ from tests.support.home import ROOT
 from tests.support.needs import need, need_program
 from tests.support.ports import furnish
 from tests.support.shop import crawl_practice
+from tests.support.socks import SocksProxy
 
 # A config, and after it the sentence and the record that say what it gives.
 EXAMPLE = re.compile(
@@ -65,7 +67,10 @@ def test_an_example_gives_what_the_manual_says(home, title):
         (home.path / code[1]).parent.mkdir()
         (home.path / code[1]).write_text(code[2], encoding="utf-8")
     home.env["TRADE_PASSWORD"] = "open-sesame"
-    records = crawled(home, config)
+    with closing(SocksProxy(port)) as proxy:
+        home.env["SHOP_PROXY"] = f"socks5h://{proxy.address}"
+        records = crawled(home, config)
+    assert bool(proxy.targets) == ("SHOP_PROXY" in example["config"])
     assert len(records) == int(example["count"])
     assert json.loads(example["record"].replace(":8471", f":{port}")) in records
 
