@@ -159,6 +159,10 @@ def _show_record(record: "RecordView") -> None:
             show(f"  {name}: from {each.origin}")
     for name, change in (record.differences or {}).items():
         show(f"  Would change {name}: {_exact(change['old'])} -> {_exact(change['new'])}")
+    for values in record.made or ():
+        show(f"  The transform makes: {shorten(json.dumps(values, ensure_ascii=False), 1000)}")
+    if record.left_out:
+        show(f"  Left out: {record.left_out}.")
     if record.problem:
         show(f"  Not a record: {record.problem}.")
     show()

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import chain
 
 from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, open_client
+from bylgja.authoring.preview import further
 from bylgja.authoring.preview.pages import ListedEntry, ListingView, Preview, Previewer, RecordView
 from bylgja.config.source import Source
 from bylgja.config.source.rules import boxes_are_records, url_fault
@@ -47,7 +48,7 @@ def preview(
 
 def preview_live(source: Source, client: SiteClient, url: str | None = None) -> Preview:
     """Preview the first listing that has items, or `url`, which may be a detail page."""
-    previewer = Previewer(source)
+    previewer = Previewer(source, client.fetcher.fetch)
     if url is None and not source.origins:
         raise UsageError(f"{source.name} has no `sources`. Name a page with --url.")
     if url is None:
@@ -109,10 +110,12 @@ def _records(
     previewer: Previewer, client: SiteClient, listed: list[ListedEntry]
 ) -> list[RecordView]:
     records = []
-    for each in listed[:RECORDS_SHOWN]:
+    passes = previewer.further.passes if previewer.further else lambda _: True
+    # The items that the filter leaves out are shown only if there are too few others.
+    for each in sorted(listed, key=lambda each: not passes(each.entry))[:RECORDS_SHOWN]:
         entry = each.entry
         page = None
-        if entry.link and not entry.is_whole:
+        if entry.link and not entry.is_whole and passes(entry):
             page = client.detail(entry.link, entry.is_public)
         if isinstance(page, PageError):
             records.append(RecordView(page.url, {}, page.message))
@@ -136,7 +139,9 @@ def _preview_url(previewer: Previewer, client: SiteClient, url: str) -> _Views:
     if isinstance(page, PageError):
         return [], [RecordView(page.url, {}, page.message)]
     record = previewer.record(ListedEntry(Entry(url, url, {}, is_whole=False)), page)
-    record = replace(record, fields={n: record.fields[n] for n in source.page_names})
+    record = replace(
+        record, fields={n: record.fields[n] for n in source.page_names if n in record.fields}
+    )
     step = _as_listing(previewer, starts, page, url)
     filled = sum(is_filled(each.value) and not each.why for each in record.fields.values())
     has_details = source.page_names and not boxes_are_records(source)
@@ -198,7 +203,7 @@ def preview_saved(source: Source, pages: Pages, stored: StoredRecords) -> Previe
             f"No page of {source.name} is saved yet. Each run saves a few: crawl it with "
             f"`bylgja crawl --source {source.name}`, or leave out --saved."
         )
-    previewer = Previewer(source)
+    previewer = Previewer(source, further.from_saved(source, pages))
     listings: list[ListingView] = []
     records: list[RecordView] = []
     relisted: dict[str, list[ListedEntry]] = {}
@@ -234,8 +239,12 @@ def _compared(
 ) -> RecordView:
     view = replace(previewer.record(listed, page), file=file)
     values = {name: each.value for name, each in view.fields.items() if not name.startswith("_")}
+    if previewer.source.transform:
+        if not view.made or len(view.made) > 1 or view.unsure:
+            return view
+        values = {name: value for name, value in view.made[0].items() if not name.startswith("_")}
     record = stored.find(listed.entry.link, values)
-    if record is None:
+    if record is None or view.left_out:
         return view
     differences = {}
     # A page that was saved days ago gives "2 weeks ago" another date today.
@@ -243,7 +252,7 @@ def _compared(
     dated = {".".join(route) for route, each in fields.items() if each.date_prefer}
     for name in {**values, **record.values}:
         old, new = record.values.get(name), values.get(name)
-        if isinstance(new, Estimate) and is_filled(old):
+        if name in view.unsure or (isinstance(new, Estimate) and is_filled(old)):
             continue
         if without_volatile(old, dated, name) != without_volatile(new, dated, name) and (
             is_filled(old) or is_filled(new)

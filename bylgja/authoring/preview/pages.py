@@ -7,6 +7,7 @@ from itertools import zip_longest
 from bylgja.authoring.analysis.listings import find_boxes
 from bylgja.authoring.analysis.locators import compiled
 from bylgja.authoring.inputs import find_obstacle, scope_of
+from bylgja.authoring.preview.further import Fetch, FurtherPreviewer, FurtherView
 from bylgja.authoring.preview.reasons import (
     count_matches,
     pieces_of,
@@ -19,6 +20,7 @@ from bylgja.config.source import Field, Listing, Pagination, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
 from bylgja.extract.extractor import Extractor
+from bylgja.extract.further.plan import further_plan
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import Box, JsonBoxes, feed_boxes
 from bylgja.extract.listing.pieces import ListingPieces
@@ -27,7 +29,7 @@ from bylgja.extract.product import product_of
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Total, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.paths import is_part_of
-from bylgja.model.records import Value, is_filled
+from bylgja.model.records import Value, Values, is_filled
 
 _MOST_BAD_ROWS = 12
 
@@ -47,6 +49,9 @@ class RecordView:
     problem: str | None = None  # why a crawl would not store it
     file: str | None = None  # set for a saved page
     differences: dict[str, dict[str, Value]] | None = None  # from the stored record: old and new
+    left_out: str | None = None  # why a crawl would count it in `records_filtered`
+    made: tuple[Values, ...] | None = None  # the records that the config's transform makes of it
+    unsure: tuple[str, ...] = ()  # the fields to which a crawl may give other values
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,13 +108,20 @@ def lenient(source: Source) -> Source:
 
 
 class Previewer:
-    """Reads pages with the same extractor as a crawl, and masks secrets in the results."""
+    """Reads pages with the same extractor as a crawl, and masks secrets in the results.
 
-    def __init__(self, source: Source) -> None:
+    Without `fetch`, it leaves out the further pages, the filter and the transform.
+    """
+
+    def __init__(self, source: Source, fetch: Fetch | None = None) -> None:
         self.source = source
         self.extractor = Extractor(source)
         self._lenient = Extractor(lenient(source))
         self._secrets = source.secrets
+        has_more = source.pages or source.download_names or source.filter or source.transform
+        self.further = FurtherPreviewer(lenient(source), fetch) if fetch and has_more else None
+        late = further_plan(source).steps if self.further else ()
+        self._further_rules = {step.name: step for step in late if isinstance(step, Field)}
         self.file_notes: dict[str, list[str]] = {}  # by the URL of each data file that was read
 
     def listing(self, step: Step, page: Page) -> tuple[ListingView, ListingPage, list[ListedEntry]]:
@@ -174,12 +186,43 @@ class Previewer:
         assert isinstance(item, Item)
         if isinstance(strict, Unreadable):
             problem = problem or strict.message
-        values = {**item.values, **item.temporary}
-        if missing := [name for name in self.source.key if not is_filled(values.get(name))]:
-            problem = problem or f"the key field {missing[0]} is empty"
-        fields = {name: self._field(name, item, scope, listed.box, obstacle) for name in values}
-        url = self._secrets.mask_url(page.url if page else entry.link or entry.page_url)
-        return RecordView(url, fields, problem and self._secrets.mask(problem))
+        more = self.further.view(entry, item, page, not problem) if self.further else None
+        more = more or FurtherView(item)
+        values = {**more.item.values, **more.item.temporary}
+        problem = None if more.left_out else problem or more.problem or self._lack(more, values)
+        fields = {}
+        for name in values:
+            rule = self._further_rules.get(name)
+            if rule and rule.page:
+                own = (
+                    scope_of(more.pages[rule.page], self.source)
+                    if rule.page in more.pages
+                    else None
+                )
+                fields[name] = self._field(name, more.item, own, own, None)
+            else:
+                fields[name] = self._field(name, more.item, scope, listed.box, obstacle)
+            if why := more.whys.get(name):
+                fields[name] = replace(fields[name], why=self._secrets.mask(why))
+        mask = self._secrets.mask_data
+        return RecordView(
+            self._secrets.mask_url(page.url if page else entry.link or entry.page_url),
+            fields,
+            problem and self._secrets.mask(problem),
+            left_out=more.left_out,
+            made=more.made and tuple({n: mask(v) for n, v in e.items()} for e in more.made),
+            unsure=tuple(sorted(more.unsure)),
+        )
+
+    def _lack(self, more: FurtherView, values: Values) -> str | None:
+        """Name a key field, or a required field of a further page, that is empty."""
+        for name, rule in self._further_rules.items():
+            if rule.required and not (is_filled(values.get(name)) or name in more.unsure):
+                return f"the required field '{name}' is empty"
+        for each in more.made or [values]:
+            if missing := [name for name in self.source.key if not is_filled(each.get(name))]:
+                return f"the key field {missing[0]} is empty"
+        return None
 
     def _field(
         self, name: str, item: Item, page: Scope | None, box: Scope | None, obstacle: str | None
