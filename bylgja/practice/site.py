@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from importlib import resources
 
-from bylgja.practice import directories, files, further, searches, shop
+from bylgja.practice import directories, files, further, searches, shop, showroom
 from bylgja.practice.finder import finder
 from bylgja.practice.inventory import products
 from bylgja.practice.pages import NOTICE, Reply, SiteRequest, not_found, page
@@ -15,6 +15,9 @@ _SECTIONS = (
     ("/jobs/", "Job board", "Pages joined by a next link."),
     ("/shop/departments/", "Departments", "An index above the listings."),
     ("/shop/price-list", "Price list", "One table, with no links."),
+    ("/showroom/", "Showroom", "Products with variants and addresses."),
+    ("/showroom/catalogue", "Catalogue", "Its items stand only in a script."),
+    ("/showroom/hours", "Opening hours", "A table with merged cells, and a CSV text."),
     ("/app/", "Script-built shop", "The same shop, empty until its script has run."),
     ("/app/endless", "Endless list", "Grows with a load-more button."),
     ("/app/finder", "Product finder", "A search form, a Next button and web components."),
@@ -89,6 +92,11 @@ _ROUTES: dict[str, Callable[..., Reply]] = {
     r"/shop/departments/?": shop.departments,
     r"/shop/departments/(.+)": shop.department,
     r"/shop/price-list": shop.price_list,
+    r"/showroom/?": showroom.ranges,
+    r"/showroom/catalogue": showroom.state,
+    r"/showroom/more\.json": showroom.fragment,
+    r"/showroom/hours": showroom.hours,
+    r"/jobs/latest": showroom.latest_jobs,
     r"/app/?": shop.app_listing,
     r"/app/p/(.+)": shop.app_detail,
     r"/app/finder": finder,

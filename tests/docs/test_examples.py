@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import closing
+from datetime import datetime, timedelta
 from importlib.util import find_spec
 
 import pytest
@@ -72,7 +73,9 @@ def test_an_example_gives_what_the_manual_says(home, title):
         records = crawled(home, config)
     assert bool(proxy.targets) == ("SHOP_PROXY" in example["config"])
     assert len(records) == int(example["count"])
-    assert json.loads(example["record"].replace(":8471", f":{port}")) in records
+    two_days_ago = datetime.now().astimezone().date() - timedelta(days=2)
+    record = example["record"].replace("<the date two days ago>", str(two_days_ago))
+    assert json.loads(record.replace(":8471", f":{port}")) in records
 
 
 def test_the_shop_s_config_gives_the_same_records_on_its_script_built_twin(home):
