@@ -19,7 +19,8 @@ from tests.support.site import Reply
 
 SCRIPT = {"Content-Type": "text/javascript"}
 SHOW = "<h1></h1><script>show = text => document.querySelector('h1').textContent = text</script>"
-CARD = """<p><x-card><b slot=name>Lamp</b></x-card></p><script>setTimeout(() => {
+CARD = """<p><x-card><b slot=name>Lamp</b></x-card></p><noscript><u>plain</u></noscript>
+<script>setTimeout(() => {
   const outer = document.querySelector('x-card').attachShadow({mode: 'open'});
   outer.innerHTML = '<div><h1><slot name=name></slot></h1><x-price></x-price></div>';
   outer.querySelector('x-price').attachShadow({mode: 'open'}).innerHTML = '<i>5</i>';
@@ -81,6 +82,7 @@ def test_preloads_redirected_modules_and_shadow_roots_reach_the_page(site, make_
         "5",
         "Lamp 5",
     ]
+    assert text_at(card, "noscript u") == "plain"
     assert text_at(get(fetcher, site.url("/child")), "y-card > b") == "Lamp"
 
 

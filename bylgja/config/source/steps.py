@@ -19,7 +19,7 @@ ACTIONS: tuple[Literal["fill", "select", "click", "wait"], ...] = (
 
 
 def build_step(part: Mapping[str, Any]) -> BrowserStep:
-    action = next((each for each in ACTIONS if each in part), "wait")
+    action = next((each for each in ACTIONS if each in part), ACTIONS[-1])
     value = part.get("value")
     text = value if value is None or isinstance(value, str) else json.dumps(value)
     return BrowserStep(action, part.get(action, "*"), text, part.get("optional", False))

@@ -127,6 +127,12 @@
       return `it has no such option, only: ${options.map((each) => each.label).join(", ")}`;
     },
 
+    leadsOn(css) {
+      const { root, original } = view([{ css }]);
+      const controls = search(root, { css }).map((each) => original(controlIn(each, CLICKABLE)));
+      return controls.some((each) => each.localName === "link" || isUsable(each));
+    },
+
     // Sends the events to the element itself, so that a banner in front of it does not get them.
     click(node) {
       const options = { bubbles: true, cancelable: true, composed: true, pointerType: "mouse" };
@@ -167,6 +173,10 @@
           fence.append(...host.childNodes);
           host.append(fence);
         }
+      }
+      // A copy runs no scripts, so it would write the markup in a `noscript` as escaped text.
+      for (const each of root === document ? [] : root.querySelectorAll("noscript")) {
+        if (!each.children.length) each.innerHTML = each.textContent;
       }
       const html = root.documentElement?.outerHTML ?? "";
       return html.length > mostCharacters ? null : (html.toWellFormed?.() ?? html);

@@ -49,6 +49,10 @@ class Dom:
         found = await self._page.evaluate_handle(_SCRIPT, parameters)
         return found.as_element() or str(await found.json_value())
 
+    async def leads_on(self, next_selector: str) -> bool:
+        """Whether the selector matches a link, or a button that can be clicked."""
+        return bool(await self._page.evaluate(_SCRIPT, ["leadsOn", next_selector]))
+
     async def click(self, element: async_api.ElementHandle) -> None:
         await self._page.evaluate(_SCRIPT, ["click", element])
 

@@ -62,10 +62,8 @@ class Tab:
         """Wait for the page's content and return it. Its requests then wait for `resume`."""
         task, traffic = self.task, self._traffic
         state = await self._settle()
-        # A button that is missing ends the listing, so it gets time to appear.
-        button = task.next_selector and BrowserStep("click", task.next_selector)
-        if button and not self._has_rested and isinstance(await self._dom.target(button), str):
-            await self._rest()
+        if task.next_selector:
+            await self._wait_for_next(task.next_selector)
         if navigation := await self._navigation():
             return navigation
         # Pages request things that they do not need, such as a visitor's account (401).
@@ -174,6 +172,15 @@ class Tab:
                 return state
             before = state
 
+    async def _wait_for_next(self, selector: str) -> None:
+        """A Next that is missing or disabled ends the listing, so give it time to come back."""
+        traffic, end = self._traffic, time.monotonic() + self._at_most(_GRACE_SECONDS)
+        quiet_seconds = _EXPAND_QUIET_SECONDS if self._has_rested else _QUIET_SECONDS
+        while not (traffic.navigation or self._is_nearly_late() or time.monotonic() > end):
+            if traffic.quiet_seconds > quiet_seconds or await self._dom.leads_on(selector):
+                return
+            await self._inspect()
+
     async def _inspect(self) -> PageState:
         """Return the page's state. If the browser was slow to answer, that time was not quiet."""
         began = time.monotonic()
@@ -190,7 +197,7 @@ class Tab:
         self._deadline = float("inf")  # waiting for a turn does not count as rendering
         given_up = await self._assets.wait_turn(self.task.shell.url)
         self._restart_clock()
-        return given_up and Failure(given_up.kind, given_up.message)
+        return Failure(given_up.kind, given_up.message) if given_up else None
 
     async def _set_cookies(self) -> None:
         url = origin_of(self.task.shell.url)

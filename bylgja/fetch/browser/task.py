@@ -73,7 +73,7 @@ def expected_elements(source: Source, purpose: Purpose) -> tuple[ExpectedElement
 def elements_read(source: Source) -> tuple[ExpectedElement, ...]:
     """Return the selectors that must keep their matches when shadow roots are opened."""
     listing, rows = source.listing or Listing(), source.batch_fields
-    others = (listing.item_selector, listing.link_selector, rows and rows.selector)
+    others = (listing.item_selector, listing.link_selector, rows.selector if rows else None)
     fields = map(_element_of, (*source.listing_fields, *source.fields))
     # A selector such as `> h2` starts at a box, which may be a shadow host.
     box = listing.item_selector or "*"
