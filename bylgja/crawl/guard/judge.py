@@ -264,7 +264,7 @@ class Judge:
             if (sharers := self._sharers_of(doubt)) and sharers.count == 1 and doubt.stored:
                 del self._sharers[doubt.field, hash_of(doubt.read)]
 
-    def verdict(self, doubts: ScratchList[Doubt]) -> Callable[[Doubt], Kind | None]:
+    def verdict(self, doubts: list[Doubt] | ScratchList[Doubt]) -> Callable[[Doubt], Kind | None]:
         """Return a function that gives the fault that a doubt is held for, or None if it falls."""
         at_place = Counter(doubt.new_place for doubt in doubts if doubt.weight >= Weight.LIKELY)
         clean = Counter(
