@@ -40,6 +40,7 @@ bench-all:
 	@$(MAKE) --no-print-directory bench ARGS='--scenarios all $(ARGS)'
 	$(BIN)/python -m benchmarks.million
 	$(BIN)/python -m benchmarks.wake
+	$(BIN)/python -m benchmarks.fifty
 
 peers: $(PEERS)/.venv/installed
 
