@@ -187,7 +187,7 @@ JSON = {"selector": "script", "as": "json"}
 @pytest.mark.parametrize(
     ("field", "key", "words"),
     [
-        ({"within": {"selector": "p"}, "path": "b"}, "within.as", "is missing"),
+        ({"within": {"selector": "p"}, "selector": "b"}, "within.as", "is missing"),
         ({"within": JSON | {"as": "jsno"}}, "within.as", "Did you mean 'json'"),
         ({"within": "script"}, "within", "must be an object or a list"),
         ({"within": [JSON, 5]}, "within[1]", "must be an object"),

@@ -118,6 +118,7 @@ def _drop_invalid_keys(
                 gaps += _paths_affected(fault.path)
         found = schema_faults(document, schema)
     missing = [each for each in found if not faults.keys() & {each.path, each.path[:-1]}]
+    gaps += (gap for each in missing if "within" in each.path for gap in _paths_affected(each.path))
     return [*faults.values(), *missing], gaps
 
 

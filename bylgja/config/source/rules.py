@@ -176,6 +176,8 @@ def _listing_warnings(source: Source, listing: Listing) -> _KeyMessages:
     for name in source.key:
         if name in source.volatile_names:
             yield "key", f"{name!r} is volatile, and each new value of it makes a new record."
+        elif (field := source.fields_by_route.get((name,))) and field.date_prefer:
+            yield "key", f'{name!r} makes a new record each day if the page says "3 days ago".'
 
 
 def field_problems(source: Source) -> Iterator[Problem]:
