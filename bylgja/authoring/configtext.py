@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from bylgja.config.jsonedit import Edit, apply_edit
 from bylgja.config.source import Field, Source
@@ -46,10 +47,14 @@ class ConfigText:
             text = apply_edit(text, edit)
         return replace(self, text=text)
 
+    def document(self) -> dict[str, Any]:
+        """Return the config's JSON as it is written, with no variable filled in."""
+        parsed: dict[str, Any] = json.loads(self.text.lstrip("\ufeff"))
+        return parsed
+
     def source(self, workspace: Workspace) -> Source:
         """Return the source that this text describes, without validating it."""
-        document = json.loads(self.text.lstrip("\ufeff"))
-        filled = fill_variables(document, workspace.variables)
+        filled = fill_variables(self.document(), workspace.variables)
         return build_source(filled.document, self.file, workspace.home, find_secrets(filled))
 
 

@@ -180,6 +180,10 @@ class StoredRecords:
     def has(self, link: str) -> bool:
         return self.url_of(link) in self._by_url
 
+    def at(self, link: str) -> Record | None:
+        """Return the oldest record that has this link."""
+        return self._by_url.get(self.url_of(link))
+
     def find(self, link: str | None, values: Values) -> Record | None:
         """Find a record by its link if no other record shares it, or else by its key."""
         url = self.url_of(link) if link else None

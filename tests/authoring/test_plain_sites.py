@@ -124,12 +124,12 @@ def test_repair_keeps_the_text_beside_an_element_in_its_box(home, site):
     assert_all_right(home, list(fields))
 
 
-def test_repair_does_not_call_a_value_dropped_that_has_only_gained_words(home, site):
+def test_repair_cuts_a_value_out_of_the_words_that_it_has_gained(home, site):
     serve(site)
     crawled(home, site)
     serve(site, detail=DETAIL.replace("class=by>", "class=who>Made by "))
-    [doubt] = repair(home.workspace, "plain").doubts
-    assert "'Made by " in doubt.reason and "--accept" not in doubt.reason
+    repair(home.workspace, "plain", apply=True)
+    assert_all_right(home, list(FIELDS))
 
 
 def test_repair_sees_an_old_price_that_only_the_second_listing_page_has(home, site):

@@ -74,7 +74,11 @@ def test_values_that_really_changed_are_allowed_for(shop, home):
 @pytest.mark.parametrize(
     ("name", "markup", "reason"),
     [
-        ("sku", lambda v, _: f'<p class="left-a">{v}</p><p class="right-b">{v}</p>', "tie"),
+        (
+            "sku",
+            lambda v, n: f"<p class=a>{v if n % 5 else n}<p class=b>{v if n % 6 else -n}",
+            "tie",
+        ),
         ("sku", lambda v, _: "", "nowhere"),
         ("sku", lambda v, n: f'<p class="x">{v if n % 4 == 0 else "other"}</p>', "weak"),
         ("sku", lambda v, _: f'<div class="related"><p>{v}</p></div>', "other items"),
@@ -93,6 +97,11 @@ def test_without_proof_nothing_is_proposed_or_written(shop, home, name, markup, 
     ("name", "markup", "new"),
     [
         ("colour", lambda v, _: f'<p class="item-colour">{v}</p>', {"selector": ".item-colour"}),
+        (
+            "sku",
+            lambda v, _: f'<p class="left-a">{v}<p class="right-b">{v}',
+            {"selector": ".left-a"},
+        ),
         (
             "price",
             lambda v, _: f'<p data-cost="{v}.00"></p>',

@@ -1,5 +1,6 @@
 """Finds the elements that hold a known value, builds candidate fields for them, and tries each."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from bylgja.authoring.analysis.elements import (
 from bylgja.authoring.analysis.locators import (
     LABEL_COST,
     Locator,
+    after_label_xpath,
     caption_xpath,
     compiled,
     label_xpath,
@@ -34,6 +36,9 @@ from bylgja.extract.listing.reader import read_box
 from bylgja.extract.selectors import XPathSelector
 from bylgja.model.records import Value, Values, is_filled
 
+LONG_TEXT = 150  # characters
+
+_HEADING_MARK = re.compile("[¶§⚓🔗\ue000-\uf8ff]|#(?!\\w)")
 _ALL_TEXT, _OWN_TEXT = "::all", "::own"
 _MOST_MATCHES = 24
 _LONGEST_TEXT = 20_000
@@ -72,7 +77,7 @@ class ValueMatch:
 
 def read(rule: Field, sample: Sample) -> Value:
     """Return the value that a crawl would extract for the field, ignoring its `default`."""
-    rule = replace(rule, default=None)
+    rule = rule if rule.default is None else replace(rule, default=None)
     memo, key = sample.scope.document.memo, (rule, sample.scope.element)
     if key not in memo or rule.stage or sample.scope.element is None:
         others = {name: value for name, value in sample.known.items() if name != rule.name}
@@ -87,8 +92,12 @@ def read(rule: Field, sample: Sample) -> Value:
 
 def read_at(rule: Field, element: Element, sample: Sample, is_own_text: bool = False) -> Value:
     """Return the value that the field would have if its selector matched this element."""
-    rule = replace(rule, selectors=(":scope::text" if is_own_text else ":scope",), xpath=None)
-    return read(rule, Sample(Box(sample.scope.box(element)), sample.known))
+    return read(_on_itself(rule, is_own_text), Sample(Box(sample.scope.box(element)), sample.known))
+
+
+@lru_cache(maxsize=512)
+def _on_itself(rule: Field, is_own_text: bool) -> Field:
+    return replace(rule, selectors=(":scope::text" if is_own_text else ":scope",), xpath=None)
 
 
 def without_location(rule: Field) -> Field:
@@ -116,10 +125,28 @@ def from_attribute(rule: Field, name: str) -> Field:
 
 
 def is_same(value: Value, wanted: Value) -> bool:
-    """Compare two values, ignoring the order of lists. All empty values are equal."""
+    """Compare two values, ignoring the order of lists. All empty values are equal.
+
+    Texts may differ in the marks that link to their headings, such as ¶, which a theme chooses.
+    """
+    if isinstance(value, str) and isinstance(wanted, str) and _may_have_marks(wanted):
+        return _unmarked(value) == _unmarked(wanted)
     if isinstance(value, list) and isinstance(wanted, list):
-        return sorted(map(repr, value)) == sorted(map(repr, wanted))
+        return sorted(map(_spelled, value)) == sorted(map(_spelled, wanted))
     return value == wanted or not (is_filled(value) or is_filled(wanted))
+
+
+def _may_have_marks(text: str) -> bool:
+    return len(text) >= LONG_TEXT or bool(_HEADING_MARK.search(text))
+
+
+def _spelled(value: Value) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+@lru_cache(maxsize=64)
+def _unmarked(text: str) -> str:
+    return "".join(_HEADING_MARK.sub("", text).split())
 
 
 def count_distinct(values: Iterable[Value]) -> int:
@@ -127,8 +154,9 @@ def count_distinct(values: Iterable[Value]) -> int:
 
 
 def source_words(rule: Field) -> set[str]:
-    """Return the words in the name of the attribute or the JSON-LD key that a field reads."""
-    return words(rule.attr or "") | words((rule.path or "").partition(".")[2])
+    """Return the words in the name of the attribute or the JSON keys that a field reads."""
+    keys = (rule.path or "").partition(".")[2] if rule.retrieve == "jsonld" else rule.path
+    return words(rule.attr or "") | words(keys or "")
 
 
 def find_matches(rule: Field, wanted: Value, sample: Sample) -> list[ValueMatch]:
@@ -176,8 +204,12 @@ def _field_set(rule: Field) -> FieldSet:
 def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueMatch]:
     reads_code = rule.retrieve == "json" or rule.pattern is not None
     parts = [as_text(each) for each in (wanted if isinstance(wanted, list) else [wanted])]
+    pattern = re.compile(rule.pattern) if rule.pattern and not rule.exclude else None
+    is_very_long = any(2 * len(part) > _LONGEST_TEXT for part in parts)
     for element, way, text in _contents(scope):
-        if not _could_give(text, parts, rule):
+        if is_very_long and way == _ALL_TEXT and not text:
+            text = visible_text(element)
+        if not could_give(text, parts, rule) or (pattern and not pattern.search(text)):
             continue
         if way == _ALL_TEXT:
             if element.tag != "style" and (reads_code or element.tag != "script"):
@@ -205,7 +237,7 @@ def _contents(scope: Scope) -> list[tuple[Element, str, str]]:
     return found
 
 
-def _could_give(text: str, parts: list[str], rule: Field) -> bool:
+def could_give(text: str, parts: list[str], rule: Field) -> bool:
     """Rule out most texts cheaply, before the slow conversion is tried."""
     if not text or rule.stage or rule.retrieve == "html":
         return bool(text)
@@ -225,7 +257,11 @@ def _could_give(text: str, parts: list[str], rule: Field) -> bool:
         )
     if rule.type == "url":
         return "/" in text or "." in text or "?" in text
-    return any(part in text for part in parts)
+    return any(
+        part in text or (_may_have_marks(part) and _unmarked(part) in _unmarked(text))
+        for part in parts
+        if len(part) <= 2 * len(text)
+    )
 
 
 def _could_be_day(text: str, iso: str) -> bool:
@@ -244,7 +280,7 @@ def _is_part(value: Value, wanted: Value, rule: Field) -> bool:
         return all(each in wanted for each in value)
     if rule.multiple and isinstance(value, str) and isinstance(wanted, str):
         return value in wanted  # a stage has joined the list
-    return value == wanted
+    return is_same(value, wanted)
 
 
 def _innermost(matches: list[ValueMatch]) -> list[ValueMatch]:
@@ -309,6 +345,8 @@ def candidates_at(
     for is_positional, most in ((False, _LOCATORS_PER_MATCH), (True, _POSITIONS_PER_MATCH)):
         made = (candidate(each) for each in options if each.is_positional == is_positional)
         yield from islice((each for each in made if _finds(each.field, element, sample)), most)
+    if rule.multiple and (xpath := after_label_xpath(element, scope)):
+        yield Candidate(replace(rule, xpath=xpath), LABEL_COST + 0.5, element)
     if match.is_own_text:
         for caption in children(element)[:1]:
             if visible_text(caption) and (caption.tail or "").strip():

@@ -29,6 +29,9 @@ from bylgja.extract.wordset import word_set
 LABEL_COST = 2.6
 _GENERATED_COST = 4.0
 _POSITION_COST = 6.0
+_FOLDER_COST = 3.2
+# The part of a link that says what kind of page it leads to, as `/tag/` and `?tag=` do.
+_FOLDER = re.compile(r"((?:^|/)[a-z][a-z_-]*/(?=[^/?#]+/?(?:index\.html)?$)|(?<=\?)[a-z_]+=)")
 _SEMANTIC_TAGS = {
     **dict.fromkeys(word_set("h2 h3 h4 time address pre blockquote table article del"), 2.2),
     **dict.fromkeys(word_set("h1 title main"), 0.9),
@@ -56,6 +59,11 @@ def locators(element: Element, scope: Scope) -> list[Locator]:
     return list(found.values())
 
 
+def own_locators(element: Element) -> list[Locator]:
+    """Return the one-step selectors of an element, cheapest first. The last is its tag."""
+    return [*_named(element), Locator(_SEMANTIC_TAGS.get(_tag(element), 4.6), _tag(element))]
+
+
 def label_xpath(label: Label, element: Element, scope: Scope) -> str:
     """Return an XPath that leads from a label to the element that it labels."""
     start = ".//" if scope.is_box else "//"
@@ -65,6 +73,18 @@ def label_xpath(label: Label, element: Element, scope: Scope) -> str:
         test = f"preceding-sibling::node()[1][normalize-space()={_literal(label.text)}]"
         return f"{start}{_tag(label.holder)}[{test}]{below}"
     return f"{caption_xpath(label.element, scope)}/following-sibling::*[1]{below}"
+
+
+def after_label_xpath(element: Element, scope: Scope) -> str | None:
+    """Return an XPath for the run of elements that follows a label, as in `Tags: <a>, <a>`."""
+    tag = _tag(element)
+    # Commas and the like are too short to count as the label.
+    nearest = f"preceding-sibling::node()[not(self::{tag})][string-length(normalize-space())>1][1]"
+    found = element.xpath(f"normalize-space({nearest})")
+    label = re.search(r"(?:[^\W\d]+ )?[^\W\d]+\W*$", str(found))
+    if not label:
+        return None
+    return f"{'.' if scope.is_box else ''}//{tag}[{nearest}[contains(., {_literal(label[0])})]]"
 
 
 def caption_xpath(caption: Element, scope: Scope) -> str:
@@ -78,8 +98,7 @@ def quoted(value: str) -> str:
 
 
 def _all_locators(element: Element, scope: Scope) -> Iterator[Locator]:
-    own = _named(element)
-    bare = Locator(_SEMANTIC_TAGS.get(_tag(element), 4.6), _tag(element))
+    *own, bare = own_locators(element)
     yield from (*own, bare, *_excluding(element, own[:2] or [bare]))
     above = list(takewhile(lambda each: each is not scope.element, self_and_ancestors(element)))[1:]
     if element is scope.element:
@@ -121,6 +140,8 @@ def _named(element: Element) -> list[Locator]:
     )
     if scheme := re.match("(?:mailto|tel):", element.get("href", "")):
         found.append(Locator(1.4, f"{tag}[href^={quoted(scheme[0])}]"))
+    elif folder := _FOLDER.search(element.get("href", "")):
+        found.append(Locator(_FOLDER_COST, f"{tag}[href*={quoted(folder[1])}]"))
     return sorted(found)
 
 

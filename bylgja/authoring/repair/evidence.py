@@ -1,13 +1,8 @@
-"""Decides which selector the stored values support, or explains why none is supported.
-
-A decoy is an element that holds a stored value but is not the field, such as a struck-out price
-or the price of a related product.
-"""
+"""Decides which selector the stored values support, or explains why none is supported."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
 from math import comb
@@ -15,7 +10,6 @@ from math import comb
 from bylgja.authoring.analysis.candidates import (
     Candidate,
     Evaluation,
-    Sample,
     ValueMatch,
     candidates_at,
     count_distinct,
@@ -26,105 +20,130 @@ from bylgja.authoring.analysis.candidates import (
     jsonld_candidates,
     matched_elements,
     read,
-    read_at,
     source_words,
     texts,
-    without_location,
 )
 from bylgja.authoring.analysis.elements import (
-    RELATED_ITEM_WORDS,
     ElementContext,
     are_nested,
-    children,
     is_boilerplate,
-    is_in_teaser,
-    says_former,
-    words,
 )
+from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_NAMED_ALIKE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
-from bylgja.config.jsonedit import Edit
+from bylgja.authoring.repair.traits import Decoys, FieldTraits, path_of
+from bylgja.authoring.repair.ways import cutting_ways, plain_ways
 from bylgja.config.source import Field
-from bylgja.extract.html.tree import Element
-from bylgja.extract.html.visible import visible_text
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.wordset import word_set
-from bylgja.model.records import Values, is_filled
+from bylgja.model.records import Value, is_filled
 from bylgja.model.text import count_of, shorten
 
-# The share of the stored values that a selector must reproduce. The rest may really have changed.
-SHARE = 0.6
-SHARE_IF_NAMED_ALIKE = 0.3
-SHARE_IF_SUSPECT = 0.9
 _MOST_CHANCE = 0.01
 _SHARE_OF_A_RIVAL = 0.3
 _CLEAR_LEAD = 0.35
 _SEEDS = 4  # candidates are built from this many of the cases that show their value
 _UNMISTAKABLE_LENGTH = 25
 
-_VAGUE_WORDS = word_set("a b i p li td th div span item product value text info field data detail")
-_PRICE_WORDS = word_set("price cost amount fee preis prix precio prezzo prijs")
-_AMOUNT = re.compile(r"\d(?:[\d.,'’ ]*\d)?")
+_CHANGED_WAY_COST = 0.5
+_REVISION_WORDS = word_set("modified updated update lastmod edited revised")
+
+NOWHERE = (
+    "its stored values are nowhere on the sampled pages. Look at one with `preview`. Remove the "
+    "field only if the site has really dropped it, because the next run then drops its values"
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
-    """A change to the config. It reproduces `reproduced` of `sampled` stored values or links."""
-
-    where: str
-    old: Values
-    new: Values
-    edits: tuple[Edit, ...]
-    names: tuple[str, ...] = ()  # the fields that it repairs
-    reproduced: int = 0
-    sampled: int = 0
-
-
-@dataclass(frozen=True, slots=True)
-class Unresolved:
-    """A broken part of the config, and the reason why nothing is proposed for it."""
-
-    where: str
-    reason: str
+def search_for(rule: Field, cases: Sequence[Case], past: Sequence[Case]) -> "SelectorSearch":
+    """Search without a new pattern, and then with one if that leaves values unexplained."""
+    plain = SelectorSearch(rule, cases, past, plain_ways(rule, cases))
+    is_enough = not isinstance(plain.result, str) and plain.found_share == 1
+    if (is_enough and not plain.is_far) or not (ways := cutting_ways(rule, cases)):
+        return plain
+    cut = SelectorSearch(rule, cases, past, ways)
+    if cut.found_share >= SHARE_IF_SUSPECT:
+        is_better = (cut.found_share, not cut.is_far) > (plain.found_share, not plain.is_far)
+        return cut if is_better else plain
+    return cut if plain.result == NOWHERE else plain
 
 
 class SelectorSearch:
     """Searches for one field's new selector. Each case knows the value, which may be empty."""
 
-    def __init__(self, rule: Field, cases: Sequence[Case], past: Sequence[Case]) -> None:
+    def __init__(
+        self, rule: Field, cases: Sequence[Case], past: Sequence[Case], ways: Sequence[Field]
+    ) -> None:
         self._rule = rule
+        self._ways = ways
         self._cases = cases
         self._past = past
         self._wanted = [case.wanted[rule.name] for case in cases]
         self._filled = [index for index, value in enumerate(self._wanted) if is_filled(value)]
-        self._traits = _FieldTraits(rule, past)
+        self.traits = FieldTraits(rule, past)
         self._matches = cache(self._find_matches)
         self._context = ElementContext([case.sample.scope for case in cases])
-        self._decoys: dict[tuple[Element, str | None], bool] = {}
+        self.decoys = Decoys(self.traits, self._context)
+        self._is_amount = rule.type in ("number", "integer") or self.traits.is_price
+        self.caveat: str | None = None  # set with `result`
 
     @cached_property
-    def result(self) -> Evaluation | str:
-        """The candidate that the evidence supports, or the reason why there is none."""
+    def _sound(self) -> list[Evaluation]:
         samples = [case.sample for case in self._cases]
         distinct: dict[Field, Candidate] = {}
         for candidate in self._candidates():  # a repeated one keeps its element, and moves last
             distinct[candidate.field] = distinct.pop(candidate.field, candidate)
-        evaluations = (evaluate(each, samples) for each in distinct.values())
-        places = self._places([each for each in evaluations if self._is_sound(each)])
+        return list(filter(self._is_sound, (evaluate(each, samples) for each in distinct.values())))
+
+    def options(self, is_proof_needed: bool) -> list[Evaluation]:
+        """Return the selectors for the result's element, or without proof for the only element."""
+        places = self._places(self._sound) if not is_proof_needed else [self.result]
+        if len(places) != 1 or isinstance(best := places[0], str):
+            return []
+        same = (e for e in self._sound if e.values == best.values and self._is_same_place(best, e))
+        return sorted(
+            (each for each in same if is_proof_needed or not each.is_fragile), key=self._cost
+        )
+
+    @cached_property
+    def result(self) -> Evaluation | str:
+        """The candidate that the evidence supports, or the reason why there is none."""
+        places = self._places(self._sound)
         if not places:
             return self._why_none()
         likely = [each for each in places if self._is_plausible(each)]
-        best, *rivals = sorted(likely or places, key=self._rank)
+        ranked = sorted(likely or places, key=self._rank)
+        if not self._is_amount and self._count_distinct(self._filled) > 2:
+            # Prices and stock change while their copies go stale. Names and dates hardly do.
+            ranked.sort(key=lambda each: self.share(each) < 1)
+        best, *rivals = ranked
         if weakness := self._weakness(best):
             return weakness
         for rival in rivals:
-            if self._ties(best, rival):
+            if not self._ties(best, rival):
+                continue
+            both = f"{_describe_location(best.field)} and {_describe_location(rival.field)}"
+            if not all(map(is_same, best.values, rival.values)):
                 return (
-                    f"two candidates tie: {_describe_location(best.field)} and "
-                    f"{_describe_location(rival.field)} reproduce "
-                    f"{len(self.hits(best))} and {len(self.hits(rival))} of "
-                    f"{len(self._filled)} stored values. Pick one by hand"
+                    f"two candidates tie: {both} reproduce {len(self.hits(best))} and "
+                    f"{len(self.hits(rival))} of {len(self._filled)} stored values. "
+                    "Pick one by hand"
                 )
+            if self.traits.is_price:
+                self.caveat = f"{both} agree on the sampled pages, but may differ in a sale"
         return best
+
+    @property
+    def found_share(self) -> float:
+        """The share of the stored values that the result reproduces."""
+        return 0 if isinstance(self.result, str) else self.share(self.result)
+
+    @property
+    def is_far(self) -> bool:
+        """Whether the result is a copy of the value in a menu or in the page's metadata."""
+        return isinstance(self.result, str) or self._distance(self.result) >= 2
+
+    @property
+    def is_named_alike(self) -> bool:
+        return not isinstance(self.result, str) and self._likeness(self.result) > 0
 
     def hits(self, evaluation: Evaluation) -> list[int]:
         """Return the indexes of the cases whose stored value the candidate reproduces."""
@@ -133,53 +152,70 @@ class SelectorSearch:
     def share(self, evaluation: Evaluation) -> float:
         return len(self.hits(evaluation)) / len(self._filled)
 
-    def is_decoy(self, element: Element, rule: Field, sample: Sample) -> bool:
-        """Return whether the element describes another item or holds an old value."""
-        key, traits = (element, rule.attr), self._traits
-        if key not in self._decoys:
-            is_other = not traits.is_related_item and is_in_teaser(element, sample.scope)
-            is_former = not traits.is_former and self._is_former(element, rule, sample)
-            self._decoys[key] = is_other or is_former
-        return self._decoys[key]
-
-    def _is_former(self, element: Element, rule: Field, sample: Sample) -> bool:
-        if self._context.looks_former(element) or says_former(words(rule.attr or "")):
-            return True
-        is_price = bool(self._traits.words & _PRICE_WORDS)
-        return is_price and not rule.attr and _has_lower_amount_nearby(element, rule, sample)
-
     def _find_matches(self, index: int) -> list[ValueMatch]:
         sample = self._cases[index].sample
-        return find_matches(without_location(self._rule), self._wanted[index], sample)
+        return [m for way in self._ways for m in find_matches(way, self._wanted[index], sample)]
 
     def _non_decoy_matches(self, index: int) -> list[ValueMatch]:
         sample = self._cases[index].sample
-        return [m for m in self._matches(index) if not self.is_decoy(m.element, m.field, sample)]
+        return [
+            m for m in self._matches(index) if not self.decoys.include(m.element, m.field, sample)
+        ]
 
     def _count_distinct(self, indexes: list[int]) -> int:
         return count_distinct(self._wanted[index] for index in indexes)
 
     def _candidates(self) -> Iterator[Candidate]:
-        for index in islice(filter(self._non_decoy_matches, self._filled), _SEEDS):
+        first = self._cases[0].sample
+        if first.scope.element is None:
+            ways = (way for way in self._ways if not self.decoys.include(None, way, first))
+            yield from (Candidate(way, len(way.path or "") / 10) for way in ways)
+            return
+        # A selector that is built where the field fails must also cope with what makes it fail.
+        order = sorted(self._filled, key=self._is_read_right)
+        for index in islice(filter(self._non_decoy_matches, order), _SEEDS):
             for match in self._non_decoy_matches(index):
                 yield from candidates_at(match, self._cases[index].sample, self._context)
-        yield from jsonld_candidates(without_location(self._rule), self._cases[0].sample.scope)
+        for way in self._ways:
+            yield from jsonld_candidates(way, first.scope)
+
+    def _is_read_right(self, index: int) -> bool:
+        return is_same(read(self._rule, self._cases[index].sample), self._wanted[index])
 
     def _is_sound(self, evaluation: Evaluation) -> bool:
         """Return whether every mismatch could be a value that really changed."""
         hits = self.hits(evaluation)
         empties = sum(not is_filled(evaluation.values[i]) for i in self._filled)
-        if not hits or empties > len(self._filled) // 6:
+        # A box without the value is more likely another kind of box, such as a featured item's.
+        is_box = self._cases[0].sample.scope.is_box and not self._is_amount
+        if not hits or empties > (0 if is_box else len(self._filled) // 6):
             return False
         nulls = len(self._wanted) - len(self._filled)
         if 2 * (sum(map(is_filled, evaluation.values)) - len(self._filled) + empties) > nulls + 1:
             return False
         return not (
-            self._reads_wrong_elements(evaluation, hits)
+            self._misreads(evaluation, hits)
+            or self._reads_wrong_elements(evaluation, hits)
             or has_several_amounts(evaluation)
             or _belongs_to_another_field(evaluation, self._cases)
             or _disagrees_on_saved_pages(evaluation, self._rule, self._past)
         )
+
+    def _misreads(self, evaluation: Evaluation, hits: list[int]) -> bool:
+        """Return whether the mismatches look like faults of the candidate, and not like changes."""
+        missed = [(i, evaluation.values[i], self._wanted[i]) for i in self._filled if i not in hits]
+        if missed and count_distinct(evaluation.values) == 1:
+            return True  # such as the site's owner, who also wrote most of the posts
+        extended = 0
+        for index, value, wanted in missed:
+            is_still_shown = any(not is_boilerplate(m.element) for m in self._matches(index))
+            is_longer = _is_part_of(wanted, value)
+            if _is_part_of(value, wanted) or (
+                is_still_shown and (is_longer or not is_filled(value))
+            ):
+                return True
+            extended += is_longer
+        return extended > len(self._filled) // 4
 
     def _reads_wrong_elements(self, evaluation: Evaluation, hits: list[int]) -> bool:
         reference = evaluation.elements[hits[0]]
@@ -188,7 +224,7 @@ class SelectorSearch:
         for index, element in enumerate(evaluation.elements):
             if element is None:
                 continue
-            if self.is_decoy(element, evaluation.field, self._cases[index].sample):
+            if self.decoys.include(element, evaluation.field, self._cases[index].sample):
                 return True
             is_right = is_same(evaluation.values[index], self._wanted[index])
             is_trusted = is_right and not evaluation.is_fragile
@@ -207,7 +243,7 @@ class SelectorSearch:
 
         def merit(evaluation: Evaluation) -> tuple[int, int, float]:
             agreeing = sum(map(is_same, evaluation.values, self._wanted))
-            return -agreeing, self._distance(evaluation), evaluation.cost
+            return -agreeing, self._distance(evaluation), self._cost(evaluation)
 
         places: list[Evaluation] = []
         for evaluation in sorted(evaluations, key=merit):
@@ -215,7 +251,16 @@ class SelectorSearch:
                 places.append(evaluation)
         return places
 
+    def _cost(self, evaluation: Evaluation) -> float:
+        new, old = evaluation.field, self._rule
+        changes = (new.pattern != old.pattern, new.date_format != old.date_format)
+        # A pattern that names a word beside the value is safer than one of marks alone.
+        is_vague = new.pattern not in (None, old.pattern) and r"\b" not in (new.pattern or "")
+        return evaluation.cost + _CHANGED_WAY_COST * (sum(changes) + is_vague)
+
     def _is_same_place(self, one: Evaluation, other: Evaluation) -> bool:
+        if one.candidate.element is None:
+            return other.candidate.element is None and one.field.path == other.field.path
         are_texts = not (one.field.attr or other.field.attr)
         return any(
             a is not None and b is not None and (a is b or (are_texts and are_nested(a, b)))
@@ -226,24 +271,31 @@ class SelectorSearch:
         """Measure how differently the candidate reads the value: 0 if only the selector differs."""
         element = evaluation.candidate.element
         if element is None:
-            return 0 if self._rule.retrieve == "jsonld" else 2
+            return 0 if self._rule.path else 2
         return 3 * is_boilerplate(element) + (evaluation.field.attr != self._rule.attr)
 
     def _likeness(self, evaluation: Evaluation) -> int:
         element, rule = evaluation.candidate.element, evaluation.field
         said = source_words(rule)
         if element is None:
-            return bool(said & self._traits.words)
+            return bool(said & self.traits.words) - 2 * self._is_revision(said)
         around = list(islice(element.iterancestors(), 2))
         said |= self._context.words_at(element)
         if rule.multiple:
             said = said.union(*map(self._context.words_at, around))
-        is_title = self._traits.is_heading or rule.name in ("title", "name")
+        is_title = self.traits.is_heading or rule.name in ("title", "name")
         is_heading = is_title and any(each.tag == "h1" for each in (element, *around))
-        return bool(said & self._traits.words) + 2 * is_heading
+        return bool(said & self.traits.words) + 2 * is_heading - 2 * self._is_revision(said)
 
-    def _rank(self, evaluation: Evaluation) -> tuple[int, int, float]:
-        return self._distance(evaluation), -self._likeness(evaluation), -self.share(evaluation)
+    def _is_revision(self, said: set[str]) -> bool:
+        """Return whether the words mark the date of the last edit, and the field is not that."""
+        is_date = self._rule.type in ("date", "datetime")
+        return is_date and bool(said & _REVISION_WORDS) and not self.traits.words & _REVISION_WORDS
+
+    def _rank(self, evaluation: Evaluation) -> tuple[int, int, float, float]:
+        likeness = self._likeness(evaluation)
+        distance = self._distance(evaluation) + 5 * (likeness < 0)
+        return distance, -likeness, -self.share(evaluation), self._cost(evaluation)
 
     def _is_plausible(self, evaluation: Evaluation) -> bool:
         is_constant = self._count_distinct(self._filled) == 1
@@ -262,8 +314,10 @@ class SelectorSearch:
     def _weakness(self, evaluation: Evaluation) -> str | None:
         hits, is_named = self.hits(evaluation), self._likeness(evaluation) > 0
         element = evaluation.candidate.element
-        is_suspect = self._traits.had_duplicate or (element is not None and is_boilerplate(element))
-        if is_named:
+        is_suspect = self.traits.had_duplicate or (element is not None and is_boilerplate(element))
+        if self._rule.type in ("date", "datetime") or self._rule.multiple:
+            least = SHARE_IF_SUSPECT if is_suspect or not is_named else SHARE
+        elif is_named:
             least = SHARE if is_suspect else SHARE_IF_NAMED_ALIKE
         else:
             least = SHARE_IF_SUSPECT if is_suspect else SHARE
@@ -283,10 +337,10 @@ class SelectorSearch:
 
     def _is_in_place(self, evaluation: Evaluation) -> bool:
         """Return whether it reads every stored value from the field's old position."""
-        element, traits = evaluation.candidate.element, self._traits
+        element, traits = evaluation.candidate.element, self.traits
         if element is None or traits.had_duplicate or evaluation.field.attr != self._rule.attr:
             return False
-        return self.share(evaluation) == 1 and _path_of(element) in traits.paths
+        return self.share(evaluation) == 1 and path_of(element) in traits.paths
 
     def _longer_text(self) -> str | None:
         """Return a longer text that contains a stored value, if most cases have one."""
@@ -308,16 +362,17 @@ class SelectorSearch:
         return float(sum(comb(total, k) * p**k * (1 - p) ** (total - k) for k in tail))
 
     def _why_none(self) -> str:
+        if self._cases[0].sample.scope.element is None:
+            if self._ways:
+                return "no key of the reply has its stored values. Look at the keys with `preview`"
+            return NOWHERE
         if not any(map(self._matches, self._filled)):
             if text := self._longer_text():
                 return (
                     f"its stored values are now inside longer texts, such as "
                     f"{shorten(text, 80)!r}. Set the selector and a `pattern` by hand"
                 )
-            return (
-                "its stored values are nowhere on today's pages. If the site has dropped it, "
-                "remove the field or crawl with --accept"
-            )
+            return NOWHERE
         if not any(map(self._non_decoy_matches, self._filled)):
             return (
                 "its stored values now appear only as former values or with other items, so they "
@@ -326,45 +381,18 @@ class SelectorSearch:
         return "the evidence is weak: no single selector finds its stored values. Set it by hand"
 
 
+def _is_part_of(part: Value, whole: Value) -> bool:
+    """Return whether a list has only some of another's items, or a text is another cut short."""
+    if isinstance(part, list) and isinstance(whole, list):
+        return bool(part) and all(each in whole for each in part)
+    if isinstance(part, str) and isinstance(whole, str):
+        return len(start := part.rstrip(".… ")) > 3 and start in whole
+    return False
+
+
 def _describe_location(rule: Field) -> str:
     place = repr(rule.xpath or ", ".join(rule.selectors) or rule.path)
     return f"{place} (attribute {rule.attr})" if rule.attr else place
-
-
-class _FieldTraits:
-    """What a field's name and selector, and the saved pages where it worked, say of its element."""
-
-    def __init__(self, rule: Field, past: Sequence[Case]) -> None:
-        written = re.sub(r":not\(.*?\)", "", rule.selectors[0] if rule.selectors else "")
-        subject = re.split(r"[\s>+~]+(?![^\[(]*[\])])", written.strip())[-1]
-        quoted = " ".join(re.findall(r"""['"](.*?)['"]""", rule.xpath or ""))
-        said = words(f"{rule.name} {subject} {quoted} {(rule.path or '').rpartition('.')[2]}")
-        self.is_heading = "h1" in (subject[:2], (rule.xpath or "")[2:4])
-        # The field may itself be an old price or be about another item. Those are then no decoys.
-        self.is_former = says_former(said | words(written)) or subject == "s"
-        self.is_related_item = bool((said | words(written)) & RELATED_ITEM_WORDS)
-        self.had_duplicate = False  # something else on the old pages held the same value
-        self.paths: set[str] = set()  # its absolute XPaths on the saved pages
-        context = ElementContext([case.sample.scope for case in past])
-        for sample in (case.sample for case in past):
-            value = read(rule, sample)
-            for element in matched_elements(rule, sample)[:1] if is_filled(value) else ():
-                said |= context.words_at(element)
-                self.paths.add(_path_of(element))
-                self.is_heading |= element.tag == "h1"
-                self.is_former |= context.looks_former(element)
-                self.is_related_item |= is_in_teaser(element, sample.scope)
-                self.had_duplicate |= not rule.multiple and any(
-                    not (
-                        m.field.attr or are_nested(m.element, element) or is_boilerplate(m.element)
-                    )
-                    for m in find_matches(without_location(rule), value, sample)
-                )
-        self.words = said - _VAGUE_WORDS
-
-
-def _path_of(element: Element) -> str:
-    return element.getroottree().getpath(element)
 
 
 def _belongs_to_another_field(evaluation: Evaluation, cases: Sequence[Case]) -> bool:
@@ -385,25 +413,3 @@ def _disagrees_on_saved_pages(evaluation: Evaluation, rule: Field, past: Sequenc
     both = [(old, new) for old, new in pairs if is_filled(old) and is_filled(new)]
     was_single = all(len(matched_elements(evaluation.field, case.sample)) < 2 for case in past)
     return evaluation.candidate.cost < 2 and was_single and not all(is_same(*pair) for pair in both)
-
-
-def _has_lower_amount_nearby(element: Element, rule: Field, sample: Sample) -> bool:
-    """Return whether a somewhat lower amount in the same format is next to the element."""
-    text = visible_text(element)
-    currency = _AMOUNT.sub("", text)  # and any other text around the digits
-    as_number = Field(rule.name, type="number", decimal_separator=rule.decimal_separator)
-    own = read_at(as_number, element, sample)
-    if not isinstance(own, int | float):
-        return False
-    for holder in (element, *islice(element.iterancestors(), 3)):
-        parent = holder.getparent()
-        if parent is None or visible_text(holder) != text or holder is sample.scope.element:
-            break
-        if holder.tag == "td":
-            break  # the columns of a table are amounts of different kinds
-        for other in children(parent)[:12]:
-            if other is not holder and _AMOUNT.sub("", visible_text(other)) == currency:
-                amount = read_at(as_number, other, sample)
-                if isinstance(amount, int | float) and 0.3 * own <= amount < own:
-                    return True
-    return False

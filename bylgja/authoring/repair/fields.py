@@ -1,45 +1,32 @@
-"""Detects broken fields and `batch_fields`, and proposes repairs for them."""
+"""Detects the fields that find nothing or the wrong thing, and proposes repairs for them."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, replace
-from itertools import islice, product
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import mode
 
 from bylgja.authoring.analysis.candidates import (
     Candidate,
     count_distinct,
     evaluate,
+    find_matches,
     is_same,
     matched_elements,
     read,
-    texts,
     unprocessed,
+    without_location,
 )
-from bylgja.authoring.analysis.elements import folded_label, is_in_teaser, says_former, words
-from bylgja.authoring.analysis.locators import Locator, compiled, locators
-from bylgja.authoring.configtext import location_keys
-from bylgja.authoring.repair.evidence import (
-    SHARE,
-    SHARE_IF_SUSPECT,
-    Proposal,
-    SelectorSearch,
-    Unresolved,
-)
+from bylgja.authoring.repair.evidence import NOWHERE, SelectorSearch, search_for
+from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
-from bylgja.config.jsonedit import Edit
-from bylgja.config.keypath import KeyPath, spell
-from bylgja.config.source import BatchFields, Field
-from bylgja.extract.document import Scope
-from bylgja.extract.fields.field import RowReader
-from bylgja.extract.html.tree import Element
-from bylgja.extract.html.visible import own_text
-from bylgja.model.records import Value, Values, is_filled
+from bylgja.config.source import Field
+from bylgja.extract.jsondata import as_text
+from bylgja.model.records import is_filled
+from bylgja.model.text import shorten
 
 _POSITIONAL_MARKS = (":nth-", ":first-", ":last-", " + ", "[2]", "[3]")
-_NO_ROWS = "its labels and stored values are no longer side by side in rows. Set it by hand"
-_NO_ROW = (
-    "no row has its label, and none clearly has its values. If the site has dropped it, "
-    "remove it or crawl with --accept"
+_ONLY_NEW_VALUES = (
+    "the sampled pages no longer show the stored values, so no selector can bring them back. If "
+    "the unit or the currency has changed, convert it with a `stage`"
 )
 
 
@@ -60,9 +47,15 @@ class FieldCheck:
         return 2 * len(self.lost) > self.total
 
 
+@dataclass(frozen=True, slots=True)
+class Mended:
+    field: Field
+    caveat: str | None = None
+
+
 def check_field(rule: Field, cases: Sequence[Case]) -> FieldCheck:
     check = FieldCheck([], [], [])
-    raw = unprocessed(rule)
+    raw = rule if rule.fields else unprocessed(rule)
     for case in cases:
         if is_filled(wanted := case.wanted.get(rule.name)):
             value = read(rule, case.sample)
@@ -75,74 +68,93 @@ def check_field(rule: Field, cases: Sequence[Case]) -> FieldCheck:
     return check
 
 
-def repair_field(
-    rule: Field, path: KeyPath, cases: Sequence[Case], past: Sequence[Case]
-) -> Proposal | Unresolved | None:
-    """Repair a field. Return None if it still works, even though its values may have changed."""
+def mend_plain(
+    rule: Field, cases: Sequence[Case], past: Sequence[Case], is_held: bool = False
+) -> Mended | str | None:
+    """Repair a field that has no `fields` and no `within`, or say why not. None means it works."""
     cases = [case for case in cases if rule.name in case.wanted]
     check = check_field(rule, cases)
     if len(check.same) == check.total:
         return None
-    if cases[0].sample.scope.element is None:
-        reason = "the reply no longer has it. Look at its keys with `preview`, and set `path`"
-        return Unresolved(spell(path), reason) if check.is_broken else None
-    search = SelectorSearch(rule, cases, past)
-    is_misreading = _is_misreading(rule, cases, check, search)
-    if not (check.is_broken or is_misreading or len(check.lost) > 1):
+    search = search_for(rule, cases, past)
+    is_misreading = is_held or _is_misreading(rule, cases, check, search)
+    is_box = cases[0].sample.scope.is_box
+    # One lost value may really be gone, unless its box still shows it.
+    is_overlooked = is_box and any(
+        find_matches(without_location(rule), case.wanted[rule.name], case.sample)
+        for case in check.lost
+    )
+    if not (check.is_broken or is_misreading or is_overlooked or len(check.lost) > 1):
         return None
     result = search.result
     if not isinstance(result, str) and len(search.hits(result)) > len(check.same):
         # If the field mostly works, its replacement must read the same elements where it does.
         may_move = check.is_broken or is_misreading
         if may_move or _reads_same_elements(result.field, rule, check.same):
-            return _proposal_for(rule, result.field, path)
-    if check.same and len(check.lost) > 1 and (both := _with_fallback(rule, cases, check, past)):
-        return _proposal_for(rule, both, path)
+            return Mended(result.field, search.caveat)
+    if check.same and (both := _with_second_selector(rule, check, past, is_misreading)):
+        return both
+    if is_box and not check.same and (both := _in_two_kinds_of_box(rule, cases)):
+        return both
     if not isinstance(result, str):
         result = "the evidence is weak: nothing else reproduces its stored values. Set it by hand"
-    if is_misreading:
-        return Unresolved(spell(path), f"it now seems to read something else, and {result}")
-    return Unresolved(spell(path), result) if check.is_broken else None
+    if is_misreading and check.different:
+        case = check.different[0]
+        now, stored = (
+            shorten(as_text(v), 60) for v in (read(rule, case.sample), case.wanted[rule.name])
+        )
+        start = f"it now seems to read something else, such as {now!r} for {stored!r}, and "
+        return start + (_ONLY_NEW_VALUES if result == NOWHERE else result)
+    return result if check.is_broken or is_held or is_overlooked else None
 
 
-def _proposal_for(old: Field, new: Field, path: KeyPath) -> Proposal:
-    before, after = location_keys(old), location_keys(new)
-    changed = {key: value for key, value in after.items() if before[key] != value}
-    return Proposal(
-        spell(path),
-        {key: before[key] for key in changed if before[key] is not None},
-        {key: value for key, value in changed.items() if value is not None},
-        (Edit(path, changed),),
-        (old.name,),
-    )
+def mend_elsewhere(rule: Field, cases: Sequence[Case]) -> Mended | None:
+    """Look for a field where it was never read, which takes nearly all of its stored values."""
+    cases = [case for case in cases if rule.name in case.wanted]
+    if not any(is_filled(case.wanted[rule.name]) for case in cases):
+        return None
+    search = search_for(rule, cases, ())
+    if isinstance(search.result, str) or search.found_share < SHARE_IF_SUSPECT:
+        return None
+    return Mended(search.result.field, search.caveat)
 
 
 def _is_misreading(
     rule: Field, cases: Sequence[Case], check: FieldCheck, search: SelectorSearch
 ) -> bool:
-    """Return whether the values differ because the selector finds the wrong element."""
+    """Return whether the values differ because the field reads the wrong element or text."""
 
     def on_decoy(case: Case) -> bool:
         found = matched_elements(rule, case.sample)[:1]
-        return any(search.is_decoy(element, rule, case.sample) for element in found)
+        return any(search.decoys.include(element, rule, case.sample) for element in found)
 
     # A field that reads most stored values from a decoy-like element is meant to read it.
     is_intended = sum(map(on_decoy, check.same)) >= SHARE * check.total
     if any(map(on_decoy, check.different)) and not is_intended:
         return True
-    if len(check.different) < 2 or 2 * len(check.same) >= check.total:
+    if rule.volatile or len(check.different) + len(check.lost) < min(2, check.total):
         return False
     pairs = [(read(rule, case.sample), case) for case in check.different]
-    others = set(cases[0].wanted) - {rule.name}
+    is_mostly_wrong = len(pairs) > 1 and 2 * len(check.same) < check.total
+    is_varied = count_distinct(case.wanted[rule.name] for case in cases) > 2
+    # Values that had really changed would not all be shown still, elsewhere on their pages.
+    if is_varied and search.found_share == 1:
+        if search.traits.is_price:
+            is_convincing = search.is_named_alike and not search.is_far
+        else:
+            is_convincing = is_mostly_wrong or not search.is_far
+        if is_convincing:
+            return True
+    if not is_mostly_wrong:
+        return False
     is_swapped = any(
         2 * sum(value == case.wanted.get(name) for value, case in pairs) > len(pairs)
-        for name in others
+        for name in set(cases[0].wanted) - {rule.name}
     )
-    was_varied = count_distinct(case.wanted[rule.name] for _, case in pairs) > 2
-    is_flat = was_varied and count_distinct(value for value, _ in pairs) == 1
-    if is_swapped or not (is_flat or _is_fragile(rule, pairs[0][1])):
-        return is_swapped
-    return not isinstance(search.result, str) and search.share(search.result) >= SHARE_IF_SUSPECT
+    is_flat = is_varied and count_distinct(value for value, _ in pairs) == 1
+    if is_swapped or (is_flat and rule.type not in ("number", "integer", "date", "datetime")):
+        return True
+    return (is_flat or _is_fragile(rule, pairs[0][1])) and search.found_share >= SHARE_IF_SUSPECT
 
 
 def _is_fragile(rule: Field, case: Case) -> bool:
@@ -160,192 +172,41 @@ def _reads_same_elements(new: Field, old: Field, cases: Sequence[Case]) -> bool:
     )
 
 
-def _with_fallback(
-    rule: Field, cases: Sequence[Case], check: FieldCheck, past: Sequence[Case]
-) -> Field | None:
-    """Return the field with a second selector, for a site that shows two designs at once."""
-    working = [*check.same, *check.different]
-    result = SelectorSearch(rule, [case for case in cases if case not in working], past).result
-    if isinstance(result, str) or not (rule.selectors and result.field.selectors):
-        return None
-    new = result.field
-    # An element that the working pages also have is not the field in a second design.
-    if (new.retrieve, new.attr) != (rule.retrieve, rule.attr) or any(
-        matched_elements(new, case.sample) for case in working
-    ):
-        return None
-    return replace(rule, selectors=(*rule.selectors, *new.selectors))
-
-
-@dataclass(frozen=True, slots=True)
-class _Rows:
-    selector: str
-    key_selector: str
-    value_selector: str
-
-    def read(self, scope: Scope) -> dict[str, Value]:
-        rows = compiled(self.selector).all(scope)
-        return RowReader(self.key_selector, self.value_selector).read(scope, rows)
-
-    def by_label(self, scope: Scope) -> dict[str, Value]:
-        return {folded_label(label): value for label, value in reversed(self.read(scope).items())}
-
-
-# A scope, and the values that it should give by label.
-_Table = tuple[Scope, Mapping[str, Value]]
-
-
-def repair_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Proposal | Unresolved]:
-    """Repair the top-level `batch_fields`: its three selectors, and any reworded labels."""
-    old = _Rows(batch.selector, batch.key_selector, batch.value_selector)
-    labels = {name: folded_label(label) for label, name in reversed([*batch.mapping.items()])}
-    tables = [
-        (c.sample.scope, {labels[n]: c.wanted[n] for n in labels if is_filled(c.wanted.get(n))})
+def _in_two_kinds_of_box(rule: Field, cases: Sequence[Case]) -> Mended | None:
+    """Repair a field for the usual boxes, and add a selector for a featured or other box."""
+    kinds = [
+        (str(e.tag), e.get("class")) if (e := c.sample.scope.element) is not None else None
         for c in cases
     ]
-    if not (lost := _lost_names(old, batch, cases)):
-        return
-    rows = _best_rows(old, tables)
-    if rows is None:
-        yield Unresolved("batch_fields", _NO_ROWS)
-        return
-    still_lost = _lost_names(rows, batch, cases)
-    if rows != old:
-        changed = {key: css for key, css in asdict(rows).items() if css != getattr(old, key)}
-        before = {key: getattr(old, key) for key in changed}
-        names = tuple(name for name in lost if name not in still_lost)
-        yield Proposal("batch_fields", before, changed, (Edit(("batch_fields",), changed),), names)
-    for name in still_lost:
-        yield _relabelled(rows, batch, name, cases)
+    usual = [case for case, kind in zip(cases, kinds, strict=True) if kind == mode(kinds)]
+    if len(usual) == len(cases) or not any(is_filled(case.wanted[rule.name]) for case in usual):
+        return None
+    found = search_for(rule, usual, ()).result
+    if isinstance(found, str):
+        return None
+    return _with_second_selector(found.field, check_field(found.field, cases), (), True)
 
 
-def repair_table(rule: Field, path: KeyPath, cases: Sequence[Case]) -> Proposal | Unresolved | None:
-    """Repair a field whose `retrieve` is `batch_fields`."""
-    stored = [(case.sample.scope, case.wanted.get(rule.name)) for case in cases]
-    tables: list[_Table] = [
-        (scope, {folded_label(label): value for label, value in wanted.items() if is_filled(value)})
-        for scope, wanted in stored
-        if isinstance(wanted, dict)
-    ]
-    if rule.xpath or rule.stage or rule.type:
-        return Unresolved(spell(path), _NO_ROWS)
-    old = _Rows(rule.selectors[0], rule.key_selector or "", rule.value_selector or "")
-    rows = _best_rows(old, tables, wants_no_more=True)
-    if rows is None or rows == old:
-        return Unresolved(spell(path), _NO_ROWS)
-    row_css, key_css, value_css = astuple(rows)
-    new = replace(rule, selectors=(row_css,), key_selector=key_css, value_selector=value_css)
-    return _proposal_for(rule, new, path)
-
-
-def has_stored_rows(batch: BatchFields, case: Case) -> bool:
-    """Return whether the rows still give a value for each of the fields that has a stored one."""
-    rows = _Rows(batch.selector, batch.key_selector, batch.value_selector)
-    stored = {name for name in batch.mapping.values() if is_filled(case.wanted.get(name))}
-    return stored <= _filled_names(rows, batch, case.sample.scope)
-
-
-def _filled_names(rows: _Rows, batch: BatchFields, scope: Scope) -> set[str]:
-    """Return the names of the fields for which the rows have a value."""
-    found, pairs = rows.by_label(scope), batch.mapping.items()
-    return {name for label, name in pairs if found.get(folded_label(label)) is not None}
-
-
-def _lost_names(rows: _Rows, batch: BatchFields, cases: Sequence[Case]) -> list[str]:
-    had: Counter[str] = Counter()
-    has: Counter[str] = Counter()
-    for case in cases:
-        names = [n for n in dict.fromkeys(batch.mapping.values()) if is_filled(case.wanted.get(n))]
-        had.update(names)
-        has.update(_filled_names(rows, batch, case.sample.scope).intersection(names))
-    return [name for name in had if 2 * has[name] < had[name]]
-
-
-def _best_rows(old: _Rows, tables: Sequence[_Table], wants_no_more: bool = False) -> _Rows | None:
-    """Return the best row selectors. The labels identify a row, so some values may differ."""
-
-    def score(rows: _Rows) -> tuple[int, int, int]:
-        hits = present = extra = 0
-        for scope, wanted in tables:
-            found = rows.by_label(scope)
-            hits += sum(found.get(label) == value for label, value in wanted.items())
-            present += sum(found.get(label) is not None for label in wanted)
-            extra += len(found.keys() - wanted.keys()) * wants_no_more
-        return hits, present, -extra
-
-    costs = {old: 0.0}
-    for scope, wanted in tables[:3]:
-        for cost, rows in sorted(_options(old, scope, wanted), key=lambda pair: pair[0])[:60]:
-            costs.setdefault(rows, cost)
-    scores = {rows: score(rows) for rows in sorted(costs, key=costs.__getitem__)}
-    best = max(scores, key=lambda rows: (scores[rows][0], scores[rows][2]))
-    hits, present, _ = scores[best]
-    return best if hits and hits >= SHARE * present else None
-
-
-def _options(old: _Rows, scope: Scope, wanted: Values) -> Iterator[tuple[float, _Rows]]:
-    for row, label, value in islice(_pairs(scope, wanted), 3):
-        box = scope.box(row)
-        keys = _inside(label, box, old.key_selector)
-        own = [Locator(2, ":scope::text")]
-        values = own if value is row else _inside(value, box, old.value_selector)
-        kept = [Locator(0, old.selector)] if row in compiled(old.selector).elements(scope) else []
-        outer = [*kept, *(each for each in locators(row, scope) if not each.is_positional)][:8]
-        for parts in product(outer, keys, values):
-            yield sum(each.cost for each in parts), _Rows(*(each.css for each in parts))
-
-
-def _inside(element: Element, box: Scope, old: str) -> list[Locator]:
-    """Return selectors that find the element in its row, alone or with its kind as in a `dl`."""
-    tag = str(element.tag)
-    ends = [Locator(4, f":scope > {tag}:{end}-child") for end in ("first", "last")]
-    options = sorted([Locator(0, old), *locators(element, box), *ends])
-    is_shared = tag in ("dt", "dd", "th", "td")
-
-    def fits(css: str) -> bool:
-        found = compiled(css).elements(box)
-        is_column = is_shared or css.startswith(".")
-        return found == [element] or (is_column and element in found and box.element not in found)
-
-    return list(islice((each for each in options if fits(each.css)), 3))
-
-
-def _pairs(scope: Scope, wanted: Values) -> Iterator[tuple[Element, Element, Element]]:
-    """Yield (row, label, value) for each row that shows a label with its stored value."""
-    shown = texts(scope)
-    for label, text in shown.items():
-        row = label.getparent()
-        if folded_label(text) not in wanted or row is None or shown.get(row, text) == text:
-            continue
-        if is_in_teaser(label, scope):
-            continue
-        stored = wanted[folded_label(text)]
-        after = next(label.itersiblings("*"), None)
-        if after is not None and shown.get(after) == stored:
-            yield row, label, after
-        elif own_text(row) == stored:
-            yield row, label, row
-
-
-def _relabelled(
-    rows: _Rows, batch: BatchFields, name: str, cases: Sequence[Case]
-) -> Proposal | Unresolved:
-    old = next(label for label, mapped in batch.mapping.items() if mapped == name)
-    taken = set(map(folded_label, batch.mapping))
-    known = [case for case in cases if is_filled(case.wanted.get(name))]
-    hits = Counter(
-        label
-        for case in known
-        for label, value in rows.read(case.sample.scope).items()
-        if value == case.wanted[name]
-        and folded_label(label) not in taken
-        and not says_former(words(label))
-    )
-    likely = [label for label, count in hits.items() if 2 * count >= len(known)]
-    is_varied = count_distinct(case.wanted[name] for case in known) > 2
-    where = spell(("batch_fields", "mapping", old))
-    if len(likely) != 1 or not is_varied or hits[likely[0]] < SHARE_IF_SUSPECT * len(known):
-        return Unresolved(where, _NO_ROW)
-    new = likely[0].rstrip(":： ")
-    edit = Edit(("batch_fields", "mapping"), {old: None, new: name})
-    return Proposal(where, {old: name}, {new: name}, (edit,), (name,))
+def _with_second_selector(
+    rule: Field, check: FieldCheck, past: Sequence[Case], is_misreading: bool
+) -> Mended | None:
+    """Return the field with one more selector, for a site that shows two designs at once."""
+    failing = [*check.lost, *check.different * is_misreading]
+    if not (failing and rule.selectors):
+        return None
+    search = SelectorSearch(rule, failing, past, [without_location(rule)])
+    is_lone = len(failing) == 1
+    working = [case for case in (*check.same, *check.different) if case not in failing]
+    for new in (each.field for each in search.options(is_proof_needed=not is_lone)):
+        # An element that the working pages also have is not the field in a second design.
+        is_elsewhere = any(matched_elements(new, case.sample) for case in working)
+        if (
+            new.selectors
+            and (new.retrieve, new.attr) == (rule.retrieve, rule.attr)
+            and not is_elsewhere
+        ):
+            # Where the old selector finds the wrong element, the new one must be tried first.
+            groups = (new, rule) if len(failing) > len(check.lost) else (rule, new)
+            both = replace(rule, selectors=tuple(css for each in groups for css in each.selectors))
+            return Mended(both, f"{new.selectors[0]!r} rests on one item" if is_lone else None)
+    return None

@@ -1,8 +1,11 @@
 """Pairs stored records with the pages and boxes that show them, both live and saved."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 
 from bylgja.authoring.analysis.candidates import Sample, attributes, is_same, read, texts
 from bylgja.authoring.analysis.elements import self_and_ancestors
@@ -16,12 +19,16 @@ from bylgja.authoring.inputs import (
     scope_of,
 )
 from bylgja.authoring.preview.pages import Previewer
-from bylgja.config.source import Field, Source
+from bylgja.authoring.repair.jsonpaths import json_paths
+from bylgja.config.source import Field, Listing, Source
 from bylgja.extract.document import Scope
+from bylgja.extract.errors import ParseError
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
 from bylgja.extract.jsondata import as_text
-from bylgja.extract.listing.boxes import Box
+from bylgja.extract.links import Links, link_text
+from bylgja.extract.listing.boxes import Box, JsonBoxes
+from bylgja.extract.within import Pieces
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page
 from bylgja.model.records import Record, Values, is_filled
@@ -31,6 +38,7 @@ MOST_PAGES = 12
 _MOST_ASKED = 18
 _MOST_BOXES = 24
 _POOL = 300
+_MOST_ITEM_VALUES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,22 +53,52 @@ class Case:
 
 def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> list[Case]:
     """Return a case for each of the listing's boxes that shows a stored record."""
-    listing, scope = source.listing, scope_of(page, source)
-    if scope is None or listing is None:
+    listing, identities = source.listing, Identities(source, stored)
+    if listing is None:
         return []
-    if scope.element is None or not (listing.item_selector or listing.link_selector):
-        listed = Previewer(source).listing(step, page)[2]
-        pairs = [(stored.find(e.entry.link, e.entry.values), Box(e.box)) for e in listed if e.box]
-    else:
-        boxes = find_boxes(listing, scope)
-        pairs = [(stored.find(box.link, {}), box) for box in boxes]
-        if 2 * sum(record is not None for record, _ in pairs) <= len(pairs) or source.key:
-            shown = shown_records(source, scope, stored).items()
-            held: dict[object, Record] = {
-                up: r for element, r in shown for up in self_and_ancestors(element)
-            }
-            pairs = [(r or held.get(box.scope.element), box) for r, box in pairs]
+    pairs: list[tuple[Record | None, Box]] = []
+    for scope in item_scopes(source, page):
+        if scope.element is None and listing.has_items:
+            boxes = json_items(listing, scope)
+            pairs += ((stored.find(b.link, {}) or identities.in_data(b.scope), b) for b in boxes)
+        elif listing.item_selector or listing.link_selector:
+            pairs += _in_markup(source, find_boxes(listing, scope), scope, identities, stored)
+        else:
+            listed = Previewer(source).listing(step, page)[2]
+            pairs += (
+                (stored.find(e.entry.link, e.entry.values), Box(e.box)) for e in listed if e.box
+            )
     return [_as_listed(_case_of(record, box)) for record, box in pairs if record][:_MOST_BOXES]
+
+
+def _in_markup(
+    source: Source, boxes: list[Box], scope: Scope, identities: "Identities", stored: StoredRecords
+) -> list[tuple[Record | None, Box]]:
+    pairs = [(stored.find(box.link, {}), box) for box in boxes]
+    if 2 * sum(record is not None for record, _ in pairs) > len(pairs) and not source.key:
+        return pairs
+    held: dict[object, Record] = {}
+    for element, record in identities.in_markup(scope).items():
+        for each in self_and_ancestors(element):
+            held.setdefault(each, record)
+    return [(record or held.get(box.scope.element), box) for record, box in pairs]
+
+
+def item_scopes(source: Source, page: Page) -> list[Scope]:
+    """Return where a listing's items are looked for: its page, or the pieces of its `within`."""
+    if (scope := scope_of(page, source)) is None:
+        return []
+    try:
+        return Pieces(source.listing.within if source.listing else ()).layers(scope)[-1]
+    except ParseError:
+        return []
+
+
+def json_items(listing: Listing, scope: Scope) -> list[Box]:
+    try:
+        return JsonBoxes(listing).find(scope, Links(scope.document), is_first_page=True)
+    except ParseError:
+        return []
 
 
 def past_cases(
@@ -99,14 +137,12 @@ def with_temporary_values(
 
 
 class PageSampler:
-    """Fetches the pages of stored records one at a time, the most informative first."""
+    """Fetches the pages of stored records one at a time, and only as many as are asked for."""
 
-    def __init__(
-        self, source: Source, client: SiteClient, stored: StoredRecords, pages: Pages
-    ) -> None:
+    def __init__(self, source: Source, client: SiteClient, records: Iterator[Record]) -> None:
         self._source = source
         self._client = client
-        self._queue = _in_order(source, stored, pages)
+        self._queue = records
         self._asked = 0
         self.cases: list[Case] = []
         self.errors: list[PageError] = []
@@ -150,9 +186,14 @@ def _as_listed(case: Case) -> Case:
     return replace(case, wanted=wanted)
 
 
+def is_examined(rule: Field) -> bool:
+    """Return whether the field is read from the record's own page or box, which are sampled."""
+    return rule.retrieve != "stage" and not rule.page
+
+
 def _shows(case: Case, source: Source) -> bool:
     stored = {name: value for name, value in case.wanted.items() if is_filled(value)}
-    rules = (rule for rule in source.fields if rule.name in stored and rule.retrieve != "stage")
+    rules = (rule for rule in source.fields if rule.name in stored and is_examined(rule))
     if any(is_same(read(rule, case.sample), stored[rule.name]) for rule in rules):
         return True
     root = case.sample.scope.element
@@ -162,20 +203,23 @@ def _shows(case: Case, source: Source) -> bool:
     )
 
 
-def _in_order(source: Source, stored: StoredRecords, pages: Pages) -> Iterator[Record]:
-    """Yield up to two records that failed recently, then those with the most unseen values."""
+def most_informative(
+    source: Source, stored: StoredRecords, pages: Pages, held_urls: Set[str]
+) -> Iterator[Record]:
+    """Yield a few records that failed or were held, then those with the most unseen values."""
     is_fetched_by_get = not source.listing and all(each.method == "GET" for each in source.origins)
     records = [r for r in stored.records if r.crawled_at and (r.has_page or is_fetched_by_get)]
     saved = {each.key for each in pages.load("good").values()}
     about = [each.about for each in pages.load("failed").values()][-2:]
     failed = {stored.url_of(each.link) for each in about if isinstance(each, Entry) and each.link}
+    failed |= held_urls
     spread = records[:: max(1, len(records) // _POOL)]
     pool = {r.url: r for r in (*spread, *(r for r in records if r.key in saved or r.url in failed))}
     has_temporary = any(name.startswith("_") for name in source.page_names)
     seen: Counter[tuple[str, str]] = Counter()
 
     def values(record: Record) -> list[tuple[str, str]]:
-        return [(name, repr(record.values.get(name))) for name in source.page_names]
+        return [(name, repr(record.values.get(name))) for name in source.field_names]
 
     def merit(record: Record) -> tuple[bool, bool, float]:
         novelty = sum(1 / (1 + seen[pair]) for pair in values(record))
@@ -189,30 +233,58 @@ def _in_order(source: Source, stored: StoredRecords, pages: Pages) -> Iterator[R
 
 def _case_of(record: Record, box: Box, page: Page | None = None) -> Case:
     wanted = {name: v if name in record.filled else None for name, v in record.values.items()}
+    for name, value in wanted.items():
+        if isinstance(value, dict) and {"url", "sha256"} <= value.keys():
+            wanted[name] = value["url"]  # The page shows only the link of a downloaded file.
     return Case(record, Sample(box, record.values), wanted, page)
 
 
-def shown_records(source: Source, scope: Scope, stored: StoredRecords) -> dict[Element, Record]:
-    """Return the elements of one list that each show a value identifying a stored record."""
-    best: dict[Element, Record] = {}
-    for by_text in _identities(source, stored):
-        found = {}
-        for element, text in texts(scope).items():
-            said = (text, *(value for _, value in attributes(element)))
-            if known := next((each for each in said if each in by_text), None):
-                found[element] = known
-        for group in by_role(found):
-            if len(set(group.values())) > len({record.key for record in best.values()}):
-                best = {element: by_text[text] for element, text in group.items()}
-    return best
+class Identities:
+    """Recognises stored records by the values of their key, or of a field that is nearly unique."""
 
+    def __init__(self, source: Source, stored: StoredRecords) -> None:
+        self._source, self._stored = source, stored
 
-def _identities(source: Source, stored: StoredRecords) -> Iterator[dict[str, Record]]:
-    """For each field that is nearly unique, yield a map from its text to the record."""
-    for name in dict.fromkeys((*source.key, *source.field_names)):
-        values = [(r, r.values.get(name)) for r in stored.records if is_filled(r.values.get(name))]
-        spelled = [(record, as_text(value)) for record, value in values]
-        counts = Counter(text for _, text in spelled)
-        is_text = name in source.key or all(isinstance(value, str) for _, value in values)
-        if is_text and len(counts) >= 0.8 * len(stored.records):
-            yield {text: record for record, text in spelled if counts[text] == 1}
+    @cached_property
+    def by_text(self) -> list[dict[str, Record]]:
+        """For each such field, a map from its text to the record."""
+        source, records, maps = self._source, self._stored.records, []
+        for name in dict.fromkeys((*source.key, *source.field_names)):
+            values = [(r, r.values.get(name)) for r in records if is_filled(r.values.get(name))]
+            spelled = [(record, as_text(value)) for record, value in values]
+            counts = Counter(text for _, text in spelled)
+            is_text = name in source.key or all(isinstance(value, str) for _, value in values)
+            if is_text and len(counts) >= 0.8 * len(records):
+                maps.append({text: record for record, text in spelled if counts[text] == 1})
+        return maps
+
+    def in_markup(self, scope: Scope) -> dict[Element, Record]:
+        """Return the elements that show the field which identifies most records on the page."""
+        best: dict[Element, Record] = {}
+        most = 0
+        for by_text in self.by_text:
+            found = {}
+            for element, text in texts(scope).items():
+                said = (text, *(value for _, value in attributes(element)))
+                if known := next((each for each in said if each in by_text), None):
+                    found[element] = known
+            if (count := max((len(set(g.values())) for g in by_role(found)), default=0)) > most:
+                best, most = {element: by_text[text] for element, text in found.items()}, count
+        return best
+
+    def in_data(self, item: Scope) -> Record | None:
+        """Return the record that most of a JSON item's values belong to."""
+        paths = islice(json_paths(item.data), _MOST_ITEM_VALUES)
+        said = [text for _, value in paths if (text := link_text(value))]
+        found = [by_text[text] for by_text in self.by_text for text in said if text in by_text]
+        links = (Links(item.document).to_page(text) for text in said if "/" in text)
+        found += (record for link in links if link and (record := self._stored.find(link, {})))
+        listing = self._source.listing
+        if listing and listing.link_template and not found:
+            urls = (
+                re.sub(r"\{.*?\}", text.replace("\\", ""), listing.link_template) for text in said
+            )
+            links = (Links(item.document).to_page(url, listing.link_prefix) for url in urls)
+            found += (record for link in links if link and (record := self._stored.find(link, {})))
+        votes = Counter(record.key for record in found)
+        return max(found, key=lambda record: votes[record.key], default=None)

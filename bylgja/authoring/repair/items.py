@@ -1,0 +1,421 @@
+"""Finds the stored items on a listing's pages, and repairs the selectors that list them.
+
+The stored records say which links are items. A second page says which of those are the listing's
+own: a sidebar is the same on both pages, while the list and a featured item are not.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product, takewhile
+from os.path import commonprefix
+
+from bylgja.authoring.analysis.candidates import texts
+from bylgja.authoring.analysis.elements import (
+    column_of,
+    folder_of,
+    is_boilerplate,
+    self_and_ancestors,
+)
+from bylgja.authoring.analysis.listings import (
+    ItemElements,
+    by_role,
+    find_boxes,
+    links_of,
+    page_links,
+    without_navigation,
+)
+from bylgja.authoring.analysis.locators import Locator, compiled, locators, own_locators
+from bylgja.authoring.inputs import StoredRecords
+from bylgja.authoring.repair.outcomes import Proposal, Unresolved
+from bylgja.authoring.repair.sampling import Identities
+from bylgja.config.jsonedit import Edit
+from bylgja.config.source import Listing, Source
+from bylgja.extract.document import Scope
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
+from bylgja.model.records import Record
+
+_SHARE_KNOWN = 0.3  # this share of a list's items must be stored; the rest may be new
+_MOST_PINNED = 3
+_MOST_JOINED = 3  # selectors in one group, as in `.featured a, .post a`
+_LOST_TEXT_COST = 4.0
+_MOST_LOST_TEXT = 0.5
+_STRAY_COST = 2.0
+_PATH_COST = 5.0
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_NO_SELECTOR = "the stored items are on the page, but no selector finds only them. Set it by hand"
+
+
+@dataclass(frozen=True, slots=True)
+class ShownItems:
+    """A page's own items. Each element maps to its item: a link's URL, or a record's key."""
+
+    scope: Scope
+    groups: list[ItemElements]  # by role; the main list is the first
+    records: dict[str, Record]  # the items that are stored
+    role_mates: ItemElements  # those elements, and all others of their roles
+    repeated: set[Element]  # elements that another page of the listing has too
+
+    @property
+    def members(self) -> ItemElements:
+        return {element: item for group in self.groups for element, item in group.items()}
+
+
+def shown_items(source: Source, scopes: Sequence[Scope], stored: StoredRecords) -> list[ShownItems]:
+    """Return the items of one or two pages of a listing, without those of menus and sidebars."""
+    listing = source.listing or Listing()
+    found = [_mentions(source, scope, stored) for scope in scopes]
+    marks = [{e: (_tag_path(e), item) for e, item in each.items()} for each, _ in found]
+    common = set(marks[0].values()) & set(marks[-1].values()) if len(marks) > 1 else set()
+    repeated = [{element for element, mark in each.items() if mark in common} for each in marks]
+    is_paged = any(o.pagination.next_selector or "{n}" in o.url for o in source.origins)
+    ranked = [
+        _ranked(by_role(mentions), known, same, is_paged)
+        for (mentions, known), same in zip(found, repeated, strict=True)
+    ]
+    listed = {item for groups in ranked for group in groups[:1] for item in group.values()}
+    shown = []
+    for scope, (_, known), groups, same in zip(scopes, found, ranked, repeated, strict=True):
+        chosen = groups[:1]
+        for group in groups[1:]:
+            items = known.keys() & group.values()
+            is_new = 2 * len(items - listed) > len(items)
+            if is_new and _belongs_with(groups[0], group, same, len(scopes) > 1):
+                chosen.append(group)
+                listed |= items
+        role_mates = {element: item for group in chosen for element, item in group.items()}
+        if listing.link_selector:
+            chosen = [_without_unrelated(group, scope, known, stored) for group in chosen]
+        records = {item: known[item] for item in role_mates.values() if item in known}
+        shown.append(ShownItems(scope, chosen, records, role_mates, same))
+    return shown
+
+
+def repair_items(
+    source: Source, scopes: Sequence[Scope], stored: StoredRecords, listed_before: set[str]
+) -> Proposal | Unresolved | None:
+    """Repair `item_selector` and `link_selector`. Return None if they work.
+
+    `listed_before` has the keys of the records that the saved listing pages showed.
+    """
+    old = source.listing or Listing()
+    pages = [page for page in shown_items(source, scopes, stored) if page.records]
+    count = sum(len(page.records) for page in pages)
+    total = sum(len(set(page.members.values())) for page in pages)
+    has_boxes = bool(find_boxes(old, scopes[0]))
+    if count < min(2, len(stored.records)) or count < _SHARE_KNOWN * min(
+        total, len(stored.records)
+    ):
+        return None if has_boxes else Unresolved("listing", _why_unknown(old, count, total))
+    if all(_still_works(old, page, stored, listed_before) for page in pages):
+        return None
+    new = listing_for(old, pages, with_boxes=bool(old.item_selector))
+    if new is None:
+        return Unresolved("listing", _NO_SELECTOR)
+    return listing_proposal(old, new, pages)
+
+
+def listing_for(old: Listing, pages: Sequence[ShownItems], with_boxes: bool) -> Listing | None:
+    """Return the listing with selectors for the pages' items, keeping any that still work."""
+    for is_strict in (True, False):
+        if not with_boxes:
+            if css := _link_selector(old, pages, is_strict):
+                return replace(old, link_selector=css)
+        elif css := box_selector(pages, old.item_selector, bool(old.link_selector), is_strict):
+            new = replace(old, item_selector=css)
+            if not old.link_selector:
+                return new
+            if link := _link_in_boxes(new, pages):
+                return replace(new, link_selector=link)
+    return None
+
+
+def listing_proposal(old: Listing, new: Listing, pages: Sequence[ShownItems]) -> Proposal | None:
+    keys = [k for k in ("item_selector", "link_selector") if getattr(old, k) != getattr(new, k)]
+    before, after = ({key: getattr(each, key) for key in keys} for each in (old, new))
+    if old.probe_selector and old.probe_selector in before.values():
+        before["probe_selector"] = old.probe_selector
+        after["probe_selector"] = new.item_selector or new.link_selector
+    known, found = len(pages[0].records), len(find_boxes(new, pages[0].scope))
+    edits = (Edit(("listing",), after),)
+    return Proposal("listing", before, after, edits, (), known, max(known, found)) if keys else None
+
+
+def _why_unknown(listing: Listing, count: int, total: int) -> str:
+    if count:
+        return (
+            f"the evidence is weak: {count} of the {total} items of its likeliest list are stored. "
+            "Set it by hand"
+        )
+    if listing.link_selector:
+        return (
+            "the listing links to none of the stored records. Check its URL; if the items' URLs "
+            "have changed, write the config again with `bylgja new`"
+        )
+    return "the page shows none of the stored records. Check its URL"
+
+
+def _mentions(
+    source: Source, scope: Scope, stored: StoredRecords
+) -> tuple[ItemElements, dict[str, Record]]:
+    """Return every element that may stand for an item, and the records of the stored items."""
+    if source.listing and source.listing.link_selector:
+        links = page_links(scope, source.listing.link_prefix)
+        return links, {url: record for url in links.values() if (record := stored.at(url))}
+    known = Identities(source, stored).in_markup(scope)
+    tags = {element.tag for element in known}
+    alike = {e: f"new {n}" for n, e in enumerate(texts(scope)) if e.tag in tags}
+    keys = {element: record.key for element, record in known.items()}
+    return alike | keys, {record.key: record for record in known.values()}
+
+
+def _tag_path(element: Element) -> tuple[object, ...]:
+    return tuple(each.tag for each in self_and_ancestors(element))
+
+
+def _in_heading(element: Element) -> bool:
+    around = islice(self_and_ancestors(element), 3)
+    return any(each.tag in _HEADINGS for each in (*around, *element.iter(*_HEADINGS)))
+
+
+def _ranked(
+    groups: list[ItemElements], known: dict[str, Record], repeated: set[Element], is_paged: bool
+) -> list[ItemElements]:
+    """Return the groups that have a stored item, with the likeliest main list first."""
+
+    def merit(group: ItemElements) -> tuple[int, ...]:
+        first = next(iter(group))
+        own = {item for element, item in group.items() if element not in repeated} & known.keys()
+        is_content = not is_boilerplate(first)
+        # With nothing to compare, a sidebar that lists every page's items would win by its size.
+        is_trusted = is_content or bool(repeated) or not is_paged
+        is_plain = "#" not in first.get("href", "")
+        has_text = bool(visible_text(first))
+        return is_trusted, len(own), is_content, is_plain, has_text, _in_heading(first)
+
+    with_stored = (group for group in groups if known.keys() & group.values())
+    return sorted(with_stored, key=merit, reverse=True)
+
+
+def _belongs_with(
+    main: ItemElements, group: ItemElements, repeated: set[Element], is_compared: bool
+) -> bool:
+    """Return whether another group is part of the listing, as featured or pinned items are."""
+    model, first = next(iter(main)), next(iter(group))
+    is_content = is_boilerplate(model) or not is_boilerplate(first)
+    if is_compared and not repeated.issuperset(group):
+        return is_content or _in_heading(first)
+    is_pinned = len(set(group.values())) <= _MOST_PINNED and _in_heading(first)
+    return is_content and (is_pinned or not is_compared)
+
+
+def _without_unrelated(
+    links: ItemElements, scope: Scope, known: dict[str, Record], stored: StoredRecords
+) -> ItemElements:
+    """Drop unknown links that are navigation, or whose URL is unlike the stored ones."""
+    likely = without_navigation(links, scope)
+    return {
+        link: url
+        for link, url in links.items()
+        if url in known or (link in likely and _looks_like_item(url, stored))
+    }
+
+
+def _looks_like_item(url: str, stored: StoredRecords) -> bool:
+    folders = [f"{folder_of(record.url)}/" for record in stored.records[:200]]
+    start = commonprefix(folders).rpartition("/")[0]  # noqa: RUF071 (these are not file paths)
+    depths = {folder.count("/") for folder in folders}
+    folder = f"{folder_of(url)}/"
+    return len(folders) < 3 or (folder.startswith(f"{start}/") and folder.count("/") in depths)
+
+
+def _still_works(
+    listing: Listing, page: ShownItems, stored: StoredRecords, listed_before: set[str]
+) -> bool:
+    boxes = find_boxes(listing, page.scope)
+    if listing.link_selector:
+        found = set(links_of(boxes))
+        strays = found - set(page.role_mates.values())
+        if any(not _looks_like_item(url, stored) for url in strays):
+            return False
+    else:
+        held = _held_items(page)
+        inside = [held.get(box.scope.element, set()) for box in boxes]
+        found = {item for items in inside if len(items) == 1 for item in items}
+    main, *others = (page.records.keys() & group.values() for group in page.groups)
+    # A selector may leave out some of a list on purpose, such as the items that are sold.
+    if 2 * len(found & main) <= len(main):
+        return False
+    missed = [page.records[item] for item in main.union(*others) - found]
+    # A block of picks from the later pages is no loss.
+    lost = [each for each in missed if each.times_unlisted or each.key in listed_before]
+    return not lost or (not others and ":not(" in f"{listing.item_selector}{listing.link_selector}")
+
+
+def _held_items(page: ShownItems) -> dict[Element | None, set[str]]:
+    """Return, for each element, the items that are in it."""
+    held: dict[Element | None, set[str]] = {}
+    for element, item in page.members.items():
+        for each in self_and_ancestors(element):
+            held.setdefault(each, set()).add(item)
+    return held
+
+
+# A page's number, and one of its items.
+_Listed = tuple[int, str]
+# The items that a selector finds, and what its faults cost; None if it finds what it must not.
+_Trial = tuple[set[_Listed], float] | None
+
+
+def _cheapest_cover(
+    options: Iterable[Locator], attempt: Callable[[str], _Trial], wanted: set[_Listed]
+) -> str | None:
+    """Return the best selector that finds all that is wanted, or else a group of selectors."""
+    usable: dict[str, tuple[set[_Listed], float]] = {}
+    tried, best = set(), float("inf")
+    for option in sorted(options):
+        if option.cost >= best:
+            break
+        if option.css not in tried and (trial := attempt(option.css)):
+            usable[option.css] = trial[0], option.cost + trial[1]
+            best = min(best, option.cost + trial[1]) if trial[0] >= wanted else best
+        tried.add(option.css)
+    chosen: list[str] = []
+    left = set(wanted)
+    while left and usable and len(chosen) < _MOST_JOINED:
+        chosen.append(min(usable, key=lambda css: (-len(usable[css][0] & left), usable[css][1])))
+        left -= usable[chosen[-1]][0]
+    joined = ", ".join(chosen)
+    return joined if chosen and not left and attempt(joined) else None
+
+
+def _options(element: Element, scope: Scope) -> Iterator[Locator]:
+    """Yield the element's selectors, and its paths of tags for a page that names nothing."""
+    yield from locators(element, scope)
+    *named, bare = own_locators(element)
+    ends = [*named[:2], Locator(1, _step(element)), Locator(4, f"{bare.css}:first-of-type")]
+    way: list[str] = []
+    for above in takewhile(lambda each: str(each.tag).isalnum(), element.iterancestors()):
+        for start, end in product([*locators(above, scope)[:2], Locator(3, _step(above))], ends):
+            css = " > ".join([start.css, *way, end.css])
+            yield Locator(_PATH_COST + start.cost + end.cost, css)
+        way.insert(0, _step(above))
+
+
+def _step(element: Element) -> str:
+    if element.tag == "td":
+        return f"td:nth-child({column_of(element)})"
+    return own_locators(element)[-1].css
+
+
+def _samples(pages: Sequence[ShownItems]) -> Iterator[tuple[int, Element]]:
+    """Yield a stored item's element for each role on each page, with the page's number."""
+    for number, page in enumerate(pages):
+        for group in page.groups:
+            yield number, next(e for e, item in group.items() if item in page.records)
+
+
+def _wanted(pages: Sequence[ShownItems], with_new: bool) -> set[_Listed]:
+    return {
+        (number, item)
+        for number, page in enumerate(pages)
+        for item in (page.members.values() if with_new else page.records)
+    }
+
+
+def _link_selector(old: Listing, pages: Sequence[ShownItems], is_strict: bool) -> str | None:
+    links = [page_links(page.scope, old.link_prefix) for page in pages]
+
+    def attempt(css: str) -> _Trial:
+        found, cost = set(), 0.0
+        for number, page in enumerate(pages):
+            members = page.members
+            own = set((members if is_strict else page.role_mates).values())
+            if not own.issuperset(
+                links_of(find_boxes(replace(old, link_selector=css), page.scope))
+            ):
+                return None
+            for element in compiled(css).elements(page.scope):
+                if element in members:
+                    found.add((number, members[element]))
+                elif element in page.repeated or "#" in element.get("href", "").rstrip("#"):
+                    return None
+                elif element in links[number]:
+                    cost = _STRAY_COST
+        return found, cost
+
+    options = [each for n, element in _samples(pages) for each in _options(element, pages[n].scope)]
+    return _cheapest_cover(options, attempt, _wanted(pages, with_new=is_strict))
+
+
+def box_selector(
+    pages: Sequence[ShownItems], old: str | None, has_links: bool, is_strict: bool = True
+) -> str | None:
+    """Return a selector for one box around each item, with as much of the item as possible."""
+    held = [_held_items(page) for page in pages]
+    around_mates = [
+        {up for element in page.role_mates for up in self_and_ancestors(element)} for page in pages
+    ]
+
+    def around(number: int, element: Element) -> list[Element]:
+        def is_own(each: Element) -> bool:
+            is_inner = each is not pages[number].scope.element and each.tag not in ("body", "main")
+            return is_inner and len(held[number][each]) == 1
+
+        return list(takewhile(is_own, self_and_ancestors(element)))
+
+    def attempt(css: str) -> _Trial:
+        found: set[_Listed] = set()
+        lost, has_strays = [], False
+        for number, page in enumerate(pages):
+            for box in compiled(css).elements(page.scope):
+                item, *others = held[number].get(box) or [None]
+                if others or (number, item) in found:
+                    return None
+                if item is not None:
+                    found.add((number, item))
+                    whole = texts(page.scope)[(around(number, box) or [box])[-1]]
+                    lost.append(1 - (1 + len(texts(page.scope)[box])) / (1 + len(whole)))
+                    has_strays |= not has_links and item not in page.records
+                elif has_links and next(box.iter("a"), None) is None:
+                    has_strays = True  # a crawl skips a box that has no link
+                elif is_strict or box not in around_mates[number]:
+                    return None
+        if is_strict and max(lost, default=0) > _MOST_LOST_TEXT:
+            return None
+        return found, _LOST_TEXT_COST * max(0, sum(lost)) / max(
+            1, len(lost)
+        ) + has_strays * _STRAY_COST
+
+    options = [Locator(-1, old)] if old else []
+    for number, element in _samples(pages):
+        options += (
+            o for box in around(number, element) for o in _options(box, pages[number].scope)
+        )
+    return _cheapest_cover(options, attempt, _wanted(pages, with_new=has_links and is_strict))
+
+
+def _link_in_boxes(listing: Listing, pages: Sequence[ShownItems]) -> str | None:
+    boxes = [
+        (number, page.scope.box(box), item, link)
+        for number, page in enumerate(pages)
+        for box in compiled(listing.item_selector or "").elements(page.scope)
+        for link, item in page.members.items()
+        if box in self_and_ancestors(link)
+    ]
+
+    def attempt(css: str) -> _Trial:
+        found, inner = set(), replace(listing, item_selector=":scope", link_selector=css)
+        for number, box, item, _ in boxes:
+            for each in find_boxes(inner, box):
+                if (each.link or "").partition("#")[0] != item:
+                    return None
+                found.add((number, item))
+        return found, 0
+
+    samples = {element for _, element in _samples(pages)}
+    options = [Locator(0, listing.link_selector or "a")]
+    for _, box, _, link in boxes:
+        if link in samples:
+            options += [Locator(1, "a")] if link is box.element else locators(link, box)
+    return _cheapest_cover(options, attempt, {(number, item) for number, _, item, _ in boxes})

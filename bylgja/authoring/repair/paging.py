@@ -1,0 +1,122 @@
+"""Finds a listing's second page by the stored records on it, and repairs `next_selector`."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from bylgja.authoring.analysis.elements import (
+    classes,
+    is_plain,
+    previous,
+    self_and_ancestors,
+    words,
+)
+from bylgja.authoring.analysis.listings import leads_to, next_links, next_selector, page_links
+from bylgja.authoring.analysis.locators import Locator, locators
+from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
+from bylgja.authoring.repair.items import shown_items
+from bylgja.authoring.repair.outcomes import Proposal, Unresolved, paging_proposal
+from bylgja.config.source import Source
+from bylgja.extract.document import Scope
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
+from bylgja.extract.wordset import word_set
+from bylgja.model.extraction import Step
+from bylgja.model.fetching import Page
+
+_MOST_TRIED = 3
+_ONWARD_WORDS = word_set("next right forward older")
+_CURRENT_WORDS = word_set("current active selected")
+
+
+def repair_next(
+    source: Source, step: Step, page: Page, stored: StoredRecords, client: SiteClient
+) -> Proposal | Unresolved | None:
+    """Repair `next_selector`. The next page must list stored records that this one does not."""
+    old, first = source.origins[step.origin].pagination.next_selector, scope_of(page, source)
+    if not (old and first and first.element is not None):
+        return None
+    where = f"sources[{step.origin}].pagination.next_selector"
+    here = len(shown_items(source, [first], stored)[0].records)
+    if here == len(stored.records):
+        return None
+    origin, *others = source.origins
+    is_only_listing = not (others or origin.follow or "{n}" in origin.url)
+    followed = leads_to(old, first)
+    likely = list(_onward(first, 2, {first.document.url}, stored))
+    # The old selector is believed unless the page offers another link as its next one.
+    urls = [followed, *likely] if followed in likely or not likely else [*likely, followed]
+    for url in islice(dict.fromkeys(filter(None, urls)), _MOST_TRIED):
+        if (second := client.listing_scope(url, page.is_public)) is None:
+            continue
+        one, two = shown_items(source, [first, second], stored)
+        if not two.records.keys() - one.records.keys():
+            continue
+        seen = {first.document.url, url, second.document.url}
+        is_last = len(one.records | two.records) == len(stored.records)
+        third = next(_onward(second, 3, seen, stored), None)
+        then = leads_to(old, second)
+        if url == followed and (is_last or not third or (then and then not in seen)):
+            return None
+        if new := _selector(first, url, second, third):
+            shown = len(set(two.members.values()))
+            return paging_proposal(source, step, "next_selector", new, len(two.records), shown)
+        return Unresolved(where, f"the next page is {url}, but no selector fits. Set it by hand")
+    if is_only_listing and not followed and 0 < 1.5 * here < len(stored.records):
+        return Unresolved(
+            where,
+            f"it finds no next page, though only {here} of {len(stored.records)} stored "
+            "records are on the first, and no link marked as next leads to more. Set it by hand",
+        )
+    return None
+
+
+def _onward(scope: Scope, number: int, seen: set[str], stored: StoredRecords) -> Iterator[str]:
+    """Yield the URLs that may be the page with this number, the likeliest first."""
+    links = page_links(scope)
+    in_url = re.compile(rf"(?:page|index|\bp|seite)\W?{number}(?!\d)", re.I)
+    urls = (
+        *next_links(scope),
+        *(url for link, url in links.items() if visible_text(link) == str(number)),
+        *(url for url in links.values() if in_url.search(url)),
+        *(url for link, url in links.items() if not visible_text(link) and any(_icons(link))),
+    )
+    return (url for url in dict.fromkeys(urls) if url not in seen and not stored.has(url))
+
+
+def _selector(first: Scope, url: str, second: Scope, third: str | None) -> str | None:
+    """Return a selector that leads from the first page to the second, and on to the third."""
+    links = [link for link, target in page_links(first).items() if target == url]
+    marked = next_links(first).get(url)
+    usual = next_selector(marked, first, second) if marked else None
+    options = sorted(each for link in links for each in _options(link, first))
+    for css in (*filter(None, [usual]), *(each.css for each in options)):
+        if leads_to(css, first) == url and leads_to(css, second) == third:
+            return css
+    return None
+
+
+def _icons(link: Element) -> Iterator[str]:
+    """Yield the classes inside a link that point onward, such as `fa-angle-right`."""
+    for inner in link.iterdescendants("*"):
+        yield from (n for n in classes(inner) if is_plain(n) and words(n) & _ONWARD_WORDS)
+
+
+def _options(link: Element, scope: Scope) -> Iterator[Locator]:
+    """Yield selectors for a link that has no word for "next": by its icon, or by its place."""
+    for name in _icons(link):
+        yield Locator(1, f"a:has(.{name})")
+        for around in islice(link.iterancestors(), 3):
+            yield from (Locator(2, f"{o.css} a:has(.{name})") for o in locators(around, scope)[:1])
+    for holder in islice(self_and_ancestors(link), 2):
+        if (before := previous(holder)) is None:
+            continue
+        way = "a" if holder is link else f"{holder.tag!s} a"
+        marks = [f".{n}" for n in before.get("class", "").split() if words(n) & _CURRENT_WORDS]
+        marks += ["[aria-current]"] * ("aria-current" in before.attrib)
+        marks += [str(before.tag)] * (before.tag in ("span", "b", "strong", "em"))
+        for mark in (each for each in marks if each[0] != "." or is_plain(each[1:])):
+            for pager in locators(next(holder.iterancestors()), scope)[:2]:
+                yield Locator(3 + pager.cost / 10, f"{pager.css} > {mark} + {way}")
+    for own in locators(link, scope):
+        yield Locator(own.cost + (0 if words(own.css) & _ONWARD_WORDS else 5), own.css)

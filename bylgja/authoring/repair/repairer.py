@@ -1,0 +1,416 @@
+"""Goes through a config from its listing to its detail pages, and repairs each part in turn."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+
+from bylgja.authoring.analysis.candidates import is_same, matched_elements, read
+from bylgja.authoring.configtext import ConfigText
+from bylgja.authoring.inputs import (
+    BLOCKED,
+    PageError,
+    SiteClient,
+    StoredRecords,
+    find_obstacle,
+    scope_of,
+)
+from bylgja.authoring.preview.pages import Previewer, lenient
+from bylgja.authoring.repair import moves
+from bylgja.authoring.repair.api import repair_json_items, repair_json_paging, repair_listing_within
+from bylgja.authoring.repair.evidence import NOWHERE
+from bylgja.authoring.repair.fields import FieldCheck, Mended, check_field, mend_elsewhere
+from bylgja.authoring.repair.items import listing_for, listing_proposal, repair_items, shown_items
+from bylgja.authoring.repair.outcomes import (
+    SHARE_IF_NAMED_ALIKE,
+    Proposal,
+    Unresolved,
+    proposal_for,
+)
+from bylgja.authoring.repair.paging import repair_next
+from bylgja.authoring.repair.proof import page_values, reproduces
+from bylgja.authoring.repair.sampling import (
+    MOST_PAGES,
+    Case,
+    PageSampler,
+    box_cases,
+    is_examined,
+    item_scopes,
+    most_informative,
+    past_cases,
+    with_temporary_values,
+)
+from bylgja.authoring.repair.structured import mend
+from bylgja.authoring.repair.tables import has_stored_rows, repair_batch, repair_table
+from bylgja.config.keypath import KeyPath, spell
+from bylgja.config.source import Field, Listing, Source
+from bylgja.config.source.rules import boxes_are_records
+from bylgja.config.workspace import Workspace
+from bylgja.extract.extractor import Extractor
+from bylgja.model.errors import BylgjaError
+from bylgja.model.extraction import ListingPage, Step
+from bylgja.model.fetching import Page
+from bylgja.model.health import USUAL_SHARE
+from bylgja.model.records import Values, is_filled
+from bylgja.model.runs import Run
+from bylgja.store.pages import Pages
+
+_FIRST_LOOK_PAGES = 4
+_ON_OWN_PAGES = (
+    "its stored values are no longer in the listing. If the items' own pages show them, give the "
+    "listing a `link_selector` and read the field there"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Listing:
+    step: Step
+    page: Page
+
+
+class Repairer:
+    """`withheld` has the keys of the records whose values the search must not see."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        config: ConfigText,
+        stored: StoredRecords,
+        client: SiteClient,
+        last_run: Run | None,
+        withheld: Set[str],
+    ) -> None:
+        self._workspace = workspace
+        self._config = config
+        self._source = source = config.source(workspace)
+        self._stored = stored
+        self._client = client
+        self._last_run = last_run
+        self._suspects = last_run.suspects if last_run else ()
+        self._withheld = withheld
+        self._pages = Pages(workspace, source.name)
+        self._listings: list[_Listing] = []  # the first page, and the second once it is needed
+        self._lost: dict[str, tuple[Field, bool]] = {}  # by place; whether it was read in a box
+        self.proposals: list[Proposal] = []
+        self.unresolved: list[Unresolved] = []
+        self.notes: list[str] = []
+
+    def run(self) -> None:
+        """Check the listing, then the detail pages. Raise BylgjaError if no page is usable."""
+        past_boxes, past_pages = past_cases(self._source, self._pages, self._stored)
+        if listing := self._first_listing():
+            self._listings = [listing]
+            if self._repair_items(listing, past_boxes):
+                self._repair_boxes(past_boxes)
+        held_urls = {each.url for suspect in self._suspects for each in suspect.examples}
+        records = most_informative(self._source, self._stored, self._pages, held_urls)
+        if not _reads_pages(self._source):
+            records = (case.record for case in self._box_cases() if case.sample.box.link)
+        sampler = PageSampler(
+            self._source, self._client, (each for each in records if each.key not in self._withheld)
+        )
+        if _reads_pages(self._source):
+            self._repair_pages(sampler, past_pages)
+        self._follow_moved_fields(sampler)
+
+    def repaired_config(self) -> ConfigText:
+        return self._config.edited(edit for each in self.proposals for edit in each.edits)
+
+    def _repaired_source(self) -> Source:
+        return self.repaired_config().source(self._workspace)
+
+    def _add(self, outcome: Proposal | Unresolved | None, obstacle: str | None = None) -> None:
+        if isinstance(outcome, Proposal):
+            self.proposals.append(outcome)
+        elif outcome:
+            self.unresolved.append(replace(outcome, reason=obstacle or outcome.reason))
+
+    # The listing
+
+    def _first_listing(self) -> _Listing | None:
+        previewer = Previewer(self._source)
+        if not (self._source.listing and self._source.origins):
+            return None
+        step = previewer.extractor.first_steps()[0]
+        while True:
+            page = self._client.get(step.request)
+            if isinstance(page, PageError):
+                raise BylgjaError(f"The listing cannot be fetched. {page}")
+            view, read, listed = previewer.listing(step, page)
+            if view.problem == BLOCKED:
+                raise BylgjaError(f"Nothing can be repaired now. {PageError(view.url, BLOCKED)}")
+            if listed or not read.branches:
+                break
+            step = read.branches[0]
+        if step.depth < len(self._source.origins[0].follow):
+            where = f"sources[0].follow[{step.depth}].link_selector"
+            reason = f"{view.problem}. Index pages are not stored: set it by hand"
+            self._add(Unresolved(where, reason))
+            return None
+        rules = self._source.listing
+        if view.problem and not (
+            (rules.has_items and item_scopes(self._source, page)) or rules.within
+        ):
+            self._add(Unresolved("listing", f"{view.problem}. Set it by hand"))
+            return None
+        return _Listing(step, page)
+
+    def _repair_items(self, listing: _Listing, past: Sequence[Case]) -> bool:
+        """Repair what finds the items and the next page. Return whether the items are found."""
+        step, page, stored = listing.step, listing.page, self._stored
+        obstacle = find_obstacle(page, scope_of(page, self._source))
+        self._add(repair_listing_within(self._source, page, stored), obstacle)
+        source = self._repaired_source()
+        rules, scopes = source.listing or Listing(), item_scopes(source, page)
+        if not scopes:
+            return False
+        outcome = None
+        if rules.item_selector or rules.link_selector:
+            self._add(repair_next(source, step, page, stored, self._client))
+            if len(shown_items(source, scopes[:1], stored)[0].records) < len(stored.records):
+                self._add_second_listing()
+            scopes = [each for one in self._listings for each in item_scopes(source, one.page)[:1]]
+            outcome = repair_items(source, scopes, stored, {case.record.key for case in past})
+            self._add(outcome, obstacle)
+        elif rules.has_items and scopes[0].element is None:
+            self._add(outcome := repair_json_items(source, scopes, stored), obstacle)
+            for each in repair_json_paging(
+                self._repaired_source(), step, page, stored, self._client
+            ):
+                self._add(each)
+        return not isinstance(outcome, Unresolved)
+
+    def _add_second_listing(self) -> None:
+        """One page may lack a variation, such as a sale, and cannot tell a list from a sidebar."""
+        if len(self._listings) == 1:
+            first, source = self._listings[0], lenient(self._repaired_source())
+            read = Extractor(source).read_listing(first.step, first.page)
+            step = read.next if isinstance(read, ListingPage) else None
+            if step and isinstance(page := self._client.get(step.request), Page):
+                self._listings.append(_Listing(step, page))
+
+    def _box_cases(self, source: Source | None = None) -> list[Case]:
+        source = source or self._repaired_source()
+        cases = (c for e in self._listings for c in box_cases(source, e.step, e.page, self._stored))
+        return [case for case in cases if case.record.key not in self._withheld]
+
+    def _repair_boxes(self, past: Sequence[Case]) -> None:
+        source, page = self._source, self._listings[0].page
+        assert source.listing
+        groups: dict[KeyPath, Sequence[Field]] = {("listing", "fields"): source.listing.fields}
+        if not _reads_pages(source):
+            groups["fields",] = source.fields
+        rules = [rule for fields in groups.values() for rule in fields]
+        cases = with_temporary_values(self._box_cases(), past, rules)
+        if not self._are_as_stored(rules, cases):
+            self._add_second_listing()
+            cases = with_temporary_values(self._box_cases(), past, rules)
+        start, obstacle = len(self.proposals), find_obstacle(page, scope_of(page, source))
+        for path, fields in groups.items():
+            self._repair_group(fields, path, cases, past, obstacle)
+        if not _reads_pages(source):
+            self._repair_batch(cases, obstacle)
+        self._verify(start, cases)
+
+    # The detail pages
+
+    def _repair_pages(self, sampler: PageSampler, past: Sequence[Case]) -> None:
+        source = self._source
+        sampler.fill(_FIRST_LOOK_PAGES)
+        if not sampler.cases and sampler.errors:
+            reason = f"No stored record's page can be read. {sampler.errors[-1]}"
+            if not (self.proposals or self.unresolved):
+                raise BylgjaError(reason)
+            self._add(Unresolved("fields", reason.removesuffix(".")))
+        if not (sampler.cases or sampler.errors):
+            reason = "no detail page is stored yet. Crawl without --no-deep-crawl"
+            self._add(Unresolved("fields", reason))
+        cases, batch = (
+            with_temporary_values(sampler.cases, past, source.fields),
+            source.batch_fields,
+        )
+        has_rows = batch is None or all(has_stored_rows(batch, case) for case in cases)
+        if self.proposals or not (has_rows and self._are_as_stored(source.fields, cases)):
+            sampler.fill(MOST_PAGES)
+            cases = with_temporary_values(sampler.cases, past, source.fields)
+        obstacles = {find_obstacle(case.page, case.sample.scope) for case in cases if case.page}
+        obstacle = obstacles.pop() if len(obstacles) == 1 else None
+        start = len(self.proposals)
+        self._repair_group(source.fields, ("fields",), cases, past, obstacle)
+        self._repair_batch(cases, obstacle)
+        self._verify(start, cases)
+
+    # The fields of either
+
+    def _are_as_stored(self, rules: Sequence[Field], cases: Sequence[Case]) -> bool:
+        """Return whether no value is lost or suspect, and no field differs on most of the pages."""
+        for rule in filter(is_examined, rules):
+            check = check_field(rule, cases)
+            differs = 2 * len(check.different) > check.total and not rule.volatile
+            is_ambiguous = any(len(matched_elements(rule, c.sample)) > 1 for c in check.different)
+            if check.lost or differs or is_ambiguous or self._is_held(rule):
+                return False
+        return True
+
+    def _is_held(self, rule: Field) -> bool:
+        return any(suspect.field == rule.name for suspect in self._suspects)
+
+    def _repair_batch(self, cases: Sequence[Case], obstacle: str | None) -> None:
+        if self._source.batch_fields:
+            for outcome in repair_batch(self._source.batch_fields, cases):
+                self._add(outcome, obstacle)
+
+    def _repair_group(
+        self,
+        fields: Sequence[Field],
+        group: KeyPath,
+        cases: Sequence[Case],
+        past: Sequence[Case],
+        obstacle: str | None,
+    ) -> None:
+        for rule in fields:
+            path = (*group, rule.name)
+            if rule.page:
+                self._report_further(rule, spell(path))
+            is_located = rule.selectors or rule.xpath or rule.path or rule.within or rule.fields
+            if not (cases and is_located and is_examined(rule)):
+                continue
+            check = check_field(rule, cases)
+            if not check.total:
+                if not rule.optional and not any(is_filled(read(rule, c.sample)) for c in cases):
+                    note = "is empty, and there is no earlier value to look for. Try `preview`."
+                    self.notes.append(f"{spell(path)} {note}")
+                continue
+            outcome = self._repaired(rule, path, check, cases, past)
+            if isinstance(outcome, Unresolved) and self._is_often_empty(rule, check):
+                self.notes.append(f"{outcome.where} is often empty; {outcome.reason}.")
+                continue
+            self._add(outcome, obstacle)
+            if isinstance(outcome, Unresolved) and not obstacle:
+                self._lost[outcome.where] = rule, cases[0].page is None
+
+    def _repaired(
+        self,
+        rule: Field,
+        path: KeyPath,
+        check: FieldCheck,
+        cases: Sequence[Case],
+        past: Sequence[Case],
+    ) -> Proposal | Unresolved | None:
+        if rule.retrieve == "batch_fields":
+            return repair_table(rule, path, cases) if check.is_broken else None
+        # A transform may have made the stored values, so that a difference says nothing.
+        if self._source.transform and not check.is_broken:
+            return None
+        if str(rule.retrieve) == "product":
+            reason = "`retrieve: product` no longer reads it from these pages. Give it a selector"
+            return (
+                Unresolved(spell(path), reason) if check.is_broken or self._is_held(rule) else None
+            )
+        found = mend(rule, cases, past, self._is_held(rule))
+        if isinstance(found, Mended):
+            return proposal_for(rule, found.field, path, found.caveat)
+        return Unresolved(spell(path), found) if found else None
+
+    def _report_further(self, rule: Field, where: str) -> None:
+        coverage = self._last_run.coverage.get(rule.name, 1) if self._last_run else 1
+        said = f"is read from the further page {rule.page!r}, which `repair` does not examine"
+        if self._is_held(rule) or (coverage < USUAL_SHARE / 2 and self._is_usual(rule)):
+            self._add(Unresolved(where, f"it failed in the last run, and {said}. Set it by hand"))
+        else:
+            self.notes.append(f"{where} {said}.")
+
+    def _is_usual(self, rule: Field) -> bool:
+        records = self._stored.records
+        return sum(rule.name in each.filled for each in records) >= USUAL_SHARE * len(records)
+
+    def _is_often_empty(self, rule: Field, check: FieldCheck) -> bool:
+        is_lost = (check.total > 2 and not check.same) or self._is_held(rule)
+        return rule.optional or not (self._is_usual(rule) or rule.is_temporary or is_lost)
+
+    def _follow_moved_fields(self, sampler: PageSampler) -> None:
+        """Look for each lost field in the other place: on the item's page, or in its box."""
+        listing = self._source.listing
+        for doubt in [each for each in self.unresolved if each.where in self._lost]:
+            rule, was_in_box = self._lost[doubt.where]
+            if not (listing and self._listings and moves.can_move(rule, self._source)):
+                continue
+            if rule.type in ("number", "integer") and doubt.reason != NOWHERE:
+                continue  # Its stored amounts are here as old ones, and may be stale elsewhere.
+            start, place = len(self.proposals), self.unresolved.index(doubt)
+            if was_in_box and not listing.has_links:
+                if doubt.reason == NOWHERE and listing.item_selector:
+                    self.unresolved[place] = replace(doubt, reason=_ON_OWN_PAGES)
+                continue
+            cases = self._move_to_page(rule, sampler) if was_in_box else self._move_to_box(rule)
+            if cases:
+                del self.unresolved[place]
+                self._verify(start, cases)
+
+    def _move_to_page(self, rule: Field, sampler: PageSampler) -> Sequence[Case]:
+        source = self._repaired_source()
+        sampler.fill(MOST_PAGES)
+        is_stuck = source.batch_fields and not _reads_pages(source)
+        if is_stuck or not (found := mend_elsewhere(rule, sampler.cases)):
+            return ()
+        self._add(
+            moves.to_page(rule, found, self.repaired_config().document(), _reads_pages(source))
+        )
+        return sampler.cases
+
+    def _move_to_box(self, rule: Field) -> Sequence[Case]:
+        source = self._repaired_source()
+        old = new = source.listing or Listing()
+        pages = []
+        if old.link_selector and not (old.item_selector or old.fields):
+            scopes = [each for one in self._listings for each in item_scopes(source, one.page)[:1]]
+            pages = [page for page in shown_items(source, scopes, self._stored) if page.records]
+            new = (listing_for(old, pages, with_boxes=True) if pages else None) or old
+        cases = self._box_cases(replace(source, listing=new))
+        if not (found := mend_elsewhere(rule, cases)):
+            return ()
+        move = moves.to_box(rule, found, self.repaired_config().document())
+        if boxes := listing_proposal(old, new, pages) if new != old else None:
+            move = replace(move, new={**boxes.new, **move.new}, edits=(*boxes.edits, *move.edits))
+        self._add(move)
+        return cases
+
+    def _verify(self, start: int, cases: Sequence[Case]) -> None:
+        """Verify the proposals from index `start` on, against a read with the edited config."""
+        today = list(self._values_today(cases)) if self.proposals[start:] else []
+        proposals = self.proposals[start:]
+        del self.proposals[start:]
+        for proposal in proposals:
+            outcomes = [
+                reproduces(values.get(name), case.wanted[name])
+                for case, values in zip(cases, today, strict=True)
+                for name in proposal.names
+                if is_filled(case.wanted.get(name))
+            ]
+            if outcomes and sum(outcomes) >= SHARE_IF_NAMED_ALIKE * len(outcomes):
+                self._add(replace(proposal, reproduced=sum(outcomes), sampled=len(outcomes)))
+            else:
+                reason = "the evidence is weak: the best selector fails on the sampled pages"
+                self._add(Unresolved(proposal.where, f"{reason}. Set it by hand"))
+
+    def _values_today(self, cases: Sequence[Case]) -> Iterator[Values]:
+        """Yield, for each case, the values that a crawl would read from its page or box."""
+        source = self._repaired_source()
+        extractor = Extractor(lenient(source))
+        pages = (extractor.read_listing(each.step, each.page) for each in self._listings)
+        entries = [
+            entry for page in pages if isinstance(page, ListingPage) for entry in page.entries
+        ]
+        for case in cases:
+            if case.page:
+                yield page_values(extractor, source, case.record, case.page)
+            else:
+                options = [e.values for e in entries if case.sample.box.link in (None, e.link)]
+                yield max(options, key=lambda values: _agreement(values, case), default={})
+
+
+def _reads_pages(source: Source) -> bool:
+    follows_links = not source.listing or source.listing.follow_links
+    return bool(source.page_names) and follows_links and not boxes_are_records(source)
+
+
+def _agreement(values: Values, case: Case) -> int:
+    return sum(is_same(values.get(name), value) for name, value in case.wanted.items())

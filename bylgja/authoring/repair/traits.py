@@ -1,0 +1,145 @@
+"""Describes a field's element as it was, and tells the decoys from it.
+
+A decoy is an element that holds a stored value but is not the field, such as a struck-out price
+or the price of a related product.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from bylgja.authoring.analysis.candidates import (
+    Sample,
+    find_matches,
+    matched_elements,
+    read,
+    read_at,
+    source_words,
+    without_location,
+)
+from bylgja.authoring.analysis.elements import (
+    RELATED_ITEM_WORDS,
+    ElementContext,
+    are_nested,
+    children,
+    is_boilerplate,
+    is_in_teaser,
+    says_former,
+    words,
+)
+from bylgja.authoring.repair.sampling import Case
+from bylgja.config.source import Field
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
+from bylgja.extract.listing.boxes import Box
+from bylgja.extract.wordset import word_set
+from bylgja.model.records import is_filled
+
+_VAGUE_WORDS = word_set("a b i p li td th div span item product value text info field data detail")
+_PRICE_WORDS = word_set("price cost amount fee preis prix precio prezzo prijs")
+_AMOUNT = re.compile(r"\d(?:[\d.,'’ ]*\d)?")
+
+
+class FieldTraits:
+    """What a field's name and selector, and the saved pages where it worked, say of its element."""
+
+    def __init__(self, rule: Field, past: Sequence[Case]) -> None:
+        written = re.sub(r":not\(.*?\)", "", rule.selectors[0] if rule.selectors else "")
+        subject = re.split(r"[\s>+~]+(?![^\[(]*[\])])", written.strip())[-1]
+        quoted = " ".join(re.findall(r"""['"](.*?)['"]""", rule.xpath or ""))
+        said = words(f"{rule.name} {subject} {quoted} {(rule.path or '').rpartition('.')[2]}")
+        self.is_heading = "h1" in (subject[:2], (rule.xpath or "")[2:4])
+        # The field may itself be an old price or be about another item. Those are then no decoys.
+        self.is_former = says_former(said | words(written)) or subject == "s"
+        self.is_related_item = bool((said | words(written)) & RELATED_ITEM_WORDS)
+        self.had_duplicate = False  # something else on the old pages held the same value
+        self.paths: set[str] = set()  # its absolute XPaths on the saved pages
+        context = ElementContext([case.sample.scope for case in past])
+        for sample in (case.sample for case in past):
+            value = read(rule, sample)
+            for element in matched_elements(rule, sample)[:1] if is_filled(value) else ():
+                said |= context.words_at(element)
+                self.paths.add(path_of(element))
+                self.is_heading |= element.tag == "h1"
+                self.is_former |= context.looks_former(element)
+                self.is_related_item |= is_in_teaser(element, sample.scope)
+                self.had_duplicate |= not rule.multiple and any(
+                    not (
+                        m.field.attr or are_nested(m.element, element) or is_boilerplate(m.element)
+                    )
+                    for m in find_matches(without_location(rule), value, sample)
+                )
+        self.words = said - _VAGUE_WORDS
+        self.is_price = bool(self.words & _PRICE_WORDS)
+
+
+def path_of(element: Element) -> str:
+    return element.getroottree().getpath(element)
+
+
+class Decoys:
+    def __init__(self, traits: FieldTraits, context: ElementContext) -> None:
+        self._traits = traits
+        self._context = context
+        self._known: dict[tuple[Element, str | None, str | None], bool] = {}
+
+    def include(self, element: Element | None, rule: Field, sample: Sample) -> bool:
+        """Return whether the rule reads another item's value there, or an old value."""
+        traits = self._traits
+        said = source_words(rule) | words((rule.pattern or "").replace(r"\b", " "))
+        if says_former(said) and not traits.is_former:
+            return True
+        if element is None:
+            return bool(said & RELATED_ITEM_WORDS) and not traits.is_related_item
+        if (key := (element, rule.attr, rule.pattern)) not in self._known:
+            is_other = not traits.is_related_item and is_in_teaser(element, sample.scope)
+            is_former = not traits.is_former and self._is_former(element, rule, sample)
+            self._known[key] = is_other or is_former or self._cuts_one_out(element, rule, sample)
+        return self._known[key]
+
+    def _cuts_one_out(self, element: Element, rule: Field, sample: Sample) -> bool:
+        """Return whether the rule's pattern takes a decoy from the text of a container."""
+        if not rule.pattern or rule.attr or rule.stage:
+            return False
+        plain = replace(without_location(rule), pattern=None, retrieve="plaintext")
+        value, box = read_at(rule, element, sample), Sample(Box(sample.scope.box(element)))
+        inner = [m.element for m in find_matches(plain, value, box) if m.element is not element]
+        if inner and all(self.include(each, plain, sample) for each in inner):
+            return True
+        if (
+            not self._traits.is_price
+            or self._traits.is_former
+            or not isinstance(value, int | float)
+        ):
+            return False
+        amounts = re.findall(r"[$€£¥] ?(\d+)|(\d+)[.,]\d\d\b", visible_text(element))
+        return any(0.3 * value <= int(one or other) < value - 1 for one, other in amounts)
+
+    def _is_former(self, element: Element, rule: Field, sample: Sample) -> bool:
+        if self._context.looks_former(element):
+            return True
+        is_shown_price = self._traits.is_price and not rule.attr
+        return is_shown_price and _has_lower_amount_nearby(element, rule, sample)
+
+
+def _has_lower_amount_nearby(element: Element, rule: Field, sample: Sample) -> bool:
+    """Return whether a somewhat lower amount in the same format is next to the element."""
+    text = visible_text(element)
+    currency = _AMOUNT.sub("", text)  # and any other text around the digits
+    as_number = Field(rule.name, type="number", decimal_separator=rule.decimal_separator)
+    own = read_at(as_number, element, sample)
+    if not isinstance(own, int | float):
+        return False
+    for holder in (element, *islice(element.iterancestors(), 3)):
+        parent = holder.getparent()
+        if parent is None or visible_text(holder) != text or holder is sample.scope.element:
+            break
+        if holder.tag == "td":
+            break  # the columns of a table are amounts of different kinds
+        for other in children(parent)[:12]:
+            if other is not holder and _AMOUNT.sub("", visible_text(other)) == currency:
+                amount = read_at(as_number, other, sample)
+                if isinstance(amount, int | float) and 0.3 * own <= amount < own:
+                    return True
+    return False
