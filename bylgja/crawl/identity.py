@@ -125,7 +125,7 @@ class Identities:
         link = self.stored_url(entry.link) if entry.link else None
         visit = Visit(entry, listing, link, listed, key=None)
         if self.source.transform:
-            visit.known = self._last_made(link, entry.signal)
+            visit.known = self._last_made(link, entry.signal) if link else self._made_of_box(visit)
             return visit
         if isinstance(listed, Item) and (entry.is_whole or not self.key_needs_page):
             visit.key = self.key(link, visit.values)
@@ -147,9 +147,16 @@ class Identities:
         due = (e for e in linked if last and (e.signal, e.crawled_at) == (DUE, last.crawled_at))
         return next(due, last)
 
-    def made_with(self, known: Record | None) -> list[Record]:
-        """Return the record, and the others that a transform made of its item at the same time."""
-        if not (known and self.source.transform):
+    def _made_of_box(self, visit: Visit) -> Record | None:
+        """Return the one record of an unchanged box with no link, if it has kept the box's key."""
+        key = self.key(None, visit.values) if self._has_records else None
+        found = self._store.records.find(self.source.name, key) if key else None
+        return found if found and found.signal == visit.entry.signal else None
+
+    def made_with(self, visit: Visit) -> list[Record]:
+        """Return the visit's record, and the others that a transform made at the same time."""
+        known = visit.known
+        if not (known and visit.link and self.source.transform):
             return [known] if known else []
         return [
             each

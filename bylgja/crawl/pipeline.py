@@ -112,7 +112,7 @@ class Pipeline:
     def _process_made(
         self, visit: Visit, completion: Completion, made: Item | tuple[Item, ...]
     ) -> None:
-        dropped = {each.id: each for each in self._identities.made_with(visit.known)}
+        dropped = {each.id: each for each in self._identities.made_with(visit)}
         for item in made if isinstance(made, tuple) else (made,):
             values = all_values(item)
             key, spec = self._identities.key_of_made(visit, values, isinstance(made, tuple))
@@ -128,6 +128,8 @@ class Pipeline:
             dropped.pop(known.id if known else None, None)
             own = replace(visit, key=None, known=known)
             record = self._records.full(own, key, item)._replace(key_spec=spec)
+            if isinstance(made, tuple) and visit.link is None:
+                record = record._replace(signal="")  # Nothing would lead from it to the others.
             self._quarantine.submit(PendingRecord(own, record, self._quarantine.loss(own, record)))
         self._exclusions.drop(dropped.values(), completion=completion)
 
@@ -143,7 +145,7 @@ class Pipeline:
         """Return a visit for each record that the item gave last time. Most items give one."""
         if not (self._source.transform and visit.known):
             return [visit]
-        return [replace(visit, known=each) for each in self._identities.made_with(visit.known)]
+        return [replace(visit, known=each) for each in self._identities.made_with(visit)]
 
     # Visits that give a record
 
@@ -200,7 +202,7 @@ class Pipeline:
     def reconsider(self, visit: Visit) -> None:
         """Take back a skip, because the record's page will be fetched after all."""
         self._quarantine.count_earlier_losses(visit.known, step=-1)
-        for known in self._identities.made_with(visit.known):
+        for known in self._identities.made_with(visit):
             self._stats.skipped -= 1
             self._claimed.discard(known.key)
 
@@ -235,13 +237,13 @@ class Pipeline:
             self._fail(visit, "blocked", "it would have been filtered out")
             return
         self._checkpoint.clear_failure(visit)
-        self._exclusions.leave_out(visit, empty, self._identities.made_with(visit.known))
+        self._exclusions.leave_out(visit, empty, self._identities.made_with(visit))
 
     def _process_gone(self, visit: Visit, topic: Topic, message: str) -> None:
         self._stats.note(topic, visit.link or visit.entry.page_url)
         self._writer.note_url_result(visit.entry, "gone", message)
         if visit.known and not visit.known.removed_at:
-            for known in self._identities.made_with(visit.known):
+            for known in self._identities.made_with(visit):
                 if not known.removed_at:
                     self._writer.mark_listed(known)
                     self._gone.append((replace(visit, result=None), known))

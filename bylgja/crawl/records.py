@@ -47,7 +47,9 @@ class RecordMaker:
             validators=validators,
             validators_url=self._identities.target_of(visit),
             read_at=None if validators == UNCONDITIONAL else read_at,
-            signal=DUE if completion and completion.unread else _signal(visit),
+            signal=DUE
+            if completion and completion.unread and completion.stays_due
+            else _signal(visit),
             fingerprint=self._identities.fingerprint,
             provenance=item.provenance,
             id=known.id if known else None,

@@ -25,7 +25,11 @@ def stocked(shop):
 
 
 def column(shop, name):
-    return [record.values.get(name) for record in shop.records()]
+    return [values.get(name) for _, values in sorted(shop.values().items())]
+
+
+def by_key(home, name):
+    return sorted(stored(home, name), key=lambda record: record.key)
 
 
 def asked(site, start):
@@ -157,9 +161,8 @@ def test_items_with_no_page_are_joined_with_a_large_table(site, home):
     items = [{"city": str(number)} for number in range(300)]
     api(site, home, items, pages={"cities": {"url": "/cities"}}, fields=fields)
     assert crawl_here(home, "api").records_added == 300
-    assert [each.values for each in stored(home, "api")] == [
-        {"city": f"City {number}"} for number in range(300)
-    ]
+    cities = {each.values["city"] for each in stored(home, "api")}
+    assert cities == {f"City {number}" for number in range(300)}
     assert asked(site, "/cities") == ["/cities"]
 
 
@@ -176,7 +179,7 @@ def test_a_box_whose_request_failed_is_retried_and_a_shallow_run_asks_for_nothin
     api(site, home, [each | {"name": "new"} for each in items], **keys)
     assert crawl_here(home, "api", mode="shallow").records_changed == 2
     assert asked(site, "/stock") == ["/stock/b"]
-    assert [(r.values["name"], r.values["left"]) for r in stored(home, "api")] == [
+    assert [(r.values["name"], r.values["left"]) for r in by_key(home, "api")] == [
         ("new", 1),
         ("new", 2),
     ]
@@ -210,11 +213,36 @@ def test_a_secret_in_a_page_s_url_is_sent_and_never_kept(stocked):
 def test_limits_and_timeouts_store_only_finished_records(stocked):
     assert stocked.crawl(max_items=1).records_added == 1
     assert asked(stocked.site, "/stock") == ["/stock/S1"]
-    stocked.site["/stock/S3"] = Reply('{"left": 3}', delay=0.2)
-    assert stocked.crawl(StopAfter(stocked.site, 9)).stopped_by == "timeout"
+    assert stocked.crawl(StopAfter(stocked.site, 7)).stopped_by == "timeout"
     assert None not in column(stocked, "left")
     stocked.crawl(mode="incremental")
-    assert sorted(column(stocked, "left")) == [1, 2, 3, 4]
+    assert column(stocked, "left") == [1, 2, 3, 4]
+
+
+def test_a_library_run_keeps_what_only_the_listing_leads_to(stocked):
+    link = {"_name": {"selector": "a", "stage": "return 'S' + value.split()[1]"}}
+    listing = {"item_selector": ".box", "link_selector": "a", "fields": link}
+    pages = {"stock": {"url": "/stock/{_name}"}}
+    stocked.configure(listing=listing, pages=pages, fields=FIELDS | LEFT, routes=["*"])
+    stocked.crawl()
+    stocked.items[1]["colour"] = "blue"
+    stocked.home.cli("urls", "add", stocked.site.url("/p/1"))
+    [run] = stocked.home.json("crawl", "--library")
+    assert (run["records_changed"], column(stocked, "left")) == (1, [1, 2, 3, 4])
+
+
+def test_rows_of_a_file_are_joined_with_another_file_of_the_day(site, home):
+    csv = {"Content-Type": "text/csv"}
+    site["/rows.csv"] = Reply("id,city\n1,b\n2,a\n", headers=csv)
+    site.fallback = Reply("id;name\r\na;Oslo\r\nb;Bergen\r\n", headers=csv)
+    table = {"page": "cities", "path": "@", "stage": "return {r['id']: r['name'] for r in value}"}
+    fields = {"id": {"path": "id"}, "_c": {"path": "city"}, "_cities": table}
+    keys = {"key": "id", "pages": {"cities": {"url": "cities-{today:%Y}.csv"}}}
+    fields["city"] = {"expression": "_cities[_c]"}
+    home.config("rows", {"sources": [{"url": site.url("/rows.csv")}], "fields": fields} | keys)
+    run = crawl_here(home, "rows")
+    assert [each.values["city"] for each in by_key(home, "rows")] == ["Bergen", "Oslo"]
+    assert asked(site, "/cities") == [f"/cities-{run.started_at.year}.csv"]
 
 
 def test_undo_restores_a_joined_value(stocked):

@@ -59,7 +59,7 @@ def test_none_counts_as_filtered_and_removes_the_stored_record(shop):
     shop.crawl()
     shop.items[2]["colour"], shop.site["/p/3"] = "blue", BLOCK_PAGE
     run = shop.crawl()
-    assert (run.records_filtered, run.cause, list(shop.values())) == (1, "blocked", [1, 3])
+    assert (run.records_filtered, run.cause, sorted(shop.values())) == (1, "blocked", [1, 3])
 
 
 @pytest.mark.parametrize("key", [{}, {"key": ["sku", "size"]}])
@@ -97,6 +97,18 @@ def test_items_with_no_page_get_the_listing_page(site, home):
     assert {each.key: each.values["bytes"] for each in stored(home, "api")} == dict.fromkeys(
         "123", len(text)
     )
+
+
+def test_a_box_with_no_link_is_fresh_until_the_file_is_edited(site, home):
+    write_hook(home, "return record")
+    site["/items"] = json.dumps([{"id": number} for number in range(5)])
+    config = {"sources": [{"url": site.url("/items")}], "listing": {"items_path": "@"}}
+    keys = {"fields": {"id": {"path": "id"}}, "key": "id", "transform": "hook.py:clean"}
+    home.config("api", config | keys)
+    assert [crawl_here(home, "api", mode="incremental").records_skipped for _ in "12"] == [0, 5]
+    write_hook(home, "return None if record['id'] else {**record, 'new': True}")
+    run = crawl_here(home, "api", mode="incremental")
+    assert (run.status, run.records_changed, run.records_removed) == ("success", 1, 4)
 
 
 def test_a_file_that_cannot_be_loaded_fails_the_run_before_any_request(shop):

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bylgja.config.source import Field, FurtherPage, Source, Transform
-from bylgja.config.source.placeholders import PLACEHOLDER, names_in
+from bylgja.config.source.dates import date_fault, is_date
+from bylgja.config.source.placeholders import PAGING_NAMES, PLACEHOLDER, names_in
 from bylgja.model import urls
 from bylgja.model.errors import Problem, did_you_mean
 
 _KeyMessages = Iterator[tuple[str, str]]  # a key path and a message
 
-_PAGING_NAMES = ("n", "cursor")
 _PLACES = ("url", "link_selector", "link_path")
 _LARGEST_TRANSFORM_BYTES = 1_000_000
 
@@ -76,14 +76,26 @@ def _page_faults(page: FurtherPage, source: Source) -> _KeyMessages:
     known = (*source.listing_names, *source.page_names)
     for key, template in (("url", page.url), ("json", page.json), ("form", page.form)):
         for name in names_in(template):
-            # Braces in a body may be plain text, as in a GraphQL query.
-            is_meant = key == "url" or (name.isidentifier() and did_you_mean(name, known))
-            if is_meant and name not in (*known, *_PAGING_NAMES):
-                hint = did_you_mean(name, known) or f" The fields are: {', '.join(known)}."
-                yield f".{key}", f"{{{name}}} is never filled in: there is no such field.{hint}"
+            if fault := _placeholder_fault(name, known, is_in_url=key == "url"):
+                yield f".{key}", fault
     if page.url and not link_field_of(page, source) and (fault := _url_fault(page.url)):
         yield ".url", fault
     yield from _paging_faults(page, known)
+
+
+def _placeholder_fault(name: str, fields: Sequence[str], is_in_url: bool) -> str | None:
+    if name in fields or name in PAGING_NAMES:
+        return None
+    if is_date(name) and name.startswith("last_success"):
+        return f"{{{name}}} would leave out older values, which are stored. Use {{today-30d}}."
+    if is_date(name) or date_fault(name):
+        return date_fault(name)
+    hint = did_you_mean(name, fields)
+    # Braces in a body may be plain text, as in a GraphQL query.
+    if not (is_in_url or (name.isidentifier() and hint)):
+        return None
+    hint = hint or f" The fields are: {', '.join(fields)}."
+    return f"{{{name}}} is never filled in: there is no such field.{hint}"
 
 
 def _url_fault(template: str) -> str | None:

@@ -11,7 +11,7 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Completion, Fetched, LeftOut, Skipped, Visit
 from bylgja.extract.further.filter import FilterResult
 from bylgja.extract.further.finisher import Finished, Finisher
-from bylgja.extract.further.pages import Answer, MainPage, Wanted
+from bylgja.extract.further.pages import Answer, MainPage, Unanswered, Wanted
 from bylgja.extract.further.transform import Transformer
 from bylgja.model.extraction import Item, Reading, Unreadable
 from bylgja.model.fetching import NotModified, Page
@@ -94,11 +94,14 @@ class FurtherStage:
         finisher = self._finisher
         is_filtered = finisher.filters_page(visit.entry, isinstance(visit.result, NotModified))
         self._parser.last_url = task.main.url
+        # A library run must keep what a listed record has from requests that it cannot make.
+        is_kept = visit.known and not (visit.known.removed_at or self._transformer)
+        unknown = finisher.unknown_to(visit.entry) & finisher.plan.inputs if is_kept else ()
         result = self._parser.interruptible(
-            finisher.finish, task.item, task.main, task.answers, is_filtered
+            finisher.finish, task.item, task.main, task.answers, is_filtered, unknown
         )
         if isinstance(result, Finished):
-            visit.completion = self._completion(visit, result)
+            visit.completion = self._completion(visit, result, task)
             visit.is_unfinished = False
             return
         self._tasks[visit] = task
@@ -198,7 +201,7 @@ class FurtherStage:
 
     # The finished record
 
-    def _completion(self, visit: Visit, finished: Finished) -> Completion:
+    def _completion(self, visit: Visit, finished: Finished, task: _Task) -> Completion:
         for fault in finished.faults:
             self._stats.error(fault.url, fault.kind, fault.message)
         item, judged, unread = finished.item, finished.filtered, finished.unread
@@ -211,12 +214,13 @@ class FurtherStage:
             return Completion(None, stays_due=True)
         if self._transformer:
             return self._transformed(visit, item, self._transformer, finished.is_repeatable)
+        answers = (*task.answers.values(), *finished.faults)
         # A look-up table must not be copied for every record.
         keys = {name: value for name, value in item.temporary.items() if name in self._source.key}
         return Completion(
             self._parser.masked(replace(item, temporary=keys)),
             unread=unread,
-            stays_due=bool(unread),
+            stays_due=any(isinstance(each, Unanswered) for each in answers),
             may_ask_if_changed=finished.is_repeatable,
         )
 

@@ -3,7 +3,7 @@
 Nothing here fetches. The caller is told what is wanted, and calls again with the answers.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from bylgja.config.source import Field, FurtherPage, Source
@@ -98,24 +98,33 @@ class Finisher:
         """Return whether the filter is still to be applied once the main page is in."""
         if self.filter is None or self.filters_listing(entry):
             return False
-        if entry.is_from_library:  # No listing shows it, so it cannot be judged by listing fields.
-            lacking = set(self._source.listing_names).difference(
-                entry.values, self._source.page_names
-            )
-            if self.filter.names & lacking:
-                return False
+        if self.filter.names & self.unknown_to(entry):
+            return False
         return not (is_unchanged and self._filter_is_on_page)
 
     # A record
 
+    def unknown_to(self, entry: Entry) -> set[str]:
+        """Return the listing fields that a library URL lacks, because no listing shows it."""
+        main = self.plan.main
+        names = set(main.listing_names if entry.is_from_library else ())
+        return names.difference(entry.values, main.page_names)
+
     def finish(
-        self, item: Item, main: MainPage, answers: Answers, is_filtered: bool
+        self,
+        item: Item,
+        main: MainPage,
+        answers: Answers,
+        is_filtered: bool,
+        unknown: Collection[str] = (),
     ) -> Finished | list[Wanted]:
         """Return the finished record, or what must be requested before it can go on.
 
-        Nothing is requested for a record that the filter can already leave out.
+        Nothing is requested for a record that the filter can already leave out. The fields that
+        need one of the `unknown` values count as unread.
         """
         work = _Work({**item.values, **item.temporary}, set(item.filled), list(item.unconverted))
+        work.unread.update(unknown)
         judged = self.judge(work.values) if is_filtered and not self._filter_is_late else None
         if not _is_left_out(judged):
             self._join(work, main, answers)

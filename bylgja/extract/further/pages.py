@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urljoin
 
 from bylgja.config.source import Field, FurtherPage, Listing, Origin, Pagination, Source
+from bylgja.config.source.dates import RunTimes, date_value, is_date
 from bylgja.config.source.further import fields_used_by, link_field_of
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.document import Scope, parse_document
@@ -16,7 +17,7 @@ from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import reported_error
 from bylgja.extract.listing.paging import Pager
 from bylgja.extract.templates import RequestTemplate, TemplateError, fill_json, fill_url
-from bylgja.model import urls
+from bylgja.model import clock, urls
 from bylgja.model.extraction import Reading, Step
 from bylgja.model.fetching import Failed, Page, Purpose, Refused, Request
 from bylgja.model.records import Value, Values, is_filled
@@ -85,6 +86,9 @@ class FurtherReader:
         self._fields = FieldSet(fields, {})
         self._template = RequestTemplate(page.url or "", page.method, page.json, page.form)
         self._names = fields_used_by(page, source)
+        times, zone = RunTimes(clock.now()), source.origins[0].timezone if source.origins else "UTC"
+        dates = filter(is_date, self._template.names)
+        self._dates = {name: date_value(name, times, zone) for name in dates}
         self._link = link_field_of(page, source) if page.url else link_name(page)
         is_rendered = page.method == "GET" and not self._fields.is_json
         self._purpose: Purpose = "detail" if is_rendered else "file"
@@ -98,6 +102,7 @@ class FurtherReader:
         used = {name: values.get(name) for name in self._names}
         if not all(map(is_filled, used.values())) or link is None:
             return None
+        used = {**self._dates, **used}
         filled = {"n": self._page.pagination.start, "cursor": None, **used}
         try:
             if self._link:
