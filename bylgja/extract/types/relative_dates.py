@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -42,25 +42,35 @@ def estimate_date(
     text = " ".join(text.split())
     if len(text) > MAX_CHARACTERS:
         return None
-    with suppress(OverflowError, ValueError):
-        if not is_month_marked(text) and (found := _relative(text, field, language, now)):
-            return found
-    moment = _without_year(text, field, language, now)
-    return (moment, 0) if moment else None
+    # Loading a language is slow, so the unlikely ones are tried last.
+    *likely, others = languages_to_try(language)
+    if found := _relative(text, field, [code for group in likely for code in group], now):
+        return found
+    if moment := _without_year(text, field, language, now):
+        return moment, 0
+    return _relative(text, field, others, now, needs_direction=True)
 
 
 def _relative(
-    text: str, field: Field, language: str | None, now: datetime
+    text: str, field: Field, languages: Sequence[str], now: datetime, needs_direction: bool = False
 ) -> tuple[datetime, int | None] | None:
+    """In an unlikely language, a bare amount such as "3d" could mean anything."""
     words = _OPEN_ENDED.sub("", CLOCK.sub(" ", text))
     for pattern, plain in _PLAINER.items():
         words = re.sub(pattern, plain, words, flags=re.I)
-    english = next((each for each in _translations(words, language) if _is_span(each)), None)
-    if english is None:
-        return None
-    is_past = field.date_prefer == "past"
-    if re.search(r"\bago\b", english) or re.search(r"\bin \d", english):
-        is_past = bool(re.search(r"\bago\b", english))
+    for code in () if is_month_marked(text) else languages:
+        english = _translated(words, code)
+        direction = re.search(r"\bago\b", english) or re.search(r"\bin \d", english)
+        if _is_span(english) and (direction or not needs_direction):
+            is_past = direction[0] == "ago" if direction else field.date_prefer == "past"
+            with suppress(OverflowError, ValueError):
+                return _after_span(text, english, is_past, now)
+    return None
+
+
+def _after_span(
+    text: str, english: str, is_past: bool, now: datetime
+) -> tuple[datetime, int | None]:
     moment, error = now, None
     for number, unit in _AMOUNT.findall(english):
         count = float(number.replace(",", "."))
@@ -76,15 +86,6 @@ def _relative(
 def _is_span(english: str) -> bool:
     rest, amounts = _AMOUNT.subn("", english)
     return bool(amounts) and not re.search(r"\d", rest)
-
-
-def _translations(words: str, language: str | None) -> Iterator[str]:
-    codes = dict.fromkeys(code for group in languages_to_try(language) for code in group)
-    for number, code in enumerate(codes):
-        english = _translated(words, code)
-        # A lone letter, such as the `d` of "3d", means other things in other languages.
-        if number == 0 or code == "en" or re.search(r"\bago\b|\bin \d", english):
-            yield english
 
 
 @lru_cache(maxsize=1024)
