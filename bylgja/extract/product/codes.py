@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from selectolax.lexbor import LexborNode
+
 from bylgja.extract.product import words
 from bylgja.extract.product.declared import Claim
 from bylgja.extract.product.layout import ASIDE, HIDDEN, LINKED, Layout
@@ -21,6 +23,15 @@ _SKU_NAME = re.compile(
     r"\b(?:productcode|articul|artikul|ordernumber)\b"
 )
 _SKU_ATTRIBUTES = ("data-product-sku", "data-product_sku", "data-sku")
+_ID_ATTRIBUTES = (
+    "value",
+    "data-id",
+    "data-product-id",
+    "data-productid",
+    "data-item-id",
+    "data-pid",
+)
+_URL_NUMBER = re.compile(r"(?<![^\W_])[0-9]{5,20}(?![^\W_])")
 _SEGMENT = re.compile(r"\s[|/•·]\s|[(\[]|,\s|\s[-–]\s")
 _DIGIT = re.compile(r"\d")
 
@@ -62,11 +73,26 @@ def best_sku(
     return max(usable, key=lambda each: each.score, default=None)
 
 
+def number_in_url(
+    root: LexborNode, claims: Sequence[Claim], urls: Sequence[str]
+) -> Candidate | None:
+    """Return a long number in the page's path that its order form or its picture has too."""
+    for url in reversed(urls):
+        for number in _URL_NUMBER.findall(
+            url.partition("?")[0].partition("//")[2].partition("/")[2]
+        ):
+            holders = ", ".join(f'[{name}="{number}"]' for name in _ID_ATTRIBUTES)
+            if any(number in (claim.image or "") for claim in claims) or root.css_first(holders):
+                return Candidate(0, number, "the page's URL")
+    return None
+
+
 def _shown_skus(layout: Layout, labelled: Sequence[Labelled]) -> Iterator[Candidate]:
     """Yield the codes in the page's text. One with no label and no telling class scores 0."""
     for kind, index, text, is_marked in labelled:
         code = _code_in(text) if kind in _WEIGHTS else ""
-        is_plain_word = not _DIGIT.search(code) and not (code.isupper() and is_marked)
+        looks_coded = code.isupper() or (code == text and bool(re.search("[_-]", code)))
+        is_plain_word = not _DIGIT.search(code) and not (looks_coded and is_marked)
         if not is_plain_word and (is_marked or code == text or (kind == "sku" and len(text) < 30)):
             yield Candidate(_WEIGHTS[kind] - _penalty(layout, index), code, SHOWN)
     for index, (shown, element) in enumerate(layout.texts):

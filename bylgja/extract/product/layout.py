@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from bylgja.extract.html.tree import following_siblings
 from bylgja.extract.html.visible import collapse, is_hidden
 from bylgja.extract.product import words
 from bylgja.extract.wordset import word_set
@@ -19,8 +20,9 @@ from bylgja.extract.wordset import word_set
 HIDDEN, STRUCK, ASIDE, LINKED, BUTTON, DISABLED, CHOICE, TITLE = (1 << bit for bit in range(8))
 
 # These limit the time that a page can take. What is farthest from the heading is left out.
-_MOST_ELEMENTS = _MOST_TEXTS = 1600
-_MOST_ELEMENTS_BEFORE = 350
+_MOST_ELEMENTS = _MOST_TEXTS = 1300
+_MOST_ELEMENTS_BEFORE = 250
+_MOST_FACTS = 200
 _LONGEST_TEXT = 400
 
 _SKIPPED = word_set(
@@ -123,6 +125,8 @@ class Layout:
         self.heading_end = len(self.texts) if heading else self.heading_start
         for node, holder in zip(spine, holders[1:], strict=False):
             self._read(_siblings(node, is_next=True), holder)
+        if len(self.elements) >= _MOST_ELEMENTS:
+            self._read_far_facts(root)
         self._shown_before = [0, *accumulate(not e.marks & HIDDEN for _, e in self.texts)]
         self._mark_other_products()
 
@@ -215,6 +219,15 @@ class Layout:
             if label := collapse((get("value") or get("alt") or "")[:_LONGEST_TEXT]):
                 self.texts.append(Text(label, element))
         return element
+
+    def _read_far_facts(self, root: LexborNode) -> None:
+        """Add the labelled codes in the tables that a page too long to read may have at its end."""
+        for label in root.css("th, dt")[:_MOST_FACTS]:
+            text = collapse(label.text()[:200])
+            value = words.LABEL.fullmatch(text.lower()) and next(following_siblings(label), None)
+            if value:
+                cell = Element(label, Element(root), "th")
+                self.texts += Text(text, cell), Text(collapse(value.text()[:200]), cell)
 
     def _mark_other_products(self) -> None:
         """Set aside each section that has a heading such as "You may also like"."""

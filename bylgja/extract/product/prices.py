@@ -17,9 +17,10 @@ from bylgja.extract.html.cents import join_cents, marks_for
 from bylgja.extract.product import words
 from bylgja.extract.product.layout import ASIDE, CHOICE, HIDDEN, LINKED, STRUCK, Element, Layout
 from bylgja.extract.types.numbers import parse_number
-from bylgja.model.numbers import CURRENCY, DIGITS, THOUSANDTHS, respell
+from bylgja.model.numbers import CURRENCY, DIGITS, THOUSANDTHS, has_decimals, respell
 
-_MOST_PRICES = 80
+_MOST_PRICES = 50
+_FARTHEST = 400  # texts after the heading
 _LONGEST_TEXT = 160
 _LARGEST_TEASER = 40  # texts
 
@@ -43,7 +44,7 @@ _MAY_BE_MONEY = re.compile(
 )
 _RAND_OR_DASH = re.compile(r"\bR ?\d|[.,:][-–—]")
 _DIGIT = re.compile(r"\d")
-_PART_AFTER = re.compile(rf"[.,]|[.,]? ?(?:\d\d|[-–—]+)(?: ?{_SIGN})?\*?|\d{{3}}(?:[.,]\d\d)?")
+_PART_AFTER = re.compile(rf"[.,]|[.,€]? ?(?:\d\d|[-–—]+)(?: ?{_SIGN})?\*?|\d{{3}}(?:[.,]\d\d)?")
 _PRICE_NAME = re.compile(
     r"price|preis|prix|precio|prezzo|preco|prijs|\b(?:cena|pris|prc|money|cost)"
 )
@@ -82,7 +83,7 @@ class ShownPrice:
 
 def shown_prices(layout: Layout, language: str | None) -> list[ShownPrice]:
     """Return the amounts in the page's order, and set the teasers of other products aside."""
-    prices = list(islice(_find(layout, language), 4 * _MOST_PRICES))
+    prices = list(islice(_find(layout, language), 2 * _MOST_PRICES))
     _set_teasers_aside(layout, prices)
     prices.sort(key=lambda each: (each.element.marks & ASIDE, layout.distance(each.index)))
     return sorted(prices[:_MOST_PRICES], key=lambda each: each.index)
@@ -90,10 +91,10 @@ def shown_prices(layout: Layout, language: str | None) -> list[ShownPrice]:
 
 def _find(layout: Layout, language: str | None) -> Iterator[ShownPrice]:
     end = 0
-    for index, (shown, element) in enumerate(layout.texts):
+    for index, (shown, element) in enumerate(layout.texts[: layout.heading_end + _FARTHEST]):
         if index < end or len(shown) > _LONGEST_TEXT or not _DIGIT.search(shown):
             continue
-        is_named = len(shown) < 16 and _has_name(element, _PRICE_NAME, 3)
+        is_named = len(shown) < 30 and _has_name(element, _PRICE_NAME, 3)
         beside = (layout.words_at(index + step) for step in (-1, 1, 2, 3))
         if not (is_named or _has_sign(shown) or any(len(e) < 12 and _has_sign(e) for e in beside)):
             continue
@@ -102,7 +103,7 @@ def _find(layout: Layout, language: str | None) -> Iterator[ShownPrice]:
             each
             for each in _MONEY.finditer(text)
             if each["before"] or each["after"] or each["dash"] or "€" in each["digits"]
-            or (is_named and each[0] == text.rstrip("* "))
+            or (is_named and (each[0] == text.rstrip("* ") or has_decimals(each["digits"])))
         ]  # fmt: skip
         edges = [0, *(edge for each in matches for edge in each.span()), len(text)]
         for number, match in enumerate(matches[:4]):
@@ -220,7 +221,7 @@ def weigh(layout: Layout, prices: Sequence[ShownPrice], buttons: Sequence[int]) 
             price.is_former = any(
                 each.amount < price.amount and abs(each.index - price.index) <= 15
                 for each in own
-                if not each.is_other
+                if not (each.is_other or each.is_net or each.element.marks & CHOICE)
             )
     for first, second in pairwise(each for each in own if not each.is_other):
         if second.index - first.index <= 5 and layout.are_close(first.index, second.index, 14):

@@ -12,7 +12,14 @@ from bylgja.extract.document import Document
 from bylgja.extract.html.tree import HtmlTree
 from bylgja.extract.html.visible import visible_text
 from bylgja.extract.jsondata import storable
-from bylgja.extract.product.codes import Candidate, best_brand, best_gtin, best_sku, labelled_values
+from bylgja.extract.product.codes import (
+    Candidate,
+    best_brand,
+    best_gtin,
+    best_sku,
+    labelled_values,
+    number_in_url,
+)
 from bylgja.extract.product.declared import Claim, Metadata
 from bylgja.extract.product.layout import ASIDE, HIDDEN, Layout, find_heading, likeness
 from bylgja.extract.product.prices import ShownPrice, shown_prices, weigh
@@ -64,7 +71,7 @@ def read_product(document: Document, root: LexborNode) -> Product:
         "regular_price": price and _regular_price(price, prices, claims),
         "currency": price and _currency(price, claims),
         "availability": stock and Found("InStock" if stock[0] else "OutOfStock", stock[1]),
-        "sku": _found(sku),
+        "sku": _found(sku or number_in_url(root, claims, metadata.urls)),
         "gtin": _found(best_gtin(labelled, claims)),
         "brand": _found(best_brand(layout, labelled, claims)),
         "image": next(_images(document, root, claims, title), None),

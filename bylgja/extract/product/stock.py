@@ -33,6 +33,7 @@ class Signs:
 
 def signs_in(layout: Layout) -> Signs:
     signs = Signs()
+    by_name: list[int] = []
     first = max(0, layout.heading_start - 40)
     for index, (shown, element) in enumerate(
         layout.texts[first : layout.heading_end + _FARTHEST], first
@@ -54,8 +55,12 @@ def signs_in(layout: Layout) -> Signs:
             signs.in_stock.append(index)
         elif len(text) <= 40 and (marks & BUTTON or any(e.tag == "a" for e in element.lineage(3))):
             is_named = any(_BUY_NAME.search(each.names) for each in element.lineage(2))
-            if words.BUY.search(text) or (is_named and not _OTHER_BUTTON.search(text)):
+            if words.BUY.search(text):
                 (signs.dead_buttons if marks & DISABLED else signs.buttons).append(index)
+            elif is_named and not _OTHER_BUTTON.search(text):
+                (signs.dead_buttons if marks & DISABLED else by_name).append(index)
+    # A theme gives the button that asks for a reminder the classes of the one that buys.
+    signs.buttons += () if signs.sold_out else by_name
     return signs
 
 
@@ -99,4 +104,4 @@ def _weight(layout: Layout, signs: Signs, index: int) -> float:
     is_named = any(_STOCK_NAME.search(each.names) for each in element.lineage(3))
     is_labelled = ": " in shown or layout.words_at(index - 1).endswith(":")
     is_dead = bool(signs.dead_buttons or element.marks & DISABLED) and not signs.buttons
-    return 1.5 + (is_named or bool(element.marks & BUTTON)) + 1.2 * is_labelled + 1.5 * is_dead
+    return 1.5 + (is_named or bool(element.marks & BUTTON)) + 2.2 * is_labelled + 1.5 * is_dead

@@ -29,6 +29,7 @@ BUY = _starting_a_word(
     kosárba, megveszem, adaug[aă] [iî]n co[sș], cump[aă]r[aă], lägg i (?:varu|kund)[kv], köp\b,
     læg i (?:indkøbs)?kurv, køb\b, legg i handle, kjøp\b, (?:lisää )?ostoskoriin, osta\b,
     lisa (?:ostu)?korvi, į krepšelį, pievienot grozam, ielikt grozā, [uv] košaric, u korpu,
+    v voziček,
     sepete ekle, (?:hemen|satın) al\b, в корзину, купить, [ву] кошик, до кошика, купити, купи$,
     в количката, στο καλάθι, αγορά$, הוס\w+ ל(?:סל|עגלה), קנה עכשיו, (?:إلى |الى |ل)ا?لسلة,
     به سبد, thêm vào giỏ, mua ngay, beli\b, (?:ke|masukkan) keranjang""",
@@ -85,7 +86,8 @@ _SKU = _any(
     (?:artikel|art|bestell|best|produkt|product|vare|varu|tuote)\.?[ -]{0,2}(?:nummer|numero|nr),
     (?:artikel|bestel|produkt)-?(?:code|kod|kode|id), réf(?:érence)?(?:\.? (?:produit|article))?,
     code (?:du |de l.)?(?:produit|article), (?:numéro|n°) d(?:e l)?.(?:article|objet)(?: \w+)?, ugs,
-    refer[eê]ncia, c[oó]d(?:igo)?\.? (?:d[eo]l? )?(?:produc?to|art[ií]culo|artigo|item|interno),
+    id (?:d[eo]l? )?(?:produc?to|prodotto|produit|articolo), refer[eê]ncia,
+    c[oó]d(?:igo)?\.? (?:d[eo]l? )?(?:produc?to|art[ií]culo|artigo|item|interno),
     n[uú]mero de artículo(?: de \w+)?, cod(?:ice)?\.? (?:articolo|prodotto|art), riferimento,
     numero oggetto(?: \w+)?, cod produs, (?:kod|nr|numer|id|symbol) (?:produktu|towaru|artykułu),
     (?:nr|numer) (?:ref|referencyjny|katalogowy|kat), indeks, kód (?:produktu|zboží|tovaru),
@@ -169,8 +171,8 @@ PER_MEASURE = re.compile(
 WITHOUT_TAX = _starting_a_word(
     r"""ex(?:cl?|cluding|kl)?\.? ?(?:\d+ ?% )?(?:vat|tax|gst|btw|mwst|moms|mva|ust), without vat,
     (?:zzgl|ohne)\.? (?:\d+ ?% |ges\w*\.? )?(?:mwst|ust), netto?\b, ht\b, hors ta, htva,
-    (?:sin|sem|senza|más|s/) ?iva, iva (?:escl|no incl), bez (?:dph|vat|pdv), f[aă]r[aă] tva,
-    nettó, alv\.? 0, без (?:ндс|пдв|ддс), kdv hariç""",
+    (?:sin|sem|senza|más|s/) ?iva, iva (?:escl|no incl), br?ez (?:dph|vat|pdv|ddv),
+    f[aă]r[aă] tva, nettó, alv\.? 0, без (?:ндс|пдв|ддс), kdv hariç""",
     r"\+ ?(?:vat|iva|kdv|gst|áfa|tva), 税抜, 税別, 未税",
 )
 WITH_TAX = _starting_a_word(
