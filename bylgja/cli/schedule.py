@@ -15,7 +15,7 @@ from bylgja.schedule.idle import is_idle
 
 if TYPE_CHECKING:
     from bylgja.model.errors import Problem
-    from bylgja.runner.schedules import ScheduleResult
+    from bylgja.runner.execution import ScheduleResult
 
 
 class _Group(click.Group):
@@ -122,7 +122,8 @@ def _run_if_due(
 ) -> "ScheduleResult":
     """Return the result of the schedule's last occurrence that ran."""
     from bylgja.practice.serving import SERVICES
-    from bylgja.runner.schedules import ScheduleResult, run_if_due
+    from bylgja.runner.execution import ScheduleResult
+    from bylgja.runner.schedules import run_if_due
     from bylgja.system.signals import shutdown_on_signals
 
     last = ScheduleResult(())

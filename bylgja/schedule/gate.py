@@ -15,7 +15,7 @@ from bylgja.system.files import open_shared
 
 _LANES = 2
 _POLL_SECONDS = 0.05
-_LONGEST_WAIT_SECONDS = 60  # so that a wake that hangs cannot stop the others
+_LONGEST_WAIT_SECONDS = 180  # so that a wake that hangs cannot stop the others
 
 
 @contextmanager

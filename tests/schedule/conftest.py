@@ -10,8 +10,7 @@ import pytest
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.model import clock
 from bylgja.model.runs import Run
-from bylgja.runner import schedules as schedule_runs
-from bylgja.runner import slot_work
+from bylgja.runner import execution, slot_work
 from bylgja.runner.schedules import run_if_due
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.schedule.idle import is_idle
@@ -137,7 +136,7 @@ class BoxShutdown(Shutdown):
 def box(home, monkeypatch):
     box = Box(home)
     monkeypatch.setattr(clock, "now", lambda: box.now)
-    monkeypatch.setattr(schedule_runs, "start_runs", box.crawl)
+    monkeypatch.setattr(execution, "start_runs", box.crawl)
     monkeypatch.setattr(slot_work, "open_pool", lambda *_: BoxPool(box))
     return box
 
