@@ -57,6 +57,17 @@ def further_plan(source: Source) -> FurtherPlan:
     return FurtherPlan(main, ordered, frozenset(late), inputs)
 
 
+def as_stored_on_main_page(source: Source) -> Source:
+    """Return the source with only the fields that store a value which the main page shows."""
+
+    def shown(fields: Sequence[Field]) -> tuple[Field, ...]:
+        return tuple(f for f in fields if not (f.has_download or f.name.startswith(RAW)))
+
+    main = further_plan(source).main
+    listing = main.listing and replace(main.listing, fields=shown(main.listing.fields))
+    return replace(source, fields=shown(main.fields), listing=listing)
+
+
 def needs_of(step: FurtherPage | Field, source: Source) -> frozenset[str]:
     """Return the names of the values that a page's request or a field's expressions use."""
     if isinstance(step, Field):
