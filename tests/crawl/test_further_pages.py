@@ -3,6 +3,7 @@ import json
 import pytest
 
 from bylgja.authoring.preview.command import preview
+from bylgja.authoring.repair.command import repair
 from bylgja.crawl.further import answers
 from bylgja.extract.further.pages import Absent, Wanted
 from bylgja.model.fetching import Request
@@ -265,6 +266,15 @@ def test_preview_reads_further_pages_live_and_saved(stocked):
     saved = preview(stocked.home.workspace, "shop", from_saved=True).records
     changes = sorted(each.differences["left"]["old"] for each in saved if each.differences)
     assert (changes, stocked.site.visits) == ([1, 3, 4], [])
+
+
+def test_repair_mends_the_main_page_and_leaves_the_other_fields_alone(stocked):
+    stocked.crawl()
+    stocked.classes["price"] = "amount"
+    mended = repair(stocked.home.workspace, "shop", apply=True)
+    assert (len(mended.proposals), mended.doubts) == (1, ())
+    assert "Not checked, as they need a further request: left." in mended.notes
+    assert (stocked.crawl().status, column(stocked, "price")) == ("success", [11, 12, 13, 14])
 
 
 def test_the_answers_of_a_run_are_not_kept_in_memory(tmp_path, monkeypatch):

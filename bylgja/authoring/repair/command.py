@@ -15,6 +15,7 @@ from bylgja.authoring.repair.proof import Proof
 from bylgja.authoring.repair.repairer import Repairer
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
+from bylgja.extract.further.plan import as_stored_on_main_page
 from bylgja.model import clock
 from bylgja.model.errors import BylgjaError
 from bylgja.store.store import open_store
@@ -60,7 +61,8 @@ def repair(workspace: Workspace, name: str, apply: bool = False, prove: bool = F
         new, mask = repairer.repaired_config(), source.secrets.mask
         disproof = None
         if proof and repairer.proposals and not repairer.unresolved:
-            disproof = proof.disproof(new.source(workspace), repairer.proposals)
+            repaired = as_stored_on_main_page(new.source(workspace))
+            disproof = proof.disproof(repaired, repairer.proposals)
     caveats = (f"{each.where}: {each.caveat}." for each in repairer.proposals if each.caveat)
     result = Repair(
         name,

@@ -45,6 +45,7 @@ from bylgja.config.source import Field, Listing, Source
 from bylgja.config.source.rules import boxes_are_records
 from bylgja.config.workspace import Workspace
 from bylgja.extract.extractor import Extractor
+from bylgja.extract.further.plan import as_stored_on_main_page
 from bylgja.model.errors import BylgjaError
 from bylgja.model.extraction import ListingPage, Step
 from bylgja.model.fetching import Page
@@ -80,7 +81,8 @@ class Repairer:
     ) -> None:
         self._workspace = workspace
         self._config = config
-        self._source = source = config.source(workspace)
+        whole = config.source(workspace)
+        self._source = source = as_stored_on_main_page(whole)
         self._stored = stored
         self._client = client
         self._last_run = last_run
@@ -92,6 +94,8 @@ class Repairer:
         self.proposals: list[Proposal] = []
         self.unresolved: list[Unresolved] = []
         self.notes: list[str] = []
+        if others := [name for name in whole.field_names if name not in source.field_names]:
+            self.notes.append(f"Not checked, as they need a further request: {', '.join(others)}.")
 
     def run(self) -> None:
         """Check the listing, then the detail pages. Raise BylgjaError if no page is usable."""
@@ -115,7 +119,7 @@ class Repairer:
         return self._config.edited(edit for each in self.proposals for edit in each.edits)
 
     def _repaired_source(self) -> Source:
-        return self.repaired_config().source(self._workspace)
+        return as_stored_on_main_page(self.repaired_config().source(self._workspace))
 
     def _add(self, outcome: Proposal | Unresolved | None, obstacle: str | None = None) -> None:
         if isinstance(outcome, Proposal):
