@@ -22,6 +22,10 @@ _POSTBACK = re.compile(rf"__doPostBack\({_TEXT},{_TEXT}\)")
 _POSTBACK_OPTIONS = re.compile(
     rf"WebForm_PostBackOptions\({_TEXT},{_TEXT},[^,]*,[^,]*,{_TEXT},[^,]*,\s*(true|false)"
 )
+# Mono's ASP.NET has the action, or null, in third place.
+_MONO_POSTBACK = re.compile(
+    rf"WebForm_DoPostback\({_TEXT},{_TEXT},(?:{_TEXT}|\s*null\s*),(?:[^,]*,){{3}}\s*(true|false)"
+)
 _CANCELS = re.compile(r"\s*(?:javascript:)?\s*return\s+false\b")
 
 
@@ -110,8 +114,8 @@ def _postback(element: Element) -> tuple[str, str, str, bool] | None:
     script = f"{element.get('onclick', '')} {unquote(element.get('href', ''))}"
     if call := _POSTBACK.search(script):
         return call[1], call[2], "", True
-    if call := _POSTBACK_OPTIONS.search(script):
-        return call[1], call[2], call[3], call[4] == "true"
+    if call := _POSTBACK_OPTIONS.search(script) or _MONO_POSTBACK.search(script):
+        return call[1], call[2], call[3] or "", call[4] == "true"
     return None
 
 

@@ -27,6 +27,7 @@ def options(action, submits):
         """<a href="#" onclick='__doPostBack("pager", "2"); return false'><img class="next">""",
         r"""<li class=next><a href="javascript:setTimeout('__doPostBack(\'pager\',\'2\')', 0)">""",
         """<input class="next" type="button" name="b" onclick="__doPostBack('pager','2')">""",
+        """<a class=next href='javascript:WebForm_DoPostback("pager","2",null,0,0,0,true,"")'>""",
         f'<a class="next" href="javascript:{options("", "true")}">',
     ],
 )
