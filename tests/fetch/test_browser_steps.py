@@ -12,6 +12,7 @@ from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.selectors import CssSelector, text_of
 from bylgja.model.fetching import BrowserStep, Interaction, Page
+from bylgja.model.secrets import Secrets
 from tests.fetch.support import get, get_all, redirect
 from tests.support.needs import need_program
 from tests.support.shop import crawl_here, stored
@@ -70,7 +71,7 @@ def test_preloads_redirected_modules_and_shadow_roots_reach_the_page(site, make_
         f"{SHOW}<script>fetch('/data').then(reply => reply.text()).then(show)</script>"
     )
     site["/module"], site["/card"] = f"{SHOW}<script type=module src=/old.js></script>", CARD
-    site["/child"] = CARD.replace("x-card", "y-card")
+    site["/child"] = CARD.replace("x-card", "y-card").replace("setTimeout", "queueMicrotask")
     fields = (Field("title", ("h1", "y-card > b")),)
     fetcher = make_fetcher(site.base, source={"render_mode": "playwright", "fields": fields})
     urls = map(site.url, ["/preload", "/module", "/card"])
@@ -87,7 +88,7 @@ def test_preloads_redirected_modules_and_shadow_roots_reach_the_page(site, make_
 
 
 def test_a_form_that_leaves_the_page_passes_the_checks_and_a_failed_step_is_named(
-    site, make_fetcher
+    site, make_site, make_fetcher
 ):
     need_program("chromium")
     site["/robots.txt"] = "User-agent: *\nDisallow: /find?by=old"
@@ -96,7 +97,9 @@ def test_a_form_that_leaves_the_page_passes_the_checks_and_a_failed_step_is_name
         "<button>Go</button></form>"
     )
     site["/find?by=new"] = "<h1>found</h1>"
-    source = {"render_mode": "auto", "fields": (Field("title", ("h1",)),)}
+    other, secrets = make_site(), Secrets({"PIN": "hunter2"})
+    other["/"] = "<input>"
+    source = {"render_mode": "auto", "fields": (Field("title", ("h1",)),), "secrets": secrets}
     fetcher = make_fetcher(site.base, source=source, robots=True)
     click = BrowserStep("click", "button")
 
@@ -108,6 +111,8 @@ def test_a_form_that_leaves_the_page_passes_the_checks_and_a_failed_step_is_name
     assert after(click).kind == "robots" and "/find?by=old" not in site.paths()
     failure = after(BrowserStep("fill", "select", "x"))
     assert failure.kind == "step" and failure.message.startswith("steps[0] (fill 'select') failed")
+    typing = Interaction((BrowserStep("fill", "input", "hunter2"),))
+    assert "its value is a secret" in get(fetcher, other.url("/"), interaction=typing).message
 
 
 def test_next_is_clicked_in_one_window_and_a_failed_page_is_reached_again(site, home):

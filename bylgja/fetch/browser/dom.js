@@ -166,12 +166,14 @@
         if (!isUsable(original(control))) each.setAttribute("aria-disabled", "true");
       }
       for (const each of hasShadows ? root.querySelectorAll(MISPLACED) : []) {
-        let host = each.parentElement;
-        while (host && !original(host)?.shadowRoot) host = host.parentElement;
-        if (host?.closest("p, a") && host.firstChild.localName !== "object") {
-          const fence = root.createElement("object");
-          fence.append(...host.childNodes);
-          host.append(fence);
+        let top = each;
+        while (top.parentElement && !original(top.parentElement)?.shadowRoot) {
+          top = top.parentElement;
+        }
+        if (top.parentElement?.closest("p, a") && top.localName !== "object") {
+          const fence = root.createElement("object"); // The parser does not look past it.
+          top.replaceWith(fence);
+          fence.append(top);
         }
       }
       // A copy runs no scripts, so it would write the markup in a `noscript` as escaped text.
