@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bylgja.health.history import SourceHistory, is_trial
-from bylgja.model.alerts import AlertKind, Incident, Message
+from bylgja.model.alerts import REPAIR_NOTE, AlertKind, Incident, Message
 from bylgja.model.clock import format_duration
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
@@ -138,6 +138,8 @@ def _paragraph(update: IncidentUpdate, now: datetime) -> Iterable[str]:
                 json.dumps(v, ensure_ascii=False) for v in (example.stored, example.read)
             )
             yield f"  Example of {suspect.field}: stored {stored}, read {read}, at {example.url}"
+    warnings = finding.run.warnings if finding.run else ()
+    yield from (f"  {each}" for each in warnings if each.startswith(REPAIR_NOTE))
     if finding.next_step:
         yield f"  Next: {finding.next_step}"
 

@@ -25,7 +25,7 @@ from bylgja.health.disk import disk_check
 from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import Expectations, SourceHistory, histories
 from bylgja.model import clock
-from bylgja.model.alerts import Message
+from bylgja.model.alerts import Message, repair_lock_name
 from bylgja.model.errors import ConfigError, StorageError
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
@@ -137,7 +137,8 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
             # Cron mails a process's output only when it ends, so leave this to the watchdog.
             return
         # A schedule may run every few seconds, so it leaves failed deliveries to the watchdog.
-        if has_alerts or not schedules:
+        is_untried = any(not alert.attempts for alert in store.alerts.undelivered())
+        if has_alerts or is_untried or not schedules:
             _send_waiting(workspace, store, is_mailed=bool(schedules))
 
 
@@ -198,6 +199,11 @@ def _review(
     expected = expectations(workspace, timetable, names)
     plans = plans_by_source(workspace, store, timetable.schedules.values(), names)
 
+    def is_repairing(name: str) -> bool:
+        """Such a run may yet put right what it found, and then raises one alert of its own."""
+        is_allowed = name in expected and expected[name].rules.auto_repair
+        return is_allowed and store.locks.is_held(repair_lock_name(name))
+
     def decide() -> list[IncidentUpdate]:
         now, incidents = clock.now(), store.alerts.incidents()
         found = [(each, diagnose(each, now)) for each in histories(store, expected, plans)]
@@ -206,6 +212,7 @@ def _review(
             update_incident(history, finding, incidents.get(history.source), now)
             for history, finding in found
             if history.source in incidents or not can_wait(finding)
+            if finding.state == "stuck" or not is_repairing(history.source)
         )
         return [update for update in updates if update.incident != incidents.get(update.subject)]
 
@@ -215,7 +222,9 @@ def _review(
         with store.transaction():
             messages = _apply(store, decide())
         yield from messages
-    yield from _digests(workspace, store, expected)
+    yield from _digests(
+        workspace, store, {n: e for n, e in expected.items() if not is_repairing(n)}
+    )
 
 
 def _close_other_incidents(store: Store, subjects: Iterable[str]) -> None:

@@ -14,7 +14,7 @@ from bylgja.alerts.incidents import plain_message
 from bylgja.config.source import Source, WatchRule
 from bylgja.health.history import is_trial
 from bylgja.model import clock
-from bylgja.model.alerts import Message
+from bylgja.model.alerts import REPAIR_TAKEN_BACK, Message
 from bylgja.model.clock import iso
 from bylgja.model.differences import Difference, differences
 from bylgja.model.paths import field_of, is_part_of, picked
@@ -231,8 +231,8 @@ def store_digests(store: Store, source: Source) -> Iterator[Message]:
 class _EventReader:
     """Turns changes into watch events, and remembers the id of the last change that it read.
 
-    The additions of a source's initial run are left out. So are the events of an undo, which are
-    not changes on the site.
+    The additions of a source's initial run are left out. So are the events of an undo, and of a
+    repair that was taken back, which are not changes on the site.
     """
 
     def __init__(self, store: Store, changes: Iterable[Change]) -> None:
@@ -244,7 +244,8 @@ class _EventReader:
     def __iter__(self) -> Iterator[WatchEvent]:
         for change in self._changes:
             self.last_id = change.id or 0
-            if (run := self._run(change.run_id)) and run.mode == "undo":
+            run = self._run(change.run_id)
+            if run and (run.mode == "undo" or REPAIR_TAKEN_BACK in run.warnings):
                 continue
             added_by = self._added_by_shallow_run(change)
             for event in _first_page_events(change) if added_by else [WatchEvent(change)]:

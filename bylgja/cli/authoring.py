@@ -19,7 +19,7 @@ from bylgja.practice.serving import practice_site_for_source, practice_site_for_
 if TYPE_CHECKING:
     from bylgja.authoring.preview.pages import FieldView, ListingView, Preview, RecordView
     from bylgja.authoring.repair.command import Repair
-    from bylgja.authoring.repair.evidence import Proposal
+    from bylgja.authoring.repair.outcomes import Proposal
     from bylgja.authoring.validate import Verdict
 
 _LINKS_SHOWN = 5

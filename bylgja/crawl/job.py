@@ -1,6 +1,6 @@
 """What the supervisor sends to a run's process."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from bylgja.config.source import Source
@@ -20,6 +20,8 @@ class Job:
     run: Run
     urls: Sequence[LibraryUrl] = ()  # The URLs of a library run.
     browser_limit: int | None = None  # If set, a browser needs one of this many slots.
+    # If set, the run's process calls this in place of `run_source`, with the same arguments.
+    runner: Callable[..., Run] | None = None
 
     @property
     def is_library(self) -> bool:

@@ -34,6 +34,6 @@ def main() -> None:
             workspace, job = parent.recv()
         except (EOFError, OSError):
             os._exit(1)
-        report(run_source(workspace, job, stopper, report))
+        report((job.runner or run_source)(workspace, job, stopper, report))
     # Everything is stored and closed. A normal shutdown would only keep the parent waiting.
     os._exit(0)

@@ -6,7 +6,16 @@ from typing import Any, Literal
 
 from bylgja.model.clock import iso
 
-AlertKind = Literal["trouble", "reminder", "recovery", "watch", "test"]
+AlertKind = Literal["trouble", "reminder", "recovery", "repair", "watch", "test"]
+
+# A run's warnings that start with this are about `health.auto_repair`, and go into its alert.
+REPAIR_NOTE = "Automatic repair: "
+REPAIR_TAKEN_BACK = f"{REPAIR_NOTE}it was tried, and taken back with all that it stored."
+
+
+def repair_lock_name(source: str) -> str:
+    """Return the name of the lock that a run holds for as long as it may repair its source."""
+    return f"repair:{source}"
 
 
 @dataclass(frozen=True, slots=True)

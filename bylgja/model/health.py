@@ -19,6 +19,7 @@ class HealthRules:
     max_loss: float = 0.5
     alert_after: int = 1
     check_values: bool = True
+    auto_repair: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,8 +96,10 @@ def _run_all(
                     jobs.remove(job)
                     refuse(_unserved(job.run, error))
         ended += supervise(workspace, store, jobs, early, on_progress)
-    by_id = {run.run_id: run for run in ended}
-    return [by_id[run.run_id] for run in begun if run.run_id in by_id]
+    places = {run.run_id: place for place, run in enumerate(begun)}
+    # The crawl after an automatic repair has an id of its own, and stands for the one that failed.
+    sources = [run.source for run in begun]
+    return sorted(ended, key=lambda run: places.get(run.run_id, sources.index(run.source)))
 
 
 class RunPool:
@@ -173,8 +175,13 @@ def _unserved(run: Run, error: BylgjaError) -> Run:
 
 def _job(workspace: Workspace, store: Store, run_request: RunRequest, run: Run) -> Job:
     source = checked_source(workspace, run_request.source)
+    job = Job(source, run_request, run)
+    if source.health.auto_repair and run_request.schedule:
+        from bylgja.runner.auto_repair import run_and_repair
+
+        job = replace(job, runner=run_and_repair)
     if run_request.tags is None:
-        return Job(source, run_request, run)
+        return job
     from bylgja.library.urls import urls_for
 
-    return Job(source, run_request, run, urls_for(workspace, store, run_request))
+    return replace(job, urls=urls_for(workspace, store, run_request))

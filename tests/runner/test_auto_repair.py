@@ -1,0 +1,107 @@
+import pytest
+
+from bylgja.alerts.raising import after_runs, review_all
+from bylgja.config.schedule.loader import load_timetable
+from bylgja.crawl.job import Job
+from bylgja.crawl.sources import checked_source
+from bylgja.crawl.stopping import Stopper
+from bylgja.model.runs import Run, RunRequest
+from bylgja.runner.auto_repair import run_and_repair
+from bylgja.store.store import open_store
+from tests.support.shop import Shop
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def shop(site, home):
+    shop = Shop(site, home, count=12, per_page=6)
+    shop.configure(health={"auto_repair": True}, watch=[{"on": "changed"}])
+    shop.file = home.path / "configs/shop.json"
+    shop.written = shop.file.read_bytes()
+    scheduled(shop)
+    shop.classes["sku"] = "code"
+    return shop
+
+
+def scheduled(shop, in_second_crawl=lambda: None):
+    """Do what a scheduled run's process and its parent do, in this process."""
+    workspace, request = shop.home.workspace, RunRequest("shop", schedule="daily")
+    job = Job(checked_source(workspace, "shop"), request, Run.begin(request, None))
+    seen = {job.run.run_id}
+
+    def on_progress(progress):
+        if progress.run.run_id not in seen:
+            seen.add(progress.run.run_id)
+            in_second_crawl()
+
+    shop.site.visits.clear()
+    run = run_and_repair(workspace, job, Stopper(), on_progress)
+    after_runs(workspace, [run])
+    return run
+
+
+def alerts(shop):
+    return [(each["kind"], each["body"]) for each in reversed(shop.home.json("alerts", "list"))]
+
+
+def watchdog(shop):
+    workspace = shop.home.workspace
+    with open_store(workspace) as store:
+        review_all(workspace, store, load_timetable(workspace))
+
+
+def test_a_schedule_repairs_crawls_again_and_sends_one_alert(shop, home):
+    assert home.crawl("shop", code=1)["cause"] == "layout_changed"  # a manual crawl never repairs
+    home.cli("schedule", "add", "daily", "--source", "shop", "--cron", "0 3 * * *")
+    shop.items[13] = {**shop.items[1], "title": "New", "sku": "S13"}
+    result = home.run("schedule", "run", "daily")
+    assert shop.values() == shop.items and "shop was repaired" in result.stderr
+    watchdog(shop)
+    [(first, _), (kind, body)] = alerts(shop)
+    [backup] = shop.file.parent.glob("*.bak")
+    assert (first, kind, backup.read_bytes()) == ("trouble", "repair", shop.written)
+    assert '".code"' in body and f"cp {backup} {shop.file}" in body
+
+
+def test_the_watchdog_raises_nothing_while_the_repair_goes_on(shop):
+    assert scheduled(shop, lambda: watchdog(shop)).status == "success"
+    assert [kind for kind, _ in alerts(shop)] == ["repair"]
+
+
+@pytest.mark.parametrize("is_withheld", [True, False])
+def test_one_differing_value_leaves_the_config_and_the_proposal_is_in_the_alert(shop, is_withheld):
+    shop.items[int(shop.records()[11 if is_withheld else 0].url.rsplit("/")[-1])]["sku"] = "other"
+    assert scheduled(shop).status == "failed" and shop.file.read_bytes() == shop.written
+    [(kind, body)] = alerts(shop)
+    assert kind == "trouble" and '".code"' in body and "shop --apply" in body
+    assert ("'other'" in body) == is_withheld
+    again = scheduled(shop)
+    assert len(shop.site.visits) == again.requests and '".code"' in " ".join(again.warnings)
+
+
+def test_a_bad_second_crawl_is_taken_back_with_the_config(shop):
+    before = {record.key: (record.values, record.provenance) for record in shop.records()}
+
+    def spoil():
+        for number, item in shop.items.items():
+            item["sku"] = f"wrong {number}"
+
+    assert scheduled(shop, spoil).status == "failed"
+    assert [file.read_bytes() for file in shop.file.parent.iterdir()] == [shop.written]
+    assert {record.key: (record.values, record.provenance) for record in shop.records()} == before
+    [(kind, body)] = alerts(shop)
+    assert kind == "trouble" and "taken back" in body and "changed 12 records" in body
+
+
+def test_the_next_run_settles_a_repair_that_was_killed(shop):
+    def kill():
+        raise Killed
+
+    with pytest.raises(Killed):
+        scheduled(shop, kill)
+    assert scheduled(shop).status == "success" and shop.values() == shop.items
+    assert [kind for kind, _ in alerts(shop)] == ["repair"]
+    assert scheduled(shop).status == "success" and len(alerts(shop)) == 1
