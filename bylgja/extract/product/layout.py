@@ -20,8 +20,8 @@ from bylgja.extract.wordset import word_set
 HIDDEN, STRUCK, ASIDE, LINKED, BUTTON, DISABLED, CHOICE, TITLE = (1 << bit for bit in range(8))
 
 # These limit the time that a page can take. What is farthest from the heading is left out.
-_MOST_ELEMENTS = _MOST_TEXTS = 1300
-_MOST_ELEMENTS_BEFORE = 250
+_MOST_ELEMENTS = _MOST_TEXTS = 1000
+_MOST_ELEMENTS_BEFORE = 200
 _MOST_FACTS = 200
 _LONGEST_TEXT = 400
 
@@ -305,13 +305,14 @@ def _struck_classes(root: LexborNode) -> set[str]:
     return found
 
 
-def words_in(text: str) -> set[str]:
-    return set(_WORD.findall(text[:_LONGEST_TEXT].lower()))
+@lru_cache(maxsize=64)
+def _words_in(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.lower()))
 
 
 def likeness(one: str, other: str) -> float:
     """Return how much of each text's words the other has, from 0 to 1."""
-    mine, theirs = words_in(one), words_in(other)
+    mine, theirs = _words_in(one[:_LONGEST_TEXT]), _words_in(other[:_LONGEST_TEXT])
     shared = len(mine & theirs)
     return shared and (shared / len(mine) + shared / len(theirs)) / 2
 
@@ -338,6 +339,6 @@ def find_heading(root: LexborNode, titles: list[str]) -> LexborNode | None:
 
     scored = [(score(node), node) for node in root.css("h1")[:10]]
     if max((each for each, _ in scored), default=0) < 0.85:
-        scored += [(score(node), node) for node in root.css(_HEADINGS)[:40]]
+        scored += [(score(node), node) for node in root.css(_HEADINGS)[:25]]
     best, heading = max(scored, key=lambda each: each[0], default=(0, None))
     return heading if best > 0.1 else None

@@ -6,11 +6,11 @@ A score is a sum of weights. About 0 is as likely to be the price as not.
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from bylgja.extract.errors import ConversionError
 from bylgja.extract.html.cents import join_cents, marks_for
@@ -19,7 +19,7 @@ from bylgja.extract.product.layout import ASIDE, CHOICE, HIDDEN, LINKED, STRUCK,
 from bylgja.extract.types.numbers import parse_number
 from bylgja.model.numbers import CURRENCY, DIGITS, THOUSANDTHS, has_decimals, respell
 
-_MOST_PRICES = 50
+_MOST_PRICES = 30
 _FARTHEST = 400  # texts after the heading
 _LONGEST_TEXT = 160
 _LARGEST_TEASER = 40  # texts
@@ -81,23 +81,38 @@ class ShownPrice:
     is_current: bool = False  # its tag or class says that it has replaced another price
 
 
-def shown_prices(layout: Layout, language: str | None) -> list[ShownPrice]:
-    """Return the amounts in the page's order, and set the teasers of other products aside."""
-    prices = list(islice(_find(layout, language), 2 * _MOST_PRICES))
-    _set_teasers_aside(layout, prices)
-    prices.sort(key=lambda each: (each.element.marks & ASIDE, layout.distance(each.index)))
-    return sorted(prices[:_MOST_PRICES], key=lambda each: each.index)
+def shown_prices(layout: Layout, language: str | None) -> tuple[list[ShownPrice], int]:
+    """Return the amounts in the page's order, and how many more belong to other products.
+
+    The teasers of those products are set aside in the layout.
+    """
+    places = dict(_places(layout))
+    _set_teasers_aside(layout, (layout.texts[index].element for index in places))
+    own = [index for index in places if not layout.texts[index].element.marks & ASIDE]
+    nearest = sorted(sorted(own, key=layout.distance)[:_MOST_PRICES])
+    prices = _parse(layout, {index: places[index] for index in nearest}, language)
+    return list(prices), len(places) - len(own)
 
 
-def _find(layout: Layout, language: str | None) -> Iterator[ShownPrice]:
-    end = 0
+def _places(layout: Layout) -> Iterator[tuple[int, bool]]:
+    """Yield the index of each text that may hold an amount, and whether its class says so."""
     for index, (shown, element) in enumerate(layout.texts[: layout.heading_end + _FARTHEST]):
-        if index < end or len(shown) > _LONGEST_TEXT or not _DIGIT.search(shown):
+        if len(shown) > _LONGEST_TEXT or not _DIGIT.search(shown):
             continue
         is_named = len(shown) < 30 and _has_name(element, _PRICE_NAME, 3)
         beside = (layout.words_at(index + step) for step in (-1, 1, 2, 3))
-        if not (is_named or _has_sign(shown) or any(len(e) < 12 and _has_sign(e) for e in beside)):
+        if is_named or _has_sign(shown) or any(len(e) < 12 and _has_sign(e) for e in beside):
+            yield index, is_named
+
+
+def _parse(
+    layout: Layout, places: Mapping[int, bool], language: str | None
+) -> Iterator[ShownPrice]:
+    end = 0
+    for index, is_named in places.items():
+        if index < end:  # These are the cents of the last amount.
             continue
+        element = layout.texts[index].element
         start, end, text = _whole_text(layout, index)
         matches = [
             each
@@ -181,11 +196,11 @@ def _has_name(element: Element, name: re.Pattern[str], levels: int) -> bool:
     return any(each.names and name.search(each.names) for each in element.lineage(levels))
 
 
-def _set_teasers_aside(layout: Layout, prices: Sequence[ShownPrice]) -> None:
+def _set_teasers_aside(layout: Layout, prices: Iterable[Element]) -> None:
     """Find the elements that repeat, each with a price and a link to a page of its own."""
     twins: defaultdict[object, dict[Element, None]] = defaultdict(dict)
     for price in prices:
-        for element in price.element.lineage():
+        for element in price.lineage():
             if element.end - element.start > _LARGEST_TEASER or element.parent is None:
                 break
             if element.link:
@@ -214,7 +229,7 @@ def weigh(layout: Layout, prices: Sequence[ShownPrice], buttons: Sequence[int]) 
     """Score each price. `buttons` are the indexes of the texts that offer to buy."""
     for price in prices:
         _weigh_alone(layout, price, buttons)
-    own = [each for each in prices if not each.element.marks & (ASIDE | HIDDEN)]
+    own = [each for each in prices if not each.element.marks & HIDDEN]
     for price in own:
         # Many themes label the only price "regular".
         if price.is_former and not price.element.marks & STRUCK:
@@ -239,9 +254,7 @@ def _weigh_alone(layout: Layout, price: ShownPrice, buttons: Sequence[int]) -> N
     element, before, after = price.element, price.before[-40:], price.after[:40]
     marks = element.marks
     price.score = 3 - 0.9 * math.log1p(layout.distance(price.index) / 4)
-    price.score -= 5 * bool(marks & ASIDE) + 2.5 * bool(marks & HIDDEN) + 2 * bool(marks & LINKED)
-    if marks & ASIDE:
-        return
+    price.score -= 2.5 * bool(marks & HIDDEN) + 2 * bool(marks & LINKED)
     names = " ".join(e.names for e in element.lineage(4) if e.end - e.start <= 6)
     own_names = " ".join(e.names for e in element.lineage(3) if e.end - e.start <= 3)
     is_inserted = any(each.tag == "ins" for each in element.lineage(4))

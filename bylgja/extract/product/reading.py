@@ -52,13 +52,13 @@ def read_product(document: Document, root: LexborNode) -> Product:
     rivals = max(claim.rivals for claim in claims)
     claims = [claim for claim in claims if claim.rivals < 2]
     layout = Layout(root, heading)
-    prices = shown_prices(layout, document.language)
+    prices, teasers = shown_prices(layout, document.language)
     signs = signs_in(layout)
     weigh(layout, prices, signs.buttons + signs.dead_buttons)
     price = _price(prices, claims)
     labelled = labelled_values(layout)
     sku = best_sku(layout, labelled, claims, metadata.urls)
-    evidence = _evidence(claims, prices, price, signs, sku)
+    evidence = _evidence(claims, prices, teasers, price, signs, sku)
     evidence -= 1.5 * (metadata.has_other_subject + (rivals > 1))
     evidence -= 1.5 * (heading is None and not any(claim.prices for claim in claims))
     confidence = round(1 / (1 + math.exp(-evidence)), 2)
@@ -84,16 +84,19 @@ def read_product(document: Document, root: LexborNode) -> Product:
 def _evidence(
     claims: Sequence[Claim],
     prices: Sequence[ShownPrice],
+    teasers: int,
     price: _Price | None,
     signs: Signs,
     sku: Candidate | None,
 ) -> float:
-    """Return the log of the odds that the page is one product's own."""
+    """Return the log of the odds that the page is one product's own.
+
+    `teasers` is the number of amounts that belong to other products.
+    """
     offers = [claim for claim in claims if claim.prices or claim.in_stock is not None]
     own = {each.amount for each in prices if each.score > 1.5}
     shown = price.shown.score if price and price.shown else 0
     is_declared = any(claim.is_product for claim in claims)
-    teasers = sum(bool(each.element.marks & ASIDE) for each in prices)
     has_own_part = shown > 1.5 or sku or signs.buttons or signs.sold_out
     return (
         -3.0
@@ -132,7 +135,7 @@ def _price(prices: Sequence[ShownPrice], claims: Sequence[Claim]) -> _Price | No
         is_hidden = price.element.marks & HIDDEN
         return min(price.score + gain, _DECLARED_ALONE) if is_hidden else price.score + gain
 
-    best = max((e for e in prices if not e.element.marks & ASIDE), key=score, default=None)
+    best = max(prices, key=score, default=None)
     stated = next((claim for claim in claims if claim.prices and claim.is_scale_known), None)
     if best and (claim := backer(best)) and score(best) > _LEAST_PRICE_SCORE:
         is_seen = not best.element.marks & HIDDEN
@@ -200,7 +203,7 @@ def _images(
 ) -> Iterator[Found]:
     def links() -> Iterator[tuple[str | None, str]]:
         yield from ((claim.image, claim.origin) for claim in claims)
-        for image in root.css("img[alt]")[:200]:
+        for image in root.css("img[alt]")[:60]:
             get = image.attributes.get
             if likeness(get("alt") or "", title) >= 0.8:
                 yield get("data-src") or get("src"), SHOWN
