@@ -5,6 +5,7 @@ import pytest
 from bylgja.authoring.preview.command import preview
 from bylgja.authoring.repair.command import repair
 from bylgja.crawl.further import answers
+from bylgja.extract.fields.fieldset import Stage
 from bylgja.extract.further.pages import Absent, Wanted
 from bylgja.model.fetching import Request
 from tests.support.shop import BLOCK_PAGE, FIELDS, StopAfter, crawl_here, events, stored
@@ -165,6 +166,23 @@ def test_items_with_no_page_are_joined_with_a_large_table(site, home):
     cities = {each.values["city"] for each in stored(home, "api")}
     assert cities == {f"City {number}" for number in range(300)}
     assert asked(site, "/cities") == ["/cities"]
+
+
+def test_a_table_is_not_built_again_for_each_record(site, home, monkeypatch):
+    built, run = [], Stage.run
+
+    def counted(stage, *args):
+        built.append(stage.field.name)
+        return run(stage, *args)
+
+    monkeypatch.setattr(Stage, "run", counted)
+    site["/t"] = json.dumps([{"id": number} for number in range(5)])
+    table = {"page": "t", "path": "@", "stage": "return {str(r['id']): r for r in value}"}
+    fields = {"id": {"path": "id"}, "_t": table, "row": {"expression": "_t[str(id % 5)]['id']"}}
+    items = [{"id": number} for number in range(400)]
+    api(site, home, items, key="id", pages={"t": {"url": "/t"}}, fields=fields)
+    assert crawl_here(home, "api").coverage == {"id": 1, "row": 1}
+    assert built.count("_t") <= 2  # once from the reply, and once from the copy that is kept
 
 
 def test_a_box_whose_request_failed_is_retried_and_a_shallow_run_asks_for_nothing(site, home):

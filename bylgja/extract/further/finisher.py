@@ -53,7 +53,7 @@ class _Work:
 
 
 class Finisher:
-    """For a source that has passed `checks.problems`. Its methods change nothing."""
+    """For a source that has passed `checks.problems`. A method may be broken off and rerun."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -63,6 +63,8 @@ class Finisher:
         self._defaults = {name: each.default for name, each in fields.items()}
         self._late = [step for step in plan.steps if isinstance(step, Field)]
         self._stages = {each.name: Stage(each) for each in self._late if is_computed(each)}
+        # A stage that makes a look-up table of a page must not run again for every record.
+        self._staged: dict[str, tuple[Reading, Value, list[Unconverted]]] = {}
         self._needs = [needs_of(step, source) for step in plan.steps]
         self.readers = {
             page.name: FurtherReader(page, [f for f in self._late if f.page == page.name], source)
@@ -208,7 +210,11 @@ class Finisher:
         # The failure of a nested field is named after its path.
         work.unconverted += [u for u in reading.unconverted if f"{u.field}.".startswith(f"{name}.")]
         if stage := self._stages.get(name):
-            value, failures = stage.run(value, work.values, reading.url, reading.language)
+            last = self._staged.get(name)
+            if last is None or last[0] is not reading or stage.needs:
+                last = reading, *stage.run(value, work.values, reading.url, reading.language)
+                self._staged[name] = last
+            _, value, failures = last
             work.unconverted += failures
         if is_filled(value):
             work.filled.add(name)
