@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bylgja.config.source import Source
 from bylgja.crawl.guard.doubts import FAULT_WORDS, RULE_KINDS
+from bylgja.crawl.guard.rules import product_fields
 from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import TARGET_WORDS
@@ -83,6 +84,12 @@ def finished_run(run: Run, stats: RunStats, job: Job) -> Run:
     # The next step after a retry of library URLs must name the library too.
     like = replace(run, mode="library") if job.is_library else run
     cause, detail, step = _explained(like, stats)
+    if cause == "layout_changed" and set(product_fields(job.source)) == set(job.source.field_names):
+        step = (  # It has no selector that `repair` could mend.
+            f"See what the page gives with: bylgja preview --source {run.source} --url URL. If its "
+            f"shop needs selectors, give it a config of its own. If the loss is real: "
+            f"{crawl_again(like)} --accept"
+        )
     return replace(run, cause=cause, detail=detail, next_step=step or next_step(cause, like))
 
 

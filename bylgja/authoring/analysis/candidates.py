@@ -27,10 +27,10 @@ from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError, RuleError
 from bylgja.extract.fields.fieldset import FieldSet, Merged
-from bylgja.extract.fields.jsonld import LinkedData, LinkedNode
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.jsondata import as_text
+from bylgja.extract.jsonld import LinkedData, LinkedNode
 from bylgja.extract.listing.boxes import Box
 from bylgja.extract.listing.reader import read_box
 from bylgja.extract.selectors import XPathSelector

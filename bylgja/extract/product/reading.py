@@ -158,9 +158,7 @@ def _regular_price(
     """Return the higher price that the product is reduced from, if there is one."""
     places = [each.index for each in prices if each.amount == price.amount and each.score > 0]
     for each in prices:
-        is_own = (each.is_former or each.is_above_another) and not each.element.marks & (
-            ASIDE | HIDDEN
-        )
+        is_own = (each.is_former or each.is_above_another) and not each.element.marks & HIDDEN
         is_beside = any(abs(each.index - index) <= 8 for index in places)
         if is_own and is_beside and price.amount < each.amount <= 20 * price.amount:
             return Found(_number(each.amount), SHOWN)
