@@ -19,6 +19,7 @@ from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value
 
 _MOST_PRODUCTS = 60
+_MOST_OFFERS = 100
 _MOST_PROPERTIES = 600
 _LARGEST_PRICE = 10**12
 
@@ -178,9 +179,9 @@ class Metadata:
         nodes += [
             node for node in own if id(node) not in chosen and chosen and "hasVariant" in node
         ]
-        offers = data.step(nodes, "offers", is_choosing=True)
+        offers = data.step(nodes, "offers", is_choosing=True)[:_MOST_OFFERS]
         offers += [top for top in data.top_nodes if "itemOffered" in top]
-        variants = data.step(nodes, "hasVariant", is_choosing=True)
+        variants = data.step(nodes, "hasVariant", is_choosing=True)[:_MOST_OFFERS]
 
         def of(holders: list[Value], *keys: str) -> list[Value]:
             return [value for key in keys for value in data.step(holders, key, is_choosing=True)]
