@@ -63,6 +63,21 @@ def test_a_sale_on_everything_is_no_reason_to_read_the_old_price(shop, home, old
     assert proposals == {} and "former values" in doubts["fields.price"]
 
 
+@pytest.mark.parametrize(
+    ("markup", "off"),
+    [
+        (lambda v, _: f'<del class="price">{v + 9}</del> <b class="price">{v}</b>', 0),
+        (lambda v, _: f'<del class="price">{v}</del> <b class="now">{v - 2}</b>', 2),
+    ],
+)
+def test_prices_that_the_guard_held_as_struck_out_are_read_again(shop, home, markup, off):
+    show(shop, price=markup)
+    assert shop.crawl().cause == "wrong_values"
+    assert bool(repair(home.workspace, "shop", apply=True).notes) == bool(off)
+    assert shop.crawl().status == "success"
+    assert shop.values() == {n: v | {"price": v["price"] - off} for n, v in shop.items.items()}
+
+
 def test_values_that_really_changed_are_allowed_for(shop, home):
     shop.classes["price"] = "now"
     for number in (2, 5, 9):

@@ -86,6 +86,7 @@ DATE = cut("On (.+)", type="date", date_format="%Y-%m-%d")
         (DATE, "On {day}", "<i class=updated>{day}</i><i class=when>{dd} March 2025</i>"),
         (LIST, "{links}", "<p>By <a href=/a>{author}</a> Tags: {links} See: <a href=/b>all</a>"),
         (LIST, "{links}", "<p>Tags: {words}</p>"),
+        (TEXT, "{day}", "<time>March {dd}, 2025</time>"),
         (
             TEXT,
             "{body} End",
@@ -201,7 +202,7 @@ def test_a_field_of_a_further_page_is_named_and_not_touched(site, home):
     blog(site, "<p class=w>{author}</p>")
     result = assert_restored(home, before)
     assert [each.where for each in result.proposals] == ["fields.by"]
-    assert "further page 'more'" in result.notes[0]
+    assert "further request: more" in result.notes[0]
 
 
 def api(site, reply, item, wrap=json.dumps):

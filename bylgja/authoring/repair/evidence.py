@@ -2,46 +2,36 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from math import comb
 
 from bylgja.authoring.analysis.candidates import (
-    Candidate,
     Evaluation,
-    ValueMatch,
-    candidates_at,
-    count_distinct,
-    evaluate,
-    find_matches,
-    has_several_amounts,
     is_same,
-    jsonld_candidates,
-    matched_elements,
-    read,
     source_words,
     texts,
 )
 from bylgja.authoring.analysis.elements import (
-    ElementContext,
     are_nested,
+    folder_of,
     is_boilerplate,
+    words,
 )
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_NAMED_ALIKE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
-from bylgja.authoring.repair.traits import Decoys, FieldTraits, path_of
+from bylgja.authoring.repair.traits import path_of
+from bylgja.authoring.repair.trials import Trials
 from bylgja.authoring.repair.ways import cutting_ways, plain_ways
 from bylgja.config.source import Field
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.wordset import word_set
-from bylgja.model.records import Value, is_filled
 from bylgja.model.text import count_of, shorten
 
 _MOST_CHANCE = 0.01
 _SHARE_OF_A_RIVAL = 0.3
 _CLEAR_LEAD = 0.35
-_SEEDS = 4  # candidates are built from this many of the cases that show their value
 _UNMISTAKABLE_LENGTH = 25
 
 _CHANGED_WAY_COST = 0.5
@@ -53,45 +43,25 @@ NOWHERE = (
 )
 
 
-def search_for(rule: Field, cases: Sequence[Case], past: Sequence[Case]) -> "SelectorSearch":
+def search_for(
+    rule: Field, cases: Sequence[Case], past: Sequence[Case], is_held: bool = False
+) -> "SelectorSearch":
     """Search without a new pattern, and then with one if that leaves values unexplained."""
-    plain = SelectorSearch(rule, cases, past, plain_ways(rule, cases))
+    plain = SelectorSearch(rule, cases, past, plain_ways(rule, cases), is_held)
     is_enough = not isinstance(plain.result, str) and plain.found_share == 1
     if (is_enough and not plain.is_far) or not (ways := cutting_ways(rule, cases)):
         return plain
-    cut = SelectorSearch(rule, cases, past, ways)
+    cut = SelectorSearch(rule, cases, past, ways, is_held)
     if cut.found_share >= SHARE_IF_SUSPECT:
         is_better = (cut.found_share, not cut.is_far) > (plain.found_share, not plain.is_far)
         return cut if is_better else plain
     return cut if plain.result == NOWHERE else plain
 
 
-class SelectorSearch:
-    """Searches for one field's new selector. Each case knows the value, which may be empty."""
+class SelectorSearch(Trials):
+    """Chooses among the sound candidates."""
 
-    def __init__(
-        self, rule: Field, cases: Sequence[Case], past: Sequence[Case], ways: Sequence[Field]
-    ) -> None:
-        self._rule = rule
-        self._ways = ways
-        self._cases = cases
-        self._past = past
-        self._wanted = [case.wanted[rule.name] for case in cases]
-        self._filled = [index for index, value in enumerate(self._wanted) if is_filled(value)]
-        self.traits = FieldTraits(rule, past)
-        self._matches = cache(self._find_matches)
-        self._context = ElementContext([case.sample.scope for case in cases])
-        self.decoys = Decoys(self.traits, self._context)
-        self._is_amount = rule.type in ("number", "integer") or self.traits.is_price
-        self.caveat: str | None = None  # set with `result`
-
-    @cached_property
-    def _sound(self) -> list[Evaluation]:
-        samples = [case.sample for case in self._cases]
-        distinct: dict[Field, Candidate] = {}
-        for candidate in self._candidates():  # a repeated one keeps its element, and moves last
-            distinct[candidate.field] = distinct.pop(candidate.field, candidate)
-        return list(filter(self._is_sound, (evaluate(each, samples) for each in distinct.values())))
+    caveat: str | None = None  # set with `result`
 
     def options(self, is_proof_needed: bool) -> list[Evaluation]:
         """Return the selectors for the result's element, or without proof for the only element."""
@@ -111,7 +81,7 @@ class SelectorSearch:
             return self._why_none()
         likely = [each for each in places if self._is_plausible(each)]
         ranked = sorted(likely or places, key=self._rank)
-        if not self._is_amount and self._count_distinct(self._filled) > 2:
+        if (self._is_held or not self._is_amount) and self._count_distinct(self._filled) > 2:
             # Prices and stock change while their copies go stale. Names and dates hardly do.
             ranked.sort(key=lambda each: self.share(each) < 1)
         best, *rivals = ranked
@@ -145,99 +115,6 @@ class SelectorSearch:
     def is_named_alike(self) -> bool:
         return not isinstance(self.result, str) and self._likeness(self.result) > 0
 
-    def hits(self, evaluation: Evaluation) -> list[int]:
-        """Return the indexes of the cases whose stored value the candidate reproduces."""
-        return [i for i in self._filled if is_same(evaluation.values[i], self._wanted[i])]
-
-    def share(self, evaluation: Evaluation) -> float:
-        return len(self.hits(evaluation)) / len(self._filled)
-
-    def _find_matches(self, index: int) -> list[ValueMatch]:
-        sample = self._cases[index].sample
-        return [m for way in self._ways for m in find_matches(way, self._wanted[index], sample)]
-
-    def _non_decoy_matches(self, index: int) -> list[ValueMatch]:
-        sample = self._cases[index].sample
-        return [
-            m for m in self._matches(index) if not self.decoys.include(m.element, m.field, sample)
-        ]
-
-    def _count_distinct(self, indexes: list[int]) -> int:
-        return count_distinct(self._wanted[index] for index in indexes)
-
-    def _candidates(self) -> Iterator[Candidate]:
-        first = self._cases[0].sample
-        if first.scope.element is None:
-            ways = (way for way in self._ways if not self.decoys.include(None, way, first))
-            yield from (Candidate(way, len(way.path or "") / 10) for way in ways)
-            return
-        # A selector that is built where the field fails must also cope with what makes it fail.
-        order = sorted(self._filled, key=self._is_read_right)
-        for index in islice(filter(self._non_decoy_matches, order), _SEEDS):
-            for match in self._non_decoy_matches(index):
-                yield from candidates_at(match, self._cases[index].sample, self._context)
-        for way in self._ways:
-            yield from jsonld_candidates(way, first.scope)
-
-    def _is_read_right(self, index: int) -> bool:
-        return is_same(read(self._rule, self._cases[index].sample), self._wanted[index])
-
-    def _is_sound(self, evaluation: Evaluation) -> bool:
-        """Return whether every mismatch could be a value that really changed."""
-        hits = self.hits(evaluation)
-        empties = sum(not is_filled(evaluation.values[i]) for i in self._filled)
-        # A box without the value is more likely another kind of box, such as a featured item's.
-        is_box = self._cases[0].sample.scope.is_box and not self._is_amount
-        if not hits or empties > (0 if is_box else len(self._filled) // 6):
-            return False
-        nulls = len(self._wanted) - len(self._filled)
-        if 2 * (sum(map(is_filled, evaluation.values)) - len(self._filled) + empties) > nulls + 1:
-            return False
-        return not (
-            self._misreads(evaluation, hits)
-            or self._reads_wrong_elements(evaluation, hits)
-            or has_several_amounts(evaluation)
-            or _belongs_to_another_field(evaluation, self._cases)
-            or _disagrees_on_saved_pages(evaluation, self._rule, self._past)
-        )
-
-    def _misreads(self, evaluation: Evaluation, hits: list[int]) -> bool:
-        """Return whether the mismatches look like faults of the candidate, and not like changes."""
-        missed = [(i, evaluation.values[i], self._wanted[i]) for i in self._filled if i not in hits]
-        if missed and count_distinct(evaluation.values) == 1:
-            return True  # such as the site's owner, who also wrote most of the posts
-        extended = 0
-        for index, value, wanted in missed:
-            is_still_shown = any(not is_boilerplate(m.element) for m in self._matches(index))
-            is_longer = _is_part_of(wanted, value)
-            if _is_part_of(value, wanted) or (
-                is_still_shown and (is_longer or not is_filled(value))
-            ):
-                return True
-            extended += is_longer
-        return extended > len(self._filled) // 4
-
-    def _reads_wrong_elements(self, evaluation: Evaluation, hits: list[int]) -> bool:
-        reference = evaluation.elements[hits[0]]
-        if reference is None:
-            return False
-        for index, element in enumerate(evaluation.elements):
-            if element is None:
-                continue
-            if self.decoys.include(element, evaluation.field, self._cases[index].sample):
-                return True
-            is_right = is_same(evaluation.values[index], self._wanted[index])
-            is_trusted = is_right and not evaluation.is_fragile
-            if not (is_trusted or self._context.are_alike(reference, element)):
-                return True
-        missed = (index for index in self._filled if index not in hits)
-        return not self._rule.multiple and any(
-            match.element is not evaluation.elements[index]
-            and self._context.are_alike(reference, match.element)
-            for index in missed
-            for match in self._non_decoy_matches(index)
-        )
-
     def _places(self, evaluations: list[Evaluation]) -> list[Evaluation]:
         """Return the best candidate for each part of the page."""
 
@@ -253,7 +130,11 @@ class SelectorSearch:
 
     def _cost(self, evaluation: Evaluation) -> float:
         new, old = evaluation.field, self._rule
-        changes = (new.pattern != old.pattern, new.date_format != old.date_format)
+        changes = (
+            new.pattern != old.pattern,
+            new.date_format != old.date_format,
+            new.type != old.type,
+        )
         # A pattern that names a word beside the value is safer than one of marks alone.
         is_vague = new.pattern not in (None, old.pattern) and r"\b" not in (new.pattern or "")
         return evaluation.cost + _CHANGED_WAY_COST * (sum(changes) + is_vague)
@@ -280,7 +161,7 @@ class SelectorSearch:
         if element is None:
             return bool(said & self.traits.words) - 2 * self._is_revision(said)
         around = list(islice(element.iterancestors(), 2))
-        said |= self._context.words_at(element)
+        said |= self._context.words_at(element) | words(folder_of(element.get("href", "")))
         if rule.multiple:
             said = said.union(*map(self._context.words_at, around))
         is_title = self.traits.is_heading or rule.name in ("title", "name")
@@ -381,35 +262,6 @@ class SelectorSearch:
         return "the evidence is weak: no single selector finds its stored values. Set it by hand"
 
 
-def _is_part_of(part: Value, whole: Value) -> bool:
-    """Return whether a list has only some of another's items, or a text is another cut short."""
-    if isinstance(part, list) and isinstance(whole, list):
-        return bool(part) and all(each in whole for each in part)
-    if isinstance(part, str) and isinstance(whole, str):
-        return len(start := part.rstrip(".… ")) > 3 and start in whole
-    return False
-
-
 def _describe_location(rule: Field) -> str:
     place = repr(rule.xpath or ", ".join(rule.selectors) or rule.path)
     return f"{place} (attribute {rule.attr})" if rule.attr else place
-
-
-def _belongs_to_another_field(evaluation: Evaluation, cases: Sequence[Case]) -> bool:
-    """Return whether the candidate matches another field's stored values better."""
-
-    def hits(name: str) -> int:
-        pairs = zip(evaluation.values, cases, strict=True)
-        return sum(is_filled(value) and value == case.wanted.get(name) for value, case in pairs)
-
-    return any(hits(name) > hits(evaluation.field.name) for name in cases[0].wanted)
-
-
-def _disagrees_on_saved_pages(evaluation: Evaluation, rule: Field, past: Sequence[Case]) -> bool:
-    """Return whether the candidate disagrees with the field on the pages saved earlier."""
-    if evaluation.is_fragile:
-        return False  # it depends on the new layout, so old pages say nothing about it
-    pairs = [(read(rule, case.sample), read(evaluation.field, case.sample)) for case in past]
-    both = [(old, new) for old, new in pairs if is_filled(old) and is_filled(new)]
-    was_single = all(len(matched_elements(evaluation.field, case.sample)) < 2 for case in past)
-    return evaluation.candidate.cost < 2 and was_single and not all(is_same(*pair) for pair in both)

@@ -1,7 +1,9 @@
 """Detects the fields that find nothing or the wrong thing, and proposes repairs for them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from statistics import mode
 
 from bylgja.authoring.analysis.candidates import (
@@ -12,17 +14,22 @@ from bylgja.authoring.analysis.candidates import (
     is_same,
     matched_elements,
     read,
+    read_at,
     unprocessed,
     without_location,
 )
+from bylgja.authoring.analysis.elements import ElementContext, self_and_ancestors
 from bylgja.authoring.repair.evidence import NOWHERE, SelectorSearch, search_for
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.source import Field
+from bylgja.extract.html.tree import Element
+from bylgja.extract.html.visible import visible_text
 from bylgja.extract.jsondata import as_text
-from bylgja.model.records import is_filled
+from bylgja.model.records import Value, is_filled
 from bylgja.model.text import shorten
 
+_MOST_NEAR = 80
 _POSITIONAL_MARKS = (":nth-", ":first-", ":last-", " + ", "[2]", "[3]")
 _ONLY_NEW_VALUES = (
     "the sampled pages no longer show the stored values, so no selector can bring them back. If "
@@ -76,7 +83,7 @@ def mend_plain(
     check = check_field(rule, cases)
     if len(check.same) == check.total:
         return None
-    search = search_for(rule, cases, past)
+    search = search_for(rule, cases, past, is_held)
     is_misreading = is_held or _is_misreading(rule, cases, check, search)
     is_box = cases[0].sample.scope.is_box
     # One lost value may really be gone, unless its box still shows it.
@@ -90,8 +97,20 @@ def mend_plain(
     if not isinstance(result, str) and len(search.hits(result)) > len(check.same):
         # If the field mostly works, its replacement must read the same elements where it does.
         may_move = check.is_broken or is_misreading
+        is_cut_out = result.field.pattern not in (None, rule.pattern)
+        if (
+            is_cut_out
+            and check.same
+            and (both := _with_second_selector(rule, check, past, is_misreading))
+        ):
+            return both
         if may_move or _reads_same_elements(result.field, rule, check.same):
-            return Mended(result.field, search.caveat)
+            new = result.field
+            # A selector that leans on a struck-out price finds nothing once the sale is over.
+            leans = is_held and search.traits.is_price and " + " in "".join(new.selectors)
+            if leans and (new.retrieve, new.attr) == (rule.retrieve, rule.attr):
+                new = replace(new, selectors=(*new.selectors, *rule.selectors))
+            return Mended(new, search.caveat)
     if check.same and (both := _with_second_selector(rule, check, past, is_misreading)):
         return both
     if is_box and not check.same and (both := _in_two_kinds_of_box(rule, cases)):
@@ -106,6 +125,38 @@ def mend_plain(
         start = f"it now seems to read something else, such as {now!r} for {stored!r}, and "
         return start + (_ONLY_NEW_VALUES if result == NOWHERE else result)
     return result if check.is_broken or is_held or is_overlooked else None
+
+
+def with_sale_prices(rule: Field, cases: Sequence[Case]) -> list[Case]:
+    """Where the field reads a struck-out price, want the lower one beside it instead."""
+    context = ElementContext([case.sample.scope for case in cases])
+    plain, completed = without_location(rule), []
+    for case in cases:
+        sample, value = case.sample, read(rule, case.sample)
+        for element in matched_elements(rule, sample)[:1] if isinstance(value, int | float) else ():
+            near = [e for up in islice(self_and_ancestors(element), 3) for e in up.iter("*")]
+            amounts = [
+                (e, read_at(plain, e, sample)) for e in near[:_MOST_NEAR] if len(_form(e)) < 8
+            ]
+            forms = {
+                _form(e) for e, amount in amounts if amount == value and context.looks_former(e)
+            }
+            lower = [a for e, a in amounts if _form(e) in forms and not context.looks_former(e)]
+            if sales := [amount for amount in lower if _is_reduced(amount, value)]:
+                case = replace(case, wanted={**case.wanted, rule.name: sales[0]})
+        completed.append(case)
+    return completed
+
+
+def _form(element: Element) -> str:
+    """Return the text around an amount, such as its currency."""
+    return re.sub(r"[\d.,\s]", "", visible_text(element))
+
+
+def _is_reduced(amount: Value, former: Value) -> bool:
+    if isinstance(amount, int | float) and isinstance(former, int | float):
+        return 0.3 * former <= amount < former
+    return False
 
 
 def mend_elsewhere(rule: Field, cases: Sequence[Case]) -> Mended | None:
@@ -148,13 +199,22 @@ def _is_misreading(
     if not is_mostly_wrong:
         return False
     is_swapped = any(
-        2 * sum(value == case.wanted.get(name) for value, case in pairs) > len(pairs)
+        2
+        * sum(_took(value, case.wanted.get(name), case.wanted[rule.name]) for value, case in pairs)
+        > len(pairs)
         for name in set(cases[0].wanted) - {rule.name}
     )
     is_flat = is_varied and count_distinct(value for value, _ in pairs) == 1
     if is_swapped or (is_flat and rule.type not in ("number", "integer", "date", "datetime")):
         return True
     return (is_flat or _is_fragile(rule, pairs[0][1])) and search.found_share >= SHARE_IF_SUSPECT
+
+
+def _took(value: Value, other: Value, stored: Value) -> bool:
+    """Return whether a value is, or newly contains, the stored value of another field."""
+    if isinstance(value, str) and isinstance(other, str) and len(other) > 5:
+        return value == other or (other in value and other not in as_text(stored))
+    return value == other
 
 
 def _is_fragile(rule: Field, case: Case) -> bool:

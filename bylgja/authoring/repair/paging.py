@@ -14,8 +14,8 @@ from bylgja.authoring.analysis.elements import (
 from bylgja.authoring.analysis.listings import leads_to, next_links, next_selector, page_links
 from bylgja.authoring.analysis.locators import Locator, locators
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
-from bylgja.authoring.repair.items import shown_items
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved, paging_proposal
+from bylgja.authoring.repair.shown import shown_items
 from bylgja.config.source import Source
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
-from bylgja.authoring.analysis.candidates import is_same, matched_elements, read
+from bylgja.authoring.analysis.candidates import is_same
 from bylgja.authoring.configtext import ConfigText
 from bylgja.authoring.inputs import (
     BLOCKED,
@@ -17,13 +17,15 @@ from bylgja.authoring.preview.pages import Previewer, lenient
 from bylgja.authoring.repair import moves
 from bylgja.authoring.repair.api import repair_json_items, repair_json_paging, repair_listing_within
 from bylgja.authoring.repair.evidence import NOWHERE
-from bylgja.authoring.repair.fields import FieldCheck, Mended, check_field, mend_elsewhere
-from bylgja.authoring.repair.items import listing_for, listing_proposal, repair_items, shown_items
+from bylgja.authoring.repair.examiner import FieldExaminer
+from bylgja.authoring.repair.fields import (
+    mend_elsewhere,
+)
+from bylgja.authoring.repair.items import listing_for, listing_proposal, repair_items
 from bylgja.authoring.repair.outcomes import (
     SHARE_IF_NAMED_ALIKE,
     Proposal,
     Unresolved,
-    proposal_for,
 )
 from bylgja.authoring.repair.paging import repair_next
 from bylgja.authoring.repair.proof import page_values, reproduces
@@ -32,15 +34,14 @@ from bylgja.authoring.repair.sampling import (
     Case,
     PageSampler,
     box_cases,
-    is_examined,
     item_scopes,
     most_informative,
     past_cases,
     with_temporary_values,
 )
-from bylgja.authoring.repair.structured import mend
-from bylgja.authoring.repair.tables import has_stored_rows, repair_batch, repair_table
-from bylgja.config.keypath import KeyPath, spell
+from bylgja.authoring.repair.shown import shown_items
+from bylgja.authoring.repair.tables import has_stored_rows, repair_batch
+from bylgja.config.keypath import KeyPath
 from bylgja.config.source import Field, Listing, Source
 from bylgja.config.source.rules import boxes_are_records
 from bylgja.config.workspace import Workspace
@@ -49,7 +50,6 @@ from bylgja.extract.further.plan import as_stored_on_main_page
 from bylgja.model.errors import BylgjaError
 from bylgja.model.extraction import ListingPage, Step
 from bylgja.model.fetching import Page
-from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Values, is_filled
 from bylgja.model.runs import Run
 from bylgja.store.pages import Pages
@@ -83,9 +83,10 @@ class Repairer:
         self._config = config
         whole = config.source(workspace)
         self._source = source = as_stored_on_main_page(whole)
+        self._further_names = [n for n in whole.field_names if n not in source.field_names]
         self._stored = stored
         self._client = client
-        self._last_run = last_run
+        self._examiner = FieldExaminer(source, stored, last_run)
         self._suspects = last_run.suspects if last_run else ()
         self._withheld = withheld
         self._pages = Pages(workspace, source.name)
@@ -93,9 +94,7 @@ class Repairer:
         self._lost: dict[str, tuple[Field, bool]] = {}  # by place; whether it was read in a box
         self.proposals: list[Proposal] = []
         self.unresolved: list[Unresolved] = []
-        self.notes: list[str] = []
-        if others := [name for name in whole.field_names if name not in source.field_names]:
-            self.notes.append(f"Not checked, as they need a further request: {', '.join(others)}.")
+        self.notes = self._examiner.notes
 
     def run(self) -> None:
         """Check the listing, then the detail pages. Raise BylgjaError if no page is usable."""
@@ -114,6 +113,7 @@ class Repairer:
         if _reads_pages(self._source):
             self._repair_pages(sampler, past_pages)
         self._follow_moved_fields(sampler)
+        self.unresolved += self._examiner.report_further(self._further_names)
 
     def repaired_config(self) -> ConfigText:
         return self._config.edited(edit for each in self.proposals for edit in each.edits)
@@ -204,10 +204,11 @@ class Repairer:
             groups["fields",] = source.fields
         rules = [rule for fields in groups.values() for rule in fields]
         cases = with_temporary_values(self._box_cases(), past, rules)
-        if not self._are_as_stored(rules, cases):
+        if not self._examiner.are_as_stored(rules, cases):
             self._add_second_listing()
             cases = with_temporary_values(self._box_cases(), past, rules)
         start, obstacle = len(self.proposals), find_obstacle(page, scope_of(page, source))
+        cases = self._examiner.with_sales(rules, cases)
         for path, fields in groups.items():
             self._repair_group(fields, path, cases, past, obstacle)
         if not _reads_pages(source):
@@ -232,30 +233,18 @@ class Repairer:
             source.batch_fields,
         )
         has_rows = batch is None or all(has_stored_rows(batch, case) for case in cases)
-        if self.proposals or not (has_rows and self._are_as_stored(source.fields, cases)):
+        if self.proposals or not (has_rows and self._examiner.are_as_stored(source.fields, cases)):
             sampler.fill(MOST_PAGES)
             cases = with_temporary_values(sampler.cases, past, source.fields)
         obstacles = {find_obstacle(case.page, case.sample.scope) for case in cases if case.page}
         obstacle = obstacles.pop() if len(obstacles) == 1 else None
         start = len(self.proposals)
+        cases = self._examiner.with_sales(source.fields, cases)
         self._repair_group(source.fields, ("fields",), cases, past, obstacle)
         self._repair_batch(cases, obstacle)
         self._verify(start, cases)
 
     # The fields of either
-
-    def _are_as_stored(self, rules: Sequence[Field], cases: Sequence[Case]) -> bool:
-        """Return whether no value is lost or suspect, and no field differs on most of the pages."""
-        for rule in filter(is_examined, rules):
-            check = check_field(rule, cases)
-            differs = 2 * len(check.different) > check.total and not rule.volatile
-            is_ambiguous = any(len(matched_elements(rule, c.sample)) > 1 for c in check.different)
-            if check.lost or differs or is_ambiguous or self._is_held(rule):
-                return False
-        return True
-
-    def _is_held(self, rule: Field) -> bool:
-        return any(suspect.field == rule.name for suspect in self._suspects)
 
     def _repair_batch(self, cases: Sequence[Case], obstacle: str | None) -> None:
         if self._source.batch_fields:
@@ -271,64 +260,10 @@ class Repairer:
         obstacle: str | None,
     ) -> None:
         for rule in fields:
-            path = (*group, rule.name)
-            if rule.page:
-                self._report_further(rule, spell(path))
-            is_located = rule.selectors or rule.xpath or rule.path or rule.within or rule.fields
-            if not (cases and is_located and is_examined(rule)):
-                continue
-            check = check_field(rule, cases)
-            if not check.total:
-                if not rule.optional and not any(is_filled(read(rule, c.sample)) for c in cases):
-                    note = "is empty, and there is no earlier value to look for. Try `preview`."
-                    self.notes.append(f"{spell(path)} {note}")
-                continue
-            outcome = self._repaired(rule, path, check, cases, past)
-            if isinstance(outcome, Unresolved) and self._is_often_empty(rule, check):
-                self.notes.append(f"{outcome.where} is often empty; {outcome.reason}.")
-                continue
+            outcome = self._examiner.examine(rule, (*group, rule.name), cases, past)
             self._add(outcome, obstacle)
-            if isinstance(outcome, Unresolved) and not obstacle:
+            if isinstance(outcome, Unresolved) and cases and not obstacle:
                 self._lost[outcome.where] = rule, cases[0].page is None
-
-    def _repaired(
-        self,
-        rule: Field,
-        path: KeyPath,
-        check: FieldCheck,
-        cases: Sequence[Case],
-        past: Sequence[Case],
-    ) -> Proposal | Unresolved | None:
-        if rule.retrieve == "batch_fields":
-            return repair_table(rule, path, cases) if check.is_broken else None
-        # A transform may have made the stored values, so that a difference says nothing.
-        if self._source.transform and not check.is_broken:
-            return None
-        if str(rule.retrieve) == "product":
-            reason = "`retrieve: product` no longer reads it from these pages. Give it a selector"
-            return (
-                Unresolved(spell(path), reason) if check.is_broken or self._is_held(rule) else None
-            )
-        found = mend(rule, cases, past, self._is_held(rule))
-        if isinstance(found, Mended):
-            return proposal_for(rule, found.field, path, found.caveat)
-        return Unresolved(spell(path), found) if found else None
-
-    def _report_further(self, rule: Field, where: str) -> None:
-        coverage = self._last_run.coverage.get(rule.name, 1) if self._last_run else 1
-        said = f"is read from the further page {rule.page!r}, which `repair` does not examine"
-        if self._is_held(rule) or (coverage < USUAL_SHARE / 2 and self._is_usual(rule)):
-            self._add(Unresolved(where, f"it failed in the last run, and {said}. Set it by hand"))
-        else:
-            self.notes.append(f"{where} {said}.")
-
-    def _is_usual(self, rule: Field) -> bool:
-        records = self._stored.records
-        return sum(rule.name in each.filled for each in records) >= USUAL_SHARE * len(records)
-
-    def _is_often_empty(self, rule: Field, check: FieldCheck) -> bool:
-        is_lost = (check.total > 2 and not check.same) or self._is_held(rule)
-        return rule.optional or not (self._is_usual(rule) or rule.is_temporary or is_lost)
 
     def _follow_moved_fields(self, sampler: PageSampler) -> None:
         """Look for each lost field in the other place: on the item's page, or in its box."""

@@ -186,14 +186,9 @@ def _as_listed(case: Case) -> Case:
     return replace(case, wanted=wanted)
 
 
-def is_examined(rule: Field) -> bool:
-    """Return whether the field is read from the record's own page or box, which are sampled."""
-    return rule.retrieve != "stage" and not rule.page
-
-
 def _shows(case: Case, source: Source) -> bool:
     stored = {name: value for name, value in case.wanted.items() if is_filled(value)}
-    rules = (rule for rule in source.fields if rule.name in stored and is_examined(rule))
+    rules = (rule for rule in source.fields if rule.name in stored and rule.retrieve != "stage")
     if any(is_same(read(rule, case.sample), stored[rule.name]) for rule in rules):
         return True
     root = case.sample.scope.element
@@ -233,9 +228,6 @@ def most_informative(
 
 def _case_of(record: Record, box: Box, page: Page | None = None) -> Case:
     wanted = {name: v if name in record.filled else None for name, v in record.values.items()}
-    for name, value in wanted.items():
-        if isinstance(value, dict) and {"url", "sha256"} <= value.keys():
-            wanted[name] = value["url"]  # The page shows only the link of a downloaded file.
     return Case(record, Sample(box, record.values), wanted, page)
 
 

@@ -38,6 +38,7 @@ from bylgja.model.records import is_filled
 
 _VAGUE_WORDS = word_set("a b i p li td th div span item product value text info field data detail")
 _PRICE_WORDS = word_set("price cost amount fee preis prix precio prezzo prijs")
+_SYNONYMS = (word_set("author byline by writer"), word_set("tag keyword"))
 _AMOUNT = re.compile(r"\d(?:[\d.,'’ ]*\d)?")
 
 
@@ -70,7 +71,7 @@ class FieldTraits:
                     )
                     for m in find_matches(without_location(rule), value, sample)
                 )
-        self.words = said - _VAGUE_WORDS
+        self.words = said.union(*(each for each in _SYNONYMS if each & said)) - _VAGUE_WORDS
         self.is_price = bool(self.words & _PRICE_WORDS)
 
 

@@ -50,16 +50,23 @@ def plain_ways(rule: Field, cases: Sequence[Case]) -> list[Field]:
         return list(islice(dict.fromkeys(found), _MOST_PATHS))
     own = without_location(rule)
     if own.retrieve != "json":
-        return list(dict.fromkeys((own, *_unformatted(own), *_unformatted(_unpatterned(own)))))
+        ways = [own, *_unformatted(own), *_unformatted(_unpatterned(own))]
+        days = (re.fullmatch(r"\d{4}-\d\d-\d\d", as_text(c.wanted[rule.name])) for c in seeds)
+        if not (rule.type or rule.stage) and all(days):  # such text can be had from any date
+            ways.append(replace(ways[-1], type="date"))
+        return list(dict.fromkeys(ways))
     held = ((case, data) for case in seeds for data in _json_in(case.sample.scope))
     found = (way for case, data in held for way in _at_paths(own, case, data))
     return list(islice(dict.fromkeys((own, *found)), _MOST_PATHS))
 
 
 def cutting_ways(rule: Field, cases: Sequence[Case]) -> list[Field]:
-    """Return ways that cut the stored values out of longer texts, by `pattern` or `exclude`."""
+    """Return ways that cut the stored values out of longer texts, by `pattern` or `exclude`.
+
+    For dates, it adds the orders of day and month that a new spelling may need.
+    """
     plain = replace(_unpatterned(without_location(rule)), date_format=None)
-    if plain.retrieve != "plaintext":
+    if plain.retrieve != "plaintext" or cases[0].sample.scope.element is None:
         return []
     counts: Counter[Field] = Counter()
     seeds = _seeds(rule, cases)
@@ -71,7 +78,8 @@ def cutting_ways(rule: Field, cases: Sequence[Case]) -> list[Field]:
         lines = [each for each in _lines(case.sample.scope) if _mentions(each, wanted, plain)]
         counts.update({way: 1 for line in lines for way in _cutting(plain, wanted, line)})
     common = (way for way, count in counts.most_common() if count >= min(2, len(seeds)))
-    return list(islice(common, _MOST_PATTERNS))
+    orders = ("DMY", "MDY") if plain.type in ("date", "datetime") else ()
+    return [*islice(common, _MOST_PATTERNS), *(replace(plain, date_order=each) for each in orders)]
 
 
 def _seeds(rule: Field, cases: Sequence[Case]) -> list[Case]:
