@@ -1,8 +1,10 @@
 """Decides which validators a request for a record's page may carry."""
 
 from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 from bylgja.crawl.job import Job
+from bylgja.model import clock
 from bylgja.model.fetching import Validators
 from bylgja.model.records import Record
 
@@ -35,6 +37,17 @@ class Conditions:
         return bool(
             read_at and crawled_at and read_at < crawled_at and read_at <= self._oldest_read
         )
+
+
+def can_vouch(validators: Validators) -> bool:
+    """A date cannot tell two versions of the same second apart, so it must be in the past."""
+    if validators.etag or not validators.last_modified:
+        return bool(validators.etag)
+    try:
+        modified = parsedate_to_datetime(validators.last_modified).timestamp()
+    except (ValueError, OverflowError):
+        return False
+    return clock.now().timestamp() - modified > 1
 
 
 def last_read(record: Record) -> datetime:

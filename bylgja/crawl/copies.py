@@ -10,12 +10,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.conditions import LONGEST_UNREAD, UNCONDITIONAL
+from bylgja.crawl.conditions import LONGEST_UNREAD, UNCONDITIONAL, can_vouch
 from bylgja.crawl.identity import digest
 from bylgja.model import clock
 from bylgja.model.fetching import NotModified, Outcome, Page, Request, Validators
@@ -53,7 +52,7 @@ class FileCopies:
         file, secrets = self._file_of(request), self._source.secrets
         self._used.add(file)
         has_secret = page.next_link and secrets.mask_url(page.next_link) != page.next_link
-        if not _can_vouch(page.validators) or request.method != "GET" or has_secret:
+        if not can_vouch(page.validators) or request.method != "GET" or has_secret:
             return
         self.drop(request)
         with suppress(OSError):
@@ -121,17 +120,6 @@ class FileCopies:
             )
         except (OSError, ValueError, KeyError, TypeError):
             return None
-
-
-def _can_vouch(validators: Validators) -> bool:
-    """A date cannot tell two versions of the same second apart, so it must be in the past."""
-    if validators.etag or not validators.last_modified:
-        return bool(validators.etag)
-    try:
-        modified = parsedate_to_datetime(validators.last_modified).timestamp()
-    except (ValueError, OverflowError):
-        return False
-    return clock.now().timestamp() - modified > 1
 
 
 def _delete(file: Path) -> None:

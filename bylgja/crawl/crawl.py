@@ -91,13 +91,15 @@ class Crawl:
             judge = judge_for(job.source, identities.fingerprint, parser.rules, sample)
 
         self._paginator = Paginator(job, parser, checkpoint, copies, stats, job.times(store))
-        self._further = further = FurtherStage.if_needed(workspace, job, parser, stats)
+        self._further = further = FurtherStage.if_needed(
+            workspace, job, identities.fingerprint, parser, stats
+        )
         self._frontier = Frontier(job, parser, identities, checkpoint, stats, further)
         fetch = partial(copies.fetch, fetcher.fetch)
         self._downloader = Downloader(fetch, parser, job.source.request.concurrency)
         self._writer = writer = Writer(job, store, checkpoint, stats)
         self._quarantine = quarantine = Quarantine(job.source, guard, judge, parser, writer, stats)
-        self._exclusions = exclusions = Exclusions(job, writer, stats)
+        self._exclusions = exclusions = Exclusions(job, writer, stats, further and further.left_out)
         self._pipeline = Pipeline(parser, identities, quarantine, exclusions, writer, stats)
         self._redirects = redirects = Redirects(parser, identities, guard, checkpoint)
         self._unlisted = unlisted = Unlisted(job, store, parser, identities, redirects, writer)
@@ -128,7 +130,7 @@ class Crawl:
             self._fetcher.stop()
             self._downloader.close()
             if self._further:
-                self._further.requests.close()
+                self._further.close()
         return self._finish()
 
     def _prepare(self) -> None:

@@ -19,6 +19,7 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import (
     AsListed,
     Fetched,
+    LeftOut,
     Listed,
     ListingVisit,
     Skipped,
@@ -259,6 +260,8 @@ class Frontier:
             return Unreadable("required", f"the key field {names} is empty in the listing")
         if self._is_fresh(visit):
             return Skipped()
+        if self._is_still_left_out(visit):
+            return LeftOut()
         if visit.entry.is_whole or (self._is_shallow and not visit.is_named):
             return AsListed()
         return None
@@ -302,6 +305,12 @@ class Frontier:
             and not self._conditions.is_overdue(known)
             and not self._checkpoint.failed_at(visit)  # A page that failed or was held stays due.
         )
+
+    def _is_still_left_out(self, visit: Visit) -> bool:
+        further, since = self._further, self._fresh_since
+        if not (further and since) or self._checkpoint.failed_at(visit):
+            return False
+        return further.left_out.is_fresh(visit, since)
 
     def _validators(self, visit: Visit) -> Validators:
         """Return the stored validators if a 304 would prove that the stored values still hold."""

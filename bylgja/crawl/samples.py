@@ -25,6 +25,22 @@ def saved_name(request: Request, source: Source) -> str:
     return f"{request.method} {url} {body}".strip()
 
 
+def masked_body(page: Page, source: Source) -> bytes:
+    """Return the page's body with no secret in it. Raises ParseError."""
+    if not source.secrets.values:
+        return page.body
+    options = source.request
+    body = gunzip(page.body, options.max_bytes)
+    text, _ = decode(body, page.content_type, "utf-8" if page.is_rendered else options.encoding)
+    masked = text
+    for value in list(source.secrets.values.values()):
+        for spelling in (html.escape(value), html.escape(value, quote=False)):
+            masked = masked.replace(spelling, value)
+    masked = source.secrets.mask(masked)
+    # The byte-order mark overrides whatever encoding the page declares.
+    return body if masked == text else codecs.BOM_UTF8 + masked.encode(errors="replace")
+
+
 class Samples:
     """No method raises. A saved page is replaced only by a newer one with the same role."""
 
@@ -67,7 +83,7 @@ class Samples:
             return None
         self._room[role] -= 1
         try:
-            body = self._masked_body(page)
+            body = masked_body(page, self._source)
             is_cut = len(body) > MOST_BYTES
             if is_cut and role != "failed":
                 return None
@@ -82,20 +98,6 @@ class Samples:
             return str(self._pages.save(saved))
         except (OSError, ParseError):
             return None
-
-    def _masked_body(self, page: Page) -> bytes:
-        if not self._secrets.values:
-            return page.body
-        options = self._source.request
-        body = gunzip(page.body, options.max_bytes)
-        text, _ = decode(body, page.content_type, "utf-8" if page.is_rendered else options.encoding)
-        masked = text
-        for value in list(self._secrets.values.values()):
-            for spelling in (html.escape(value), html.escape(value, quote=False)):
-                masked = masked.replace(spelling, value)
-        masked = self._secrets.mask(masked)
-        # The byte-order mark overrides whatever encoding the page declares.
-        return body if masked == text else codecs.BOM_UTF8 + masked.encode(errors="replace")
 
     def _masked(self, about: Step | Entry) -> Step | Entry:
         mask_url = self._secrets.mask_url

@@ -105,6 +105,9 @@ class RunStats:
             self._unconverted[each.field] += 1
             self._first_unconverted.setdefault(each.field, each.message)
 
+    def has_unconverted(self, name: str) -> bool:
+        return name in self._unconverted
+
     def count_page(self, record: Record) -> None:
         """Count a page's fields, whether or not the guard lets it through."""
         self.pages += 1

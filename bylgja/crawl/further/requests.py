@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.further.answers import AnswerCache, Recent
+from bylgja.crawl.further.copies import PageCopies
 from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
@@ -19,9 +20,14 @@ from bylgja.extract.further.pages import (
 )
 from bylgja.model.extraction import Reading
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Request
+from bylgja.store.cache import SourceCache
 from bylgja.store.files import Downloads, SavedFile
 
 _MOST_RECENT_BYTES = 4_000_000
+_SLASH_ADVICE = (
+    "A value with a slash was filled into a further page's URL, where it became %2F. If the slash "
+    'belongs to the path, make the whole URL with an expression, and write "url": "{that_field}".'
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -32,6 +38,8 @@ class FurtherRequest:
     readers: list[PagesRead]  # Several `pages` of a config may have the same URL.
     file: Wanted | None = None
     saved: SavedFile | None = None  # What the file's URL gave in an earlier run.
+    may_be_copied: bool = False
+    copy: Page | None = None  # What the page's URL gave in an earlier run.
 
 
 class FurtherRequests:
@@ -44,12 +52,14 @@ class FurtherRequests:
         readers: Mapping[str, FurtherReader],
         parser: Parser,
         stats: RunStats,
+        cache: SourceCache,
         on_answer: Callable[[Wanted, Answer], None],
     ) -> None:
         self._source, self._refetches = job.source, job.run_request.refetch
         self._readers, self._parser, self._stats = readers, parser, stats
         self._on_answer = on_answer
         self._downloads = Downloads(workspace, self._source.name)
+        self._copies = PageCopies(self._source, cache)
         self._answers = AnswerCache(workspace.data_dir)
         self._outcomes: Recent[Outcome] = Recent(_MOST_RECENT_BYTES, fewest=1)
         self._open: dict[Hashable, FurtherRequest] = {}
@@ -69,13 +79,24 @@ class FurtherRequests:
         self._unsent.append(FurtherRequest(request, [], wanted, saved))
 
     def next_request(self) -> FurtherRequest | None:
-        return self._unsent.popleft() if self._unsent else None
+        if not self._unsent:
+            return None
+        unsent = self._unsent.popleft()
+        if unsent.may_be_copied and not self._refetches:
+            unsent.copy = self._copies.load(unsent.request)
+        if unsent.copy:
+            unsent.request = replace(unsent.request, validators=unsent.copy.validators)
+        return unsent
 
     def receive(self, sent: FurtherRequest, outcome: Outcome) -> None:
         if sent.file:
             self._answer(sent.file, self._saved(sent, outcome))
             return
-        address = _address(sent.request)
+        if sent.copy and isinstance(outcome, NotModified):
+            outcome = sent.copy
+        elif sent.may_be_copied and isinstance(outcome, Page):
+            self._copies.keep(sent.request, outcome)
+        address = _address(sent.request, sent.may_be_copied)
         del self._open[address]
         self._outcomes.add(address, outcome, len(outcome.body) if isinstance(outcome, Page) else 0)
         for read in sent.readers:
@@ -85,12 +106,15 @@ class FurtherRequests:
         """Read the pages that are at hand, until there is an answer or a request is needed."""
         wanted = read.wanted
         assert wanted.page is not None
-        while outcome := self._outcomes.get(_address(read.step.request)):
-            assert not isinstance(outcome, NotModified)  # No request for a page is conditional.
+        reader = self._readers[wanted.page]
+        while outcome := self._outcomes.get(_address(read.step.request, reader.may_be_copied)):
+            assert not isinstance(outcome, NotModified)  # Its copy has taken its place.
             self._parser.last_url = outcome.url
-            result = self._parser.interruptible(self._readers[wanted.page].advance, read, outcome)
+            result = self._parser.interruptible(reader.advance, read, outcome)
             if isinstance(outcome, Page):
                 has_failed = isinstance(result, Unanswered)
+                if has_failed:  # A page that was cut short may keep its date once it is whole.
+                    self._copies.drop(read.step.request)
                 file = self._stats.samples.further(wanted.page, read.step, outcome, has_failed)
                 if file and isinstance(result, Unanswered):
                     result = replace(result, message=f"{result.message} (page saved as {file})")
@@ -98,9 +122,10 @@ class FurtherRequests:
                 self._answer(wanted, result)
                 return
             read = result
-        address = _address(read.step.request)
+        request = read.step.request
+        address = _address(request, reader.may_be_copied)
         if address not in self._open:
-            self._open[address] = FurtherRequest(read.step.request, [])
+            self._open[address] = FurtherRequest(request, [], may_be_copied=reader.may_be_copied)
             self._unsent.append(self._open[address])
         self._open[address].readers.append(read)
 
@@ -130,9 +155,12 @@ class FurtherRequests:
             self._stats.error(answer.url, answer.kind, answer.message)
         elif isinstance(answer, Absent):
             self._stats.note("absent", answer.url)
+            has_slash = "%2F" in answer.url.partition("?")[0] and "%2F" not in wanted.url_template
+            if wanted.page and has_slash and _SLASH_ADVICE not in self._stats.warnings:
+                self._stats.warnings.append(_SLASH_ADVICE)
         self._answers.add(wanted, answer)
         self._on_answer(wanted, answer)
 
 
-def _address(request: Request) -> Hashable:
-    return request.method, request.url, request.body, request.from_public
+def _address(request: Request, may_be_copied: bool) -> Hashable:
+    return request.method, request.url, request.body, request.from_public, may_be_copied

@@ -1,9 +1,12 @@
 """Keeps a visit open until its further requests are answered, then filters and transforms it."""
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.conditions import LONGEST_UNREAD
+from bylgja.crawl.further.left_out import LeftOutItems
 from bylgja.crawl.further.requests import FurtherRequests
 from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
@@ -13,9 +16,10 @@ from bylgja.extract.further.filter import FilterResult
 from bylgja.extract.further.finisher import Finished, Finisher
 from bylgja.extract.further.pages import Answer, MainPage, Unanswered, Wanted
 from bylgja.extract.further.transform import Transformer
-from bylgja.model.extraction import Item, Reading, Unreadable
+from bylgja.model.extraction import Item, Reading, Unconverted, Unreadable
 from bylgja.model.fetching import NotModified, Page
 from bylgja.model.paths import field_of
+from bylgja.store.cache import SourceCache
 
 
 @dataclass(eq=False, slots=True)
@@ -34,14 +38,20 @@ class FurtherStage:
     So records stay in listing order, and the frontier's limits bound the memory here too.
     """
 
-    def __init__(self, workspace: Workspace, job: Job, parser: Parser, stats: RunStats) -> None:
+    def __init__(
+        self, workspace: Workspace, job: Job, fingerprint: str, parser: Parser, stats: RunStats
+    ) -> None:
         self._source = source = job.source
         self._parser, self._stats = parser, stats
         self._is_shallow = job.run_request.mode == "shallow"
         self._finisher = finisher = Finisher(source)
         self._transformer: Transformer | None = None
+        self._cache = cache = SourceCache(
+            workspace, source.name, job.run.started_at - LONGEST_UNREAD
+        )
+        self.left_out = LeftOutItems(job, fingerprint, cache, parser)
         self.requests = FurtherRequests(
-            workspace, job, finisher.readers, parser, stats, self._deliver
+            workspace, job, finisher.readers, parser, stats, cache, self._deliver
         )
         self._ready: deque[Visit] = deque()
         self._tasks: dict[Visit, _Task] = {}
@@ -51,11 +61,11 @@ class FurtherStage:
 
     @classmethod
     def if_needed(
-        cls, workspace: Workspace, job: Job, parser: Parser, stats: RunStats
+        cls, workspace: Workspace, job: Job, fingerprint: str, parser: Parser, stats: RunStats
     ) -> "FurtherStage | None":
         source = job.source
         is_needed = source.pages or source.download_names or source.filter or source.transform
-        return cls(workspace, job, parser, stats) if is_needed else None
+        return cls(workspace, job, fingerprint, parser, stats) if is_needed else None
 
     @property
     def has_ready(self) -> bool:
@@ -66,6 +76,12 @@ class FurtherStage:
             self._parser.last_url = str(transform.file)
             self._transformer = self._parser.interruptible(Transformer, self._source)
 
+    def close(self) -> None:
+        self.requests.close()
+        self._cache.close()
+        if self._cache.fault:
+            self._stats.warnings.append(self._cache.fault)
+
     def screen(self, visit: Visit) -> LeftOut | Unreadable | None:
         """Return the visit's result, if the filter can leave it out by its listing alone."""
         if not self._finisher.filters_listing(visit.entry):
@@ -74,7 +90,12 @@ class FurtherStage:
         if isinstance(judged, Unreadable):
             return judged
         self.filled_for_filter |= judged.filled
-        return None if judged.is_kept else LeftOut(judged.empty)
+        return None if judged.is_kept else self._left_out(judged, visit.entry.unconverted)
+
+    def _left_out(self, judged: FilterResult, unconverted: Iterable[Unconverted]) -> LeftOut:
+        if judged.empty:  # A value that did not convert may be why.
+            self._stats.count_unconverted(unconverted)
+        return LeftOut(judged.empty)
 
     def admit(self, visit: Visit) -> None:
         if isinstance(visit.result, Fetched | AsListed | NotModified):
@@ -209,7 +230,7 @@ class FurtherStage:
         if isinstance(item, Unreadable):
             return Completion(item)
         if judged and not judged.is_kept:
-            return Completion(LeftOut(judged.empty))
+            return Completion(self._left_out(judged, item.unconverted))
         if unread and self._cannot_do_without(visit, finished):
             return Completion(None, stays_due=True)
         if self._transformer:

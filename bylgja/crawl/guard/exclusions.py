@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from bylgja.crawl.further.left_out import LeftOutItems
 from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Completion, Visit
@@ -28,7 +29,10 @@ class _Excluded:
 class Exclusions:
     """Such a record is removed, unless it failed only because a field can no longer be read."""
 
-    def __init__(self, job: Job, writer: Writer, stats: RunStats) -> None:
+    def __init__(
+        self, job: Job, writer: Writer, stats: RunStats, left_out: LeftOutItems | None
+    ) -> None:
+        self._left_out = left_out
         self._source, self._accepts = job.source, job.run_request.accept
         self._writer, self._stats = writer, stats
         self._excluded = ScratchList[_Excluded]()
@@ -41,6 +45,8 @@ class Exclusions:
         self._empty[empty] += 1
         for name in empty:
             self._examples.setdefault(name, visit.link or visit.entry.page_url)
+        if self._left_out:
+            self._left_out.add(visit, empty)
         self.drop(stored, empty)
 
     def drop(
@@ -78,9 +84,11 @@ class Exclusions:
             elif name not in tested or name not in filled:
                 self._stats.warnings.append(
                     f"The filter left out {count_of(count, 'item')} whose {name} is empty, such as "
-                    f'{self._examples[name]}. If that is usual, set "optional": true on the field.'
+                    f"{self._examples[name]}. {self._advice(name)}"
                 )
         self._stats.filtered -= sum(times for empty, times in self._empty.items() if empty & broken)
+        if self._left_out:
+            self._left_out.save(broken)
         leaving = (
             each.record_id
             for each in excluded
@@ -95,14 +103,20 @@ class Exclusions:
         if is_filled_anywhere:
             share = lost / max(1, len(self._writer.listed_ids))
             return not is_tested and lost >= _FEWEST_LOSSES and share > self._source.health.max_loss
-        if self._stats.skipped or self._stats.processed:  # Their pages were not read in this run.
+        unread = self._stats.skipped or (self._left_out and self._left_out.unread)
+        if unread or self._stats.processed:  # Their pages were not read in this run.
             return lost >= _FEWEST_LOSSES
         return bool(lost) or not is_tested
+
+    def _advice(self, name: str) -> str:
+        if self._stats.has_unconverted(name):
+            return f"Some values of {name} did not convert, and a warning says why."
+        return 'If it may be empty, set "optional": true on the field.'
 
     def _report(self, name: str, count: int) -> None:
         message = (
             f"the filter could not judge {count_of(count, 'item')}, because {name} is empty, so no "
             "stored record is removed for that. Check the field with: bylgja preview --source "
-            f'{shlex.quote(self._source.name)}. If it may be empty, set "optional": true on it.'
+            f"{shlex.quote(self._source.name)}. {self._advice(name)}"
         )
         self._stats.error(self._examples[name], "filter_field", message)

@@ -95,6 +95,10 @@ class FurtherReader:
         self._is_paged = page.pagination != Pagination() or (
             "n" in self._template.names and "n" not in self._names
         )
+        # A URL with a date may never come again, and a 304 does not vouch for a `Link` header.
+        self.may_be_copied = page.method == "GET" and not (
+            self._dates or page.pagination.next_header
+        )
 
     def wanted(self, values: Values, main: MainPage) -> Wanted | Unanswered | None:
         """Return what to request, or None if the record lacks the link or a value for it."""
