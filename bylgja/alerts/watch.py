@@ -11,6 +11,7 @@ from functools import cache
 from itertools import groupby
 
 from bylgja.alerts.incidents import plain_message
+from bylgja.config.inheritance import last_edited_at
 from bylgja.config.source import Source, WatchRule
 from bylgja.health.history import is_trial
 from bylgja.model import clock
@@ -24,7 +25,6 @@ from bylgja.model.runs import Run
 from bylgja.model.terms import number_in
 from bylgja.model.text import shorten
 from bylgja.store.store import Store
-from bylgja.system.files import edited_at
 
 MOST_LISTED = 20
 
@@ -274,7 +274,7 @@ def _start_watching(store: Store, source: Source) -> int:
     New rules apply to the latest run too, unless it finished before the config was last edited.
     """
     runs = (run for run in store.runs.recent(source.name) if run.status != "skipped")
-    latest, written_at = next(runs, None), edited_at(source.file)
+    latest, written_at = next(runs, None), last_edited_at(source.file)
     if latest and latest.finished_at and written_at and latest.finished_at < written_at:
         latest = None
     earlier = (

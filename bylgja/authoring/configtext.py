@@ -8,11 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from bylgja.config.jsonedit import Edit, apply_edit
+from bylgja.config.inheritance import MergedConfig, read_config
+from bylgja.config.jsonedit import Edit
+from bylgja.config.overrides import apply_override
 from bylgja.config.source import Field, Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
-from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
 from bylgja.model.errors import UsageError
@@ -42,19 +43,22 @@ class ConfigText:
         return self.text.encode(self.encoding)
 
     def edited(self, edits: Iterable[Edit]) -> "ConfigText":
-        text = self.text
+        """Return the config with these edits of its merged keys. No base is changed."""
+        text, inherited = self.text, self.merged().inherited
         for edit in edits:
-            text = apply_edit(text, edit)
+            text = apply_override(text, inherited, edit)
         return replace(self, text=text)
 
     def document(self) -> dict[str, Any]:
-        """Return the config's JSON as it is written, with no variable filled in."""
-        parsed: dict[str, Any] = json.loads(self.text.lstrip("\ufeff"))
-        return parsed
+        """Return the config's JSON, merged with its bases, and with no variable filled in."""
+        return self.merged().written
+
+    def merged(self) -> MergedConfig:
+        return read_config(self.file, own=json.loads(self.text.lstrip("\ufeff")))
 
     def source(self, workspace: Workspace) -> Source:
         """Return the source that this text describes, without validating it."""
-        filled = fill_variables(self.document(), workspace.variables)
+        filled = self.merged().filled(workspace.variables)
         return build_source(filled.document, self.file, workspace.home, find_secrets(filled))
 
 

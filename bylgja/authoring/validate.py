@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bylgja.alerts.commands import alert_setting_problems
 from bylgja.config import catalog
+from bylgja.config.inheritance import bases_of
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
 from bylgja.model.errors import Problem, UsageError
@@ -35,9 +36,10 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
     An element of `files` may also be a folder of configs or the name of a source.
     """
     named = [file for each in files for file in _files_named(workspace, each)]
+    named = list(dict.fromkeys(e for file in named for e in _with_users_of_base(workspace, file)))
     checked = named or _workspace_files(workspace)
     configs = [file for file in checked if file.suffix.lower() not in _YAML_ENDINGS]
-    problems = [problem for file in configs for problem in checked_draft(workspace, file).problems]
+    problems = [problem for file in configs for problem in _config_problems(workspace, file)]
     problems += schedule_problems(workspace, named)
     if not named:
         problems += _split_verticals(workspace)
@@ -48,6 +50,22 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
     for problem in dict.fromkeys(problems):
         by_file.setdefault(problem.file, []).append(problem)
     return [Verdict(file, tuple(found)) for file, found in by_file.items()]
+
+
+def _config_problems(workspace: Workspace, file: Path) -> Iterator[Problem]:
+    """A config is not valid if its base is not. The error itself is listed under the base."""
+    problems = checked_draft(workspace, file).problems
+    yield from problems
+    for base in dict.fromkeys(e.file for e in problems if e.file != file and not e.is_warning):
+        yield Problem(file, "extends", f"there is an error in its base {base.name}.")
+
+
+def _with_users_of_base(workspace: Workspace, file: Path) -> list[Path]:
+    """A base is seldom complete, so the sources that extend it are checked in its place."""
+    if file.parent == workspace.configs_dir or not file.is_relative_to(workspace.configs_dir):
+        return [file]
+    configs = (catalog.config_file(workspace, name) for name in catalog.source_names(workspace))
+    return [config for config in configs if file in bases_of(config)] or [file]
 
 
 def _files_named(workspace: Workspace, file: Path) -> list[Path]:

@@ -28,8 +28,9 @@ _LONGEST_VALUE = 160
 
 @click.command("validate")
 @click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(path_type=Path))
+@source_name_option("--show", "shown", help="Print this source's merged config, without secrets.")
 @json_option
-def validate_command(files: tuple[Path, ...], as_json: bool) -> None:
+def validate_command(files: tuple[Path, ...], shown: str | None, as_json: bool) -> None:
     """Check configs and schedules without fetching anything.
 
     Checks keys and values, and compiles selectors, patterns and expressions. A FILE is a config,
@@ -41,9 +42,15 @@ def validate_command(files: tuple[Path, ...], as_json: bool) -> None:
       bylgja validate
       bylgja validate configs/shop.json schedule.yaml
       bylgja validate --json
+      bylgja validate --show shop
     """
     from bylgja.authoring.validate import Verdict, validate
 
+    if shown is not None:
+        if files:
+            raise click.UsageError("--show prints one config. Leave out the FILE arguments.")
+        _show_config(shown)
+        return
     try:
         verdicts = validate(current_workspace(), files)
     except ConfigError as error:  # `.env` is unreadable, so nothing else can be checked
@@ -54,6 +61,17 @@ def validate_command(files: tuple[Path, ...], as_json: bool) -> None:
         _show_verdicts(verdicts)
     if any(verdict.errors for verdict in verdicts):
         sys.exit(ConfigError.exit_code)
+
+
+def _show_config(name: str) -> None:
+    """Print the config even if it is invalid, since that is when people need to see it."""
+    from bylgja.config.jsonedit import tidy_json
+    from bylgja.config.source.showing import shown_config
+    from bylgja.crawl.sources import checked_source
+
+    workspace = current_workspace()
+    click.echo(tidy_json(shown_config(workspace, name)))
+    checked_source(workspace, name)
 
 
 def _verdict_json(verdict: "Verdict") -> dict[str, object]:

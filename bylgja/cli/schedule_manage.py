@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -95,7 +96,7 @@ def disable(name: str, as_json: bool) -> None:
 
 @click.command("add")
 @click.argument("name")
-@source_name_option("--source", help="The source to crawl.")
+@source_name_option("--source", multiple=True, help="A source to crawl. May be repeated.")
 @click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
 @click.option(
     "--tag", "tags", multiple=True, help="Crawl the library URLs with this tag. May be repeated."
@@ -131,7 +132,7 @@ def disable(name: str, as_json: bool) -> None:
     "--ping-url", metavar="URL", help="A URL to request at each start, success and failure."
 )
 @json_option
-def add(name: str, as_json: bool, **keys: object) -> None:
+def add(name: str, as_json: bool, **keys: Any) -> None:
     """Add a schedule to schedule.yaml, and keep its comments.
 
     Say when to run with one of --cron, --frequency and --every. Say what to crawl with one of
@@ -146,6 +147,8 @@ def add(name: str, as_json: bool, **keys: object) -> None:
     """
     workspace = current_workspace()
     keys["tags"] = keys["tags"] or None
+    sources = list(dict.fromkeys(keys["source"]))
+    keys["source"] = sources if sources[1:] else next(iter(sources), None)
     in_order = {str(option.name): keys[option.name] for option in add.params if option.name in keys}
     _report(workspace, "Added", add_schedule(workspace, name, in_order), as_json)
 

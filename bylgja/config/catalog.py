@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from bylgja.config.inheritance import MOST_BASES, read_config
 from bylgja.config.jsonfile import read_json
 from bylgja.config.textfile import read_text
+from bylgja.config.variables import fill_vars
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, NotFoundError, did_you_mean
 from bylgja.model.runs import Priority
@@ -27,6 +29,7 @@ class Heading:
     routes: tuple[str, ...] = ()  # as written
     is_library_only: bool = False  # it has `routes` but no `sources`
     needs_browser: bool = False  # for every run, unlike `render_mode: auto`
+    is_retired: bool = False  # it is then not enabled, and has no routes
 
 
 def source_names(workspace: Workspace) -> list[str]:
@@ -73,9 +76,9 @@ def heading(workspace: Workspace, name: str) -> Heading:
     """Return as much of the config's heading as can be read. Never raise."""
     file = config_file(workspace, name)
     try:
-        document = read_json(file)
+        document = read_config(file).document
     except ConfigError:
-        document = _keys_of_invalid_json(file)
+        document = fill_vars(_readable_keys(file, workspace.configs_dir, set())).document
     return heading_of(file, document)
 
 
@@ -86,23 +89,41 @@ def headings(workspace: Workspace) -> list[Heading]:
 def heading_of(file: Path, document: dict[str, Any]) -> Heading:
     vertical, org, schedule = (document.get(key) for key in ("vertical", "org", "schedule"))
     priority: Any = schedule.get("priority") if isinstance(schedule, dict) else None
+    is_retired = document.get("retired") is True
     routes = document.get("routes") or []
     routes = routes if isinstance(routes, list) else [routes]
     return Heading(
         name=file.stem,
         file=file,
         vertical=vertical.strip() if isinstance(vertical, str) else None,
-        enabled=document.get("enabled") is not False,
+        enabled=document.get("enabled") is not False and not is_retired,
         org=org.strip() if isinstance(org, str) else None,
         priority=priority if priority in get_args(Priority) else "normal",
-        routes=tuple(route for route in routes if isinstance(route, str)),
+        routes=tuple(route for route in routes if isinstance(route, str) and not is_retired),
         is_library_only=bool(routes) and not document.get("sources"),
         needs_browser=document.get("render_mode") == "playwright",
+        is_retired=is_retired,
     )
 
 
+def _readable_keys(file: Path, folder: Path, seen: set[Path]) -> dict[str, Any]:
+    """Return the top-level keys that can be read of a broken config and of its bases."""
+    if file in seen or len(seen) > MOST_BASES:
+        return {}
+    seen.add(file)
+    try:
+        own = read_json(file)
+    except ConfigError:
+        own = _keys_of_invalid_json(file)
+    bases, keys = own.get("extends"), {}
+    for base in bases if isinstance(bases, list) else [bases]:
+        if isinstance(base, str):
+            keys.update(_readable_keys(folder / base, folder, seen))
+    return keys | own
+
+
 def _keys_of_invalid_json(file: Path) -> dict[str, Any]:
-    """Find the vertical, org and routes in a file that is not valid JSON.
+    """Find the vertical, org, bases and routes in a file that is not valid JSON.
 
     The source is then still selected, so it fails visibly instead of being left out.
     """
@@ -112,6 +133,8 @@ def _keys_of_invalid_json(file: Path) -> dict[str, Any]:
         return {}
     pairs = re.findall(r"""["'](vertical|org)["']\s*:\s*["']([^"'\n]+)["']""", text)
     keys: dict[str, Any] = dict(reversed(pairs))
+    if bases := re.search(r"""["']extends["']\s*:\s*(\[[^]]*|[^,\n]*)""", text):
+        keys["extends"] = re.findall(r"""["']([^"'\n]+)["']""", bases[1])
     if routes := re.search(r"""["']routes["']\s*:\s*\[([^]]*)""", text):
         keys["routes"] = re.findall(r"""["']([^"'\n]+)["']""", routes[1])
         keys["sources"] = bool(re.search(r"""["']sources["']\s*:""", text))

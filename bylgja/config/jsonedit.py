@@ -12,6 +12,7 @@ _SPACE = re.compile(r"\s*")
 _SEPARATOR = re.compile(r"\s*[,:]?\s*")
 _DECODER = json.JSONDecoder()
 _LINE_WIDTH = 100
+NULL = object()  # As a value of an `Edit`, it writes a null.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,12 @@ def apply_edit(text: str, edit: Edit) -> str:
     for key in removed:
         text = _without(text, list(_members_at(text, edit.path).items()), key)
     return text
+
+
+def rename_key(text: str, path: KeyPath, old: str, new: str) -> str:
+    """Rename a key of the object at `path`, and leave its value as it is written."""
+    member = _members_at(text, path)[old]
+    return text[: member.start] + _dumps(new) + text[member.key_end :]
 
 
 def _inserted(text: str, before: _Member, key: str, value: object) -> str:
@@ -105,7 +112,7 @@ def _past(pattern: re.Pattern[str], text: str, position: int) -> int:
 
 
 def _dumps(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(None if value is NULL else value, ensure_ascii=False)
 
 
 def tidy_json(value: Any, indent: int = 0, taken: int = 0) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +24,10 @@ _FILLED_PARTS = (
     ("listing", "link_prefix"),
     ("listing", "link_template"),
 )
+# The environment fills nothing under these keys, so there a default stands in for a missing var.
+_ONLY_VARS = ("name", "description", "vertical", "org", "routes", "fields", "listing", "filter")
+_LONGEST_VAR = 4000
+_MOST_VARS = 200
 # A variable is always text, so for these keys (listed by parent object) it is parsed as JSON.
 _NOT_TEXT = {
     "request": ("rate_limit", "concurrency", "retries", "robots"),
@@ -75,12 +79,85 @@ def fill_variables(document: dict[str, Any], variables: Mapping[str, str]) -> Fi
             return {key: fill(each, (*path, key)) for key, each in value.items()}
         if isinstance(value, list):
             return [fill(each, (*path, index)) for index, each in enumerate(value)]
-        if not isinstance(value, str) or not any(path[: len(at)] == at for at in _FILLED_PARTS):
+        if not isinstance(value, str) or not _is_filled_part(path):
             return value
         text = _REFERENCE.sub(lambda match: value_of(match, path), value)
         return text if text == value else _typed(text, path)
 
     return FilledConfig(fill(document, ()), tuple(uses), tuple(dict.fromkeys(faults)))
+
+
+def fill_vars(document: dict[str, Any]) -> FilledConfig:
+    """Return a copy of `document` with its own `vars` filled in everywhere, and without that key.
+
+    A var may use other vars. Every other reference is left for `fill_variables`.
+    """
+    written = {} if document.get("vars") is None else document["vars"]
+    if faults := tuple(_var_faults(written)):
+        return FilledConfig(document, (), faults)
+    own = {name: value for name, value in written.items() if value is not None}
+    texts = _var_texts(own)
+    if too_long := [name for name, text in texts.items() if len(text) > _LONGEST_VAR]:
+        message = f"is over {_LONGEST_VAR:,} characters. Shorten it."
+        return FilledConfig(document, (), ((("vars", too_long[0]), message),))
+    uses: list[VariableUse] = []
+
+    def value_of(match: re.Match[str], path: KeyPath) -> str:
+        if match["name"] in own:
+            if _is_filled_part(path):
+                uses.append(VariableUse(path, match["name"], texts[match["name"]]))
+            return texts[match["name"]]
+        has_default = match["default"] is not None and path[0] in _ONLY_VARS
+        return match["default"] if has_default and not _is_filled_part(path) else match[0]
+
+    def fill(value: Any, path: KeyPath) -> Any:
+        if isinstance(value, dict):
+            return {key: fill(each, (*path, key)) for key, each in value.items()}
+        if isinstance(value, list):
+            return [fill(each, (*path, index)) for index, each in enumerate(value)]
+        if not isinstance(value, str):
+            return value
+        text = _REFERENCE.sub(lambda match: value_of(match, path), value)
+        whole = _REFERENCE.fullmatch(value)
+        if whole and isinstance(own.get(whole["name"]), int | float):
+            return own[whole["name"]]
+        return text if text == value else _typed(text, path)
+
+    filled = fill({key: each for key, each in document.items() if key != "vars"}, ())
+    return FilledConfig(filled, tuple(uses), ())
+
+
+def _var_texts(own: dict[str, Any]) -> dict[str, str]:
+    """Fill the vars into one another. One that names itself means the environment's variable."""
+    texts: dict[str, str] = {}
+
+    def text_of(name: str, above: tuple[str, ...]) -> str:
+        def inner(match: re.Match[str]) -> str:
+            is_own = match["name"] in own and match["name"] not in (*above, name)
+            text = text_of(match["name"], (*above, name)) if is_own else match[0]
+            return text if len(text) <= _LONGEST_VAR else ""  # That var is refused anyway.
+
+        if name not in texts:
+            text = own[name] if isinstance(own[name], str) else json.dumps(own[name])
+            texts[name] = _REFERENCE.sub(inner, text)
+        return texts[name]
+
+    return {name: text_of(name, ()) for name in own}
+
+
+def _var_faults(written: object) -> Iterator[tuple[KeyPath, str]]:
+    if not isinstance(written, dict) or len(written) > _MOST_VARS:
+        yield ("vars",), f'must hold up to {_MOST_VARS} names, as in {{"HOST": "a.example"}}.'
+        return
+    for name, value in written.items():
+        if not (name.isascii() and name.isidentifier()):
+            yield ("vars", name), "cannot name a variable. Use letters, digits and _, as in HOST."
+        elif isinstance(value, list | dict):
+            yield ("vars", name), "must be a text, a number, true or false."
+
+
+def _is_filled_part(path: KeyPath) -> bool:
+    return any(path[: len(at)] == at for at in _FILLED_PARTS)
 
 
 def _typed(text: str, path: KeyPath) -> Any:

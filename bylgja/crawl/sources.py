@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bylgja.config import catalog
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
 from bylgja.model.library import LibraryPlan
-from bylgja.model.runs import Mode, RunRequest
+from bylgja.model.runs import Mode, RunRequest, retired_in_words
 
 if TYPE_CHECKING:
     from bylgja.config.source import Source
@@ -26,13 +26,13 @@ def checked_source(workspace: Workspace, name: str) -> "Source":
     return checked_draft(workspace, find_config(workspace, name)).finished()
 
 
-def checked_draft(workspace: Workspace, path: Path) -> "Draft":
+def checked_draft(workspace: Workspace, path: Path, own: dict[str, Any] | None = None) -> "Draft":
     # Imported here, because a cron wake with nothing due selects sources but loads none.
     from bylgja.config.source.loader import read_draft
     from bylgja.config.source.routes import routes_meant, shared_route_warnings
     from bylgja.extract.checks import problems
 
-    draft = read_draft(workspace, path)
+    draft = read_draft(workspace, path, own)
     source = replace(draft.source, routes=routes_meant(draft.source.routes))
     draft = replace(draft, source=source).adding(problems(source))
     return draft.adding(shared_route_warnings(workspace, source))
@@ -51,6 +51,8 @@ def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | N
     for name in names:
         if name == "all":
             chosen += _enabled(workspace, catalog.headings(workspace))
+        elif name in known and catalog.heading(workspace, name).is_retired:
+            raise UsageError(retired_in_words(name))
         elif name in known:
             chosen.append(name)
         else:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bylgja.config.catalog import config_file, source_names
+from bylgja.config.inheritance import bases_of, read_config
 from bylgja.config.schedule.host_zone import host_zone, system_zone
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace, read_env_file
@@ -185,7 +186,8 @@ def _access_faults(plan: CronPlan, account: Account) -> Iterator[str]:
                 f"{user} cannot write {path}. Give it to that user, and let the user enter the "
                 "folders above it; or name another with --user."
             )
-    configs = (config_file(workspace, name) for name in source_names(workspace))
+    files = [config_file(workspace, name) for name in source_names(workspace)]
+    configs = (*files, *(base for file in files for base in bases_of(file)))
     for path in (workspace.configs_dir, workspace.schedule_file, workspace.env_file, *configs):
         if path.exists() and not host.can_access(account, path, "r"):
             yield f"{user} cannot read {path}. Change its owner or mode, or name another user."
@@ -271,7 +273,8 @@ def _only_in_shell(workspace: Workspace) -> list[str]:
     used: set[str] = set()
     for file in (workspace.schedule_file, *files):
         with suppress(ConfigError):
-            used.update(re.findall(r"\$\{(\w+)", read_text(file)))
+            text = repr(read_config(file).document) if file in files else read_text(file)
+            used.update(re.findall(r"\$\{(\w+)", text))
     saved = read_env_file(workspace.env_file)
     return sorted(
         name

@@ -50,6 +50,8 @@ _FEWEST_RUNS_TIMED = 2
 
 def diagnose(history: SourceHistory, now: datetime) -> Finding:
     """Return the most important finding about the source, which may be that all is well."""
+    if history.expected.is_retired:
+        return Finding("ok", detail="It is retired.")
     found = list(_findings(history, now))
     # A current problem, such as an invalid config, takes precedence over the results of past runs.
     finding = found[0] if found and found[0].run is None else _worst(found)

@@ -1,10 +1,11 @@
 """Reads what the configs and the schedules expect of each source.
 
 Validating fifty configs takes longer than all the rest of `health`, so the result for each valid
-config is cached until its text, or a variable that it uses, changes.
+config is cached until its text, a base or a variable that it uses changes.
 """
 
 import functools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from bylgja.config.catalog import config_file
+from bylgja.config.inheritance import last_edited_at, read_config
 from bylgja.config.schedule.loader import Timetable
-from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
 from bylgja.health.history import Expectations, SourceSchedule
@@ -34,7 +35,6 @@ from bylgja.schedule.due import (
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store
 from bylgja.system import cache
-from bylgja.system.files import edited_at
 
 _CACHE_FILE = "sound-configs.json"
 
@@ -55,11 +55,15 @@ def expectations(
     if fresh and workspace.data_dir.is_dir():
         stored = {name: (digest, asdict(each)) for name, (digest, each) in (cached | fresh).items()}
         cache.write(workspace.data_dir / _CACHE_FILE, stored)
-    for problem in timetable.errors:
-        name = problem.file.stem
-        is_in_config = name in found and problem.file == config_file(workspace, name)
-        if is_in_config and not found[name].config_error:
-            found[name] = replace(found[name], config_error=_summarize([problem]))
+    blocks = (name for name, path in timetable.paths.items() if path == ("schedule",))
+    owners = [
+        (each.file.stem, each)
+        for each in timetable.errors
+        if each.file.parent == workspace.configs_dir
+    ]
+    for name, problem in (*owners, *((n, p) for n in blocks for p in timetable.broken.get(n, ()))):
+        if name in found and not found[name].config_error:
+            found[name] = replace(found[name], config_error=_summarize(workspace, [problem]))
     return found
 
 
@@ -71,23 +75,26 @@ def _validate(workspace: Workspace, name: str) -> Expectations:
         changeable_names=source.optional_names | source.volatile_names,
         page_names=frozenset(source.page_names),
         is_enabled=source.enabled,
+        is_retired=source.is_retired,
         is_watched=bool(source.watch),
         has_window=source.has_window,
-        config_error=_summarize([problem for problem in draft.problems if not problem.is_warning]),
+        config_error=_summarize(
+            workspace, [problem for problem in draft.problems if not problem.is_warning]
+        ),
     )
 
 
-def _summarize(errors: list[Problem]) -> str | None:
+def _summarize(workspace: Workspace, errors: list[Problem]) -> str | None:
     if not errors:
         return None
-    first = replace(errors[0], file=Path("configs", errors[0].file.name))
+    first = replace(errors[0], file=Path(os.path.relpath(errors[0].file, workspace.home)))
     return f"{first} And {len(errors) - 1} more." if len(errors) > 1 else str(first)
 
 
 def _digest(workspace: Workspace, name: str) -> str | None:
-    """Hash the config's text and the variables that it uses. Return None if it is unreadable."""
+    """Hash the merged config and the variables that it uses. Return None if it is unreadable."""
     try:
-        text = read_text(config_file(workspace, name))
+        text = ascii(read_config(config_file(workspace, name)).document)
     except ConfigError:
         return None
     values = [workspace.variables.get(each) for each in re.findall(r"\$\{(\w+)", text)]
@@ -127,7 +134,7 @@ def plans_by_source(
     plans = defaultdict(list)
     for schedule in (each for each in schedules if each.enabled):
         watermark = current_watermark(
-            schedule, watermarks.get(schedule.name), now, edited_at(schedule.file) or now
+            schedule, watermarks.get(schedule.name), now, last_edited_at(schedule.file) or now
         )
         # An `every` schedule waits for its own turn, however long that takes.
         is_waiting = schedule.name in busy and not isinstance(schedule.timing, Cron)

@@ -29,6 +29,7 @@ class Expectations:
     changeable_names: frozenset[str] = frozenset()  # optional and volatile fields
     page_names: frozenset[str] = frozenset()
     is_enabled: bool = True
+    is_retired: bool = False
     is_watched: bool = False
     has_window: bool = False  # its requests hold dates, so its runs are not alike
     config_error: str | None = None  # why the source cannot be crawled

@@ -35,6 +35,10 @@ ERRORS_KEPT = 100
 NO_BROWSER_FREE = "It needs a browser, and waits in the line until one is free."
 
 
+def retired_in_words(source: str) -> str:
+    return f'{source} is retired. To crawl it again, remove "retired" from configs/{source}.json.'
+
+
 @dataclass(frozen=True, slots=True)
 class RunRequest:
     """A request for one run of one source."""

@@ -126,7 +126,7 @@ class Schedule:
     timing: Cron | float  # a number is the seconds of `every`
     timezone: str = "UTC"
     frequency: Frequency | None = None  # set if the timing was written as a frequency
-    source: str | None = None
+    sources: tuple[str, ...] = ()
     vertical: str | None = None
     tags: tuple[str, ...] = ()  # of library URLs; with no tag, source or vertical, all of them
     workflow: str | None = None  # the source that takes those URLs, wherever they are routed
@@ -145,13 +145,20 @@ class Schedule:
     ping_url: str | None = field(default=None, repr=False)  # may hold `${NAME}`
 
     @property
+    def source(self) -> str | list[str] | None:
+        """The key `source` as it is written: one name, a list of several, or nothing."""
+        return list(self.sources) if self.sources[1:] else next(iter(self.sources), None)
+
+    @property
     def is_library(self) -> bool:
-        return not (self.source or self.vertical)
+        return not (self.sources or self.vertical)
 
     @property
     def target_in_words(self) -> str:
-        if not self.is_library:
-            return f"source {self.source}" if self.source else f"vertical {self.vertical}"
+        if self.sources:
+            return f"source{'s' * (len(self.sources) > 1)} {', '.join(self.sources)}"
+        if self.vertical:
+            return f"vertical {self.vertical}"
         urls = f"URLs tagged {' or '.join(self.tags)}" if self.tags else "every library URL"
         return f"{urls}, with {self.workflow}" if self.workflow else urls
 

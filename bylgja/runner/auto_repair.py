@@ -20,6 +20,7 @@ from bylgja.alerts.delivery import log_alert_event
 from bylgja.alerts.incidents import plain_message
 from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.repair.command import Repair, keep_copy, repair, replace_config
+from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
@@ -36,7 +37,7 @@ from bylgja.model.records import Write, is_filled
 from bylgja.model.runs import Cause, Progress, Run
 from bylgja.model.text import count_of
 from bylgja.store.store import Store, open_store
-from bylgja.system.files import edited_at, make_folder, replacing
+from bylgja.system.files import make_folder, replacing
 
 _CAUSES = ("zero_items", "layout_changed", "wrong_values", "incomplete_listing", "few_items")
 _LONGEST_SEARCH_SECONDS = 300
@@ -141,7 +142,7 @@ class _Attempt:
             if each.status == "success" and not each.warnings and each.run_id != run.run_id:
                 break
             same.append(each)
-        written_at = edited_at(self._file)
+        written_at = last_edited_at(self._file)
         for each in same:
             notes = [
                 w.removeprefix(REPAIR_NOTE) for w in each.warnings if w.startswith(REPAIR_NOTE)

@@ -179,7 +179,7 @@ def _retire_removed(current: Current, store: Store) -> None:
 
 
 def _rank(workspace: Workspace, schedule: Schedule) -> tuple[Priority, str | None]:
-    if not schedule.source:
+    if len(schedule.sources) != 1:
         return schedule.priority or "normal", None
-    source = heading(workspace, schedule.source)
+    source = heading(workspace, schedule.sources[0])
     return schedule.priority or source.priority, source.org

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bylgja.config.schedule.loader import Timetable, add_block, add_yaml, load_timetable
+from bylgja.config.source.loader import bases_folder
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import Problem, StorageError
 from bylgja.model.schedules import Cron, Schedule
@@ -26,7 +27,7 @@ def schedule_problems(workspace: Workspace, files: Sequence[Path] = ()) -> list[
         if file.suffix.lower() in (".yaml", ".yml"):
             add_yaml(timetable, workspace, file)
         else:
-            add_block(timetable, file)
+            add_block(timetable, file, bases_folder(workspace, file))
         problems += timetable_problems(workspace, timetable)
     return problems
 

@@ -7,14 +7,16 @@ import fcntl
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from ruamel.yaml.error import YAMLError
 
 from bylgja.config.catalog import config_file
-from bylgja.config.jsonedit import Edit, apply_edit
+from bylgja.config.inheritance import read_config
+from bylgja.config.jsonedit import Edit
 from bylgja.config.keypath import spell
+from bylgja.config.overrides import apply_override
 from bylgja.config.schedule.loader import (
     LIBRARY_KEYS,
     TARGET_KEYS,
@@ -27,6 +29,7 @@ from bylgja.config.schedule.yamlfile import read_yaml
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem, StorageError, UsageError
+from bylgja.model.runs import retired_in_words
 from bylgja.model.schedules import Schedule
 from bylgja.schedule import splice
 from bylgja.schedule.state import start_counting, stop_counting
@@ -66,7 +69,10 @@ def change_schedule(workspace: Workspace, name: str, changes: Mapping[str, objec
 
 
 def set_enabled(workspace: Workspace, name: str, enabled: bool) -> Schedule:
-    schedule = load_timetable(workspace).find(name)
+    timetable = load_timetable(workspace)
+    schedule = timetable.find(name)
+    if enabled and (retired := timetable.only_retired(schedule)):
+        raise UsageError(retired_in_words(retired[0]))
     if schedule.enabled == enabled:
         return schedule
     return change_schedule(workspace, name, {"enabled": enabled})
@@ -78,12 +84,24 @@ def remove_schedule(workspace: Workspace, name: str) -> Path:
         path, file = _path_of(before, name), workspace.schedule_file
         if path == _BLOCK:
             file = config_file(workspace, name)
-            _save(file, apply_edit(read_text(file), Edit((), {"schedule": None})))
+            _save(file, _overridden(file, Edit((), {"schedule": None})))
         else:
             _edit_yaml(workspace, before, name, lambda text: splice.remove_yaml(text, path), True)
         with suppress(StorageError), open_store(workspace) as store:
             stop_counting(workspace, store, name)
         return file
+
+
+def rename_source_in_yaml(workspace: Workspace, old: str, new: str, dry_run: bool) -> list[str]:
+    """Rename a source wherever schedule.yaml names it, and return the names of those schedules."""
+    file = workspace.schedule_file
+    if not file.exists():
+        return []
+    with nullcontext() if dry_run else _editing(workspace):
+        text, names = splice.with_source_renamed(read_text(file), old, new)
+        if names and not dry_run:
+            _save(file, text)
+    return names
 
 
 @contextmanager
@@ -133,10 +151,16 @@ def _changed_yaml(text: str, path: tuple[str, ...], changes: Mapping[str, object
 
 
 def _change_block(file: Path, changes: Mapping[str, object]) -> None:
-    text = apply_edit(read_text(file), Edit(_BLOCK, changes))
-    if faults := check_schedule(json.loads(text)["schedule"], "block").faults:
-        raise ConfigError(Problem(file, spell(at, "schedule"), why) for at, why in faults.items())
+    text = _overridden(file, Edit(_BLOCK, changes))
+    config = read_config(file, own=json.loads(text))
+    if faults := check_schedule(config.document["schedule"], "block").faults:
+        problems = (Problem(file, spell(at, "schedule"), why) for at, why in faults.items())
+        raise ConfigError(map(config.located, problems))
     _save(file, text)
+
+
+def _overridden(file: Path, edit: Edit) -> str:
+    return apply_override(read_text(file), read_config(file).inherited, edit)
 
 
 def _edit_yaml(

@@ -11,10 +11,11 @@ from hashlib import blake2b
 from pathlib import Path
 
 from bylgja import __version__
+from bylgja.config.inheritance import read_config
 from bylgja.config.schedule.host_zone import ZONE_FILE, ZONES_DIR, host_zone
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.errors import StorageError
+from bylgja.model.errors import ConfigError, StorageError
 from bylgja.system import cache
 from bylgja.system.files import open_shared
 
@@ -37,6 +38,10 @@ def inputs_digest(workspace: Workspace) -> str:
         with suppress(OSError), file.open("rb") as opened:
             content = opened.read(_MOST_BYTES)
         digest.update(repr((file.name, content)).encode())
+        # Without its NUL bytes, a file in UTF-16 reads like any other.
+        if content and file.suffix == ".json" and b'"extends"' in content.replace(b"\0", b""):
+            with suppress(ConfigError):
+                digest.update(ascii(read_config(file).inherited).encode())
     return digest.hexdigest()
 
 

@@ -5,7 +5,7 @@ Dumping a parsed file would reformat it, and drop the comments that follow a rem
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -54,6 +54,38 @@ def remove_yaml(text: str, path: Sequence[str]) -> str:
         return before + text[comma.end() if comma else end :]
     start, end = text.rfind("\n", 0, start) + 1, _next_line(text, end)
     return text[:start] + _comments_in(text[start:end]) + text[end:]
+
+
+def with_source_renamed(text: str, old: str, new: str) -> tuple[str, list[str]]:
+    """Return the text with a source renamed, and the names of the schedules that name it."""
+    names: list[str] = []
+
+    def rename(text: str) -> str:
+        spans = set()
+        for name, schedule in _members(dict(_members(compose(text))).get("schedules")):
+            for key, value in _members(schedule):
+                nodes = value.value if isinstance(value, SequenceNode) else [value]
+                for node in nodes if key in ("source", "workflow") else ():
+                    if isinstance(node, ScalarNode) and node.value.strip() == old:
+                        names.append(name)
+                        spans.add((node.start_mark.index, node.end_mark.index))
+        for start, end in sorted(spans, reverse=True):
+            # What stands before the name, such as an anchor or a quote, is kept.
+            before, _, after = text[start:end].rpartition(old)
+            text = text[:start] + before + (new if after else _flow(new)) + after + text[end:]
+        return text
+
+    return around_flaws(text, rename), list(dict.fromkeys(names))
+
+
+def _members(node: Node | None) -> Iterator[tuple[str, Node]]:
+    """Yield the keys and values of a mapping, with those that it takes from others by `<<`."""
+    for key, value in node.value if isinstance(node, MappingNode) else ():
+        if key.value != "<<":
+            yield str(key.value), value
+            continue
+        for merged in value.value if isinstance(value, SequenceNode) else [value]:
+            yield from _members(merged) if merged is not node else ()
 
 
 def _pair(node: MappingNode, name: str) -> tuple[Node, Node] | None:

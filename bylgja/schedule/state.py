@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bylgja.config.catalog import heading
+from bylgja.config.inheritance import last_edited_at
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import end_outside
@@ -69,7 +70,7 @@ class Claim:
 
 
 def decision_for(schedule: Schedule, stored: Watermark | None, now: datetime) -> Decision:
-    return decide(schedule, stored, now, edited_at(schedule.file) or now)
+    return decide(schedule, stored, now, last_edited_at(schedule.file) or now)
 
 
 def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> Claim:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
+from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.runs import Run
@@ -20,7 +21,6 @@ from bylgja.schedule.due import (
 from bylgja.schedule.state import is_owned
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
-from bylgja.system.files import edited_at
 
 _RUNS_SEARCHED = 50
 
@@ -86,7 +86,9 @@ def statuses_of(
         watermarks = store.claims.marks()
         for schedule in schedules:
             stored = watermarks.get(schedule.name)
-            watermark = current_watermark(schedule, stored, now, edited_at(schedule.file) or now)
+            watermark = current_watermark(
+                schedule, stored, now, last_edited_at(schedule.file) or now
+            )
             plan = plan_of(workspace, store, schedule)
             until = held_back_until(schedule, watermark, now)
             start = after or (watermark.at if watermark and until else now)

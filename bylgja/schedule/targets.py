@@ -1,16 +1,18 @@
 """Works out which sources a schedule crawls."""
 
-from bylgja.config.catalog import headings
+from bylgja.config.catalog import heading, headings
 from bylgja.config.workspace import Workspace
 from bylgja.model.library import LibraryPlan
+from bylgja.model.runs import retired_in_words
 from bylgja.model.schedules import Schedule
 from bylgja.store.store import Store
 
 
 def plan_of(workspace: Workspace, store: Store, schedule: Schedule) -> LibraryPlan:
     """Return what an occurrence would crawl now. If that is nothing, the warnings say why."""
-    if schedule.source:
-        return LibraryPlan((schedule.source,))
+    if schedule.sources:
+        active = tuple(name for name in schedule.sources if not heading(workspace, name).is_retired)
+        return LibraryPlan(active, notes=() if active else (retired_in_words(schedule.sources[0]),))
     if schedule.vertical:
         return vertical_plan(workspace, schedule.vertical)
     from bylgja.library.urls import plan

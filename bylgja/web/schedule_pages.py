@@ -138,6 +138,7 @@ def _form(
         name=name,
         error=error,
         sources=[each.name for each in configs],
+        several=target if kind == "source" and "," in target else None,
         verticals=sorted(filter(None, verticals)),
         zones=_zones(),
         # A schedule written in a config or under `verticals` always crawls that target.
@@ -152,7 +153,7 @@ def _zones() -> list[str]:
 
 def _fields_of(schedule: Schedule) -> dict[str, str]:
     """Return the form's fields for an existing schedule."""
-    keys = keys_of(schedule)
+    keys = keys_of(schedule) | {"source": ", ".join(schedule.sources)}
     frequency = keys["frequency"] or "every"
     when = {field: str(keys[key]) for key, field in _WHEN[frequency].items()}
     if frequency == "hourly":
@@ -201,6 +202,8 @@ def _keys_from(fields: Mapping[str, str]) -> ScheduleKeys:
 def _target(fields: Mapping[str, str]) -> ScheduleKeys:
     keys: ScheduleKeys = {"source": None, "vertical": None, "tags": [], "workflow": None}
     kind, _, name = fields["target"].partition(":")
+    if kind == "source" and "," in name:
+        return keys | {kind: [each.strip() for each in name.split(",")]}
     if kind in ("source", "vertical"):
         return keys | {kind: name}
     if kind:

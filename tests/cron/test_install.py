@@ -223,7 +223,7 @@ def test_the_example_in_the_cron_folder_is_what_the_shipped_schedules_render_to(
     "fields", ["0 0 1 * 0-6", "0 0 * * *", "0-59/2 0-23 * * *", "5,1 3 1-31 jan,Feb 7"]
 )
 def test_time_fields_are_written_as_they_were_given(fields):
-    schedule = Schedule("Ansible", Path("f"), parse_cron(fields), source="shop")
+    schedule = Schedule("Ansible", Path("f"), parse_cron(fields), sources=("shop",))
     text = render_cron(Setup(Path("/w"), ("bylgja",), "me", "UTC"), [schedule])
     assert f"\n{fields} me bylgja --home /w schedule run Ansible --if-due\n" in text
     assert "\n# Ansible: " in text

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bylgja.config.catalog import config_file, source_names, unknown_source
-from bylgja.config.jsonfile import read_json
+from bylgja.config.inheritance import read_config
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.schedule.host_zone import host_zone
 from bylgja.config.schedule.times import day_fields, interval_seconds, parse_cron, time_fields, zone
@@ -42,12 +42,18 @@ class Timetable:
     broken: dict[str, list[Problem]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)  # all errors and warnings
     unreadable_configs: dict[str, list[Problem]] = field(default_factory=dict)
+    retired: set[str] = field(default_factory=set)  # sources
     user: str | None = None
     mailto: str | None = None
 
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if not problem.is_warning]
+
+    def only_retired(self, schedule: Schedule) -> tuple[str, ...]:
+        """Return the sources that the schedule names, if all are retired. It is then disabled."""
+        named = schedule.sources or tuple(filter(None, [schedule.workflow]))
+        return named if self.retired.issuperset(named) else ()
 
     def find(self, name: str) -> Schedule:
         """Raise ConfigError if the schedule is broken, and NotFoundError if there is none."""
@@ -75,6 +81,9 @@ def load_timetable(workspace: Workspace, yaml_text: str | None = None) -> Timeta
         add_yaml(timetable, workspace, file, yaml_text)
     for name in source_names(workspace):
         add_block(timetable, config_file(workspace, name))
+    for name, schedule in timetable.schedules.items():
+        if timetable.only_retired(schedule):
+            timetable.schedules[name] = replace(schedule, enabled=False)
     return timetable
 
 
@@ -91,20 +100,26 @@ def add_yaml(
         _YamlFile(timetable, workspace, file, document).add_all()
 
 
-def add_block(timetable: Timetable, file: Path) -> None:
+def add_block(timetable: Timetable, file: Path, folder: Path | None = None) -> None:
     """Add the schedule in a config's `schedule` block, if it has one."""
     name = file.stem
     try:
-        written = read_json(file).get("schedule")
+        config = read_config(file, folder)
     except ConfigError as error:
         timetable.unreadable_configs[name] = list(error.problems)
         return
+    if config.document.get("retired") is True:
+        timetable.retired.add(name)
+    written = config.document.get("schedule")
     if not isinstance(written, dict):  # the config's own schema refuses any other type
         return
     # A block that only sets `priority` is not a schedule.
     is_schedule = any(written.get(key) for key in (*WHEN_KEYS, "at", "day", "enabled"))
     checked = (check_schedule if is_schedule else check_keys)(written, "block")
-    problems = [Problem(file, spell(at, "schedule"), text) for at, text in checked.faults.items()]
+    problems = [
+        config.located(Problem(file, spell(at, "schedule"), text))
+        for at, text in checked.faults.items()
+    ]
     settings = {"enabled": False, "source": name, **checked.settings}
     if is_schedule and name in timetable.paths:
         message = f"is not used: schedule.yaml has a schedule named {name!r} too. Rename that one."
@@ -184,8 +199,8 @@ class _YamlFile:
         if not _NAME.fullmatch(name):
             self._fault(path, "a name holds up to 120 letters, digits, spaces or _.&+-. Rename it.")
         for key in () if checked.faults else ("source", "workflow"):
-            if key in own and own[key] not in self._sources:
-                self._fault((*path, key), str(unknown_source(self._workspace, own[key])))
+            for unknown in (each for each in _names(own.get(key)) if each not in self._sources):
+                self._fault((*path, key), str(unknown_source(self._workspace, unknown)))
         if problems := [each for at, each in self._faults if _invalidates_schedule(at, path, own)]:
             self._timetable.broken[name] = problems
         else:
@@ -264,7 +279,13 @@ def to_schedule(name: str, file: Path, settings: Mapping[str, Any]) -> Schedule:
         options["worker_retries"] = options["retries"]
     if "tags" in settings:
         options["tags"] = _tags(settings["tags"])
+    options["sources"] = _names(settings.get("source"))
     return Schedule(name=name, file=file, timing=_timing(settings), **options)
+
+
+def _names(written: str | list[str] | None) -> tuple[str, ...]:
+    names = [written] if isinstance(written, str) else written or []
+    return tuple(dict.fromkeys(name.strip() for name in names))
 
 
 def _typed(key: str, value: object) -> object:

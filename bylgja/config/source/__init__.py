@@ -360,6 +360,7 @@ class Source:
     pages: tuple[FurtherPage, ...] = ()
     filter: str | None = None
     transform: Transform | None = None
+    is_retired: bool = False
 
     def stored_url(self, url: str) -> str:
         """Return a resolved URL in the form in which it is stored: canonical, and masked."""

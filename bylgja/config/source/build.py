@@ -56,6 +56,7 @@ def build_source(document: JsonObject, file: Path, home: Path, secrets: Secrets)
         description=document.get("description") or None,
         vertical=heading.vertical,
         enabled=heading.enabled,
+        is_retired=heading.is_retired,
         org=heading.org,
         priority=heading.priority,
         render_mode=document.get("render_mode", "static"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bylgja.config import catalog
-from bylgja.config.jsonfile import read_json
+from bylgja.config.inheritance import Document, MergedConfig, read_config
 from bylgja.config.keypath import KeyPath, is_within, spell
 from bylgja.config.schema import SchemaViolation, schema_faults, shipped_schema
 from bylgja.config.source import Source
@@ -24,7 +24,6 @@ from bylgja.config.source.rules import (
 )
 from bylgja.config.source.steps import step_problems
 from bylgja.config.source.watching import watch_problems
-from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.secrets import Secrets
@@ -39,11 +38,14 @@ class Draft:
 
     source: Source  # without the keys that break the schema
     problems: tuple[Problem, ...] = ()  # errors and warnings
+    config: MergedConfig | None = None  # None if its files could not be merged
 
     def adding(self, problems: Iterable[Problem]) -> "Draft":
         """Return a copy with more problems, except those at a place that already has an error."""
         taken = {problem.where for problem in self.problems if not problem.is_warning}
         new = (problem for problem in problems if problem.where not in taken)
+        if self.config and self.config.bases:
+            new = (self.config.located(problem) for problem in new)
         return replace(self, problems=(*self.problems, *_masked(new, self.source.secrets)))
 
     def finished(self) -> Source:
@@ -60,13 +62,17 @@ def find_config(workspace: Workspace, name: str) -> Path:
     return catalog.config_file(workspace, name)
 
 
-def read_draft(workspace: Workspace, path: Path) -> Draft:
-    """Never raise. Whatever is wrong with the file is among the draft's problems."""
+def read_draft(workspace: Workspace, path: Path, own: Document | None = None) -> Draft:
+    """Never raise. Whatever is wrong with the file is among the draft's problems.
+
+    `own` stands in for the file's JSON, to try an edit.
+    """
     misnamed = [Problem(path, "", fault) for fault in [catalog.name_fault(path.stem)] if fault]
     try:
-        filled = fill_variables(read_json(path), workspace.variables)
+        config = read_config(path, bases_folder(workspace, path), own)
     except ConfigError as error:
         return Draft(Source(path.stem, path), (*misnamed, *error.problems))
+    filled = config.filled(workspace.variables)
     secrets = find_secrets(filled)
     document = filled.document
     faults, gaps = _drop_invalid_keys(document, shipped_schema("source"))
@@ -74,7 +80,7 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
     source, unread = with_each(source, document, workspace.home)
     if source.has_window and "track_removals" not in document:
         source = replace(source, track_removals=False)
-    unset = (Problem(path, spell(at), message) for at, message in filled.faults)
+    unset = (config.located(Problem(path, spell(at), message)) for at, message in filled.faults)
     by_rule = (
         *unread,
         *listing_problems(source, document),
@@ -89,10 +95,15 @@ def read_draft(workspace: Workspace, path: Path) -> Draft:
         *further_problems(source, document.get("transform"), workspace.home),
     )
     return (
-        Draft(source, (*misnamed, *unset))
+        Draft(source, (*misnamed, *unset), config)
         .adding(Problem(path, spell(fault.path), fault.message) for fault in faults)
         .adding(each for each in by_rule if not any(is_within(each.where, gap) for gap in gaps))
     )
+
+
+def bases_folder(workspace: Workspace, path: Path) -> Path:
+    """Return where a config's `extends` starts. A config may belong to another workspace."""
+    return path.parent if path.parent.name == "configs" else workspace.configs_dir
 
 
 def _masked(problems: Iterable[Problem], secrets: Secrets) -> Iterable[Problem]:

@@ -1,0 +1,42 @@
+"""No command drops a repeated option in silence."""
+
+import click
+import pytest
+
+from bylgja.cli.main import root
+from bylgja.cli.repeats import check_repeats
+
+
+def single_options(command, words=()):
+    for option in command.params:
+        if isinstance(option, click.Option) and not (option.is_flag or option.multiple):
+            yield words, option
+    context = click.Context(command)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from single_options(command.get_command(context, name), (*words, name))
+
+
+def test_every_option_with_one_value_is_refused_or_warned_of_when_repeated(capsys):
+    options = list(single_options(root))
+    assert len(options) > 50
+    for words, option in options:
+        name = max(option.opts, key=len)
+        check_repeats(click.Context(root), root, [*words, name, "1", name, "1"])
+        assert not capsys.readouterr().err
+        try:
+            check_repeats(click.Context(root), root, [*words, option.opts[0], "1", f"{name}=2"])
+            said = capsys.readouterr().err
+        except click.UsageError as error:
+            said = error.message
+        assert f"{name} is given 2 times" in said, words
+
+
+def test_a_setting_may_still_be_overridden(cli):
+    result = cli("runs", "-n", "1", "--limit", "5", "--json")
+    assert result.stdout.strip() == "[]" and "The last value counts" in result.stderr
+
+
+@pytest.mark.parametrize("words", ["search --vertical", "changes --key", "preview --source"])
+def test_a_choice_that_would_be_lost_is_refused(cli, words):
+    command, option = words.split()
+    assert "takes one value" in cli(command, option, "a", option, "b", code=2).stderr
