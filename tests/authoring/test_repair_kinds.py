@@ -138,6 +138,15 @@ def test_a_listing_with_a_sidebar_a_featured_item_or_an_icon(site, home, listing
     assert_restored(home, before)
 
 
+def test_a_next_link_that_leads_back_from_the_last_page_is_left_out(site, home):
+    blog(site, "")
+    before = crawled(site, home, {})
+    blog(site, "", onward='<a rel=next href="{url}">Next</a>')
+    site["/list2"] = site.pages["/list2"] + '<a rel=next href="/list0">Next</a>'
+    [proposal] = assert_restored(home, before).proposals
+    assert proposal.new == {"next_selector": "a[rel='next']:not([href='/list0'])"}
+
+
 def test_a_value_that_moved_to_the_page_is_followed_there_and_back(site, home):
     blog(site, "")
     before = crawled(site, home, {}, BOXES)

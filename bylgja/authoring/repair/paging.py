@@ -1,5 +1,6 @@
 """Finds a listing's second page by the stored records on it, and repairs `next_selector`."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -12,7 +13,7 @@ from bylgja.authoring.analysis.elements import (
     words,
 )
 from bylgja.authoring.analysis.listings import leads_to, next_links, next_selector, page_links
-from bylgja.authoring.analysis.locators import Locator, locators
+from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved, paging_proposal
 from bylgja.authoring.repair.shown import shown_items
@@ -26,6 +27,7 @@ from bylgja.model.fetching import Page
 
 _MOST_TRIED = 3
 _ONWARD_WORDS = word_set("next right forward older")
+_OFF_WORDS = word_set("disabled inactive")
 _CURRENT_WORDS = word_set("current active selected")
 
 
@@ -60,6 +62,9 @@ def repair_next(
             return None
         if new := _selector(first, url, second, third):
             shown = len(set(two.members.values()))
+            if is_only_listing and third:
+                late = _numbered(url, third, math.ceil(len(stored.records) / shown))
+                new = _ending(new, seen | set(late[:-1]), late[-1], page, client)
             return paging_proposal(source, step, "next_selector", new, len(two.records), shown)
         return Unresolved(where, f"the next page is {url}, but no selector fits. Set it by hand")
     if is_only_listing and not followed and 0 < 1.5 * here < len(stored.records):
@@ -94,6 +99,37 @@ def _selector(first: Scope, url: str, second: Scope, third: str | None) -> str |
         if leads_to(css, first) == url and leads_to(css, second) == third:
             return css
     return None
+
+
+def _numbered(second: str, third: str, count: int) -> list[str]:
+    """Guess the URLs of the last two of `count` pages. With no number in them, return the third."""
+    two, three = re.split(r"(\d+)", second), re.split(r"(\d+)", third)
+    places = [n for n, (a, b) in enumerate(zip(two, three, strict=False)) if a != b]
+    if len(two) != len(three) or len(places) != 1 or not places[0] % 2 or count < 4:
+        return [third]
+    at = places[0]
+    numbers = (int(two[at]) + (int(three[at]) - int(two[at])) * (n - 2) for n in (count - 1, count))
+    return ["".join([*two[:at], str(number), *two[at + 1 :]]) for number in numbers]
+
+
+def _ending(css: str, seen: set[str], url: str, first: Page, client: SiteClient) -> str:
+    """Narrow the selector if it leads back from the last page, which is at `url` or soon after."""
+    for _ in range(_MOST_TRIED):
+        scope = client.listing_scope(url, first.is_public)
+        if scope is None or (target := leads_to(css, scope)) is None:
+            break
+        if target in seen:
+            link = compiled(css).elements(scope)[0]
+            marks = [f".{n}" for n in link.get("class", "").split() if words(n) & _OFF_WORDS]
+            # Any other page is also the rightful target of some next link.
+            marks += [f"[href={quoted(link.get('href', ''))}]"] * (target == first.url)
+            for mark in marks:
+                is_valid = mark[0] != "." or is_plain(mark[1:])
+                if is_valid and leads_to(f"{css}:not({mark})", scope) is None:
+                    return f"{css}:not({mark})"
+            break
+        seen, url = seen | {url}, target
+    return css
 
 
 def _icons(link: Element) -> Iterator[str]:

@@ -207,7 +207,8 @@ class Repairer:
         if not self._examiner.are_as_stored(rules, cases):
             self._add_second_listing()
             cases = with_temporary_values(self._box_cases(), past, rules)
-        start, obstacle = len(self.proposals), find_obstacle(page, scope_of(page, source))
+        start = len(self.proposals)
+        obstacle = None if cases else find_obstacle(page, scope_of(page, source))
         cases = self._examiner.with_sales(rules, cases)
         for path, fields in groups.items():
             self._repair_group(fields, path, cases, past, obstacle)
@@ -262,7 +263,7 @@ class Repairer:
         for rule in fields:
             outcome = self._examiner.examine(rule, (*group, rule.name), cases, past)
             self._add(outcome, obstacle)
-            if isinstance(outcome, Unresolved) and cases and not obstacle:
+            if isinstance(outcome, Unresolved) and cases and obstacle != BLOCKED:
                 self._lost[outcome.where] = rule, cases[0].page is None
 
     def _follow_moved_fields(self, sampler: PageSampler) -> None:
