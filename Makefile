@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := benchmarks/peers
+THEMES := benchmarks/repair
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 PIP := $(BIN)/python $(PIP_INSTALL) -c constraints.txt
 # Ahead of time, because cron's user may not be able to cache the bytecode itself.
 COMPILE := $(BIN)/python -m compileall -q bylgja
 
-.PHONY: install demo test lint docs bench bench-all peers
+.PHONY: install demo test lint docs bench bench-all bench-repair peers
 
 install: .venv/installed
 	$(COMPILE)
@@ -42,6 +43,9 @@ bench-all:
 	$(BIN)/python -m benchmarks.wake
 	$(BIN)/python -m benchmarks.fifty
 
+bench-repair: install $(THEMES)/.tools/installed
+	$(BIN)/python -m benchmarks.repair $(ARGS)
+
 peers: $(PEERS)/.venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
@@ -59,4 +63,12 @@ peers: $(PEERS)/.venv/installed
 $(PEERS)/.venv/installed: $(PEERS)/requirements.txt $(PEERS)/constraints.txt
 	$(PYTHON) -m venv --clear $(PEERS)/.venv
 	$(PEERS)/.venv/bin/python $(PIP_INSTALL) -r $(PEERS)/requirements.txt -c $(PEERS)/constraints.txt
+	touch $@
+
+$(THEMES)/.tools/installed: $(THEMES)/requirements.txt $(THEMES)/constraints.txt $(THEMES)/package.json
+	rm -rf $(@D)
+	$(PYTHON) -m venv $(@D)/venv
+	$(@D)/venv/bin/python $(PIP_INSTALL) -r $(THEMES)/requirements.txt -c $(THEMES)/constraints.txt
+	cp $(THEMES)/package.json $(@D)
+	cd $(@D) && npm install --ignore-scripts --no-audit --no-fund --legacy-peer-deps
 	touch $@
