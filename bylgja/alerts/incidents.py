@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from bylgja.health.history import SourceHistory, is_trial
 from bylgja.model.alerts import REPAIR_NOTE, AlertKind, Incident, Message
-from bylgja.model.clock import format_duration
+from bylgja.model.clock import TOLERANCE, format_duration
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
 from bylgja.model.secrets import Secrets
@@ -50,9 +50,11 @@ def update_incident(
     if not finding.is_bad:
         has_recovered = incident and incident.told_at and not history.is_disabled
         return IncidentUpdate(subject, finding, None, "recovery" if has_recovered else None)
-    incident = incident or Incident(subject, finding.run.started_at if finding.run else now)
+    incident = incident or _new_incident(history, finding, now)
+    if incident.since > now + TOLERANCE:  # the clock was wrong when it began
+        incident = replace(incident, since=now)
     if incident.told_at:
-        is_due = abs(now - incident.told_at) >= REMINDER_AFTER
+        is_due = not -TOLERANCE <= now - incident.told_at < REMINDER_AFTER
     else:
         is_due = _is_confirmed(history, finding, incident, now)
     if not is_due:
@@ -81,6 +83,13 @@ def plain_message(
     return Message(kind, tuple(sources), plain(f"bylgja: {title}"), "\n".join(map(plain, lines)))
 
 
+def _new_incident(history: SourceHistory, finding: Finding, now: datetime) -> Incident:
+    if run := finding.run:
+        return Incident(history.source, run.started_at, first_run=run.sequence)
+    last = history.running or history.last_attempt
+    return Incident(history.source, now, first_run=last.sequence + 1 if last else 1)
+
+
 def _is_confirmed(
     history: SourceHistory, finding: Finding, incident: Incident, now: datetime
 ) -> bool:
@@ -90,7 +99,7 @@ def _is_confirmed(
     if _awaits_retry(history, finding.run, incident, now):
         return False
     bad_runs = sum(
-        run.started_at >= incident.since and (run is finding.run or not is_trial(run))
+        run.sequence >= incident.first_run and (run is finding.run or not is_trial(run))
         for run in history.runs
     )
     return max(bad_runs, 1) >= history.expected.rules.alert_after
@@ -101,9 +110,10 @@ def _awaits_retry(history: SourceHistory, run: Run, incident: Incident, now: dat
     plan = next((plan for plan in history.plans if plan.name == run.schedule), None)
     if not (plan and run.is_worth_retrying and run.finished_at):
         return False
-    tries = sum(each.started_at >= incident.since for each in history.runs)
+    tries = sum(each.sequence >= incident.first_run for each in history.runs)
     latest = run.finished_at + timedelta(seconds=plan.retry_delay_seconds) + _RETRY_GRACE
-    is_coming = now < latest or bool(history.running and history.running.schedule == plan.name)
+    is_running = bool(history.running and history.running.schedule == plan.name)
+    is_coming = run.finished_at - TOLERANCE <= now < latest or is_running
     return tries <= plan.retries and is_coming and run.stopped_by != "crash"
 
 

@@ -302,6 +302,5 @@ def _is_initial_run(store: Store, run: Run | None) -> bool:
         *store.runs.recent(run.source, _RUNS_SEARCHED, status="partial"),
     )
     return not any(
-        each.started_at < run.started_at and (is_trial(run) or not is_trial(each))
-        for each in stored
+        each.sequence < run.sequence and (is_trial(run) or not is_trial(each)) for each in stored
     )

@@ -5,6 +5,7 @@ from email.utils import parsedate_to_datetime
 
 from bylgja.crawl.job import Job
 from bylgja.model import clock
+from bylgja.model.clock import is_ahead
 from bylgja.model.fetching import Validators
 from bylgja.model.records import Record
 
@@ -27,7 +28,8 @@ class Conditions:
             # Release 1.0.0 kept the date of whatever page a redirect led to. The record's own page
             # may be older, and would then answer 304 for ever. Another page's ETag matches nothing.
             last_modified = None
-        if not (etag or last_modified) or last_read(record) <= self._oldest_read:
+        read_at = last_read(record)
+        if not (etag or last_modified) or read_at <= self._oldest_read or is_ahead(read_at):
             return UNCONDITIONAL
         return Validators(etag, last_modified, record.validators_url)
 

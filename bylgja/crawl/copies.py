@@ -101,7 +101,8 @@ class FileCopies:
         file = self._file_of(request)
         try:
             note = json.loads(file.with_suffix(".json").read_bytes())
-            if clock.parse_time(note["read_at"]) <= clock.now() - LONGEST_UNREAD:
+            read_at = clock.parse_time(note["read_at"])
+            if read_at <= clock.now() - LONGEST_UNREAD or clock.is_ahead(read_at):
                 return None
             spool = Spool(file.open("rb"))
             if spool.size != note["bytes"] or spool.size > self._source.request.max_file_bytes:

@@ -26,6 +26,7 @@ from bylgja.crawl.visits import (
     Visit,
     VisitResult,
 )
+from bylgja.model.clock import is_ahead
 from bylgja.model.extraction import Entry, Item, Unreadable
 from bylgja.model.fetching import NotModified, Request, Validators
 from bylgja.model.records import DUE, Record
@@ -91,7 +92,8 @@ class Frontier:
         self._entries_by_link: defaultdict[str, list[Entry]] = defaultdict(list)
         self._requests_by_link: dict[str, DetailRequest] = {}
 
-        self.defers_since = checkpoint.resume_point.since if checkpoint.resume_point else None
+        point = checkpoint.resume_point
+        self.defers_since = point.since if point and not is_ahead(point.since) else None
         self.unasked = 0  # The skipped records that have a page of their own.
         self._spare: list[Visit] = []  # A few of them, evenly spread, to serve as controls.
         self._dice = Random(f"{job.source.name} {job.run.started_at.date()}")
@@ -222,7 +224,8 @@ class Frontier:
         if self.defers_since is None:
             return None
         times = (visit.known and visit.known.crawled_at, self._checkpoint.failed_at(visit))
-        return max((at for at in times if at and at >= self.defers_since), default=None)
+        tried = (at for at in times if at and at >= self.defers_since and not is_ahead(at))
+        return max(tried, default=None)
 
     def _is_stored_as_listed(self, visit: Visit) -> bool:
         known = visit.known
@@ -302,6 +305,7 @@ class Frontier:
             and _is_listed_alike(visit, known, self._identities.source)
             and known.crawled_at
             and known.crawled_at > self._fresh_since
+            and not is_ahead(known.crawled_at)
             and not self._conditions.is_overdue(known)
             and not self._checkpoint.failed_at(visit)  # A page that failed or was held stays due.
         )

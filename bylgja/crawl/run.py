@@ -5,6 +5,7 @@ import socket
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from bylgja.config.source import Source
@@ -26,6 +27,7 @@ from bylgja.model.errors import BylgjaError, StorageError
 from bylgja.model.runs import NO_BROWSER_FREE, Progress, Run
 from bylgja.model.urls import host_of
 from bylgja.store.store import Store, open_store
+from bylgja.store.waiting import waits_limited_by, waits_limited_to
 
 _LOCK_POLL_SECONDS = 0.1
 _PROGRESS_LINE_SECONDS = 10
@@ -58,7 +60,10 @@ def run_source(
     """Run the job, and return a finished and logged run, whatever goes wrong."""
     report = _Reporter(job.run, RunLog(workspace.log_dir, job.run), on_progress)
     try:
-        with open_store(workspace) as store:
+        with ExitStack() as stack:
+            with waits_limited_to(job.run_request.timeout_seconds):
+                store = stack.enter_context(open_store(workspace))
+            stack.enter_context(waits_limited_by(stopper.seconds_left))
             ended = _under_lock(workspace, job, store, stopper, report)
     except (StorageError, OSError) as error:
         ended = failed(report.run, "storage", job.source.secrets.mask(str(error)))
@@ -76,13 +81,14 @@ def _under_lock(
     holder = f"run {report.run.run_id} (pid {os.getpid()} on {socket.gethostname()})"
     while not (lock := store.locks.acquire(source.name, holder)):
         if stopper.reason or not run_request.wait:
-            return _skipped(store, report.run)
+            with waits_limited_to(run_request.timeout_seconds):
+                return _skipped(store, report.run)
         time.sleep(_LOCK_POLL_SECONDS)
     with lock:
+        stopper.start(run_request.timeout_seconds)
         for orphan in store.runs.running():
             if orphan.source == source.name:
                 end_outside(workspace, store, crashed(orphan))
-        stopper.start(run_request.timeout_seconds)
         run = replace(report.run, started_at=clock.now())
         store.runs.save(run)
         report.log.start(run)

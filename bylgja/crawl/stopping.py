@@ -49,6 +49,9 @@ class Stopper:
         """Have `interruptible` call `save_work` when a parser turns out to be slow."""
         self._save_work, self._has_work = save_work, only_if
 
+    def seconds_left(self) -> float:
+        return 0 if self._signalled else self._deadline - time.monotonic()
+
     @property
     def reason(self) -> Literal["signal", "timeout"] | None:
         """Why the run must stop, or None if it may go on."""

@@ -17,6 +17,7 @@ from bylgja.model.causes import failed
 from bylgja.model.errors import StorageError
 from bylgja.model.runs import Progress, Run
 from bylgja.store.store import Store, open_store
+from bylgja.store.waiting import waits_limited_to
 from bylgja.system.processes import Peer
 from bylgja.system.signals import deferred_stop_signals
 
@@ -146,6 +147,11 @@ class _RunProcess:
         if not self._is_overdue:
             self._await_exit()
         self.peer.kill()
+        is_out_of_time = self.run.cause == "storage" or self._was_signalled
+        with waits_limited_to(0 if is_out_of_time else self._kill_at - time.monotonic()):
+            return self._record_end(store)
+
+    def _record_end(self, store: Store) -> Run:
         if self.run.cause == "storage":
             # It may have been unable to store its own end, which would then pass for a crash.
             with suppress(StorageError), open_store(self._workspace) as reopened:

@@ -19,6 +19,7 @@ from bylgja.model.paths import field_of, picked
 from bylgja.model.query import META_FIELDS, Flat, Query
 from bylgja.store.store import Store, check_output, open_store
 from bylgja.system.files import replacing
+from bylgja.system.signals import exit_on_signals
 
 if TYPE_CHECKING:
     from bylgja.store.mongodb import Mirror, Mirrored
@@ -91,7 +92,8 @@ def _write(
     matches: Matches, target: Path | BinaryIO, format_name: str, with_bom: bool
 ) -> ExportCounts:
     try:
-        with _opened(target) as file:
+        # A workbook has temporary files of its own, wherever it is written.
+        with exit_on_signals(), _opened(target) as file:
             file.write(codecs.BOM_UTF8 if with_bom else b"")
             return WRITERS[format_name](file, matches.columns, matches.records)
     except OSError as error:

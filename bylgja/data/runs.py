@@ -42,7 +42,7 @@ def list_runs(
                 source, offset + limit, since=since, status=status, with_undos=True
             )
         ]
-    return sorted(runs, key=lambda run: run.started_at, reverse=True)[offset : offset + limit]
+    return sorted(runs, key=lambda run: run.sequence, reverse=True)[offset : offset + limit]
 
 
 def get_run(workspace: Workspace, run_id: str) -> Run:

@@ -54,7 +54,10 @@ def advice_for(history: SourceHistory) -> Advice | None:
     good = [run for run in runs if run.mode in WHOLE_MODES and is_good(run)][:RUNS_MEASURED]
     if len(good) < _FEWEST_RUNS:
         return None
-    gap = median((new.started_at - old.started_at).total_seconds() for new, old in pairwise(good))
+    gaps = [(new.started_at - old.started_at).total_seconds() for new, old in pairwise(good)]
+    if min(gaps) < 0:  # the clock was set back, so the times say nothing about the site
+        return None
+    gap = median(gaps)
     intervals = [plan.interval_seconds for plan in history.plans if plan.mode in WHOLE_MODES]
     if not intervals and gap < _SHORTEST_GAP_SECONDS:
         return None

@@ -63,7 +63,7 @@ class SourceHistory:
     running: Run | None = None
     last_attempt: Run | None = None  # like the first of `runs`, but it may be a retry
     last_success_at: datetime | None = None
-    bad_since: datetime | None = None  # the start of its open incident
+    bad_from: int | None = None  # the sequence number at which its open incident starts
     # When each page that is still due was held or failed. Loaded only if values were held.
     due_times: tuple[datetime, ...] = ()
     queue_delay: Finding | None = None  # set if no worker has taken its queued run in time
@@ -99,7 +99,7 @@ class SourceHistory:
 
     def last_representative(self, run: Run) -> Run | None:
         """Return the newest good run, up to and including `run`, that is representative."""
-        earlier = (each for each in self.runs if each.started_at <= run.started_at)
+        earlier = (each for each in self.runs if each.sequence <= run.sequence)
         for each in earlier:
             if each.mode in WHOLE_MODES and is_good(each) and not is_trial(each):
                 if is_representative(each):
@@ -119,15 +119,15 @@ class SourceHistory:
         good: list[Run] = []
         for each in self.runs:
             counts = not is_trial(each) or (is_trial(run) and each.max_items == run.max_items)
-            if counts and is_good(each) and each.started_at <= run.started_at:
+            if counts and is_good(each) and each.sequence <= run.sequence:
                 good.append(each)
                 if each.accepted:
                     break
         is_reset = bool(good and good[-1].accepted)
-        until = run.started_at
-        if self.bad_since and not (is_reset and good[-1].started_at >= self.bad_since):
-            until = min(until, self.bad_since)
-        return [each for each in good if each.started_at < until and each.max_items in caps]
+        until = run.sequence
+        if self.bad_from and not (is_reset and good[-1].sequence >= self.bad_from):
+            until = min(until, self.bad_from)
+        return [each for each in good if each.sequence < until and each.max_items in caps]
 
     def _supersedes(self, later: Run, earlier: Run) -> bool:
         """Return whether the result of `later` replaces that of `earlier`."""
@@ -217,7 +217,7 @@ def histories(
                 expected=expectations,
                 plans=tuple(plans.get(name, ())),
                 running=running.get(name),
-                bad_since=incidents[name].since if name in incidents else None,
+                bad_from=incidents[name].first_run if name in incidents else None,
                 queue_delay=late.get(name),
             )
             found.append(_with_runs(store, known))
@@ -251,7 +251,7 @@ def _with_runs(store: Store, known: SourceHistory) -> SourceHistory:
         runs.append(crashed(running))
         running = None
     by_id = {run.run_id: run for run in runs if run.status not in ("running", "skipped")}
-    ended = sorted(by_id.values(), key=lambda run: run.started_at, reverse=True)
+    ended = sorted(by_id.values(), key=lambda run: run.sequence, reverse=True)
     successes = [run for run in runs[:RUNS_MEASURED] if run.status == "success"]
     successes = successes or store.runs.recent(name, 1, status="success")
     return replace(
@@ -274,15 +274,15 @@ def _load_runs(store: Store, known: SourceHistory) -> list[Run]:
     runs = store.runs.recent(name, limit)
     if len(runs) < limit:
         return runs
-    oldest = runs[-1].started_at
+    oldest = runs[-1].sequence
     ended = (run for run in runs if run.status not in ("running", "skipped"))
     have = Counter(run.mode for run in ended if not is_trial(run))
     commonest = max(_MODES, key=lambda mode: have[mode])
     for mode in _MODES:
         if (lacking := (limit if mode == commonest else BASELINE_RUNS + 1) - have[mode]) > 0:
             runs += store.runs.outcomes(name, mode, lacking, before=oldest)
-        if known.bad_since:
-            runs += store.runs.outcomes(name, mode, BASELINE_RUNS, before=known.bad_since)
-    if known.bad_since:  # However many later runs have not reached the records that it held.
-        runs += store.runs.recent(name, 1, since=known.bad_since, cause="wrong_values")
+        if known.bad_from:
+            runs += store.runs.outcomes(name, mode, BASELINE_RUNS, before=known.bad_from)
+    if known.bad_from:  # However many later runs have not reached the records that it held.
+        runs += store.runs.recent(name, 1, first_sequence=known.bad_from, cause="wrong_values")
     return runs

@@ -61,3 +61,4 @@ class Incident:
     subject: str
     since: datetime
     told_at: datetime | None = None  # when the last alert about it was raised
+    first_run: int = 0  # the runs with this sequence number or a higher one belong to it

@@ -6,12 +6,19 @@ from datetime import UTC, datetime, timedelta
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+)\s*([smhd]?)")
 _LONGEST_SECONDS = 36500 * 86400
+# How far the clocks of machines that share a database may differ.
+TOLERANCE = timedelta(minutes=5)
 
 
 def now() -> datetime:
     """Return the time in UTC, truncated to the milliseconds that `iso` keeps."""
     moment = datetime.now(UTC)
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+
+def is_ahead(moment: datetime) -> bool:
+    """Return whether something that has happened is dated in the future, by a wrong clock."""
+    return moment > now() + TOLERANCE
 
 
 def iso(moment: datetime) -> str:

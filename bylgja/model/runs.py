@@ -128,6 +128,9 @@ class Run:
     max_items: int | None = None
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     accepted: bool = False  # made with `--accept`, so baselines restart at this run
+    # Its place among the stored runs, or 0 if it was not read from the store. Order runs by this,
+    # because the clock may have been wrong.
+    sequence: int = field(default=0, compare=False)
 
     @classmethod
     def begin(cls, run_request: RunRequest, vertical: str | None) -> "Run":
@@ -164,7 +167,7 @@ class Run:
 
     def as_json(self) -> dict[str, Any]:
         """Return the run record that users see."""
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+        return {name: getattr(self, name) for name in RUN_KEYS} | {
             "started_at": iso(self.started_at),
             "finished_at": iso(self.finished_at) if self.finished_at else None,
             "duration_seconds": self.duration_seconds,
@@ -172,6 +175,9 @@ class Run:
             "suspects": [suspect.as_json() for suspect in self.suspects],
             "errors": [asdict(error) for error in self.errors],
         }
+
+
+RUN_KEYS = tuple(each.name for each in fields(Run) if each.name != "sequence")
 
 
 @dataclass(frozen=True, slots=True)

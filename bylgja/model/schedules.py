@@ -1,12 +1,12 @@
 """A schedule, its watermark, and the runs that are due but unfinished, here or on a worker."""
 
-from dataclasses import astuple, dataclass, field
-from datetime import datetime
+from dataclasses import astuple, dataclass, field, replace
+from datetime import datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
-from bylgja.model.clock import iso
+from bylgja.model.clock import TOLERANCE, iso
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, DEFAULT_TIMEOUT_SECONDS, Priority, RunRequest
 
 WORKER_RETRIES = 3
@@ -69,6 +69,16 @@ class QueueEntry:
     @property
     def is_turn(self) -> bool:
         return self.is_local and self.batch.is_claimed
+
+    def on_clock(self, now: datetime) -> "QueueEntry":
+        """Return the entry as due, if it was queued or put off while the clock was ahead."""
+        latest = now + TOLERANCE
+        latest_retry = latest + timedelta(seconds=self.retry_policy.delay_seconds)
+        has_run = self.failures or self.losses
+        if self.queued_at <= latest and not (has_run and self.due_at > latest_retry):
+            return self
+        due_at = min(self.due_at, now - TOLERANCE)
+        return replace(self, queued_at=min(self.queued_at, due_at), due_at=due_at)
 
     @property
     def waiting_since(self) -> datetime:

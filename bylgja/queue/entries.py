@@ -200,7 +200,7 @@ def finished_run(store: Store, entry: QueueEntry) -> Run | None:
     """Return the run that finished the entry's current attempt, if there is one."""
     if entry.taken_at is None:
         return None
-    return unreported_run(entry, store.runs.recent(entry.source, since=entry.taken_at))
+    return unreported_run(entry, store.runs.begun_since(entry.source, entry.taken_at))
 
 
 def is_running(store: Store, entry: QueueEntry) -> bool:

@@ -94,7 +94,7 @@ class Line:
     def is_moving(self, store: Store) -> bool:
         """Return whether a run has a slot and is within its timeout, or a slot was just taken."""
         moved_at, now = last_done(store, _MOVED)[0], clock.now()
-        return (moved_at is not None and now - moved_at <= LOOK_BACK) or any(
+        return (moved_at is not None and abs(now - moved_at) <= LOOK_BACK) or any(
             (now - (each.taken_at or now) - LOOK_BACK).total_seconds()
             <= each.run_request.timeout_seconds
             for each in self.running

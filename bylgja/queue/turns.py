@@ -137,7 +137,7 @@ def _settle_orphan(
         why = "its turn never ran, and is not started again"
     elif not entry.taken_at:
         return entry
-    elif entry.batch.is_started and not store.runs.recent(entry.source, 1, since=entry.taken_at):
+    elif entry.batch.is_started and not store.runs.begun_since(entry.source, entry.taken_at):
         entry = replace(entry, lock=None, taken_at=None)  # no run began, so no restart is used up
         store.queue.update(entry)
         return entry

@@ -138,7 +138,7 @@ class _Attempt:
     def _recent_notes(self, store: Store, run: Run) -> list[str]:
         """Return the outcome of a recent attempt at the same problem, which would only repeat."""
         same = []
-        for each in store.runs.recent(self._name, 100, since=clock.now() - _PAUSE_AFTER_FAILURE):
+        for each in store.runs.begun_since(self._name, clock.now() - _PAUSE_AFTER_FAILURE, 100):
             if each.status == "success" and not each.warnings and each.run_id != run.run_id:
                 break
             same.append(each)
@@ -216,6 +216,8 @@ class _Attempt:
             return now.detail
         counts: Counter[str] = Counter()
         for change in store.changes.select([self._name], since=clock.parse_time(journal.since)):
+            if clock.is_ahead(change.at):  # an earlier run made it, with a wrong clock
+                continue
             olds = (change.fields[name][0] for name in journal.names if name in change.fields)
             counts[change.kind] += change.kind != "changed" or any(map(is_filled, olds))
         most = max(_FEW, _MOST_DIFFERENT * store.records.tally(self._name).live)
@@ -257,7 +259,7 @@ class _Attempt:
         taken_back = REPAIR_TAKEN_BACK.removeprefix(REPAIR_NOTE)
         self.note([taken_back, f"the crawl with it was not good. {fault}", *journal.proposals])
         try:
-            for each in store.runs.recent(self._name, since=clock.parse_time(journal.since)):
+            for each in store.runs.begun_since(self._name, clock.parse_time(journal.since)):
                 if each.schedule and each.status not in ("skipped", "running"):
                     undo(self._workspace, each.run_id)
             self._restore_provenance(store)

@@ -18,6 +18,7 @@ from bylgja.model.errors import BylgjaError, StorageError, UsageError
 from bylgja.model.runs import Progress, Run, RunRequest
 from bylgja.queue.rules import starting_order
 from bylgja.store.store import Store, open_store
+from bylgja.store.waiting import waits_limited_to
 
 if TYPE_CHECKING:
     from bylgja.config.source import Source
@@ -72,14 +73,16 @@ def _run_all(
     ended: list[Run] = []
 
     def refuse(run: Run) -> None:
-        ended.append(end_outside(workspace, store, run))
+        with waits_limited_to(run.timeout_seconds):
+            ended.append(end_outside(workspace, store, run))
         on_progress(Progress(ended[-1], 0))
 
     positions = starting_order(ranks)
     with ExitStack() as stack:
         early = stack.enter_context(head_start([run_requests[at].source for at in positions]))
-        store = stack.enter_context(open_store(workspace))
-        settle_crashes(workspace, store)
+        with waits_limited_to(min((each.timeout_seconds for each in run_requests), default=0)):
+            store = stack.enter_context(open_store(workspace))
+            settle_crashes(workspace, store)
         for position in positions:
             run_request, run = run_requests[position], begun[position]
             try:

@@ -155,7 +155,7 @@ def is_owned(store: Store, entry: QueueEntry) -> bool:
 
 
 def has_begun(store: Store, turn: QueueEntry) -> bool:
-    runs = _runs_of(store, turn)
+    runs = (run for run in _runs_of(store, turn) if not clock.is_ahead(run.started_at))
     return any(run.started_at >= turn.queued_at and run.status != "skipped" for run in runs)
 
 
@@ -187,7 +187,8 @@ def claim_daily(workspace: Workspace, task: str, subject: str = "") -> bool:
     """Return True to one caller a day, or sooner if the task's subject has changed."""
     with open_store(workspace) as store, store.transaction():
         now, (done_at, done_subject) = clock.now(), last_done(store, task)
-        if done_at and abs(now - done_at) < timedelta(days=1) and done_subject == subject:
+        is_recent = done_at and -clock.TOLERANCE <= now - done_at < timedelta(days=1)
+        if is_recent and done_subject == subject:
             return False
         store.claims.set_note(task, f"{clock.iso(now)} {subject}")
     return True

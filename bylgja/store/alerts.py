@@ -65,19 +65,21 @@ class Alerts:
         self._db.write("DELETE FROM alerts WHERE delivered_at < ?", iso(before))
 
     def incidents(self) -> dict[str, Incident]:
-        rows = self._db.execute("SELECT subject, since, told_at FROM incidents")
+        rows = self._db.execute("SELECT subject, since, told_at, first_run FROM incidents")
         return {
-            subject: Incident(subject, datetime.fromisoformat(since), time_from(told_at))
-            for subject, since, told_at in rows
+            subject: Incident(subject, datetime.fromisoformat(since), time_from(told_at), first_run)
+            for subject, since, told_at, first_run in rows
         }
 
     def set_incident(self, incident: Incident) -> None:
         self._db.write(
-            "INSERT INTO incidents (subject, since, told_at) VALUES (?, ?, ?) ON CONFLICT "
-            "(subject) DO UPDATE SET since = excluded.since, told_at = excluded.told_at",
+            "INSERT INTO incidents (subject, since, told_at, first_run) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (subject) DO UPDATE SET since = excluded.since, "
+            "told_at = excluded.told_at, first_run = excluded.first_run",
             incident.subject,
             iso(incident.since),
             time_text(incident.told_at),
+            incident.first_run,
         )
 
     def close_incident(self, subject: str) -> None:

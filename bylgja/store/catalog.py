@@ -85,10 +85,9 @@ class Catalog:
     def register_source(self, source: str, vertical: str | None) -> int:
         """Return the source's id, adding it if it is new. Only then is `vertical` stored."""
         rows = self._db.execute("SELECT id FROM sources WHERE name = ?", (source,))
-        rows = rows or self._db.execute(
-            "INSERT INTO sources (name, vertical) VALUES (?, ?) RETURNING id", (source, vertical)
-        )
-        return int(rows[0][0])
+        if rows:
+            return int(rows[0][0])
+        return self._db.add_row("sources", ("name", "vertical"), source, vertical)
 
     def register_fields(self, source: str, names: Iterable[str]) -> dict[str, StoredField]:
         """Return the source's fields with these names, adding any that are new."""
@@ -120,8 +119,5 @@ class Catalog:
             "(SELECT max(slot) + 1 FROM source_fields), 0)",
             (name,),
         )
-        [(field_id,)] = self._db.execute(
-            "INSERT INTO source_fields (source, name, slot) VALUES (?, ?, ?) RETURNING id",
-            (source, name, slot),
-        )
+        field_id = self._db.add_row("source_fields", ("source", "name", "slot"), source, name, slot)
         return StoredField(field_id, slot)

@@ -13,7 +13,7 @@ from bylgja.store.encoding import storable
 Row: TypeAlias = tuple[Any, ...]
 
 UNKNOWN_HOLDER = "another process"
-BUSY_ADVICE = "Another program has been writing to it for minutes; end it or let it finish."
+BUSY_ADVICE = "Another program keeps it locked; end it or let it finish."
 
 # Using only a few sizes keeps the number of prepared statements, and their memory, small.
 _ROWS_PER_STATEMENT = (64, 8, 1)
@@ -36,7 +36,7 @@ class Database(ABC):
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Run one statement with `?` parameters and return all its rows.
 
-        To learn what a write touched, give it a RETURNING clause.
+        SQL that both databases run must work on SQLite 3.34, which has no RETURNING clause.
         """
 
     @abstractmethod
@@ -47,6 +47,13 @@ class Database(ABC):
         """Run one statement in a transaction, after making its text values storable."""
         with self.transaction():
             return self.execute(sql, [storable(v) if isinstance(v, str) else v for v in values])
+
+    def add_row(self, table: str, columns: Sequence[str], *values: object) -> int:
+        """Insert one row, and return its `id`."""
+        with self.transaction():  # there is no other writer, so the highest id is this row's
+            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
+            self.write(sql, *values)
+            return int(self.execute(f"SELECT max(id) FROM {table}")[0][0])
 
     def insert(
         self, table: str, columns: Sequence[str], rows: Iterable[Row], *, may_exist: bool = False
@@ -124,6 +131,10 @@ class Database(ABC):
     @abstractmethod
     def confirm(self) -> None:
         """Raise StorageError if the connection is known to be lost, without a round trip."""
+
+    @abstractmethod
+    def shrink_log(self) -> None:
+        """Give the disk back the room that committed writes take in the log, if that is ours."""
 
     @abstractmethod
     def has(self, column: str, sources: int = 1) -> str:

@@ -4,6 +4,7 @@ A page is two files: its body, which opens in a browser or an editor, and a `.ab
 """
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,7 +73,10 @@ class Pages:
         return found
 
     def _notes(self, role: Role) -> list[Path]:
-        return [note for _, note in sorted(_dated(self.folder, f"{role}-*{_ABOUT}"))]
+        """Return the notes, oldest first. One dated in the future was saved before the others."""
+        latest = time.time() + clock.TOLERANCE.total_seconds()
+        dated = _dated(self.folder, f"{role}-*{_ABOUT}")
+        return [note for *_, note in sorted((at <= latest, at, note) for at, note in dated)]
 
 
 def prune(workspace: Workspace, before: datetime) -> int:

@@ -1,22 +1,22 @@
-"""Stores and queries the summary of each run."""
+"""Stores and queries the summary of each run. Runs are ordered by `id`, never by their times."""
 
 import json
-from dataclasses import fields
 from datetime import datetime
 
-from bylgja.model.runs import Cause, Mode, Run, RunError, Status, Suspect
+from bylgja.model import clock
+from bylgja.model.runs import RUN_KEYS, Cause, Mode, Run, RunError, Status, Suspect
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text, to_json
 
-_NAMES = tuple(each.name for each in fields(Run))
-_WRITTEN = (*_NAMES, "records_processed")
+_WRITTEN = (*RUN_KEYS, "records_processed")
 _JSON = ("coverage", "uniform_fields", "warnings", "errors", "suspects")
 _LARGEST_INTEGER = 2**63 - 1
+_DELETED_AT_ONCE = 200  # so that pruning needs little room on a full disk
 _SAVE = (
     f"INSERT INTO runs ({', '.join(_WRITTEN)}) VALUES ({marks(_WRITTEN)}) ON CONFLICT (run_id) "
     f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _WRITTEN)}"
 )
-_SELECT = f"SELECT {', '.join(_NAMES)} FROM runs"
+_SELECT = f"SELECT id, {', '.join(RUN_KEYS)} FROM runs"
 
 
 class Runs:
@@ -54,6 +54,7 @@ class Runs:
         status: Status | None = None,
         *,
         cause: Cause | None = None,
+        first_sequence: int | None = None,
         with_undos: bool = False,
     ) -> list[Run]:
         """Return runs, newest first. `since` is compared with their start time.
@@ -68,35 +69,56 @@ class Runs:
             "cause = ?": cause,
             "mode <> ?": None if with_undos else "undo",
         }
-        given = {clause: storable(value) for clause, value in tests.items() if value is not None}
+        given: dict[str, object] = {
+            clause: storable(value) for clause, value in tests.items() if value is not None
+        }
+        if first_sequence is not None:
+            given["id >= ?"] = first_sequence
         where = f"WHERE {' AND '.join(given)}" if given else ""
         rows = self._db.execute(
-            f"{_SELECT} {where} ORDER BY started_at DESC, id DESC LIMIT ?",
+            f"{_SELECT} {where} ORDER BY id DESC LIMIT ?",
             (*given.values(), min(limit, _LARGEST_INTEGER)),
         )
         return list(map(_run_from, rows))
 
-    def outcomes(
-        self, source: str, mode: Mode, limit: int, before: datetime | None = None
-    ) -> list[Run]:
-        """Return the newest finished runs of a mode, except skipped ones and manual `-n` runs."""
-        earlier = "AND started_at < ?" if before else ""
+    def begun_since(self, source: str, moment: datetime, limit: int = 20) -> list[Run]:
+        """Return the runs that really began since then, newest first.
+
+        An earlier run that a wrong clock dated after `moment` is left out.
+        """
+        found, has_same_clock = [], clock.is_ahead(moment)
+        for run in self.recent(source, limit):
+            if run.started_at >= moment and (has_same_clock or not clock.is_ahead(run.started_at)):
+                found.append(run)
+            elif run.status != "skipped":  # which may be stored long after it began
+                break
+        return found
+
+    def outcomes(self, source: str, mode: Mode, limit: int, before: int | None = None) -> list[Run]:
+        """Return the newest finished runs of a mode, except skipped ones and manual `-n` runs.
+
+        `before` is a sequence number.
+        """
+        earlier = "AND id < ?" if before else ""
         rows = self._db.execute(
             f"{_SELECT} WHERE source = ? AND mode = ? {earlier} "
             "AND status NOT IN ('running', 'skipped') "
             "AND (max_items IS NULL OR schedule IS NOT NULL) "
-            "ORDER BY started_at DESC, id DESC LIMIT ?",
-            (storable(source), mode, *([time_text(before)] if before else []), limit),
+            "ORDER BY id DESC LIMIT ?",
+            (storable(source), mode, *([before] if before else []), limit),
         )
         return list(map(_run_from, rows))
 
     def last_whole_success(self, source: str) -> Run | None:
-        """Return the newest run that read every listing and every due page, and held nothing."""
+        """Return the newest run that read every listing and every due page, and held nothing.
+
+        A run dated in the future is passed over, since its time cannot start a range of dates.
+        """
         rows = self._db.execute(
             f"{_SELECT} WHERE source = ? AND status = 'success' AND complete <> 0 "
-            "AND mode IN ('full', 'incremental') AND records_held = 0 "
-            "ORDER BY started_at DESC, id DESC LIMIT 1",
-            (storable(source),),
+            "AND mode IN ('full', 'incremental') AND records_held = 0 AND started_at <= ? "
+            "ORDER BY id DESC LIMIT 1",
+            (storable(source), _latest_credible()),
         )
         return _run_from(rows[0]) if rows else None
 
@@ -121,20 +143,41 @@ class Runs:
         """Delete the runs that started before that time, and return how many there were.
 
         Each source keeps its last crawl, its last successful crawl, and its undos, without which
-        their events would pass for those of a crawl.
+        their events would pass for those of a crawl. With nothing to delete, nothing is written.
         """
         deleted = 0
         for source in self.sources():
-            with self._db.transaction():
-                last = (*self.recent(source, 1), *self.recent(source, 1, status="success"))
-                kept = [run.run_id for run in last]
-                rows = self._db.execute(
-                    "DELETE FROM runs WHERE source = ? AND started_at < ? AND status <> 'running' "
-                    f"AND mode <> 'undo' AND run_id NOT IN ({marks(kept)}) RETURNING id",
-                    (source, time_text(before), *kept),
-                )
-            deleted += len(rows)
+            last = (*self.recent(source, 1), *self.recent(source, 1, status="success"))
+            kept = [run.sequence for run in last]
+            sql = (
+                "SELECT id FROM runs WHERE source = ? AND id <= ? AND status <> 'running' "
+                f"AND mode <> 'undo' AND id NOT IN ({marks(kept)}) ORDER BY id LIMIT ?"
+            )
+            values = (source, self._last_old(source, before), *kept, _DELETED_AT_ONCE)
+            while ids := [number for (number,) in self._db.execute(sql, values)]:
+                self._db.write(f"DELETE FROM runs WHERE id IN ({marks(ids)})", *ids)
+                self._db.shrink_log()
+                deleted += len(ids)
         return deleted
+
+    def _last_old(self, source: str, before: datetime) -> int:
+        """Return the last sequence number of the old runs that precede all the recent ones.
+
+        A run that a wrong clock dated is thus pruned along with its neighbours.
+        """
+        [(first_recent,)] = self._db.execute(
+            "SELECT min(id) FROM runs WHERE source = ? AND started_at >= ? AND started_at <= ?",
+            (source, time_text(before), _latest_credible()),
+        )
+        [(last,)] = self._db.execute(
+            "SELECT max(id) FROM runs WHERE source = ? AND started_at < ? AND id < ?",
+            (source, time_text(before), first_recent or _LARGEST_INTEGER),
+        )
+        return int(last or 0)
+
+
+def _latest_credible() -> str:
+    return clock.iso(clock.now() + clock.TOLERANCE)
 
 
 def _column(name: str, value: object) -> object:
@@ -146,7 +189,7 @@ def _column(name: str, value: object) -> object:
 
 
 def _run_from(row: Row) -> Run:
-    values = dict(zip(_NAMES, row, strict=True))
+    values = dict(zip(("sequence", *RUN_KEYS), row, strict=True))
     # One call parses these columns, because `stats` and `health` read hundreds of runs.
     text = f"[{','.join(values[name] for name in _JSON)}]"
     coverage, uniform, warnings, errors, suspects = json.loads(text)

@@ -7,10 +7,11 @@ import json
 from dataclasses import asdict, replace
 from datetime import datetime
 
+from bylgja.model import clock
 from bylgja.model.clock import iso
 from bylgja.model.runs import RunRequest
 from bylgja.model.schedules import Batch, QueueEntry, RetryPolicy, Watermark
-from bylgja.store.database import Database, Row, marks
+from bylgja.store.database import Database, Row
 from bylgja.store.encoding import storable, time_from, time_text
 
 _FIXED = ("source", "batch", "org", "queued_at", "local_schedule", "is_batch_failed")
@@ -69,9 +70,9 @@ class Queue:
 
     def add(self, entry: QueueEntry) -> QueueEntry:
         """Store the entry, and return it with its id."""
-        [(number,)] = self._db.write(
-            f"INSERT INTO queue_entries ({', '.join(_COLUMNS)}) "
-            f"VALUES ({marks(_COLUMNS)}) RETURNING id",
+        number = self._db.add_row(
+            "queue_entries",
+            _COLUMNS,
             *(entry.source, entry.batch.id, entry.org, time_text(entry.queued_at)),
             entry.run_request.schedule if entry.is_local else None,
             int(entry.is_batch_failed),
@@ -94,9 +95,10 @@ class Queue:
                 self._db.write(
                     "UPDATE queue_entries SET is_batch_failed = 1 WHERE batch = ?", batch
                 )
-            removed = self._db.write(
-                "DELETE FROM queue_entries WHERE id = ? RETURNING is_batch_failed", entry.id
+            removed = self._db.execute(
+                "SELECT is_batch_failed FROM queue_entries WHERE id = ?", (entry.id,)
             )
+            self._db.write("DELETE FROM queue_entries WHERE id = ?", entry.id)
             left = self._db.execute("SELECT 1 FROM queue_entries WHERE batch = ? LIMIT 1", (batch,))
         return not removed[0][0] if removed and not left else None
 
@@ -116,7 +118,7 @@ class Queue:
 
     def _select(self, condition: str, *values: object) -> list[QueueEntry]:
         query = f"SELECT id, {', '.join(_COLUMNS)} FROM queue_entries WHERE {condition} ORDER BY id"
-        return list(map(_entry_from, self._db.execute(query, values)))
+        return [_entry_from(row).on_clock(clock.now()) for row in self._db.execute(query, values)]
 
 
 def _changing(entry: QueueEntry) -> tuple[str | int | None, ...]:

@@ -12,6 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from bylgja.system.signals import exit_on_signals
+
 
 def make_folder(folder: Path) -> None:
     """Create `folder` and its missing parents."""
@@ -50,8 +52,14 @@ def replacing(path: Path, mode: int | None = None, is_new: bool = False) -> Iter
 
     It gets the owner and, unless `mode` is given, the mode of the file that it replaces. Its `name`
     is its temporary path, for writers that need to open it themselves. With `is_new`, an existing
-    `path` is left alone and FileExistsError is raised.
+    `path` is left alone and FileExistsError is raised. SIGTERM leaves no temporary file.
     """
+    with exit_on_signals(), _draft_of(path, mode, is_new) as file:
+        yield file
+
+
+@contextmanager
+def _draft_of(path: Path, mode: int | None, is_new: bool) -> Iterator[BinaryIO]:
     path = path if is_new else path.resolve()
     # The dots keep cron, logrotate and `configs/*.json` from reading the unfinished file.
     draft = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.tmp")

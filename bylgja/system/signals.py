@@ -51,6 +51,30 @@ def interrupt_on_signals() -> AbstractContextManager[None]:
     return on_stop_signals(lambda number: signal.default_int_handler(number, None))
 
 
+@contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """Raise SystemExit for a signal that would kill the process at once, so that clean-up runs.
+
+    A handler that the program has installed is left in charge.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    fatal = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]
+
+    def leave(number: int, _frame: object) -> None:
+        for each in fatal:
+            signal.signal(each, signal.SIG_IGN)  # a second one must not cut the clean-up short
+        raise SystemExit(128 + number)
+
+    try:
+        for each in fatal:
+            signal.signal(each, leave)
+        yield
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
+
+
 class Shutdown:
     """A flag that tells a waiting process to finish cleanly."""
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -21,7 +22,10 @@ ONE_WRONG = good(99, status="partial", cause="wrong_values", records_held=1, sus
 
 def history(*runs, gap=HOUR, plans=(), expected=None, **rules):
     """Of `runs`, oldest first."""
-    dated = [moved(run, START + timedelta(seconds=gap * n)) for n, run in enumerate(runs)]
+    dated = [
+        replace(moved(run, START + timedelta(seconds=gap * n)), sequence=n + 1)
+        for n, run in enumerate(runs)
+    ]
     expected = expected or Expectations(HealthRules(**rules))
     return SourceHistory("shop", tuple(dated[::-1]), expected, tuple(plans))
 

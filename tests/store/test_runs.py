@@ -26,7 +26,7 @@ def test_a_run_comes_back_as_it_was_last_saved(store):
 
 def test_recent_runs_are_newest_first_and_can_be_narrowed(store):
     old, new, other = run(at=day(1), schedule="daily"), run(at=day(3)), run("jobs", at=day(2))
-    for each in (new, old, other):
+    for each in (old, other, new):
         store.runs.save(each)
     assert store.runs.recent() == [new, other, old]
     assert store.runs.recent("shop", limit=1) == [new]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from itertools import count
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from psycopg.types.numeric import Int8Dumper
 from psycopg.types.string import TextLoader
 
 from bylgja.model.errors import StorageError
+from bylgja.store import waiting
 from bylgja.store.addresses import malformed, shown_url
 from bylgja.store.database import BUSY_ADVICE, Database, Row
 from bylgja.store.encoding import storable
@@ -48,7 +50,7 @@ _SETTINGS = {
     "idle_session_timeout": "0",
     "idle_in_transaction_session_timeout": "0",
     "statement_timeout": "0",
-    "lock_timeout": "120s",
+    "lock_timeout": f"{waiting.LONGEST_WAIT_SECONDS:g}s",
     "default_transaction_isolation": "read committed",
     "standard_conforming_strings": "on",
     # Every statement is written for an index. A plan made for a small table is kept as it grows.
@@ -171,6 +173,7 @@ class PostgresDatabase(Database):
         self._server = server
         self._connection = server.connect()
         self._loss: StorageError | None = None
+        self._wait_seconds = ceil(waiting.LONGEST_WAIT_SECONDS)
 
     @cached_property
     def is_writable(self) -> bool:
@@ -183,6 +186,7 @@ class PostgresDatabase(Database):
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         with self._explaining():
+            self._limit_wait()
             if parameters:
                 cursor = self._connection.execute(_numbered(sql), parameters)
             else:
@@ -214,6 +218,9 @@ class PostgresDatabase(Database):
         # An idle connection has something to read only when it is ending.
         if poll.poll(0):
             self.execute("SELECT 1")
+
+    def shrink_log(self) -> None:
+        """Do nothing: the server looks after its own log."""
 
     def has(self, column: str, sources: int = 1) -> str:
         if sources == 1:
@@ -248,6 +255,13 @@ class PostgresDatabase(Database):
     @cached_property
     def _schema(self) -> object:
         return self.execute("SELECT current_schema()")[0][0]
+
+    def _limit_wait(self) -> None:
+        seconds = ceil(waiting.longest_wait_seconds())
+        # Inside a transaction, a rollback would undo the setting.
+        if seconds != self._wait_seconds and not self._is_in_transaction():
+            self._connection.execute(f"SET lock_timeout = '{seconds}s'", prepare=False)
+            self._wait_seconds = seconds
 
     def _inserting(self, into: str, may_exist: bool) -> str:
         return f"INSERT {into}{' ON CONFLICT DO NOTHING' * may_exist}"
@@ -289,6 +303,8 @@ class PostgresDatabase(Database):
             yield
         except psycopg.Error as error:
             explained = self._server.explained(error, is_lost=self._connection.closed)
+            if isinstance(error, psycopg.errors.LockNotAvailable):
+                waiting.note_given_up()
             if self._connection.closed:
                 self._loss = explained
             raise explained from error

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from bylgja.model.errors import StorageError
+from bylgja.store import waiting
 from bylgja.store.database import BUSY_ADVICE, Database, Row, marks
 from bylgja.system import cache
 
@@ -22,13 +23,14 @@ TEMPORARY = "temporary"
 
 _T = TypeVar("_T")
 
+_OLDEST_VERSION = (3, 34)  # that of Red Hat Enterprise Linux 9
 # Many short waits let signals be handled in between. SQLite's own wait backs off, which would
 # favour newcomers over a process that has waited long.
 _WAIT_SECONDS = 0.1
-_MOST_WAITS = 1200
 # A file this small is checked whole before the first write, which takes a few milliseconds.
 # A larger one is checked only if the integrity cache does not vouch for it.
 _MOST_PAGES_CHECKED = 1000
+_PAGES_A_STEP = 4000
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _DENIED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
@@ -89,6 +91,12 @@ class SqliteDatabase(Database):
     _migrations = Path(__file__).parent / "migrations"
 
     def __init__(self, path: Path, options: str = "mode=rw") -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_VERSION:
+            raise StorageError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and bylgja needs "
+                f"{'.'.join(map(str, _OLDEST_VERSION))} or newer. Install a Python with a newer "
+                "SQLite, or set BYLGJA_DB to a PostgreSQL database."
+            )
         self.path = path
         self.name = str(path)
         self.integrity = IntegrityCache(path)
@@ -131,7 +139,8 @@ class SqliteDatabase(Database):
 
     def copy_to(self, other: "SqliteDatabase") -> None:
         with self.snapshot(), self.explaining():
-            self.connection.backup(other.connection)
+            # Signals are handled only when Python code runs, which is between the steps.
+            self.connection.backup(other.connection, pages=_PAGES_A_STEP, progress=lambda *_: None)
 
     def version(self) -> int:
         [(application_id, version, objects)] = self.execute(
@@ -161,6 +170,11 @@ class SqliteDatabase(Database):
 
     def confirm(self) -> None:
         """Do nothing: a file's connection and locks last as long as the process."""
+
+    def shrink_log(self) -> None:
+        if self._may_write and not self._is_in_transaction():
+            with suppress(sqlite3.Error):
+                self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def has(self, column: str, sources: int = 1) -> str:
         return f"source IN ({marks(range(sources))}) AND {column} = ?"
@@ -220,14 +234,17 @@ class SqliteDatabase(Database):
             self.connection.rollback()
 
     def _retrying(self, action: Callable[[], _T]) -> _T:
-        """Call `action` again for as long as the database is busy, up to about two minutes."""
-        waits = 0
+        """Call `action` again for as long as the database is busy and `waiting` allows."""
+        deadline = float("inf")
         while True:
             try:
                 return action()
             except sqlite3.Error as error:
-                waits += 1
-                if _code(error) not in _BUSY or waits > _MOST_WAITS:
+                if _code(error) not in _BUSY:
+                    raise self._explained(error) from error
+                deadline = min(deadline, time.monotonic() + waiting.longest_wait_seconds())
+                if time.monotonic() >= deadline:
+                    waiting.note_given_up()
                     raise self._explained(error) from error
             time.sleep(0.01)  # some conflicts, such as two switches to WAL, are reported at once
 
