@@ -17,6 +17,8 @@ REMINDER_AFTER = timedelta(days=1)
 # Subjects that are not sources. These cannot clash, because no source's name has a space.
 DISK = "the disk"
 SCHEDULE_FILE = "the schedule file"
+BACKUP = "the backup"
+DATABASE = "the database"
 
 # The watchdog starts overdue schedules just before it checks health, so an alert is raised only for
 # a schedule that is still overdue afterwards.
@@ -126,7 +128,7 @@ def _message(kind: AlertKind, updates: Sequence[IncidentUpdate], now: datetime) 
         more = ", …" if len(names) > _MOST_NAMES_IN_TITLE else ""
         title = f"{len(names)} {of_many}: {', '.join(names[:_MOST_NAMES_IN_TITLE])}{more}"
     lines = [line for update in updates for line in ("", *_paragraph(update, now))]
-    sources = [name for name in names if name not in (DISK, SCHEDULE_FILE)]
+    sources = [name for name in names if name not in (DISK, SCHEDULE_FILE, BACKUP, DATABASE)]
     return plain_message(kind, sources, title, lines[1:], Secrets())
 
 

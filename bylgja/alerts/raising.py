@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 
 from bylgja.alerts.delivery import LOCK, log_alert_event, start_delivery
 from bylgja.alerts.incidents import (
+    BACKUP,
+    DATABASE,
     DISK,
     REMINDER_AFTER,
     SCHEDULE_FILE,
@@ -16,10 +18,12 @@ from bylgja.alerts.incidents import (
     plain_message,
     update_incident,
 )
+from bylgja.alerts.stamps import DailyStamp
 from bylgja.config.catalog import config_file, source_names
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
+from bylgja.health.backups import backup_check, loss_check
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.disk import disk_check
 from bylgja.health.expectations import expectations, plans_by_source
@@ -35,7 +39,7 @@ from bylgja.notify.destinations import Sender, destinations
 from bylgja.schedule.due import is_looping
 from bylgja.schedule.events import schedule_log
 from bylgja.store.store import Store, open_store
-from bylgja.system.files import open_shared
+from bylgja.store.waiting import waits_limited_to
 
 _LONGEST_UNREVIEWED = timedelta(hours=1)
 _LONGEST_INVOCATION_WAIT = timedelta(minutes=30)
@@ -72,9 +76,10 @@ def review_all(workspace: Workspace, store: Store, timetable: Timetable) -> date
         run = finding.run
         if not (run and run.finished_at) or run.stopped_by == "crash":
             return False
-        return run.schedule in busy and now - run.finished_at < _LONGEST_INVOCATION_WAIT
+        return run.schedule in busy and abs(now - run.finished_at) < _LONGEST_INVOCATION_WAIT
 
-    others = {DISK: _disk_finding(workspace, store)}
+    others = {DISK: _disk_finding(workspace, store), BACKUP: _backup_finding(workspace, store)}
+    others |= _loss_findings(workspace, store)
     # With no destination, the watchdog already prints schedule errors for cron to mail.
     if destinations(workspace):
         others[SCHEDULE_FILE] = _schedule_file_finding(workspace, timetable)
@@ -90,19 +95,35 @@ def review_all(workspace: Workspace, store: Store, timetable: Timetable) -> date
 
 def alert_unstored(workspace: Workspace, error: StorageError) -> None:
     """Report a database error directly, at most once a day, since no alert can be stored."""
-    # The time is kept as an empty file's modification time, which works even on a full disk.
-    stamp, now = workspace.data_dir / "storage-alert", clock.now().timestamp()
-    with suppress(OSError):
-        if abs(now - stamp.stat().st_mtime) < REMINDER_AFTER.total_seconds():
-            return
+    stamp = DailyStamp(workspace, "storage-alert")
+    if not stamp.claim():
+        return
     lines = (str(error), "No source can be crawled, and no other alert sent, until it is fixed.")
     message = plain_message("trouble", (), "the database cannot be used", lines, Secrets())
     _log(workspace, [message])
     faults = [Sender(destination).send(message) for destination in destinations(workspace)]
     if not (faults and all(faults)):
-        with suppress(OSError):
-            os.close(open_shared(stamp, os.O_WRONLY))
-            os.utime(stamp, (now, now))
+        stamp.confirm()
+
+
+def _loss_findings(workspace: Workspace, store: Store) -> dict[str, Finding]:
+    """With no loss there is no finding, so its incident ends without a recovery alert."""
+    loss = loss_check(workspace, store)
+    return {DATABASE: Finding("failing", "storage", loss.detail, loss.next_step)} if loss else {}
+
+
+def _backup_finding(workspace: Workspace, store: Store) -> Finding:
+    check = backup_check(workspace, store)
+    return Finding("failing" if check.is_bad else "ok", "storage", check.detail, check.next_step)
+
+
+def _store_ends(store: Store, runs: Iterable[Run]) -> None:
+    """Store the ends that could not be stored earlier, which no review would see, or raise."""
+    for run in runs:
+        stored = store.runs.get(run.run_id)
+        if run.status != "skipped" and (stored is None or stored.status == "running"):
+            with waits_limited_to(0):
+                store.runs.save(run)
 
 
 def _disk_finding(workspace: Workspace, store: Store) -> Finding:
@@ -131,8 +152,12 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
         return
     timetable, schedules = load_timetable(workspace), {run.schedule for run in runs if run.schedule}
     in_loop = any(is_looping(timetable.schedules[n]) for n in schedules & {*timetable.schedules})
-    with open_store(workspace) as store:
-        has_alerts = _log(workspace, _review(workspace, store, timetable, names))
+    has_storage_error = any(run.cause == "storage" for run in runs)
+    patience = waits_limited_to(0) if has_storage_error else nullcontext()
+    with patience, open_store(workspace) as store:
+        _store_ends(store, runs)
+        others = _loss_findings(workspace, store)
+        has_alerts = _log(workspace, _review(workspace, store, timetable, names, others))
         if in_loop and not destinations(workspace):
             # Cron mails a process's output only when it ends, so leave this to the watchdog.
             return

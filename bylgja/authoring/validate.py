@@ -115,7 +115,7 @@ def _unloaded_files(workspace: Workspace) -> Iterator[Problem]:
 
 
 def _setting_problems(workspace: Workspace) -> Iterator[Problem]:
-    for setting in ("parallel", "user_agent"):
+    for setting in ("parallel", "max_runs", "max_browsers", "user_agent", "backup_interval"):
         try:
             getattr(workspace, setting)
         except UsageError as error:

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -12,9 +12,13 @@ from bylgja.cli.output import say, show_json, warn
 from bylgja.cli.runs import explain_runs, show_receipts, show_runs
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import select_mode, select_requests
+from bylgja.maintenance.losses import loss_of
+from bylgja.model.errors import StorageError
 from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Progress, RunRequest, exit_code
 from bylgja.practice.serving import SERVICES
 from bylgja.runner.crawl import crawl
+from bylgja.store.store import open_store
+from bylgja.store.waiting import waits_limited_to
 
 
 @click.command("crawl")
@@ -111,6 +115,9 @@ def _crawl(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bo
     else:
         show_runs(runs)
     explain_runs(runs)
+    with suppress(StorageError), waits_limited_to(0), open_store(workspace, create=False) as store:
+        if loss := loss_of(workspace, store):
+            warn(f"{loss.detail} {loss.next_step}")
     if unstarted := len(run_requests) - len(runs):
         say(f"Stopped before {unstarted} of the sources had started.")
     return exit_code(runs, unstarted)

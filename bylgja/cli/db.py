@@ -6,17 +6,20 @@ from pathlib import Path
 
 import click
 
-from bylgja import maintenance
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show, show_json
+from bylgja.maintenance import commands as maintenance
+from bylgja.maintenance.daily_backup import BACKUPS_KEPT
 from bylgja.model.errors import UsageError
 from bylgja.model.text import count_of
+from bylgja.store.store import database_file
+from bylgja.system.disk import disk_fault
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _keep_option = click.option(
     "--keep",
     type=click.IntRange(min=1),
-    default=maintenance.BACKUPS_KEPT,
+    default=BACKUPS_KEPT,
     show_default=True,
     help="The number of backups to keep in the backups folder.",
 )
@@ -36,8 +39,11 @@ def db_command() -> None:
 
 @db_command.command()
 @click.option("--rebuild", is_flag=True, help="Rebuild the search index, counts and views.")
+@click.option(
+    "--accept-loss", is_flag=True, help="Stop warning that an earlier database was deleted."
+)
 @json_option
-def check(rebuild: bool, as_json: bool) -> None:
+def check(rebuild: bool, accept_loss: bool, as_json: bool) -> None:
     """Check the database for damage, and compare the search index with the records.
 
     Exits with 1 if something is wrong. Crawls can run during a check, but wait for a rebuild.
@@ -47,7 +53,9 @@ def check(rebuild: bool, as_json: bool) -> None:
       bylgja db check
       bylgja db check --rebuild
     """
-    checked = maintenance.check(current_workspace(), rebuild=rebuild)
+    checked = maintenance.check(current_workspace(), rebuild=rebuild, accepts_loss=accept_loss)
+    if checked.warning:
+        say(f"Warning: {checked.warning}")
     if as_json:
         show_json({"ok": not checked.problems, **asdict(checked)})
     elif checked.problems:
@@ -91,6 +99,7 @@ def backup(output: Path | None, keep: int, as_json: bool) -> None:
 def restore(file: Path | None, as_json: bool) -> None:
     """Replace the database with a backup, by default the newest.
 
+    If the database was lost and started afresh, the default is the lost one's last backup.
     The replaced file is kept in the same folder. A database that is in use cannot be restored.
 
     \b
@@ -120,7 +129,10 @@ def prune(keep: int, as_json: bool) -> None:
       bylgja db prune
       bylgja db prune --keep 2
     """
-    pruned = maintenance.prune(current_workspace(), keep)
+    workspace = current_workspace()
+    pruned = maintenance.prune(workspace, keep)
+    if (path := database_file(workspace)) and disk_fault(path.parent) == "full":
+        say(f"Warning: the disk of {path} is still full. {maintenance.FREE_OTHER_FILES}")
     if as_json:
         show_json(asdict(pruned))
         return

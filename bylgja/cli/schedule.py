@@ -1,7 +1,8 @@
 """The `schedule` group, and `schedule run`, which is what cron calls: keep imports light."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -9,6 +10,7 @@ import click
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import say, show_json
 from bylgja.config.workspace import Workspace
+from bylgja.model.errors import StorageError
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.schedule.gate import through_gate
 from bylgja.schedule.idle import is_idle
@@ -79,17 +81,34 @@ def run(
     result: ScheduleResult | None = None
     code = 0
     if name is None:
-        for problem in _watch_in_foreground(workspace) if foreground else watchdog_pass(workspace):
+        with _reporting_storage_errors(workspace):
+            problems = _watch_in_foreground(workspace) if foreground else watchdog_pass(workspace)
+        for problem in problems:
             say(f"Error: {problem}")
             code = 2
     elif not if_due:
         result = _run_now(workspace, name, as_json)
     elif restart_lost or not is_idle(workspace, name):
-        with through_gate(workspace) as leave_gate:
+        with _reporting_storage_errors(workspace), through_gate(workspace) as leave_gate:
             result = _run_if_due(workspace, name, restart_lost, leave_gate)
     if as_json:
         show_json(result.as_json() if result else [])
     sys.exit(result.exit_code if result else code)
+
+
+@contextmanager
+def _reporting_storage_errors(workspace: Workspace) -> Iterator[None]:
+    """Alert once a day. Cron mails what a wake prints, so repeat it only to a terminal."""
+    try:
+        yield
+    except StorageError as error:
+        from bylgja.alerts.raising import alert_unstored
+        from bylgja.alerts.stamps import is_first_mail_today
+
+        alert_unstored(workspace, error)
+        if sys.stderr.isatty() or is_first_mail_today(workspace, error):
+            raise
+        sys.exit(error.exit_code)
 
 
 def _watch_in_foreground(workspace: Workspace) -> list["Problem"]:

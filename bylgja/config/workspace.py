@@ -4,14 +4,18 @@ import io
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 from bylgja import __version__
 from bylgja.config.textfile import read_text
+from bylgja.model.clock import parse_duration
 from bylgja.model.errors import ConfigError, Problem, UsageError
 
 _MOST_PARALLEL = 256
+_SHORTEST_BACKUP_SECONDS = 300  # the time between the watchdog's passes
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 _IN_CURLY_QUOTES = re.compile("[“„‘].*[”“’]")
 
@@ -51,6 +55,25 @@ class Workspace:
     @property
     def log_dir(self) -> Path:
         return self._path(self.setting("BYLGJA_LOG_DIR") or "logs")
+
+    @property
+    def backup_dir(self) -> Path | None:
+        """The folder for backups, or None for `backups/` beside the database."""
+        value = self.setting("BYLGJA_BACKUP_DIR")
+        return self._path(value) if value else None
+
+    @property
+    def backup_interval(self) -> timedelta | None:
+        """The time between the watchdog's backups, or None if it makes none."""
+        value = self.setting("BYLGJA_BACKUP_EVERY") or "1d"
+        with suppress(ValueError):
+            seconds = parse_duration(value)
+            if not 0 < seconds < _SHORTEST_BACKUP_SECONDS:
+                return timedelta(seconds=seconds) or None
+        raise UsageError(
+            f"BYLGJA_BACKUP_EVERY is {value!r}; set it to a duration of 5m or more, such as 12h "
+            "or 7d, or to 0 for no backups"
+        )
 
     @property
     def parallel(self) -> int:

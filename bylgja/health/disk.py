@@ -1,10 +1,10 @@
 """Checks the free space on the disks that hold the database and the logs."""
 
-import os
 from pathlib import Path
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.health import STATES, Check, State
+from bylgja.system.disk import disk_fault, disk_of
 
 _MEGABYTE = 10**6
 # Each row is a state, the fewest free bytes, the smallest free share, and the number of free bytes
@@ -27,9 +27,12 @@ def disk_check(workspace: Workspace) -> Check:
 
 def _check(folder: Path) -> Check:
     try:
-        disk = os.statvfs(next(each for each in (folder, *folder.parents) if each.exists()))
+        disk = disk_of(folder)
     except OSError as error:
         return Check("disk", "warning", f"{folder}: {error.strerror}.", "Check the folder's owner.")
+    if disk_fault(folder) == "read-only":
+        step = "Look for disk errors with `journalctl -k`, and mount it for writing."
+        return Check("disk", "failing", f"The disk of {folder} is read-only.", step)
     if disk.f_files and disk.f_favail < _FEWEST_FILES:
         detail = f"The disk of {folder} has room for only {disk.f_favail} more files."
         return Check("disk", "failing", detail, _STEP)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from bylgja.config.schedule.loader import Timetable
 from bylgja.config.workspace import Workspace
 from bylgja.cron.plan import installed_state
+from bylgja.health.backups import backup_check, loss_check
 from bylgja.health.disk import disk_check
 from bylgja.health.history import queue_delays
 from bylgja.health.line import slots_checks
@@ -45,7 +46,10 @@ def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool)
                 yield Check("library", "warning", fault, "bylgja urls list")
             yield from _queue_checks(workspace, store)
             yield from slots_checks(workspace, store, timetable)
-        yield _database(workspace) if is_thorough else Check("database", "ok", "It can be read.")
+            yield backup_check(workspace, store)
+            loss = loss_check(workspace, store)
+        found = _database(workspace) if is_thorough else Check("database", "ok", "It can be read.")
+        yield loss if loss and found.state == "ok" else found
     except StorageError as error:
         yield Check("database", "failing", str(error), "bylgja db check")
 
@@ -67,6 +71,8 @@ def _watchdog(workspace: Workspace, is_scheduled: bool) -> Check:
         return Check("watchdog", "warning", detail, step)
     age = clock.now() - seen_at
     detail = f"Its last pass was {clock.format_duration(max(age.total_seconds(), 0))} ago."
+    if clock.is_ahead(seen_at):
+        return Check("watchdog", "warning", "It has not run since the clock was set back.", step)
     if age > LOOK_BACK:
         return Check("watchdog", "failing", detail, step)
     return Check("watchdog", "ok", detail)
@@ -90,7 +96,7 @@ def _cron(workspace: Workspace, is_scheduled: bool, is_watchdog_running: bool) -
 
 def _alerts(workspace: Workspace, waiting: list[Alert]) -> Check:
     if waiting:
-        age = clock.now() - waiting[0].at
+        age = abs(clock.now() - waiting[0].at)
         state: State = "failing" if age > _ALERTS_FAIL_AFTER else "warning"
         errors = [f" {alert.last_error}." for alert in waiting if alert.last_error]
         detail = (
@@ -106,7 +112,7 @@ def _alerts(workspace: Workspace, waiting: list[Alert]) -> Check:
 
 
 def _database(workspace: Workspace) -> Check:
-    from bylgja.maintenance import check
+    from bylgja.maintenance.commands import check
 
     checked = check(workspace)
     if checked.problems:

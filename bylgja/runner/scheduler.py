@@ -4,9 +4,10 @@ import subprocess
 import time
 from datetime import datetime
 
+from bylgja.alerts.raising import alert_unstored
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.errors import BylgjaError
+from bylgja.model.errors import BylgjaError, StorageError
 from bylgja.runner.processes import wake_attached
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.runner.watchdog_steps import start_due
@@ -30,6 +31,8 @@ def run_scheduler(workspace: Workspace, shutdown: Shutdown, log: EventLog) -> No
                 shutdown.pause(_TICK_SECONDS)
             except (BylgjaError, OSError) as error:  # a full disk or a bad `.env` may be fixed
                 log("error", {"detail": error})
+                if isinstance(error, StorageError):
+                    alert_unstored(scheduler.workspace, error)
                 shutdown.pause(_CHECK_SECONDS)
     finally:
         scheduler.end_children()
@@ -44,6 +47,10 @@ class _Scheduler:
         self._checked_at = self._watchdog_at = float("-inf")
         self._next_due: datetime | None = None
         self._announce()
+
+    @property
+    def workspace(self) -> Workspace:
+        return self._current.workspace
 
     def tick(self) -> None:
         has_changed = self._reap()

@@ -22,6 +22,7 @@ from bylgja.schedule.idle import cache_idle, loop_name
 from bylgja.schedule.state import Current, claim_daily, claim_due
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
+from bylgja.store.waiting import waits_limited_to
 from bylgja.system.signals import Shutdown
 
 if TYPE_CHECKING:
@@ -51,9 +52,10 @@ def run_now(
 
     try:
         with open_store(workspace) as store, owner_lock(store, schedule) as lock:
-            entries = add_local_entries(
-                workspace, store, schedule, plan.sources, lock, is_claimed=False
-            )
+            with waits_limited_to(schedule.timeout_seconds):
+                entries = add_local_entries(
+                    workspace, store, schedule, plan.sources, lock, is_claimed=False
+                )
             execution = Execution(workspace, store, schedule, plan.fault)
             return execution.run_here(entries, lock, pause, services)
     except StorageError as error:

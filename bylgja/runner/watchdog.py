@@ -14,25 +14,26 @@ from bylgja.schedule import idle
 def watchdog_pass(workspace: Workspace, wake: Callable[[str], None] | None = None) -> list[Problem]:
     """Return the problems to report. `wake` starts a schedule, by default in the background."""
     idle.record_watchdog_pass(workspace)
-    try:
-        if _is_idle(workspace):
-            return []
+    problems = []
+    if not _is_idle(workspace):
         from bylgja.runner.watchdog_steps import run_steps
 
-        return run_steps(workspace, wake)
-    finally:
-        _send_heartbeat(workspace)
+        problems = run_steps(workspace, wake)
+    # Not after an error: the monitor must notice a machine that can store no run and no alert.
+    _send_heartbeat(workspace)
+    return problems
 
 
 def _is_idle(workspace: Workspace) -> bool:
     """Return whether nothing is due, and no run has begun since the last health check."""
     digest = idle.inputs_digest(workspace)
-    if idle.is_cached_idle(workspace, idle.WATCHDOG, digest):
-        from bylgja.store.store import open_store
+    if all(idle.is_cached_idle(workspace, name, digest) for name in (idle.WATCHDOG, idle.BACKUP)):
+        from bylgja.store.store import check_disk, open_store
 
         with suppress(StorageError), open_store(workspace, create=False) as store:
+            check_disk(workspace)
             digest += str(store.runs.last_id())
-            return idle.is_cached_idle(workspace, idle.HEALTH_CHECK, digest)
+            return store.exists and idle.is_cached_idle(workspace, idle.HEALTH_CHECK, digest)
     return False
 
 

@@ -8,6 +8,7 @@ from bylgja.alerts.raising import alert_unstored, review_all
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
+from bylgja.maintenance.daily_backup import back_up_if_due
 from bylgja.model import clock
 from bylgja.model.errors import Problem, StorageError, UsageError
 from bylgja.model.runs import Priority
@@ -21,12 +22,14 @@ from bylgja.runner.schedules import report_unrouted
 from bylgja.schedule.due import held_back_until
 from bylgja.schedule.events import log_event
 from bylgja.schedule.gate import await_empty_gate
-from bylgja.schedule.idle import HEALTH_CHECK, WATCHDOG, cache_idle, loop_name
+from bylgja.schedule.idle import BACKUP, HEALTH_CHECK, WATCHDOG, cache_idle, loop_name
 from bylgja.schedule.state import Current, claim_daily, decision_for, last_done, stop_counting
-from bylgja.store.store import Store, open_store
+from bylgja.store.store import Store, check_disk, open_store
 
 _DAY = timedelta(days=1)
 _PRUNED = "pruned"
+_PRUNED_AS_OF = "pruned_as_of"
+_LONGEST_PRUNING_STEP = timedelta(days=7)
 _PROBLEMS_REPORTED = "problems_told"
 _UNDELIVERED_REPORTED = "undelivered_told"
 _UNDELIVERED_REPORTED_AFTER = timedelta(hours=1)
@@ -34,11 +37,14 @@ _ALERTS_KEPT = timedelta(days=90)
 
 
 def run_steps(workspace: Workspace, wake: Callable[[str], None] | None) -> list[Problem]:
-    """Start what is due, check health, resend alerts and prune. Return the problems to report."""
+    """Start what is due, back up, check health, resend alerts and prune. Return any problems."""
     current = Current(workspace)
     await_empty_gate(workspace)  # cron mails the failures of its own wakes, so they come first
     try:
+        # An alert whose delivery cannot be recorded would be sent again at every pass.
+        check_disk(workspace)
         start_due(current, wake or (lambda name: wake_detached(workspace, name)))
+        back_up_daily(current)
         check_health(current)
         prune_daily(workspace)
         return [*new_problems(current), *_undelivered_problems(workspace)]
@@ -104,13 +110,23 @@ def check_health(current: Current) -> None:
     cache_idle(current.workspace, HEALTH_CHECK, current.digest + stamp, until)
 
 
+def back_up_daily(current: Current) -> None:
+    with open_store(current.workspace) as store:
+        until = back_up_if_due(current.workspace, store)
+    cache_idle(current.workspace, BACKUP, current.digest, until)
+
+
 def prune_daily(workspace: Workspace) -> None:
     if claim_daily(workspace, _PRUNED):
-        from bylgja.maintenance import prune
+        from bylgja.maintenance.commands import prune
 
-        prune(workspace)
         with open_store(workspace) as store:
-            store.alerts.prune(clock.now() - _ALERTS_KEPT)
+            # A clock that jumps a year ahead must not make the whole history look old.
+            now, last = clock.now(), last_done(store, _PRUNED_AS_OF)[0]
+            now = min(now, last + _LONGEST_PRUNING_STEP) if last else now
+            prune(workspace, now=now)
+            store.alerts.prune(now - _ALERTS_KEPT)
+            store.claims.set_note(_PRUNED_AS_OF, clock.iso(now))
 
 
 def new_problems(current: Current) -> list[Problem]:
@@ -133,7 +149,7 @@ def _undelivered_problems(workspace: Workspace) -> list[Problem]:
     """Report undelivered alerts in cron's mail, once a day, since their destination is down."""
     with open_store(workspace) as store:
         waiting = store.alerts.undelivered()
-    is_late = waiting and clock.now() - waiting[0].at > _UNDELIVERED_REPORTED_AFTER
+    is_late = waiting and abs(clock.now() - waiting[0].at) > _UNDELIVERED_REPORTED_AFTER
     if not (is_late and claim_daily(workspace, _UNDELIVERED_REPORTED)):
         return []
     message = (

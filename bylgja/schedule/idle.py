@@ -22,14 +22,16 @@ from bylgja.system.files import open_shared
 # A schedule's name cannot contain `+`, so these cannot clash with one.
 WATCHDOG = "+watchdog"
 HEALTH_CHECK = "+health"
+BACKUP = "+backup"
 
 _LONGEST_IDLE = timedelta(days=1)
 _MOST_BYTES = 2_000_001  # a longer file is refused anyway
 
 
 def inputs_digest(workspace: Workspace) -> str:
-    """Return a digest of everything that the schedules' times depend on."""
+    """Return a digest of everything that the times of schedules and backups depend on."""
     digest = blake2b(repr((__version__, workspace.database, host_zone(workspace))).encode())
+    digest.update(repr((workspace.backup_dir, workspace.setting("BYLGJA_BACKUP_EVERY"))).encode())
     with suppress(OSError):
         digest.update(str((ZONES_DIR / "UTC").stat().st_ino).encode())  # new with each tzdata
     configs = sorted(workspace.configs_dir.glob("*.json"))

@@ -10,8 +10,9 @@ from bylgja.config.workspace import Workspace
 from bylgja.model.errors import MissingExtraError, UsageError
 from bylgja.store.addresses import names_a_server, shown_url
 from bylgja.store.database import Database, Locks
-from bylgja.store.sqlite.connection import SIDE_FILES
+from bylgja.store.sqlite.connection import SIDE_FILES, unwritable
 from bylgja.store.sqlite.engine import SqliteEngine, open_file
+from bylgja.system.disk import disk_fault
 
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceStore
@@ -178,6 +179,12 @@ def database_file(workspace: Workspace) -> Path | None:
     return Path(workspace.database).resolve()
 
 
+def check_disk(workspace: Workspace) -> None:
+    """Raise StorageError if the SQLite file's disk is full or read-only. This opens nothing."""
+    if (path := database_file(workspace)) and disk_fault(path.parent):
+        raise unwritable(path)
+
+
 def check_output(workspace: Workspace, file: Path) -> None:
     """Raise UsageError if an output file belongs to the database, or is really a server's URL."""
     if names_a_server(file):
@@ -213,7 +220,7 @@ def server_at(workspace: Workspace, url: str) -> "PostgresServer":
 @contextmanager
 def _open_engine(workspace: Workspace, create: bool) -> Iterator[Engine | None]:
     if path := database_file(workspace):
-        with open_file(path, create=create) as file:
+        with open_file(path, create=create, backup_dir=workspace.backup_dir) as file:
             yield SqliteEngine(file) if file else None
         return
     server = server_at(workspace, workspace.database)

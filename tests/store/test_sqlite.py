@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from bylgja import maintenance
 from bylgja.config.workspace import Workspace
 from bylgja.data.export import export
 from bylgja.data.search import search
 from bylgja.data.stats import stats
+from bylgja.maintenance import commands as maintenance
 from bylgja.model.errors import StorageError
 from bylgja.model.query import Query
 from bylgja.store.sqlite.connection import SqliteDatabase
@@ -214,9 +214,9 @@ def test_a_user_who_may_not_write_the_folder_can_read_but_not_crawl(public):
     with as_nobody():
         assert len(search(public, Query("lamp")).records) == stats(public)[0].records == 1
         assert maintenance.check(public).problems == []
-        with pytest.raises(StorageError, match=f"Let user {NOBODY} write"), open_store(public):
+        with pytest.raises(StorageError, match=f"user {NOBODY} read and write"), open_store(public):
             pass
-    assert [each.name for each in public.data_dir.iterdir()] == ["bylgja.db"]
+    assert {each.name for each in public.data_dir.iterdir()} == {"bylgja.db", "bylgja.db-made"}
 
 
 def test_such_a_user_reads_an_older_database_as_if_it_were_migrated(public, next_migration):
@@ -235,7 +235,7 @@ def test_such_a_user_reads_an_older_database_as_if_it_were_migrated(public, next
         with pytest.raises(StorageError, match=f"Let user {NOBODY} read and write"):
             add(store, {"b": {}})
     assert Path(public.database).read_bytes() == before
-    assert [each.name for each in public.data_dir.iterdir()] == ["bylgja.db"]
+    assert {each.name for each in public.data_dir.iterdir()} == {"bylgja.db", "bylgja.db-made"}
 
 
 def test_such_a_user_is_told_when_a_writer_overtook_them(public):

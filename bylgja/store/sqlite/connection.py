@@ -12,6 +12,7 @@ from bylgja.model.errors import StorageError
 from bylgja.store import waiting
 from bylgja.store.database import BUSY_ADVICE, Database, Row, marks
 from bylgja.system import cache
+from bylgja.system.disk import disk_fault
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -34,6 +35,14 @@ _PAGES_A_STEP = 4000
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _DENIED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_ROOM_ADVICE = (
+    "The disk may be full. What was stored before is intact. Free some space, "
+    "as `bylgja db prune --keep 1` does, and try again."
+)
+_READ_ONLY_ADVICE = (
+    "Its disk is read-only. Look for disk errors with `journalctl -k`, and mount it for writing."
+)
 
 
 class DamagedError(StorageError):
@@ -43,6 +52,10 @@ class DamagedError(StorageError):
             f"{path} is damaged, or is not a database ({reason}). Put the newest backup in its "
             "place with: bylgja db restore. Or move the file away to start with no data."
         )
+
+
+class NoRoomError(StorageError):
+    """The disk is full, or fails in a way that SQLite cannot tell from that."""
 
 
 class IntegrityCache:
@@ -101,6 +114,7 @@ class SqliteDatabase(Database):
         self.name = str(path)
         self.integrity = IntegrityCache(path)
         self._may_write = options in ("mode=rw", TEMPORARY)
+        self._refusal: StorageError | None = None
         self._is_checked = options == TEMPORARY
         self._unlocked_state = self._file_state() if "immutable" in options else None
         with self.explaining():
@@ -115,8 +129,8 @@ class SqliteDatabase(Database):
     def is_writable(self) -> bool:
         return self._may_write
 
-    def forbid_writes(self) -> None:
-        self._may_write = False
+    def forbid_writes(self, refusal: StorageError | None = None) -> None:
+        self._may_write, self._refusal = False, refusal
 
     @contextmanager
     def tools(self) -> Iterator["sqlite_utils.Database"]:
@@ -209,9 +223,11 @@ class SqliteDatabase(Database):
         return f"INSERT OR {'IGNORE' if may_exist else 'ROLLBACK'} {into}"
 
     def _begin_writing(self) -> None:
-        if not self._may_write:
-            raise StorageError(f"Cannot write the database {self.path}. {_access_advice()}")
+        if not (self._may_write or self._refusal):
+            raise unwritable(self.path)
         self._check_once()
+        if self._refusal:
+            raise self._refusal
         # A deferred BEGIN that reads first fails at once if another writer came between.
         self.execute("BEGIN IMMEDIATE")
 
@@ -280,15 +296,12 @@ class SqliteDatabase(Database):
         if code in _DAMAGED:
             self.integrity.discard()
             return DamagedError(self.path, error)
+        if code in _NO_ROOM or (code in _DENIED and disk_fault(self.path.parent) == "full"):
+            return NoRoomError(f"Cannot use the database {self.path}: {error}. {_ROOM_ADVICE}")
         if code in _BUSY:
             advice = BUSY_ADVICE
         elif code in _DENIED:
-            advice = _access_advice()
-        elif code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            advice = (
-                "The disk may be full. What was stored before is intact. Free some space, "
-                "as `bylgja db prune --keep 1` does, and try again."
-            )
+            advice = _access_advice(self.path)
         else:
             advice = "Look for the cause with: bylgja db check"
         return StorageError(f"Cannot use the database {self.path}: {error}. {advice}")
@@ -304,7 +317,18 @@ def is_at_rest(path: Path) -> bool:
     return not Path(f"{path}-wal").exists()
 
 
-def _access_advice() -> str:
+def marker_of(path: Path) -> Path:
+    """Return the empty file which shows that there has been a database at `path`."""
+    return Path(f"{path}-made")
+
+
+def unwritable(path: Path) -> StorageError:
+    return StorageError(f"Cannot write the database {path}. {_access_advice(path)}")
+
+
+def _access_advice(path: Path) -> str:
+    if fault := disk_fault(path.parent):
+        return _READ_ONLY_ADVICE if fault == "read-only" else _ROOM_ADVICE
     return f"Let user {os.geteuid()} read and write it and its folder, or run as their owner."
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,12 @@ from bylgja.store.sqlite.connection import (
     IntegrityCache,
     SqliteDatabase,
     is_at_rest,
+    marker_of,
     reading_options,
+    unwritable,
 )
 from bylgja.store.sqlite.coordination import FileLocks, PaceFiles, using_folder
+from bylgja.store.sqlite.full_disk import open_despite_full_disk
 from bylgja.system.files import make_folder, open_shared
 
 if TYPE_CHECKING:
@@ -51,7 +54,9 @@ class SqliteEngine:
 
 
 @contextmanager
-def open_file(path: Path, *, create: bool) -> Iterator[SqliteDatabase | None]:
+def open_file(
+    path: Path, *, create: bool, backup_dir: Path | None = None
+) -> Iterator[SqliteDatabase | None]:
     """Yield the migrated database at `path`, or None if there is none and `create` is false."""
     with ExitStack() as stack:
         try:
@@ -75,14 +80,18 @@ def open_file(path: Path, *, create: bool) -> Iterator[SqliteDatabase | None]:
         db.execute("PRAGMA journal_size_limit = 67108864")
         if db.migrations_after(version):
             from bylgja.store.sqlite import schema
+            from bylgja.store.sqlite.backups import Backups
 
             if db.is_writable:
                 db.enable_wal()
-                schema.migrate(db)
+                schema.migrate(db, Backups(path, backup_dir))
             else:
                 db = stack.enter_context(schema.migrated_copy(db))
         elif create:
             db.enable_wal()
+        if db.is_writable and not marker_of(path).exists():
+            with suppress(OSError):
+                os.close(open_shared(marker_of(path), os.O_RDONLY))
         yield db
 
 
@@ -97,10 +106,7 @@ def _connect(path: Path, create: bool, stack: ExitStack) -> SqliteDatabase | Non
         os.close(open_shared(path, os.O_RDWR))
     may_write = all(os.access(each, os.W_OK, effective_ids=True) for each in (path, path.parent))
     if create and not may_write:
-        raise StorageError(
-            f"Cannot write the database {path}. Let user {os.geteuid()} write it and its folder, "
-            "or run as their owner."
-        )
+        raise unwritable(path)
     options = "mode=rw" if may_write else reading_options(path)
     integrity = IntegrityCache(path)
     if is_at_rest(path):
@@ -109,4 +115,5 @@ def _connect(path: Path, create: bool, stack: ExitStack) -> SqliteDatabase | Non
             raise DamagedError(path, "it ends within a page")
         integrity.discard_if_changed()
     stack.callback(integrity.refresh)  # after the close, which moves the last writes into the file
-    return stack.enter_context(closing(SqliteDatabase(path, options)))
+    connect = SqliteDatabase if create else open_despite_full_disk
+    return stack.enter_context(closing(connect(path, options)))

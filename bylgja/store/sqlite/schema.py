@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 from bylgja.store.checking import DERIVED_TABLES, Checker, DatabaseFault
 from bylgja.store.search.indexing import refill_terms
-from bylgja.store.sqlite.backups import back_up
+from bylgja.store.sqlite.backups import Backups
 from bylgja.store.sqlite.connection import APPLICATION_ID, TEMPORARY, SqliteDatabase
 from bylgja.store.sqlite.fulltext import Fts5Index
+from bylgja.store.sqlite.losses import note_creation
 from bylgja.store.views import Views, literal
 
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-def migrate(db: SqliteDatabase, *, with_backup: bool = True) -> None:
-    """Apply the pending migrations in one transaction.
+def migrate(db: SqliteDatabase, backups: Backups | None) -> None:
+    """Apply the pending migrations in one transaction. `backups` is None for a temporary copy.
 
     The version is kept in the file's header, where every release looks for it. That is why this
     does not use `sqlite_utils.Migrations`, which keeps a table of its own.
@@ -31,11 +32,13 @@ def migrate(db: SqliteDatabase, *, with_backup: bool = True) -> None:
             return
         views = SqliteViews(db)
         if version:
-            if with_backup:
-                back_up(db.path, label=f"-before-format-{max(pending)}")
+            if backups:
+                backups.make_before_upgrade(max(pending))
             views.drop_all()  # a new table may need a name that a source's view has
         for file in pending.values():
             tools.executescript(file.read_text(encoding="utf-8"))
+        if backups and not version:
+            note_creation(db, backups)
         refill_terms(db)
         views.refresh_all()
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -47,7 +50,7 @@ def migrated_copy(db: SqliteDatabase) -> Iterator[SqliteDatabase]:
     """Yield an up-to-date, read-only copy of an older file, for a user who may not migrate it."""
     with closing(SqliteDatabase(db.path, TEMPORARY)) as copy:
         db.copy_to(copy)
-        migrate(copy, with_backup=False)
+        migrate(copy, None)
         copy.forbid_writes()
         yield copy
 

@@ -2,22 +2,29 @@
 
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
+from bylgja.maintenance.daily_backup import BACKUPS_KEPT, make_backup
+from bylgja.maintenance.losses import accept_loss, loss_of
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, StorageError, UsageError
+from bylgja.model.text import count_of
 from bylgja.store import pages
 from bylgja.store.addresses import names_a_server
-from bylgja.store.sqlite import backups
-from bylgja.store.sqlite.connection import DamagedError
+from bylgja.store.sqlite.backups import Backups
+from bylgja.store.sqlite.connection import DamagedError, NoRoomError
 from bylgja.store.store import check_output, database_file, database_name, open_store, server_at
 
 RUNS_KEPT_DAYS = 90
-BACKUPS_KEPT = 7
+FREE_OTHER_FILES = (
+    "Delete or move other files, such as old logs, exports, the last backup, or a database that "
+    "a restore replaced."
+)
 
 _REBUILD = "Rebuild it from the records with: bylgja db check --rebuild"
 _RESTORE = "Put the newest backup in its place with: bylgja db restore"
@@ -32,6 +39,7 @@ class CheckReport:
     next_step: str | None
     rows: dict[str, int]
     rebuilt: bool = False
+    warning: str | None = None  # about an earlier database that was lost
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +62,16 @@ class Pruned:
     deleted_backups: list[Path]
 
 
-def check(workspace: Workspace, *, rebuild: bool = False) -> CheckReport:
+def check(
+    workspace: Workspace, *, rebuild: bool = False, accepts_loss: bool = False
+) -> CheckReport:
     """Check the database. `rebuild` also rebuilds the indexes, unless the file is damaged."""
     name = database_name(workspace)
     way_back = _RESTORE if database_file(workspace) else _RESTORE_DUMP
     try:
-        with open_store(workspace, create=False) as store:
+        with open_store(workspace, create=accepts_loss) as store:
+            if accepts_loss:
+                accept_loss(workspace, store)
             faults = store.checker.faults()
             if not all(fault.is_rebuildable for fault in faults):
                 return CheckReport(name, True, [fault.message for fault in faults], way_back, {})
@@ -69,8 +81,10 @@ def check(workspace: Workspace, *, rebuild: bool = False) -> CheckReport:
                 faults = store.checker.faults()
             problems = [fault.message for fault in faults]
             next_step = _REBUILD if faults else None
+            loss = loss_of(workspace, store)
+            warning = f"{loss.detail} {loss.next_step}" if loss else None
             return CheckReport(
-                name, store.exists, problems, next_step, store.checker.sizes(), rebuilt
+                name, store.exists, problems, next_step, store.checker.sizes(), rebuilt, warning
             )
     except DamagedError as error:
         return CheckReport(name, True, [f"The file is damaged: {error.reason}"], _RESTORE, {})
@@ -86,48 +100,64 @@ def back_up(workspace: Workspace, file: Path | None = None, keep: int = BACKUPS_
     with open_store(workspace, create=False) as store:
         if not store.exists:
             raise StorageError(f"There is no database at {path} yet, so nothing to back up.")
-        try:
-            made = backups.back_up(path, file)
-        except OSError as error:
-            raise StorageError(
-                f"Cannot write a backup to {file or backups.backups_folder(path)}: "
-                f"{error.strerror}. Check the folder, its owner and the free space on its disk."
-            ) from error
-    return BackedUp(made, made.stat().st_size, [] if file else backups.prune_backups(path, keep))
+        backups = Backups(path, workspace.backup_dir)
+        made = make_backup(backups, file)
+    return BackedUp(made, made.stat().st_size, [] if file else backups.prune(keep))
 
 
 def restore(workspace: Workspace, file: Path | None = None) -> Restored:
-    """Replace the database with a backup, by default the newest. Refuse while it is in use."""
+    """Replace the database with a backup, and refuse while it is in use.
+
+    The default is the newest backup or, after a loss, the newest of the database that was lost.
+    """
     path = _sqlite_file(
         workspace,
         "Stop every crawl, create an empty database, and restore a dump into it with: "
         "pg_restore --single-transaction --no-owner --dbname={url} bylgja.dump",
     )
-    folder = backups.backups_folder(path)
+    backups = Backups(path, workspace.backup_dir)
+    folder = backups.folder
     if file is None:
-        if not (made := backups.list_backups(path)):
+        if not (made := backups.all()):
             raise NotFoundError(f"There is no backup in {folder}. Name one: bylgja db restore FILE")
-        file = made[-1]
+        file = _backup_of_lost_database(workspace) or made[-1].file
     elif names_a_server(file):
         raise UsageError(f"db restore takes a file, not a URL. The backups are in {folder}")
     elif not file.is_file():
         if not (folder / file).is_file():
             raise NotFoundError(f"There is no file {file}. The backups are in {folder}")
         file = folder / file
-    return Restored(file, backups.restore(path, file.resolve()))
+    return Restored(file, backups.restore(file.resolve()))
 
 
-def prune(workspace: Workspace, keep: int = BACKUPS_KEPT) -> Pruned:
+def prune(workspace: Workspace, keep: int = BACKUPS_KEPT, now: datetime | None = None) -> Pruned:
     """Delete old runs, old saved pages and backups beyond `keep`, but no record or change."""
     with open_store(workspace, create=False) as store:
         # With the database missing or damaged, every backup may be needed.
         if not store.exists:
             return Pruned(0, 0, [])
-        path = database_file(workspace)
-        with store.transaction():  # which refuses a damaged file
-            deleted = backups.prune_backups(path, keep) if path else []  # first: it frees the disk
-        before = clock.now() - timedelta(days=RUNS_KEPT_DAYS)
-        return Pruned(store.runs.prune(before), pages.prune(workspace, before), deleted)
+        with suppress(NoRoomError), store.transaction():  # which refuses a damaged file
+            pass
+    # Files go first, because deleting rows needs room.
+    path, before = database_file(workspace), (now or clock.now()) - timedelta(days=RUNS_KEPT_DAYS)
+    old_backups = Backups(path, workspace.backup_dir).prune(keep) if path else []
+    old_pages = pages.prune(workspace, before)
+    try:
+        with open_store(workspace, create=False) as store:
+            return Pruned(store.runs.prune(before), old_pages, old_backups)
+    except NoRoomError as error:
+        raise StorageError(
+            f"Deleted {count_of(old_pages, 'saved page')} and "
+            f"{count_of(len(old_backups), 'backup')}, but the disk of {path} is still too full "
+            f"to delete old runs. {FREE_OTHER_FILES}"
+        ) from error
+
+
+def _backup_of_lost_database(workspace: Workspace) -> Path | None:
+    with suppress(StorageError), open_store(workspace, create=False) as store:
+        loss = loss_of(workspace, store)
+        return loss.backup if loss else None
+    return None
 
 
 def _sqlite_file(workspace: Workspace, advice_for_postgres: str) -> Path:

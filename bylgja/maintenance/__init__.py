@@ -1,0 +1,1 @@
+"""Looks after the database: the `db` commands, the watchdog's backups, and a lost database."""
