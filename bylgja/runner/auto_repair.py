@@ -58,7 +58,7 @@ class _Journal:
     cause: Cause | None  # this and the detail are those of the run that failed
     detail: str | None
     names: list[str]  # the repaired fields
-    proposals: list[str]
+    changes: list[str]
     diff: str
 
 
@@ -108,7 +108,12 @@ class _Attempt:
         if (found := self._search(min(left / 2, _LONGEST_SEARCH_SECONDS))) is None:
             return
         if doubts := list(_doubts(found)):
-            self.note([*(f"nothing was changed, because {d}." for d in doubts), *_proposals(found)])
+            self.note(
+                [
+                    *(f"nothing was changed, because {d}." for d in doubts),
+                    *self._proposal(_changes(found)),
+                ]
+            )
             return
         journal = self._apply(store, found, before)
         request = replace(self._job.run_request, timeout_seconds=deadline - time.monotonic())
@@ -127,6 +132,10 @@ class _Attempt:
         RunLog(self._workspace.log_dir, self.run).line("repair", detail=" ".join(notes))
         with suppress(BylgjaError), open_store(self._workspace) as store:
             store.runs.save(self.run)
+
+    def _proposal(self, changes: Sequence[str]) -> list[str]:
+        command = f"to apply this: bylgja repair --source {quote(self._name)} --apply"
+        return [*(f"proposed for {each}" for each in changes), command] if changes else []
 
     def _crawl(self, job: Job) -> Run:
         self.run = run_source(self._workspace, job, self._stopper, self._report)
@@ -190,7 +199,7 @@ class _Attempt:
             before.cause,
             before.detail,
             names,
-            [self._job.source.secrets.mask(line) for line in _proposals(found)],
+            [self._job.source.secrets.mask(line) for line in _changes(found)],
             found.diff,
         )
         make_folder(self._journal_file.parent)
@@ -232,6 +241,8 @@ class _Attempt:
             f"{self._name} was failing ({journal.cause}). {journal.detail}",
             f"Its config on {socket.gethostname()} was repaired, and the next crawl was good "
             f"({count_of(run.records_processed, 'record')}):",
+            # An alert's lines are shortened, which can hide the change in a config of one line.
+            *(f"  {each}" for each in journal.changes),
             "",
             *diff[:_MOST_DIFF_LINES],
             *["…"] * (len(diff) > _MOST_DIFF_LINES),
@@ -257,7 +268,13 @@ class _Attempt:
                 run, status="failed", cause=journal.cause, detail=journal.detail, next_step=step
             )
         taken_back = REPAIR_TAKEN_BACK.removeprefix(REPAIR_NOTE)
-        self.note([taken_back, f"the crawl with it was not good. {fault}", *journal.proposals])
+        self.note(
+            [
+                taken_back,
+                f"the crawl with it was not good. {fault}",
+                *self._proposal(journal.changes),
+            ]
+        )
         try:
             for each in store.runs.begun_since(self._name, clock.parse_time(journal.since)):
                 if each.schedule and each.status not in ("skipped", "running"):
@@ -291,8 +308,5 @@ def _doubts(found: Repair) -> Iterator[str]:
         yield "it found no broken selector"
 
 
-def _proposals(found: Repair) -> Iterator[str]:
-    for each in found.proposals:
-        yield f"proposed for {each.where}: {json.dumps(each.new, ensure_ascii=False)}"
-    if found.proposals:
-        yield f"to apply this: bylgja repair --source {quote(found.source)} --apply"
+def _changes(found: Repair) -> list[str]:
+    return [f"{each.where}: {json.dumps(each.new, ensure_ascii=False)}" for each in found.proposals]

@@ -147,6 +147,14 @@ def test_a_next_link_that_leads_back_from_the_last_page_is_left_out(site, home):
     assert proposal.new == {"next_selector": "a[rel='next']:not([href='/list0'])"}
 
 
+def test_paging_is_repaired_for_boxes_that_have_no_link(site, home):
+    blog(site, "")
+    fields = {"title": {"selector": "a"}}
+    before = crawled(site, home, fields, {"item_selector": ".row"}, key=["title"])
+    blog(site, "", onward='<a href="{url}">Older posts</a>')
+    assert_restored(home, before)
+
+
 def test_a_value_that_moved_to_the_page_is_followed_there_and_back(site, home):
     blog(site, "")
     before = crawled(site, home, {}, BOXES)

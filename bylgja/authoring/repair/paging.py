@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from bylgja.authoring.analysis.elements import (
@@ -45,7 +45,12 @@ def repair_next(
     origin, *others = source.origins
     is_only_listing = not (others or origin.follow or "{n}" in origin.url)
     followed = leads_to(old, first)
-    likely = list(_onward(first, 2, {first.document.url}, stored))
+
+    def is_item(url: str) -> bool:
+        """A box with no link is stored under the URL of its listing page."""
+        return bool(source.listing and source.listing.has_links) and stored.has(url)
+
+    likely = list(_onward(first, 2, {first.document.url}, is_item))
     # The old selector is believed unless the page offers another link as its next one.
     urls = [followed, *likely] if followed in likely or not likely else [*likely, followed]
     for url in islice(dict.fromkeys(filter(None, urls)), _MOST_TRIED):
@@ -56,7 +61,7 @@ def repair_next(
             continue
         seen = {first.document.url, url, second.document.url}
         is_last = len(one.records | two.records) == len(stored.records)
-        third = next(_onward(second, 3, seen, stored), None)
+        third = next(_onward(second, 3, seen, is_item), None)
         then = leads_to(old, second)
         if url == followed and (is_last or not third or (then and then not in seen)):
             return None
@@ -76,7 +81,9 @@ def repair_next(
     return None
 
 
-def _onward(scope: Scope, number: int, seen: set[str], stored: StoredRecords) -> Iterator[str]:
+def _onward(
+    scope: Scope, number: int, seen: set[str], is_item: Callable[[str], bool]
+) -> Iterator[str]:
     """Yield the URLs that may be the page with this number, the likeliest first."""
     links = page_links(scope)
     in_url = re.compile(rf"(?:page|index|\bp|seite)\W?{number}(?!\d)", re.I)
@@ -86,7 +93,7 @@ def _onward(scope: Scope, number: int, seen: set[str], stored: StoredRecords) ->
         *(url for url in links.values() if in_url.search(url)),
         *(url for link, url in links.items() if not visible_text(link) and any(_icons(link))),
     )
-    return (url for url in dict.fromkeys(urls) if url not in seen and not stored.has(url))
+    return (url for url in dict.fromkeys(urls) if url not in seen and not is_item(url))
 
 
 def _selector(first: Scope, url: str, second: Scope, third: str | None) -> str | None:
