@@ -22,7 +22,7 @@ COMMANDS = {
     "stats": ("runs", "Count each source's records."),
     "health": ("health", "Show each source's state and how to fix any problem."),
     "runs": ("runs", "List runs, or show one with its errors."),
-    "changes": ("records", "List what was added, changed, removed or returned."),
+    "changes": ("changes", "List what was added, changed, removed or returned."),
     "undo": ("undo", "Take back what a run changed."),
     "validate": ("authoring", "Check configs and schedules without fetching anything."),
     "preview": ("authoring", "Try a config on a few pages, and store nothing."),

@@ -71,6 +71,9 @@ def source_name_option(*names: str, **settings: Any) -> Decorator:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+raw_option = click.option(
+    "--raw", is_flag=True, help="In CSV, put no ' before text that looks like a formula."
+)
 source_option = source_name_option(
     "--source", "sources", multiple=True, help="Include only this source. Can be repeated."
 )

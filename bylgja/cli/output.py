@@ -1,11 +1,13 @@
 """How commands print: JSON for programs, tables for people, and messages on stderr."""
 
+import io
 import json
 import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Any, BinaryIO, cast
 
 import click
 
@@ -14,6 +16,20 @@ from bylgja.model.text import one_line, shorten
 _GAP = "  "
 _NARROWEST_COLUMN = 12
 _LONGEST_BRIEF = 80
+
+
+class _Terminal(io.RawIOBase):
+    """Writes to a terminal, making control characters in a site's text harmless."""
+
+    def write(self, content: Any) -> int:
+        lines = bytes(content).decode().replace("\r\n", "\n").split("\n")
+        sys.stdout.write("\n".join(map(one_line, lines)))
+        return len(content)
+
+
+def binary_output() -> BinaryIO:
+    """Return standard output, for a file's content."""
+    return cast(BinaryIO, _Terminal()) if sys.stdout.isatty() else sys.stdout.buffer
 
 
 def say(message: str) -> None:

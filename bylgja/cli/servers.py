@@ -105,7 +105,8 @@ def _log(event: str, details: Mapping[str, object]) -> None:
 def web_command(host: str, port: int) -> None:
     """Serve the dashboard and the HTTP API.
 
-    Both require the key in BYLGJA_API_KEY. Schedules do not depend on this server.
+    Both require the key in BYLGJA_API_KEY. Schedules do not depend on this server. With
+    BYLGJA_FEED_TOKEN set, /changes.atom?token=TOKEN is a feed of the changes.
 
     \b
     Examples:

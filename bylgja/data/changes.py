@@ -1,6 +1,5 @@
 """Reads the history of the records."""
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,13 +7,12 @@ from itertools import islice
 from typing import Any
 
 from bylgja.config.workspace import Workspace
+from bylgja.data.events import Event, EventQuery, matching_events
 from bylgja.data.names import checked_sources
 from bylgja.data.search import search
-from bylgja.model.clock import iso
 from bylgja.model.errors import NotFoundError
 from bylgja.model.query import Condition, Flat, Query
 from bylgja.model.records import Change, ChangeKind, Values
-from bylgja.store.changes import change_fields
 from bylgja.store.store import open_store
 
 EVENTS_SHOWN = 500
@@ -34,31 +32,13 @@ def list_changes(
     To page through them, pass the last id seen as `after`, starting from 0. Without `after`, a
     `limit` selects the latest events.
     """
-    limit = limit and min(limit, sys.maxsize)
-    from_the_end = limit is not None and after is None
-    with open_store(workspace, create=False) as store, store.snapshot():
-        changes = store.changes.select(
-            checked_sources(workspace, store, sources),
-            key=key,
-            since=since,
-            after=min(after or 0, sys.maxsize),
-            newest_first=from_the_end,
-        )
-        some = islice(changes, limit)
-        yield from reversed(list(some)) if from_the_end else some
+    query = EventQuery(tuple(sources), key=key, since=since, after=after, limit=limit)
+    with matching_events(workspace, query) as events:
+        yield from (event.change for event in events)
 
 
 def change_as_json(change: Change) -> dict[str, Any]:
-    return {
-        "id": change.id,
-        "at": iso(change.at),
-        "run_id": change.run_id,
-        "source": change.source,
-        "key": change.key,
-        "url": change.url,
-        "kind": change.kind,
-        "fields": change_fields(change),
-    }
+    return Event(change).as_json()
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,7 @@ class ExportCounts:
     records: int = 0
     cells_cut: int = 0  # to the length that xlsx allows
     rows: int | None = None  # if the records were exploded into rows
+    merged_from: int | None = None  # if the records were merged, how many there were before
 
 
 def write_json(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
@@ -52,12 +53,15 @@ def write_jsonl(file: BinaryIO, _columns: Sequence[str], records: Iterable[Flat]
     return written
 
 
-def write_csv(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) -> ExportCounts:
-    written = ExportCounts()
+def write_csv(
+    file: BinaryIO, columns: Sequence[str], records: Iterable[Flat], *, is_raw: bool = False
+) -> ExportCounts:
+    """Unless `is_raw`, text that a spreadsheet would run as a formula gets a leading `'`."""
+    written, cell = ExportCounts(), _raw_cell if is_raw else _csv_cell
     writer = csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow(map(_csv_cell, columns))
+    writer.writerow(map(cell, columns))
     for record in records:
-        writer.writerow([_csv_cell(record.get(name)) for name in columns])
+        writer.writerow([cell(record.get(name)) for name in columns])
         written.records += 1
     return written
 
@@ -97,12 +101,23 @@ def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) 
     return written
 
 
-WRITERS: dict[str, Callable[[BinaryIO, Sequence[str], Iterable[Flat]], ExportCounts]] = {
+Writer = Callable[[BinaryIO, Sequence[str], Iterable[Flat]], ExportCounts]
+
+WRITERS: dict[str, Writer] = {
     "json": write_json,
     "jsonl": write_jsonl,
     "csv": write_csv,
     "xlsx": write_xlsx,
 }
+
+
+def xml_text(text: str) -> str:
+    """Replace the characters that XML cannot hold."""
+    return _NOT_IN_XML.sub("\ufffd", text)
+
+
+def _raw_cell(value: Value) -> str:
+    return storable(_cell_text(value))
 
 
 def _csv_cell(value: Value) -> str:
@@ -139,7 +154,7 @@ def _xlsx_cell(sheet: Any, value: Value, written: ExportCounts) -> object:
         return value
     if isinstance(value, int) and abs(value) < _LARGEST_EXACT:
         return value
-    text = _NOT_IN_XML.sub("\ufffd", _cell_text(value))
+    text = xml_text(_cell_text(value))
     # The limit is in UTF-16 units, of which an emoji takes two.
     if len(text) > CELL_CHARACTERS // 2 and len(text.encode("utf-16-le")) > 2 * CELL_CHARACTERS:
         text = text.encode("utf-16-le")[: 2 * CELL_CHARACTERS].decode("utf-16-le", "ignore")

@@ -1,4 +1,4 @@
-"""Collections for one run that stay in memory while they are small, and move to disk after that.
+"""Collections for one job that stay in memory while they are small, and move to disk after that.
 
 Each uses a temporary SQLite database of its own, whichever store the workspace has. SQLite deletes
 the file as it creates it, so a run that is killed leaves nothing behind.
@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 KEYS_IN_MEMORY = 20_000
 ITEMS_IN_MEMORY = 2000
+BYTES_IN_MEMORY = 2_000_000
 _ITEMS_READ_AT_ONCE = 200
 
 
@@ -120,6 +121,46 @@ class ScratchList(Generic[T]):
             assert self._table
             for (item,) in self._table.read(sql, start, _ITEMS_READ_AT_ONCE):
                 yield pickle.loads(item)
+
+
+class ScratchTable(Generic[T]):
+    """Maps rows of numbers, none of them negative, to items. An item is read back as a copy."""
+
+    def __init__(self) -> None:
+        self._recent: dict[bytes, bytes] = {}
+        self._recent_bytes = 0
+        self._table: _Table | None = None
+
+    def get(self, numbers: Sequence[int]) -> T | None:
+        found = self._recent.get(key := _in_order(numbers))
+        if found is None and self._table:
+            rows = self._table.read("SELECT item FROM kept WHERE key = ?", key)
+            found = rows[0][0] if rows else None
+        return None if found is None else pickle.loads(found)
+
+    def __setitem__(self, numbers: Sequence[int], item: T) -> None:
+        self._recent[_in_order(numbers)] = pickled = pickle.dumps(item)
+        self._recent_bytes += len(pickled)
+        if self._recent_bytes >= BYTES_IN_MEMORY:
+            self._flush()
+
+    def values(self) -> Iterator[T]:
+        """Yield the items in the order of their keys."""
+        sql = "SELECT key, item FROM kept WHERE key > ? ORDER BY key LIMIT ?"
+        table, last = self._flush(), b""
+        while rows := table.read(sql, last, _ITEMS_READ_AT_ONCE):
+            yield from (pickle.loads(item) for _, item in rows)
+            last = rows[-1][0]
+
+    def _flush(self) -> _Table:
+        self._table = self._table or _Table("(key BLOB PRIMARY KEY, item)")
+        self._table.write(sorted(self._recent.items()))
+        self._recent, self._recent_bytes = {}, 0
+        return self._table
+
+
+def _in_order(numbers: Sequence[int]) -> bytes:
+    return b"".join(number.to_bytes(8) for number in numbers)
 
 
 class IdSet:

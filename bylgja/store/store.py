@@ -1,6 +1,6 @@
 """The entry point to everything that is stored. Each part is imported when it is first used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,8 @@ from bylgja.system.disk import disk_fault
 
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceStore
+    from bylgja.model.query import Flat
+    from bylgja.model.records import Change
     from bylgja.store.alerts import Alerts
     from bylgja.store.catalog import Catalog
     from bylgja.store.changes import Changes
@@ -80,6 +82,12 @@ class Store:
     def snapshot(self) -> AbstractContextManager[None]:
         """Read one unchanging state until the block ends. Do not write inside it."""
         return self._db.snapshot()
+
+    def with_records(self, changes: Iterable["Change"]) -> Iterator[tuple["Change", "Flat"]]:
+        """Yield each event with the record as it left it. See `replay.with_records`."""
+        from bylgja.store.replay import with_records
+
+        return with_records(self._db, changes)
 
     @cached_property
     def records(self) -> "Records":

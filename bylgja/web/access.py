@@ -1,4 +1,7 @@
-"""Authentication. The API requires the key, and the dashboard a session started with the key."""
+"""Authentication. The API requires the key, and the dashboard a session started with the key.
+
+The feed has a token of its own, because a feed reader keeps it in a URL.
+"""
 
 import hmac
 import secrets
@@ -23,6 +26,7 @@ from bylgja.model.errors import ConfigError, UsageError
 from bylgja.web.context import is_api_request, workspace
 
 _KEY_NAME = "BYLGJA_API_KEY"
+_TOKEN_NAME = "BYLGJA_FEED_TOKEN"
 _SHORTEST_GOOD_KEY = 16
 _OPEN_ENDPOINTS = ("access.sign_in", "static")
 
@@ -43,15 +47,22 @@ class Sessions(SecureCookieSessionInterface):
 
 
 def check_key(workspace: Workspace) -> list[str]:
-    """Return any warnings about the key. Raise UsageError if there is no key."""
+    """Return any warnings. Raise UsageError if there is no key, or the feed's token equals it."""
     if not (key := workspace.setting(_KEY_NAME)):
         raise UsageError(
             f"{_KEY_NAME} is not set, and `web` does not start without a key. Make one with:\n"
             f'  echo "{_KEY_NAME}=$(openssl rand -hex 24)" >> {workspace.env_file}'
         )
-    if len(key) >= _SHORTEST_GOOD_KEY:
-        return []
-    return [f"{_KEY_NAME} is short enough to guess. Use {_SHORTEST_GOOD_KEY} or more characters."]
+    if (token := workspace.setting(_TOKEN_NAME)) == key:
+        raise UsageError(
+            f"{_TOKEN_NAME} is the same as {_KEY_NAME}, so whoever sees the feed's URL could use "
+            f"the API. Give it a value of its own in {workspace.env_file}: openssl rand -hex 24"
+        )
+    return [
+        f"{name} is short enough to guess. Use {_SHORTEST_GOOD_KEY} or more characters."
+        for name, value in ((_KEY_NAME, key), (_TOKEN_NAME, token))
+        if value and len(value) < _SHORTEST_GOOD_KEY
+    ]
 
 
 def check_access() -> ResponseReturnValue | None:
@@ -59,6 +70,9 @@ def check_access() -> ResponseReturnValue | None:
 
     This runs before any view, so an unauthenticated client cannot even learn which routes exist.
     """
+    if request.endpoint == "feed.changes":
+        _check_feed_token()
+        return None
     if is_api_request():
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         # WSGI decodes a header's bytes as Latin-1.
@@ -123,15 +137,30 @@ def _check_form_token() -> None:
         )
 
 
+def _check_feed_token() -> None:
+    token_digest = _setting_digest(_TOKEN_NAME)
+    offered = _digest(request.args.get("token", "").strip().encode())
+    # `.env` may have been edited since the start, when the two were found to differ.
+    if not hmac.compare_digest(offered, token_digest) or token_digest == _key_digest():
+        raise Forbidden(
+            f"The feed's token is missing or wrong. Set {_TOKEN_NAME} in `.env`, to another value "
+            "than the API key, and add it to the address as ?token=…"
+        )
+
+
 def _is_key(offered: bytes) -> bool:
     """Compare digests, so that the time taken reveals nothing, not even the key's length."""
     return hmac.compare_digest(_digest(offered), _key_digest())
 
 
 def _key_digest() -> str:
-    """Return the digest of the current API key, or "" if the key is no longer set."""
+    return _setting_digest(_KEY_NAME)
+
+
+def _setting_digest(name: str) -> str:
+    """Return the digest of the setting's current value, or "" if it is not set."""
     try:
-        key = workspace().setting(_KEY_NAME)
+        key = workspace().setting(name)
     except ConfigError:
         raise ServiceUnavailable("`.env` cannot be read. `bylgja validate` says why.") from None
     return _digest(key.encode(errors="surrogateescape")) if key else ""

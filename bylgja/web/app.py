@@ -17,7 +17,7 @@ from waitress.task import ErrorTask
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError
-from bylgja.web import access, display, pages, schedule_pages
+from bylgja.web import access, display, feed, pages, schedule_pages
 from bylgja.web.api import routes
 from bylgja.web.errors import BODY_BYTES, TOO_LARGE, error_json, error_response
 from bylgja.web.schedules import Triggers
@@ -64,7 +64,7 @@ def create_app(load_workspace: Callable[[], Workspace]) -> Flask:
     app.after_request(_with_headers)
     app.register_error_handler(Exception, error_response)
     app.register_blueprint(routes.api.blueprint)
-    for module in (access, pages, schedule_pages):
+    for module in (access, feed, pages, schedule_pages):
         app.register_blueprint(module.pages)
     return app
 

@@ -107,6 +107,7 @@ PARAMETERS = {
         lambda text: clock.parse_since(text, clock.now()),
     ),
     "key": _text("A record's `_key`."),
+    "field": _text("Only changes to this field, or to this part of one.", repeats=True),
     "kind": _choice("Only events of this kind.", get_args(ChangeKind)),
     "status": _choice("Only runs with this status.", get_args(Status)),
     "tag": _text("Only URLs that have any of these tags.", repeats=True),
