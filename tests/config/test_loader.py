@@ -1,5 +1,6 @@
 import copy
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -88,8 +89,10 @@ def test_the_defaults_in_the_schema_are_those_of_the_code(tmp_path):
         request=defaults(keys["request"]),
         health=defaults(keys["health"]),
     )
-    assert spelled_out == source_of(tmp_path)
-    assert spelled_out.request == RequestOptions()
+    # A size or a time that is written holds for data files too, whose own defaults are higher.
+    for_files = replace(RequestOptions(), max_file_bytes=20_000_000, file_timeout_seconds=30)
+    assert spelled_out == replace(source_of(tmp_path), request=for_files)
+    assert source_of(tmp_path).request == RequestOptions()
 
 
 @pytest.mark.parametrize(

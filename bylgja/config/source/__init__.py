@@ -1,242 +1,39 @@
 """A source's config as typed values. Variables are filled in and defaults applied."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from bylgja.config.source.dates import is_date
-from bylgja.config.source.placeholders import names_in
-from bylgja.model.fetching import BrowserStep
-from bylgja.model.files import FileFormat, format_named
+from bylgja.config.source.fields import BatchFields, Field, FieldType, Retrieve, Within
+from bylgja.config.source.origins import EachList, FileOptions, Follow, Origin, Pagination
 from bylgja.model.health import HealthRules
 from bylgja.model.records import Value, Values
 from bylgja.model.runs import Priority
 from bylgja.model.secrets import Secrets
 from bylgja.model.urls import canonical
 
-Retrieve = Literal[
-    "plaintext",
-    "attr",
-    "html",
-    "regexp",
-    "regexpall",
-    "batch_fields",
-    "jsonld",
-    "json",
-    "stage",
-    "product",
+__all__ = [
+    "BatchFields",
+    "EachList",
+    "Field",
+    "FieldType",
+    "FileOptions",
+    "Follow",
+    "FurtherPage",
+    "GoneRule",
+    "Listing",
+    "Login",
+    "Origin",
+    "Pagination",
+    "RequestOptions",
+    "Retrieve",
+    "Source",
+    "Transform",
+    "WatchRule",
+    "Within",
 ]
-FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "url"]
-
-
-@dataclass(frozen=True, slots=True)
-class Within:
-    """One step of `within`: where a piece is, and the format in which it is read."""
-
-    format: Literal["json", "html", "table", "lines", "csv"]  # the config's `as`
-    selectors: tuple[str, ...] = ()
-    xpath: str | None = None
-    path: str | None = None
-    attr: str | None = None
-    pattern: str | None = None
-
-    @property
-    def place(self) -> str:
-        """Where the step looks, in words that follow the name of its format."""
-        place = ", ".join(self.selectors) or self.xpath or self.path
-        words = f"at {place!r}" if place else "in the text"
-        words += f", in the attribute {self.attr!r}" if self.attr else ""
-        return words + (f", with the pattern {self.pattern!r}" if self.pattern else "")
-
-
-@dataclass(frozen=True, slots=True)
-class Field:
-    name: str
-    selectors: tuple[str, ...] = ()  # CSS; the later ones are fallbacks
-    xpath: str | None = None
-    path: str | None = None
-    retrieve: Retrieve = "plaintext"
-    attr: str | None = None
-    pattern: str | None = None
-    key_selector: str | None = None
-    value_selector: str | None = None
-    expression: str | None = None  # used by `retrieve: stage`
-    stage: str | None = None  # transforms the field's `value`; includes the `return`
-    deps: tuple[str, ...] = ()
-    multiple: bool = False
-    type: FieldType | None = None
-    decimal_separator: str | None = None
-    date_format: str | None = None
-    date_order: str | None = None
-    language: str | None = None
-    default: Value = field(default=None, hash=False)
-    required: bool = False
-    optional: bool = False
-    volatile: bool = False
-    min: float | None = None
-    max: float | None = None
-    matches: str | None = None
-    one_of: tuple[Value, ...] = ()
-    fields: tuple["Field", ...] = ()  # they make its value an object
-    within: tuple[Within, ...] = ()
-    exclude: tuple[str, ...] = ()  # CSS
-    date_prefer: Literal["past", "future"] | None = None
-    page: str | None = None  # the further page that it is read from
-    download: bool = False
-
-    @property
-    def has_download(self) -> bool:
-        return self.download or any(each.has_download for each in self.fields)
-
-    @property
-    def has_rules(self) -> bool:
-        """Whether it limits the values that may be stored."""
-        return bool(self.matches or self.one_of) or (self.min, self.max) != (None, None)
-
-    @property
-    def is_temporary(self) -> bool:
-        return self.name.startswith("_")
-
-    def parts(self) -> Iterator[tuple[tuple[str, ...], "Field"]]:
-        """Yield the fields inside it at any depth, each with the names that lead to it."""
-        for inner in self.fields:
-            yield (inner.name,), inner
-            yield from (((inner.name, *route), each) for route, each in inner.parts())
-
-
-@dataclass(frozen=True, slots=True)
-class BatchFields:
-    """The top-level `batch_fields`: rows of a table, each mapped to a field by its label."""
-
-    selector: str
-    key_selector: str
-    value_selector: str
-    mapping: Mapping[str, str]
-
-
-@dataclass(frozen=True, slots=True)
-class Pagination:
-    start: int = 1
-    step: int = 1
-    max_pages: int = 1000
-    stop_condition: Literal["no_results", "last_page_text"] = "no_results"
-    last_page_text: str | None = None
-    next_selector: str | None = None
-    next_path: str | None = None
-    cursor_path: str | None = None
-    next_header: bool = False
-    total_selector: str | None = None
-    total_path: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Follow:
-    """One level of index pages. `method`, `json` and `form` say how its links are requested."""
-
-    link_selector: str | None = None
-    fields: tuple[Field, ...] = ()
-    pick: Literal["first", "last"] | None = None  # follow only that one of a page's links
-    item_selector: str | None = None
-    items_path: str | None = None
-    link_path: str | None = None
-    link_template: str | None = None
-    method: str = "GET"
-    json: Value = None
-    form: Values | None = None
-
-    @property
-    def has_items(self) -> bool:
-        """If it has none, its fields are read on the whole page."""
-        return bool(self.link_selector or self.item_selector or self.items_path)
-
-    @property
-    def is_json(self) -> bool:
-        return bool(self.items_path or self.link_path)
-
-    @property
-    def selectors(self) -> tuple[str, ...]:
-        """The selectors by which its page can be recognised."""
-        if own := self.item_selector or self.link_selector:
-            return (own,)
-        return tuple(css for each in self.fields for css in each.selectors)
-
-    @property
-    def placeholders(self) -> tuple[str, ...]:
-        return names_in(self.link_template, self.json, self.form)
-
-
-@dataclass(frozen=True, slots=True)
-class EachList:
-    """One name of a source's `each`, with the values that it takes."""
-
-    name: str
-    values: tuple[Value, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class FileOptions:
-    """How the data files of one of a config's `sources` are read."""
-
-    format: FileFormat | None = None
-    member: str | None = None  # a glob for the files of a zip
-    sheet: str | None = None  # a glob for the sheets of a workbook
-
-    @property
-    def is_set(self) -> bool:
-        return bool(self.format or self.member or self.sheet)
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """One element of a config's `sources`: a place where the crawl starts."""
-
-    kind: Literal["url_template", "url", "sitemap", "feed"]
-    url: str  # may hold placeholders
-    match: str | None = None
-    method: str = "GET"
-    json: Value = None
-    form: Values | None = None
-    meta: Values = field(default_factory=dict)
-    follow: tuple[Follow, ...] = ()
-    pagination: Pagination = Pagination()
-    steps: tuple[BrowserStep, ...] = ()
-    file: FileOptions = FileOptions()
-    each: tuple[EachList, ...] = ()
-    timezone: str = "UTC"
-
-    @property
-    def meta_names(self) -> tuple[str, ...]:
-        """The names that it adds to every record."""
-        return (*self.meta, *(each.name for each in self.each))
-
-    @property
-    def combination_count(self) -> int:
-        return math.prod(len(each.values) for each in self.each)
-
-    @property
-    def own_placeholders(self) -> tuple[str, ...]:
-        return names_in(self.url, self.json, self.form, [step.value for step in self.steps])
-
-    @property
-    def placeholders(self) -> tuple[str, ...]:
-        """The names in braces in its own request and in those of its `follow` levels."""
-        return (*self.own_placeholders, *(n for level in self.follow for n in level.placeholders))
-
-    @property
-    def dates(self) -> tuple[str, ...]:
-        """Its date placeholders, including those in the lists of `each`."""
-        listed = names_in([each.values for each in self.each])
-        return tuple(filter(is_date, (*self.placeholders, *listed)))
-
-    @property
-    def names_rows(self) -> bool:
-        """Whether its keys or its URL's ending say that it is a file of rows."""
-        if self.file.is_set:
-            return self.file.format != "pdf" or bool(self.file.member)
-        return not self.follow and format_named(self.url) not in (None, "pdf")
 
 
 @dataclass(frozen=True, slots=True)
