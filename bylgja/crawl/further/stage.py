@@ -59,14 +59,6 @@ class FurtherStage:
         self.filter = finisher.filter
         self.filled_for_filter: set[str] = set()  # The filter's fields that any record has had.
 
-    @classmethod
-    def if_needed(
-        cls, workspace: Workspace, job: Job, fingerprint: str, parser: Parser, stats: RunStats
-    ) -> "FurtherStage | None":
-        source = job.source
-        is_needed = source.pages or source.download_names or source.filter or source.transform
-        return cls(workspace, job, fingerprint, parser, stats) if is_needed else None
-
     @property
     def has_ready(self) -> bool:
         return bool(self._ready)
