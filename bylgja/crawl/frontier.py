@@ -3,15 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 from random import Random
+from typing import TYPE_CHECKING
 
-from bylgja.config.source import Source
-from bylgja.crawl.ageing import has_edited_date
 from bylgja.crawl.checkpoint import Checkpoint
-from bylgja.crawl.conditions import UNCONDITIONAL, Conditions
-from bylgja.crawl.further.stage import FurtherStage
+from bylgja.crawl.conditions import UNCONDITIONAL
+from bylgja.crawl.freshness import Freshness
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
@@ -27,11 +26,13 @@ from bylgja.crawl.visits import (
     VisitResult,
 )
 from bylgja.model.clock import is_ahead
-from bylgja.model.extraction import Entry, Item, Unreadable
+from bylgja.model.extraction import Entry, Unreadable
 from bylgja.model.fetching import NotModified, Request, Validators
-from bylgja.model.records import DUE, Record
 from bylgja.model.urls import without_fragment
 from bylgja.store.scratch import ScratchMap
+
+if TYPE_CHECKING:
+    from bylgja.crawl.further.stage import FurtherStage
 
 _LOOKED_UP_AT_ONCE = 50
 # These two bound what piles up in memory behind a slow page.
@@ -68,7 +69,7 @@ class Frontier:
         identities: Identities,
         checkpoint: Checkpoint,
         stats: RunStats,
-        further: FurtherStage | None,
+        further: "FurtherStage | None",
     ) -> None:
         self._further = further
         self._has_transform = job.source.transform is not None
@@ -76,11 +77,9 @@ class Frontier:
         self._identities = identities
         self._checkpoint = checkpoint
         self._stats = stats
-        self._conditions = Conditions(job, identities.fingerprint)
+        left_out = further.left_out if further else None
+        self._freshness = Freshness(job, parser, identities, checkpoint, left_out)
         self._is_shallow = job.run_request.mode == "shallow"
-        self._fresh_since: datetime | None = None  # None in a run that skips nothing.
-        if job.run_request.mode in ("incremental", "retry"):
-            self._fresh_since = job.run.started_at - timedelta(job.run_request.max_age_days)
 
         self._waiting: deque[tuple[ListingVisit | None, deque[Entry]]] = deque()
         self._deferred: list[tuple[datetime, ListingVisit | None, Entry]] = []
@@ -164,7 +163,7 @@ class Frontier:
         if not visit.result and self._is_repeat(visit):
             self.listed -= 1
             return None
-        if tried_at and not visit.result and self._is_stored_as_listed(visit):
+        if tried_at and not visit.result and self._freshness.is_stored_as_listed(visit):
             visit.result = Skipped()
         visit.result = visit.result or self._result_without_page(visit)
         wanted = None if visit.result else self._request_for(visit)
@@ -197,7 +196,7 @@ class Frontier:
             visit.is_control = True
             self._open.append(visit)
             self.unasked -= 1
-            url, validators = without_fragment(visit.entry.link), self._validators(visit)
+            url, validators = without_fragment(visit.entry.link), self._freshness.validators(visit)
             request = Request(url, validators=validators, from_public=visit.entry.is_public)
             requests.append(DetailRequest(request, [visit]))
         return requests
@@ -227,14 +226,6 @@ class Frontier:
         tried = (at for at in times if at and at >= self.defers_since and not is_ahead(at))
         return max(tried, default=None)
 
-    def _is_stored_as_listed(self, visit: Visit) -> bool:
-        known = visit.known
-        if not known or known.removed_at or not isinstance(visit.listed, Item):
-            return False
-        return self._is_comparable(visit, known) and _is_listed_alike(
-            visit, known, self._identities.source
-        )
-
     def _is_repeat(self, visit: Visit) -> bool:
         name = self._identities.name_of(visit)
         if name is None:
@@ -261,9 +252,9 @@ class Frontier:
         if visit.key is None and not (self._identities.key_needs_page or visit.entry.is_whole):
             names = ", ".join(self._identities.missing(visit.values))
             return Unreadable("required", f"the key field {names} is empty in the listing")
-        if self._is_fresh(visit):
+        if self._freshness.is_fresh(visit):
             return Skipped()
-        if self._is_still_left_out(visit):
+        if self._freshness.is_still_left_out(visit):
             return LeftOut()
         if visit.entry.is_whole or (self._is_shallow and not visit.is_named):
             return AsListed()
@@ -272,7 +263,7 @@ class Frontier:
     def _request_for(self, visit: Visit) -> DetailRequest | None:
         """Return a new request, or None if the visit can share one that was already made."""
         assert visit.link and visit.entry.link
-        validators = self._validators(visit)
+        validators = self._freshness.validators(visit)
         earlier = self._requests_by_link.get(visit.link)
         if earlier and earlier.serves(validators):
             visit.result = earlier.result
@@ -281,7 +272,7 @@ class Frontier:
         for entry in self._entries_by_link.pop(visit.link, ()):
             if (
                 entry is not visit.entry
-                and self._validators(self._visit(entry, None)) != validators
+                and self._freshness.validators(self._visit(entry, None)) != validators
             ):
                 validators = UNCONDITIONAL  # A 304 would not do for every item on this page.
                 break
@@ -293,45 +284,6 @@ class Frontier:
         if self._identities.pages_are_shared:
             self._requests_by_link[visit.link] = wanted
         return wanted
-
-    def _is_fresh(self, visit: Visit) -> bool:
-        known = visit.known
-        return bool(
-            self._fresh_since
-            and known
-            and not visit.is_named
-            and self._is_comparable(visit, known)
-            and known.removed_at is None
-            and _is_listed_alike(visit, known, self._identities.source)
-            and known.crawled_at
-            and known.crawled_at > self._fresh_since
-            and not is_ahead(known.crawled_at)
-            and not self._conditions.is_overdue(known)
-            and not self._checkpoint.failed_at(visit)  # A page that failed or was held stays due.
-        )
-
-    def _is_still_left_out(self, visit: Visit) -> bool:
-        further, since = self._further, self._fresh_since
-        if not (further and since) or self._checkpoint.failed_at(visit):
-            return False
-        return further.left_out.is_fresh(visit, since)
-
-    def _validators(self, visit: Visit) -> Validators:
-        """Return the stored validators if a 304 would prove that the stored values still hold."""
-        known = visit.known
-        if not (known and self._is_comparable(visit, known)):
-            return UNCONDITIONAL
-        if self._parser.detail_reads_listing and not _is_listed_alike(
-            visit, known, self._identities.source
-        ):
-            return UNCONDITIONAL
-        if self._has_transform and self._checkpoint.failed_at(visit):
-            return UNCONDITIONAL  # Of the page's records, one may have been held.
-        return self._conditions.validators(known)
-
-    def _is_comparable(self, visit: Visit, known: Record) -> bool:
-        """Whether the stored values were read from this same page, by this same config."""
-        return known.fingerprint == self._identities.fingerprint and visit.link in (None, known.url)
 
     # Finished visits
 
@@ -387,19 +339,6 @@ def _first_entries(job: Job, checkpoint: Checkpoint) -> tuple[Entry, ...]:
         return tuple(failed)
     links = {entry.link for entry in failed}
     return tuple(entry for entry in job.library_entries() if entry.link in links)
-
-
-def _is_listed_alike(visit: Visit, known: Record, source: Source) -> bool:
-    """Whether the entry is as it was. A library URL has no signal, so its `meta` is compared."""
-    entry = visit.entry
-    if entry.is_from_library and known.signal != DUE:
-        return all(known.values.get(name) == value for name, value in entry.values.items())
-    # The signal leaves out a date such as "2 weeks ago", which gives another value every day.
-    if source.estimates_dates and has_edited_date(entry.values, known, source.volatile_names):
-        return False
-    # A box can show the same values in another way, as when its price has been struck out.
-    has_moved = entry.is_whole and known.provenance and known.provenance != entry.provenance
-    return known.signal == entry.signal and not has_moved
 
 
 def _size(result: VisitResult | None) -> int:

@@ -17,6 +17,7 @@ from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
 from bylgja.crawl.slots import NoBrowserSlotError, browser_slot_on_demand
+from bylgja.crawl.stages import Stages
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.reader import HtmlReader
@@ -100,9 +101,10 @@ def _under_lock(
             ):
                 stats = RunStats(source, report.log, Samples(workspace, source, run.run_id))
                 copies = FileCopies(workspace, source, run_request.refetch)
-                return Crawl(
-                    workspace, replace(job, run=run), store, fetcher, copies, stopper, stats, report
-                ).run()
+                stages = Stages(
+                    workspace, replace(job, run=run), store, fetcher, copies, stopper, stats
+                )
+                return Crawl(stages, report).run()
         except NoBrowserSlotError:
             return save_if_possible(store, skipped(report.run, NO_BROWSER_FREE))
         except Exception as error:

@@ -69,7 +69,8 @@ class Stages:
         self.downloader = Downloader(fetch, parser, job.source.request.concurrency)
         self.writer = writer = Writer(job, store, checkpoint, stats)
         self.quarantine = quarantine = Quarantine(job.source, guard, judge, parser, writer, stats)
-        self.exclusions = exclusions = Exclusions(job, writer, stats, further and further.left_out)
+        left_out = further.left_out if further else None
+        self.exclusions = exclusions = Exclusions(job, writer, stats, left_out)
         self.pipeline = Pipeline(parser, identities, quarantine, exclusions, writer, stats)
         self.redirects = redirects = Redirects(parser, identities, guard, checkpoint)
         self.unlisted = unlisted = Unlisted(job, store, parser, identities, redirects, writer)
