@@ -28,10 +28,16 @@ class Job:
         return self.run_request.tags is not None
 
     def times(self, store: Store) -> RunTimes:
-        """Return what the run's dates start from. With `--refetch`, no earlier run counts."""
+        """Return what the run's dates start from.
+
+        With `--refetch`, no earlier run counts. Nor does one from before an undo, or the records
+        that the undo took back would never be asked for again.
+        """
         looks_back = self.source.has_window and not self.run_request.refetch
         last = store.runs.last_whole_success(self.source.name) if looks_back else None
-        return RunTimes(self.run.started_at, last.started_at if last else None)
+        if last is None or _has_undo_since(store, last):
+            return RunTimes(self.run.started_at)
+        return RunTimes(self.run.started_at, last.started_at)
 
     def library_entries(self) -> Iterator[Entry]:
         """Yield an entry for each library URL, with the URL's `meta` as its values.
@@ -59,3 +65,11 @@ class Job:
             if domain_of(origin) in routes
             and not (origin.startswith("http:") and domain_of(origin) in secure)
         }
+
+
+def _has_undo_since(store: Store, run: Run) -> bool:
+    undos = filter(None, map(store.runs.get, store.runs.undo_ids(run.source)))
+    return any(
+        each.started_at >= run.started_at and (each.records_updated or each.records_removed)
+        for each in undos
+    )

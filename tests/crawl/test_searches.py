@@ -165,3 +165,13 @@ def test_last_success_is_the_start_of_the_last_whole_good_run(finder):
     assert finder.asked("since") == [clock.iso_seconds(first.started_at)]
     finder.crawl(refetch=True)
     assert finder.asked("since") == ["1970-01-01T00:00:00Z"]
+
+
+def test_last_success_goes_back_after_an_undo(finder, home):
+    finder.results = {"a": [1, 2]}
+    finder.configure("q=a&since={last_success}")
+    home.json("undo", finder.crawl().run_id)
+    again = finder.crawl()
+    assert finder.asked("since") == ["1970-01-01T00:00:00Z"]
+    finder.crawl()
+    assert finder.asked("since") == [clock.iso_seconds(again.started_at)]
