@@ -174,3 +174,13 @@ def test_validate_refuses_a_step_that_could_not_work(home, keys, where, message)
     [verdict] = validate(home.workspace, [configure(home, **keys)])
     [problem] = verdict.problems
     assert problem.where == f"sources[0].{where}" and message in problem.message
+
+
+def test_a_shadow_root_does_not_take_the_first_match_from_the_page_itself(site, make_fetcher):
+    need_program("chromium")
+    host = "<div><template shadowrootmode=open>{}</template></div>".format
+    site["/"] = host("<h1>Cookies</h1>") + "<h1>Lamp</h1>" + host("<i>5</i>")
+    fields = (Field("title", ("h1",)), Field("price", ("i",)))
+    fetcher = make_fetcher(site.base, source={"render_mode": "playwright", "fields": fields})
+    page = get(fetcher, site.url("/"))
+    assert (text_at(page, "h1"), text_at(page, "i")) == ("Lamp", "5")

@@ -12,7 +12,7 @@
 
   // Returns a copy in which each open shadow root is ordinary content of its host. With
   // `fillsSlots`, a host's children move into their slots, as they do on the screen.
-  function copyTree(fillsSlots) {
+  function copyTree(fillsSlots, closedHosts = new Set()) {
     const root = document.implementation.createHTMLDocument("");
     const copies = new Map();
     const add = (node, parent) => {
@@ -21,7 +21,7 @@
       copies.set(node, copy);
       const assigned = node.assignedNodes?.() ?? [];
       const own = assigned.length ? assigned : node.childNodes;
-      const shadow = node.shadowRoot?.childNodes ?? [];
+      const shadow = (!closedHosts.has(node) && node.shadowRoot?.childNodes) || [];
       for (const child of fillsSlots ? [...shadow, ...own] : [...own, ...shadow]) add(child, copy);
     };
     root.documentElement.remove();
@@ -30,18 +30,46 @@
     return { root, copies, original: (copy) => originals.get(copy) };
   }
 
+  // Returns the hosts whose shadow content would only take a field's first match away from the
+  // page's own markup, as the `h1` of a cookie banner would.
+  function hostsInTheWay({ root, original }, queries) {
+    const outerHost = (node) => {
+      const host = node?.getRootNode().host;
+      return host && (outerHost(host) ?? host);
+    };
+    const [inTheWay, needed] = [new Set(), new Set()];
+    for (const query of queries) {
+      const boxes = new Set(query.first_in ? search(root, { css: query.first_in }) : []);
+      const boxOf = (node) => (!node || boxes.has(node) ? node : boxOf(node.parentNode));
+      const earlier = new Map(); // By box: the hosts that have matched, or null once the page has.
+      for (const match of search(root, query).map((each) => each.ownerElement ?? each)) {
+        const [host, box] = [outerHost(original(match)), boxOf(match)];
+        if (!earlier.has(box)) earlier.set(box, new Set());
+        if (host) earlier.get(box)?.add(host);
+        else needed.add(original(match));
+        if (host || !query.first_in) continue;
+        for (const each of earlier.get(box) ?? []) inTheWay.add(each);
+        earlier.set(box, null);
+      }
+      for (const hosts of earlier.values()) for (const each of hosts ?? []) needed.add(each);
+    }
+    return new Set([...inTheWay].filter((host) => !needed.has(host)));
+  }
+
   // Returns the tree that selectors see. Slots stay empty if filling them would cost one of the
   // queries a match, as it does `my-card > h2`.
   function view(queries, mustCopy = false) {
     const needsCopy = mustCopy || hasShadows || queries.some(({ css }) => css?.match(CONTAINS));
     if (!needsCopy) return { root: document, original: (node) => node };
-    const filled = copyTree(true);
+    const open = copyTree(true);
+    const closedHosts = hasShadows ? hostsInTheWay(open, queries) : new Set();
+    const filled = closedHosts.size ? copyTree(true, closedHosts) : open;
     const losesMatch = (query) => {
       const found = new Set(search(filled.root, query));
       const lost = (node) => filled.copies.has(node) && !found.has(filled.copies.get(node));
       return search(document, query).some(lost);
     };
-    return hasShadows && queries.some(losesMatch) ? copyTree(false) : filled;
+    return hasShadows && queries.some(losesMatch) ? copyTree(false, closedHosts) : filled;
   }
 
   function search(root, { css, xpath }) {
@@ -160,7 +188,7 @@
 
     // Only the browser knows that a style sheet hides a Next button, so the markup is told.
     html(queries, nextCss, mostCharacters) {
-      const { root, original } = view(queries, Boolean(nextCss));
+      const { root, original } = view(nextCss ? [...queries, { css: nextCss }] : queries, !!nextCss);
       for (const each of nextCss ? search(root, { css: nextCss }) : []) {
         const control = controlIn(each, CLICKABLE);
         if (!isUsable(original(control))) each.setAttribute("aria-disabled", "true");

@@ -68,4 +68,5 @@ class Dom:
 
 def _queries_of(element: ExpectedElement) -> list[dict[str, str]]:
     xpaths = [{"xpath": element.xpath}] if element.xpath else []
-    return [*({"css": each} for each in element.selectors), *xpaths]
+    first_in = {"first_in": element.first_in} if element.first_in else {}
+    return [query | first_in for query in (*({"css": css} for css in element.selectors), *xpaths)]

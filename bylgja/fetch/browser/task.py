@@ -21,6 +21,8 @@ class ExpectedElement:
     xpath: str | None = None
     needs_text: bool = False  # an empty placeholder does not count
     is_required: bool = False
+    # If only the first match is read: the selector of the boxes in which it is looked for.
+    first_in: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,12 @@ def elements_read(source: Source) -> tuple[ExpectedElement, ...]:
     """Return the selectors that must keep their matches when shadow roots are opened."""
     listing, rows = source.listing or Listing(), source.batch_fields
     others = (listing.item_selector, listing.link_selector, rows.selector if rows else None)
-    fields = map(_element_of, (*source.listing_fields, *source.fields))
+    fields = (
+        replace(_element_of(each), first_in=listing.item_selector or "html")
+        if _takes_first(each)
+        else _element_of(each)
+        for each in (*source.listing_fields, *source.fields)
+    )
     # A selector such as `> h2` starts at a box, which may be a shadow host.
     box = listing.item_selector or "*"
     return tuple(
@@ -89,6 +96,10 @@ def is_html(page: Page) -> bool:
     if not start or start.startswith((b"{", b"[")):
         return False
     return "html" in page.content_type.lower() or (not page.content_type and start[:1] == b"<")
+
+
+def _takes_first(field: Field) -> bool:
+    return not field.multiple and field.retrieve in ("plaintext", "attr", "html", "regexp")
 
 
 def _piece_of(step: Within, is_required: bool) -> ExpectedElement:
