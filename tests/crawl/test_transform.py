@@ -23,7 +23,7 @@ def test_it_gets_the_record_and_the_page_and_an_edit_makes_the_records_due(shop)
     shop.crawl()
     assert shop.values() == shop.items
     assert shop.crawl(mode="incremental").records_skipped == 3
-    made = "{'name': record['title'], 'page': [page.url, page.status, page.text[:4]], '_x': 1}"
+    made = "{'name': record['title'], 'page': [page.url, page[\"status\"], page.text[:4]], '_x': 1}"
     write_hook(shop.home, f"return {made}")
     run = shop.crawl(mode="incremental")
     assert (run.status, run.records_changed, run.warnings) == ("success", 3, ())

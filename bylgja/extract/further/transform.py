@@ -5,10 +5,10 @@ import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from copy import deepcopy
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from types import ModuleType
-from typing import NamedTuple
 
 from bylgja.config.source import Source
 from bylgja.extract.decoding import decode
@@ -24,12 +24,17 @@ _MODULE = "transform_of_source"
 _LONGEST_NAME = 200
 
 
-class TransformPage(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class TransformPage:
     """The function's second argument. These names are public, and documented in the manual."""
 
     url: str
     status: int
     text: str
+
+    def __getitem__(self, name: str) -> object:
+        """The record beside it is a dict, so people write `page["url"]` too."""
+        return getattr(self, name)
 
 
 class Transformer:
