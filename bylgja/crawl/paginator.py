@@ -3,23 +3,25 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bylgja.config.source import Pagination, Source
 from bylgja.config.source.dates import RunTimes
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.combinations import Combinations, resumed_steps
 from bylgja.crawl.copies import FileCopies
-from bylgja.crawl.files import OpenFile
 from bylgja.crawl.job import Job
 from bylgja.crawl.listings import ListingAudit, PageAddress, address_of, identity_of
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Listed, ListingVisit, Visit
-from bylgja.extract.listing.rows import RowFile
 from bylgja.model.extraction import Entry, ListingPage, NoListing, Step, Unreadable
 from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
 from bylgja.model.files import DOCUMENT_TYPE
+
+if TYPE_CHECKING:
+    from bylgja.crawl.files import OpenFile
+    from bylgja.extract.listing.rows import RowFile
 
 # Takes requests, each with a tag, and yields each tag with its outcome.
 FetchAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]]
@@ -181,7 +183,9 @@ class Paginator:
             self._has_gaps = True
         return not self._has_gaps
 
-    def _open_file(self, page: Page, rows: RowFile | Unreadable) -> Listed:
+    def _open_file(self, page: Page, rows: "RowFile | Unreadable") -> Listed:
+        from bylgja.crawl.files import OpenFile
+
         assert self._current
         if isinstance(rows, Unreadable):
             return self._read(self._current.step, replace(page, spool=None), rows)
@@ -191,7 +195,7 @@ class Paginator:
         )
         return Listed()
 
-    def _read_rows(self, file: OpenFile) -> Listed:
+    def _read_rows(self, file: "OpenFile") -> Listed:
         """Read a page of rows. The first that has items stands for the whole file at its end."""
         step = file.listing.step
         page, content = file.read_page(self._parser)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from bylgja.config.source import Source
 from bylgja.config.source.dates import RunTimes
@@ -10,10 +11,12 @@ from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue
-from bylgja.extract.listing.rows import RowFile, RowPage
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import Values
+
+if TYPE_CHECKING:
+    from bylgja.extract.listing.rows import RowFile, RowPage
 
 
 class Parser:
@@ -38,11 +41,11 @@ class Parser:
         self.last_url = page.url
         return self.interruptible(self._extractor.read_listing, step, page)
 
-    def open_file(self, step: Step, page: Page) -> RowFile | Unreadable | None:
+    def open_file(self, step: Step, page: Page) -> "RowFile | Unreadable | None":
         self.last_url = page.url
         return self.interruptible(self._extractor.open_file, step, page)
 
-    def advance(self, pages: Iterator[RowPage]) -> RowPage:
+    def advance(self, pages: Iterator["RowPage"]) -> "RowPage":
         """Return a file's next page of rows. Raises ParseError."""
         return self._interruptible_once(pages.__next__)
 

@@ -10,10 +10,6 @@ from selectolax.lexbor import LexborNode
 from bylgja.config.source import Within
 from bylgja.extract.document import Document, Scope
 from bylgja.extract.errors import ParseError
-from bylgja.extract.formats.headings import csv_objects
-from bylgja.extract.formats.html_tables import table_objects
-from bylgja.extract.formats.scripts import script_values, value_at
-from bylgja.extract.formats.tables import TableError
 from bylgja.extract.html.tree import (
     HtmlTree,
     Node,
@@ -114,6 +110,9 @@ class _Step:
         return [each if isinstance(each, Node) else str(each) for each in matches]
 
     def _of(self, part: Node | str, scope: Scope) -> list[Scope]:
+        # The formats are imported on use, because every config loads this module.
+        from bylgja.extract.formats.tables import TableError
+
         kept: dict[object, list[Scope]] = scope.document.memo.setdefault("pieces", {})
         key = self._key, part.mem_id if isinstance(part, LexborNode) else part
         try:
@@ -125,6 +124,8 @@ class _Step:
         return pieces
 
     def _read(self, part: Node | str, scope: Scope) -> Iterator[Scope]:
+        from bylgja.extract.formats.scripts import value_at
+
         if self._pattern is None:
             yield from self._convert(part, scope)
             return
@@ -150,6 +151,9 @@ class _Step:
     # Converting
 
     def _convert(self, part: Node | str, scope: Scope) -> Iterator[Scope]:
+        from bylgja.extract.formats.headings import csv_objects
+        from bylgja.extract.formats.scripts import script_values
+
         match self._rule.format:
             case "json":
                 values = _until_broken(script_values(self._source_of(part, scope)))
@@ -170,6 +174,8 @@ class _Step:
         return html_scope(self._source_of(part, scope), scope)
 
     def _tables(self, part: Node | str, scope: Scope) -> Iterator[list[Value]]:
+        from bylgja.extract.formats.html_tables import table_objects
+
         is_table = not isinstance(part, str) and part.tag == "table"
         around = (
             scope.box(part) if isinstance(part, Node) and is_table else self._markup(part, scope)

@@ -5,8 +5,8 @@ from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from bylgja.crawl.further.left_out import LeftOutItems
 from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Completion, Visit
@@ -14,6 +14,9 @@ from bylgja.crawl.writer import Writer
 from bylgja.model.records import Record
 from bylgja.model.text import count_of
 from bylgja.store.scratch import ScratchList
+
+if TYPE_CHECKING:
+    from bylgja.crawl.further.left_out import LeftOutItems
 
 _FEWEST_LOSSES = 3
 
@@ -30,7 +33,7 @@ class Exclusions:
     """Such a record is removed, unless it failed only because a field can no longer be read."""
 
     def __init__(
-        self, job: Job, writer: Writer, stats: RunStats, left_out: LeftOutItems | None
+        self, job: Job, writer: Writer, stats: RunStats, left_out: "LeftOutItems | None"
     ) -> None:
         self._left_out = left_out
         self._source, self._accepts = job.source, job.run_request.accept
