@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from bylgja.config.source import Field, Source, Within
 from bylgja.config.source.dates import RunTimes
@@ -14,7 +15,6 @@ from bylgja.extract.fields.provenance.evidence import Clue, Inquiry
 from bylgja.extract.further.plan import MainFields, further_plan
 from bylgja.extract.gone import Gone, GoneRules
 from bylgja.extract.listing.reader import ListingReader
-from bylgja.extract.listing.rows import RowFile
 from bylgja.model import clock
 from bylgja.model.extraction import (
     BoxPosition,
@@ -28,6 +28,9 @@ from bylgja.model.extraction import (
 )
 from bylgja.model.fetching import Page
 from bylgja.model.records import Values, is_filled
+
+if TYPE_CHECKING:
+    from bylgja.extract.listing.rows import RowFile
 
 _TOO_DEEP = Unreadable("parse", "the page's data is nested too deeply")
 _TOO_BIG = Unreadable("parse", "the page does not fit in the memory that is left")
@@ -59,6 +62,10 @@ class Extractor:
             ListingReader(source, origin, self._fields, self._defaults) for origin in source.origins
         ]
         self.reads_json = self._fields.is_json
+        # A listing's link vouches for the item, even if its page has nothing for a plain list.
+        self._may_match_nothing = self._fields.only_lists and bool(
+            source.listing or self._fields.has_nested_list
+        )
         self._gone_rules = GoneRules(source.gone_when)
         self._examined: tuple[Page, list[Scope]] | None = None
         # For each traced field, the hashes of the ways in which the config now reads it.
@@ -88,7 +95,7 @@ class Extractor:
         readers = enumerate(self._listings)
         return [step for index, reader in readers for step in reader.first_steps(index, times)]
 
-    def open_file(self, step: Step, page: Page) -> RowFile | Unreadable | None:
+    def open_file(self, step: Step, page: Page) -> "RowFile | Unreadable | None":
         """Return the listing page as a data file, or None if it is none."""
         files, origin = self._listings[step.origin].files, self._source.origins[step.origin]
         if files is None or step.depth < len(origin.follow):
@@ -139,7 +146,7 @@ class Extractor:
             return _TOO_BIG
         except RecursionError:
             return _TOO_DEEP
-        is_empty_list = not has_match and self._fields.only_lists and not is_refusal(page, scope)
+        is_empty_list = not has_match and self._may_match_nothing and not is_refusal(page, scope)
         if self._fields.reads_page and not (has_match or is_empty_list):
             is_product = any(each.retrieve == "product" for each in self._source.fields)
             return _NO_PRODUCT if is_product else _NO_FIELDS

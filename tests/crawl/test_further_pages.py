@@ -305,3 +305,40 @@ def test_the_answers_of_a_run_are_not_kept_in_memory(tmp_path, monkeypatch):
     assert len(cache._reused._values) <= 5
     assert cache._file._rolled
     cache.close()
+
+
+@pytest.mark.parametrize(
+    ("ratings", "after_last", "expected"),
+    [
+        ("5 5 4", None, "5 5 4"),
+        ("4 5 5", None, "4 5 5"),
+        ("4 5 5", 2, "4 5"),
+        ("4 5 5 5 5 5 5 5", 8, "4 5"),
+    ],
+)
+def test_linked_pages_with_equal_values_count_unless_they_never_end(
+    site, home, ratings, after_last, expected
+):
+    pages = ratings.split()
+    for number, rating in enumerate(pages):
+        following = number + 1 if number + 1 < len(pages) else after_last
+        site[f"/r/{number}"] = f"<b>{rating}</b>" + f"<a href={following}>on</a>" * bool(following)
+    fields = {"id": {"path": "id"}, "stars": {"page": "r", "selector": "b", "multiple": True}}
+    further = {"r": {"url": "/r/0", "pagination": {"next_selector": "a"}}}
+    api(site, home, [{"id": 1}], key=["id"], pages=further, fields=fields)
+    assert crawl_here(home, "api").status == "success"
+    assert stored(home, "api")[0].values["stars"] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("rule", "empty", "refusal"),
+    [({"selector": "li"}, "<p>No tags</p>", BLOCK_PAGE), ({"path": "[]"}, "[]", '{"error": 1}')],
+)
+def test_an_empty_plain_list_on_a_linked_page_keeps_the_record(site, home, rule, empty, refusal):
+    site["/tags/1"], site["/tags/2"] = empty, refusal
+    listing = {"items_path": "@", "link_template": "/tags/{id}"}
+    fields = {"tags": rule | {"multiple": True}}
+    api(site, home, [{"id": 1}, {"id": 2}], listing=listing, fields=fields)
+    run = crawl_here(home, "api")
+    assert (run.status, run.error_count) == ("partial", 1)
+    assert [record.values for record in stored(home, "api")] == [{"tags": []}]

@@ -66,9 +66,10 @@ class FieldSet:
         # If so, a page on which nothing matches may rightly have nothing to list.
         self.only_lists = (
             not batch
-            and any(each.fields and each.multiple for each in read)
+            and any(each.multiple for each in read)
             and all(each.multiple or each.optional for each in read)
         )
+        self.has_nested_list = any(each.fields and each.multiple for each in read)
 
     def _make_tracers(self) -> Iterator[tuple[str, Tracer]]:
         needs = {stage.field.name: stage.needs for stage in self.stages}
@@ -320,7 +321,8 @@ class Stage:
         except ConversionError as error:
             # A missing input is that field's loss; it is not also a fault of this expression.
             if all(is_filled(inputs[name]) for name in expression.names):
-                message = f"{expression.source!r} failed ({error}); fix the field's `stage`"
+                key = "expression" if expression is self._first else "stage"
+                message = f"{expression.source!r} failed ({error}); fix the field's `{key}`"
                 failures.append(Unconverted(self.field.name, message))
             return None
 

@@ -24,6 +24,7 @@ from bylgja.model.records import Value, Values, is_filled
 from bylgja.model.text import shorten
 
 _END_STATUSES = (400, 404, 410)
+_MOST_REPEATS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,7 @@ class PagesRead:
     step: Step
     readings: tuple[Reading, ...] = ()
     seen: frozenset[int] = frozenset()  # hashes of the requests and of the values
+    repeats: tuple[Reading, ...] = ()  # the latest pages, if their values had all come before
 
     def so_far(self) -> Reading:
         return _joined(self.readings)
@@ -165,11 +167,18 @@ class FurtherReader:
             return reading
         lists = [value for value in reading.values.values() if isinstance(value, list)]
         shown = hash(repr(lists or reading.values))
-        if shown in read.seen:
-            return _joined(read.readings)
-        readings = (*read.readings, reading)
         following = self._pager(read.wanted).after(step, page, scope, Links(document))
         seen = read.seen | {shown, hash(_address(step))}
+        readings = (*read.readings, *read.repeats, reading)
+        repeats: tuple[Reading, ...] = ()
+        # Two pages may rightly show the same values, such as ratings, but a site may also serve
+        # its last page for ever. So a repeat counts only if its links lead to an end or to news.
+        if shown in read.seen and not step.is_promised:
+            return _joined(read.readings)
+        if shown in read.seen and following:
+            readings, repeats = read.readings, (*read.repeats, reading)
+            if len(repeats) > _MOST_REPEATS:
+                return _joined(readings)
         has_items = any(lists) if lists else has_match
         if not (following and has_items) or hash(_address(following)) in seen:
             return _joined(readings)
@@ -179,7 +188,7 @@ class FurtherReader:
             message = f"it goes on past {most:,} pages; set its pagination.max_pages"
             return self._unanswered(step, "incomplete_listing", message)
         request = replace(following.request, purpose=self._purpose)
-        return PagesRead(read.wanted, replace(following, request=request), readings, seen)
+        return PagesRead(read.wanted, replace(following, request=request), readings, seen, repeats)
 
     def _pager(self, wanted: Wanted) -> Pager:
         page, values = self._page, wanted.values

@@ -27,7 +27,6 @@ from bylgja.extract.listing.boxes import (
 from bylgja.extract.listing.levels import Level
 from bylgja.extract.listing.paging import Pager, led_from
 from bylgja.extract.listing.pieces import ListingPieces
-from bylgja.extract.listing.rows import RowFiles
 from bylgja.extract.listing.totals import TotalReader, guess_total
 from bylgja.extract.selectors import compile_pattern
 from bylgja.extract.templates import TemplateError
@@ -76,9 +75,12 @@ class ListingReader:
         elif has_items or origin.file.is_set or (not has_boxes and page_fields.is_json):
             self._format = "json"
         self._purpose: Purpose = "file" if self._format else "listing"
-        self.files = RowFiles(source, origin) if self._format == "json" else None
+        self.files = None
         self._file_rule: FileRule | None = None
-        if self.files:
+        if self._format == "json":
+            from bylgja.extract.listing.rows import RowFiles
+
+            self.files = RowFiles(source, origin)
             self._file_rule = "surely" if origin.file.is_set else "if_named"
         self._picks = [level.pick for level in origin.follow]
         self._pager = Pager(origin, listing, can_click=source.render_mode != "static")
@@ -301,7 +303,8 @@ class EntryMaker:
         """Return whether a whole page is a record of empty lists. `{n}` ends at such a page."""
         step = position.step
         is_page = not box.scope.is_box and (step.is_promised or not step.number)
-        return is_page and self._page_fields.only_lists and not is_refusal(position.page, box.scope)
+        may_be_empty = self._page_fields.only_lists and self._page_fields.has_nested_list
+        return is_page and may_be_empty and not is_refusal(position.page, box.scope)
 
     def _signal(self, box: Box, values: Values, is_whole: bool) -> str:
         steady = steady_values(values, self._volatile)
