@@ -11,7 +11,7 @@ import click
 
 from bylgja.cli.options import current_workspace, json_option, source_name_option
 from bylgja.cli.output import cell_text, show, show_json, show_table
-from bylgja.model.errors import ConfigError, Problem
+from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.model.records import Value, is_filled
 from bylgja.model.text import count_of, shorten
 from bylgja.practice.serving import practice_site_for_source, practice_site_for_url
@@ -205,36 +205,77 @@ def _exact(value: Value) -> str:
     help="A field, and its value on one of the first five items. Repeat it for each field.",
 )
 @click.option("--browser", is_flag=True, help="Build the pages in Chromium, as scripts need.")
+@click.option("--page", is_flag=True, help="The URL is one record's own page, such as a product's.")
+@click.option("--listing", is_flag=True, help="The URL is a list of items.")
+@click.option(
+    "--schedule",
+    metavar="WHEN",
+    help="Crawl it hourly, daily, weekly or monthly, or by a cron expression in quotes (in UTC).",
+)
+@click.option(
+    "--watch",
+    multiple=True,
+    metavar="FIELD",
+    help="Send an alert when this field changes. Repeat it for each field.",
+)
 @json_option
 def new_command(
-    name: str, url: str, examples: tuple[str, ...], browser: bool, as_json: bool
+    name: str,
+    url: str,
+    examples: tuple[str, ...],
+    browser: bool,
+    page: bool,
+    listing: bool,
+    schedule: str | None,
+    watch: tuple[str, ...],
+    as_json: bool,
 ) -> None:
-    """Write a config from a listing's URL.
+    """Write a config from a URL.
 
-    Finds the items and the paging, and a selector for each example. With no example, the fields
-    come from the heading, JSON-LD, microdata and meta tags. Writes configs/NAME.json, unless that
-    exists, and ends with a preview.
+    The URL may be a listing, a product's page, a JSON API, a table, a data file, a feed or a
+    sitemap. Finds the items and the paging, and a selector for each example. With no example, the
+    fields come from what the pages declare, and a shop gets price, sku and availability. Writes
+    configs/NAME.json, unless that exists, and ends with a preview and the parts that are doubtful.
 
     \b
     Examples:
       bylgja new lamps https://shop.example/lamps
       bylgja new lamps https://shop.example/lamps --example 'title=Desk Lamp' --example price=19.99
+      bylgja new lamp https://shop.example/p/desk-lamp --schedule daily --watch price
       bylgja new app https://app.example/catalogue --browser
     """
-    from bylgja.authoring.new.command import expanded_url, new
+    from bylgja.authoring.new.command import Kind, expanded_url, new
 
+    if page and listing:
+        raise UsageError("A URL is either one page or a listing. Give only --page or --listing.")
+    kind: Kind | None = "page" if page else "listing" if listing else None
     home = current_workspace()
     with practice_site_for_url(home, expanded_url(home, url)) as workspace:
-        written = new(workspace, name, url, examples, browser)
+        written = new(
+            workspace, name, url, examples, browser, kind=kind, schedule=schedule, watch=watch
+        )
     if as_json:
-        config = json.loads(written.text)
-        show_json({"file": written.file, "config": config, "preview": asdict(written.preview)})
+        show_json(
+            {
+                "file": written.file,
+                "config": json.loads(written.text),
+                "preview": asdict(written.preview),
+                "doubts": list(map(asdict, written.doubts)),
+            }
+        )
         return
     show(f"Wrote {written.file}:")
     for line in written.text.split("\n"):
         show(line)
     _show_preview(written.preview)
+    if written.doubts:
+        show("Doubtful, so check these before you rely on the config:")
+        for doubt in written.doubts:
+            show(f"  {doubt.part}: {doubt.reason}")
+        show()
     show(f"Next: bylgja crawl --source {written.preview.source}")
+    if schedule:
+        show("Then, so that the schedule runs: bylgja install-cron")
 
 
 @click.command("repair")

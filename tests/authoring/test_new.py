@@ -108,6 +108,8 @@ def test_without_examples_the_fields_come_from_what_the_pages_declare(home, site
     assert made(home, site)[1][2] == {
         "title": "Cedar",
         "price": 2.5,
+        "sku": None,
+        "availability": "InStock",
         "color": "C2",
         "description": "D2",
     }

@@ -34,8 +34,12 @@ _NOISE = re.compile(
 )
 _STEM = re.compile(r"(.*?[^\W\d_]{3}(?:__|--|[_-]))[\w-]{4,10}")
 _LAYOUT = re.compile(
-    r"(?:[mp][trblxyse]?|[wh]|gap|col|span|text|font|fw|fs|bg|border|rounded|d|flex|grid|items"
+    r"(?:[mp][trblxyse]?|[wh]|gap|span|text|font|fw|fs|bg|border|rounded|d|flex|grid|items"
     r"|justify|align|float|pull|leading|shadow)(?:-.*|\d+)|flex|grid|block|col|clearfix|bold"
+    r"|col(?:-(?:xs|sm|md|lg|x+l|auto|span|start|end|full|offset|left|right|[sml](?=\d)))?(?:-?\d.*)?"
+    r"|col-(?:xs|sm|md|lg|x+l)-.*"
+    # These say what kind of value a cell holds, and so fit many columns.
+    r"|(?:data-?)?type-(?:str|string|text|int|integer|float|num|number|none|null|bool|bytes)"
     r"|small|large|left|right|center|relative|container|wrapper|wrap|inner"
 )
 _STATES = word_set(
@@ -55,6 +59,11 @@ _BOILERPLATE_WORDS = word_set(
     "pagination pager"
 )
 _BOILERPLATE_TAGS = word_set("nav aside footer head")
+_DESCRIBES_CONTENT = re.compile(
+    r"(?:^|[_-])(?:has|with|without|no)[_-]|^(?:tag|category)-(?!nav|menu|filter|cloud)"
+    r"|content[_-]sidebar|sidebar[_-]content[_-]wrap",
+    re.I,
+)
 _STRUCK_TAGS = word_set("del s strike")
 _HEADINGS = word_set("h2 h3 h4 h5 h6")
 _LONGEST_LABEL = 40
@@ -105,6 +114,15 @@ def classes(element: Element) -> list[str]:
         for name in element.get("class", "").split()
         if name.lower().rpartition("--")[2] not in _STATES and not name.startswith(("is-", "has-"))
     ]
+
+
+def region_words(element: Element) -> set[str]:
+    """Return the words that say what part of the page an element is.
+
+    A class such as `has-sidebar` or `tag-menu` describes its content, and is left out.
+    """
+    names = f"{element.get('class', '')} {element.get('id', '')}".split()
+    return words(" ".join(name for name in names if not _DESCRIBES_CONTENT.search(name)))
 
 
 def name_words(element: Element) -> set[str]:
@@ -233,7 +251,10 @@ def is_boilerplate(element: Element) -> bool:
             break
         parent = each.getparent()
         is_banner = each.tag == "header" and parent is not None and parent.tag == "body"
-        is_marked = each.get("role") == "navigation" or name_words(each) & _BOILERPLATE_WORDS
+        named = region_words(each) | words(each.get("data-testid", ""))
+        if each.tag in ("tr", "li") or named & {"post", "topic", "thread", "item"}:
+            named.discard("sticky")  # a pinned item, and not a bar that stays on the screen
+        is_marked = each.get("role") == "navigation" or named & _BOILERPLATE_WORDS
         if (is_banner or is_marked or each.tag in _BOILERPLATE_TAGS) and not _has_h1(each):
             return True
     return False

@@ -1,28 +1,34 @@
-"""Finds the lists and the pagination of a listing page, and selectors for them."""
+"""Groups a page's elements into lists, and finds its pagination."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import islice
 from os.path import commonprefix
 from urllib.parse import urlsplit
 
 from bylgja.authoring.analysis.elements import (
     children,
     classes,
-    column_of,
     elements_in,
     has_sibling_with_same_tag,
-    name_words,
+    is_plain,
     self_and_ancestors,
     words,
 )
 from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
+from bylgja.authoring.analysis.pagers import (
+    is_in_pager,
+    next_link_score,
+    number_in_url,
+    page_number,
+    says_next,
+)
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
-from bylgja.extract.html.visible import own_text, visible_text
+from bylgja.extract.html.visible import visible_text
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import Box, MarkupBoxes
 from bylgja.model.urls import without_fragment
@@ -31,17 +37,8 @@ from bylgja.model.urls import without_fragment
 ItemElements = dict[Element, str]
 
 _ALWAYS_ALIKE = ("html", "body", "li", "tr", "article")
+_SIDES = ("left", "right")  # Items often take these in turn.
 _MOST_LINKS_IN_A_LINE = 3
-_MOST_LEFT_OUT = 3
-
-_NEXT = re.compile(
-    r"""\W*(?:next|older|more|(?:load|show)\ more|weiter|vor|nächste|suivante?|page\ suivante
-      |siguiente|successiva|avanti|próxim[ao]|seguinte|volgende|nästa|næste|neste|næsta|następna
-      |další|далее|следующая|вперёд|次へ|次のページ|下一页|下一頁|다음)
-      (?:\ (?:page|posts|entries|results|items|seite|\d+))?\W*""",
-    re.I | re.X,
-)
-_ARROWS = (">", "›", "»", "→", "❯", "⟩", "▶", ">>")
 _NUMBER = re.compile(r"(\d{1,9})")
 
 
@@ -88,110 +85,10 @@ def links_of(boxes: Iterable[Box]) -> list[str]:
     return [without_fragment(box.link) for box in boxes if box.link]
 
 
-def link_listing(members: ItemElements, scope: Scope, base: Listing) -> Listing | None:
-    """Return `base` with the best `link_selector` that finds exactly these links."""
-    wanted = set(members.values())
-    options = [*_options(list(members), scope), *_by_href(members)]
-    plain = [each.css for each in sorted(options)]
-    narrowed = (_without_others(css, wanted, scope) for css in plain)
-    listings = (replace(base, link_selector=css) for css in chain(plain, narrowed))
-    return next((x for x in listings if set(links_of(find_boxes(x, scope))) == wanted), None)
-
-
-def box_listing(members: ItemElements, scope: Scope, base: Listing) -> Listing | None:
-    """Return `base` with selectors for a box around each link, keeping any that still work."""
-    boxes = boxes_of(members)
-    wanted = list({box: members[element] for element, box in boxes.items()}.values())
-    link, box = next(iter(boxes.items()))
-    inside = [each.css for each in locators(link, scope.box(box))]
-    if link is box:
-        inside.insert(0, "a")
-    old_link = [base.link_selector] if base.link_selector else []
-    for link_selector in (*old_link, *inside):
-        inner = replace(base, item_selector=":scope", link_selector=link_selector)
-        found = (
-            each
-            for box in dict.fromkeys(boxes.values())
-            for each in find_boxes(inner, scope.box(box))
-        )
-        if links_of(found) != wanted:
-            continue
-        for item_selector in _item_selectors(list(boxes.values()), scope, base):
-            listing = replace(inner, item_selector=item_selector)
-            if links_of(find_boxes(listing, scope)) == wanted:
-                return listing
-    return None
-
-
-def find_item_selector(boxes: Sequence[Element], scope: Scope) -> str | None:
-    """Return the best selector that finds all the boxes and nothing of another role."""
-    same_tag = dict.fromkeys(elements_in(scope, str(boxes[0].tag)), "")
-    same_role = next(group for group in by_role(same_tag) if boxes[0] in group)
-    for css in _item_selectors(boxes, scope, Listing()):
-        found = compiled(css).elements(scope)
-        held = [
-            next((each for each in self_and_ancestors(one) if each in same_role), None)
-            for one in found
-        ]
-        if None not in held and len(set(held)) == len(held) and set(held).issuperset(boxes):
-            return css
-    return None
-
-
-def _item_selectors(boxes: Sequence[Element], scope: Scope, base: Listing) -> Iterator[str]:
-    if base.item_selector:
-        yield base.item_selector
-    options = _options(boxes, scope)
-    # A grid cell has no useful class name, but the card inside it does.
-    while all(len(children(box)) == 1 and not own_text(box) for box in boxes):
-        boxes = [children(box)[0] for box in boxes]
-        if boxes[0].tag != "a":
-            options += _options(boxes, scope)
-    yield from (each.css for each in sorted(options))
-
-
-def _options(elements: Sequence[Element], scope: Scope) -> list[Locator]:
-    """Return selectors that the first and last element share; no other can match them all."""
-    last = {each.css for each in locators(elements[-1], scope)}
-    shared = [each for each in locators(elements[0], scope) if each.css in last]
-    return [*shared, *_from_container(elements, scope)]
-
-
-def _from_container(elements: Sequence[Element], scope: Scope) -> Iterator[Locator]:
-    """Yield selectors that lead from the elements' common ancestor down to them by tag."""
-    first, above_last = elements[0], set(self_and_ancestors(elements[-1]))
-    steps = [_step(first)]
-    for ancestor in first.iterancestors():
-        if ancestor in above_last:
-            for each in locators(ancestor, scope):
-                if all(step.replace("-", "").partition(":")[0].isalnum() for step in steps):
-                    yield Locator(each.cost + 4, " > ".join([each.css, *steps]), each.is_positional)
-            return
-        steps.insert(0, _step(ancestor))
-
-
-def _by_href(members: ItemElements) -> Iterator[Locator]:
-    hrefs = [element.get("href", "") for element in members]
-    start = commonprefix(hrefs)  # noqa: RUF071 (these are texts, not file paths)
-    start = start[: max(start.rfind("/"), start.rfind("=")) + 1]
-    if start.strip("./") and start.isprintable():
-        yield Locator(4.2, f"a[href^={quoted(start)}]")
-
-
-def _without_others(css: str, wanted: set[str], scope: Scope) -> str:
-    """Extend a selector to exclude a few unwanted links, ignoring a final number in each."""
-    links = page_links(scope)
-    others = [e for e in compiled(css).elements(scope) if e in links and links[e] not in wanted]
-    tests: dict[str, None] = {}
-    for href in (each.get("href", "") for each in others):
-        start = re.split(r"\d+\D*$", href)[0]
-        tests[f":not([href{'' if start == href else '^'}={quoted(start)}])"] = None
-    is_few = len(tests) <= _MOST_LEFT_OUT and all(test.isprintable() for test in tests)
-    return css + "".join(tests) if is_few else css
-
-
-def _step(element: Element) -> str:
-    return f"td:nth-child({column_of(element)})" if element.tag == "td" else str(element.tag)
+def common_ancestor(elements: Sequence[Element]) -> Element:
+    """Return the nearest element around the first and the last, which are in document order."""
+    above_last = set(elements[-1].iterancestors())
+    return next((each for each in elements[0].iterancestors() if each in above_last), elements[0])
 
 
 class _Roles:
@@ -215,9 +112,13 @@ class _Roles:
         family = [element] if parent is None else children(parent)
         shared = Counter(name for each in family for name in classes(each))
         links = [each for each in family if each.tag == "a" and not classes(each)]
+        # The title of a long thread is followed by links to its pages.
+        links = [each for each in links if not (each.text or "").strip().isdecimal()] or links
         for place, each in enumerate(family):
             kind: object = max(
-                classes(each), key=lambda name: (shared[name], self._popular[name]), default=""
+                classes(each),
+                key=lambda name: (shared[name], name not in _SIDES, self._popular[name]),
+                default="",
             )
             if each.tag in _ALWAYS_ALIKE:
                 kind = ""
@@ -248,28 +149,81 @@ class Numbering:
 
 def next_links(scope: Scope) -> dict[str, list[Element]]:
     """Return the URLs that may be the next page, likeliest first, with the links to each."""
-    targets = page_links(scope)
-    links = Links(scope.document)
-    for element in elements_in(scope, "link"):
-        if element.get("rel") == "next" and (url := links.to_page(element.get("href"))):
-            targets[element] = url
-    ranked = sorted(targets, key=_next_link_score, reverse=True)
-    found: dict[str, list[Element]] = {}
-    for element in filter(_next_link_score, ranked):
-        found.setdefault(targets[element], []).append(element)
+    memo, key = scope.document.memo, ("next links", scope.element)
+    if key not in memo:
+        targets = page_links(scope)
+        links = Links(scope.document)
+        for element in elements_in(scope, "link"):
+            if element.get("rel") == "next" and (url := links.to_page(element.get("href"))):
+                targets[element] = url
+        here, numbered = scope.document.url, following_numbers(scope)
+        onward = {url for url, found in numbered.items() if any(map(is_in_pager, found))}
+        onward.update(url for url in targets.values() if _is_successor(url, here))
+        scores = {link: next_link_score(link, url in onward) for link, url in targets.items()}
+        memo[key] = {}
+        for element in sorted(filter(scores.get, scores), key=lambda each: -scores[each]):
+            memo[key].setdefault(targets[element], []).append(element)
+    found: dict[str, list[Element]] = memo[key]
     return found
 
 
-def without_navigation(links: ItemElements, scope: Scope) -> ItemElements:
+def following_numbers(scope: Scope) -> dict[str, list[Element]]:
+    """Return the links that show the number of the next page by their URLs, likeliest first."""
+    here = scope.document.url
+    numbered = _numbered_links(scope)
+    current = number_in_url(here) or 1
+    # A URL may count from 0, or by items, and then the pager's own gap tells the page.
+    shown = {number for number, _ in numbered.values()}
+    wanted = next(n for n in (current, current + 1, 1, 0) if n not in shown or n == 0) or current
+    found: dict[str, list[Element]] = {}
+    for link, (number, url) in numbered.items():
+        if number == wanted + 1:
+            found.setdefault(url, []).append(link)
+
+    def likeness(url: str) -> tuple[bool, int]:
+        return any(map(is_in_pager, found[url])), len(commonprefix([url, here]))  # noqa: RUF071
+
+    return {url: found[url] for url in sorted(found, key=likeness, reverse=True)}
+
+
+def _numbered_links(scope: Scope) -> dict[Element, tuple[int, str]]:
+    """Return each link that shows a number. Those to the first page may be anywhere."""
+    links = page_links(scope).items()
+    return {link: (n, url) for link, url in links if (n := page_number(link)) and n > 1}
+
+
+def _is_successor(url: str, here: str) -> bool:
+    """Return whether `url` is `here` with its page number raised by one, or with a 2 added."""
+    if number_in_url(url) != (number_in_url(here) or 1) + 1:
+        return False
+    ours, theirs = (set(re.findall(r"[^\W_]+", each)) for each in (here, url))
+    return len(ours - theirs) <= 1 and len(theirs - ours) <= 2 and "page" in url.lower()
+
+
+def without_navigation(
+    links: ItemElements, scope: Scope, may_be_empty: bool = False
+) -> ItemElements:
     """Drop links to the home page and other listing pages, which may be styled like items."""
     here = urlsplit(scope.document.url).path
+    onward, last = next_links(scope), list(links)[-2:]
+    shapes = Counter(_digits_masked(url) for url in set(links.values()))
 
     def is_navigation(link: Element) -> bool:
-        target, text = urlsplit(links[link]), visible_text(link)
+        url = links[link]
+        target = urlsplit(url)
         is_home = target.path == "/" and not target.query
-        return is_home or _next_link_score(link) > 0 or (target.path == here and text.isdecimal())
+        # An item may be called "Next", but it stands among the others, with a URL like theirs.
+        is_alike = shapes[_digits_masked(url)] > max(2, len(links) / 2)
+        is_apart = link in last or target.path == here or number_in_url(url) is not None
+        is_next = link in onward.get(url, ()) and is_apart and not is_alike
+        return is_home or is_next or (target.path == here and visible_text(link).isdecimal())
 
-    return {link: url for link, url in links.items() if not is_navigation(link)} or links
+    kept = {link: url for link, url in links.items() if not is_navigation(link)}
+    return kept if kept or may_be_empty else links
+
+
+def _digits_masked(url: str) -> str:
+    return _NUMBER.sub("0", url)
 
 
 def next_selector(links: list[Element], first: Scope, second: Scope) -> str | None:
@@ -278,7 +232,7 @@ def next_selector(links: list[Element], first: Scope, second: Scope) -> str | No
     If the second page is the last one, the selector must find nothing there.
     """
     options = sorted(
-        each for link in links for each in _next_locators(link, first) if not each.is_positional
+        each for link in links for each in next_locators(link, first) if not each.is_positional
     )
     target = without_fragment(Links(first.document).to_page(links[0].get("href")) or "")
     onward = next((url for url in next_links(second) if url != target), None)
@@ -295,62 +249,69 @@ def leads_to(css: str, scope: Scope) -> str | None:
     return None if url == scope.document.url else url
 
 
-def numberings(scope: Scope, items_a_page: int) -> Iterator[Numbering]:
-    """Yield the URL templates that the links to pages 2, 3 and so on suggest."""
-    numbered = [
-        (int(text), url)
-        for link, url in page_links(scope).items()
-        if re.fullmatch("[0-9]{1,4}", text := visible_text(link)) and int(text) > 1
-    ]
-    numbered.sort(key=lambda pair: pair[0])
-    for place, (number, url) in enumerate(numbered[:4]):
-        parts = _NUMBER.split(url)
-        # Digits in the host or the port are never a page number.
-        positions = [i for i in range(1, len(parts), 2) if "".join(parts[:i]).count("/") > 2]
-        for index in sorted(positions, key=lambda i: (int(parts[i]) != number, -i)):
-            before, after = "".join(parts[:index]), "".join(parts[index + 1 :])
-            value = int(parts[index])
-            steps = [
-                (int(middle) - value) // (later - number)
-                for later, other in numbered[place + 1 :]
-                if later > number and other.startswith(before) and other.endswith(after)
-                if (middle := other[len(before) : len(other) - len(after)]).isdecimal()
-            ]
-            step = steps[0] if steps else 1 if value <= number else min(items_a_page, value)
-            start = value - (number - 1) * step
-            if step > 0 and start >= 0 and (steps or start <= 1):
-                yield Numbering(f"{before}{{n}}{after}", start, step)
-
-
-def _next_link_score(link: Element) -> float:
-    text = visible_text(link)
-    said = (text, link.get("aria-label", ""), link.get("title", ""))
-    parent = link.getparent()
-    named = name_words(link) | (
-        name_words(parent) if parent is not None and len(parent) == 1 else set()
+def numberings(scope: Scope, target: str) -> Iterator[Numbering]:
+    """Yield the URL templates that the numbered links suggest, one of which leads to `target`."""
+    links = _numbered_links(scope)
+    numbered = sorted(set(links.values()))
+    number = next((number for number, url in numbered if url == target), None)
+    if number is None:
+        return
+    parts = _NUMBER.split(target)
+    # Digits in the host or the port are never a page number.
+    positions = [i for i in range(1, len(parts), 2) if "".join(parts[:i]).count("/") > 2]
+    found = []
+    for index in sorted(positions, key=lambda i: (int(parts[i]) != number, -i)):
+        before, after = "".join(parts[:index]), "".join(parts[index + 1 :])
+        value = int(parts[index])
+        steps = [
+            (int(middle) - value) // (later - number)
+            for later, other in numbered
+            if later > number and other.startswith(before) and other.endswith(after)
+            if (middle := other[len(before) : len(other) - len(after)]).isdecimal()
+        ]
+        offset = (value - (value % 5 == 1)) // (number - 1)
+        step = steps[0] if steps else 1 if value <= number else offset
+        start = value - (number - 1) * step
+        if step > 0 and start >= 0 and (steps or start <= 1) and str(value) == parts[index]:
+            found.append((not steps, Numbering(f"{before}{{n}}{after}", start, step)))
+    # If there are later numbers, they show which part of the URL counts.
+    has_later = any(later > number and is_in_pager(e) for e, (later, _) in links.items())
+    yield from (
+        each
+        for is_guess, each in sorted(found, key=lambda pair: pair[0])
+        if not (is_guess and has_later)
     )
-    if "last" in named | words(" ".join(said)):
-        return 0
-    if "next" in link.get("rel", "").split():
-        return 4
-    if "next" in named:
-        return 3
-    if any(map(_NEXT.fullmatch, said)):
-        return 1.5 if "more" in text.lower() else 2
-    return 1 - _ARROWS.index(text) / 10 if text in _ARROWS else 0
 
 
-def _next_locators(link: Element, scope: Scope) -> Iterator[Locator]:
+def next_locators(link: Element, scope: Scope) -> Iterator[Locator]:
     """Prefer selectors that say "next": on the last page, others may find the previous link."""
     for each in locators(link, scope):
-        is_distinctive = "next" in words(each.css)
+        is_distinctive = "next" in each.css.lower()
         yield Locator(each.cost + (0 if is_distinctive else 4), each.css, each.is_positional)
     for name in ("aria-label", "title"):
-        if _NEXT.fullmatch(value := link.get(name, "")) and value.isprintable():
-            yield Locator(2.5, f"a[{name}={quoted(value)}]")
-    if (text := visible_text(link)) and text.isprintable():
-        test = f"a:contains({quoted(text)})"
+        if says_next(value := link.get(name, "")) and value.isprintable():
+            yield Locator(2.5, f"{link.tag!s}[{name}={quoted(value)}]")
+    tests = [f"{link.tag!s}:has({icon})" for icon in _icon_selectors(link)]
+    if says_next(value := link.get("value", "")) and value.isprintable():
+        tests.append(f"{link.tag!s}[value={quoted(value)}]")
+    # The page's own spaces may differ from those that it shows, so the longest word is tried too.
+    text = visible_text(link)
+    for part in dict.fromkeys((text, max(text.split(), key=len, default=""))):
+        if part and part.isprintable():
+            tests.append(f"{link.tag!s}:contains({quoted(part)})")
+    for test in tests:
         yield Locator(4.5, test)
         for ancestor in list(link.iterancestors())[:3]:
             for each in locators(ancestor, scope)[:1]:
                 yield Locator(2 + each.cost, f"{each.css} {test}", each.is_positional)
+
+
+def _icon_selectors(link: Element) -> Iterator[str]:
+    for icon in islice(link.iterdescendants("*"), 3):
+        for name in icon.get("class", "").split():
+            if is_plain(name) and words(name) & {"right", "next", "forward"}:
+                yield f".{name}"
+        for key in ("alt", "aria-label", "data-icon", "src", "href"):
+            value = icon.get(key, "").rpartition("/")[2]
+            if 0 < len(value) < 60 and value.isprintable():
+                yield f"[{key}$={quoted(value)}]"

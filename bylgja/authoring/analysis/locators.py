@@ -32,6 +32,7 @@ _POSITION_COST = 6.0
 _FOLDER_COST = 3.2
 # The part of a link that says what kind of page it leads to, as `/tag/` and `?tag=` do.
 _FOLDER = re.compile(r"((?:^|/)[a-z][a-z_-]*/(?=[^/?#]+/?(?:index\.html)?$)|(?<=\?)[a-z_]+=)")
+_FOR_CRAWLERS = re.compile("follow|noopener|noreferrer")
 _SEMANTIC_TAGS = {
     **dict.fromkeys(word_set("h2 h3 h4 time address pre blockquote table article del"), 2.2),
     **dict.fromkeys(word_set("h1 title main"), 0.9),
@@ -125,6 +126,8 @@ def _named(element: Element) -> list[Locator]:
     """Return one-step selectors that use the element's id, classes or naming attributes."""
     tag, found = _tag(element), []
     for key in NAMING_ATTRIBUTES:
+        if key == "rel" and _FOR_CRAWLERS.search(element.get(key, "")):
+            continue
         if (value := element.get(key)) and value.isprintable() and not is_generated(value):
             subject = tag if key in ("name", "property", "rel") else ""
             found.append(Locator(0.9, f"{subject}[{key}={quoted(value)}]"))

@@ -2,72 +2,44 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from itertools import chain, islice
 from pathlib import Path
+from typing import Literal
 
-from bylgja.authoring.analysis.candidates import Sample, texts
-from bylgja.authoring.analysis.listings import (
-    Numbering,
-    find_boxes,
-    next_links,
-    next_selector,
-    numberings,
-)
-from bylgja.authoring.configtext import ConfigText, location_keys, validated_source
-from bylgja.authoring.inputs import (
-    BLOCKED,
-    SCRIPT_BUILT,
-    PageError,
-    SiteClient,
-    find_obstacle,
-    open_client,
-    scope_of,
-)
-from bylgja.authoring.new.listing import (
-    FIRST_ITEMS,
-    ConfigDraft,
-    Examples,
-    draft_listing,
-    draft_pages,
-    layouts,
-)
-from bylgja.authoring.preview.command import descend, preview_live
-from bylgja.authoring.preview.pages import Preview, Previewer
+from bylgja.authoring.configtext import ConfigText, validated_source
+from bylgja.authoring.inputs import PageError, open_client, scope_of
+from bylgja.authoring.new.data import DataPlanner, is_csv_text
+from bylgja.authoring.new.feeds import plan_xml
+from bylgja.authoring.new.pages import PagePlanner, failure
+from bylgja.authoring.new.plans import Doubt, Examples, Plan, SitePages, without_blanks
+from bylgja.authoring.preview.command import preview_live
+from bylgja.authoring.preview.pages import Preview
 from bylgja.config.catalog import config_file, name_fault
 from bylgja.config.jsonedit import tidy_json
-from bylgja.config.source import Field, Listing, Source
+from bylgja.config.schedule.times import parse_cron
+from bylgja.config.source import Source
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
-from bylgja.extract.document import Scope
 from bylgja.extract.extractor import Extractor
-from bylgja.extract.listing.boxes import Box
-from bylgja.model.errors import BylgjaError, ConfigError, UsageError
+from bylgja.extract.formats.packing import is_data_file
+from bylgja.model.errors import BylgjaError, ConfigError, UsageError, did_you_mean
+from bylgja.model.files import format_named
 from bylgja.model.records import Value
-from bylgja.model.text import shorten
-from bylgja.model.urls import without_fragment
 from bylgja.system.files import replacing
 
+Kind = Literal["page", "listing"]
+
 _LONGEST_EXAMPLE = 5000
-_ONE_RECORD = (
-    "No list of items was found, so this config gives one record. If the page is a list, set "
-    "listing.item_selector by hand, and try it with `bylgja preview`."
-)
-_USE_BROWSER = "a script builds this page. Run the command again with --browser"
-_IS_JSON = (
-    "it answers with JSON, which has no selectors to find. Write the config by hand, with "
-    "`items_path` and a `path` for each field, and try it with `bylgja preview`"
-)
-_GUESSES_TRIED = 2
+_FREQUENCIES = ("hourly", "daily", "weekly", "monthly")
 
 
 @dataclass(frozen=True, slots=True)
 class NewConfig:
     file: Path
     text: str
-    preview: Preview
+    preview: Preview  # has the sample records
+    doubts: tuple[Doubt, ...] = ()
 
 
 def new(
@@ -76,8 +48,36 @@ def new(
     url: str,
     examples: Sequence[str] = (),
     with_browser: bool = False,
+    *,
+    kind: Kind | None = None,
+    schedule: str | None = None,
+    watch: Sequence[str] = (),
 ) -> NewConfig:
-    """Write a config. Each example is FIELD=VALUE. On BylgjaError, nothing has been written."""
+    """Write the config that `propose` gives. On BylgjaError, nothing has been written."""
+    config = propose(
+        workspace, name, url, examples, with_browser, kind=kind, schedule=schedule, watch=watch
+    )
+    save(config)
+    return config
+
+
+def propose(
+    workspace: Workspace,
+    name: str,
+    url: str,
+    examples: Sequence[str] = (),
+    with_browser: bool = False,
+    *,
+    kind: Kind | None = None,
+    schedule: str | None = None,
+    watch: Sequence[str] = (),
+) -> NewConfig:
+    """Return a valid config with its sample records and its doubts, and write nothing.
+
+    Each example is FIELD=VALUE. `kind` overrules the guess whether the URL is one record's page.
+    `schedule` is a frequency such as `daily`, or a cron expression. `watch` names the fields whose
+    changes send an alert. Raises BylgjaError with advice.
+    """
     name, url = name.removesuffix(".json"), url.strip()
     if fault := name_fault(name):
         raise UsageError(fault.replace("Rename the file", "Choose another name"))
@@ -85,25 +85,112 @@ def new(
     if os.path.lexists(file):
         raise _exists(file)
     wanted = _parse_examples(examples)
-    head = _without_blanks({"name": name, "render_mode": "playwright" if with_browser else None})
+    if wanted:
+        _watch_rules(watch, [*wanted])
+    head = without_blanks({"name": name, "render_mode": "playwright" if with_browser else None})
+    timing = {} if schedule is None else {"schedule": _schedule(schedule)}
     start = _start(workspace, file, head, url)
     with open_client(workspace, start) as client:
-        document = {**head, **ConfigBuilder(start, url, wanted, client).run()}
-        config = ConfigText(file, tidy_json(document) + "\n")
+        plan = _plan(SitePages(start, url, client), wanted, kind)
+        rules = without_blanks({"watch": _watch_rules(watch, _field_names(plan))})
+        config = ConfigText(file, tidy_json(head | plan.document | timing | rules) + "\n")
         preview = preview_live(validated_source(workspace, config), client)
     if not preview.is_working:
         raise BylgjaError(
             f"The config that was generated for {url} gives no record, so it is not written. "
             "Name a value of the first item with --example FIELD=VALUE."
         )
-    if "listing" not in document and len(preview.records) == 1:
-        preview = replace(preview, notes=(*preview.notes, _ONE_RECORD))
+    preview = replace(preview, notes=(*preview.notes, *plan.notes))
+    doubts = (*plan.doubts, *_preview_doubts(plan, preview))
+    masked = (replace(each, reason=start.secrets.mask(each.reason)) for each in doubts)
+    return NewConfig(file, config.text, preview, tuple(masked))
+
+
+def save(config: NewConfig) -> None:
+    """Write a proposed config. Raises UsageError if its file exists."""
     try:
-        with replacing(file, is_new=True) as written:
-            written.write(config.encoded())
+        with replacing(config.file, is_new=True) as written:
+            written.write(config.text.encode())
     except FileExistsError:
-        raise _exists(file) from None
-    return NewConfig(file, config.text, preview)
+        raise _exists(config.file) from None
+
+
+def _plan(site: SitePages, examples: Examples, kind: Kind | None) -> Plan:
+    request = Extractor(site.source).first_steps()[0].request
+    if format_named(request.url):
+        request = replace(request, purpose="file", file_rule="if_named")
+    page = site.client.get(request)
+    if isinstance(page, PageError):
+        raise BylgjaError(f"The listing cannot be fetched. {page}")
+    site.is_public = page.is_public
+    data = DataPlanner(site, page, examples)
+    is_markup = page.body.lstrip()[:1] == b"<"
+    is_file = is_data_file(page) and not is_markup
+    scope = scope_of(page, site.source)
+    is_text = scope is not None and scope.document.format == "html"
+    if scope and scope.document.format == "xml":
+        planned = plan_xml(site, scope, examples)
+        if not isinstance(planned, Plan):
+            raise failure(site, examples, [planned])
+        return planned
+    if is_file or (is_text and is_csv_text(page)):
+        plan = data.from_file(is_unnamed_csv=not is_file)
+    elif scope is None:
+        why = "the page cannot be parsed. Check that it is a listing"
+        raise BylgjaError(str(PageError(site.url, why)))
+    elif is_text:
+        return PagePlanner(site, page, scope, examples, kind).plan()
+    else:
+        plan = data.from_json(scope, kind)
+    if plan is None:
+        raise data.failure()
+    return plan
+
+
+def _preview_doubts(plan: Plan, preview: Preview) -> list[Doubt]:
+    doubts = []
+    is_doubted = any(each.part == "paging" for each in plan.doubts)
+    for view in preview.listings[:1]:
+        if view.control and not (view.next or is_doubted):
+            reason = (
+                f"The config does not follow the control {view.control!r}, so it reads one page."
+            )
+            doubts.append(Doubt("paging", f"{reason} The recipes show how to click it."))
+    if failed := next((each for each in preview.records if each.problem), None):
+        doubts.append(Doubt("items", f"{failed.url} gives no record: {failed.problem}."))
+    return doubts
+
+
+def _schedule(timing: str) -> Value:
+    timing = " ".join(timing.split())
+    if timing.lower() in _FREQUENCIES:
+        return {"frequency": timing.lower(), "enabled": True}
+    if " " not in timing and not timing.startswith("@"):
+        raise UsageError(
+            f"--schedule {timing!r} should be {', '.join(_FREQUENCIES)} or a cron expression in "
+            f"quotes, such as '30 6 * * *'.{did_you_mean(timing, _FREQUENCIES)}"
+        )
+    try:
+        parse_cron(timing)
+    except ValueError as error:
+        raise UsageError(f"--schedule: {error}") from None
+    return {"cron": timing, "enabled": True}
+
+
+def _watch_rules(watch: Sequence[str], names: list[str]) -> list[Value]:
+    for field in watch:
+        if field.partition(".")[0] not in names:
+            raise UsageError(
+                f"--watch {field!r} is none of the config's fields, which are {', '.join(names)}."
+                f"{did_you_mean(field, names)} To add it, name its value with --example."
+            )
+    return [{"on": "changed", "field": field} for field in dict.fromkeys(watch)]
+
+
+def _field_names(plan: Plan) -> list[str]:
+    holders = (plan.document.get("listing"), plan.document)
+    groups = (each.get("fields") for each in holders if isinstance(each, dict))
+    return [name for fields in groups if isinstance(fields, dict) for name in fields]
 
 
 def expanded_url(workspace: Workspace, url: str) -> str:
@@ -137,177 +224,3 @@ def _start(workspace: Workspace, file: Path, head: dict[str, Value], url: str) -
 
 def _exists(file: Path) -> UsageError:
     return UsageError(f"{file} exists, and is left alone. Choose another name, or move it away.")
-
-
-class ConfigBuilder:
-    """Builds a config for `url`, as the user typed it. `source` starts at that URL."""
-
-    def __init__(self, source: Source, url: str, examples: Examples, client: SiteClient) -> None:
-        self._source = source
-        self._url = url
-        self._examples = examples
-        self._client = client
-        self._is_public = False
-        self._errors: list[PageError] = []
-
-    def run(self) -> dict[str, Value]:
-        """Return the config keys that say what to crawl. Raise BylgjaError with advice."""
-        page = self._client.get(Extractor(self._source).first_steps()[0].request)
-        if isinstance(page, PageError):
-            raise BylgjaError(f"The listing cannot be fetched. {page}")
-        self._is_public = page.is_public
-        scope = scope_of(page, self._source)
-        if scope is None or scope.element is None:
-            why = _IS_JSON if scope else "the page cannot be parsed. Check that it is a listing"
-            raise BylgjaError(str(PageError(self._url, why)))
-        if scope.document.format == "xml":
-            return self._from_feed(scope)
-        obstacle = find_obstacle(page, scope)
-        failed: list[ConfigDraft] = []
-        for draft in self._drafts(scope, obstacle):
-            if draft.is_whole:
-                return _document(self._origins(scope, draft.listing), draft)
-            failed.append(draft)
-        raise self._failure(failed, obstacle)
-
-    def _drafts(self, scope: Scope, obstacle: str | None) -> Iterator[ConfigDraft]:
-        examples = [values[0] for values in self._examples.values()]
-        if obstacle and not examples:
-            return  # its few links are not the listing
-        has_list = False
-        for layout in layouts(scope, examples):
-            has_list = True
-            yield draft_listing(layout, scope, self._examples, self._detail_page)
-        # Last, the page may itself be the record.
-        if self._examples or not has_list:
-            draft = draft_pages([Sample(Box(scope))], self._examples)
-            if self._examples or len(draft.fields) > 1:
-                yield draft
-
-    def _origins(self, scope: Scope, listing: Listing | None) -> list[Value]:
-        """Return the config's `sources`, with pagination if a second page shows new items."""
-        url = self._url
-        if listing is None:
-            return [{"url": url}]
-        if "{n}" in url:
-            return [{"url_template": url}]
-        first = _items(listing, scope)
-
-        def with_new_items(other: str) -> Scope | None:
-            second = None if other in first else self._client.listing_scope(other, self._is_public)
-            found = _items(listing, second)
-            return second if 2 * len(found - first) > len(found) else None
-
-        for target, links in islice(next_links(scope).items(), _GUESSES_TRIED):
-            second = with_new_items(target)
-            if second and (css := next_selector(links, scope, second)):
-                return [{"url": url, "pagination": {"next_selector": css}}]
-        for numbering in islice(dict.fromkeys(numberings(scope, len(first))), _GUESSES_TRIED):
-            if with_new_items(numbering.url(1)) or with_new_items(numbering.url(2)):
-                if _items(listing, self._client.listing_scope(numbering.url(0), self._is_public)):
-                    return [_numbered_origin(numbering, 0)]
-                # Many sites have a page-2.html, but no page-1.html.
-                return [{"url": url}, _numbered_origin(numbering, 1)]
-        return [{"url": url}]
-
-    def _from_feed(self, scope: Scope) -> dict[str, Value]:
-        assert scope.element is not None
-        origin = self._source.origins[0]
-        is_sitemap = scope.element.tag in ("urlset", "sitemapindex")
-        origin = replace(origin, kind="sitemap" if is_sitemap else "feed")
-        previewer = Previewer(
-            replace(self._source, origins=(origin,), fields=(Field("title", ("h1",)),))
-        )
-        _, listed = descend(previewer, self._client, previewer.extractor.first_steps()[0])
-        links = [each.entry.link for each in listed[:FIRST_ITEMS] if each.entry.link]
-        scopes = filter(None, map(self._detail_page, links))
-        draft = draft_pages([Sample(Box(each)) for each in scopes], self._examples)
-        if not (links and draft.is_whole):
-            raise self._failure([draft], None)
-        return _document([{origin.kind: self._url}], draft)
-
-    def _detail_page(self, url: str) -> Scope | None:
-        if any(each.is_fatal for each in self._errors):
-            return None
-        page = self._client.detail(url, self._is_public)
-        if isinstance(page, PageError):
-            self._errors.append(page)
-            return None
-        scope = scope_of(page, self._source)
-        if obstacle := find_obstacle(page, scope):
-            self._errors.append(PageError(self._source.secrets.mask_url(url), obstacle))
-        return None if obstacle == BLOCKED else scope
-
-    def _failure(self, drafts: list[ConfigDraft], obstacle: str | None) -> BylgjaError:
-        if obstacle:
-            return BylgjaError(_error_text(PageError(self._url, obstacle)))
-        reasons = ["No list of items with fields was found on the page."]
-        advice = (
-            "Give a listing's URL, and name a value of its first item with --example FIELD=VALUE."
-        )
-        if self._examples and drafts:
-            nearest = min(drafts, key=lambda draft: len(draft.missing))
-            reasons = [self._not_found(name, drafts) for name in nearest.missing]
-            advice = (
-                f"Copy each value whole, as the listing or one of its first {FIRST_ITEMS} items "
-                "shows it. If a script adds it to the page, add --browser."
-            )
-            if not any(draft.listing for draft in drafts):
-                reasons.append("Only this page was searched: it has no list of two or more items.")
-        if self._errors:
-            reasons.append(
-                f"Some detail pages could not be used, such as {_error_text(self._errors[0])}"
-            )
-        return BylgjaError("\n".join((*reasons, advice)))
-
-    def _not_found(self, name: str, drafts: list[ConfigDraft]) -> str:
-        example = self._examples[name][0]
-        samples = chain.from_iterable(draft.searched for draft in drafts)
-        shown = {t for each in samples for t in texts(each.scope).values() if len(t) < 300}
-        near = get_close_matches(example[:300], sorted(shown - {example}), n=1)
-        hint = f" The nearest text is {shorten(near[0], 100)!r}." if near else ""
-        return f"The example {name}={shorten(example, 100)!r} is not on the first items.{hint}"
-
-
-def _error_text(error: PageError) -> str:
-    """Describe the error. There is no config to edit yet, so the advice names --browser."""
-    return str(replace(error, message=_USE_BROWSER) if error.message == SCRIPT_BUILT else error)
-
-
-def _document(origins: list[Value], draft: ConfigDraft) -> dict[str, Value]:
-    document: dict[str, Value] = {"sources": origins}
-    fields = draft.fields
-    if listing := draft.listing:
-        keys: dict[str, Value] = {"item_selector": listing.item_selector}
-        if listing.link_selector:
-            keys |= {"link_selector": listing.link_selector, "fields": _fields(listing.fields)}
-        else:
-            fields = listing.fields
-        document["listing"] = _without_blanks(keys)
-    return _without_blanks({**document, "fields": _fields(fields), "key": list(draft.key)})
-
-
-def _fields(fields: tuple[Field, ...]) -> dict[str, Value]:
-    options = ("multiple", "type", "decimal_separator", "date_order")
-    return {
-        rule.name: _without_blanks(
-            {**location_keys(rule), **{k: getattr(rule, k) for k in options}}
-        )
-        for rule in fields
-    }
-
-
-def _without_blanks(keys: dict[str, Value]) -> dict[str, Value]:
-    return {key: value for key, value in keys.items() if value}
-
-
-def _numbered_origin(numbering: Numbering, pages_before: int) -> Value:
-    numbers = {"start": numbering.start + pages_before * numbering.step, "step": numbering.step}
-    pagination: dict[str, Value] = {key: value for key, value in numbers.items() if value != 1}
-    return _without_blanks({"url_template": numbering.template, "pagination": pagination})
-
-
-def _items(listing: Listing, scope: Scope | None) -> set[str]:
-    if scope is None or scope.element is None:
-        return set()
-    return {without_fragment(box.link or "") or box.summary() for box in find_boxes(listing, scope)}

@@ -1,9 +1,9 @@
-"""Chooses the fields of a new config, from the user's examples or from the page's own markup."""
+"""Chooses the fields of a new config that reproduce the user's examples."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 
 from bylgja.authoring.analysis.candidates import (
@@ -15,74 +15,53 @@ from bylgja.authoring.analysis.candidates import (
     count_distinct,
     evaluate,
     find_matches,
-    from_attribute,
     has_several_amounts,
     jsonld_candidates,
-    jsonld_paths,
     matched_elements,
     read,
     source_words,
-    texts,
 )
 from bylgja.authoring.analysis.elements import (
+    RELATED_ITEM_WORDS,
     ElementContext,
     children,
-    classes,
     has_sibling_with_same_tag,
     is_boilerplate,
-    is_generated,
     is_in_teaser,
-    is_layout,
+    name_words,
     says_former,
     self_and_ancestors,
-    slug,
+    siblings,
     words,
 )
-from bylgja.authoring.analysis.locators import quoted
 from bylgja.authoring.new.guesses import CURRENCY, Guess, guesses, is_date, line_candidates
-from bylgja.config.source import Field, FieldType
+from bylgja.config.source import Field
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
+from bylgja.extract.links import Links
+from bylgja.extract.product.values import PRODUCT_PATHS
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value, is_filled
 
 _SEEDS = 3  # candidates are built from this many of the samples that show the example
 _EVALUATIONS_WITH_MARGIN = 30
 _MATCHES_PER_SEED = 6
+_TEASER_LEVELS = 4
+_ABOUT_OTHERS = RELATED_ITEM_WORDS | word_set("next previous prev parent link see")
 # These weights are added to a selector's cost.
 MARGIN = 2.0  # a choice that costs this much more than the best is of no interest
 _EMPTY_EVERYWHERE = 8.0
 _WRONG_EVERYWHERE = 24.0
 _CONSTANT = 3.0
 _IN_BOILERPLATE = 3.0
+_IN_A_MENU = 12.0
+_FROM_THE_PRODUCT = 5.5
 _ACROSS_LINES = 4.0
 _DECOY = 8.0
 _NAMED_ALIKE = -2.0
 _NAMED_SELECTOR = -0.3
 _AS_TYPED = -1.0
 _IN_ATTRIBUTE = 0.5
-
-_MOST_FIELDS = 16
-_ABOUT_THE_SITE = word_set(
-    "BreadcrumbList WebSite SearchAction ItemList SiteNavigationElement ImageObject"
-)
-_LEFT_OUT = word_set(
-    "url mainEntityOfPage potentialAction publisher review itemListElement position"
-)
-_META = {
-    "description": ("meta[name='description']", "meta[property='og:description']"),
-    "image": ("meta[property='og:image']",),
-    "price": ("meta[property='product:price:amount']", "meta[property='og:price:amount']"),
-    "author": ("meta[name='author']",),
-    "date_published": ("meta[property='article:published_time']",),
-}
-_TYPES: dict[str, FieldType] = {
-    **dict.fromkeys(("price", "rating", "salary"), "number"),
-    "count": "integer",
-    "date": "date",
-    **dict.fromkeys(("image", "logo"), "url"),
-}
-_VALUE_ATTRIBUTES = {"meta": "content", "img": "src", "link": "href", "time": "datetime"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,9 +72,33 @@ class Choice:
     values: tuple[Value, ...]
 
 
-def choices(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> list[Choice]:
-    """Return the fields that reproduce every example on some sample, best first."""
-    return _Chooser(name, examples, samples).choices() if samples else []
+def choices(
+    name: str,
+    examples: Sequence[str],
+    samples: Sequence[Sample],
+    links: frozenset[str] = frozenset(),
+    item: Sample | None = None,
+) -> list[Choice]:
+    """Return the fields that reproduce every example on some sample, or on `item`, best first.
+
+    `links` has the URLs of the listing's items. What a page says about another of them is not
+    its own value.
+    """
+    return _Chooser(name, examples, samples, links, item).choices() if samples else []
+
+
+def is_menu_entry(element: Element) -> bool:
+    """Return whether the element is a link in a menu, or in any list of nothing but links."""
+    link = next((e for e in islice(self_and_ancestors(element), 3) if e.tag == "a"), None)
+    link = element.find("a") if link is None and element.tag == "li" else link
+    if link is None:
+        return element.tag == "option"
+    around = list(islice(self_and_ancestors(link), 4))
+    if any(name_words(each) & {"breadcrumb", "crumb", "active", "current"} for each in around):
+        return False
+    entry = _list_item(link)
+    is_listed = entry.tag == "li" and sum(e.find("a") is not None for e in siblings(entry)) > 2
+    return is_listed or is_boilerplate(link)
 
 
 def with_refined_type(choice: Choice, samples: Sequence[Sample]) -> Field:
@@ -108,13 +111,22 @@ def with_refined_type(choice: Choice, samples: Sequence[Sample]) -> Field:
             return replace(rule, type="integer")
     if rule.type is None and all(isinstance(value, str) and is_date(value) for value in values):
         dated = [replace(rule, type="date", date_order=order) for order in ("DMY", "MDY")]
-        fitting = [each for each in dated if _count_filled(each, samples) == len(values)]
+        fitting = [each for each in dated if count_filled(each, samples) == len(values)]
         return fitting[0] if len(fitting) == 1 else rule
     return rule
 
 
 class _Chooser:
-    def __init__(self, name: str, examples: Sequence[str], samples: Sequence[Sample]) -> None:
+    def __init__(
+        self,
+        name: str,
+        examples: Sequence[str],
+        samples: Sequence[Sample],
+        links: frozenset[str],
+        item: Sample | None,
+    ) -> None:
+        self._links = frozenset() if words(name) & _ABOUT_OTHERS else links
+        self._seeds = [item] if item else samples
         self._name = name
         self._examples = examples
         self._samples = samples
@@ -141,9 +153,30 @@ class _Chooser:
                 queue += (self._offer(guess, each) for each in self._for_later_match(evaluation))
             values = evaluation.values
             hits = [[i for i, v in enumerate(values) if _gives(v, each)] for each in guess.wanted]
-            if all(hits) and (cost := self._cost(evaluation, hits[0][0])) is not None:
-                found.append(Choice(candidate.field, guess.cost + cost, frozenset(hits[0]), values))
+            own = [i for i in hits[0] if self._is_own(evaluation.elements[i], self._samples[i])]
+            if own and all(hits) and (cost := self._cost(evaluation, own[0])) is not None:
+                found.append(Choice(candidate.field, guess.cost + cost, frozenset(own), values))
         return sorted(found, key=lambda choice: choice.cost)
+
+    def _is_own(self, element: Element | None, sample: Sample) -> bool:
+        """Return whether the sample may give the example, in an element that is about itself."""
+        if sample not in self._seeds:
+            return False
+        if element is None or sample.scope.is_box or not self._links:
+            return True
+        document = sample.scope.document
+        for each in islice(self_and_ancestors(element), _TEASER_LEVELS):
+            inside = list(islice(each.iter("a", "h1"), 5))
+            if len(inside) > 4 or any(e.tag == "h1" for e in inside) or each.tag == "body":
+                break
+            urls = {Links(document).resolved(e.get("href", "").partition("#")[0]) for e in inside}
+            if (urls & self._links) - {document.url}:
+                return (
+                    each is not element
+                    and each.tag != "a"
+                    and not is_in_teaser(element, sample.scope)
+                )
+        return True
 
     def _candidates(self) -> Iterator[tuple[Guess, Candidate]]:
         samples, is_placed = self._samples, False
@@ -152,16 +185,25 @@ class _Chooser:
             if is_placed and (guess.rule.decimal_separator or guess.rule.date_order):
                 continue
             found: list[Candidate] = []
-            seeds = ((each, matches) for each in samples if (matches := _matches(guess, each)))
+            seeds = (
+                (each, matches) for each in self._seeds if (matches := self._matches(guess, each))
+            )
             for sample, matches in islice(seeds, _SEEDS):
                 is_placed = True
                 for match in matches:
                     found += candidates_at(match, sample, self._context)
-            for sample in samples:
+            for sample in self._seeds:
                 found += line_candidates(guess.rule, self._examples[0], sample)
             if not samples[0].scope.is_box:
                 found += jsonld_candidates(guess.rule, samples[0].scope)
+                if self._name in PRODUCT_PATHS and guess.rule.retrieve == "plaintext":
+                    rule = Field(self._name, retrieve="product", path=self._name)
+                    found.append(Candidate(rule, _FROM_THE_PRODUCT))
             yield from ((guess, candidate) for candidate in found)
+
+    def _matches(self, guess: Guess, sample: Sample) -> list[ValueMatch]:
+        found = (each for each in _matches(guess, sample) if self._is_own(each.element, sample))
+        return list(islice(found, _MATCHES_PER_SEED))
 
     def _offer(self, guess: Guess, candidate: Candidate) -> tuple[float, Guess, Candidate]:
         """Return an entry for the queue, which starts with a lower bound on the cost."""
@@ -206,6 +248,8 @@ class _Chooser:
             if is_outside and not is_whole and (is_constant or total == 1):
                 return None
             cost += _IN_BOILERPLATE * is_outside
+            is_same_everywhere = count_distinct(filled) == 1 and not scope.is_box
+            cost += _IN_A_MENU * (is_same_everywhere and is_menu_entry(reference))
             is_part = bool(rule.selectors and (rule.type or rule.pattern)) and not is_whole
             cost += _ACROSS_LINES * (is_part and reference.find(".//br") is not None)
             cost += _AS_TYPED * (rule.type is not None and is_exact)
@@ -261,14 +305,14 @@ def _matches(guess: Guess, sample: Sample) -> list[ValueMatch]:
         found = [match for match in found if match.field.attr]
     elif rule.type and not rule.pattern:
         found = [match for match in found if match.field.attr not in ("href", "src")]
-    return sorted(found, key=lambda match: is_boilerplate(match.element))[:_MATCHES_PER_SEED]
+    return sorted(found, key=lambda e: (is_boilerplate(e.element), is_menu_entry(e.element)))
 
 
 def _gives(value: Value, wanted: Value) -> bool:
     return wanted in value if isinstance(value, list) else value == wanted
 
 
-def _count_filled(rule: Field, samples: Sequence[Sample]) -> int:
+def count_filled(rule: Field, samples: Sequence[Sample]) -> int:
     return sum(is_filled(read(rule, sample)) for sample in samples)
 
 
@@ -287,119 +331,3 @@ def _list_item(element: Element) -> Element:
 def _is_listed(element: Element) -> bool:
     item = _list_item(element)
     return item.tag == "li" or has_sibling_with_same_tag(item)
-
-
-def detect_page_fields(samples: Sequence[Sample]) -> list[Field]:
-    """Return fields from the heading, JSON-LD, microdata and meta tags, without duplicates."""
-    if not samples:
-        return []
-    chosen: dict[str, Field] = {}
-    seen: list[list[Value]] = []
-    offers = (_heading(samples), _jsonld_fields(samples[0]), _microdata(samples[0]), _meta())
-    for rule in chain(*offers):
-        values = [read(rule, sample) for sample in samples]
-        filled = [value for value in values if is_filled(value)]
-        is_flat = len(filled) > 2 and count_distinct(filled) == 1
-        is_of_site = is_flat and rule.retrieve != "jsonld" and "itemprop" not in rule.selectors[0]
-        if rule.name in chosen or values in seen or is_of_site or 2 * len(filled) < len(samples):
-            continue
-        seen.append(values)
-        chosen[rule.name] = _typed(rule, samples, len(filled))
-    return list(chosen.values())[:_MOST_FIELDS]
-
-
-def detect_box_fields(samples: Sequence[Sample]) -> list[Field]:
-    """Return a field for each column of a table, or for each part of a box that has a class."""
-    chosen: dict[str, Field] = {}
-    for name, text in _parts(samples[len(samples) // 2]):
-        if name and text and name not in chosen and len(chosen) < _MOST_FIELDS:
-            for choice in choices(name, [text], samples)[:1]:
-                chosen[name] = with_refined_type(choice, samples)
-    return list(chosen.values())
-
-
-def _heading(samples: Sequence[Sample]) -> Iterator[Field]:
-    """Yield a field for the first heading that names the item and not the site."""
-    for tag in ("h1", "h2", "title"):
-        first, last = (
-            [text for element, text in texts(sample.scope).items() if element.tag == tag and text]
-            for sample in (samples[0], samples[-1])
-        )
-        text = next((each for each in first if each not in last or len(samples) == 1), None)
-        if text and (found := choices("title", [text.removesuffix("¶").strip()], samples)):
-            yield found[0].field
-            return
-
-
-def _jsonld_fields(sample: Sample) -> Iterator[Field]:
-    paths = [p for p in jsonld_paths(sample.scope) if p.partition(".")[0] not in _ABOUT_THE_SITE]
-    kinds = [path.partition(".")[0] for path in paths]
-    main = max(
-        kinds, key=lambda k: (k not in ("WebPage", "Organization"), kinds.count(k)), default=""
-    )
-    for path in paths:
-        kind, *keys = path.split(".")
-        if kind == main and not _LEFT_OUT.intersection(keys):
-            is_vague = len(keys) > 1 and keys[-1] in ("name", "value")
-            rule = Field(slug(keys[0 if is_vague else -1]), retrieve="jsonld", path=path)
-            values = read(replace(rule, multiple=True), sample)
-            is_list = isinstance(values, list) and len(values) > 1 and "offers" not in keys
-            yield replace(rule, multiple=is_list)
-
-
-def _microdata(sample: Sample) -> Iterator[Field]:
-    for element in texts(sample.scope):
-        name = element.get("itemprop", "")
-        if not name.isalnum() or name in _LEFT_OUT or element.get("itemscope") is not None:
-            continue
-        owners = [owner for each in element.iterancestors() if (owner := each.get("itemprop"))]
-        if _LEFT_OUT.intersection(owners) or is_in_teaser(element, sample.scope):
-            continue
-        css = f"[itemprop={quoted(name)}]"
-        if name == "name" and owners and owners[0].isalnum():
-            name, css = owners[0], f"[itemprop={quoted(owners[0])}] {css}"
-        rule = Field(slug(name), (css,))
-        held = "content" if element.get("content") else _VALUE_ATTRIBUTES.get(str(element.tag), "")
-        yield from_attribute(rule, held) if element.get(held or "content") else rule
-
-
-def _meta() -> Iterator[Field]:
-    yield Field("title", ("meta[property='og:title']",), retrieve="attr", attr="content")
-    for name, selectors in _META.items():
-        yield from (Field(name, (css,), retrieve="attr", attr="content") for css in selectors)
-
-
-def _typed(rule: Field, samples: Sequence[Sample], filled: int) -> Field:
-    """Return the field with the type that its name suggests, if all its values convert."""
-    said = words(rule.name)
-    for word, kind in _TYPES.items():
-        typed = replace(rule, type=kind)
-        if word in said and _count_filled(typed, samples) == filled:
-            return typed
-    return rule
-
-
-def _parts(sample: Sample) -> Iterator[tuple[str, str]]:
-    box = sample.scope.element
-    if box is not None and box.tag == "tr":
-        headers = _headers(box)
-        for place, cell in enumerate(children(box)):
-            header = slug(headers[place]) if place < len(headers) else ""
-            yield header or _name_of(cell) or f"column_{place + 1}", visible_text(cell)
-        return
-    for element, text in texts(sample.scope).items():
-        is_leaf = not any(_name_of(each) for each in element.iterdescendants("*"))
-        if is_leaf and element is not box:
-            is_heading = element.tag in ("h2", "h3", "h4")
-            yield _name_of(element) or ("title" if is_heading else ""), text
-
-
-def _headers(row: Element) -> list[str]:
-    table = next(row.iterancestors("table"), row)
-    heads = (each for each in table.iter("tr") if all(c.tag == "th" for c in children(each)))
-    return next(([visible_text(cell) for cell in children(head)] for head in heads), [])
-
-
-def _name_of(element: Element) -> str:
-    stable = (n for n in classes(element) if not is_generated(n) and not is_layout(n))
-    return slug(element.get("itemprop") or next(stable, ""))

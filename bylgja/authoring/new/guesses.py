@@ -14,7 +14,7 @@ from bylgja.authoring.analysis.candidates import Candidate, Sample, attributes, 
 from bylgja.authoring.analysis.elements import elements_in, words
 from bylgja.authoring.analysis.locators import locators
 from bylgja.config.source import Field
-from bylgja.extract.document import Scope
+from bylgja.extract.document import Document, Scope
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import collapse
 from bylgja.extract.types.conversion import convert
@@ -56,8 +56,7 @@ class Guess:
 
 def guesses(name: str, examples: Sequence[str], samples: Sequence[Sample]) -> Iterator[Guess]:
     examples = [_as_on_page(example, samples) for example in examples]
-    document = samples[0].scope.document
-    typed = list(_typed(name, examples, document.base_url, document.language))
+    typed = list(typed_guesses(name, examples, samples[0].scope.document))
     text = Guess(Field(name), tuple(examples), 3 if typed else 0)
     yield from (*typed, text)
     for guess in (*typed[:1], text):
@@ -93,7 +92,7 @@ def _as_on_page(example: str, samples: Sequence[Sample]) -> str:
     return collapse(example) if not alike or collapse(example) in alike else alike[0]
 
 
-def _typed(name: str, examples: list[str], base_url: str, language: str | None) -> Iterator[Guess]:
+def typed_guesses(name: str, examples: Sequence[str], document: Document) -> Iterator[Guess]:
     """Yield typed guesses. The example also settles an ambiguous date order or decimal mark."""
     first = collapse(examples[0])
     variants: list[Field] = []
@@ -109,6 +108,7 @@ def _typed(name: str, examples: list[str], base_url: str, language: str | None) 
         rule = Field(name, type="url")
     else:
         return
+    base_url, language = document.base_url, document.language
     wanted = tuple(convert(example, rule, base_url, language)[0] for example in examples)
     if None not in wanted:
         yield Guess(rule, wanted, 0)
