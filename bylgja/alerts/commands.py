@@ -1,8 +1,8 @@
 """Lists the stored alerts, sends test messages, and validates the alert settings."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
+from bylgja.alerts.delivery import send_directly
 from bylgja.config.workspace import Workspace
 from bylgja.model.alerts import Alert, Message
 from bylgja.model.errors import Problem, UsageError
@@ -33,8 +33,8 @@ def send_test(workspace: Workspace) -> dict[str, str | None]:
             f"{SETTING} is not set, so alerts go only to the log and cron's mail. Put a line such "
             f"as {SETTING}=mailtos://user:password@example.org in {workspace.env_file}"
         )
-    with ThreadPoolExecutor(len(senders)) as pool:
-        return dict(pool.map(lambda each: (each.destination.name, each.send(_TEST)), senders))
+    faults = send_directly(workspace, senders, _TEST)
+    return {each.destination.name: fault for each, fault in zip(senders, faults, strict=True)}
 
 
 def alert_setting_problems(workspace: Workspace) -> Iterator[Problem]:

@@ -6,13 +6,16 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
+from typing import TypeVar
 
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
-from bylgja.model.alerts import Alert
+from bylgja.model.alerts import Alert, FailedAttempts, Message
 from bylgja.model.errors import BylgjaError
 from bylgja.notify.destinations import Sender, destinations
 from bylgja.store.store import Store, open_store
@@ -21,14 +24,14 @@ from bylgja.system.processes import python_command
 
 LOCK = "+alerts"
 
+_Result = TypeVar("_Result")
 _STARTING_SECONDS = 15.0  # for Python and Apprise to load, on a busy machine
 _SENDING_SECONDS = 2.0
-_LOCK_SECONDS = 120.0
-_POLL_SECONDS = 0.02
 _SENDER_LIFE_SECONDS = 600
-# After this many failures an alert no longer blocks later alerts to the same destination.
-_ATTEMPTS_IN_ORDER = 3
-_MOST_FAILURES_A_PASS = 5
+_SLOW_SECONDS = 3.0
+# A pass retries the oldest alerts until this many have failed, and then as many of the least tried.
+_MOST_FAILURES = 5
+_LATE_AFTER = timedelta(minutes=15)
 
 
 def alert_log(workspace: Workspace) -> Path:
@@ -61,25 +64,26 @@ def start_delivery(workspace: Workspace) -> None:
         process.wait(_SENDING_SECONDS)
 
 
+def destination_lock(key: str) -> str:
+    """Return the name of the lock that a process holds while it sends to one destination."""
+    return f"{LOCK}:{key}"
+
+
 def deliver(workspace: Workspace, senders: Sequence[Sender]) -> None:
-    """Send each destination the alerts that it has not received, oldest first.
-
-    A lock ensures that only one process does this at a time.
-    """
-    from concurrent.futures import ThreadPoolExecutor  # only the sender's process needs it
-
+    """Send each destination the alerts that it has not received, in a thread of its own."""
     wanted = {sender.destination.key for sender in senders}
-    deadline = time.monotonic() + _LOCK_SECONDS
     with open_store(workspace) as store:
-        while not (lock := store.locks.acquire(LOCK, f"process {os.getpid()}")):
-            if time.monotonic() > deadline:
-                return
-            time.sleep(_POLL_SECONDS)
-        with lock, ThreadPoolExecutor(len(senders)) as pool:
-            for alert in store.alerts.undelivered():
-                if wanted <= alert.reached:  # the failing destination is no longer set
-                    store.alerts.note_reached(alert.id, set(), wanted, clock.now())
-            list(pool.map(lambda sender: _send_undelivered(workspace, sender, wanted), senders))
+        for alert in store.alerts.undelivered():
+            if wanted <= alert.reached:  # the failing destination is no longer set
+                store.alerts.note_reached(alert.id, set(), wanted, clock.now())
+    _for_each(workspace, senders, lambda sender: _send_undelivered(workspace, sender, wanted))
+
+
+def send_directly(
+    workspace: Workspace, senders: Sequence[Sender], message: Message
+) -> list[str | None]:
+    """Send a message that is not stored. Return each sender's error, or None if it arrived."""
+    return _for_each(workspace, senders, lambda sender: sender.send(message))
 
 
 def main() -> None:
@@ -94,16 +98,62 @@ def main() -> None:
         log_alert_event(workspace, "error", detail=error)
 
 
+def _for_each(
+    workspace: Workspace, senders: Sequence[Sender], work: Callable[[Sender], _Result]
+) -> list[_Result]:
+    from concurrent.futures import ThreadPoolExecutor  # only a process that sends needs these
+
+    from bylgja.fetch.network import network_environment
+
+    with network_environment(workspace), ThreadPoolExecutor(len(senders) or 1) as pool:
+        return list(pool.map(work, senders))
+
+
 def _send_undelivered(workspace: Workspace, sender: Sender, wanted: Set[str]) -> None:
-    failures = 0
+    """Make one pass over a destination's alerts, unless another process is doing so.
+
+    That process looks for new alerts after it frees the lock, so none need wait for it.
+    """
+    key, failures = sender.destination.key, 0
+    tried: set[int] = set()
+    refused: list[int] = []  # since the last one that arrived
     with open_store(workspace) as store:
-        for alert in store.alerts.undelivered():
-            if sender.destination.key in alert.reached:
-                continue
-            if not _send(workspace, store, sender, alert, wanted):
-                failures += 1
-                if alert.attempts < _ATTEMPTS_IN_ORDER or failures == _MOST_FAILURES_A_PASS:
-                    return
+
+        def due() -> list[Alert]:
+            waiting = (each for each in store.alerts.undelivered() if each.id not in tried)
+            return _in_sending_order(waiting, key, failures)
+
+        holder = f"process {os.getpid()}"
+        while due() and (lock := store.locks.acquire(destination_lock(key), holder)):
+            with lock:
+                for alert in due():
+                    tried.add(alert.id)
+                    if not _send(workspace, store, sender, alert, wanted):
+                        failures += 1
+                        refused.append(alert.id)
+                        break
+                    if refused:
+                        store.alerts.set_aside(refused, key)
+                        refused.clear()
+
+
+def _in_sending_order(alerts: Iterable[Alert], key: str, failures: int) -> list[Alert]:
+    """Return the alerts to send to a destination, after so many failures in this pass.
+
+    The oldest go first, so that a backlog arrives in order. Repeated failures mean that either the
+    destination is down or those alerts are bad, so the rest then get their turn. A new alert is
+    always tried.
+    """
+
+    def past(alert: Alert) -> FailedAttempts:
+        return alert.failures.get(key, FailedAttempts())
+
+    waiting = [alert for alert in alerts if key not in alert.reached]
+    if failures < _MOST_FAILURES:
+        return sorted(waiting, key=lambda alert: past(alert).is_set_aside)
+    if failures < 2 * _MOST_FAILURES:
+        return sorted(waiting, key=lambda alert: past(alert).count)
+    return [alert for alert in waiting if not past(alert).count]
 
 
 def _send(
@@ -113,9 +163,14 @@ def _send(
 
     The result is recorded after sending, so a kill in between repeats the alert and never loses it.
     """
-    destination = sender.destination
-    if fault := sender.send(alert.message):
-        store.alerts.note_failed(alert.id, f"{destination.name} {fault}")
+    destination, message, started = sender.destination, alert.message, time.monotonic()
+    if clock.now() - alert.at > _LATE_AFTER:  # A later alert may have overtaken it.
+        note = f"Delayed: this alert was raised at {clock.iso(alert.at)}."
+        message = replace(message, body=f"{message.body}\n\n{note}")
+    if fault := sender.send(message):
+        store.alerts.note_failed(alert.id, destination.key, f"{destination.name} {fault}")
+        if time.monotonic() - started > _SLOW_SECONDS:
+            store.alerts.set_aside([alert.id], destination.key)
     else:
         store.alerts.note_reached(alert.id, {destination.key}, wanted, clock.now())
     event = "undelivered" if fault else "delivered"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 
-from bylgja.alerts.delivery import LOCK, log_alert_event, start_delivery
+from bylgja.alerts.delivery import LOCK, log_alert_event, send_directly, start_delivery
 from bylgja.alerts.incidents import (
     BACKUP,
     DATABASE,
@@ -101,7 +101,7 @@ def alert_unstored(workspace: Workspace, error: StorageError) -> None:
     lines = (str(error), "No source can be crawled, and no other alert sent, until it is fixed.")
     message = plain_message("trouble", (), "the database cannot be used", lines, Secrets())
     _log(workspace, [message])
-    faults = [Sender(destination).send(message) for destination in destinations(workspace)]
+    faults = send_directly(workspace, list(map(Sender, destinations(workspace))), message)
     if not (faults and all(faults)):
         stamp.confirm()
 

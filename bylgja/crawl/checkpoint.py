@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote_plus
 
@@ -225,7 +226,8 @@ class Checkpoint:
 
     def _dump_step(self, step: Step) -> dict[str, Any]:
         secrets, request = self._secrets, step.request
-        done = request.interaction and _with_values(request.interaction, secrets.mask)
+        mask = partial(secrets.mask, restorable=True)
+        done = request.interaction and _with_values(request.interaction, mask)
         return {
             **({"browser": json.loads(json.dumps(asdict(done)))} if done else {}),
             "origin": step.origin,
@@ -240,7 +242,7 @@ class Checkpoint:
             "request": [
                 secrets.mask_url(request.url),
                 request.method,
-                request.body and secrets.mask(request.body),
+                request.body and mask(request.body),
                 request.content_type,
                 request.purpose,
                 request.from_public,
@@ -269,7 +271,7 @@ class Checkpoint:
     def _dump_inputs(self, inputs: RequestInputs) -> dict[str, Any]:
         secrets = self._secrets
         return {
-            "values": secrets.mask_data(dict(inputs.values)),
+            "values": secrets.mask_data(dict(inputs.values), restorable=True),
             "url": inputs.url and secrets.mask_url(inputs.url),
             "template": inputs.template and secrets.mask_url(inputs.template),
         }

@@ -236,7 +236,9 @@ class Identities:
         if found := self._ahead.pop(key) if key in self._ahead else records.find(name, key):
             return found
         if former := self.source.secrets.former:  # It may be stored with more of its key masked.
-            masked = {field: former.mask_data(value) for field, value in values.items()}
+            masked = {
+                field: former.mask_data(value, restorable=True) for field, value in values.items()
+            }
             old_key = self.key(link and former.mask_url(link), masked)
             if old_key and old_key != key and (found := records.find(name, old_key)):
                 return found

@@ -2,9 +2,7 @@
 
 import re
 import ssl
-from contextlib import suppress
 from functools import cached_property, lru_cache
-from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +14,14 @@ from urllib3.util import create_urllib3_context
 
 from bylgja.config.source import RequestOptions
 from bylgja.config.workspace import Workspace
+from bylgja.fetch.certificates import ChainKeepingSocket
 from bylgja.fetch.connect import connection_class
-from bylgja.fetch.hosts import parse_address
+from bylgja.fetch.network import find_ca_bundle, find_proxy
 from bylgja.model.errors import UsageError
-from bylgja.model.urls import host_of, is_web, origin_of, proxy_url
+from bylgja.model.urls import is_web, origin_of
 
 _OPEN_ORIGINS = 16
 _BROWSER_CONNECTIONS = 6
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _STRAY_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
 
 
@@ -77,24 +75,14 @@ class Adapter(HTTPAdapter):
         return pool
 
     def _find_proxy(self, url: str) -> str | None:
-        """Return the config's proxy, or else the environment's. Raise UsageError for a bad one."""
-        name, proxy = "request.proxy", self._options.proxy
-        if not proxy and not is_exempt(url, self._variable("no_proxy") or ""):
-            name = f"{url.partition(':')[0]}_proxy"
-            name = name if self._variable(name) else "all_proxy"
-            proxy = self._variable(name)
-        if not proxy:
-            return None
-        if not (resolved := proxy_url(proxy)):
-            forms = "http://HOST:PORT or socks5h://HOST:PORT"
-            raise UsageError(f"{name} is not an HTTP or SOCKS proxy; write it as {forms}")
-        return resolved
+        return find_proxy(self._workspace, url, self._options.proxy)
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         """The one TLS context of the run, since loading certificates is slow."""
         name, bundle = self._ca_bundle()
         context = create_urllib3_context()
+        context.sslsocket_class = ChainKeepingSocket
         try:
             if bundle.is_dir():
                 context.load_verify_locations(capath=bundle)
@@ -110,29 +98,4 @@ class Adapter(HTTPAdapter):
     def _ca_bundle(self) -> tuple[str, Path]:
         if self._options.ca_bundle:
             return "request.ca_bundle", self._workspace.home / self._options.ca_bundle
-        for name in _CA_VARIABLES:
-            if value := self._workspace.setting(name):
-                return name, self._workspace.home / value
-        return "certifi", Path(DEFAULT_CA_BUNDLE_PATH)
-
-    def _variable(self, name: str) -> str | None:
-        return self._workspace.setting(name) or self._workspace.setting(name.upper())
-
-
-def is_exempt(url: str, no_proxy: str) -> bool:
-    """Whether `no_proxy` (names with their subdomains, addresses, networks, `*`) covers `url`."""
-    host = host_of(url)
-    address = parse_address(host)
-    authority = origin_of(url).partition("//")[2]
-    if authority == host:
-        authority += ":443" if url.startswith("https") else ":80"
-    for entry in no_proxy.lower().replace(",", " ").split():
-        name = entry.lstrip("*.")
-        if entry == "*" or name in (host, authority):
-            return True
-        if address is None and (host.endswith(f".{name}") or authority.endswith(f".{name}")):
-            return True
-        with suppress(ValueError):
-            if address is not None and address in ip_network(name, strict=False):
-                return True
-    return False
+        return find_ca_bundle(self._workspace) or ("certifi", Path(DEFAULT_CA_BUNDLE_PATH))

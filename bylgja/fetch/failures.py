@@ -11,6 +11,7 @@ from http import HTTPStatus
 import socks  # type: ignore[import-untyped]
 from urllib3.exceptions import InvalidHeader
 
+from bylgja.fetch.certificates import explain_refusal
 from bylgja.fetch.connect import TruncatedHeadersError
 from bylgja.model.compression import BodyError, TruncatedBodyError
 from bylgja.model.errors import UsageError
@@ -75,11 +76,7 @@ def _connection_failure(error: BaseException, peer: str) -> Failure | None:
         case UsageError():
             return Failure("unreachable", str(error))
         case ssl.SSLCertVerificationError():
-            return Failure(
-                "unreachable",
-                f"the certificate is not trusted ({error.verify_message.rstrip('.')}); "
-                "if a private authority signed it, set request.ca_bundle",
-            )
+            return Failure("unreachable", explain_refusal(error))
         case socket.gaierror():
             return Failure("unreachable", f"the name of {peer} was not found in DNS", True)
         case TimeoutError():

@@ -1,5 +1,6 @@
 """Alerts, their messages, and the incidents that they report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -29,6 +30,15 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
+class FailedAttempts:
+    """The failed attempts to send one alert to one destination."""
+
+    count: int = 0
+    # It was slow to fail, or a later alert arrived, so it is retried after the others.
+    is_set_aside: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Alert:
     """A stored message and the state of its delivery."""
 
@@ -36,7 +46,8 @@ class Alert:
     at: datetime
     message: Message
     reached: frozenset[str]  # the keys of the destinations that have received it
-    attempts: int  # the number of failed attempts to send it
+    failures: Mapping[str, FailedAttempts]  # by the destination's key
+    attempts: int  # the number of failed attempts, at all destinations together
     last_error: str | None
     delivered_at: datetime | None
 

@@ -1,14 +1,13 @@
 """Keeps the values of secret variables out of everything that is stored or shown."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 from urllib.parse import quote
 
 from bylgja.model.records import Value
+from bylgja.model.spellings import Spellings
 
 _PASSWORD_IN_URL = re.compile(r"(?<=://)([^/\s:@]*):[^/\s]*@")
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s?#]*@")
@@ -20,16 +19,6 @@ _MOST_REPLACED = 16
 
 def _escape_in_url(value: str) -> str:
     return quote(value, safe="/:=,@%")
-
-
-class _Spellings(NamedTuple):
-    name: str
-    length: int
-    pattern: re.Pattern[str]
-
-    @classmethod
-    def of(cls, name: str, value: str) -> "_Spellings":
-        return cls(name, len(value), re.compile("".join(map(_spellings, value))))
 
 
 @dataclass(frozen=True)
@@ -45,12 +34,17 @@ class Secrets:
         others = [each for each in self._patterns if each.name != name]
         replaced = [each for each in self._patterns if each.name == name][:_MOST_REPLACED]
         # Other threads may be masking, so the list is changed in one step.
-        self._patterns[:] = [_Spellings.of(name, value), *replaced, *others]
+        self._patterns[:] = [Spellings(name, value), *replaced, *others]
         self.values[name] = value
 
-    def mask(self, message: str) -> str:
-        """Mask the secrets in a log line, error or alert, and hide the password of any URL."""
-        return _PASSWORD_IN_URL.sub(r"\1:***@", self._replace(message, _SHORTEST_IN_MESSAGES))
+    def mask(self, message: str, *, restorable: bool = False) -> str:
+        """Mask the secrets in a log line, error or alert, and hide the password of any URL.
+
+        `restorable` is for text that `unmask` will get. It leaves the forms, such as base64, that
+        could not be put back.
+        """
+        masked = self._replace(message, _SHORTEST_IN_MESSAGES, restorable=restorable)
+        return _PASSWORD_IN_URL.sub(r"\1:***@", masked)
 
     def mask_url(self, url: str) -> str:
         """Mask a URL for storage.
@@ -61,9 +55,9 @@ class Secrets:
             return url
         address, mark, query = _USER_IN_URL.sub("", url).partition("?")
         return (
-            self._replace(address, _SHORTEST_IN_DATA)
+            self._replace(address, _SHORTEST_IN_DATA, restorable=True)
             + mark
-            + self._replace(query, _SHORTEST_IN_MESSAGES)
+            + self._replace(query, _SHORTEST_IN_MESSAGES, restorable=True)
         )
 
     def unmask(self, text: str, escape: Callable[[str], str] = _escape_in_url) -> str:
@@ -72,37 +66,29 @@ class Secrets:
             text = text.replace(f"${{{name}}}", escape(value))
         return text
 
-    def mask_data(self, value: Value) -> Value:
+    def mask_data(self, value: Value, *, restorable: bool = False) -> Value:
         """Mask the secrets in an extracted value, in case the site echoes one."""
         if not self.values:
             return value
         if isinstance(value, str):
-            masked = self._replace(value, _SHORTEST_IN_DATA)
+            masked = self._replace(value, _SHORTEST_IN_DATA, restorable=restorable)
             return value if masked == value else masked  # An `Estimate` must stay one.
         if isinstance(value, list):
-            return [self.mask_data(element) for element in value]
+            return [self.mask_data(element, restorable=restorable) for element in value]
         if isinstance(value, dict):
-            return {name: self.mask_data(element) for name, element in value.items()}
+            return {
+                name: self.mask_data(each, restorable=restorable) for name, each in value.items()
+            }
         return value
 
-    def _replace(self, text: str, shortest: int) -> str:
-        for name, length, pattern in tuple(self._patterns):
-            if length >= shortest:
-                text = f"${{{name}}}".join(pattern.split(text))
+    def _replace(self, text: str, shortest: int, *, restorable: bool = False) -> str:
+        for secret in tuple(self._patterns):
+            if len(secret.value) >= shortest:
+                text = secret.mask_restorable(text) if restorable else secret.mask(text)
         return text
 
     @cached_property
-    def _patterns(self) -> list[_Spellings]:
+    def _patterns(self) -> list[Spellings]:
         """A pattern for each secret, longest first, in case one secret contains another."""
         names = sorted(self.values, key=lambda name: -len(self.values[name]))
-        return [_Spellings.of(name, self.values[name]) for name in names]
-
-
-def _spellings(character: str) -> str:
-    """Return a pattern that matches the character and its URL, form and JSON escapes."""
-    if character.isascii() and character.isalnum():
-        return character
-    escaped = "".join(f"%{byte:02X}" for byte in character.encode(errors="replace"))
-    ways = [escaped, escaped.lower(), json.dumps(character)[1:-1], character]
-    ways += {" ": ["+"], "/": ["\\/"]}.get(character, [])
-    return f"(?:{'|'.join(map(re.escape, dict.fromkeys(ways)))})"
+        return [Spellings(name, self.values[name]) for name in names]

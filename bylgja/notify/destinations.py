@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.alerts import AlertKind, Message
+from bylgja.notify.fitting import fit_body, fit_line
 
 if TYPE_CHECKING:
-    from apprise import Apprise
+    from apprise import NotifyBase
 
 SETTING = "BYLGJA_ALERT_URLS"
 
@@ -21,6 +22,7 @@ _TIMEOUT_SECONDS = 45
 # By default Apprise waits 4 seconds for a reply. A slower receiver would seem to fail, and would
 # get the alert again on every retry.
 _REPLY_SECONDS = 30.0
+_TITLE_MARKUP = 16  # what Apprise reserves around a title that counts towards the body's limit
 _SCHEME = re.compile(r"([a-z][a-z0-9]{0,19})://", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[,;]?\s+|,(?=[a-z][a-z0-9]*://)", re.IGNORECASE)
 _STATUS = re.compile(r"\berror=([1-5][0-9]{2})\b")
@@ -56,12 +58,14 @@ class Sender:
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
-        self._apprise = _apprise_for(destination.url)
+        self._service = _service_for(destination.url)
+        self._is_verbatim = bool(_VERBATIM_SCHEME.fullmatch(destination.scheme or ""))
+        self._is_fitted = not (self._is_verbatim or re.search(r"[?&]overflow=", destination.url))
 
     @property
     def fault(self) -> str | None:
         """The reason why the URL is unusable, or None if Apprise accepts it."""
-        if self._apprise is not None:
+        if self._service is not None:
             return None
         scheme = self.destination.scheme
         if scheme in ("http", "https"):
@@ -74,14 +78,20 @@ class Sender:
 
     def send(self, message: Message) -> str | None:
         """Send the message. Return None if it arrived, or else the reason why it did not."""
-        if self._apprise is None:
+        from apprise import Apprise, OverflowMode
+
+        if self._service is None:
             return self.fault
-        body = message.body
-        if not _VERBATIM_SCHEME.fullmatch(self.destination.scheme or ""):
+        title, body = message.title, message.body
+        if not self._is_verbatim:
             body = _CHAT_MARKUP.sub("\\g<0>\u200b", body)
-        with self._apprise.notify(
+        if self._is_fitted:
+            title, body = _fitted(self._service, title, body)
+            # A service's own dialect of markup may still lengthen it.
+            self._service.overflow_mode = OverflowMode.TRUNCATE
+        with Apprise(self._service).notify(
             body,
-            message.title,
+            title,
             notify_type=_TYPES.get(message.kind, "info"),
             body_format="text",
             timeout=_TIMEOUT_SECONDS,
@@ -99,7 +109,27 @@ def destinations(workspace: Workspace) -> list[Destination]:
     return [Destination(number, url) for number, url in enumerate(dict.fromkeys(urls), 1)]
 
 
-def _apprise_for(url: str) -> "Apprise | None":
+def _fitted(service: "NotifyBase", title: str, body: str) -> tuple[str, str]:
+    """Return the title and body within the limits that Apprise knows for the service."""
+    from apprise import NotifyFormat
+    from apprise.conversion import convert_between
+
+    markup = service.resolve_format(NotifyFormat.TEXT)
+
+    def size_of(text: str) -> int:
+        """Count bytes, after escaping: some services do, and Apprise does not say which."""
+        return len(convert_between(NotifyFormat.TEXT, markup, text).encode(errors="replace"))
+
+    limit = service.body_maxlen
+    if service.title_maxlen <= 0 or service.overflow_amalgamate_title:
+        title = fit_line(title, limit // 2, size_of)
+        limit -= size_of(title) + _TITLE_MARKUP
+    if service.title_maxlen > 0:
+        title = fit_line(title, service.title_maxlen, len)
+    return title, fit_body(body, limit, size_of)
+
+
+def _service_for(url: str) -> "NotifyBase | None":
     import logging
 
     from apprise import Apprise
@@ -117,4 +147,4 @@ def _apprise_for(url: str) -> "Apprise | None":
         return None
     if not re.search(r"[?&]rto=", url):
         service.socket_read_timeout = _REPLY_SECONDS
-    return Apprise(service)
+    return service

@@ -42,5 +42,5 @@ def _send_heartbeat(workspace: Workspace) -> None:
         return
     from bylgja.schedule.events import log_event, ping
 
-    if fault := ping(url, "success"):
+    if fault := ping(workspace, url, "success"):
         log_event(workspace, "heartbeat_failed", detail=fault)

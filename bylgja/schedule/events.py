@@ -3,8 +3,7 @@
 A ping's URL is a secret.
 """
 
-import threading
-import time
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +19,12 @@ EventLog = Callable[[str, Mapping[str, object]], None]
 PingKind = Literal["start", "success", "fail"]
 
 TIMEOUT_SECONDS = 5.0
+# Healthchecks answers 200 even to a ping that it does not record, and says so only in the body.
+_IGNORED = re.compile(rb"OK \((not found|rate limited)\)", re.IGNORECASE)
+_ADVICE_ON_IGNORED = {
+    "not found": "Copy the check's ping URL again.",
+    "rate limited": "Ping that check less often.",
+}
 
 
 def schedule_log(workspace: Workspace) -> Path:
@@ -47,29 +52,19 @@ def ping_address(written: str, variables: Mapping[str, str]) -> str:
     return url
 
 
-def ping(url: str, kind: PingKind) -> str | None:
+def ping(workspace: Workspace, url: str, kind: PingKind) -> str | None:
     """Send a ping. Return None if it arrived, or else a reason that does not contain the URL."""
-    import requests
+    from bylgja.fetch.outside import request_outside  # slow to import
 
     address, mark, query = url.partition("#")[0].partition("?")
     if kind != "success":
         address = f"{address.rstrip('/')}/{kind}"
     address += mark + query
-    outcome: list[str | None] = []
-
-    def send() -> None:
-        try:
-            with requests.get(address, timeout=TIMEOUT_SECONDS, stream=True) as reply:
-                outcome.append(None if reply.ok else f"HTTP {reply.status_code}")
-        except Exception as error:  # whatever it is, it must not fail the run
-            outcome.append(type(error).__name__)
-
-    # The timeout of requests does not cover a slow name lookup or a reply that trickles in.
-    threading.Thread(target=send, daemon=True).start()
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not outcome and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return outcome[0] if outcome else "no answer in time"
+    reply = request_outside(workspace, address, timeout_seconds=TIMEOUT_SECONDS)
+    if ignored := _IGNORED.fullmatch(reply.body_start.strip()):
+        reason = ignored[1].decode().lower()
+        return f"the monitor ignored it: OK ({reason}). {_ADVICE_ON_IGNORED[reason]}"
+    return reply.fault
 
 
 def ping_schedule(workspace: Workspace, name: str, ping_url: str | None, kind: PingKind) -> None:
@@ -77,7 +72,7 @@ def ping_schedule(workspace: Workspace, name: str, ping_url: str | None, kind: P
     if not ping_url:
         return
     try:
-        fault = ping(ping_address(ping_url, workspace.variables), kind)
+        fault = ping(workspace, ping_address(ping_url, workspace.variables), kind)
     except ValueError as error:
         fault = str(error)
     if fault:

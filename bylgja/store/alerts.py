@@ -1,17 +1,18 @@
 """Stores alerts, open incidents, and the cursors of watch rules."""
 
 import json
-from collections.abc import Set
+from collections.abc import Callable, Iterable, Set
+from dataclasses import asdict, replace
 from datetime import datetime
 
-from bylgja.model.alerts import Alert, Incident, Message
+from bylgja.model.alerts import Alert, FailedAttempts, Incident, Message
 from bylgja.model.clock import iso
 from bylgja.store.database import Database, Row
 from bylgja.store.encoding import time_from, time_text, to_json
 
 _SELECT = (
-    "SELECT id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at "
-    "FROM alerts"
+    "SELECT id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at, "
+    "failures FROM alerts"
 )
 
 
@@ -53,12 +54,31 @@ class Alerts:
                     (to_json(sorted(reached)), iso(at) if wanted <= reached else None, alert_id),
                 )
 
-    def note_failed(self, alert_id: int, error: str) -> None:
-        self._db.write(
-            "UPDATE alerts SET attempts = attempts + 1, last_error = ? WHERE id = ?",
-            error,
-            alert_id,
-        )
+    def note_failed(self, alert_id: int, key: str, error: str) -> None:
+        """Record a failed attempt to send the alert to the destination with this key."""
+        with self._db.transaction():
+            self._change_failures(alert_id, key, lambda past: replace(past, count=past.count + 1))
+            self._db.write(
+                "UPDATE alerts SET attempts = attempts + 1, last_error = ? WHERE id = ?",
+                error,
+                alert_id,
+            )
+
+    def set_aside(self, alert_ids: Iterable[int], key: str) -> None:
+        """Record that the destination's other alerts go ahead of these."""
+        with self._db.transaction():
+            for alert_id in alert_ids:
+                self._change_failures(alert_id, key, lambda past: replace(past, is_set_aside=True))
+
+    def _change_failures(
+        self, alert_id: int, key: str, change: Callable[[FailedAttempts], FailedAttempts]
+    ) -> None:
+        for [text] in self._db.execute("SELECT failures FROM alerts WHERE id = ?", (alert_id,)):
+            failures = json.loads(text)
+            failures[key] = asdict(change(FailedAttempts(**failures.get(key, {}))))
+            self._db.write(
+                "UPDATE alerts SET failures = ? WHERE id = ?", to_json(failures), alert_id
+            )
 
     def prune(self, before: datetime) -> None:
         """Delete the alerts that were delivered before the given time."""
@@ -103,12 +123,13 @@ class Alerts:
 
 
 def _alert_from(row: Row) -> Alert:
-    alert_id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at = row
+    alert_id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at = row[:-1]
     return Alert(
         id=alert_id,
         at=datetime.fromisoformat(at),
         message=Message(kind, tuple(json.loads(sources)), title, body),
         reached=frozenset(json.loads(reached)),
+        failures={key: FailedAttempts(**each) for key, each in json.loads(row[-1]).items()},
         attempts=attempts,
         last_error=last_error,
         delivered_at=time_from(delivered_at),

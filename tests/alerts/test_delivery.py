@@ -10,7 +10,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from bylgja.alerts import raising
-from bylgja.alerts.delivery import LOCK
+from bylgja.alerts.delivery import destination_lock
 from bylgja.alerts.raising import after_runs
 from bylgja.health.report import system_health
 from bylgja.model.alerts import Message
@@ -89,8 +89,7 @@ def test_an_alert_that_is_always_refused_does_not_block_later_ones(station, hook
     hook.before_answer = lambda message: "refuse" if message["title"] == TROUBLE else None
     station.invoke(bad())
     station.invoke(good())
-    assert hook.titles() == []
-    station.watchdog()
+    assert hook.titles() == [RECOVERY]
     station.watchdog()
     assert hook.titles() == [RECOVERY]
 
@@ -107,7 +106,8 @@ def test_a_hanging_receiver_holds_nothing_up_and_a_kill_loses_nothing(station, h
     station.invoke(bad())
     wait_until(asked.is_set)
     with open_store(home.workspace) as store:
-        os.kill(int(store.locks.holder(LOCK).removeprefix("process ")), signal.SIGKILL)
+        lock = destination_lock(Destination(1, hook.url).key)
+        os.kill(int(store.locks.holder(lock).removeprefix("process ")), signal.SIGKILL)
     hook.before_answer = lambda _: None
     released.set()
     assert station.alerts()[0].delivered_at is None

@@ -6,7 +6,7 @@ from base64 import b64encode
 
 import pytest
 
-from bylgja.fetch.adapter import is_exempt
+from bylgja.fetch.network import is_exempt
 from tests.fetch.support import OK, closed_port, drip, get, private_authority, redirect
 from tests.support.site import Reply
 

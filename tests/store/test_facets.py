@@ -15,7 +15,7 @@ def test_a_watermark_takes_the_place_of_an_older_one(store):
 def test_an_alert_waits_until_every_destination_has_it(store):
     store.alerts.add(Message("failing", ("shop",), "Title\x00", "Body"), day(1))
     [alert] = store.alerts.undelivered()
-    store.alerts.note_failed(alert.id, "refused")
+    store.alerts.note_failed(alert.id, "b", "refused")
     store.alerts.note_reached(alert.id, {"a"}, {"a", "b"}, day(1))
     assert [each.attempts for each in store.alerts.undelivered()] == [1]
     store.alerts.note_reached(alert.id, {"b"}, {"a", "b"}, day(2))
