@@ -28,6 +28,8 @@ COMMANDS = {
     "preview": ("authoring", "Try a config on a few pages, and store nothing."),
     "new": ("authoring", "Write a config from the URL of a listing page."),
     "repair": ("authoring", "Find new selectors after a redesign."),
+    "test": ("fleet", "Replay saved pages, and compare their records."),
+    "source": ("fleet", "Rename or retire a source, or rename a field."),
     "install-cron": ("schedule_manage", "Install the schedules as a cron file."),
     "schedule": ("schedule", "List, run and edit schedules."),
     "scheduler": ("servers", "Run the schedules in the foreground, without cron."),

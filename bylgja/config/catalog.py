@@ -29,7 +29,7 @@ class Heading:
     routes: tuple[str, ...] = ()  # as written
     is_library_only: bool = False  # it has `routes` but no `sources`
     needs_browser: bool = False  # for every run, unlike `render_mode: auto`
-    is_retired: bool = False  # it is then not enabled, and has no routes
+    is_retired: bool = False  # it is then not enabled
 
 
 def source_names(workspace: Workspace) -> list[str]:
@@ -99,7 +99,7 @@ def heading_of(file: Path, document: dict[str, Any]) -> Heading:
         enabled=document.get("enabled") is not False and not is_retired,
         org=org.strip() if isinstance(org, str) else None,
         priority=priority if priority in get_args(Priority) else "normal",
-        routes=tuple(route for route in routes if isinstance(route, str) and not is_retired),
+        routes=tuple(route for route in routes if isinstance(route, str)),
         is_library_only=bool(routes) and not document.get("sources"),
         needs_browser=document.get("render_mode") == "playwright",
         is_retired=is_retired,

@@ -35,6 +35,10 @@ class Workspace:
         return self.home / "configs"
 
     @property
+    def tests_dir(self) -> Path:
+        return self.configs_dir / "tests"
+
+    @property
     def schedule_file(self) -> Path:
         return self.home / "schedule.yaml"
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.admission import refusal
 from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.crawl import Crawl
 from bylgja.crawl.endings import crashed, end_outside, save_if_possible
@@ -87,6 +88,8 @@ def _under_lock(
         time.sleep(_LOCK_POLL_SECONDS)
     with lock:
         stopper.start(run_request.timeout_seconds)
+        if refused := refusal(store, source, report.run):
+            return save_if_possible(store, refused)
         for orphan in store.runs.running():
             if orphan.source == source.name:
                 end_outside(workspace, store, crashed(orphan))

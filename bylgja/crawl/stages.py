@@ -26,7 +26,7 @@ from bylgja.crawl.pipeline import Pipeline
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.stopping import Stopper
 from bylgja.crawl.writer import Writer
-from bylgja.fetch.fetcher import Fetcher
+from bylgja.fetch.fetcher import PageSupply
 from bylgja.model.records import Write
 from bylgja.model.text import count_of
 from bylgja.store.store import Store
@@ -41,7 +41,7 @@ class Stages:
         workspace: Workspace,
         job: Job,
         store: Store,
-        fetcher: Fetcher,
+        fetcher: PageSupply,
         copies: FileCopies,
         stopper: Stopper,
         stats: RunStats,

@@ -48,6 +48,9 @@ class Jar:
             if value != given.get(name) and held.get(name) in (None, given.get(name)):
                 self.store(url, [as_header(f"{name}={value}; Path=/")])
 
+    def all_values(self) -> set[str]:
+        return {cookie.value.strip('"') for cookie in self._cookies if cookie.value}
+
     def values_for(self, url: str) -> dict[str, str]:
         if self._is_empty:
             return {}
@@ -91,6 +94,10 @@ class Credentials:
     @property
     def user_agent(self) -> str:
         return self._secret.get("User-Agent", self._plain["User-Agent"])
+
+    def cookie_values(self) -> set[str]:
+        jars = self.session.all_values() | self._other_hosts_jar.all_values()
+        return jars | set(self._cookies.values())
 
     def jar_for(self, url: str, session: Jar | None) -> Jar:
         """Return the session, or a separate jar if the URL may not see the session's cookies.

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Self
+from typing import Protocol, Self
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
@@ -30,6 +30,21 @@ from bylgja.model.urls import is_web, resolve
 from bylgja.system.tuning import tune_memory
 
 _MAX_WARNINGS = 50
+
+
+class PageSupply(Protocol):
+    """What a crawl needs of a Fetcher. A saved test can stand in for one."""
+
+    warnings: list[str]
+
+    @property
+    def requests(self) -> int: ...
+
+    def fetch(self, request: Request) -> Outcome: ...
+
+    def trusts(self, url: str) -> bool: ...
+
+    def stop(self) -> None: ...
 
 
 class Fetcher:
@@ -124,6 +139,11 @@ class Fetcher:
         """Whether the URL may see the source's secrets."""
         resolved = resolve(url)
         return resolved is not None and is_web(resolved) and self._hosts.trusts(resolved)
+
+    def cookie_values(self) -> set[str]:
+        """Return the value of every cookie that is in use."""
+        session = self._login.jar if self._login else None
+        return self._credentials.cookie_values() | (session.all_values() if session else set())
 
     def stop(self) -> None:
         """Make every current and later fetch return Failed(kind="stopped"). Thread-safe."""

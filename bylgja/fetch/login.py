@@ -58,6 +58,11 @@ class LoginSession:
         self._useless_tokens = 0  # in a row
         self._expiry_statuses = {401, 403, 419, 440}
 
+    @property
+    def jar(self) -> Jar | None:
+        """The cookies of the current session, if there is one."""
+        return self._session if isinstance(self._session, Jar) else None
+
     def get(self, hop: Hop, load: Callable[[Hop, StopAt], Outcome]) -> Outcome:
         """Call `load` in a valid session, and log in again if the site asks for that."""
         if refusal := self._client.check_allowed(hop):

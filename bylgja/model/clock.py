@@ -1,6 +1,10 @@
 """Reads and formats times and durations, the same way for JSON, the database and the logs."""
 
+import os
 import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -8,17 +12,36 @@ _DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+)\s*([smhd]?)")
 _LONGEST_SECONDS = 36500 * 86400
 # How far the clocks of machines that share a database may differ.
 TOLERANCE = timedelta(minutes=5)
+_stopped: list[datetime] = []
 
 
 def now() -> datetime:
     """Return the time in UTC, truncated to the milliseconds that `iso` keeps."""
-    moment = datetime.now(UTC)
+    moment = _stopped[-1] if _stopped else datetime.now(UTC)
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
 def is_ahead(moment: datetime) -> bool:
     """Return whether something that has happened is dated in the future, by a wrong clock."""
     return moment > now() + TOLERANCE
+
+
+@contextmanager
+def stopped_at(moment: datetime) -> Iterator[None]:
+    """Make `now` return this moment, and make its offset the local zone, for the whole process."""
+    zone = os.environ.get("TZ")
+    minutes = (moment.utcoffset() or timedelta()) // timedelta(minutes=1)
+    _stopped.append(moment.astimezone(UTC))
+    # POSIX counts the hours west of Greenwich.
+    os.environ["TZ"] = f"LOCAL{'-' if minutes > 0 else '+'}{abs(minutes) // 60}:{abs(minutes) % 60}"
+    time.tzset()
+    try:
+        yield
+    finally:
+        _stopped.pop()
+        del os.environ["TZ"]
+        os.environ.update({} if zone is None else {"TZ": zone})
+        time.tzset()
 
 
 def iso(moment: datetime) -> str:

@@ -8,7 +8,9 @@ from bylgja.model.records import Change, ChangeKind
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_text, to_json
 from bylgja.store.rows import PAGE_ROWS, RecordRow, pages
+from bylgja.store.schedules import Claims
 
+_RESERVED = "last_deleted_change_id"
 _COLUMNS = "id, at, run_id, source, key, url, kind, fields, old_provenance"
 _WRITTEN = ("at", "run_id", "record_id", "source", "key", "url", "kind", "fields", "old_provenance")
 
@@ -19,11 +21,15 @@ class Changes:
 
     def add(self, events: Iterable[tuple[RecordRow, Change]]) -> None:
         """Store events. `Records.write` calls this in the transaction that stores the records."""
+        if not (events := list(events)):
+            return
+        first = self._first_free_id()
         self._db.insert(
             "changes",
-            _WRITTEN,
+            ("id", *_WRITTEN) if first else _WRITTEN,
             (
                 (
+                    *((first + number,) if first else ()),
                     time_text(change.at),
                     change.run_id,
                     row.id,
@@ -34,9 +40,21 @@ class Changes:
                     to_json(change_fields(change)),
                     to_json(change.old_provenance) if change.old_provenance else None,
                 )
-                for row, change in events
+                for number, (row, change) in enumerate(events)
             ),
         )
+
+    def reserve_ids(self) -> None:
+        """Call this before deleting events. A cursor would miss a new event with an old id."""
+        Claims(self._db).set_note(_RESERVED, str(max(self._last_id(), self._reserved_id())))
+
+    def _reserved_id(self) -> int:
+        return int(Claims(self._db).note(_RESERVED) or 0)
+
+    def _first_free_id(self) -> int | None:
+        """Return the next event's id, or None if the database may choose it."""
+        reserved = self._reserved_id() if self._db.reuses_ids else 0
+        return reserved + 1 if reserved and reserved > self._last_id() else None
 
     def rekey(self, rows: Iterable[RecordRow]) -> None:
         self._db.executemany(

@@ -24,6 +24,7 @@ class Database(ABC):
 
     name: str  # for messages, so without a password
     data_column: str  # the column of `records` that holds the fields as JSON text
+    reuses_ids = False  # whether a new row may get the id of one that was deleted
     _migrations: Path  # the folder of numbered SQL files
     _is_writing = False
     _on_commit: tuple[Callable[[], None], ...] = ()

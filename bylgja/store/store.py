@@ -13,6 +13,7 @@ from bylgja.store.database import Database, Locks
 from bylgja.store.sqlite.connection import SIDE_FILES, unwritable
 from bylgja.store.sqlite.engine import SqliteEngine, open_file
 from bylgja.system.disk import disk_fault
+from bylgja.system.files import replacing
 
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceStore
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
     from bylgja.store.changes import Changes
     from bylgja.store.checking import Checker
     from bylgja.store.checkpoints import Checkpoints
+    from bylgja.store.edits import SourceEdits
     from bylgja.store.library import Library
+    from bylgja.store.moving import SourceRows
     from bylgja.store.postgres.connection import PostgresServer
     from bylgja.store.records import Records
     from bylgja.store.runs import Runs
@@ -152,6 +155,18 @@ class Store:
         return Library(self._db)
 
     @cached_property
+    def edits(self) -> "SourceEdits":
+        from bylgja.store.edits import SourceEdits
+
+        return SourceEdits(self._db)
+
+    @cached_property
+    def rows(self) -> "SourceRows":
+        from bylgja.store.moving import SourceRows
+
+        return SourceRows(self._db, self._engine.words(), self._engine.views())
+
+    @cached_property
     def checkpoints(self) -> "Checkpoints":
         from bylgja.store.checkpoints import Checkpoints
 
@@ -170,6 +185,21 @@ def open_store(workspace: Workspace, *, create: bool = True) -> Iterator[Store]:
     path = database_file(workspace) or workspace.data_dir / "empty"
     with closing(empty_database(path)) as empty:
         yield Store(SqliteEngine(empty), exists=False)
+
+
+def export_source(store: Store, source: str, file: Path) -> None:
+    """Write a SQLite database that holds one source of `store`. It appears only when whole."""
+    from shutil import copyfileobj
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix=".", dir=file.parent) as folder:
+        with open_file(Path(folder) / file.name, create=True) as db:
+            assert db
+            store.rows.copy_into(source, db)
+            db.write("UPDATE sources SET view_name = NULL")
+            SqliteEngine(db).checker().rebuild()
+        with replacing(file, mode=0o600) as copy, (Path(folder) / file.name).open("rb") as made:
+            copyfileobj(made, copy)
 
 
 def database_file(workspace: Workspace) -> Path | None:

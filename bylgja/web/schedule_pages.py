@@ -153,7 +153,8 @@ def _zones() -> list[str]:
 
 def _fields_of(schedule: Schedule) -> dict[str, str]:
     """Return the form's fields for an existing schedule."""
-    keys = keys_of(schedule) | {"source": ", ".join(schedule.sources)}
+    keys = keys_of(schedule)
+    keys["source"] = ", ".join(schedule.sources)
     frequency = keys["frequency"] or "every"
     when = {field: str(keys[key]) for key, field in _WHEN[frequency].items()}
     if frequency == "hourly":

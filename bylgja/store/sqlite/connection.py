@@ -101,6 +101,7 @@ class SqliteDatabase(Database):
     """`options` is either the query of SQLite's file URI, such as `mode=ro`, or TEMPORARY."""
 
     data_column = "data"
+    reuses_ids = True
     _migrations = Path(__file__).parent / "migrations"
 
     def __init__(self, path: Path, options: str = "mode=rw") -> None:

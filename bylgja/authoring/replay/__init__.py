@@ -1,0 +1,1 @@
+"""`bylgja test`: saves a few of a source's pages, and replays them through a real crawl."""

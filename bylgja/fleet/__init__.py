@@ -1,0 +1,1 @@
+"""The `source` commands, which rename and retire sources and rename their fields."""
