@@ -18,7 +18,7 @@ from bylgja.model.runs import DEFAULT_MAX_AGE_DAYS, Progress, RunRequest, exit_c
 from bylgja.practice.serving import SERVICES
 from bylgja.runner.crawl import crawl
 from bylgja.store.store import open_store
-from bylgja.store.waiting import waits_limited_to
+from bylgja.store.waiting import without_waiting
 
 
 @click.command("crawl")
@@ -115,7 +115,7 @@ def _crawl(workspace: Workspace, run_requests: Sequence[RunRequest], as_json: bo
     else:
         show_runs(runs)
     explain_runs(runs)
-    with suppress(StorageError), waits_limited_to(0), open_store(workspace, create=False) as store:
+    with suppress(StorageError), without_waiting(), open_store(workspace, create=False) as store:
         if loss := loss_of(workspace, store):
             warn(f"{loss.detail} {loss.next_step}")
     if unstarted := len(run_requests) - len(runs):

@@ -17,7 +17,7 @@ from bylgja.model.causes import failed
 from bylgja.model.errors import StorageError
 from bylgja.model.runs import Progress, Run
 from bylgja.store.store import Store, open_store
-from bylgja.store.waiting import waits_limited_to
+from bylgja.store.waiting import waits_limited_to, without_waiting
 from bylgja.system.processes import Peer
 from bylgja.system.signals import deferred_stop_signals
 
@@ -147,8 +147,8 @@ class _RunProcess:
         if not self._is_overdue:
             self._await_exit()
         self.peer.kill()
-        is_out_of_time = self.run.cause == "storage" or self._was_signalled
-        with waits_limited_to(0 if is_out_of_time else self._kill_at - time.monotonic()):
+        left = 0 if self._was_signalled else self._kill_at - time.monotonic()
+        with without_waiting() if self.run.cause == "storage" else waits_limited_to(left):
             return self._record_end(store)
 
     def _record_end(self, store: Store) -> Run:

@@ -37,6 +37,14 @@ def waits_limited_to(seconds: float) -> AbstractContextManager[None]:
     return waits_limited_by(lambda: deadline - time.monotonic())
 
 
+@contextmanager
+def without_waiting() -> Iterator[None]:
+    """Wait only for a moment, because another process has just waited in vain."""
+    with waits_limited_to(0):
+        note_given_up()
+        yield
+
+
 def longest_wait_seconds() -> float:
     """Return how much longer a statement may wait from now."""
     if not (limit := _limit.get()):
