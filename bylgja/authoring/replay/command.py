@@ -117,7 +117,8 @@ def _size_of(test: SavedTest) -> str:
 def _errors(run: Run) -> Iterator[str]:
     for error in run.errors:
         if error.kind != "stopped" and NOT_SAVED not in error.message:
-            yield f"{error.url}: {error.message}"
+            # The copy of the page was in a temporary folder.
+            yield f"{error.url}: {error.message.partition(' (page saved as ')[0]}"
 
 
 def _rows(records: Sequence[Record]) -> list[Values]:
