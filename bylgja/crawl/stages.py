@@ -79,7 +79,8 @@ class Stages:
     def prepare(self) -> None:
         """Bring what is stored in line with the config, before the first request."""
         source = self.job.source
-        self.store.records.describe(source.name, source.vertical, source.field_names)
+        names = () if source.transform else source.field_names  # It may rename or drop any field.
+        self.store.records.describe(source.name, source.vertical, names)
         if rekeyed := self.identities.rekey():
             self.stats.warnings.append(f"Re-keyed {count_of(rekeyed, 'stored record')}.")
         if self.job.run_request.accept and self.store.records.tally(source.name).lost:

@@ -58,7 +58,10 @@ class RunStats:
         self._examples: defaultdict[Topic, list[str]] = defaultdict(list)
         self._unconverted: Counter[str] = Counter()
         self._first_unconverted: dict[str, str] = {}
-        self._names = source.field_names
+        # A transform decides which fields there are, so its records supply the names.
+        self._has_transform = source.transform is not None
+        names = source.health.required_fields if self._has_transform else source.field_names
+        self._names = dict.fromkeys(names)
         self._source = shlex.quote(source.name)
         self.never_filled: Sequence[str] = ()  # The fields that no stored record has.
         self._filled: Counter[str] = Counter()
@@ -112,6 +115,8 @@ class RunStats:
         """Count a page's fields, whether or not the guard lets it through."""
         self.pages += 1
         self._filled.update(record.filled)
+        if self._has_transform:
+            self._names.update(dict.fromkeys(record.values))
         if self.pages == 1:
             self._uniform = {name: record.values.get(name) for name in record.filled}
         for name in [n for n, value in self._uniform.items() if record.values.get(n) != value]:

@@ -126,3 +126,16 @@ def test_a_run_that_must_stop_breaks_into_a_function_that_never_returns(shop):
     run = shop.home.crawl("shop", code=3)
     assert (run["stopped_by"], run["records_added"]) == ("signal", 2)
     assert [error["url"] for error in run["errors"]] == [shop.site.url("/p/3")]
+
+
+def test_the_fields_that_it_makes_are_the_columns_and_are_guarded(shop):
+    fields = {"title": {"selector": "h1"}, "colour": {"selector": ".colour"}}
+    shop.configure(transform="hook.py:clean", fields=fields, health={"required_fields": ["hue"]})
+    write_hook(shop.home, "return {'name': record['title'], 'hue': record['colour']}")
+    assert shop.crawl().coverage == {"name": 1, "hue": 1}
+    assert list(shop.home.json("stats")[0]["coverage"]) == ["name", "hue"]
+    for number in shop.items:
+        shop.site[f"/p/{number}"] = f"<h1>Lamp {number}</h1>"
+    run = shop.crawl()
+    assert (run.cause, run.records_held) == ("layout_changed", 3)
+    assert [each.values["hue"] for each in shop.records()] == ["red"] * 3

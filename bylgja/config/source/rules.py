@@ -188,7 +188,7 @@ def field_problems(source: Source) -> Iterator[Problem]:
             yield from _one_field(source, where, field, is_on_page or bool(field.page), names)
     # A transform may add fields that the config does not name.
     yield from _unknown_fields(source, "key", () if source.transform else source.key, names)
-    required = source.health.required_fields
+    required = () if source.transform else source.health.required_fields
     yield from _unknown_fields(source, "health.required_fields", required, source.field_names)
     read = (*(field.name for field in source.listing_fields), *source.page_names)
     if all(name.startswith("_") for name in read) and not (read and source.transform):

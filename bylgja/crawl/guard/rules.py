@@ -41,7 +41,9 @@ class Guard:
         if job.run_request.accept:
             return None
         source = job.source
-        page_fields = frozenset(source.field_names).difference(source.listing_names)
+        # A transform may store fields that the config does not name.
+        names = frozenset(source.field_names).union(tally.filled if source.transform else ())
+        page_fields = names.difference(source.listing_names)
 
         def share(name: str) -> float:
             # Records that only a shallow run has seen say nothing about a page's fields.
@@ -49,7 +51,7 @@ class Guard:
             # Counting the records that lost the field keeps a gradual loss from becoming usual.
             return (tally.filled.get(name, 0) + tally.lost.get(name, 0)) / among if among else 0
 
-        usual = frozenset(name for name in source.field_names if share(name) >= USUAL_SHARE)
+        usual = frozenset(name for name in names if share(name) >= USUAL_SHARE)
         usual -= source.optional_names
         parts = parts_of(source)
         shares = usual_parts(parts, sample)
