@@ -16,7 +16,7 @@ from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Listed, ListingVisit, Visit
 from bylgja.model.extraction import Entry, ListingPage, NoListing, Step, Unreadable
-from bylgja.model.fetching import Failed, Outcome, Page, Refused, Request
+from bylgja.model.fetching import END_STATUSES, Failed, Outcome, Page, Refused, Request
 from bylgja.model.files import DOCUMENT_TYPE
 
 if TYPE_CHECKING:
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 # Takes requests, each with a tag, and yields each tag with its outcome.
 FetchAll = Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Outcome]]]
-
-_END_STATUSES = (400, 404, 410)
 
 
 class Paginator:
@@ -175,7 +173,7 @@ class Paginator:
             page = self._parser.listing(step, outcome) if isinstance(outcome, Page) else None
             if isinstance(page, ListingPage) and self._has_new_items(page):
                 why = "it has items, but the listing page before it had none"
-            elif isinstance(outcome, Failed) and outcome.status not in _END_STATUSES:
+            elif isinstance(outcome, Failed) and outcome.status not in END_STATUSES:
                 why = f"it should confirm the listing's end, but gave: {outcome.message}"
             else:
                 continue
@@ -288,7 +286,7 @@ class Paginator:
     ) -> Listed:
         """Close the open page, which gave nothing. That is an error unless it ends its listing."""
         step = self._close().step
-        address, is_missing = address_of(step), status in _END_STATUSES
+        address, is_missing = address_of(step), status in END_STATUSES
         if address in self._only_resumed:
             # The resume point may be stale. If the page matters, a first page leads to it again.
             self._only_resumed.discard(address)

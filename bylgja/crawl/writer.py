@@ -14,7 +14,7 @@ from bylgja.model.extraction import Entry
 from bylgja.model.library import UrlOutcome, UrlResult
 from bylgja.model.records import Record, Write
 from bylgja.model.runs import Run
-from bylgja.store.scratch import IdSet
+from bylgja.store.scratch import IdBitmap
 from bylgja.store.store import Store
 
 _COMMIT_SECONDS = 0.4
@@ -35,7 +35,7 @@ class Writer:
         self._due = time.monotonic() + _COMMIT_SECONDS
         self._saved_run: Run | None = None
         self.checkpoint = checkpoint
-        self.listed_ids = IdSet()
+        self.listed_ids = IdBitmap()
 
     @property
     def is_due(self) -> bool:

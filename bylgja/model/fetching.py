@@ -9,6 +9,9 @@ from bylgja.model.files import FileRule, Spool
 # A `listing` or `detail` may be rendered in a browser; a `file` (sitemap, feed) never is.
 Purpose = Literal["listing", "detail", "file"]
 
+# What a site answers for a page number past the last one.
+END_STATUSES = (400, 404, 410)
+
 
 @dataclass(frozen=True, slots=True)
 class Validators:

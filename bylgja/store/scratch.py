@@ -163,7 +163,7 @@ def _in_order(numbers: Sequence[int]) -> bytes:
     return b"".join(number.to_bytes(8) for number in numbers)
 
 
-class IdSet:
+class IdBitmap:
     """A set of record ids that takes one bit for each, since a source's ids lie close together."""
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ from bylgja.authoring.preview.command import preview
 from bylgja.authoring.repair.command import repair
 from bylgja.crawl.further import answers
 from bylgja.extract.fields.fieldset import Stage
-from bylgja.extract.further.pages import Absent, Wanted
+from bylgja.extract.further.pages import Absent, Need
 from bylgja.model.fetching import Request
 from tests.support.shop import BLOCK_PAGE, FIELDS, StopAfter, crawl_here, events, stored
 from tests.support.site import Reply
@@ -298,7 +298,7 @@ def test_repair_mends_the_main_page_and_leaves_the_other_fields_alone(stocked):
 def test_the_answers_of_a_run_are_not_kept_in_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(answers, "_MOST_REUSED_BYTES", 50_000)
     cache = answers.AnswerCache(tmp_path)
-    given = {Wanted("p", Request(f"http://a/{n}")): Absent(f"{n:>10000}") for n in range(200)}
+    given = {Need("p", Request(f"http://a/{n}")): Absent(f"{n:>10000}") for n in range(200)}
     for wanted, answer in given.items():
         cache.add(wanted, answer)
     assert {wanted: cache.get(wanted) for wanted in given} == given

@@ -8,7 +8,7 @@ from bylgja.config.source import Source
 from bylgja.crawl.samples import saved_name
 from bylgja.extract.further.filter import FilterResult
 from bylgja.extract.further.finisher import Finished, Finisher
-from bylgja.extract.further.pages import Absent, Answer, MainPage, PagesRead, Unanswered, Wanted
+from bylgja.extract.further.pages import Absent, Answer, MainPage, Need, PagesRead, Unanswered
 from bylgja.extract.further.transform import Transformer
 from bylgja.model.extraction import Entry, Item, Reading, Unreadable
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Request
@@ -79,7 +79,7 @@ class FurtherPreviewer:
         return finisher.judge(entry.values) if is_listed else None
 
     def _finished(self, view: FurtherView, main: MainPage, is_filtered: bool) -> Finished:
-        answers: dict[Wanted, Answer] = {}
+        answers: dict[Need, Answer] = {}
         while isinstance(
             done := self._finisher.finish(view.item, main, answers, is_filtered), list
         ):
@@ -99,7 +99,7 @@ class FurtherPreviewer:
                 view.whys[rule.name] = "a crawl downloads the file, but preview does not"
         return done
 
-    def _answer(self, view: FurtherView, wanted: Wanted) -> Answer:
+    def _answer(self, view: FurtherView, wanted: Need) -> Answer:
         if wanted.page is None:
             url = wanted.request.url
             return Reading(url, {"url": url, **dict.fromkeys(_FILE_KEYS)})

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Generic, TypeVar
 
-from bylgja.extract.further.pages import Answer, Wanted
+from bylgja.extract.further.pages import Answer, Need
 from bylgja.store.scratch import ScratchMap
 from bylgja.system.files import make_folder
 
@@ -54,11 +54,11 @@ class AnswerCache:
         self._places = ScratchMap()
         self._reused: Recent[Answer] = Recent(_MOST_REUSED_BYTES, _FEWEST_REUSED)
 
-    def add(self, wanted: Wanted, answer: Answer) -> None:
+    def add(self, wanted: Need, answer: Answer) -> None:
         self._places[_name(wanted)] = self._file.seek(0, 2)
         pickle.dump(answer, self._file)
 
-    def get(self, wanted: Wanted) -> Answer | None:
+    def get(self, wanted: Need) -> Answer | None:
         name = _name(wanted)
         if reused := self._reused.get(name):
             return reused
@@ -73,7 +73,7 @@ class AnswerCache:
         self._file.close()
 
 
-def _name(wanted: Wanted) -> str:
+def _name(wanted: Need) -> str:
     request = wanted.request
     text = ascii((wanted.page, request.method, request.url, request.body, request.from_public))
     return blake2b(text.encode(), digest_size=16).hexdigest()

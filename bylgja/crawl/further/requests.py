@@ -14,9 +14,9 @@ from bylgja.extract.further.pages import (
     Absent,
     Answer,
     FurtherReader,
+    Need,
     PagesRead,
     Unanswered,
-    Wanted,
 )
 from bylgja.model.extraction import Reading
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Request
@@ -36,7 +36,7 @@ class FurtherRequest:
 
     request: Request
     readers: list[PagesRead]  # Several `pages` of a config may have the same URL.
-    file: Wanted | None = None
+    file: Need | None = None
     saved: SavedFile | None = None  # What the file's URL gave in an earlier run.
     may_be_copied: bool = False
     copy: Page | None = None  # What the page's URL gave in an earlier run.
@@ -53,7 +53,7 @@ class FurtherRequests:
         parser: Parser,
         stats: RunStats,
         cache: SourceCache,
-        on_answer: Callable[[Wanted, Answer], None],
+        on_answer: Callable[[Need, Answer], None],
     ) -> None:
         self._source, self._refetches = job.source, job.run_request.refetch
         self._readers, self._parser, self._stats = readers, parser, stats
@@ -67,7 +67,7 @@ class FurtherRequests:
         self.known_answer = self._answers.get
         self.close = self._answers.close
 
-    def ask(self, wanted: Wanted) -> None:
+    def ask(self, wanted: Need) -> None:
         """Start on something that has no known answer and has not been asked for."""
         if wanted.page is not None:
             self._read_on(self._readers[wanted.page].start(wanted))
@@ -150,7 +150,7 @@ class FurtherRequests:
             return "a web page"
         return "a block page" if self._parser.looks_blocked(page) else None
 
-    def _answer(self, wanted: Wanted, answer: Answer) -> None:
+    def _answer(self, wanted: Need, answer: Answer) -> None:
         if isinstance(answer, Unanswered):
             self._stats.error(answer.url, answer.kind, answer.message)
         elif isinstance(answer, Absent):

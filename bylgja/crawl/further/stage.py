@@ -14,7 +14,7 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Completion, Fetched, LeftOut, Skipped, Visit
 from bylgja.extract.further.filter import FilterResult
 from bylgja.extract.further.finisher import Finished, Finisher
-from bylgja.extract.further.pages import Answer, MainPage, Unanswered, Wanted
+from bylgja.extract.further.pages import Answer, MainPage, Need, Unanswered
 from bylgja.extract.further.transform import Transformer
 from bylgja.model.extraction import Item, Reading, Unconverted, Unreadable
 from bylgja.model.fetching import NotModified, Page
@@ -28,7 +28,7 @@ class _Task:
 
     item: Item  # The values of its main page, with no secret masked.
     main: MainPage
-    answers: dict[Wanted, Answer] = field(default_factory=dict)
+    answers: dict[Need, Answer] = field(default_factory=dict)
     unanswered: int = 0
 
 
@@ -55,7 +55,7 @@ class FurtherStage:
         )
         self._ready: deque[Visit] = deque()
         self._tasks: dict[Visit, _Task] = {}
-        self._waiting: dict[Wanted, list[Visit]] = {}
+        self._waiting: dict[Need, list[Visit]] = {}
         self.filter = finisher.filter
         self.filled_for_filter: set[str] = set()  # The filter's fields that any record has had.
 
@@ -127,7 +127,7 @@ class FurtherStage:
             elif not is_asked:
                 self.requests.ask(wanted)
 
-    def _deliver(self, wanted: Wanted, answer: Answer) -> None:
+    def _deliver(self, wanted: Need, answer: Answer) -> None:
         for visit in self._waiting.pop(wanted):
             task = self._tasks[visit]
             task.answers[wanted] = answer

@@ -14,8 +14,8 @@ from bylgja.extract.further.pages import (
     Answer,
     FurtherReader,
     MainPage,
+    Need,
     Unanswered,
-    Wanted,
 )
 from bylgja.extract.further.plan import further_plan, needs_of
 from bylgja.model import urls
@@ -24,7 +24,7 @@ from bylgja.model.fetching import Request
 from bylgja.model.records import Value, Values, is_filled
 
 # The answer for a file is a Reading whose values are the object that its field stores.
-Answers = Mapping[Wanted, Answer]
+Answers = Mapping[Need, Answer]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class _Work:
     values: dict[str, Value]
     filled: set[str]
     unconverted: list[Unconverted]
-    wanted: list[Wanted] = field(default_factory=list)
+    wanted: list[Need] = field(default_factory=list)
     waiting: set[str] = field(default_factory=set)
     unread: set[str] = field(default_factory=set)
     faults: list[Unanswered] = field(default_factory=list)
@@ -119,7 +119,7 @@ class Finisher:
         answers: Answers,
         is_filtered: bool,
         unknown: Collection[str] = (),
-    ) -> Finished | list[Wanted]:
+    ) -> Finished | list[Need]:
         """Return the finished record, or what must be requested before it can go on.
 
         Nothing is requested for a record that the filter can already leave out. The fields that
@@ -242,7 +242,7 @@ class Finisher:
             if not (isinstance(url, str) and urls.is_web(url)):
                 return None
             request = Request(urls.without_fragment(url), "file", from_public=main.is_public)
-            answer = answers.get(wanted := Wanted(None, request))
+            answer = answers.get(wanted := Need(None, request))
             if isinstance(answer, Reading):
                 return dict(answer.values)
             if isinstance(answer, Unanswered) or is_undecided:

@@ -19,11 +19,10 @@ from bylgja.extract.listing.paging import Pager
 from bylgja.extract.templates import RequestTemplate, TemplateError, fill_json, fill_url
 from bylgja.model import clock, urls
 from bylgja.model.extraction import Reading, Step
-from bylgja.model.fetching import Failed, Page, Purpose, Refused, Request
+from bylgja.model.fetching import END_STATUSES, Failed, Page, Purpose, Refused, Request
 from bylgja.model.records import Value, Values, is_filled
 from bylgja.model.text import shorten
 
-_END_STATUSES = (400, 404, 410)
 _MOST_REPEATS = 3
 
 
@@ -36,7 +35,7 @@ class MainPage:
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class Need:
     """A further page or a file that a record needs. Equal ones have the same answer."""
 
     page: str | None  # None for a file
@@ -69,7 +68,7 @@ Answer = Reading | Absent | Unanswered
 class PagesRead:
     """What has been read of a further page so far, and the request that comes next."""
 
-    wanted: Wanted
+    wanted: Need
     step: Step
     readings: tuple[Reading, ...] = ()
     seen: frozenset[int] = frozenset()  # hashes of the requests and of the values
@@ -102,7 +101,7 @@ class FurtherReader:
             self._dates or page.pagination.next_header
         )
 
-    def wanted(self, values: Values, main: MainPage) -> Wanted | Unanswered | None:
+    def wanted(self, values: Values, main: MainPage) -> Need | Unanswered | None:
         """Return what to request, or None if the record lacks the link or a value for it."""
         link = values.get(self._link) if self._link else ""
         used = {name: values.get(name) for name in self._names}
@@ -126,9 +125,9 @@ class FurtherReader:
             purpose=self._purpose,
             from_public=main.is_public and not is_named_host,
         )
-        return Wanted(self._page.name, request, template, used)
+        return Need(self._page.name, request, template, used)
 
-    def start(self, wanted: Wanted) -> PagesRead:
+    def start(self, wanted: Need) -> PagesRead:
         return PagesRead(wanted, Step(0, wanted.request))
 
     def advance(self, read: PagesRead, outcome: Page | Failed | Refused) -> PagesRead | Answer:
@@ -136,7 +135,7 @@ class FurtherReader:
         step = read.step
         if not isinstance(outcome, Page):
             status = outcome.status if isinstance(outcome, Failed) else None
-            if step.number and not step.is_promised and status in _END_STATUSES:
+            if step.number and not step.is_promised and status in END_STATUSES:
                 return _joined(read.readings)
             # A page that is the same for all records is named by the config, and must be there.
             if status in (404, 410) and not step.number and (self._link or self._names):
@@ -190,7 +189,7 @@ class FurtherReader:
         request = replace(following.request, purpose=self._purpose)
         return PagesRead(read.wanted, replace(following, request=request), readings, seen, repeats)
 
-    def _pager(self, wanted: Wanted) -> Pager:
+    def _pager(self, wanted: Need) -> Pager:
         page, values = self._page, wanted.values
         origin = Origin(
             "url_template",
