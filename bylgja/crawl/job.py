@@ -70,6 +70,6 @@ class Job:
 def _has_undo_since(store: Store, run: Run) -> bool:
     undos = filter(None, map(store.runs.get, store.runs.undo_ids(run.source)))
     return any(
-        each.started_at >= run.started_at and (each.records_updated or each.records_removed)
+        each.sequence > run.sequence and (each.records_updated or each.records_removed)
         for each in undos
     )
