@@ -4,7 +4,7 @@ import ssl
 from contextlib import suppress
 from typing import Any
 
-_BUNDLE = "request.ca_bundle or REQUESTS_CA_BUNDLE"
+_BUNDLE = "request.ca_bundle"
 # What is wrong, and what to do about it.
 _EXPIRED = (
     "it has expired",
@@ -12,7 +12,7 @@ _EXPIRED = (
 )
 _TOO_EARLY = ("it is not valid yet", "correct this machine's date, or wait until it is valid")
 _WRONG_NAME = (
-    "it is for another host name",
+    "name mismatch: it is for another host name",
     "use a name that it lists in the URL (try with or without www.), or tell the site's owner",
 )
 _SELF_SIGNED = (
@@ -30,8 +30,8 @@ _MISSING_INTERMEDIATE = (
 )
 _UNKNOWN_ISSUER = (
     "an unknown authority signed it, and no chain came with it",
-    f"name the authority's PEM file in {_BUNDLE}; if its root is trusted already, ask the site's "
-    "owner to serve the missing intermediate",
+    "if its root is trusted already, ask the site's owner to serve the missing intermediate; "
+    f"if a private authority signed it, set {_BUNDLE}",
 )
 # By OpenSSL's X509_V_ERR codes.
 _FAULTS = {

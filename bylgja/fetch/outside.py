@@ -83,7 +83,8 @@ def request_outside(
         except Exception as error:  # whatever it is, it must not fail the caller
             is_proxy = isinstance(error, requests.exceptions.ProxyError)
             peer = "the proxy" if is_proxy else "the server"
-            replies.put(OutsideReply(failure_for_error(error, peer, has_headers=False).cause))
+            cause = failure_for_error(error, peer, has_headers=False).cause
+            replies.put(OutsideReply(cause.replace("request.ca_bundle", "REQUESTS_CA_BUNDLE")))
 
     # The timeout of requests does not cover a slow name lookup or a reply that trickles in.
     threading.Thread(target=send, daemon=True).start()
