@@ -67,6 +67,7 @@ class Lamps(Shop):
         derived = {"was": price * 1.25, "sale": price * 0.8, "other": 500.5 + number}
         derived |= {"part": price / 4, "cents": price * 100, "grams": values["weight"] * 1000}
         derived |= {"first": item(number)["price"], "monthly": price / 12}
+        derived["ounces"] = values["weight"] * 35.274
         page = PAGE.format(**PARTS | self.parts.get(number, {}))
         return page.format(**values, **derived)
 
@@ -102,6 +103,14 @@ FAULTS = {
             "price": f'<span class="x">{PRICE}</span><b>${{sale:.2f}}</b>',
         },
         ("price", "struck_out"),
+    ),
+    "a bare label before the stock": (
+        {"stock": '<p class="stock">Availability</p><p class="stock">{stock}</p>'},
+        ("stock", "wrong_element"),
+    ),
+    "a weight in ounces, with no unit": (
+        {"rows": PARTS["rows"].replace("{weight} kg", "{ounces:.1f}")},
+        ("weight", "scale"),
     ),
     "a teaser first": ({"top": TEASER}, ("price", "wrong_element")),
     "a teaser in place of the price": ({"price": "", "end": TEASER}, ("price", "wrong_element")),
@@ -529,3 +538,20 @@ def test_the_first_run_warns_of_a_field_that_matches_on_no_page(site, home):
 
     assert run.status == "success"
     assert [warning.split(".")[0] for warning in run.warnings] == ["ean matched on no page"]
+
+
+def test_a_swap_is_held_although_each_field_keeps_words_of_its_own(site, home):
+    lamps = Lamps(site, home)
+    rows = PARTS["rows"].replace("{brand}", "Made by {brand}")
+    lamps.redesign(lamps.items, title="<h1>{title} in detail</h1>", rows=rows)
+    lamps.crawl()
+    lamps.redesign([3], title="<h1>{brand} in detail</h1>", rows=rows.replace("{brand}", "{title}"))
+    run = lamps.crawl()
+    assert (run.records_held, run.records_changed) == (1, 0)
+    assert {each.kind for each in run.suspects} == {"swapped"}
+
+
+def test_a_new_record_whose_value_is_a_label_is_held(lamps):
+    lamps.items[50] = item(50) | {"stock": "Availability:"}
+    run = lamps.crawl()
+    assert (run.records_held, run.records_added) == (1, 0)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -61,10 +62,13 @@ FAULT_WORDS: Mapping[str, str] = {
 UNUSUAL, EMPTY, NEW = "unusual", "empty", "new"
 
 # Pounds in a kilogram, centimetres in an inch, and so on.
-_CONVERSIONS = (2.20462, 2.54, 25.4, 1.60934, 3.28084, 10.7639, 28.3495)
+_CONVERSIONS = (2.20462, 2.54, 25.4, 1.60934, 3.28084, 10.7639, 28.3495, 35.274)
 _MONTHS = 12  # A yearly amount has become a monthly one, or the reverse.
 _TOLERANCE = 0.006
-_PLACEHOLDER = re.compile(r"\W{0,2}(?:undefined|null|NaN|\[object Object\]|\{\{[^{}]{1,60}\}\})")
+_PLACEHOLDER = re.compile(
+    r"\W{0,2}(?:undefined|null|NaN|\[object Object\]|\{\{[^{}]{1,60}\}\}|Loading ?(?:\.\.\.|…))"
+)
+_BARE_LABEL = re.compile(r"availability|brand|description|(?:our )?price|sku|status|stock", re.I)
 _NAME = re.compile(r"title|name|head|sku", re.I)
 _COUNT = re.compile(r"(?<![^\s(])\d[\d.,]*[kKM]?(?![^\s)])")
 _TIME = re.compile(
@@ -136,6 +140,17 @@ class Comparison:
         return Doubt(self.field, kind, weight, self.stored, self.read, (*patterns, *self.oddities))
 
     @cached_property
+    def replaced_words(self) -> tuple[str, str]:
+        """The stored and the read text, without the words that both start or end with."""
+        if not (isinstance(self.stored, str) and isinstance(self.read, str)):
+            return "", ""
+        old, new = deque(self.stored.split()), deque(self.read.split())
+        for end in (0, -1):
+            while old and new and old[end] == new[end]:
+                del old[end], new[end]
+        return " ".join(old), " ".join(new)
+
+    @cached_property
     def oddities(self) -> tuple[Hashable, ...]:
         """The patterns of all that is new about the value, which others with its fault share."""
         before, now, baseline = self.before, self.now, self.baseline
@@ -177,9 +192,10 @@ def _is_one_of(value: Value, allowed: Sequence[Value]) -> bool:
 
 def form_doubts(field: Comparison) -> Iterator[Doubt]:
     """Yield doubts about a known value that is now a label or a placeholder, or has a new unit."""
-    if is_text(field.stored) and _is_label(field.read) and not _is_label(field.stored):
-        yield field.doubt("wrong_element", Weight.CERTAIN)
-    if isinstance(field.read, str) and field.has_changed and _PLACEHOLDER.fullmatch(field.read):
+    is_wording = is_text(field.stored) or is_availability(field.stored)
+    is_new_label = is_wording and is_label(field.read) and not is_label(field.stored)
+    is_placeholder = isinstance(field.read, str) and _PLACEHOLDER.fullmatch(field.read)
+    if is_new_label or (is_placeholder and field.has_changed):
         is_usual = hash_of(field.read) in field.baseline.values
         yield field.doubt("wrong_element", Weight.ODD if is_usual else Weight.CERTAIN)
     named = currency_named(field.stored), currency_named(field.read)
@@ -228,7 +244,8 @@ def _scale_weight(old: float, new: float, is_money: bool) -> Weight | None:
         return Weight.LIKELY
     error = 1 if is_money else min(abs(ratio / each - 1) for each in _CONVERSIONS)
     if error < _TOLERANCE:
-        return Weight.LIKELY
+        # A counter may grow twentyfold by chance, but it has no fraction.
+        return Weight.CERTAIN if ratio > 20 and (old % 1 or new % 1) else Weight.LIKELY
     return Weight.ODD if ratio >= 8 or error < 0.2 else None  # Rounding blurs a small number.
 
 
@@ -236,7 +253,11 @@ def swap_doubts(changed: Sequence[Comparison], fields: Sequence[Comparison]) -> 
     """Yield a doubt for each changed field that now holds what another field used to hold."""
     for mine in changed:
         for theirs in fields:
-            if theirs is mine or not _is_same(mine.read, theirs.stored):
+            if theirs is mine:
+                continue
+            if not _is_same(mine.read, theirs.stored):
+                if theirs.has_changed and _have_traded_words(mine, theirs):
+                    yield mine.doubt("swapped", Weight.CERTAIN, ("swap", theirs.field))
                 continue
             if _is_same(mine.stored, theirs.stored):
                 continue
@@ -249,6 +270,13 @@ def swap_doubts(changed: Sequence[Comparison], fields: Sequence[Comparison]) -> 
             else:
                 weight = Weight.ODD  # A sale ends, or one counter catches up with another.
             yield mine.doubt("swapped", weight, pattern)._replace(wants_control=weight > Weight.ODD)
+
+
+def _have_traded_words(one: Comparison, other: Comparison) -> bool:
+    """Return whether two texts swapped their values but kept fixed words, as in "by Acme"."""
+    lost, gained = one.replaced_words
+    is_telling = len(lost) > 2 and len(gained) > 2 and not (lost + gained).isdecimal()
+    return is_telling and other.replaced_words == (gained, lost)
 
 
 def is_shareable(field: Comparison) -> bool:
@@ -293,8 +321,10 @@ def is_text(value: Value) -> bool:
     return not (is_availability(value) or (len(value) < 60 and _TIME.search(value)))
 
 
-def _is_label(value: Value) -> bool:
-    return isinstance(value, str) and len(value) < 30 and value.endswith(":")
+def is_label(value: Value) -> bool:
+    if not isinstance(value, str) or len(value) >= 30:
+        return False
+    return value.endswith(":") or bool(_BARE_LABEL.fullmatch(value))
 
 
 def _is_distinctive(value: Value) -> bool:

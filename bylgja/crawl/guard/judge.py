@@ -14,6 +14,7 @@ from bylgja.crawl.guard.doubts import (
     Kind,
     Weight,
     form_doubts,
+    is_label,
     is_shareable,
     is_text,
     is_title_like,
@@ -165,6 +166,8 @@ class Judge:
             if is_filled(read):
                 patterns = (("value", hash_of(read)), NEW)
                 yield Doubt(name, "shared_value", Weight.WATCHED, None, read, patterns)
+                if is_label(read) and not baseline.has_shape_of(read):
+                    yield each.doubt("wrong_element", Weight.CERTAIN)
             elif baseline.size < USUAL_SHARE * self._sample_size or name in self._optional:
                 continue
             is_elsewhere = now and baseline.usual and now.place not in baseline.places
@@ -344,7 +347,8 @@ class Judge:
         if sharers is None or not self._is_frequent(sharers.count, doubt.field):
             return False
         first, stored = sharers.first, list(sharers.stored.values())
-        if is_title_like(first) and not _words(first.read) & _words(stored[0]):
+        own_words = _words(stored[0]) - _words(stored[-1])  # without those that every title has
+        if is_title_like(first) and not _words(first.read) & own_words:
             return len(stored) > 1
         if first.is_money and amount_of(first.read) == 0 and len(stored) > 1:
             return True
