@@ -18,6 +18,7 @@ REMINDER_AFTER = timedelta(days=1)
 DISK = "the disk"
 SCHEDULE_FILE = "the schedule file"
 BACKUP = "the backup"
+DELIVERY = "the delivery of changes"
 DATABASE = "the database"
 
 # The watchdog starts overdue schedules just before it checks health, so an alert is raised only for
@@ -128,7 +129,9 @@ def _message(kind: AlertKind, updates: Sequence[IncidentUpdate], now: datetime) 
         more = ", …" if len(names) > _MOST_NAMES_IN_TITLE else ""
         title = f"{len(names)} {of_many}: {', '.join(names[:_MOST_NAMES_IN_TITLE])}{more}"
     lines = [line for update in updates for line in ("", *_paragraph(update, now))]
-    sources = [name for name in names if name not in (DISK, SCHEDULE_FILE, BACKUP, DATABASE)]
+    sources = [
+        name for name in names if name not in (DISK, SCHEDULE_FILE, BACKUP, DATABASE, DELIVERY)
+    ]
     return plain_message(kind, sources, title, lines[1:], Secrets())
 
 

@@ -10,6 +10,7 @@ from bylgja.alerts.delivery import LOCK, log_alert_event, send_directly, start_d
 from bylgja.alerts.incidents import (
     BACKUP,
     DATABASE,
+    DELIVERY,
     DISK,
     REMINDER_AFTER,
     SCHEDULE_FILE,
@@ -24,6 +25,7 @@ from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
 from bylgja.health.backups import backup_check, loss_check
+from bylgja.health.deliveries import delivery_checks
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.disk import disk_check
 from bylgja.health.expectations import expectations, plans_by_source
@@ -80,6 +82,8 @@ def review_all(workspace: Workspace, store: Store, timetable: Timetable) -> date
 
     others = {DISK: _disk_finding(workspace, store), BACKUP: _backup_finding(workspace, store)}
     others |= _loss_findings(workspace, store)
+    for check in delivery_checks(workspace, store):
+        others[DELIVERY] = Finding(check.state, None, check.detail, check.next_step)
     # With no destination, the watchdog already prints schedule errors for cron to mail.
     if destinations(workspace):
         others[SCHEDULE_FILE] = _schedule_file_finding(workspace, timetable)

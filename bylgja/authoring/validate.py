@@ -7,6 +7,7 @@ from pathlib import Path
 from bylgja.alerts.commands import alert_setting_problems
 from bylgja.config import catalog
 from bylgja.config.inheritance import bases_of
+from bylgja.config.source.destinations import unusable_webhooks
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
 from bylgja.model.errors import Problem, UsageError
@@ -54,7 +55,8 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
 
 def _config_problems(workspace: Workspace, file: Path) -> Iterator[Problem]:
     """A config is not valid if its base is not. The error itself is listed under the base."""
-    problems = checked_draft(workspace, file).problems
+    draft = checked_draft(workspace, file)
+    problems = draft.adding(unusable_webhooks(draft.source)).problems
     yield from problems
     for base in dict.fromkeys(e.file for e in problems if e.file != file and not e.is_warning):
         yield Problem(file, "extends", f"there is an error in its base {base.name}.")

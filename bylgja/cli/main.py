@@ -23,6 +23,7 @@ COMMANDS = {
     "health": ("health", "Show each source's state and how to fix any problem."),
     "runs": ("runs", "List runs, or show one with its errors."),
     "changes": ("changes", "List what was added, changed, removed or returned."),
+    "deliver": ("deliver", "Send the waiting changes to the webhooks, or replay them."),
     "undo": ("undo", "Take back what a run changed."),
     "validate": ("authoring", "Check configs and schedules without fetching anything."),
     "preview": ("authoring", "Try a config on a few pages, and store nothing."),

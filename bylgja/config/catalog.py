@@ -29,6 +29,7 @@ class Heading:
     routes: tuple[str, ...] = ()  # as written
     is_library_only: bool = False  # it has `routes` but no `sources`
     needs_browser: bool = False  # for every run, unlike `render_mode: auto`
+    delivers: bool = False  # it has a `deliver` list
     is_retired: bool = False  # it is then not enabled
 
 
@@ -102,6 +103,7 @@ def heading_of(file: Path, document: dict[str, Any]) -> Heading:
         routes=tuple(route for route in routes if isinstance(route, str)),
         is_library_only=bool(routes) and not document.get("sources"),
         needs_browser=document.get("render_mode") == "playwright",
+        delivers=bool(document.get("deliver")),
         is_retired=is_retired,
     )
 

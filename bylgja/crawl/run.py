@@ -95,6 +95,8 @@ def _under_lock(
                 end_outside(workspace, store, crashed(orphan))
         run = replace(report.run, started_at=clock.now())
         store.runs.save(run)
+        if source.deliver:  # before the first event, so that a new destination gets this run's
+            store.deliveries.register(source.name, (each.name for each in source.deliver))
         report.log.start(run)
         report(run, 0)
         try:

@@ -57,15 +57,18 @@ class HttpResponse:
         )
 
     def retry_after_seconds(self, now: float) -> float | None:
-        """Return None if the header is missing or malformed. A date is by the server's clock."""
-        text = self._first("retry-after").strip()
-        if _SECONDS.fullmatch(text):
-            return float(text)
-        until = _timestamp(text)
-        return None if until is None else max(0, until - (_timestamp(self._first("date")) or now))
+        return parse_retry_after(self._first("retry-after"), self._first("date"), now)
 
     def _first(self, name: str) -> str:
         return values[0] if (values := self.headers.getlist(name)) else ""
+
+
+def parse_retry_after(text: str, date: str, now: float) -> float | None:
+    """Return seconds, or None if the header is malformed. A time is by the server's `date`."""
+    if _SECONDS.fullmatch(text := text.strip()):
+        return float(text)
+    until = _timestamp(text)
+    return None if until is None else max(0, until - (_timestamp(date) or now))
 
 
 def _timestamp(text: str) -> float | None:

@@ -20,6 +20,7 @@ from bylgja.model.alerts import repair_lock_name
 from bylgja.model.errors import BylgjaError, StorageError, UsageError, os_error_message
 from bylgja.model.schedules import QueueEntry
 from bylgja.model.text import count_of
+from bylgja.store.deliveries import delivery_lock_name
 from bylgja.store.pages import Pages
 from bylgja.store.store import Store, open_store
 from bylgja.system.files import make_folder
@@ -51,7 +52,7 @@ def command_line(*words: str) -> str:
 def locked(
     workspace: Workspace, command: str, names: Sequence[str], dry_run: bool
 ) -> Iterator[Store]:
-    """Yield the store while no run of these sources can start. A dry run takes no lock."""
+    """Yield the store while these sources can neither run nor deliver. A dry run takes no lock."""
     with open_store(workspace, create=not dry_run) as store, ExitStack() as stack:
         if not dry_run:
             settle_crashes(workspace, store)
@@ -60,7 +61,8 @@ def locked(
                 raise UsageError(
                     f"An earlier command did not finish. Run it again first: {pending.command}"
                 )
-            for wanted in () if dry_run else (name, repair_lock_name(name)):
+            senders = [delivery_lock_name(name, each) for each in store.deliveries.cursors(name)]
+            for wanted in () if dry_run else (name, repair_lock_name(name), *senders):
                 if not (lock := store.locks.acquire(wanted, f"`{command}` (pid {os.getpid()})")):
                     raise _in_use(name, store.locks.holder(wanted))
                 stack.enter_context(lock)

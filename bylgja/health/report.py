@@ -1,7 +1,7 @@
 """Reports the health of the sources and of the machine, as values or as Prometheus metrics."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +10,7 @@ from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.source.routes import Router
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
+from bylgja.health.deliveries import DestinationState, troubled_destinations
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import SourceHistory, histories
@@ -61,6 +62,7 @@ def health(
             plans = plans_by_source(workspace, store, timetable.schedules.values(), names)
             found = histories(store, expectations(workspace, timetable, names), plans)
             unused = _without_urls(workspace, store, found)
+            troubled = troubled_destinations(workspace, store, names)
     except StorageError as error:
         return [
             Health(name, "failing", "storage", str(error), step_for("storage", name), None, None)
@@ -68,6 +70,7 @@ def health(
         ]
     now = clock.now()
     rows = (_health_of(history, now, history.source in unused) for history in found)
+    rows = (_with_deliveries(row, troubled) for row in rows)
     return sorted(rows, key=lambda row: (STATES.index(row.state), row.source))
 
 
@@ -107,6 +110,17 @@ def _health_of(history: SourceHistory, now: datetime, is_unused: bool) -> Health
         last_success_at=history.last_success_at,
         next_run_at=min(coming, default=None),
     )
+
+
+def _with_deliveries(row: Health, troubled: Sequence[DestinationState]) -> Health:
+    """A destination that is down is a warning, since the source's own data is still good."""
+    own = [each for each in troubled if each.source == row.source]
+    if not own or row.is_bad:
+        return row
+    details = [each.detail for each in own]
+    if row.state == "warning":
+        return replace(row, detail=" ".join(filter(None, (row.detail, *details))))
+    return replace(row, state="warning", detail=" ".join(details), next_step=own[0].next_step)
 
 
 def _select_sources(workspace: Workspace, sources: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ from bylgja.config.schedule.loader import Timetable
 from bylgja.config.workspace import Workspace
 from bylgja.cron.plan import installed_state
 from bylgja.health.backups import backup_check, loss_check
+from bylgja.health.deliveries import delivery_checks
 from bylgja.health.disk import disk_check
 from bylgja.health.history import queue_delays
 from bylgja.health.line import slots_checks
@@ -42,6 +43,7 @@ def system_checks(workspace: Workspace, timetable: Timetable, is_thorough: bool)
         yield _cron(workspace, is_scheduled, is_watchdog_running=watchdog.state == "ok")
         with open_store(workspace, create=False) as store:
             yield _alerts(workspace, store.alerts.undelivered())
+            yield from delivery_checks(workspace, store)
             if fault := plan(workspace, store, (), None).fault:
                 yield Check("library", "warning", fault, "bylgja urls list")
             yield from _queue_checks(workspace, store)

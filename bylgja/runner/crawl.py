@@ -19,6 +19,7 @@ from bylgja.model.runs import Progress, Run, RunRequest
 from bylgja.queue.rules import starting_order
 from bylgja.store.store import Store, open_store
 from bylgja.store.waiting import waits_limited_to
+from bylgja.webhooks.background import BackgroundSenders
 
 if TYPE_CHECKING:
     from bylgja.config.source import Source
@@ -44,8 +45,9 @@ def crawl(
     `on_progress` is called as each run proceeds and when it ends. A source gets a failed run if
     its config is broken, or if a service that it needs cannot be started.
     """
+    senders = BackgroundSenders()
     try:
-        runs = _run_all(workspace, run_requests, on_progress or (lambda _: None), services)
+        runs = _run_all(workspace, run_requests, on_progress or (lambda _: None), services, senders)
     except StorageError as error:
         from bylgja.alerts.raising import alert_unstored
 
@@ -54,6 +56,7 @@ def crawl(
     from bylgja.alerts.raising import after_runs  # only now, so that no run waits for it
 
     after_runs(workspace, runs)
+    senders.linger()
     return runs
 
 
@@ -62,6 +65,7 @@ def _run_all(
     run_requests: Sequence[RunRequest],
     on_progress: Callable[[Progress], None],
     services: Sequence[Service],
+    senders: BackgroundSenders,
 ) -> list[Run]:
     headings = [heading(workspace, run_request.source) for run_request in run_requests]
     begun = [
@@ -76,6 +80,10 @@ def _run_all(
         with waits_limited_to(run.timeout_seconds):
             ended.append(end_outside(workspace, store, run))
         on_progress(Progress(ended[-1], 0))
+
+    def report(progress: Progress) -> None:
+        senders.after_run(store, progress.run)
+        on_progress(progress)
 
     positions = starting_order(ranks)
     with ExitStack() as stack:
@@ -98,7 +106,9 @@ def _run_all(
                 for job in needing:
                     jobs.remove(job)
                     refuse(_unserved(job.run, error))
-        ended += supervise(workspace, store, jobs, early, on_progress)
+        for job in jobs:
+            senders.before_run(workspace, job.source)
+        ended += supervise(workspace, store, jobs, early, report)
     places = {run.run_id: place for place, run in enumerate(begun)}
     # The crawl after an automatic repair has an id of its own, and stands for the one that failed.
     sources = [run.source for run in begun]
@@ -113,7 +123,8 @@ class RunPool:
 
     def __init__(self, store: Store, services: Sequence[Service]) -> None:
         self._store, self._services = store, services
-        self._supervisor = Supervisor(store, lambda _: None)
+        self._senders = BackgroundSenders()
+        self._supervisor = Supervisor(store, lambda each: self._senders.after_run(store, each.run))
         self._serving: dict[Service, Workspace] = {}
         self._refused: list[Run] = []
         self._stack = ExitStack()
@@ -124,6 +135,7 @@ class RunPool:
     def __exit__(self, *_: object) -> None:
         with self._stack:
             self._supervisor.close()
+        self._senders.linger()
 
     def start(
         self, workspace: Workspace, run_request: RunRequest, browser_limit: int | None
@@ -145,6 +157,7 @@ class RunPool:
                 return
             if job.source.render_mode != "static":
                 job = replace(job, browser_limit=browser_limit)
+            self._senders.before_run(workspace, job.source)
             self._supervisor.start(workspace, job, early)
 
     def wait(self, seconds: float) -> list[Run]:

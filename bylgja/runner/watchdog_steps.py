@@ -25,6 +25,7 @@ from bylgja.schedule.gate import await_empty_gate
 from bylgja.schedule.idle import BACKUP, HEALTH_CHECK, WATCHDOG, cache_idle, loop_name
 from bylgja.schedule.state import Current, claim_daily, decision_for, last_done, stop_counting
 from bylgja.store.store import Store, check_disk, open_store
+from bylgja.webhooks.background import send_due
 
 _DAY = timedelta(days=1)
 _PRUNED = "pruned"
@@ -107,6 +108,8 @@ def check_health(current: Current) -> None:
         # Read this first, so that a run that begins meanwhile makes the cache stale.
         stamp = str(store.runs.last_id())
         until = review_all(current.workspace, store, current.timetable)
+        if send_due(current.workspace, store):
+            until = clock.now()
     cache_idle(current.workspace, HEALTH_CHECK, current.digest + stamp, until)
 
 

@@ -30,6 +30,7 @@ STATE_COLUMNS = {
     "leftovers": "source",
     "incidents": "subject",
     "watch_cursors": "source",
+    "deliveries": "source",
     "sources": "name",
 }
 # These rows belong to no one source, and only mention it.

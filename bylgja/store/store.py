@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bylgja.store.changes import Changes
     from bylgja.store.checking import Checker
     from bylgja.store.checkpoints import Checkpoints
+    from bylgja.store.deliveries import Deliveries
     from bylgja.store.edits import SourceEdits
     from bylgja.store.library import Library
     from bylgja.store.moving import SourceRows
@@ -147,6 +148,12 @@ class Store:
         from bylgja.store.alerts import Alerts
 
         return Alerts(self._db)
+
+    @cached_property
+    def deliveries(self) -> "Deliveries":
+        from bylgja.store.deliveries import Deliveries
+
+        return Deliveries(self._db)
 
     @cached_property
     def library(self) -> "Library":

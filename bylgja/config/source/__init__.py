@@ -124,6 +124,22 @@ class WatchRule:
 
 
 @dataclass(frozen=True, slots=True)
+class Webhook:
+    """A destination for the source's change events. Its URL and secret must never be shown."""
+
+    name: str  # its cursor is stored under this
+    url: str = field(repr=False)
+    secret: str | None = field(repr=False)
+    on: frozenset[str]
+    where: tuple[str, ...] = ()
+    fault: tuple[str, str] | None = None  # the key that cannot be used, and why
+
+    @property
+    def error(self) -> str | None:
+        return self.fault and f"Its `{self.fault[0]}` cannot be used: {self.fault[1]}"
+
+
+@dataclass(frozen=True, slots=True)
 class GoneRule:
     """One way in which a page that answers 200 says that its item is gone."""
 
@@ -153,6 +169,7 @@ class Source:
     routes: tuple[str, ...] = ()
     health: HealthRules = HealthRules()
     watch: tuple[WatchRule, ...] = ()
+    deliver: tuple[Webhook, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
     pages: tuple[FurtherPage, ...] = ()
     filter: str | None = None

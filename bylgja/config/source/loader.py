@@ -12,6 +12,7 @@ from bylgja.config.schema import SchemaViolation, schema_faults, shipped_schema
 from bylgja.config.source import Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
+from bylgja.config.source.destinations import build_webhooks, webhook_problems
 from bylgja.config.source.each import with_each
 from bylgja.config.source.files import file_problems
 from bylgja.config.source.further import further_problems
@@ -80,6 +81,9 @@ def read_draft(workspace: Workspace, path: Path, own: Document | None = None) ->
     source, unread = with_each(source, document, workspace.home)
     if source.has_window and "track_removals" not in document:
         source = replace(source, track_removals=False)
+    source = replace(
+        source, deliver=build_webhooks(document.get("deliver", ()), workspace.variables)
+    )
     unset = (config.located(Problem(path, spell(at), message)) for at, message in filled.faults)
     by_rule = (
         *unread,
@@ -91,6 +95,7 @@ def read_draft(workspace: Workspace, path: Path, own: Document | None = None) ->
         *login_problems(source),
         *gone_problems(source, document),
         *watch_problems(source),
+        *webhook_problems(source, document.get("deliver", ())),
         *step_problems(source, document),
         *further_problems(source, document.get("transform"), workspace.home),
     )
@@ -143,9 +148,12 @@ def _fix_or_drop(document: dict[str, Any], fault: SchemaViolation) -> bool:
     if isinstance(parent, list):  # a placeholder keeps the indexes of the other elements
         is_follow = (route[0], route[2:]) == ("sources", ["follow"])
         holds_objects = (
-            is_follow or group in ("within", "steps") or route in (["sources"], ["gone_when"])
+            is_follow
+            or group in ("within", "steps")
+            or route in (["sources"], ["gone_when"], ["deliver"])
         )
-        parent[int(key)] = {} if holds_objects else f"_{key}"
+        # The placeholder must itself fit the schema, or it would be replaced for ever.
+        parent[int(key)] = {} if holds_objects else "added" if group == "on" else f"_{key}"
     elif group == "fields" and not isinstance(value, dict) and not fault.is_unknown_key:
         parent[key] = {}  # the name stays known
     else:

@@ -12,7 +12,7 @@ _KeyMessages = Iterator[tuple[str, str]]
 
 def watch_problems(source: Source) -> Iterator[Problem]:
     for number, rule in enumerate(source.watch):
-        for key, message in (*_watch_faults(source, rule), *_where_faults(source, rule)):
+        for key, message in (*_watch_faults(source, rule), *condition_faults(source, rule.where)):
             yield Problem(source.file, f"watch[{number}].{key}", message)
 
 
@@ -49,8 +49,8 @@ def _percent_fault(source: Source, rule: WatchRule) -> str | None:
     return None
 
 
-def _where_faults(source: Source, rule: WatchRule) -> _KeyMessages:
-    for expression in rule.where:
+def condition_faults(source: Source, where: tuple[str, ...]) -> _KeyMessages:
+    for expression in where:
         # Imported here, because few configs have a condition and every crawl loads this.
         from bylgja.model.query import META_FIELDS, parse_condition
 

@@ -1,0 +1,136 @@
+"""Starts the sender as a process of its own, after a run and from the watchdog.
+
+A crawl imports this, so keep the imports light.
+"""
+
+import os
+import select
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from bylgja.config.catalog import headings
+from bylgja.config.source import Source, Webhook
+from bylgja.config.source.loader import read_draft
+from bylgja.config.workspace import Workspace
+from bylgja.model import clock
+from bylgja.model.errors import ConfigError, StorageError
+from bylgja.model.runs import Run
+from bylgja.store.store import Store
+from bylgja.system.log import append_line, log_line
+from bylgja.system.processes import python_command
+
+LONGEST_BACKOFF = timedelta(hours=1)
+
+_STARTING_SECONDS = 10.0  # for Python to load, on a busy machine
+_SENDING_SECONDS = 1.0
+
+
+def log_delivery_event(workspace: Workspace, event: str, **details: object) -> None:
+    with suppress(OSError):
+        append_line(workspace.log_dir / "+deliveries.log", log_line(event, details))
+
+
+def update_cursors(store: Store, source: Source) -> None:
+    """Start the source's new destinations from now, and forget those that it no longer has.
+
+    A run only does the first, because a worker's copy of the config may be out of date.
+    """
+    names = [webhook.name for webhook in source.deliver]
+    store.deliveries.register(source.name, names)
+    store.deliveries.keep_only(source.name, names)
+
+
+def due_webhooks(store: Store, source: Source, now: datetime | None) -> list[Webhook]:
+    """Return the destinations for which events wait. With `now`, leave out those that back off."""
+    cursors, last = (
+        store.deliveries.cursors(source.name),
+        store.deliveries.last_event_id(source.name),
+    )
+    return [
+        webhook
+        for webhook in source.deliver
+        if (cursor := cursors.get(webhook.name)) and cursor.change_id < last
+        # A time further off than the longest back-off means that the clock was set back.
+        if not (now and cursor.retry_at and now < cursor.retry_at <= now + LONGEST_BACKOFF)
+    ]
+
+
+class BackgroundSenders:
+    """The sender processes that one command starts. They keep running after it has ended."""
+
+    def __init__(self) -> None:
+        self._expected: dict[str, tuple[Workspace, Source]] = {}
+        self._awaited: list[subprocess.Popen[bytes]] = []
+
+    def before_run(self, workspace: Workspace, source: Source) -> None:
+        if source.deliver:
+            self._expected[source.name] = workspace, source
+
+    def after_run(self, store: Store, run: Run) -> None:
+        """If the run has ended, start sending its events and return at once. This never raises."""
+        if run.status == "running" or run.source not in self._expected:
+            return
+        workspace, source = self._expected[run.source]
+        try:
+            # Whoever crawls by hand may just have mended the receiver.
+            is_patient = run.schedule is not None
+            if due := due_webhooks(store, source, clock.now() if is_patient else None):
+                cursors = store.deliveries.cursors(source.name).values()
+                is_up = any(not c.failures and c.name in {w.name for w in due} for c in cursors)
+                self.start(workspace, [source.name], is_patient=is_patient, is_awaited=is_up)
+        except (StorageError, OSError) as error:  # The watchdog sends what is missed here.
+            log_delivery_event(workspace, "error", source=source.name, detail=error)
+
+    def start(
+        self, workspace: Workspace, names: Sequence[str], *, is_patient: bool, is_awaited: bool
+    ) -> None:
+        """A patient sender leaves out the destinations that back off."""
+        mode = "due" if is_patient else "now"
+        process = subprocess.Popen(
+            python_command("bylgja.webhooks.commands", str(workspace.home), mode, *names),
+            env={**os.environ, **workspace.variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE if is_awaited else subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        for ended in [each for each in self._awaited if each.poll() is not None]:
+            self._awaited.remove(ended)
+            assert ended.stdout
+            ended.stdout.close()
+        if is_awaited:
+            self._awaited.append(process)
+
+    def linger(self) -> None:
+        """Give the senders a second in all, since systemd or a container ends them with us."""
+        awaited, self._awaited = self._awaited, []
+        deadline = time.monotonic() + _STARTING_SECONDS
+        for process in awaited:
+            assert process.stdout
+            with process.stdout as ready:
+                select.select([ready], [], [], max(deadline - time.monotonic(), 0))
+        deadline = time.monotonic() + _SENDING_SECONDS
+        for process in awaited:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(max(deadline - time.monotonic(), 0))
+
+
+def send_due(workspace: Workspace, store: Store) -> bool:
+    """Start sending to each destination that is due. Return whether events wait for any."""
+    with_cursors, due, is_waiting = store.deliveries.sources(), [], False
+    for each in headings(workspace):
+        if (each.delivers or each.name in with_cursors) and not each.is_retired:
+            with suppress(ConfigError):  # `health` reports it, and the cursors stay where they are
+                source = read_draft(workspace, each.file).finished()
+                update_cursors(store, source)
+                is_waiting |= bool(due_webhooks(store, source, None))
+                if due_webhooks(store, source, clock.now()):
+                    due.append(each.name)
+    if due:
+        senders = BackgroundSenders()
+        senders.start(workspace, due, is_patient=True, is_awaited=True)
+        senders.linger()
+    return is_waiting
