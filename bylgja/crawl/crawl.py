@@ -255,5 +255,5 @@ class Crawl:
         """Commit the removals with the final status, so that a run that dies removes nothing."""
         run = self._conclusion.finish(self._run_so_far(), self._reached_limit)
         self._commit_run(run)
-        self._stages.copies.tidy(run.complete)
+        self._stages.tidy(run)
         return run

@@ -1,5 +1,6 @@
 """Builds the stages of one run, and says how far they have got. `crawl.py` drives them."""
 
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -27,7 +28,9 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.stopping import Stopper
 from bylgja.crawl.writer import Writer
 from bylgja.fetch.fetcher import PageSupply
+from bylgja.model.errors import StorageError
 from bylgja.model.records import Write
+from bylgja.model.runs import Run
 from bylgja.model.text import count_of
 from bylgja.store.store import Store
 
@@ -92,6 +95,13 @@ class Stages:
         losers = (record for record in records.scan(self.job.source.name) if record.lost)
         while batch := list(islice(losers, 500)):
             records.write([Write(each, each._replace(lost=frozenset())) for each in batch])
+
+    def tidy(self, run: Run) -> None:
+        """Do what is left once the finished run is stored."""
+        self.copies.tidy(run.complete)
+        if (source := self.job.source).transform:  # Only now are the view's columns known.
+            with suppress(StorageError):  # The next run tries again.
+                self.store.records.describe(source.name, source.vertical, ())
 
     def close(self) -> None:
         self.fetcher.stop()

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -134,6 +136,8 @@ def test_the_fields_that_it_makes_are_the_columns_and_are_guarded(shop):
     write_hook(shop.home, "return {'name': record['title'], 'hue': record['colour']}")
     assert shop.crawl().coverage == {"name": 1, "hue": 1}
     assert list(shop.home.json("stats")[0]["coverage"]) == ["name", "hue"]
+    with closing(sqlite3.connect(shop.home.path / "data/bylgja.db")) as db:
+        assert db.execute("SELECT DISTINCT hue FROM shop").fetchall() == [("red",)]
     for number in shop.items:
         shop.site[f"/p/{number}"] = f"<h1>Lamp {number}</h1>"
     run = shop.crawl()
