@@ -86,7 +86,11 @@ class Backlog:
         if self.is_truncated:
             return False
         event = self._events[0][0]
-        bare = event.as_json() | {"fields": {}, "record": None, "truncated": True}
+        bare: dict[str, object] = event.as_json() | {
+            "fields": {},
+            "record": None,
+            "truncated": True,
+        }
         self._events[0], self.is_truncated = (event, to_json(bare).encode()), True
         self._begun = refused.ids[0], _nonce()
         return True
