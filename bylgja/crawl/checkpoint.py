@@ -209,7 +209,7 @@ class Checkpoint:
     def _name(self, page: Visit | Step) -> str:
         if isinstance(page, Step):
             step = self._dump_step(page)
-            more = [step[key] for key in ("browser", "combination") if step.get(key)]
+            more = [step[key] for key in ("browser", "combination", "headers") if step.get(key)]
             return digest(step["request"][:3] + more)
         return digest([page.link, page.key if self._has_key_fields else page.key and page.link])
 
@@ -228,7 +228,9 @@ class Checkpoint:
         secrets, request = self._secrets, step.request
         mask = partial(secrets.mask, restorable=True)
         done = request.interaction and _with_values(request.interaction, mask)
+        headers = [[name, secrets.mask(value)] for name, value in request.headers]
         return {
+            **({"headers": headers} if headers else {}),
             **({"browser": json.loads(json.dumps(asdict(done)))} if done else {}),
             "origin": step.origin,
             "number": step.number,
@@ -260,6 +262,9 @@ class Checkpoint:
         )
         request = replace(request, file_rule=file_rule[0]) if file_rule else request
         payload = dict(payload)
+        if (headers := payload.pop("headers", None)) and self._trusts(url):
+            unmasked = tuple((name, self._secrets.unmask(value, str)) for name, value in headers)
+            request = replace(request, headers=unmasked)
         if inputs := payload.get("inputs"):
             payload["inputs"] = self._load_inputs(RequestInputs(**inputs), url)
         if restart := payload.get("restart"):

@@ -93,7 +93,7 @@ class FileCopies:
         options, mask = self._source.request, self._source.secrets.mask
         asked = [
             self._source.stored_url(request.url),
-            mask(str([options.headers, options.cookies])),
+            mask(str([options.headers, options.cookies, *request.headers])),
         ]
         return self._folder / f"file-{digest(asked)}.copy"
 

@@ -295,7 +295,13 @@ def _total_problem(listing: _PagedListing, count: int, works_elsewhere: bool) ->
 
 def address_of(step: Step) -> PageAddress:
     request, url = step.request, without_fragment(step.request.url)
-    return url, hash(request.body), request.interaction, step.combination, step.trail
+    return (
+        url,
+        hash((request.body, request.headers)),
+        request.interaction,
+        step.combination,
+        step.trail,
+    )
 
 
 def _without_body(step: Step) -> Step:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.identity import digest
 from bylgja.extract.decoding import decode, gunzip
 from bylgja.extract.errors import ParseError
 from bylgja.model import clock
@@ -22,7 +23,8 @@ _FURTHER_A_PAGE = 16
 def saved_name(request: Request, source: Source) -> str:
     """Return the name under which the answer to a further request is saved."""
     url, body = source.secrets.mask_url(request.url), source.secrets.mask(request.body or "")
-    return f"{request.method} {url} {body}".strip()
+    headers = [digest(source.secrets.mask(str(request.headers)))] if request.headers else []
+    return " ".join([request.method, url, body, *headers]).strip()
 
 
 def masked_body(page: Page, source: Source) -> bytes:

@@ -6,7 +6,7 @@ value is never searched for further placeholders.
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from urllib.parse import quote, urlencode
 
 from bylgja.config.source.placeholders import PLACEHOLDER, names_in
@@ -28,19 +28,25 @@ class TemplateError(ParseError):
 
 
 class RequestTemplate:
-    """A request whose URL and `json` or `form` body may hold placeholders."""
+    """A request whose URL, headers and `json` or `form` body may hold placeholders."""
 
     def __init__(
-        self, url: str, method: str = "GET", json: Value = None, form: Values | None = None
+        self,
+        url: str,
+        method: str = "GET",
+        json: Value = None,
+        form: Values | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         self._url = url
         self._method = method.upper()
         self._json = json
         self._form = form
-        self.names = names_in(url, json, form)
+        self._headers = headers or {}
+        self.names = names_in(url, json, form, headers)
 
     def with_url(self, url: str) -> "RequestTemplate":
-        return RequestTemplate(url, self._method, self._json, self._form)
+        return RequestTemplate(url, self._method, self._json, self._form, self._headers)
 
     def request(
         self, values: Values, base: str | None = None, trusted: Collection[str] = ()
@@ -53,7 +59,10 @@ class RequestTemplate:
         return self.request_to(self._filled_url(values, base, trusted), values)
 
     def request_to(self, url: str, values: Values) -> Request:
-        """Return the request with this template's method and body, for another URL."""
+        """Return the request with this template's method, headers and body, for another URL.
+
+        Raises TemplateError.
+        """
         body = content_type = None
         if self._json is not None:
             body, content_type = json.dumps(fill_json(self._json, values)), JSON_TYPE
@@ -64,7 +73,13 @@ class RequestTemplate:
                 for each in (value if isinstance(value, list) else [value])
             ]
             body, content_type = urlencode(pairs, errors="replace"), FORM_TYPE
-        return Request(url, method=self._method, body=body, content_type=content_type)
+        headers = tuple((n, fill_text(text, values).strip()) for n, text in self._headers.items())
+        for name, value in headers:
+            if not value.isprintable():
+                raise TemplateError(f"the header {name} would hold a control character")
+        return Request(
+            url, method=self._method, body=body, content_type=content_type, headers=headers
+        )
 
     def _filled_url(self, values: Values, base: str | None, trusted: Collection[str]) -> str:
         written = fill_url(self._url, values)

@@ -177,7 +177,9 @@ class Client:
     def _request_for(self, hop: Hop) -> HttpRequest:
         url = without_fragment(hop.url)
         is_robots = hop.role == "robots"
-        headers = self.credentials.headers_for(url, hop.session, {**hop.headers, **hop.conditions})
+        headers = self.credentials.headers_for(
+            url, hop.session, {**hop.headers, **hop.conditions}, hop.own_headers
+        )
         if hop.role != "page" and "Content-Type" in hop.headers:
             # A Content-Type in the config describes the config's own POSTs, not a login's.
             headers["Content-Type"] = hop.headers["Content-Type"]

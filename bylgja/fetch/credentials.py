@@ -107,9 +107,16 @@ class Credentials:
         return session if session and self._hosts.shares_login(url) else self._other_hosts_jar
 
     def headers_for(
-        self, url: str, session: Jar | None, extra: Mapping[str, str]
+        self,
+        url: str,
+        session: Jar | None,
+        extra: Mapping[str, str],
+        own: Sequence[tuple[str, str]] = (),
     ) -> dict[str, str]:
-        """Return all the headers for a request. Without a `session`, they hold no secret."""
+        """Return all the headers for a request. Without a `session`, they hold no secret.
+
+        `own` are those that the config gives for this one request.
+        """
         headers = {**self._plain, **extra}
         cookies: dict[str, str] = {}
         password = self._passwords and self._passwords.get(server_of(url))
@@ -124,6 +131,8 @@ class Credentials:
                     cookies.update(_parse_cookies(value.replace("{token}", session.token)))
                 else:
                     headers[name] = value.replace("{token}", session.token)
+        if session and own and self._hosts.trusts(url):
+            headers.update((name.title(), as_header(value)) for name, value in own)
         cookies.update(self.jar_for(url, session).values_for(url))
         from_browser = headers.pop("Cookie", None)
         if from_browser and session and self._hosts.shares_login(url):

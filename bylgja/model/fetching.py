@@ -68,6 +68,8 @@ class Request:
     # Tests a redirect's target. If it is true, the target is not fetched and its Page has no body.
     stop_at: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
     file_rule: FileRule | None = None  # A data file has limits of its own, and may be spooled.
+    # Those of a `follow` level or a further page. They go only where `request.headers` do.
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def clicks(self) -> int:

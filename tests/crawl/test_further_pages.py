@@ -152,6 +152,26 @@ def test_a_further_page_can_count_or_follow_a_cursor(site, home, url, paging):
     assert stored(home, "api")[0].values["tags"] == ["x", "y"]
 
 
+@pytest.mark.parametrize("path", ["events[?say].say", "sort(events[?say].say)"])
+def test_paging_goes_on_past_pages_that_a_path_filters_out_whole(site, home, path):
+    events = [[{"say": "a"}], [{"label": 1}], [{"label": 2}], [{"say": "b"}], []]
+    for number, each in enumerate(events, start=1):
+        site[f"/events?page={number}"] = json.dumps({"events": each})
+    fields = {"id": {"path": "id"}, "said": {"page": "events", "path": path}}
+    api(site, home, [{"id": 1}], pages={"events": {"url": "/events?page={n}"}}, fields=fields)
+    crawl_here(home, "api")
+    assert stored(home, "api")[0].values["said"] == ["a", "b"]
+    assert len(asked(site, "/events")) == 5
+
+
+@pytest.mark.parametrize(("query", "is_warned"), [("?page={n}", True), ("", False)])
+def test_validate_warns_that_a_filter_in_items_path_can_end_a_listing(site, home, query, is_warned):
+    origin = {"url_template" if query else "url": site.url("/items") + query}
+    listing, fields = {"items_path": "[?open]"}, {"id": {"path": "id"}}
+    api(site, home, [], sources=[origin], listing=listing, fields=fields, key=["id"])
+    assert ("move the condition" in home.cli("validate").stdout) == is_warned
+
+
 def test_items_with_no_page_are_joined_with_a_large_table(site, home):
     table = {str(n): {"name": f"City {n}", "about": "x" * 500} for n in range(20_000)}
     site["/cities"] = json.dumps(table)

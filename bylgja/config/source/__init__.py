@@ -8,6 +8,7 @@ from typing import Literal
 
 from bylgja.config.source.fields import BatchFields, Field, FieldType, Retrieve, Within
 from bylgja.config.source.origins import EachList, FileOptions, Follow, Origin, Pagination
+from bylgja.config.source.placeholders import names_in
 from bylgja.model.health import HealthRules
 from bylgja.model.records import Value, Values
 from bylgja.model.runs import Priority
@@ -48,6 +49,11 @@ class FurtherPage:
     json: Value = None
     form: Values | None = None
     pagination: Pagination = Pagination()
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
+
+    @property
+    def placeholders(self) -> tuple[str, ...]:
+        return names_in(self.url, self.json, self.form, self.headers)
 
 
 @dataclass(frozen=True, slots=True)

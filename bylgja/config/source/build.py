@@ -198,6 +198,7 @@ def _further_page(name: str, part: JsonObject) -> FurtherPage:
         json=part.get("json"),
         form=part.get("form"),
         pagination=_pagination(part),
+        headers=_texts(part, "headers") or None,
     )
 
 
@@ -208,7 +209,8 @@ def _transform(written: str | None, home: Path) -> Transform | None:
 
 
 def _follow(part: JsonObject) -> Follow:
-    return Follow(**{**part, "fields": _fields(part), "method": _method(part)})
+    headers = _texts(part, "headers") or None
+    return Follow(**{**part, "fields": _fields(part), "method": _method(part), "headers": headers})
 
 
 def _method(part: JsonObject) -> str:

@@ -36,6 +36,7 @@ _PUBLIC_NAME = re.compile(r"\b(?:user|username|login|e?mail|name|account|url|hos
 _PUBLIC_HEADER = re.compile(r"accept|content-|sec-|user-agent|referer|origin|host|from", re.I)
 _PASSWORD_INPUT = re.compile(r"passw(?:or)?[dt]|\b(?:pass|pwd|secret|token|api.?key)\b", re.I)
 _PASSWORD_IN_URL = re.compile(r"^(?:\w+://)?[^/:@\s]*:([^/]+)@")
+_LONE_NAME = re.compile(r"\{_?[a-z_]{1,30}\}")
 _LOGIN_BODIES = (("request", "login", "form"), ("request", "login", "json"))
 _USER_IN_URL = re.compile(r"^\w+://([^/:@\s]+):?@")
 
@@ -55,6 +56,7 @@ def find_secrets(filled: FilledConfig) -> Secrets:
         typed = [("step value", text.strip())] if _is_typed_secret(path, texts) else []
         for label, value in (*typed, *_credentials_in(path, text.strip())):
             is_template = path[0] == "pages" and "{" in value
+            is_template |= _is_header(path) and bool(_LONE_NAME.fullmatch(value))
             is_filled_in = any(name in placeholders or is_date(name) for name in names_in(value))
             if not (is_template or is_filled_in or "${" in value):
                 names.setdefault(value, re.sub(r"[^A-Z0-9]+", "_", label.upper()))
@@ -93,6 +95,12 @@ def _placeholder_names(document: dict[str, Any]) -> set[str]:
 def _is_in_body(path: KeyPath) -> bool:
     key = path[4:5] if path[2:3] == ("follow",) else path[2:3]
     return key in (("json",), ("form",))
+
+
+def _is_header(path: KeyPath) -> bool:
+    """Return whether it is a header of `request`, of a `follow` level or of a further page."""
+    is_own = path[0] == "pages" or (path[0] == "sources" and path[2:3] == ("follow",))
+    return path[:2] == ("request", "headers") or (is_own and path[-2:-1] == ("headers",))
 
 
 def _is_ordinary(label: str, value: str) -> bool:
@@ -138,7 +146,7 @@ def _is_secret_variable(use: VariableUse, text: str) -> bool:
     if use.path[:3] in _LOGIN_BODIES:
         return not any(_PUBLIC_NAME.search(_words(each)) for each in (name, use.name))
     is_sent = part == ("request", "cookies") or (
-        part == ("request", "headers") and not _PUBLIC_HEADER.match(name)
+        _is_header(use.path) and not _PUBLIC_HEADER.match(name)
     )
     is_parameter = use.value in text.partition("?")[2] or _is_in_body(use.path)
     return (is_sent or is_parameter) and _looks_random(use.value)
@@ -146,7 +154,7 @@ def _is_secret_variable(use: VariableUse, text: str) -> bool:
 
 def _credentials_in(path: KeyPath, text: str) -> Iterator[tuple[str, str]]:
     name = str(path[-1])
-    if path[:2] == ("request", "headers"):
+    if _is_header(path):
         yield from _in_header(name, text)
     elif path[:2] == ("request", "cookies"):
         yield from _in_cookie(name, text)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from bylgja.config.source import Field, FurtherPage, Source, Transform
 from bylgja.config.source.dates import date_fault, is_date
 from bylgja.config.source.placeholders import PAGING_NAMES, PLACEHOLDER, names_in
+from bylgja.config.source.request_rules import header_faults
 from bylgja.model import urls
 from bylgja.model.errors import Problem, did_you_mean
 
@@ -19,7 +21,7 @@ _LARGEST_TRANSFORM_BYTES = 1_000_000
 def fields_used_by(page: FurtherPage, source: Source) -> tuple[str, ...]:
     """Return the names of the fields that are filled into a page's URL and body."""
     known = {*source.listing_names, *source.page_names}
-    return tuple(name for name in names_in(page.url, page.json, page.form) if name in known)
+    return tuple(name for name in page.placeholders if name in known)
 
 
 def link_field_of(page: FurtherPage, source: Source) -> str | None:
@@ -32,12 +34,27 @@ def further_problems(source: Source, transform: str | None, home: Path) -> Itera
     """`transform` is that key as it is written."""
     for where, message in _key_faults(source):
         yield Problem(source.file, where, message)
+    if source.listing and "[?" in (source.listing.items_path or "") and _is_paged(source):
+        message = (
+            "has a filter, and the listing ends at the first page on which no item passes it. "
+            'To read every page, move the condition to the config\'s "filter".'
+        )
+        yield Problem(source.file, "listing.items_path", message, is_warning=True)
     if transform is not None and source.transform is None:
         try:
             read_transform(transform, home)
             yield Problem(source.file, "transform", "the file is being edited. Try again.")
         except ValueError as error:
             yield Problem(source.file, "transform", str(error))
+
+
+def _is_paged(source: Source) -> bool:
+    for origin in source.origins:
+        paging = origin.pagination
+        has_link = paging.next_selector or paging.next_path or paging.next_header
+        if has_link or set(PAGING_NAMES).intersection(origin.placeholders):
+            return True
+    return False
 
 
 def _key_faults(source: Source) -> _KeyMessages:
@@ -80,6 +97,9 @@ def _page_faults(page: FurtherPage, source: Source) -> _KeyMessages:
                 yield f".{key}", fault
     if page.url and not link_field_of(page, source) and (fault := _url_fault(page.url)):
         yield ".url", fault
+    yield from header_faults(
+        page.headers or {}, partial(_placeholder_fault, fields=known, is_in_url=True)
+    )
     yield from _paging_faults(page, known)
 
 
@@ -109,7 +129,7 @@ def _url_fault(template: str) -> str | None:
 
 def _paging_faults(page: FurtherPage, fields: Sequence[str]) -> _KeyMessages:
     paging = page.pagination
-    used = set(names_in(page.url, page.json, page.form)).difference(fields)
+    used = set(page.placeholders).difference(fields)
     has_link = paging.next_selector or paging.next_path or paging.next_header
     if ("cursor" in used) != bool(paging.cursor_path):
         message = "and {cursor} in the URL or the body need each other. Add or remove one."

@@ -1,6 +1,7 @@
 """A config's `sources` as typed values: where a crawl starts, and how it goes on from there."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -29,7 +30,7 @@ class Pagination:
 
 @dataclass(frozen=True, slots=True)
 class Follow:
-    """One level of index pages. `method`, `json` and `form` say how its links are requested."""
+    """One level of index pages. `method`, `headers` and a body say how its links are requested."""
 
     link_selector: str | None = None
     fields: tuple[Field, ...] = ()
@@ -41,6 +42,7 @@ class Follow:
     method: str = "GET"
     json: Value = None
     form: Values | None = None
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
 
     @property
     def has_items(self) -> bool:
@@ -60,7 +62,7 @@ class Follow:
 
     @property
     def placeholders(self) -> tuple[str, ...]:
-        return names_in(self.link_template, self.json, self.form)
+        return names_in(self.link_template, self.json, self.form, self.headers)
 
 
 @dataclass(frozen=True, slots=True)

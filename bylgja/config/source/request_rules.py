@@ -1,7 +1,7 @@
 """The rules for requests that depend on something: `each`, dates, `follow` levels and tokens."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from zoneinfo import ZoneInfo
 
 from bylgja.config.source import Follow, Origin, Source
@@ -10,6 +10,7 @@ from bylgja.config.source.placeholders import PAGING_NAMES, PLACEHOLDER, names_i
 from bylgja.model.errors import Problem, did_you_mean
 
 _WORD = re.compile(r"\w+")
+_SET_FOR_YOU = ("accept-encoding", "content-length", "cookie", "host", "transfer-encoding")
 _Found = Iterator[tuple[str, str, bool]]  # the key path, the message, and whether it is a warning
 
 
@@ -40,6 +41,14 @@ def login_problems(source: Source) -> Iterator[Problem]:
     if users and not (login and login.token_path):
         message = "sends {token} as it stands. To have it filled in, set request.login.token_path."
         yield Problem(source.file, f"request.headers.{users[0]}", message, is_warning=True)
+    read = {f.name for origin in source.origins for level in origin.follow for f in level.fields}
+    for header, value in headers.items():
+        for name in sorted(read.intersection(names_in(value)) - {"token"}):
+            message = (
+                f"sends {{{name}}} as it stands. To have that field filled in, move the header to "
+                'the "headers" of its follow level.'
+            )
+            yield Problem(source.file, f"request.headers.{header}", message, is_warning=True)
     if login is None:
         return
     faults = {}
@@ -52,6 +61,21 @@ def login_problems(source: Source) -> Iterator[Problem]:
         faults["success_selector"] = 'is not used beside "token_path". Remove it.'
     for key, message in faults.items():
         yield Problem(source.file, f"request.login.{key}", message)
+
+
+def header_faults(
+    headers: Mapping[str, str], fault_of: Callable[[str], str | None]
+) -> Iterator[tuple[str, str]]:
+    """Check the `headers` of a level or a further page. `fault_of` checks a placeholder's name."""
+    for header, value in headers.items():
+        where = f".headers.{header}"
+        if header.lower() in _SET_FOR_YOU:
+            yield where, "cannot be set for one request. Remove it."
+        elif not value.isprintable():
+            yield where, "holds a line break or a control character. Remove it."
+        # Other braces may be meant as they stand, as in a header that holds JSON.
+        names = (name for name in names_in(value) if _WORD.fullmatch(name) or is_date(name))
+        yield from ((where, fault) for name in names if (fault := fault_of(name)))
 
 
 def unfilled_message(name: str, known: Collection[str]) -> str:
@@ -100,7 +124,7 @@ def _level(level: Follow, known: Collection[str]) -> _Found:
     elif is_html and level.is_json:
         key = "link_selector" if level.link_selector else "item_selector"
         yield f".{key}", "is for HTML, but other keys here are for JSON. Keep to one kind.", False
-    elif not links and level.method == "GET":
+    elif not (links or level.headers) and level.method == "GET":
         advice = 'Add "link_selector", "link_path" or "link_template", or a body to POST.'
         yield ".link_selector", f"is missing, so this level leads nowhere. {advice}", False
     if level.json is not None and level.form is not None:
@@ -111,6 +135,13 @@ def _level(level: Follow, known: Collection[str]) -> _Found:
         if name not in known and not is_date(name):
             yield ".link_template", unfilled_message(name, known), False
     yield from _unfilled_in_body(level, known, is_html)
+
+    def fault_of(name: str) -> str | None:
+        if is_date(name):
+            return date_fault(name)
+        return None if name in known else unfilled_message(name, known)
+
+    yield from ((key, text, False) for key, text in header_faults(level.headers or {}, fault_of))
 
 
 def _unfilled_in_body(level: Follow, known: Collection[str], is_html: bool) -> _Found:

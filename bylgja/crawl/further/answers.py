@@ -75,5 +75,6 @@ class AnswerCache:
 
 def _name(wanted: Need) -> str:
     request = wanted.request
-    text = ascii((wanted.page, request.method, request.url, request.body, request.from_public))
+    sent = request.method, request.url, request.body, request.headers
+    text = ascii((wanted.page, *sent, request.from_public))
     return blake2b(text.encode(), digest_size=16).hexdigest()

@@ -72,5 +72,5 @@ class PageCopies:
     def _name(self, request: Request) -> str:
         # Other headers or cookies may get another page from the same URL.
         options, secrets = self._source.request, self._source.secrets
-        sent = secrets.mask(str([options.headers, options.cookies]))
+        sent = secrets.mask(str([options.headers, options.cookies, *request.headers]))
         return digest(["page", secrets.mask_url(request.url), sent, self._source.render_mode])

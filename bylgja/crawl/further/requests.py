@@ -163,4 +163,11 @@ class FurtherRequests:
 
 
 def _address(request: Request, may_be_copied: bool) -> Hashable:
-    return request.method, request.url, request.body, request.from_public, may_be_copied
+    return (
+        request.method,
+        request.url,
+        request.body,
+        request.headers,
+        request.from_public,
+        may_be_copied,
+    )

@@ -44,7 +44,9 @@ class Pager:
         self._templates = [
             RequestTemplate(origin.url, origin.method, origin.json, origin.form),
             *(
-                RequestTemplate(level.link_template or "", level.method, level.json, level.form)
+                RequestTemplate(
+                    level.link_template or "", level.method, level.json, level.form, level.headers
+                )
                 for level in origin.follow
             ),
         ]
@@ -193,6 +195,8 @@ def led_from(step: Step, page: Page, request: Request) -> Request:
 
 def _next(step: Step, page: Page, request: Request, is_promised: bool) -> Step:
     request = led_from(step, page, request)
+    if not request.headers and urls.origin_of(request.url) == urls.origin_of(step.request.url):
+        request = replace(request, headers=step.request.headers)
     return replace(step, request=request, number=step.number + 1, is_promised=is_promised, trail="")
 
 
