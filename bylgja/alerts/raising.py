@@ -282,12 +282,12 @@ def _digests(
 ) -> Iterator[Message]:
     """Store and yield the digests of the sources that have watch rules.
 
-    A source with an invalid config keeps its cursor, so no change is missed while it is being
-    fixed.
+    A source with an invalid config, or an unfinished `source` command, keeps its cursor, so no
+    change is missed while it is being fixed.
     """
     cursors = store.alerts.cursors()
     for name, each in expected.items():
-        if each.config_error:
+        if each.config_error or (each.is_watched and store.edits.pending(name)):
             continue
         if each.is_watched:
             from bylgja.alerts.watch import store_digests  # most sources have no rules

@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from bylgja.alerts.raising import after_runs
 from bylgja.authoring.configtext import ConfigText
 from bylgja.crawl.sources import checked_source
 from bylgja.fleet.references import FieldRename, with_field_renamed
+from bylgja.store.edits import PendingEdit
+from bylgja.store.store import open_store
 
 RENAME = ("source", "rename-field", "shop", "price", "cost")
 
@@ -38,6 +41,17 @@ def test_a_field_keeps_its_history_through_a_kill_at_any_step(fleet, killed_at_e
     assert "price" not in str(fleet.sql("SELECT coverage FROM runs WHERE source = 'shop'"))
     home.cli("db", "check")
     home.cli("test", "--source", "shop")
+
+
+def test_watch_rules_wait_while_the_config_and_the_history_may_disagree(fleet):
+    fleet.start(watch=[{"on": "changed", "field": "price"}])
+    runs = [fleet.crawl("shop")]
+    for edit, alerts in ((PendingEdit("bylgja source …"), 0), (None, 1)):
+        with open_store(fleet.home.workspace) as store:
+            store.alerts.set_cursor("shop", 6)
+            store.edits.set_pending("shop", edit)
+        after_runs(fleet.home.workspace, runs)
+        assert len(fleet.sql("SELECT id FROM alerts")) == alerts
 
 
 @pytest.mark.parametrize("key", [{}, {"key": "price"}])
