@@ -22,6 +22,7 @@ from bylgja.extract.formats.packing import is_data_file
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text, visible_text
 from bylgja.extract.reader import HtmlReader
+from bylgja.fetch import certificates
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model.fetching import Failed, Page, Refused, Request
 from bylgja.model.files import ROWS_TYPE
@@ -93,6 +94,8 @@ class SiteClient:
             isinstance(outcome, Failed) and outcome.host_given_up
         )
         url = self._source.secrets.mask_url(outcome.url)
+        if certificates.advice_in(outcome.message):
+            return PageError(url, outcome.message, is_fatal)
         return PageError(url, f"{outcome.message.rstrip('.')}. {advice}", is_fatal)
 
 

@@ -9,6 +9,7 @@ from bylgja.crawl.guard.rules import product_fields
 from bylgja.crawl.job import Job
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import TARGET_WORDS
+from bylgja.fetch import certificates
 from bylgja.model import clock
 from bylgja.model.causes import crawl_again, next_step
 from bylgja.model.records import Value
@@ -149,7 +150,7 @@ def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
     detail = f"{count_of(run.error_count, 'error')}, such as {first.url}: {first.message}"
     if stats.held:
         detail += f" {_about_held(stats)}"
-    advice = _ADVICE_ON_ERROR.get(kind)
+    advice = _ADVICE_ON_ERROR.get(kind) or certificates.advice_in(first.message)
     return cause, detail, advice and f"{advice}. Then: {crawl_again(run)} --retry-failed"
 
 

@@ -13,6 +13,7 @@ from urllib3.exceptions import InvalidHeader
 
 from bylgja.fetch.certificates import explain_refusal
 from bylgja.fetch.connect import TruncatedHeadersError
+from bylgja.fetch.response import HttpResponse
 from bylgja.model.compression import BodyError, TruncatedBodyError
 from bylgja.model.errors import UsageError
 from bylgja.model.fetching import FailureKind
@@ -46,6 +47,13 @@ def failure_for_status(status: int) -> Failure:
     if 500 <= status < 600:
         return Failure("unreachable", cause, status not in (501, 505), status)
     return Failure("http_error", cause, status == 408, status)
+
+
+def failure_for_response(response: HttpResponse) -> Failure:
+    failure = failure_for_status(response.status)
+    if response.is_rate_limit and failure.kind != "rate_limited":
+        return Failure("rate_limited", f"{failure.cause} (a rate limit)", True, response.status)
+    return failure
 
 
 def failure_for_error(error: BaseException, peer: str, has_headers: bool) -> Failure:

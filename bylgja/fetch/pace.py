@@ -32,6 +32,7 @@ class Pace(NamedTuple):
     slowed_at: float = 0
     slow_gap_seconds: float = 0
     crawl_delay_seconds: float = 0
+    held_status: float = 0  # 429 or 503: why it is held
 
     def on_clock(self, now: float) -> "Pace":
         """Shift the times if the clock has been set back, so that no wait becomes longer."""
@@ -61,9 +62,11 @@ class Pace(NamedTuple):
             ceiling = ceiling if retry_after is None else min(ceiling, max(retry_after, 1))
             doubled = max(2 * gap, _FIRST_SLOW_GAP_SECONDS)
             gap = max(gap, 2 * gap_seconds, min(doubled, ceiling))
+        held_until = now + min(retry_after or 0, MAX_HOLD_SECONDS)
         return self._replace(
             next_at=max(self.next_at, now + gap),
-            held_until=max(self.held_until, now + min(retry_after or 0, MAX_HOLD_SECONDS)),
+            held_until=max(self.held_until, held_until),
+            held_status=status if held_until > self.held_until else self.held_status,
             slowed_at=now,
             slow_gap_seconds=gap,
         )
@@ -77,6 +80,7 @@ class _HostState:
     lock: threading.Lock = field(default_factory=threading.Lock)  # threads queue here for a turn
     free_until: float = 0  # without a limit, the stored pace is read only now and then
     is_slowed: bool = False
+    is_unavailable: bool = False
 
 
 class Pacer:
@@ -101,6 +105,10 @@ class Pacer:
                 if wait_seconds <= 0:
                     return None
                 self._deadlines.sleep(wait_seconds)
+
+    def is_unavailable(self, server: str) -> bool:
+        """Whether the hold that `wait_turn` reported is for an outage, and not for a rate limit."""
+        return self._host(server).is_unavailable
 
     def slow_down(
         self, server: str, sent_at: float, status: int, retry_after: float | None
@@ -137,6 +145,7 @@ class Pacer:
             nonlocal wait_seconds, hold_seconds
             gap = self._gap(pace)
             host.is_slowed = pace.slow_gap_at(now) > 0
+            host.is_unavailable = pace.held_status == 503
             is_paced = gap > 0 or host.is_slowed
             hold_seconds = pace.held_until - now
             wait_seconds = max(hold_seconds, pace.next_at - now if is_paced else 0)

@@ -12,6 +12,8 @@ from bylgja.model.fetching import Validators
 from bylgja.model.files import Spool
 
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
+_QUOTAS = ("x-ratelimit", "x-rate-limit", "ratelimit")
+_EARLIEST_UNIX_TIME = 1e9  # A smaller reset time is a number of seconds from now.
 _LINK = re.compile(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)')
 _PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)"|([^\s;,]*))')
 _PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
@@ -56,8 +58,34 @@ class HttpResponse:
             last_modified if _SENDABLE.fullmatch(last_modified) else None,
         )
 
+    @property
+    def is_rate_limit(self) -> bool:
+        """Whether the response refuses the request because too many were made.
+
+        GitHub and others say that with a 403, which only its headers tell from a refusal for good.
+        """
+        if self.status == 403 and self.retry_after_seconds(0) is not None:
+            return True
+        return self.status == 429 or (self.status in (403, 503) and self._spent_quota is not None)
+
     def retry_after_seconds(self, now: float) -> float | None:
-        return parse_retry_after(self._first("retry-after"), self._first("date"), now)
+        """Return the wait that `Retry-After` asks for, or else the time until a quota resets."""
+        asked = parse_retry_after(self._first("retry-after"), self._first("date"), now)
+        if asked is not None or not (quota := self._spent_quota):
+            return asked
+        if not _SECONDS.fullmatch(text := self._first(f"{quota}-reset").strip()):
+            return None
+        if (reset := float(text)) < _EARLIEST_UNIX_TIME:
+            return reset
+        if reset > 1000 * _EARLIEST_UNIX_TIME:  # in milliseconds
+            reset /= 1000
+        return max(0, reset - (_timestamp(self._first("date")) or now))
+
+    @property
+    def _spent_quota(self) -> str | None:
+        """The prefix of the rate-limit headers, if they say that no request is left."""
+        spent = (each for each in _QUOTAS if self._first(f"{each}-remaining").strip() == "0")
+        return next(spent, None)
 
     def _first(self, name: str) -> str:
         return values[0] if (values := self.headers.getlist(name)) else ""

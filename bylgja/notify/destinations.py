@@ -118,7 +118,8 @@ def _fitted(service: "NotifyBase", title: str, body: str) -> tuple[str, str]:
 
     def size_of(text: str) -> int:
         """Count bytes, after escaping: some services do, and Apprise does not say which."""
-        return len(convert_between(NotifyFormat.TEXT, markup, text).encode(errors="replace"))
+        escaped = convert_between(NotifyFormat.TEXT, markup, text)  # type: ignore[no-untyped-call]
+        return len(escaped.encode(errors="replace"))
 
     limit = service.body_maxlen
     if service.title_maxlen <= 0 or service.overflow_amalgamate_title:
