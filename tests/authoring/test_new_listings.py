@@ -79,8 +79,40 @@ def next_link(page):
             f"<a href='/p/{n}'><img src=/{n}.jpg></a><b>$1{n}.00</b></div>"
             for n in ns
         ),
+        lambda ns: (
+            f"<ul>{MENU}</ul><table>"
+            + "".join(
+                f"{'<tr>' * (n % 3 == 0)}<td><a href='/p/{n}'>Lamp {n}</a><br>$1{n}.00" for n in ns
+            )
+            + "</table>"
+        ),
+        lambda ns: "".join(
+            f"<p><a href='/people/{n}'>Ann {n}</a> <a href='/p/{n}'>A question about thing {n}</a> "
+            f"<a href='/people/{n + 50}'>Bob</a> <a href='/x'>Report</a> 1 May 2026</p>"
+            for n in ns
+        ).replace("<a href='/x'>Report</a>", ""),
+        lambda ns: (
+            f"<div>{cards(ns)}</div>"
+            if 0 in ns
+            else "<ol>"
+            + "".join(f"<li><a class=old href='/p/{n}'>The item called {n}</a> {TEXT}" for n in ns)
+            + "</ol><div class=pager><a href='/list'>1</a> <a href='/list?page=3'>3</a></div>"
+        ),
     ],
-    ids=["menu", "sidebar", "wrapper", "stripes", "lead", "pinned", "featured", "forum", "images"],
+    ids=[
+        "menu",
+        "sidebar",
+        "wrapper",
+        "stripes",
+        "lead",
+        "pinned",
+        "featured",
+        "forum",
+        "images",
+        "grid",
+        "lines",
+        "archive",
+    ],
 )
 def test_the_main_list_wins_and_keeps_all_its_items(home, site, body):
     serve(site, body, next_link)

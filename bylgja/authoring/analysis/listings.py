@@ -20,6 +20,7 @@ from bylgja.authoring.analysis.elements import (
 from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.analysis.pagers import (
     is_in_pager,
+    names_pager,
     next_link_score,
     number_in_url,
     page_number,
@@ -39,6 +40,12 @@ ItemElements = dict[Element, str]
 _ALWAYS_ALIKE = ("html", "body", "li", "tr", "article")
 _SIDES = ("left", "right")  # Items often take these in turn.
 _MOST_LINKS_IN_A_LINE = 3
+# A few blocks such as `#left` and `#content` are parts of the page, and not the items of a list.
+_REGION_ID = re.compile(r"[A-Za-z]+(?:[_-][A-Za-z]+)?")
+_MOST_REGIONS = 6
+_OFFSET = re.compile(
+    r"[?&;](?:\w*offset|\w*start|from|skip|first|b|o|s|st)=(\d{1,7})(?![^&;])", re.I
+)
 _NUMBER = re.compile(r"(\d{1,9})")
 
 
@@ -114,6 +121,9 @@ class _Roles:
         links = [each for each in family if each.tag == "a" and not classes(each)]
         # The title of a long thread is followed by links to its pages.
         links = [each for each in links if not (each.text or "").strip().isdecimal()] or links
+        # Only some rows have an icon before their title.
+        links = [each for each in links if each.text or each.find("img") is None] or links
+        regions = [e for e in family if e.tag == "div" and _REGION_ID.fullmatch(e.get("id", ""))]
         for place, each in enumerate(family):
             kind: object = max(
                 classes(each),
@@ -124,10 +134,20 @@ class _Roles:
                 kind = ""
             elif each.tag == "td":
                 kind = place
+            elif not kind and each in regions and len(regions) <= _MOST_REGIONS:
+                kind = each.get("id")
+            elif each.tag == "a" and not kind and (start := id_start(each)):
+                kind = start
             elif len(links) <= _MOST_LINKS_IN_A_LINE and each in links and _is_line(parent):
                 kind = links.index(each)
             path = (self._roles[parent], each.tag, kind)
             self._roles[each] = self._numbers.setdefault(path, len(self._numbers))
+
+
+def id_start(element: Element) -> str | None:
+    """Return the words of an id that ends in its item's number, as `thread_title_417` does."""
+    match = re.fullmatch(r"([A-Za-z][A-Za-z_-]{3,})\d+", element.get("id", ""))
+    return match[1] if match else None
 
 
 def _is_line(element: Element | None) -> bool:
@@ -154,11 +174,13 @@ def next_links(scope: Scope) -> dict[str, list[Element]]:
         targets = page_links(scope)
         links = Links(scope.document)
         for element in elements_in(scope, "link"):
-            if element.get("rel") == "next" and (url := links.to_page(element.get("href"))):
+            is_next = "next" in element.get("rel", "").lower().split()
+            if is_next and (url := links.to_page(element.get("href"))):
                 targets[element] = url
         here, numbered = scope.document.url, following_numbers(scope)
         onward = {url for url, found in numbered.items() if any(map(is_in_pager, found))}
         onward.update(url for url in targets.values() if _is_successor(url, here))
+        onward.update(_at_next_offset(targets.values(), here))
         scores = {link: next_link_score(link, url in onward) for link, url in targets.items()}
         memo[key] = {}
         for element in sorted(filter(scores.get, scores), key=lambda each: -scores[each]):
@@ -190,6 +212,15 @@ def _numbered_links(scope: Scope) -> dict[Element, tuple[int, str]]:
     """Return each link that shows a number. Those to the first page may be anywhere."""
     links = page_links(scope).items()
     return {link: (n, url) for link, url in links if (n := page_number(link)) and n > 1}
+
+
+def _at_next_offset(urls: Iterable[str], here: str) -> list[str]:
+    """Return the URLs of this same listing that skip the fewest items more than `here` does."""
+    path, current = urlsplit(here).path, _OFFSET.search(here)
+    matches = ((url, _OFFSET.search(url)) for url in urls if urlsplit(url).path == path)
+    offsets = {url: int(match[1]) for url, match in matches if match}
+    later = [each for each in offsets.values() if each > (int(current[1]) if current else 1)]
+    return [url for url, offset in offsets.items() if later and offset == min(later)]
 
 
 def _is_successor(url: str, here: str) -> bool:
@@ -291,6 +322,8 @@ def next_locators(link: Element, scope: Scope) -> Iterator[Locator]:
     for name in ("aria-label", "title"):
         if says_next(value := link.get(name, "")) and value.isprintable():
             yield Locator(2.5, f"{link.tag!s}[{name}={quoted(value)}]")
+        elif says_next(start := re.split(r" ?[-:(,\d]", value)[0]) and start.isprintable():
+            yield Locator(2.5, f"{link.tag!s}[{name}^={quoted(start)}]")
     tests = [f"{link.tag!s}:has({icon})" for icon in _icon_selectors(link)]
     if says_next(value := link.get("value", "")) and value.isprintable():
         tests.append(f"{link.tag!s}[value={quoted(value)}]")
@@ -301,9 +334,12 @@ def next_locators(link: Element, scope: Scope) -> Iterator[Locator]:
             tests.append(f"{link.tag!s}:contains({quoted(part)})")
     for test in tests:
         yield Locator(4.5, test)
-        for ancestor in list(link.iterancestors())[:3]:
-            for each in locators(ancestor, scope)[:1]:
-                yield Locator(2 + each.cost, f"{each.css} {test}", each.is_positional)
+        for distance, ancestor in enumerate(islice(link.iterancestors(), 6)):
+            # Outside a pager, an item's title may have the same word or arrow on a later page.
+            is_pager = names_pager(ancestor)
+            for each in locators(ancestor, scope)[:1] if is_pager or distance < 3 else ():
+                cost = each.cost + (1.8 if is_pager else 2)
+                yield Locator(cost, f"{each.css} {test}", each.is_positional)
 
 
 def _icon_selectors(link: Element) -> Iterator[str]:

@@ -45,13 +45,14 @@ _ICON = re.compile(
     re.I,
 )
 _LIGATURE = re.compile(r"(?:chevron|arrow|navigate|keyboard)_\w+")  # as an icon font spells it
-_PAGER_WORDS = word_set("pagination paginator pager paging pagenav pagenavi paginate page")
+_PAGER_WORDS = word_set("pagination paginator pager paging pagenav pagenavi paginate pagelink")
 _PAGE_IN_URL = re.compile(
     r"(?<![a-z])(?:page[a-z_]{0,7}(?:\d=)?|pagina|pag|pg|pn|p|seite|strona|sida|sayfa|index)"
     r"[=/_-]?(\d{1,5})(?!\d)",
     re.I,
 )
 _PAGE_NUMBER = re.compile(r"\W{0,2}(?:(?:page|seite|p[aá]gina) )?([0-9]{1,4})\W{0,2}", re.I)
+_SPAN = re.compile(r"\[?([0-9]{1,3}) ?- ?([0-9]{1,3})]?")
 _ICON_ATTRIBUTES = ("class", "src", "href", "xlink:href", "data-icon", "data-testid", "name")
 
 
@@ -60,8 +61,13 @@ def says_next(text: str) -> bool:
 
 
 def page_number(link: Element) -> int | None:
-    """Return the number that a link such as `2`, `[2]` or `Page 2` shows."""
-    match = _PAGE_NUMBER.fullmatch(visible_text(link))
+    """Return the number that a link such as `2`, `[2]`, `Page 2` or `11-20` stands for."""
+    text = visible_text(link)
+    if span := _SPAN.fullmatch(text):
+        first, last = int(span[1]), int(span[2])
+        size = last - first + 1
+        return last // size if size >= 5 and last % size == 0 and first % 5 == 1 else None
+    match = _PAGE_NUMBER.fullmatch(text)
     return int(match[1]) if match else None
 
 
@@ -72,9 +78,15 @@ def number_in_url(url: str) -> int | None:
     return int(found[-1]) if found else None
 
 
+def names_pager(element: Element) -> bool:
+    """`.page` may be a pager's link, but more often wraps the whole page."""
+    named = name_words(element)
+    is_small = "page" in named and next(islice(element.iter("a"), 25, None), None) is None
+    return element.tag != "body" and (is_small or bool(named & _PAGER_WORDS))
+
+
 def is_in_pager(link: Element) -> bool:
-    around = islice(self_and_ancestors(link), 4)
-    return any(name_words(each) & _PAGER_WORDS for each in around if each.tag != "body")
+    return any(map(names_pager, islice(self_and_ancestors(link), 4)))
 
 
 def captions(link: Element) -> list[str]:

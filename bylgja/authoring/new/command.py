@@ -10,8 +10,9 @@ from typing import Literal
 from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.inputs import PageError, open_client, scope_of
 from bylgja.authoring.new.data import DataPlanner, is_csv_text
+from bylgja.authoring.new.failures import failure
 from bylgja.authoring.new.feeds import plan_xml
-from bylgja.authoring.new.pages import PagePlanner, failure
+from bylgja.authoring.new.pages import PagePlanner
 from bylgja.authoring.new.plans import Doubt, Examples, Plan, SitePages, without_blanks
 from bylgja.authoring.preview.command import preview_live
 from bylgja.authoring.preview.pages import Preview
@@ -128,7 +129,10 @@ def _plan(site: SitePages, examples: Examples, kind: Kind | None) -> Plan:
     is_file = is_data_file(page) and not is_markup
     scope = scope_of(page, site.source)
     is_text = scope is not None and scope.document.format == "html"
-    if scope and scope.document.format == "xml":
+    is_xml = scope is not None and scope.document.format == "xml"
+    if kind == "page" and (is_xml or is_file) and not page.body.startswith(b"%PDF"):
+        raise UsageError(f"{site.url} is a feed, a sitemap or a data file. Leave out --page.")
+    if scope and is_xml:
         planned = plan_xml(site, scope, examples)
         if not isinstance(planned, Plan):
             raise failure(site, examples, [planned])

@@ -16,6 +16,7 @@ from bylgja.authoring.analysis.candidates import (
 from bylgja.authoring.analysis.elements import (
     children,
     classes,
+    elements_in,
     is_generated,
     is_in_teaser,
     is_layout,
@@ -31,6 +32,7 @@ from bylgja.extract.html.visible import visible_text
 from bylgja.extract.product import product_of
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import is_filled
+from bylgja.model.urls import domain_of
 
 _MOST_FIELDS = 16
 _OF_EVERY_SHOP = ("price", "sku", "availability")
@@ -74,11 +76,13 @@ def detect_page_fields(samples: Sequence[Sample]) -> list[Field]:
         filled = [value for value in values if is_filled(value)]
         is_flat = len(filled) > 2 and count_distinct(filled) == 1
         is_of_site = is_flat and rule.retrieve != "jsonld" and "itemprop" not in rule.selectors[0]
-        if rule.name in chosen or values in seen or is_of_site or 2 * len(filled) < len(samples):
+        is_copy = values in seen and rule.name not in _OF_EVERY_SHOP
+        if rule.name in chosen or is_copy or is_of_site or 2 * len(filled) < len(samples):
             continue
         seen.append(values)
         chosen[rule.name] = _typed(rule, samples, len(filled))
-    return sorted(chosen.values(), key=lambda rule: rule.name != "title")[:_MOST_FIELDS]
+    first = [chosen.pop(name) for name in ("title", *_OF_EVERY_SHOP) if name in chosen]
+    return [*first, *chosen.values()][:_MOST_FIELDS]
 
 
 def _product_fields(samples: Sequence[Sample]) -> Iterator[Field]:
@@ -103,13 +107,24 @@ def has_headers(box: Scope) -> bool:
     return row is not None and row.tag == "tr" and len(_headers(row)) == len(children(row)) > 1
 
 
-def detect_box_fields(samples: Sequence[Sample]) -> list[Field]:
+def detect_box_fields(samples: Sequence[Sample], is_followed: bool) -> list[Field]:
     """Return a field for each column of a table, or for each part of a box that has a class."""
     chosen: dict[str, Field] = {}
+    is_row = any(each.tag == "tr" for each in elements_in(samples[0].scope)[:1])
     for name, text in _parts(samples[len(samples) // 2]):
         if name and text and name not in chosen and len(chosen) < _MOST_FIELDS:
-            for choice in choices(name, [text], samples)[:1]:
+            # Cells that happen to hold the same text are no list.
+            found = choices(name, [text], samples)
+            for choice in [each for each in found if not (is_row and each.field.multiple)][:1]:
                 chosen[name] = with_refined_type(choice, samples)
+    # Results that link to other sites are not followed, so the link is a field.
+    link = Field("url", ("a[href]",), retrieve="attr", attr="href", type="url")
+    urls = [read(link, sample) for sample in samples]
+    site = domain_of(samples[0].scope.document.url)
+    if not is_followed and 2 * sum(
+        isinstance(url, str) and domain_of(url) != site for url in urls
+    ) > len(urls):
+        chosen = {"url": link, "title": Field("title", link.selectors), **chosen}
     return list(chosen.values())
 
 

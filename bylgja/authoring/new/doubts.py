@@ -14,6 +14,7 @@ from bylgja.authoring.analysis.elements import is_in_teaser
 from bylgja.authoring.analysis.listings import following_numbers, links_of, next_links, page_links
 from bylgja.authoring.analysis.pagers import is_in_pager, next_link_score
 from bylgja.authoring.new.evidence import declared_links
+from bylgja.authoring.new.featured import left_out
 from bylgja.authoring.new.fields import is_menu_entry
 from bylgja.authoring.new.plans import Doubt
 from bylgja.authoring.new.ranking import ItemList, PageLists
@@ -63,7 +64,7 @@ def list_doubts(
     if chosen.has_links:
         if others := sorted(found - chosen.urls):
             yield doubt(f"The selector also finds links outside the list, such as {others[0]}.")
-        missed = [*sorted(chosen.urls - found), *lists.left_out(chosen, found | repeated)]
+        missed = [*sorted(chosen.urls - found), *left_out(lists, chosen, found | repeated)]
         if len(missed) > _MOST_MISSING * count or (missed and count < 10):
             yield doubt(f"Some links that look like items are left out, such as {missed[0]}.")
         declared = declared_links(scope)

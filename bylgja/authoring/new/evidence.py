@@ -11,7 +11,7 @@ from bylgja.extract.links import Links
 from bylgja.extract.wordset import word_set
 from bylgja.model.urls import without_fragment
 
-_ONE_THING = word_set("Article NewsArticle BlogPosting JobPosting Recipe Event")
+_ONE_THING = word_set("Article NewsArticle BlogPosting JobPosting Recipe Event Product")
 _LOGIN = re.compile(
     r"(?<![^\W\d_])(?:log[ _-]?[io]n|sign[ _-]?[io]n|auth(?:enticat\w+|orize)?|sso|anmeld(?:en|ung)"
     r"|einloggen|connexion|se connecter|iniciar sesi[oó]n|acceso|accedi|entrar|inloggen|logga in"
@@ -37,7 +37,7 @@ def declared_links(scope: Scope) -> set[str]:
 
 
 def declares_one_thing(scope: Scope) -> bool:
-    """Return whether the page's data calls it one article, job, recipe or event."""
+    """Return whether the page's data calls it one article, job, recipe, event or product."""
     assert scope.node is not None
     kinds = [str(node.get("@type")) for node in LinkedData([scope.node]).top_nodes]
     if count := sum(kind in _ONE_THING for kind in kinds):

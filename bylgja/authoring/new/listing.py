@@ -116,7 +116,7 @@ def draft_listing(
     else:
         page_fields = detect_page_fields(list(pages.values()))
         if not links or (layout.boxes and has_headers(boxes[0].scope)):
-            box_fields = detect_box_fields(list(in_boxes.values()))
+            box_fields = detect_box_fields(list(in_boxes.values()), is_followed=bool(links))
             page_fields = [e for e in page_fields if all(e.name != o.name for o in box_fields)]
     if not box_fields:
         listing = layout.links or listing

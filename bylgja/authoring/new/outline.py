@@ -24,7 +24,7 @@ _MENU_TAGS = word_set("nav aside footer")
 _MENU_ROLES = word_set("navigation complementary contentinfo banner menu menubar")
 _MENU_WORDS = word_set(
     "nav navbar navi navigation menu megamenu submenu mainmenu topmenu topnav dropdown breadcrumb "
-    "crumb sidebar sphinxsidebar sidenav aside footer pagination pager toc"
+    "crumb sidebar sphinxsidebar sidenav aside footer pagination pager"
 )
 _WIDGET_WORDS = RELATED_ITEM_WORDS | word_set(
     "widget side secondary popular trending bestseller viewed slider slide slideshow carousel "

@@ -1,27 +1,27 @@
 """Plans a config for an HTML page: decides if it is one record or a listing, and which list."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from dataclasses import replace
 from itertools import chain, islice
 
-from bylgja.authoring.analysis.candidates import Sample, texts
+from bylgja.authoring.analysis.candidates import Sample
 from bylgja.authoring.analysis.elements import children, classes, elements_in
 from bylgja.authoring.analysis.listings import find_boxes, links_of
 from bylgja.authoring.inputs import BLOCKED, PageError, find_obstacle
+from bylgja.authoring.new.choosing import LISTS_TRIED, ListChooser, ListOption, items_on
 from bylgja.authoring.new.data import DataPlanner
 from bylgja.authoring.new.doubts import field_doubts, list_doubts, reads_menu, unpaged_doubts
 from bylgja.authoring.new.evidence import declares_one_thing, is_login_page
+from bylgja.authoring.new.failures import failure
+from bylgja.authoring.new.featured import with_featured
 from bylgja.authoring.new.listing import (
-    FIRST_ITEMS,
     ConfigDraft,
     Layout,
     draft_listing,
     draft_pages,
-    layout_of,
     line_layouts,
 )
-from bylgja.authoring.new.paging import Turn, paged_origins, turns
+from bylgja.authoring.new.paging import paged_origins
 from bylgja.authoring.new.plans import (
     LOGIN,
     Doubt,
@@ -32,7 +32,7 @@ from bylgja.authoring.new.plans import (
     field_keys,
     without_blanks,
 )
-from bylgja.authoring.new.ranking import RICH_BOX, ItemList, PageLists
+from bylgja.authoring.new.ranking import RICH_BOX, PageLists
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
@@ -42,27 +42,15 @@ from bylgja.extract.product.values import LEAST_CONFIDENCE
 from bylgja.model.errors import BylgjaError
 from bylgja.model.fetching import Page, Request
 from bylgja.model.records import Value
-from bylgja.model.text import count_of, shorten
-from bylgja.model.urls import without_fragment
+from bylgja.model.text import count_of
 
-_LISTS_TRIED = 4
 _SURELY_A_PRODUCT = 0.85
 _PERHAPS_A_PRODUCT = 0.25
-# What a list's score is multiplied by if the second page shows other items in it, or the same.
-_IF_IT_TURNS = 4
-_IF_IT_STAYS = 0.3
-_WEAKEST_TURNING = 0.05  # as a share of the best list's score
+_BUY_BOX = 300  # the characters that a product shows between its heading and any list
 _ONE_RECORD = (
     "No list of items was found, so this config gives one record. If the page is a list, set "
     "listing.item_selector by hand, and try it with `bylgja preview`."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class _Option:
-    items: ItemList
-    layout: Layout
-    turns: bool = False  # the second page shows other items in it
 
 
 class PagePlanner:
@@ -78,10 +66,10 @@ class PagePlanner:
         self._is_product = self._confidence >= LEAST_CONFIDENCE
         self._lists = PageLists(scope, self._wanted)
         self._best = next((each for each in self._lists.ranked if not each.is_menu), None)
-        best = self._best and self._lists.with_featured(self._best)
+        best = self._best and with_featured(self._lists, self._best)
         self._has_list = bool(best and best.count >= 5 and best.mass >= RICH_BOX / 2)
         self._obstacle = None if self._is_product else find_obstacle(page, scope)
-        self._turn: tuple[Turn, Scope] | None = None
+        self._chooser = ListChooser(site, self._lists, bool(examples))
         self._failed: list[ConfigDraft] = []
 
     def plan(self) -> Plan:
@@ -94,6 +82,10 @@ class PagePlanner:
             raise BylgjaError(str(PageError(self._site.url, LOGIN)))
         if plan := next(self._plans(), None):
             return plan
+        if self._kind == "page" and not (self._examples or self._obstacle):
+            raise BylgjaError(
+                "The page has no heading or data to read. Name a value with --example FIELD=VALUE."
+            )
         raise failure(self._site, self._examples, self._failed, self._obstacle)
 
     def _plans(self) -> Iterator[Plan]:
@@ -119,16 +111,18 @@ class PagePlanner:
         return bool(self._best and self._best.examples)
 
     def _is_one_record(self) -> bool:
-        best = self._best
+        best, outline = self._best, self._lists.outline
+        is_listing = best and self._has_list and best.is_paged and best.weight == 1
+        if best and self._confidence >= _SURELY_A_PRODUCT:
+            # A category may declare itself a product. Its items then follow its heading at once.
+            heading = 0 if outline.heading is None else outline.extents[outline.heading].end
+            is_first = 0 <= outline.extents[best.boxes[0]].start - heading < _BUY_BOX
+            return not (is_listing and is_first and self._lists.has_page_numbers)
         if self._is_product:
-            is_listed = best and best.is_paged and best.weight == 1 and best.has_links
-            return self._confidence >= _SURELY_A_PRODUCT or not (is_listed and self._has_list)
-        if not declares_one_thing(self._scope) or self._shows_example():
+            return not is_listing
+        if is_listing or self._shows_example() or not declares_one_thing(self._scope):
             return False
-        return best is None or (
-            (not self._has_list or best.weight < 1 or self._is_prose())
-            and not (best.is_paged and self._has_list and best.weight == 1)
-        )
+        return best is None or best.weight < 1 or not self._has_list or self._is_prose()
 
     def _is_prose(self) -> bool:
         """Return whether the paragraphs outside the best list far outweigh that list."""
@@ -164,10 +158,10 @@ class PagePlanner:
 
     def _as_listing(self) -> Iterator[Plan]:
         """Yield the plans that work. One that reads an example from a menu comes last."""
-        options = self._options()
+        options = self._chooser.options(is_forced=self._kind == "listing")
         suspect = []
         lines = ((None, each) for each in line_layouts(self._scope, self._wanted))
-        for option, layout in chain(((e, e.layout) for e in options[:_LISTS_TRIED]), lines):
+        for option, layout in chain(((e, e.layout) for e in options[:LISTS_TRIED]), lines):
             if option and (plan := self._as_table(option, options)):
                 yield plan
             draft = draft_listing(layout, self._scope, self._examples, self._site.detail)
@@ -181,50 +175,7 @@ class PagePlanner:
                 yield self._listing_plan(draft, option, options)
         yield from (self._listing_plan(draft, option, options) for draft, option in suspect)
 
-    def _options(self) -> list[_Option]:
-        """Return the lists that may be the listing, best first, as judged by two pages."""
-        scope, is_forced = self._scope, self._kind == "listing"
-        ranked = [e for e in self._lists.ranked if not e.is_menu or e.examples or is_forced]
-        first = [_Option(e, layout) for e in ranked if (layout := layout_of(e, scope))]
-        if not first:
-            return []
-        strong = [e for e in first if e.items.score > _WEAKEST_TURNING * first[0].items.score]
-        boxes = set(first[0].items.boxes if first[0].items.mass >= RICH_BOX / 2 else ())
-        for turn in () if "{n}" in self._site.url else turns(scope, boxes):
-            if turn.request.url in first[0].items.urls:
-                continue
-            second = self._site.listing(turn.request)
-            if second and any(self._newness(each.layout, second) for each in strong):
-                self._turn = turn, second
-                first = sorted(map(self._rescored, first), key=lambda each: -each.items.score)
-                break
-        second = self._turn[1] if self._turn else None
-        options = []
-        for place, option in enumerate(first):
-            if place < (_LISTS_TRIED if self._examples else 2):
-                items = self._lists.with_featured(option.items, second)
-                layout = layout_of(items, scope, second, with_boxes=True) or option.layout
-                option = replace(option, items=items, layout=layout)
-            options.append(option)
-        return options
-
-    def _newness(self, layout: Layout, second: Scope) -> bool | None:
-        """Return whether the second page shows new items in the list, or None if it lacks it."""
-        found = _items(layout.listing, second)
-        fresh = found - _items(layout.listing, self._scope)
-        return 2 * len(fresh) > len(found) or len(fresh) >= 5 if found else None
-
-    def _rescored(self, option: _Option) -> _Option:
-        assert self._turn
-        second = self._turn[1]
-        layout = layout_of(option.items, self._scope, second) or option.layout
-        is_new = self._newness(layout, second)
-        factor = 1 if is_new is None else _IF_IT_TURNS if is_new else _IF_IT_STAYS
-        return _Option(
-            replace(option.items, score=option.items.score * factor), layout, bool(is_new)
-        )
-
-    def _as_table(self, option: _Option, options: list[_Option]) -> Plan | None:
+    def _as_table(self, option: ListOption, options: list[ListOption]) -> Plan | None:
         """Read a table with headings and no item links by those headings."""
         row = option.items.boxes[0]
         table = next(row.iterancestors("table"), None) if row.tag == "tr" else None
@@ -238,7 +189,7 @@ class PagePlanner:
         return Plan({"sources": origins, **plan.document}, (*doubts, *plan.doubts))
 
     def _listing_plan(
-        self, draft: ConfigDraft, option: _Option | None, options: list[_Option]
+        self, draft: ConfigDraft, option: ListOption | None, options: list[ListOption]
     ) -> Plan:
         assert draft.listing
         origins, doubts = self._around_items(draft.listing, option, options)
@@ -256,10 +207,10 @@ class PagePlanner:
         return Plan(_document(origins, draft), tuple(doubts))
 
     def _around_items(
-        self, listing: Listing, option: _Option | None, options: list[_Option]
+        self, listing: Listing, option: ListOption | None, options: list[ListOption]
     ) -> tuple[list[Value], list[Doubt]]:
         """Return the config's `sources`, and the doubts about the items and the paging."""
-        scope, doubts = self._scope, []
+        scope, turn, doubts = self._scope, self._chooser.turn, []
         boxes = find_boxes(listing, scope)
         if self._kind is None and self._confidence >= _PERHAPS_A_PRODUCT:
             reason = "The page was taken for a listing, but it may be one product's own."
@@ -267,52 +218,24 @@ class PagePlanner:
         if option:
             rivals = [each.items for each in options if each is not option]
             items = replace(option.items, is_paged=option.items.is_paged or option.turns)
-            doubts += list_doubts(self._lists, items, rivals, boxes, self._turn and self._turn[1])
+            doubts += list_doubts(self._lists, items, rivals, boxes, turn[1] if turn else None)
         origins = None
-        if self._turn and self._newness(Layout(listing, None), self._turn[1]):
+        if turn and self._chooser.newness(Layout(listing, None), turn[1]):
 
             def has_items(url: str) -> bool:
-                return bool(_items(listing, self._site.listing(Request(url, "listing"))))
+                return bool(items_on(listing, self._site.listing(Request(url, "listing"))))
 
-            origins = paged_origins(self._site, scope, *self._turn, has_items)
+            origins = paged_origins(self._site, scope, *turn, has_items)
         if origins is None and "{n}" not in self._site.url:
             doubts += unpaged_doubts(scope, len(boxes), set(links_of(boxes)))
         return origins or [self._site.origin()], doubts
 
 
-def failure(
-    site: SitePages, examples: Examples, drafts: list[ConfigDraft], obstacle: str | None = None
-) -> BylgjaError:
-    """Say why none of the drafts gave a config, and what to do."""
-    if obstacle:
-        return BylgjaError(error_text(PageError(site.url, obstacle)))
-    reasons = ["No list of items with fields was found on the page."]
-    advice = "Give a listing's URL, and name a value of its first item with --example FIELD=VALUE."
-    if examples and drafts:
-        nearest = min(drafts, key=lambda draft: len(draft.missing))
-        reasons = [_not_found(name, examples[name][0], drafts) for name in nearest.missing]
-        advice = (
-            f"Copy each value whole, as the listing or one of its first {FIRST_ITEMS} items "
-            "shows it. If a script adds it to the page, add --browser."
-        )
-        if not any(draft.listing for draft in drafts):
-            reasons.append("Only this page was searched: it has no list of two or more items.")
-    if site.errors:
-        reasons.append(f"Some detail pages could not be used, such as {error_text(site.errors[0])}")
-    return BylgjaError("\n".join((*reasons, advice)))
-
-
-def _not_found(name: str, example: str, drafts: list[ConfigDraft]) -> str:
-    samples = chain.from_iterable((*draft.boxes, *draft.pages) for draft in drafts)
-    shown = {t for each in samples for t in texts(each.scope).values() if len(t) < 300}
-    near = get_close_matches(example[:300], sorted(shown - {example}), n=1)
-    hint = f" The nearest text is {shorten(near[0], 100)!r}." if near else ""
-    return f"The example {name}={shorten(example, 100)!r} is not on the first items.{hint}"
-
-
 def _has_headings(table: Element) -> bool:
     rows = islice(table.iter("tr"), 3)
-    return any(len(row) > 1 and all(e.tag == "th" for e in children(row)[1:]) for row in rows)
+    return table.find("thead") is not None or any(
+        len(row) > 1 and all(e.tag == "th" for e in children(row)[1:]) for row in rows
+    )
 
 
 def _document(origins: list[Value], draft: ConfigDraft) -> dict[str, Value]:
@@ -326,9 +249,3 @@ def _document(origins: list[Value], draft: ConfigDraft) -> dict[str, Value]:
             fields = listing.fields
         document["listing"] = without_blanks(keys)
     return without_blanks({**document, "fields": field_keys(fields), "key": list(draft.key)})
-
-
-def _items(listing: Listing, scope: Scope | None) -> set[str]:
-    if scope is None or scope.element is None:
-        return set()
-    return {without_fragment(box.link or "") or box.summary() for box in find_boxes(listing, scope)}

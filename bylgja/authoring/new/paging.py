@@ -25,6 +25,7 @@ from bylgja.model.records import Value
 
 _LINKS_TRIED = 3
 _NUMBERS_TRIED = 2
+_LAST_START = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +85,8 @@ def paged_origins(
         if has_items(numbering.url(0)):
             return [_numbered_origin(written, 0)]
         # Many sites have a page-2.html, but no page-1.html.
-        return [{"url": url}, _numbered_origin(written, 1)]
+        place = next((n for n in range(1, _LAST_START) if numbering.url(n) == target), 1)
+        return [{"url": url}, _numbered_origin(written, place)]
     others = sorted(each for link in controls for each in next_locators(link, first))
     beside = following_numbers(first).get(target, [])
     selectors = chain(*map(_after_current, beside), (each.css for each in others if is_next))

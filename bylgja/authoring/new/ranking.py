@@ -1,10 +1,10 @@
 """Finds the lists on a page, and scores each by how much it looks like the page's main list."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
+from itertools import chain, islice, pairwise, takewhile
 from statistics import mean
 from urllib.parse import parse_qsl, urlsplit
 
@@ -13,14 +13,12 @@ from bylgja.authoring.analysis.elements import (
     children,
     classes,
     folder_of,
-    name_words,
     self_and_ancestors,
 )
 from bylgja.authoring.analysis.listings import (
     ItemElements,
     boxes_of,
     by_role,
-    common_ancestor,
     next_links,
     page_links,
     without_navigation,
@@ -31,7 +29,6 @@ from bylgja.authoring.new.guesses import CURRENCY, normalized
 from bylgja.authoring.new.outline import HEADINGS, IN_MENU, Outline
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
-from bylgja.extract.wordset import word_set
 from bylgja.model.urls import domain_of
 
 RICH_BOX = 80  # A box of this mass shows more than a menu's entry does.
@@ -43,8 +40,8 @@ _FOR_AN_EXAMPLE = 5
 _PRICE = re.compile(rf"{CURRENCY} ?\d|\d ?(?:{CURRENCY}|руб|грн|円|元)|\d[.,](?:\d\d|-)(?![\d.])")
 _DATE = re.compile(r"\b(?:19|20)\d\d\b|\d:\d\d|\bago\b")
 _ACTION = re.compile(
-    r"(?<![a-z])(?:add[_-]?to|cart|basket|wish_?list|compare|log_?in|sign_?in|register|share"
-    r"|buy_now|quick_?view|reply(?:tocom)?|vote|print|lastpost|newpost)(?![a-z]|[_-][a-z]+[_-])"
+    r"[/?&=;](?:add[_-]?to[_-]?\w+|cart|basket|wish_?list|(?:product_)?compare|log_?in|sign_?in"
+    r"|register|share|buy_now|quick_?view|reply(?:tocom)?|vote|print|lastpost|newpost)(?![\w-])"
     r"|\.(?:jpe?g|png|gif|webp|zip|ics)(?:$|\?)",
     re.I,
 )
@@ -59,7 +56,6 @@ _SITE_PAGE = re.compile(
     r"(?:-us|-policy)?(?:\.\w+|/)?$",
     re.I,
 )
-_PINNED_WORDS = word_set("featured feature pinned sticky lead hero highlight spotlight promoted")
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,10 +95,12 @@ class PageLists:
         self.links = {link: url for link, url in links.items() if domain_of(url) == site}
         self._declared = declared_links(scope)
         turns = [e for e in self.links if page_number(e) and self._turns_page(e)]
+        self.has_page_numbers = bool(turns)
         turns += (e for found in islice(next_links(scope).values(), 2) for e in found)
         self._pagers = [self.outline.extents[e].start for e in turns if e.tag == "a"]
-        self._roles = by_role(self.links)
-        groups = (self._cleaned(group) for group in self._roles if len(group) > 1)
+        self.roles = by_role(self.links)
+        variants = (*self.roles, *self._interleaved(), *chain(*map(_by_shape, self.roles)))
+        groups = (self._cleaned(group) for group in variants if len(group) > 1)
         linked = [self._scored(group, True) for group in groups if self._is_list(group)]
         linked.sort(key=lambda each: -each.score)
         plain = (self._behind_links(self._scored(g, False), linked) for g in self._plain_groups())
@@ -111,46 +109,31 @@ class PageLists:
         kept = (*islice(_distinct(found), _LISTS_KEPT), *showing[:2])
         self.ranked = list(_distinct(kept))
 
-    def with_featured(self, main: ItemList, second: Scope | None = None) -> ItemList:
-        """Add the items that are marked up differently, such as a featured or a pinned one.
-
-        `second` is the listing's next page.
-        """
-        if not main.has_links:
-            return main
-        known, parts = main.urls, list(main.parts)
-        neighbours = _Neighbours(self, main, second)
-        for group in sorted(self._roles, key=lambda g: not _is_heading(next(iter(g)))):
-            fresh = set(group.values()) - known
-            added = {
-                link: url
-                for link, url in group.items()
-                if url in fresh and may_be_item(url) and neighbours.belongs(link, len(fresh))
-            }
-            added = added and without_navigation(added, self.scope, may_be_empty=True)
-            if 2 * len(set(added.values())) > len(fresh):
-                parts.append(added)
-                known |= set(added.values())
-        return replace(main, parts=tuple(parts))
-
-    def left_out(self, main: ItemList, found: set[str]) -> list[str]:
-        """Return the links near the list that look like its items, and are not among `found`."""
-        shapes, boxes = set(map(url_shape, main.urls)), set(main.boxes)
-        near = list(islice(self_and_ancestors(common_ancestor(main.boxes)), 3))[-1]
-        others = (
-            url
-            for link in near.iter("a")
-            if (url := self.links.get(link)) and url not in found and url_shape(url) in shapes
-            if may_be_item(url) and (_is_heading(link) or len(self._shown[link]) >= 25)
-            if self.outline.weight(link) >= main.weight
-            and not boxes.intersection(link.iterancestors())
-        )
-        return list(dict.fromkeys(others))
+    def _interleaved(self) -> Iterator[ItemElements]:
+        """Join the groups that take turns, as the columns of a grid and striped rows do."""
+        order = {link: place for place, link in enumerate(self.links)}
+        kinds: dict[object, list[ItemElements]] = defaultdict(list)
+        for group in self.roles:
+            link, url = next(iter(group.items()))
+            tags = tuple(each.tag for each in self_and_ancestors(link))
+            kinds[tags, tuple(classes(link)[:1]), url_shape(url)[1:]].append(group)
+        for groups in kinds.values():
+            first = max(groups, key=len)
+            start, end = order[next(iter(first))], order[next(reversed(first))]
+            urls, joined = set(first.values()), dict(first)
+            for group in groups:
+                is_among = any(start < order[link] < end for link in group)
+                if is_among and urls.isdisjoint(group.values()) and 3 * len(group) >= len(first):
+                    joined |= group
+            if len(joined) > len(first) > 1:
+                yield {link: url for link, url in self.links.items() if link in joined}
 
     def _turns_page(self, link: Element) -> bool:
         url = self.links[link]
         is_here = urlsplit(url).path == urlsplit(self.scope.document.url).path
-        return is_here or number_in_url(url) == page_number(link) or is_in_pager(link)
+        ends_in_it = re.search(rf"\D{page_number(link)}(?:/|\.html?)?$", url)
+        is_numbered = bool(ends_in_it) or number_in_url(url) == page_number(link)
+        return is_here or is_numbered or is_in_pager(link)
 
     def _cleaned(self, group: ItemElements) -> ItemElements:
         """Drop the links of a pager, and such as `/about` if the others lead into one folder."""
@@ -185,11 +168,12 @@ class PageLists:
     def _scored(self, group: ItemElements, has_links: bool) -> ItemList:
         box_of = boxes_of(group) if has_links else {each: each for each in group}
         boxes, extents = tuple(dict.fromkeys(box_of.values())), self.outline.extents
-        count, members = len(set(group.values())), set(boxes)
+        box_of = _own_boxes(group) if has_links else box_of
+        count, members = len(set(group.values())), set(box_of.values())
         step = 1 + len(box_of) // _BOXES_MEASURED
         sampled = list(box_of.items())[::step]
         mass = mean(self._mass(link, box, members) for link, box in sampled)
-        parents = (box.getparent() for _, box in sampled)
+        parents = (box.getparent() for box in boxes[::step])
         weight = max(self.outline.weight(each) for each in parents if each is not None)
         start, end = extents[boxes[0]].start, extents[boxes[-1]].end
         reach = _NEAR + (end - start) // len(boxes)
@@ -238,8 +222,8 @@ class PageLists:
             alike = [each for each in inside if self.links[each] == url] or [link]
             longest = max(map(size, inside), default=0)
             value = 0.45 + 0.55 * (1 + max(map(size, alike))) / (1 + longest)
-            value *= 1.3 if any(map(_is_heading, alike)) else 1
-            value *= (1.15 if len(alike) > 1 else 1) * (1.02 if _is_heading(link) else 1)
+            value *= 1.3 if any(map(is_heading, alike)) else 1
+            value *= (1.15 if len(alike) > 1 else 1) * (1.02 if is_heading(link) else 1)
             value *= (1 if size(link) else 0.95) * (0.8 if "#" in link.get("href", "") else 1)
             return value * (0.15 if _ACTION.search(url) else 0.45 if _INDEX.search(url) else 1)
 
@@ -268,56 +252,6 @@ class PageLists:
         return sum(example in said for example in self._wanted if not example.isdecimal())
 
 
-class _Neighbours:
-    """Judges whether a link outside a list's boxes is one more of its items."""
-
-    def __init__(self, lists: PageLists, main: ItemList, second: Scope | None) -> None:
-        self._lists, self._main, self._outline = lists, main, lists.outline
-        self._boxes = set(main.boxes)
-        self._around = list(islice(self_and_ancestors(common_ancestor(main.boxes)), 4))
-        self._shapes = set(map(url_shape, main.urls))
-        self._dress = _dress(next(iter(main.parts[0])))
-        self._later = {_place(*pair) for pair in page_links(second).items()} if second else set()
-
-    def belongs(self, link: Element, group_size: int) -> bool:
-        """`group_size` is the number of new links that have this one's role."""
-        main, outline, url = self._main, self._outline, self._lists.links[link]
-        path = list(takewhile(lambda each: each not in self._around, self_and_ancestors(link)))
-        block = path[-1]
-        if (holder := block.getparent()) is None or self._boxes.intersection(path):
-            return False
-        is_dressed_alike = self._dress is not None and _dress(link) == self._dress
-        is_shaped_alike = url_shape(url) in self._shapes
-        is_pinned = any(name_words(each) & _PINNED_WORDS for each in path)
-        is_headline = _is_heading(link)
-        if not (is_shaped_alike or is_dressed_alike or (is_pinned and is_headline)):
-            return False
-        is_before = outline.extents[link].start <= outline.extents[main.boxes[0]].start
-        is_lead = is_headline and is_before and holder in self._around[:3] and group_size <= 4
-        if outline.weight(path[min(2, len(path) - 1)]) < main.weight and not (
-            is_lead and group_size <= 2 and name_words(block) & _PINNED_WORDS
-        ):
-            return False
-        is_title = is_headline or outline.size(link) >= 15
-        if holder is self._around[0]:
-            return is_dressed_alike or (is_title and self._opens_its_block(link))
-        if _place(link, url) in self._later:  # A block that every page repeats is not in the list.
-            return is_pinned and is_dressed_alike
-        if is_dressed_alike and is_shaped_alike:
-            return is_before or bool(self._later) or holder in self._around[:2]
-        has_more = outline.size(block) > outline.size(link) + 20 or outline.extents[block].images
-        return (is_pinned and is_before and is_title) or bool(is_lead and has_more)
-
-    def _opens_its_block(self, link: Element) -> bool:
-        """Return whether no text precedes the link, as it does in a sentence."""
-        parent, extents = link.getparent(), self._outline.extents
-        return parent is None or extents[link].start - extents[parent].start < 15
-
-
-def _place(link: Element, url: str) -> tuple[object, ...]:
-    return url, *((each.tag, *classes(each)[:1]) for each in islice(self_and_ancestors(link), 4))
-
-
 def may_be_item(url: str) -> bool:
     return not (_ACTION.search(url) or _INDEX.search(url) or _SITE_PAGE.search(url))
 
@@ -329,7 +263,35 @@ def url_shape(url: str) -> tuple[object, ...]:
     first = re.sub(r"\d+", "0", folders[0]) if folders else ""
     script = last if parts.query and "." in last else ""
     keys = frozenset(key for key, _ in parse_qsl(parts.query))
-    return len(folders), first, script, last.rpartition(".")[2] if "." in last[-6:] else "", keys
+    return first, len(folders), script, last.rpartition(".")[2] if "." in last[-6:] else "", keys
+
+
+def _by_shape(group: ItemElements) -> list[ItemElements]:
+    """Split links that look alike but lead to two kinds of page, such as topics and authors."""
+    parts: dict[object, ItemElements] = defaultdict(dict)
+    for link, url in group.items() if len(group) > 5 else ():
+        parts[url_shape(url)][link] = url
+    large = [part for part in parts.values() if 4 * len(part) >= len(group)]
+    if len(large) < 2:
+        return []
+    # Such links come in pairs, whereas a list of several sections has them in any order.
+    order = [url_shape(url) for url in group.values()]
+    changes = sum(one != other for one, other in pairwise(order))
+    return large if changes >= 0.85 * (len(order) - 1) else []
+
+
+def _own_boxes(group: ItemElements) -> dict[Element, Element]:
+    """Return each link's largest ancestor that holds no other item, however deep that is."""
+    owners: dict[Element, str | None] = {}
+    for link, url in group.items():
+        for each in link.iterancestors():
+            if each in owners and owners[each] in (url, None):
+                break
+            owners[each] = None if each in owners else url
+    return {
+        link: [link, *takewhile(lambda each: owners[each] is not None, link.iterancestors())][-1]
+        for link in group
+    }
 
 
 def _distinct(lists: Iterable[ItemList]) -> Iterator[ItemList]:
@@ -341,16 +303,16 @@ def _distinct(lists: Iterable[ItemList]) -> Iterator[ItemList]:
             yield each
 
 
-def _is_heading(link: Element) -> bool:
+def is_heading(link: Element) -> bool:
     near = (*islice(link.iterancestors(), 2), *islice(link.iterdescendants("*"), 8))
     return any(each.tag in HEADINGS for each in near)
 
 
-def _dress(link: Element) -> tuple[object, ...] | None:
+def dress_of(link: Element) -> tuple[object, ...] | None:
     """Return the tags and classes of a link and its parent, or None if they say nothing."""
     pair = list(islice(self_and_ancestors(link), 2))
     if names := classes(link):
-        return (names[0], _is_heading(link))
+        return (names[0], is_heading(link))
     names = classes(pair[-1])
     return (pair[-1].tag, *names[:1]) if names or pair[-1].tag in HEADINGS else None
 

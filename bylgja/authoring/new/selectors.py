@@ -21,6 +21,7 @@ from bylgja.authoring.analysis.listings import (
     by_role,
     common_ancestor,
     find_boxes,
+    id_start,
     links_of,
     without_navigation,
 )
@@ -206,6 +207,8 @@ def _options(elements: Sequence[Element], scope: Scope) -> list[Locator]:
     """Return selectors that the first and last element share; no other can match them all."""
     last = {each.css for each in locators(elements[-1], scope)}
     shared = [each for each in locators(elements[0], scope) if each.css in last]
+    if start := id_start(elements[0]):
+        shared.append(Locator(2.0, f"{elements[0].tag!s}[id^={quoted(start)}]"))
     return [*shared, *_from_container(elements, scope, sorted(shared)[:3])]
 
 
@@ -222,12 +225,17 @@ def _from_container(
         return
     bare = " > ".join(map(_step, first))
     named = " > ".join(_step(a) + _shared_class(a, b) for a, b in zip(first, last, strict=False))
+    in_any_column = " > ".join(str(each.tag) for each in first)
     anchors = locators(container, scope)
     fixed = [each for each in anchors if not each.is_positional][:12]
     for each in (*fixed, *[each for each in anchors if each.is_positional][:6]):
         yield replace(each, cost=each.cost + 4, css=f"{each.css} > {bare}")
         yield replace(each, cost=each.cost + 4.5, css=f"{each.css} > {named}")
+        yield replace(each, cost=each.cost + 5, css=f"{each.css} > {in_any_column}")
         yield replace(each, cost=each.cost + 6, css=f"{each.css} > {bare}:first-of-type")
+    for holder in first[:-1]:
+        for name in filter(None, [_shared_class(holder, holder)]):
+            yield Locator(3.4, f"{name} {first[-2].tag!s} > {first[-1].tag!s}")
     for each in fixed[:4]:
         yield from (Locator(each.cost + one.cost + 1, f"{each.css} {one.css}") for one in inner)
 
