@@ -1,7 +1,6 @@
 """Keeps a run's first good pages and first failing ones, for `preview --saved` and `repair`."""
 
 import codecs
-import html
 from collections import Counter
 from dataclasses import replace
 
@@ -32,13 +31,9 @@ def masked_body(page: Page, source: Source) -> bytes:
     if not source.secrets.values:
         return page.body
     options = source.request
-    body = gunzip(page.body, options.max_bytes)
+    body = gunzip(page.body, options.max_sitemap_bytes)  # the larger of the two limits
     text, _ = decode(body, page.content_type, "utf-8" if page.is_rendered else options.encoding)
-    masked = text
-    for value in list(source.secrets.values.values()):
-        for spelling in (html.escape(value), html.escape(value, quote=False)):
-            masked = masked.replace(spelling, value)
-    masked = source.secrets.mask(masked)
+    masked = source.secrets.mask(text)
     # The byte-order mark overrides whatever encoding the page declares.
     return body if masked == text else codecs.BOM_UTF8 + masked.encode(errors="replace")
 

@@ -13,7 +13,8 @@ from bylgja.config.source import RequestOptions
 from bylgja.fetch import robots
 from bylgja.fetch.credentials import Credentials
 from bylgja.fetch.deadlines import Deadlines
-from bylgja.fetch.failures import Failure, OutageDetector, failure_for_status
+from bylgja.fetch.etags import EtagForms
+from bylgja.fetch.failures import Failure, OutageDetector, failure_for_response
 from bylgja.fetch.hosts import AllowedHosts, server_of
 from bylgja.fetch.pace import MAX_HOLD_SECONDS, MAX_WAIT_SECONDS, Pacer
 from bylgja.fetch.redirects import Hop, StopAt, may_refresh, next_hop
@@ -54,6 +55,7 @@ class Client:
         self._pacer = pacer
         self._reader = reader
         self._robots = RobotsCache()
+        self._etags = EtagForms()
         self._detectors: dict[str, OutageDetector] = {}
 
     def get(self, hop: Hop, stop_at: StopAt = None) -> Outcome:
@@ -97,8 +99,13 @@ class Client:
         server = server_of(url)
         detector = self._detector(server)
         if not detector.outage() and (hold_seconds := self._pacer.wait_turn(server)):
-            cause = f"it asked earlier to be left alone, for {format_duration(hold_seconds)} more"
-            self._give_up(server, Failure("rate_limited", f"left {server} for this run: {cause}"))
+            left, wait = f"left {server} for this run", format_duration(hold_seconds)
+            if self._pacer.is_unavailable(server):
+                cause = f"{left}: it said earlier that it is unavailable (503), for {wait} more"
+                self._give_up(server, Failure("unreachable", cause))
+            else:
+                cause = f"{left}: it asked earlier to be left alone, for {wait} more"
+                self._give_up(server, Failure("rate_limited", cause))
         outage = detector.outage()
         return Failed(url, outage.kind, outage.cause, host_given_up=True) if outage else None
 
@@ -111,7 +118,10 @@ class Client:
         if cookies := response.headers.getlist("set-cookie"):
             self.credentials.jar_for(request.url, hop.session).store(request.url, cookies)
         server = server_of(request.url)
-        if response.status in (429, 503) and self.hosts.allows(request.url):
+        etag = hop.validators.etag
+        if etag and response.status == 200 and response.validators.etag == etag:
+            self._etags.note_unmatched(server, etag, request.headers.get("If-None-Match", ""))
+        if (response.status == 503 or response.is_rate_limit) and self.hosts.allows(request.url):
             return self._slow_down(server, response, sent_at)
         if response.status < 500:
             self._pacer.recover(server)
@@ -136,7 +146,7 @@ class Client:
                 is_page = hop.role == "page" and result.status in (200, 304)
                 detector.record_answer(partial(self._still_works, hop) if is_page else None)
                 return result
-            failure = result if isinstance(result, Failure) else failure_for_status(result.status)
+            failure = result if isinstance(result, Failure) else failure_for_response(result)
             if failure.is_stale and not free_attempts:
                 free_attempts = 1
                 continue
@@ -172,14 +182,19 @@ class Client:
         result = self._transport.send(self._request_for(replace(hop, spent_seconds=0)))
         if not isinstance(result, HttpResponse):
             return False
-        return result.status < 400 or failure_for_status(result.status).kind == "http_error"
+        return result.status < 400 or failure_for_response(result).kind == "http_error"
 
     def _request_for(self, hop: Hop) -> HttpRequest:
         url = without_fragment(hop.url)
         is_robots = hop.role == "robots"
+        conditions = hop.conditions
+        if etag := conditions.get("If-None-Match"):
+            conditions["If-None-Match"] = self._etags.header(server_of(url), etag)
         headers = self.credentials.headers_for(
-            url, hop.session, {**hop.headers, **hop.conditions}, hop.own_headers
+            url, hop.session, {**hop.headers, **conditions}, hop.own_headers
         )
+        options = self._options
+        max_bytes = options.max_sitemap_bytes if hop.is_sitemap else options.max_bytes
         if hop.role != "page" and "Content-Type" in hop.headers:
             # A Content-Type in the config describes the config's own POSTs, not a login's.
             headers["Content-Type"] = hop.headers["Content-Type"]
@@ -190,7 +205,7 @@ class Client:
             hop.body,
             hop.from_public,
             self._options.timeout_seconds - hop.spent_seconds,
-            robots.MAX_BYTES if is_robots else self._options.max_bytes,
+            robots.MAX_BYTES if is_robots else max_bytes,
             allows_partial=is_robots,
             reads_error_body=hop.role == "asset",
             is_wanted=hop.is_wanted,
@@ -201,15 +216,17 @@ class Client:
         self, server: str, response: HttpResponse, sent_at: float
     ) -> HttpResponse | Failure:
         retry_after = response.retry_after_seconds(time.time())
-        self._pacer.slow_down(server, sent_at, response.status, retry_after)
-        cause = failure_for_status(response.status).cause
+        self._pacer.slow_down(server, sent_at, 429 if response.is_rate_limit else 503, retry_after)
+        failure = failure_for_response(response)
+        cause = failure.cause
         if retry_after is None or retry_after <= MAX_WAIT_SECONDS:
             self.warn(f"slowed down for {server}, which answered {cause}")
             return response
         wait = format_duration(min(retry_after, MAX_HOLD_SECONDS))
         wait = f"over {wait}" if retry_after > MAX_HOLD_SECONDS else wait
-        cause = f"left {server} for this run: it answered {cause} with a Retry-After of {wait}"
-        return self._give_up(server, Failure("rate_limited", cause, status=response.status))
+        header = "a Retry-After of" if "retry-after" in response.headers else "a reset time in"
+        cause = f"left {server} for this run: it answered {cause} with {header} {wait}"
+        return self._give_up(server, Failure(failure.kind, cause, status=response.status))
 
     def _load_robots(self, hop: Hop) -> RobotsRules | Failed | Refused:
         url, server = f"{origin_of(hop.url)}/robots.txt", server_of(hop.url)
@@ -249,7 +266,7 @@ def _outcome(hop: Hop, response: HttpResponse) -> Outcome:
     if response.status == 304 and hop.conditions:
         return NotModified(hop.url)
     if not 200 <= response.status < 300 or response.status == 206:
-        return _failed(hop, failure_for_status(response.status))
+        return _failed(hop, failure_for_response(response))
     return Page(
         hop.url,
         response.body,

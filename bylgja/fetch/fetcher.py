@@ -160,7 +160,7 @@ class Fetcher:
             def stop_at(url: str) -> bool:
                 return any(test(url) for test in (is_login_page, request.stop_at) if test)
 
-            if self._renderer and (request.purpose != "file" or request.interaction):
+            if self._renderer and (request.purpose in ("listing", "detail") or request.interaction):
                 return self._renderer.get(hop, request.purpose, stop_at, request.interaction)
             return self._client.get(hop, stop_at)
 

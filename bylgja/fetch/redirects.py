@@ -41,6 +41,7 @@ class Hop:
     validators: Validators = Validators()
     gave_validators: Callable[[str], bool] = lambda _: False
     file_rule: FileRule | None = None
+    is_sitemap: bool = False
     own_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # see `Request`
 
     @property
@@ -82,6 +83,7 @@ def first_hop(
         validators=request.validators,
         gave_validators=gave_validators,
         file_rule=request.file_rule,
+        is_sitemap=request.purpose == "sitemap",
         own_headers=request.headers,
     )
     return hop if hop.method == "GET" else unconditional(hop)

@@ -6,8 +6,8 @@ from typing import Any, Literal, Protocol
 
 from bylgja.model.files import FileRule, Spool
 
-# A `listing` or `detail` may be rendered in a browser; a `file` (sitemap, feed) never is.
-Purpose = Literal["listing", "detail", "file"]
+# A `listing` or `detail` may be rendered in a browser; a `sitemap` or other `file` never is.
+Purpose = Literal["listing", "detail", "file", "sitemap"]
 
 # What a site answers for a page number past the last one.
 END_STATUSES = (400, 404, 410)

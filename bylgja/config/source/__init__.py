@@ -111,6 +111,7 @@ class RequestOptions:
     timeout_seconds: float = 30.0
     retries: int = 3
     max_bytes: int = 20_000_000
+    max_sitemap_bytes: int = 52_428_800  # what its protocol allows, unless `max_bytes` is set
     # For a data file in `sources`. A config's `max_bytes` and `timeout` set these too.
     max_file_bytes: int = 1_000_000_000
     file_timeout_seconds: float = 900.0

@@ -253,6 +253,7 @@ def _request(part: JsonObject, home: Path) -> RequestOptions:
     if "max_bytes" in keys:
         with suppress(ValueError):
             keys["max_bytes"] = keys["max_file_bytes"] = parse_size(keys.pop("max_bytes"))
+            keys["max_sitemap_bytes"] = keys["max_bytes"]
     if (login := keys.pop("login", None)) and "url" in login:
         form = _texts(login, "form")
         keys["login"] = Login(**{**login, "url": login["url"].strip(), "form": form})

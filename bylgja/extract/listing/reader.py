@@ -75,6 +75,9 @@ class ListingReader:
         elif has_items or origin.file.is_set or (not has_boxes and page_fields.is_json):
             self._format = "json"
         self._purpose: Purpose = "file" if self._format else "listing"
+        self._max_bytes = source.request.max_bytes
+        if origin.kind == "sitemap":
+            self._purpose, self._max_bytes = "sitemap", source.request.max_sitemap_bytes
         self.files = None
         self._file_rule: FileRule | None = None
         if self._format == "json":
@@ -101,7 +104,7 @@ class ListingReader:
             page,
             self._options.encoding,
             ("json" if is_json else None) if level else self._format,
-            self._options.max_bytes,
+            self._options.max_bytes if level else self._max_bytes,
         )
         scope, links = Scope.of(document), Links(document)
         if level:
@@ -151,7 +154,7 @@ class ListingReader:
     def box_scopes(self, step: Step, page: Page) -> list[Scope]:
         """Parse a listing page again, and return its boxes in the order of `BoxPosition.index`."""
         options = self._options
-        document = parse_document(page, options.encoding, self._format, options.max_bytes)
+        document = parse_document(page, options.encoding, self._format, self._max_bytes)
         return [box.scope for box in self._boxes(step, Scope.of(document), Links(document))]
 
     def _check_emptiness(self, scope: Scope) -> None:
