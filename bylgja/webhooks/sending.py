@@ -105,7 +105,7 @@ class _Courier:
     def _send_backlog(self, cursor: DeliveryCursor) -> _Steps:
         """The cursor moves after the answer, so a kill repeats a batch and never loses one."""
         deliveries = self._store.deliveries
-        if error := self._renaming_error():
+        if deliveries.count_waiting(cursor) and (error := self._renaming_error()):
             self._note_failed(Refusal(error))
             return
         backlog = Backlog(self._store, self._webhook, cursor)

@@ -33,7 +33,8 @@ def test_a_session_does_not_open_the_api_nor_does_a_key_in_the_address(dashboard
 def test_every_page_and_form_sends_a_stranger_to_sign_in(app):
     for method, path in routes(app, False):
         reply = app.test_client().open(path, method=method)
-        assert (reply.status_code, reply.location) == (303, "/sign-in"), path
+        refusal = (403, None) if path == "/changes.atom" else (303, "/sign-in")
+        assert (reply.status_code, reply.location) == refusal, path
 
 
 def test_signing_in_leads_to_the_page_that_was_wanted(app):
