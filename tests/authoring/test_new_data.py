@@ -104,7 +104,27 @@ def test_a_page_that_a_script_builds_is_read_from_its_data(home, site, script):
         data = script.format(json.dumps({"props": {"pageProps": props}}))
         site[f"/list?page={page}"] = f'<div id="__next"></div>{data}<script src="/a.js"></script>'
     site["/list"] = site.pages["/list?page=1"]
-    assert by_id(crawled(home, site.url("/list"))[1]) == RECORDS
+    made, records = crawled(home, site.url("/list"))
+    assert (by_id(records), json.loads(made.text)["key"]) == (RECORDS, ["id"])
+
+
+def test_html_in_a_json_reply_is_the_listing(home, site):
+    links = "".join(f'<li><a href="/p/{n}">Lamp {n}</a></li>' for n in range(3))
+    site["/more"] = reply({"ok": True, "html": links})
+    for n in range(3):
+        site[f"/p/{n}"] = f"<h1>Lamp {n}</h1>"
+    records = crawled(home, site.url("/more"))[1]
+    assert sorted(each["title"] for each in records) == ["Lamp 0", "Lamp 1", "Lamp 2"]
+
+
+def test_a_sitemap_of_several_kinds_of_page_is_narrowed_to_the_commonest(home, site):
+    paths = ["/", "/about", "/terms", *(f"/lamps/{n}" for n in range(5))]
+    for path in paths:
+        site[path] = f"<h1>Page {path}</h1>"
+    urls = "".join(f"<url><loc>{site.url(path)}</loc></url>" for path in paths)
+    site["/map"] = f"<urlset>{urls}</urlset>"
+    made, records = crawled(home, site.url("/map"))
+    assert (len(records), [each.part for each in made.doubts]) == (5, ["items"])
 
 
 def test_a_table_is_read_by_its_headings(home, site):

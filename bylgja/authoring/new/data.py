@@ -10,7 +10,7 @@ from bylgja.authoring.analysis.candidates import Sample
 from bylgja.authoring.analysis.elements import elements_in
 from bylgja.authoring.inputs import scope_of
 from bylgja.authoring.new.apis import ApiPaging
-from bylgja.authoring.new.listing import FIRST_ITEMS, draft_pages
+from bylgja.authoring.new.listing import FIRST_ITEMS, draft_listing, draft_pages, layout_of
 from bylgja.authoring.new.plans import (
     Doubt,
     Examples,
@@ -19,7 +19,8 @@ from bylgja.authoring.new.plans import (
     field_keys,
     without_blanks,
 )
-from bylgja.authoring.new.rows import Row, RowFields, RowList, row_lists
+from bylgja.authoring.new.ranking import PageLists
+from bylgja.authoring.new.rows import Row, RowFields, RowList, json_nodes, row_lists
 from bylgja.authoring.new.selectors import selector_of
 from bylgja.config.source import Field, FileOptions
 from bylgja.extract.document import Document, Scope, parse_document
@@ -33,6 +34,7 @@ from bylgja.extract.jsondata import JsonPath, as_text
 from bylgja.extract.links import Links, link_text
 from bylgja.extract.listing.boxes import Box, reported_error
 from bylgja.extract.listing.rows import RowFile
+from bylgja.extract.within import html_scope
 from bylgja.model.errors import BylgjaError
 from bylgja.model.extraction import Unreadable
 from bylgja.model.fetching import Page
@@ -64,7 +66,7 @@ class DataPlanner:
             raise BylgjaError(f"{self._site.url} answers with an error: {error}")
         as_listing = self._from_lists(scope.document, data, lists, {})
         if kind == "listing" or not is_record:
-            if plan := next(as_listing, None):
+            if kind != "page" and (plan := next(as_listing, None) or self._from_markup(scope)):
                 return plan
             is_empty_list = isinstance(data, dict) and [] in data.values() and not is_record
             if kind == "listing" or (kind is None and is_empty_list):
@@ -77,6 +79,24 @@ class DataPlanner:
         )
         doubts = (doubt,) if lists and len(lists[0].rows) > 1 else ()
         return Plan({"sources": [self._site.origin()], "fields": fields}, doubts)
+
+    def _from_markup(self, scope: Scope) -> Plan | None:
+        """Plan for a reply that holds its list as HTML, as those of "load more" buttons do."""
+        texts = ((path, v) for path, v in json_nodes(scope.data) if isinstance(v, str) and path)
+        path, markup = max(texts, key=lambda pair: pair[1].count("<a "), default=("", ""))
+        if markup.count("<a ") < 2:
+            return None
+        inner = html_scope(markup, scope)
+        wanted = [values[0] for values in self._examples.values()]
+        for items in PageLists(inner, wanted).ranked[:1]:
+            if layout := layout_of(items, inner, with_boxes=True):
+                draft = draft_listing(layout, inner, self._examples, self._site.detail)
+                keys = draft.document({"path": path, "as": "html"})
+                doubt = Doubt("paging", "The config reads only this reply. Add {n} to its URL.")
+                doubts = () if "{n}" in self._site.url else (doubt,)
+                if draft.is_whole:
+                    return Plan({"sources": [self._site.origin()], **keys}, doubts)
+        return None
 
     def from_scripts(self, scope: Scope) -> Plan | None:
         """Plan for the largest list in the JSON of the page's scripts, such as `__NEXT_DATA__`."""
@@ -151,9 +171,8 @@ class DataPlanner:
             return None
         if not (css and rows):
             return None
-        document = replace(scope.document, format="json", html=None, memo={})
         within: Value = {"selector": css, "as": "table"}
-        keys = self._keys(RowFields(rows, document, is_text=True), {"within": within})
+        keys = self._keys(RowFields(rows, scope.document, is_text=True), {"within": within})
         return Plan(keys, () if "key" in keys else (_NO_KEY,)) if keys else None
 
     def from_file(self, is_unnamed_csv: bool) -> Plan | None:

@@ -1,8 +1,11 @@
 """Plans a config for XML: a sitemap, an RSS or Atom feed, or any list of alike elements."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from os.path import commonprefix
+from urllib.parse import urlsplit
 
 from bylgja.authoring.analysis.candidates import Sample, read
 from bylgja.authoring.analysis.elements import children, elements_in, is_plain, slug
@@ -66,13 +69,22 @@ def plan_xml(site: SitePages, scope: Scope, examples: Examples) -> Plan | Config
         return draft
     fields = [each for each in draft.fields if each.name not in field_keys(own)]
     doubts = list(field_doubts(fields, samples))
-    if origin.kind == "sitemap" and len(usual) < 0.8 * len(links):
+    start: dict[str, Value] = {origin.kind: site.url}
+    fitting = (e for e in samples if all(is_filled(read(rule, e)) for rule in fields))
+    if examples and (shown := next(fitting, None)):
+        usual = [url for url in links if url_shape(url) == url_shape(shown.scope.document.url)]
+    is_mixed = len(usual) < 0.8 * len(links) or not set(usual).intersection(links[:3])
+    if origin.kind == "sitemap" and usual and is_mixed:
         reason = f"The sitemap lists several kinds of page, and the fields fit such as {usual[0]}."
-        doubts.append(Doubt("items", f"{reason} Set `match` to leave out the others."))
+        advice = "Set `match` to leave out the others."
+        if folder := _shared_folder(usual):
+            start["match"] = re.escape(folder).replace("\\-", "-")
+            advice = f"Only those under {folder} are read; edit `match` to change that."
+        doubts.append(Doubt("items", f"{reason} {advice}"))
     if site.errors:
         doubts.append(Doubt("items", f"Some pages failed, such as {error_text(site.errors[0])}"))
     document: dict[str, Value] = {
-        "sources": [{origin.kind: site.url}],
+        "sources": [start],
         "listing": without_blanks({"fields": field_keys(own)}),
         "fields": field_keys(fields),
     }
@@ -83,6 +95,13 @@ def _usual(links: list[str]) -> list[str]:
     """Return the links of the commonest kind. A sitemap starts with the home page and the like."""
     shapes = Counter(map(url_shape, links)).most_common(1)
     return [url for url in links if url_shape(url) == shapes[0][0]]
+
+
+def _shared_folder(urls: list[str]) -> str | None:
+    """Return the folder that holds all the URLs, short of any year or other number."""
+    start = commonprefix([urlsplit(url).path for url in urls])  # noqa: RUF071 (not file paths)
+    folder = re.split(r"\d", start)[0].rpartition("/")[0]
+    return f"{folder}/" if folder else None
 
 
 def _feed_fields(boxes: Sequence[Sample]) -> list[Field]:

@@ -10,13 +10,13 @@ from bylgja.authoring.analysis.listings import by_role, find_boxes, links_of
 from bylgja.authoring.new.detection import detect_box_fields, detect_page_fields, has_headers
 from bylgja.authoring.new.fields import MARGIN, Choice, choices, with_refined_type
 from bylgja.authoring.new.guesses import normalized
-from bylgja.authoring.new.plans import Examples
+from bylgja.authoring.new.plans import Examples, field_keys, without_blanks
 from bylgja.authoring.new.ranking import ItemList
 from bylgja.authoring.new.selectors import LinkSelectors, box_listing, find_item_selector
 from bylgja.config.source import Field, Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.listing.boxes import Box
-from bylgja.model.records import is_filled
+from bylgja.model.records import Value, is_filled
 from bylgja.model.urls import without_fragment
 
 _LINE_LISTS_TRIED = 3
@@ -85,6 +85,22 @@ class ConfigDraft:
     @property
     def is_whole(self) -> bool:
         return not self.missing and bool(self.fields or (self.listing and self.listing.fields))
+
+    def document(self, within: Value = None) -> dict[str, Value]:
+        """Return the config's `listing`, `fields` and `key`."""
+        keys, fields = {"within": within}, self.fields
+        if listing := self.listing:
+            keys["item_selector"] = listing.item_selector
+            if listing.link_selector:
+                keys |= {
+                    "link_selector": listing.link_selector,
+                    "fields": field_keys(listing.fields),
+                }
+            else:
+                fields = listing.fields
+        return without_blanks(
+            {"listing": without_blanks(keys), "fields": field_keys(fields), "key": list(self.key)}
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,8 +29,6 @@ from bylgja.authoring.new.plans import (
     Plan,
     SitePages,
     error_text,
-    field_keys,
-    without_blanks,
 )
 from bylgja.authoring.new.ranking import RICH_BOX, PageLists
 from bylgja.config.source import Listing
@@ -150,7 +148,7 @@ class PagePlanner:
         doubts = (*filter(None, [doubt]), *field_doubts(draft.fields, samples))
         note = "This config reads this one page. To read the items that it lists, add --listing."
         notes = () if self._kind else (note,)
-        yield Plan(_document([self._site.origin()], draft), doubts, notes)
+        yield Plan({"sources": [self._site.origin()], **draft.document()}, doubts, notes)
 
     def _from_scripts(self) -> Iterator[Plan]:
         if plan := self._data.from_scripts(self._scope):
@@ -204,7 +202,7 @@ class PagePlanner:
         if not (draft.key or draft.listing.link_selector):
             reason = "No field identifies an item, so one that changes counts as a new record."
             doubts.append(Doubt("key", f"{reason} Set `key`."))
-        return Plan(_document(origins, draft), tuple(doubts))
+        return Plan({"sources": origins, **draft.document()}, tuple(doubts))
 
     def _around_items(
         self, listing: Listing, option: ListOption | None, options: list[ListOption]
@@ -236,16 +234,3 @@ def _has_headings(table: Element) -> bool:
     return table.find("thead") is not None or any(
         len(row) > 1 and all(e.tag == "th" for e in children(row)[1:]) for row in rows
     )
-
-
-def _document(origins: list[Value], draft: ConfigDraft) -> dict[str, Value]:
-    document: dict[str, Value] = {"sources": origins}
-    fields = draft.fields
-    if listing := draft.listing:
-        keys: dict[str, Value] = {"item_selector": listing.item_selector}
-        if listing.link_selector:
-            keys |= {"link_selector": listing.link_selector, "fields": field_keys(listing.fields)}
-        else:
-            fields = listing.fields
-        document["listing"] = without_blanks(keys)
-    return without_blanks({**document, "fields": field_keys(fields), "key": list(draft.key)})

@@ -116,6 +116,8 @@ class RowFields:
     """Writes the fields for some rows. `is_text` says that their cells have no types."""
 
     def __init__(self, rows: Sequence[Row], document: Document, is_text: bool = False) -> None:
+        # The rows may have come out of a page, in which a path would look for a script.
+        document = replace(document, format="json", html=None, memo={})
         self._rows = rows[:_ROWS_TRIED]
         self._all_rows, self._document, self._is_text = rows, document, is_text
         self.samples = [self._sample(row) for row in self._rows]
@@ -247,7 +249,7 @@ class RowFields:
                 if is_identifier and self._is_unique([known[name]]):
                     return {**fields, name: fields.get(name) or {"path": known[name]}}, [name]
         steady = [name for name in paths if self._is_steady(fields[name], paths[name])]
-        choices = (*([name] for name in steady[:3]), steady[:2], steady[:3])
+        choices = (steady[:1], steady[:2], steady[:3], steady[:4])
         unique = (
             names for names in choices if names and self._is_unique([paths[n] for n in names])
         )
