@@ -1,7 +1,9 @@
 """What a source with further pages or a filter remembers, so as to ask its site for less."""
 
 import json
+import sqlite3
 import zlib
+from contextlib import closing
 
 import pytest
 
@@ -89,6 +91,15 @@ def test_a_left_out_item_is_due_when_its_listing_or_the_filter_changes(shop):
     assert (run.records_added, list(shop.asked_for())) == (1, [9])
     shop.configure(filter="price < 15")
     assert shop.crawl(mode="incremental").records_added == 1
+
+
+def test_a_note_from_a_clock_that_ran_ahead_keeps_no_item_fresh(shop):
+    shop.configure(filter="price < 14")
+    shop.crawl()
+    with closing(sqlite3.connect(cache_file(shop))) as db, db:
+        db.execute("UPDATE kept SET at = at + 365 * 86400")
+    shop.crawl(mode="incremental")
+    assert len(shop.asked_for()) == 7
 
 
 def test_neither_a_block_page_nor_a_broken_field_is_remembered(shop):

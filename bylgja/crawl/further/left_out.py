@@ -7,6 +7,7 @@ from bylgja.crawl.identity import digest
 from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.visits import Visit
+from bylgja.model.clock import is_ahead
 from bylgja.store.cache import SourceCache
 from bylgja.store.scratch import ScratchList
 
@@ -29,7 +30,7 @@ class LeftOutItems:
         if is_live or self._cache.is_empty or not (self._is_trusted and self._costs(visit)):
             return False
         found = self._cache.get(self._name(visit))
-        if found is None or found[0] <= since:
+        if found is None or found[0] <= since or is_ahead(found[0]):
             return False
         if known and known.crawled_at and known.crawled_at > found[0]:  # It has passed since then.
             return False
