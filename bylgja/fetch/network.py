@@ -7,7 +7,6 @@ from ipaddress import ip_network
 from pathlib import Path
 
 from bylgja.config.workspace import Workspace
-from bylgja.fetch.hosts import parse_address
 from bylgja.model.errors import UsageError
 from bylgja.model.urls import host_of, origin_of, proxy_url
 
@@ -67,6 +66,10 @@ def _variable(workspace: Workspace, name: str) -> str | None:
 
 def is_exempt(url: str, no_proxy: str) -> bool:
     """Whether `no_proxy` (names with their subdomains, addresses, networks, `*`) covers `url`."""
+    if not no_proxy:
+        return False
+    from bylgja.fetch.hosts import parse_address  # too slow to import for every heartbeat
+
     host = host_of(url)
     address = parse_address(host)
     authority = origin_of(url).partition("//")[2]

@@ -12,7 +12,6 @@ from typing import Any
 import requests
 
 from bylgja.config.workspace import Workspace
-from bylgja.fetch.failures import failure_for_error
 from bylgja.fetch.network import find_ca_bundle, find_proxy
 from bylgja.model.errors import UsageError
 
@@ -81,6 +80,8 @@ def request_outside(
         except requests.TooManyRedirects:
             replies.put(OutsideReply("too many redirects"))
         except Exception as error:  # whatever it is, it must not fail the caller
+            from bylgja.fetch.failures import failure_for_error  # slow to import
+
             is_proxy = isinstance(error, requests.exceptions.ProxyError)
             peer = "the proxy" if is_proxy else "the server"
             cause = failure_for_error(error, peer, has_headers=False).cause
