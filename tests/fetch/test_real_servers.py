@@ -229,3 +229,11 @@ def test_a_sitemap_may_be_as_large_as_its_protocol_allows(
     home.config("shop", {"sources": origins, "fields": fields, "request": request_keys})
     run = home.crawl("shop", code=code)
     assert "request.max_bytes" in run["detail"] if code else len(home.records()) == 1
+
+
+def test_a_config_can_be_drafted_from_a_large_sitemap(home, site):
+    urls = "".join(f"<url><loc>{site.url(f'/p/{n}')}</loc></url>" for n in range(2))
+    site["/sitemap.xml"] = f"<urlset>{f'<!--{PADDING}-->' * 210}{urls}</urlset>"
+    site["/p/0"], site["/p/1"] = "<h1>Brass lamp</h1>", "<h1>Oak desk</h1>"
+    home.cli("new", "shop", site.url("/sitemap.xml"), "--example", "title=Brass lamp")
+    assert "sitemap" in (home.path / "configs" / "shop.json").read_text()

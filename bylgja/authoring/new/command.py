@@ -120,6 +120,8 @@ def _plan(site: SitePages, examples: Examples, kind: Kind | None) -> Plan:
     request = Extractor(site.source).first_steps()[0].request
     if format_named(request.url):
         request = replace(request, purpose="file", file_rule="if_named")
+    elif request.url.partition("?")[0].lower().endswith((".xml", ".xml.gz")):
+        request = replace(request, purpose="sitemap")  # It may be one, and then be large.
     page = site.client.get(request)
     if isinstance(page, PageError):
         raise BylgjaError(f"The listing cannot be fetched. {page}")
