@@ -17,7 +17,8 @@ from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.alerts import Alert, FailedAttempts, Message
 from bylgja.model.errors import BylgjaError
-from bylgja.notify.destinations import Sender, destinations
+from bylgja.notify.destinations import Destination, Sender
+from bylgja.notify.routing import AddressBook
 from bylgja.store.store import Store, open_store
 from bylgja.system.log import append_line, log_line
 from bylgja.system.processes import python_command
@@ -69,14 +70,19 @@ def destination_lock(key: str) -> str:
     return f"{LOCK}:{key}"
 
 
-def deliver(workspace: Workspace, senders: Sequence[Sender]) -> None:
+def deliver(workspace: Workspace, on_ready: Callable[[], object] = lambda: None) -> None:
     """Send each destination the alerts that it has not received, in a thread of its own."""
-    wanted = {sender.destination.key for sender in senders}
+    book = AddressBook(workspace)
+    due: dict[str, Destination] = {}
     with open_store(workspace) as store:
         for alert in store.alerts.undelivered():
-            if wanted <= alert.reached:  # the failing destination is no longer set
-                store.alerts.note_reached(alert.id, set(), wanted, clock.now())
-    _for_each(workspace, senders, lambda sender: _send_undelivered(workspace, sender, wanted))
+            wanted = book.destinations(alert.message)
+            if wanted and wanted.keys() <= alert.reached:  # the failing one is no longer set
+                store.alerts.note_reached(alert.id, set(), wanted.keys(), clock.now())
+            due |= {key: each for key, each in wanted.items() if key not in alert.reached}
+    senders = list(map(Sender, due.values()))
+    on_ready()
+    _for_each(workspace, senders, lambda sender: _send_undelivered(workspace, sender))
 
 
 def send_directly(
@@ -90,10 +96,8 @@ def main() -> None:
     """Run the sender process. It closes stdout to tell its parent that it is ready to send."""
     signal.alarm(_SENDER_LIFE_SECONDS)
     workspace = Workspace(Path(sys.argv[1]), dict(os.environ))
-    senders = list(map(Sender, destinations(workspace)))
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     try:
-        deliver(workspace, senders)
+        deliver(workspace, lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()))
     except (BylgjaError, OSError) as error:
         log_alert_event(workspace, "error", detail=error)
 
@@ -109,26 +113,31 @@ def _for_each(
         return list(pool.map(work, senders))
 
 
-def _send_undelivered(workspace: Workspace, sender: Sender, wanted: Set[str]) -> None:
+def _send_undelivered(workspace: Workspace, sender: Sender) -> None:
     """Make one pass over a destination's alerts, unless another process is doing so.
 
     That process looks for new alerts after it frees the lock, so none need wait for it.
     """
     key, failures = sender.destination.key, 0
     tried: set[int] = set()
+    wanted: dict[int, Set[str]] = {}  # the keys of all the destinations of each alert
     refused: list[int] = []  # since the last one that arrived
     with open_store(workspace) as store:
 
         def due() -> list[Alert]:
-            waiting = (each for each in store.alerts.undelivered() if each.id not in tried)
-            return _in_sending_order(waiting, key, failures)
+            book = AddressBook(workspace)
+            waiting = [each for each in store.alerts.undelivered() if each.id not in tried]
+            for each in waiting:
+                if each.id not in wanted:
+                    wanted[each.id] = book.destinations(each.message).keys()
+            return _in_sending_order((a for a in waiting if key in wanted[a.id]), key, failures)
 
         holder = f"process {os.getpid()}"
         while due() and (lock := store.locks.acquire(destination_lock(key), holder)):
             with lock:
                 for alert in due():
                     tried.add(alert.id)
-                    if not _send(workspace, store, sender, alert, wanted):
+                    if not _send(workspace, store, sender, alert, wanted[alert.id]):
                         failures += 1
                         refused.append(alert.id)
                         break

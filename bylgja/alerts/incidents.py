@@ -1,17 +1,18 @@
 """Decides when to alert: when a source turns bad, each day that it stays bad, and on recovery."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bylgja.health.history import SourceHistory, is_trial
-from bylgja.model.alerts import REPAIR_NOTE, AlertKind, Incident, Message
+from bylgja.model.alerts import REPAIR_NOTE, SETTING, AlertKind, Incident, Message
 from bylgja.model.clock import TOLERANCE, format_duration
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
 from bylgja.model.secrets import Secrets
 from bylgja.model.text import one_line, shorten
+from bylgja.notify.routing import shares
 
 REMINDER_AFTER = timedelta(days=1)
 # Subjects that are not sources. These cannot clash, because no source's name has a space.
@@ -20,6 +21,7 @@ SCHEDULE_FILE = "the schedule file"
 BACKUP = "the backup"
 DELIVERY = "the delivery of changes"
 DATABASE = "the database"
+_NOT_SOURCES = (DISK, SCHEDULE_FILE, BACKUP, DATABASE, DELIVERY)
 
 # The watchdog starts overdue schedules just before it checks health, so an alert is raised only for
 # a schedule that is still overdue afterwards.
@@ -66,10 +68,18 @@ def update_incident(
     return IncidentUpdate(subject, finding, replace(incident, told_at=now), kind)
 
 
-def messages_of(updates: Sequence[IncidentUpdate], now: datetime) -> list[Message]:
-    """Return one message for each kind of alert, covering all the subjects of that kind."""
-    groups = {kind: [update for update in updates if update.kind == kind] for kind in _WORDS}
-    return [_message(kind, group, now) for kind, group in groups.items() if group]
+def messages_of(
+    updates: Sequence[IncidentUpdate], now: datetime, recipients_of: Callable[[str], Sequence[str]]
+) -> list[Message]:
+    """Return a message for each kind of alert and each audience, about that audience's subjects."""
+    messages = []
+    for kind in _WORDS:
+        group = {update.subject: update for update in updates if update.kind == kind}
+        lists = {name: [SETTING] if name in _NOT_SOURCES else recipients_of(name) for name in group}
+        for names, audience in shares(lists).items():
+            message = _message(kind, [group[name] for name in names], now)
+            messages.append(replace(message, audience=audience))
+    return messages
 
 
 def plain_message(
@@ -129,9 +139,7 @@ def _message(kind: AlertKind, updates: Sequence[IncidentUpdate], now: datetime) 
         more = ", …" if len(names) > _MOST_NAMES_IN_TITLE else ""
         title = f"{len(names)} {of_many}: {', '.join(names[:_MOST_NAMES_IN_TITLE])}{more}"
     lines = [line for update in updates for line in ("", *_paragraph(update, now))]
-    sources = [
-        name for name in names if name not in (DISK, SCHEDULE_FILE, BACKUP, DATABASE, DELIVERY)
-    ]
+    sources = [name for name in names if name not in _NOT_SOURCES]
     return plain_message(kind, sources, title, lines[1:], Secrets())
 
 

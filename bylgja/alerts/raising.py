@@ -31,13 +31,14 @@ from bylgja.health.disk import disk_check
 from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import Expectations, SourceHistory, histories
 from bylgja.model import clock
-from bylgja.model.alerts import Message, repair_lock_name
+from bylgja.model.alerts import SETTING, Message, repair_lock_name
 from bylgja.model.errors import ConfigError, StorageError
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
 from bylgja.model.secrets import Secrets
 from bylgja.model.text import count_of
 from bylgja.notify.destinations import Sender, destinations
+from bylgja.notify.routing import AddressBook, health_recipients
 from bylgja.schedule.due import is_looping
 from bylgja.schedule.events import schedule_log
 from bylgja.store.store import Store, open_store
@@ -162,13 +163,11 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
         _store_ends(store, runs)
         others = _loss_findings(workspace, store)
         has_alerts = _log(workspace, _review(workspace, store, timetable, names, others))
-        if in_loop and not destinations(workspace):
-            # Cron mails a process's output only when it ends, so leave this to the watchdog.
-            return
         # A schedule may run every few seconds, so it leaves failed deliveries to the watchdog.
         is_untried = any(not alert.attempts for alert in store.alerts.undelivered())
         if has_alerts or is_untried or not schedules:
-            _send_waiting(workspace, store, is_mailed=bool(schedules))
+            # Cron mails a process's output only when it ends, so a loop leaves it to the watchdog.
+            _send_waiting(workspace, store, is_mailed=bool(schedules), may_print=not in_loop)
 
 
 def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:
@@ -182,20 +181,24 @@ def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:
     return has_any
 
 
-def _send_waiting(workspace: Workspace, store: Store, *, is_mailed: bool) -> None:
+def _send_waiting(
+    workspace: Workspace, store: Store, *, is_mailed: bool, may_print: bool = True
+) -> None:
     """Send the undelivered alerts.
 
-    With no destination, they are printed on stderr if cron will mail it (`is_mailed`). Otherwise
-    they appear only in the log.
+    One with no destination is printed on stderr if cron will mail it (`is_mailed`). Otherwise it
+    appears only in the log.
     """
-    if not store.alerts.undelivered():
-        return
-    if destinations(workspace):
+    book, waiting = AddressBook(workspace), store.alerts.undelivered()
+    unaddressed = {alert.id for alert in waiting if not book.destinations(alert.message)}
+    if len(unaddressed) < len(waiting):
         start_delivery(workspace)
-    elif not _is_detached(workspace) and (lock := store.locks.acquire(LOCK, "standard error")):
+    if not (unaddressed and may_print) or _is_detached(workspace):
+        return
+    if lock := store.locks.acquire(LOCK, "standard error"):
         with lock:
-            for alert in store.alerts.undelivered():
-                if is_mailed:
+            for alert in (each for each in store.alerts.undelivered() if each.id in unaddressed):
+                if is_mailed and SETTING not in alert.message.audience.others:
                     sys.stderr.write(f"{alert.message.title}\n{alert.message.body}\n\n")
                     sys.stderr.flush()
                 store.alerts.note_reached(alert.id, set(), set(), clock.now())
@@ -249,7 +252,7 @@ def _review(
     # inside a transaction, so that two processes cannot both store one alert.
     if decide():
         with store.transaction():
-            messages = _apply(store, decide())
+            messages = _apply(workspace, store, decide())
         yield from messages
     yield from _digests(
         workspace, store, {n: e for n, e in expected.items() if not is_repairing(n)}
@@ -265,13 +268,13 @@ def _close_other_incidents(store: Store, subjects: Iterable[str]) -> None:
         store.alerts.close_incident(subject)
 
 
-def _apply(store: Store, updates: Sequence[IncidentUpdate]) -> list[Message]:
+def _apply(workspace: Workspace, store: Store, updates: Sequence[IncidentUpdate]) -> list[Message]:
     for update in updates:
         if update.incident:
             store.alerts.set_incident(update.incident)
         else:
             store.alerts.close_incident(update.subject)
-    messages = messages_of(updates, clock.now())
+    messages = messages_of(updates, clock.now(), lambda name: health_recipients(workspace, name))
     for message in messages:
         store.alerts.add(message, clock.now())
     return messages

@@ -7,10 +7,12 @@ from pathlib import Path
 from bylgja.alerts.commands import alert_setting_problems
 from bylgja.config import catalog
 from bylgja.config.inheritance import bases_of
+from bylgja.config.recipients import notify_lists
 from bylgja.config.source.destinations import unusable_webhooks
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
 from bylgja.model.errors import Problem, UsageError
+from bylgja.notify.routing import notify_problems
 from bylgja.schedule.checks import schedule_problems
 
 _YAML_ENDINGS = (".yaml", ".yml")
@@ -56,7 +58,9 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
 def _config_problems(workspace: Workspace, file: Path) -> Iterator[Problem]:
     """A config is not valid if its base is not. The error itself is listed under the base."""
     draft = checked_draft(workspace, file)
-    problems = draft.adding(unusable_webhooks(draft.source)).problems
+    lists = notify_lists(draft.config.document if draft.config else {})
+    unusable = (*unusable_webhooks(draft.source), *notify_problems(workspace, file, lists))
+    problems = draft.adding(unusable).problems
     yield from problems
     for base in dict.fromkeys(e.file for e in problems if e.file != file and not e.is_warning):
         yield Problem(file, "extends", f"there is an error in its base {base.name}.")

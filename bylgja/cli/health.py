@@ -8,7 +8,13 @@ from pathlib import Path
 
 import click
 
-from bylgja.cli.options import current_workspace, json_option, limit_option, source_option
+from bylgja.cli.options import (
+    current_workspace,
+    json_option,
+    limit_option,
+    source_name_option,
+    source_option,
+)
 from bylgja.cli.output import say, show, show_json, show_table
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.health.report import Health, health, prometheus_text, system_health
@@ -152,28 +158,35 @@ def list_command(limit: int, undelivered: bool, full: bool, as_json: bool) -> No
     if not alerts:
         say("No alert is waiting." if undelivered else "There have been no alerts.")
         return
-    rows = ((a.id, a.at, a.message.kind, a.message.title, _delivery(a)) for a in alerts)
-    show_table(("id", "raised", "kind", "title", "delivery"), rows)
+    rows = (
+        (a.id, a.at, a.message.kind, a.message.title, a.message.audience.names, _delivery(a))
+        for a in alerts
+    )
+    show_table(("id", "raised", "kind", "title", "to", "delivery"), rows)
     for alert in alerts if full else ():
         for line in ("", f"{alert.id}. {alert.message.title}", *alert.message.body.split("\n")):
             show(line)
 
 
 @alerts_command.command("test")
+@source_name_option(
+    "--source", "sources", multiple=True, help="Try only this config's URLs. Can be repeated."
+)
 @json_option
-def test_command(as_json: bool) -> None:
-    """Send a test message to each URL in BYLGJA_ALERT_URLS.
+def test_command(sources: tuple[str, ...], as_json: bool) -> None:
+    """Send a test message to each URL in BYLGJA_ALERT_URLS and in the configs' `notify` lists.
 
     Exits with 1 if the message could not be delivered to one of them.
 
     \b
     Examples:
       bylgja alerts test
+      bylgja alerts test --source shop
       BYLGJA_ALERT_URLS=jsons://example.org/hook bylgja alerts test
     """
     from bylgja.alerts.commands import send_test
 
-    errors = send_test(current_workspace())
+    errors = send_test(current_workspace(), sources)
     if as_json:
         pairs = errors.items()
         show_json([{"destination": to, "error": why, "delivered": not why} for to, why in pairs])

@@ -21,6 +21,7 @@ COMMANDS = {
     "export": ("export", "Write records as JSON, JSON Lines, CSV or xlsx."),
     "stats": ("runs", "Count each source's records."),
     "health": ("health", "Show each source's state and how to fix any problem."),
+    "summary": ("summary", "Report what is broken, what changed, and the largest moves."),
     "runs": ("runs", "List runs, or show one with its errors."),
     "changes": ("changes", "List what was added, changed, removed or returned."),
     "deliver": ("deliver", "Send the waiting changes to the webhooks, or replay them."),

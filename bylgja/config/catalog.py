@@ -14,6 +14,11 @@ from bylgja.model.errors import ConfigError, NotFoundError, did_you_mean
 from bylgja.model.runs import Priority
 
 _LONGEST_NAME = 100
+_QUOTED = r""""[^"\n]*"|'[^'\n]*'"""
+_NOTIFY_OR_NESTING = (
+    rf"""["']notify["']\s*:\s*(?P<urls>\[(?:\s|,|{_QUOTED})*\]?|{_QUOTED})"""
+    r"""|"(?:[^"\\\n]|\\.)*"|[][]"""
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +81,15 @@ def name_fault(name: str) -> str | None:
 def heading(workspace: Workspace, name: str) -> Heading:
     """Return as much of the config's heading as can be read. Never raise."""
     file = config_file(workspace, name)
+    return heading_of(file, readable_document(file)[0])
+
+
+def readable_document(file: Path) -> tuple[dict[str, Any], bool]:
+    """Return what can be read of a source's merged config, and whether that is all of it."""
     try:
-        document = read_config(file).document
+        return read_config(file).document, True
     except ConfigError:
-        document = fill_vars(_readable_keys(file, workspace.configs_dir, set())).document
-    return heading_of(file, document)
+        return fill_vars(_readable_keys(file, file.parent, set())).document, False
 
 
 def headings(workspace: Workspace) -> list[Heading]:
@@ -125,7 +134,7 @@ def _readable_keys(file: Path, folder: Path, seen: set[Path]) -> dict[str, Any]:
 
 
 def _keys_of_invalid_json(file: Path) -> dict[str, Any]:
-    """Find the vertical, org, bases and routes in a file that is not valid JSON.
+    """Find the vertical, org, bases, routes and `notify` in a file that is not valid JSON.
 
     The source is then still selected, so it fails visibly instead of being left out.
     """
@@ -137,7 +146,20 @@ def _keys_of_invalid_json(file: Path) -> dict[str, Any]:
     keys: dict[str, Any] = dict(reversed(pairs))
     if bases := re.search(r"""["']extends["']\s*:\s*(\[[^]]*|[^,\n]*)""", text):
         keys["extends"] = re.findall(r"""["']([^"'\n]+)["']""", bases[1])
+    if notify := _own_notify(text):
+        keys["notify"] = notify
     if routes := re.search(r"""["']routes["']\s*:\s*\[([^]]*)""", text):
         keys["routes"] = re.findall(r"""["']([^"'\n]+)["']""", routes[1])
         keys["sources"] = bool(re.search(r"""["']sources["']\s*:""", text))
     return keys
+
+
+def _own_notify(text: str) -> list[str]:
+    """Find the config's `notify`. That of a watch rule differs by standing inside a list."""
+    depth = 0
+    for token in re.finditer(_NOTIFY_OR_NESTING, text):
+        depth = max(depth + (token[0] == "[") - (token[0] == "]"), 0)
+        texts = re.findall(_QUOTED, token["urls"] or "") if depth == 0 else []
+        if urls := [each[1:-1] for each in texts if "://" in each or "${" in each]:
+            return urls
+    return []

@@ -87,6 +87,12 @@ def fill_variables(document: dict[str, Any], variables: Mapping[str, str]) -> Fi
     return FilledConfig(fill(document, ()), tuple(uses), tuple(dict.fromkeys(faults)))
 
 
+def sole_variable(text: str) -> str | None:
+    """Return the variable's name if the text is `${NAME}` and nothing else."""
+    match = _REFERENCE.fullmatch(text.strip())
+    return match["name"] if match and match["default"] is None else None
+
+
 def fill_vars(document: dict[str, Any]) -> FilledConfig:
     """Return a copy of `document` with its own `vars` filled in everywhere, and without that key.
 

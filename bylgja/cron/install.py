@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bylgja.config.catalog import config_file, source_names
 from bylgja.config.inheritance import bases_of, read_config
+from bylgja.config.recipients import read_notify_lists
 from bylgja.config.schedule.host_zone import host_zone, system_zone
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace, read_env_file
@@ -28,9 +29,11 @@ from bylgja.cron.plan import (
     install_command,
     plan_cron,
 )
+from bylgja.model.alerts import SETTING
 from bylgja.model.errors import BylgjaError, ConfigError, UsageError
 from bylgja.model.schedules import Schedule
-from bylgja.notify.destinations import SETTING, destinations
+from bylgja.notify.destinations import destinations
+from bylgja.notify.routing import notify_problems
 from bylgja.schedule.checks import timetable_problems
 from bylgja.schedule.state import start_counting, stop_counting
 from bylgja.store.store import open_store
@@ -258,14 +261,30 @@ def cron_warnings(plan: CronPlan) -> Iterator[str]:
             f"TZ is {host_zone(workspace)} here, but the system's zone is {system_zone()}. "
             "Schedules that name no zone follow TZ. Set defaults.timezone to be sure."
         )
-    has_ping = any(each.ping_url for each in timetable.schedules.values())
-    if not (destinations(workspace) or timetable.mailto or has_ping):
-        yield (
-            f"Alerts have nowhere to go. Set {SETTING} in {workspace.env_file}, "
-            "or defaults.mailto or a ping_url in schedule.yaml."
-        )
+    yield from _alert_warnings(plan)
     if not host.is_daemon_running():
         yield "No cron daemon is running. Start one (systemctl start cron), or `bylgja scheduler`."
+
+
+def _alert_warnings(plan: CronPlan) -> Iterator[str]:
+    workspace, timetable = plan.current.workspace, plan.current.timetable
+    files = (
+        config_file(workspace, n) for n in source_names(workspace) if n not in timetable.retired
+    )
+    lists = {file: read_notify_lists(file) for file in files}
+    for file, each in lists.items():
+        yield from map(str, notify_problems(workspace, file, each))
+    if destinations(workspace) or timetable.mailto:
+        return
+    advice = f"Set {SETTING} in {workspace.env_file}, or defaults.mailto"
+    if timetable.summary:
+        yield f"The summary has nowhere to go. {advice} in schedule.yaml."
+    if not any(each.ping_url for each in timetable.schedules.values()):
+        alerts = "Alerts"
+        if any(each.recipients for each in lists.values()):
+            unheard = (file.stem for file, each in lists.items() if not each.names())
+            alerts = f"Alerts about {', '.join(('this machine', *unheard))}"
+        yield f"{alerts} have nowhere to go. {advice} or a ping_url in schedule.yaml."
 
 
 def _only_in_shell(workspace: Workspace) -> list[str]:

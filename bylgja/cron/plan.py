@@ -63,8 +63,8 @@ def plan_cron(workspace: Workspace, options: CronOptions) -> CronPlan:
     """Raise ConfigError if any schedule is broken, because its line would be missing."""
     current = Current(workspace)
     timetable = current.timetable
-    if timetable.errors:
-        raise ConfigError(timetable.errors)
+    if errors := [each for each in timetable.errors if each not in timetable.summary_errors]:
+        raise ConfigError(errors)
     user = options.user or timetable.user or owner_name(workspace.home)
     if not (user and re.fullmatch(r"\w[\w.@$-]*", user)):
         whose = repr(user) if user else f"The owner of {workspace.home}"

@@ -13,11 +13,11 @@ from bylgja.health.history import queue_delays
 from bylgja.health.line import slots_checks
 from bylgja.library.urls import plan
 from bylgja.model import clock
-from bylgja.model.alerts import Alert
+from bylgja.model.alerts import SETTING, Alert
 from bylgja.model.errors import BylgjaError, StorageError
 from bylgja.model.health import Check, State
 from bylgja.model.text import count_of
-from bylgja.notify.destinations import SETTING, destinations
+from bylgja.notify.destinations import destinations
 from bylgja.queue.broker import SETTING as BROKER_SETTING
 from bylgja.queue.broker import Broker, is_queueing
 from bylgja.queue.entries import is_running
@@ -105,12 +105,20 @@ def _alerts(workspace: Workspace, waiting: list[Alert]) -> Check:
             f"{count_of(len(waiting), 'alert')} undelivered, the oldest for "
             f"{clock.format_duration(max(age.total_seconds(), 0))}.{''.join(errors[:1])}"
         )
-        return Check("alerts", state, detail, f"Check {SETTING} with: bylgja alerts test")
+        return Check(
+            "alerts", state, detail, f"Check {_lists_of(waiting)} with: bylgja alerts test"
+        )
     if count := len(destinations(workspace)):
         return Check(
             "alerts", "ok", f"No alert is waiting for the {count_of(count, 'destination')}."
         )
-    return Check("alerts", "ok", f"{SETTING} is not set: alerts go to the log and cron's mail.")
+    detail = f"{SETTING} is not set: alerts that no `notify` covers go to the log and cron's mail."
+    return Check("alerts", "ok", detail)
+
+
+def _lists_of(waiting: list[Alert]) -> str:
+    has_notify = any(alert.message.audience.names != (SETTING,) for alert in waiting)
+    return f"{SETTING} and `notify`" if has_notify else SETTING
 
 
 def _database(workspace: Workspace) -> Check:

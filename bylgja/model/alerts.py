@@ -7,7 +7,10 @@ from typing import Any, Literal
 
 from bylgja.model.clock import iso
 
-AlertKind = Literal["trouble", "reminder", "recovery", "repair", "watch", "test"]
+AlertKind = Literal["trouble", "reminder", "recovery", "repair", "watch", "summary", "test"]
+
+SETTING = "BYLGJA_ALERT_URLS"
+WRITTEN_URL = "url-"  # starts the name of a recipient that is not just a variable
 
 # A run's warnings that start with this are about `health.auto_repair`, and go into its alert.
 REPAIR_NOTE = "Automatic repair: "
@@ -20,6 +23,15 @@ def repair_lock_name(source: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class Audience:
+    """Who an alert is for. A recipient is named by its variable, or by a digest of its URL."""
+
+    names: tuple[str, ...] = (SETTING,)
+    rules: tuple[str, ...] = ()  # the ids of a digest's watch rules
+    others: tuple[str, ...] = ()  # those who hear of the same things in another message
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     """An alert's text. It has no secrets, and no control characters except the body's newlines."""
 
@@ -27,6 +39,7 @@ class Message:
     sources: tuple[str, ...]
     title: str
     body: str
+    audience: Audience = Audience()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +70,7 @@ class Alert:
             "at": iso(self.at),
             "kind": self.message.kind,
             "sources": list(self.message.sources),
+            "to": list(self.message.audience.names),
             "title": self.message.title,
             "body": self.message.body,
             "delivered_at": iso(self.delivered_at) if self.delivered_at else None,

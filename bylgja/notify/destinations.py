@@ -10,13 +10,11 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from bylgja.config.workspace import Workspace
-from bylgja.model.alerts import AlertKind, Message
+from bylgja.model.alerts import SETTING, AlertKind, Message
 from bylgja.notify.fitting import fit_body, fit_line
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
-
-SETTING = "BYLGJA_ALERT_URLS"
 
 _TIMEOUT_SECONDS = 45
 # By default Apprise waits 4 seconds for a reply. A slower receiver would seem to fail, and would
@@ -28,7 +26,16 @@ _SEPARATOR = re.compile(r"[,;]?\s+|,(?=[a-z][a-z0-9]*://)", re.IGNORECASE)
 _STATUS = re.compile(r"\berror=([1-5][0-9]{2})\b")
 _VERBATIM_SCHEME = re.compile(r"(json|xml|form|mailto)s?")
 # Markup that chat services interpret even in plain text: a mention, or a link with a label.
-_CHAT_MARKUP = re.compile(r"(?<![\w/.])@(?=\S)|\](?=\()")
+_CHAT_MARKUP = re.compile(
+    r"(?<![\w/.])@(?=\S)|@(?=(?:everyone|here|channel|all|room)\b|[*_])|\](?=\()"
+    r"|<(?=[!#]|users/|at\b|\w+:)",
+    re.IGNORECASE,
+)
+# These read plain text as Markdown, and Apprise does not escape it for them.
+_MARKDOWN_SERVICES = ("Discord", "Guilded", "Mattermost")
+_URL_OR_MARKDOWN = re.compile(
+    r"(https?://[^\s*`|]+)|[\\*`~|]|(?<![^\W_])_|_(?![^\W_])|^[#>-]", re.MULTILINE
+)
 _TYPES: dict[AlertKind, str] = {"trouble": "failure", "reminder": "failure", "recovery": "success"}
 
 
@@ -36,6 +43,8 @@ _TYPES: dict[AlertKind, str] = {"trouble": "failure", "reminder": "failure", "re
 class Destination:
     number: int
     url: str = field(repr=False)
+    label: str | None = None  # for one from a `notify` list: its variable, or its place
+    error: str | None = None  # why its URL is not known
 
     @property
     def scheme(self) -> str | None:
@@ -45,12 +54,13 @@ class Destination:
     @property
     def name(self) -> str:
         """The name shown to users. It omits the host, which for many services is the token."""
-        return f"URL {self.number}" + (f" ({self.scheme}://…)" if self.scheme else "")
+        label = self.label or f"URL {self.number}"
+        return label + (f" ({self.scheme}://…)" if self.scheme else "")
 
     @property
     def key(self) -> str:
         """A stable id for recording deliveries, which does not depend on the order of the URLs."""
-        return blake2b(self.url.encode(errors="replace"), digest_size=8).hexdigest()
+        return blake2b((self.url or self.name).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 class Sender:
@@ -58,7 +68,7 @@ class Sender:
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
-        self._service = _service_for(destination.url)
+        self._service = _service_for(destination.url) if destination.url else None
         self._is_verbatim = bool(_VERBATIM_SCHEME.fullmatch(destination.scheme or ""))
         self._is_fitted = not (self._is_verbatim or re.search(r"[?&]overflow=", destination.url))
 
@@ -67,6 +77,8 @@ class Sender:
         """The reason why the URL is unusable, or None if Apprise accepts it."""
         if self._service is not None:
             return None
+        if self.destination.error:
+            return self.destination.error
         scheme = self.destination.scheme
         if scheme in ("http", "https"):
             webhook = "jsons" if scheme == "https" else "json"
@@ -78,13 +90,16 @@ class Sender:
 
     def send(self, message: Message) -> str | None:
         """Send the message. Return None if it arrived, or else the reason why it did not."""
-        from apprise import Apprise, OverflowMode
+        from apprise import Apprise, NotifyFormat, OverflowMode
 
         if self._service is None:
             return self.fault
         title, body = message.title, message.body
         if not self._is_verbatim:
             body = _CHAT_MARKUP.sub("\\g<0>\u200b", body)
+        is_unescaped = self._service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
+        if is_unescaped and str(self._service.service_name) in _MARKDOWN_SERVICES:
+            body = _URL_OR_MARKDOWN.sub(lambda match: match[1] or f"\\{match[0]}", body)
         if self._is_fitted:
             title, body = _fitted(self._service, title, body)
             # A service's own dialect of markup may still lengthen it.
@@ -105,8 +120,13 @@ class Sender:
 
 
 def destinations(workspace: Workspace) -> list[Destination]:
-    urls = filter(None, _SEPARATOR.split(workspace.setting(SETTING) or ""))
-    return [Destination(number, url) for number, url in enumerate(dict.fromkeys(urls), 1)]
+    """Return those of BYLGJA_ALERT_URLS."""
+    urls = split_urls(workspace.setting(SETTING) or "")
+    return [Destination(number, url) for number, url in enumerate(urls, 1)]
+
+
+def split_urls(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, _SEPARATOR.split(text))))
 
 
 def _fitted(service: "NotifyBase", title: str, body: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from bylgja.model.errors import BylgjaError, StorageError
 from bylgja.runner.processes import wake_attached
 from bylgja.runner.watchdog import watchdog_pass
 from bylgja.runner.watchdog_steps import start_due
-from bylgja.schedule.due import WATCHDOG_MINUTES
+from bylgja.schedule.due import WATCHDOG_MINUTES, upcoming
 from bylgja.schedule.events import EventLog
 from bylgja.schedule.state import Current
 from bylgja.system.signals import Shutdown
@@ -46,6 +46,7 @@ class _Scheduler:
         self._woken: dict[str, float] = {}
         self._checked_at = self._watchdog_at = float("-inf")
         self._next_due: datetime | None = None
+        self._next_summary: datetime | None = None
         self._announce()
 
     @property
@@ -61,8 +62,10 @@ class _Scheduler:
         if has_changed or is_due or time.monotonic() - self._checked_at >= _CHECK_SECONDS:
             self._checked_at = time.monotonic()
             self._next_due = start_due(self._current, self._wake)
-        if time.monotonic() - self._watchdog_at >= WATCHDOG_MINUTES * 60:
+        has_summary = self._next_summary is not None and self._next_summary <= clock.now()
+        if has_summary or time.monotonic() - self._watchdog_at >= WATCHDOG_MINUTES * 60:
             self._watchdog_at = time.monotonic()
+            self._plan_summary()
             watchdog_pass(self._current.workspace, self._wake)
 
     def end_children(self) -> None:
@@ -71,7 +74,13 @@ class _Scheduler:
         for child in self._children:
             child.wait()
 
+    def _plan_summary(self) -> None:
+        """The watchdog's pass sends the summary, so one is made at that time."""
+        summary = self._current.timetable.summary
+        self._next_summary = next(upcoming(summary, None, clock.now())) if summary else None
+
     def _announce(self) -> None:
+        self._plan_summary()
         timetable = self._current.timetable
         enabled = sum(schedule.enabled for schedule in timetable.schedules.values())
         self._log("loaded", {"enabled_schedules": enabled})

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from bylgja.alerts.raising import alert_unstored, review_all
+from bylgja.alerts.scheduled_summary import store_due_summary
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
@@ -13,7 +14,6 @@ from bylgja.model import clock
 from bylgja.model.errors import Problem, StorageError, UsageError
 from bylgja.model.runs import Priority
 from bylgja.model.schedules import OFF, Schedule, held_back_in_words
-from bylgja.notify.destinations import SETTING
 from bylgja.queue.line import TIMER, Line, join_line, uses_line
 from bylgja.queue.rules import starting_order
 from bylgja.queue.turns import orphaned_turns
@@ -107,7 +107,9 @@ def check_health(current: Current) -> None:
     with open_store(current.workspace) as store:
         # Read this first, so that a run that begins meanwhile makes the cache stale.
         stamp = str(store.runs.last_id())
-        until = review_all(current.workspace, store, current.timetable)
+        next_summary = store_due_summary(current.workspace, store, current.timetable)
+        until = review_all(current.workspace, store, current.timetable)  # It sends the summary.
+        until = min(until, next_summary or until)
         if send_due(current.workspace, store):
             until = clock.now()
     cache_idle(current.workspace, HEALTH_CHECK, current.digest + stamp, until)
@@ -159,7 +161,7 @@ def _undelivered_problems(workspace: Workspace) -> list[Problem]:
         f"alerts have been waiting since {clock.iso(waiting[0].at)}. Read them with: "
         "bylgja alerts list --undelivered --full. Try the URLs with: bylgja alerts test"
     )
-    return [Problem(workspace.env_file, SETTING, message)]
+    return [Problem(workspace.env_file, ", ".join(waiting[0].message.audience.names), message)]
 
 
 def _next_wake(current: Current, store: Store, schedule: Schedule) -> datetime | None:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Set
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from bylgja.model.alerts import Alert, FailedAttempts, Incident, Message
+from bylgja.model.alerts import Alert, Audience, FailedAttempts, Incident, Message
 from bylgja.model.clock import iso
 from bylgja.store.database import Database, Row
 from bylgja.store.encoding import time_from, time_text, to_json
 
 _SELECT = (
     "SELECT id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at, "
-    "failures FROM alerts"
+    "audience, failures FROM alerts"
 )
 
 
@@ -22,14 +22,19 @@ class Alerts:
 
     def add(self, message: Message, at: datetime) -> None:
         self._db.write(
-            "INSERT INTO alerts (at, kind, sources, title, body, reached, attempts) "
-            "VALUES (?, ?, ?, ?, ?, '[]', 0)",
+            "INSERT INTO alerts (at, kind, sources, title, body, reached, attempts, audience) "
+            "VALUES (?, ?, ?, ?, ?, '[]', 0, ?)",
             iso(at),
             message.kind,
             to_json(message.sources),
             message.title,
             message.body,
+            to_json(asdict(message.audience)),
         )
+
+    def get(self, alert_id: int) -> Alert | None:
+        rows = self._db.execute(f"{_SELECT} WHERE id = ?", (alert_id,))
+        return _alert_from(rows[0]) if rows else None
 
     def recent(self, limit: int) -> list[Alert]:
         """Return the latest alerts, newest first."""
@@ -123,11 +128,12 @@ class Alerts:
 
 
 def _alert_from(row: Row) -> Alert:
-    alert_id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at = row[:-1]
+    alert_id, at, kind, sources, title, body, reached, attempts, last_error, delivered_at = row[:-2]
+    audience = Audience(**{key: tuple(names) for key, names in json.loads(row[-2]).items()})
     return Alert(
         id=alert_id,
         at=datetime.fromisoformat(at),
-        message=Message(kind, tuple(json.loads(sources)), title, body),
+        message=Message(kind, tuple(json.loads(sources)), title, body, audience),
         reached=frozenset(json.loads(reached)),
         failures={key: FailedAttempts(**each) for key, each in json.loads(row[-1]).items()},
         attempts=attempts,

@@ -46,7 +46,7 @@ class Changes:
 
     def reserve_ids(self) -> None:
         """Call this before deleting events. A cursor would miss a new event with an old id."""
-        Claims(self._db).set_note(_RESERVED, str(max(self._last_id(), self._reserved_id())))
+        Claims(self._db).set_note(_RESERVED, str(max(self.last_id(), self._reserved_id())))
 
     def _reserved_id(self) -> int:
         return int(Claims(self._db).note(_RESERVED) or 0)
@@ -54,7 +54,7 @@ class Changes:
     def _first_free_id(self) -> int | None:
         """Return the next event's id, or None if the database may choose it."""
         reserved = self._reserved_id() if self._db.reuses_ids else 0
-        return reserved + 1 if reserved and reserved > self._last_id() else None
+        return reserved + 1 if reserved and reserved > self.last_id() else None
 
     def rekey(self, rows: Iterable[RecordRow]) -> None:
         self._db.executemany(
@@ -84,7 +84,7 @@ class Changes:
             f"SELECT {_COLUMNS} FROM changes WHERE {' AND '.join(['id > ? AND id < ?', *clauses])} "
             f"ORDER BY id {'DESC' if newest_first else 'ASC'} LIMIT {PAGE_ROWS}"
         )
-        before = self._last_id() + 1
+        before = self.last_id() + 1
         while rows := self._db.execute(sql, (after, before, *parameters)):
             yield from map(_change_from, rows)
             after, before = (after, rows[-1][0]) if newest_first else (rows[-1][0], before)
@@ -159,7 +159,7 @@ class Changes:
             return [f"source || '' IN ({marks(names)})"], [*names]
         return ["source = ?"] * len(names), [*names]
 
-    def _last_id(self) -> int:
+    def last_id(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(id), 0) FROM changes")[0][0])
 
     def _last_id_before(self, since: datetime) -> int:
@@ -167,7 +167,7 @@ class Changes:
         [(first,)] = self._db.execute(
             "SELECT min(id + 0) FROM changes WHERE at >= ?", (time_text(since),)
         )
-        return int(first) - 1 if first else self._last_id()
+        return int(first) - 1 if first else self.last_id()
 
 
 def change_fields(change: Change) -> dict[str, object]:

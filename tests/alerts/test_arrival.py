@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from bylgja.alerts.delivery import deliver
 from bylgja.model import clock
 from bylgja.model.alerts import Message
-from bylgja.notify.destinations import Destination, Sender, destinations
+from bylgja.notify.destinations import Destination, Sender
 from bylgja.notify.fitting import CUT_NOTE, fit_body
 from bylgja.schedule.events import ping_schedule, schedule_log
 from bylgja.store.store import open_store
@@ -43,7 +43,7 @@ def raise_alerts(home, *titles):
 
 
 def send(home):
-    deliver(home.workspace, list(map(Sender, destinations(home.workspace))))
+    deliver(home.workspace)
 
 
 def ping_log(home, url):

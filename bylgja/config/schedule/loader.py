@@ -21,7 +21,7 @@ from bylgja.model.schedules import Cron, Schedule
 if TYPE_CHECKING:
     from bylgja.config.schedule.yamlfile import ParsedYaml
 
-_SECTIONS = ("defaults", "verticals", "schedules")
+_SECTIONS = ("defaults", "verticals", "summary", "schedules")
 _RUN_KINDS = ("full_crawl", "incremental")
 _NAME = re.compile(r"\w[\w .&+-]{0,119}")
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
@@ -45,6 +45,8 @@ class Timetable:
     retired: set[str] = field(default_factory=set)  # sources
     user: str | None = None
     mailto: str | None = None
+    summary: Schedule | None = None  # when the summary is sent
+    summary_errors: list[Problem] = field(default_factory=list)  # these stop no schedule
 
     @property
     def errors(self) -> list[Problem]:
@@ -153,9 +155,23 @@ class _YamlFile:
         for name, path, written, implied in self._entries(sections):
             checked = check_schedule(written, "block" if implied else "schedule")
             self._add(name, path, checked, defaults, implied)
+        self._add_summary(sections.get("summary"), defaults["timezone"])
         for path, problem in self._faults:
+            if path[:1] == ("summary",):
+                self._timetable.summary_errors.append(problem)
             if (unread := _name_at(path)) and unread not in self._timetable.paths:
                 self._timetable.broken.setdefault(unread, []).append(problem)
+
+    def _add_summary(self, written: object, timezone: str) -> None:
+        if written is None:
+            return
+        path, text = ("summary",), written.strip() if isinstance(written, str) else ""
+        if len(text.split()) != 5 and not text.startswith("@"):
+            self._fault(path, 'must be a cron expression in quotes, such as "0 8 * * *" for 08:00.')
+        elif faults := _fault_of("summary", parse_cron, text):
+            self._fault(path, faults[path])
+        elif not any(_invalidates_schedule(at, path, {"enabled": True}) for at, _ in self._faults):
+            self._timetable.summary = Schedule("summary", self._file, parse_cron(text), timezone)
 
     def _defaults(self, written: Mapping[str, Any]) -> Settings:
         checked = check_keys(written, "defaults")

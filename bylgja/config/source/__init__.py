@@ -1,5 +1,6 @@
 """A source's config as typed values. Variables are filled in and defaults applied."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -128,6 +129,10 @@ class WatchRule:
     where: tuple[str, ...] = ()
     field: str | None = None
     by_percent: float | None = None
+    lowest: bool = False
+    message: str | None = None
+    notify: tuple[str, ...] = dataclasses.field(default=(), repr=False)  # as written
+    id: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +181,7 @@ class Source:
     routes: tuple[str, ...] = ()
     health: HealthRules = HealthRules()
     watch: tuple[WatchRule, ...] = ()
+    notify: tuple[str, ...] = field(default=(), repr=False)  # as written
     deliver: tuple[Webhook, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
     pages: tuple[FurtherPage, ...] = ()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bylgja.config.catalog import heading_of
+from bylgja.config.recipients import rule_id
 from bylgja.config.source import (
     BatchFields,
     Field,
@@ -70,6 +71,7 @@ def build_source(document: JsonObject, file: Path, home: Path, secrets: Secrets)
         health=HealthRules(**_normalized(document.get("health", {}))),
         routes=tuple(document.get("routes", ())),
         watch=tuple(_watch(rule) for rule in document.get("watch", ()) if "on" in rule),
+        notify=_notify(document),
         secrets=secrets,
         pages=tuple(_further_page(*each) for each in document.get("pages", {}).items()),
         filter=document.get("filter"),
@@ -223,7 +225,12 @@ def _gone_rules(written: JsonObject | list[JsonObject]) -> tuple[GoneRule, ...]:
 
 
 def _watch(part: JsonObject) -> WatchRule:
-    return WatchRule(**{**part, "where": _as_tuple(part.get("where", ()))})
+    keys = {**part, "where": _as_tuple(part.get("where", ())), "notify": _notify(part)}
+    return WatchRule(**keys, id=rule_id(part))
+
+
+def _notify(part: JsonObject) -> tuple[str, ...]:
+    return _as_tuple(part.get("notify", ()))
 
 
 def _listing(part: JsonObject) -> Listing:

@@ -150,7 +150,7 @@ def _fix_or_drop(document: dict[str, Any], fault: SchemaViolation) -> bool:
         holds_objects = (
             is_follow
             or group in ("within", "steps")
-            or route in (["sources"], ["gone_when"], ["deliver"])
+            or route in (["sources"], ["gone_when"], ["watch"], ["deliver"])
         )
         # The placeholder must itself fit the schema, or it would be replaced for ever.
         parent[int(key)] = {} if holds_objects else "added" if group == "on" else f"_{key}"

@@ -5,6 +5,7 @@ from typing import Any
 from bylgja.config.inheritance import Document, read_config
 from bylgja.config.source.credentials import find_secrets
 from bylgja.config.source.loader import find_config
+from bylgja.config.variables import sole_variable
 from bylgja.config.workspace import Workspace
 
 # Whoever knows such an address or key can use it, so all of it is hidden.
@@ -27,7 +28,7 @@ def shown_config(workspace: Workspace, name: str) -> Document:
             return [masked(each, key) for each in value]
         if not isinstance(value, str):
             return names.get(str(value), value)
-        if key in _WHOLLY_SECRET and not (value.startswith("${") and ":-" not in value):
+        if key in _WHOLLY_SECRET and not sole_variable(value):
             return "***"
         return names.get(value) or secrets.mask(value)
 

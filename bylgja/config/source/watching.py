@@ -6,13 +6,15 @@ from bylgja.config.source import Field, Source, WatchRule
 from bylgja.config.source.rules import NEVER_NUMBERS, no_such_field
 from bylgja.model.errors import Problem, UsageError
 from bylgja.model.paths import field_of
+from bylgja.model.templates import CHANGE_NAMES, placeholders_in
 
 _KeyMessages = Iterator[tuple[str, str]]
 
 
 def watch_problems(source: Source) -> Iterator[Problem]:
     for number, rule in enumerate(source.watch):
-        for key, message in (*_watch_faults(source, rule), *condition_faults(source, rule.where)):
+        faults = (*_watch_faults(source, rule), *condition_faults(source, rule.where))
+        for key, message in (*faults, *_message_faults(source, rule)):
             yield Problem(source.file, f"watch[{number}].{key}", message)
 
 
@@ -20,8 +22,8 @@ def _watch_faults(source: Source, rule: WatchRule) -> _KeyMessages:
     if rule.on == "removed" and not source.track_removals:
         yield "on", 'no record is ever removed here. Set "track_removals": true, or drop the rule.'
     if rule.on != "changed":
-        for key in ("field", "by_percent"):
-            if getattr(rule, key) is not None:
+        for key in ("field", "by_percent", "lowest"):
+            if getattr(rule, key) is not None and getattr(rule, key) is not False:
                 yield key, f'does nothing with "on": "{rule.on}". Use "where", or remove it.'
         return
     if rule.field is not None:
@@ -29,15 +31,48 @@ def _watch_faults(source: Source, rule: WatchRule) -> _KeyMessages:
             yield "field", fault
         elif volatile := field_of(rule.field, source.volatile_names):
             yield "field", f"{volatile!r} is volatile, so it never counts as changed. Remove that."
-    if rule.by_percent is not None and (fault := _percent_fault(source, rule)):
+    if rule.by_percent == 0 and rule.field:
+        yield (
+            "by_percent",
+            "is 0. Write -10 for a fall, 10 for a rise, or remove it for any change.",
+        )
+    elif rule.by_percent is not None and (fault := _number_fault(source, rule)):
         yield "by_percent", fault
+    if rule.lowest and (fault := _number_fault(source, rule)):
+        yield "lowest", fault
+    elif rule.lowest and (rule.by_percent or 0) > 0:
+        yield "by_percent", "asks for a rise, which is never the lowest value. Make it negative."
 
 
-def _percent_fault(source: Source, rule: WatchRule) -> str | None:
+def _message_faults(source: Source, rule: WatchRule) -> _KeyMessages:
+    if rule.message is None:
+        return
+    from bylgja.model.query import META_FIELDS
+
+    if "\n" in rule.message or "\r" in rule.message:
+        yield "message", "must be one line. Remove the line break."
+    try:
+        names = placeholders_in(rule.message)
+    except ValueError as error:
+        yield "message", str(error)
+        return
+    has_change = rule.on == "changed" and rule.field is not None
+    for name in dict.fromkeys(names):
+        if name in META_FIELDS or (has_change and name in CHANGE_NAMES):
+            continue
+        if name in CHANGE_NAMES and name not in source.field_names:
+            yield (
+                "message",
+                f'{{{name}}} needs "on": "changed" and a "field". Add them, or name a field.',
+            )
+        elif fault := _path_fault(source, name) or _plain_value_fault(source, name):
+            others = ", ".join(f"{{{each}}}" for each in ("_url", *CHANGE_NAMES * has_change))
+            yield "message", f"in {{{name}}}: {fault} A message can also hold {others}."
+
+
+def _number_fault(source: Source, rule: WatchRule) -> str | None:
     if rule.field is None:
         return 'needs "field", to say which number is meant. Add it.'
-    if rule.by_percent == 0:
-        return "is 0. Write -10 for a fall, 10 for a rise, or remove it for any change."
     field = _fields_by_path(source).get(rule.field)
     if field is None or field.stage:
         return None
