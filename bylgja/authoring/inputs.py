@@ -83,6 +83,10 @@ class SiteClient:
     def detail(self, url: str, from_public: bool) -> Page | PageError:
         return self.get(Request(without_fragment(url), from_public=from_public))
 
+    def has(self, url: str, from_public: bool) -> bool:
+        """Return whether this detail page has been asked for already."""
+        return Request(without_fragment(url), from_public=from_public) in self._pages
+
     def listing_scope(self, url: str, from_public: bool) -> Scope | None:
         """Return a listing page, or None if it cannot be fetched or parsed."""
         page = self.get(Request(without_fragment(url), "listing", from_public=from_public))

@@ -9,7 +9,7 @@ import json
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
@@ -19,6 +19,7 @@ from shlex import quote
 from bylgja.alerts.delivery import log_alert_event
 from bylgja.alerts.incidents import plain_message
 from bylgja.authoring.configtext import ConfigText, validated_source
+from bylgja.authoring.repair.churn import Churn
 from bylgja.authoring.repair.command import Repair, keep_copy, repair, replace_config
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
@@ -28,12 +29,13 @@ from bylgja.crawl.run import run_source
 from bylgja.crawl.sources import checked_source
 from bylgja.crawl.stopping import Interrupted, Stopper
 from bylgja.data.undo import undo
+from bylgja.extract.fields.provenance.places import STRUCK, Provenance
 from bylgja.health.report import Health, health
 from bylgja.model import clock
 from bylgja.model.alerts import REPAIR_NOTE, REPAIR_TAKEN_BACK, repair_lock_name
 from bylgja.model.causes import next_step
 from bylgja.model.errors import BylgjaError
-from bylgja.model.records import Write, is_filled
+from bylgja.model.records import Change, Record, Write, is_filled
 from bylgja.model.runs import Cause, Progress, Run
 from bylgja.model.text import count_of
 from bylgja.store.store import Store, open_store
@@ -45,6 +47,7 @@ _PAUSE_AFTER_FAILURE = timedelta(hours=1)
 # The second crawl may differ from the stored records by this share of them, or by this many.
 _MOST_DIFFERENT = 0.2
 _FEW = 2
+_MOST_EMPTIED = 0.02  # of the records, for a repaired field that all of them had
 _MOST_DIFF_LINES = 80
 
 
@@ -57,7 +60,9 @@ class _Journal:
     backup: str  # a file beside the config
     cause: Cause | None  # this and the detail are those of the run that failed
     detail: str | None
-    names: list[str]  # the repaired fields
+    most_changed: dict[str, int]  # for each repaired field, the records in which it may change
+    always_filled: list[str]  # the repaired fields that every record had
+    never_struck: list[str]  # those that no record had read from struck-out text
     changes: list[str]
     diff: str
 
@@ -191,14 +196,21 @@ class _Attempt:
         names = sorted({name for each in found.proposals for name in each.names})
         if any(name.startswith("_") for name in names):
             names += [each.name for each in self._job.source.fields if each.expression]
-        self._provenance = {each.key: each.provenance for each in store.records.scan(self._name)}
+        always_filled, never_struck = set(names), set(names)
+        for record in store.records.scan(self._name):
+            self._provenance[record.key] = record.provenance
+            always_filled &= record.filled
+            never_struck -= _struck_names(record)
+        churn, count = Churn(self._job.source, store), len(self._provenance)
         journal = _Journal(
             clock.iso(clock.now()),
             sha256(found.new.encoded()).hexdigest(),
             keep_copy(found.old).name,
             before.cause,
             before.detail,
-            names,
+            {name: churn.most_changed(name, count) for name in names},
+            sorted(always_filled),
+            sorted(never_struck),
             [self._job.source.secrets.mask(line) for line in _changes(found)],
             found.diff,
         )
@@ -223,17 +235,13 @@ class _Attempt:
             return run.detail or f"It held {count_of(run.records_held, 'record')}."
         if now.is_bad or now.cause in _CAUSES:
             return now.detail
-        counts: Counter[str] = Counter()
-        for change in store.changes.select([self._name], since=clock.parse_time(journal.since)):
-            if clock.is_ahead(change.at):  # an earlier run made it, with a wrong clock
-                continue
-            olds = (change.fields[name][0] for name in journal.names if name in change.fields)
-            counts[change.kind] += change.kind != "changed" or any(map(is_filled, olds))
-        most = max(_FEW, _MOST_DIFFERENT * store.records.tally(self._name).live)
-        for kind in ("changed", "added", "removed"):
-            if counts[kind] > most:
-                return f"It {kind} {count_of(counts[kind], 'record')}, too many to be sure."
-        return None
+        for record in store.records.scan(self._name):
+            if struck := _struck_names(record).intersection(journal.never_struck):
+                return f"At {record.url} it read a {min(struck)} that is struck out."
+        changes = store.changes.select([self._name], since=clock.parse_time(journal.since))
+        # A change that is dated ahead was made by an earlier run, with a wrong clock.
+        own = (each for each in changes if not clock.is_ahead(each.at))
+        return next(_excesses(own, journal, store.records.tally(self._name).live), None)
 
     def _announce(self, store: Store, journal: _Journal, run: Run) -> None:
         diff, backup = journal.diff.split("\n"), self._file.with_name(journal.backup)
@@ -295,13 +303,35 @@ class _Attempt:
                     store.records.write([Write(record, record._replace(provenance=provenance))])
 
 
+def _struck_names(record: Record) -> set[str]:
+    known = ((name, text) for name, text in record.provenance.items() if text)
+    return {name for name, text in known if STRUCK in Provenance.parse(text).marks}
+
+
+def _excesses(changes: Iterable[Change], journal: _Journal, records: int) -> Iterator[str]:
+    """Yield each way in which a crawl has changed more than the site is likely to have."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for change in changes:
+        counts[change.kind, ""] += 1
+        for name, (old, new) in change.fields.items() if change.kind == "changed" else ():
+            counts["changed", name] += is_filled(old)
+            counts["emptied", name] += not is_filled(new)
+    most = max(_FEW, _MOST_DIFFERENT * records)
+    limits = {
+        **{("changed", name): max(most, each) for name, each in journal.most_changed.items()},
+        **{("emptied", name): _MOST_EMPTIED * records for name in journal.always_filled},
+        ("added", ""): most,
+        ("removed", ""): most,
+    }
+    for (kind, name), limit in limits.items():
+        if (count := counts[kind, name]) > limit:
+            what = f"{name} in " * bool(name) + count_of(count, "record")
+            yield f"It {kind} {what}, too many to be sure."
+
+
 def _doubts(found: Repair) -> Iterator[str]:
     yield from (f"it has no proposal for {each.where}: {each.reason}" for each in found.doubts)
-    for each in found.proposals:
-        if each.caveat:
-            yield each.caveat
-        elif each.names and each.reproduced < each.sampled:
-            yield f"{each.where} gives only {each.reproduced} of {each.sampled} stored values"
+    yield from (each.caveat for each in found.proposals if each.caveat)
     if found.disproof:
         yield found.disproof
     if not (found.proposals or found.doubts):
@@ -309,4 +339,6 @@ def _doubts(found: Repair) -> Iterator[str]:
 
 
 def _changes(found: Repair) -> list[str]:
-    return [f"{each.where}: {json.dumps(each.new, ensure_ascii=False)}" for each in found.proposals]
+    """A change that only removes keys is shown as those keys with the value null."""
+    keys = ((each.where, each.new or dict.fromkeys(each.old)) for each in found.proposals)
+    return [f"{where}: {json.dumps(new, ensure_ascii=False)}" for where, new in keys]

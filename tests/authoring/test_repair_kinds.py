@@ -155,6 +155,40 @@ def test_paging_is_repaired_for_boxes_that_have_no_link(site, home):
     assert_restored(home, before)
 
 
+@pytest.mark.parametrize(
+    ("row", "first"),
+    [
+        (
+            "<li class=post><h3>{title}</h3><p class=writer>{author}</p></li>",
+            '<li class="post top"><h2>{title}</h2><p>Our pick</p><p>{author}</p></li>',
+        ),
+        ("<li class=post><div>{title}</div><div>{author}</div></li>", None),
+    ],
+)
+def test_boxes_with_no_link_whose_parts_have_no_names(site, home, row, first):
+    blog(site, "")
+    fields = {"title": {"selector": ".item"}, "author": {"selector": ".by"}}
+    before = crawled(site, home, fields, {"item_selector": ".row"}, key=["title"])
+    blog(site, "", row, first)
+    assert_restored(home, before)
+
+
+def test_a_page_that_shows_its_record_is_not_said_to_be_built_by_a_script(site, home):
+    blog(site, "<p class=v>{day}</p>")
+    crawled(site, home, {"value": TEXT})
+    blog(site, '<div id="app"></div><script src="/chat.js"></script>')
+    [doubt] = repair(home.workspace, "blog").doubts
+    assert "nowhere" in doubt.reason
+
+
+def test_pages_that_show_only_a_notice_do_not_move_a_field_to_the_listing(site, home):
+    blog(site, "")
+    crawled(site, home, {})
+    for post in POSTS:
+        site[f"/p/{post['n']}"] = "<h1>Withdrawn</h1>"
+    assert repair(home.workspace, "blog").proposals == ()
+
+
 def test_a_value_that_moved_to_the_page_is_followed_there_and_back(site, home):
     blog(site, "")
     before = crawled(site, home, {}, BOXES)

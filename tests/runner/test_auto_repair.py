@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from bylgja.alerts.raising import after_runs, review_all
@@ -47,6 +49,10 @@ def alerts(shop):
     return [(each["kind"], each["body"]) for each in reversed(shop.home.json("alerts", "list"))]
 
 
+def number_of(record):
+    return int(record.url.rsplit("/")[-1])
+
+
 def watchdog(shop):
     workspace = shop.home.workspace
     with open_store(workspace) as store:
@@ -72,17 +78,60 @@ def test_the_watchdog_raises_nothing_while_the_repair_goes_on(shop):
 
 
 @pytest.mark.parametrize("is_withheld", [True, False])
-def test_one_differing_value_leaves_the_config_and_the_proposal_is_in_the_alert(shop, is_withheld):
-    shop.items[int(shop.records()[11 if is_withheld else 0].url.rsplit("/")[-1])]["sku"] = "other"
+def test_a_value_that_really_changed_does_not_stop_the_repair(shop, is_withheld):
+    shop.items[number_of(shop.records()[11 if is_withheld else 0])]["sku"] = "other"
+    assert scheduled(shop).status == "success" and shop.values() == shop.items
+
+
+@pytest.mark.parametrize("is_usual", [True, False])
+def test_many_values_may_differ_only_if_that_is_usual(each_store, shop, is_usual):
+    def reprice():
+        for number in (1, 4, 7, 8, 10):
+            shop.items[number]["price"] += 20
+
+    shop.classes.clear()
+    if is_usual:
+        reprice()
+        scheduled(shop)
+    reprice()
+    shop.classes["price"] = "price-now"
+    run = scheduled(shop)
+    assert (run.status == "success" and shop.values() == shop.items) == is_usual
+    assert ("more than is usual" in " ".join(run.warnings)) != is_usual
+
+
+def test_a_page_that_disproves_the_first_result_leads_to_a_better_one(shop, site):
+    shop.classes.clear()
+    on_sale = number_of(shop.records()[2])
+    for number, item in shop.items.items():
+        was = "<s>$99</s> " * (number == on_sale)
+        price = f'<p class="price-box">Price: {was}<b>${item["price"]}</b></p>'
+        site[f"/p/{number}"] = re.sub('<p class="price">.*?</p>', price, shop.detail(number))
+    assert scheduled(shop).status == "success" and shop.values() == shop.items
+
+
+def test_a_redesign_of_half_the_pages_is_mended_for_both_designs(shop, site):
+    shop.classes.clear()
+    for number in range(2, 13, 2):
+        site[f"/p/{number}"] = (
+            "<h2>{title}</h2><b class=cost>{price}</b><ul><li>Code: {sku}<li class=colour>red</ul>"
+        ).format(**shop.items[number])
+    assert scheduled(shop).status == "success" and shop.values() == shop.items
+
+
+def test_a_misread_value_leaves_the_config_and_the_proposal_is_in_the_alert(shop, site):
+    number = number_of(shop.records()[11])
+    site[f"/p/{number}"] = (
+        shop.detail(number).replace(f"S{number}<", "other<") + f"<q>S{number}</q>"
+    )
     assert scheduled(shop).status == "failed" and shop.file.read_bytes() == shop.written
     [(kind, body)] = alerts(shop)
-    assert kind == "trouble" and '".code"' in body and "shop --apply" in body
-    assert ("'other'" in body) == is_withheld
+    assert kind == "trouble" and '".code"' in body and "shop --apply" in body and "'other'" in body
     again = scheduled(shop)
     assert len(shop.site.visits) == again.requests and '".code"' in " ".join(again.warnings)
 
 
-def test_a_bad_second_crawl_is_taken_back_with_the_config(shop):
+def test_a_bad_second_crawl_is_taken_back_with_the_config(each_store, shop):
     before = {record.key: (record.values, record.provenance) for record in shop.records()}
 
     def spoil():
@@ -93,7 +142,16 @@ def test_a_bad_second_crawl_is_taken_back_with_the_config(shop):
     assert [file.read_bytes() for file in shop.file.parent.iterdir()] == [shop.written]
     assert {record.key: (record.values, record.provenance) for record in shop.records()} == before
     [(kind, body)] = alerts(shop)
-    assert kind == "trouble" and "taken back" in body and "changed 12 records" in body
+    assert kind == "trouble" and "taken back" in body and "changed sku in 12 records" in body
+
+
+def test_a_second_crawl_that_reads_a_struck_out_price_is_taken_back(shop, site):
+    def start_a_sale():
+        site["/p/1"] = "<del><p class=cost>11</p></del>" + shop.detail(1).replace(">11<", ">9<")
+
+    shop.classes = {"price": "cost"}
+    assert "struck out" in " ".join(scheduled(shop, start_a_sale).warnings)
+    assert shop.file.read_bytes() == shop.written
 
 
 def test_the_next_run_settles_a_repair_that_was_killed(shop):

@@ -26,7 +26,7 @@ from bylgja.config.source import Listing, Source, Within
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import RuleError
 from bylgja.extract.extractor import Extractor
-from bylgja.extract.jsondata import JsonPath
+from bylgja.extract.jsondata import JsonPath, as_text
 from bylgja.extract.links import link_text
 from bylgja.extract.listing.boxes import JsonBoxes
 from bylgja.extract.wordset import word_set
@@ -37,6 +37,7 @@ from bylgja.model.records import Record, Value, is_filled
 _KEYS = ("items_path", "link_path", "link_template")
 _ONWARD_WORDS = word_set("next cursor after continuation continue token")
 _BACKWARD_WORDS = word_set("prev previous before start first has")
+_OTHER_LINK_WORDS = word_set("self current last")
 _TOTAL_WORDS = word_set("total count hit found")
 _MOST_TRIED = 3
 
@@ -203,9 +204,13 @@ def _is_valid(listing: Listing) -> bool:
 
 
 def _onward_paths(outside: Sequence[tuple[str, Value]]) -> list[str]:
+    """Return the keys named like the way onward, and then any others that hold a URL."""
     said = {path: words(path) for path, value in outside if link_text(value)}
-    likely = [p for p, w in said.items() if w & _ONWARD_WORDS and not w & _BACKWARD_WORDS]
-    return sorted(likely, key=lambda path: "next" not in said[path])
+    named = [path for path in said if said[path] & _ONWARD_WORDS]
+    links = [path for path, value in outside if as_text(value).startswith(("http", "/", "?"))]
+    links = [path for path in links if not words(path) & _OTHER_LINK_WORDS]
+    ranked = dict.fromkeys([*sorted(named, key=lambda path: "next" not in said[path]), *links])
+    return [path for path in ranked if not words(path) & _BACKWARD_WORDS]
 
 
 def _next_page(

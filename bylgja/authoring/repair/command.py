@@ -6,20 +6,22 @@ from difflib import unified_diff
 from pathlib import Path
 
 from bylgja.authoring.configtext import ConfigText, validated_source
-from bylgja.authoring.inputs import (
-    StoredRecords,
-    open_client,
-)
+from bylgja.authoring.inputs import StoredRecords, open_client
+from bylgja.authoring.repair.churn import Churn
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved
 from bylgja.authoring.repair.proof import Proof
 from bylgja.authoring.repair.repairer import Repairer
+from bylgja.authoring.repair.sampling import SampleChoice, failed_urls
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
-from bylgja.extract.further.plan import as_stored_on_main_page
 from bylgja.model import clock
 from bylgja.model.errors import BylgjaError
+from bylgja.model.records import Record
+from bylgja.store.pages import Pages
 from bylgja.store.store import open_store
 from bylgja.system.files import replacing
+
+_MOST_SEARCHES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,16 +55,24 @@ def repair(workspace: Workspace, name: str, apply: bool = False, prove: bool = F
     with open_store(workspace, create=False) as store:
         runs = (run for run in store.runs.recent(name) if run.status not in ("skipped", "running"))
         last_run = next(runs, None)
+        failed = failed_urls(last_run, Pages(workspace, name), stored)
+        proof = Proof(stored, failed, Churn(source, store)) if prove else None
     with open_client(workspace, source, [each.url for each in stored.records]) as client:
-        proof = Proof(stored, client, last_run) if prove else None
-        withheld = proof.withheld if proof else frozenset()
-        repairer = Repairer(workspace, old, stored, client, last_run, withheld)
-        repairer.run()
-        new, mask = repairer.repaired_config(), source.secrets.mask
-        disproof = None
-        if proof and repairer.proposals and not repairer.unresolved:
-            repaired = as_stored_on_main_page(new.source(workspace))
-            disproof = proof.disproof(repaired, repairer.proposals)
+        telling: list[Record] = []
+        for _ in range(_MOST_SEARCHES):
+            choice = SampleChoice(failed, proof.withheld if proof else set(), telling)
+            repairer = Repairer(workspace, old, stored, client, last_run, choice)
+            repairer.run()
+            disproof = None
+            if not (proof and repairer.proposals) or repairer.unresolved:
+                break
+            repaired = repairer.repaired_source()
+            disproof = proof.disproof(repaired, repairer.proposals, client, repairer.past)
+            # A page of a kind that the search had not met, such as a sale, may lead it further.
+            if (record := proof.disclose()) is None or record in telling:
+                break
+            telling.append(record)
+    new, mask = repairer.repaired_config(), source.secrets.mask
     caveats = (f"{each.where}: {each.caveat}." for each in repairer.proposals if each.caveat)
     result = Repair(
         name,

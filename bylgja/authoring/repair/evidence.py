@@ -25,6 +25,7 @@ from bylgja.authoring.repair.traits import path_of
 from bylgja.authoring.repair.trials import Trials
 from bylgja.authoring.repair.ways import cutting_ways, plain_ways
 from bylgja.config.source import Field
+from bylgja.extract.html.visible import own_text
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.wordset import word_set
 from bylgja.model.text import count_of, shorten
@@ -69,9 +70,9 @@ class SelectorSearch(Trials):
         if len(places) != 1 or isinstance(best := places[0], str):
             return []
         same = (e for e in self._sound if e.values == best.values and self._is_same_place(best, e))
-        return sorted(
-            (each for each in same if is_proof_needed or not each.is_fragile), key=self._cost
-        )
+        is_box = self._cases[0].sample.scope.is_box  # A featured item's may name none of its parts.
+        usable = (each for each in same if is_proof_needed or is_box or not each.is_fragile)
+        return sorted(usable, key=self._cost)
 
     @cached_property
     def result(self) -> Evaluation | str:
@@ -137,7 +138,10 @@ class SelectorSearch(Trials):
         )
         # A pattern that names a word beside the value is safer than one of marks alone.
         is_vague = new.pattern not in (None, old.pattern) and r"\b" not in (new.pattern or "")
-        return evaluation.cost + _CHANGED_WAY_COST * (sum(changes) + is_vague)
+        # The element around a value may come to hold more, such as the former price in a sale.
+        element, is_picked = evaluation.candidate.element, self.traits.is_price or changes[0]
+        is_wrapper = is_picked and element is not None and not (new.attr or own_text(element))
+        return evaluation.cost + _CHANGED_WAY_COST * (sum(changes) + is_vague + is_wrapper)
 
     def _is_same_place(self, one: Evaluation, other: Evaluation) -> bool:
         if one.candidate.element is None:

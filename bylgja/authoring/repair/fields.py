@@ -1,9 +1,9 @@
 """Detects the fields that find nothing or the wrong thing, and proposes repairs for them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from statistics import mode
 
 from bylgja.authoring.analysis.candidates import (
@@ -19,9 +19,11 @@ from bylgja.authoring.analysis.candidates import (
     without_location,
 )
 from bylgja.authoring.analysis.elements import ElementContext, self_and_ancestors
+from bylgja.authoring.analysis.locators import own_locators
 from bylgja.authoring.repair.evidence import NOWHERE, SelectorSearch, search_for
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
+from bylgja.authoring.repair.ways import labelled_ways
 from bylgja.config.source import Field
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
@@ -87,9 +89,10 @@ def mend_plain(
     is_misreading = is_held or _is_misreading(rule, cases, check, search)
     is_box = cases[0].sample.scope.is_box
     # One lost value may really be gone, unless its box still shows it.
-    is_overlooked = is_box and any(
-        find_matches(without_location(rule), case.wanted[rule.name], case.sample)
+    is_overlooked = (is_box or len(check.lost) > 1) and any(
+        not search.decoys.include(match.element, match.field, case.sample)
         for case in check.lost
+        for match in find_matches(without_location(rule), case.wanted[rule.name], case.sample)
     )
     if not (check.is_broken or is_misreading or is_overlooked or len(check.lost) > 1):
         return None
@@ -98,11 +101,8 @@ def mend_plain(
         # If the field mostly works, its replacement must read the same elements where it does.
         may_move = check.is_broken or is_misreading
         is_cut_out = result.field.pattern not in (None, rule.pattern)
-        if (
-            is_cut_out
-            and check.same
-            and (both := _with_second_selector(rule, check, past, is_misreading))
-        ):
+        needs_old = check.same and (is_cut_out or check_field(result.field, check.same).lost)
+        if needs_old and (both := _with_second_selector(rule, check, past, is_misreading)):
             return both
         if may_move or _reads_same_elements(result.field, rule, check.same):
             new = result.field
@@ -247,6 +247,22 @@ def _in_two_kinds_of_box(rule: Field, cases: Sequence[Case]) -> Mended | None:
     return _with_second_selector(found.field, check_field(found.field, cases), (), True)
 
 
+def _in_own_box(
+    options: Sequence[Field], failing: Sequence[Case], working: Sequence[Case]
+) -> Iterator[Field]:
+    """Yield the options, each limited to the class that sets the failing boxes apart."""
+    boxes = [case.sample.scope.element for case in (*failing[:1], *working)]
+    if not failing[0].sample.scope.is_box or boxes[0] is None:
+        return
+    others = {each.css for box in boxes[1:] if box is not None for each in own_locators(box)}
+    marks = [each.css for each in own_locators(boxes[0]) if each.css not in others]
+    for mark, option in product(marks[:1], options):
+        inner = (css.removeprefix(":scope").strip() for css in option.selectors)
+        limited = replace(option, selectors=tuple(f"{mark} {css}".strip() for css in inner))
+        if limited.selectors and len(check_field(limited, failing).same) == len(failing):
+            yield limited
+
+
 def _with_second_selector(
     rule: Field, check: FieldCheck, past: Sequence[Case], is_misreading: bool
 ) -> Mended | None:
@@ -255,18 +271,18 @@ def _with_second_selector(
     if not (failing and rule.selectors):
         return None
     search = SelectorSearch(rule, failing, past, [without_location(rule)])
+    if isinstance(search.result, str) and (ways := labelled_ways(rule, failing)):
+        search = SelectorSearch(rule, failing, past, ways)
     is_lone = len(failing) == 1
     working = [case for case in (*check.same, *check.different) if case not in failing]
-    for new in (each.field for each in search.options(is_proof_needed=not is_lone)):
+    options = [each.field for each in search.options(is_proof_needed=not is_lone)]
+    for new in (*options, *_in_own_box(options, failing, working)):
         # An element that the working pages also have is not the field in a second design.
         is_elsewhere = any(matched_elements(new, case.sample) for case in working)
-        if (
-            new.selectors
-            and (new.retrieve, new.attr) == (rule.retrieve, rule.attr)
-            and not is_elsewhere
-        ):
+        if new.selectors and new.attr == rule.attr and not is_elsewhere:
             # Where the old selector finds the wrong element, the new one must be tried first.
             groups = (new, rule) if len(failing) > len(check.lost) else (rule, new)
-            both = replace(rule, selectors=tuple(css for each in groups for css in each.selectors))
+            selectors = tuple(css for each in groups for css in each.selectors)
+            both = replace(rule, selectors=selectors, retrieve=new.retrieve, pattern=new.pattern)
             return Mended(both, f"{new.selectors[0]!r} rests on one item" if is_lone else None)
     return None

@@ -1,89 +1,216 @@
 """Tries a repaired config on stored records that the search for it did not see."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 from itertools import islice
 
 from bylgja.authoring.analysis.candidates import is_same
-from bylgja.authoring.inputs import SiteClient, StoredRecords
+from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.preview.pages import lenient
+from bylgja.authoring.repair.churn import Churn, looks_misread
 from bylgja.authoring.repair.outcomes import SHARE, Proposal
+from bylgja.authoring.repair.sampling import Case, alternating, box_cases, case_of
 from bylgja.config.source import Source
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.jsondata import as_text
+from bylgja.extract.listing.boxes import Box
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading
 from bylgja.model.fetching import Page
 from bylgja.model.records import Record, Value, Values, is_filled
-from bylgja.model.runs import Run
 from bylgja.model.text import count_of, shorten
 
-LEAST_RECORDS = 3
-_MOST_RECORDS = 8
+_LEAST_RECORDS = 3
+_USUAL_RECORDS, _MOST_RECORDS = 10, 20
 _MOST_LISTINGS = 4
 
 
 class Proof:
-    """Withholds every third record from the search, except those that the guard named."""
+    """Withholds every third record from the search: of those that failed, and of each shape."""
 
-    def __init__(self, stored: StoredRecords, client: SiteClient, last_run: Run | None) -> None:
-        self._stored, self._client = stored, client
-        suspects = last_run.suspects if last_run else ()
-        named = {example.url for suspect in suspects for example in suspect.examples}
-        is_shared = len({record.url for record in stored.records}) < len(stored.records)
-        self._records = [r for r in stored.records[2::3] if is_shared or r.url not in named]
-        self.withheld = frozenset(record.key for record in self._records)
+    def __init__(self, stored: StoredRecords, failed_urls: Set[str], churn: Churn) -> None:
+        self._stored, self._failed_urls, self._churn = stored, failed_urls, churn
+        ordered = sorted(stored.records, key=lambda r: (r.url not in failed_urls, sorted(r.filled)))
+        self._records = ordered[2::3]
+        self._counterexample: Record | None = None
 
-    def disproof(self, source: Source, proposals: Sequence[Proposal]) -> str | None:
+    @property
+    def withheld(self) -> Set[str]:
+        return {record.key for record in self._records}
+
+    def disclose(self) -> Record | None:
+        """Return the record that disproved the last repair, if any, and stop withholding it."""
+        record, self._counterexample = self._counterexample, None
+        self._records = [each for each in self._records if each is not record]
+        return record
+
+    def disproof(
+        self,
+        source: Source,
+        proposals: Sequence[Proposal],
+        client: SiteClient,
+        past: tuple[Sequence[Case], Sequence[Case]],
+    ) -> str | None:
         """Return why the repaired source cannot be trusted, or None if it gives the stored values.
 
-        The repaired fields must be exactly as stored. The others may have changed, but not be lost.
+        A few values may differ, if each looks like a real change. The records that the search saw
+        are judged too, but confirm nothing. `past` is as `past_cases` returns it.
         """
         repaired = {name for proposal in proposals for name in proposal.names}
         if any(name.startswith("_") for name in repaired):
             repaired |= {each.name for each in source.fields_by_route.values() if each.expression}
-        extractor = Extractor(lenient(source))
-        entries = list(self._entries(extractor, source))
-        known = [(self._stored.find(e.link, e.values), e) for e in entries]
-        if sum(record is not None for record, _ in known) < SHARE * len(known):
+        repaired &= set(source.field_names)
+        site = _Site(source, self._stored, client)
+        if site.known_share < SHARE:
             return "most of the items that the repaired listing finds are not stored"
-        # The later pages of the listing were not seen by the search either.
-        listed = [(r, entry) for r, entry in reversed(known) if r and r.key in self.withheld]
-        pairs = listed if entries else [(record, None) for record in self._records]
-        further = {each.name for each in source.fields if each.page}
-        confirmed = dict.fromkeys(repaired.intersection(source.field_names), 0)
-        for record, entry in pairs[:_MOST_RECORDS]:
-            if (values := self._values(extractor, source, record, entry)) is None:
-                return f"{record.url} cannot be read"
-            for name in sorted(record.filled.intersection(source.field_names) - further):
-                value, stored = values.get(name), record.values[name]
-                if value != stored and (name in repaired or not is_filled(value)):
-                    new, old = (shorten(as_text(each), 60) for each in (value, stored))
-                    return f"at {record.url} it reads {name} as {new!r}, but {old!r} is stored"
-                if name in confirmed:
-                    confirmed[name] += 1
-        if (count := min([len(pairs), *confirmed.values()])) < LEAST_RECORDS:
-            return f"it could be tried on only {count_of(count, 'other record')}"
-        return None
+        withheld = self.withheld
+        seen = [r for r in self._stored.records if r.key not in withheld and site.has_read(r)]
+        tally = _Tally(source, repaired, self._stored, past)
+        for record, is_withheld in self._to_try(site, tally, seen):
+            shown = site.show(record)
+            if shown and (fault := tally.add(shown, is_withheld, record.url in self._failed_urls)):
+                self._counterexample = record
+                return fault
+        return tally.weakness(self._churn)
 
-    def _entries(self, extractor: Extractor, source: Source) -> Iterator[Entry]:
-        steps = extractor.first_steps()[:1] if source.listing else []
+    def _to_try(
+        self, site: "_Site", tally: "_Tally", seen: Sequence[Record]
+    ) -> Iterator[tuple[Record, bool]]:
+        """After the usual number of withheld records, yield those that a rare field still needs."""
+        yield from ((record, False) for record in seen)
+        usable = [record for record in self._records if site.can_show(record)]
+        tried = 0
+        for record in alternating(usable, self._failed_urls):
+            if tried < _USUAL_RECORDS or (tried < _MOST_RECORDS and tally.needs(record)):
+                tried += 1
+                yield record, True
+
+
+@dataclass(frozen=True, slots=True)
+class _Shown:
+    """A stored record as the site shows it today."""
+
+    record: Record
+    values: Values
+    box: Case | None
+    page: Case | None
+    is_listed: bool
+
+
+class _Site:
+    """Reads the first pages of the listing, and the records' own pages, with the new config."""
+
+    def __init__(self, source: Source, stored: StoredRecords, client: SiteClient) -> None:
+        self._source, self._client = source, client
+        self._extractor = Extractor(lenient(source))
+        self._boxes: dict[str, Case] = {}
+        entries: list[Entry] = []
+        steps = self._extractor.first_steps()[:1] if source.listing else []
         for step in islice(steps, _MOST_LISTINGS):
-            page = self._client.get(step.request)
-            listed = extractor.read_listing(step, page) if isinstance(page, Page) else None
-            if isinstance(listed, ListingPage):
-                yield from listed.entries
+            page = client.get(step.request)
+            listed = self._extractor.read_listing(step, page) if isinstance(page, Page) else None
+            if isinstance(page, Page) and isinstance(listed, ListingPage):
+                entries += listed.entries
+                self._boxes |= {c.record.key: c for c in box_cases(source, step, page, stored)}
                 onward = [listed.next] if listed.next and listed.entries else []
                 steps += listed.branches[:1] or onward
+        known = [(record, e) for e in entries if (record := stored.find(e.link, e.values))]
+        self._entries = {record.key: entry for record, entry in known}
+        self.known_share = len(known) / len(entries) if entries else 1
 
-    def _values(
-        self, extractor: Extractor, source: Source, record: Record, entry: Entry | None
-    ) -> Values | None:
-        if entry and (entry.is_whole or not source.page_names):
-            return entry.values
-        url = entry.link if entry and entry.link else record.url
+    def can_show(self, record: Record) -> bool:
+        has_page = record.has_page or not self._source.listing
+        return record.key in self._entries or (has_page and bool(self._source.page_names))
+
+    def has_read(self, record: Record) -> bool:
+        """Return whether showing the record takes no further request."""
+        url = self._page_url(record)
+        return self.can_show(record) and (not url or self._client.has(url, record.is_public))
+
+    def show(self, record: Record) -> _Shown | None:
+        """Return None if its page is gone or cannot be read, which says nothing of the repair."""
+        entry, box = self._entries.get(record.key), self._boxes.get(record.key)
+        if not (url := self._page_url(record)):
+            return _Shown(record, self._entries[record.key].values, box, None, is_listed=True)
         page = self._client.detail(url, record.is_public)
-        return (
-            page_values(extractor, source, record, page, entry) if isinstance(page, Page) else None
-        )
+        if not (isinstance(page, Page) and (scope := scope_of(page, self._source))):
+            return None
+        values = page_values(self._extractor, self._source, record, page, entry)
+        return _Shown(record, values, box, case_of(record, Box(scope), page), entry is not None)
+
+    def _page_url(self, record: Record) -> str | None:
+        entry = self._entries.get(record.key)
+        if entry and (entry.is_whole or not self._source.page_names):
+            return None
+        return entry.link if entry and entry.link else record.url
+
+
+class _Tally:
+    """Compares today's values with the stored ones, and counts the outcomes for each field."""
+
+    def __init__(
+        self,
+        source: Source,
+        repaired: Set[str],
+        stored: StoredRecords,
+        past: tuple[Sequence[Case], Sequence[Case]],
+    ) -> None:
+        self._source, self._repaired, self._past = source, repaired, past
+        self._rules = {each.name: each for each in (*source.listing_fields, *source.fields)}
+        self._names = [n for n in source.field_names if n in self._rules or n in repaired]
+        filled = Counter(name for record in stored.records for name in record.filled)
+        self._always_filled = {n for n, count in filled.items() if count == len(stored.records)}
+        # A field that few records have cannot be confirmed as often.
+        self._wanted = {n: max(1, min(_LEAST_RECORDS, filled[n] // 6)) for n in repaired}
+        self._wanted |= dict.fromkeys(repaired & self._always_filled, _LEAST_RECORDS)
+        self._compared: Counter[str] = Counter()
+        self._changed: Counter[str] = Counter()
+        self._confirmed: Counter[str] = Counter()
+        self._withheld = 0
+        self._failed: Counter[bool] = Counter()  # records that had failed, by whether withheld
+
+    def needs(self, record: Record) -> bool:
+        return any(self._confirmed[n] < self._wanted[n] for n in record.filled & self._repaired)
+
+    def add(self, shown: _Shown, is_withheld: bool, has_failed: bool) -> str | None:
+        """Count a record. Return the fault, if one of its values is lost or misread."""
+        record = shown.record
+        self._withheld += is_withheld
+        self._failed[is_withheld] += has_failed
+        for name in self._names:
+            if not (shown.is_listed or name in self._source.page_names):
+                continue
+            value, stored = shown.values.get(name), record.values.get(name)
+            self._compared[name] += 1
+            if value == stored or not (is_filled(value) or name in record.filled):
+                self._confirmed[name] += is_withheld and name in record.filled
+            elif name in self._repaired or not is_filled(value):
+                self._changed[name] += 1
+                if self._is_fault(name, value, shown):
+                    new, old = (shorten(as_text(each), 60) for each in (value, stored))
+                    return f"at {record.url} it reads {name} as {new!r}, but {old!r} is stored"
+        return None
+
+    def _is_fault(self, name: str, value: Value, shown: _Shown) -> bool:
+        if not is_filled(value) and name in self._always_filled:
+            return True
+        is_on_page = bool(shown.page) and name in self._source.page_names
+        case = shown.page if is_on_page else shown.box
+        rule = self._rules.get(name)
+        return bool(rule and case and looks_misread(rule, value, case, self._past[is_on_page]))
+
+    def weakness(self, churn: Churn) -> str | None:
+        if self._withheld < _LEAST_RECORDS:
+            return f"it could be tried on only {count_of(self._withheld, 'other record')}"
+        if self._failed[False] and not self._failed[True]:
+            return "too few pages have failed to try it on one that it was not derived from"
+        for name in self._names:
+            changed, compared = self._changed[name], self._compared[name]
+            if changed > churn.most_changed(name, compared):
+                return f"{name} differs in {changed} of {compared} records, more than is usual"
+            if (count := self._confirmed[name]) < self._wanted.get(name, 0):
+                return f"{name} is confirmed by only {count_of(count, 'other record')}"
+        return None
 
 
 def page_values(

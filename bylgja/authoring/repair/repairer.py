@@ -1,41 +1,37 @@
 """Goes through a config from its listing to its detail pages, and repairs each part in turn."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bylgja.authoring.analysis.candidates import is_same
 from bylgja.authoring.configtext import ConfigText
 from bylgja.authoring.inputs import (
     BLOCKED,
+    SCRIPT_BUILT,
     PageError,
     SiteClient,
     StoredRecords,
     find_obstacle,
-    scope_of,
 )
 from bylgja.authoring.preview.pages import Previewer, lenient
 from bylgja.authoring.repair import moves
 from bylgja.authoring.repair.api import repair_json_items, repair_json_paging, repair_listing_within
 from bylgja.authoring.repair.evidence import NOWHERE
 from bylgja.authoring.repair.examiner import FieldExaminer
-from bylgja.authoring.repair.fields import (
-    mend_elsewhere,
-)
+from bylgja.authoring.repair.fields import mend_elsewhere
 from bylgja.authoring.repair.items import listing_for, listing_proposal, repair_items
-from bylgja.authoring.repair.outcomes import (
-    SHARE_IF_NAMED_ALIKE,
-    Proposal,
-    Unresolved,
-)
+from bylgja.authoring.repair.outcomes import SHARE_IF_NAMED_ALIKE, Proposal, Unresolved
 from bylgja.authoring.repair.paging import repair_next
 from bylgja.authoring.repair.proof import page_values, reproduces
 from bylgja.authoring.repair.sampling import (
     MOST_PAGES,
     Case,
     PageSampler,
+    SampleChoice,
     box_cases,
     item_scopes,
     most_informative,
+    obstacle_on,
     past_cases,
     with_temporary_values,
 )
@@ -68,8 +64,6 @@ class _Listing:
 
 
 class Repairer:
-    """`withheld` has the keys of the records whose values the search must not see."""
-
     def __init__(
         self,
         workspace: Workspace,
@@ -77,7 +71,7 @@ class Repairer:
         stored: StoredRecords,
         client: SiteClient,
         last_run: Run | None,
-        withheld: Set[str],
+        choice: SampleChoice,
     ) -> None:
         self._workspace = workspace
         self._config = config
@@ -87,9 +81,9 @@ class Repairer:
         self._stored = stored
         self._client = client
         self._examiner = FieldExaminer(source, stored, last_run)
-        self._suspects = last_run.suspects if last_run else ()
-        self._withheld = withheld
+        self._choice = choice
         self._pages = Pages(workspace, source.name)
+        self.past = past_cases(source, self._pages, stored)
         self._listings: list[_Listing] = []  # the first page, and the second once it is needed
         self._lost: dict[str, tuple[Field, bool]] = {}  # by place; whether it was read in a box
         self.proposals: list[Proposal] = []
@@ -98,18 +92,17 @@ class Repairer:
 
     def run(self) -> None:
         """Check the listing, then the detail pages. Raise BylgjaError if no page is usable."""
-        past_boxes, past_pages = past_cases(self._source, self._pages, self._stored)
+        past_boxes, past_pages = self.past
         if listing := self._first_listing():
             self._listings = [listing]
             if self._repair_items(listing, past_boxes):
                 self._repair_boxes(past_boxes)
-        held_urls = {each.url for suspect in self._suspects for each in suspect.examples}
-        records = most_informative(self._source, self._stored, self._pages, held_urls)
+        records = most_informative(
+            self._source, self._stored, self._pages, self._choice.failed_urls
+        )
         if not _reads_pages(self._source):
             records = (case.record for case in self._box_cases() if case.sample.box.link)
-        sampler = PageSampler(
-            self._source, self._client, (each for each in records if each.key not in self._withheld)
-        )
+        sampler = PageSampler(self._source, self._client, self._choice.ordered(records))
         if _reads_pages(self._source):
             self._repair_pages(sampler, past_pages)
         self._follow_moved_fields(sampler)
@@ -118,7 +111,7 @@ class Repairer:
     def repaired_config(self) -> ConfigText:
         return self._config.edited(edit for each in self.proposals for edit in each.edits)
 
-    def _repaired_source(self) -> Source:
+    def repaired_source(self) -> Source:
         return as_stored_on_main_page(self.repaired_config().source(self._workspace))
 
     def _add(self, outcome: Proposal | Unresolved | None, obstacle: str | None = None) -> None:
@@ -160,9 +153,9 @@ class Repairer:
     def _repair_items(self, listing: _Listing, past: Sequence[Case]) -> bool:
         """Repair what finds the items and the next page. Return whether the items are found."""
         step, page, stored = listing.step, listing.page, self._stored
-        obstacle = find_obstacle(page, scope_of(page, self._source))
+        obstacle = obstacle_on(page, self._source, stored)
         self._add(repair_listing_within(self._source, page, stored), obstacle)
-        source = self._repaired_source()
+        source = self.repaired_source()
         rules, scopes = source.listing or Listing(), item_scopes(source, page)
         if not scopes:
             return False
@@ -177,7 +170,7 @@ class Repairer:
         elif rules.has_items and scopes[0].element is None:
             self._add(outcome := repair_json_items(source, scopes, stored), obstacle)
             for each in repair_json_paging(
-                self._repaired_source(), step, page, stored, self._client
+                self.repaired_source(), step, page, stored, self._client
             ):
                 self._add(each)
         return not isinstance(outcome, Unresolved)
@@ -185,16 +178,16 @@ class Repairer:
     def _add_second_listing(self) -> None:
         """One page may lack a variation, such as a sale, and cannot tell a list from a sidebar."""
         if len(self._listings) == 1:
-            first, source = self._listings[0], lenient(self._repaired_source())
+            first, source = self._listings[0], lenient(self.repaired_source())
             read = Extractor(source).read_listing(first.step, first.page)
             step = read.next if isinstance(read, ListingPage) else None
             if step and isinstance(page := self._client.get(step.request), Page):
                 self._listings.append(_Listing(step, page))
 
     def _box_cases(self, source: Source | None = None) -> list[Case]:
-        source = source or self._repaired_source()
+        source = source or self.repaired_source()
         cases = (c for e in self._listings for c in box_cases(source, e.step, e.page, self._stored))
-        return [case for case in cases if case.record.key not in self._withheld]
+        return [case for case in cases if case.record.key not in self._choice.withheld_keys]
 
     def _repair_boxes(self, past: Sequence[Case]) -> None:
         source, page = self._source, self._listings[0].page
@@ -208,7 +201,7 @@ class Repairer:
             self._add_second_listing()
             cases = with_temporary_values(self._box_cases(), past, rules)
         start = len(self.proposals)
-        obstacle = None if cases else find_obstacle(page, scope_of(page, source))
+        obstacle = None if cases else obstacle_on(page, source, self._stored)
         cases = self._examiner.with_sales(rules, cases)
         for path, fields in groups.items():
             self._repair_group(fields, path, cases, past, obstacle)
@@ -239,6 +232,8 @@ class Repairer:
             cases = with_temporary_values(sampler.cases, past, source.fields)
         obstacles = {find_obstacle(case.page, case.sample.scope) for case in cases if case.page}
         obstacle = obstacles.pop() if len(obstacles) == 1 else None
+        if obstacle == SCRIPT_BUILT and sampler.has_own_pages:
+            obstacle = None
         start = len(self.proposals)
         cases = self._examiner.with_sales(source.fields, cases)
         self._repair_group(source.fields, ("fields",), cases, past, obstacle)
@@ -275,6 +270,8 @@ class Repairer:
                 continue
             if rule.type in ("number", "integer") and doubt.reason != NOWHERE:
                 continue  # Its stored amounts are here as old ones, and may be stale elsewhere.
+            if not (was_in_box or sampler.has_own_pages):
+                continue  # Its value is in the listing too, but that does not mend these pages.
             start, place = len(self.proposals), self.unresolved.index(doubt)
             if was_in_box and not listing.has_links:
                 if doubt.reason == NOWHERE and listing.item_selector:
@@ -286,7 +283,7 @@ class Repairer:
                 self._verify(start, cases)
 
     def _move_to_page(self, rule: Field, sampler: PageSampler) -> Sequence[Case]:
-        source = self._repaired_source()
+        source = self.repaired_source()
         sampler.fill(MOST_PAGES)
         is_stuck = source.batch_fields and not _reads_pages(source)
         if is_stuck or not (found := mend_elsewhere(rule, sampler.cases)):
@@ -297,7 +294,7 @@ class Repairer:
         return sampler.cases
 
     def _move_to_box(self, rule: Field) -> Sequence[Case]:
-        source = self._repaired_source()
+        source = self.repaired_source()
         old = new = source.listing or Listing()
         pages = []
         if old.link_selector and not (old.item_selector or old.fields):
@@ -333,7 +330,7 @@ class Repairer:
 
     def _values_today(self, cases: Sequence[Case]) -> Iterator[Values]:
         """Yield, for each case, the values that a crawl would read from its page or box."""
-        source = self._repaired_source()
+        source = self.repaired_source()
         extractor = Extractor(lenient(source))
         pages = (extractor.read_listing(each.step, each.page) for each in self._listings)
         entries = [

@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, tee, zip_longest
 
 from bylgja.authoring.analysis.candidates import Sample, attributes, is_same, read, texts
 from bylgja.authoring.analysis.elements import self_and_ancestors
 from bylgja.authoring.analysis.listings import by_role, find_boxes
 from bylgja.authoring.inputs import (
     BLOCKED,
+    SCRIPT_BUILT,
     PageError,
     SiteClient,
     StoredRecords,
@@ -32,6 +33,7 @@ from bylgja.extract.within import Pieces
 from bylgja.model.extraction import Entry, Step
 from bylgja.model.fetching import Page
 from bylgja.model.records import Record, Values, is_filled
+from bylgja.model.runs import Run
 from bylgja.store.pages import Pages
 
 MOST_PAGES = 12
@@ -68,7 +70,7 @@ def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> 
             pairs += (
                 (stored.find(e.entry.link, e.entry.values), Box(e.box)) for e in listed if e.box
             )
-    return [_as_listed(_case_of(record, box)) for record, box in pairs if record][:_MOST_BOXES]
+    return [_as_listed(case_of(record, box)) for record, box in pairs if record][:_MOST_BOXES]
 
 
 def _in_markup(
@@ -113,7 +115,7 @@ def past_cases(
     ]
     by_key = {record.key: record for record in stored.records}
     on_pages = [
-        _case_of(by_key[saved.key], Box(scope))
+        case_of(by_key[saved.key], Box(scope))
         for saved in pages.load("good").values()
         if saved.key in by_key and (scope := scope_of(saved.page, source))
     ]
@@ -147,6 +149,11 @@ class PageSampler:
         self.cases: list[Case] = []
         self.errors: list[PageError] = []
 
+    @property
+    def has_own_pages(self) -> bool:
+        """Whether most of the pages still show their records, and not a notice in their place."""
+        return 2 * sum(_shows(case, self._source) for case in self.cases) > len(self.cases)
+
     def fill(self, count: int) -> None:
         while len(self.cases) < count and self._asked < _MOST_ASKED:
             is_fatal = self.errors and self.errors[-1].is_fatal
@@ -171,7 +178,7 @@ class PageSampler:
         if scope is None:
             message = "the page cannot be parsed. Look at it with `preview --url`"
             return PageError(record.url, message)
-        case = _case_of(record, Box(scope), page)
+        case = case_of(record, Box(scope), page)
         if not _shows(case, self._source):
             if find_obstacle(page, scope) == BLOCKED:
                 return PageError(record.url, BLOCKED)
@@ -186,6 +193,14 @@ def _as_listed(case: Case) -> Case:
     return replace(case, wanted=wanted)
 
 
+def obstacle_on(page: Page, source: Source, stored: StoredRecords) -> str | None:
+    """Return what `find_obstacle` does, but blame no script if the page shows stored records."""
+    scope = scope_of(page, source)
+    obstacle = find_obstacle(page, scope)
+    is_shown = obstacle == SCRIPT_BUILT and scope and Identities(source, stored).in_markup(scope)
+    return None if is_shown else obstacle
+
+
 def _shows(case: Case, source: Source) -> bool:
     stored = {name: value for name, value in case.wanted.items() if is_filled(value)}
     rules = (rule for rule in source.fields if rule.name in stored and rule.retrieve != "stage")
@@ -198,16 +213,47 @@ def _shows(case: Case, source: Source) -> bool:
     )
 
 
+def failed_urls(run: Run | None, pages: Pages, stored: StoredRecords) -> set[str]:
+    """Return the URLs of the pages that a run could not read or that it held, as far as known."""
+    if run is None:
+        return set()
+    saved = (each.about for each in pages.load("failed").values() if each.run_id == run.run_id)
+    links = [each.link for each in saved if isinstance(each, Entry)]
+    links += (each.url for each in run.errors)
+    links += (each.url for suspect in run.suspects for each in suspect.examples)
+    return {stored.url_of(link) for link in links if link}
+
+
+@dataclass(frozen=True, slots=True)
+class SampleChoice:
+    """Which records a search looks at."""
+
+    failed_urls: Set[str]
+    withheld_keys: Set[str]  # It must not see the values of these records.
+    telling: Sequence[Record]  # An earlier search went wrong on these, so they come first.
+
+    def ordered(self, records: Iterable[Record]) -> Iterator[Record]:
+        left_out = {*self.withheld_keys, *(record.key for record in self.telling)}
+        others = (record for record in records if record.key not in left_out)
+        return chain(self.telling, alternating(others, self.failed_urls))
+
+
+def alternating(records: Iterable[Record], failed: Set[str]) -> Iterator[Record]:
+    """Yield a record that failed and one that did not in turn, to meet both of two designs."""
+    one, other = tee(records)
+    pairs = zip_longest(
+        (r for r in one if r.url in failed), (r for r in other if r.url not in failed)
+    )
+    return filter(None, chain.from_iterable(pairs))
+
+
 def most_informative(
-    source: Source, stored: StoredRecords, pages: Pages, held_urls: Set[str]
+    source: Source, stored: StoredRecords, pages: Pages, failed: Set[str]
 ) -> Iterator[Record]:
-    """Yield a few records that failed or were held, then those with the most unseen values."""
+    """Yield the records that failed, then the others, each time the one with most unseen values."""
     is_fetched_by_get = not source.listing and all(each.method == "GET" for each in source.origins)
     records = [r for r in stored.records if r.crawled_at and (r.has_page or is_fetched_by_get)]
     saved = {each.key for each in pages.load("good").values()}
-    about = [each.about for each in pages.load("failed").values()][-2:]
-    failed = {stored.url_of(each.link) for each in about if isinstance(each, Entry) and each.link}
-    failed |= held_urls
     spread = records[:: max(1, len(records) // _POOL)]
     pool = {r.url: r for r in (*spread, *(r for r in records if r.key in saved or r.url in failed))}
     has_temporary = any(name.startswith("_") for name in source.page_names)
@@ -226,7 +272,7 @@ def most_informative(
         yield record
 
 
-def _case_of(record: Record, box: Box, page: Page | None = None) -> Case:
+def case_of(record: Record, box: Box, page: Page | None = None) -> Case:
     wanted = {name: v if name in record.filled else None for name, v in record.values.items()}
     return Case(record, Sample(box, record.values), wanted, page)
 

@@ -30,6 +30,7 @@ from bylgja.extract.html.visible import visible_text
 from bylgja.model.records import Record
 
 _MOST_PINNED = 3
+_MOST_TWINS = 20
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 
@@ -87,9 +88,22 @@ def _mentions(
         return links, {url: record for url in links.values() if (record := stored.at(url))}
     known = Identities(source, stored).in_markup(scope)
     tags = {element.tag for element in known}
-    alike = {e: f"new {n}" for n, e in enumerate(texts(scope)) if e.tag in tags}
+    places = {_place_among_twins(element) for element in known}
+    # Where each item has a box of its own, the twins of a known element hold its other values.
+    are_apart = len({element.getparent() for element in known}) == len(known)
+    alike = {
+        e: f"new {n}"
+        for n, e in enumerate(texts(scope))
+        if e.tag in tags and (not are_apart or _place_among_twins(e) in places)
+    }
     keys = {element: record.key for element, record in known.items()}
     return alike | keys, {record.key: record for record in known.values()}
+
+
+def _place_among_twins(element: Element) -> int:
+    """Count the siblings of its tag and class that stand right before it, up to a few."""
+    before = islice(element.itersiblings(str(element.tag), preceding=True), _MOST_TWINS)
+    return sum(each.get("class") == element.get("class") for each in before)
 
 
 def _tag_path(element: Element) -> tuple[object, ...]:

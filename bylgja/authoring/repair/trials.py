@@ -140,8 +140,8 @@ class Trials:
         extended = 0
         for index, value, wanted in missed:
             is_still_shown = any(not is_boilerplate(m.element) for m in self._matches(index))
-            is_longer = _is_part_of(wanted, value)
-            if _is_part_of(value, wanted) or (
+            is_longer = is_part_of(wanted, value)
+            if is_part_of(value, wanted) or (
                 is_still_shown and (is_longer or not is_filled(value))
             ):
                 return True
@@ -170,7 +170,7 @@ class Trials:
         )
 
 
-def _is_part_of(part: Value, whole: Value) -> bool:
+def is_part_of(part: Value, whole: Value) -> bool:
     """Return whether a list has only some of another's items, or a text is another cut short."""
     if isinstance(part, list) and isinstance(whole, list):
         return bool(part) and all(each in whole for each in part)

@@ -76,10 +76,33 @@ def cutting_ways(rule: Field, cases: Sequence[Case]) -> list[Field]:
             counts.update(_excluding(plain, wanted, case.sample.scope))
             continue
         lines = [each for each in _lines(case.sample.scope) if _mentions(each, wanted, plain)]
+        if isinstance(wanted, str) and plain.type in (None, "text"):
+            # A pattern for a longer text would depend on what happens to stand next to the line.
+            worded = {each for each in lines if each != wanted and wanted in each}
+            lines = [e for e in lines if not any(other in e for other in worded - {e})]
         counts.update({way: 1 for line in lines for way in _cutting(plain, wanted, line)})
     common = (way for way, count in counts.most_common() if count >= min(2, len(seeds)))
     orders = ("DMY", "MDY") if plain.type in ("date", "datetime") else ()
     return [*islice(common, _MOST_PATTERNS), *(replace(plain, date_order=each) for each in orders)]
+
+
+def labelled_ways(rule: Field, cases: Sequence[Case]) -> list[Field]:
+    """Return ways that skip a label before a plain text, and so read it with or without one."""
+    if rule.retrieve != "plaintext" or rule.multiple or rule.type not in (None, "text"):
+        return []
+    labels = Counter(
+        line.removesuffix(wanted)
+        for case in _seeds(rule, cases)
+        if isinstance(wanted := case.wanted[rule.name], str)
+        for line in set(_lines(case.sample.scope))
+        if line.endswith(f" {wanted}")
+    )
+    patterns = (
+        f"(?s)^(?:{re.escape(label).replace(re.escape(' '), ' ')})?(.+)"
+        for label, count in sorted(labels.items())
+        if count > 1
+    )
+    return [replace(without_location(rule), retrieve="regexp", pattern=each) for each in patterns]
 
 
 def _seeds(rule: Field, cases: Sequence[Case]) -> list[Case]:

@@ -1,0 +1,72 @@
+"""Tells a value that the site has changed from one that a repaired field misreads."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice, takewhile
+
+from bylgja.authoring.analysis.candidates import find_matches, is_same, matched_elements, read
+from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate
+from bylgja.authoring.repair.sampling import Case
+from bylgja.authoring.repair.traits import Decoys, FieldTraits
+from bylgja.authoring.repair.trials import is_part_of
+from bylgja.authoring.repair.ways import plain_ways
+from bylgja.config.source import Field, Source
+from bylgja.model.records import Value, is_filled
+from bylgja.store.store import Store
+
+_MOST_EVENTS = 5_000
+# The bounds of the share of a field's values that is expected to change. The lower one serves a
+# source with no history.
+_LEAST_EXPECTED, _MOST_EXPECTED = 0.05, 0.4
+_LARGEST_PRICE_FACTOR = 5
+
+
+class Churn:
+    """How many of a field's values are likely to have changed since the last successful run."""
+
+    def __init__(self, source: Source, store: Store) -> None:
+        changes = store.changes.select([source.name], kind="changed", newest_first=True)
+        events = list(islice(changes, _MOST_EVENTS))
+        counts = Counter(name for each in events for name in each.fields)
+        readings = len({each.run_id for each in events}) * store.records.tally(source.name).live
+        runs = (run for run in store.runs.recent(source.name) if run.status != "skipped")
+        missed = sum(1 for _ in takewhile(lambda run: run.status != "success", runs))
+        self._shares = {name: max(1, missed) * n / max(1, readings) for name, n in counts.items()}
+        self._shares |= dict.fromkeys(
+            source.volatile_names, _MOST_EXPECTED
+        )  # These leave no event.
+
+    def most_changed(self, name: str, compared: int) -> int:
+        """Return how many of the compared values may differ, allowing for a busy day."""
+        share = min(_MOST_EXPECTED, max(_LEAST_EXPECTED, self._shares.get(name, 0)))
+        expected = share * compared
+        return int(min(1.5 * expected + 2.5 * math.sqrt(expected), 0.75 * compared))
+
+
+def looks_misread(rule: Field, value: Value, case: Case, past: Sequence[Case]) -> bool:
+    """Return whether a value that differs from the stored one is likely the rule's own fault.
+
+    After a real change, the stored value is gone from the page, or stands there as a former one.
+    """
+    stored, sample, traits = case.wanted.get(rule.name), case.sample, FieldTraits(rule, past)
+    if is_part_of(value, stored) or is_part_of(stored, value):
+        return isinstance(value, str)  # A list may gain or lose an item.
+    if traits.is_price and isinstance(value, int | float) and isinstance(stored, int | float):
+        low, high = sorted((value, stored))
+        if high > _LARGEST_PRICE_FACTOR * low:
+            return True
+    if rule.fields or rule.within:
+        return False
+    decoys = Decoys(traits, ElementContext([sample.scope]))
+    if any(decoys.include(each, rule, sample) for each in matched_elements(rule, sample)[:1]):
+        return True
+    ways = plain_ways(rule, [case]) if is_filled(stored) else []
+    if sample.scope.element is None:
+        ways = [way for way in ways if not decoys.include(None, way, sample)]
+        return any(is_same(read(way, sample), stored) for way in ways)
+    return any(
+        not (is_boilerplate(match.element) or decoys.include(match.element, match.field, sample))
+        for way in ways
+        for match in find_matches(way, stored, sample)
+    )
