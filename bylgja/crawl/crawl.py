@@ -142,7 +142,8 @@ class Crawl:
 
     def _receive_pages(self) -> None:
         has_work = self._frontier.has_finished or (self._further and self._further.has_ready)
-        for wanted, outcome in self._downloader.results(0 if has_work else _WAIT_SECONDS):
+        wait_seconds = 0 if has_work else _WAIT_SECONDS
+        for wanted, outcome in self._downloader.results(wait_seconds, self._frontier.waiting):
             if isinstance(wanted, DetailRequest):
                 self._receive_detail_page(wanted, outcome)
                 continue

@@ -52,7 +52,9 @@ class Downloader:
             self._add_thread()
         self._requests.put((tag, request, is_detail))
 
-    def results(self, wait_seconds: float) -> Iterator[tuple[Any, Outcome | Fetched]]:
+    def results(
+        self, wait_seconds: float, backlog: int = 0
+    ) -> Iterator[tuple[Any, Outcome | Fetched]]:
         """Yield the results that have arrived. If none has, wait at most `wait_seconds`."""
         self._is_waiting = True
         events = self._poll.poll(wait_seconds * 1000 if self.pending and not self._results else 0)
@@ -60,7 +62,7 @@ class Downloader:
         ready = {descriptor for descriptor, _ in events}
         if self._wake_up.fileno() in ready:
             os.eventfd_read(self._wake_up.fileno())
-        for tag, page, reading in self._second_parser.collect(ready):
+        for tag, page, reading in self._second_parser.collect(ready, backlog):
             self._results.append((tag, Fetched(page, reading) if reading else page))
         for _ in range(len(self._results)):
             tag, result = self._results.popleft()

@@ -24,6 +24,8 @@ from bylgja.system.processes import Peer, connect_to_parent
 from bylgja.system.tuning import confine_threads, current_core, tune_memory
 
 STARTS_AFTER_PAGES = 50
+STARTS_AFTER_PAGES_OF_LONG_RUN = 10  # It takes a while to load, so a long run starts it sooner.
+LONG_RUN_BACKLOG = 100
 STARTS_FROM_LOAD = 0.5  # The fraction of a core that the run has used since its first page.
 PATIENCE_SECONDS = 3
 _MOST_PAGES_AHEAD = 96
@@ -93,13 +95,16 @@ class SecondParser:
                 self._peer.connection.send((replace(page, body=b""), start, size))
         return True
 
-    def collect(self, ready: set[int]) -> list[tuple[Any, Page, Reading | Unreadable | None]]:
+    def collect(
+        self, ready: set[int], backlog: int
+    ) -> list[tuple[Any, Page, Reading | Unreadable | None]]:
         """Return offered pages with their readings, or with None if the caller must parse them.
 
-        `ready` holds the descriptors that the poller has just reported.
+        `ready` holds the descriptors that the poller has just reported, and `backlog` is the
+        number of items that are listed and not yet requested.
         """
         if self._peer is None:
-            self._start_if_loaded()
+            self._start_if_loaded(backlog)
             return []
         if self._peer.connection.fileno() in ready:
             with suppress(EOFError, OSError):
@@ -124,8 +129,10 @@ class SecondParser:
                 self._peer = None
             confine_threads(self._cores)
 
-    def _start_if_loaded(self) -> None:
-        if not self._may_start or self._pages < STARTS_AFTER_PAGES:
+    def _start_if_loaded(self, backlog: int) -> None:
+        is_long = backlog >= LONG_RUN_BACKLOG
+        enough = STARTS_AFTER_PAGES_OF_LONG_RUN if is_long else STARTS_AFTER_PAGES
+        if not self._may_start or self._pages < enough:
             return
         cpu_seconds = time.process_time() - self._cpu_at_beginning
         if cpu_seconds >= STARTS_FROM_LOAD * (time.monotonic() - self._began):
