@@ -138,7 +138,7 @@ def _compose_valid_entries(rows: list[str], flaws: list[Flaw]) -> Node | None:
             return _compose_rows(rows)
         except _UnreadableError as error:
             culprit = next((entry for entry in entries if error.row in entry.rows), None)
-            if not culprit or len(culprit.path) < 2:
+            if not culprit or (len(culprit.path) < 2 and culprit.path != ("summary",)):
                 raise
             drop(culprit, error.row, error.message)
     return _compose_rows(rows)
