@@ -38,6 +38,10 @@ class FieldRename:
     def placeholders(self, text: str) -> str:
         return re.sub(rf"((?<!\$)\{{){re.escape(self.old)}(?=[}}.:])", self._after_lead, text)
 
+    def message(self, text: str) -> str:
+        """In a watch rule's message, a `$` before a placeholder is a currency sign."""
+        return re.sub(rf"(\{{\s*){re.escape(self.old)}(?=\.|\s*\}})", self._after_lead, text)
+
     def expression(self, text: str) -> str:
         """Keep the expression as it is written, unless the name also stands in one of its texts."""
         parsed = Expression(text)
@@ -128,7 +132,7 @@ def _references(document: Document, rename: FieldRename) -> Iterator[_Reference]
         ("batch_fields", "mapping", rename.path),
         ("watch.*", "field", rename.path),
         ("watch.*", "where", rename.condition),
-        ("watch.*", "message", rename.placeholders),
+        ("watch.*", "message", rename.message),
         ("deliver.*", "where", rename.condition),
         *(("pages.*", key, rename.placeholders) for key in _REQUEST_KEYS),
     ]

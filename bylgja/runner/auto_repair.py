@@ -32,12 +32,13 @@ from bylgja.data.undo import undo
 from bylgja.extract.fields.provenance.places import STRUCK, Provenance
 from bylgja.health.report import Health, health
 from bylgja.model import clock
-from bylgja.model.alerts import REPAIR_NOTE, REPAIR_TAKEN_BACK, repair_lock_name
+from bylgja.model.alerts import REPAIR_NOTE, REPAIR_TAKEN_BACK, Audience, repair_lock_name
 from bylgja.model.causes import next_step
 from bylgja.model.errors import BylgjaError
 from bylgja.model.records import Change, Record, Write, is_filled
 from bylgja.model.runs import Cause, Progress, Run
 from bylgja.model.text import count_of
+from bylgja.notify.routing import health_recipients
 from bylgja.store.store import Store, open_store
 from bylgja.system.files import make_folder, replacing
 
@@ -260,7 +261,10 @@ class _Attempt:
             "Set health.auto_repair to false as well, or the next run repairs it again.",
         ]
         title, secrets = f"{self._name} was repaired", self._job.source.secrets
-        message = plain_message("repair", [self._name], title, lines, secrets)
+        message = replace(
+            plain_message("repair", [self._name], title, lines, secrets),
+            audience=Audience(health_recipients(self._workspace, self._name)),
+        )
         with store.transaction():
             store.alerts.close_incident(self._name)  # This alert also tells of the recovery.
             store.alerts.add(message, clock.now())

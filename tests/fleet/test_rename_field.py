@@ -93,7 +93,7 @@ def test_every_reference_in_a_config_is_renamed_and_nothing_else(tmp_path):
         "parts": {"fields": {"share": {"selector": "b", "stage": "value / NAME"}}}
       },
       "watch": [{"field": "NAME.net", "where": ["NAME <5", "title~price"],
-                 "message": "{NAME} price"}],
+                 "message": "{NAME} price ${NAME}"}],
       "deliver": [{"where": "NAME>=1"}]
     }"""
     config = ConfigText(tmp_path / "a.json", text.replace("NAME", "price"))

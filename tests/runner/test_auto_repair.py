@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -163,3 +164,13 @@ def test_the_next_run_settles_a_repair_that_was_killed(shop):
     assert scheduled(shop).status == "success" and shop.values() == shop.items
     assert [kind for kind, _ in alerts(shop)] == ["repair"]
     assert scheduled(shop).status == "success" and len(alerts(shop)) == 1
+
+
+def test_the_alert_is_for_the_configs_people_and_its_diff_hides_their_url(shop, monkeypatch):
+    monkeypatch.setattr("bylgja.alerts.raising.start_delivery", lambda _: None)
+    config = {"notify": ["json://127.0.0.1/hunter22"], **json.loads(shop.written)}
+    shop.file.write_text(json.dumps(config))
+    scheduled(shop)
+    [alert] = shop.home.json("alerts", "list")
+    assert (alert["kind"], len(alert["to"])) == ("repair", 2)
+    assert '"notify": ["***"]' in alert["body"] and "hunter22" not in str(alert)

@@ -12,6 +12,7 @@ from bylgja.authoring.repair.outcomes import Proposal, Unresolved
 from bylgja.authoring.repair.proof import Proof
 from bylgja.authoring.repair.repairer import Repairer
 from bylgja.authoring.repair.sampling import SampleChoice, failed_urls
+from bylgja.config.recipients import notify_lists, without_notify_urls
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
 from bylgja.model import clock
@@ -117,4 +118,5 @@ def replace_config(old: ConfigText, new: ConfigText) -> None:
 def _diff(old: ConfigText, new: ConfigText) -> str:
     name = f"configs/{old.file.name}"
     before, after = (each.text.lstrip("\ufeff").splitlines() for each in (old, new))
-    return "\n".join(unified_diff(before, after, name, name, n=1, lineterm=""))
+    diff = "\n".join(unified_diff(before, after, name, name, n=1, lineterm=""))
+    return without_notify_urls(diff, notify_lists(old.document()))
