@@ -36,6 +36,7 @@ class LinkedData:
         tops = _objects(blocks)
         self.top_nodes = [node for top in tops for node in (top, *_objects([top.get("@graph")]))]
         self.nodes = list(_all_objects(blocks))
+        self._fits: dict[int, tuple[bool, Fit | None]] = {}
         self._by_id: dict[str, LinkedNode] = {}
         for node in self.nodes:
             if isinstance(name := node.get("@id"), str) and len(node) > len(
@@ -105,8 +106,8 @@ class LinkedData:
 
     def _named_by_url(self, nodes: list[LinkedNode]) -> list[LinkedNode]:
         """Return the nodes whose URL fits the page's best, or none if the URLs decide nothing."""
-        links = [self._links(node) for node in nodes]
-        fits = [self._page_url.fit(each) if each else None for each in links]
+        linked = [self._fit(node) for node in nodes]
+        fits = [fit for _, fit in linked]
         best = max(filter(None, fits), default=None)
         if best is None:
             return []
@@ -114,9 +115,16 @@ class LinkedData:
             return [node for node, fit in zip(nodes, fits, strict=True) if fit == best]
         # With no parameter to go by, only a path that tells the nodes apart is a choice.
         is_choice = best == Fit(0, True, True) and any(
-            each and fit != best for each, fit in zip(links, fits, strict=True)
+            has_link and fit != best for has_link, fit in linked
         )
         return [n for n, fit in zip(nodes, fits, strict=True) if fit == best] if is_choice else []
+
+    def _fit(self, node: LinkedNode) -> tuple[bool, Fit | None]:
+        """Return whether the node has a URL, and how well that fits the page's."""
+        if id(node) not in self._fits:
+            links = self._links(node)
+            self._fits[id(node)] = bool(links), self._page_url.fit(links) if links else None
+        return self._fits[id(node)]
 
     def _links(self, node: LinkedNode) -> list[str]:
         """Return the URLs of an offer, or of a variant and its offers."""

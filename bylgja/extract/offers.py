@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from functools import cache, lru_cache
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 from bylgja.extract.wordset import word_set
 from bylgja.model import urls
@@ -44,11 +45,12 @@ def names_in(value: Value) -> set[str]:
     """Return the bare names in a type or a list of them: `https://schema.org/MSRP` gives `msrp`."""
     parts = value if isinstance(value, list) else [value]
     names = (part.get("@id") if isinstance(part, dict) else part for part in parts)
-    return {
-        re.split("[/:#]", name.rstrip("/"))[-1].lower().replace(" ", "")
-        for name in names
-        if isinstance(name, str)
-    }
+    return {_bare(name) for name in names if isinstance(name, str)}
+
+
+@lru_cache(maxsize=256)
+def _bare(name: str) -> str:
+    return re.split("[/:#]", name.rstrip("/"))[-1].lower().replace(" ", "")
 
 
 def price_kind(offer: Value) -> PriceKind:
@@ -94,10 +96,11 @@ class PageUrl:
     def __init__(self, url: str, base_url: str) -> None:
         self._base_url = base_url
         self._parts = self._split(url)
+        self._fit_of = cache(self._fit)  # A variant and its offer often have the same URL.
 
     def fit(self, links: Iterable[str]) -> Fit | None:
         """Return the best fit of these links, or None if each leads to another page or variant."""
-        return max(filter(None, map(self._fit, links)), default=None)
+        return max(filter(None, map(self._fit_of, links)), default=None)
 
     def _fit(self, link: str) -> Fit | None:
         if not (self._parts and (parts := self._split(link))):
@@ -115,5 +118,5 @@ class PageUrl:
         url = urls.resolve(link.replace("&amp;", "&"), self._base_url or None)
         if url is None or not urls.is_web(url):
             return None
-        parts = urlsplit("//host/" + urls.canonical(url).split("/", 3)[3])
-        return unquote(parts.path).strip("/").split("/"), dict(parse_qsl(parts.query))
+        path, _, query = urls.canonical(url).split("/", 3)[3].partition("?")
+        return unquote(path).strip("/").split("/"), dict(parse_qsl(query))

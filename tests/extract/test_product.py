@@ -250,12 +250,26 @@ def test_a_gtin_needs_its_check_digit(code, gtin):
         ("OutOfStock", BUY, False),
         ("OutOfStock", f"<p>In stock</p>{BUY}", True),
         ("PreOrder", "", True),
+        ("InStock", "<p>Sold out</p>", False),
+        (None, "<p>Back in stock soon</p>", False),
+        (None, "<p>0 in stock</p>", False),
+        (None, "<p>No hay existencias</p>", False),
+        (None, "<button>Notify me</button>", False),
+        (None, f"{BUY}<button>Notify me</button>", True),
+        (None, "<p><b>120</b> <span>sold</span></p>", True),
+        (None, "<p>Sold out! Want to know when it returns?</p>", False),
+        (None, "<p>Out of stock online</p><p>In stock at 3 stores</p>", False),
     ],
 )
 def test_availability(declared, markup, is_in_stock):
     head = linked(price=24, availability=f"https://schema.org/{declared}") if declared else ""
     found = read(shop(f'<p class="price">$24</p>{markup}', head))
     assert found.value("availability") == ("InStock" if is_in_stock else "OutOfStock")
+
+
+def test_a_sold_out_page_that_no_longer_shows_a_price_is_still_a_product():
+    found = read(shop("<p>Currently unavailable.</p>" + teasers()))
+    assert [*map(found.value, ("name", "price", "availability"))] == [NAME, None, "OutOfStock"]
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,9 @@ class Metadata:
             return None
         name, rivals = _best_name(names, titles)
         own = [node for node, each in zip(self._nodes, names, strict=True) if each in (name, "")]
-        chosen = {id(node) for node in data.of_type("Product", is_choosing=True)}
+        # A lone node leaves nothing to choose, and its variants may be hundreds.
+        choices = data.of_type("Product", is_choosing=True) if len(own) > 1 else []
+        chosen = {id(node) for node in choices}
         nodes: list[Value] = [node for node in own if id(node) in chosen] or [*own]
         nodes += [
             node for node in own if id(node) not in chosen and chosen and "hasVariant" in node

@@ -66,7 +66,7 @@ _CLASS_AT_END = re.compile(r"(?:^|\s)[a-z]*\.([\w-]+)\s*$")
 _WORD = re.compile(r"\w+")
 _HEADINGS = (
     'h2, [itemprop="name"], [class*="product"][class*="name" i], '
-    '[class*="product"][class*="title" i], #productTitle'
+    '[class*="product"][class*="title" i], [id*="product"][id*="title" i]'
 )
 
 

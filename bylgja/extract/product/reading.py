@@ -106,7 +106,7 @@ def _evidence(
         + 2.2 * bool(offers)
         + 1.2 * any(claim.prices and claim.origin == STATE for claim in claims)
         + min(3.4, max(0, 0.7 * shown))
-        + 1.8 * bool(signs.buttons or signs.dead_buttons)
+        + 1.8 * bool(signs.buttons or signs.dead_buttons or signs.is_notice_alone)
         + 1.3 * bool(signs.in_stock or signs.sold_out)
         + (0 if sku is None else 1.9 if sku.score >= 5 else 1.2)
         # A listing whose items were not recognised as teasers has many prices that look right.

@@ -6,13 +6,24 @@ from dataclasses import dataclass, field
 
 from bylgja.extract.product import words
 from bylgja.extract.product.declared import Claim
-from bylgja.extract.product.layout import ASIDE, BUTTON, CHOICE, DISABLED, HIDDEN, LINKED, Layout
+from bylgja.extract.product.layout import (
+    ASIDE,
+    BUTTON,
+    CHOICE,
+    DISABLED,
+    HIDDEN,
+    LINKED,
+    Element,
+    Layout,
+)
 from bylgja.extract.product.state import STATE
 from bylgja.extract.product.values import SHOWN
 
 _FARTHEST = 250  # texts from the heading
 _FARTHEST_NOTICE = 80
+_FARTHEST_LONE_NOTICE = 12
 _LONGEST_NOTICE = 110
+_SENTENCE_END = re.compile("[.!] ")
 _BUY_NAME = re.compile(
     r"add ?(?:to|2) ?(?:cart|bag|basket)|\bbuy (?:button|btn|now)|\bbtn (?:buy|cart)"
 )
@@ -29,11 +40,13 @@ class Signs:
     dead_buttons: list[int] = field(default_factory=list)
     in_stock: list[int] = field(default_factory=list)
     sold_out: list[int] = field(default_factory=list)
+    is_notice_alone: bool = False  # a plain "sold out" stands where the button would be
 
 
 def signs_in(layout: Layout) -> Signs:
     signs = Signs()
     by_name: list[int] = []
+    in_stock_elsewhere: list[int] = []
     first = max(0, layout.heading_start - 40)
     for index, (shown, element) in enumerate(
         layout.texts[first : layout.heading_end + _FARTHEST], first
@@ -48,11 +61,12 @@ def signs_in(layout: Layout) -> Signs:
         text = shown.lower().rstrip(".! ")
         is_near = layout.distance(index) <= _FARTHEST_NOTICE or bool(marks & BUTTON)
         is_notice = is_near and not marks & CHOICE and (marks & BUTTON or not marks & LINKED)
-        if is_notice and (words.SOLD_OUT.search(text) or _SOLD_OUT_NAME.search(element.names)):
-            if not (words.ELSEWHERE.search(text) or "?" in text or _is_of_a_variant(layout, index)):
+        if is_notice and (notice := _sold_out_notice(text, element)):
+            is_other = words.ELSEWHERE.search(notice) or "?" in notice
+            if not (is_other or _is_of_a_variant(layout, index)):
                 signs.sold_out.append(index)
         elif is_notice and words.IN_STOCK.search(text) and len(text) <= 50:
-            signs.in_stock.append(index)
+            (in_stock_elsewhere if words.ELSEWHERE.search(text) else signs.in_stock).append(index)
         elif len(text) <= 40 and (marks & BUTTON or any(e.tag == "a" for e in element.lineage(3))):
             is_named = any(_BUY_NAME.search(each.names) for each in element.lineage(2))
             if words.BUY.search(text):
@@ -61,7 +75,20 @@ def signs_in(layout: Layout) -> Signs:
                 (signs.dead_buttons if marks & DISABLED else by_name).append(index)
     # A theme gives the button that asks for a reminder the classes of the one that buys.
     signs.buttons += () if signs.sold_out else by_name
+    signs.in_stock += () if signs.sold_out else in_stock_elsewhere
+    if len(signs.sold_out) == 1 and not (signs.buttons or signs.dead_buttons or signs.in_stock):
+        shown = layout.words_at(index := signs.sold_out[0])
+        is_plain = len(shown) <= 30 and not any(map(str.isdigit, shown))
+        signs.is_notice_alone = is_plain and layout.distance(index) <= _FARTHEST_LONE_NOTICE
     return signs
+
+
+def _sold_out_notice(text: str, element: Element) -> str | None:
+    """Return the text up to the end of the sentence that says it has sold out, if it says so."""
+    if found := words.SOLD_OUT.search(text):
+        return text[: found.end()] + _SENTENCE_END.split(text[found.end() :])[0]
+    is_waiting = element.marks & BUTTON and words.WAIT.search(text)
+    return text if is_waiting or _SOLD_OUT_NAME.search(element.names) else None
 
 
 def _is_of_a_variant(layout: Layout, index: int) -> bool:
@@ -104,4 +131,5 @@ def _weight(layout: Layout, signs: Signs, index: int) -> float:
     is_named = any(_STOCK_NAME.search(each.names) for each in element.lineage(3))
     is_labelled = ": " in shown or layout.words_at(index - 1).endswith(":")
     is_dead = bool(signs.dead_buttons or element.marks & DISABLED) and not signs.buttons
+    is_dead = is_dead or signs.is_notice_alone
     return 1.5 + (is_named or bool(element.marks & BUTTON)) + 2.2 * is_labelled + 1.5 * is_dead

@@ -39,7 +39,9 @@ BUY = _starting_a_word(
 SOLD_OUT = _starting_a_word(
     r"""out[ -]of[ -]stock, sold[ -]?out, (?:not|no longer) (?:currently )?(?:in stock|available),
     unavailable, discontinued, no stock, (?:listing|auction|sale|offer|deal) (?:has |was )?ended,
-    (?:notify|e-?mail|tell) me when, ausverkauft, vergriffen,
+    (?:notify|e-?mail|tell) (?:me when|when (?:available|back|in stock)), in stock (?:again )?soon,
+    not enough (?:\w+ )?in stock, ^0 (?:\w+ )?(?:in stock|available|left), stock: 0$,
+    ausverkauft, vergriffen, nicht zur verfügung, victime de son succès, no hay (?:stock|existencias),
     nicht (?:mehr )?(?:verfügbar|lieferbar|vorrätig|auf lager|erhältlich), [ée]puisé, rupture,
     indispon[ií][bv], (?:non?|pas|plus|não) (?:está |è |più )?dispon[ií][bv], hors stock,
     plus en stock, agotad[oa], (?:sin|fuera de) (?:stock|existencias), esgotad[oa],
@@ -58,6 +60,11 @@ SOLD_OUT = _starting_a_word(
     stok (?:habis|kosong)""",
     """在庫(?:切れ|なし), 売り?切れ, 品切, 完売, 販売終了, 售罄, 售完, 缺[货貨], 无货, 已下架,
     품절, สินค้าหมด""",
+)
+# What a button says in place of the one that buys. In other text, these words mean little.
+WAIT = _starting_a_word(
+    r"""notify me$, (?:join|add to) (?:\w+ )?wait(?:ing)? ?list, coming soon$, ^sold$,
+    benachrichtigen(?: sie mich)?$, me prévenir$, prévenez-moi$, av[ií]s[ae]me$, avvisami$"""
 )
 IN_STOCK = _starting_a_word(
     r"""in[ -]stock, (?:^|(?<=: ))available$, available (?:now|online), only \d+ left,
