@@ -6,7 +6,7 @@ Each field of a record is undone on its own, and so is the record's being live o
 import os
 import socket
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
@@ -96,11 +96,18 @@ class Undo:
         return " ".join(sentences)
 
 
-def undo(workspace: Workspace, run_id: str, *, dry_run: bool = False) -> Undo:
+def undo(
+    workspace: Workspace,
+    run_id: str,
+    *,
+    dry_run: bool = False,
+    before_writing: Callable[[Store], None] = lambda _: None,
+) -> Undo:
     """Undo the run whose id is, or starts with, `run_id`, in one transaction.
 
     A dry run writes nothing and takes no lock. Raises UsageError if `run_id` does not name exactly
-    one run, and SourceBusyError.
+    one run, and SourceBusyError. `before_writing` is called under the source's lock, and may raise
+    to call the undo off.
     """
     with open_store(workspace, create=False) as store:
         if not dry_run:
@@ -121,6 +128,7 @@ def undo(workspace: Workspace, run_id: str, *, dry_run: bool = False) -> Undo:
                 ", so nothing was undone. Try again when that has ended."
             )
         with lock:
+            before_writing(store)
             run = _carry_out(store, report, defaults)
     log = RunLog(workspace.log_dir, run)
     log.line("start", mode=run.mode, undoes=report.undone_run_id)
