@@ -63,13 +63,17 @@ class Transport:
 
     def send(self, request: HttpRequest) -> HttpResponse | Failure | Refused:
         """Make one attempt. The only exception that this raises is StoppedError."""
-        exchange = Exchange(request.timeout_seconds, request.from_public, request.is_wanted)
+        must_be_public = request.from_public or self._options.public_only
+        exchange = Exchange(request.timeout_seconds, must_be_public, request.is_wanted)
         current.exchange = exchange
         try:
             self._deadlines.add(exchange)
             result = self._send(request, exchange)
         except PrivateAddressError:
-            message = f"a public page led to {host_of(request.url)}, which is a private address"
+            host = host_of(request.url)
+            message = f"a public page led to {host}, which is a private address"
+            if self._options.public_only:
+                message = f"{host} is a private address, which request.public_only refuses"
             return Refused(request.url, "private_address", message)
         finally:
             self._deadlines.remove(exchange)
@@ -88,7 +92,7 @@ class Transport:
             if proxy := self._adapter.proxy_for(origin_of(request.url)):
                 # The proxy makes the connection, so only the URL can be checked.
                 exchange.is_public = is_public(host_of(request.url))
-                if request.from_public and not exchange.is_public:
+                if exchange.from_public and not exchange.is_public:
                     raise PrivateAddressError
             response = self._adapter.send(_prepare(request), True, _NO_SOCKET_TIMEOUT)  # type: ignore[arg-type]
             exchange.is_sent = True

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -72,12 +72,15 @@ def propose(
     kind: Kind | None = None,
     schedule: str | None = None,
     watch: Sequence[str] = (),
+    public_only: bool = False,
+    revise: Callable[[dict[str, Value]], dict[str, Value]] = lambda document: document,
 ) -> NewConfig:
     """Return a valid config with its sample records and its doubts, and write nothing.
 
     Each example is FIELD=VALUE. `kind` overrules the guess whether the URL is one record's page.
     `schedule` is a frequency such as `daily`, or a cron expression. `watch` names the fields whose
-    changes send an alert. Raises BylgjaError with advice.
+    changes send an alert. `public_only` sets that key of `request`. `revise` may change or refuse
+    the config before it is loaded and tried. Raises BylgjaError with advice.
     """
     name, url = name.removesuffix(".json"), url.strip()
     if fault := name_fault(name):
@@ -89,12 +92,13 @@ def propose(
     if wanted:
         _watch_rules(watch, [*wanted])
     head = without_blanks({"name": name, "render_mode": "playwright" if with_browser else None})
+    head |= {"request": {"public_only": True}} if public_only else {}
     timing = {} if schedule is None else {"schedule": _schedule(schedule)}
     start = _start(workspace, file, head, url)
     with open_client(workspace, start) as client:
         plan = _plan(SitePages(start, url, client), wanted, kind)
         rules = without_blanks({"watch": _watch_rules(watch, _field_names(plan))})
-        config = ConfigText(file, tidy_json(head | plan.document | timing | rules) + "\n")
+        config = ConfigText(file, tidy_json(revise(head | plan.document | timing | rules)) + "\n")
         preview = preview_live(validated_source(workspace, config), client)
     if not preview.is_working:
         raise BylgjaError(

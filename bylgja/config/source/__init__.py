@@ -117,6 +117,7 @@ class RequestOptions:
     max_file_bytes: int = 1_000_000_000
     file_timeout_seconds: float = 900.0
     robots: bool = True
+    public_only: bool = False
     allowed_domains: tuple[str, ...] = ()  # only those that the config lists
     login: Login | None = None
 
