@@ -96,7 +96,7 @@ class SecondParser:
         return True
 
     def collect(
-        self, ready: set[int], backlog: int
+        self, ready: set[int], backlog: int = 0
     ) -> list[tuple[Any, Page, Reading | Unreadable | None]]:
         """Return offered pages with their readings, or with None if the caller must parse them.
 

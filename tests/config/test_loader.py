@@ -91,6 +91,7 @@ def test_the_defaults_in_the_schema_are_those_of_the_code(tmp_path):
     )
     # A size or a time that is written holds for data files too, whose own defaults are higher.
     for_files = replace(RequestOptions(), max_file_bytes=20_000_000, file_timeout_seconds=30)
+    for_files = replace(for_files, max_sitemap_bytes=20_000_000)
     assert spelled_out == replace(source_of(tmp_path), request=for_files)
     assert source_of(tmp_path).request == RequestOptions()
 

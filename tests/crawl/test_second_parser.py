@@ -62,6 +62,13 @@ def test_a_small_or_a_paced_run_pays_for_no_process(parser, monkeypatch, pages, 
     assert children_of(os.getpid()) == before
 
 
+def test_a_run_with_many_items_ahead_starts_it_after_a_few_pages(parser):
+    before = children_of(os.getpid())
+
+    assert not any(parser.offer(n, page(n)) or parser.collect(set(), 100) for n in range(10))
+    assert len(children_of(os.getpid())) == len(before) + 1
+
+
 def test_a_python_without_shared_memory_files_parses_alone(monkeypatch, request):
     monkeypatch.delattr(os, "memfd_create")
     parser = request.getfixturevalue("parser")
