@@ -67,6 +67,13 @@ def test_a_json_api_is_read_to_its_end(home, site, start, later, answer):
     assert (by_id(records), made.doubts) == (RECORDS, ())
 
 
+def test_an_api_that_refuses_an_empty_cursor_is_read_to_its_end(home, site):
+    site["/api?n=10&after="] = Reply("invalid cursor", 400)
+    for at in (0, 10, 20):
+        site["/api?n=10" + f"&after=c{at}" * bool(at)] = by_cursor(at, at < 20 or None)
+    assert by_id(crawled(home, site.url("/api?n=10"))[1]) == RECORDS
+
+
 def test_an_api_whose_paging_is_unknown_gets_a_doubt(home, site):
     site["/api"] = by_count(0, True)
     [doubt] = propose(home.workspace, "made", site.url("/api")).doubts

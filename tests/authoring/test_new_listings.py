@@ -197,6 +197,12 @@ def test_evidence_against_the_config_is_a_doubt(home, site, extra, part, words):
     assert list((home.path / "configs").iterdir()) == []
 
 
+def test_a_login_page_that_first_asks_for_the_name_is_refused(home, site):
+    site["/list"] = f"<h1>Sign in</h1><form><input type=email></form><ul>{MENU}</ul>"
+    with pytest.raises(BylgjaError, match="login page"):
+        propose(home.workspace, "made", site.url("/list"))
+
+
 @pytest.mark.parametrize("is_redirected", [True, False])
 def test_a_login_page_is_refused(home, site, is_redirected):
     serve(site, cards)

@@ -36,6 +36,7 @@ class _Way:
     second_url: str
     origin: dict[str, Value]  # the URL key of `sources`
     pagination: dict[str, Value]
+    cursor: tuple[str, str] | None = None  # its parameter, and its path in the reply
 
 
 class ApiPaging:
@@ -67,9 +68,10 @@ class ApiPaging:
         seen = set(map(as_text, self._items.rows))
         has_more = self._sign_of_more()
         for way in islice(self._ways(has_more is not None), _MOST_TRIED):
-            second = self._site.page(Request(way.second_url, "listing"))
-            found = set(map(as_text, self._rows_at(second))) if second else set()
+            found = self._rows_of(way.second_url)
             if 2 * len(found - seen) > len(found):
+                if way.cursor and not self._rows_of(_with_parameter(self._url, way.cursor[0], "")):
+                    way = self._without_empty_cursor(way, *way.cursor)
                 total: dict[str, Value] = {}
                 if self._total and self._total[1] > len(self._items.rows):
                     total["total_path"] = self._total[0]
@@ -78,6 +80,19 @@ class ApiPaging:
             f"{has_more}, but no way to the second page worked. The config reads only the first."
         )
         return self._site.origin(), [Doubt("paging", reason)] if has_more else []
+
+    def _rows_of(self, url: str) -> set[str]:
+        page = self._site.page(Request(url, "listing"))
+        return set(map(as_text, self._rows_at(page))) if page else set()
+
+    def _without_empty_cursor(self, way: _Way, name: str, path: str) -> _Way:
+        """A crawl starts with an empty `{cursor}`. If the API refuses that, build each next URL."""
+        query = urlsplit(self._site.url).query
+        if "${" in query or "'" in query or name in dict(parse_qsl(query)):
+            return way
+        start = _with_parameter(f"?{query}" if query else "", name, "")
+        link = f"{path} && join('', ['{start}', to_string({path})])"
+        return _Way(way.second_url, self._site.origin(), {"next_path": link})
 
     def _named(self, pattern: re.Pattern[str]) -> Iterator[tuple[str, str | int]]:
         return ((path, v) for path, name, v in self._values if v and pattern.search(name))
@@ -117,7 +132,7 @@ class ApiPaging:
             for name in dict.fromkeys(n for n in names if n not in ("next", "endCursor")):
                 second = _with_parameter(self._url, name, quote(str(value), safe=""))
                 template = _with_parameter(self._site.url, name, "{cursor}")
-                yield _Way(second, {"url_template": template}, {"cursor_path": path})
+                yield _Way(second, {"url_template": template}, {"cursor_path": path}, (name, path))
 
     def _by_new_parameter(self, query: dict[str, str]) -> Iterator[_Way]:
         # A reply often repeats the parameters that it was asked with, or their defaults.

@@ -57,7 +57,9 @@ def is_login_page(scope: Scope, asked_url: str, has_content: bool) -> bool:
     titles = (*elements_in(scope, "title")[:1], *(headings if len(headings) == 1 else ()))
     is_titled = any(_LOGIN.search(visible_text(each)[:100] or each.text or "") for each in titles)
     if not passwords:  # The form may ask for the name first, or be built by a script.
-        return was_sent_there and (is_titled or not has_content)
+        names = (e for e in inputs if e.get("type") == "email" or "user" in e.get("name", ""))
+        is_first_step = is_titled and not all(map(is_boilerplate, names))
+        return is_first_step or (was_sent_there and (is_titled or not has_content))
     if was_sent_there or (is_titled and (is_at_login or not all(map(is_boilerplate, passwords)))):
         return True
     return not has_content and not all(map(is_boilerplate, passwords))
