@@ -53,6 +53,7 @@ class SchemaViolation:
     meant_key: str | None = None  # the valid key nearest to an unknown one
     is_null: bool = False  # a known key, set to null
     is_missing: bool = False
+    rule: Mapping[str, Any] | None = None  # the part of the schema that a wrong value breaks
 
 
 @cache
@@ -95,7 +96,7 @@ def _faults(error: "ValidationError", root: Mapping[str, Any]) -> Iterator[Schem
         yield SchemaViolation((*path, value), f"this name {_requirement(error)}.")
     else:
         is_null = value is None and list(error.absolute_schema_path)[-3:-2] == ["properties"]
-        yield SchemaViolation(path, _wrong_value(error), is_null=is_null)
+        yield SchemaViolation(path, _wrong_value(error), is_null=is_null, rule=rule or None)
 
 
 def _branch_of_its_type(error: "ValidationError") -> list["ValidationError"]:

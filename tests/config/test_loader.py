@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 
 from bylgja.config.schema import shipped_schema
 from bylgja.config.source import Field, Pagination, RequestOptions
+from bylgja.config.source.loader import _drop_invalid_keys
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft, checked_source
 from bylgja.model.errors import ConfigError, NotFoundError
@@ -274,3 +275,51 @@ def test_any_damage_to_a_config_gives_problems_and_never_an_exception(tmp_path_f
     faults = Draft202012Validator(shipped_schema("source")).iter_errors(document)
     if any(fault.instance is not None for fault in faults):
         assert any(not problem.is_warning for problem in problems)
+
+
+SCHEMA = shipped_schema("source")
+
+
+def documents_with(junk, rule, depth=0):
+    """Yield, for each place that the schema knows, a value with the junk at that place."""
+    yield junk
+    if not isinstance(rule, dict) or depth > 6:
+        return
+    if "$ref" in rule:
+        target = SCHEMA
+        for step in rule["$ref"].split("/")[1:]:
+            target = target[step]
+        yield from documents_with(junk, target, depth + 1)
+    for choice in (*rule.get("anyOf", ()), *rule.get("oneOf", ()), *rule.get("allOf", ())):
+        yield from documents_with(junk, choice, depth)
+    named = {**rule.get("properties", {}), "x": rule.get("additionalProperties")}
+    for key, inner in named.items():
+        if inner:
+            yield from ({key: each} for each in documents_with(junk, inner, depth + 1))
+    if "items" in rule:
+        yield from ([each, each] for each in documents_with(junk, rule["items"], depth + 1))
+
+
+def assert_reported(folder, changes):
+    file = folder / "damaged.json"
+    file.write_text(json.dumps(SHOP | changes))
+    problems = checked_draft(Workspace(folder, {}), file).problems
+    faults = Draft202012Validator(SCHEMA).iter_errors(SHOP | changes)
+    if any(fault.instance is not None for fault in faults):
+        assert any(not problem.is_warning for problem in problems)
+
+
+@settings(max_examples=150)
+@given(JUNK, st.integers(min_value=0))
+def test_junk_at_any_place_of_the_schema_gives_problems(tmp_path_factory, junk, number):
+    documents = list(documents_with(junk, SCHEMA))[1:]
+    assert_reported(tmp_path_factory.getbasetemp(), documents[number % len(documents)])
+
+
+@pytest.mark.parametrize(
+    "rule", [{"enum": ["a"]}, {"type": "integer"}, {"pattern": "^a"}, {"type": "array"}]
+)
+def test_a_wrong_element_is_reported_once_whatever_its_list_holds(rule):
+    schema = {"properties": {"list": {"items": {"allOf": [rule]}, "uniqueItems": True}}}
+    faults, _ = _drop_invalid_keys({"list": ["wrong", "bad"]}, schema)
+    assert faults and len(faults) == len({fault.path for fault in faults})

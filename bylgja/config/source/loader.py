@@ -125,11 +125,19 @@ def _drop_invalid_keys(
     """
     faults: dict[KeyPath, SchemaViolation] = {}
     gaps: list[str] = []
+    treated: set[KeyPath] = set()
     found = schema_faults(document, schema)
     # Correcting a key's spelling brings its contents under the schema, so check again.
     while present := [fault for fault in found if not fault.is_missing]:
         faults |= {f.path: f for f in present if not f.is_null and f.path not in faults}
-        for fault in sorted(present, key=lambda fault: -len(fault.path)):
+        # If a placeholder does not fit either, the list goes. So every round makes progress.
+        places = {
+            f.path[:-1] if f.path in treated and isinstance(f.path[-1], int) else f.path: f
+            for f in present
+        }
+        treated.update(places)
+        for path, cause in sorted(places.items(), key=lambda pair: -len(pair[0])):
+            fault = cause if path == cause.path else SchemaViolation(path, cause.message)
             if not _fix_or_drop(document, fault):
                 gaps += _paths_affected(fault.path)
         found = schema_faults(document, schema)
@@ -146,14 +154,9 @@ def _fix_or_drop(document: dict[str, Any], fault: SchemaViolation) -> bool:
         parent = parent[step]
     group, value = route[-1] if route else None, parent[key]
     if isinstance(parent, list):  # a placeholder keeps the indexes of the other elements
-        is_follow = (route[0], route[2:]) == ("sources", ["follow"])
-        holds_objects = (
-            is_follow
-            or group in ("within", "steps")
-            or route in (["sources"], ["gone_when"], ["watch"], ["deliver"])
-        )
-        # The placeholder must itself fit the schema, or it would be replaced for ever.
-        parent[int(key)] = {} if holds_objects else "added" if group == "on" else f"_{key}"
+        rule = fault.rule or {}
+        is_object = rule.get("type") == "object"
+        parent[int(key)] = rule["enum"][0] if "enum" in rule else {} if is_object else f"_{key}"
     elif group == "fields" and not isinstance(value, dict) and not fault.is_unknown_key:
         parent[key] = {}  # the name stays known
     else:
