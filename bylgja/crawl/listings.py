@@ -100,11 +100,18 @@ class ListingAudit:
         """Note a page that was read whole. A listing with any other page is not judged."""
         if self._source.origins[step.origin].kind in ("sitemap", "feed"):
             return
-        others = [*map(hash, content.unlinked), *(hash(address_of(s)) for s in content.branches)]
+        branches = map(address_of, content.branches)
+        others = list(map(hash, (*content.unlinked, *content.filtered_out, *branches)))
         names = [(identity_of(entry, self._source), entry.signal) for entry in content.entries]
         self._pages[address_of(step)] = _PageSummary(
             _without_body(step) if step.number else step,
-            replace(content, entries=(), branches=(), next=None, bad_links=(), unlinked=()),
+            ListingPage(
+                control=content.control,
+                next_mark=content.next_mark,
+                total=content.total,
+                guess=content.guess,
+                is_json=content.is_json,
+            ),
             items=array("q", [*(hash(name) for name, _ in names), *others]),
             rows=array("q", [*map(hash, names), *others]),
             next=address_of(content.next) if content.next else None,

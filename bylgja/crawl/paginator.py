@@ -248,7 +248,7 @@ class Paginator:
         Return the listing page just read, or None if it repeats an earlier one.
         """
         listing, following = self._close(), content.next
-        if not (content.entries or content.branches):
+        if not content.shows_items:
             step = listing.step
             # One page whose items all lack links is not the end, but two suggest a wrong config.
             if following and content.unlinked and address_of(step) not in self._after_unlinked:
@@ -327,7 +327,7 @@ class Paginator:
 
     def _has_new_items(self, content: ListingPage) -> bool:
         items = _hash_of_items(content, self._source)
-        return bool(content.entries or content.branches) and items not in self._seen_contents
+        return content.shows_items and items not in self._seen_contents
 
     def _step_after(self, missing: Step) -> Step | None:
         """Return the page that would follow in a numbered listing if this one had been empty."""
@@ -340,4 +340,4 @@ class Paginator:
 def _hash_of_items(content: ListingPage, source: Source) -> int:
     """Return the same number for two pages that show the same items, in any order."""
     entries = (identity_of(entry, source) for entry in content.entries)
-    return hash(frozenset((*entries, *map(address_of, content.branches))))
+    return hash(frozenset((*entries, *map(address_of, content.branches), *content.filtered_out)))

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from bylgja.extract.errors import ConversionError, ParseError, RuleError
@@ -27,6 +28,7 @@ _STRING_OR_MISTAKE = re.compile(
 )
 _ESCAPE = re.compile(r"""(\\["\\/bfnrtu])|\\(')|\\""")
 _PATH_SYNTAX = re.compile(r"""[\[\]{}|*@"`<>=!]|&&|\.[^\W\d]|^\$|^\w+\(""")
+_FILTER = re.compile(r"""\[\?(?:'[^']*'|"[^"]*"|`[^`]*`|\[[^][]*\]|[^]['"`])*+\]""")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -144,6 +146,29 @@ class JsonPath:
         except (ValueError, TypeError, ArithmeticError, RecursionError):
             return None
         return found
+
+
+def before_filter(path: str | None) -> JsonPath | None:
+    """Return the path to the list that this one filters, such as `events` for `events[?open]`."""
+    start, mark, _ = (path or "").partition("[?")
+    with suppress(RuleError):
+        return JsonPath(start.rpartition("(")[2].strip(" |") or "@") if mark else None
+    return None
+
+
+def unfiltered_paths(path: str) -> list[JsonPath]:
+    """Return paths to the items that this one would give if its filters let all through.
+
+    In `sections[?kind=='shop'].items[]`, the sections are not items: an empty page has them too.
+    """
+    if "[?" not in path:
+        return []
+    paths = []
+    with suppress(RuleError):
+        paths.append(JsonPath(_FILTER.sub("[*]", path)))
+    if "[" not in _FILTER.sub("", path[path.index("[?") :]) and (whole := before_filter(path)):
+        paths.append(whole)
+    return paths
 
 
 def _is_heading(path: str) -> bool:

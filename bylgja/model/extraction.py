@@ -98,12 +98,18 @@ class ListingPage:
     next: Step | None = None  # None if the page says that it is the last
     bad_links: tuple[str, ...] = ()  # malformed, as written
     unlinked: tuple[str, ...] = ()  # the JSON of each item that should have a link and has none
+    filtered_out: tuple[str, ...] = ()  # the items, if a filter in `items_path` drops them all
     control: NextControl | None = None
     # What `next_selector` matches, which may lead nowhere. "off" is disabled or hidden.
     next_mark: NextMark = "none"
     total: Total | str | None = None  # a text says why the config's key gave no count
     guess: Total | None = None  # what looks like a count on a first page, if no key gave one
     is_json: bool = False
+
+    @property
+    def shows_items(self) -> bool:
+        """Whether the site shows anything here, wanted or not, so that its listing may go on."""
+        return bool(self.entries or self.branches or self.filtered_out)
 
 
 @dataclass(frozen=True, slots=True)

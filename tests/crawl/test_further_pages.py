@@ -164,12 +164,31 @@ def test_paging_goes_on_past_pages_that_a_path_filters_out_whole(site, home, pat
     assert len(asked(site, "/events")) == 5
 
 
-@pytest.mark.parametrize(("query", "is_warned"), [("?page={n}", True), ("", False)])
-def test_validate_warns_that_a_filter_in_items_path_can_end_a_listing(site, home, query, is_warned):
-    origin = {"url_template" if query else "url": site.url("/items") + query}
-    listing, fields = {"items_path": "[?open]"}, {"id": {"path": "id"}}
-    api(site, home, [], sources=[origin], listing=listing, fields=fields, key=["id"])
-    assert ("move the condition" in home.cli("validate").stdout) == is_warned
+@pytest.mark.parametrize("past_the_end", ["empty", "the last page"])
+@pytest.mark.parametrize(
+    "path", ["rows[?open].open", "rows[?open && kind!=']'] | [].open", "sort_by(rows[?open], &n)"]
+)
+def test_a_listing_goes_on_past_pages_that_items_path_filters_out(site, home, path, past_the_end):
+    for n in range(1, 8):
+        row = {"n": min(n, 6), "open": {"n": n} if n in (2, 5) else {}, "kind": "x"}
+        row |= {"open": {"n": min(n, 6)}, "kind": "]"} if "kind" in path and not row["open"] else {}
+        rows = [] if n == 7 and past_the_end == "empty" else [row]
+        site[f"/rows?page={n}"] = json.dumps({"rows": rows})
+    origin, fields = {"url_template": site.url("/rows?page={n}")}, {"n": {"path": "n"}}
+    api(site, home, [], sources=[origin], listing={"items_path": path}, fields=fields, key=["n"])
+    run = crawl_here(home, "api")
+    assert (run.status, run.complete, len(asked(site, "/rows"))) == ("success", True, 7)
+    assert [record.values["n"] for record in stored(home, "api")] == [2, 5]
+
+
+def test_a_filter_that_picks_a_section_does_not_page_past_the_end(site, home):
+    for n in range(1, 5):
+        parts = [{"page": n}, {"shop": True, "items": [{"n": n}] * (n < 3)}]
+        site[f"/rows?page={n}"] = json.dumps(parts)
+    origin, fields = {"url_template": site.url("/rows?page={n}")}, {"n": {"path": "n"}}
+    listing = {"items_path": "[?shop].items[]"}
+    api(site, home, [], sources=[origin], listing=listing, fields=fields, key=["n"])
+    assert crawl_here(home, "api").complete and len(asked(site, "/rows")) == 3
 
 
 def test_items_with_no_page_are_joined_with_a_large_table(site, home):

@@ -34,27 +34,12 @@ def further_problems(source: Source, transform: str | None, home: Path) -> Itera
     """`transform` is that key as it is written."""
     for where, message in _key_faults(source):
         yield Problem(source.file, where, message)
-    if source.listing and "[?" in (source.listing.items_path or "") and _is_paged(source):
-        message = (
-            "has a filter, and the listing ends at the first page on which no item passes it. "
-            'To read every page, move the condition to the config\'s "filter".'
-        )
-        yield Problem(source.file, "listing.items_path", message, is_warning=True)
     if transform is not None and source.transform is None:
         try:
             read_transform(transform, home)
             yield Problem(source.file, "transform", "the file is being edited. Try again.")
         except ValueError as error:
             yield Problem(source.file, "transform", str(error))
-
-
-def _is_paged(source: Source) -> bool:
-    for origin in source.origins:
-        paging = origin.pagination
-        has_link = paging.next_selector or paging.next_path or paging.next_header
-        if has_link or set(PAGING_NAMES).intersection(origin.placeholders):
-            return True
-    return False
 
 
 def _key_faults(source: Source) -> _KeyMessages:

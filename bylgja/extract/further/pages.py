@@ -1,7 +1,6 @@
 """Builds the request for a further page, and reads its answer, page by page if it has several."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from urllib.parse import urljoin
 
@@ -10,10 +9,10 @@ from bylgja.config.source.dates import RunTimes, date_value, is_date
 from bylgja.config.source.further import fields_used_by, link_field_of
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.document import Scope, parse_document
-from bylgja.extract.errors import ConversionError, ParseError, RuleError
+from bylgja.extract.errors import ConversionError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet
 from bylgja.extract.further.plan import link_name
-from bylgja.extract.jsondata import JsonPath, as_text
+from bylgja.extract.jsondata import as_text, before_filter
 from bylgja.extract.links import Links
 from bylgja.extract.listing.boxes import reported_error
 from bylgja.extract.listing.paging import Pager
@@ -86,7 +85,7 @@ class FurtherReader:
         self._page = page
         self._options = source.request
         self._fields = FieldSet(fields, {})
-        self._unfiltered = [path for each in fields if (path := _before_filter(each.path))]
+        self._unfiltered = [path for each in fields if (path := before_filter(each.path))]
         self._template = RequestTemplate(
             page.url or "", page.method, page.json, page.form, page.headers
         )
@@ -209,14 +208,6 @@ class FurtherReader:
 
     def _unanswered(self, step: Step, kind: str, message: str) -> Unanswered:
         return Unanswered(step.request.url, kind, f"pages.{self._page.name}: {message}")
-
-
-def _before_filter(path: str | None) -> JsonPath | None:
-    """Return the path to the list that this one filters, such as `events` for `events[?open]`."""
-    start, mark, _ = (path or "").partition("[?")
-    with suppress(RuleError):
-        return JsonPath(start.rpartition("(")[2].strip(" |") or "@") if mark else None
-    return None
 
 
 def _web_url(link: str, base: str) -> str:

@@ -8,7 +8,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import NoListingError, ParseError
 from bylgja.extract.html.tree import Element, Node, attribute_of, descendants, is_inside
 from bylgja.extract.html.visible import collapse, visible_text
-from bylgja.extract.jsondata import JsonPath, as_text, storable
+from bylgja.extract.jsondata import JsonPath, as_text, storable, unfiltered_paths
 from bylgja.extract.links import Links, LinkTemplate, link_text
 from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
@@ -111,6 +111,7 @@ class JsonBoxes:
         self._key_path = key_path
         self._prefix = listing.link_prefix
         self._items = JsonPath(listing.items_path or "@")
+        self._unfiltered = unfiltered_paths(listing.items_path or "")
         self._link = JsonPath(listing.link_path) if listing.link_path else None
         self._template = LinkTemplate(listing.link_template) if listing.link_template else None
 
@@ -126,6 +127,14 @@ class JsonBoxes:
             else:
                 links.unlinked.append(as_text(storable(item)))
         return boxes
+
+    def filtered_out(self, scope: Scope) -> list[str]:
+        """For a page that has no items, return a name for each that a filter in the path drops."""
+        for path in self._unfiltered:
+            found = path.search(scope.data)
+            if isinstance(found, list) and (items := [each for each in found if each]):
+                return [self._href(item) or as_text(item) for item in items]
+        return []
 
     def _href(self, item: Value) -> str | None:
         href = link_text(self._link.search(item)) if self._link else None

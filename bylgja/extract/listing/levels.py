@@ -31,7 +31,7 @@ class Level:
         )
         has_selector = level.link_selector or level.item_selector
         self._markup_boxes = MarkupBoxes(finder) if has_selector else None
-        self._json_boxes = JsonBoxes(finder, "follow")
+        self.json_boxes = JsonBoxes(finder, "follow")
         self._link = JsonPath(level.link_path) if level.link_path else None
         self._template = None
         if level.link_template and not set(names_in(level.link_template)) <= set(known):
@@ -52,7 +52,7 @@ class Level:
         if self._markup_boxes:
             return self._markup_boxes.find(scope, links)
         if self._level.items_path or isinstance(scope.data, list):
-            return self._json_boxes.find(scope, links, is_first_page)
+            return self.json_boxes.find(scope, links, is_first_page)
         return [Box(scope)]
 
     def inputs(self, box: Box, fields: Values, above: Values, links: Links) -> RequestInputs:

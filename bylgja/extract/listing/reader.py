@@ -117,6 +117,11 @@ class ListingReader:
             if step.is_promised and not found.entries:
                 self._check_emptiness(scope)
         pieces = None if level else self._pieces
+        finder = level.json_boxes if level else self._json_boxes
+        if finder and not (boxes or self._is_feed):
+            parts = pieces.with_items(scope, step) if pieces else [scope]
+            names = (name for part in parts for name in finder.filtered_out(part))
+            found = replace(found, filtered_out=tuple(names))
         paging = pieces.for_paging(scope) if pieces else scope
         following = self._pager.after(step, page, paging, links)
         if following:
