@@ -102,7 +102,12 @@ def _log(event: str, details: Mapping[str, object]) -> None:
     show_default=True,
     help="The port to listen on. Use 0 for any free port.",
 )
-def web_command(host: str, port: int) -> None:
+@click.option(
+    "--allow-private",
+    is_flag=True,
+    help="Let a source that is added here fetch from private addresses, such as the LAN.",
+)
+def web_command(host: str, port: int, allow_private: bool) -> None:
     """Serve the dashboard and the HTTP API.
 
     Both require the key in BYLGJA_API_KEY. Schedules do not depend on this server. With
@@ -121,7 +126,7 @@ def web_command(host: str, port: int) -> None:
 
     workspace = current_workspace()
     warnings = check_key(workspace)
-    app = create_app(lambda: Workspace.at(workspace.home))
+    app = create_app(lambda: Workspace.at(workspace.home), allow_private)
     with listen(host, port) as listener, interrupt_on_signals():
         if not is_local(listener):
             warnings.append("Other machines can connect, without encryption. Use an HTTPS proxy.")

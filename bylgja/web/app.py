@@ -17,8 +17,9 @@ from waitress.task import ErrorTask
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError
-from bylgja.web import access, display, feed, pages, schedule_pages
-from bylgja.web.api import routes
+from bylgja.web import access, action_pages, display, feed, pages, schedule_pages
+from bylgja.web.actions.tasks import WebTasks
+from bylgja.web.api.actions import api
 from bylgja.web.errors import BODY_BYTES, TOO_LARGE, error_json, error_response
 from bylgja.web.schedules import Triggers
 
@@ -41,11 +42,13 @@ _HEADER_BYTES = 64 * 1024
 _RECEIVED_BYTES = 64 * 1024 * 1024
 
 
-def create_app(load_workspace: Callable[[], Workspace]) -> Flask:
+def create_app(load_workspace: Callable[[], Workspace], allow_private: bool = False) -> Flask:
     app = Flask(__name__)
     app.config.update(
         LOAD_WORKSPACE=load_workspace,
         TRIGGERS=Triggers(),
+        TASKS=WebTasks(),
+        ALLOW_PRIVATE=allow_private,
         SECRET_KEY=secrets.token_bytes(32),
         MAX_CONTENT_LENGTH=BODY_BYTES,
         MAX_FORM_MEMORY_SIZE=BODY_BYTES,
@@ -63,8 +66,8 @@ def create_app(load_workspace: Callable[[], Workspace]) -> Flask:
     app.before_request(access.check_access)
     app.after_request(_with_headers)
     app.register_error_handler(Exception, error_response)
-    app.register_blueprint(routes.api.blueprint)
-    for module in (access, feed, pages, schedule_pages):
+    app.register_blueprint(api.blueprint)
+    for module in (access, action_pages, feed, pages, schedule_pages):
         app.register_blueprint(module.pages)
     return app
 
@@ -134,3 +137,4 @@ def serve(app: Flask, listener: socket.socket) -> None:
         assert isinstance(server, BaseWSGIServer)  # always true for a single socket
         server.channel_class = _Channel
         server.run()
+    app.config["TASKS"].stop_all()

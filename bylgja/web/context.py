@@ -98,6 +98,7 @@ PARAMETERS = {
     "sort": _text("The field to sort by. Put `-` before it for descending order.", Sort.parse),
     "fields": _text("Return only these fields, separated by commas.", _names),
     "include_removed": Parameter("Include removed records.", {"type": "boolean"}, _boolean, False),
+    "waiting": Parameter("Only alerts not yet delivered.", {"type": "boolean"}, _boolean, False),
     "since": _text(
         "A date, a time, or a duration such as `7d`.",
         lambda text: clock.parse_since(text, clock.now()),

@@ -67,6 +67,9 @@ class Dashboard:
         reply = self.client.post(found.action or path, data=values, follow_redirects=True)
         return _page(reply, status)
 
+    def post(self, path, values, status=200):
+        return _page(self.client.post(path, data=values, follow_redirects=True), status)
+
 
 def text_of(page):
     return " ".join(page.find(".//main").text_content().split())

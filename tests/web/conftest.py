@@ -1,5 +1,6 @@
 import pytest
 
+from bylgja.model.errors import BylgjaError
 from bylgja.web.app import create_app
 from tests.support.shop import Shop
 from tests.web.clients import KEY, ApiClient, Dashboard
@@ -40,3 +41,17 @@ def dashboard(app):
     dashboard = Dashboard(app)
     dashboard.sign_in()
     return dashboard
+
+
+@pytest.fixture
+def tasks_in_process(monkeypatch):
+    """Carry out each task before its request is answered, and spare it a process."""
+
+    def run(task, work, reports_progress):
+        try:
+            task.result = work(on_progress=lambda _: None) if reports_progress else work()
+        except BylgjaError as error:
+            task.error = str(error)
+        task.ended.set()
+
+    monkeypatch.setattr("bylgja.web.actions.tasks._start_thread", run)

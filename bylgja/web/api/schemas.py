@@ -3,10 +3,13 @@
 from typing import Any, get_args
 
 from bylgja.config.schema import shipped_schema
+from bylgja.model.alerts import AlertKind
 from bylgja.model.health import State
 from bylgja.model.library import UrlOutcome
 from bylgja.model.records import ChangeKind
 from bylgja.model.runs import Cause, Mode, Status, Stop
+from bylgja.web.actions.drafts import FREQUENCIES
+from bylgja.web.actions.tasks import TaskKind, TaskStatus
 from bylgja.web.schedules import CUSTOM, KEYS_BY_API_NAME
 
 Schema = dict[str, Any]
@@ -91,6 +94,17 @@ _RECORD_COUNTS = (
     "held",
     "filtered",
 )
+_TEXTS_BY_NAME: Schema = {"type": "object", "additionalProperties": _TEXT}
+_FIELD_NAMES: Schema = {**_TEXTS, "maxItems": 1000}
+_REVERSALS = _list(_object(key=_TEXT, url=_TEXT, field=_or_null(_TEXT), before={}, current={}))
+_UNDO_COUNTS = ("restored", "brought_back", "removed", "left_alone", "already_undone")
+_TASK_RESULTS = (
+    *map(named, ("Draft", "Repair", "Run")),
+    _list(named("Delivery")),
+    _list(_object(destination=_TEXT, error=_or_null(_TEXT))),
+    _NULL,
+)
+_CRAWL = {"anyOf": [named("Task"), _NULL], "description": "Null if too many tasks are running."}
 
 SCHEMAS: dict[str, Schema] = {
     "Error": _object(error=_object(status=_COUNT, message=_TEXT)),
@@ -181,5 +195,87 @@ SCHEMAS: dict[str, Schema] = {
     ),
     "UrlTags": _object(urls=_URLS, tags=_TAGS),
     "ChangedUrls": _object(count=_COUNT),
+    "Task": _object(
+        **dict.fromkeys(("id", "subject"), _TEXT),
+        kind=_one_of(TaskKind),
+        status=_one_of(TaskStatus),
+        started_at=_TIME,
+        **dict.fromkeys(("progress", "error"), _or_null(_TEXT)),
+        result={"anyOf": list(_TASK_RESULTS)},
+    ),
+    "NewDraft": _closed_object(
+        {
+            "url": _TEXT,
+            "examples": _TEXTS_BY_NAME,
+            "kind": {"enum": ["page", "listing"]},
+            "browser": _BOOLEAN,
+        },
+        "url",
+    ),
+    "Draft": _object(
+        name=_TEXT,
+        config={"type": "object"},
+        fields=_TEXTS,
+        records=_list(_object(url=_TEXT, values={"type": "object"}, problem=_or_null(_TEXT))),
+        doubts=_list(_object(part=_TEXT, reason=_TEXT)),
+        notes=_TEXTS,
+    ),
+    "Corrections": _object(values={**_TEXTS_BY_NAME, "minProperties": 1}),
+    "SourceChoices": _closed_object(
+        {
+            "name": _TEXT,
+            "frequency": {"enum": list(FREQUENCIES)},
+            "rename": _TEXTS_BY_NAME,
+            **dict.fromkeys(("drop", "watch"), _FIELD_NAMES),
+            **dict.fromkeys(("watch_added", "watch_removed"), _BOOLEAN),
+        }
+    ),
+    "SavedSource": _object(source=_TEXT, config={"type": "object"}, crawl=_CRAWL),
+    "Review": _object(
+        run=named("Run"),
+        values=_list(_object(url=_TEXT, field=_TEXT, stored={}, read={}, reason=_TEXT)),
+        **dict.fromkeys(("values_error", "later_run_id"), _or_null(_TEXT)),
+        records_stored=_COUNT,
+        **dict.fromkeys(("can_accept", "can_repair"), _BOOLEAN),
+        confirmation=_TEXT,
+    ),
+    "Confirmation": _object(confirmation=_TEXT),
+    "Repair": _object(
+        **dict.fromkeys(("source", "diff", "confirmation"), _TEXT),
+        proposals=_list(_object(where=_TEXT, reproduced=_COUNT, sampled=_COUNT)),
+        unresolved=_list(_object(where=_TEXT, reason=_TEXT)),
+        notes=_TEXTS,
+        **dict.fromkeys(("disproof", "refusal"), _or_null(_TEXT)),
+        **dict.fromkeys(("is_proven", "can_apply"), _BOOLEAN),
+        **dict.fromkeys(("records_stored", "records_held"), _COUNT),
+    ),
+    "AppliedRepair": _object(crawl=_CRAWL),
+    "Undo": _object(
+        **dict.fromkeys(("undone_run_id", "source"), _TEXT),
+        run={"anyOf": [named("Run"), _NULL]},
+        dry_run=_BOOLEAN,
+        **dict.fromkeys(("records", "values_restored"), _COUNT),
+        **{f"records_{name}": _COUNT for name in _UNDO_COUNTS},
+        **dict.fromkeys(("reversed", "left_alone"), _REVERSALS),
+        confirmation=_or_null(_TEXT),
+    ),
+    "Alert": _object(
+        **dict.fromkeys(("id", "failed_attempts"), _COUNT),
+        at=_TIME,
+        kind=_one_of(AlertKind),
+        **dict.fromkeys(("sources", "to"), _TEXTS),
+        **dict.fromkeys(("title", "body"), _TEXT),
+        delivered_at=_or_null(_TIME),
+        last_error=_or_null(_TEXT),
+    ),
+    "Delivery": _object(
+        **dict.fromkeys(("source", "destination"), _TEXT),
+        state=_one_of(State),
+        cursor=_or_null(_COUNT),
+        **dict.fromkeys(("waiting", "failures"), _COUNT),
+        **dict.fromkeys(("delivered_at", "failing_since", "retry_at"), _or_null(_TIME)),
+        error=_or_null(_TEXT),
+    ),
+    "SourceName": _object(source=_TEXT),
 }
 SCHEDULE_LIST = _list({"oneOf": [named("Schedule"), named("BrokenSchedule")]})
