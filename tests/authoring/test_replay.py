@@ -1,9 +1,11 @@
 """`bylgja test` and `test --update`."""
 
 import gzip
+import io
 import json
 import shutil
 import socket
+import zipfile
 from datetime import timedelta, timezone
 
 import pytest
@@ -134,3 +136,23 @@ def test_a_large_file_is_cut_and_library_urls_are_kept(home, site, monkeypatch):
     home.cli("test", "--update")
     assert len(saved_text(home)) < 30_000
     replay_elsewhere(home, monkeypatch)
+
+
+@pytest.mark.parametrize("name", ["rows.zip", "rows.csv"])
+@pytest.mark.parametrize("note", ["s3cr3t-t0ken-1234", "nothing"])
+def test_a_binary_file_is_saved_only_without_secrets(home, site, name, note):
+    text = f"sku,note\n1,{note}\n"
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("rows.csv", text)
+    body = packed.getvalue() if name.endswith(".zip") else text.encode("utf-16")
+    site[f"/{name}"] = Reply(body=body, headers={"Content-Type": "application/octet-stream"})
+    home.env["API_TOKEN"] = "s3cr3t-t0ken-1234"
+    config = {
+        "sources": [{"url": site.url(f"/{name}")}],
+        "request": {"headers": {"Authorization": "Bearer ${API_TOKEN}"}},
+        "key": ["sku"],
+        "fields": {"sku": {"path": "sku"}},
+    }
+    home.config("rows", config)
+    result = home.cli("test", "--update", code=int(note != "nothing"))
+    assert ("holds a secret" in result.stdout) == (not saved_text(home)) == (note != "nothing")

@@ -1,10 +1,15 @@
 """Crawls a few of a source's live pages, and returns them small and without secrets."""
 
+import gzip
 import html
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from io import BytesIO
 
 from bylgja.authoring.inputs import open_client
 from bylgja.authoring.replay.playing import crawl_apart, request_name
@@ -172,6 +177,25 @@ def _masked(outcome: Outcome, secrets: Secrets) -> Outcome:
             for spelling in {html.escape(value), html.escape(value, quote=False)} - {value}:
                 text = text.replace(spelling, f"${{{name}}}")
         body = secrets.mask(text).encode(errors="surrogateescape")
+    elif any(secrets.mask_data(text) != text for text in _texts_in(body)):
+        raise BylgjaError(
+            f"{outcome.url} holds a secret or a session token, which cannot be masked in a binary "
+            "file, so nothing was saved. Test a config that reads a copy without it."
+        )
     return replace(
         outcome, body=body, next_link=outcome.next_link and secrets.mask(outcome.next_link)
     )
+
+
+def _texts_in(binary: bytes) -> Iterator[str]:
+    """Yield the file and what it packs as text. Without zero bytes, UTF-16 reads as ASCII."""
+    parts, room = [binary], 10 * _LARGEST_BYTES
+    with suppress(OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile):
+        if binary.startswith(b"\x1f\x8b"):
+            parts.append(gzip.GzipFile(fileobj=BytesIO(binary)).read(room))
+        else:
+            with zipfile.ZipFile(BytesIO(binary)) as archive:
+                for member in archive.infolist():
+                    parts.append(archive.open(member).read(room))
+                    room -= len(parts[-1])
+    return (part.replace(b"\0", b"").decode(errors="replace") for part in parts)
