@@ -7,6 +7,7 @@ import click
 from bylgja.cli.options import current_workspace, json_option
 from bylgja.cli.output import brief_text, say, show, show_json, show_table, warn
 from bylgja.data.undo import EXAMPLES_KEPT, Reversal, undo
+from bylgja.webhooks.background import send_events_of
 
 
 @click.command("undo")
@@ -29,6 +30,8 @@ def undo_command(run_id: str, dry_run: bool, as_json: bool) -> None:
       bylgja undo 3f2a9c1e
     """
     report = undo(current_workspace(), run_id, dry_run=dry_run)
+    if report.run:
+        send_events_of(current_workspace(), report.run)
     if as_json:
         show_json(report.as_json())
         return

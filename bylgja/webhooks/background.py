@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from bylgja.config.catalog import headings
+from bylgja.config.catalog import heading, headings
 from bylgja.config.source import Source, Webhook
 from bylgja.config.source.loader import read_draft
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import ConfigError, StorageError
 from bylgja.model.runs import Run
-from bylgja.store.store import Store
+from bylgja.store.store import Store, open_store
 from bylgja.system.log import append_line, log_line
 from bylgja.system.processes import python_command
 
@@ -116,6 +116,18 @@ class BackgroundSenders:
         for process in awaited:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(max(deadline - time.monotonic(), 0))
+
+
+def send_events_of(workspace: Workspace, run: Run) -> None:
+    """Start sending the events of a run that was no crawl, such as an undo. This never raises."""
+    found = heading(workspace, run.source)
+    if not found.delivers or found.is_retired:
+        return
+    senders = BackgroundSenders()
+    with suppress(ConfigError, StorageError), open_store(workspace) as store:
+        senders.before_run(workspace, read_draft(workspace, found.file).finished())
+        senders.after_run(store, run)
+    senders.linger()
 
 
 def send_due(workspace: Workspace, store: Store) -> bool:

@@ -284,3 +284,13 @@ def test_a_scheduled_run_sends_its_changes(home, shop, crm):
     home.workspace.schedule_file.write_text("schedules: {prices: {source: shop, every: 1h}}")
     home.run("schedule", "run", "prices")
     wait_until(lambda: len(crm.events) == 4)
+
+
+def test_an_undo_sends_its_events_at_once(home, shop, crm):
+    shop.crawl()
+    shop.items[1]["price"] = 10
+    run = shop.crawl()
+    home.cli("deliver")
+    home.cli("undo", run.run_id)
+    wait_until(lambda: len(crm.events) == 6)
+    assert crm.events[-1]["fields"]["price"]["old"] == 10
