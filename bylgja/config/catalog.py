@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from bylgja.config.inheritance import MOST_BASES, read_config
+from bylgja.config.inheritance import MOST_BASES, bases_of, passed_on, read_config
 from bylgja.config.jsonfile import read_json
 from bylgja.config.textfile import read_text
 from bylgja.config.variables import fill_vars
 from bylgja.config.workspace import Workspace
-from bylgja.model.errors import ConfigError, NotFoundError, did_you_mean
+from bylgja.model.errors import ConfigError, NotFoundError, UsageError, did_you_mean
 from bylgja.model.runs import Priority
 
 _LONGEST_NAME = 100
@@ -61,6 +61,16 @@ def unknown_source(workspace: Workspace, name: str) -> NotFoundError:
         else " It holds no configs: name the workspace with --home, or make one with `bylgja init`."
     )
     return NotFoundError(f"There is no source {name!r} in {workspace.configs_dir}.{advice}")
+
+
+def refuse_if_extended(workspace: Workspace, name: str) -> None:
+    """Raise UsageError if an edit of the source's config would change other sources too."""
+    file, names = config_file(workspace, name), source_names(workspace)
+    if users := [each for each in names if file in bases_of(config_file(workspace, each))]:
+        raise UsageError(
+            f"{file.name} is also the base of {', '.join(users)}, so it is left alone. Move what "
+            f"they share to configs/base/{file.name}, let them all extend that, and try again."
+        )
 
 
 def name_fault(name: str) -> str | None:
@@ -129,7 +139,7 @@ def _readable_keys(file: Path, folder: Path, seen: set[Path]) -> dict[str, Any]:
     bases, keys = own.get("extends"), {}
     for base in bases if isinstance(bases, list) else [bases]:
         if isinstance(base, str):
-            keys.update(_readable_keys(folder / base, folder, seen))
+            keys |= passed_on(_readable_keys(folder / base, folder, seen), folder / base, folder)
     return keys | own
 
 

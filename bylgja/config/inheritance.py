@@ -19,6 +19,7 @@ from bylgja.model.errors import ConfigError, Problem, did_you_mean
 from bylgja.system.files import edited_at
 
 MOST_BASES = 20
+_OWN_TO_A_SOURCE = ("enabled", "retired", "schedule")
 
 Document = dict[str, Any]
 
@@ -86,6 +87,12 @@ def read_config(
     return config
 
 
+def passed_on(document: Document, base: Path, folder: Path) -> Document:
+    """Return a base's keys. One that is itself a source keeps whether and when it runs."""
+    kept = _OWN_TO_A_SOURCE if base.parent == folder else ()
+    return {key: value for key, value in document.items() if key not in kept}
+
+
 def bases_of(file: Path) -> tuple[Path, ...]:
     """Return the files that a config is made of besides its own, or none if it is unreadable."""
     with suppress(ConfigError):
@@ -113,13 +120,7 @@ def _add_bases(
             raise file_error(file, f"leads to more than {MOST_BASES} bases. Join some.", where)
         its_own = read_json(base)
         _add_bases(bases, folder, (*chain, base), its_own)
-        if base.parent == folder:
-            message = (
-                f"{base.name} is a source, as is every config directly in configs/. Move what is "
-                f"shared to a subfolder, such as configs/base/{base.name}, and extend that."
-            )
-            raise file_error(file, message, where)
-        bases[base] = its_own
+        bases[base] = passed_on(its_own, base, folder)
 
 
 def _named_bases(file: Path, folder: Path, written: object) -> Iterator[tuple[str, Path]]:

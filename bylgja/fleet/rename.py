@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bylgja.config.catalog import config_file, name_fault
+from bylgja.config.catalog import config_file, name_fault, refuse_if_extended
 from bylgja.config.inheritance import read_config
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.workspace import Workspace
@@ -83,6 +83,7 @@ def _first_note(
     old_file, new_file = config_file(workspace, old), config_file(workspace, new)
     if old_file.exists() and os.path.lexists(new_file):
         raise UsageError(f"There is a source {new!r} already. Choose another name.")
+    refuse_if_extended(workspace, old)
     if store.rows.sizes(new)["records"]:
         raise UsageError(
             f"The database has records of a source {new!r} already. Choose another name, or "

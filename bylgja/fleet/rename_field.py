@@ -10,6 +10,7 @@ from typing import Any
 
 from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.replay.saved import RECORDS_FILE
+from bylgja.config.catalog import refuse_if_extended
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
@@ -118,6 +119,7 @@ def _renamed_config(
 ) -> tuple[ConfigText, dict[str, str]]:
     """Return the config with the new name, and the new form of each stored hash of the config."""
     if rename.old in source.field_names:
+        refuse_if_extended(workspace, source.name)
         renamed = with_field_renamed(config, rename)
         try:
             after = validated_source(workspace, renamed)

@@ -91,14 +91,12 @@ def test_vars_come_ahead_of_the_environment_and_may_use_it(home, shop):
         ({"extends": "base/shpo.json"}, "extends", "Did you mean 'base/shop.json'"),
         ({"extends": ["../x.json"]}, "extends[0]", "not inside configs/"),
         ({"extends": 5}, "extends", "must be a path"),
-        ({"extends": "b.json"}, "extends", "b.json is a source"),
         ({"vars": ["HOST"]}, "vars", "must hold"),
         ({"vars": {"A B": "x"}}, "vars.A B", "cannot name a variable"),
         ({"fields": {"price": {"type": "numbr"}}}, "fields.price.type", "number"),
     ],
 )
 def test_a_fault_in_the_source_s_own_file_is_reported_there(home, shop, own, where, words):
-    write(home, "b", SHOP)
     write(home, "a", SHOP | own)
     [(place, message)] = errors(home, "a").items()
     assert place == ("a.json", where) and words in message
@@ -190,3 +188,22 @@ def test_an_override_has_the_effect_of_editing_the_merged_config(tmp_path_factor
         del part[key]
     text = apply_override(json.dumps(own), base, Edit(path, {key: value}))
     assert read_config(folder / "a.json", own=json.loads(text)).written == wanted
+
+
+@pytest.mark.parametrize("text", ['{"extends": "a.json"}', '{"extends": "a.json",,}'])
+def test_a_source_can_be_extended_but_keeps_whether_and_when_it_runs(home, shop, text):
+    write(home, "a", SHOP | {"enabled": False, "retired": True, "schedule": {"cron": "0 6 * * *"}})
+    write(home, "b", text)
+    found = heading(home.workspace, "b")
+    assert (found.vertical, found.enabled, found.is_retired) == ("retail", True, False)
+    assert "b" not in load_timetable(home.workspace).schedules
+
+
+@pytest.mark.parametrize(
+    "command", ["repair --source a --apply", "source rename a c", "source rename-field a price p"]
+)
+def test_a_source_that_others_extend_is_not_edited(home, shop, command):
+    write(home, "b", {"extends": "a.json", "vars": {"HOST": "b.example"}})
+    assert checked_source(home.workspace, "b").origins[0].url == "https://b.example/all"
+    assert "is also the base of b" in home.cli(*command.split(), code=2).stderr
+    assert json.loads(shop.read_text()) == SHOP

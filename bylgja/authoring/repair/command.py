@@ -12,6 +12,7 @@ from bylgja.authoring.repair.outcomes import Proposal, Unresolved
 from bylgja.authoring.repair.proof import Proof
 from bylgja.authoring.repair.repairer import Repairer
 from bylgja.authoring.repair.sampling import SampleChoice, failed_urls
+from bylgja.config.catalog import refuse_if_extended
 from bylgja.config.recipients import notify_lists, without_notify_urls
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
@@ -46,6 +47,8 @@ def repair(workspace: Workspace, name: str, apply: bool = False, prove: bool = F
     With `prove`, some records are kept out of the search, and the proposals are tried on them.
     """
     source = checked_source(workspace, name)
+    if apply or prove:
+        refuse_if_extended(workspace, name)
     old, stored = ConfigText.read(source.file), StoredRecords(workspace, source)
     if not stored.records:
         raise BylgjaError(
