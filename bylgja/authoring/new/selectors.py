@@ -161,9 +161,12 @@ def _box_listing(
         )
         return links_of(found) == wanted
 
-    item_selectors = list(islice(_item_selectors(list(boxes.values()), scope), 40))
+    # Selectors that find the same elements fare alike, so only the first of them is tried.
+    item_selectors: dict[tuple[Element, ...], str] = {}
+    for css in islice(_item_selectors(list(boxes.values()), scope), 40):
+        item_selectors.setdefault(tuple(compiled(css).elements(scope)), css)
     for link_selector in islice(filter(fits, inside[:30]), 3):
-        for item_selector in item_selectors:
+        for item_selector in item_selectors.values():
             listing = Listing(item_selector=item_selector, link_selector=link_selector)
             found = links_of(find_boxes(listing, scope))
             own = set(wanted)
