@@ -1,7 +1,7 @@
 """The `schedule` group, and `schedule run`, which is what cron calls: keep imports light."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from bylgja.cli.output import say, show_json
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import StorageError
 from bylgja.runner.watchdog import watchdog_pass
-from bylgja.schedule.gate import through_gate
+from bylgja.schedule.gate import leave_gate
 from bylgja.schedule.idle import is_idle
 
 if TYPE_CHECKING:
@@ -89,8 +89,8 @@ def run(
     elif not if_due:
         result = _run_now(workspace, name, as_json)
     elif restart_lost or not is_idle(workspace, name):
-        with _reporting_storage_errors(workspace), through_gate(workspace) as leave_gate:
-            result = _run_if_due(workspace, name, restart_lost, leave_gate)
+        with _reporting_storage_errors(workspace):
+            result = _run_if_due(workspace, name, restart_lost)
     if as_json:
         show_json(result.as_json() if result else [])
     sys.exit(result.exit_code if result else code)
@@ -105,6 +105,7 @@ def _reporting_storage_errors(workspace: Workspace) -> Iterator[None]:
         from bylgja.alerts.raising import alert_unstored
         from bylgja.alerts.stamps import is_first_mail_today
 
+        leave_gate()
         alert_unstored(workspace, error)
         if sys.stderr.isatty() or is_first_mail_today(workspace, error):
             raise
@@ -136,9 +137,7 @@ def _run_now(workspace: Workspace, name: str, as_json: bool) -> "ScheduleResult"
     return result
 
 
-def _run_if_due(
-    workspace: Workspace, name: str, restart_lost: bool, leave_gate: Callable[[], None]
-) -> "ScheduleResult":
+def _run_if_due(workspace: Workspace, name: str, restart_lost: bool) -> "ScheduleResult":
     """Return the result of the schedule's last occurrence that ran."""
     from bylgja.practice.serving import SERVICES
     from bylgja.runner.execution import ScheduleResult

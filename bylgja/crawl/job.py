@@ -20,6 +20,7 @@ class Job:
     run: Run
     urls: Sequence[LibraryUrl] = ()  # The URLs of a library run.
     browser_limit: int | None = None  # If set, a browser needs one of this many slots.
+    is_checked: bool = True  # If not, the run's process checks the selectors and expressions.
     # If set, the run's process calls this in place of `run_source`, with the same arguments.
     runner: Callable[..., Run] | None = None
 

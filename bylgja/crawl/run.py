@@ -18,14 +18,16 @@ from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
 from bylgja.crawl.slots import NoBrowserSlotError, browser_slot_on_demand
+from bylgja.crawl.sources import checked_source
 from bylgja.crawl.stages import Stages
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.stopping import Stopper
+from bylgja.extract.checks import problems
 from bylgja.extract.reader import HtmlReader
 from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
 from bylgja.model.causes import failed, skipped
-from bylgja.model.errors import BylgjaError, StorageError
+from bylgja.model.errors import BylgjaError, StorageError, UsageError
 from bylgja.model.runs import NO_BROWSER_FREE, Progress, Run
 from bylgja.model.urls import host_of
 from bylgja.store.store import Store, open_store
@@ -66,10 +68,23 @@ def run_source(
             with waits_limited_to(job.run_request.timeout_seconds):
                 store = stack.enter_context(open_store(workspace))
             stack.enter_context(waits_limited_by(stopper.seconds_left))
-            ended = _under_lock(workspace, job, store, stopper, report)
+            try:
+                job = _checked(workspace, job)
+            except UsageError as error:
+                ended = save_if_possible(store, failed(job.run, "config", str(error)))
+            else:
+                ended = _under_lock(workspace, job, store, stopper, report)
     except (StorageError, OSError) as error:
         ended = failed(report.run, "storage", job.source.secrets.mask(str(error)))
     return report.log.end(ended)
+
+
+def _checked(workspace: Workspace, job: Job) -> Job:
+    """Raise UsageError if a selector or an expression cannot run."""
+    if job.is_checked or not problems(job.source):
+        return job
+    # Reading the config again gives the message that `validate` gives.
+    return replace(job, source=checked_source(workspace, job.source.name))
 
 
 def _under_lock(

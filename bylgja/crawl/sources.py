@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bylgja.config import catalog
 from bylgja.config.workspace import Workspace
-from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
+from bylgja.model.errors import ConfigError, NotFoundError, UsageError, did_you_mean
 from bylgja.model.library import LibraryPlan
 from bylgja.model.runs import Mode, RunRequest, retired_in_words
 
@@ -26,16 +26,35 @@ def checked_source(workspace: Workspace, name: str) -> "Source":
     return checked_draft(workspace, find_config(workspace, name)).finished()
 
 
+def outlined_source(workspace: Workspace, name: str) -> "Source":
+    """Do `checked_source`, but compile no selector or expression unless there are other errors.
+
+    Compiling them loads the HTML parsers, which take 10 MB.
+    """
+    from bylgja.config.source.loader import find_config
+
+    try:
+        return _draft(workspace, find_config(workspace, name), None).finished()
+    except ConfigError:
+        return checked_source(workspace, name)
+
+
 def checked_draft(workspace: Workspace, path: Path, own: dict[str, Any] | None = None) -> "Draft":
     # Imported here, because a cron wake with nothing due selects sources but loads none.
-    from bylgja.config.source.loader import read_draft
-    from bylgja.config.source.routes import routes_meant, shared_route_warnings
+    from bylgja.config.source.routes import shared_route_warnings
     from bylgja.extract.checks import problems
 
+    draft = _draft(workspace, path, own)
+    draft = draft.adding(problems(draft.source))
+    return draft.adding(shared_route_warnings(workspace, draft.source))
+
+
+def _draft(workspace: Workspace, path: Path, own: dict[str, Any] | None) -> "Draft":
+    from bylgja.config.source.loader import read_draft
+    from bylgja.config.source.routes import routes_meant
+
     draft = read_draft(workspace, path, own)
-    source = replace(draft.source, routes=routes_meant(draft.source.routes))
-    draft = replace(draft, source=source).adding(problems(source))
-    return draft.adding(shared_route_warnings(workspace, source))
+    return replace(draft, source=replace(draft.source, routes=routes_meant(draft.source.routes)))
 
 
 def select_sources(workspace: Workspace, names: Sequence[str], vertical: str | None) -> list[str]:

@@ -11,7 +11,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.crawl.crashes import settle_crashes
 from bylgja.crawl.endings import end_outside
 from bylgja.crawl.job import Job
-from bylgja.crawl.sources import checked_source
+from bylgja.crawl.sources import checked_source, outlined_source
 from bylgja.crawl.supervisor import Supervisor, head_start, supervise
 from bylgja.model.causes import failed
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
@@ -94,7 +94,8 @@ def _run_all(
         for position in positions:
             run_request, run = run_requests[position], begun[position]
             try:
-                jobs.append(_job(workspace, store, run_request, run))
+                source = checked_source(workspace, run_request.source)
+                jobs.append(_completed(workspace, store, Job(source, run_request, run)))
             except UsageError as error:
                 refuse(failed(run, "config", str(error)))
         for service in services:
@@ -143,7 +144,10 @@ class RunPool:
         run = Run.begin(run_request, heading(workspace, run_request.source).vertical)
         with head_start([run_request.source]) as early:
             try:
-                job = _job(workspace, self._store, run_request, run)
+                # This process lives as long as the run does, so it leaves the parsers to the run.
+                source = outlined_source(workspace, run_request.source)
+                job = Job(source, run_request, run, is_checked=False)
+                job = _completed(workspace, self._store, job)
             except BylgjaError as error:
                 run = failed(
                     run, "storage" if isinstance(error, StorageError) else "config", str(error)
@@ -189,10 +193,10 @@ def _unserved(run: Run, error: BylgjaError) -> Run:
     return replace(failed(run, "config", str(error)), next_step=None)
 
 
-def _job(workspace: Workspace, store: Store, run_request: RunRequest, run: Run) -> Job:
-    source = checked_source(workspace, run_request.source)
-    job = Job(source, run_request, run)
-    if source.health.auto_repair and run_request.schedule:
+def _completed(workspace: Workspace, store: Store, job: Job) -> Job:
+    """Return the job with its library URLs, and with automatic repair if that applies."""
+    run_request = job.run_request
+    if job.source.health.auto_repair and run_request.schedule:
         from bylgja.runner.auto_repair import run_and_repair
 
         job = replace(job, runner=run_and_repair)

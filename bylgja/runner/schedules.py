@@ -149,7 +149,8 @@ class _Wake:
         """Return whether this process may start the schedule's next occurrence too."""
         workspace, store = self.current.workspace, self.store
         with SlotWork(self.current, store, self.shutdown, self.services) as work:
-            with store.transaction():  # so that no other process takes a turn that has a slot here
+            # One transaction, so that no other process takes a turn that has a slot here.
+            with waits_limited_to(schedule.timeout_seconds), store.transaction():
                 joined = join_line(workspace, store, schedule)
                 has_work = bool(joined.turns) or self.restart_lost
                 if has_work:
@@ -176,6 +177,8 @@ class _Wake:
                 yield result
         if own.runs or own.fault:
             yield own
+        if own.pending:  # its turns are left in the line, so there is nothing to wait for
+            return False
         return bool(joined.watermark) and schedule.enabled and not isinstance(schedule.timing, Cron)
 
     def run_once(self, schedule: Schedule) -> Iterator[ScheduleResult]:

@@ -155,6 +155,8 @@ class SlotWork:
                     if any(line.startable(self._current.workspace, store)):
                         self._take_more()
                     turn = None if self._taken else line.due_soon()
+                    if turn and len(line.running) >= self._current.workspace.max_runs:
+                        break  # whoever frees a slot will find the turn
                     if not (
                         turn and (lock := store.locks.acquire(TIMER, f"process {os.getpid()}"))
                     ):

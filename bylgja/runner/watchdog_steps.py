@@ -40,7 +40,8 @@ _ALERTS_KEPT = timedelta(days=90)
 def run_steps(workspace: Workspace, wake: Callable[[str], None] | None) -> list[Problem]:
     """Start what is due, back up, check health, resend alerts and prune. Return any problems."""
     current = Current(workspace)
-    await_empty_gate(workspace)  # cron mails the failures of its own wakes, so they come first
+    # Cron mails the failures of its own wakes, so they come first.
+    await_empty_gate(str(workspace.home))
     try:
         # An alert whose delivery cannot be recorded would be sent again at every pass.
         check_disk(workspace)

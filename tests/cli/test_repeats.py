@@ -3,8 +3,8 @@
 import click
 import pytest
 
-from bylgja.cli.main import root
 from bylgja.cli.repeats import check_repeats
+from bylgja.cli.root import root
 
 
 def single_options(command, words=()):

@@ -5,7 +5,7 @@ import json
 
 import click
 
-from bylgja.cli.main import root
+from bylgja.cli.root import root
 from bylgja.config.schema import shipped_schema, type_words
 from tests.support.home import ROOT
 

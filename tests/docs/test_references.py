@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bylgja.cli.main import COMMANDS, root
+from bylgja.cli.root import COMMANDS, root
 from tests.docs.references import PAGES
 from tests.support.home import ROOT
 

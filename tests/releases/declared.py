@@ -13,7 +13,7 @@ from importlib.resources import files
 
 import click
 
-from bylgja.cli.main import root
+from bylgja.cli.root import root
 from bylgja.web.app import create_app
 
 API_KEY = "a-key-that-is-long-enough-for-the-tests"

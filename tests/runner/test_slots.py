@@ -9,9 +9,11 @@ import threading
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
+from bylgja.cli.main import home_of_wake
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.crawl.slots import take_slot
 from bylgja.model import clock
@@ -174,6 +176,39 @@ def test_one_process_stays_for_the_delays_of_all_and_holds_no_slot(box, monkeypa
     assert (order(box), box.starts("%S")) == (["u", "t", "s"], ["00", "04", "09"])
 
 
+@pytest.mark.parametrize("keys", [f"{NINE}, jitter: 9s", "every: 90s"])
+def test_a_wake_stays_for_no_delay_or_interval_while_every_slot_is_in_use(box, monkeypatch, keys):
+    monkeypatch.setattr("random.uniform", lambda _, most: most)
+    monkeypatch.setattr("bylgja.runner.schedules.max_wait", lambda _: timedelta(minutes=2))
+    install(box, s=NINE, t=keys)
+    pause = box.shutdown.pause
+
+    def other_wakes():
+        box.shutdown.pause = cut_the_power
+        assert box.wake("t") == []
+        box.shutdown.pause = pause
+
+    box.script = [other_wakes]
+    box.at("09:00").wake()
+    assert order(box) == ["s", "t"]
+
+
+@pytest.mark.parametrize(
+    ("line", "home"),
+    [
+        ("--home /w schedule run s --if-due", "/w"),
+        ("--home=/w schedule run --if-due --restart-lost -- s", "/w"),
+        ("schedule run s --if-due", "."),
+        ("--home /w schedule run --if-due --foreground", None),
+        ("schedule run s", None),
+        ("--home", None),
+    ],
+)
+def test_only_the_wake_of_a_schedule_waits_at_the_gate(line, home, monkeypatch):
+    monkeypatch.delenv("BYLGJA_HOME", raising=False)
+    assert home_of_wake(line.split()) == home
+
+
 def test_a_turn_keeps_its_place_when_its_next_occurrence_comes(box):
     install(box, often="cron: '* * * * *', catch_up: true", later="cron: 1 9 * * *")
     with all_taken(box.workspace):
@@ -330,7 +365,10 @@ def test_after_kill_9_of_the_slot_s_holder_the_watchdog_restarts_the_line(home, 
         text=True,
         check=True,
     )
-    imported = {line.rpartition("|")[2].strip() for line in left.stderr.split("\n")}
+    in_order = [line.rpartition("|")[2].strip() for line in left.stderr.split("\n")]
+    imported = set(in_order)
+    assert not {"click", "hashlib"} & set(in_order[: in_order.index("bylgja.schedule.gate")])
+    assert "lxml" not in Path(f"/proc/{holder.pid}/maps").read_text()
     assert "bylgja.queue.line" in imported
     assert not imported & {"jsonschema", "ruamel", "requests", "lxml", "bylgja.runner.crawl"}
 
@@ -342,6 +380,13 @@ def test_after_kill_9_of_the_slot_s_holder_the_watchdog_restarts_the_line(home, 
     home.run("schedule", "run", "--if-due", "--foreground")
     assert stored_runs(home) == {("a", "failed"): 1, ("a", "success"): 1, ("b", "success"): 1}
     assert sorted(site.paths()) == ["/a", "/a", "/b"]
+
+
+def test_a_turn_whose_selector_does_not_compile_fails_before_any_request(home, site):
+    real_sources(home, site, "a", 1, fields={"title": {"selector": "h1["}})
+    said = home.cli("schedule", "run", "a", "--if-due", code=2).stderr
+    assert "fields.title.selector" in said
+    assert (stored_runs(home), site.paths()) == ({("a", "failed"): 1}, [])
 
 
 def test_a_run_that_turns_to_the_browser_goes_back_to_the_line_if_none_is_free(home, site):

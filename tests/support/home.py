@@ -9,7 +9,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from bylgja.cli.main import root
+from bylgja.cli.root import root
 from bylgja.config.workspace import Workspace
 
 ROOT = Path(__file__).resolve().parents[2]
