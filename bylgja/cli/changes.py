@@ -40,7 +40,13 @@ _PARTS_SHOWN = 20
 @click.option(
     "--after", type=click.IntRange(min=0), metavar="ID", help="Only events after this id."
 )
-@click.option("--key", metavar="KEY", help="Only events of the record with this `_key`.")
+@click.option(
+    "--key",
+    "keys",
+    multiple=True,
+    metavar="KEY",
+    help="Only events of the record with this `_key`. Can be repeated.",
+)
 @click.option(
     "--field",
     "fields",
@@ -62,7 +68,7 @@ def changes_command(
     sources: tuple[str, ...],
     since: datetime | None,
     after: int | None,
-    key: str | None,
+    keys: tuple[str, ...],
     fields: tuple[str, ...],
     with_record: bool,
     format_name: str | None,
@@ -87,10 +93,10 @@ def changes_command(
     format_name = "json" if as_json else format_name or "text"
     if raw and format_name != "csv":
         raise UsageError(f"--raw is for CSV, not for {format_name}. Add --format csv.")
-    is_capped = format_name == "text" and all(each is None for each in (since, after, key, limit))
+    is_capped = format_name == "text" and not keys and (since, after, limit) == (None, None, None)
     query = EventQuery(
         sources,
-        key=key,
+        keys=keys,
         since=since,
         after=after,
         limit=_LATEST_SHOWN if is_capped else limit,
@@ -110,12 +116,12 @@ def changes_command(
             case "atom":
                 write_atom(binary_output(), events, sources, clock.now(), with_record=with_record)
             case _:
-                _show_events(events, key, is_capped)
+                _show_events(events, keys, is_capped)
     if fields and not first:
         warn(*misspelt_fields(current_workspace(), query))
 
 
-def _show_events(events: Iterator[Event], key: str | None, is_capped: bool) -> None:
+def _show_events(events: Iterator[Event], keys: tuple[str, ...], is_capped: bool) -> None:
     shown = 0
     for change, record in events:
         _show_change(change)
@@ -123,7 +129,8 @@ def _show_events(events: Iterator[Event], key: str | None, is_capped: bool) -> N
             show(f"    record: {cell_text(record)}")
         shown += 1
     if not shown:
-        say("No changes." if key is None else f"No changes to a record with the key {key!r}.")
+        named = " or ".join(map(repr, keys))
+        say(f"No changes to a record with the key {named}." if keys else "No changes.")
     elif is_capped and shown == _LATEST_SHOWN:
         say(f"These are the latest {shown}. For more, use --since, -n or --after 0.")
 

@@ -28,7 +28,13 @@ from bylgja.store.waiting import without_waiting
     multiple=True,
     help="The source to crawl, or `all` for every enabled one. Can be repeated.",
 )
-@click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
+@click.option(
+    "--vertical",
+    "verticals",
+    multiple=True,
+    metavar="NAME",
+    help="Crawl every enabled source of this vertical. Can be repeated.",
+)
 @click.option(
     "--tag", "tags", multiple=True, help="Crawl the library URLs that have any of these tags."
 )
@@ -66,7 +72,7 @@ from bylgja.store.waiting import without_waiting
 @json_option
 def crawl_command(
     sources: tuple[str, ...],
-    vertical: str | None,
+    verticals: tuple[str, ...],
     tags: tuple[str, ...],
     library: bool,
     workflow: str | None,
@@ -101,7 +107,10 @@ def crawl_command(
     workspace = current_workspace()
     max_age_days = DEFAULT_MAX_AGE_DAYS if max_age_days is None else max_age_days
     how = RunRequest("", mode, max_items, max_age_days, timeout, wait, accept, refetch=refetch)
-    run_requests, plan = select_requests(workspace, how, sources, vertical, tags, library, workflow)
+    run_requests: list[RunRequest] = []
+    for vertical in dict.fromkeys(verticals or [None]):
+        chosen, plan = select_requests(workspace, how, sources, vertical, tags, library, workflow)
+        run_requests += chosen
     code = (_queue if queue else _crawl)(workspace, run_requests, as_json)
     warn(*plan.warnings)
     sys.exit(code or (3 if plan.fault else 0))

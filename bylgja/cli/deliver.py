@@ -16,7 +16,9 @@ _NONE = 'No config has a destination. Add one, as in "deliver": [{"webhook": "${
 
 @click.command("deliver")
 @source_option
-@click.option("--to", metavar="NAME", help="Send only to the destination with this name.")
+@click.option(
+    "--to", multiple=True, metavar="NAME", help="Send only to this destination. Can be repeated."
+)
 @click.option(
     "--after",
     type=click.IntRange(min=0),
@@ -26,7 +28,7 @@ _NONE = 'No config has a destination. Add one, as in "deliver": [{"webhook": "${
 @click.option("--list", "is_list", is_flag=True, help="Show the destinations, and send nothing.")
 @json_option
 def deliver_command(
-    sources: tuple[str, ...], to: str | None, after: int | None, is_list: bool, as_json: bool
+    sources: tuple[str, ...], to: tuple[str, ...], after: int | None, is_list: bool, as_json: bool
 ) -> None:
     """Send the waiting changes to the webhooks in the configs' `deliver`.
 
@@ -40,7 +42,7 @@ def deliver_command(
       bylgja deliver --source shop --to CRM_URL --after 1200
     """
     if is_list:
-        if to is not None or after is not None:
+        if to or after is not None:
             raise click.UsageError("--list sends nothing. Leave --to and --after out.")
         _list(list_destinations(current_workspace(), sources), as_json)
         return

@@ -18,7 +18,13 @@ from bylgja.model.text import count_of, shorten
 
 _FILTER_OPTIONS = (
     source_option,
-    click.option("--vertical", metavar="NAME", help="Only the sources of this vertical."),
+    click.option(
+        "--vertical",
+        "verticals",
+        multiple=True,
+        metavar="NAME",
+        help="Only the sources of this vertical. Can be repeated.",
+    ),
     click.option(
         "--where",
         multiple=True,
@@ -33,7 +39,9 @@ _FILTER_OPTIONS = (
         "--include-removed", is_flag=True, help="Include records that are gone from the site."
     ),
     click.option("--sort", metavar="[-]FIELD", help="Sort by a field; prefix - for descending."),
-    click.option("--fields", metavar="A,B", help="Only these fields, in this order."),
+    click.option(
+        "--fields", multiple=True, metavar="A,B", help="Only these fields, in this order."
+    ),
 )
 
 _TITLES = ("title", "name")
@@ -47,20 +55,20 @@ def with_query(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(
         sources: tuple[str, ...],
-        vertical: str | None,
+        verticals: tuple[str, ...],
         where: tuple[str, ...],
         since: datetime | None,
         as_of: datetime | None,
         include_removed: bool,
         sort: str | None,
-        fields: str | None,
+        fields: tuple[str, ...],
         **others: Any,
     ) -> None:
-        names = (name.strip() for name in (fields or "").split(","))
+        names = (name.strip() for name in ",".join(fields).split(","))
         query = Query(
             conditions=tuple(map(parse_condition, where)),
             sources=sources,
-            vertical=vertical,
+            verticals=verticals,
             since=since,
             as_of=as_of,
             include_removed=include_removed,

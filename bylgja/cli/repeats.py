@@ -1,18 +1,14 @@
 """Keeps every command from silently dropping an option that is given twice.
 
-Click keeps only the last value. That is what people mean when they override a setting, as after a
-shell alias, so there it only gets a warning. Any other option names something that would be lost.
+Click keeps only the last value. Scripts rely on that to override a setting, so it only gets a
+warning. It is refused where the earlier value names work that would never be done.
 """
 
 import click
 
 from bylgja.cli.output import warn
 
-_SETTINGS = frozenset(
-    "--after --as-of --collection --concurrency --encoding --format --home --host --jitter --keep "  # noqa: SIM905
-    "--limit --log-dir --max-age-days --max-items --offset --overlap --port --priority --retries "
-    "--retry-delay --since --target --timeout --timezone --user".split()
-)
+_NAMING_WORK = ("--source", "--vertical", "--url", "--show", "--cron", "--at", "--day")
 
 
 def check_repeats(ctx: click.Context, command: click.Command, args: list[str]) -> None:
@@ -31,9 +27,10 @@ def check_repeats(ctx: click.Context, command: click.Command, args: list[str]) -
         elif len(set(values)) > 1 and not option.multiple:
             # The values are left out, since a URL may hold a password.
             given = f"{name} is given {len(values)} times"
-            if name not in _SETTINGS:
-                how = "Join them with commas" if "," in (option.metavar or "") else "Give only one"
-                raise click.UsageError(f"{given}, but it takes one value. {how}.")
+            if name in _NAMING_WORK and command.name != "demo":  # whose --day is a setting
+                raise click.UsageError(
+                    f"{given}, but it takes one value here. Run the command once for each."
+                )
             warn(f"{given}. The last value counts.")
     if isinstance(command, click.Group) and parsed.args:
         first, *rest = parsed.args

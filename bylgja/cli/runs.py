@@ -83,14 +83,19 @@ def _percent(share: float | None) -> str | None:
 @click.command("runs")
 @click.argument("run_id", required=False)
 @source_option
-@click.option("--status", type=click.Choice(get_args(Status)), help="Only runs with this status.")
+@click.option(
+    "--status",
+    multiple=True,
+    type=click.Choice(get_args(Status)),
+    help="Only runs with this status. Can be repeated.",
+)
 @click.option("--since", type=Since(), help="Only runs started since this time.")
 @limit_option("The number of runs to show.", default=20)
 @json_option
 def runs_command(
     run_id: str | None,
     sources: tuple[str, ...],
-    status: Status | None,
+    status: tuple[Status, ...],
     since: datetime | None,
     limit: int,
     as_json: bool,

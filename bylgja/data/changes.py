@@ -32,7 +32,8 @@ def list_changes(
     To page through them, pass the last id seen as `after`, starting from 0. Without `after`, a
     `limit` selects the latest events.
     """
-    query = EventQuery(tuple(sources), key=key, since=since, after=after, limit=limit)
+    keys = () if key is None else (key,)
+    query = EventQuery(tuple(sources), keys=keys, since=since, after=after, limit=limit)
     with matching_events(workspace, query) as events:
         yield from (event.change for event in events)
 

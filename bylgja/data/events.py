@@ -1,5 +1,6 @@
 """Selects change events for other programs: by field, and with their records."""
 
+import heapq
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -45,7 +46,7 @@ class EventQuery:
     """Without `after`, a `limit` selects the latest events, and with it the next ones."""
 
     sources: tuple[str, ...] = ()  # empty means all
-    key: str | None = None
+    keys: tuple[str, ...] = ()  # empty means all
     kind: ChangeKind | None = None
     since: datetime | None = None
     after: int | None = None
@@ -95,9 +96,13 @@ def _field_names(store: Store, sources: Sequence[str]) -> list[str]:
 
 def _events(store: Store, query: EventQuery, sources: Sequence[str]) -> Iterator[Event]:
     def select(after: int, newest_first: bool = False) -> Iterator[Change]:
-        return store.changes.select(
-            sources, key=query.key, since=query.since, after=after, newest_first=newest_first
-        )
+        histories = [
+            store.changes.select(
+                sources, key=key, since=query.since, after=after, newest_first=newest_first
+            )
+            for key in set(query.keys or [None])
+        ]
+        return iter(heapq.merge(*histories, key=lambda each: each.id or 0, reverse=newest_first))
 
     limit, after = query.limit and min(query.limit, sys.maxsize), min(query.after or 0, sys.maxsize)
     if limit and query.after is None:

@@ -33,9 +33,9 @@ def configured_verticals(workspace: Workspace) -> dict[str, str | None]:
     return {name: heading(workspace, name).vertical for name in source_names(workspace)}
 
 
-def check_vertical(workspace: Workspace, store: Store, vertical: str | None) -> None:
+def check_vertical(workspace: Workspace, store: Store, vertical: str) -> None:
     stored = {source.vertical for source in store.catalog.sources()}
-    if vertical is not None and vertical not in stored:
+    if vertical not in stored:
         known = sorted(filter(None, {*stored, *configured_verticals(workspace).values()}))
         if vertical not in known:
             raise NotFoundError(unknown("vertical", vertical, known))

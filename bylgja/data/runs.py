@@ -27,19 +27,21 @@ def list_runs(
     workspace: Workspace,
     sources: Sequence[str] = (),
     *,
-    status: Status | None = None,
+    status: Status | tuple[Status, ...] | None = None,
     since: datetime | None = None,
     limit: int = 20,
     offset: int = 0,
 ) -> list[Run]:
-    """Return runs, newest first."""
+    """Return runs, newest first. `status` is one status, or several."""
+    statuses = set(status or [None]) if isinstance(status, tuple) else {status}
     with open_store(workspace, create=False) as store:
         settle_crashes(workspace, store)
         runs = [
             run
             for source in checked_sources(workspace, store, sources) or [None]
+            for each in statuses
             for run in store.runs.recent(
-                source, offset + limit, since=since, status=status, with_undos=True
+                source, offset + limit, since=since, status=each, with_undos=True
             )
         ]
     return sorted(runs, key=lambda run: run.sequence, reverse=True)[offset : offset + limit]

@@ -54,7 +54,8 @@ def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Que
     with a kind of value that it never has.
     """
     query = replace(query, sources=checked_sources(workspace, store, query.sources))
-    check_vertical(workspace, store, query.vertical)
+    for vertical in query.verticals:
+        check_vertical(workspace, store, vertical)
     sources = [s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical)]
     names = store.catalog.field_names(sources, with_former=query.as_of is not None)
     fields = [name for name in names if name not in META_FIELDS]
@@ -105,7 +106,7 @@ def sample_of(store: Store, query: Query, path: str, *tests: Condition) -> Itera
     having = Query(
         conditions=(Condition((path,), "!=", None), *tests),
         sources=query.sources,
-        vertical=query.vertical,
+        verticals=query.verticals,
         as_of=query.as_of,
         include_removed=True,
     )

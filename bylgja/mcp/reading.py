@@ -107,7 +107,7 @@ class ReadingTools:
             text=text,
             conditions=(*map(parse_condition, several(where)), *shortcuts),
             sources=several(source),
-            vertical=vertical or None,
+            verticals=(vertical,) if vertical else (),
             since=time_of(since),
             as_of=time_of(as_of, "as_of"),
             include_removed=include_removed,

@@ -190,7 +190,7 @@ class Query:
     text: str = ""
     conditions: tuple[Condition, ...] = ()
     sources: tuple[str, ...] = ()  # empty means all
-    vertical: str | None = None
+    verticals: tuple[str, ...] = ()  # empty means all
     since: datetime | None = None  # added, changed or removed at or after it
     as_of: datetime | None = None  # judge and show the records as they stood at this time
     include_removed: bool = False
@@ -217,7 +217,7 @@ class Query:
         heading: Flat = {"_source": source, "_vertical": vertical}
         return (
             (not self.sources or source in self.sources)
-            and self.vertical in (None, vertical)
+            and (not self.verticals or vertical in self.verticals)
             and all(c.holds(heading) for c in self.conditions if c.fields[0] in SOURCE_FIELDS)
         )
 

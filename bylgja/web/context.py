@@ -136,7 +136,7 @@ def query_of(values: QueryValues) -> Query:
         text=values["q"] or "",
         conditions=(*values["where"], *(shortcut(noun, values[noun]) for noun in nouns)),
         sources=values["source"],
-        vertical=values.get("vertical"),
+        verticals=(values["vertical"],) if values.get("vertical") else (),
         since=values.get("since"),
         as_of=values.get("as_of"),
         include_removed=values["include_removed"],

@@ -20,7 +20,7 @@ def changes() -> Response:
     params = read_parameters(_PARAMETERS)
     query = EventQuery(
         params["source"],
-        key=params["key"],
+        keys=() if params["key"] is None else (params["key"],),
         kind=params["kind"],
         since=params["since"],
         limit=params["limit"],

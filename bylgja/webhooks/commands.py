@@ -29,11 +29,14 @@ class DeliveryReport:
 
 
 def deliver(
-    workspace: Workspace, names: Sequence[str] = (), to: str | None = None, after: int | None = None
+    workspace: Workspace,
+    names: Sequence[str] = (),
+    to: Sequence[str] = (),
+    after: int | None = None,
 ) -> DeliveryReport:
     """Send what waits now, whatever the back-off. With `after`, replay from that event id.
 
-    `to` names one destination. Raise UsageError if the arguments name no destination.
+    `to` names the only destinations to send to. Raise UsageError if one of them is unknown.
     """
     report, sources = DeliveryReport(), list[Source]()
     for name in _delivering(workspace, names):
@@ -45,11 +48,12 @@ def deliver(
         Delivery(source.name, webhook, after, _LOCK_SECONDS)
         for source in sources
         for webhook in source.deliver
-        if to in (None, webhook.name)
+        if not to or webhook.name in to
     ]
-    if to is not None and not report.deliveries and not report.problems:
-        known = [webhook.name for source in sources for webhook in source.deliver]
-        raise UsageError(unknown("destination", to, known))
+    known = [webhook.name for source in sources for webhook in source.deliver]
+    for name in to:
+        if name not in known and not report.problems:
+            raise UsageError(unknown("destination", name, known))
     if not report.deliveries:
         return report
     with open_store(workspace) as store:
@@ -57,7 +61,7 @@ def deliver(
             update_cursors(store, source)
         send(workspace, store, report.deliveries)
         states = destination_states(workspace, store, [source.name for source in sources])
-    report.states = [state for state in states if to in (None, state.destination)]
+    report.states = [state for state in states if not to or state.destination in to]
     return report
 
 

@@ -36,7 +36,24 @@ def test_a_setting_may_still_be_overridden(cli):
     assert result.stdout.strip() == "[]" and "The last value counts" in result.stderr
 
 
-@pytest.mark.parametrize("words", ["search --vertical", "changes --key", "preview --source"])
+@pytest.mark.parametrize("words", ["repair --source", "preview --url"])
 def test_a_choice_that_would_be_lost_is_refused(cli, words):
     command, option = words.split()
     assert "takes one value" in cli(command, option, "a", option, "b", code=2).stderr
+
+
+def test_filters_take_all_their_values(home, site):
+    for name in "abc":
+        site[f"/{name}"] = f"<h1>{name}</h1>" * (name != "c")
+        fields = {"title": {"selector": "h1"}}
+        config = {"vertical": name, "sources": [{"url": site.url(f"/{name}")}], "fields": fields}
+        home.config(name, config)
+    both = ("--vertical", "a", "--vertical", "b")
+    assert [run["source"] for run in home.json("crawl", *both, *both)] == ["a", "b"]
+    found = home.json("search", *both, "--fields", "title", "--fields", "_key", "--sort", "title")
+    assert [each["title"] for each in found] == ["a", "b"]
+    keys = [word for each in found for word in ("--key", each["_key"])]
+    assert [each["id"] for each in home.json("changes", *keys)] == [1, 2]
+    assert [each["id"] for each in home.json("changes", *keys, "-n", 1)] == [2]
+    home.cli("crawl", "--source", "c", code=1)
+    assert len(home.json("runs", "--status", "failed", "--status", "success")) == 3

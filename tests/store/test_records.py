@@ -144,7 +144,7 @@ def test_describing_a_source_orders_its_fields_and_moves_its_records(store):
     store.records.describe("shop", "lamps", ["title", "price", "new"])
     assert store.catalog.field_names(["shop"]) == ["title", "price", "new", "old"]
     assert store.records.find("shop", "a").vertical == "lamps"
-    assert (keys(store, vertical="lamps"), keys(store, vertical="retail")) == (["a"], [])
+    assert (keys(store, verticals=("lamps",)), keys(store, verticals=("retail",))) == (["a"], [])
 
 
 def test_many_keys_are_found_at_once(store):
