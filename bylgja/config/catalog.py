@@ -136,7 +136,7 @@ def _readable_keys(file: Path, folder: Path, seen: set[Path]) -> dict[str, Any]:
         own = read_json(file)
     except ConfigError:
         own = _keys_of_invalid_json(file)
-    bases, keys = own.get("extends"), {}
+    bases, keys = own.get("extends"), dict[str, Any]()
     for base in bases if isinstance(bases, list) else [bases]:
         if isinstance(base, str):
             keys |= passed_on(_readable_keys(folder / base, folder, seen), folder / base, folder)
