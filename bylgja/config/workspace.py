@@ -24,6 +24,8 @@ _IN_CURLY_QUOTES = re.compile("[“„‘].*[”“’]")
 class Workspace:
     home: Path
     variables: Mapping[str, str] = field(repr=False)  # the environment overrides `.env`
+    # The practice site's origins while it is being served. `request.public_only` allows them.
+    own_origins: tuple[str, ...] = ()
 
     @classmethod
     def at(cls, home: Path) -> "Workspace":

@@ -57,13 +57,16 @@ class Transport:
         self.requests = 0
         self._options = options
         self._deadlines = deadlines
+        self._own_origins = workspace.own_origins
         self._spool_folder = workspace.data_dir
         self._adapter = Adapter(options, workspace)
         self._count_lock = threading.Lock()
 
     def send(self, request: HttpRequest) -> HttpResponse | Failure | Refused:
         """Make one attempt. The only exception that this raises is StoppedError."""
-        must_be_public = request.from_public or self._options.public_only
+        must_be_public = request.from_public or (
+            self._options.public_only and origin_of(request.url) not in self._own_origins
+        )
         exchange = Exchange(request.timeout_seconds, must_be_public, request.is_wanted)
         current.exchange = exchange
         try:

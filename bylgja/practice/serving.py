@@ -25,7 +25,7 @@ class PracticeSite:
     """The site as a `runner.crawl.Service`."""
 
     def is_needed_by(self, workspace: Workspace, source: "Source") -> bool:
-        return any(is_practice_url(workspace, origin.url) for origin in source.origins)
+        return any(_is_practice_url(workspace, origin.url) for origin in source.origins)
 
     @contextmanager
     def running(self, workspace: Workspace) -> Iterator[Workspace]:
@@ -37,7 +37,8 @@ class PracticeSite:
         others = workspace.setting("no_proxy") or workspace.setting("NO_PROXY") or ""
         no_proxy = f"{others},127.0.0.1:{port},localhost:{port}".lstrip(",")
         with _serving(workspace, is_demo=False):
-            yield Workspace(workspace.home, {**workspace.variables, "no_proxy": no_proxy})
+            origins = (f"http://127.0.0.1:{port}", f"http://localhost:{port}")
+            yield Workspace(workspace.home, {**workspace.variables, "no_proxy": no_proxy}, origins)
 
 
 _SITE = PracticeSite()
@@ -62,7 +63,7 @@ def practice_site_for_source(workspace: Workspace, name: str) -> AbstractContext
 
 def practice_site_for_url(workspace: Workspace, url: str) -> AbstractContextManager[Workspace]:
     """Serve the site during the block if the URL is one of its own."""
-    is_needed = is_practice_url(workspace, url.strip())
+    is_needed = _is_practice_url(workspace, url.strip())
     return _SITE.running(workspace) if is_needed else nullcontext(workspace)
 
 
@@ -104,7 +105,7 @@ def _serving(workspace: Workspace, is_demo: bool) -> AbstractContextManager[None
     return serving(int(port), lambda: _saved_look(workspace), is_demo)
 
 
-def is_practice_url(workspace: Workspace, url: str) -> bool:
+def _is_practice_url(workspace: Workspace, url: str) -> bool:
     port = _port_text(workspace)
     return f"{url}/".startswith((f"http://127.0.0.1:{port}/", f"http://localhost:{port}/"))
 

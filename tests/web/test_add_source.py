@@ -64,6 +64,18 @@ def test_fields_are_corrected_added_renamed_and_dropped(dashboard, home, lamp):
     assert config["schedule"] == {"frequency": "hourly", "enabled": True}
 
 
+def test_a_correction_to_a_table_keeps_its_other_fields(api, site, lamp):
+    rows = "".join(
+        f'<tr><td class="sku">S{n}</td><td class="name">Lamp {n}</td><td class="cost">1{n}.5</td>'
+        for n in range(1, 9)
+    )
+    site["/table"] = f"<table><thead><tr><th>SKU<th>Name<th>Cost</thead>{rows}</table>"
+    draft = api("POST /drafts", {"url": site.url("/table")}, status=202)
+    task = api(f"POST /drafts/{draft['id']}/correct", {"values": {"code": "S1"}}, status=202)
+    first = task["result"]["records"][0]["values"]
+    assert first == {"sku": "S1", "name": "Lamp 1", "cost": 11.5, "code": "S1"}
+
+
 def test_the_api_refuses_bad_choices_and_then_saves(api, home, lamp):
     draft = api("POST /drafts", {"url": lamp}, status=202)
     assert draft["result"]["records"][0]["values"]["price"] == 19.99

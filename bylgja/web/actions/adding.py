@@ -9,7 +9,6 @@ from werkzeug.exceptions import TooManyRequests
 
 from bylgja.model.runs import RunRequest
 from bylgja.web.actions.drafts import (
-    Document,
     DraftRequest,
     SourceChoices,
     SourceDraft,
@@ -17,6 +16,7 @@ from bylgja.web.actions.drafts import (
     draft_source,
     save_source,
 )
+from bylgja.web.actions.fields import Document
 from bylgja.web.actions.tasks import WebTask, start_crawl, tasks
 from bylgja.web.context import workspace
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,21 +26,19 @@ from bylgja.fleet.references import FieldRename, with_field_renamed
 from bylgja.model.errors import BylgjaError, ConfigError, UsageError, did_you_mean
 from bylgja.model.text import shorten
 from bylgja.model.urls import is_web, resolve
-from bylgja.practice.serving import is_practice_url, practice_site_for_url
+from bylgja.practice.serving import practice_site_for_url
+from bylgja.web.actions.fields import Document, drop_fields, field_groups, with_corrections
 from bylgja.web.actions.limits import check_new
-
-Document = dict[str, Any]
 
 FREQUENCIES = ("hourly", "daily", "weekly", "monthly", "never")
 
 _LONGEST_URL = 4000
 _MOST_EXAMPLES = 50
 _FIELD_NAME = re.compile(r"[^\W\d_][\w-]{0,99}")
-_LAYOUT_KEYS = ("item_selector", "items_path", "within")
-_LINK_KEYS = ("link_selector", "link_path", "link_template")
 # The advice of `new` names its flags, for which the web has choices of its own.
 _WITHOUT_FLAGS = (
-    (r"Run the command again with --browser|add --browser", "look again with “Use a browser”"),
+    (r"Run the command again with --browser", "Look again with “Use a browser”"),
+    (r"add --browser", "look again with “Use a browser”"),
     (r"add --listing", "look again with “A list of items”"),
     (r"add --page", "look again with “One page”"),
     (r"Leave out --page", "Look again without “One page”"),
@@ -78,12 +77,17 @@ class SourceDraft:
 
     @property
     def field_names(self) -> list[str]:
-        names = (name for group in _field_groups(self.document) for name in group)
+        names = (name for group in field_groups(self.document) for name in group)
         return [name for name in dict.fromkeys(names) if not name.startswith("_")]
 
     @property
     def is_one_page(self) -> bool:
         return not self.preview.listings and len(self.preview.records) == 1
+
+    @property
+    def is_feed(self) -> bool:
+        """A feed drops its old items, so they never count as removed."""
+        return any("feed" in origin for origin in self.document["sources"])
 
     def as_json(self) -> dict[str, Any]:
         records = [
@@ -159,10 +163,39 @@ def draft_source(
 
     With `earlier`, the examples correct or add to its fields, and its other fields stay.
     """
+    attempt = partial(_draft, home, allows_private=allows_private, on_progress=on_progress)
+    draft = attempt(request, earlier)
+    if not earlier:
+        return draft
+    if lost := _lost_fields(earlier, draft):
+        # The values were found in another reading of the page, which may have these fields too.
+        first = earlier.preview.records[0].fields if earlier.preview.records else {}
+        values = {name: first[name].value for name in lost if name in first}
+        known = {name: str(v) for name, v in values.items() if isinstance(v, str | int | float)}
+        with suppress(BylgjaError):
+            draft = attempt(replace(request, examples={**known, **request.examples}), earlier)
+    corrected = {f"fields.{name}" for name in request.examples}
+    doubts = [*draft.doubts, *(each for each in earlier.doubts if each.part not in corrected)]
+    if lost := _lost_fields(earlier, draft):
+        reason = f"The value was found in another list, which has no {', '.join(lost)}."
+        doubts.append(Doubt("items", reason))
+    return replace(draft, doubts=tuple(dict.fromkeys(doubts)))
 
+
+def _lost_fields(earlier: SourceDraft, draft: SourceDraft) -> list[str]:
+    return [name for name in earlier.field_names if name not in draft.field_names]
+
+
+def _draft(
+    home: Workspace,
+    request: DraftRequest,
+    earlier: SourceDraft | None,
+    allows_private: bool,
+    on_progress: Callable[[str], None],
+) -> SourceDraft:
     def revise(document: Document) -> Document:
         if earlier:
-            document = _with_corrections(earlier.document, document)
+            document = with_corrections(earlier.document, document)
         check_new(document)
         on_progress("Trying the config on the first records.")
         return document
@@ -179,21 +212,14 @@ def draft_source(
                 examples,
                 request.with_browser,
                 kind=kind,
-                public_only=not (allows_private or is_practice_url(home, request.url)),
+                public_only=not allows_private,
                 revise=revise,
             )
     except BylgjaError as error:
         raise BylgjaError(_for_the_web(str(error))) from None
-    doubts = [replace(each, reason=_for_the_web(each.reason)) for each in config.doubts]
-    notes = tuple(map(_for_the_web, config.preview.notes))
-    draft = SourceDraft(request, json.loads(config.text), replace(config.preview, notes=notes), ())
-    if earlier:
-        corrected = {f"fields.{name}" for name in request.examples}
-        doubts += (each for each in earlier.doubts if each.part not in corrected)
-        if lost := [name for name in earlier.field_names if name not in draft.field_names]:
-            reason = f"The value was found in another list, which has no {', '.join(lost)}."
-            doubts.append(Doubt("items", reason))
-    return replace(draft, doubts=tuple(dict.fromkeys(doubts)))
+    doubts = tuple(replace(each, reason=_for_the_web(each.reason)) for each in config.doubts)
+    preview = replace(config.preview, notes=tuple(map(_for_the_web, config.preview.notes)))
+    return SourceDraft(request, json.loads(config.text), preview, doubts)
 
 
 def save_source(workspace: Workspace, draft: SourceDraft, choices: SourceChoices) -> Document:
@@ -205,7 +231,7 @@ def save_source(workspace: Workspace, draft: SourceDraft, choices: SourceChoices
         raise Conflict(f"There is a source or a schedule {name!r} already. Choose another name.")
     _check_choices(draft, choices)
     document = deepcopy(draft.document) | {"name": name}
-    _drop_fields(document, choices.drop)
+    drop_fields(document, choices.drop)
     if choices.frequency != "never":
         document["schedule"] = {"frequency": choices.frequency, "enabled": True}
     rules = [{"on": "changed", "field": each} for each in dict.fromkeys(choices.watch)]
@@ -258,48 +284,6 @@ def _check_field_name(name: str) -> None:
             f"{shorten(name, 40)!r} cannot name a field. Use up to 100 letters, digits, '_' or "
             "'-', with a letter first."
         )
-
-
-def _field_groups(document: Document) -> list[Document]:
-    """Return the fields that are read in the listing, and those of the item's own page."""
-    return [document.get("listing", {}).get("fields", {}), document.get("fields", {})]
-
-
-def _drop_fields(document: Document, names: tuple[str, ...]) -> None:
-    for holder in (document.get("listing", {}), document):
-        holder["fields"] = {k: v for k, v in holder.get("fields", {}).items() if k not in names}
-        if not holder["fields"]:
-            del holder["fields"]
-
-
-def _with_corrections(earlier: Document, found: Document) -> Document:
-    """Return the earlier config with the fields that were `found` from the typed values.
-
-    If those were found in another list, only the fields of the items' own pages can stay.
-    """
-    old, new = earlier.get("listing", {}), found.get("listing", {})
-    in_boxes, on_pages = _field_groups(found)
-    has_same_boxes = not in_boxes or all(old.get(k) == new.get(k) for k in _LAYOUT_KEYS)
-    if not (has_same_boxes and bool(old) == bool(new)):
-        if not (_has_links(old) and _has_links(new)):
-            return found
-        kept = {k: v for k, v in earlier.get("fields", {}).items() if k not in in_boxes}
-        return found | ({"fields": kept | on_pages} if kept else {})
-    document = deepcopy(earlier)
-    if on_pages and old and not _has_links(old):
-        document["listing"] |= {key: new[key] for key in _LINK_KEYS if key in new}
-    elif on_pages and old:
-        document["listing"].pop("follow_links", None)
-    holders = (document.get("listing", {}), document)
-    for holder, own, other in zip(holders, (in_boxes, on_pages), (on_pages, in_boxes), strict=True):
-        holder["fields"] = {k: v for k, v in holder.get("fields", {}).items() if k not in other}
-        holder["fields"] |= own
-    _drop_fields(document, ())
-    return document
-
-
-def _has_links(listing: Document) -> bool:
-    return any(key in listing for key in _LINK_KEYS)
 
 
 def _free_name(workspace: Workspace, url: str) -> str:

@@ -146,19 +146,20 @@ def _start_thread(task: WebTask, work: Callable[..., object], reports_progress: 
 
 def _run(task: WebTask, work: Callable[..., object], reports_progress: bool) -> None:
     child = None
-    task.error = "The task's process died. The output of `bylgja web` has the details."
+    fault: str | None = "The task's process died. The output of `bylgja web` has the details."
     try:
         child = TaskProcess("web")
         child.begin(work, reports_progress)
-        task.result, task.error = _result_of(task, child), None
+        task.result, fault = _result_of(task, child), None
     except BylgjaError as error:
-        task.error = str(error)
+        fault = str(error)
     except (EOFError, OSError):
         pass
     finally:
         if child:
             child.connection.close()
             terminate([child.process])
+        task.error = fault
         task.ended.set()
 
 
