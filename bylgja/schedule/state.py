@@ -62,7 +62,7 @@ class Current:
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class ClaimedOccurrence:
     watermark: Watermark
     sources: tuple[str, ...] = ()  # to crawl now
     fault: str | None = None  # describes the library URLs that have no route
@@ -73,7 +73,7 @@ def decision_for(schedule: Schedule, stored: Watermark | None, now: datetime) ->
     return decide(schedule, stored, now, last_edited_at(schedule.file) or now)
 
 
-def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> Claim:
+def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> ClaimedOccurrence:
     """Claim the newest due occurrence, and record the older ones as missed.
 
     Call it in the transaction that stores the turns. Of several racing wakes, one gets the claim.
@@ -83,7 +83,7 @@ def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> Claim:
     if decision.watermark != stored:
         store.claims.set_mark(schedule.name, decision.watermark)
     if not (decision.occurrence or decision.missed):
-        return Claim(decision.watermark)
+        return ClaimedOccurrence(decision.watermark)
     plan = plan_of(workspace, store, schedule)
     if not (plan.sources or plan.fault):
         log_event(workspace, "idle", schedule=schedule.name, detail=" ".join(plan.notes))
@@ -91,8 +91,8 @@ def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> Claim:
         for source in plan.sources:
             _record_miss(workspace, store, schedule, source, decision.missed)
     if not decision.occurrence:
-        return Claim(decision.watermark)
-    return Claim(decision.watermark, plan.sources, plan.fault, decision.occurrence)
+        return ClaimedOccurrence(decision.watermark)
+    return ClaimedOccurrence(decision.watermark, plan.sources, plan.fault, decision.occurrence)
 
 
 def _record_miss(

@@ -122,7 +122,7 @@ def test_occurrences_are_those_of_a_daemon_in_that_zone(cron, place):
 def test_each_rendered_line_wakes_at_every_occurrence(cron, place, other, is_hosts_change):
     zones = [place[0], other or place[0]]
     own, host = reversed(zones) if is_hosts_change else zones
-    schedule = Schedule("s", Path("f"), cron, own, source="shop")
+    schedule = Schedule("s", Path("f"), cron, own, sources=("shop",))
     text = render_cron(Setup(Path("/w"), ("bylgja",), "me", host), [schedule])
     [line] = [line for line in text.split("\n") if line.endswith("run s --if-due")]
     fields = parse_cron(" ".join(line.split()[:5]))
