@@ -48,6 +48,7 @@ _ADVICE_ON_ERROR = {
     "filter": "Correct the config's filter, or the type of a field that it compares",
     "transform": "Correct the function that the config's transform names",
     "timeout": "If the site is just slow, raise request.timeout",
+    "http_error": "The site is up. Check that URL, and the config's method, body and headers",
     "too_large": "If the pages or files are rightly that large, raise request.max_bytes",
     "step": "Open the page in a browser, and correct that step or selector in the config",
     "missing_extra": "Install the extra with that command",
