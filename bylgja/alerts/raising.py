@@ -42,7 +42,7 @@ from bylgja.notify.routing import AddressBook, health_recipients
 from bylgja.schedule.due import is_looping
 from bylgja.schedule.events import schedule_log
 from bylgja.store.store import Store, open_store
-from bylgja.store.waiting import waits_limited_to
+from bylgja.store.waiting import waits_limited_to, without_waiting
 
 _LONGEST_UNREVIEWED = timedelta(hours=1)
 _LONGEST_INVOCATION_WAIT = timedelta(minutes=30)
@@ -127,7 +127,7 @@ def _store_ends(store: Store, runs: Iterable[Run]) -> None:
     for run in runs:
         stored = store.runs.get(run.run_id)
         if run.status != "skipped" and (stored is None or stored.status == "running"):
-            with waits_limited_to(0):
+            with without_waiting():
                 store.runs.save(run)
 
 

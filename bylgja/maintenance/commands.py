@@ -18,7 +18,9 @@ from bylgja.store import pages
 from bylgja.store.addresses import names_a_server
 from bylgja.store.sqlite.backups import Backups
 from bylgja.store.sqlite.connection import DamagedError, NoRoomError
+from bylgja.store.sqlite.full_disk import release_reserve
 from bylgja.store.store import check_output, database_file, database_name, open_store, server_at
+from bylgja.system.disk import disk_fault
 
 RUNS_KEPT_DAYS = 90
 FREE_OTHER_FILES = (
@@ -142,6 +144,8 @@ def prune(workspace: Workspace, keep: int = BACKUPS_KEPT, now: datetime | None =
     path, before = database_file(workspace), (now or clock.now()) - timedelta(days=RUNS_KEPT_DAYS)
     old_backups = Backups(path, workspace.backup_dir).prune(keep) if path else []
     old_pages = pages.prune(workspace, before)
+    if path and disk_fault(path.parent) == "full":
+        release_reserve(path)
     try:
         with open_store(workspace, create=False) as store:
             return Pruned(store.runs.prune(before), old_pages, old_backups)

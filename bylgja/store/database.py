@@ -13,6 +13,7 @@ from bylgja.store.encoding import storable
 Row: TypeAlias = tuple[Any, ...]
 
 UNKNOWN_HOLDER = "another process"
+LOSS_NOTE = "database_lost_at"  # set in a database that was started in place of a lost one
 BUSY_ADVICE = "Another program keeps it locked; end it or let it finish."
 
 # Using only a few sizes keeps the number of prepared statements, and their memory, small.

@@ -1,7 +1,8 @@
 """The entry point to everything that is stored. Each part is imported when it is first used."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -13,7 +14,7 @@ from bylgja.store.database import Database, Locks
 from bylgja.store.sqlite.connection import SIDE_FILES, unwritable
 from bylgja.store.sqlite.engine import SqliteEngine, open_file
 from bylgja.system.disk import disk_fault
-from bylgja.system.files import replacing
+from bylgja.system.files import open_shared, replacing
 
 if TYPE_CHECKING:
     from bylgja.model.fetching import PaceStore
@@ -262,6 +263,16 @@ def server_at(workspace: Workspace, url: str) -> "PostgresServer":
     return PostgresServer.at(url, workspace.setting("PGPASSWORD"))
 
 
+def server_marker(workspace: Workspace) -> Path:
+    """Return the empty file which shows that this workspace has written to its server's tables."""
+    from hashlib import blake2b
+
+    options = server_at(workspace, workspace.database).options
+    place = [options.get(key) for key in ("service", "host", "port", "dbname", "user", "options")]
+    digest = blake2b(ascii(place).encode(), digest_size=8).hexdigest()
+    return workspace.data_dir / f"postgresql-{digest}-made"
+
+
 @contextmanager
 def _open_engine(workspace: Workspace, create: bool) -> Iterator[Engine | None]:
     if path := database_file(workspace):
@@ -271,5 +282,9 @@ def _open_engine(workspace: Workspace, create: bool) -> Iterator[Engine | None]:
     server = server_at(workspace, workspace.database)
     from bylgja.store.postgres.engine import open_engine
 
-    with open_engine(server, create=create) as engine:
+    marker = server_marker(workspace)
+    with open_engine(server, create=create, has_existed=os.access(marker, os.F_OK)) as engine:
+        if create:
+            with suppress(OSError):
+                os.close(open_shared(marker, os.O_RDONLY))
         yield engine

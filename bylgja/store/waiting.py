@@ -23,7 +23,7 @@ _limit: ContextVar[_Limit | None] = ContextVar("limit", default=None)
 
 @contextmanager
 def waits_limited_by(seconds_left: Callable[[], float]) -> Iterator[None]:
-    """End this thread's waits shortly after its time is up. Once one has failed, wait no more."""
+    """End this thread's waits when its time is up. Once one has failed, wait no more."""
     token = _limit.set(_Limit(seconds_left))
     try:
         yield
@@ -51,7 +51,7 @@ def longest_wait_seconds() -> float:
         return LONGEST_WAIT_SECONDS
     if limit.has_given_up:
         return _LAST_WAIT_SECONDS
-    return min(LONGEST_WAIT_SECONDS, max(limit.seconds_left(), 0) + _GRACE_SECONDS)
+    return min(LONGEST_WAIT_SECONDS, max(limit.seconds_left(), _GRACE_SECONDS))
 
 
 def note_given_up() -> None:

@@ -1,5 +1,6 @@
 """The watchdog's backups, and a database that is lost."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,10 @@ import pytest
 from bylgja.health.report import system_health
 from bylgja.runner import watchdog_steps
 from bylgja.store.sqlite.backups import Backups
-from bylgja.store.store import open_store
+from bylgja.store.store import open_store, server_at
 from tests.health.support import good
 from tests.store.making import add
+from tests.support.shop import Shop
 
 
 @pytest.fixture(autouse=True)
@@ -133,3 +135,16 @@ def test_a_loss_with_no_backup_is_reported_until_it_is_accepted(station, home):
     assert not home.cli("db", "check", "--accept-loss").stderr
     pass_days(station, 1)
     assert (station.kinds(), check(home, "database").state) == (["trouble"], "ok")
+
+
+def test_an_emptied_postgresql_database_is_reported_until_that_is_accepted(on_postgres, home, site):
+    shop = Shop(site, home)
+    shop.crawl()
+    assert home.json("db", "check")["warning"] is None
+    with closing(server_at(home.workspace, on_postgres).connect()) as connection:
+        [(schema,)] = connection.execute("SELECT current_schema()")
+        connection.execute(f'DROP SCHEMA "{schema}" CASCADE; CREATE SCHEMA "{schema}"')
+    assert "has been deleted or emptied" in home.json("db", "check")["warning"]
+    assert "pg_restore" in home.cli("crawl", "--source", "shop").stderr
+    assert "started afresh" in home.cli("alerts", "list", "--full").stdout
+    assert home.json("db", "check", "--accept-loss")["warning"] is None

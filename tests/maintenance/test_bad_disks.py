@@ -36,7 +36,7 @@ def hook(home, make_site):
 
 
 def add_old_runs(home, count):
-    with open_store(home.workspace) as store:
+    with open_store(home.workspace) as store, store.transaction():
         for _ in range(count):
             store.runs.save(run(at=clock.now() - timedelta(days=100)))
 
@@ -72,8 +72,18 @@ def test_pruning_frees_a_full_disk(disk, home):
     assert disk.free_bytes > 0
 
 
+def test_pruning_frees_a_full_disk_that_has_no_file_to_delete(disk, home):
+    add_old_runs(home, 450)
+    disk.fill()
+    assert home.json("db", "prune")["deleted_runs"] == 449
+    with open_store(home.workspace) as store:
+        add(store, {"b": {"title": "Desk"}})
+    assert disk.free_bytes > 500_000
+
+
 def test_pruning_that_can_free_nothing_does_not_advise_pruning(disk, home):
     add_old_runs(home, 3)
+    (disk.path / "bylgja.db-reserve").unlink()
     disk.fill()
     said = home.cli("db", "prune", code=1).stderr
     assert "still too full" in said
@@ -128,6 +138,12 @@ def test_a_crawl_gives_up_on_a_locked_database_at_its_timeout_and_alerts(
     assert ended["cause"] == "storage"
     assert "keeps it locked" in ended["detail"]
     assert hook.titles() == ["bylgja: the database cannot be used"]
+
+
+@pytest.mark.parametrize(("left", "wait"), [(30, 30), (1, 3), (-5, 3), (3600, 120)])
+def test_a_wait_for_a_lock_ends_at_the_timeout_but_is_never_very_short(left, wait):
+    with waiting.waits_limited_by(lambda: left):
+        assert waiting.longest_wait_seconds() == wait
 
 
 def test_a_lock_that_keeps_readers_out_too_ends_the_crawl(home, site, hook, monkeypatch):

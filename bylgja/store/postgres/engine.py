@@ -171,7 +171,9 @@ class PostgresEngine:
 
 
 @contextmanager
-def open_engine(server: PostgresServer, *, create: bool) -> Iterator[PostgresEngine | None]:
+def open_engine(
+    server: PostgresServer, *, create: bool, has_existed: bool = False
+) -> Iterator[PostgresEngine | None]:
     """Yield the engine, or None if the database has no tables yet and `create` is false."""
     with closing(PostgresDatabase(server)) as db, closing(PaceRows(server)) as pace:
         version = db.version()
@@ -182,5 +184,5 @@ def open_engine(server: PostgresServer, *, create: bool) -> Iterator[PostgresEng
         if db.migrations_after(version) and (create or db.is_writable):
             from bylgja.store.postgres.schema import migrate
 
-            migrate(db)
+            migrate(db, has_existed)
         yield PostgresEngine(db, pace)

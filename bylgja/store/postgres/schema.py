@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from bylgja.model import clock
 from bylgja.model.errors import StorageError
 from bylgja.store.checking import DERIVED_TABLES, Checker
+from bylgja.store.database import LOSS_NOTE
 from bylgja.store.postgres.connection import PostgresDatabase
 from bylgja.store.postgres.fulltext import TsvectorIndex
 from bylgja.store.search.indexing import refill_terms
@@ -23,8 +25,8 @@ def expected_objects(db: PostgresDatabase) -> dict[str, str]:
     return _objects_made_by("\n".join(file.read_text(encoding="utf-8") for file in files))
 
 
-def migrate(db: PostgresDatabase) -> None:
-    """Apply the pending migrations in one transaction."""
+def migrate(db: PostgresDatabase, has_existed: bool) -> None:
+    """Apply the pending migrations in one transaction. `has_existed`: it once had tables."""
     with db.transaction():
         version = db.version()  # read again, since another process may have migrated first
         pending = db.migrations_after(version)
@@ -37,6 +39,8 @@ def migrate(db: PostgresDatabase) -> None:
                 views.make_way_for(_objects_made_by(script))
             db.execute(script)
             db.execute("INSERT INTO bylgja_format (version) VALUES (?)", (number,))
+        if has_existed and not version:
+            db.insert("schedule_notes", ("name", "value"), [(LOSS_NOTE, clock.iso(clock.now()))])
         refill_terms(db)
         views.refresh_all()
 

@@ -17,7 +17,7 @@ from bylgja.store.sqlite.connection import (
     unwritable,
 )
 from bylgja.store.sqlite.coordination import FileLocks, PaceFiles, using_folder
-from bylgja.store.sqlite.full_disk import open_despite_full_disk
+from bylgja.store.sqlite.full_disk import keep_reserve, open_despite_full_disk
 from bylgja.system.files import make_folder, open_shared
 
 if TYPE_CHECKING:
@@ -92,6 +92,8 @@ def open_file(
         if db.is_writable and not marker_of(path).exists():
             with suppress(OSError):
                 os.close(open_shared(marker_of(path), os.O_RDONLY))
+        if create:
+            keep_reserve(path)
         yield db
 
 

@@ -1,9 +1,36 @@
-"""Reads a SQLite file on a disk that has no room for its side files."""
+"""Copes with a full disk: reads a SQLite file there, and keeps a little room for pruning it."""
 
+import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from bylgja.store.sqlite.connection import NoRoomError, SqliteDatabase
+from bylgja.system.disk import disk_of
+from bylgja.system.files import open_shared
+
+_RESERVE_BYTES = 2**20  # enough for SQLite's side files and the log of one batch of deletions
+_FEWEST_FREE_BYTES = 3 * _RESERVE_BYTES  # so that the reserve is not what fills the disk
+
+
+def keep_reserve(path: Path) -> None:
+    """Set room aside beside the database, in a file that `release_reserve` deletes."""
+    with suppress(OSError):
+        reserve = _reserve_of(path)
+        if reserve.exists() and reserve.stat().st_size:
+            return
+        disk = disk_of(path.parent)
+        if disk.f_bavail * disk.f_frsize >= _FEWEST_FREE_BYTES:
+            with os.fdopen(open_shared(reserve, os.O_WRONLY | os.O_NOFOLLOW), "wb") as file:
+                os.posix_fallocate(file.fileno(), 0, _RESERVE_BYTES)
+
+
+def release_reserve(path: Path) -> None:
+    with suppress(OSError):
+        _reserve_of(path).unlink()
+
+
+def _reserve_of(path: Path) -> Path:
+    return Path(f"{path}-reserve")
 
 
 def open_despite_full_disk(path: Path, options: str) -> SqliteDatabase:

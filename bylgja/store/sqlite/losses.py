@@ -3,10 +3,9 @@
 import os
 
 from bylgja.model import clock
+from bylgja.store.database import LOSS_NOTE
 from bylgja.store.sqlite.backups import ID_NOTE, Backups
 from bylgja.store.sqlite.connection import SqliteDatabase, marker_of
-
-LOSS_NOTE = "database_lost_at"
 
 
 def has_existed(backups: Backups) -> bool:
