@@ -21,7 +21,7 @@ MOST_BYTES = 500_000
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class EventBatch:
     ids: tuple[int, ...]
     nonce: str  # new for each batch, so that a receiver does not take a replay for a repeat
     body: bytes
@@ -55,7 +55,7 @@ class Backlog:
         self._most_bytes = MOST_BYTES
         self.is_truncated = False
 
-    def next_batch(self) -> Batch | None:
+    def next_batch(self) -> EventBatch | None:
         """Return the oldest events, beginning with the batch that an earlier attempt left."""
         self._events += map(_with_json, islice(self._unread, MOST_EVENTS - len(self._events)))
         if not self._events:
@@ -68,13 +68,13 @@ class Backlog:
             count, nonce = max(sum(size <= self._most_bytes for size in sizes), 1), _nonce()
         changes = b",".join(text for _, text in self._events[:count])
         body = b'{"source":%s,"changes":[%s]}' % (to_json(self._source).encode(), changes)
-        return Batch(tuple(ids[:count]), nonce, body)
+        return EventBatch(tuple(ids[:count]), nonce, body)
 
-    def drop(self, received: Batch) -> None:
+    def drop(self, received: EventBatch) -> None:
         del self._events[: len(received.ids)]
         self.is_truncated = False
 
-    def shrink(self, refused: Batch) -> bool:
+    def shrink(self, refused: EventBatch) -> bool:
         """Make the next batch smaller than one that was too large. Return False if it cannot be.
 
         An event that is too large by itself is sent without its values, so that it holds up no

@@ -9,7 +9,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.fetch.outside import request_outside
 from bylgja.fetch.response import parse_retry_after
 from bylgja.model import clock
-from bylgja.webhooks.batches import Batch
+from bylgja.webhooks.batches import EventBatch
 
 _TIMEOUT_SECONDS = 30.0
 
@@ -21,7 +21,7 @@ class Refusal:
     retry_seconds: float = 0
 
 
-def post(workspace: Workspace, webhook: Webhook, batch: Batch) -> Refusal | None:
+def post(workspace: Workspace, webhook: Webhook, batch: EventBatch) -> Refusal | None:
     """Return None if the batch was received. Never raise."""
     headers = batch.headers(webhook.secret, clock.now())
     reply = request_outside(

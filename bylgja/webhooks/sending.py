@@ -22,7 +22,7 @@ from bylgja.model.query import parse_condition
 from bylgja.store.deliveries import DeliveryCursor, delivery_lock_name
 from bylgja.store.store import Store
 from bylgja.webhooks.background import LONGEST_BACKOFF, log_delivery_event
-from bylgja.webhooks.batches import Backlog, Batch
+from bylgja.webhooks.batches import Backlog, EventBatch
 from bylgja.webhooks.posting import Refusal, post
 
 _NO_BACKOFF_FOR = timedelta(minutes=1)
@@ -140,7 +140,7 @@ class _Courier:
             return f"Its `where` names {done.field}, which is now {done.new}. Update the config."
         return None
 
-    def _note_sent(self, batch: Batch, is_truncated: bool) -> None:
+    def _note_sent(self, batch: EventBatch, is_truncated: bool) -> None:
         self._delivery.sent += len(batch.ids)
         self._delivery.truncated += is_truncated
         event = "truncated" if is_truncated else "delivered"
