@@ -15,7 +15,17 @@ from bylgja.extract.fields.expressions import Expression
 from bylgja.model.errors import UsageError
 from bylgja.model.paths import is_part_of
 
-_REQUEST_KEYS = ("url", "url_template", "sitemap", "feed", "link_template", "json", "form", "steps")
+_REQUEST_KEYS = (
+    "url",
+    "url_template",
+    "sitemap",
+    "feed",
+    "link_template",
+    "json",
+    "form",
+    "headers",
+    "steps",
+)
 
 _Parts = Iterator[tuple[KeyPath, Document]]
 

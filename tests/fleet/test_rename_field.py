@@ -85,7 +85,8 @@ def test_every_reference_in_a_config_is_renamed_and_nothing_else(tmp_path):
                   {"url": "http://x/{price}"}],
       "key": ["NAME", "price_old"], "filter": "NAME > 1 and 'price' in title",
       "batch_fields": {"mapping": {"price": "NAME"}},
-      "pages": {"price": {"url": "/{NAME}", "json": {"price": "{NAME}"}}},
+      "pages": {"price": {"url": "/{NAME}", "json": {"price": "{NAME}"},
+                          "headers": {"X-Price": "{NAME}"}}},
       "fields": {
         "NAME": {"selector": "price", "page": "price"},
         "label": {"expression": "return f\\"{NAME} each\\"", "deps": ["NAME"]},
