@@ -1,5 +1,6 @@
 """`source retire`: stops a source for good, and with `--purge` deletes its data after a backup."""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def purge_source(
             return report
         confirm(report)
         if not report.backup.exists():
+            _drop_unfinished_backups(backups.folder, name)
             make_folder(folder)
             if database:
                 backups.make(report.backup)
@@ -75,6 +77,14 @@ def purge_source(
             store.rows.delete(name)
             store.edits.set_pending(name, None)
         return report
+
+
+def _drop_unfinished_backups(backups: Path, name: str) -> None:
+    """A purge killed during its backup leaves a hidden, partial copy that nothing else prunes."""
+    for folder in backups.glob("purged-*"):
+        is_its_own = folder.name.rpartition("-")[0] == f"purged-{name}" and folder.is_dir()
+        if is_its_own and all(each.name.startswith(".") for each in folder.iterdir()):
+            shutil.rmtree(folder)
 
 
 def _report(workspace: Workspace, store: Store, name: str, dry_run: bool) -> EditReport:

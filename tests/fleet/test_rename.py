@@ -155,3 +155,14 @@ def test_a_purge_asks_backs_up_and_survives_being_killed(fleet, killed_at_each_s
     home.env["BYLGJA_DB"] = str(max(home.path.glob("data/backups/purged-*/bylgja.db")))
     assert len(home.records("--source", "shop")) == 3
     assert len(home.json("changes", "--source", "shop")) == 4
+
+
+def test_a_purge_clears_only_the_partial_backup_of_a_killed_one(fleet):
+    fleet.start()
+    backups = fleet.home.path / "data/backups"
+    files = [backups / f"purged-{each}" for each in ("shop-1/.a.tmp", "shop-2/bylgja.db", "x-1/.a")]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.touch()
+    fleet.home.cli("source", "retire", "shop", "--purge", "--yes")
+    assert [file.exists() for file in files] == [False, True, True]
