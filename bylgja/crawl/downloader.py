@@ -15,6 +15,8 @@ from bylgja.crawl.stopping import STUCK_SECONDS
 from bylgja.crawl.visits import Fetched
 from bylgja.model.fetching import Outcome, Page, Request
 
+_LONGEST_TURN_SECONDS = 0.5
+
 
 class Downloader:
     """Sends requests from up to `size` threads. Each result comes back with its request's tag.
@@ -117,9 +119,12 @@ class Downloader:
             return None
         if may_run_long:
             return page
-        with self._parse_lock:
-            self._parsing[tag] = page.url, time.monotonic()
-            try:
-                return Fetched(page, self._parser.detail_in_thread(page))
-            finally:
-                del self._parsing[tag]
+        # A page that is stuck must not hold up the others.
+        has_turn = self._parse_lock.acquire(timeout=_LONGEST_TURN_SECONDS)
+        self._parsing[tag] = page.url, time.monotonic()
+        try:
+            return Fetched(page, self._parser.detail_in_thread(page))
+        finally:
+            del self._parsing[tag]
+            if has_turn:
+                self._parse_lock.release()

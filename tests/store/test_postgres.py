@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from functools import partial
 from types import SimpleNamespace
 
@@ -232,7 +233,8 @@ def test_the_commands_named_for_a_backup_and_a_restore_work(store, home, cli, po
 @on_postgresql
 def test_a_role_that_may_only_read_can_search_but_not_write(store, home, cli, sql):
     add(store, {"a": {"title": "lamp"}})
-    store.runs.save(run(status="running"))
+    for status in ("failed", "success", "running"):
+        store.runs.save(run(at=datetime(2020, 1, 1, tzinfo=UTC), status=status))
     sql(f"CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
     home.env["BYLGJA_DB"] = home.env["BYLGJA_DB"].replace(f"tester:{PASSWORD}", "reader")
     home.env["PGPASSWORD"] = PASSWORD
