@@ -111,6 +111,32 @@ def test_a_page_that_disproves_the_first_result_leads_to_a_better_one(shop, site
     assert scheduled(shop).status == "success" and shop.values() == shop.items
 
 
+def test_sales_that_start_and_end_on_the_day_of_a_redesign(site, home):
+    def serve(markup, former, reduced):
+        for number, item in shop.items.items():
+            item["was"] = 40 + number if number in reduced else None
+            item["price"] = (30 if number in reduced else 40) + number
+            item["stock"] = "Sold out" if number == min(reduced) else "In stock"
+            price = (former if item["was"] else "<bdi>${price}</bdi>").format(**item)
+            site[f"/p/{number}"] = ("<h1>{title}</h1>" + markup).format(**item, shown=price)
+
+    shop = Shop(site, home, count=24, per_page=12)
+    shop.items = {number: {"title": item["title"]} for number, item in shop.items.items()}
+    fields = {
+        "title": {"selector": "h1"},
+        "price": {"selector": ".price bdi", "type": "number"},
+        "was": {"selector": ".was", "type": "number", "optional": True},
+        "stock": {"selector": ".stock"},
+    }
+    shop.configure(fields=fields, health={"auto_repair": True})
+    old = "<p class=price>{shown}</p><p class=stock>{stock}</p>"
+    serve(old, "<s class=was>${was}</s><bdi>${price}</bdi>", range(1, 9))
+    scheduled(shop)
+    new = "<div class=money>{shown}</div><span class=badge>{stock}</span>"
+    serve(new, "<del class=old>${was}</del><ins><bdi>${price}</bdi></ins>", range(2, 10))
+    assert scheduled(shop).warnings == () and shop.values() == shop.items
+
+
 def test_a_redesign_of_half_the_pages_is_mended_for_both_designs(shop, site):
     shop.classes.clear()
     for number in range(2, 13, 2):

@@ -9,7 +9,7 @@ from bylgja.authoring.analysis.candidates import find_matches, is_same, matched_
 from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate
 from bylgja.authoring.repair.sampling import Case
 from bylgja.authoring.repair.traits import Decoys, FieldTraits
-from bylgja.authoring.repair.trials import is_part_of
+from bylgja.authoring.repair.trials import has_sale_ended, is_part_of
 from bylgja.authoring.repair.ways import plain_ways
 from bylgja.config.source import Field, Source
 from bylgja.model.records import Value, is_filled
@@ -58,15 +58,16 @@ def looks_misread(rule: Field, value: Value, case: Case, past: Sequence[Case]) -
             return True
     if rule.fields or rule.within:
         return False
-    decoys = Decoys(traits, ElementContext([sample.scope]))
+    context = ElementContext([sample.scope])
+    decoys = Decoys(traits, context)
     if any(decoys.include(each, rule, sample) for each in matched_elements(rule, sample)[:1]):
         return True
     ways = plain_ways(rule, [case]) if is_filled(stored) else []
     if sample.scope.element is None:
         ways = [way for way in ways if not decoys.include(None, way, sample)]
         return any(is_same(read(way, sample), stored) for way in ways)
-    return any(
+    matches = [match for way in ways for match in find_matches(way, stored, sample)]
+    return not has_sale_ended(traits, context, matches) and any(
         not (is_boilerplate(match.element) or decoys.include(match.element, match.field, sample))
-        for way in ways
-        for match in find_matches(way, stored, sample)
+        for match in matches
     )

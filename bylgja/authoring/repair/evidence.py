@@ -25,6 +25,7 @@ from bylgja.authoring.repair.traits import path_of
 from bylgja.authoring.repair.trials import Trials
 from bylgja.authoring.repair.ways import cutting_ways, plain_ways
 from bylgja.config.source import Field
+from bylgja.extract.fields.provenance.forms import is_availability
 from bylgja.extract.html.visible import own_text
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.wordset import word_set
@@ -56,7 +57,8 @@ def search_for(
     if cut.found_share >= SHARE_IF_SUSPECT:
         is_better = (cut.found_share, not cut.is_far) > (plain.found_share, not plain.is_far)
         return cut if is_better else plain
-    return cut if plain.result == NOWHERE else plain
+    is_named = isinstance(plain.result, str) and cut.is_named_alike and cut.found_share >= SHARE
+    return cut if is_named or plain.result == NOWHERE else plain
 
 
 class SelectorSearch(Trials):
@@ -170,7 +172,10 @@ class SelectorSearch(Trials):
             said = said.union(*map(self._context.words_at, around))
         is_title = self.traits.is_heading or rule.name in ("title", "name")
         is_heading = is_title and any(each.tag == "h1" for each in (element, *around))
-        return bool(said & self.traits.words) + 2 * is_heading - 2 * self._is_revision(said)
+        # Whatever its name, an element that always says "In stock" or the like is that field.
+        values = (*evaluation.values, *(self._wanted[index] for index in self._filled))
+        is_alike = bool(said & self.traits.words) or all(map(is_availability, values))
+        return is_alike + 2 * is_heading - 2 * self._is_revision(said)
 
     def _is_revision(self, said: set[str]) -> bool:
         """Return whether the words mark the date of the last edit, and the field is not that."""

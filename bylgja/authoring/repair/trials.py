@@ -27,6 +27,7 @@ from bylgja.authoring.analysis.elements import (
 from bylgja.authoring.repair.sampling import Case
 from bylgja.authoring.repair.traits import Decoys, FieldTraits
 from bylgja.config.source import Field
+from bylgja.extract.html.tree import Element
 from bylgja.extract.listing.boxes import Box
 from bylgja.model.records import Value, is_filled
 
@@ -115,10 +116,11 @@ class Trials:
     def _is_sound(self, evaluation: Evaluation) -> bool:
         """Return whether every mismatch could be a value that really changed."""
         hits = self.hits(evaluation)
-        empties = sum(not is_filled(evaluation.values[i]) for i in self._filled)
+        empty = [i for i in self._filled if not is_filled(evaluation.values[i])]
+        empties, ended = len(empty), sum(map(self._has_sale_ended, empty))
         # A box without the value is more likely another kind of box, such as a featured item's.
         is_box = self._cases[0].sample.scope.is_box and not self._is_amount
-        if not hits or empties > (0 if is_box else len(self._filled) // 6):
+        if not hits or empties - ended > (0 if is_box else len(self._filled) // 6):
             return False
         nulls = len(self._wanted) - len(self._filled)
         if 2 * (sum(map(is_filled, evaluation.values)) - len(self._filled) + empties) > nulls + 1:
@@ -132,6 +134,9 @@ class Trials:
             or (not self._is_held and _disagrees_on_saved_pages(evaluation, self._rule, self._past))
         )
 
+    def _has_sale_ended(self, index: int) -> bool:
+        return has_sale_ended(self.traits, self._context, self._matches(index))
+
     def _misreads(self, evaluation: Evaluation, hits: list[int]) -> bool:
         """Return whether the mismatches look like faults of the candidate, and not like changes."""
         missed = [(i, evaluation.values[i], self._wanted[i]) for i in self._filled if i not in hits]
@@ -139,6 +144,8 @@ class Trials:
             return True  # such as the site's owner, who also wrote most of the posts
         extended = 0
         for index, value, wanted in missed:
+            if not is_filled(value) and self._has_sale_ended(index):
+                continue
             is_still_shown = any(not is_boilerplate(m.element) for m in self._matches(index))
             is_longer = is_part_of(wanted, value)
             if is_part_of(value, wanted) or (
@@ -147,6 +154,16 @@ class Trials:
                 return True
             extended += is_longer
         return extended > len(self._filled) // 4
+
+    def _is_alike(self, model: Element | None, element: Element) -> bool:
+        return model is not None and self._context.are_alike(model, element)
+
+    def _is_sale(self, evaluation: Evaluation, index: int) -> bool:
+        """Return whether it reads a lower price, while the stored one is shown only as former."""
+        value, stored = evaluation.values[index], self._wanted[index]
+        if not (isinstance(value, int | float) and isinstance(stored, int | float)):
+            return False
+        return value < stored and bool(self._matches(index)) and not self._non_decoy_matches(index)
 
     def _reads_wrong_elements(self, evaluation: Evaluation, hits: list[int]) -> bool:
         reference = evaluation.elements[hits[0]]
@@ -158,8 +175,12 @@ class Trials:
             if self.decoys.include(element, evaluation.field, self._cases[index].sample):
                 return True
             is_right = is_same(evaluation.values[index], self._wanted[index])
-            is_trusted = is_right and not evaluation.is_fragile
-            if not (is_trusted or self._context.are_alike(reference, element)):
+            is_trusted = (
+                is_right or self._is_sale(evaluation, index)
+            ) and not evaluation.is_fragile
+            # A price that has changed is like those of its kind: on sale, or not.
+            models = (evaluation.elements[each] for each in (hits if self._is_amount else hits[:1]))
+            if not (is_trusted or any(self._is_alike(model, element) for model in models)):
                 return True
         missed = (index for index in self._filled if index not in hits)
         return not self._rule.multiple and any(
@@ -168,6 +189,14 @@ class Trials:
             for index in missed
             for match in self._non_decoy_matches(index)
         )
+
+
+def has_sale_ended(
+    traits: FieldTraits, context: ElementContext, matches: Sequence[ValueMatch]
+) -> bool:
+    """Return whether the field is a former price, and the page now shows that as the price."""
+    is_marked = any(context.looks_former(match.element) for match in matches)
+    return traits.is_former and bool(matches) and not is_marked
 
 
 def is_part_of(part: Value, whole: Value) -> bool:
