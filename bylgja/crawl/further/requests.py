@@ -18,8 +18,10 @@ from bylgja.extract.further.pages import (
     PagesRead,
     Unanswered,
 )
+from bylgja.fetch.hosts import AllowedHosts
 from bylgja.model.extraction import Reading
 from bylgja.model.fetching import Failed, NotModified, Outcome, Page, Request
+from bylgja.model.urls import host_of
 from bylgja.store.cache import SourceCache
 from bylgja.store.files import Downloads, SavedFile
 
@@ -58,6 +60,10 @@ class FurtherRequests:
         self._source, self._refetches = job.source, job.run_request.refetch
         self._readers, self._parser, self._stats = readers, parser, stats
         self._on_answer = on_answer
+        # A library URL may be on any host, and a relative URL in `pages` then leads there too.
+        self._named_hosts = None
+        if job.is_library and self._source.secrets.values:
+            self._named_hosts = AllowedHosts(self._source, trusted_hosts=job.trusted_origins())
         self._downloads = Downloads(workspace, self._source.name)
         self._copies = PageCopies(self._source, cache)
         self._answers = AnswerCache(workspace.data_dir)
@@ -123,11 +129,25 @@ class FurtherRequests:
                 return
             read = result
         request = read.step.request
+        if self._would_leak(request):
+            message = (
+                f"pages.{wanted.page}: was not requested, because it would send a secret to "
+                f"{host_of(request.url)}. If that host may see it, add the host to `routes`"
+            )
+            url = self._source.secrets.mask_url(request.url)
+            self._answer(wanted, Unanswered(url, "offsite", message))
+            return
         address = _address(request, reader.may_be_copied)
         if address not in self._open:
             self._open[address] = FurtherRequest(request, [], may_be_copied=reader.may_be_copied)
             self._unsent.append(self._open[address])
         self._open[address].readers.append(read)
+
+    def _would_leak(self, request: Request) -> bool:
+        if self._named_hosts is None or self._named_hosts.allows(request.url):
+            return False
+        sent = f"{request.url} {request.body or ''}"
+        return self._source.secrets.mask(sent) != sent
 
     def _saved(self, sent: FurtherRequest, outcome: Outcome) -> Answer:
         saved, url = sent.saved, self._source.secrets.mask_url(sent.request.url)
