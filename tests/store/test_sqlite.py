@@ -115,6 +115,7 @@ def test_a_migration_that_fails_changes_nothing(home, store, next_migration):
     assert sql(home, "SELECT sql FROM sqlite_master") == schema
 
 
+FILES_AT_REST = {"bylgja.db", "bylgja.db-made", "bylgja.db-reserve"}
 LATER = (
     "CREATE TABLE notes (note TEXT); CREATE INDEX notes_by_note ON notes (note);"
     "ALTER TABLE runs ADD COLUMN note TEXT; DROP INDEX runs_by_time;"
@@ -216,7 +217,7 @@ def test_a_user_who_may_not_write_the_folder_can_read_but_not_crawl(public):
         assert maintenance.check(public).problems == []
         with pytest.raises(StorageError, match=f"user {NOBODY} read and write"), open_store(public):
             pass
-    assert {each.name for each in public.data_dir.iterdir()} == {"bylgja.db", "bylgja.db-made"}
+    assert {each.name for each in public.data_dir.iterdir()} == FILES_AT_REST
 
 
 def test_such_a_user_reads_an_older_database_as_if_it_were_migrated(public, next_migration):
@@ -235,7 +236,7 @@ def test_such_a_user_reads_an_older_database_as_if_it_were_migrated(public, next
         with pytest.raises(StorageError, match=f"Let user {NOBODY} read and write"):
             add(store, {"b": {}})
     assert Path(public.database).read_bytes() == before
-    assert {each.name for each in public.data_dir.iterdir()} == {"bylgja.db", "bylgja.db-made"}
+    assert {each.name for each in public.data_dir.iterdir()} == FILES_AT_REST
 
 
 def test_such_a_user_is_told_when_a_writer_overtook_them(public):
