@@ -112,7 +112,7 @@ def main() -> None:
     ]
     limits = (MOST_AT_PEAK_MEGABYTES, MOST_AFTERWARDS_MEGABYTES)
     targets = [
-        Target(f"{name}, PSS", each.pss_megabytes, "at most", limit, " MB")
+        Target(f"{name}, RSS", each.rss_megabytes, "at most", limit, " MB")
         for (name, each), limit in zip(found.items(), limits, strict=True)
     ]
     print(f"### {SOURCES} schedules in the same minute\n")
