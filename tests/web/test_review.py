@@ -54,6 +54,13 @@ def test_a_repair_is_not_applied_after_the_config_has_changed(api, home, held):
     assert json.loads((home.path / "configs" / "shop.json").read_text())["fields"] == FIELDS
 
 
+def test_a_repair_is_not_applied_to_a_config_that_another_extends(api, home, held):
+    task = api(f"POST /runs/{held[1].run_id}/repair", status=202)
+    home.config("second", {"extends": "shop.json"})
+    body = {"confirmation": task["result"]["confirmation"]}
+    assert "base of second" in api.refusal(f"POST /repairs/{task['id']}/apply", body, status=400)
+
+
 def test_accept_and_undo_say_how_many_and_refuse_a_stale_confirmation(api, dashboard, shop):
     shop.configure(fields=FIELDS | {"price": {**FIELDS["price"], "max": 50}})
     first = shop.crawl()

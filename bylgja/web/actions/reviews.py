@@ -17,7 +17,7 @@ from werkzeug.exceptions import Conflict, TooManyRequests
 from bylgja.authoring.configtext import validated_source
 from bylgja.authoring.preview.command import preview
 from bylgja.authoring.repair.command import Repair, keep_copy, repair, replace_config
-from bylgja.config.catalog import config_file, heading
+from bylgja.config.catalog import config_file, heading, refuse_if_extended
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.jsonedit import tidy_json
 from bylgja.config.schedule.loader import load_timetable
@@ -34,6 +34,7 @@ from bylgja.store.pages import Pages
 from bylgja.store.store import Store, open_store
 from bylgja.web.actions.limits import READING, allowed_part, check_edit
 from bylgja.web.actions.tasks import WebTask, start_crawl, tasks
+from bylgja.webhooks.background import send_events_of
 
 _REPAIR_SECONDS = 600
 _COMPARISON_SECONDS = 20
@@ -169,6 +170,7 @@ def apply_repair(workspace: Workspace, task_id: str, confirmation: str) -> WebTa
             raise Conflict(f"{name} is being crawled. Try again when that run has ended.")
         with lock:
             _check_unchanged(_confirmation(workspace, store, name), confirmation, name)
+            refuse_if_extended(workspace, name)
             validated_source(workspace, new)
             backup = keep_copy(old)
             replace_config(old, new)
@@ -192,9 +194,12 @@ def confirmed_undo(workspace: Workspace, run: Run, confirmation: str) -> Undo:
         _check_unchanged(_confirmation(workspace, store, run.source), confirmation, run.source)
 
     try:
-        return undo(workspace, run.run_id, before_writing=check)
+        done = undo(workspace, run.run_id, before_writing=check)
     except SourceBusyError as error:
         raise Conflict(str(error)) from None
+    if done.run:
+        send_events_of(workspace, done.run)
+    return done
 
 
 def _runs(store: Store, source: str) -> Iterator[Run]:
