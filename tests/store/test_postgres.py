@@ -240,7 +240,7 @@ def test_a_role_that_may_only_read_can_search_but_not_write(store, home, cli, sq
     home.env["PGPASSWORD"] = PASSWORD
     assert "lamp" in cli("search", "lamp").stdout
     assert "running" in cli("runs").stdout
-    assert "grant this role" in cli("urls", "add", "http://127.0.0.1/", code=1).stderr
+    assert "grant this role" in cli("db", "prune", code=1).stderr
 
 
 @on_postgresql
