@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bylgja.model.errors import BylgjaError, UsageError
-from bylgja.web.actions.drafts import DraftRequest, draft_source
+from bylgja.web.actions.drafts import DraftRequest, checked_request, draft_source
 from bylgja.web.actions.limits import check_edit, check_new
 from tests.support.site import Reply, Site
 from tests.web.clients import text_of
@@ -110,6 +110,13 @@ def test_a_bad_url_is_refused_at_once(api, site, lamp, url, words):
     url = url.format(site=site.url(""), host=site.url("").removeprefix("http://"))
     assert words in api.refusal("POST /drafts", {"url": url})
     assert site.visits == []
+
+
+def test_only_a_domain_name_gets_a_missing_scheme():
+    assert checked_request(DraftRequest(" shop.example/p ")).url == "https://shop.example/p"
+    for text in ("lamp", "javascript:1", "http://["):
+        with pytest.raises(UsageError, match="not a web address"):
+            checked_request(DraftRequest(text))
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "2130706433"])

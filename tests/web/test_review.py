@@ -61,7 +61,9 @@ def test_a_repair_is_not_applied_to_a_config_that_another_extends(api, home, hel
     assert "base of second" in api.refusal(f"POST /repairs/{task['id']}/apply", body, status=400)
 
 
-def test_accept_and_undo_say_how_many_and_refuse_a_stale_confirmation(api, dashboard, shop):
+def test_accept_and_undo_say_how_many_and_refuse_a_stale_confirmation(
+    each_store, api, dashboard, shop
+):
     shop.configure(fields=FIELDS | {"price": {**FIELDS["price"], "max": 50}})
     first = shop.crawl()
     shop.items[1]["price"] = 99

@@ -34,6 +34,7 @@ FREQUENCIES = ("hourly", "daily", "weekly", "monthly", "never")
 
 _LONGEST_URL = 4000
 _MOST_EXAMPLES = 50
+_WITHOUT_SCHEME = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)")
 _FIELD_NAME = re.compile(r"[^\W\d_][\w-]{0,99}")
 # The advice of `new` names its flags, for which the web has choices of its own.
 _WITHOUT_FLAGS = (
@@ -131,7 +132,7 @@ def usual_choices(draft: SourceDraft) -> SourceChoices:
 def checked_request(request: DraftRequest) -> DraftRequest:
     """Return the request with a complete URL. Raises UsageError."""
     url = request.url.strip()
-    url = url if re.match(r"[A-Za-z][\w+.-]*:(?!\d)", url) else f"https://{url}"
+    url = f"https://{url}" if _WITHOUT_SCHEME.match(url) else url
     if "${" in url:
         raise UsageError("url: holds `${`. Variables can be used only in a config's own file.")
     resolved = resolve(url) if url.isprintable() and len(url) <= _LONGEST_URL else None
