@@ -146,6 +146,18 @@ def test_a_redesign_of_half_the_pages_is_mended_for_both_designs(shop, site):
     assert scheduled(shop).status == "success" and shop.values() == shop.items
 
 
+def test_it_waits_until_the_redesigned_pages_have_shown_a_rare_field(shop, site):
+    shop.classes.clear()
+    for number, item in shop.items.items():
+        item["colour"] = "red" if number == 1 else None
+    shop.crawl(accept=True)
+    for number in range(2, 13, 2):
+        markup = "<h2>{title}</h2><b class=cost>{price}</b><i class=code>{sku}</i>"
+        site[f"/p/{number}"] = markup.format(**shop.items[number])
+    assert "shows the field colour" in " ".join(scheduled(shop).warnings)
+    assert shop.file.read_bytes() == shop.written
+
+
 def test_a_misread_value_leaves_the_config_and_the_proposal_is_in_the_alert(shop, site):
     number = number_of(shop.records()[11])
     site[f"/p/{number}"] = (

@@ -60,7 +60,8 @@ def repair(workspace: Workspace, name: str, apply: bool = False, prove: bool = F
         runs = (run for run in store.runs.recent(name) if run.status not in ("skipped", "running"))
         last_run = next(runs, None)
         failed = failed_urls(last_run, Pages(workspace, name), stored)
-        proof = Proof(stored, failed, Churn(source, store)) if prove else None
+        is_partial = last_run is not None and last_run.status == "partial"
+        proof = Proof(stored, failed, Churn(source, store), is_partial) if prove else None
     with open_client(workspace, source, [each.url for each in stored.records]) as client:
         telling: list[Record] = []
         for _ in range(_MOST_SEARCHES):

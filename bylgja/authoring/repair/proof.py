@@ -28,7 +28,10 @@ _MOST_LISTINGS = 4
 class Proof:
     """Withholds every third record from the search: of those that failed, and of each shape."""
 
-    def __init__(self, stored: StoredRecords, failed_urls: Set[str], churn: Churn) -> None:
+    def __init__(
+        self, stored: StoredRecords, failed_urls: Set[str], churn: Churn, is_partial: bool
+    ) -> None:
+        self._is_partial = is_partial  # The last run could still read some of the pages.
         self._stored, self._failed_urls, self._churn = stored, failed_urls, churn
         ordered = sorted(stored.records, key=lambda r: (r.url not in failed_urls, sorted(r.filled)))
         self._records = ordered[2::3]
@@ -71,6 +74,8 @@ class Proof:
             if shown and (fault := tally.add(shown, is_withheld, record.url in self._failed_urls)):
                 self._counterexample = record
                 return fault
+        if self._is_partial and (name := tally.unseen_in_new_design()):
+            return f"none of the redesigned pages that it tried shows the field {name}"
         return tally.weakness(self._churn)
 
     def _to_try(
@@ -167,6 +172,7 @@ class _Tally:
         self._changed: Counter[str] = Counter()
         self._confirmed: Counter[str] = Counter()
         self._withheld = 0
+        self._unseen = {name for name in source.page_names if filled[name]}  # on a failed page
         self._failed: Counter[bool] = Counter()  # records that had failed, by whether withheld
 
     def needs(self, record: Record) -> bool:
@@ -182,6 +188,8 @@ class _Tally:
                 continue
             value, stored = shown.values.get(name), record.values.get(name)
             self._compared[name] += 1
+            if has_failed and is_filled(value):
+                self._unseen.discard(name)
             if value == stored or not (is_filled(value) or name in record.filled):
                 self._confirmed[name] += is_withheld and name in record.filled
             elif name in self._repaired or not is_filled(value):
@@ -198,6 +206,13 @@ class _Tally:
         case = shown.page if is_on_page else shown.box
         rule = self._rules.get(name)
         return bool(rule and case and looks_misread(rule, value, case, self._past[is_on_page]))
+
+    def unseen_in_new_design(self) -> str | None:
+        """Return a rare field that a new template, which broke most fields, may lose unnoticed."""
+        is_new_template = self._failed.total() and 2 * len(self._repaired) > len(self._names)
+        return (
+            min(self._unseen.intersection(self._names), default=None) if is_new_template else None
+        )
 
     def weakness(self, churn: Churn) -> str | None:
         if self._withheld < _LEAST_RECORDS:
