@@ -190,9 +190,10 @@ def _urls_and_tags(
 def _row(listed: ListedUrl) -> tuple[object, ...]:
     last = listed.last
     result = last and ": ".join(filter(None, (last.result, last.message)))
+    route = f"{listed.route} (disabled)" if listed.route_enabled is False else listed.route
     return (
         listed.url,
-        listed.route or "no route",
+        route or "no route",
         result and shorten(result, _LONGEST_MESSAGE),
         last and last.at,
         listed.tags,

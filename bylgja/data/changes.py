@@ -10,6 +10,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.data.events import Event, EventQuery, matching_events
 from bylgja.data.names import checked_sources
 from bylgja.data.search import search
+from bylgja.model.clock import iso
 from bylgja.model.errors import NotFoundError
 from bylgja.model.query import Condition, Flat, Query
 from bylgja.model.records import Change, ChangeKind, Values
@@ -72,12 +73,19 @@ def values_now(workspace: Workspace, changes: Iterable[Change]) -> list[Values]:
         return [record.values if record else {} for record in records]
 
 
-def record_history(workspace: Workspace, source: str, key: str) -> RecordHistory:
-    """Return a live or removed record with its latest events. Raise NotFoundError."""
+def record_history(
+    workspace: Workspace, source: str, key: str, as_of: datetime | None = None
+) -> RecordHistory:
+    """Return a live or removed record with its latest events, now or then. Raise NotFoundError."""
     has_key = Condition(("_key",), "=", key, is_literal=True)
-    query = Query(conditions=(has_key,), sources=(source,), include_removed=True)
+    query = Query(conditions=(has_key,), sources=(source,), include_removed=True, as_of=as_of)
     found = search(workspace, query, limit=1).records
+    if not found and as_of:
+        raise NotFoundError(f"{source} had no record with the key {key!r} at {iso(as_of)}.")
     if not found:
         raise NotFoundError(f"{source} has no record with the key {key!r}. Search for it by words.")
-    changes = latest_changes(workspace, (source,), key=key, limit=EVENTS_SHOWN + 1)
+    with open_store(workspace, create=False) as store, store.snapshot():
+        events = store.changes.select((source,), key=key, newest_first=True)
+        past = (each for each in events if not as_of or each.at <= as_of)
+        changes = list(islice(past, EVENTS_SHOWN + 1))
     return RecordHistory(found[0], changes[:EVENTS_SHOWN], len(changes) <= EVENTS_SHOWN)

@@ -4,7 +4,7 @@ import gzip
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
@@ -69,12 +69,6 @@ def only_run_id(prefix: str, found: Sequence[str]) -> str:
             "the one you mean."
         )
     return found[0]
-
-
-def recent_runs(workspace: Workspace, sources: Iterable[str], limit: int) -> dict[str, list[Run]]:
-    """Return up to `limit` crawls of each source, newest first."""
-    with open_store(workspace, create=False) as store, store.snapshot():
-        return {source: store.runs.recent(source, limit) for source in sources}
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,6 +47,19 @@ def search(workspace: Workspace, query: Query, limit: int = 20, offset: int = 0)
     return SearchResults(matches.columns, records[:limit], has_more=len(records) > limit)
 
 
+def count_matches(workspace: Workspace, query: Query, most: int) -> int | None:
+    """Return the number of matches, or None if that needs more than `most` records to be read."""
+    with open_store(workspace, create=False) as store, store.snapshot():
+        query, _ = checked_query(workspace, store, query)
+        if query.text.strip() or query.conditions or query.since or query.as_of:
+            matches = store.search.find(replace(query, sort=None))
+            count = sum(1 for _ in islice(matches, most + 1))
+            return count if count <= most else None
+        covered = (s.name for s in store.catalog.sources() if query.covers(s.name, s.vertical))
+        tallies = map(store.records.tally, covered)
+        return sum(each.live + (each.removed if query.include_removed else 0) for each in tallies)
+
+
 def checked_query(workspace: Workspace, store: Store, query: Query) -> tuple[Query, list[str]]:
     """Return the query with its sources checked, and the fields of the sources that it covers.
 

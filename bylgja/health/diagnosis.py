@@ -76,7 +76,7 @@ def _findings(history: SourceHistory, now: datetime) -> Iterator[Finding]:
     if history.wait and history.wait.is_bad:
         yield history.wait
     for run in history.runs_in_effect():
-        if finding := _run_finding(history, run):
+        if finding := run_finding(history, run):
             yield _with_rerun_hint(history, finding, run)
     for plan in history.plans:
         if plan.is_held_back and plan.next_run_at:
@@ -110,7 +110,7 @@ def _overdue(history: SourceHistory, now: datetime) -> Iterator[Finding]:
             yield Finding("overdue", None, detail, step)
 
 
-def _run_finding(history: SourceHistory, run: Run) -> Finding | None:
+def run_finding(history: SourceHistory, run: Run) -> Finding | None:
     """Return the worst finding about one finished run, or None if there is none."""
     step = run.next_step or next_step(run.cause, run)
     reported = Finding(

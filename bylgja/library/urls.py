@@ -16,13 +16,14 @@ from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
 from bylgja.model.library import DOMAIN_PREFIX, LibraryPlan, LibraryUrl, ListedUrl, Rejected
-from bylgja.model.records import Values
+from bylgja.model.records import Record, Values
 from bylgja.model.runs import RunRequest
 from bylgja.model.text import count_of
 from bylgja.store.store import Store, open_store
 
 MOST_TAGS_NAMED = 200
 _MOST_NAMED = 5
+_MOST_WORDS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,18 +61,53 @@ def import_urls(
 
 
 def list_urls(
-    workspace: Workspace, tags: Sequence[str] = (), limit: int | None = None, offset: int = 0
+    workspace: Workspace,
+    tags: Sequence[str] = (),
+    limit: int | None = None,
+    offset: int = 0,
+    text: str = "",
 ) -> list[ListedUrl]:
-    """Return the URLs with any of the tags, or all URLs, in the order in which they were added."""
+    """Return the URLs with any of the tags, or all URLs, in the order in which they were added.
+
+    With `text`, only the URLs that hold each of its words are returned.
+    """
     with open_store(workspace, create=False) as store, store.snapshot():
-        found = store.library.page(checked_tags(tags), limit, offset)
+        found = store.library.page(checked_tags(tags), limit, offset, _checked_text(text))
     router = Router(headings(workspace))
-    return [replace(each, route=router.source_for(each.domain)) for each in found]
+    return [
+        replace(each, route=config.name, route_enabled=config.enabled)
+        if (config := router.config_for(each.domain))
+        else each
+        for each in found
+    ]
 
 
-def count_urls(workspace: Workspace, tags: Sequence[str] = ()) -> int:
+def record_keys(workspace: Workspace, urls: Iterable[ListedUrl]) -> dict[str, tuple[str, str]]:
+    """Return the source and key of the record of each URL that has one."""
+    found = {}
+    with open_store(workspace, create=False) as store, store.snapshot():
+        for each in urls:
+            for source in filter(None, (each.route, each.last.source if each.last else None)):
+                records = [store.records.find(source, each.url)]
+                records += store.records.linked(source, each.url)
+                if record := min(filter(None, records), key=_is_removed, default=None):
+                    found[each.url] = source, record.key
+    return found
+
+
+def _is_removed(record: Record) -> bool:
+    return record.removed_at is not None
+
+
+def _checked_text(text: str) -> str:
+    if len(text.split()) > _MOST_WORDS:
+        raise UsageError(f"A search of the library takes up to {_MOST_WORDS} words. Use fewer.")
+    return text
+
+
+def count_urls(workspace: Workspace, tags: Sequence[str] = (), text: str = "") -> int:
     with open_store(workspace, create=False) as store:
-        return sum(store.library.domains(checked_tags(tags)).values())
+        return sum(store.library.domains(checked_tags(tags), _checked_text(text)).values())
 
 
 def list_tags(workspace: Workspace) -> dict[str, int]:
@@ -94,21 +130,25 @@ def remove_urls(workspace: Workspace, urls: Sequence[str] = (), having: Sequence
 def tag_urls(
     workspace: Workspace, urls: Sequence[str], tags: Sequence[str], having: Sequence[str] = ()
 ) -> int:
+    """Add the tags, and return the number of URLs that gained one."""
     given = _tags_to_edit(tags)
     with _editing(workspace, urls, having) as (store, chosen):
+        before = store.library.tags_of(list(chosen))
         store.library.tag((url, tag) for url in chosen for tag in given)
-    return len(chosen)
+    return sum(not own.issuperset(given) for own in before.values())
 
 
 def untag_urls(
     workspace: Workspace, urls: Sequence[str], tags: Sequence[str], having: Sequence[str] = ()
 ) -> int:
+    """Remove the tags, and return the number of URLs that lost one."""
     given = _tags_to_edit(tags)
     with _editing(workspace, urls, having) as (store, chosen):
         if not store.library.domains(given):
             raise NotFoundError(no_such_urls(store, given))
+        before = store.library.tags_of(list(chosen))
         store.library.untag((url, tag) for url in chosen for tag in given)
-    return len(chosen)
+    return sum(not own.isdisjoint(given) for own in before.values())
 
 
 def urls_for(workspace: Workspace, store: Store, run_request: RunRequest) -> list[LibraryUrl]:

@@ -40,6 +40,7 @@ class ListedUrl:
     added_at: datetime
     last: UrlResult | None
     route: str | None = None  # the source that it is routed to
+    route_enabled: bool | None = None  # False if that source is disabled or retired
 
     def as_json(self) -> dict[str, Any]:
         last = self.last
@@ -48,6 +49,7 @@ class ListedUrl:
             "tags": list(self.tags),
             "meta": dict(self.meta),
             "route": self.route,
+            "route_enabled": self.route_enabled,
             "added_at": iso(self.added_at),
             "last_result": last.result if last else None,
             "last_message": last.message if last else None,

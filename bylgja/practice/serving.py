@@ -3,7 +3,7 @@
 Every crawl imports this module, so the server is imported only when it is needed.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import UsageError
+from bylgja.model.library import LibraryUrl
+from bylgja.model.runs import RunRequest
+from bylgja.store.store import open_store
 from bylgja.system.files import replacing
 
 if TYPE_CHECKING:
@@ -24,8 +27,15 @@ _PORT_VARIABLE = "BYLGJA_PRACTICE_PORT"
 class PracticeSite:
     """The site as a `runner.crawl.Service`."""
 
-    def is_needed_by(self, workspace: Workspace, source: "Source") -> bool:
-        return any(_is_practice_url(workspace, origin.url) for origin in source.origins)
+    def is_needed_by(
+        self, workspace: Workspace, source: "Source", urls: Sequence[LibraryUrl] = ()
+    ) -> bool:
+        """`urls` are those of a library run. Without them, the source's routes are followed."""
+        if any(_is_practice_url(workspace, origin.url) for origin in source.origins):
+            return True
+        if source.routes and not (urls or source.origins):
+            urls = _local_library_urls(workspace, source.name)
+        return any(_is_practice_url(workspace, each.url) for each in urls)
 
     @contextmanager
     def running(self, workspace: Workspace) -> Iterator[Workspace]:
@@ -84,6 +94,14 @@ def choose_look(workspace: Workspace, day: int | None, is_redesigned: bool | Non
         with replacing(_look_file(workspace)) as file:
             file.write(new.to_json())
     return new
+
+
+def _local_library_urls(workspace: Workspace, source: str) -> list[LibraryUrl]:
+    from bylgja.library.urls import urls_for
+
+    local = RunRequest(source, tags=("domain:127.0.0.1", "domain:localhost"))
+    with open_store(workspace, create=False) as store:
+        return urls_for(workspace, store, local)
 
 
 def _saved_look(workspace: Workspace) -> "Look":

@@ -23,12 +23,15 @@ from bylgja.webhooks.background import BackgroundSenders
 
 if TYPE_CHECKING:
     from bylgja.config.source import Source
+    from bylgja.model.library import LibraryUrl
 
 
 class Service(Protocol):
     """Something that must be running while certain sources are crawled, such as a local server."""
 
-    def is_needed_by(self, workspace: Workspace, source: "Source") -> bool: ...
+    def is_needed_by(
+        self, workspace: Workspace, source: "Source", urls: Sequence["LibraryUrl"]
+    ) -> bool: ...
 
     def running(self, workspace: Workspace) -> AbstractContextManager[Workspace]:
         """Run during the block, and yield the workspace to crawl with. Raises BylgjaError."""
@@ -99,7 +102,7 @@ def _run_all(
             except UsageError as error:
                 refuse(failed(run, "config", str(error)))
         for service in services:
-            needing = [job for job in jobs if service.is_needed_by(workspace, job.source)]
+            needing = [job for job in jobs if service.is_needed_by(workspace, job.source, job.urls)]
             try:
                 if needing:
                     workspace = stack.enter_context(service.running(workspace))
@@ -182,7 +185,7 @@ class RunPool:
 
     def _with_services(self, workspace: Workspace, job: Job) -> Workspace:
         for service in self._services:
-            if service.is_needed_by(workspace, job.source):
+            if service.is_needed_by(workspace, job.source, job.urls):
                 if service not in self._serving:
                     self._serving[service] = self._stack.enter_context(service.running(workspace))
                 workspace = self._serving[service]

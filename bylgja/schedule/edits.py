@@ -8,7 +8,9 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
@@ -22,10 +24,11 @@ from bylgja.config.schedule.loader import (
     TARGET_KEYS,
     WHEN_KEYS,
     Timetable,
+    check_keys,
     check_schedule,
     load_timetable,
 )
-from bylgja.config.schedule.yamlfile import read_yaml
+from bylgja.config.schedule.yamlfile import Flaw, read_yaml
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem, StorageError, UsageError
@@ -37,6 +40,30 @@ from bylgja.store.store import open_store
 from bylgja.system.files import open_shared, replacing
 
 _BLOCK = ("schedule",)
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenSchedule:
+    """A schedule as its file has it, whether or not it is valid."""
+
+    path: tuple[str, ...]
+    keys: Mapping[str, Any]  # empty if it is not valid YAML
+    faulty_keys: tuple[str, ...]  # those that are unknown or have a wrong value
+
+
+def written_schedule(workspace: Workspace, name: str) -> WrittenSchedule:
+    path = _path_of(workspace, load_timetable(workspace), name)
+    written: Any
+    if path == _BLOCK:
+        written = read_config(config_file(workspace, name)).document
+    else:
+        written = read_yaml(read_text(workspace.schedule_file)).data
+    for step in path:
+        written = written.get(step) if isinstance(written, dict) else None
+    written = {"cron": written} if isinstance(written, str) else written
+    checked = check_keys(written, "schedule" if path[0] == "schedules" else "block")
+    faulty = dict.fromkeys(str(at[0]) for at in checked.faults if at)
+    return WrittenSchedule(path, checked.settings, tuple(faulty))
 
 
 def add_schedule(workspace: Workspace, name: str, keys: Mapping[str, object]) -> Schedule:
@@ -60,7 +87,7 @@ def change_schedule(workspace: Workspace, name: str, changes: Mapping[str, objec
     """Set keys, or remove those set to None. A new timing or target replaces the old one."""
     changes = {**changes, **{key: None for key in _replaced_keys(changes) if key not in changes}}
     with _editing(workspace) as before:
-        path = _path_of(before, name)
+        path = _path_of(workspace, before, name)
         if path == _BLOCK:
             _change_block(config_file(workspace, name), changes)
         else:
@@ -81,7 +108,7 @@ def set_enabled(workspace: Workspace, name: str, enabled: bool) -> Schedule:
 def remove_schedule(workspace: Workspace, name: str) -> Path:
     """Remove the schedule, and return the file that it was in."""
     with _editing(workspace) as before:
-        path, file = _path_of(before, name), workspace.schedule_file
+        path, file = _path_of(workspace, before, name), workspace.schedule_file
         if path == _BLOCK:
             file = config_file(workspace, name)
             _save(file, _overridden(file, Edit((), {"schedule": None})))
@@ -115,11 +142,25 @@ def _editing(workspace: Workspace) -> Iterator[Timetable]:
         os.close(descriptor)
 
 
-def _path_of(timetable: Timetable, name: str) -> tuple[str, ...]:
+def _path_of(workspace: Workspace, timetable: Timetable, name: str) -> tuple[str, ...]:
     """Return the schedule's key path. A broken one has one too, so it can be fixed or removed."""
+    if flaw := _syntax_flaw(workspace, timetable, name):
+        return tuple(map(str, flaw.path))
     if name not in timetable.paths:
         timetable.find(name)
     return tuple(map(str, timetable.paths[name]))
+
+
+def _syntax_flaw(workspace: Workspace, timetable: Timetable, name: str) -> Flaw | None:
+    """Return the flaw of a schedule whose lines are not valid YAML."""
+    if name in timetable.paths or name not in timetable.broken:
+        return None
+    depths = {"schedules": 2, "verticals": 3}
+    for flaw in read_yaml(read_text(workspace.schedule_file)).flaws:
+        path = list(map(str, flaw.path))
+        if flaw.rows and path and depths.get(path[0]) == len(path) and "-".join(path[1:]) == name:
+            return flaw
+    return None
 
 
 def _replaced_keys(changes: Mapping[str, object]) -> Iterator[str]:
@@ -140,7 +181,7 @@ def _replaced_keys(changes: Mapping[str, object]) -> Iterator[str]:
 def _changed_yaml(text: str, path: tuple[str, ...], changes: Mapping[str, object]) -> str:
     written = read_yaml(text).data
     for step in path:
-        written = written[step]
+        written = written.get(step) if isinstance(written, dict) else None
     if isinstance(written, str):  # the short form of a vertical's schedule
         text = splice.set_yaml(text, path, {"cron": written})
     # Keys are removed last, so that the schedule is never empty on the way.
@@ -171,8 +212,11 @@ def _edit_yaml(
     is_removal: bool = False,
 ) -> None:
     file = workspace.schedule_file
+    text = read_text(file) if file.exists() else ""
+    if flaw := _syntax_flaw(workspace, before, name):
+        text = splice.without_entry(text, flaw.rows, keeps_a_copy=not is_removal)
     try:
-        text = splice.around_flaws(read_text(file) if file.exists() else "", edit)
+        text = splice.around_flaws(text, edit)
     except (YAMLError, RecursionError):
         if before.errors:
             raise ConfigError(before.errors) from None

@@ -25,6 +25,15 @@ def around_flaws(text: str, edit: Callable[[str], str]) -> str:
     return edit("\n".join(rows)).replace(_SET_ASIDE, "")
 
 
+def without_entry(text: str, rows: range, *, keeps_a_copy: bool) -> str:
+    """Take out the rows of an entry that cannot be parsed, or else turn them into comments."""
+    lines = text.split("\n")
+    for row in reversed(rows):
+        if lines[row].strip()[:1] not in ("", "#"):
+            lines[row : row + 1] = [f"# {lines[row]}"] if keeps_a_copy else []
+    return "\n".join(lines)
+
+
 def set_yaml(text: str, path: Sequence[str], value: object) -> str:
     """Set the key at `path`, and create any missing mappings above it."""
     text = text if text.endswith("\n") or not text else f"{text}\n"

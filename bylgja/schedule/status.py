@@ -7,6 +7,7 @@ from itertools import islice
 
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
+from bylgja.crawl.crashes import settle_crashes
 from bylgja.model import clock
 from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, QueueEntry, Schedule, held_back_in_words
@@ -18,11 +19,13 @@ from bylgja.schedule.due import (
     typical_interval_seconds,
     upcoming,
 )
+from bylgja.schedule.pending import PendingRun, pending_runs
 from bylgja.schedule.state import is_owned
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
 
 _RUNS_SEARCHED = 50
+_WORST_FIRST = ("failed", "partial", "running", "success")
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
@@ -32,12 +35,33 @@ class ScheduleStatus:
     schedule: Schedule
     sources: tuple[str, ...]
     next_runs: tuple[datetime, ...]
-    last_run: Run | None
+    last_runs: tuple[Run, ...]  # the last that was not skipped, of each of its sources
     overdue_since: datetime | None  # an occurrence that has not started after 20 minutes
     interval_seconds: float  # the typical time between runs
     unrouted: int = 0  # library URLs that no config takes
     warnings: tuple[str, ...] = ()  # why it would crawl less than it is asked to
     waiting: tuple[QueueEntry, ...] = ()  # its turns that no process has taken
+    pending: tuple[PendingRun, ...] = ()
+    skips: tuple[Run, ...] = ()  # of the sources whose latest turn was skipped
+
+    @property
+    def last_run(self) -> Run | None:
+        """The worst of `last_runs`, so that one source's success hides no other's failure."""
+        return min(
+            self.last_runs,
+            key=lambda run: (_WORST_FIRST.index(run.status), -run.sequence),
+            default=None,
+        )
+
+    @property
+    def last_run_at(self) -> datetime | None:
+        newest = max(self.last_runs, key=lambda run: run.sequence, default=None)
+        return newest.started_at if newest else None
+
+    @property
+    def retry_at(self) -> datetime | None:
+        retries = (each.due_at for each in self.pending if each.activity == "retrying")
+        return min(retries, default=None)
 
     @property
     def waiting_since(self) -> datetime | None:
@@ -52,7 +76,7 @@ class ScheduleStatus:
             "timezone": schedule.timezone,
             "enabled": schedule.enabled,
             "next_runs": [clock.iso_seconds(moment) for moment in self.next_runs],
-            "last_run_at": clock.iso(last.started_at) if last else None,
+            "last_run_at": clock.iso(self.last_run_at) if self.last_run_at else None,
             "last_status": last.status if last else None,
             "overdue_since": clock.iso_seconds(self.overdue_since) if self.overdue_since else None,
             "waiting": [turn.source for turn in self.waiting],
@@ -83,7 +107,8 @@ def statuses_of(
     now = clock.now()
     found = []
     with open_store(workspace, create=False) as store:
-        watermarks = store.claims.marks()
+        settle_crashes(workspace, store)
+        watermarks, pending = store.claims.marks(), pending_runs(store)
         for schedule in schedules:
             stored = watermarks.get(schedule.name)
             watermark = current_watermark(
@@ -97,12 +122,15 @@ def statuses_of(
             is_behind = not isinstance(schedule.timing, Cron) and any(
                 each.is_turn for each in entries
             )
+            last_runs, skips = _latest_runs(store, schedule, plan.sources)
             found.append(
                 ScheduleStatus(
                     schedule=schedule,
                     sources=plan.sources,
                     next_runs=tuple(islice(upcoming(schedule, watermark, start), count)),
-                    last_run=_last_run(store, schedule),
+                    last_runs=last_runs,
+                    skips=skips,
+                    pending=tuple(each for each in pending if each.schedule == schedule.name),
                     overdue_since=None
                     if is_behind
                     else overdue_occurrence(schedule, watermark, now),
@@ -117,9 +145,25 @@ def statuses_of(
     return found
 
 
-def _last_run(store: Store, schedule: Schedule) -> Run | None:
-    runs = store.runs.recent(schedule=schedule.name, limit=_RUNS_SEARCHED)
-    return next((run for run in runs if run.status != "skipped"), None)
+def _latest_runs(
+    store: Store, schedule: Schedule, sources: Iterable[str | None]
+) -> tuple[tuple[Run, ...], tuple[Run, ...]]:
+    """Return each source's last run that was not skipped, and the skips that came after those.
+
+    If the schedule has crawled none of these sources, its last run of any other is used.
+    """
+    ran: list[Run] = []
+    skips: list[Run] = []
+    for source in (*sources, None):
+        if source is None and (ran or skips):
+            break
+        runs = store.runs.recent(source, 1, schedule.name)
+        if runs and runs[0].status == "skipped":
+            if not runs[0].awaits_browser:
+                skips.append(runs[0])
+            runs = store.runs.recent(source, _RUNS_SEARCHED, schedule.name)
+        ran += islice((run for run in runs if run.status != "skipped"), 1)
+    return tuple(ran), tuple(skips)
 
 
 def when_in_words(schedule: Schedule) -> str:

@@ -1,9 +1,12 @@
 """Stores the URL library: its URLs, their tags, and the last result of each."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
+from string import punctuation
+from urllib.parse import quote
 
 from bylgja.model.clock import iso
 from bylgja.model.library import DOMAIN_PREFIX, LibraryUrl, ListedUrl, UrlResult
@@ -12,6 +15,7 @@ from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, to_json
 
 _UNTAG = "DELETE FROM library_tags WHERE url_id IN (SELECT id FROM library_urls WHERE url = ?)"
+_WILDCARD, _ESCAPED = re.compile("[!%_]"), r"!\g<0>"
 _BATCH = 500
 _NO_LIMIT = 2**60  # a LIMIT that every database accepts
 
@@ -62,6 +66,14 @@ class Library:
     def untag(self, pairs: Iterable[tuple[str, str]]) -> None:
         self._db.executemany(f"{_UNTAG} AND tag = ?", pairs)
 
+    def tags_of(self, urls: Sequence[str]) -> dict[str, set[str]]:
+        """Return the tags of each URL, without its domain tag."""
+        found: dict[str, set[str]] = {url: set() for url in urls}
+        sql = "SELECT url, tag FROM library_urls JOIN library_tags ON url_id = id WHERE url"
+        for url, tag in self._each(sql, urls):
+            found[url].add(tag)
+        return found
+
     def note_results(self, results: Sequence[UrlResult]) -> None:
         """Record the results. A URL that was removed during the run is not added again."""
         self._db.executemany(
@@ -73,9 +85,9 @@ class Library:
             ],
         )
 
-    def domains(self, tags: Sequence[str] = ()) -> dict[str, int]:
+    def domains(self, tags: Sequence[str] = (), text: str = "") -> dict[str, int]:
         """Return how many of the selected URLs each domain has."""
-        test, values = _selection(tags)
+        test, values = _searched(tags, text)
         sql = f"SELECT domain, COUNT(*) FROM library_urls WHERE {test} GROUP BY domain"
         return dict(sorted(self._db.execute(sql, values)))
 
@@ -94,9 +106,11 @@ class Library:
         rows = sorted(self._each(sql, list(domains), values))
         return [LibraryUrl(url, json.loads(meta)) for _, url, meta in rows[:limit]]
 
-    def page(self, tags: Sequence[str], limit: int | None, offset: int) -> list[ListedUrl]:
+    def page(
+        self, tags: Sequence[str], limit: int | None, offset: int, text: str = ""
+    ) -> list[ListedUrl]:
         """Return one page of the selected URLs, oldest first. Their routes are not filled in."""
-        test, values = _selection(tags)
+        test, values = _searched(tags, text)
         rows = self._db.execute(
             "SELECT id, url, domain, meta, added_at, last_at, last_run_id, last_source, "
             f"last_result, last_message FROM library_urls WHERE {test} "
@@ -120,6 +134,17 @@ class Library:
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
             yield from self._db.execute(f"{sql} IN ({marks(batch)})", [*values, *batch])
+
+
+def _searched(tags: Sequence[str], text: str) -> tuple[str, list[str]]:
+    """Narrow the selection to the URLs that hold each word of `text`, as typed or encoded."""
+    test, values = _selection(tags)
+    like = "lower(url) LIKE ? ESCAPE '!'"
+    for word in storable(text).split():
+        test += f" AND ({like} OR {like})"
+        spellings = (word, quote(word, safe=punctuation, errors="replace"))
+        values += [f"%{_WILDCARD.sub(_ESCAPED, each.lower())}%" for each in spellings]
+    return test, values
 
 
 def _selection(tags: Sequence[str]) -> tuple[str, list[str]]:

@@ -5,11 +5,14 @@ The feed has a token of its own, because a feed reader keeps it in a URL.
 
 import hmac
 import secrets
+import threading
+from datetime import datetime, timedelta
 
 from flask import (
     Blueprint,
     Flask,
     current_app,
+    g,
     redirect,
     render_template,
     request,
@@ -22,6 +25,7 @@ from werkzeug.exceptions import Forbidden, ServiceUnavailable, Unauthorized
 from werkzeug.urls import iri_to_uri
 
 from bylgja.config.workspace import Workspace
+from bylgja.model import clock
 from bylgja.model.errors import ConfigError, UsageError
 from bylgja.web.context import is_api_request, workspace
 
@@ -44,6 +48,30 @@ class Sessions(SecureCookieSessionInterface):
         """
         port = request.host.rpartition(":")[2]
         return f"bylgja_{port}" if port.isascii() and port.isdecimal() else "bylgja"
+
+
+class SignIns:
+    """The sessions that are open. A cookie alone is not enough, since a copy outlives sign-out."""
+
+    def __init__(self, lifetime: timedelta) -> None:
+        self._lifetime = lifetime
+        self._lock = threading.Lock()
+        self._ends: dict[str, datetime] = {}
+
+    def open(self) -> str:
+        now, session_id = clock.now(), secrets.token_urlsafe(32)
+        with self._lock:
+            self._ends = {each: end for each, end in self._ends.items() if end > now}
+            self._ends[session_id] = now + self._lifetime
+        return session_id
+
+    def is_open(self, session_id: str) -> bool:
+        end = self._ends.get(session_id)
+        return end is not None and end > clock.now()
+
+    def close(self, session_id: str) -> None:
+        with self._lock:
+            self._ends.pop(session_id, None)
 
 
 def check_key(workspace: Workspace) -> list[str]:
@@ -86,13 +114,15 @@ def check_access() -> ResponseReturnValue | None:
             session["wanted"] = _requested_page()
         return redirect(url_for("access.sign_in"), 303)
     if request.method == "POST":
+        _check_origin()
         _check_form_token()
     return None
 
 
 def is_signed_in() -> bool:
     key_digest = _key_digest()
-    return bool(key_digest) and hmac.compare_digest(session.get("key_digest", ""), key_digest)
+    has_key = bool(key_digest) and hmac.compare_digest(session.get("key_digest", ""), key_digest)
+    return has_key and _sign_ins().is_open(session.get("id", ""))
 
 
 def form_token() -> str:
@@ -110,8 +140,9 @@ def sign_in() -> ResponseReturnValue:
     if not _is_key(request.form.get("key", "").strip().encode()):
         return render_template("sign_in.html", error="That is not the key."), 403
     wanted = session.get("wanted") or url_for("pages.overview")
-    session.clear()
+    _end_session()
     session.permanent = True
+    session["id"] = _sign_ins().open()
     session["key_digest"] = _key_digest()
     form_token()  # create it now, or two tabs opened at once would get different tokens
     return redirect(wanted, 303)
@@ -119,8 +150,18 @@ def sign_in() -> ResponseReturnValue:
 
 @pages.post("/sign-out")
 def sign_out() -> ResponseReturnValue:
-    session.clear()
+    _end_session()
     return redirect(url_for("access.sign_in"), 303)
+
+
+def _end_session() -> None:
+    _sign_ins().close(session.get("id", ""))
+    session.clear()
+
+
+def _sign_ins() -> SignIns:
+    found: SignIns = current_app.config["SIGN_INS"]
+    return found
 
 
 def _requested_page() -> str | None:
@@ -129,9 +170,19 @@ def _requested_page() -> str | None:
     return address if len(address) < 2000 else None
 
 
+def _check_origin() -> None:
+    """Refuse a form that the browser says is from another origin.
+
+    Unlike a comparison of `Origin` with `Host`, this holds behind a proxy that rewrites `Host`.
+    """
+    if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
+        raise Forbidden("This form came from another site. Open the dashboard and try again.")
+
+
 def _check_form_token() -> None:
     sent, kept = request.form.get("form_token", ""), session.get("form_token", "")
     if not kept or not hmac.compare_digest(sent.encode(), kept.encode()):
+        g.is_form_expired = True
         raise Forbidden(
             "This form has expired, or came from another site. Reload it and try again."
         )

@@ -26,8 +26,8 @@ from bylgja.web.schedules import Triggers
 _SESSION_LIFETIME = timedelta(days=7)
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
-        "base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'none'; style-src 'self'; img-src 'self'; script-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -46,6 +46,7 @@ def create_app(load_workspace: Callable[[], Workspace], allow_private: bool = Fa
     app = Flask(__name__)
     app.config.update(
         LOAD_WORKSPACE=load_workspace,
+        SIGN_INS=access.SignIns(_SESSION_LIFETIME),
         TRIGGERS=Triggers(),
         TASKS=WebTasks(),
         ALLOW_PRIVATE=allow_private,

@@ -1,18 +1,16 @@
-"""Formats values and lays out charts for the templates, which do the escaping and draw the SVG."""
+"""Formats values for the templates, which do the escaping."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
+from urllib.parse import unquote
 
 from bylgja.config.schedule.times import zone
 from bylgja.model import clock
 from bylgja.model.differences import Difference, differences
 from bylgja.model.query import META_FIELDS, Flat
 from bylgja.model.records import Change, Value, is_filled
-from bylgja.model.runs import Run
-from bylgja.model.terms import number_in
 from bylgja.model.text import count_of, one_line, shorten
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
@@ -21,13 +19,7 @@ _TITLE_FIELDS = ("title", "name", "headline", "link_text")
 # of its sentence.
 _COMMAND = re.compile(r"`([^`]+)`|(?:^|(?<=: ))((?:sudo )?bylgja .+?)(?=[.,;](?: |$)|$)")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
-
-RUNS_CHARTED = 20
-
-_SHORTEST_BAR = 0.15  # a failed run has no records, but its bar must still be visible
-_LARGEST = 1e300
-_LONGEST_NUMBER = 40
-_LEFT, _RIGHT, _TOP, _BOTTOM = 2.0, 98.0, 12.0, 88.0  # percent of the picture
+_SHA256 = re.compile("[0-9a-f]{64}")
 
 
 def is_web_address(value: object) -> bool:
@@ -44,6 +36,39 @@ def as_text(value: Value) -> str:
         return str(value).lower()
     lines = re.split("\r?\n", "" if value is None else str(value).replace("\t", " "))
     return "\n".join(map(one_line, lines))
+
+
+def is_digest(text: object) -> bool:
+    return isinstance(text, str) and bool(_SHA256.fullmatch(text))
+
+
+def is_download(value: object) -> bool:
+    """Return whether the value is what a field with `download` stores."""
+    return (
+        isinstance(value, dict)
+        and value.keys() == {"url", "path", "sha256", "bytes", "content_type"}
+        and is_digest(value["sha256"])
+        and isinstance(value["bytes"], int)
+        and 0 <= value["bytes"] < 2**63
+    )
+
+
+def file_name(download: Mapping[str, Any]) -> str:
+    path = re.split("[?#]", str(download["url"]))[0]
+    return shorten(one_line(unquote(path.rstrip("/").rpartition("/")[2])), 120) or "file"
+
+
+def outline(value: Value) -> str:
+    """Return a value as short text. A download is its name, and a list of objects is counted."""
+    if isinstance(value, dict):
+        if is_download(value):
+            return file_name(value)
+        return "; ".join(f"{as_text(name)}: {outline(each)}" for name, each in value.items())
+    if isinstance(value, list):
+        if any(isinstance(each, dict | list) and not is_download(each) for each in value):
+            return count_of(len(value), "item")
+        return ", ".join(map(outline, value))
+    return as_text(value)
 
 
 def title_of(record: Flat) -> str:
@@ -94,11 +119,14 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "changed_parts": changed_parts,
     "count_of": count_of,
     "duration": clock.format_duration,
+    "file_name": file_name,
+    "is_download": is_download,
     "is_web_address": is_web_address,
     "iso": clock.iso,
     "local_time": local_time,
     "number": "{:,}".format,
     "other_fields": other_fields,
+    "outline": outline,
     "parse_time": clock.parse_time,
     "prose_and_code": prose_and_code,
     "relative": relative,
@@ -106,88 +134,3 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "title_of": title_of,
     "words": lambda name: name.replace("_", " "),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Bar:
-    run: Run
-    records: int
-    slot: int  # its position among RUNS_CHARTED slots; the newest run is last
-    height: float  # from 0 to 1
-
-
-@dataclass(frozen=True, slots=True)
-class Point:
-    at: datetime
-    value: Value
-    x: float
-    y: float
-
-
-@dataclass(frozen=True, slots=True)
-class LineChart:
-    """A field's values over time. Each lasts until the next, and the last until `end`."""
-
-    field: str
-    points: list[Point]
-    lowest: Value
-    highest: Value
-    end: datetime
-
-    @property
-    def path(self) -> str:
-        first, *later = self.points
-        return f"M{first.x} {first.y}{''.join(f'H{p.x}V{p.y}' for p in later)}H{_RIGHT}"
-
-
-def run_bars(newest_first: Sequence[Run]) -> list[Bar]:
-    """Return a bar for each run, scaled to the records that it stored, confirmed or skipped."""
-    sizes = [run.records_processed + run.records_skipped for run in newest_first]
-    most = max([1, *sizes])
-    return [
-        Bar(run, size, RUNS_CHARTED - 1 - age, round(max(size / most, _SHORTEST_BAR), 3))
-        for age, (run, size) in enumerate(zip(newest_first, sizes, strict=True))
-    ]
-
-
-def history_lines(record: Flat, newest_first: Sequence[Change]) -> Iterator[LineChart]:
-    """Yield a chart for each field that has had at least two different numeric values."""
-    last_seen = clock.parse_time(str(record["_crawled_at"] or record["_changed_at"]))
-    for field in record:
-        readings = [
-            (change.at, value, number)
-            for change in reversed(newest_first)
-            if field in change.fields
-            and (number := _number_of(value := change.fields[field][1])) is not None
-        ]
-        if field not in META_FIELDS and len({number for _, _, number in readings}) > 1:
-            yield _line(field, readings, last_seen)
-
-
-def _line(
-    field: str, readings: list[tuple[datetime, Value, float]], last_seen: datetime
-) -> LineChart:
-    times = [at for at, _, _ in readings]
-    start, end = min(times), max(*times, last_seen)
-    seconds = (end - start).total_seconds() or 1
-    _, lowest, low = min(readings, key=lambda reading: reading[2])
-    _, highest, high = max(readings, key=lambda reading: reading[2])
-    points = [
-        Point(
-            at,
-            value,
-            x=round(_LEFT + (at - start).total_seconds() / seconds * (_RIGHT - _LEFT), 2),
-            y=round(_BOTTOM - (number - low) / (high - low) * (_BOTTOM - _TOP), 2),
-        )
-        for at, value, number in readings
-    ]
-    return LineChart(field, points, lowest, highest, end)
-
-
-def _number_of(value: Value) -> float | None:
-    """Read a value as a number in the way that search does, so that `$19.90` counts."""
-    if isinstance(value, str) and len(value) <= _LONGEST_NUMBER:
-        value = number_in(value.strip())
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    return float(value) if abs(value) < _LARGEST else None

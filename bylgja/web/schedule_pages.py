@@ -1,6 +1,6 @@
 """The page that lists schedules, its buttons, and the form that creates or edits a schedule."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from zoneinfo import available_timezones
 
@@ -8,41 +8,36 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Conflict
 
-from bylgja.config.catalog import headings
-from bylgja.config.schedule.loader import load_timetable
+from bylgja.config.catalog import heading, headings
+from bylgja.config.schedule.loader import LIBRARY_KEYS, TARGET_KEYS, load_timetable
+from bylgja.crawl.endings import end_outside
 from bylgja.health.report import system_health
-from bylgja.model.clock import format_duration, parse_duration
+from bylgja.model.causes import skipped
 from bylgja.model.errors import UsageError
 from bylgja.model.health import Check
+from bylgja.model.runs import Run
 from bylgja.model.schedules import Schedule
-from bylgja.schedule.edits import remove_schedule, set_enabled
+from bylgja.queue.broker import is_queueing
+from bylgja.schedule.edits import WrittenSchedule, remove_schedule, set_enabled, written_schedule
 from bylgja.schedule.status import statuses_of, when_in_words
+from bylgja.store.store import open_store
 from bylgja.web.context import workspace
 from bylgja.web.errors import explain
-from bylgja.web.schedules import CUSTOM, ScheduleKeys, keys_of, save_changes, save_new, triggers
+from bylgja.web.schedule_form import (
+    BLANK,
+    KEYS_IN_FORM,
+    changed_keys,
+    fields_of,
+    keys_from,
+    split_names,
+    typed_fields,
+    written_fields,
+)
+from bylgja.web.schedules import save_changes, save_new, triggers
 
 pages = Blueprint("schedules", __name__, url_prefix="/schedules")
 
-_BLANK = {
-    **dict.fromkeys(("name", "cron", "timezone", "target", "workflow", "tags", "incremental"), ""),
-    "frequency": "daily",
-    "time": "09:00",
-    "minute": "0",
-    "weekday": "mon",
-    "monthday": "1",
-    "every": "15m",
-}
-
-_LONGEST_VALUE = 4000
-# For each choice of frequency: the keys that it needs, and the fields that hold them.
-_WHEN = {
-    "hourly": {"frequency": "frequency", "at": "minute"},
-    "daily": {"frequency": "frequency", "at": "time"},
-    "weekly": {"frequency": "frequency", "at": "time", "day": "weekday"},
-    "monthly": {"frequency": "frequency", "at": "time", "day": "monthday"},
-    CUSTOM: {"frequency": "frequency", "cron": "cron"},
-    "every": {"every": "every"},
-}
+_MOST_NAMED = 5
 
 
 @pages.get("")
@@ -50,10 +45,12 @@ def listing() -> str:
     # Read this first, so that the page reloads once more if a run ends while it is being built.
     running = triggers().running()
     timetable = load_timetable(workspace())
+    shown_with_schedule = [each for own in timetable.broken.values() for each in own]
     return render_template(
         "schedules.html",
         statuses=statuses_of(workspace(), timetable.schedules.values()),
-        problems=timetable.errors,
+        broken=timetable.broken,
+        problems=[each for each in timetable.errors if each not in shown_with_schedule],
         running=running,
         cron_problem=_cron_problem(),
         when_in_words=when_in_words,
@@ -63,10 +60,10 @@ def listing() -> str:
 @pages.route("/new", methods=["GET", "POST"])
 def new() -> ResponseReturnValue:
     if request.method != "POST":
-        return _form(_BLANK)
-    fields = _typed_fields(request.form)
+        return _form(BLANK)
+    fields = typed_fields(request.form)
     try:
-        schedule = save_new(workspace(), fields["name"], _keys_from(fields))
+        schedule = save_new(workspace(), fields["name"], keys_from(fields))
     except (UsageError, Conflict) as error:
         status, message = explain(error)
         return _form(fields, error=message), status
@@ -75,15 +72,37 @@ def new() -> ResponseReturnValue:
 
 @pages.route("/<name>/edit", methods=["GET", "POST"])
 def edit(name: str) -> ResponseReturnValue:
-    schedule = load_timetable(workspace()).find(name)
+    timetable = load_timetable(workspace())
+    if name in timetable.broken:
+        return _edit_broken(name, "\n".join(map(str, timetable.broken[name])))
+    schedule = timetable.find(name)
     if request.method != "POST":
-        return _form(_fields_of(schedule), name)
-    fields, first_shown = _typed_fields(request.form), _typed_fields(request.form, "was_")
+        return _form(fields_of(schedule), name)
+    fields, first_shown = typed_fields(request.form), typed_fields(request.form, "was_")
     try:
-        schedule = save_changes(workspace(), name, _changed_keys(fields, first_shown))
+        schedule = save_changes(workspace(), name, changed_keys(fields, first_shown))
     except UsageError as error:
         status, message = explain(error)
         return _form(fields, name, message, first_shown), status
+    return _done(f"Saved {name}: {when_in_words(schedule)}.")
+
+
+def _edit_broken(name: str, problems: str) -> ResponseReturnValue:
+    """Write every field of the form, and remove the faulty keys that the form has no field for."""
+    written = written_schedule(workspace(), name)
+    dropped = [key for key in written.faulty_keys if key not in KEYS_IN_FORM]
+    if request.method != "POST":
+        return _form(written_fields(written), name, problems, broken=written, dropped=dropped)
+    fields = typed_fields(request.form)
+    try:
+        keys = keys_from(fields) | dict.fromkeys(dropped)
+        if written.path[0] != "schedules":
+            keys |= dict.fromkeys((*TARGET_KEYS, *LIBRARY_KEYS))
+        keys = dict.fromkeys(("at", "day")) | keys
+        schedule = save_changes(workspace(), name, keys)
+    except UsageError as error:
+        status, message = explain(error)
+        return _form(fields, name, message, broken=written, dropped=dropped), status
     return _done(f"Saved {name}: {when_in_words(schedule)}.")
 
 
@@ -92,8 +111,33 @@ def run(name: str) -> ResponseReturnValue:
     [status] = statuses_of(workspace(), [load_timetable(workspace()).find(name)])
     if not status.sources:
         return _done(f"{name} has nothing to crawl, so it was not started.", "warning")
+    with open_store(workspace(), create=False) as store:
+        holders = {
+            source: store.locks.holder(source) or "another run"
+            for source in status.sources
+            if store.locks.is_held(source)
+        }
+    why = " ".join(
+        f"{source} is being crawled by {holder}."
+        for source, holder in list(holders.items())[:_MOST_NAMED]
+    )
+    waits = status.schedule.overlap == "wait" or is_queueing(workspace())
+    if len(holders) == len(status.sources) and not waits:
+        _record_skips(status.schedule, holders)
+        return _done(f"{name} was skipped. {why}", "warning")
     triggers().start(workspace(), name)
+    if holders:
+        outcome = "waits for" if waits else "skips"
+        return _done(f"Started {name}, but it {outcome} what is busy. {why}", "warning")
     return _done(f"Started {name}.")
+
+
+def _record_skips(schedule: Schedule, holders: Mapping[str, str]) -> None:
+    with open_store(workspace()) as store:
+        for source, holder in holders.items():
+            begun = Run.begin(schedule.run_request(source), heading(workspace(), source).vertical)
+            detail = f"The source is being crawled by {holder}."
+            end_outside(workspace(), store, skipped(begun, detail, "Run it when that has ended."))
 
 
 @pages.post("/<name>/switch")
@@ -124,21 +168,29 @@ def _form(
     name: str | None = None,
     error: str | None = None,
     first_shown: Mapping[str, str] | None = None,
+    *,
+    broken: WrittenSchedule | None = None,
+    dropped: Sequence[str] = (),
 ) -> str:
     configs = headings(workspace())
-    # Offer the schedule's vertical even if no config has it yet. Otherwise the browser would select
+    # Offer what the schedule names even if no config has it. Otherwise the browser would select
     # the first option, the library.
     kind, _, target = fields["target"].partition(":")
     verticals = {each.vertical for each in configs} | {target if kind == "vertical" else None}
     place = load_timetable(workspace()).paths.get(name, ()) if name else ("schedules",)
+    place = broken.path if broken else place
+    ticked = split_names(fields["sources"])
+    named = (*ticked, target if kind == "source" else "", fields["workflow"])
     return render_template(
         "schedule_form.html",
         fields=fields,
         first_shown=first_shown or fields,
         name=name,
         error=error,
-        sources=[each.name for each in configs],
-        several=target if kind == "source" and "," in target else None,
+        broken=broken,
+        dropped=dropped,
+        sources=sorted({*(each.name for each in configs), *filter(None, named)}),
+        ticked=ticked,
         verticals=sorted(filter(None, verticals)),
         zones=_zones(),
         # A schedule written in a config or under `verticals` always crawls that target.
@@ -149,65 +201,3 @@ def _form(
 @cache
 def _zones() -> list[str]:
     return ["UTC", *sorted(name for name in available_timezones() if "/" in name)]
-
-
-def _fields_of(schedule: Schedule) -> dict[str, str]:
-    """Return the form's fields for an existing schedule."""
-    keys = keys_of(schedule)
-    keys["source"] = ", ".join(schedule.sources)
-    frequency = keys["frequency"] or "every"
-    when = {field: str(keys[key]) for key, field in _WHEN[frequency].items()}
-    if frequency == "hourly":
-        when["minute"] = keys["at"][-2:]
-    elif frequency == "every" and parse_duration(format_duration(keys["every"])) == keys["every"]:
-        when["every"] = format_duration(keys["every"])
-    target = next((f"{key}:{keys[key]}" for key in ("source", "vertical") if keys[key]), "")
-    return {
-        **_BLANK,
-        **when,
-        "name": schedule.name,
-        "frequency": frequency,
-        "timezone": schedule.timezone,
-        "target": target,
-        "workflow": keys["workflow"] or "",
-        "tags": ", ".join(keys["tags"]),
-        "incremental": "on" if schedule.incremental else "",
-    }
-
-
-def _typed_fields(form: Mapping[str, str], prefix: str = "") -> dict[str, str]:
-    return {field: form.get(prefix + field, "").strip() for field in _BLANK}
-
-
-def _changed_keys(fields: Mapping[str, str], first_shown: Mapping[str, str]) -> ScheduleKeys:
-    """Return only the keys that the user changed, so that edits made elsewhere are kept."""
-    before = _keys_from(first_shown)
-    return dict(pair for pair in _keys_from(fields).items() if pair not in before.items())
-
-
-def _keys_from(fields: Mapping[str, str]) -> ScheduleKeys:
-    """Convert the form to schedule.yaml keys, ignoring fields that the form has hidden."""
-    for field, text in fields.items():
-        if len(text) > _LONGEST_VALUE or "\0" in text:
-            raise UsageError(f"{field}: must be up to {_LONGEST_VALUE:,} plain characters.")
-    if fields["frequency"] not in _WHEN:
-        raise UsageError(f"frequency: must be one of {', '.join(_WHEN)}.")
-    needed = _WHEN[fields["frequency"]]
-    if blank := [field for field in needed.values() if not fields[field]]:
-        raise UsageError(f"{blank[0]}: is empty, and this frequency needs it. Fill it in.")
-    when = {key: fields[field] for key, field in needed.items()}
-    how = {"timezone": fields["timezone"] or None, "incremental": bool(fields["incremental"])}
-    return _target(fields) | when | how
-
-
-def _target(fields: Mapping[str, str]) -> ScheduleKeys:
-    keys: ScheduleKeys = {"source": None, "vertical": None, "tags": [], "workflow": None}
-    kind, _, name = fields["target"].partition(":")
-    if kind == "source" and "," in name:
-        return keys | {kind: [each.strip() for each in name.split(",")]}
-    if kind in ("source", "vertical"):
-        return keys | {kind: name}
-    if kind:
-        raise UsageError("target: must be the URL library, a source or a vertical.")
-    tags = [tag.strip() for tag in fields["tags"].split(",") if tag.strip()]
-    return keys | {"tags": tags, "workflow": fields["workflow"] or None}

@@ -16,6 +16,7 @@ from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.schedule.times import WEEKDAYS, day_fields, parse_cron, time_fields
 from bylgja.config.schema import shipped_schema
 from bylgja.config.workspace import Workspace
+from bylgja.model import clock
 from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.runner.processes import trigger_detached
@@ -54,6 +55,9 @@ def schedule_json(status: ScheduleStatus) -> dict[str, Any]:
         "nextRunAt": next(iter(listed["next_runs"]), None),
         "lastRunAt": listed["last_run_at"],
         "lastStatus": listed["last_status"],
+        "retryAt": clock.iso(status.retry_at) if status.retry_at else None,
+        "waiting": listed["waiting"],
+        "skipped": [{"source": run.source, "detail": run.detail} for run in status.skips],
         "overdueSince": listed["overdue_since"],
         "warnings": listed["warnings"],
     }

@@ -96,7 +96,7 @@ def test_in_chromium_a_schedule_is_made_run_and_switched_off_and_its_record_foun
         page.get_by_role("link", name=f"Brass {MARKUP}").click()
         page.get_by_text(LINK, exact=True).click()
         assert page.title() == f"Brass {MARKUP} · bylgja"
-        assert page.locator("script, a[href^='javascript']").count() == 0
+        assert page.locator("body script, a[href^='javascript']").count() == 0
         assert complaints == []
         assert all(url.startswith(web.base) and KEY not in url for url in asked)
 

@@ -80,6 +80,9 @@ _STATE = {
         "nextRunAt": _or_null(_TIME),
         "lastRunAt": _or_null(_TIME),
         "lastStatus": _or_null(_one_of(Status)),
+        "retryAt": _or_null(_TIME),
+        "waiting": _TEXTS,
+        "skipped": _list(_object(source=_TEXT, detail=_or_null(_TEXT))),
         "overdueSince": _or_null(_TIME),
         "warnings": _TEXTS,
     }.items()
@@ -184,6 +187,7 @@ SCHEMAS: dict[str, Schema] = {
         tags=_TEXTS,
         meta={"type": "object"},
         added_at=_TIME,
+        route_enabled=_or_null(_BOOLEAN),
         last_result=_or_null(_one_of(UrlOutcome)),
         last_crawled_at=_or_null(_TIME),
         **dict.fromkeys(("route", "last_message", "last_run_id", "last_source"), _or_null(_TEXT)),
