@@ -130,7 +130,7 @@ def scope_of(page: Page, source: Source) -> Scope | None:
     is_file = page.content_type == ROWS_TYPE or (has_paths and is_data_file(page))
     try:
         document = parse_document(
-            page, options.encoding, "json" if is_file else None, options.max_bytes
+            page, options.encoding, "json" if is_file else None, options.max_sitemap_bytes
         )
         return Scope.of(document)
     except ParseError:
