@@ -26,7 +26,7 @@ from benchmarks.products import FIELDS, Row, f1_scores
 from bylgja.authoring.configtext import ConfigText
 from bylgja.authoring.inputs import PageError, open_client
 from bylgja.authoring.new.command import propose
-from bylgja.authoring.new.plans import Doubt
+from bylgja.authoring.new.plans import ConfigDoubt
 from bylgja.authoring.preview.pages import Previewer
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
@@ -44,7 +44,7 @@ class Outcome:
     """The result of one `new`. `records` has the values by path."""
 
     records: Mapping[str, Row]
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[ConfigDoubt, ...] = ()
     config: str = ""  # empty if `new` refused
     is_right: bool = False
 

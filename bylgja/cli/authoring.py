@@ -244,11 +244,11 @@ def new_command(
       bylgja new lamp https://shop.example/p/desk-lamp --schedule daily --watch price
       bylgja new app https://app.example/catalogue --browser
     """
-    from bylgja.authoring.new.command import Kind, expanded_url, new
+    from bylgja.authoring.new.command import PageKind, expanded_url, new
 
     if page and listing:
         raise UsageError("A URL is either one page or a listing. Give only --page or --listing.")
-    kind: Kind | None = "page" if page else "listing" if listing else None
+    kind: PageKind | None = "page" if page else "listing" if listing else None
     home = current_workspace()
     with practice_site_for_url(home, expanded_url(home, url)) as workspace:
         written = new(

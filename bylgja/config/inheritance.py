@@ -21,15 +21,15 @@ from bylgja.system.files import edited_at
 MOST_BASES = 20
 _OWN_TO_A_SOURCE = ("enabled", "retired", "schedule")
 
-Document = dict[str, Any]
+ConfigJson = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class MergedConfig:
     file: Path
-    document: Document = field(repr=False)  # with its `vars` filled in, and without that key
-    written: Document = field(repr=False)  # with no variable filled in
-    inherited: Document = field(default_factory=dict, repr=False)  # what the bases alone give
+    document: ConfigJson = field(repr=False)  # with its `vars` filled in, and without that key
+    written: ConfigJson = field(repr=False)  # with no variable filled in
+    inherited: ConfigJson = field(default_factory=dict, repr=False)  # what the bases alone give
     bases: tuple[Path, ...] = ()
     holders: Mapping[KeyPath, Path] = field(default_factory=dict)  # the file that set each key
     uses: tuple[VariableUse, ...] = ()  # of its `vars`
@@ -59,7 +59,7 @@ class MergedConfig:
 
 
 def read_config(
-    file: Path, folder: Path | None = None, own: Document | None = None
+    file: Path, folder: Path | None = None, own: ConfigJson | None = None
 ) -> MergedConfig:
     """Return the merged config, or raise ConfigError.
 
@@ -69,10 +69,10 @@ def read_config(
     own = read_json(file) if own is None else own
     if "extends" not in own and "vars" not in own:
         return MergedConfig(file, own, own)
-    bases: dict[Path, Document] = {}
+    bases: dict[Path, ConfigJson] = {}
     _add_bases(bases, folder or file.parent, (file,), own)
     holders: dict[KeyPath, Path] = {}
-    inherited: Document = {}
+    inherited: ConfigJson = {}
     for base, document in bases.items():
         inherited = _merged(inherited, document, (), base, holders)
     written = _merged(inherited, own, (), file, holders)
@@ -87,7 +87,7 @@ def read_config(
     return config
 
 
-def passed_on(document: Document, base: Path, folder: Path) -> Document:
+def passed_on(document: ConfigJson, base: Path, folder: Path) -> ConfigJson:
     """Return a base's keys. One that is itself a source keeps whether and when it runs."""
     kept = _OWN_TO_A_SOURCE if base.parent == folder else ()
     return {key: value for key, value in document.items() if key not in kept}
@@ -106,7 +106,7 @@ def last_edited_at(file: Path) -> datetime | None:
 
 
 def _add_bases(
-    bases: dict[Path, Document], folder: Path, chain: tuple[Path, ...], document: Document
+    bases: dict[Path, ConfigJson], folder: Path, chain: tuple[Path, ...], document: ConfigJson
 ) -> None:
     """Add each base after its own bases. One that is reached twice keeps its first place."""
     file = chain[-1]
@@ -143,8 +143,8 @@ def _named_bases(file: Path, folder: Path, written: object) -> Iterator[tuple[st
 
 
 def _merged(
-    base: Document, over: Document, path: KeyPath, file: Path, holders: dict[KeyPath, Path]
-) -> Document:
+    base: ConfigJson, over: ConfigJson, path: KeyPath, file: Path, holders: dict[KeyPath, Path]
+) -> ConfigJson:
     merged = dict(base)
     for key, value in over.items():
         at = (*path, key)

@@ -4,11 +4,11 @@ import json
 from copy import deepcopy
 from typing import Any
 
-from bylgja.config.inheritance import Document
+from bylgja.config.inheritance import ConfigJson
 from bylgja.config.jsonedit import NULL, Edit, apply_edit
 
 
-def apply_override(text: str, inherited: Document, edit: Edit) -> str:
+def apply_override(text: str, inherited: ConfigJson, edit: Edit) -> str:
     """Do `apply_edit`, where the edit's path and keys may be among the `inherited` ones.
 
     An inherited key is removed with a null. An inherited list is copied before it is edited.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
 from bylgja.data.explode import Explosion
-from bylgja.data.formats import WRITERS, ExportCounts, Writer, write_csv
+from bylgja.data.formats import WRITERS, ExportCounts, FormatWriter, write_csv
 from bylgja.data.merge import MERGE_FIELDS, Merger
 from bylgja.data.names import unknown
 from bylgja.data.search import Matches, checked_query, matching, sample_of, unknown_part
@@ -66,7 +66,7 @@ def export(
         raise UsageError("Choose one of --explode and --merge-by.")
     if isinstance(target, Path):
         check_output(workspace, target)
-    writer: Writer = partial(write_csv, is_raw=True) if is_raw else WRITERS[format_name]
+    writer: FormatWriter = partial(write_csv, is_raw=True) if is_raw else WRITERS[format_name]
     if merge_by is not None:
         with open_store(workspace, create=False) as store, store.snapshot():
             matches, read = _merged(workspace, store, query, merge_by)
@@ -117,7 +117,7 @@ def _merged(workspace: Workspace, store: Store, query: Query, path: str) -> tupl
 
 
 def _write(
-    matches: Matches, target: Path | BinaryIO, writer: Writer, with_bom: bool
+    matches: Matches, target: Path | BinaryIO, writer: FormatWriter, with_bom: bool
 ) -> ExportCounts:
     try:
         # A workbook has temporary files of its own, wherever it is written.

@@ -101,9 +101,9 @@ def write_xlsx(file: BinaryIO, columns: Sequence[str], records: Iterable[Flat]) 
     return written
 
 
-Writer = Callable[[BinaryIO, Sequence[str], Iterable[Flat]], ExportCounts]
+FormatWriter = Callable[[BinaryIO, Sequence[str], Iterable[Flat]], ExportCounts]
 
-WRITERS: dict[str, Writer] = {
+WRITERS: dict[str, FormatWriter] = {
     "json": write_json,
     "jsonl": write_jsonl,
     "csv": write_csv,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bylgja.authoring.configtext import ConfigText
-from bylgja.config.inheritance import Document
+from bylgja.config.inheritance import ConfigJson
 from bylgja.config.jsonedit import Edit, rename_key
 from bylgja.config.keypath import KeyPath
 from bylgja.extract.fields.expressions import Expression
@@ -27,7 +27,7 @@ _REQUEST_KEYS = (
     "steps",
 )
 
-_Parts = Iterator[tuple[KeyPath, Document]]
+_Parts = Iterator[tuple[KeyPath, ConfigJson]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,22 +118,22 @@ def _parts(value: Any, pattern: str, path: KeyPath = ()) -> _Parts:
                 yield from _parts(each, rest, (*path, key))
 
 
-def _field_groups(document: Document) -> _Parts:
+def _field_groups(document: ConfigJson) -> _Parts:
     for pattern in ("fields", "listing.fields", "sources.*.follow.*.fields"):
         yield from _parts(document, pattern)
 
 
-def _definitions(document: Document) -> _Parts:
+def _definitions(document: ConfigJson) -> _Parts:
     """Yield the objects whose keys are the names of fields."""
     yield from _field_groups(document)
     yield from _parts(document, "sources.*.meta")
     yield from _parts(document, "sources.*.each")
 
 
-_Reference = tuple[KeyPath, Document, str, Callable[[str], str]]
+_Reference = tuple[KeyPath, ConfigJson, str, Callable[[str], str]]
 
 
-def _references(document: Document, rename: FieldRename) -> Iterator[_Reference]:
+def _references(document: ConfigJson, rename: FieldRename) -> Iterator[_Reference]:
     """Yield each key that may refer to the field, with its object and the way to rename it."""
     keys: list[tuple[str, str, Callable[[str], str]]] = [
         ("", "key", rename.path),
@@ -158,7 +158,7 @@ def _references(document: Document, rename: FieldRename) -> Iterator[_Reference]
         yield from _in_expressions(path, group, rename)
 
 
-def _in_expressions(path: KeyPath, group: Document, rename: FieldRename) -> Iterator[_Reference]:
+def _in_expressions(path: KeyPath, group: ConfigJson, rename: FieldRename) -> Iterator[_Reference]:
     for at, field in _parts(group, "*", path):
         yield at, field, "deps", rename.path
         yield at, field, "expression", rename.expression

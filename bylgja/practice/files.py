@@ -7,7 +7,7 @@ from html import escape
 from io import BytesIO, StringIO
 from zipfile import ZipFile, ZipInfo
 
-from bylgja.practice.inventory import DEPARTMENTS, FIRST_DATE, Product, products
+from bylgja.practice.inventory import DEPARTMENTS, FIRST_DATE, ShopItem, products
 from bylgja.practice.pages import Reply, SiteRequest, not_found, page
 
 _DAYS_LISTED = 3
@@ -65,7 +65,7 @@ def _price_lists(request: SiteRequest) -> dict[str, int]:
     return {f"prices-{FIRST_DATE + timedelta(day - 1)}.csv": max(day, 1) for day in days}
 
 
-def _as_csv(wares: list[Product]) -> str:
+def _as_csv(wares: list[ShopItem]) -> str:
     text = StringIO()
     rows = ((each.sku, each.title, f"{each.price:.2f}") for each in wares)
     csv.writer(text).writerows([("SKU", "Product name", "Unit price (EUR)"), *rows])

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from bylgja.practice.inventory import DEPARTMENTS, Product, products
+from bylgja.practice.inventory import DEPARTMENTS, ShopItem, products
 from bylgja.practice.pages import Reply, SiteRequest, cards, json_reply, not_found, page
 
 _REVIEWERS = ("Ada", "Bo", "Cleo", "Dag", "Emi", "Finn")
@@ -47,5 +47,5 @@ def manual(request: SiteRequest, sku: str) -> Reply:
     return Reply(f"{product.title}\n\nWipe it with a dry cloth.\n", "text/plain")
 
 
-def _find(request: SiteRequest, sku: str) -> Product | None:
+def _find(request: SiteRequest, sku: str) -> ShopItem | None:
     return next((each for each in products(request.look.day) if each.sku == sku), None)

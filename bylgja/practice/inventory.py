@@ -65,7 +65,7 @@ class Company:
 
 
 @dataclass(frozen=True, slots=True)
-class Product:
+class ShopItem:
     id: int
     slug: str
     sku: str
@@ -99,7 +99,7 @@ def companies(day: int) -> tuple[Company, ...]:
 
 
 @lru_cache(maxsize=4)
-def products(day: int) -> tuple[Product, ...]:
+def products(day: int) -> tuple[ShopItem, ...]:
     return tuple(_product(number, day) for number in _numbers(day, count=36, daily=2))
 
 
@@ -142,7 +142,7 @@ def _company(number: int) -> Company:
     )
 
 
-def _product(number: int, day: int) -> Product:
+def _product(number: int, day: int) -> ShopItem:
     dice = Random(f"product {number}")
     department = _nth(DEPARTMENTS, number)
     ware, material = _nth(_WARES[department], number), dice.choice(_MATERIALS)
@@ -152,7 +152,7 @@ def _product(number: int, day: int) -> Product:
     priced_on = next(moves, 1)
     # Consecutive moves take different factors, so that a move always changes the price.
     factor = (0.8, 1.1, 0.88, 1.2)[(number + priced_on // 5) % 4] if priced_on > 1 else 1
-    return Product(
+    return ShopItem(
         id=number,
         slug=_slug(number, title),
         sku=f"{department[:2].upper()}-{1000 + number}",

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from bylgja.practice.inventory import DEPARTMENTS, Product, products
+from bylgja.practice.inventory import DEPARTMENTS, ShopItem, products
 from bylgja.practice.pages import NOTICE, PAGE_SIZE, Reply, SiteRequest, json_reply, page
 
 # These never change, because several processes may share the work of serving the site.
@@ -51,7 +51,7 @@ def register(request: SiteRequest) -> Reply:
     return page(request, "Register", content)
 
 
-def _table(found: list[Product], number: int) -> str:
+def _table(found: list[ShopItem], number: int) -> str:
     rows = "\n".join(
         f'<tr class="row"><td class="sku">{each.sku}</td><td class="name">{escape(each.title)}</td>'
         "</tr>"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from bylgja.practice.inventory import DEPARTMENTS, Product, products
+from bylgja.practice.inventory import DEPARTMENTS, ShopItem, products
 from bylgja.practice.pages import (
     NOTICE,
     PAGE_SIZE,
@@ -86,7 +86,7 @@ def _built_by_script(request: SiteRequest, title: str, content: str) -> Reply:
     return page(request, title, '<p class="empty">Loading…</p>\n<script src="/app.js"></script>')
 
 
-def _find(request: SiteRequest, slug: str) -> Product | None:
+def _find(request: SiteRequest, slug: str) -> ShopItem | None:
     return next((each for each in products(request.look.day) if each.slug == slug), None)
 
 
@@ -94,7 +94,7 @@ def _listing(request: SiteRequest, section: str) -> str:
     return f"<h1>Shop</h1>\n{cards(request, _cards(products(request.look.day), section))}"
 
 
-def _cards(shown: Iterable[Product], section: str) -> list[str]:
+def _cards(shown: Iterable[ShopItem], section: str) -> list[str]:
     return [
         f"""<li class="product">
 <h2><a href="/{section}/p/{product.slug}">{escape(product.title)}</a></h2>
@@ -104,7 +104,7 @@ def _cards(shown: Iterable[Product], section: str) -> list[str]:
     ]
 
 
-def _detail(request: SiteRequest, product: Product) -> str:
+def _detail(request: SiteRequest, product: ShopItem) -> str:
     rows = {
         "SKU": product.sku,
         "Department": product.department,
@@ -171,7 +171,7 @@ def api_detail(request: SiteRequest, number: str) -> Reply:
     return json_reply(_summary(request, product) | more)
 
 
-def _summary(request: SiteRequest, product: Product) -> dict[str, object]:
+def _summary(request: SiteRequest, product: ShopItem) -> dict[str, object]:
     return {
         "id": product.id,
         "sku": product.sku,

@@ -3,7 +3,7 @@
 import json
 from html import escape
 
-from bylgja.practice.inventory import Product, jobs, products
+from bylgja.practice.inventory import ShopItem, jobs, products
 from bylgja.practice.pages import PAGE_SIZE, Reply, SiteRequest, json_reply, page
 
 
@@ -12,7 +12,7 @@ def ranges(request: SiteRequest) -> Reply:
     return page(request, "Showroom", f'<h1>Showroom</h1><ul class="cards">{boxes}</ul>')
 
 
-def _range(product: Product) -> str:
+def _range(product: ShopItem) -> str:
     sizes = {"Small": f"€{product.price:.2f}", "Large": f"€{product.price + 10:.2f}", "Custom": ""}
     variants = "".join(
         f'<li class="variant"><b class="size">{size}</b> '

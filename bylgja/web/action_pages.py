@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Conflict, TooManyRequests
 
 from bylgja.alerts.commands import list_alerts
-from bylgja.authoring.new.command import Kind
+from bylgja.authoring.new.command import PageKind
 from bylgja.data.runs import get_run
 from bylgja.health.report import system_health
 from bylgja.model.alerts import SETTING
@@ -57,7 +57,7 @@ def new_source() -> str:
 @pages.post("/sources/new")
 def draft_source() -> ResponseReturnValue:
     form = request.form
-    kind = next((each for each in get_args(Kind) if each == form.get("kind")), None)
+    kind = next((each for each in get_args(PageKind) if each == form.get("kind")), None)
     asked = DraftRequest(form.get("url", ""), _new_field(), kind, "browser" in form)
     try:
         return _to_task(adding.start_draft(asked))

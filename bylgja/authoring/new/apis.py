@@ -7,7 +7,7 @@ from itertools import islice
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from bylgja.authoring.analysis.elements import slug
-from bylgja.authoring.new.plans import Doubt, SitePages, without_blanks
+from bylgja.authoring.new.plans import ConfigDoubt, SitePages, without_blanks
 from bylgja.authoring.new.rows import RowList, json_nodes
 from bylgja.extract.jsondata import as_text
 from bylgja.model.fetching import Page, Request
@@ -61,7 +61,7 @@ class ApiPaging:
         counts = ((path, v) for path, v in self._named(_TOTAL) if type(v) is int)
         self._total = next(((p, int(v)) for p, v in counts if int(v) >= len(items.rows)), None)
 
-    def origin(self) -> tuple[dict[str, Value], list[Doubt]]:
+    def origin(self) -> tuple[dict[str, Value], list[ConfigDoubt]]:
         """Return the element of `sources`, and the doubt if it may stop too early."""
         if "{n}" in self._site.url:
             return self._site.origin(), []
@@ -79,7 +79,7 @@ class ApiPaging:
         reason = (
             f"{has_more}, but no way to the second page worked. The config reads only the first."
         )
-        return self._site.origin(), [Doubt("paging", reason)] if has_more else []
+        return self._site.origin(), [ConfigDoubt("paging", reason)] if has_more else []
 
     def _rows_of(self, url: str) -> set[str]:
         page = self._site.page(Request(url, "listing"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from bylgja.authoring.analysis.listings import find_boxes, links_of
 from bylgja.authoring.new.featured import with_featured
 from bylgja.authoring.new.listing import (
-    Layout,
+    ListSelectors,
     layout_of,
 )
 from bylgja.authoring.new.paging import Turn, turns
@@ -27,7 +27,7 @@ _WEAKEST_TURNING = 0.05  # as a share of the best list's score
 @dataclass(frozen=True, slots=True)
 class ListOption:
     items: ItemList
-    layout: Layout
+    layout: ListSelectors
     turns: bool = False  # the second page shows other items in it
 
 
@@ -70,7 +70,7 @@ class ListChooser:
                 layout = layout_of(items, scope, second, with_boxes=True) or option.layout
                 if second and layout.links and layout.boxes and not self._has_examples:
                     is_as_good = items_on(layout.boxes, second) == items_on(layout.links, second)
-                    layout = layout if is_as_good else Layout(layout.links, None)
+                    layout = layout if is_as_good else ListSelectors(layout.links, None)
                 option = replace(option, items=items, layout=layout)
             options.append(option)
         return options
@@ -92,9 +92,9 @@ class ListChooser:
             return None
         listing = Listing(link_selector=", ".join(found))
         is_clean = set(links_of(find_boxes(listing, self._scope))) == items.urls
-        return ListOption(items, Layout(listing, None), turns=True) if is_clean else None
+        return ListOption(items, ListSelectors(listing, None), turns=True) if is_clean else None
 
-    def newness(self, layout: Layout, second: Scope) -> bool | None:
+    def newness(self, layout: ListSelectors, second: Scope) -> bool | None:
         """Return whether the second page shows new items in the list, or None if it lacks it."""
         found = items_on(layout.listing, second)
         fresh = found - items_on(layout.listing, self._scope)

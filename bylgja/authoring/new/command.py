@@ -13,7 +13,7 @@ from bylgja.authoring.new.data import DataPlanner, is_csv_text
 from bylgja.authoring.new.failures import failure
 from bylgja.authoring.new.feeds import plan_xml
 from bylgja.authoring.new.pages import PagePlanner
-from bylgja.authoring.new.plans import Doubt, Examples, Plan, SitePages, without_blanks
+from bylgja.authoring.new.plans import ConfigDoubt, Examples, Plan, SitePages, without_blanks
 from bylgja.authoring.preview.command import preview_live
 from bylgja.authoring.preview.pages import Preview
 from bylgja.config.catalog import config_file, name_fault
@@ -29,7 +29,7 @@ from bylgja.model.files import format_named
 from bylgja.model.records import Value
 from bylgja.system.files import replacing
 
-Kind = Literal["page", "listing"]
+PageKind = Literal["page", "listing"]
 
 _LONGEST_EXAMPLE = 5000
 _FREQUENCIES = ("hourly", "daily", "weekly", "monthly")
@@ -40,7 +40,7 @@ class NewConfig:
     file: Path
     text: str
     preview: Preview  # has the sample records
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[ConfigDoubt, ...] = ()
 
 
 def new(
@@ -50,7 +50,7 @@ def new(
     examples: Sequence[str] = (),
     with_browser: bool = False,
     *,
-    kind: Kind | None = None,
+    kind: PageKind | None = None,
     schedule: str | None = None,
     watch: Sequence[str] = (),
 ) -> NewConfig:
@@ -69,7 +69,7 @@ def propose(
     examples: Sequence[str] = (),
     with_browser: bool = False,
     *,
-    kind: Kind | None = None,
+    kind: PageKind | None = None,
     schedule: str | None = None,
     watch: Sequence[str] = (),
     public_only: bool = False,
@@ -120,7 +120,7 @@ def save(config: NewConfig) -> None:
         raise _exists(config.file) from None
 
 
-def _plan(site: SitePages, examples: Examples, kind: Kind | None) -> Plan:
+def _plan(site: SitePages, examples: Examples, kind: PageKind | None) -> Plan:
     request = Extractor(site.source).first_steps()[0].request
     if format_named(request.url):
         request = replace(request, purpose="file", file_rule="if_named")
@@ -157,7 +157,7 @@ def _plan(site: SitePages, examples: Examples, kind: Kind | None) -> Plan:
     return plan
 
 
-def _preview_doubts(plan: Plan, preview: Preview) -> list[Doubt]:
+def _preview_doubts(plan: Plan, preview: Preview) -> list[ConfigDoubt]:
     doubts = []
     is_doubted = any(each.part == "paging" for each in plan.doubts)
     for view in preview.listings[:1]:
@@ -165,9 +165,9 @@ def _preview_doubts(plan: Plan, preview: Preview) -> list[Doubt]:
             reason = (
                 f"The config does not follow the control {view.control!r}, so it reads one page."
             )
-            doubts.append(Doubt("paging", f"{reason} The recipes show how to click it."))
+            doubts.append(ConfigDoubt("paging", f"{reason} The recipes show how to click it."))
     if failed := next((each for each in preview.records if each.problem), None):
-        doubts.append(Doubt("items", f"{failed.url} gives no record: {failed.problem}."))
+        doubts.append(ConfigDoubt("items", f"{failed.url} gives no record: {failed.problem}."))
     return doubts
 
 

@@ -12,7 +12,7 @@ from bylgja.authoring.inputs import scope_of
 from bylgja.authoring.new.apis import ApiPaging
 from bylgja.authoring.new.listing import FIRST_ITEMS, draft_listing, draft_pages, layout_of
 from bylgja.authoring.new.plans import (
-    Doubt,
+    ConfigDoubt,
     Examples,
     Plan,
     SitePages,
@@ -20,7 +20,7 @@ from bylgja.authoring.new.plans import (
     without_blanks,
 )
 from bylgja.authoring.new.ranking import PageLists
-from bylgja.authoring.new.rows import Row, RowFields, RowList, json_nodes, row_lists
+from bylgja.authoring.new.rows import RowFields, RowList, SampleRow, json_nodes, row_lists
 from bylgja.authoring.new.selectors import selector_of
 from bylgja.config.source import Field, FileOptions
 from bylgja.extract.document import Document, Scope, parse_document
@@ -45,7 +45,7 @@ _CLOSE_RIVAL = 0.6
 _MOST_SCRIPTS = 12
 _NAMES_OF_A_RECORD = {"id", "sku", "slug", "uuid", "price"}
 _NAME_KEY = re.compile(r'(?:name|title|headline|label|sku|slug|text|id)"\s*:', re.I)
-_NO_KEY = Doubt(
+_NO_KEY = ConfigDoubt(
     "key",
     "No field identifies an item, so an item that changes counts as a new record. Set `key`.",
 )
@@ -74,7 +74,7 @@ class DataPlanner:
         fields = self._fields(RowFields([data], scope.document)) if isinstance(data, dict) else {}
         if not fields:
             return next(as_listing, None)
-        doubt = Doubt(
+        doubt = ConfigDoubt(
             "kind", "The reply was taken for one record. If its list is meant, add --listing."
         )
         doubts = (doubt,) if lists and len(lists[0].rows) > 1 else ()
@@ -92,7 +92,9 @@ class DataPlanner:
             if layout := layout_of(items, inner, with_boxes=True):
                 draft = draft_listing(layout, inner, self._examples, self._site.detail)
                 keys = draft.document({"path": path, "as": "html"})
-                doubt = Doubt("paging", "The config reads only this reply. Add {n} to its URL.")
+                doubt = ConfigDoubt(
+                    "paging", "The config reads only this reply. Add {n} to its URL."
+                )
                 doubts = () if "{n}" in self._site.url else (doubt,)
                 if draft.is_whole:
                     return Plan({"sources": [self._site.origin()], **keys}, doubts)
@@ -133,7 +135,7 @@ class DataPlanner:
             for rival in lists[1:2] if not self._examples else ():
                 if rival.score > _CLOSE_RIVAL * items.score:
                     reason = f"{rival.path}, of {count_of(len(rival.rows), 'item')}, fits as well."
-                    doubts.append(Doubt("items", f"{reason} To choose it, use --example."))
+                    doubts.append(ConfigDoubt("items", f"{reason} To choose it, use --example."))
             yield Plan({"sources": [origin], **keys}, tuple(doubts))
 
     def _data_of(self, page: Page) -> list[Value]:
@@ -263,5 +265,5 @@ def _as_list(value: Value) -> list[Value]:
     return value if isinstance(value, list) else []
 
 
-def _objects(value: Value) -> list[Row]:
+def _objects(value: Value) -> list[SampleRow]:
     return [each for each in _as_list(value) if isinstance(each, dict)]

@@ -16,7 +16,7 @@ from bylgja.authoring.analysis.pagers import is_in_pager, next_link_score
 from bylgja.authoring.new.evidence import declared_links
 from bylgja.authoring.new.featured import left_out
 from bylgja.authoring.new.fields import is_menu_entry
-from bylgja.authoring.new.plans import Doubt
+from bylgja.authoring.new.plans import ConfigDoubt
 from bylgja.authoring.new.ranking import ItemList, PageLists
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
@@ -42,13 +42,13 @@ def list_doubts(
     rivals: Sequence[ItemList],
     boxes: Sequence[Box],
     second: Scope | None,
-) -> Iterator[Doubt]:
+) -> Iterator[ConfigDoubt]:
     """`boxes` are what the config finds on the first page, and `second` is the next page."""
     scope, found, count = lists.scope, set(links_of(boxes)), len(boxes)
     repeated = set(page_links(second).values()) if second else set()
 
-    def doubt(reason: str) -> Doubt:
-        return Doubt("items", reason)
+    def doubt(reason: str) -> ConfigDoubt:
+        return ConfigDoubt("items", reason)
 
     if chosen.weight < 1 and not chosen.is_paged:
         yield doubt("The list stands in what looks like a menu, a sidebar or a widget.")
@@ -90,7 +90,7 @@ def _overlap(one: ItemList, other: ItemList) -> bool:
     return is_interleaved or is_within(one, other) or is_within(other, one)
 
 
-def unpaged_doubts(scope: Scope, count: int, found: set[str]) -> Iterator[Doubt]:
+def unpaged_doubts(scope: Scope, count: int, found: set[str]) -> Iterator[ConfigDoubt]:
     """Look for signs of further pages, if the config has no paging. `found` has its links."""
     onward = [url for url, links in next_links(scope).items() if next_link_score(links[0]) > 1.5]
     onward += (url for url, links in following_numbers(scope).items() if is_in_pager(links[0]))
@@ -102,13 +102,13 @@ def unpaged_doubts(scope: Scope, count: int, found: set[str]) -> Iterator[Doubt]
         reason = f"The page speaks of {total.count:,} items, but only {count:,} were found."
     else:
         return
-    yield Doubt("paging", f"{reason} The config reads only the first page.")
+    yield ConfigDoubt("paging", f"{reason} The config reads only the first page.")
 
 
-def field_doubts(fields: Sequence[Field], samples: Sequence[Sample]) -> Iterator[Doubt]:
+def field_doubts(fields: Sequence[Field], samples: Sequence[Sample]) -> Iterator[ConfigDoubt]:
     for rule in fields if samples else ():
         if reason := next(_field_reasons(rule, samples), None):
-            yield Doubt(f"fields.{rule.name}", reason)
+            yield ConfigDoubt(f"fields.{rule.name}", reason)
 
 
 def _field_reasons(rule: Field, samples: Sequence[Sample]) -> Iterator[str]:

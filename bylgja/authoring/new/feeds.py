@@ -13,7 +13,7 @@ from bylgja.authoring.new.doubts import field_doubts
 from bylgja.authoring.new.guesses import normalized, typed_guesses
 from bylgja.authoring.new.listing import FIRST_ITEMS, ConfigDraft, draft_pages, key_of, spread
 from bylgja.authoring.new.plans import (
-    Doubt,
+    ConfigDoubt,
     Examples,
     Plan,
     SitePages,
@@ -80,9 +80,11 @@ def plan_xml(site: SitePages, scope: Scope, examples: Examples) -> Plan | Config
         if folder := _shared_folder(usual):
             start["match"] = re.escape(folder).replace("\\-", "-")
             advice = f"Only those under {folder} are read; edit `match` to change that."
-        doubts.append(Doubt("items", f"{reason} {advice}"))
+        doubts.append(ConfigDoubt("items", f"{reason} {advice}"))
     if site.errors:
-        doubts.append(Doubt("items", f"Some pages failed, such as {error_text(site.errors[0])}"))
+        doubts.append(
+            ConfigDoubt("items", f"Some pages failed, such as {error_text(site.errors[0])}")
+        )
     document: dict[str, Value] = {
         "sources": [start],
         "listing": without_blanks({"fields": field_keys(own)}),

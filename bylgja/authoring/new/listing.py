@@ -33,7 +33,7 @@ _ON_A_SHARED_PAGE = 6.0
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ListSelectors:
     """The selectors of one list on the page."""
 
     links: Listing | None  # finds just the links
@@ -48,17 +48,17 @@ class Layout:
 
 def layout_of(
     items: ItemList, scope: Scope, second: Scope | None = None, with_boxes: bool = False
-) -> Layout | None:
+) -> ListSelectors | None:
     """Return None if no selector finds the list. `second` is the listing's next page."""
     if not items.has_links:
         css = find_item_selector(items.boxes, scope)
-        return Layout(None, Listing(item_selector=css)) if css else None
+        return ListSelectors(None, Listing(item_selector=css)) if css else None
     links = LinkSelectors(scope, second).listing(items.parts)
     boxes = box_listing(items.parts, scope) if with_boxes or not links else None
-    return Layout(links, boxes) if links or boxes else None
+    return ListSelectors(links, boxes) if links or boxes else None
 
 
-def line_layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
+def line_layouts(scope: Scope, examples: Sequence[str]) -> Iterator[ListSelectors]:
     """Yield lists of plain lines, like `<li>Lamp, $12</li>`, if one line has every example."""
     wanted = [normalized(example) for example in examples]
     shown = texts(scope) if wanted else {}
@@ -67,7 +67,7 @@ def line_layouts(scope: Scope, examples: Sequence[str]) -> Iterator[Layout]:
     groups = [group for group in by_role(lines) if len(group) > 2 and showing.intersection(group)]
     for group in groups[:_LINE_LISTS_TRIED]:
         if css := find_item_selector(list(group), scope):
-            yield Layout(None, Listing(item_selector=css))
+            yield ListSelectors(None, Listing(item_selector=css))
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +112,7 @@ class _Option:
 
 
 def draft_listing(
-    layout: Layout, scope: Scope, examples: Examples, fetch: Callable[[str], Scope | None]
+    layout: ListSelectors, scope: Scope, examples: Examples, fetch: Callable[[str], Scope | None]
 ) -> ConfigDraft:
     listing = layout.boxes or layout.links
     assert listing

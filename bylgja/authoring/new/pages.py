@@ -16,7 +16,7 @@ from bylgja.authoring.new.failures import failure
 from bylgja.authoring.new.featured import with_featured
 from bylgja.authoring.new.listing import (
     ConfigDraft,
-    Layout,
+    ListSelectors,
     draft_listing,
     draft_pages,
     line_layouts,
@@ -24,7 +24,7 @@ from bylgja.authoring.new.listing import (
 from bylgja.authoring.new.paging import paged_origins
 from bylgja.authoring.new.plans import (
     LOGIN,
-    Doubt,
+    ConfigDoubt,
     Examples,
     Plan,
     SitePages,
@@ -129,17 +129,17 @@ class PagePlanner:
         prose = sum(size for each in outside if (size := outline.size(each)) > 100)
         return prose > max(500, 2 * sum(map(outline.size, boxes)))
 
-    def _page_doubt(self) -> Doubt | None:
+    def _page_doubt(self) -> ConfigDoubt | None:
         best = self._best
         if self._confidence >= _SURELY_A_PRODUCT or not (best and self._has_list):
             return None
-        return Doubt(
+        return ConfigDoubt(
             "kind",
             f"The page was taken for one record, but it also lists {count_of(best.count, 'item')}. "
             "If they are meant, add --listing.",
         )
 
-    def _as_page(self, doubt: Doubt | None = None, least: int = 1) -> Iterator[Plan]:
+    def _as_page(self, doubt: ConfigDoubt | None = None, least: int = 1) -> Iterator[Plan]:
         samples = [Sample(Box(self._scope))]
         draft = draft_pages(samples, self._examples)
         if not draft.is_whole or (not self._examples and len(draft.fields) < least):
@@ -195,30 +195,30 @@ class PagePlanner:
         doubts += field_doubts(draft.fields, draft.pages)
         if errors := self._site.errors:
             reason = f"Some of the items' pages could not be used, such as {error_text(errors[0])}"
-            doubts.append(Doubt("items", reason))
+            doubts.append(ConfigDoubt("items", reason))
         if draft.is_scattered:
             reason = "The examples were not all found on one item, so some may match by chance."
-            doubts.append(Doubt("items", reason))
+            doubts.append(ConfigDoubt("items", reason))
         if not (draft.key or draft.listing.link_selector):
             reason = "No field identifies an item, so one that changes counts as a new record."
-            doubts.append(Doubt("key", f"{reason} Set `key`."))
+            doubts.append(ConfigDoubt("key", f"{reason} Set `key`."))
         return Plan({"sources": origins, **draft.document()}, tuple(doubts))
 
     def _around_items(
         self, listing: Listing, option: ListOption | None, options: list[ListOption]
-    ) -> tuple[list[Value], list[Doubt]]:
+    ) -> tuple[list[Value], list[ConfigDoubt]]:
         """Return the config's `sources`, and the doubts about the items and the paging."""
         scope, turn, doubts = self._scope, self._chooser.turn, []
         boxes = find_boxes(listing, scope)
         if self._kind is None and self._confidence >= _PERHAPS_A_PRODUCT:
             reason = "The page was taken for a listing, but it may be one product's own."
-            doubts.append(Doubt("kind", f"{reason} If it is, add --page."))
+            doubts.append(ConfigDoubt("kind", f"{reason} If it is, add --page."))
         if option:
             rivals = [each.items for each in options if each is not option]
             items = replace(option.items, is_paged=option.items.is_paged or option.turns)
             doubts += list_doubts(self._lists, items, rivals, boxes, turn[1] if turn else None)
         origins = None
-        if turn and self._chooser.newness(Layout(listing, None), turn[1]):
+        if turn and self._chooser.newness(ListSelectors(listing, None), turn[1]):
 
             def has_items(url: str) -> bool:
                 return bool(items_on(listing, self._site.listing(Request(url, "listing"))))

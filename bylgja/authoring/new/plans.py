@@ -31,7 +31,7 @@ _FIELD_OPTIONS = ("multiple", "type", "decimal_separator", "date_order", "option
 
 
 @dataclass(frozen=True, slots=True)
-class Doubt:
+class ConfigDoubt:
     """A reason to check a part of the config.
 
     `part` is `kind` (one page or a listing), `items`, `paging`, `key` or `fields.NAME`.
@@ -44,7 +44,7 @@ class Doubt:
 @dataclass(frozen=True, slots=True)
 class Plan:
     document: dict[str, Value]  # the config keys that say what to crawl
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[ConfigDoubt, ...] = ()
     notes: tuple[str, ...] = ()
 
 

@@ -19,7 +19,7 @@ from bylgja.extract.listing.boxes import Box
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value, is_filled
 
-Row = dict[str, Value]
+SampleRow = dict[str, Value]
 
 _DEEPEST_LIST = 9
 _DEEPEST_FIELD = 3
@@ -40,7 +40,7 @@ _LINK_NAMES = ("url", "link", "href", "permalink", "html_url")
 @dataclass(frozen=True, slots=True)
 class RowList:
     path: str
-    rows: tuple[Row, ...]
+    rows: tuple[SampleRow, ...]
     score: float
 
 
@@ -81,7 +81,7 @@ def _children(path: str, value: Value) -> Iterator[tuple[str, Value]]:
         yield from ((f"{path}[{index}]", each) for index, each in enumerate(value))
 
 
-def _rows_of(value: Value) -> list[Row]:
+def _rows_of(value: Value) -> list[SampleRow]:
     """Return the objects of a list, or of an object whose keys are their identifiers."""
     is_keyed = isinstance(value, dict) and len(value) > 2
     members = list(value.values()) if isinstance(value, dict) and is_keyed else value
@@ -100,7 +100,7 @@ def _joined(start: str, key: str) -> str:
     return f"{start}.{spelled}" if start else spelled
 
 
-def _leaves(row: Row, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Value]]:
+def _leaves(row: SampleRow, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Value]]:
     for key, value in row.items():
         if not isinstance(value, dict):
             yield (*keys, key), value
@@ -115,7 +115,9 @@ def _path(keys: Sequence[str]) -> str:
 class RowFields:
     """Writes the fields for some rows. `is_text` says that their cells have no types."""
 
-    def __init__(self, rows: Sequence[Row], document: Document, is_text: bool = False) -> None:
+    def __init__(
+        self, rows: Sequence[SampleRow], document: Document, is_text: bool = False
+    ) -> None:
         # The rows may have come out of a page, in which a path would look for a script.
         document = replace(document, format="json", html=None, memo={})
         self._rows = rows[:_ROWS_TRIED]
@@ -127,7 +129,7 @@ class RowFields:
                 if is_filled(value):
                     self._columns.setdefault(keys, []).append(value)
 
-    def _sample(self, row: Row) -> Sample:
+    def _sample(self, row: SampleRow) -> Sample:
         return Sample(Box(Scope(self._document, data=row, is_box=True)))
 
     def detected(self, is_nested: bool = False) -> dict[str, Value]:

@@ -19,7 +19,7 @@ from bylgja.authoring.repair.outcomes import (
     paging_proposal,
     within_keys,
 )
-from bylgja.authoring.repair.sampling import Identities, item_scopes, json_items
+from bylgja.authoring.repair.sampling import RecordMatcher, item_scopes, json_items
 from bylgja.authoring.repair.structured import content_of, relocated
 from bylgja.config.jsonedit import Edit
 from bylgja.config.source import Listing, Source, Within
@@ -50,7 +50,7 @@ def repair_listing_within(
     if not (old.within and scope) or item_scopes(source, page):
         return None
     content = page.body.decode(errors="replace")
-    known = (text for by_text in Identities(source, stored).by_text for text in by_text)
+    known = (text for by_text in RecordMatcher(source, stored).by_text for text in by_text)
     shown = list(islice((text for text in known if len(text) > 3 and text in content), 20))
 
     def count(steps: tuple[Within, ...]) -> int:
@@ -72,7 +72,7 @@ def repair_json_items(
     source: Source, scopes: Sequence[Scope], stored: StoredRecords
 ) -> Proposal | Unresolved | None:
     """Repair `items_path`, `link_path` and `link_template`. Return None if they work."""
-    old, identities = source.listing or Listing(), Identities(source, stored)
+    old, identities = source.listing or Listing(), RecordMatcher(source, stored)
 
     def known(listing: Listing) -> int:
         return len(_records(listing, scopes, identities))
@@ -113,7 +113,7 @@ def repair_json_paging(
 ) -> Iterator[Proposal | Unresolved]:
     """Repair `next_path` or `cursor_path`, and `total_path`."""
     rules, listing = source.origins[step.origin].pagination, source.listing or Listing()
-    scopes, identities = item_scopes(source, page), Identities(source, stored)
+    scopes, identities = item_scopes(source, page), RecordMatcher(source, stored)
     here = _records(listing, scopes, identities)
     outside = [(p, v) for scope in scopes for p, v in json_paths(scope.data) if "[" not in p]
 
@@ -163,7 +163,7 @@ def _unlinked(listing: Listing) -> Listing:
 
 
 def _records(
-    listing: Listing, scopes: Sequence[Scope], identities: Identities
+    listing: Listing, scopes: Sequence[Scope], identities: RecordMatcher
 ) -> dict[str, tuple[Record, Scope]]:
     """Return the stored records among the items, by key, each with its item."""
     items = (box.scope for scope in scopes for box in json_items(_unlinked(listing), scope))
@@ -178,7 +178,7 @@ def _has_stored_links(
 
 
 def _link_options(
-    listing: Listing, scopes: Sequence[Scope], identities: Identities
+    listing: Listing, scopes: Sequence[Scope], identities: RecordMatcher
 ) -> Iterator[Listing]:
     record, item = next(iter(_records(listing, scopes, identities).values()))
     parts = [(p, text) for p, v in json_paths(item.data) if (text := link_text(v))]

@@ -55,7 +55,7 @@ class Case:
 
 def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> list[Case]:
     """Return a case for each of the listing's boxes that shows a stored record."""
-    listing, identities = source.listing, Identities(source, stored)
+    listing, identities = source.listing, RecordMatcher(source, stored)
     if listing is None:
         return []
     pairs: list[tuple[Record | None, Box]] = []
@@ -74,7 +74,11 @@ def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> 
 
 
 def _in_markup(
-    source: Source, boxes: list[Box], scope: Scope, identities: "Identities", stored: StoredRecords
+    source: Source,
+    boxes: list[Box],
+    scope: Scope,
+    identities: "RecordMatcher",
+    stored: StoredRecords,
 ) -> list[tuple[Record | None, Box]]:
     pairs = [(stored.find(box.link, {}), box) for box in boxes]
     if 2 * sum(record is not None for record, _ in pairs) > len(pairs) and not source.key:
@@ -197,7 +201,7 @@ def obstacle_on(page: Page, source: Source, stored: StoredRecords) -> str | None
     """Return what `find_obstacle` does, but blame no script if the page shows stored records."""
     scope = scope_of(page, source)
     obstacle = find_obstacle(page, scope)
-    is_shown = obstacle == SCRIPT_BUILT and scope and Identities(source, stored).in_markup(scope)
+    is_shown = obstacle == SCRIPT_BUILT and scope and RecordMatcher(source, stored).in_markup(scope)
     return None if is_shown else obstacle
 
 
@@ -277,7 +281,7 @@ def case_of(record: Record, box: Box, page: Page | None = None) -> Case:
     return Case(record, Sample(box, record.values), wanted, page)
 
 
-class Identities:
+class RecordMatcher:
     """Recognises stored records by the values of their key, or of a field that is nearly unique."""
 
     def __init__(self, source: Source, stored: StoredRecords) -> None:

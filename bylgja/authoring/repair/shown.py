@@ -22,7 +22,7 @@ from bylgja.authoring.analysis.listings import (
     without_navigation,
 )
 from bylgja.authoring.inputs import StoredRecords
-from bylgja.authoring.repair.sampling import Identities
+from bylgja.authoring.repair.sampling import RecordMatcher
 from bylgja.config.source import Listing, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
@@ -86,7 +86,7 @@ def _mentions(
     if source.listing and source.listing.link_selector:
         links = page_links(scope, source.listing.link_prefix)
         return links, {url: record for url in links.values() if (record := stored.at(url))}
-    known = Identities(source, stored).in_markup(scope)
+    known = RecordMatcher(source, stored).in_markup(scope)
     tags = {element.tag for element in known}
     places = {_place_among_twins(element) for element in known}
     # Where each item has a box of its own, the twins of a known element hold its other values.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bylgja.config import catalog
-from bylgja.config.inheritance import Document, MergedConfig, read_config
+from bylgja.config.inheritance import ConfigJson, MergedConfig, read_config
 from bylgja.config.keypath import KeyPath, is_within, spell
 from bylgja.config.schema import SchemaViolation, schema_faults, shipped_schema
 from bylgja.config.source import Source
@@ -63,7 +63,7 @@ def find_config(workspace: Workspace, name: str) -> Path:
     return catalog.config_file(workspace, name)
 
 
-def read_draft(workspace: Workspace, path: Path, own: Document | None = None) -> Draft:
+def read_draft(workspace: Workspace, path: Path, own: ConfigJson | None = None) -> Draft:
     """Never raise. Whatever is wrong with the file is among the draft's problems.
 
     `own` stands in for the file's JSON, to try an edit.

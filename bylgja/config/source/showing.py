@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bylgja.config.inheritance import Document, read_config
+from bylgja.config.inheritance import ConfigJson, read_config
 from bylgja.config.source.credentials import find_secrets
 from bylgja.config.source.loader import find_config
 from bylgja.config.variables import sole_variable
@@ -12,7 +12,7 @@ from bylgja.config.workspace import Workspace
 _WHOLLY_SECRET = ("notify", "webhook", "secret", "ping_url")
 
 
-def shown_config(workspace: Workspace, name: str) -> Document:
+def shown_config(workspace: Workspace, name: str) -> ConfigJson:
     """Return the config with its bases and `vars`. The environment's variables stay as `${NAME}`.
 
     Raises NotFoundError, or ConfigError if the files cannot be merged.
@@ -32,5 +32,5 @@ def shown_config(workspace: Workspace, name: str) -> Document:
             return "***"
         return names.get(value) or secrets.mask(value)
 
-    shown: Document = masked(config.document, "")
+    shown: ConfigJson = masked(config.document, "")
     return shown

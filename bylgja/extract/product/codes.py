@@ -36,7 +36,7 @@ _SEGMENT = re.compile(r"\s[|/•·]\s|[(\[]|,\s|\s[-–]\s")
 _DIGIT = re.compile(r"\d")
 
 
-class Candidate(NamedTuple):
+class ScoredCode(NamedTuple):
     score: float
     value: str
     origin: str
@@ -51,7 +51,7 @@ class Labelled(NamedTuple):
 
 def best_sku(
     layout: Layout, labelled: Sequence[Labelled], claims: Sequence[Claim], urls: Sequence[str]
-) -> Candidate | None:
+) -> ScoredCode | None:
     """Return the code that the shop shows its buyers, or else the one that it declares."""
     declared = {_bare(code) for claim in claims for code in (*claim.skus, *claim.other_codes)}
     skus = {_bare(code) for claim in claims for code in claim.skus}
@@ -62,12 +62,12 @@ def best_sku(
         is_in_url = len(bare) >= 5 and bare in paths
         if score or (is_in_url or bare in declared):
             support = 2.5 * (bare in skus) + 1 * (bare in declared) + 1 * is_in_url
-            found.append(Candidate((score or 2) + support, value, origin))
+            found.append(ScoredCode((score or 2) + support, value, origin))
     for rank, claim in enumerate(claims):
         # Of several variants, none is the page's own more than another.
         weight = (4 if claim.is_product else 2.5) - 0.1 * rank - 1.5 * (len(claim.skus) > 1)
         for score, codes in ((weight, claim.skus), (1.8 - 0.1 * rank, claim.other_codes)):
-            found += [Candidate(score, _unlabelled(code), claim.origin) for code in codes[:1]]
+            found += [ScoredCode(score, _unlabelled(code), claim.origin) for code in codes[:1]]
     found += _skus_in_attributes(layout)
     usable = (each for each in found if each.score >= _LEAST_SCORE and 0 < len(each.value) <= 64)
     return max(usable, key=lambda each: each.score, default=None)
@@ -75,7 +75,7 @@ def best_sku(
 
 def number_in_url(
     root: LexborNode, claims: Sequence[Claim], urls: Sequence[str]
-) -> Candidate | None:
+) -> ScoredCode | None:
     """Return a long number in the page's path that its order form or its picture has too."""
     for url in reversed(urls):
         for number in _URL_NUMBER.findall(
@@ -83,18 +83,18 @@ def number_in_url(
         ):
             holders = ", ".join(f'[{name}="{number}"]' for name in _ID_ATTRIBUTES)
             if any(number in (claim.image or "") for claim in claims) or root.css_first(holders):
-                return Candidate(0, number, "the page's URL")
+                return ScoredCode(0, number, "the page's URL")
     return None
 
 
-def _shown_skus(layout: Layout, labelled: Sequence[Labelled]) -> Iterator[Candidate]:
+def _shown_skus(layout: Layout, labelled: Sequence[Labelled]) -> Iterator[ScoredCode]:
     """Yield the codes in the page's text. One with no label and no telling class scores 0."""
     for kind, index, text, is_marked in labelled:
         code = _code_in(text) if kind in _WEIGHTS else ""
         looks_coded = code.isupper() or (code == text and bool(re.search("[_-]", code)))
         is_plain_word = not _DIGIT.search(code) and not (looks_coded and is_marked)
         if not is_plain_word and (is_marked or code == text or (kind == "sku" and len(text) < 30)):
-            yield Candidate(_WEIGHTS[kind] - _penalty(layout, index), code, SHOWN)
+            yield ScoredCode(_WEIGHTS[kind] - _penalty(layout, index), code, SHOWN)
     for index, (shown, element) in enumerate(layout.texts):
         if len(shown) <= 40 and not element.marks & ASIDE and _DIGIT.search(shown):
             small = (each for each in element.lineage(2) if each.end - each.start <= 2)
@@ -102,14 +102,14 @@ def _shown_skus(layout: Layout, labelled: Sequence[Labelled]) -> Iterator[Candid
             if is_named and (code := _code_in(text := shown.rpartition(": ")[2])) == text.lstrip(
                 "#"
             ):
-                yield Candidate(4.5 - _penalty(layout, index), code, SHOWN)
+                yield ScoredCode(4.5 - _penalty(layout, index), code, SHOWN)
             elif layout.distance(index) < 30 and not element.marks & (HIDDEN | LINKED):
                 code = shown.rpartition(": ")[2]  # The label may be in any language.
                 if len(_DIGIT.findall(code)) >= 4 and " " not in code and _code_in(code) == code:
-                    yield Candidate(0, code, SHOWN)
+                    yield ScoredCode(0, code, SHOWN)
 
 
-def _skus_in_attributes(layout: Layout) -> Iterator[Candidate]:
+def _skus_in_attributes(layout: Layout) -> Iterator[ScoredCode]:
     for element in layout.elements:
         if element.tag in ("form", "button", "input") and layout.distance(element.start) < 150:
             get = element.node.attributes.get
@@ -117,7 +117,7 @@ def _skus_in_attributes(layout: Layout) -> Iterator[Candidate]:
             value = value or next(filter(None, map(get, _SKU_ATTRIBUTES)), None)
             own = layout.texts[element.start : element.end]
             if value and not any(e.marks & ASIDE for e in (element, *(e for _, e in own[:1]))):
-                yield Candidate(2, value.strip(), "an attribute")
+                yield ScoredCode(2, value.strip(), "an attribute")
 
 
 def _penalty(layout: Layout, index: int) -> float:
@@ -171,7 +171,7 @@ def _bare(code: str) -> str:
     return re.sub(r"[\W_]", "", _unlabelled(code).lower())
 
 
-def best_gtin(labelled: Sequence[Labelled], claims: Sequence[Claim]) -> Candidate | None:
+def best_gtin(labelled: Sequence[Labelled], claims: Sequence[Claim]) -> ScoredCode | None:
     """Return the first barcode number whose check digit is right."""
     declared = ((claim.gtin or "", claim.origin) for claim in claims)
     for found in (declared, ((each.text, SHOWN) for each in labelled if each.kind == "gtin")):
@@ -179,18 +179,18 @@ def best_gtin(labelled: Sequence[Labelled], claims: Sequence[Claim]) -> Candidat
             digits = re.split(r"\D", re.sub("[ -]", "", text))[0]
             total = sum(int(digit) * (1 + 2 * (n % 2)) for n, digit in enumerate(digits[::-1]))
             if len(digits) in (8, 12, 13, 14) and total and total % 10 == 0:
-                return Candidate(1, digits, origin)
+                return ScoredCode(1, digits, origin)
     return None
 
 
 def best_brand(
     layout: Layout, labelled: Sequence[Labelled], claims: Sequence[Claim]
-) -> Candidate | None:
+) -> ScoredCode | None:
     for claim in claims:
         if claim.brand and len(claim.brand) <= 80 and "://" not in claim.brand:
-            return Candidate(1, claim.brand, claim.origin)
+            return ScoredCode(1, claim.brand, claim.origin)
     found = [
-        Candidate(-_penalty(layout, index), text, SHOWN)
+        ScoredCode(-_penalty(layout, index), text, SHOWN)
         for kind, index, text, is_marked in labelled
         if kind == "brand" and is_marked and len(text) <= 40 and layout.distance(index) < 400
     ]
@@ -199,5 +199,5 @@ def best_brand(
             shown, element = layout.texts[index]
             small = (each for each in element.lineage(2) if each.end - each.start == 1)
             if any(re.search(r"product (?:brand|vendor|manufacturer)", e.names) for e in small):
-                found.append(Candidate(-5, shown, SHOWN))
+                found.append(ScoredCode(-5, shown, SHOWN))
     return max(found, key=lambda each: each.score, default=None)

@@ -70,7 +70,7 @@ _HEADINGS = (
 )
 
 
-class Element:
+class Region:
     """An element, with the range of the layout's texts that it holds."""
 
     __slots__ = ("end", "has_image", "link", "marks", "names", "node", "parent", "start", "tag")
@@ -78,7 +78,7 @@ class Element:
     def __init__(
         self,
         node: LexborNode,
-        parent: "Element | None" = None,
+        parent: "Region | None" = None,
         tag: str = "",
         names: str = "",
         marks: int = 0,
@@ -91,9 +91,9 @@ class Element:
         self.has_image = False
         self.link = link  # the first link to another page that it is or holds
 
-    def lineage(self, most: int = 12) -> Iterator["Element"]:
+    def lineage(self, most: int = 12) -> Iterator["Region"]:
         """Yield it and its nearest ancestors, short of those that hold the heading too."""
-        element: Element | None = self
+        element: Region | None = self
         while element is not None and element.parent is not None and most:
             yield element
             element, most = element.parent, most - 1
@@ -101,7 +101,7 @@ class Element:
 
 class Text(NamedTuple):
     words: str
-    element: Element
+    element: Region
 
 
 class Layout:
@@ -109,19 +109,19 @@ class Layout:
 
     def __init__(self, root: LexborNode, heading: LexborNode | None) -> None:
         self.texts: list[Text] = []
-        self.elements: list[Element] = []
+        self.elements: list[Region] = []
         self._struck_classes = _struck_classes(root)
         start = heading or root.css_first("body") or root
         spine = [start]
         while (parent := spine[-1].parent) is not None and parent.is_element_node:
             spine.append(parent)
         # The classes of the heading's ancestors describe the whole page, so they mark nothing.
-        holders = [Element(node) for node in spine]
+        holders = [Region(node) for node in spine]
         for node, holder in _before(spine, holders):
             self._read([node], holder)
         self.heading_start = len(self.texts)
         names = _named(start.attributes.get("class") or "", None)[0]
-        self._read(start.iter(True), Element(start, holders[0], names=names, start=len(self.texts)))
+        self._read(start.iter(True), Region(start, holders[0], names=names, start=len(self.texts)))
         self.heading_end = len(self.texts) if heading else self.heading_start
         for node, holder in zip(spine, holders[1:], strict=False):
             self._read(_siblings(node, is_next=True), holder)
@@ -161,7 +161,7 @@ class Layout:
             if text.element.parent is not None:
                 text.element.marks |= ASIDE
 
-    def _read(self, nodes: Iterable[LexborNode], holder: Element) -> None:
+    def _read(self, nodes: Iterable[LexborNode], holder: Region) -> None:
         texts, elements = self.texts, self.elements
         stack = [(iter(nodes), holder)]  # pages nest too deep for recursion
         while stack:
@@ -193,7 +193,7 @@ class Layout:
                     above.has_image |= parent.has_image
                     above.link = above.link or parent.link
 
-    def _element(self, node: LexborNode, tag: str, parent: Element) -> Element | None:
+    def _element(self, node: LexborNode, tag: str, parent: Region) -> Region | None:
         """Return None for an element whose names say that it is no part of the product."""
         attributes = node.attributes
         get = attributes.get
@@ -212,7 +212,7 @@ class Layout:
         if tag == "a" and not (href := get("href") or "#").startswith(_NO_PAGE):
             link, marks = href, marks | LINKED
         marks |= parent.marks | _MARKS_OF_TAG.get(tag, 0)
-        element = Element(node, parent, tag, names, marks, len(self.texts), link)
+        element = Region(node, parent, tag, names, marks, len(self.texts), link)
         self.elements.append(element)
         if tag == "input" and get("type") in ("submit", "button", "image"):
             element.marks |= BUTTON
@@ -226,7 +226,7 @@ class Layout:
             text = collapse(label.text()[:200])
             value = words.LABEL.fullmatch(text.lower()) and next(following_siblings(label), None)
             if value:
-                cell = Element(label, Element(root), "th")
+                cell = Region(label, Region(root), "th")
                 self.texts += Text(text, cell), Text(collapse(value.text()[:200]), cell)
 
     def _mark_other_products(self) -> None:
@@ -239,7 +239,7 @@ class Layout:
                     self.set_aside(index, section.end)
 
 
-def _before(spine: list[LexborNode], holders: list[Element]) -> list[tuple[LexborNode, Element]]:
+def _before(spine: list[LexborNode], holders: list[Region]) -> list[tuple[LexborNode, Region]]:
     """Return the nodes before the heading, in order, as far back as the limit allows."""
     found, room = [], _MOST_ELEMENTS_BEFORE
     for node, holder in zip(spine, holders[1:], strict=False):

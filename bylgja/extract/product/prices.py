@@ -15,7 +15,7 @@ from itertools import pairwise
 from bylgja.extract.errors import ConversionError
 from bylgja.extract.html.cents import join_cents, marks_for
 from bylgja.extract.product import words
-from bylgja.extract.product.layout import ASIDE, CHOICE, HIDDEN, LINKED, STRUCK, Element, Layout
+from bylgja.extract.product.layout import ASIDE, CHOICE, HIDDEN, LINKED, STRUCK, Layout, Region
 from bylgja.extract.types.numbers import parse_number
 from bylgja.model.numbers import CURRENCY, DIGITS, THOUSANDTHS, has_decimals, respell
 
@@ -70,7 +70,7 @@ class ShownPrice:
     amount: Decimal
     sign: str | None  # its currency, as written
     index: int  # of its text in the layout
-    element: Element
+    element: Region
     before: str  # the words around it, in lower case
     after: str
     score: float = 0
@@ -192,13 +192,13 @@ def _amount(match: re.Match[str], language: str | None) -> Decimal | None:
     return amount if amount < 10**12 else None
 
 
-def _has_name(element: Element, name: re.Pattern[str], levels: int) -> bool:
+def _has_name(element: Region, name: re.Pattern[str], levels: int) -> bool:
     return any(each.names and name.search(each.names) for each in element.lineage(levels))
 
 
-def _set_teasers_aside(layout: Layout, prices: Iterable[Element]) -> None:
+def _set_teasers_aside(layout: Layout, prices: Iterable[Region]) -> None:
     """Find the elements that repeat, each with a price and a link to a page of its own."""
-    twins: defaultdict[object, dict[Element, None]] = defaultdict(dict)
+    twins: defaultdict[object, dict[Region, None]] = defaultdict(dict)
     for price in prices:
         for element in price.lineage():
             if element.end - element.start > _LARGEST_TEASER or element.parent is None:

@@ -13,7 +13,7 @@ from bylgja.extract.html.tree import HtmlTree
 from bylgja.extract.html.visible import visible_text
 from bylgja.extract.jsondata import storable
 from bylgja.extract.product.codes import (
-    Candidate,
+    ScoredCode,
     best_brand,
     best_gtin,
     best_sku,
@@ -87,7 +87,7 @@ def _evidence(
     teasers: int,
     price: _Price | None,
     signs: Signs,
-    sku: Candidate | None,
+    sku: ScoredCode | None,
 ) -> float:
     """Return the log of the odds that the page is one product's own.
 
@@ -235,7 +235,7 @@ def _plain(claim: Claim) -> Found:
     return Found(text, claim.origin)
 
 
-def _found(candidate: Candidate | None) -> Found | None:
+def _found(candidate: ScoredCode | None) -> Found | None:
     return candidate and Found(candidate.value, candidate.origin)
 
 

@@ -13,8 +13,8 @@ from bylgja.extract.product.layout import (
     DISABLED,
     HIDDEN,
     LINKED,
-    Element,
     Layout,
+    Region,
 )
 from bylgja.extract.product.state import STATE
 from bylgja.extract.product.values import SHOWN
@@ -83,7 +83,7 @@ def signs_in(layout: Layout) -> Signs:
     return signs
 
 
-def _sold_out_notice(text: str, element: Element) -> str | None:
+def _sold_out_notice(text: str, element: Region) -> str | None:
     """Return the text up to the end of the sentence that says it has sold out, if it says so."""
     if found := words.SOLD_OUT.search(text):
         return text[: found.end()] + _SENTENCE_END.split(text[found.end() :])[0]

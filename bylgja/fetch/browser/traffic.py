@@ -34,7 +34,7 @@ _DECLARES_CHARSET = re.compile(rb"<meta[^>]{0,200}charset|^<\?xml[^>]*encoding",
 _Loaded = HttpResponse | Failure | Refused
 
 
-class Answer(NamedTuple):
+class BrowserResponse(NamedTuple):
     """A response as the browser gets it."""
 
     status: int
@@ -134,7 +134,7 @@ class Traffic:
         self._task = task
         self._assets = assets
         self._has_served_shell = False
-        self._redirected: defaultdict[str, deque[Answer]] = defaultdict(deque)
+        self._redirected: defaultdict[str, deque[BrowserResponse]] = defaultdict(deque)
         # Cleared while the page waits for its next click, so that it does not poll the site.
         self.may_load = asyncio.Event()
         self.may_load.set()
@@ -153,7 +153,7 @@ class Traffic:
         needed = (each for url, each in self._failures.items() if url not in self._assets.needless)
         return next((each for each in needed if not any(each is one for one in known)), None)
 
-    def take_redirected(self, url: str) -> Answer | None:
+    def take_redirected(self, url: str) -> BrowserResponse | None:
         """Return the answer that is waiting at the end of a redirect, if there is one."""
         waiting = self._redirected.get(url)
         return waiting.popleft() if waiting else None
@@ -225,7 +225,9 @@ class Traffic:
             await route.fulfill(status=result.status, headers=_headers(result), body=result.body)
         else:
             # The browser must learn the final URL, since a module's imports start from there.
-            self._redirected[url].append(Answer(result.status, _headers(result), result.body))
+            self._redirected[url].append(
+                BrowserResponse(result.status, _headers(result), result.body)
+            )
             await route.fulfill(status=303, headers={"location": url})
 
     async def _hop_for(self, request: async_api.Request) -> Hop | None:

@@ -14,8 +14,8 @@ from urllib.parse import unquote, urlsplit
 from werkzeug.exceptions import Conflict
 
 from bylgja.authoring.configtext import ConfigText, validated_source
-from bylgja.authoring.new.command import Kind, NewConfig, propose, save
-from bylgja.authoring.new.plans import Doubt
+from bylgja.authoring.new.command import NewConfig, PageKind, propose, save
+from bylgja.authoring.new.plans import ConfigDoubt
 from bylgja.authoring.preview.pages import Preview
 from bylgja.config.catalog import config_file, name_fault
 from bylgja.config.jsonedit import tidy_json
@@ -55,7 +55,7 @@ _WITHOUT_FLAGS = (
 class DraftRequest:
     url: str
     examples: Mapping[str, str] = field(default_factory=dict)  # a value for each field's name
-    kind: Kind | None = None
+    kind: PageKind | None = None
     with_browser: bool = False
 
 
@@ -66,7 +66,7 @@ class SourceDraft:
     request: DraftRequest
     document: Document
     preview: Preview
-    doubts: tuple[Doubt, ...]
+    doubts: tuple[ConfigDoubt, ...]
 
     @property
     def name(self) -> str:
@@ -179,7 +179,7 @@ def draft_source(
     doubts = [*draft.doubts, *(each for each in earlier.doubts if each.part not in corrected)]
     if lost := _lost_fields(earlier, draft):
         reason = f"The value was found in another list, which has no {', '.join(lost)}."
-        doubts.append(Doubt("items", reason))
+        doubts.append(ConfigDoubt("items", reason))
     return replace(draft, doubts=tuple(dict.fromkeys(doubts)))
 
 
