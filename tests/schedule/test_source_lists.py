@@ -1,7 +1,7 @@
 """A schedule whose `source` is a list."""
 
 from bylgja.config.schedule.loader import load_timetable
-from bylgja.web.schedule_pages import _fields_of, _keys_from
+from bylgja.web.schedule_form import fields_of, keys_from
 from bylgja.web.schedules import keys_of, keys_to_write, save_changes
 
 
@@ -25,7 +25,7 @@ def test_the_api_and_the_form_keep_the_list(home, site):
     add_both(home, site)
     schedule = load_timetable(home.workspace).find("both")
     assert keys_to_write(keys_of(schedule), schedule) == {}
-    assert _keys_from(_fields_of(schedule))["source"] == ["a", "b"]
+    assert keys_from(fields_of(schedule))["source"] == ["a", "b"]
     assert save_changes(home.workspace, "both", {"source": ["c", "a"]}).sources == ("c", "a")
 
 
