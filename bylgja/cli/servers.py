@@ -105,7 +105,7 @@ def _log(event: str, details: Mapping[str, object]) -> None:
 @click.option(
     "--allow-private",
     is_flag=True,
-    help="Let a source that is added here fetch from private addresses, such as the LAN.",
+    help="Let the sources and URLs that are added here lead to private addresses, such as the LAN.",
 )
 def web_command(host: str, port: int, allow_private: bool) -> None:
     """Serve the dashboard and the HTTP API.

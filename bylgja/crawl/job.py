@@ -44,11 +44,19 @@ class Job:
         """Yield an entry for each library URL, with the URL's `meta` as its values.
 
         A column with the name of a page's field is left out, as it would hide that field's loss.
+        A URL that was added on the web is treated like a link on a public page, unless the config
+        itself names its host in `routes` or its origin in `sources`.
         """
-        on_page = self.source.page_names
+        on_page, routes = self.source.page_names, self._routed_domains()
+        origins = set(map(origin_of, self._start_urls()))
         for each in self.urls:
             meta = {name: value for name, value in each.meta.items() if name not in on_page}
-            yield Entry(each.url, each.url, meta, is_whole=False, is_from_library=True)
+            is_public = each.public_only and not (
+                domain_of(each.url) in routes or origin_of(each.url) in origins
+            )
+            yield Entry(
+                each.url, each.url, meta, is_whole=False, is_public=is_public, is_from_library=True
+            )
 
     def trusted_origins(self) -> set[str]:
         """Return the origins in `routes` that may receive the config's secrets.
@@ -56,9 +64,8 @@ class Job:
         These are each domain over https, and the origins that the library's URLs use for it. Plain
         http is left out if `sources` names the same host with https.
         """
-        routes = {route.removeprefix("domain:") for route in self.source.routes} - {"*"}
-        starts = filter(None, map(resolve, start_urls(self.source.origins)))
-        secure = {domain_of(url) for url in starts if url.startswith("https:")}
+        routes = self._routed_domains()
+        secure = {domain_of(url) for url in self._start_urls() if url.startswith("https:")}
         named = {origin_of(each.url) + "/" for each in self.urls}
         return {f"https://{domain}" for domain in routes} | {
             origin
@@ -66,6 +73,12 @@ class Job:
             if domain_of(origin) in routes
             and not (origin.startswith("http:") and domain_of(origin) in secure)
         }
+
+    def _routed_domains(self) -> set[str]:
+        return {route.removeprefix("domain:") for route in self.source.routes} - {"*"}
+
+    def _start_urls(self) -> Iterator[str]:
+        return filter(None, map(resolve, start_urls(self.source.origins)))
 
 
 def _has_undo_since(store: Store, run: Run) -> bool:

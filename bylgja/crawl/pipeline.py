@@ -27,6 +27,10 @@ from bylgja.model.records import Record, Values
 from bylgja.store.scratch import ScratchMap
 
 _UNREAD = -1  # In place of a hash, which is never -1.
+_PASTED_AND_PRIVATE = (
+    "it was added on the web, and leads to a private address. To allow that, add it again with "
+    "`bylgja urls add`, or start `bylgja web --allow-private` and add it again there"
+)
 
 
 class Pipeline:
@@ -257,6 +261,12 @@ class Pipeline:
             for each in self._visits_of_made(visit):
                 self._leave_unchanged(each)
             self._checkpoint.clear_failure(visit)
+        elif (
+            outcome.kind == "private_address"
+            and visit.entry.is_from_library
+            and visit.entry.is_public
+        ):
+            self._fail(visit, outcome.kind, _PASTED_AND_PRIVATE)
         else:
             self._fail(visit, outcome.kind, outcome.message)
 

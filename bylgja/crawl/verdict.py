@@ -51,6 +51,7 @@ _ADVICE_ON_ERROR = {
     "http_error": "The site is up. Check that URL, and the config's method, body and headers",
     "too_large": "If the pages or files are rightly that large, raise request.max_bytes",
     "step": "Open the page in a browser, and correct that step or selector in the config",
+    "private_address": "Check that URL, and where its name and its redirects lead",
     "missing_extra": "Install the extra with that command",
     "bad_row": "Look at that line of the file. Until it is mended, no record is removed",
     "parse": "Look at the saved page: it is not what the config expects",

@@ -4,7 +4,7 @@ URLs and tags are accepted as people type them, unless a function says otherwise
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,15 +36,23 @@ class Added:
 
 
 def add_urls(
-    workspace: Workspace, urls: Iterable[str], tags: Sequence[str] = (), meta: Values | None = None
+    workspace: Workspace,
+    urls: Iterable[str],
+    tags: Sequence[str] = (),
+    meta: Values | None = None,
+    public_only: Callable[[str], bool] = lambda _: False,
 ) -> Added:
-    """Add the valid URLs, and list the others as rejected."""
+    """Add the valid URLs, and list the others as rejected.
+
+    `public_only` says whether a URL must be kept from leading to a private address.
+    """
 
     def read(text: str) -> LibraryUrl | Rejected:
         try:
-            return LibraryUrl(read_url(text), dict(meta or {}))
+            url = read_url(text)
         except ValueError as error:
             return Rejected(shown(text), str(error))
+        return LibraryUrl(url, dict(meta or {}), public_only=public_only(url))
 
     return _add(workspace, map(read, urls), checked_tags(tags))
 
@@ -194,7 +202,7 @@ def _add(
         elif earlier := by_url.get(each.url):
             repeated += 1
             both = tuple(dict.fromkeys(earlier.tags + each.tags))
-            by_url[each.url] = LibraryUrl(each.url, {**earlier.meta, **each.meta}, both)
+            by_url[each.url] = replace(each, meta={**earlier.meta, **each.meta}, tags=both)
         else:
             by_url[each.url] = each
     try:

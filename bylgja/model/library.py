@@ -17,6 +17,7 @@ class LibraryUrl:
     url: str  # resolved and canonical
     meta: Values = field(default_factory=dict)
     tags: tuple[str, ...] = ()  # the user's tags, without the `domain:` tag
+    public_only: bool = False  # it was added on the web, so it may not lead to a private address
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,11 +31,11 @@ class PracticeSite:
         self, workspace: Workspace, source: "Source", urls: Sequence[LibraryUrl] = ()
     ) -> bool:
         """`urls` are those of a library run. Without them, the source's routes are followed."""
-        if any(_is_practice_url(workspace, origin.url) for origin in source.origins):
+        if any(is_practice_url(workspace, origin.url) for origin in source.origins):
             return True
         if source.routes and not (urls or source.origins):
             urls = _local_library_urls(workspace, source.name)
-        return any(_is_practice_url(workspace, each.url) for each in urls)
+        return any(is_practice_url(workspace, each.url) for each in urls)
 
     @contextmanager
     def running(self, workspace: Workspace) -> Iterator[Workspace]:
@@ -73,7 +73,7 @@ def practice_site_for_source(workspace: Workspace, name: str) -> AbstractContext
 
 def practice_site_for_url(workspace: Workspace, url: str) -> AbstractContextManager[Workspace]:
     """Serve the site during the block if the URL is one of its own."""
-    is_needed = _is_practice_url(workspace, url.strip())
+    is_needed = is_practice_url(workspace, url.strip())
     return _SITE.running(workspace) if is_needed else nullcontext(workspace)
 
 
@@ -123,7 +123,7 @@ def _serving(workspace: Workspace, is_demo: bool) -> AbstractContextManager[None
     return serving(int(port), lambda: _saved_look(workspace), is_demo)
 
 
-def _is_practice_url(workspace: Workspace, url: str) -> bool:
+def is_practice_url(workspace: Workspace, url: str) -> bool:
     port = _port_text(workspace)
     return f"{url}/".startswith((f"http://127.0.0.1:{port}/", f"http://localhost:{port}/"))
 

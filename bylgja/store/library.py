@@ -33,14 +33,27 @@ class Library:
         return {url for (url,) in self._each("SELECT url FROM library_urls WHERE url", urls)}
 
     def add(self, urls: Sequence[LibraryUrl], at: datetime) -> int:
-        """Add distinct URLs, and return how many are new. Known ones gain the tags and `meta`."""
+        """Add distinct URLs, and return how many are new. Known ones gain the tags and `meta`.
+
+        A known URL can lose `public_only` in this way, but never gains it.
+        """
         added_at = iso(at)
         with self._db.transaction():
             sql = "SELECT url, meta FROM library_urls WHERE url"
             known: dict[str, str] = dict(self._each(sql, [each.url for each in urls]))
             new = (each for each in urls if each.url not in known)
-            rows = ((each.url, domain_of(each.url), to_json(each.meta), added_at) for each in new)
-            self._db.insert("library_urls", ("url", "domain", "meta", "added_at"), rows)
+            self._db.insert(
+                "library_urls",
+                ("url", "domain", "meta", "added_at", "public_only"),
+                (
+                    (u.url, domain_of(u.url), to_json(u.meta), added_at, int(u.public_only))
+                    for u in new
+                ),
+            )
+            self._db.executemany(
+                "UPDATE library_urls SET public_only = 0 WHERE url = ? AND public_only = 1",
+                ((each.url,) for each in urls if each.url in known and not each.public_only),
+            )
             updated = (each for each in urls if each.meta and each.url in known)
             self._db.executemany(
                 "UPDATE library_urls SET meta = ? WHERE url = ?",
@@ -102,9 +115,12 @@ class Library:
     ) -> list[LibraryUrl]:
         """Return the selected URLs of these domains, oldest first, without their tags."""
         test, values = _selection(tags)
-        sql = f"SELECT id, url, meta FROM library_urls WHERE {test} AND domain"
+        sql = f"SELECT id, url, meta, public_only FROM library_urls WHERE {test} AND domain"
         rows = sorted(self._each(sql, list(domains), values))
-        return [LibraryUrl(url, json.loads(meta)) for _, url, meta in rows[:limit]]
+        return [
+            LibraryUrl(url, json.loads(meta), public_only=bool(public_only))
+            for _, url, meta, public_only in rows[:limit]
+        ]
 
     def page(
         self, tags: Sequence[str], limit: int | None, offset: int, text: str = ""

@@ -16,6 +16,7 @@ from bylgja.model.query import Query, Sort, parse_condition, shortcut
 from bylgja.model.records import ChangeKind
 from bylgja.model.runs import Status
 from bylgja.model.text import shorten
+from bylgja.practice.serving import is_practice_url
 
 API_ROOT = "/api/v1"
 
@@ -33,6 +34,16 @@ def workspace() -> Workspace:
         g.workspace = current_app.config["LOAD_WORKSPACE"]()
     found: Workspace = g.workspace
     return found
+
+
+def allows_private() -> bool:
+    """Return whether `web` was started with `--allow-private`."""
+    return bool(current_app.config["ALLOW_PRIVATE"])
+
+
+def must_be_public(url: str) -> bool:
+    """Return whether a pasted URL must be kept from leading to a private address."""
+    return not (allows_private() or is_practice_url(workspace(), url))
 
 
 def is_api_request() -> bool:

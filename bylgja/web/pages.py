@@ -25,7 +25,14 @@ from bylgja.model.runs import Status
 from bylgja.model.text import count_of
 from bylgja.schedule.pending import pending_by_source
 from bylgja.web.charts import RUNS_CHARTED, history_lines, run_bars
-from bylgja.web.context import page_from, query_of, read_parameters, window, workspace
+from bylgja.web.context import (
+    must_be_public,
+    page_from,
+    query_of,
+    read_parameters,
+    window,
+    workspace,
+)
 from bylgja.web.display import is_digest, title_of
 from bylgja.web.errors import explain
 
@@ -187,7 +194,7 @@ def _add_urls() -> ResponseReturnValue:
     lines = [line for line in request.form["urls"].splitlines() if line.strip()]
     if not lines:
         raise UsageError("There is no URL to add. Write one on each line.")
-    result = library.add_urls(workspace(), lines, _typed_tags())
+    result = library.add_urls(workspace(), lines, _typed_tags(), public_only=must_be_public)
     if result.added or result.known:
         known = f" The library had {result.known:,} already." if result.known else ""
         flash(f"Added {count_of(result.added, 'URL')}.{known}")

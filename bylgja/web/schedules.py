@@ -16,12 +16,15 @@ from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.schedule.times import WEEKDAYS, day_fields, parse_cron, time_fields
 from bylgja.config.schema import shipped_schema
 from bylgja.config.workspace import Workspace
+from bylgja.fetch.hosts import is_public
 from bylgja.model import clock
 from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
+from bylgja.model.urls import host_of, is_web, resolve
 from bylgja.runner.processes import trigger_detached
 from bylgja.schedule.edits import add_schedule, change_schedule
 from bylgja.schedule.status import ScheduleStatus
+from bylgja.web.context import must_be_public
 
 ScheduleKeys = dict[str, Any]
 
@@ -176,7 +179,7 @@ def save_new(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedule:
     """Add a schedule. Raises Conflict if the name is taken, or UsageError if it is invalid."""
     if not (name := name.strip()):
         raise UsageError("name: is empty. Give the schedule a name.")
-    _refuse_new_variables(sent, None)
+    _check_ping_url(sent, None)
     try:
         with _new_problems_as_usage_errors(load_timetable(workspace)):
             return add_schedule(workspace, name, keys_to_write(sent))
@@ -190,24 +193,32 @@ def save_changes(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedul
     """Change a schedule. This also works on an invalid one, so that it can be fixed."""
     before = load_timetable(workspace)
     now = None if name in before.broken else before.find(name)
-    _refuse_new_variables(sent, now)
+    _check_ping_url(sent, now)
     if not (keys := keys_to_write(sent, now)):
         return before.find(name)
     with _new_problems_as_usage_errors(before):
         return change_schedule(workspace, name, keys)
 
 
-def _refuse_new_variables(sent: ScheduleKeys, now: Schedule | None) -> None:
-    """Refuse a new `${NAME}` in `ping_url`.
+def _check_ping_url(sent: ScheduleKeys, now: Schedule | None) -> None:
+    """Refuse a new `ping_url` that holds a `${NAME}` or names a private address.
 
-    Otherwise anyone with the API key could read all of `.env`, by having a ping send its values to
-    a host of their choice.
+    With a variable, anyone with the API key could read all of `.env`, by having a ping send its
+    values to a host of their choice.
     """
     url = sent.get("ping_url") or ""
-    if "${" in url and not (now and now.ping_url == url):
+    if now and now.ping_url == url:
+        return
+    if "${" in url:
         raise UsageError(
             "pingUrl: a ${NAME} cannot be set over HTTP. Send the URL itself, or write the "
             "variable into the schedule's file."
+        )
+    address = resolve(url) or ""
+    if is_web(address) and must_be_public(address) and not is_public(host_of(address)):
+        raise UsageError(
+            "pingUrl: is a private address. Write it into the schedule's file, or start "
+            "`bylgja web --allow-private`."
         )
 
 

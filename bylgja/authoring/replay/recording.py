@@ -87,7 +87,7 @@ def _library_urls(workspace: Workspace, source: Source) -> tuple[LibraryUrl, ...
         raise UsageError(
             f"No library URL is routed to {source.name}. Add one with: bylgja urls add"
         )
-    return tuple(LibraryUrl(each.url, each.meta) for each in urls[:_ITEMS])
+    return tuple(urls[:_ITEMS])
 
 
 def _small(request: Request, outcome: Outcome, source: Source) -> Outcome:

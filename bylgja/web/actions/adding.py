@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from flask import current_app
 from werkzeug.exceptions import TooManyRequests
 
+from bylgja.config.inheritance import ConfigJson
 from bylgja.model.runs import RunRequest
 from bylgja.web.actions.drafts import (
     DraftRequest,
@@ -16,9 +16,8 @@ from bylgja.web.actions.drafts import (
     draft_source,
     save_source,
 )
-from bylgja.web.actions.fields import Document
 from bylgja.web.actions.tasks import WebTask, start_crawl, tasks
-from bylgja.web.context import workspace
+from bylgja.web.context import allows_private, workspace
 
 _DRAFT_SECONDS = 300
 
@@ -49,7 +48,7 @@ def find_draft(draft_id: str) -> SourceDraft:
     return draft
 
 
-def add_source(draft_id: str, choices: SourceChoices) -> tuple[Document, WebTask | None]:
+def add_source(draft_id: str, choices: SourceChoices) -> tuple[ConfigJson, WebTask | None]:
     """Save the source and start its first crawl, unless too many tasks are running."""
     config = save_source(workspace(), find_draft(draft_id), choices)
     purpose = f"Saved configs/{choices.name}.json."
@@ -64,7 +63,6 @@ def add_source(draft_id: str, choices: SourceChoices) -> tuple[Document, WebTask
 
 
 def _start(asked: Drafting, earlier: SourceDraft | None) -> WebTask:
-    allows_private = current_app.config["ALLOW_PRIVATE"]
-    work = partial(draft_source, workspace(), asked.request, allows_private, earlier)
+    work = partial(draft_source, workspace(), asked.request, allows_private(), earlier)
     task = WebTask("draft", asked.request.url, _DRAFT_SECONDS, "Starting.", asked)
     return tasks().start(task, work, reports_progress=True)

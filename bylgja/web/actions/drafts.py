@@ -18,6 +18,7 @@ from bylgja.authoring.new.command import NewConfig, PageKind, propose, save
 from bylgja.authoring.new.plans import ConfigDoubt
 from bylgja.authoring.preview.pages import Preview
 from bylgja.config.catalog import config_file, name_fault
+from bylgja.config.inheritance import ConfigJson
 from bylgja.config.jsonedit import tidy_json
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.workspace import Workspace
@@ -27,7 +28,7 @@ from bylgja.model.errors import BylgjaError, ConfigError, UsageError, did_you_me
 from bylgja.model.text import shorten
 from bylgja.model.urls import is_web, resolve
 from bylgja.practice.serving import practice_site_for_url
-from bylgja.web.actions.fields import Document, drop_fields, field_groups, with_corrections
+from bylgja.web.actions.fields import drop_fields, field_groups, with_corrections
 from bylgja.web.actions.limits import check_new
 
 FREQUENCIES = ("hourly", "daily", "weekly", "monthly", "never")
@@ -64,7 +65,7 @@ class SourceDraft:
     """A config that has been tried on the site, and not written."""
 
     request: DraftRequest
-    document: Document
+    document: ConfigJson
     preview: Preview
     doubts: tuple[ConfigDoubt, ...]
 
@@ -194,7 +195,7 @@ def _draft(
     allows_private: bool,
     on_progress: Callable[[str], None],
 ) -> SourceDraft:
-    def revise(document: Document) -> Document:
+    def revise(document: ConfigJson) -> ConfigJson:
         if earlier:
             document = with_corrections(earlier.document, document)
         check_new(document)
@@ -223,7 +224,7 @@ def _draft(
     return SourceDraft(request, json.loads(config.text), preview, doubts)
 
 
-def save_source(workspace: Workspace, draft: SourceDraft, choices: SourceChoices) -> Document:
+def save_source(workspace: Workspace, draft: SourceDraft, choices: SourceChoices) -> ConfigJson:
     """Write the config, and return it. Raises UsageError, or Conflict if the name is taken."""
     name = choices.name
     if fault := name_fault(name):
@@ -245,7 +246,7 @@ def save_source(workspace: Workspace, draft: SourceDraft, choices: SourceChoices
     renames = [(old, f"renamed{at}__", new) for at, (old, new) in enumerate(choices.rename.items())]
     for old, new in (*(each[:2] for each in renames), *(each[1:] for each in renames)):
         config = with_field_renamed(config, FieldRename(old, new))
-    written: Document = json.loads(config.text)
+    written: ConfigJson = json.loads(config.text)
     check_new(written)
     try:
         validated_source(workspace, config)

@@ -2,27 +2,26 @@
 
 from collections.abc import Collection
 from copy import deepcopy
-from typing import Any
 
-Document = dict[str, Any]
+from bylgja.config.inheritance import ConfigJson
 
 _BOX_KEYS = ("item_selector", "items_path", "within")
 _LINK_KEYS = ("link_selector", "link_path", "link_template")
 
 
-def field_groups(document: Document) -> list[Document]:
+def field_groups(document: ConfigJson) -> list[ConfigJson]:
     """Return the listing's fields, and the config's own `fields`."""
     return [document.get("listing", {}).get("fields", {}), document.get("fields", {})]
 
 
-def drop_fields(document: Document, names: Collection[str]) -> None:
+def drop_fields(document: ConfigJson, names: Collection[str]) -> None:
     for holder in (document.get("listing", {}), document):
         holder["fields"] = {k: v for k, v in holder.get("fields", {}).items() if k not in names}
         if not holder["fields"]:
             del holder["fields"]
 
 
-def with_corrections(earlier: Document, found: Document) -> Document:
+def with_corrections(earlier: ConfigJson, found: ConfigJson) -> ConfigJson:
     """Return the earlier config with the fields that were `found` from the typed values.
 
     If those were found in another list, only the fields of the items' own pages can stay.
@@ -47,7 +46,7 @@ def with_corrections(earlier: Document, found: Document) -> Document:
     return document
 
 
-def _fits(earlier: Document, found: Document) -> bool:
+def _fits(earlier: ConfigJson, found: ConfigJson) -> bool:
     """Return whether the found fields would be read from the same place in the earlier config.
 
     A config's own `fields` are read on each item's page if it follows links, or else in its box.
@@ -64,9 +63,9 @@ def _fits(earlier: Document, found: Document) -> bool:
     return has_same_boxes and not earlier.get("fields")
 
 
-def _has_links(listing: Document) -> bool:
+def _has_links(listing: ConfigJson) -> bool:
     return any(key in listing for key in _LINK_KEYS)
 
 
-def _follows_links(listing: Document) -> bool:
+def _follows_links(listing: ConfigJson) -> bool:
     return _has_links(listing) and listing.get("follow_links", True)

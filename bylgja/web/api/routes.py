@@ -15,7 +15,15 @@ from bylgja.schedule.edits import remove_schedule
 from bylgja.schedule.status import statuses_of
 from bylgja.web.api.operations import Api, check_against, read_object
 from bylgja.web.api.schemas import SCHEDULE_LIST, SCHEMAS, named, page_of
-from bylgja.web.context import QueryValues, address_with, page_from, query_of, window, workspace
+from bylgja.web.context import (
+    QueryValues,
+    address_with,
+    must_be_public,
+    page_from,
+    query_of,
+    window,
+    workspace,
+)
 from bylgja.web.schedules import (
     KEYS_BY_API_NAME,
     ScheduleKeys,
@@ -143,7 +151,8 @@ def list_urls(params: QueryValues) -> Json:
 def add_urls() -> Json:
     """Add the valid URLs to the library and list the rest. It is an error if none is valid."""
     body = _body("NewUrls")
-    result = urls.add_urls(workspace(), body["urls"], body.get("tags", ()))
+    tags = body.get("tags", ())
+    result = urls.add_urls(workspace(), body["urls"], tags, public_only=must_be_public)
     if not (result.added or result.known):
         raise UsageError("\n".join(map(str, result.rejected)))
     rejected = [{"value": each.value, "message": each.message} for each in result.rejected]
