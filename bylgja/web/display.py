@@ -17,7 +17,7 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
 _TITLE_FIELDS = ("title", "name", "headline", "link_text")
 # Matches text in backticks, or a bylgja command from the start of the text or a colon up to the end
 # of its sentence.
-_COMMAND = re.compile(r"`([^`]+)`|(?:^|(?<=: ))((?:sudo )?bylgja .+?)(?=[.,;](?: |$)|$)")
+_COMMAND = re.compile(r"`([^`]+)`|(?:^|(?<=: ))((?:sudo|bylgja) .+?)(?=[.,;](?: |$)|$)")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 _SHA256 = re.compile("[0-9a-f]{64}")
 

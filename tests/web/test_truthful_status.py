@@ -75,7 +75,14 @@ def test_a_successful_run_that_leaves_its_source_failing_has_a_red_bar_for_good(
 def test_a_long_cause_is_shown_in_full(dashboard, home):
     detail = f"{'It went wrong. ' * 40}The end."
     store_run(home, status="failed", cause="unreachable", detail=detail)
-    assert detail in text_of(dashboard.open("/"))
+    [folded] = dashboard.open("/").xpath("//details")
+    assert detail in folded.text_content()
+    assert len(folded.find("summary").text_content()) < 250
+
+
+def test_a_next_step_that_runs_python_with_sudo_is_shown_as_a_command(dashboard):
+    commands = dashboard.open("/").xpath("//p[strong='Cron.']/code/text()")
+    assert [(each.split()[0], each.split()[-1]) for each in commands] == [("sudo", "install-cron")]
 
 
 def add_entry(home, store, lock, is_claimed):
