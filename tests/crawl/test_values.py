@@ -555,3 +555,14 @@ def test_a_new_record_whose_value_is_a_label_is_held(lamps):
     lamps.items[50] = item(50) | {"stock": "Availability:"}
     run = lamps.crawl()
     assert (run.records_held, run.records_added) == (1, 0)
+
+
+@pytest.mark.parametrize(("numbers", "held"), [([3], 0), ([3, 9], 2), ([3, 50], 2), ([50, 51], 0)])
+def test_a_placeholder_price_is_held_once_a_known_record_shares_it(lamps, numbers, held):
+    for number in numbers:
+        lamps.items[number] = item(number) | {"price": 9999}
+    run = lamps.crawl()
+    assert (run.records_held, run.records_changed + run.records_added) == (
+        held,
+        len(numbers) - held,
+    )

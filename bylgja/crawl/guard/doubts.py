@@ -68,6 +68,7 @@ _TOLERANCE = 0.006
 _PLACEHOLDER = re.compile(
     r"\W{0,2}(?:undefined|null|NaN|\[object Object\]|\{\{[^{}]{1,60}\}\}|Loading ?(?:\.\.\.|…))"
 )
+_PLACEHOLDER_PRICES = (0, 0.01, 1, 9999, 9999.99, 99999, 99999.99, 999999)
 _BARE_LABEL = re.compile(r"availability|brand|description|(?:our )?price|sku|status|stock", re.I)
 _NAME = re.compile(r"title|name|head|sku", re.I)
 _COUNT = re.compile(r"(?<![^\s(])\d[\d.,]*[kKM]?(?![^\s)])")
@@ -277,6 +278,12 @@ def _have_traded_words(one: Comparison, other: Comparison) -> bool:
     lost, gained = one.replaced_words
     is_telling = len(lost) > 2 and len(gained) > 2 and not (lost + gained).isdecimal()
     return is_telling and other.replaced_words == (gained, lost)
+
+
+def is_placeholder_price(field: Comparison) -> bool:
+    """Return whether it is a price such as 0, 1 or 9999, and far from every sampled one."""
+    amount = amount_of(field.read)
+    return amount in _PLACEHOLDER_PRICES and field.is_money and UNUSUAL in field.oddities
 
 
 def is_shareable(field: Comparison) -> bool:

@@ -15,6 +15,7 @@ from bylgja.crawl.guard.doubts import (
     Weight,
     form_doubts,
     is_label,
+    is_placeholder_price,
     is_shareable,
     is_text,
     is_title_like,
@@ -165,7 +166,8 @@ class Judge:
             each = Comparison(name, None, read, baseline.usual, now, baseline)
             if is_filled(read):
                 patterns = (("value", hash_of(read)), NEW)
-                yield Doubt(name, "shared_value", Weight.WATCHED, None, read, patterns)
+                weight = Weight.ODD if is_placeholder_price(each) else Weight.WATCHED
+                yield Doubt(name, "shared_value", weight, None, read, patterns)
                 if is_label(read) and not baseline.has_shape_of(read):
                     yield each.doubt("wrong_element", Weight.CERTAIN)
             elif baseline.size < USUAL_SHARE * self._sample_size or name in self._optional:
@@ -237,7 +239,8 @@ class Judge:
         sharers.count += 1
         if len(sharers.stored) < 2 * _QUORUM:
             sharers.stored[hash_of(each.stored)] = each.stored
-        return each.doubt("shared_value", Weight.WATCHED, ("value", value))
+        weight = Weight.LIKELY if is_placeholder_price(each) else Weight.WATCHED
+        return each.doubt("shared_value", weight, ("value", value))
 
     # Across the run
 
@@ -388,6 +391,8 @@ def _seconded(doubts: ScratchList[Doubt]) -> Iterator[tuple[str, Kind]]:
             alike = max((odd[doubt.field, each] for each in doubt.patterns), default=0)
             if doubt.stored is not None and 0 < alike <= _QUORUM:
                 yield doubt.field, doubt.kind
+        elif doubt.weight == Weight.LIKELY and odd[doubt.field, ("value", hash_of(doubt.read))]:
+            yield doubt.field, doubt.kind  # A new record has the same placeholder price.
 
 
 def _parsed(text: str | None) -> Provenance | None:

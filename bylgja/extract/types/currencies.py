@@ -8,7 +8,9 @@ from bylgja.model.records import Value
 _SIGNS = """
     $ USD CAD AUD NZD SGD HKD MXN ARS CLP COP TWD BRL, € EUR, £ GBP EGP, ¥ JPY CNY, ₹ INR PKR LKR,
     ₽ RUB, ₩ KRW, ₺ TRY, ₴ UAH, ₪ ILS, ฿ THB, ₫ VND, ₱ PHP, ₦ NGN, kr SEK NOK DKK ISK, zł PLN,
-    Kč CZK, Ft HUF, lei RON, Fr CHF, лв BGN, Rp IDR, RM MYR, kn HRK, ZAR ZAR, AED AED, SAR SAR
+    Kč CZK, Ft HUF, lei RON, Fr CHF, лв BGN, Rp IDR, RM MYR, kn HRK, ZAR ZAR, AED AED, SAR SAR,
+    б.р BYN, ₸ KZT, ₾ GEL, ₼ AZN, ֏ AMD, ৳ BDT, ₡ CRC, ₲ PYG, ₵ GHS, KSh KES, дин RSD, QAR QAR,
+    KWD KWD, BHD BHD, OMR OMR, JOD JOD
 """
 _SIGN_OF = {code: line.split()[0] for line in _SIGNS.split(",") for code in line.split()[1:]}
 CODE_OF = {
