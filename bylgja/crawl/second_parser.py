@@ -5,7 +5,6 @@ most of a second core idle.
 """
 
 import gc
-import mmap
 import os
 import select
 import threading
@@ -14,7 +13,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.reduction import recv_handle, send_handle
-from typing import Any
+from typing import Any, BinaryIO
 
 from bylgja.config.source import Source
 from bylgja.extract.extractor import Extractor
@@ -29,7 +28,7 @@ LONG_RUN_BACKLOG = 100
 STARTS_FROM_LOAD = 0.5  # The fraction of a core that the run has used since its first page.
 PATIENCE_SECONDS = 3
 _MOST_PAGES_AHEAD = 96
-_RING_BYTES = 4_000_000
+_RING_BYTES = 10_000_000
 _PAGES_AN_ANSWER = 4
 _LARGEST_PAGE_BYTES = 1_200_000
 
@@ -54,7 +53,7 @@ class SecondParser:
         self._sent: deque[tuple[Any, Page]] = deque()
         self._sending = threading.Lock()
         # Bodies go through shared memory. A socket holds too few to keep the process busy.
-        self._ring = mmap.mmap(-1, 1)
+        self._ring: BinaryIO | None = None
         self._ring_end = 0
 
     @property
@@ -83,10 +82,14 @@ class SecondParser:
             # With room left for one large page, the ring cannot wrap onto a page that is unread.
             unread = sum(len(each.body) for _, each in self._sent.copy())
             fits = size <= min(_LARGEST_PAGE_BYTES, _RING_BYTES - _LARGEST_PAGE_BYTES - unread)
-            if not (self._peer and self._is_ready and fits and len(self._sent) < _MOST_PAGES_AHEAD):
+            has_room = fits and len(self._sent) < _MOST_PAGES_AHEAD
+            if not (self._peer and self._ring and self._is_ready and has_room):
                 return False
             start = self._ring_end if self._ring_end + size <= _RING_BYTES else 0
-            self._ring[start : start + size] = page.body
+            try:
+                os.pwrite(self._ring.fileno(), page.body, start)
+            except OSError:  # There is no memory for it.
+                return False
             self._ring_end = start + size
             if not self._sent:
                 self._answered_at = time.monotonic()
@@ -128,6 +131,8 @@ class SecondParser:
                 peer.kill()
                 self._peer = None
             confine_threads(self._cores)
+        if self._ring:
+            self._ring.close()
 
     def _start_if_loaded(self, backlog: int) -> None:
         is_long = backlog >= LONG_RUN_BACKLOG
@@ -138,9 +143,8 @@ class SecondParser:
         if cpu_seconds >= STARTS_FROM_LOAD * (time.monotonic() - self._began):
             self._may_start = False
             # There may be no memory for a process.
-            with suppress(OSError), os.fdopen(os.memfd_create("pages"), "wb") as memory:
-                memory.truncate(_RING_BYTES)
-                self._ring = mmap.mmap(memory.fileno(), _RING_BYTES)
+            with suppress(OSError):
+                self._ring = memory = os.fdopen(os.memfd_create("pages"), "wb")
                 self._peer = Peer(__name__, self._source.name)
                 self._poller.register(self._peer.connection, select.POLLIN)
                 send_handle(self._peer.connection, memory.fileno(), self._peer.process.pid)
