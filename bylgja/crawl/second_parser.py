@@ -16,11 +16,12 @@ from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, BinaryIO
 
 from bylgja.config.source import Source
-from bylgja.extract.extractor import Extractor
+from bylgja.extract.extractor import TOO_BIG, Extractor
+from bylgja.extract.html import limits
 from bylgja.model.extraction import Reading, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.system.processes import Peer, connect_to_parent
-from bylgja.system.tuning import confine_threads, current_core, tune_memory
+from bylgja.system.tuning import cap_memory, confine_threads, current_core, tune_memory
 
 STARTS_AFTER_PAGES = 50
 STARTS_AFTER_PAGES_OF_LONG_RUN = 10  # It takes a while to load, so a long run starts it sooner.
@@ -31,6 +32,7 @@ _MOST_PAGES_AHEAD = 96
 _RING_BYTES = 10_000_000
 _PAGES_AN_ANSWER = 4
 _LARGEST_PAGE_BYTES = 1_200_000
+_MOST_GROWTH_BYTES = 150_000_000
 
 
 class SecondParser:
@@ -163,10 +165,12 @@ class SecondParser:
 def main() -> None:
     tune_memory()
     gc.set_threshold(10_000)
-    with suppress(EOFError, OSError), connect_to_parent() as parent:
+    with suppress(EOFError, OSError, MemoryError), connect_to_parent() as parent:
         ring = recv_handle(parent)
         extractor = Extractor(parent.recv())
         gc.freeze()
+        cap_memory(_MOST_GROWTH_BYTES)
+        limits.predicts_copies = False
         waiting = select.poll()
         waiting.register(parent, select.POLLIN)
         readings: list[Reading | Unreadable] = []
@@ -176,3 +180,5 @@ def main() -> None:
                 readings = []
             page, start, size = parent.recv()
             readings.append(extractor.read_detail(replace(page, body=os.pread(ring, size, start))))
+            if readings[-1] is TOO_BIG:
+                return  # The run takes its pages back, and checks each before it parses it.

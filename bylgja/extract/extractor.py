@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from bylgja.extract.listing.rows import RowFile
 
 _TOO_DEEP = Unreadable("parse", "the page's data is nested too deeply")
-_TOO_BIG = Unreadable("parse", "the page does not fit in the memory that is left")
+TOO_BIG = Unreadable("parse", "the page does not fit in the memory that is left")
 _NOTHING_YET = Item({}, frozenset())
 _NO_FIELDS = Unreadable("no_fields", "no field matches anything on the page")
 _NO_PRODUCT = Unreadable(
@@ -128,7 +128,7 @@ class Extractor:
         except ConversionError as error:
             return Unreadable("parse", str(error))
         except MemoryError:
-            return _TOO_BIG
+            return TOO_BIG
         except RecursionError:
             return _TOO_DEEP
 
@@ -143,7 +143,7 @@ class Extractor:
         except ParseError as error:
             return self._gone_in_any_format(page) or Unreadable(error.kind, str(error))
         except MemoryError:
-            return _TOO_BIG
+            return TOO_BIG
         except RecursionError:
             return _TOO_DEEP
         is_empty_list = not has_match and self._may_match_nothing and not is_refusal(page, scope)

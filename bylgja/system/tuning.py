@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+import resource
 import threading
 from collections.abc import Set
 from contextlib import suppress
+from pathlib import Path
 
 _STACK_BYTES = 2**20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
@@ -21,6 +23,14 @@ def tune_memory() -> None:
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none
         for option, value in _MALLOC_OPTIONS.items():
             set_option(option, value)
+
+
+def cap_memory(further_bytes: int) -> None:
+    """Make an allocation fail once this process has grown by so much."""
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    if soft == resource.RLIM_INFINITY or soft > used + further_bytes:
+        resource.setrlimit(resource.RLIMIT_AS, (used + further_bytes, hard))
 
 
 def current_core() -> int:

@@ -69,6 +69,18 @@ def test_a_run_with_many_items_ahead_starts_it_after_a_few_pages(parser):
     assert len(children_of(os.getpid())) == len(before) + 1
 
 
+def test_a_page_that_would_fill_its_memory_is_handed_back(parser, poller):
+    started(parser, poller)
+    unclosed = "".join(f"<b id={number}>" for number in range(3000))
+    bomb = Page("http://shop.test/p/2", f"<p>{unclosed}{'<p>x' * 3000}".encode())
+
+    assert parser.offer("bomb", bomb)
+    while not (answers := collect(parser, poller)):
+        pass
+
+    assert answers == [("bomb", bomb, None)]
+
+
 def test_a_python_without_shared_memory_files_parses_alone(monkeypatch, request):
     monkeypatch.delattr(os, "memfd_create")
     parser = request.getfixturevalue("parser")

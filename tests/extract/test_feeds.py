@@ -56,7 +56,7 @@ def test_match_filters_pages_and_not_the_sitemaps_of_an_index():
     reader = extractor(sources=[{"sitemap": URL, "match": "/b$"}])
     index = page("<sitemapindex><sitemap><loc>/s.xml</loc></sitemap></sitemapindex>")
     (branch,) = reader.read_listing(reader.first_steps()[0], index).branches
-    assert (branch.request.url, branch.request.purpose) == (f"{SITE}/s.xml", "file")
+    assert (branch.request.url, branch.request.purpose) == (f"{SITE}/s.xml", "sitemap")
     assert links(reader.read_listing(branch, page(PLAIN))) == ["/b"]
 
 
