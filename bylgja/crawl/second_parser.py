@@ -30,7 +30,7 @@ STARTS_FROM_LOAD = 0.5  # The fraction of a core that the run has used since its
 PATIENCE_SECONDS = 3
 _MOST_PAGES_AHEAD = 96
 _RING_BYTES = 10_000_000
-_PAGES_AN_ANSWER = 4
+_PAGES_AN_ANSWER = 8
 _LARGEST_PAGE_BYTES = 1_200_000
 _MOST_GROWTH_BYTES = 150_000_000
 
@@ -61,7 +61,7 @@ class SecondParser:
     @property
     def is_busy(self) -> bool:
         """Whether it has enough pages queued to go on while the caller parses one itself."""
-        return self._is_ready and len(self._sent) >= 0.6 * self.pages_ahead
+        return self._is_ready and len(self._sent) >= 0.8 * self.pages_ahead
 
     @property
     def pages_ahead(self) -> int:
