@@ -25,7 +25,7 @@ COMMANDS = {
     "undo": ("undo", "Take back what a run changed."),
     "validate": ("authoring", "Check configs and schedules without fetching anything."),
     "preview": ("authoring", "Try a config on a few pages, and store nothing."),
-    "new": ("authoring", "Write a config from the URL of a listing page."),
+    "new": ("authoring", "Write a config from a URL."),
     "repair": ("authoring", "Find new selectors after a redesign."),
     "test": ("fleet", "Replay saved pages, and compare their records."),
     "source": ("fleet", "Rename or retire a source, or rename a field."),
