@@ -12,9 +12,8 @@ from bylgja.model.clock import iso
 from bylgja.web.actions import adding, alerts, reviews
 from bylgja.web.actions.drafts import DraftRequest, SourceChoices, usual_choices
 from bylgja.web.actions.tasks import WebTask, tasks
-from bylgja.web.api.operations import check_against, read_object
-from bylgja.web.api.routes import Json, api
-from bylgja.web.api.schemas import SCHEMAS, named, page_of
+from bylgja.web.api.routes import Json, api, checked_body
+from bylgja.web.api.schemas import named, page_of
 from bylgja.web.context import QueryValues, page_from, workspace
 from bylgja.webhooks.commands import list_destinations
 
@@ -40,7 +39,7 @@ def stop_task(task_id: str) -> Json:
 @api.operation("POST /drafts", _TASK, status=202, body="NewDraft")
 def create_draft() -> Json:
     """Draft a config from a URL, and write nothing. The task's id is the draft's id."""
-    body = _body("NewDraft")
+    body = checked_body("NewDraft")
     examples, with_browser = body.get("examples", {}), body.get("browser", False)
     asked = DraftRequest(body["url"], examples, body.get("kind"), with_browser)
     return _task_json(adding.start_draft(asked))
@@ -49,13 +48,13 @@ def create_draft() -> Json:
 @api.operation("POST /drafts/<id>/correct", _TASK, status=202, body="Corrections")
 def correct_draft(draft_id: str) -> Json:
     """Make a new draft, in which these fields are found from their right values."""
-    return _task_json(adding.start_correction(draft_id, _body("Corrections")["values"]))
+    return _task_json(adding.start_correction(draft_id, checked_body("Corrections")["values"]))
 
 
 @api.operation("POST /drafts/<id>/save", named("SavedSource"), status=201, body="SourceChoices")
 def save_draft(draft_id: str) -> Json:
     """Write the draft's config, and start its first crawl."""
-    body, usual = _body("SourceChoices"), usual_choices(adding.find_draft(draft_id))
+    body, usual = checked_body("SourceChoices"), usual_choices(adding.find_draft(draft_id))
     drop = tuple(body.get("drop", ()))
     choices = SourceChoices(
         body.get("name", usual.name),
@@ -141,7 +140,7 @@ def get_deliveries(params: QueryValues) -> Json:
 @api.operation("POST /deliveries", _TASK, status=202, body="SourceName")
 def send_deliveries() -> Json:
     """Send the events that wait for a source's webhooks now."""
-    return _task_json(alerts.start_delivery(workspace(), _body("SourceName")["source"]))
+    return _task_json(alerts.start_delivery(workspace(), checked_body("SourceName")["source"]))
 
 
 def _task_json(task: WebTask) -> Json:
@@ -171,11 +170,5 @@ def _page(everything: list[Any], params: QueryValues) -> Json:
     return {"items": [each.as_json() for each in page.items], "next": page.next}
 
 
-def _body(schema: str) -> Json:
-    body = read_object()
-    check_against(body, SCHEMAS[schema])
-    return body
-
-
 def _confirmation() -> str:
-    return str(_body("Confirmation")["confirmation"])
+    return str(checked_body("Confirmation")["confirmation"])

@@ -95,7 +95,7 @@ def trigger_schedule(name: str) -> Json:
 @api.operation("PATCH /schedules/<id>/toggle", named("Schedule"), body="Toggle")
 def toggle_schedule(name: str) -> Json:
     """Enable or disable a schedule."""
-    return _schedule_reply(save_changes(workspace(), name, _keys_in(_body("Toggle"))))
+    return _schedule_reply(save_changes(workspace(), name, _keys_in(checked_body("Toggle"))))
 
 
 @api.operation(
@@ -150,7 +150,7 @@ def list_urls(params: QueryValues) -> Json:
 @api.operation("POST /urls", named("AddedUrls"), body="NewUrls")
 def add_urls() -> Json:
     """Add the valid URLs to the library and list the rest. It is an error if none is valid."""
-    body = _body("NewUrls")
+    body = checked_body("NewUrls")
     tags = body.get("tags", ())
     result = urls.add_urls(workspace(), body["urls"], tags, public_only=must_be_public)
     if not (result.added or result.known):
@@ -169,13 +169,13 @@ def remove_urls(params: QueryValues) -> Json:
 @api.operation("POST /urls/tag", named("ChangedUrls"), body="UrlTags")
 def tag_urls() -> Json:
     """Add tags to URLs."""
-    return {"count": urls.tag_urls(workspace(), **_body("UrlTags"))}
+    return {"count": urls.tag_urls(workspace(), **checked_body("UrlTags"))}
 
 
 @api.operation("POST /urls/untag", named("ChangedUrls"), body="UrlTags")
 def untag_urls() -> Json:
     """Remove tags from URLs."""
-    return {"count": urls.untag_urls(workspace(), **_body("UrlTags"))}
+    return {"count": urls.untag_urls(workspace(), **checked_body("UrlTags"))}
 
 
 @api.operation("GET /openapi.json", {"type": "object"})
@@ -194,7 +194,7 @@ def _schedule_reply(schedule: Schedule) -> Json:
     return schedule_json(status)
 
 
-def _body(schema: str) -> Json:
+def checked_body(schema: str) -> Json:
     body = read_object()
     check_against(body, SCHEMAS[schema])
     return body
