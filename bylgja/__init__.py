@@ -4,4 +4,4 @@ The public interface is the command line, the config files, the JSON output and 
 tables. Every Python name in this package is private and may change in any release.
 """
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
