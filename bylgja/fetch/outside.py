@@ -15,7 +15,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.fetch.network import find_ca_bundle, find_proxy
 from bylgja.model.errors import UsageError
 
-_KEPT_BYTES = 1024
+KEPT_BYTES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,5 +99,5 @@ def _reply_from(response: requests.Response) -> OutsideReply:
     status = response.status_code
     if not 200 <= status < 300:
         return OutsideReply(f"HTTP {status}", status, response.headers)
-    start = response.raw.read(_KEPT_BYTES, decode_content=True)
+    start = response.raw.read(KEPT_BYTES, decode_content=True)
     return OutsideReply(None, status, response.headers, start)

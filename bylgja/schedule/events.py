@@ -19,6 +19,9 @@ EventLog = Callable[[str, Mapping[str, object]], None]
 PingKind = Literal["start", "success", "fail"]
 
 TIMEOUT_SECONDS = 5.0
+# A ping's URL that ends in this may not lead to a private address. The mark is a part of the URL so
+# that it goes wherever the URL goes, and ends when the URL is replaced. It is never sent.
+PUBLIC_ONLY = "#public-only"
 # Healthchecks answers 200 even to a ping that it does not record, and says so only in the body.
 _IGNORED = re.compile(rb"OK \((not found|rate limited)\)", re.IGNORECASE)
 _ADVICE_ON_IGNORED = {
@@ -54,13 +57,18 @@ def ping_address(written: str, variables: Mapping[str, str]) -> str:
 
 def ping(workspace: Workspace, url: str, kind: PingKind) -> str | None:
     """Send a ping. Return None if it arrived, or else a reason that does not contain the URL."""
-    from bylgja.fetch.outside import request_outside  # slow to import
-
     address, mark, query = url.partition("#")[0].partition("?")
     if kind != "success":
         address = f"{address.rstrip('/')}/{kind}"
     address += mark + query
-    reply = request_outside(workspace, address, timeout_seconds=TIMEOUT_SECONDS)
+    if url.endswith(PUBLIC_ONLY):
+        from bylgja.fetch.public import request_public  # slow to import
+
+        reply = request_public(workspace, address, timeout_seconds=TIMEOUT_SECONDS)
+    else:
+        from bylgja.fetch.outside import request_outside  # slow to import
+
+        reply = request_outside(workspace, address, timeout_seconds=TIMEOUT_SECONDS)
     if ignored := _IGNORED.fullmatch(reply.body_start.strip()):
         reason = ignored[1].decode().lower()
         return f"the monitor ignored it: OK ({reason}). {_ADVICE_ON_IGNORED[reason]}"

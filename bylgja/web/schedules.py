@@ -20,9 +20,10 @@ from bylgja.fetch.hosts import is_public
 from bylgja.model import clock
 from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
-from bylgja.model.urls import host_of, is_web, resolve
+from bylgja.model.urls import host_of, is_web, resolve, without_fragment
 from bylgja.runner.processes import trigger_detached
 from bylgja.schedule.edits import add_schedule, change_schedule
+from bylgja.schedule.events import PUBLIC_ONLY
 from bylgja.schedule.status import ScheduleStatus
 from bylgja.web.context import must_be_public
 
@@ -179,7 +180,7 @@ def save_new(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedule:
     """Add a schedule. Raises Conflict if the name is taken, or UsageError if it is invalid."""
     if not (name := name.strip()):
         raise UsageError("name: is empty. Give the schedule a name.")
-    _check_ping_url(sent, None)
+    sent = _with_safe_ping_url(sent, None)
     try:
         with _new_problems_as_usage_errors(load_timetable(workspace)):
             return add_schedule(workspace, name, keys_to_write(sent))
@@ -193,33 +194,36 @@ def save_changes(workspace: Workspace, name: str, sent: ScheduleKeys) -> Schedul
     """Change a schedule. This also works on an invalid one, so that it can be fixed."""
     before = load_timetable(workspace)
     now = None if name in before.broken else before.find(name)
-    _check_ping_url(sent, now)
+    sent = _with_safe_ping_url(sent, now)
     if not (keys := keys_to_write(sent, now)):
         return before.find(name)
     with _new_problems_as_usage_errors(before):
         return change_schedule(workspace, name, keys)
 
 
-def _check_ping_url(sent: ScheduleKeys, now: Schedule | None) -> None:
-    """Refuse a new `ping_url` that holds a `${NAME}` or names a private address.
+def _with_safe_ping_url(sent: ScheduleKeys, now: Schedule | None) -> ScheduleKeys:
+    """Mark a new `ping_url` so that no ping to it reaches a private address.
 
-    With a variable, anyone with the API key could read all of `.env`, by having a ping send its
-    values to a host of their choice.
+    Refuse one that names such an address, or holds a `${NAME}`. With a variable, anyone with the
+    API key could read all of `.env`, by having a ping send its values to a host of their choice.
     """
     url = sent.get("ping_url") or ""
-    if now and now.ping_url == url:
-        return
+    if not url or (now and now.ping_url == url):
+        return sent
     if "${" in url:
         raise UsageError(
             "pingUrl: a ${NAME} cannot be set over HTTP. Send the URL itself, or write the "
             "variable into the schedule's file."
         )
     address = resolve(url) or ""
-    if is_web(address) and must_be_public(address) and not is_public(host_of(address)):
+    if is_web(address) and not must_be_public(address):
+        return sent
+    if is_web(address) and not is_public(host_of(address)):
         raise UsageError(
             "pingUrl: is a private address. Write it into the schedule's file, or start "
             "`bylgja web --allow-private`."
         )
+    return sent | {"ping_url": without_fragment(url) + PUBLIC_ONLY}
 
 
 @contextmanager

@@ -167,7 +167,7 @@ def test_a_ping_url_is_kept_and_never_shown(api, dashboard, home):
     api("PATCH /schedules/prices", shown | {"retries": 1})
     dashboard.submit("/schedules/prices/edit", {"time": "11:00"})
     assert shown["hasPingUrl"]
-    assert load_timetable(home.workspace).find("prices").ping_url == url
+    assert load_timetable(home.workspace).find("prices").ping_url == f"{url}#public-only"
     refusal = api.refusal("PATCH /schedules/prices", {"pingUrl": "ping.example/s3cret"})
     pages = [dashboard.client.get(path).text for path in ("/schedules", "/schedules/prices/edit")]
     assert "s3cret" not in str([api("GET /schedules"), refusal, pages])

@@ -2,9 +2,12 @@
 
 import pytest
 
+from bylgja.config.schedule.loader import load_timetable
 from bylgja.library.urls import add_urls
+from bylgja.schedule.events import ping
 from tests.support.ports import furnish
 from tests.support.shop import FIELDS
+from tests.support.site import Reply
 
 ANY_PAGE = {"routes": ["*"], "fields": {"title": FIELDS["title"]}}
 
@@ -47,10 +50,35 @@ def test_a_pasted_url_may_lead_where_the_owner_allows(app, api, home, shop, allo
 
 
 def test_a_new_ping_url_may_not_name_a_private_address(app, api, shop):
-    ping = {"pingUrl": shop.site.url("/ping")}
-    assert "private" in api.refusal("PATCH /schedules/prices", ping)
-    assert "private" in api.refusal("POST /schedules", {"name": "x", "every": 60, **ping})
+    sent = {"pingUrl": shop.site.url("/ping")}
+    assert "private" in api.refusal("PATCH /schedules/prices", sent)
+    assert "private" in api.refusal("POST /schedules", {"name": "x", "every": 60, **sent})
     app.config["ALLOW_PRIVATE"] = True
-    assert api("PATCH /schedules/prices", ping)["hasPingUrl"]
+    assert api("PATCH /schedules/prices", sent)["hasPingUrl"]
     app.config["ALLOW_PRIVATE"] = False
-    assert api("PATCH /schedules/prices", ping | {"retries": 1})["retries"] == 1
+    assert api("PATCH /schedules/prices", sent | {"retries": 1})["retries"] == 1
+
+
+def test_a_ping_that_was_set_on_the_web_is_checked_after_dns_and_redirects(
+    api, home, site, monkeypatch
+):
+    addresses = {"ping.example": ["127.0.0.1"], "inner.example": ["127.0.0.2"]}
+    monkeypatch.setattr("bylgja.fetch.connect._look_up", lambda host, *_: addresses[host])
+    origin = site.url("").replace("127.0.0.1", "ping.example")
+    api("PATCH /schedules/prices", {"pingUrl": origin.replace("//", "//me:pw@") + "/s3cret?a=1"})
+    url = load_timetable(home.workspace).find("prices").ping_url
+    assert "private address" in ping(home.workspace, url, "start")
+    assert not site.visits
+
+    monkeypatch.setattr("bylgja.fetch.connect.is_public", "127.0.0.1".__eq__)
+    inner = origin.replace("ping.example", "inner.example")
+    site["/s3cret/start?a=1"] = Reply("", 302, {"Location": "/moved"})
+    site["/moved"] = "OK"
+    site["/s3cret?a=1"] = "OK (not found)"
+    site["/s3cret/fail?a=1"] = Reply("", 302, {"Location": f"{inner}/admin"})
+    assert ping(home.workspace, url, "start") is None
+    assert site.visits[0].headers["Authorization"] == "Basic bWU6cHc="
+    assert "ignored it" in ping(home.workspace, url, "success")
+    assert "private address" in ping(home.workspace, url, "fail")
+    site["/moved"] = Reply("", 302, {"Location": "/moved"})
+    assert ping(home.workspace, url, "start") == "too many redirects"
