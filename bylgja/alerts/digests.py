@@ -7,22 +7,21 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from bylgja.alerts.incidents import plain_message
-from bylgja.alerts.moves import Lows, changed_parts, percent_moved
+from bylgja.alerts.moves import Lows, percent_moved
 from bylgja.config.recipients import recipient_name
 from bylgja.config.source import Source, WatchRule
 from bylgja.model.alerts import SETTING, Audience, Message
 from bylgja.model.clock import iso
-from bylgja.model.differences import Difference, differences
+from bylgja.model.differences import Difference, differences, differences_at
 from bylgja.model.paths import field_of, picked
 from bylgja.model.query import TIME_FIELDS, Condition, parse_condition
-from bylgja.model.records import Change, Record, Value, Values, is_filled
+from bylgja.model.records import Change, Record, Value, Values, is_filled, title_in
 from bylgja.model.templates import CHANGE_NAMES, fill_template
 from bylgja.model.text import shorten
 from bylgja.notify.routing import shares
 from bylgja.store.store import Store
 
 MOST_LISTED = 20
-NAMING_FIELDS = ("title", "name", "headline", "link_text")
 
 _LONGEST_VALUE = 100
 _MOST_FIELDS_SHOWN = 4
@@ -99,7 +98,7 @@ def _match(
         return None
     if event.is_first_page_read and not any(field_of(t.fields[0], change.fields) for t in tests):
         return None
-    parts = changed_parts(change, rule.field) if rule.field else []
+    parts = differences_at(change, rule.field) if rule.field else []
     if rule.by_percent or rule.lowest:
         parts = [part for part in parts if part.path == rule.field]
     if wanted := rule.by_percent:
@@ -135,8 +134,7 @@ def _lines(
     own = (line for match in matched for line in _own_lines(match, record, shown))
     yield from dict.fromkeys(own)
     if plain := [match for match in matched if not match.rule.message]:
-        texts = (record.get(name) for name in (*NAMING_FIELDS, *source.field_names))
-        name = next((text for text in texts if isinstance(text, str) and text.strip()), change.key)
+        name = title_in({**dict.fromkeys(source.field_names), **record}) or change.key
         yield f"{change.kind}: {shown(name)}"
         yield from _details(change, record, plain, shown)
 

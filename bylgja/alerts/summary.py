@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from bylgja.alerts.digests import NAMING_FIELDS
 from bylgja.alerts.incidents import plain_message
 from bylgja.alerts.moves import percent_moved
 from bylgja.config.schedule.loader import Timetable
@@ -19,7 +18,7 @@ from bylgja.model.alerts import Message
 from bylgja.model.differences import differences
 from bylgja.model.health import Check
 from bylgja.model.numbers import LONGEST_AMOUNT
-from bylgja.model.records import Change, Value
+from bylgja.model.records import Change, Value, title_in
 from bylgja.model.secrets import Secrets
 from bylgja.model.text import count_of, shorten
 from bylgja.store.store import Store
@@ -155,8 +154,7 @@ def _largest_moves(store: Store, spans: _Spans) -> Iterator[NumberMove]:
     )
     for percent, source, key, part in heapq.nlargest(_MOST_MOVES, moves, lambda m: abs(m[0])):
         if record := store.records.find(source, key):
-            texts = (*map(record.values.get, NAMING_FIELDS), *record.values.values())
-            name = next((text for text in texts if isinstance(text, str) and text.strip()), key)
+            name = title_in(record.values) or key
             yield NumberMove(
                 source, key, name, record.url, part.label, part.old, part.new, round(percent, 2)
             )

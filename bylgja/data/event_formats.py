@@ -11,14 +11,13 @@ from bylgja.data.formats import write_csv, xml_text
 from bylgja.model.clock import iso
 from bylgja.model.differences import differences
 from bylgja.model.query import META_FIELDS, Flat
-from bylgja.model.records import Value, is_filled
+from bylgja.model.records import Value, is_filled, title_in
 from bylgja.model.terms import text_of
 from bylgja.model.text import shorten
 from bylgja.model.urls import is_web
 from bylgja.store.encoding import to_json
 
 _COLUMNS = ("at", "source", "key", "url", "kind", "field", "old", "new")
-_NAMING_FIELDS = ("title", "name", "headline", "link_text")
 _LONGEST_TITLE = 150
 _LONGEST_VALUE = 1000
 _MOST_LINES = 100
@@ -66,8 +65,7 @@ def write_atom(
 def _entry(event: Event, with_record: bool) -> Element:
     change = event.change
     values = {name: each for name, each in (event.record or {}).items() if name not in META_FIELDS}
-    texts = (values.get(name) for name in (*_NAMING_FIELDS, *values))
-    name = next((text for text in texts if isinstance(text, str) and text.strip()), change.key)
+    name = title_in(values) or change.key
     lines = list(_lines(event))
     if with_record and change.kind != "added":
         lines += (f"{key}: {_shown(each)}" for key, each in values.items() if is_filled(each))

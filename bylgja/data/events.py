@@ -13,9 +13,9 @@ from bylgja.config.workspace import Workspace
 from bylgja.data.names import checked_sources, unknown
 from bylgja.data.search import unknown_part
 from bylgja.model.clock import iso
-from bylgja.model.differences import differences
+from bylgja.model.differences import differences_at
 from bylgja.model.errors import UsageError
-from bylgja.model.paths import field_of, is_part_of, picked
+from bylgja.model.paths import field_of
 from bylgja.model.query import Flat, Query
 from bylgja.model.records import Change, ChangeKind, Value, is_filled
 from bylgja.store.changes import change_fields
@@ -127,13 +127,7 @@ def _at(path: str, change: Change) -> dict[str, tuple[Value, Value]]:
     if name == path:
         return {name: change.fields[name]}
     found: dict[str, tuple[Value, Value]] = {}
-    for part in differences(name, *change.fields[name]):
-        label, old, new = part.label, part.old, part.new
-        if not is_part_of(part.path, path):
-            if part.kind == "reordered" or not is_part_of(path, part.path):
-                continue
-            rest = path[len(part.path) + 1 :]
-            label, old, new = f"{label}.{rest}", picked(old, rest), picked(new, rest)
+    for _, label, old, new, _ in differences_at(change, path, with_elements=True):
         if old != new and (is_filled(old) or is_filled(new)):
             # Two elements may have one name, if nothing tells them apart.
             found[f"{label} #{len(found) + 1}" if label in found else label] = old, new

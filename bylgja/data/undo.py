@@ -180,7 +180,7 @@ def _carry_out(store: Store, report: Undo, defaults: Values) -> Run:
             records_changed=report.records_restored,
             records_removed=report.records_removed,
         )
-        store.runs.save(run)
+        store.runs.save_undo(run, report.undone_run_id)
     return run
 
 

@@ -10,8 +10,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from bylgja.model.paths import flattened
-from bylgja.model.records import Value, is_filled
+from bylgja.model.paths import field_of, flattened, is_part_of, picked
+from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.terms import number_in, text_of
 from bylgja.model.text import shorten
 
@@ -40,6 +40,26 @@ def differences(name: str, old: Value, new: Value) -> list[Difference]:
     """Return the parts of a changed field that differ. A plain value or list is one part."""
     whole = Difference(name, name, old, new)
     return list(_parts(whole, _DEEPEST)) or [whole]
+
+
+def differences_at(change: Change, path: str, *, with_elements: bool = False) -> list[Difference]:
+    """Return what the event changed at the path.
+
+    `with_elements` includes the values there of a list's elements that came or went.
+    """
+    if (name := field_of(path, change.fields)) is None:
+        return []
+    kinds = ("changed", "added", "removed") if with_elements else ("changed",)
+    found = []
+    for part in differences(name, *change.fields[name]):
+        if is_part_of(part.path, path):
+            found.append(part)
+        elif part.kind in kinds and is_part_of(path, part.path):
+            rest = path[len(part.path) + 1 :]
+            old, new = picked(part.old, rest), picked(part.new, rest)
+            if old != new and (is_filled(old) or is_filled(new)):
+                found.append(Difference(path, f"{part.label}.{rest}", old, new))
+    return found
 
 
 def _parts(whole: Difference, depth: int) -> Iterator[Difference]:

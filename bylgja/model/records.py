@@ -17,12 +17,22 @@ ChangeKind = Literal["added", "changed", "removed", "returned"]
 
 DUE = "due"  # A `signal` that no listing entry has, so that the record's page is fetched again.
 
+_TITLE_FIELDS = ("title", "name", "headline", "link_text")
+
 
 def is_filled(value: Value) -> bool:
     """Null, blank text and empty lists or objects are not filled; 0 and false are."""
     if isinstance(value, str):
         return bool(value.strip())
     return value is not None and value != [] and value != {}
+
+
+def title_in(values: Values) -> str | None:
+    """Return a record's title or name, or else its first text."""
+    fields = [name for name in values if not name.startswith("_")]
+    named = (name for word in _TITLE_FIELDS for name in fields if name.lower() == word)
+    texts = (values[name] for name in (*named, *fields))
+    return next((text for text in texts if isinstance(text, str) and text.strip()), None)
 
 
 class Record(NamedTuple):

@@ -181,6 +181,14 @@ def number_in(text: str) -> int | float | None:
     return int(number) if number == int(number) else float(number)
 
 
+def as_number(value: Value) -> float | None:
+    """Return a number, or the number in a text such as `$19.90`, as a float. Else return None."""
+    number = number_in(value.strip()) if isinstance(value, str) else value
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        return None
+    return float(number) if abs(number) < 1e300 else None
+
+
 def _time_in(text: str) -> str | None:
     """Return an ISO 8601 date or time in the stored format, or None for any other text."""
     if not _ISO_TIME.fullmatch(text):

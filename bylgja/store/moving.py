@@ -13,6 +13,7 @@ from bylgja.store.changes import Changes
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import to_json
 from bylgja.store.rows import PAGE_ROWS, load_rows
+from bylgja.store.runs import Runs
 from bylgja.store.search.indexing import Indexer, WordIndex
 from bylgja.store.views import Views, identifier
 
@@ -84,6 +85,7 @@ class SourceRows:
         db, indexer = self._db, Indexer(self._db, self._words)
         with db.transaction():
             Changes(db).reserve_ids()
+            Runs(db).forget_undos(source)
             ids = [
                 id_ for (id_,) in db.execute("SELECT id FROM records WHERE source = ?", (source,))
             ]

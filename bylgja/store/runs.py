@@ -7,9 +7,11 @@ from bylgja.model import clock
 from bylgja.model.runs import RUN_KEYS, Cause, Mode, Run, RunError, Status, Suspect
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import storable, time_from, time_text, to_json
+from bylgja.store.schedules import Claims
 
 _WRITTEN = (*RUN_KEYS, "records_processed")
 _JSON = ("coverage", "uniform_fields", "warnings", "errors", "suspects")
+_UNDO_NOTE = "undo:"  # with an undo's id, the name of the note that holds the undone run's id
 _LARGEST_INTEGER = 2**63 - 1
 _DELETED_AT_ONCE = 200  # so that pruning needs little room on a full disk
 _SAVE = (
@@ -125,6 +127,29 @@ class Runs:
     def undo_ids(self, source: str) -> set[str]:
         sql = "SELECT run_id FROM runs WHERE source = ? AND mode = 'undo'"
         return {run_id for (run_id,) in self._db.execute(sql, (storable(source),))}
+
+    def save_undo(self, undo: Run, undone_run_id: str) -> None:
+        with self._db.transaction():
+            self.save(undo)
+            Claims(self._db).set_note(_UNDO_NOTE + undo.run_id, undone_run_id)
+
+    def undone_ids(self, source: str) -> set[str]:
+        """Return the runs that stand undone. Undoing an undo takes its run out of these again."""
+        rows = self._db.execute(
+            "SELECT run_id, value FROM runs JOIN schedule_notes ON name = ? || run_id "
+            "WHERE source = ? AND mode = 'undo' ORDER BY id DESC",
+            (_UNDO_NOTE, storable(source)),
+        )
+        undone: set[str] = set()
+        for undo_id, run_id in rows:
+            if undo_id not in undone:
+                undone.add(run_id)
+        return undone
+
+    def forget_undos(self, source: str) -> None:
+        """Call this before deleting the source's runs."""
+        for undo_id in self.undo_ids(source):
+            self._db.write("DELETE FROM schedule_notes WHERE name = ?", _UNDO_NOTE + undo_id)
 
     def last_id(self) -> int:
         """Return a number that increases with each new run."""

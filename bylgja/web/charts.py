@@ -10,13 +10,11 @@ from bylgja.model import clock
 from bylgja.model.query import META_FIELDS, Flat
 from bylgja.model.records import Change, Value
 from bylgja.model.runs import Run
-from bylgja.model.terms import number_in
+from bylgja.model.terms import as_number
 
 RUNS_CHARTED = 20
 
 _SHORTEST_BAR = 0.15  # a failed run has no records, but its bar must still be visible
-_LARGEST = 1e300
-_LONGEST_NUMBER = 40
 _LEFT, _RIGHT, _TOP, _BOTTOM = 2.0, 98.0, 12.0, 88.0  # percent of the picture
 _NARROWEST_GAP = 2.0
 
@@ -92,7 +90,7 @@ def history_lines(record: Flat, newest_first: Sequence[Change]) -> Iterator[Line
     last_seen = clock.parse_time(str(record["_crawled_at"] or record["_changed_at"]))
     changes = newest_first[::-1]
     for field in dict.fromkeys((*record, *(name for each in changes for name in each.fields))):
-        numbers = [_number_of(each.fields[field][1]) for each in changes if field in each.fields]
+        numbers = [as_number(each.fields[field][1]) for each in changes if field in each.fields]
         has_moved = any(old is not None and old != new for old, new in pairwise(numbers))
         if has_moved and field not in META_FIELDS:
             yield _line(field, list(_readings(field, changes)), last_seen)
@@ -107,7 +105,7 @@ def _readings(field: str, changes: Sequence[Change]) -> Iterator[tuple[datetime,
             value = change.fields[field][1]
         elif change.kind == "changed":
             continue
-        has_begun = has_begun or _number_of(value) is not None
+        has_begun = has_begun or as_number(value) is not None
         if has_begun:
             yield change.at, None if change.kind == "removed" else value
 
@@ -116,7 +114,7 @@ def _line(field: str, readings: list[tuple[datetime, Value]], last_seen: datetim
     times = [at for at, _ in readings]
     start, end = min(times), max(*times, last_seen)
     seconds = (end - start).total_seconds() or 1
-    values = {number: value for _, value in readings if (number := _number_of(value)) is not None}
+    values = {number: value for _, value in readings if (number := as_number(value)) is not None}
     low, high = min(values, default=0), max(values, default=0)
 
     def y_of(number: float | None) -> float | None:
@@ -130,17 +128,8 @@ def _line(field: str, readings: list[tuple[datetime, Value]], last_seen: datetim
             at,
             value,
             x=round(_LEFT + (at - start).total_seconds() / seconds * (_RIGHT - _LEFT), 2),
-            y=y_of(_number_of(value)),
+            y=y_of(as_number(value)),
         )
         for at, value in readings
     ]
     return LineChart(field, points, values.get(low), values.get(high), end)
-
-
-def _number_of(value: Value) -> float | None:
-    """Read a value as a number in the way that search does, so that `$19.90` counts."""
-    if isinstance(value, str) and len(value) <= _LONGEST_NUMBER:
-        value = number_in(value.strip())
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    return float(value) if abs(value) < _LARGEST else None

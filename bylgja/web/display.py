@@ -10,11 +10,10 @@ from bylgja.config.schedule.times import zone
 from bylgja.model import clock
 from bylgja.model.differences import Difference, differences
 from bylgja.model.query import META_FIELDS, Flat
-from bylgja.model.records import Change, Value, is_filled
+from bylgja.model.records import Change, Value, is_filled, title_in
 from bylgja.model.text import count_of, one_line, shorten
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
-_TITLE_FIELDS = ("title", "name", "headline", "link_text")
 # Matches text in backticks, or a bylgja command from the start of the text or a colon up to the end
 # of its sentence.
 _COMMAND = re.compile(r"`([^`]+)`|(?:^|(?<=: ))((?:sudo|bylgja) .+?)(?=[.,;](?: |$)|$)")
@@ -73,11 +72,7 @@ def outline(value: Value) -> str:
 
 def title_of(record: Flat) -> str:
     """Return the record's title or name, or else its first text field, or else its key."""
-    fields = [name for name in record if name not in META_FIELDS]
-    named = (name for word in _TITLE_FIELDS for name in fields if name.lower() == word)
-    texts = (record[name] for name in (*named, *fields))
-    best = next((text for text in texts if isinstance(text, str) and text.strip()), record["_key"])
-    return shorten(as_text(best), 140)
+    return shorten(as_text(title_in(record) or record["_key"]), 140)
 
 
 def other_fields(record: Flat) -> list[tuple[str, Value]]:
