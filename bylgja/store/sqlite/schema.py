@@ -1,6 +1,7 @@
 """The tables and views of a SQLite file: migrating them, and checking that they are all there."""
 
 import re
+import sqlite3
 import string
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -25,7 +26,7 @@ def migrate(db: SqliteDatabase, backups: Backups | None) -> None:
     The version is kept in the file's header, where every release looks for it. That is why this
     does not use `sqlite_utils.Migrations`, which keeps a table of its own.
     """
-    with db.tools() as tools, db.transaction():
+    with db.transaction():
         version = db.version()  # read again, since another process may have migrated first
         pending = db.migrations_after(version)
         if not pending:
@@ -36,13 +37,28 @@ def migrate(db: SqliteDatabase, backups: Backups | None) -> None:
                 backups.make_before_upgrade(max(pending))
             views.drop_all()  # a new table may need a name that a source's view has
         for file in pending.values():
-            tools.executescript(file.read_text(encoding="utf-8"))
+            for statement in _statements(file.read_text(encoding="utf-8")):
+                db.execute(statement)
         if backups and not version:
             note_creation(db, backups)
         refill_terms(db)
         views.refresh_all()
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {max(pending)}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    """Split a script, because the driver's `executescript` would commit the open transaction.
+
+    sqlite-utils can do this too, but tests for the end of a statement after every character.
+    """
+    statement = ""
+    for piece in script.split(";"):
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    yield statement
 
 
 @contextmanager
