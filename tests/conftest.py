@@ -5,9 +5,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.home import Home
+from tests.support.in_process import keep_runs_in_process
 from tests.support.scratch import in_memory
 from tests.support.servers import postgres_server
 from tests.support.site import Site
+
+# As in the program itself. By default, collecting garbage takes a tenth of the tests' time.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded",
@@ -55,6 +59,18 @@ def home(tmp_path):
 @pytest.fixture
 def cli(home):
     return home.cli
+
+
+@pytest.fixture
+def runs_in_process(monkeypatch):
+    """Spare each run its process. Not for a test of signals, timeouts, memory or the browser."""
+    keep_runs_in_process(monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def no_second_parser(monkeypatch):
+    """In this process the test's own server counts as load, so one would start by chance."""
+    monkeypatch.setattr("bylgja.crawl.second_parser.STARTS_FROM_LOAD", float("inf"))
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@ import os
 import random
 import select
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from bylgja.crawl import second_parser
 from bylgja.crawl.sources import checked_source
 from bylgja.model.fetching import Page
 from tests.support.processes import children_of
+from tests.support.shop import Shop
 
 pytestmark = [
     pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores"),
@@ -94,7 +96,7 @@ def test_each_page_gets_its_own_reading_whatever_its_size(parser, poller):
     def offer(number):
         padding = random.Random(number).choice((0, 0, 0, 50_000, 990_000))
         while not parser.offer(number, page(number, padding)):
-            time.sleep(0.001)
+            time.sleep(0.02)
 
     titles = {}
     with ThreadPoolExecutor(12) as threads:
@@ -103,6 +105,27 @@ def test_each_page_gets_its_own_reading_whatever_its_size(parser, poller):
             titles |= {tag: read.values["title"] for tag, _, read in collect(parser, poller)}
 
     assert titles == {number: f"Lamp {number}" for number in range(300)}
+
+
+def test_a_crawl_stores_what_it_reads(site, home, monkeypatch):
+    monkeypatch.setattr(second_parser, "STARTS_FROM_LOAD", 0)
+    monkeypatch.setattr(second_parser, "PATIENCE_SECONDS", 60)
+    shop, is_ready, readings = Shop(site, home, count=140, per_page=140), threading.Event(), []
+    original = second_parser.SecondParser.collect
+
+    def collect(parser, *args):
+        answers = original(parser, *args)
+        readings.extend(reading for _, _, reading in answers)
+        if parser.pages_ahead:
+            is_ready.set()
+        return answers
+
+    monkeypatch.setattr(second_parser.SecondParser, "collect", collect)
+    for number in range(80, 141):
+        site[f"/p/{number}"] = lambda _, number=number: is_ready.wait(60) and shop.detail(number)
+
+    assert (shop.crawl().status, shop.values()) == ("success", shop.items)
+    assert readings and None not in readings
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])

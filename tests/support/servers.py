@@ -88,7 +88,7 @@ class Postgres:
     def database(self, *, blank=False):
         """The URL of a new database. Unless `blank`, it has bylgja's tables, empty."""
         name, template = f"test{next(self._numbers)}", "template0" if blank else "migrated"
-        self._administer(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self._administer(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         yield self.url(name)
         self._administer(f"DROP DATABASE {name} WITH (FORCE)")
 

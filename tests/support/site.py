@@ -1,6 +1,7 @@
 """A real HTTP server on loopback, whose pages a test declares and whose visits it can read."""
 
 import hashlib
+import socket
 import threading
 import time
 from contextlib import suppress
@@ -51,7 +52,9 @@ class Site:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.port = self._server.server_port
         self.base = f"{'https' if tls else 'http'}://{host}:{self.port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._is_open = True
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
 
     def __setitem__(self, path, page):
         self.pages[path] = page
@@ -67,8 +70,16 @@ class Site:
         return [visit.path for visit in self.visits]
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        if self._is_open:
+            self._is_open = False
+            self._server.socket.shutdown(socket.SHUT_RDWR)  # This wakes the thread.
+            self._thread.join()
+            self._server.server_close()
+
+    def _serve(self):
+        """Unlike `serve_forever`, this sleeps until it is needed and ends at once."""
+        while self._is_open:
+            self._server.handle_request()
 
 
 class _Server(ThreadingHTTPServer):
@@ -102,7 +113,8 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_HEAD = answer
 
     def send_reply(self, reply, visit):
-        time.sleep(reply.delay)
+        if reply.delay:
+            time.sleep(reply.delay)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         headers = {"Content-Type": "text/html; charset=utf-8", **reply.headers}
         visit.status = reply.status

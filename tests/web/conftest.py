@@ -1,4 +1,5 @@
 import pytest
+from jinja2 import FileSystemBytecodeCache
 
 from bylgja.model.errors import BylgjaError
 from bylgja.web.app import create_app
@@ -26,9 +27,16 @@ def shop(site, home):
     return Shop(site, home, count=3)
 
 
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    return FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))
+
+
 @pytest.fixture
-def app(home, shop):
-    return create_app(lambda: home.workspace)
+def app(home, shop, compiled_templates):
+    app = create_app(lambda: home.workspace)
+    app.jinja_env.bytecode_cache = compiled_templates
+    return app
 
 
 @pytest.fixture
