@@ -70,6 +70,11 @@ class FieldBaseline:
         return self.variety < 0.3 or not self.has_shape_of(value)
 
 
+def provenance_of(record: Record, name: str) -> Provenance | None:
+    text = record.provenance.get(name)
+    return Provenance.parse(text) if text else None
+
+
 def hash_of(value: Value) -> int:
     return hash(value if isinstance(value, str) else repr(value))
 

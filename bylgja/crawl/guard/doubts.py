@@ -58,6 +58,8 @@ FAULT_WORDS: Mapping[str, str] = {
     "matches": 'does not fit its "matches"',
     "one_of": 'is not in its "one_of"',
 }
+QUORUM = 3  # So many records with the same likely fault prove it.
+
 # The patterns of a value that is unlike its field's stored ones, of none, and of any new record.
 UNUSUAL, EMPTY, NEW = "unusual", "empty", "new"
 

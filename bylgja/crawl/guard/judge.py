@@ -1,14 +1,19 @@
 """Judges the values that a run reads, by the evidence on each page and across its pages."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 from bylgja.config.source import Source
-from bylgja.crawl.guard.baseline import FEWEST_RECORDS, FieldBaseline, hash_of, page_hash
+from bylgja.crawl.guard.baseline import (
+    FEWEST_RECORDS,
+    FieldBaseline,
+    hash_of,
+    page_hash,
+    provenance_of,
+)
 from bylgja.crawl.guard.doubts import (
     NEW,
+    QUORUM,
     Comparison,
     Doubt,
     Kind,
@@ -23,33 +28,21 @@ from bylgja.crawl.guard.doubts import (
     swap_doubts,
 )
 from bylgja.crawl.guard.parts import PartComparer
+from bylgja.crawl.guard.sharing import SharedValues
 from bylgja.extract.fields.provenance.candidates import Question
 from bylgja.extract.fields.provenance.evidence import Clue
 from bylgja.extract.fields.provenance.forms import amount_of, is_availability, is_sold_out
-from bylgja.extract.fields.provenance.places import STRUCK, Provenance
+from bylgja.extract.fields.provenance.places import STRUCK
 from bylgja.model.health import USUAL_SHARE
-from bylgja.model.records import Record, Value, is_filled
+from bylgja.model.records import Record, is_filled
 from bylgja.store.scratch import ScratchList
 
 Examine = Callable[[Question], Clue | None]
 
-_QUORUM = 3  # So many records with the same likely fault prove it.
-_SHARE_OF_CHANGES = 0.3  # Below this share of a field's changes, a pattern may be chance.
 # These faults are seen in the values alone, where a few records may show one by chance.
 _KINDS_OF_FORM: tuple[Kind, ...] = ("scale", "swapped", "unit", "currency")
 _CLEAN_EXAMINATIONS = 50  # After so many pages with one provenance, its result is taken as read.
 _CLEAN_PER_DOUBT = 10  # Evidence on one page in so many is taken for chance.
-_MOST_SHARED_VALUES = 10_000  # Past this, the rarest are forgotten.
-_WORD = re.compile(r"[^\W\d_]{3,}")
-
-
-@dataclass(slots=True)
-class _Sharers:
-    """The known records whose field has changed to one and the same value."""
-
-    first: Comparison
-    count: int = 0
-    stored: dict[int, Value] = field(default_factory=dict)  # a few of the values that they had
 
 
 class Judge:
@@ -72,15 +65,14 @@ class Judge:
         }
         self._parts = PartComparer(source, sample)
         self._nested = {route[0] for route in source.fields_by_route if len(route) > 1}
-        self.has_baseline = len(sample) >= FEWEST_RECORDS
-        self.known_pages = 0
+        self._has_baseline = len(sample) >= FEWEST_RECORDS
+        self._known_pages = 0
         self._stored_pages = {page_hash(each.values, self._page_names) for each in sample}
         self._sample_size = len(sample)
         is_varied = len(self._stored_pages) >= 0.9 * len(sample)
         self._are_pages_distinct = is_varied and len(self._page_names) > 1
         self._pages: Counter[Hashable] = Counter()
-        self._changes: Counter[str] = Counter()
-        self._sharers: dict[tuple[str, int], _Sharers] = {}
+        self._shared = SharedValues()
         self._confirmed: Counter[Hashable] = Counter()  # new places that gave the stored value
         self._examined: defaultdict[Hashable, list[Clue | None]] = defaultdict(list)
         self._suspected: set[tuple[str, Hashable]] = set()  # by field and pattern
@@ -90,9 +82,9 @@ class Judge:
 
     def review(self, old: Record | None, new: Record, examine: Examine) -> list[Doubt]:
         if old is None:
-            doubts = list(self._review_new(new, examine)) if self.has_baseline else []
+            doubts = list(self._review_new(new, examine)) if self._has_baseline else []
         else:
-            self.known_pages += 1
+            self._known_pages += 1
             doubts = list(self._review_known(old, new, examine))
         for doubt in doubts:
             if doubt.weight >= Weight.LIKELY:
@@ -114,16 +106,16 @@ class Judge:
         ]
         fields.sort(key=lambda each: self._names.index(each.field))
         changed = [each for each in fields if each.has_changed and is_filled(each.read)]
-        self._changes.update(each.field for each in changed)
+        self._shared.count_changes(changed)
         yield from swap_doubts(changed, fields)
         for each in fields:
             if each.has_changed or each.before != each.now:
                 yield from self._review_field(each, new, examine)
         if old.fingerprint == self._fingerprint:
             for changed_parts, doubts in self._parts.review(old, new):
-                self._changes.update(each.field for each in changed_parts)
+                self._shared.count_changes(changed_parts)
                 yield from doubts
-                yield from (self._count_sharer(each) for each in changed_parts if each.is_money)
+                yield from (self._shared.add(each) for each in changed_parts if each.is_money)
         texts = [
             each
             for each in changed
@@ -150,7 +142,7 @@ class Judge:
         yield from self._place_doubts(each, clue, new)
         may_be_shared = is_sale or each.field in self._nested or is_shareable(each)
         if each.has_changed and is_filled(each.read) and not may_be_shared:
-            yield self._count_sharer(each)
+            yield self._shared.add(each)
             # Another text, such as "next article", may rightly rotate if it stays in its place.
             now = each.now
             may_rotate = not each.is_name and now and now.path and now.place not in each.oddities
@@ -162,7 +154,7 @@ class Judge:
         """With no stored value to go by, compare each field with what is usual in the source."""
         for name in self._names if new.crawled_at else new.filled.intersection(self._names):
             baseline, read = self._baselines[name], stored_value(new.values, new.filled, name)
-            now = _parsed(new.provenance.get(name))
+            now = provenance_of(new, name)
             each = Comparison(name, None, read, baseline.usual, now, baseline)
             if is_filled(read):
                 patterns = (("value", hash_of(read)), NEW)
@@ -183,8 +175,8 @@ class Judge:
 
     def _is_read_alike(self, name: str, old: Record, new: Record) -> bool:
         """Return whether the config reads the field as it did. An edit may change any value."""
-        if before := _parsed(old.provenance.get(name)):
-            now = _parsed(new.provenance.get(name))
+        if before := provenance_of(old, name):
+            now = provenance_of(new, name)
             return before.rule in ({now.rule} if now else self._rules.get(name, ()))
         return old.fingerprint == self._fingerprint
 
@@ -193,8 +185,8 @@ class Judge:
             name,
             old.values.get(name),
             stored_value(new.values, new.filled, name),
-            _parsed(old.provenance.get(name)),
-            _parsed(new.provenance.get(name)),
+            provenance_of(old, name),
+            provenance_of(new, name),
             self._baselines[name],
         )
 
@@ -230,45 +222,26 @@ class Judge:
             weight = Weight.CERTAIN if clue.is_certain else Weight.LIKELY
             yield each.doubt(clue.kind, weight)._replace(new_place=place)
 
-    def _count_sharer(self, each: Comparison) -> Doubt:
-        if len(self._sharers) >= _MOST_SHARED_VALUES:
-            by_count = sorted(self._sharers.items(), key=lambda pair: pair[1].count)
-            self._sharers = dict(by_count[_MOST_SHARED_VALUES // 2 :])
-        value = hash_of(each.read)
-        sharers = self._sharers.setdefault((each.field, value), _Sharers(each))
-        sharers.count += 1
-        if len(sharers.stored) < 2 * _QUORUM:
-            sharers.stored[hash_of(each.stored)] = each.stored
-        weight = Weight.LIKELY if is_placeholder_price(each) else Weight.WATCHED
-        return each.doubt("shared_value", weight, ("value", value))
-
     # Across the run
 
     def wanting_controls(self, doubts: Iterable[Doubt]) -> set[str]:
         """Return the fields whose doubts a few unchanged pages could prove or clear."""
         wanting = [each for each in doubts if each.weight >= Weight.ODD and each.wants_control]
         certain = Counter(each.field for each in wanting if each.weight == Weight.CERTAIN)
-        return {each.field for each in wanting if certain[each.field] < _QUORUM}
+        return {each.field for each in wanting if certain[each.field] < QUORUM}
 
     def may_be_held(self, doubts: Iterable[Doubt]) -> bool:
         """Return whether the records read so far give a reason to keep this one waiting."""
-        for doubt in doubts:
-            if any((doubt.field, each) in self._suspected for each in doubt.patterns):
-                return True
-            sharers = self._sharers_of(doubt)
-            if (
-                sharers
-                and len(sharers.stored) > 1
-                and self._is_frequent(sharers.count, doubt.field)
-            ):
-                return True
-        return False
+        return any(
+            self._shared.is_suspected(doubt)
+            or any((doubt.field, each) in self._suspected for each in doubt.patterns)
+            for doubt in doubts
+        )
 
     def forget(self, doubts: Iterable[Doubt]) -> None:
         """Free what was kept about a record that has been stored, if no other shares its value."""
         for doubt in doubts:
-            if (sharers := self._sharers_of(doubt)) and sharers.count == 1 and doubt.stored:
-                del self._sharers[doubt.field, hash_of(doubt.read)]
+            self._shared.forget(doubt)
 
     def verdict(self, doubts: list[Doubt] | ScratchList[Doubt]) -> Callable[[Doubt], Kind | None]:
         """Return a function that gives the fault that a doubt is held for, or None if it falls."""
@@ -289,7 +262,7 @@ class Judge:
 
         def is_proved(doubt: Doubt) -> bool:
             if doubt.kind == "shared_value" and doubt.weight == Weight.WATCHED:
-                return self._is_shared(doubt)
+                return self._shared.is_proved(doubt, self._known_pages)
             if doubt.kind == "same_page" and doubt.weight == Weight.WATCHED:
                 return doubt.stored is not None and self._pages[doubt.patterns[0]] > 1
             return doubt.weight >= Weight.LIKELY and (doubt.field, doubt.kind) in proved
@@ -307,7 +280,7 @@ class Judge:
             if doubt.kind in _KINDS_OF_FORM and len(doubt.patterns) == 1
         )
         for (name, kind), count in unmarked.items():
-            if count > self.known_pages / 3:
+            if count > self._known_pages / 3:
                 faults[name, NEW] = kind
         copies = {pattern for (_, pattern), kind in faults.items() if kind == "same_page"}
 
@@ -334,38 +307,8 @@ class Judge:
     def _is_enough(self, count: int, name: str, kind: Kind) -> bool:
         """Return whether so many likely faults prove one. Evidence on the page needs only two."""
         if kind in _KINDS_OF_FORM:
-            return count >= _QUORUM and self._is_frequent(count, name)
+            return count >= QUORUM and self._shared.is_frequent(count, name)
         return count > 1
-
-    def _is_frequent(self, count: int, name: str) -> bool:
-        return count >= _SHARE_OF_CHANGES * self._changes[name]
-
-    def _sharers_of(self, doubt: Doubt) -> _Sharers | None:
-        is_shared = doubt.kind == "shared_value"
-        return self._sharers.get((doubt.field, hash_of(doubt.read))) if is_shared else None
-
-    def _is_shared(self, doubt: Doubt) -> bool:
-        """Return whether records that used to differ now have one value, and not by chance."""
-        sharers = self._sharers_of(doubt)
-        if sharers is None or not self._is_frequent(sharers.count, doubt.field):
-            return False
-        first, stored = sharers.first, list(sharers.stored.values())
-        own_words = _words(stored[0]) - _words(stored[-1])  # without those that every title has
-        if is_title_like(first) and not _words(first.read) & own_words:
-            return len(stored) > 1
-        if first.is_money and amount_of(first.read) == 0 and len(stored) > 1:
-            return True
-        if len(stored) < _QUORUM:
-            return False
-        if sharers.count >= max(2 * _QUORUM, 0.9 * self.known_pages):
-            return True
-        if first.is_money:  # Prices that lie close together can be rounded to one.
-            amounts = [abs(amount_of(each) or 0) for each in stored]
-            return max(amounts) > 1.5 * min(amounts) and first.baseline.variety >= 0.5
-        if amount_of(first.read) is not None or first.is_counter:
-            is_most = len(stored) > _QUORUM and 2 * sharers.count >= self._changes[doubt.field]
-            return is_most and first.baseline.variety >= 0.8
-        return first.baseline.variety >= 0.5
 
 
 def _is_unexplained(each: Comparison, new: Record) -> bool:
@@ -389,15 +332,7 @@ def _seconded(doubts: ScratchList[Doubt]) -> Iterator[tuple[str, Kind]]:
     for doubt in doubts:
         if doubt.weight == Weight.LIKELY and doubt.kind in ("moved", "wrong_element"):
             alike = max((odd[doubt.field, each] for each in doubt.patterns), default=0)
-            if doubt.stored is not None and 0 < alike <= _QUORUM:
+            if doubt.stored is not None and 0 < alike <= QUORUM:
                 yield doubt.field, doubt.kind
         elif doubt.weight == Weight.LIKELY and odd[doubt.field, ("value", hash_of(doubt.read))]:
             yield doubt.field, doubt.kind  # A new record has the same placeholder price.
-
-
-def _parsed(text: str | None) -> Provenance | None:
-    return Provenance.parse(text) if text else None
-
-
-def _words(value: Value) -> set[str]:
-    return set(_WORD.findall(str(value).lower()))

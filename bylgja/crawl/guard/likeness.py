@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from bylgja.config.source import Source
+from bylgja.crawl.guard.baseline import page_hash
 from bylgja.crawl.guard.targets import words_of
 from bylgja.model.extraction import Entry
 from bylgja.model.records import Value, Values, is_filled
@@ -46,7 +47,7 @@ class Likeness:
         return is_kept and not title <= self.title(read)
 
     def page_hash(self, values: Values) -> int:
-        return hash(repr([values.get(name) for name in self.page_names]))
+        return page_hash(values, self.page_names)
 
     def has_same_title(self, stored: Values, read: Values) -> bool:
         return bool(title := self.title(read)) and title == self.title(stored)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from bylgja.config.source import Field, Source
-from bylgja.crawl.guard.baseline import FieldBaseline
+from bylgja.crawl.guard.baseline import FieldBaseline, provenance_of
 from bylgja.crawl.guard.doubts import Comparison, Doubt, form_doubts, swap_doubts
-from bylgja.extract.fields.provenance.places import Provenance
 from bylgja.model.health import USUAL_SHARE
 from bylgja.model.paths import field_of
 from bylgja.model.records import Record, Value, Values, is_filled
@@ -108,8 +107,7 @@ class PartComparer:
 
     def _column(self, part: Part, old: Record, new: Record) -> list[Comparison]:
         stored, read = part.values(old), part.values(new)
-        texts = (record.provenance.get(part.name) for record in (old, new))
-        before, now = (Provenance.parse(text) if text else None for text in texts)
+        before, now = provenance_of(old, part.name), provenance_of(new, part.name)
         pairs = zip(stored, read, strict=True) if len(stored) == len(read) else ()
         return [
             Comparison(part.name, was, value, before, now, self._baselines[part.name])
@@ -135,5 +133,5 @@ def _baseline(part: Part, sample: Sequence[Record]) -> FieldBaseline:
         for record in sample
         if (values := part.filled(record))
     ]
-    texts = (record.provenance.get(name) for record in firsts)
-    return FieldBaseline.of(name, firsts, {Provenance.parse(text).rule for text in texts if text})
+    rules = {found.rule for record in firsts if (found := provenance_of(record, name))}
+    return FieldBaseline.of(name, firsts, rules)
