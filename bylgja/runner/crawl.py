@@ -200,7 +200,7 @@ def _completed(workspace: Workspace, store: Store, job: Job) -> Job:
     """Return the job with its library URLs, and with automatic repair if that applies."""
     run_request = job.run_request
     if job.source.health.auto_repair and run_request.schedule:
-        from bylgja.runner.auto_repair import run_and_repair
+        from bylgja.runner.auto_repair.attempt import run_and_repair
 
         job = replace(job, runner=run_and_repair)
     if run_request.tags is None:

@@ -9,7 +9,7 @@ from bylgja.crawl.job import Job
 from bylgja.crawl.sources import checked_source
 from bylgja.crawl.stopping import Stopper
 from bylgja.model.runs import Run, RunRequest
-from bylgja.runner.auto_repair import run_and_repair
+from bylgja.runner.auto_repair.attempt import run_and_repair
 from bylgja.store.store import open_store
 from tests.support.shop import Shop
 

@@ -1,26 +1,20 @@
-"""Carries out `health.auto_repair`: repairs the config after a bad run, and crawls again.
+"""Repairs the config after a bad run, crawls again, and then keeps the repair or takes it back.
 
 It all happens in the run's own process, so it keeps the run's slot and ends at the run's deadline.
-A journal is written before the config, so that the next scheduled run can judge a repair whose
-process was killed.
 """
 
-import json
 import socket
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
-from hashlib import sha256
 from shlex import quote
 
 from bylgja.alerts.delivery import log_alert_event
 from bylgja.alerts.incidents import plain_message
 from bylgja.authoring.configtext import ConfigText, validated_source
-from bylgja.authoring.repair.churn import Churn
-from bylgja.authoring.repair.command import Repair, keep_copy, repair, replace_config
+from bylgja.authoring.repair.command import Repair, repair, replace_config
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.job import Job
@@ -29,43 +23,22 @@ from bylgja.crawl.run import run_source
 from bylgja.crawl.sources import checked_source
 from bylgja.crawl.stopping import Interrupted, Stopper
 from bylgja.data.undo import undo
-from bylgja.extract.fields.provenance.places import STRUCK, Provenance
 from bylgja.health.report import Health, health
 from bylgja.model import clock
 from bylgja.model.alerts import REPAIR_NOTE, REPAIR_TAKEN_BACK, Audience, repair_lock_name
 from bylgja.model.causes import next_step
 from bylgja.model.errors import BylgjaError
-from bylgja.model.records import Change, Record, Write, is_filled
-from bylgja.model.runs import Cause, Progress, Run
+from bylgja.model.records import Write
+from bylgja.model.runs import Progress, Run
 from bylgja.model.text import count_of
 from bylgja.notify.routing import health_recipients
+from bylgja.runner.auto_repair.journal import Journal, changes_in
 from bylgja.store.store import Store, open_store
-from bylgja.system.files import make_folder, replacing
 
 _CAUSES = ("zero_items", "layout_changed", "wrong_values", "incomplete_listing", "few_items")
 _LONGEST_SEARCH_SECONDS = 300
 _PAUSE_AFTER_FAILURE = timedelta(hours=1)
-# The second crawl may differ from the stored records by this share of them, or by this many.
-_MOST_DIFFERENT = 0.2
-_FEW = 2
-_MOST_EMPTIED = 0.02  # of the records, for a repaired field that all of them had
 _MOST_DIFF_LINES = 80
-
-
-@dataclass(frozen=True, slots=True)
-class _Journal:
-    """A repair that is in the config file, and that no crawl has confirmed yet."""
-
-    since: str
-    digest: str  # of the repaired file
-    backup: str  # a file beside the config
-    cause: Cause | None  # this and the detail are those of the run that failed
-    detail: str | None
-    most_changed: dict[str, int]  # for each repaired field, the records in which it may change
-    always_filled: list[str]  # the repaired fields that every record had
-    never_struck: list[str]  # those that no record had read from struck-out text
-    changes: list[str]
-    diff: str
 
 
 def run_and_repair(
@@ -96,7 +69,7 @@ class _Attempt:
         self.run: Run | None = None  # the latest that has ended
 
     def carry_out(self, store: Store) -> None:
-        journal = self._unfinished()
+        journal = Journal.load(self._journal_file, self._file)
         first = self._crawl(self._job)
         if first.status == "skipped" or first.stopped_by == "signal":
             return
@@ -114,12 +87,8 @@ class _Attempt:
         if (found := self._search(min(left / 2, _LONGEST_SEARCH_SECONDS))) is None:
             return
         if doubts := list(_doubts(found)):
-            self.note(
-                [
-                    *(f"nothing was changed, because {d}." for d in doubts),
-                    *self._proposal(_changes(found)),
-                ]
-            )
+            reasons = (f"nothing was changed, because {each}." for each in doubts)
+            self.note([*reasons, *self._proposal(changes_in(found))])
             return
         journal = self._apply(store, found, before)
         request = replace(self._job.run_request, timeout_seconds=deadline - time.monotonic())
@@ -183,45 +152,15 @@ class _Attempt:
         self.note([f"nothing was changed, because {why[:1].lower()}{why[1:]}"])
         return None
 
-    def _unfinished(self) -> _Journal | None:
-        """Return the journal of a killed repair, unless the config is no longer as it left it."""
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            journal = _Journal(**json.loads(self._journal_file.read_bytes()))
-            if journal.digest == sha256(self._file.read_bytes()).hexdigest():
-                return journal
-        self._journal_file.unlink(missing_ok=True)
-        return None
-
-    def _apply(self, store: Store, found: Repair, before: Health) -> _Journal:
+    def _apply(self, store: Store, found: Repair, before: Health) -> Journal:
         validated_source(self._workspace, found.new)
-        names = sorted({name for each in found.proposals for name in each.names})
-        if any(name.startswith("_") for name in names):
-            names += [each.name for each in self._job.source.fields if each.expression]
-        always_filled, never_struck = set(names), set(names)
-        for record in store.records.scan(self._name):
-            self._provenance[record.key] = record.provenance
-            always_filled &= record.filled
-            never_struck -= _struck_names(record)
-        churn, count = Churn(self._job.source, store), len(self._provenance)
-        journal = _Journal(
-            clock.iso(clock.now()),
-            sha256(found.new.encoded()).hexdigest(),
-            keep_copy(found.old).name,
-            before.cause,
-            before.detail,
-            {name: churn.most_changed(name, count) for name in names},
-            sorted(always_filled),
-            sorted(never_struck),
-            [self._job.source.secrets.mask(line) for line in _changes(found)],
-            found.diff,
-        )
-        make_folder(self._journal_file.parent)
-        with replacing(self._journal_file) as file:
-            file.write(json.dumps(asdict(journal)).encode())
+        self._provenance = {each.key: each.provenance for each in store.records.scan(self._name)}
+        journal = Journal.begin(store, self._job.source, found, before)
+        journal.save(self._journal_file)
         replace_config(found.old, found.new)
         return journal
 
-    def _settle(self, store: Store, journal: _Journal, run: Run) -> None:
+    def _settle(self, store: Store, journal: Journal, run: Run) -> None:
         """Keep the repair and say so, or take back both it and what it stored."""
         if fault := self._fault(store, journal, run):
             self._take_back(store, journal, run, fault)
@@ -229,22 +168,16 @@ class _Attempt:
             self._announce(store, journal, run)
         self._journal_file.unlink()
 
-    def _fault(self, store: Store, journal: _Journal, run: Run) -> str | None:
+    def _fault(self, store: Store, journal: Journal, run: Run) -> str | None:
         now = self._health()
         is_stopped = run.stopped_by not in (None, "max_items", "max_pages")
         if run.status in ("failed", "skipped") or is_stopped or run.records_held:
             return run.detail or f"It held {count_of(run.records_held, 'record')}."
         if now.is_bad or now.cause in _CAUSES:
             return now.detail
-        for record in store.records.scan(self._name):
-            if struck := _struck_names(record).intersection(journal.never_struck):
-                return f"At {record.url} it read a {min(struck)} that is struck out."
-        changes = store.changes.select([self._name], since=clock.parse_time(journal.since))
-        # A change that is dated ahead was made by an earlier run, with a wrong clock.
-        own = (each for each in changes if not clock.is_ahead(each.at))
-        return next(_excesses(own, journal, store.records.tally(self._name).live), None)
+        return journal.fault_in_records(store, self._name)
 
-    def _announce(self, store: Store, journal: _Journal, run: Run) -> None:
+    def _announce(self, store: Store, journal: Journal, run: Run) -> None:
         diff, backup = journal.diff.split("\n"), self._file.with_name(journal.backup)
         lines = [
             f"{self._name} was failing ({journal.cause}). {journal.detail}",
@@ -272,7 +205,7 @@ class _Attempt:
             self._workspace, "alert", kind="repair", title=message.title, body=message.body
         )
 
-    def _take_back(self, store: Store, journal: _Journal, run: Run, fault: str) -> None:
+    def _take_back(self, store: Store, journal: Journal, run: Run, fault: str) -> None:
         """The config is put back last, so that a kill leaves the repair to be judged again."""
         if run.status != "skipped":
             step = next_step(journal.cause, run)
@@ -280,20 +213,15 @@ class _Attempt:
                 run, status="failed", cause=journal.cause, detail=journal.detail, next_step=step
             )
         taken_back = REPAIR_TAKEN_BACK.removeprefix(REPAIR_NOTE)
-        self.note(
-            [
-                taken_back,
-                f"the crawl with it was not good. {fault}",
-                *self._proposal(journal.changes),
-            ]
-        )
+        reason = f"the crawl with it was not good. {fault}"
+        self.note([taken_back, reason, *self._proposal(journal.changes)])
         try:
             for each in store.runs.begun_since(self._name, clock.parse_time(journal.since)):
                 if each.schedule and each.status not in ("skipped", "running"):
                     undo(self._workspace, each.run_id)
             self._restore_provenance(store)
         finally:
-            if journal.digest == sha256(self._file.read_bytes()).hexdigest():
+            if journal.is_applied_to(self._file):
                 backup = self._file.with_name(journal.backup)
                 replace_config(ConfigText.read(self._file), ConfigText.read(backup))
                 backup.unlink()
@@ -307,32 +235,6 @@ class _Attempt:
                     store.records.write([Write(record, record._replace(provenance=provenance))])
 
 
-def _struck_names(record: Record) -> set[str]:
-    known = ((name, text) for name, text in record.provenance.items() if text)
-    return {name for name, text in known if STRUCK in Provenance.parse(text).marks}
-
-
-def _excesses(changes: Iterable[Change], journal: _Journal, records: int) -> Iterator[str]:
-    """Yield each way in which a crawl has changed more than the site is likely to have."""
-    counts: Counter[tuple[str, str]] = Counter()
-    for change in changes:
-        counts[change.kind, ""] += 1
-        for name, (old, new) in change.fields.items() if change.kind == "changed" else ():
-            counts["changed", name] += is_filled(old)
-            counts["emptied", name] += not is_filled(new)
-    most = max(_FEW, _MOST_DIFFERENT * records)
-    limits = {
-        **{("changed", name): max(most, each) for name, each in journal.most_changed.items()},
-        **{("emptied", name): _MOST_EMPTIED * records for name in journal.always_filled},
-        ("added", ""): most,
-        ("removed", ""): most,
-    }
-    for (kind, name), limit in limits.items():
-        if (count := counts[kind, name]) > limit:
-            what = f"{name} in " * bool(name) + count_of(count, "record")
-            yield f"It {kind} {what}, too many to be sure."
-
-
 def _doubts(found: Repair) -> Iterator[str]:
     yield from (f"it has no proposal for {each.where}: {each.reason}" for each in found.doubts)
     yield from (each.caveat for each in found.proposals if each.caveat)
@@ -340,9 +242,3 @@ def _doubts(found: Repair) -> Iterator[str]:
         yield found.disproof
     if not (found.proposals or found.doubts):
         yield "it found no broken selector"
-
-
-def _changes(found: Repair) -> list[str]:
-    """A change that only removes keys is shown as those keys with the value null."""
-    keys = ((each.where, each.new or dict.fromkeys(each.old)) for each in found.proposals)
-    return [f"{where}: {json.dumps(new, ensure_ascii=False)}" for where, new in keys]

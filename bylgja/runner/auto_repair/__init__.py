@@ -1,0 +1,1 @@
+"""Carries out `health.auto_repair`. Start reading at `attempt.py`."""
