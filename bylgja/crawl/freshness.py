@@ -3,16 +3,13 @@
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from bylgja.config.source import Source
 from bylgja.crawl.ageing import has_edited_date
 from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.conditions import UNCONDITIONAL, Conditions
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.job import Job
 from bylgja.crawl.parsing import Parser
-from bylgja.crawl.visits import (
-    Visit,
-)
+from bylgja.crawl.visits import Visit
 from bylgja.model.clock import is_ahead
 from bylgja.model.extraction import Item
 from bylgja.model.fetching import Validators
@@ -31,7 +28,8 @@ class Freshness:
         checkpoint: Checkpoint,
         left_out: "LeftOutItems | None",
     ) -> None:
-        self._parser, self._identities = parser, identities
+        self._source, self._fingerprint = job.source, identities.fingerprint
+        self._parser = parser
         self._checkpoint, self._left_out = checkpoint, left_out
         self._has_transform = job.source.transform is not None
         self._conditions = Conditions(job, identities.fingerprint)
@@ -43,9 +41,7 @@ class Freshness:
         known = visit.known
         if not known or known.removed_at or not isinstance(visit.listed, Item):
             return False
-        return self._is_comparable(visit, known) and _is_listed_alike(
-            visit, known, self._identities.source
-        )
+        return self._is_comparable(visit, known) and self._is_listed_alike(visit, known)
 
     def is_fresh(self, visit: Visit) -> bool:
         known = visit.known
@@ -55,7 +51,7 @@ class Freshness:
             and not visit.is_named
             and self._is_comparable(visit, known)
             and known.removed_at is None
-            and _is_listed_alike(visit, known, self._identities.source)
+            and self._is_listed_alike(visit, known)
             and known.crawled_at
             and known.crawled_at > self._fresh_since
             and not is_ahead(known.crawled_at)
@@ -74,9 +70,7 @@ class Freshness:
         known = visit.known
         if not (known and self._is_comparable(visit, known)):
             return UNCONDITIONAL
-        if self._parser.detail_reads_listing and not _is_listed_alike(
-            visit, known, self._identities.source
-        ):
+        if self._parser.detail_reads_listing and not self._is_listed_alike(visit, known):
             return UNCONDITIONAL
         if self._has_transform and self._checkpoint.failed_at(visit):
             return UNCONDITIONAL  # Of the page's records, one may have been held.
@@ -84,17 +78,16 @@ class Freshness:
 
     def _is_comparable(self, visit: Visit, known: Record) -> bool:
         """Whether the stored values were read from this same page, by this same config."""
-        return known.fingerprint == self._identities.fingerprint and visit.link in (None, known.url)
+        return known.fingerprint == self._fingerprint and visit.link in (None, known.url)
 
-
-def _is_listed_alike(visit: Visit, known: Record, source: Source) -> bool:
-    """Whether the entry is as it was. A library URL has no signal, so its `meta` is compared."""
-    entry = visit.entry
-    if entry.is_from_library and known.signal != DUE:
-        return all(known.values.get(name) == value for name, value in entry.values.items())
-    # The signal leaves out a date such as "2 weeks ago", which gives another value every day.
-    if source.estimates_dates and has_edited_date(entry.values, known, source.volatile_names):
-        return False
-    # A box can show the same values in another way, as when its price has been struck out.
-    has_moved = entry.is_whole and known.provenance and known.provenance != entry.provenance
-    return known.signal == entry.signal and not has_moved
+    def _is_listed_alike(self, visit: Visit, known: Record) -> bool:
+        """Whether the entry is as it was. A library URL has no signal, so compare its `meta`."""
+        entry, source = visit.entry, self._source
+        if entry.is_from_library and known.signal != DUE:
+            return all(known.values.get(name) == value for name, value in entry.values.items())
+        # The signal leaves out a date such as "2 weeks ago", which gives another value every day.
+        if source.estimates_dates and has_edited_date(entry.values, known, source.volatile_names):
+            return False
+        # A box can show the same values in another way, as when its price has been struck out.
+        has_moved = entry.is_whole and known.provenance and known.provenance != entry.provenance
+        return known.signal == entry.signal and not has_moved

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
+from bylgja.config.inheritance import last_edited_at
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.admission import refusal
 from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.crawl import Crawl
 from bylgja.crawl.endings import crashed, end_outside, save_if_possible
@@ -28,7 +28,7 @@ from bylgja.fetch.fetcher import Fetcher
 from bylgja.model import clock
 from bylgja.model.causes import failed, skipped
 from bylgja.model.errors import BylgjaError, StorageError, UsageError
-from bylgja.model.runs import NO_BROWSER_FREE, Progress, Run
+from bylgja.model.runs import NO_BROWSER_FREE, Progress, Run, retired_in_words
 from bylgja.model.urls import host_of
 from bylgja.store.store import Store, open_store
 from bylgja.store.waiting import waits_limited_by, waits_limited_to
@@ -103,7 +103,7 @@ def _under_lock(
         time.sleep(_LOCK_POLL_SECONDS)
     with lock:
         stopper.start(run_request.timeout_seconds)
-        if refused := refusal(store, source, report.run):
+        if refused := _refusal(store, source, report.run):
             return save_if_possible(store, refused)
         for orphan in store.runs.running():
             if orphan.source == source.name:
@@ -129,6 +129,25 @@ def _under_lock(
             return save_if_possible(store, skipped(report.run, NO_BROWSER_FREE))
         except Exception as error:
             return save_if_possible(store, _broken(source, report, error))
+
+
+def _refusal(store: Store, source: Source, run: Run) -> Run | None:
+    """Return the run as failed if its source is retired, being edited by a command, or renamed."""
+    if pending := store.edits.pending(source.name):
+        detail = f"`{pending.command}` did not finish, so nothing was crawled."
+        return replace(failed(run, "config", detail), next_step=f"Run it again: {pending.command}")
+    if source.is_retired:
+        # A skipped run would go back into the queue, again and again.
+        return replace(failed(run, "config", retired_in_words(source.name)), next_step=None)
+    done = store.edits.last_renaming(source.name)
+    if not done or (done.field and done.field not in source.field_names):
+        return None
+    # The run may have loaded its config before the rename, or be on a worker with an old copy.
+    if (edited := last_edited_at(source.file)) and edited > done.at:
+        return None
+    detail = f"This config is older than the rename of {done.field or source.name} to {done.new}."
+    step = f"Update the configs on this machine. To use {source.file.name} as it is, save it again."
+    return replace(failed(run, "config", detail), next_step=step)
 
 
 def _fetcher(
