@@ -24,3 +24,15 @@ def save_if_possible(store: Store, run: Run) -> Run:
 def end_outside(workspace: Workspace, store: Store, run: Run) -> Run:
     """Store and log the end of a run that has no process."""
     return RunLog(workspace.log_dir, run).end(save_if_possible(store, run))
+
+
+def settle_crashes(workspace: Workspace, store: Store) -> None:
+    """Mark each `running` run whose lock is free as crashed, if the database is writable."""
+    for run in store.runs.running() if store.is_writable else ():
+        if store.locks.is_held(run.source):
+            continue
+        with suppress(StorageError), store.transaction():
+            # It may have finished, and released its lock, since it was read.
+            latest = store.runs.get(run.run_id)
+            if latest and latest.status == "running":
+                end_outside(workspace, store, crashed(latest))

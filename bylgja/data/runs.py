@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.data.names import checked_sources
 from bylgja.model.errors import NotFoundError, UsageError
 from bylgja.model.runs import Run, Status

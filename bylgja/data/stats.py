@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.data.names import checked_sources, configured_verticals, known_sources
 from bylgja.health.advice import FEWEST_OVERRUNS, Advice
 from bylgja.model.clock import iso

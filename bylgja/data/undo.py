@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from bylgja.config.catalog import config_file
 from bylgja.config.source.loader import read_draft
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.crawl.log import RunLog
 from bylgja.data.runs import only_run_id
 from bylgja.model import clock

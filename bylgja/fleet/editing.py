@@ -15,7 +15,7 @@ from pathlib import Path
 
 from bylgja.config.catalog import source_names, unknown_source
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.model.alerts import repair_lock_name
 from bylgja.model.errors import BylgjaError, StorageError, UsageError, os_error_message
 from bylgja.model.schedules import QueueEntry

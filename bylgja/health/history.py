@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from bylgja.crawl.endings import crashed
 from bylgja.model import clock
 from bylgja.model.health import Finding, HealthRules
 from bylgja.model.runs import Mode, Run
@@ -246,8 +247,6 @@ def _with_runs(store: Store, known: SourceHistory) -> SourceHistory:
     runs = _load_runs(store, known)
     # A user with read-only access cannot record a crash, but must still see it.
     if running and not store.is_writable and not store.locks.is_held(name):
-        from bylgja.crawl.endings import crashed
-
         runs.append(crashed(running))
         running = None
     by_id = {run.run_id: run for run in runs if run.status not in ("running", "skipped")}

@@ -9,7 +9,7 @@ from bylgja.config.catalog import heading, headings, source_names, unknown_sourc
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.source.routes import Router
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.health.deliveries import DestinationState, troubled_destinations
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.expectations import expectations, plans_by_source

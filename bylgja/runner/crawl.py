@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
-from bylgja.crawl.endings import end_outside
+from bylgja.crawl.endings import end_outside, settle_crashes
 from bylgja.crawl.job import Job
 from bylgja.crawl.sources import checked_source, outlined_source
 from bylgja.crawl.supervisor import Supervisor, head_start, supervise

@@ -9,8 +9,7 @@ from itertools import islice
 from bylgja.alerts.raising import after_runs
 from bylgja.config.catalog import heading, source_names
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
-from bylgja.crawl.endings import end_outside
+from bylgja.crawl.endings import end_outside, settle_crashes
 from bylgja.model import clock
 from bylgja.model.causes import failed
 from bylgja.model.errors import UsageError

@@ -8,7 +8,7 @@ from bylgja.alerts.raising import alert_unstored, review_all
 from bylgja.alerts.scheduled_summary import store_due_summary
 from bylgja.config.catalog import heading
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.maintenance.daily_backup import back_up_if_due
 from bylgja.model import clock
 from bylgja.model.errors import Problem, StorageError, UsageError

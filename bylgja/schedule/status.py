@@ -7,7 +7,7 @@ from itertools import islice
 
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.model import clock
 from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, QueueEntry, Schedule, held_back_in_words

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from bylgja.crawl.crashes import settle_crashes
+from bylgja.crawl.endings import settle_crashes
 from bylgja.store.store import open_store
 from tests.support.home import wait_until
 from tests.support.processes import children_of, is_alive
