@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote_plus
 
-from bylgja.crawl.identity import digest
 from bylgja.crawl.job import Job
+from bylgja.crawl.keys import digest
 from bylgja.crawl.visits import Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, RequestInputs, Step

@@ -15,7 +15,7 @@ from pathlib import Path
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.conditions import LONGEST_UNREAD, UNCONDITIONAL, can_vouch
-from bylgja.crawl.identity import digest
+from bylgja.crawl.keys import digest
 from bylgja.model import clock
 from bylgja.model.fetching import NotModified, Outcome, Page, Request, Validators
 from bylgja.model.files import HEAD_BYTES, Spool

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.identity import digest
+from bylgja.crawl.keys import digest
 from bylgja.extract.decoding import decode, gunzip
 from bylgja.extract.errors import ParseError
 from bylgja.model import clock

@@ -14,7 +14,8 @@ from bylgja.config.catalog import refuse_if_extended
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.source import Source
 from bylgja.config.workspace import Workspace
-from bylgja.crawl.identity import Identities, KeyRule, digest, rule_from
+from bylgja.crawl.identity import Identities
+from bylgja.crawl.keys import KeyRule, digest, rule_from
 from bylgja.crawl.sources import checked_source
 from bylgja.extract.fields.provenance.forms import is_money_name
 from bylgja.extract.fields.provenance.tracing import rule_of

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bylgja.crawl.history import differences
-from bylgja.crawl.identity import KeyRule, rule_from
+from bylgja.crawl.keys import KeyRule, rule_from
 from bylgja.model.clock import format_duration, now, parse_duration, parse_since
 from bylgja.model.secrets import Secrets
 from bylgja.model.urls import canonical, resolve

@@ -11,7 +11,7 @@ from bylgja.authoring.replay.saved import SavedTest, read_test, write_test
 from bylgja.config import catalog
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.history import differences
-from bylgja.crawl.identity import rule_from
+from bylgja.crawl.keys import rule_from
 from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError, ConfigError
 from bylgja.model.records import Record, Values

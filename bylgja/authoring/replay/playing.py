@@ -12,8 +12,8 @@ from bylgja.config.source.loader import find_config
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.crawl import Crawl
-from bylgja.crawl.identity import digest
 from bylgja.crawl.job import Job
+from bylgja.crawl.keys import digest
 from bylgja.crawl.log import RunLog
 from bylgja.crawl.samples import Samples
 from bylgja.crawl.sources import checked_draft

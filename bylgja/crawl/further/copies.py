@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from bylgja.config.source import Source
 from bylgja.crawl.conditions import can_vouch
-from bylgja.crawl.identity import digest
+from bylgja.crawl.keys import digest
 from bylgja.crawl.samples import masked_body
 from bylgja.extract.decoding import gunzip
 from bylgja.extract.errors import ParseError

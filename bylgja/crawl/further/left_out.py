@@ -3,8 +3,8 @@
 from collections.abc import Set
 from datetime import datetime
 
-from bylgja.crawl.identity import digest
 from bylgja.crawl.job import Job
+from bylgja.crawl.keys import digest
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.visits import Visit
 from bylgja.model.clock import is_ahead
