@@ -88,7 +88,7 @@ class Checkpoint:
     def save(self) -> None:
         kept = [self._rows[name] for name in self._changed if name in self._rows]
         self._store.checkpoints.replace(self._owner, self._changed, kept)
-        self._changed = set()
+        self._store.on_commit(self._changed.clear)  # After a rollback, they must be saved again.
 
     # Where to resume
 
