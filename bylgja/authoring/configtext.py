@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,37 +9,36 @@ from typing import Any
 
 from bylgja.config.inheritance import MergedConfig, read_config
 from bylgja.config.jsonedit import Edit
+from bylgja.config.jsonfile import parse_config
 from bylgja.config.overrides import apply_override
 from bylgja.config.source import Field, Source
 from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
+from bylgja.config.textfile import TextFile
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
-from bylgja.model.errors import UsageError
 from bylgja.model.records import Value
-
-_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+from bylgja.system.files import write_whole
 
 
 @dataclass(frozen=True, slots=True)
 class ConfigText:
     file: Path
-    text: str  # includes the byte-order mark and the original line ends
-    encoding: str = "utf-8"
+    text: str  # normalized
+    original: TextFile = TextFile()  # gives the encoding and the line ends
 
     @classmethod
     def read(cls, file: Path) -> "ConfigText":
-        """Read a file that has already loaded as a config, and keep its encoding."""
-        raw = file.read_bytes()
-        for encoding in _ENCODINGS:
-            with suppress(UnicodeDecodeError):
-                text = raw.decode(encoding)
-                if "\0" not in text and text.lstrip("\ufeff").lstrip().startswith("{"):
-                    return cls(file, text, encoding)
-        raise UsageError(f"{file} changed while it was being read. Run the command again.")
+        """Raise ConfigError if the file is not a JSON object."""
+        original = TextFile.read(file)
+        parse_config(original.text, file)
+        return cls(file, original.text, original)
 
     def encoded(self) -> bytes:
-        return self.text.encode(self.encoding)
+        return self.original.encode(self.text)
+
+    def save(self) -> None:
+        write_whole(self.file, self.encoded())
 
     def edited(self, edits: Iterable[Edit]) -> "ConfigText":
         """Return the config with these edits of its merged keys. No base is changed."""
@@ -54,7 +52,7 @@ class ConfigText:
         return self.merged().written
 
     def merged(self) -> MergedConfig:
-        return read_config(self.file, own=json.loads(self.text.lstrip("\ufeff")))
+        return read_config(self.file, own=json.loads(self.text))
 
     def source(self, workspace: Workspace) -> Source:
         """Return the source that this text describes, without validating it."""

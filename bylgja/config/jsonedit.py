@@ -46,7 +46,8 @@ def apply_edit(text: str, edit: Edit) -> str:
         if key in members or removed:
             old = members[key if key in members else removed.pop(0)]
             colon = text[old.key_end : old.value_start]
-            text = text[: old.start] + _dumps(key) + colon + _dumps(value) + text[old.end :]
+            written = _rewritten(text[old.value_start : old.end], value)
+            text = text[: old.start] + _dumps(key) + colon + written + text[old.end :]
         elif members:
             before = list(members.values())[-1] if last is None else members[last]
             text = _inserted(text, before, key, value)
@@ -63,6 +64,23 @@ def rename_key(text: str, path: KeyPath, old: str, new: str) -> str:
     """Rename a key of the object at `path`, and leave its value as it is written."""
     member = _members_at(text, path)[old]
     return text[: member.start] + _dumps(new) + text[member.key_end :]
+
+
+def _rewritten(old: str, value: object) -> str:
+    """Return the JSON of `value`. It keeps the layout of `old` if it has the same members."""
+    if _dumps(json.loads(old)) == (flat := _dumps(value)):
+        return old
+    if not (old[0] == flat[0] and isinstance(value, dict | list)):
+        return flat
+    members, parts = _members(old, 0), value if isinstance(value, dict) else dict(enumerate(value))
+    if list(members) != list(parts):
+        return flat
+    pieces, position = [], 0
+    for key, member in members.items():
+        pieces.append(old[position : member.value_start])
+        pieces.append(_rewritten(old[member.value_start : member.end], parts[key]))
+        position = member.end
+    return "".join(pieces) + old[position:]
 
 
 def _inserted(text: str, before: _Member, key: str, value: object) -> str:

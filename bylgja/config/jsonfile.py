@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from bylgja.config.keypath import KeyPath, spell
-from bylgja.config.textfile import file_error, read_text
+from bylgja.config.textfile import FENCE_ADVICE, file_error, read_text
 from bylgja.model.errors import ConfigError, Problem
 
-DEEPEST_NESTING = 40
-_TOO_DEEP = f"is nested deeper than the limit of {DEEPEST_NESTING} levels. Flatten it."
+_DEEPEST_NESTING = 40
+_TOO_DEEP = f"is nested deeper than the limit of {_DEEPEST_NESTING} levels. Flatten it."
 
 
 class _Object(dict[str, Any]):
@@ -27,14 +27,17 @@ class _Object(dict[str, Any]):
 
 def read_json(path: Path) -> dict[str, Any]:
     """Return the file's JSON object. Raise ConfigError, which never quotes the file's values."""
-    text = read_text(path)
+    return parse_config(read_text(path), path)
+
+
+def parse_config(text: str, path: Path) -> dict[str, Any]:
+    """Do `read_json` for the text of the file at `path`."""
     if not text.strip():
         raise file_error(path, "is empty. A config is one JSON object, in { and }.")
     try:
         document = json.loads(text, object_pairs_hook=_Object)
     except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        raise file_error(path, f"not valid JSON: {_syntax_hint(error)}", where) from None
+        raise syntax_error(path, error) from None
     except RecursionError:
         raise file_error(path, _TOO_DEEP) from None
     except ValueError:
@@ -48,9 +51,14 @@ def read_json(path: Path) -> dict[str, Any]:
     return plain
 
 
+def syntax_error(path: Path, error: json.JSONDecodeError) -> ConfigError:
+    where = f"line {error.lineno}, column {error.colno}"
+    return file_error(path, f"not valid JSON: {_syntax_hint(error)}", where)
+
+
 def _plain(value: Any, path: KeyPath, file: Path, problems: list[Problem]) -> Any:
     """Convert `value` to built-in types, and add what `json` wrongly accepts to `problems`."""
-    if len(path) > DEEPEST_NESTING:
+    if len(path) > _DEEPEST_NESTING:
         raise file_error(file, _TOO_DEEP, spell(path[:3]))
     problems.extend(Problem(file, spell(at), fault) for at, fault in _faults(value, path))
     if isinstance(value, dict):
@@ -85,7 +93,7 @@ def _syntax_hint(error: json.JSONDecodeError) -> str:
         ),
         (rest.startswith(tuple("'“”„‘’")), 'use straight double quotes (").'),
         (rest.startswith(("True", "False", "None")), "write true, false or null."),
-        (rest.startswith("`"), "remove the ``` lines around it."),
+        (rest.startswith("`"), FENCE_ADVICE),
         (rest.startswith("$"), 'put a variable in quotes, as in "${NAME}".'),
         (not rest[:1].isprintable(), f"remove the invisible character {rest[:1]!r}."),
         ("Extra data" in error.msg, "something follows the object's closing }. Remove it."),

@@ -13,7 +13,7 @@ def apply_override(text: str, inherited: ConfigJson, edit: Edit) -> str:
 
     An inherited key is removed with a null. An inherited list is copied before it is edited.
     """
-    own: Any = json.loads(text.lstrip("\ufeff"))
+    own: Any = json.loads(text)
     base: Any = inherited
     for depth, step in enumerate(edit.path):
         if isinstance(own, dict) and own.get(step) is None:

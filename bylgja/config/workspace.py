@@ -10,7 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from bylgja import __version__
-from bylgja.config.textfile import read_text
+from bylgja.config.textfile import FENCE_ADVICE, is_code_fence, read_text
 from bylgja.model.clock import parse_duration
 from bylgja.model.errors import ConfigError, Problem, UsageError
 
@@ -141,7 +141,9 @@ def read_env_file(path: Path) -> dict[str, str]:
     for name, value, original, is_unreadable in parse_stream(io.StringIO(read_text(path))):
         if name is None and not is_unreadable:
             continue
-        if name is None or value is None or not _VARIABLE_NAME.fullmatch(name):
+        if is_code_fence(original.string):
+            fault = f"is not NAME=value: {FENCE_ADVICE}"
+        elif name is None or value is None or not _VARIABLE_NAME.fullmatch(name):
             fault = "is not NAME=value. Close its quotes, or start a comment with #."
         elif _IN_CURLY_QUOTES.fullmatch(original.string.partition("=")[2].strip()):
             fault = f"the value of {name} is in curly quotes. Use straight ones, or none."

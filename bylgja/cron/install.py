@@ -15,7 +15,7 @@ from bylgja.config.catalog import config_file, source_names
 from bylgja.config.inheritance import bases_of, read_config
 from bylgja.config.recipients import read_notify_lists
 from bylgja.config.schedule.host_zone import host_zone, system_zone
-from bylgja.config.textfile import read_text
+from bylgja.config.textfile import read_text, save_text
 from bylgja.config.workspace import Workspace, read_env_file
 from bylgja.cron import host
 from bylgja.cron.cronfile import has_line_for, render_logrotate
@@ -37,7 +37,7 @@ from bylgja.notify.routing import notify_problems
 from bylgja.schedule.checks import timetable_problems
 from bylgja.schedule.state import start_counting, stop_counting
 from bylgja.store.store import open_store
-from bylgja.system.files import make_folder, replacing
+from bylgja.system.files import make_folder
 
 LOGROTATE_FILE = Path("/etc/logrotate.d/bylgja")
 _LOG_NAME = re.compile(r".+\.log([.-][0-9]+)?(\.gz)?")
@@ -228,20 +228,15 @@ def record_log_dir(workspace: Workspace, log_dir: Path) -> bool:
         return False
     rest = _OWN_ENV_LINES.sub("", text)
     gap = "\n" if rest and not rest.endswith("\n") else ""
-    _save_env_file(file, f"{rest}{gap}{_ENV_COMMENT}\nBYLGJA_LOG_DIR='{log_dir}'\n")
+    # Cron's user must be able to read a new file, whatever root's umask is.
+    save_text(file, f"{rest}{gap}{_ENV_COMMENT}\nBYLGJA_LOG_DIR='{log_dir}'\n", 0o644)
     return True
 
 
 def forget_log_dir(workspace: Workspace) -> None:
     file = workspace.env_file
     if file.is_file() and _OWN_ENV_LINES.search(text := read_text(file)):
-        _save_env_file(file, _OWN_ENV_LINES.sub("", text))
-
-
-def _save_env_file(file: Path, text: str) -> None:
-    # Cron's user must be able to read a new file, whatever root's umask is.
-    with replacing(file, None if file.exists() else 0o644) as opened:
-        opened.write(text.encode())
+        save_text(file, _OWN_ENV_LINES.sub("", text))
 
 
 def cron_warnings(plan: CronPlan) -> Iterator[str]:

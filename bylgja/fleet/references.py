@@ -86,7 +86,7 @@ def with_field_renamed(config: ConfigText, rename: FieldRename) -> ConfigText:
     for path, part in _definitions(merged.written):
         if rename.old not in part:
             continue
-        own = json.loads(config.text.lstrip("\ufeff"))
+        own = json.loads(config.text)
         at = (*path, rename.old)
         is_inherited = _holds(merged.inherited, at) and all(isinstance(step, str) for step in at)
         if _holds(own, at) and not is_inherited:

@@ -25,7 +25,7 @@ from bylgja.model.errors import UsageError
 from bylgja.store.edits import PendingEdit
 from bylgja.store.sqlite.backups import Backups
 from bylgja.store.store import Store, database_file, export_source
-from bylgja.system.files import make_folder, replacing
+from bylgja.system.files import make_folder
 
 
 def retire_source(workspace: Workspace, name: str, dry_run: bool = False) -> EditReport:
@@ -107,8 +107,7 @@ def _retired_config(workspace: Workspace, name: str) -> ConfigText | None:
 
 def _stop(workspace: Workspace, store: Store, name: str) -> None:
     if config := _retired_config(workspace, name):
-        with replacing(config.file) as file:
-            file.write(config.encoded())
+        config.save()
     with store.transaction():
         store.alerts.close_incident(name)  # or the next review would announce a recovery
         for entry in pending_runs(store, name):

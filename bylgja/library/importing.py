@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from bylgja.config.tags import is_url, own_tags, read_tags, read_url, shown, tidy
-from bylgja.config.textfile import file_error
+from bylgja.config.textfile import file_error, is_code_fence, read_bytes
 from bylgja.extract.formats.tables import (
     MOST_COLUMNS,
     SEPARATORS,
@@ -71,10 +71,7 @@ def read_import(
 
 def _tables(path: Path, encoding: str | None, notes: list[str]) -> dict[str, list[TableRow]]:
     """Return the non-blank rows of each sheet. The format comes from the content, not the name."""
-    with path.open("rb") as file:
-        raw = file.read(MOST_BYTES + 1)
-    if len(raw) > MOST_BYTES:
-        raise file_error(path, f"is larger than the limit of {MOST_BYTES:,} bytes. Split it.")
+    raw = read_bytes(path, MOST_BYTES)
     for start, message in _OTHER_FORMATS.items():
         if raw.startswith(start):
             raise file_error(path, message)
@@ -98,7 +95,7 @@ def _text_table(
             f"Line {legacy_line} is not UTF-8, so such lines were read as Windows-1252. If that "
             "garbles any letters, name the file's encoding with --encoding."
         )
-    return {"": _text_rows(path, lines)}
+    return {"": _text_rows(path, ["" if is_code_fence(line) else line for line in lines])}
 
 
 def _is_blank(row: TableRow) -> bool:

@@ -29,7 +29,7 @@ from bylgja.config.schedule.loader import (
     load_timetable,
 )
 from bylgja.config.schedule.yamlfile import Flaw, read_yaml
-from bylgja.config.textfile import read_text
+from bylgja.config.textfile import read_text, save_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem, StorageError, UsageError
 from bylgja.model.runs import retired_in_words
@@ -37,7 +37,7 @@ from bylgja.model.schedules import Schedule
 from bylgja.schedule import splice
 from bylgja.schedule.state import start_counting, stop_counting
 from bylgja.store.store import open_store
-from bylgja.system.files import open_shared, replacing
+from bylgja.system.files import open_shared
 
 _BLOCK = ("schedule",)
 
@@ -111,7 +111,7 @@ def remove_schedule(workspace: Workspace, name: str) -> Path:
         path, file = _path_of(workspace, before, name), workspace.schedule_file
         if path == _BLOCK:
             file = config_file(workspace, name)
-            _save(file, _overridden(file, Edit((), {"schedule": None})))
+            save_text(file, _overridden(file, Edit((), {"schedule": None})))
         else:
             _edit_yaml(workspace, before, name, lambda text: splice.remove_yaml(text, path), True)
         with suppress(StorageError), open_store(workspace) as store:
@@ -127,7 +127,7 @@ def rename_source_in_yaml(workspace: Workspace, old: str, new: str, dry_run: boo
     with nullcontext() if dry_run else _editing(workspace):
         text, names = splice.with_source_renamed(read_text(file), old, new)
         if names and not dry_run:
-            _save(file, text)
+            save_text(file, text)
     return names
 
 
@@ -197,7 +197,7 @@ def _change_block(file: Path, changes: Mapping[str, object]) -> None:
     if faults := check_schedule(config.document["schedule"], "block").faults:
         problems = (Problem(file, spell(at, "schedule"), why) for at, why in faults.items())
         raise ConfigError(map(config.located, problems))
-    _save(file, text)
+    save_text(file, text)
 
 
 def _overridden(file: Path, edit: Edit) -> str:
@@ -227,7 +227,7 @@ def _edit_yaml(
     is_in_yaml = after.paths.get(name, _BLOCK) != _BLOCK
     if is_in_yaml == is_removal or _apart_from(name, after) != _apart_from(name, before):
         raise ConfigError(before.errors) if before.errors else _manual_edit_error(file, name)
-    _save(file, text)
+    save_text(file, text)
 
 
 def _apart_from(name: str, timetable: Timetable) -> object:
@@ -240,13 +240,6 @@ def _manual_edit_error(file: Path, name: str) -> UsageError:
         f"{file}: {name!r} cannot be changed alone, as happens when schedules share an anchor. "
         "Nothing was saved. Edit the file by hand."
     )
-
-
-def _save(file: Path, text: str) -> None:
-    if file.exists() and b"\r\n" in file.read_bytes():
-        text = text.replace("\n", "\r\n")
-    with replacing(file) as opened:
-        opened.write(text.encode())
 
 
 def _reload_and_start(workspace: Workspace, name: str) -> Schedule:

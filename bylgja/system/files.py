@@ -4,7 +4,9 @@ A new file inherits from its folder: root gives it to the folder's owner, and it
 if the folder is. One run with `sudo` therefore never locks out the user that cron runs as.
 """
 
+import fcntl
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -58,6 +60,29 @@ def replacing(path: Path, mode: int | None = None, is_new: bool = False) -> Iter
         yield file
 
 
+def write_whole(path: Path, content: bytes, mode: int | None = None, is_new: bool = False) -> None:
+    """Write one of the user's own files as `replacing` does.
+
+    It also deletes the temporary files that a killed process left of this file and of its copies.
+    That lists the folder, so use `replacing` in a folder that holds thousands of files.
+    """
+    _delete_abandoned_drafts(path.resolve())
+    with replacing(path, mode, is_new) as file:
+        with suppress(OSError):  # a file system without locks
+            fcntl.flock(file, fcntl.LOCK_EX)
+        file.write(content)
+
+
+def _delete_abandoned_drafts(path: Path) -> None:
+    """A draft whose writer is still alive is locked, and is left alone."""
+    name = re.compile(rf"\.{re.escape(path.name[:100])}(?:\.\w+\.bak)?\.[0-9a-f]{{8}}\.tmp")
+    for draft in path.parent.glob(".*.tmp"):
+        if name.fullmatch(draft.name):
+            with suppress(OSError), draft.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                draft.unlink()
+
+
 @contextmanager
 def _draft_of(path: Path, mode: int | None, is_new: bool) -> Iterator[BinaryIO]:
     path = path if is_new else path.resolve()
@@ -74,10 +99,10 @@ def _draft_of(path: Path, mode: int | None, is_new: bool) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if is_new:
-            path.hardlink_to(draft)
-        else:
-            draft.replace(path)
+            if is_new:
+                path.hardlink_to(draft)
+            else:
+                draft.replace(path)
     finally:
         with suppress(OSError):
             draft.unlink()

@@ -41,3 +41,9 @@ def test_a_new_key_takes_the_place_of_one_that_is_removed():
     text = '{"schedule": {"cron" : "0 3 * * *",  "enabled": true}}'
     after = edited(text, {"every": "1h", "cron": None})
     assert after == '{"schedule": {"every" : "1h",  "enabled": true}}'
+
+
+def test_a_changed_list_or_object_keeps_its_layout():
+    text = '{"a": {\n "x": [\n  "price",\n  1.50\n ],"y":true\n}}'
+    edited = apply_edit(text, Edit((), {"a": {"x": ["cost", 1.5], "y": 1}}))
+    assert edited == text.replace("price", "cost").replace("true", "1")

@@ -27,7 +27,7 @@ from bylgja.extract.formats.packing import is_data_file
 from bylgja.model.errors import BylgjaError, ConfigError, UsageError, did_you_mean
 from bylgja.model.files import format_named
 from bylgja.model.records import Value
-from bylgja.system.files import replacing
+from bylgja.system.files import write_whole
 
 PageKind = Literal["page", "listing"]
 
@@ -114,8 +114,7 @@ def propose(
 def save(config: NewConfig) -> None:
     """Write a proposed config. Raises UsageError if its file exists."""
     try:
-        with replacing(config.file, is_new=True) as written:
-            written.write(config.text.encode())
+        write_whole(config.file, config.text.encode(), is_new=True)
     except FileExistsError:
         raise _exists(config.file) from None
 

@@ -21,7 +21,7 @@ from bylgja.model.errors import BylgjaError
 from bylgja.model.records import Record
 from bylgja.store.pages import Pages
 from bylgja.store.store import open_store
-from bylgja.system.files import replacing
+from bylgja.system.files import write_whole
 
 _MOST_SEARCHES = 3
 
@@ -104,8 +104,7 @@ def keep_copy(old: ConfigText) -> Path:
     stamp = clock.now().strftime("%Y%m%dT%H%M%S%f")[:-3]
     backup = old.file.with_name(f"{old.file.name}.{stamp}.bak")
     # It may hold secrets, so it is no easier to read than the config.
-    with replacing(backup, stat.S_IMODE(old.file.stat().st_mode)) as copy:
-        copy.write(old.encoded())
+    write_whole(backup, old.encoded(), stat.S_IMODE(old.file.stat().st_mode))
     return backup
 
 
@@ -115,12 +114,11 @@ def replace_config(old: ConfigText, new: ConfigText) -> None:
         raise BylgjaError(
             f"{old.file} changed during the repair, and is left alone. Run repair again."
         )
-    with replacing(old.file) as file:
-        file.write(new.encoded())
+    write_whole(old.file, new.encoded())
 
 
 def _diff(old: ConfigText, new: ConfigText) -> str:
     name = f"configs/{old.file.name}"
-    before, after = (each.text.lstrip("\ufeff").splitlines() for each in (old, new))
+    before, after = (each.text.splitlines() for each in (old, new))
     diff = "\n".join(unified_diff(before, after, name, name, n=1, lineterm=""))
     return without_notify_urls(diff, notify_lists(old.document()))

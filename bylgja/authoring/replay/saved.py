@@ -10,8 +10,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from bylgja.config.jsonfile import syntax_error
 from bylgja.config.textfile import read_text
-from bylgja.model.errors import BylgjaError
+from bylgja.model.errors import BylgjaError, ConfigError
 from bylgja.model.fetching import Failed, Outcome, Page, Refused
 from bylgja.model.library import LibraryUrl
 from bylgja.model.records import Values
@@ -19,6 +20,7 @@ from bylgja.system.files import replacing
 
 RECORDS_FILE = "records.json"
 TEST_FILE = "test.json"
+MOST_JSON_BYTES = 50_000_000
 
 _LARGEST_PLAIN_BYTES = 50_000
 _PAGE_KEYS = ("url", "content_type", "next_link", "is_rendered", "is_unfinished", "status")
@@ -88,7 +90,7 @@ def read_test(folder: Path) -> SavedTest | None:
     if not (folder / TEST_FILE).exists():
         return None
     try:
-        described = json.loads(read_text(folder / TEST_FILE))
+        described = _read_json(folder / TEST_FILE)
         return SavedTest(
             at=datetime.fromisoformat(described["saved_at"]),
             variables=dict(described["variables"]),
@@ -97,9 +99,10 @@ def read_test(folder: Path) -> SavedTest | None:
             urls=tuple(LibraryUrl(**each) for each in described["library"]),
             listings=tuple(described["listings"]),
             record_count=described["record_count"],
-            records=[dict(each) for each in json.loads((folder / RECORDS_FILE).read_bytes())],
+            records=[dict(each) for each in _read_json(folder / RECORDS_FILE)],
         )
     except (
+        ConfigError,
         OSError,
         EOFError,
         zlib.error,
@@ -108,10 +111,18 @@ def read_test(folder: Path) -> SavedTest | None:
         TypeError,
         AttributeError,
     ) as error:
+        cause = error if isinstance(error, ConfigError) else f"{type(error).__name__}: {error}"
         raise BylgjaError(
-            f"The test in {folder} is damaged ({type(error).__name__}: {error}). Restore it, or "
+            f"The test in {folder} is damaged ({cause}). Restore it, or "
             f"save it again with: bylgja test --update --source {folder.name}"
         ) from None
+
+
+def _read_json(file: Path) -> Any:
+    try:
+        return json.loads(read_text(file, MOST_JSON_BYTES))
+    except json.JSONDecodeError as error:
+        raise syntax_error(file, error) from None
 
 
 def _outcome(folder: Path, answer: dict[str, Any]) -> Outcome:

@@ -17,6 +17,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from bylgja.config.keypath import KeyPath
+from bylgja.config.textfile import FENCE_ADVICE, is_code_fence
 
 MOST_CHARACTERS = 200_000
 _MOST_VALUES = 100_000  # counted with aliases expanded
@@ -108,6 +109,8 @@ def _syntax_hint(line: str, problem: str) -> str:
         return (
             f'a value that starts with * or @ needs quotes. Write {match[1]}: "{match[2].strip()}"'
         )
+    if is_code_fence(line):
+        return FENCE_ADVICE
     if "\t" in line:
         return "YAML does not allow tabs here. Use spaces."
     if "${" in line:

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from bylgja.config.source import EachList, Source
-from bylgja.config.textfile import read_text
+from bylgja.config.textfile import is_code_fence, read_text
 from bylgja.model.errors import ConfigError, Problem
 from bylgja.model.records import Value
 from bylgja.model.text import shorten
 
-MOST_COMBINATIONS = 50_000
+_MOST_COMBINATIONS = 50_000
 _SEPARATORS = ",;\t|"
+_WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 _FORMS = 'Write a list, a range such as {"from": 1, "to": 9}, or {"file": "terms.txt"}.'
 
 
@@ -39,7 +40,7 @@ def with_each(
             except _ListError as error:
                 lists.append(EachList(name, ()))
                 problems.append(Problem(source.file, f"{where}.{name}", str(error)))
-        if (count := math.prod(len(each.values) for each in lists)) > MOST_COMBINATIONS:
+        if (count := math.prod(len(each.values) for each in lists)) > _MOST_COMBINATIONS:
             problems.append(Problem(source.file, where, _too_many(count)))
             lists = [EachList(each.name, ()) for each in lists]
         origins.append(replace(origin, each=tuple(lists)))
@@ -48,7 +49,7 @@ def with_each(
 
 def _too_many(count: int) -> str:
     return (
-        f"gives {count:,} combinations, and the limit is {MOST_COMBINATIONS:,}. "
+        f"gives {count:,} combinations, and the limit is {_MOST_COMBINATIONS:,}. "
         "Shorten the lists, or share them out among several configs."
     )
 
@@ -69,13 +70,13 @@ def _range(first: int, last: int, step: int) -> list[Value]:
     count = (last - first) // step + 1
     if count < 1:
         raise _ListError(f'never gets from {first} to {last}. Swap them, or set "step": {-step}.')
-    if count > MOST_COMBINATIONS:
+    if count > _MOST_COMBINATIONS:
         raise _ListError(_too_many(count))
     return [first + index * step for index in range(count)]
 
 
 def _find(name: str, folders: tuple[Path, ...]) -> Path:
-    """A file's lines are sent to a site, so a config may not name `.env` or a file elsewhere."""
+    """Refuse hidden files such as `.env`, and files elsewhere: the lines are sent to a site."""
     paths = []
     for folder in folders:
         parts = Path(os.path.relpath(folder / name, folder)).parts if "\0" not in name else ()
@@ -87,6 +88,8 @@ def _find(name: str, folders: tuple[Path, ...]) -> Path:
 
 
 def _from_file(path: Path, column: str | None) -> list[Value]:
+    if path.suffix.lower() in _WORKBOOK_ENDINGS:
+        raise _ListError(f"{path.name} is a workbook. Save it as CSV UTF-8, and name that file.")
     if column is None and path.suffix.lower() in (".csv", ".tsv"):
         raise _ListError(f'{path.name} is a table. Add "column" with the heading of its values.')
     try:
@@ -95,7 +98,8 @@ def _from_file(path: Path, column: str | None) -> list[Value]:
         [problem] = error.problems
         place = f", {problem.where}" if problem.where else ""
         raise _ListError(f"{path}{place}: {problem.message}") from None
-    cells = text.split("\n") if column is None else _column(text, column, path)
+    lines = [line for line in text.split("\n") if not is_code_fence(line)]
+    cells = lines if column is None else _column("\n".join(lines), column, path)
     values: list[Value] = [value for cell in cells if (value := cell.strip().strip("\ufeff\u200b"))]
     if not values:
         raise _ListError(f"{path} holds no values. Write one on each line.")

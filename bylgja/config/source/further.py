@@ -9,6 +9,7 @@ from bylgja.config.source import Field, FurtherPage, Source, Transform
 from bylgja.config.source.dates import date_fault, is_date
 from bylgja.config.source.placeholders import PAGING_NAMES, PLACEHOLDER, names_in
 from bylgja.config.source.request_rules import header_faults
+from bylgja.config.textfile import FENCE_ADVICE, is_code_fence
 from bylgja.model import urls
 from bylgja.model.errors import Problem, did_you_mean
 
@@ -168,13 +169,20 @@ def read_transform(written: str, home: Path) -> Transform:
     return Transform(file, function, code)
 
 
+def _syntax_hint(error: SyntaxError) -> str:
+    if is_code_fence(error.text or ""):
+        return FENCE_ADVICE
+    is_encoding = "null bytes" in error.msg or "can't decode byte" in error.msg
+    return f"{error.msg}.{' Save the file as UTF-8.' * is_encoding}"
+
+
 def _check_function(code: bytes, name: str, function: str) -> None:
     import ast
 
     try:
         tree = ast.parse(code, name)
     except SyntaxError as error:
-        raise ValueError(f"{name}, line {error.lineno or 1}: {error.msg}.") from None
+        raise ValueError(f"{name}, line {error.lineno or 1}: {_syntax_hint(error)}") from None
     except (RecursionError, MemoryError):
         raise ValueError(f"{name} is nested too deeply to be read.") from None
     defined = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from statistics import median_high
 
-from bylgja.config.textfile import normalize_text
+from bylgja.config.textfile import is_code_fence, normalize_text
 from bylgja.extract.formats.tables import SEPARATORS, TableError, TableRow, csv_rows
 from bylgja.model.records import Value
 from bylgja.model.text import shorten
@@ -68,7 +68,12 @@ def objects(
 
     Without `ends_line`, the text stops in its last line, which may have lost its end.
     """
-    filled = (row for row in rows if any(map(str.strip, row.cells)))
+    filled = (
+        row
+        for row in rows
+        if any(map(str.strip, row.cells))
+        and (len(row.cells) > 1 or not is_code_fence(row.cells[0]))
+    )
     if not (head := list(islice(filled, _HEAD_ROWS))):
         return
     at = _header_position(head, columns)

@@ -20,6 +20,7 @@ from typing import IO, cast
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from bylgja.config.source import FileOptions
+from bylgja.config.textfile import normalize_text
 from bylgja.extract.decoding import decode
 from bylgja.extract.errors import ParseError, TooLargeError
 from bylgja.extract.jsondata import looks_like_json
@@ -68,7 +69,7 @@ def is_data_file(page: Page) -> bool:
         return first.startswith((_ZIP, _PDF))
     if not looks_like_json(decode((first + rest)[:CHUNK_BYTES])[0]):
         return True
-    return named == "jsonl" and bool(rest.strip()) and _is_whole_json(first)
+    return named == "jsonl" and _starts_json_lines(first + rest)
 
 
 def holds_rows(page: Page) -> bool:
@@ -139,12 +140,15 @@ def _ends_line(tail: bytes) -> bool:
     return tail.rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
 
 
-def _is_whole_json(line: bytes) -> bool:
+def _starts_json_lines(head: bytes) -> bool:
+    """Return whether the first line is whole JSON, and more lines follow."""
+    text = normalize_text(head.decode(json.detect_encoding(head), "replace"))
+    first, _, rest = text.lstrip().partition("\n")
     try:
-        json.loads(line.decode("utf-8-sig", "replace"), strict=False)
+        json.loads(first, strict=False)
     except (ValueError, RecursionError):
         return False
-    return True
+    return bool(rest.strip())
 
 
 def _format(title: str, head: bytes, named: str | None) -> FileFormat:
