@@ -9,14 +9,20 @@ from bylgja.config import catalog
 from bylgja.config.inheritance import bases_of
 from bylgja.config.recipients import notify_lists
 from bylgja.config.source.destinations import unusable_webhooks
-from bylgja.config.workspace import Workspace
+from bylgja.config.workspace import Workspace, misspelt_settings
 from bylgja.crawl.sources import checked_draft
-from bylgja.model.errors import Problem, UsageError
+from bylgja.model.errors import Problem, UsageError, errors_in
 from bylgja.notify.routing import notify_problems
 from bylgja.schedule.checks import schedule_problems
 
 _YAML_ENDINGS = (".yaml", ".yml")
 _CONFIG_LIKE_ENDINGS = (".json", ".json.txt", ".jsonc", ".json5", *_YAML_ENDINGS)
+# Notepad adds `.txt` to a name that it does not know.
+_MISNAMED_FILES = {
+    "schedule.yml": "schedule.yaml",
+    "schedule.yaml.txt": "schedule.yaml",
+    ".env.txt": ".env",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +32,7 @@ class Verdict:
 
     @property
     def errors(self) -> list[Problem]:
-        return [problem for problem in self.problems if not problem.is_warning]
+        return errors_in(self.problems)
 
     @property
     def warnings(self) -> list[Problem]:
@@ -62,7 +68,7 @@ def _config_problems(workspace: Workspace, file: Path) -> Iterator[Problem]:
     unusable = (*unusable_webhooks(draft.source), *notify_problems(workspace, file, lists))
     problems = draft.adding(unusable).problems
     yield from problems
-    for base in dict.fromkeys(e.file for e in problems if e.file != file and not e.is_warning):
+    for base in dict.fromkeys(e.file for e in errors_in(problems) if e.file != file):
         yield Problem(file, "extends", f"there is an error in its base {base.name}.")
 
 
@@ -115,9 +121,9 @@ def _unloaded_files(workspace: Workspace) -> Iterator[Problem]:
     for file in sorted(workspace.configs_dir.glob("[!.]*")):
         if file.name.lower().endswith(_CONFIG_LIKE_ENDINGS) and file.suffix != ".json":
             yield Problem(file, "", "is not loaded: a config's name ends in .json.", True)
-    misspelled = workspace.schedule_file.with_suffix(".yml")
-    if misspelled.exists():
-        yield Problem(misspelled, "", "is not loaded. Rename it to schedule.yaml.", True)
+    for name, meant in _MISNAMED_FILES.items():
+        if (file := workspace.home / name).exists():
+            yield Problem(file, "", f"is not loaded. Rename it to {meant}.", True)
 
 
 def _setting_problems(workspace: Workspace) -> Iterator[Problem]:
@@ -126,3 +132,4 @@ def _setting_problems(workspace: Workspace) -> Iterator[Problem]:
             getattr(workspace, setting)
         except UsageError as error:
             yield Problem(workspace.env_file, "", f"{error}.")
+    yield from misspelt_settings(workspace)

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -13,6 +13,25 @@ from bylgja import __version__
 from bylgja.config.textfile import FENCE_ADVICE, is_code_fence, read_text
 from bylgja.model.clock import parse_duration
 from bylgja.model.errors import ConfigError, Problem, UsageError
+
+SETTINGS = (
+    "BYLGJA_ALERT_URLS",
+    "BYLGJA_API_KEY",
+    "BYLGJA_BACKUP_DIR",
+    "BYLGJA_BACKUP_EVERY",
+    "BYLGJA_BROKER",
+    "BYLGJA_BROWSER",
+    "BYLGJA_DB",
+    "BYLGJA_FEED_TOKEN",
+    "BYLGJA_HEARTBEAT_URL",
+    "BYLGJA_HOME",
+    "BYLGJA_LOG_DIR",
+    "BYLGJA_MAX_BROWSERS",
+    "BYLGJA_MAX_RUNS",
+    "BYLGJA_PARALLEL",
+    "BYLGJA_PRACTICE_PORT",
+    "BYLGJA_USER_AGENT",
+)
 
 _MOST_PARALLEL = 256
 _SHORTEST_BACKUP_SECONDS = 300  # the time between the watchdog's passes
@@ -129,6 +148,17 @@ def find_home(option: Path | None, fallback: Path | None = None) -> Path:
         return Path(named).expanduser()
     here = Path.cwd()
     return fallback if fallback and not (here / "configs").is_dir() else here
+
+
+def misspelt_settings(workspace: Workspace) -> Iterator[Problem]:
+    """Warn of each name in `.env` that is nearly a setting's. Others may be the user's own."""
+    from difflib import get_close_matches
+
+    for name in read_env_file(workspace.env_file):
+        near = get_close_matches(name.upper(), SETTINGS, n=1, cutoff=0.9)
+        if near and name not in SETTINGS:
+            message = f"is not a setting. Did you mean '{near[0]}'?"
+            yield Problem(workspace.env_file, name, message, is_warning=True)
 
 
 def read_env_file(path: Path) -> dict[str, str]:

@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from bylgja.authoring.configtext import ConfigText, validated_source
-from bylgja.authoring.replay.saved import RECORDS_FILE
+from bylgja.authoring.replay.saved import MOST_JSON_BYTES, RECORDS_FILE
 from bylgja.config.catalog import refuse_if_extended
 from bylgja.config.inheritance import last_edited_at
 from bylgja.config.source import Source
+from bylgja.config.textfile import TextFile
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.keys import KeyRule, digest, rule_from
@@ -28,7 +29,7 @@ from bylgja.model.records import Record, Write
 from bylgja.store.edits import PendingEdit, Renaming
 from bylgja.store.pages import Pages
 from bylgja.store.store import Store
-from bylgja.system.files import replacing
+from bylgja.system.files import write_whole
 
 _RECORDS_AT_ONCE = 500
 
@@ -61,8 +62,7 @@ def rename_field(
             return report
         store.edits.set_pending(name, edit)
         if renamed != config:
-            with replacing(source.file) as file:
-                file.write(renamed.encoded())
+            renamed.save()
         data = _StoredField(rename, edit.details)
         if not edit.is_stored:
             with store.transaction():
@@ -140,7 +140,11 @@ def _renamed_config(
 def _hashes(
     store: Store, before: Source, after: Source, rename: FieldRename
 ) -> Iterator[tuple[str, str]]:
-    """They tell a run that the config is unchanged, so that it still trusts and judges records."""
+    """Yield each hash of the old config with that of the new one.
+
+    If the stored hashes were not replaced, the next run would take the config for edited. It would
+    then read every page again, and the guard would not check the values.
+    """
     yield Identities(before, store).fingerprint, Identities(after, store).fingerprint
     yield digest([before.origins, before.listing]), digest([after.origins, after.listing])
     old, new = further_plan(before).main, further_plan(after).main
@@ -225,13 +229,12 @@ class _StoredField:
         return renamed
 
 
-def _rewrite(file: Path, change: Any) -> None:
+def _rewrite(path: Path, change: Callable[[Any], Any]) -> None:
     """Pass a JSON file through `change`. One that is missing or damaged is left as it is."""
     try:
-        old = json.loads(file.read_bytes())
-        new = change(old)
-    except (FileNotFoundError, ValueError, AttributeError, TypeError):
+        file = TextFile.read(path, MOST_JSON_BYTES)
+        new = change(old := json.loads(file.text))
+    except (ConfigError, ValueError, AttributeError, TypeError):
         return
     if new != old:
-        with replacing(file) as opened:
-            opened.write(json.dumps(new, indent=2, ensure_ascii=False).encode() + b"\n")
+        write_whole(path, file.encode(json.dumps(new, indent=2, ensure_ascii=False) + "\n"))

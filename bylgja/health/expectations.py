@@ -21,7 +21,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
 from bylgja.health.history import Expectations, SourceSchedule
 from bylgja.model import clock
-from bylgja.model.errors import ConfigError, Problem
+from bylgja.model.errors import ConfigError, Problem, errors_in
 from bylgja.model.health import HealthRules
 from bylgja.model.runs import Mode
 from bylgja.model.schedules import Cron, Schedule
@@ -78,9 +78,7 @@ def _validate(workspace: Workspace, name: str) -> Expectations:
         is_retired=source.is_retired,
         is_watched=bool(source.watch),
         has_window=source.has_window,
-        config_error=_summarize(
-            workspace, [problem for problem in draft.problems if not problem.is_warning]
-        ),
+        config_error=_summarize(workspace, errors_in(draft.problems)),
     )
 
 

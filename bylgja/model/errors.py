@@ -51,6 +51,11 @@ class Problem:
         return ": ".join(part for part in (str(self.file), self.where, self.message) if part)
 
 
+def errors_in(problems: Iterable[Problem]) -> list[Problem]:
+    """Return the problems that are not warnings."""
+    return [problem for problem in problems if not problem.is_warning]
+
+
 class ConfigError(UsageError):
     """All the problems found in a file, reported together."""
 

@@ -1,12 +1,15 @@
 """Files as editors save them and as people paste them, through the commands that use them."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bylgja.config.textfile import TextFile
+from bylgja.config.workspace import SETTINGS
 from bylgja.crawl.sources import checked_source
 from bylgja.cron.install import forget_log_dir, record_log_dir
 from bylgja.extract.formats.headings import csv_objects
@@ -106,3 +109,18 @@ def test_a_refusal_names_the_cause(home, name, content, advice):
     write(home, name, content)
     result = home.cli("validate", code=2)
     assert advice in result.stdout + result.stderr
+
+
+def test_validate_warns_of_a_misspelt_setting_and_of_a_file_that_notepad_renamed(home):
+    home.config("shop", json.loads(CONFIG))
+    write(home, ".env", b"BYLGJA_ALERT_URL=x\nbylgja_db=y\nBYLGJA_SHOP_KEY=z\nBYLGJA_MAX_RUNS=2\n")
+    write(home, ".env.txt", b"")
+    shown = home.cli("validate").output
+    assert re.findall(r"Did you mean '(\w+)'", shown) == ["BYLGJA_ALERT_URLS", "BYLGJA_DB"]
+    assert "Rename it to .env." in shown
+
+
+def test_the_list_of_settings_is_what_the_code_reads():
+    files = (Path(__file__).parents[2] / "bylgja").rglob("*.py")
+    names = {name for file in files for name in re.findall(r'"(BYLGJA_\w+)"', file.read_text())}
+    assert names == set(SETTINGS)

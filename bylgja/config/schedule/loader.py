@@ -15,7 +15,7 @@ from bylgja.config.schema import schema_faults, shipped_schema
 from bylgja.config.textfile import read_text
 from bylgja.config.workspace import Workspace
 from bylgja.model.clock import parse_duration
-from bylgja.model.errors import ConfigError, NotFoundError, Problem, did_you_mean
+from bylgja.model.errors import ConfigError, NotFoundError, Problem, did_you_mean, errors_in
 from bylgja.model.schedules import Cron, Schedule
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Timetable:
 
     @property
     def errors(self) -> list[Problem]:
-        return [problem for problem in self.problems if not problem.is_warning]
+        return errors_in(self.problems)
 
     def only_retired(self, schedule: Schedule) -> tuple[str, ...]:
         """Return the sources that the schedule names, if all are retired. It is then disabled."""

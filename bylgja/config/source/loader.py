@@ -26,7 +26,7 @@ from bylgja.config.source.rules import (
 from bylgja.config.source.steps import step_problems
 from bylgja.config.source.watching import watch_problems
 from bylgja.config.workspace import Workspace
-from bylgja.model.errors import ConfigError, Problem
+from bylgja.model.errors import ConfigError, Problem, errors_in
 from bylgja.model.secrets import Secrets
 
 # All of these keys define fields, so dropping one causes false errors about the others.
@@ -43,7 +43,7 @@ class Draft:
 
     def adding(self, problems: Iterable[Problem]) -> "Draft":
         """Return a copy with more problems, except those at a place that already has an error."""
-        taken = {problem.where for problem in self.problems if not problem.is_warning}
+        taken = {problem.where for problem in errors_in(self.problems)}
         new = (problem for problem in problems if problem.where not in taken)
         if self.config and self.config.bases:
             new = (self.config.located(problem) for problem in new)
@@ -51,7 +51,7 @@ class Draft:
 
     def finished(self) -> Source:
         """Return the source, or raise ConfigError with every error."""
-        if errors := [problem for problem in self.problems if not problem.is_warning]:
+        if errors := errors_in(self.problems):
             raise ConfigError(errors)
         return self.source
 
