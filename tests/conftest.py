@@ -73,6 +73,12 @@ def no_second_parser(monkeypatch):
     monkeypatch.setattr("bylgja.crawl.second_parser.STARTS_FROM_LOAD", float("inf"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def compiled_playwright(tmp_path_factory):
+    """Have Node.js compile Playwright's driver once, and not for each browser."""
+    os.environ["NODE_COMPILE_CACHE"] = str(tmp_path_factory.mktemp("node"))
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """One server for each test process, started when a test first needs it."""

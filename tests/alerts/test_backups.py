@@ -137,6 +137,7 @@ def test_a_loss_with_no_backup_is_reported_until_it_is_accepted(station, home):
     assert (station.kinds(), check(home, "database").state) == (["trouble"], "ok")
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_an_emptied_postgresql_database_is_reported_until_that_is_accepted(on_postgres, home, site):
     shop = Shop(site, home)
     shop.crawl()

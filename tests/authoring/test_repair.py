@@ -193,6 +193,7 @@ def test_applying_changes_only_the_selector_and_keeps_a_copy(shop, site, home, e
     assert file.read_bytes() == text.replace('".sku"', '".code"').encode(encoding)
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_config_with_only_routes_is_previewed_and_repaired(site, home):
     shop = Shop(site, home)
     home.config("shop", {"routes": ["*"], "fields": FIELDS})

@@ -7,6 +7,8 @@ from benchmarks.catalogue import WrongRecords
 from benchmarks.real_pages import CONFIG, FIELDS, RealSite
 from tests.support.site import Reply
 
+pytestmark = pytest.mark.usefixtures("runs_in_process")
+
 
 def page(number):
     return (

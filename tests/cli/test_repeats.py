@@ -42,6 +42,7 @@ def test_a_choice_that_would_be_lost_is_refused(cli, words):
     assert "takes one value" in cli(command, option, "a", option, "b", code=2).stderr
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_filters_take_all_their_values(home, site):
     for name in "abc":
         site[f"/{name}"] = f"<h1>{name}</h1>" * (name != "c")

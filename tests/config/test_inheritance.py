@@ -146,6 +146,7 @@ def test_an_inherited_schedule_is_seen_and_is_edited_in_the_source_s_own_file(ho
     assert not load_timetable(home.workspace).schedules and base.read_bytes() == before
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_repair_writes_to_the_source_s_own_file(home):
     furnish(home)
     base = write(home, "base/shop", (home.path / "configs/shop.json").read_text())

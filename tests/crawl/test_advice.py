@@ -1,6 +1,10 @@
 """The next step of a failed run fits what the site answered."""
 
+import pytest
+
 from tests.support.site import Reply
+
+pytestmark = pytest.mark.usefixtures("runs_in_process")
 
 
 def test_a_request_that_the_site_rejects_is_not_blamed_on_the_connection(home, site):

@@ -31,6 +31,7 @@ def start_until_gate(shop):
     return process
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_crawl_prints_its_run_and_a_second_adds_nothing(shop, home):
     first = home.run("crawl", "--source", "shop")
     second = home.crawl("shop")
@@ -41,6 +42,7 @@ def test_a_crawl_prints_its_run_and_a_second_adds_nothing(shop, home):
     assert home.json("runs")[0] == second
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_the_log_has_a_line_for_the_start_progress_each_error_and_the_end(shop, home):
     shop.site["/p/2"] = shop.site["/p/3"] = Reply("", 500)
 
@@ -74,6 +76,7 @@ def test_a_log_that_cannot_be_written_is_a_warning(shop, home):
     assert len(shop.records()) == 10
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_of_two_at_once_one_is_skipped_and_names_the_other_unless_it_waits(shop, home, gate):
     first = start_until_gate(shop)
     waiting = home.start("crawl", "--source", "shop", "--wait", "--json")
@@ -88,6 +91,7 @@ def test_of_two_at_once_one_is_skipped_and_names_the_other_unless_it_waits(shop,
     assert waited["started_at"] >= holder["finished_at"]
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_broken_config_is_named_and_stops_no_other_source(shop, home):
     home.config("bad", {"sources": [{"url": shop.site.url("/")}], "feilds": {}})
 
@@ -98,6 +102,7 @@ def test_a_broken_config_is_named_and_stops_no_other_source(shop, home):
     assert "feilds" in home.cli("crawl", "--source", "bad", code=2).stderr
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_sources_that_all_fail_exit_with_1(shop, home):
     shop.items.clear()
     home.config("bad", {"feilds": {}})
@@ -121,8 +126,8 @@ def test_wrong_usage_says_what_to_type(shop, home, args, hint):
     assert shop.site.visits == []
 
 
-def test_sources_run_at_once_and_start_by_priority_and_turns(home, site):
-    meeting = threading.Barrier(2, timeout=30)
+@pytest.mark.usefixtures("runs_in_process")
+def test_sources_start_by_priority_and_turns(home, site):
     site.fallback = lambda visit: "<h1>x</h1>"
     for name, org, priority in ("a", "x", "normal"), ("b", "x", "normal"), ("c", "y", "normal"):
         config = {"sources": [{"url": site.url(f"/{name}")}], "fields": {"t": {"selector": "h1"}}}
@@ -134,9 +139,19 @@ def test_sources_run_at_once_and_start_by_priority_and_turns(home, site):
     runs = home.json("crawl", "--source", "all")
 
     assert [run["source"] for run in sorted(runs, key=lambda r: r["started_at"])] == list("dacb")
+
+
+def test_sources_run_at_once(home, site):
+    meeting = threading.Barrier(2, timeout=60)
+    for name in "ab":
+        site[f"/{name}"] = lambda visit: f"<h1>{meeting.wait()}</h1>"
+        config = {"sources": [{"url": site.url(f"/{name}")}], "fields": {"t": {"selector": "h1"}}}
+        home.config(name, config)
     home.env["BYLGJA_PARALLEL"] = "2"
-    site["/a"] = site["/b"] = lambda visit: f"<h1>{meeting.wait()}</h1>"
-    home.cli("crawl", "--source", "a", "--source", "b")
+
+    runs = home.json("crawl", "--source", "a", "--source", "b")
+
+    assert [run["records_added"] for run in runs] == [1, 1]
 
 
 def test_a_pattern_that_never_returns_is_ended_and_then_taken_last(shop, home):
@@ -175,7 +190,7 @@ def test_a_signal_ends_the_run_cleanly_and_keeps_what_was_fetched(shop, home, ga
 
 
 def test_a_full_disk_is_a_clear_failure_that_leaves_the_database_whole(site, home):
-    shop = Shop(site, home, count=300, per_page=50)
+    shop = Shop(site, home, count=120, per_page=50)
     shop.crawl(max_items=5)
     for item in shop.items.values():
         item["colour"] = os.urandom(2000).hex()

@@ -277,6 +277,7 @@ def test_limits_and_timeouts_store_only_finished_records(stocked):
     assert column(stocked, "left") == [1, 2, 3, 4]
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_library_run_keeps_what_only_the_listing_leads_to(stocked):
     link = {"_name": {"selector": "a", "stage": "return 'S' + value.split()[1]"}}
     listing = {"item_selector": ".box", "link_selector": "a", "fields": link}

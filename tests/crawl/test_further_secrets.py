@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("runs_in_process")
+
 PAGES = {
     "stock": {"url": "/stock?key=${API_TOKEN}"},
     "rates": {"url": "/rates", "method": "POST", "json": {"token": "${API_TOKEN}"}},

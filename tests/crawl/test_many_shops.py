@@ -7,6 +7,8 @@ import pytest
 from tests.support.home import ROOT
 from tests.support.site import Reply, Site
 
+pytestmark = pytest.mark.usefixtures("runs_in_process")
+
 NAMES = ("Oak Desk Lamp", "Copper Kettle", "Wool Blanket")
 
 

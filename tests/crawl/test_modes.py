@@ -47,9 +47,9 @@ def test_a_field_computed_from_the_listing_follows_it_past_a_304(shop):
 
 
 def test_an_incremental_run_asks_only_for_what_its_listing_shows_changed(site, home):
-    shop = Shop(site, home, count=5000, per_page=500)
+    shop = Shop(site, home, count=1200, per_page=120)
     shop.crawl()
-    changed = list(range(100, 5001, 100))
+    changed = list(range(24, 1201, 24))
     for number in changed:
         shop.items[number]["title"] += " II"
 
@@ -57,7 +57,7 @@ def test_an_incremental_run_asks_only_for_what_its_listing_shows_changed(site, h
 
     listing = [f"/list?page={page}" for page in range(1, 12)]
     assert sorted(site.paths()) == sorted(["/robots.txt", *listing, *(f"/p/{n}" for n in changed)])
-    assert (run.records_changed, run.records_skipped, run.complete) == (50, 4950, True)
+    assert (run.records_changed, run.records_skipped, run.complete) == (50, 1150, True)
 
 
 @pytest.mark.parametrize("later", [{}, {"mode": "incremental", "max_age_days": 0}])

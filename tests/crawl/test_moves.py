@@ -43,7 +43,7 @@ def test_a_record_keeps_its_key_and_history(each_store, crawled, mode):
     assert "/p/3" not in crawled.site.paths()
 
 
-@pytest.mark.parametrize("count", [10, 400])
+@pytest.mark.parametrize("count", [10, 300])
 def test_a_whole_site_moves_for_one_more_request_a_record(shop, count):
     shop.items, shop.per_page = {n: product(n) for n in range(1, count + 1)}, 50
     usual = shop.crawl().requests

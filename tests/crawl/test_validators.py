@@ -21,6 +21,7 @@ def rewrite(shop, chosen, **changes):
         store.records.write([Write(each, each._replace(**changes)) for each in chosen])
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_refetch_sends_no_validators(crawled):
     crawled.unlisted.add(1)
     crawled.site.visits.clear()

@@ -1,162 +1,35 @@
 """The guard holds values that are read from the wrong place, and lets honest changes in."""
 
 import json
-import random
+import shutil
+from contextlib import closing
 
 import pytest
 
 from bylgja.model.records import Write
 from bylgja.store.store import open_store
+from tests.crawl.lamps import FAULTS, FIELDS, PARTS, PRICE, TEASER, Lamps, item
+from tests.support.home import Home
 from tests.support.shop import Shop
-from tests.support.site import Reply
+from tests.support.site import Reply, Site
 
-FIELDS = {
-    "title": {"selector": "h1"},
-    "price": {"selector": ".price", "type": "number"},
-    "brand": {"selector": "table tr:nth-child(1) td"},
-    "weight": {"selector": "table tr:nth-child(2) td", "type": "number"},
-    "stock": {"selector": ".stock"},
-    "views": {"selector": ".views", "type": "integer"},
-    "about": {"selector": ".about"},
-}
-PARTS = {
-    "top": '<header><a href="/">Lampland</a></header>',
-    "title": "<h1>{title}</h1>",
-    "price": '<span class="price">${price:.2f}</span>',
-    "rows": "<tr><th>Brand</th><td>{brand}</td></tr><tr><th>Weight</th><td>{weight} kg</td></tr>",
-    "stock": '<p class="stock">{stock}</p>',
-    "end": "",
-}
-PAGE = (
-    '{top}<main><div class="product">{title}<div class="buy">{price}<button>Buy</button></div>'
-    '<table>{rows}</table>{stock}<p><b class="views">{{views}}</b> views</p>'
-    '<div class="about">{{about}}</div></div>{end}</main>'
-)
-TEASER = '<div class="card"><a href="/p/99">Fan</a><span class="price">${other:.2f}</span></div>'
-NAMES = ("Arc", "Birch", "Cove", "Dune", "Elm", "Fjord", "Glen")
+SPREADS = {"all": range(1, 25), "a third": range(3, 25, 3), "three": (2, 13, 24)}
 
 
-def item(number):
-    draw = random.Random(number)
-    return {
-        "title": f"{NAMES[number % 7]} lamp {number}",
-        "price": 20 + 3 * number + draw.choice((0.49, 0.95, 0.99)),
-        "brand": ("Acme", "Lumo", "Nordlys")[number % 3],
-        "weight": round(1.1 + number / 7, 1),
-        "stock": "In stock" if number % 5 else "Sold out",
-        "views": 100 + 37 * number,
-        "about": f"Model {number} is a {draw.choice(NAMES).lower()} lamp for reading.",
-    }
-
-
-class Lamps(Shop):
-    """A shop whose pages a test builds from parts, differently for each item if it likes."""
-
-    def __init__(self, site, home, count=24):
-        super().__init__(site, home, count, per_page=50)
-        self.items = {number: item(number) for number in self.items}
-        self.parts = {}
-        self.configure(fields=FIELDS)
-
-    def redesign(self, numbers, **parts):
-        self.parts.update(dict.fromkeys(numbers, parts))
-
-    def detail(self, number):
-        values = self.items[number]
-        price = values["price"] or 0
-        derived = {"was": price * 1.25, "sale": price * 0.8, "other": 500.5 + number}
-        derived |= {"part": price / 4, "cents": price * 100, "grams": values["weight"] * 1000}
-        derived |= {"first": item(number)["price"], "monthly": price / 12}
-        derived["ounces"] = values["weight"] * 35.274
-        page = PAGE.format(**PARTS | self.parts.get(number, {}))
-        return page.format(**values, **derived)
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    with closing(Site()) as site:
+        lamps = Lamps(site, Home(tmp_path_factory.mktemp("lamps")))
+        assert lamps.crawl().records_added == 24
+        yield lamps
 
 
 @pytest.fixture
-def lamps(site, home):
-    lamps = Lamps(site, home)
-    assert lamps.crawl().records_added == 24
-    return lamps
-
-
-PRICE = PARTS["price"]
-FAULTS = {
-    "a struck-out price first": (
-        {"price": '<del><span class="price">${was:.2f}</span></del>' + PRICE},
-        ("price", "struck_out"),
-    ),
-    "a former price first, known by its class": (
-        {"price": '<span class="price price--old">${was:.2f}</span>' + PRICE},
-        ("price", "struck_out"),
-    ),
-    "a hidden sale": (
-        {"price": f"<s>{PRICE}</s> <em>${{sale:.2f}}</em>"},
-        ("price", "struck_out"),
-    ),
-    "a hidden sale inside the match": (
-        {"price": '<span class="price"><del>${price:.2f}</del> <ins>${sale:.2f}</ins></span>'},
-        ("price", "struck_out"),
-    ),
-    "a hidden sale, struck out by the page's style": (
-        {
-            "top": "<style>.x .price{{text-decoration:line-through}}</style>",
-            "price": f'<span class="x">{PRICE}</span><b>${{sale:.2f}}</b>',
-        },
-        ("price", "struck_out"),
-    ),
-    "a bare label before the stock": (
-        {"stock": '<p class="stock">Availability</p><p class="stock">{stock}</p>'},
-        ("stock", "wrong_element"),
-    ),
-    "a weight in ounces, with no unit": (
-        {"rows": PARTS["rows"].replace("{weight} kg", "{ounces:.1f}")},
-        ("weight", "scale"),
-    ),
-    "a teaser first": ({"top": TEASER}, ("price", "wrong_element")),
-    "a teaser in place of the price": ({"price": "", "end": TEASER}, ("price", "wrong_element")),
-    "a twin first": (
-        {"price": '<span class="price">${part:.2f}</span>' + PRICE},
-        ("price", "wrong_element"),
-    ),
-    "an instalment": (
-        {"price": '<span class="price">${part:.2f}/month</span>'},
-        ("price", "unit"),
-    ),
-    "the logo's heading": (
-        {"top": "<header><h1>Lampland</h1></header>"},
-        ("title", "wrong_element"),
-    ),
-    "a cookie banner": (
-        {"top": '<div id="cookies"><p class="stock">We value your privacy</p></div>'},
-        ("stock", "wrong_element"),
-    ),
-    "a new row above": (
-        {"rows": "<tr><th>Colour</th><td>Red {views}</td></tr>" + PARTS["rows"]},
-        ("brand", "wrong_element"),
-    ),
-    "two fields swapped": (
-        {"title": "<h1>{stock}</h1>", "stock": '<p class="stock">{title}</p>'},
-        ("title", "swapped"),
-    ),
-    "another currency": (
-        {"price": '<span class="price">{sale:.2f} €</span>'},
-        ("price", "currency"),
-    ),
-    "another unit": (
-        {"rows": PARTS["rows"].replace("{weight} kg", "{grams:.0f} g")},
-        ("weight", "unit"),
-    ),
-    "cents": ({"price": '<span class="price">${cents:.0f}</span>'}, ("price", "scale")),
-    "one price for all": ({"price": '<span class="price">$0.00</span>'}, ("price", "shared_value")),
-    "one title for all": ({"title": "<h1>Product details</h1>"}, ("title", "shared_value")),
-    "a template that was not filled in": (
-        {"stock": '<p class="stock">undefined</p>'},
-        ("stock", "wrong_element"),
-    ),
-    "a twelfth": ({"price": '<span class="price">${monthly:.2f}</span>'}, ("price", "scale")),
-    "a renamed class": ({"price": PRICE.replace("price", "cost", 1)}, ("price", "moved")),
-}
-SPREADS = {"all": range(1, 25), "a third": range(3, 25, 3), "three": (2, 13, 24)}
+def lamps(first_run, home):
+    """The shop, with a copy of what its first run stored in SQLite."""
+    shutil.copytree(first_run.home.workspace.data_dir, home.workspace.data_dir)
+    first_run.site.pages.clear()
+    return Lamps(first_run.site, home)
 
 
 @pytest.mark.parametrize("spread", SPREADS)
@@ -348,6 +221,7 @@ def test_one_cached_page_for_many_changes_and_removes_nothing(site, home, key):
     assert [(r.url, r.values) for r in lamps.records()] == [(r.url, r.values) for r in before]
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_held_run_explains_itself_alerts_and_can_be_accepted(each_store, site, home):
     lamps = Lamps(site, home)
     lamps.configure(fields=FIELDS, watch=[{"on": "changed", "field": "price", "by_percent": -10}])
@@ -489,7 +363,9 @@ def without_price(lamps, numbers):
     lamps.redesign(numbers, price="")
 
 
-def test_a_gradual_loss_is_counted_against_the_level_before_it_began(each_store, lamps):
+def test_a_gradual_loss_is_counted_against_the_level_before_it_began(each_store, site, home):
+    lamps = Lamps(site, home)
+    assert lamps.crawl().records_added == 24
     held = []
     for day in range(1, 7):
         without_price(lamps, range(1, 3 * day + 1))

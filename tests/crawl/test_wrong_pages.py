@@ -109,6 +109,7 @@ def test_a_key_from_the_wrong_page_makes_no_record_and_takes_none(shop, target):
     assert shop.values() == shop.items
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_library_urls_are_held_too(shop):
     shop.configure(routes=["*"])
     shop.home.cli("urls", "add", *(shop.site.url(f"/p/{number}") for number in range(1, 7)))

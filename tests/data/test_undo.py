@@ -295,6 +295,7 @@ def test_a_teaser_price_that_was_let_in_is_held_after_the_undo(shop, home):
     assert shop.values() == before
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_library_record_is_due_after_an_undo(site, home):
     home.config("shop", {"routes": ["*"], "fields": {"title": {"selector": "h1"}}})
     home.cli("urls", "add", site.url("/lamp"))

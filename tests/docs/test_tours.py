@@ -8,6 +8,8 @@ import pytest
 from tests.support.home import ROOT
 from tests.support.ports import free_port
 
+pytestmark = pytest.mark.usefixtures("runs_in_process")
+
 TOUR = re.compile(r"```sh tour\n(.*?)```", re.DOTALL)
 PAGES = [page for page in ROOT.glob("docs/*.md") if TOUR.search(page.read_text())]
 

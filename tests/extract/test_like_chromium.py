@@ -6,7 +6,7 @@ from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.html.tree import contents, from_lxml
 from bylgja.extract.selectors import CssSelector
 from tests.extract.pages import page
-from tests.support.needs import need_program
+from tests.support.browser import chromium
 
 SNIPPETS = [
     '<a href="/p/1"/>Lamp</a>',
@@ -48,13 +48,8 @@ def outline(element):
 
 @pytest.fixture(scope="module")
 def tab():
-    program = need_program("chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+    with chromium() as browser:
         yield browser.new_page(offline=True)
-        browser.close()
 
 
 @pytest.mark.parametrize("snippet", SNIPPETS)

@@ -4,8 +4,6 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -16,6 +14,7 @@ from tests.fetch.members import Members
 from tests.fetch.support import OK, drip, get, get_all, in_turn, redirect
 from tests.support.home import ROOT, wait_until
 from tests.support.needs import need_program
+from tests.support.processes import children_of, descendants_of, is_alive
 from tests.support.site import Reply
 
 TITLE = {"fields": (Field("title", ("h1",)),)}
@@ -55,22 +54,8 @@ def shell(script, markup=""):
     return f"<h1></h1>{markup}<script>{SHOW}{script}</script>"
 
 
-def living():
-    """The parent of every process that is still running."""
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, parent = stat.read_text().rpartition(")")[2].split()[:2]
-            if state != "Z":
-                parents[int(stat.parent.name)] = int(parent)
-    return parents
-
-
-def descendants(pid):
-    parents, found = living(), {pid}
-    while more := {child for child, parent in parents.items() if parent in found} - found:
-        found |= more
-    return found - {pid}
+def own_processes():
+    return set(descendants_of(os.getpid()))
 
 
 @pytest.fixture
@@ -90,16 +75,16 @@ def test_pages_are_built_side_by_side_sharing_scripts_with_no_images_or_fonts(si
     style = "<style>@font-face {font-family: f; src: url(/f.woff)} * {font-family: f}</style>"
     markup = f"{style}<img src=/a.png><h1>Loading</h1><p>é</p><script src=/app.js></script>"
     site.fallback = Reply(markup, headers={"Content-Type": "text/html"})
-    fetcher, before = make_browser(), descendants(os.getpid())
+    fetcher, before = make_browser(), own_processes()
     pages = [get(fetcher, site.url("/0"), validators=Validators('"old"'))]
     pages += get_all(fetcher, [site.url(f"/{number}") for number in (1, 2, 3)])
     assert all("<h1>Þór's lamp</h1><p>é</p>" in page.body.decode() for page in pages)
     assert {(page.is_rendered, page.validators) for page in pages} == {(True, Validators())}
     assert sorted(site.paths()) == ["/0", "/1", "/2", "/3", "/app.js", *["/data"] * 4]
     assert fetcher.requests == 9 and "If-None-Match" not in site.visits[0].headers
-    started = descendants(os.getpid()) - before
+    started = own_processes() - before
     fetcher.close()
-    assert started and wait_until(lambda: not started & living().keys())
+    assert started and wait_until(lambda: not any(map(is_alive, started)))
 
 
 def test_it_waits_for_what_is_needed_or_for_a_quiet_network(site, make_browser):
@@ -115,12 +100,12 @@ def test_it_waits_for_what_is_needed_or_for_a_quiet_network(site, make_browser):
 def test_no_browser_starts_for_statuses_refusals_json_or_files(site, make_browser):
     site["/robots.txt"] = "User-agent: *\nDisallow: /private"
     site["/hop"], site["/api"], site["/feed"] = redirect("/private"), '{"a": 1}', shell("show(1)")
-    fetcher, before = make_browser(robots=True), descendants(os.getpid())
+    fetcher, before = make_browser(robots=True), own_processes()
     assert get(fetcher, site.url("/gone")).is_gone
     assert get(fetcher, site.url("/hop")).kind == "robots"
     assert get(fetcher, site.url("/api")).body == b'{"a": 1}'
     assert not get(fetcher, site.url("/feed"), purpose="file").is_rendered
-    assert descendants(os.getpid()) <= before
+    assert own_processes() <= before
 
 
 def test_a_scripts_redirect_passes_the_same_checks(site, make_site, make_browser):
@@ -272,11 +257,10 @@ def test_a_missing_browser_or_extra_says_what_to_do(site, make_browser, monkeypa
 
 def test_a_crashed_browser_is_started_again(site, make_browser):
     site["/"] = shell("show('fine')")
-    fetcher, before = make_browser(), descendants(os.getpid())
+    fetcher, before = make_browser(), own_processes()
     get(fetcher, site.url("/"))
-    parents = living()
-    [driver] = [pid for pid in parents.keys() - before if parents[pid] == os.getpid()]
-    [chromium] = [pid for pid, parent in parents.items() if parent == driver]
+    [driver] = filter(is_alive, set(children_of(os.getpid())) - before)
+    [chromium] = filter(is_alive, children_of(driver))
     os.kill(chromium, signal.SIGKILL)
     assert b"<h1>fine" in get(fetcher, site.url("/")).body
     assert "started again" in fetcher.warnings[0]
@@ -301,11 +285,11 @@ def test_the_browser_dies_with_a_run_that_is_killed(site, kill):
     run = subprocess.Popen([sys.executable, "-c", RUN, site.base], cwd=ROOT, start_new_session=True)
     try:
         wait_until(lambda: "/on" in site.paths(), 60)
-        started = descendants(run.pid)
+        started = descendants_of(run.pid)
     finally:
         kill(run.pid, signal.SIGKILL)
         run.wait()
-    assert len(started) > 2 and wait_until(lambda: not started & living().keys())
+    assert len(started) > 2 and wait_until(lambda: not any(map(is_alive, started)))
 
 
 @pytest.mark.parametrize(

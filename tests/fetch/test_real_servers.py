@@ -214,6 +214,7 @@ def test_each_certificate_fault_has_its_own_advice(make_fetcher, tmp_path, case,
         (True, 2_000_000, {"max_bytes": "1 MB"}, 1),
     ],
 )
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_sitemap_may_be_as_large_as_its_protocol_allows(
     home, site, is_packed, size, request_keys, code
 ):

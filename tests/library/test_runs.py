@@ -17,6 +17,8 @@ from bylgja.schedule.edits import change_schedule
 from tests.support.shop import Shop, stored
 from tests.support.site import Reply
 
+pytestmark = pytest.mark.usefixtures("runs_in_process")
+
 
 @pytest.fixture
 def sites(home, make_site, routed):

@@ -33,6 +33,7 @@ def test_a_worker(port, redis, desk, start_worker):
     assert [(run.status, run.records_added) for run in desk.runs()] == [("success", 2)]
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_taken_port_fails_only_the_sources_that_need_it(home, port, site):
     site["/"] = "<h1>Lamp</h1>"
     home.config("other", {"sources": [{"url": site.url("/")}], "fields": {"t": {"selector": "h1"}}})

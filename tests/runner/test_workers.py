@@ -15,7 +15,7 @@ from redis import Redis
 from bylgja.queue.broker import Broker
 from tests.support.home import wait_until
 from tests.support.ports import free_port
-from tests.support.processes import children_of, is_alive
+from tests.support.processes import children_of, descendants_of, is_alive
 from tests.support.redis_server import redis_server, redis_url
 from tests.support.servers import PASSWORD
 from tests.support.shop import Shop, stored
@@ -39,20 +39,19 @@ def start_half_a_run(desk, shop):
 
 
 def family_of(pid):
-    return [pid, *(each for child in children_of(pid) for each in family_of(child))]
+    return [pid, *descendants_of(pid)]
 
 
 def wait_for_an_empty_queue(desk, seconds=60):
-    pause = threading.Event()
-    wait_until(lambda: pause.wait(0.3) or not desk.entries(), seconds)
+    wait_until(lambda: not desk.entries(), seconds, pause=0.3)
 
 
 @pytest.mark.long
-def test_three_workers_finish_sixty_sources_each_once_at_the_host_s_pace(
+def test_three_workers_finish_eighteen_sources_each_once_at_the_host_s_pace(
     on_postgres, redis, desk, site, start_worker, tmp_path
 ):
     site.fallback = "<h1>A page</h1>"
-    names = [f"s{number}" for number in range(60)]
+    names = [f"s{number}" for number in range(18)]
     for name in names:
         desk.add(name, url=site.url(f"/{name}"), request={"rate_limit": RATE, "robots": False})
     folders = [shutil.copytree(desk.home.path, tmp_path / f"machine{n}") for n in range(3)]

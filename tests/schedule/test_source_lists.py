@@ -1,8 +1,12 @@
 """A schedule whose `source` is a list."""
 
+import pytest
+
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.web.schedule_form import fields_of, keys_from
 from bylgja.web.schedules import keys_of, keys_to_write, save_changes
+
+pytestmark = pytest.mark.usefixtures("runs_in_process")
 
 
 def add_both(home, site):

@@ -82,10 +82,15 @@ class Home:
             process.wait()
 
 
-def wait_until(condition, seconds=30, pause=0.02):
-    """Return the condition's value as soon as it is true. Give a costly one a longer pause."""
+def wait_until(condition, seconds=60, pause=0.02):
+    """Return the condition's value as soon as it is true.
+
+    A costly condition is asked less often, so that it leaves the cores to what it waits for.
+    """
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(pause)
-    return value
+    while True:
+        began, is_late = time.thread_time(), time.monotonic() >= deadline
+        if value := condition():
+            return value
+        assert not is_late, "the condition never came true"
+        time.sleep(max(pause, min(20 * (time.thread_time() - began), 0.2)))

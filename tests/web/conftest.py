@@ -52,7 +52,7 @@ def dashboard(app):
 
 
 @pytest.fixture
-def tasks_in_process(monkeypatch):
+def tasks_in_process(monkeypatch, runs_in_process):
     """Carry out each task before its request is answered, and spare it a process."""
 
     def run(task, work, reports_progress):

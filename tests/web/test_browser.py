@@ -4,12 +4,12 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
 from bylgja.library.urls import add_urls, list_tags
 from bylgja.web.app import create_app
-from tests.support.needs import need_program
+from tests.support.browser import chromium
 from tests.web.clients import KEY
 from tests.web.test_truthful_status import store_run
 
@@ -38,8 +38,8 @@ class Server:
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need_program("chromium"))
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -8,10 +8,11 @@ import sys
 
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from bylgja.model.errors import BylgjaError
 from bylgja.web.app import listen
+from tests.support.browser import chromium
 from tests.support.home import Home, wait_until
 from tests.support.needs import need_program
 from tests.support.processes import children_of
@@ -57,8 +58,8 @@ def web(tmp_path_factory):
 
 
 def test_in_chromium_a_schedule_is_made_run_and_switched_off_and_its_record_found(web):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=need_program("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.set_default_timeout(90_000)
         complaints, asked = [], []
         page.on("console", lambda message: complaints.append(message.text))

@@ -1,3 +1,5 @@
+import pytest
+
 from bylgja.library.urls import add_urls, list_tags
 from tests.support.ports import furnish
 from tests.support.shop import FIELDS
@@ -35,6 +37,7 @@ def test_every_match_can_be_chosen_unless_the_library_has_changed(dashboard, hom
     assert list_tags(home.workspace)["lamps"] == 2
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_url_links_to_its_record_and_says_if_its_config_is_disabled(api, dashboard, home, shop):
     shop.configure(routes=["*"])
     add_urls(home.workspace, [shop.site.url("/p/2"), shop.site.url("/p/3")])
@@ -49,6 +52,7 @@ def test_a_url_links_to_its_record_and_says_if_its_config_is_disabled(api, dashb
     assert "shop (disabled)" in home.cli("urls", "list").stdout
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_library_urls_on_the_practice_site_start_it_for_a_config_with_only_routes(home):
     port = furnish(home)
     home.config("pages", {"routes": ["domain:127.0.0.1"], "fields": {"title": FIELDS["title"]}})

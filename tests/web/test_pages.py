@@ -1,5 +1,7 @@
 import gzip
 
+import pytest
+
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.data.runs import run_log
 from bylgja.library.urls import list_urls
@@ -168,6 +170,7 @@ def test_a_schedule_with_nothing_to_crawl_says_so_and_is_not_started(dashboard):
     assert "was not started" in text_of(page)
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_suspect_values_are_shown_as_text_on_the_run_page_and_in_the_terminal(
     dashboard, shop, home
 ):

@@ -9,6 +9,8 @@ from tests.support.ports import furnish
 from tests.support.shop import FIELDS
 from tests.support.site import Reply
 
+pytestmark = pytest.mark.usefixtures("runs_in_process")
+
 ANY_PAGE = {"routes": ["*"], "fields": {"title": FIELDS["title"]}}
 
 

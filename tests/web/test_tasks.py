@@ -7,10 +7,10 @@ import signal
 from functools import partial
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from bylgja.web.actions.tasks import WebTask
-from tests.support.needs import need_program
+from tests.support.browser import chromium
 from tests.support.ports import free_port
 from tests.web.clients import KEY, text_of
 
@@ -43,8 +43,8 @@ def test_in_chromium_two_clicks_turn_a_products_url_into_a_watched_price(home):
     home.workspace.env_file.write_text(f"BYLGJA_API_KEY={KEY}\nBYLGJA_PRACTICE_PORT={port}\n")
     web = home.start("web", "--port", 0)
     base = re.search(r"http://127\.0\.0\.1:\d+", web.stderr.readline())[0]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=need_program("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.set_default_timeout(90_000)
         page.goto(f"{base}/sources/new")
         page.get_by_label("API key").fill(KEY)

@@ -20,6 +20,7 @@ from tests.support.site import Reply
 CRM = {"webhook": "${CRM_URL}", "secret": "${CRM_SECRET}"}
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_new_destination_starts_from_now_and_misses_nothing_of_its_first_run(
     each_store, home, shop, crm
 ):
@@ -154,6 +155,7 @@ def test_an_event_that_a_slow_transaction_commits_late_is_not_skipped(on_postgre
     assert [event["key"] for event in crm.events] == ["first", "second"]
 
 
+@pytest.mark.usefixtures("runs_in_process")
 def test_a_dead_destination_fails_no_crawl_shows_in_health_and_is_never_named(
     home, shop, crm, monkeypatch
 ):
