@@ -18,10 +18,9 @@ from bylgja.cli.options import (
     source_option,
 )
 from bylgja.cli.output import binary_output, cell_text, say, show, warn
-from bylgja.data.event_formats import write_atom, write_events_csv
+from bylgja.data.event_formats import EVENT_FORMATS, write_events
 from bylgja.data.events import Event, EventQuery, matching_events, misspelt_fields
-from bylgja.data.formats import write_jsonl
-from bylgja.model import clock
+from bylgja.data.formats import check_csv_options
 from bylgja.model.differences import Difference, differences
 from bylgja.model.errors import UsageError
 from bylgja.model.records import Change, Value, is_filled
@@ -58,7 +57,7 @@ _PARTS_SHOWN = 20
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(("text", "json", "jsonl", "csv", "atom"), case_sensitive=False),
+    type=click.Choice(("text", *EVENT_FORMATS), case_sensitive=False),
     help="The output format. CSV has a row for each changed field. Default: text.",
 )
 @raw_option
@@ -91,8 +90,7 @@ def changes_command(
     if as_json and format_name not in (None, "json"):
         raise UsageError(f"Choose one of --json and --format {format_name}.")
     format_name = "json" if as_json else format_name or "text"
-    if raw and format_name != "csv":
-        raise UsageError(f"--raw is for CSV, not for {format_name}. Add --format csv.")
+    check_csv_options(format_name, is_raw=raw)
     is_capped = format_name == "text" and not keys and (since, after, limit) == (None, None, None)
     query = EventQuery(
         sources,
@@ -106,17 +104,14 @@ def changes_command(
     with matching_events(current_workspace(), query) as found:
         first = next(found, None)
         events = chain([first] if first else (), found)
-        match format_name:
-            case "json":
-                _stream_json(event.as_json() for event in events)
-            case "jsonl":
-                write_jsonl(binary_output(), (), (event.as_json() for event in events))
-            case "csv":
-                write_events_csv(binary_output(), events, with_record=with_record, is_raw=raw)
-            case "atom":
-                write_atom(binary_output(), events, sources, clock.now(), with_record=with_record)
-            case _:
-                _show_events(events, keys, is_capped)
+        if format_name == "text":
+            _show_events(events, keys, is_capped)
+        elif format_name == "json":
+            _stream_json(event.as_json() for event in events)
+        else:
+            write_events(
+                binary_output(), events, format_name, sources, with_record=with_record, is_raw=raw
+            )
     if fields and not first:
         warn(*misspelt_fields(current_workspace(), query))
 

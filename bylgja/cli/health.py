@@ -16,8 +16,7 @@ from bylgja.cli.options import (
     source_option,
 )
 from bylgja.cli.output import say, show, show_json, show_table
-from bylgja.config.schedule.loader import load_timetable
-from bylgja.health.report import Health, health, prometheus_text, system_health
+from bylgja.health.report import Health, health_report, prometheus_text
 from bylgja.model import clock
 from bylgja.model.alerts import Alert
 from bylgja.model.health import Check
@@ -63,13 +62,9 @@ def health_command(
         raise click.UsageError(f"Choose one of --json and --format {form}.")
     if output and form != "prometheus":
         raise click.UsageError("-o goes with --format prometheus.")
-    if system and sources:
-        raise click.UsageError("Choose one of --system and --source.")
-    as_json, workspace = as_json or form == "json", current_workspace()
-    timetable = load_timetable(workspace)
-    rows = [] if system else health(workspace, sources, timetable)
-    checks = (
-        system_health(workspace, timetable, is_thorough=system) if system or not as_json else []
+    as_json = as_json or form == "json"
+    rows, checks = health_report(
+        current_workspace(), sources, system=system, with_machine=not as_json
     )
     results: Sequence[Check | Health] = checks if system else rows
     if as_json:

@@ -1,8 +1,6 @@
 """The `search` command, and the filter options that it shares with `export`."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from datetime import datetime
 from functools import wraps
 from typing import Any
 
@@ -12,7 +10,7 @@ from bylgja.cli.options import Since, current_workspace, json_option, limit_opti
 from bylgja.cli.output import cell_text, say, show_json, show_table, warn
 from bylgja.data.search import SearchResults, misspelt_parts, search
 from bylgja.model.paths import picked
-from bylgja.model.query import META_FIELDS, Flat, Query, Sort, parse_condition, shortcut
+from bylgja.model.query import META_FIELDS, Flat, Query, parse_query
 from bylgja.model.records import is_filled
 from bylgja.model.text import count_of, shorten
 
@@ -45,37 +43,24 @@ _FILTER_OPTIONS = (
 )
 
 _TITLES = ("title", "name")
+_QUERY_OPTIONS = (
+    *("destination", "service", "sources", "verticals", "where", "since", "as_of"),
+    *("include_removed", "sort", "fields"),
+)
 _DEFAULT_COLUMNS = 4
 _LONGEST_CELL = 60
 
 
 def with_query(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the filter options to a command, and pass their values to it as `query`."""
+    """Add the filter options to a command, and pass their values to it as `query`.
+
+    The words and shortcuts of `search` become a part of the query too.
+    """
 
     @wraps(command)
-    def run(
-        sources: tuple[str, ...],
-        verticals: tuple[str, ...],
-        where: tuple[str, ...],
-        since: datetime | None,
-        as_of: datetime | None,
-        include_removed: bool,
-        sort: str | None,
-        fields: tuple[str, ...],
-        **others: Any,
-    ) -> None:
-        names = (name.strip() for name in ",".join(fields).split(","))
-        query = Query(
-            conditions=tuple(map(parse_condition, where)),
-            sources=sources,
-            verticals=verticals,
-            since=since,
-            as_of=as_of,
-            include_removed=include_removed,
-            sort=Sort.parse(sort) if sort else None,
-            fields=tuple(dict.fromkeys(filter(None, names))),
-        )
-        command(query=query, **others)
+    def run(text: tuple[str, ...] = (), **values: Any) -> None:
+        filters = {name: values.pop(name) for name in _QUERY_OPTIONS if name in values}
+        command(query=parse_query(" ".join(text), **filters), **values)
 
     for option in reversed(_FILTER_OPTIONS):
         option(run)
@@ -99,15 +84,7 @@ def with_query(command: Callable[..., None]) -> Callable[..., None]:
     "--offset", type=click.IntRange(min=0), default=0, help="The number of records to skip."
 )
 @json_option
-def search_command(
-    text: tuple[str, ...],
-    destination: tuple[str, ...],
-    service: tuple[str, ...],
-    query: Query,
-    limit: int,
-    offset: int,
-    as_json: bool,
-) -> None:
+def search_command(query: Query, limit: int, offset: int, as_json: bool) -> None:
     """Find records by words and field values.
 
     A record must contain every word of TEXT. Case and accents are ignored. End a word with * to
@@ -121,9 +98,6 @@ def search_command(
       bylgja search 'engineer*' --since 7d --fields title,salary,_url --json
       bylgja search --source shop --where 'price<100' --as-of 7d
     """
-    shortcuts = [shortcut("destination", words) for words in destination]
-    shortcuts += [shortcut("service", words) for words in service]
-    query = replace(query, text=" ".join(text), conditions=(*query.conditions, *shortcuts))
     found = search(current_workspace(), query, limit, offset)
     if not found.records:
         warn(*misspelt_parts(current_workspace(), query))

@@ -19,19 +19,20 @@ from bylgja.model import clock
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled
 from bylgja.schedule.idle import watchdog_seen_at
-from bylgja.schedule.status import ScheduleStatus, statuses_of, what_in_words, when_in_words
-
-_YEARS = range(1971, 3000)
+from bylgja.schedule.status import (
+    ScheduleStatus,
+    parse_start,
+    statuses_of,
+    what_in_words,
+    when_in_words,
+)
 
 
 def _time(_ctx: click.Context, _param: click.Parameter, text: str | None) -> datetime | None:
     try:
-        moment = None if text is None else clock.parse_time(text.strip())
-        if moment is None or moment.year in _YEARS:
-            return moment
-    except (ValueError, OverflowError):
-        pass
-    raise click.BadParameter(f"{text!r} is not a time from 1971 to 2999; write 2027-01-31T09:00Z")
+        return None if text is None else parse_start(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("list")

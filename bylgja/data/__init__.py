@@ -1,1 +1,1 @@
-"""Reads what is stored: search, export, stats, changes and runs."""
+"""Reads what is stored (search, export, stats, changes and runs), and undoes a run."""

@@ -1,13 +1,13 @@
-"""Reads the history of the records."""
+"""Reads one record's history, and the latest events of all records, newest first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from bylgja.config.workspace import Workspace
-from bylgja.data.events import Event, EventQuery, matching_events
+from bylgja.data.events import Event
 from bylgja.data.names import checked_sources
 from bylgja.data.search import search
 from bylgja.model.clock import iso
@@ -19,35 +19,18 @@ from bylgja.store.store import open_store
 EVENTS_SHOWN = 500
 
 
-def list_changes(
-    workspace: Workspace,
-    sources: Sequence[str] = (),
-    *,
-    key: str | None = None,
-    since: datetime | None = None,
-    after: int | None = None,
-    limit: int | None = None,
-) -> Iterator[Change]:
-    """Yield events lazily, oldest first.
-
-    To page through them, pass the last id seen as `after`, starting from 0. Without `after`, a
-    `limit` selects the latest events.
-    """
-    keys = () if key is None else (key,)
-    query = EventQuery(tuple(sources), keys=keys, since=since, after=after, limit=limit)
-    with matching_events(workspace, query) as events:
-        yield from (event.change for event in events)
-
-
-def change_as_json(change: Change) -> dict[str, Any]:
-    return Event(change).as_json()
-
-
 @dataclass(frozen=True, slots=True)
 class RecordHistory:
     record: Flat
     changes: list[Change]  # the latest EVENTS_SHOWN, newest first
     is_whole: bool
+
+    def as_json(self, most_events: int = EVENTS_SHOWN) -> dict[str, Any]:
+        return {
+            "record": self.record,
+            "changes": [Event(each).as_json() for each in self.changes[:most_events]],
+            "has_more": not self.is_whole or len(self.changes) > most_events,
+        }
 
 
 def latest_changes(

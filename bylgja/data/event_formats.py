@@ -1,4 +1,4 @@
-"""Writes change events as CSV or as an Atom feed, an event at a time."""
+"""Writes change events as JSON, JSON Lines, CSV or an Atom feed, an event at a time."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,8 +7,8 @@ from typing import BinaryIO
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from bylgja.data.events import Event
-from bylgja.data.formats import write_csv, xml_text
-from bylgja.model.clock import iso
+from bylgja.data.formats import WRITERS, write_csv, xml_text
+from bylgja.model.clock import iso, now
 from bylgja.model.differences import differences
 from bylgja.model.query import META_FIELDS, Flat
 from bylgja.model.records import Value, is_filled, title_in
@@ -17,21 +17,35 @@ from bylgja.model.text import shorten
 from bylgja.model.urls import is_web
 from bylgja.store.encoding import to_json
 
+EVENT_FORMATS = ("json", "jsonl", "csv", "atom")
+
 _COLUMNS = ("at", "source", "key", "url", "kind", "field", "old", "new")
 _LONGEST_TITLE = 150
 _LONGEST_VALUE = 1000
 _MOST_LINES = 100
 
 
-def write_events_csv(
-    file: BinaryIO, events: Iterable[Event], *, with_record: bool, is_raw: bool
+def write_events(
+    file: BinaryIO,
+    events: Iterable[Event],
+    format_name: str,
+    sources: Sequence[str],
+    *,
+    with_record: bool,
+    is_raw: bool,
 ) -> None:
-    """Write a row for each changed field. An event with none, such as a removal, gets one row."""
-    columns = (*_COLUMNS, "record") if with_record else _COLUMNS
-    write_csv(file, columns, (row for event in events for row in _rows(event)), is_raw=is_raw)
+    """Write the events in one of EVENT_FORMATS. For `atom` they must have their records."""
+    if format_name == "atom":
+        write_atom(file, events, sources, now(), with_record=with_record)
+    elif format_name == "csv":
+        columns = (*_COLUMNS, "record") if with_record else _COLUMNS
+        write_csv(file, columns, (row for event in events for row in _rows(event)), is_raw=is_raw)
+    else:
+        WRITERS[format_name](file, (), (event.as_json() for event in events))
 
 
 def _rows(event: Event) -> Iterator[Flat]:
+    """Yield a row for each changed field. An event with none, such as a removal, gets one row."""
     shared = event.as_json()
     for name, (old, new) in event.change.fields.items() or [("", (None, None))]:
         yield shared | {"field": name, "old": old, "new": new}

@@ -79,6 +79,12 @@ def matching_events(workspace: Workspace, query: EventQuery) -> Iterator[Iterato
         yield _events(store, query, sources)
 
 
+def list_events(workspace: Workspace, query: EventQuery) -> list[Event]:
+    """Return the events, oldest first. The query should have a `limit`."""
+    with matching_events(workspace, query) as events:
+        return list(events)
+
+
 def misspelt_fields(workspace: Workspace, query: EventQuery) -> list[str]:
     """Return a message for each path that no record has. That is no error: one may have had it."""
     with open_store(workspace, create=False) as store, store.snapshot():

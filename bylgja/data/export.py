@@ -10,15 +10,12 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
-from bylgja.data.explode import Explosion
-from bylgja.data.formats import WRITERS, ExportCounts, FormatWriter, write_csv
-from bylgja.data.merge import MERGE_FIELDS, Merger
-from bylgja.data.names import unknown
-from bylgja.data.search import Matches, checked_query, matching, sample_of, unknown_part
+from bylgja.data.formats import WRITERS, ExportCounts, FormatWriter, check_csv_options, write_csv
+from bylgja.data.reshaping import Reshaped, reshaped
+from bylgja.data.search import checked_query
 from bylgja.model import clock
 from bylgja.model.errors import MissingExtraError, StorageError, UsageError
-from bylgja.model.paths import field_of, picked
-from bylgja.model.query import META_FIELDS, Flat, Query
+from bylgja.model.query import Flat, Query
 from bylgja.store.store import Store, check_output, open_store
 from bylgja.system.files import replacing
 from bylgja.system.signals import exit_on_signals
@@ -54,76 +51,28 @@ def export(
     explode: str | None = None,
     merge_by: str | None = None,
 ) -> ExportCounts:
-    """Export one snapshot of the database. A file is replaced atomically, or left as it was.
-
-    `explode` is the path of a list, each of whose elements gets a row. `merge_by` is the path of
-    a value; the records that share it become one.
-    """
-    if (with_bom or is_raw) and format_name != "csv":
-        flag = "--bom" if with_bom else "--raw"
-        raise UsageError(f"{flag} is for CSV, not for {format_name}. Add --format csv.")
-    if explode is not None and merge_by is not None:
-        raise UsageError("Choose one of --explode and --merge-by.")
+    """Export one snapshot of the database. A file is replaced atomically, or left as it was."""
+    check_csv_options(format_name, with_bom=with_bom, is_raw=is_raw)
     if isinstance(target, Path):
         check_output(workspace, target)
     writer: FormatWriter = partial(write_csv, is_raw=True) if is_raw else WRITERS[format_name]
+    with reshaped(workspace, query, explode, merge_by) as found:
+        written = _write(found, target, writer, with_bom)
+    if not found.count_records:
+        return written
     if merge_by is not None:
-        with open_store(workspace, create=False) as store, store.snapshot():
-            matches, read = _merged(workspace, store, query, merge_by)
-        return replace(_write(matches, target, writer, with_bom), merged_from=read)
-    if explode is None:
-        with matching(workspace, query) as matches:
-            return _write(matches, target, writer, with_bom)
-    with open_store(workspace, create=False) as store, store.snapshot():
-        explosion = _explosion(workspace, store, query, explode)
-        # The records are read twice, because the columns must be known before the first row.
-        columns = explosion.columns(store.search.find(replace(explosion.query, sort=None)))
-        rows = explosion.rows(store.search.find(explosion.query), columns)
-        written = _write(Matches(columns, rows), target, writer, with_bom)
-        return replace(written, records=explosion.records, rows=written.records)
-
-
-def _explosion(workspace: Workspace, store: Store, query: Query, path: str) -> Explosion:
-    """Raise UsageError unless the path names a list, or something that has no value yet."""
-    query, fields = checked_query(workspace, store, query)
-    if not fields:
-        return Explosion(path, path, query, [*(query.fields or META_FIELDS), path])
-    if (field := field_of(path, fields)) is None:
-        raise UsageError(f"--explode: {unknown('field', path, fields)}")
-    if field != path and (fault := unknown_part(store, query, field, path)):
-        raise UsageError(f"--explode: {fault}")
-    values = (picked(record, path) for record in sample_of(store, query, path))
-    if {isinstance(value, list | dict) for value in values} == {False}:
-        raise UsageError(
-            f"--explode takes a list, but {path!r} holds single values. Name a field that has "
-            '"multiple": true, or leave --explode out.'
-        )
-    return Explosion(path, field, query, list(query.fields) or [*fields, *META_FIELDS])
-
-
-def _merged(workspace: Workspace, store: Store, query: Query, path: str) -> tuple[Matches, int]:
-    """Return the merged records, and the number of records that they were made from."""
-    stored = tuple(name for name in query.fields if name not in MERGE_FIELDS)
-    checked, fields = checked_query(workspace, store, replace(query, fields=stored))
-    if fields and path not in META_FIELDS:
-        if (field := field_of(path, fields)) is None:
-            raise UsageError(f"--merge-by: {unknown('field', path, fields)}")
-        if field != path and (fault := unknown_part(store, checked, field, path)):
-            raise UsageError(f"--merge-by: {fault}")
-    merger, whole = Merger(path), replace(checked, sort=None)
-    records = merger.merged(lambda: store.search.find(whole), query.sort)
-    columns = list(query.fields) or [*fields, *META_FIELDS, *MERGE_FIELDS]
-    return Matches(columns, map(query.shown, records)), merger.records_read
+        return replace(written, merged_from=found.count_records())
+    return replace(written, records=found.count_records(), rows=written.records)
 
 
 def _write(
-    matches: Matches, target: Path | BinaryIO, writer: FormatWriter, with_bom: bool
+    found: Reshaped, target: Path | BinaryIO, writer: FormatWriter, with_bom: bool
 ) -> ExportCounts:
     try:
         # A workbook has temporary files of its own, wherever it is written.
         with exit_on_signals(), _opened(target) as file:
             file.write(codecs.BOM_UTF8 if with_bom else b"")
-            return writer(file, matches.columns, matches.records)
+            return writer(file, found.columns, found.rows)
     except OSError as error:
         if isinstance(error, BrokenPipeError) or not isinstance(target, Path):
             raise

@@ -111,6 +111,12 @@ WRITERS: dict[str, FormatWriter] = {
 }
 
 
+def check_csv_options(format_name: str, *, with_bom: bool = False, is_raw: bool = False) -> None:
+    if (with_bom or is_raw) and format_name != "csv":
+        flag = "--bom" if with_bom else "--raw"
+        raise UsageError(f"{flag} is for CSV, not for {format_name}. Add --format csv.")
+
+
 def xml_text(text: str) -> str:
     """Replace the characters that XML cannot hold."""
     return _NOT_IN_XML.sub("\ufffd", text)

@@ -1,12 +1,18 @@
-"""Checks the names of sources and verticals that a user asks for."""
+"""Checks the names of sources and verticals that a user asks for, and words the errors."""
 
+import re
 from collections.abc import Sequence
 
 from bylgja.config.workspace import Workspace
-from bylgja.model.errors import NotFoundError, did_you_mean
+from bylgja.model.errors import ConfigError, NotFoundError, did_you_mean
 from bylgja.store.store import Store
 
 _MOST_LISTED = 30
+# The first branch passes over a suggested command, whose flags must stay as they are.
+_READING_FLAG = (
+    r"bylgja [^.`\n]*|(?<![\w'\"-])--(as-of|bom|explode|fields?|format|merge-by|raw|since|sort|"
+    r"source|system|where)(?![\w-])"
+)
 
 
 def known_sources(workspace: Workspace, store: Store) -> list[str]:
@@ -46,3 +52,14 @@ def unknown(noun: str, name: str, known: Sequence[str]) -> str:
     listed = ", ".join(known[:_MOST_LISTED]) + (", …" if len(known) > _MOST_LISTED else "")
     others = f" The {noun}s are: {listed}." if known else " This workspace has none."
     return f"There is no {noun} {name!r}.{did_you_mean(name, known) or others}"
+
+
+def message_without_flags(error: Exception) -> str:
+    """Return the error's message with each reading flag named as in MCP and the API: `as_of`."""
+    if isinstance(error, ConfigError):
+        return str(error)
+
+    def as_parameter(match: re.Match[str]) -> str:
+        return f"`{match[1].replace('-', '_')}`" if match[1] else match[0]
+
+    return re.sub(_READING_FLAG, as_parameter, str(error))

@@ -16,7 +16,7 @@ from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import SourceHistory, histories
 from bylgja.model import clock
 from bylgja.model.causes import step_for
-from bylgja.model.errors import StorageError
+from bylgja.model.errors import StorageError, UsageError
 from bylgja.model.health import BAD_STATES, STATES, Check, Finding, State
 from bylgja.model.runs import Cause
 from bylgja.model.text import one_line
@@ -82,6 +82,22 @@ def system_health(
 
     checks = system_checks(workspace, timetable or load_timetable(workspace), is_thorough)
     return sorted(checks, key=lambda each: STATES.index(each.state))
+
+
+def health_report(
+    workspace: Workspace, sources: Sequence[str], *, system: bool, with_machine: bool = False
+) -> tuple[list[Health], list[Check]]:
+    """Return the sources' health or, with `system`, the thorough checks of the machine.
+
+    `with_machine` adds the quick checks of the machine to the sources' health.
+    """
+    if system and sources:
+        raise UsageError("Choose one of --system and --source.")
+    timetable = load_timetable(workspace)
+    rows = [] if system else health(workspace, sources, timetable)
+    if not (system or with_machine):
+        return rows, []
+    return rows, system_health(workspace, timetable, is_thorough=system)
 
 
 def _without_urls(workspace: Workspace, store: Store, found: Sequence[SourceHistory]) -> set[str]:

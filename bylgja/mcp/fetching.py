@@ -28,7 +28,7 @@ from bylgja.runner.crawl import crawl
 _PREVIEW_SECONDS = 300
 
 
-class Fetching:
+class FetchingTools:
     def __init__(self, home: Path, tasks: Tasks) -> None:
         self._home, self._tasks = home, tasks
 

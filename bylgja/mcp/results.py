@@ -37,12 +37,14 @@ def fitting(rows: Sequence[Any], longest: int = BRIEF_CHARACTERS) -> list[Any]:
     return kept
 
 
-def page(name: str, rows: Sequence[Any], limit: int, offset: int) -> ToolResult:
+def page(
+    name: str, rows: Sequence[Any], limit: int, offset: int, longest: int = BRIEF_CHARACTERS
+) -> ToolResult:
     """Return one page of results.
 
     `rows` starts at `offset`, and has more than `limit` rows if there is another page.
     """
-    kept = fitting(rows[:limit])
+    kept = fitting(rows[:limit], longest)
     return {name: kept, "next_offset": offset + len(kept) if len(rows) > len(kept) else None}
 
 

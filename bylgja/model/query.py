@@ -245,6 +245,39 @@ class Query:
         return {name: picked(record, name) for name in self.fields} if self.fields else record
 
 
+def parse_query(
+    text: str = "",
+    *,
+    where: Iterable[str] = (),
+    destination: Iterable[str] = (),
+    service: Iterable[str] = (),
+    sources: Iterable[str] = (),
+    verticals: Iterable[str] = (),
+    since: datetime | None = None,
+    as_of: datetime | None = None,
+    include_removed: bool = False,
+    sort: str | None = None,
+    fields: Iterable[str] = (),
+) -> Query:
+    """Build a query from what the user wrote. Each of `fields` may be a list with commas."""
+    names = (name.strip() for name in ",".join(fields).split(","))
+    return Query(
+        text=text,
+        conditions=(
+            *map(parse_condition, where),
+            *(shortcut("destination", words) for words in destination),
+            *(shortcut("service", words) for words in service),
+        ),
+        sources=tuple(sources),
+        verticals=tuple(verticals),
+        since=since,
+        as_of=as_of,
+        include_removed=include_removed,
+        sort=Sort.parse(sort) if sort else None,
+        fields=tuple(dict.fromkeys(filter(None, names))),
+    )
+
+
 def shortcut(noun: str, words: str) -> Condition:
     """Return the condition for `--destination X` and the like: `~` on that field or its plural."""
     return Condition((noun, f"{noun}s"), "~", words)

@@ -1,6 +1,7 @@
 """Describes each schedule: in words, and by its last run, its next runs and any overdue one."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -25,6 +26,7 @@ from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
 
 _RUNS_SEARCHED = 50
+_YEARS = range(1971, 3000)
 _WORST_FIRST = ("failed", "partial", "running", "success")
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
@@ -95,6 +97,14 @@ class ScheduleStatus:
             "incremental": schedule.incremental,
             "file": str(schedule.file),
         }
+
+
+def parse_start(text: str) -> datetime:
+    """Parse the time after which runs are listed. Raises ValueError with a message for the user."""
+    with suppress(ValueError, OverflowError):
+        if (moment := clock.parse_time(text.strip())).year in _YEARS:
+            return moment
+    raise ValueError(f"{text!r} is not a time from 1971 to 2999; write 2027-01-31T09:00Z")
 
 
 def statuses_of(

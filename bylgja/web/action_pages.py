@@ -17,8 +17,9 @@ from bylgja.notify.destinations import destinations
 from bylgja.web.actions import adding, alerts, reviews
 from bylgja.web.actions.drafts import FREQUENCIES, DraftRequest, SourceChoices, usual_choices
 from bylgja.web.actions.tasks import WebTask, tasks
-from bylgja.web.context import page_from, read_parameters, workspace
+from bylgja.web.context import workspace
 from bylgja.web.errors import explain
+from bylgja.web.parameters import page_from, read_parameters
 from bylgja.webhooks.commands import list_destinations
 
 _WAITING_SHOWN = 200
@@ -136,7 +137,7 @@ def undo(run_id: str) -> ResponseReturnValue:
 
 @pages.get("/alerts", endpoint="alerts")
 def alert_list() -> str:
-    params = read_parameters(("limit", "offset"))
+    params = read_parameters("limit", "offset")
     waiting = list_alerts(workspace(), _WAITING_SHOWN + 1, only_undelivered=True)
     latest = list_alerts(workspace(), params["offset"] + params["limit"] + 1)
     return render_template(

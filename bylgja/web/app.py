@@ -17,11 +17,11 @@ from waitress.task import ErrorTask
 
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import BylgjaError
-from bylgja.web import access, action_pages, display, feed, pages, schedule_pages
+from bylgja.web import access, action_pages, display, feed, library_pages, pages, schedule_pages
 from bylgja.web.actions.tasks import WebTasks
-from bylgja.web.api.actions import api
+from bylgja.web.api.routes import api
 from bylgja.web.errors import BODY_BYTES, TOO_LARGE, error_json, error_response
-from bylgja.web.schedules import Triggers
+from bylgja.web.triggers import Triggers
 
 _SESSION_LIFETIME = timedelta(days=7)
 _HEADERS = {
@@ -68,7 +68,7 @@ def create_app(load_workspace: Callable[[], Workspace], allow_private: bool = Fa
     app.after_request(_with_headers)
     app.register_error_handler(Exception, error_response)
     app.register_blueprint(api.blueprint)
-    for module in (access, action_pages, feed, pages, schedule_pages):
+    for module in (access, action_pages, feed, library_pages, pages, schedule_pages):
         app.register_blueprint(module.pages)
     return app
 

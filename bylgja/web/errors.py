@@ -5,6 +5,7 @@ from http import HTTPStatus
 from flask import Response, current_app, jsonify, make_response, render_template, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
+from bylgja.data.names import message_without_flags
 from bylgja.model.errors import (
     BylgjaError,
     ConfigError,
@@ -56,7 +57,7 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, ConfigError):
         return 409, str(error)  # the problem is in a file, not in the request
     if isinstance(error, UsageError):
-        return 400, str(error)
+        return 400, message_without_flags(error)
     if isinstance(error, BylgjaError):
         return 503, str(error)
     if isinstance(error, UnicodeDecodeError) and error.object == request.query_string:

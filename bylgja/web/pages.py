@@ -1,11 +1,11 @@
-"""The dashboard's pages for health, runs, records, changes and the URL library."""
+"""The dashboard's pages for health, runs, records and changes."""
 
 from collections import Counter
 from functools import partial
 from typing import get_args
 from urllib.parse import urlencode
 
-from flask import Blueprint, flash, redirect, render_template, request, send_file, url_for
+from flask import Blueprint, render_template, request, send_file
 from flask.typing import ResponseReturnValue
 from werkzeug.utils import secure_filename
 
@@ -16,31 +16,28 @@ from bylgja.data.search import count_matches, search
 from bylgja.data.sources import all_sources
 from bylgja.health.past import judged_runs
 from bylgja.health.report import health, system_health
-from bylgja.library import urls as library
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, UsageError
 from bylgja.model.query import META_FIELDS
 from bylgja.model.records import ChangeKind
 from bylgja.model.runs import Status
-from bylgja.model.text import count_of
 from bylgja.schedule.pending import pending_by_source
 from bylgja.web.charts import RUNS_CHARTED, history_lines, run_bars
-from bylgja.web.context import (
-    must_be_public,
+from bylgja.web.context import workspace
+from bylgja.web.display import is_digest, title_of
+from bylgja.web.errors import explain
+from bylgja.web.parameters import (
+    ONE_RECORD,
     page_from,
     query_of,
     read_parameters,
+    record_named,
     window,
-    workspace,
 )
-from bylgja.web.display import is_digest, title_of
-from bylgja.web.errors import explain
 
 _SEARCH = ("q", "source", "where", "sort", "as_of", "include_removed", "limit", "offset")
 
 _MATCHES_COUNTED = 10_000
-_TAGS_OFFERED = 500
-_REJECTIONS_NAMED = 20
 
 pages = Blueprint("pages", __name__)
 
@@ -62,7 +59,7 @@ def overview() -> str:
 
 @pages.get("/runs")
 def runs() -> str:
-    params = read_parameters(("source", "status", "limit", "offset"))
+    params = read_parameters("source", "status", "limit", "offset")
     found = list_runs(workspace(), params["source"], status=params["status"], **window(params))
     return render_template(
         "runs.html",
@@ -91,7 +88,7 @@ def run(run_id: str) -> str:
 def records() -> ResponseReturnValue:
     render = partial(render_template, "records.html", sources=all_sources(workspace()))
     try:
-        params = read_parameters(_SEARCH)
+        params = read_parameters(*_SEARCH)
         query = query_of(params)
         found = search(workspace(), query, **window(params))
     except UsageError as error:
@@ -119,10 +116,8 @@ def records() -> ResponseReturnValue:
 
 @pages.get("/record")
 def record() -> str:
-    params = read_parameters(("source", "key", "as_of"))
-    if len(params["source"]) != 1 or params["key"] is None:
-        raise UsageError("A record's address needs one source and a key. Find it under Records.")
-    history = record_history(workspace(), params["source"][0], params["key"], params["as_of"])
+    params = read_parameters(**ONE_RECORD)
+    history = record_history(workspace(), *record_named(params), params["as_of"])
     values = history.record
     return render_template(
         "record.html",
@@ -149,7 +144,7 @@ def download(digest: str) -> ResponseReturnValue:
 
 @pages.get("/changes")
 def changes() -> str:
-    params = read_parameters(("source", "kind", "limit", "offset"))
+    params = read_parameters("source", "kind", "limit", "offset")
     found = latest_changes(workspace(), params["source"], kind=params["kind"], **window(params))
     titles = {
         change.id: title_of({**values, "_key": change.key})
@@ -162,76 +157,3 @@ def changes() -> str:
         sources=all_sources(workspace()),
         kinds=get_args(ChangeKind),
     )
-
-
-@pages.get("/urls")
-def urls(error: str | None = None, unsaved: str = "") -> str:
-    params = read_parameters(("q", "tag", "limit", "offset"))
-    counts, text = library.list_tags(workspace()), params["q"] or ""
-    found = library.list_urls(workspace(), params["tag"], text=text, **window(params))
-    return render_template(
-        "urls.html",
-        page=page_from(found, params),
-        records=library.record_keys(workspace(), found),
-        total=library.count_urls(workspace(), params["tag"], text),
-        tags=sorted(sorted(counts, key=lambda tag: -counts[tag])[:_TAGS_OFFERED]),
-        error=error,
-        unsaved=unsaved,
-    )
-
-
-@pages.post("/urls")
-def edit_urls() -> ResponseReturnValue:
-    """Apply a form. If it is refused, show the page again with the unsaved text."""
-    try:
-        return _add_urls() if "urls" in request.form else _edit_selected()
-    except UsageError as error:
-        status, message = explain(error)
-        return urls(message, request.form.get("urls", "")), status
-
-
-def _add_urls() -> ResponseReturnValue:
-    lines = [line for line in request.form["urls"].splitlines() if line.strip()]
-    if not lines:
-        raise UsageError("There is no URL to add. Write one on each line.")
-    result = library.add_urls(workspace(), lines, _typed_tags(), public_only=must_be_public)
-    if result.added or result.known:
-        known = f" The library had {result.known:,} already." if result.known else ""
-        flash(f"Added {count_of(result.added, 'URL')}.{known}")
-    if not result.rejected:
-        return redirect(url_for(".urls"), 303)
-    reasons = "\n".join(map(str, result.rejected[:_REJECTIONS_NAMED]))
-    _, message = explain(
-        UsageError(f"Left out {count_of(len(result.rejected), 'line')}:\n{reasons}")
-    )
-    return urls(message, "\n".join(each.value for each in result.rejected)), 400
-
-
-def _edit_selected() -> ResponseReturnValue:
-    chosen, verb = _ticked_urls(), request.form.get("verb")
-    if not chosen:
-        raise UsageError("No URL is ticked. Tick the URLs that you want to change.")
-    if verb == "remove":
-        done, count = "Removed", library.remove_urls(workspace(), chosen)
-    elif verb == "untag":
-        done, count = "Untagged", library.untag_urls(workspace(), chosen, _typed_tags())
-    else:
-        done, count = "Tagged", library.tag_urls(workspace(), chosen, _typed_tags())
-    rest = len(set(chosen)) - count
-    others = f" {count_of(rest, 'other')} needed no change." if rest else ""
-    flash(f"{done} {count_of(count, 'URL')}.{others}")
-    return redirect(url_for(".urls", tag=request.args.getlist("tag"), q=request.args.get("q")), 303)
-
-
-def _ticked_urls() -> list[str]:
-    if "every_match" not in request.form:
-        return request.form.getlist("url")
-    params = read_parameters(("q", "tag"))
-    found = library.list_urls(workspace(), params["tag"], text=params["q"] or "")
-    if str(len(found)) != request.form["every_match"]:
-        raise UsageError("The library has changed since the page was shown. Select the URLs again.")
-    return [each.url for each in found]
-
-
-def _typed_tags() -> list[str]:
-    return [text for text in request.form.getlist("tags") if text.strip()]

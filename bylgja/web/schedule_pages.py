@@ -33,7 +33,8 @@ from bylgja.web.schedule_form import (
     typed_fields,
     written_fields,
 )
-from bylgja.web.schedules import save_changes, save_new, triggers
+from bylgja.web.schedules import save_changes, save_new
+from bylgja.web.triggers import triggers
 
 pages = Blueprint("schedules", __name__, url_prefix="/schedules")
 

@@ -1,16 +1,13 @@
-"""Converts, saves and triggers schedules, for both the API and the dashboard.
+"""Converts and saves schedules, for both the API and the dashboard.
 
 The API spells a schedule's keys in camel case, and schedule.yaml spells them in snake case.
 """
 
-import subprocess
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from flask import current_app
-from werkzeug.exceptions import Conflict, TooManyRequests
+from werkzeug.exceptions import Conflict
 
 from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.schedule.times import WEEKDAYS, day_fields, parse_cron, time_fields
@@ -21,7 +18,6 @@ from bylgja.model import clock
 from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.model.urls import host_of, is_web, resolve, without_fragment
-from bylgja.runner.processes import trigger_detached
 from bylgja.schedule.edits import add_schedule, change_schedule
 from bylgja.schedule.events import PUBLIC_ONLY
 from bylgja.schedule.status import ScheduleStatus
@@ -32,8 +28,6 @@ ScheduleKeys = dict[str, Any]
 CUSTOM = "custom"  # the frequency of a schedule that is written as a cron expression
 
 _OWN_NAMES = {"enabled": "isEnabled", "tags": "tagFilters", "workflow": "workflowId"}
-
-MOST_AT_ONCE = 64
 
 
 def api_name(key: str) -> str:
@@ -57,10 +51,12 @@ def schedule_json(status: ScheduleStatus) -> dict[str, Any]:
         "description": listed["description"],
         "sources": listed["sources"],
         "nextRunAt": next(iter(listed["next_runs"]), None),
+        "nextRuns": listed["next_runs"],
         "lastRunAt": listed["last_run_at"],
         "lastStatus": listed["last_status"],
         "retryAt": clock.iso(status.retry_at) if status.retry_at else None,
         "waiting": listed["waiting"],
+        "waitingSince": listed["waiting_since"],
         "skipped": [{"source": run.source, "detail": run.detail} for run in status.skips],
         "overdueSince": listed["overdue_since"],
         "warnings": listed["warnings"],
@@ -109,14 +105,14 @@ def keys_to_write(sent: Mapping[str, Any], now: Schedule | None = None) -> Sched
     Values that are already in effect are left out. A client can therefore send back everything it
     received with one value changed, and `defaults` keep applying to the rest.
     """
-    in_force = keys_of(now) if now else {}
+    current = keys_of(now) if now else {}
     keys = {
-        key: value for key, value in sent.items() if key not in in_force or value != in_force[key]
+        key: value for key, value in sent.items() if key not in current or value != current[key]
     }
     if keys.get("tags") == []:
         keys["tags"] = None
     if keys.get("frequency") == CUSTOM:
-        keys |= {"frequency": None, "cron": keys.get("cron") or in_force.get("cron")}
+        keys |= {"frequency": None, "cron": keys.get("cron") or current.get("cron")}
         if not keys["cron"]:
             raise UsageError('cron: a custom frequency needs an expression, such as "0 3 * * 1-6".')
     elif (frequency := sent.get("frequency")) and frequency != CUSTOM:
@@ -127,8 +123,8 @@ def keys_to_write(sent: Mapping[str, Any], now: Schedule | None = None) -> Sched
                 f"cron: {keys['cron']!r} does not say the same as the frequency {frequency} and "
                 f'its `at` and `day`. Send one of the two, or the frequency "{CUSTOM}".'
             )
-        if keys.get("frequency") and in_force.get("at"):
-            return _time_under_frequency(in_force, frequency) | keys
+        if keys.get("frequency") and current.get("at"):
+            return _time_under_frequency(current, frequency) | keys
     return keys
 
 
@@ -165,10 +161,10 @@ def _as_frequency(frequency: str, cron: str, changes: ScheduleKeys) -> ScheduleK
     return keys | {"cron": None} if parse_cron(f"{minute_and_hour} {days}") == timing else None
 
 
-def _time_under_frequency(in_force: ScheduleKeys, frequency: str) -> ScheduleKeys:
+def _time_under_frequency(current: ScheduleKeys, frequency: str) -> ScheduleKeys:
     """Keep the time of day when the frequency changes. To or from hourly, keep only the minute."""
-    if "hourly" in (frequency, in_force["frequency"]):
-        return {"day": None, "at": f"00:{in_force['at'][-2:]}"}
+    if "hourly" in (frequency, current["frequency"]):
+        return {"day": None, "at": f"00:{current['at'][-2:]}"}
     return {"day": None}
 
 
@@ -240,37 +236,3 @@ def _new_problems_as_usage_errors(before: Timetable) -> Iterator[None]:
             lines = (f"{each.where.split(': ', 1)[-1]}: {each.message}" for each in new)
             raise UsageError("\n".join(lines)) from None
         raise
-
-
-class Triggers:
-    """Starts schedules on request, and tracks and reaps their processes."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._names: dict[int, str] = {}  # the schedule of each live process
-
-    def start(self, workspace: Workspace, name: str) -> None:
-        """Start the schedule and return at once. The run continues even if this server stops."""
-        with self._lock:
-            if len(self._names) >= MOST_AT_ONCE:
-                raise TooManyRequests(
-                    f"{MOST_AT_ONCE} triggered schedules are still running, which is the limit. "
-                    "Try again when one has ended."
-                )
-            process = trigger_detached(workspace, name)
-            self._names[process.pid] = name
-        threading.Thread(target=self._reap, args=(process,), daemon=True).start()
-
-    def running(self) -> set[str]:
-        with self._lock:
-            return set(self._names.values())
-
-    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
-        process.wait()
-        with self._lock:
-            del self._names[process.pid]
-
-
-def triggers() -> Triggers:
-    found: Triggers = current_app.config["TRIGGERS"]
-    return found

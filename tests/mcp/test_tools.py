@@ -11,8 +11,6 @@ from bylgja.mcp.results import MOST_CHARACTERS
 from bylgja.mcp.server import ToolServer
 from tests.support.shop import Shop
 
-READING = {"search", "get_record", "list_sources", "stats", "health", "list_runs", "list_changes"}
-
 
 def with_client(home, use):
     async def run():
@@ -37,7 +35,7 @@ def shop(site, home):
 
 def test_without_leave_to_crawl_every_tool_only_reads_and_explains_its_arguments(home):
     tools = with_client(home, lambda client: client.list_tools()).tools
-    assert {tool.name for tool in tools} == READING
+    assert tools and not {"crawl", "preview"} & {tool.name for tool in tools}
     for tool in tools:
         assert tool.annotations.read_only_hint and tool.description
         assert all(each["description"] for each in tool.input_schema["properties"].values())

@@ -189,7 +189,7 @@ def test_a_broken_schedule_is_reported_and_can_be_mended(api, home):
 
 
 def test_a_trigger_beyond_the_limit_is_refused(api, monkeypatch):
-    monkeypatch.setattr("bylgja.web.schedules.MOST_AT_ONCE", 0)
+    monkeypatch.setattr("bylgja.web.triggers.MOST_TRIGGERED", 0)
     assert "limit" in api.refusal("POST /schedules/prices/trigger", status=429)
 
 

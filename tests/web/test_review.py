@@ -107,7 +107,7 @@ def test_alerts_and_webhooks_show_what_waits_and_why(api, dashboard, home, shop,
         stuck, sent = store.alerts.recent(2)
         store.alerts.note_reached(sent.id, {"a"}, {"a"}, clock.now())
         store.alerts.note_failed(stuck.id, "a", "It timed out")
-    assert [each["title"] for each in api("GET /alerts?waiting=true")["items"]] == ["Stuck"]
+    assert [each["title"] for each in api("GET /alerts?undelivered=true")["items"]] == ["Stuck"]
     assert len(api.every("/alerts?limit=1")) == 2
 
     text = text_of(dashboard.open("/alerts"))

@@ -1,1 +1,1 @@
-"""The HTTP API."""
+"""The HTTP API. Each view's docstring is its summary in the OpenAPI description."""

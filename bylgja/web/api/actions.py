@@ -1,23 +1,15 @@
-"""The API's operations that add a source, review a run and handle alerts.
-
-Each view's docstring is its summary in the OpenAPI description.
-"""
+"""The API's operations that add a source, review a run, and send alerts and events."""
 
 from dataclasses import asdict
-from typing import Any
 
-from bylgja.alerts.commands import list_alerts
 from bylgja.data.runs import get_run
 from bylgja.model.clock import iso
 from bylgja.web.actions import adding, alerts, reviews
 from bylgja.web.actions.drafts import DraftRequest, SourceChoices, usual_choices
 from bylgja.web.actions.tasks import WebTask, tasks
-from bylgja.web.api.routes import Json, api, checked_body
-from bylgja.web.api.schemas import named, page_of
-from bylgja.web.context import QueryValues, page_from, workspace
-from bylgja.webhooks.commands import list_destinations
-
-__all__ = ["api"]
+from bylgja.web.api.operations import Json, api, checked_body
+from bylgja.web.api.schemas import named
+from bylgja.web.context import workspace
 
 _TASK = named("Task")
 
@@ -118,23 +110,10 @@ def undo_run(run_id: str) -> Json:
     return done.as_json() | {"confirmation": None}
 
 
-@api.operation("GET /alerts", page_of("Alert"), query=("waiting", "limit", "offset"))
-def get_alerts(params: QueryValues) -> Json:
-    """List the alerts, newest first."""
-    count = params["offset"] + params["limit"] + 1
-    return _page(list_alerts(workspace(), count, only_undelivered=params["waiting"]), params)
-
-
 @api.operation("POST /alerts/test", _TASK, status=202)
 def test_alerts() -> Json:
     """Send a test message to each destination of alerts."""
     return _task_json(alerts.start_test(workspace()))
-
-
-@api.operation("GET /deliveries", page_of("Delivery"), query=("source", "limit", "offset"))
-def get_deliveries(params: QueryValues) -> Json:
-    """List each webhook, with the number of events that wait for it and its last error."""
-    return _page(list_destinations(workspace(), params["source"]), params)
 
 
 @api.operation("POST /deliveries", _TASK, status=202, body="SourceName")
@@ -163,11 +142,6 @@ def _result_json(task: WebTask) -> object:
     if task.kind == "delivery":
         return [each.as_json() for each in task.result]
     return list(map(asdict, task.result)) if task.kind == "comparison" else task.result.as_json()
-
-
-def _page(everything: list[Any], params: QueryValues) -> Json:
-    page = page_from(everything[params["offset"] :], params)
-    return {"items": [each.as_json() for each in page.items], "next": page.next}
 
 
 def _confirmation() -> str:

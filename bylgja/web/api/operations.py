@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from http import HTTPStatus
 from inspect import getdoc
 from typing import Any
@@ -16,9 +16,17 @@ from bylgja.config.keypath import spell
 from bylgja.config.schema import schema_faults
 from bylgja.model.errors import UsageError
 from bylgja.web.api.schemas import SCHEMAS, Schema, named
-from bylgja.web.context import API_ROOT, PARAMETERS, read_parameters, refuse_unknown_parameters
+from bylgja.web.context import API_ROOT
+from bylgja.web.parameters import (
+    Parameter,
+    QueryValues,
+    page_from,
+    read_parameters,
+    refuse_unknown_parameters,
+)
 
-View = Callable[..., object]
+View = Callable[..., Any]
+Json = dict[str, Any]
 
 _IN_PATH = re.compile(r"<(\w+)>")
 
@@ -40,25 +48,29 @@ class Api:
         reply: Schema | None,
         *,
         status: int = 200,
-        query: tuple[str, ...] = (),
+        query: Mapping[str, Parameter] | None = None,
         body: str | None = None,
+        media_types: Sequence[str] = (),
     ) -> Callable[[View], View]:
         """Return a decorator that registers a view.
 
         The view receives the variables in its path, followed by the `query` values if there are
-        any.
+        any. It returns the JSON that `reply` describes, or a response of one of the `media_types`.
         """
         method, path = route.split()
+        known, content = query or {}, _content(reply)
+        if media_types:
+            content = {"content": {each: {} for each in media_types}}
 
         def register(view: View) -> View:
             def answer(**parts: str) -> ResponseReturnValue:
-                refuse_unknown_parameters(query)
-                result = view(*parts.values(), *([read_parameters(query)] if query else []))
-                return jsonify(result) if reply else "", status
+                refuse_unknown_parameters(list(known))
+                result = view(*parts.values(), *([read_parameters(**known)] if known else []))
+                return (result if media_types else jsonify(result) if reply else ""), status
 
             self.blueprint.add_url_rule(path, view.__name__, answer, methods=[method])
             methods = self._paths.setdefault(API_ROOT + _IN_PATH.sub(r"{\1}", path), {})
-            methods[method.lower()] = _describe(path, view, reply, status, query, body)
+            methods[method.lower()] = _describe(path, view, content, status, known, body)
             return view
 
         return register
@@ -76,23 +88,30 @@ class Api:
         }
 
 
+api = Api()
+
+
 def _describe(
     path: str,
     view: View,
-    reply: Schema | None,
+    content: Mapping[str, object],
     status: int,
-    query: tuple[str, ...],
+    query: Mapping[str, Parameter],
     body: str | None,
 ) -> dict[str, object]:
     in_path = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         for name in _IN_PATH.findall(path)
     ]
-    success = {"description": HTTPStatus(status).phrase, **_content(reply)}
+    in_query = [
+        {"name": name, "in": "query", "description": each.description, "schema": each.schema}
+        for name, each in query.items()
+    ]
+    success = {"description": HTTPStatus(status).phrase, **content}
     described: dict[str, object] = {
         "operationId": view.__name__,
         "summary": getdoc(view),
-        "parameters": [*in_path, *map(_in_query, query)],
+        "parameters": [*in_path, *in_query],
         "responses": {
             str(status): success,
             "default": {"description": "What went wrong.", **_content(named("Error"))},
@@ -103,14 +122,21 @@ def _describe(
     return described
 
 
-def _in_query(name: str) -> dict[str, object]:
-    parameter = PARAMETERS[name]
-    schema = {"type": "array", "items": parameter.schema} if parameter.repeats else parameter.schema
-    return {"name": name, "in": "query", "description": parameter.description, "schema": schema}
-
-
 def _content(schema: Schema | None) -> dict[str, object]:
     return {"content": {"application/json": {"schema": schema}}} if schema else {}
+
+
+def json_page(found: Iterable[object], params: QueryValues) -> Json:
+    """Return the requested page of `found`, which starts at the requested offset."""
+    page = page_from(found, params)
+    return {"items": page.items, "next": page.next}
+
+
+def checked_body(schema: str) -> Json:
+    """Return the request's body, which must match the schema of that name. Raises UsageError."""
+    body = read_object()
+    check_against(body, SCHEMAS[schema])
+    return body
 
 
 def read_object() -> dict[str, Any]:

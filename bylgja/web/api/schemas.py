@@ -31,9 +31,13 @@ def named(name: str) -> Schema:
     return {"$ref": f"#/components/schemas/{name}"}
 
 
-def page_of(name: str) -> Schema:
+def page_of(*names: str, warns: bool = False) -> Schema:
+    """Return the schema of a page whose items have one of the named schemas."""
+    item = {"anyOf": list(map(named, names))} if names[1:] else named(names[0])
     following = {**_or_null(_TEXT), "description": "The path of the next page; null on the last."}
-    return _object(items=_list(named(name)), next=following)
+    warnings = {**_TEXTS, "description": "On an empty page, the nested fields that no record has."}
+    keys = {"items": _list(item), "next": following}
+    return _closed_object(keys | {"warnings": warnings} if warns else keys, *keys)
 
 
 def _object(**properties: Schema) -> Schema:
@@ -78,10 +82,12 @@ _STATE = {
         "description": _TEXT,
         "sources": _TEXTS,
         "nextRunAt": _or_null(_TIME),
+        "nextRuns": _list(_TIME),
         "lastRunAt": _or_null(_TIME),
         "lastStatus": _or_null(_one_of(Status)),
         "retryAt": _or_null(_TIME),
         "waiting": _TEXTS,
+        "waitingSince": _or_null(_TIME),
         "skipped": _list(_object(source=_TEXT, detail=_or_null(_TEXT))),
         "overdueSince": _or_null(_TIME),
         "warnings": _TEXTS,
@@ -97,6 +103,13 @@ _RECORD_COUNTS = (
     "held",
     "filtered",
 )
+_CHANGE = {
+    "id": _COUNT,
+    "at": _TIME,
+    **dict.fromkeys(("run_id", "source", "key", "url"), _TEXT),
+    "kind": _one_of(ChangeKind),
+    "fields": {"type": "object", "additionalProperties": _object(old={}, new={})},
+}
 _TEXTS_BY_NAME: Schema = {"type": "object", "additionalProperties": _TEXT}
 _FIELD_NAMES: Schema = {**_TEXTS, "maxItems": 1000}
 _REVERSALS = _list(_object(key=_TEXT, url=_TEXT, field=_or_null(_TEXT), before={}, current={}))
@@ -133,14 +146,29 @@ SCHEMAS: dict[str, Schema] = {
             "_vertical": _or_null(_TEXT),
             **dict.fromkeys(("_first_seen_at", "_changed_at"), _TIME),
             **dict.fromkeys(("_crawled_at", "_removed_at"), _or_null(_TIME)),
+            **dict.fromkeys(("_sources", "_urls"), _TEXTS | {"description": "With `merge_by`."}),
         },
     },
-    "Change": _object(
-        id=_COUNT,
-        at=_TIME,
-        **dict.fromkeys(("run_id", "source", "key", "url"), _TEXT),
-        kind=_one_of(ChangeKind),
-        fields={"type": "object", "additionalProperties": _object(old={}, new={})},
+    "RecordHistory": _object(
+        record=named("Record"), changes=_list(named("Change")), has_more=_BOOLEAN
+    ),
+    "Change": _closed_object({**_CHANGE, "record": named("Record")}, *_CHANGE),
+    "Source": _object(
+        source=_TEXT,
+        **dict.fromkeys(("name", "description", "vertical"), _or_null(_TEXT)),
+        **dict.fromkeys(("enabled", "has_config"), _BOOLEAN),
+        **dict.fromkeys(("routes", "fields"), _TEXTS),
+        records=_COUNT,
+        types=_TEXTS_BY_NAME,
+    ),
+    "Stats": _object(
+        source=_TEXT,
+        **dict.fromkeys(("vertical", "suggested_interval"), _or_null(_TEXT)),
+        **dict.fromkeys(("records", "removed"), _COUNT),
+        coverage=_SHARES,
+        last_run={"anyOf": [named("Run"), _NULL]},
+        last_success_at=_or_null(_TIME),
+        change_rate=_or_null(_NUMBER),
     ),
     "Run": _object(
         run_id=_TEXT,
@@ -182,6 +210,21 @@ SCHEMAS: dict[str, Schema] = {
         **dict.fromkeys(("detail", "next_step"), _or_null(_TEXT)),
         **dict.fromkeys(("last_success_at", "next_run_at"), _or_null(_TIME)),
     ),
+    "Check": _object(check=_TEXT, state=_one_of(State), detail=_TEXT, next_step=_or_null(_TEXT)),
+    "Summary": _object(
+        since=_TIME,
+        **dict.fromkeys(("broken", "warnings"), _list(named("Health"))),
+        machine=_list(named("Check")),
+        sources=_list(_object(source=_TEXT, added=_COUNT, changed=_COUNT, removed=_COUNT)),
+        moves=_list(named("Move")),
+    ),
+    "Move": _object(
+        **dict.fromkeys(("source", "key", "name", "url", "field"), _TEXT),
+        old={},
+        new={},
+        percent=_NUMBER,
+    ),
+    "Tag": _object(tag=_TEXT, urls=_COUNT),
     "Url": _object(
         url=_TEXT,
         tags=_TEXTS,
