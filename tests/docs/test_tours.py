@@ -1,4 +1,4 @@
-"""Each block marked `sh tour` runs as written, in a new workspace."""
+"""Each block marked `sh tour`, and the README's session, runs as written in a new workspace."""
 
 import re
 import shlex
@@ -14,34 +14,33 @@ TOUR = re.compile(r"```sh tour\n(.*?)```", re.DOTALL)
 PAGES = [page for page in ROOT.glob("docs/*.md") if TOUR.search(page.read_text())]
 
 
-def follow(home, page):
-    """Run the page's tour, a command at each step."""
+@pytest.fixture(autouse=True)
+def workspace(home):
     home.env["BYLGJA_PRACTICE_PORT"] = str(free_port())
     home.cli("init", home.path)
 
-    for line in "".join(TOUR.findall(page.read_text())).splitlines():
-        command = line.removeprefix("bylgja ")
-        code = re.search(r"# exits (\d)", line)
-        yield home.cli(*shlex.split(command, comments=True), code=int(code[1]) if code else 0)
+
+def run(home, line):
+    code = re.search(r"# exits (\d)", line)
+    words = shlex.split(line.removeprefix("bylgja "), comments=True)
+    return home.cli(*words, code=int(code[1]) if code else 0)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_each_command_of_a_tour_exits_as_the_manual_says(home, page):
-    assert list(follow(home, page))
-    assert all(record["price"] for record in home.records("--source", "shop"))
+    for line in "".join(TOUR.findall(page.read_text())).splitlines():
+        run(home, line)
+    assert {bool(record["price"]) for record in home.records("--source", "shop")} == {True}
 
 
-def test_the_readme_s_tour_breaks_the_shop_and_heals_it(home):
-    def values():
-        return [(each["title"], each["price"], each["stock"]) for each in home.records()]
-
-    steps = follow(home, ROOT / "README.md")
-    next(steps)
-    before = values()
-    assert any("100% (12 of 12)" in step.stdout for step in list(steps))
-
-    healed, held, _ = home.json("runs")
-    assert (held["cause"], held["records_held"]) == ("layout_changed", len(before))
-    assert "bylgja repair --source shop" in held["next_step"]
-    assert (healed["records_updated"], healed["records_changed"]) == (len(before), 0)
-    assert values() == before
+def test_the_readme_shows_real_output_and_its_shop_ends_as_it_began(home):
+    session = re.search(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    values = []
+    for step in re.split(r"(?m)^\$ ", session)[1:]:
+        command, *shown = step.splitlines()
+        output = " ".join(run(home, command).output.split())
+        for fragment in "…".join(shown).split("…"):
+            assert " ".join(fragment.split()) in output
+        values.append([(each["title"], each["price"], each["stock"]) for each in home.records()])
+    assert len(values[0]) == 36
+    assert all(each == values[0] for each in values)
