@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from bylgja.config.inheritance import MOST_BASES, bases_of, passed_on, read_config
+from bylgja.config.inheritance import MOST_BASES, bases_of, inheritable_keys, read_config
 from bylgja.config.jsonfile import read_json
 from bylgja.config.textfile import read_text
 from bylgja.config.variables import fill_vars
@@ -139,7 +139,9 @@ def _readable_keys(file: Path, folder: Path, seen: set[Path]) -> dict[str, Any]:
     bases, keys = own.get("extends"), dict[str, Any]()
     for base in bases if isinstance(bases, list) else [bases]:
         if isinstance(base, str):
-            keys |= passed_on(_readable_keys(folder / base, folder, seen), folder / base, folder)
+            keys |= inheritable_keys(
+                _readable_keys(folder / base, folder, seen), folder / base, folder
+            )
     return keys | own
 
 
@@ -165,7 +167,7 @@ def _keys_of_invalid_json(file: Path) -> dict[str, Any]:
 
 
 def _own_notify(text: str) -> list[str]:
-    """Find the config's `notify`. That of a watch rule differs by standing inside a list."""
+    """Find the top-level `notify`. A watch rule's `notify` is inside a list, and is skipped."""
     depth = 0
     for token in re.finditer(_NOTIFY_OR_NESTING, text):
         depth = max(depth + (token[0] == "[") - (token[0] == "]"), 0)

@@ -19,7 +19,7 @@ from bylgja.model.errors import ConfigError, Problem, did_you_mean
 from bylgja.system.files import edited_at
 
 MOST_BASES = 20
-_OWN_TO_A_SOURCE = ("enabled", "retired", "schedule")
+_NOT_INHERITED_FROM_A_SOURCE = ("enabled", "retired", "schedule")
 
 ConfigJson = dict[str, Any]
 
@@ -29,9 +29,11 @@ class MergedConfig:
     file: Path
     document: ConfigJson = field(repr=False)  # with its `vars` filled in, and without that key
     written: ConfigJson = field(repr=False)  # with no variable filled in
-    inherited: ConfigJson = field(default_factory=dict, repr=False)  # what the bases alone give
+    inherited: ConfigJson = field(
+        default_factory=dict, repr=False
+    )  # the merged bases, without this file
     bases: tuple[Path, ...] = ()
-    holders: Mapping[KeyPath, Path] = field(default_factory=dict)  # the file that set each key
+    key_files: Mapping[KeyPath, Path] = field(default_factory=dict)  # the file that set each key
     uses: tuple[VariableUse, ...] = ()  # of its `vars`
 
     def filled(self, variables: Mapping[str, str]) -> FilledConfig:
@@ -54,8 +56,8 @@ class MergedConfig:
         """Return the problem with the file that holds its key."""
         if problem.file != self.file:
             return problem
-        paths = (path for path in self.holders if is_within(problem.where, spell(path)))
-        return replace(problem, file=self.holders.get(max(paths, key=len, default=()), self.file))
+        paths = (path for path in self.key_files if is_within(problem.where, spell(path)))
+        return replace(problem, file=self.key_files.get(max(paths, key=len, default=()), self.file))
 
 
 def read_config(
@@ -71,14 +73,14 @@ def read_config(
         return MergedConfig(file, own, own)
     bases: dict[Path, ConfigJson] = {}
     _add_bases(bases, folder or file.parent, (file,), own)
-    holders: dict[KeyPath, Path] = {}
+    key_files: dict[KeyPath, Path] = {}
     inherited: ConfigJson = {}
     for base, document in bases.items():
-        inherited = _merged(inherited, document, (), base, holders)
-    written = _merged(inherited, own, (), file, holders)
+        inherited = _merged(inherited, document, (), base, key_files)
+    written = _merged(inherited, own, (), file, key_files)
     filled = fill_vars(written)
     config = MergedConfig(
-        file, filled.document, written, inherited, tuple(bases), holders, filled.uses
+        file, filled.document, written, inherited, tuple(bases), key_files, filled.uses
     )
     if filled.faults:
         raise ConfigError(
@@ -87,10 +89,10 @@ def read_config(
     return config
 
 
-def passed_on(document: ConfigJson, base: Path, folder: Path) -> ConfigJson:
-    """Return a base's keys. One that is itself a source keeps whether and when it runs."""
-    kept = _OWN_TO_A_SOURCE if base.parent == folder else ()
-    return {key: value for key, value in document.items() if key not in kept}
+def inheritable_keys(document: ConfigJson, base: Path, folder: Path) -> ConfigJson:
+    """Return a base's keys. If it is itself a source, leave out those on when it runs."""
+    left_out = _NOT_INHERITED_FROM_A_SOURCE if base.parent == folder else ()
+    return {key: value for key, value in document.items() if key not in left_out}
 
 
 def bases_of(file: Path) -> tuple[Path, ...]:
@@ -108,7 +110,7 @@ def last_edited_at(file: Path) -> datetime | None:
 def _add_bases(
     bases: dict[Path, ConfigJson], folder: Path, chain: tuple[Path, ...], document: ConfigJson
 ) -> None:
-    """Add each base after its own bases. One that is reached twice keeps its first place."""
+    """Add each base after the bases that it extends. A base is added only the first time."""
     file = chain[-1]
     for where, base in _named_bases(file, folder, document.get("extends")):
         if base in chain:
@@ -118,9 +120,9 @@ def _add_bases(
             continue
         if len(bases) + len(chain) > MOST_BASES:
             raise file_error(file, f"leads to more than {MOST_BASES} bases. Join some.", where)
-        its_own = read_json(base)
-        _add_bases(bases, folder, (*chain, base), its_own)
-        bases[base] = passed_on(its_own, base, folder)
+        content = read_json(base)
+        _add_bases(bases, folder, (*chain, base), content)
+        bases[base] = inheritable_keys(content, base, folder)
 
 
 def _named_bases(file: Path, folder: Path, written: object) -> Iterator[tuple[str, Path]]:
@@ -143,7 +145,7 @@ def _named_bases(file: Path, folder: Path, written: object) -> Iterator[tuple[st
 
 
 def _merged(
-    base: ConfigJson, over: ConfigJson, path: KeyPath, file: Path, holders: dict[KeyPath, Path]
+    base: ConfigJson, over: ConfigJson, path: KeyPath, file: Path, key_files: dict[KeyPath, Path]
 ) -> ConfigJson:
     merged = dict(base)
     for key, value in over.items():
@@ -151,15 +153,15 @@ def _merged(
         if at == ("extends",):
             continue
         if isinstance(value, dict) and isinstance(base.get(key), dict):
-            merged[key] = _merged(base[key], value, at, file, holders)
+            merged[key] = _merged(base[key], value, at, file, key_files)
         else:
             for replaced in _paths_in(base.get(key), at):
-                holders.pop(replaced, None)
-            holders.update(dict.fromkeys(_paths_in(value, at), file))
+                key_files.pop(replaced, None)
+            key_files.update(dict.fromkeys(_paths_in(value, at), file))
             merged[key] = value
             if value is None:
                 del merged[key]
-        holders[at] = file
+        key_files[at] = file
     return merged
 
 

@@ -133,14 +133,17 @@ def _dumps(value: object) -> str:
     return json.dumps(None if value is NULL else value, ensure_ascii=False)
 
 
-def tidy_json(value: Any, indent: int = 0, taken: int = 0) -> str:
-    """Return indented JSON in which a short list or object with no nested object takes one line."""
+def tidy_json(value: Any, indent: int = 0, key_width: int = 0) -> str:
+    """Return indented JSON in which a short list or object with no nested object takes one line.
+
+    `key_width` is the length of the key that stands before the value on its line.
+    """
     flat = _dumps(value)
     parts = list(value.values()) if isinstance(value, dict) else value
     if not isinstance(parts, list) or not parts:
         return flat
     is_leaf = not any(isinstance(part, dict) for part in parts)
-    if indent and (is_leaf or len(parts) == 1) and indent + taken + len(flat) < _LINE_WIDTH:
+    if indent and (is_leaf or len(parts) == 1) and indent + key_width + len(flat) < _LINE_WIDTH:
         return flat
     leads = [f"{_dumps(key)}: " for key in value] if isinstance(value, dict) else [""] * len(parts)
     lines = (

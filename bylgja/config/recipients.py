@@ -12,8 +12,6 @@ from bylgja.config.catalog import readable_document
 from bylgja.config.variables import sole_variable
 from bylgja.model.alerts import WRITTEN_URL
 
-_BOTH = (True, False)
-
 
 @dataclass(frozen=True, slots=True)
 class Recipient:
@@ -47,13 +45,13 @@ def recipient_name(written: str) -> str:
 
 
 def rule_id(rule: Mapping[str, Any]) -> str:
-    """Return an id that depends on what a watch rule matches, and not on its place or people."""
+    """Return an id that depends on what a watch rule matches, not on its position or recipients."""
     keys = [rule.get(key) for key in ("on", "field", "where", "by_percent", "lowest")]
     return blake2b(json.dumps(keys).encode(), digest_size=4).hexdigest()
 
 
 def read_notify_lists(file: Path) -> NotifyLists:
-    """Never raise. A config that does not exist has no lists."""
+    """Read what can be read, and never raise. A config that does not exist has no lists."""
     if not file.exists():
         return NotifyLists()
     return notify_lists(*readable_document(file))
@@ -75,7 +73,9 @@ def notify_lists(document: Mapping[str, Any], is_whole: bool = True) -> NotifyLi
 def without_notify_urls(text: str, lists: NotifyLists) -> str:
     """Hide the URLs that are written in a config, in a part of its text such as a diff."""
     urls = {each.written.strip() for each in lists.recipients if not sole_variable(each.written)}
-    forms = {json.dumps(url, ensure_ascii=is_ascii)[1:-1] for url in urls for is_ascii in _BOTH}
+    forms = {
+        json.dumps(url, ensure_ascii=is_ascii)[1:-1] for url in urls for is_ascii in (True, False)
+    }
     pattern = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
     return re.sub(pattern, "***", text) if forms else text
 

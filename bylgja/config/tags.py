@@ -10,7 +10,7 @@ from bylgja.model.text import shorten
 from bylgja.model.urls import canonical, domain_of, host_of, is_web, resolve
 
 LONGEST_URL = 2048
-LONGEST_TAG = 100
+_LONGEST_TAG = 100
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _WRAPPERS = ("<>", '""', "''", "“”", "‘’")
@@ -128,6 +128,6 @@ def _tag(text: str) -> str:
         if domain := read_domain(tag.removeprefix(DOMAIN_PREFIX).strip()):
             return DOMAIN_PREFIX + domain
         raise ValueError(f"the tag {shown(text)!r} must name a host alone: domain:shop.example.")
-    if len(tag) > LONGEST_TAG or _NOT_TEXT.search(tag):
-        raise ValueError(f"the tag {shown(text)!r} must be up to {LONGEST_TAG} plain characters.")
+    if len(tag) > _LONGEST_TAG or _NOT_TEXT.search(tag):
+        raise ValueError(f"the tag {shown(text)!r} must be up to {_LONGEST_TAG} plain characters.")
     return tag

@@ -134,14 +134,14 @@ def fill_vars(document: dict[str, Any]) -> FilledConfig:
 
 
 def _var_texts(own: dict[str, Any]) -> dict[str, str]:
-    """Fill the vars into one another. One that names itself means the environment's variable."""
+    """Fill the vars into one another. A var's own name in its value refers to the environment."""
     texts: dict[str, str] = {}
 
     def text_of(name: str, above: tuple[str, ...]) -> str:
         def inner(match: re.Match[str]) -> str:
             is_own = match["name"] in own and match["name"] not in (*above, name)
             text = text_of(match["name"], (*above, name)) if is_own else match[0]
-            return text if len(text) <= _LONGEST_VAR else ""  # That var is refused anyway.
+            return text if len(text) <= _LONGEST_VAR else ""  # It is reported as too long.
 
         if name not in texts:
             text = own[name] if isinstance(own[name], str) else json.dumps(own[name])

@@ -1,7 +1,8 @@
-"""What the `source` commands share: the locks, the note of unfinished work, and a source's files.
+"""What the `source` commands share: the locks, the pending edit, and a source's files.
 
-Each command writes its note first and deletes it last. In between, runs of the source are turned
-away, and every step can be repeated, so running the command again finishes it.
+Each command first stores a pending edit, and deletes it when it has finished. The source does not
+run in between. Every step can be repeated, so an interrupted command is finished by running it
+again.
 """
 
 import os
@@ -78,8 +79,11 @@ def locked(
             ) from error
 
 
-def refuse_if_taken(store: Store, name: str) -> None:
-    """A process in charge of a pending run keeps the source's name in memory between attempts."""
+def refuse_if_run_pending(store: Store, name: str) -> None:
+    """Raise BylgjaError if a process has one of the source's pending runs.
+
+    Between attempts it holds no lock on the source, but it would retry under the old name.
+    """
     for entry in pending_runs(store, name):
         if entry.lock and store.locks.is_held(entry.lock):
             raise _in_use(name, "a scheduled or queued run")
@@ -106,7 +110,7 @@ def check_known(workspace: Workspace, store: Store, name: str) -> None:
 
 
 def data_files(workspace: Workspace, name: str) -> list[Path]:
-    """Return the source's files and folders outside `configs/`. Each name starts with its own."""
+    """Return the source's files and folders outside `configs/`. All are named after it."""
     data = workspace.data_dir
     log = re.compile(re.escape(f"{name}.log") + _ROTATED)
     paths = [
@@ -134,5 +138,5 @@ def move(old: Path, new: Path) -> None:
         shutil.move(old, new)
 
 
-def shown(workspace: Workspace, path: Path) -> Path:
+def relative_path(workspace: Workspace, path: Path) -> Path:
     return path.relative_to(workspace.home) if path.is_relative_to(workspace.home) else path

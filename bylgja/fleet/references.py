@@ -43,17 +43,21 @@ class FieldRename:
         return {self.new if name == self.old else name: each for name, each in values.items()}
 
     def condition(self, text: str) -> str:
-        return re.sub(rf'^(\s*"?){re.escape(self.old)}(?=[."]|\s*[=!<>~])', self._after_lead, text)
+        return re.sub(
+            rf'^(\s*"?){re.escape(self.old)}(?=[."]|\s*[=!<>~])', self._prefixed_new_name, text
+        )
 
     def placeholders(self, text: str) -> str:
-        return re.sub(rf"((?<!\$)\{{){re.escape(self.old)}(?=[}}.:])", self._after_lead, text)
+        return re.sub(
+            rf"((?<!\$)\{{){re.escape(self.old)}(?=[}}.:])", self._prefixed_new_name, text
+        )
 
     def message(self, text: str) -> str:
         """In a watch rule's message, a `$` before a placeholder is a currency sign."""
-        return re.sub(rf"(\{{\s*){re.escape(self.old)}(?=\.|\s*\}})", self._after_lead, text)
+        return re.sub(rf"(\{{\s*){re.escape(self.old)}(?=\.|\s*\}})", self._prefixed_new_name, text)
 
     def expression(self, text: str) -> str:
-        """Keep the expression as it is written, unless the name also stands in one of its texts."""
+        """Rename the field. The layout is kept, unless the name also occurs in a string."""
         parsed = Expression(text)
         if self.old not in parsed.names:
             return text
@@ -66,12 +70,14 @@ class FieldRename:
             )
         for node in names:
             node.id = self.new if node.id == self.old else node.id
-        edited = re.sub(rf"((?<![\w.'\"])){re.escape(self.old)}\b(?!\()", self._after_lead, text)
+        edited = re.sub(
+            rf"((?<![\w.'\"])){re.escape(self.old)}\b(?!\()", self._prefixed_new_name, text
+        )
         if ast.dump(Expression(edited).tree) == ast.dump(parsed.tree):
             return edited
         return "return " * text.lstrip().startswith("return") + ast.unparse(parsed.tree)
 
-    def _after_lead(self, match: re.Match[str]) -> str:
+    def _prefixed_new_name(self, match: re.Match[str]) -> str:
         return match[1] + self.new
 
 
@@ -162,12 +168,12 @@ def _in_expressions(path: KeyPath, group: ConfigJson, rename: FieldRename) -> It
     for at, field in _parts(group, "*", path):
         yield at, field, "deps", rename.path
         yield at, field, "expression", rename.expression
-        if rename.old != "value":  # which in a stage is what was read
+        if rename.old != "value":  # In a stage, `value` is the value that was read.
             yield at, field, "stage", rename.expression
         for inner_path, inner in _parts(field, "fields", at):
-            # A nested field of the same name hides the outer one from those beside it.
-            seeing = {rename.old: inner[rename.old]} if rename.old in inner else inner
-            yield from _in_expressions(inner_path, seeing, rename)
+            # Beside a nested field of the same name, the name means that field.
+            affected = {rename.old: inner[rename.old]} if rename.old in inner else inner
+            yield from _in_expressions(inner_path, affected, rename)
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -20,8 +20,8 @@ from bylgja.fleet.editing import (
     data_files,
     locked,
     move,
-    refuse_if_taken,
-    shown,
+    refuse_if_run_pending,
+    relative_path,
 )
 from bylgja.model.errors import UsageError
 from bylgja.schedule.edits import rename_source_in_yaml
@@ -44,12 +44,12 @@ def rename_source(workspace: Workspace, old: str, new: str, dry_run: bool = Fals
         if is_done and not (store.edits.pending(old) or store.rows.sizes(old)["records"]):
             return EditReport(new, dry_run, notes=[f"{old} has been renamed to {new} already."])
         check_known(workspace, store, old)
-        edit = store.edits.pending(old) or _first_note(workspace, store, command, old, new)
+        edit = store.edits.pending(old) or _checked_edit(workspace, store, command, old, new)
         report = _report(workspace, store, old, new, dry_run)
         if dry_run:
             return report
-        refuse_if_taken(store, old)
-        _note(store, (old, new), edit)
+        refuse_if_run_pending(store, old)
+        _set_pending(store, (old, new), edit)
         # Both configs exist until the end, so that schedule.yaml is valid at every moment.
         if old_file.exists() and not os.path.lexists(new_file):
             os.link(old_file, new_file, follow_symlinks=False)
@@ -57,7 +57,7 @@ def rename_source(workspace: Workspace, old: str, new: str, dry_run: bool = Fals
         has_block = "block" in edit.details
         with store.transaction():
             store.rows.rename(old, new, has_own_schedule=has_block, is_repeat=edit.is_stored)
-            _note(store, (old, new), replace(edit, is_stored=True))
+            _set_pending(store, (old, new), replace(edit, is_stored=True))
         _rename_in_repair_journal(workspace, old, new)
         for path, target in _moves(workspace, old, new):
             move(path, target)
@@ -65,7 +65,7 @@ def rename_source(workspace: Workspace, old: str, new: str, dry_run: bool = Fals
         with store.transaction():
             # The watchdog may have stored something under the old name in the meantime.
             store.rows.rename(old, new, has_own_schedule=has_block, is_repeat=True)
-            _note(store, (old, new), None)
+            _set_pending(store, (old, new), None)
             store.edits.set_renaming(
                 old, Renaming(None, new, datetime.fromisoformat(edit.details["at"]))
             )
@@ -76,10 +76,10 @@ def rename_source(workspace: Workspace, old: str, new: str, dry_run: bool = Fals
     return report
 
 
-def _first_note(
+def _checked_edit(
     workspace: Workspace, store: Store, command: str, old: str, new: str
 ) -> PendingEdit:
-    """Check that nothing stands in the way, and return the note that starts the rename."""
+    """Check that nothing stands in the way, and return the pending edit that starts the rename."""
     old_file, new_file = config_file(workspace, old), config_file(workspace, new)
     if old_file.exists() and os.path.lexists(new_file):
         raise UsageError(f"There is a source {new!r} already. Choose another name.")
@@ -105,7 +105,7 @@ def _first_note(
     return PendingEdit(command, details=details)
 
 
-def _note(store: Store, names: tuple[str, str], edit: PendingEdit | None) -> None:
+def _set_pending(store: Store, names: tuple[str, str], edit: PendingEdit | None) -> None:
     with store.transaction():
         for name in names:
             store.edits.set_pending(name, edit)
@@ -116,7 +116,9 @@ def _report(workspace: Workspace, store: Store, old: str, new: str, dry_run: boo
     moves = _moves(workspace, old, new)
     if (file := config_file(workspace, old)).exists():
         moves.insert(0, (file, config_file(workspace, new)))
-    report.steps += (f"{shown(workspace, a)} → {shown(workspace, b)}" for a, b in moves)
+    report.steps += (
+        f"{relative_path(workspace, a)} → {relative_path(workspace, b)}" for a, b in moves
+    )
     report.steps.append(f"the database: {report.rows_in_words}, and the view")
     names = rename_source_in_yaml(workspace, old, new, dry_run=True)
     report.steps += (f"schedule.yaml: the schedule {name}" for name in names)
@@ -134,9 +136,9 @@ def _moves(workspace: Workspace, old: str, new: str) -> list[tuple[Path, Path]]:
 
 
 def _rename_in_repair_journal(workspace: Workspace, old: str, new: str) -> None:
-    """An automatic repair that is still to be judged names the copy that it would put back."""
+    """Update the name of the config's copy, which an unfinished automatic repair may restore."""
     file = workspace.data_dir / "repairs" / f"{old}.json"
-    with suppress(FileNotFoundError, ValueError, KeyError):
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         journal = json.loads(file.read_bytes())
         journal["backup"] = re.sub(
             rf"^{re.escape(old)}(?=\.json\.\w+\.bak$)", new, journal["backup"]

@@ -21,7 +21,7 @@ from bylgja.crawl.sources import checked_source
 from bylgja.extract.fields.provenance.forms import is_money_name
 from bylgja.extract.fields.provenance.tracing import rule_of
 from bylgja.extract.further.plan import further_plan
-from bylgja.fleet.editing import EditReport, command_line, locked, shown
+from bylgja.fleet.editing import EditReport, command_line, locked, relative_path
 from bylgja.fleet.references import FieldRename, with_field_renamed
 from bylgja.model import clock
 from bylgja.model.errors import ConfigError, NotFoundError, UsageError, did_you_mean
@@ -56,7 +56,8 @@ def rename_field(
         renamed, hashes = _renamed_config(workspace, store, config, source, rename)
         edit = edit or PendingEdit(command, details=hashes)
         report = EditReport(name, dry_run, store.rows.sizes(name))
-        report.steps += [f"{shown(workspace, source.file)}: {old} → {new}"] * (renamed != config)
+        if renamed != config:
+            report.steps.append(f"{relative_path(workspace, source.file)}: {old} → {new}")
         report.steps.append(f"the database: {report.rows_in_words}, and the view")
         if dry_run:
             return report
@@ -69,7 +70,7 @@ def rename_field(
                 data.rename_in(store, checked_source(workspace, name))
                 store.edits.set_pending(name, replace(edit, is_stored=True))
         for path in Pages(workspace, name).folder.glob("*.about"):
-            _rewrite(path, data.note)
+            _rewrite(path, data.renamed_json)
         _rewrite(
             workspace.tests_dir / name / RECORDS_FILE, lambda rows: list(map(rename.keys, rows))
         )
@@ -175,7 +176,10 @@ class _StoredField:
         store.rows.rename_field(name, self._rename.old, self._rename.path, self._provenance)
         store.records.describe(name, source.vertical, source.field_names)
         for owner in (name, f"{name}:library"):
-            rows = [replace(r, payload=self.note(r.payload)) for r in store.checkpoints.of(owner)]
+            rows = [
+                replace(r, payload=self.renamed_json(r.payload))
+                for r in store.checkpoints.of(owner)
+            ]
             store.checkpoints.replace(owner, [row.name for row in rows], rows)
 
     def key_of(self, record: Record) -> tuple[str, str] | None:
@@ -194,14 +198,14 @@ class _StoredField:
                 return str(new.key(link, self._rename.keys(record.values))), new.spec
         return None
 
-    def note(self, value: Any, key: str = "") -> Any:
+    def renamed_json(self, value: Any, key: str = "") -> Any:
         """Return a checkpoint, or the note of a saved page, with the field renamed."""
         if isinstance(value, dict):
             if key in ("values", "meta"):
                 return self._rename.keys(value)
-            return {name: self.note(each, name) for name, each in value.items()}
+            return {name: self.renamed_json(each, name) for name, each in value.items()}
         if isinstance(value, list):
-            return [self.note(each) for each in value]
+            return [self.renamed_json(each) for each in value]
         if key == "template" and isinstance(value, str):
             return self._rename.placeholders(value)
         return self._hashes.get(value, value) if key == "origins" else value

@@ -18,7 +18,7 @@ from bylgja.fleet.editing import (
     locked,
     move,
     pending_runs,
-    shown,
+    relative_path,
 )
 from bylgja.model import clock
 from bylgja.model.errors import UsageError
@@ -29,7 +29,7 @@ from bylgja.system.files import make_folder
 
 
 def retire_source(workspace: Workspace, name: str, dry_run: bool = False) -> EditReport:
-    """Mark the source's own config as retired. That one write is what stops it."""
+    """Mark the source's own config as retired. Its schedules then skip it."""
     with locked(workspace, command_line("retire", name), [name], dry_run) as store:
         check_known(workspace, store, name)
         if not config_file(workspace, name).exists():
@@ -56,8 +56,8 @@ def purge_source(
         report.backup = folder / "bylgja.db"
         downloads = (workspace.data_dir / "files" / each for each in store.rows.own_downloads(name))
         files = [*data_files(workspace, name), *sorted(filter(Path.exists, downloads))]
-        report.steps.append(f"back up the data to {shown(workspace, folder)}")
-        report.steps += (f"move {shown(workspace, file)} there" for file in files)
+        report.steps.append(f"back up the data to {relative_path(workspace, folder)}")
+        report.steps += (f"move {relative_path(workspace, file)} there" for file in files)
         report.steps.append(f"delete {report.rows_in_words}, and the view")
         if dry_run:
             return report

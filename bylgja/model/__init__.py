@@ -1,1 +1,1 @@
-"""Frozen values, errors, URLs and the clock: the words that every layer shares."""
+"""Frozen values, errors, URLs and the clock: what every other package may use."""

@@ -18,5 +18,5 @@ class Estimate(str):
 
     @property
     def steady_part(self) -> str:
-        """What stays the same while the page's text only grows older."""
+        """The part that does not depend on when the page was read."""
         return "" if self.unit_seconds else self[4:]

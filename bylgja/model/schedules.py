@@ -71,7 +71,7 @@ class QueueEntry:
         return self.is_local and self.batch.is_claimed
 
     def on_clock(self, now: datetime) -> "QueueEntry":
-        """Return the entry as due, if it was queued or put off while the clock was ahead."""
+        """Return the entry, made due now if it was queued or delayed while the clock was ahead."""
         latest = now + TOLERANCE
         latest_retry = latest + timedelta(seconds=self.retry_policy.delay_seconds)
         has_run = self.failures or self.losses

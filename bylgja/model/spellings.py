@@ -54,7 +54,7 @@ class Spellings:
 
     @cached_property
     def _as_bytes(self) -> list[bytes]:
-        # A password in a URL is decoded, and parted from the URL, before it goes into Basic auth.
+        # A password in a URL is decoded and taken out of the URL before it goes into Basic auth.
         texts = [self.value, *_USER_AND_PASSWORD.findall(self.value)]
         forms: dict[bytes, None] = {}
         for text in (*texts, *map(unquote, texts)):

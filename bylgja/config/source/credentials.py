@@ -64,7 +64,7 @@ def find_secrets(filled: FilledConfig) -> Secrets:
                 is_variable = any(each and (each in plain or plain in each) for each in variables)
                 if is_variable or not _is_ordinary(label, plain):
                     secret.add(value)
-    # Names are given before the ordinary values are left out, so that stored URLs keep theirs.
+    # Ordinary values are left out only after all are named, because stored URLs hold these names.
     values: dict[str, str] = {}
     for value, name in names.items():
         if value:
@@ -80,7 +80,7 @@ def _is_typed_secret(path: KeyPath, texts: Mapping[KeyPath, str]) -> bool:
 
 
 def _placeholder_names(document: dict[str, Any]) -> set[str]:
-    """Return the names that may be filled into a request. A value with one is not the secret."""
+    """Return the placeholders' names. A value that holds one is a template, not a secret."""
     names = set(PAGING_NAMES)
     for path, _ in _texts(document, ()):
         if path == ("request", "login", "token_path"):
