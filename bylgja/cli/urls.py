@@ -11,6 +11,7 @@ from bylgja.cli.output import say, show, show_json, show_table, warn
 from bylgja.config.tags import is_url
 from bylgja.config.workspace import Workspace
 from bylgja.library import urls as library
+from bylgja.library.planning import current_plan
 from bylgja.model.library import ListedUrl
 from bylgja.model.text import count_of, shorten
 
@@ -106,7 +107,7 @@ def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json:
     if found:
         show_table(("url", "route", "last result", "at", "tags"), map(_row, found))
         say(f"{len(found):,} of {count_of(library.count_urls(workspace, tags), 'URL')}.")
-    for warning in library.current_plan(workspace, tags).warnings:
+    for warning in current_plan(workspace, tags).warnings:
         say(f"Warning: {warning}" if found else warning)
 
 
@@ -212,7 +213,7 @@ def _report(workspace: Workspace, added: library.Added, where: str, as_json: boo
         others = (counts | {"rejected": len(added.rejected)}).items()
         rest = "".join(f", {count:,} {what}" for what, count in others if count)
         show(f"Added {count_of(added.added, 'URL')}{rest}.")
-    if added.added and (fault := library.current_plan(workspace).fault):
+    if added.added and (fault := current_plan(workspace).fault):
         warn(fault)
     if added.rejected:
         sys.exit(3 if added.added + added.known else 2)

@@ -100,7 +100,7 @@ def select_requests(
             "with --tag TAG or --library."
         )
     if tags or is_library:
-        from bylgja.library.urls import library_requests
+        from bylgja.library.planning import library_requests
 
         return library_requests(workspace, how, tags, workflow)
     if workflow is not None:

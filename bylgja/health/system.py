@@ -11,7 +11,7 @@ from bylgja.health.deliveries import delivery_checks
 from bylgja.health.disk import disk_check
 from bylgja.health.history import queue_delays
 from bylgja.health.line import slots_checks
-from bylgja.library.urls import plan
+from bylgja.library.planning import plan
 from bylgja.model import clock
 from bylgja.model.alerts import SETTING, Alert
 from bylgja.model.errors import BylgjaError, StorageError

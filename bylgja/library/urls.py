@@ -1,28 +1,25 @@
-"""Lists and edits the URL library, and divides its URLs among the sources for a crawl.
+"""Lists and edits the URL library.
 
 URLs and tags are accepted as people type them, unless a function says otherwise.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bylgja.config.catalog import headings, source_names, unknown_source
+from bylgja.config.catalog import headings
 from bylgja.config.source.routes import Router
 from bylgja.config.tags import own_tags, read_tag_filter, read_url, shown
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.errors import NotFoundError, UsageError, did_you_mean
-from bylgja.model.library import DOMAIN_PREFIX, LibraryPlan, LibraryUrl, ListedUrl, Rejected
+from bylgja.model.library import DOMAIN_PREFIX, LibraryUrl, ListedUrl, Rejected
 from bylgja.model.records import Record, Values
-from bylgja.model.runs import RunRequest
 from bylgja.model.text import count_of
 from bylgja.store.store import Store, open_store
 
-MOST_TAGS_NAMED = 200
-_MOST_NAMED = 5
+_MOST_TAGS_NAMED = 200
 _MOST_WORDS = 20
 
 
@@ -159,26 +156,16 @@ def untag_urls(
     return sum(not own.isdisjoint(given) for own in before.values())
 
 
-def urls_for(workspace: Workspace, store: Store, run_request: RunRequest) -> list[LibraryUrl]:
-    """Return the URLs of a library run, in the order in which they were added."""
-    tags, router = run_request.tags or (), Router(headings(workspace))
-    with store.snapshot():
-        domains = [
-            domain
-            for domain in store.library.domains(tags)
-            if run_request.is_workflow or router.source_for(domain) == run_request.source
-        ]
-        return store.library.select(tags, domains)
-
-
 def checked_tags(texts: Sequence[str]) -> tuple[str, ...]:
     """Return the tags in their stored form. Raise UsageError."""
     try:
         tags = read_tag_filter(texts)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    if len(tags) > MOST_TAGS_NAMED:
-        raise UsageError(f"{len(tags):,} tags are named; the limit is {MOST_TAGS_NAMED} at a time.")
+    if len(tags) > _MOST_TAGS_NAMED:
+        raise UsageError(
+            f"{len(tags):,} tags are named; the limit is {_MOST_TAGS_NAMED} at a time."
+        )
     return tags
 
 
@@ -252,68 +239,3 @@ def _tags_to_edit(texts: Sequence[str]) -> tuple[str, ...]:
                 f"{tag!r} cannot be added or removed: a URL's host sets its domain tag."
             )
     return tags
-
-
-def plan(
-    workspace: Workspace, store: Store, tags: Sequence[str], workflow: str | None
-) -> LibraryPlan:
-    """Return the sources to crawl, and the URLs left out. `tags` must be in their stored form."""
-    domains = store.library.domains(tags)
-    if not domains:
-        return LibraryPlan((), notes=(no_such_urls(store, tags),))
-    notes = [no_such_urls(store, [tag]) for tag in tags if not store.library.domains([tag])]
-    if workflow:
-        return LibraryPlan((workflow,), notes=tuple(notes))
-    router, sources, unrouted, disabled = Router(headings(workspace)), set(), {}, Counter[str]()
-    for domain, count in domains.items():
-        config = router.config_for(domain)
-        if config is None:
-            unrouted[domain] = count
-        elif config.enabled:
-            sources.add(config.name)
-        else:
-            disabled[config.name] += count
-    notes += [
-        f'Left out: {count_of(count, "URL")} routed to {name}, which has "enabled": false.'
-        for name, count in disabled.items()
-    ]
-    fault = _no_route(store, tags, unrouted) if unrouted else None
-    return LibraryPlan(tuple(sorted(sources)), sum(unrouted.values()), fault, tuple(notes))
-
-
-def current_plan(
-    workspace: Workspace, tags: Sequence[str] = (), workflow: str | None = None
-) -> LibraryPlan:
-    with open_store(workspace, create=False) as store, store.snapshot():
-        return plan(workspace, store, checked_tags(tags), workflow)
-
-
-def library_requests(
-    workspace: Workspace, how: RunRequest, tags: Sequence[str] = (), workflow: str | None = None
-) -> tuple[list[RunRequest], LibraryPlan]:
-    """Return a run request like `how` for each source that has URLs, and the plan.
-
-    The caller must report the plan's `fault`. Raise UsageError if nothing would be crawled.
-    """
-    if how.mode == "shallow":
-        raise UsageError("--no-deep-crawl fetches listings only, and library URLs have none.")
-    if workflow is not None and workflow not in source_names(workspace):
-        raise unknown_source(workspace, workflow)
-    chosen = checked_tags(tags)
-    found = current_plan(workspace, chosen, workflow)
-    if not found.sources:
-        raise UsageError(found.fault) if found.fault else NotFoundError(" ".join(found.notes))
-    how = replace(how, tags=chosen, is_workflow=workflow is not None)
-    return [replace(how, source=name) for name in found.sources], found
-
-
-def _no_route(store: Store, tags: Sequence[str], unrouted: Mapping[str, int]) -> str:
-    first = list(unrouted)[:_MOST_NAMED]
-    examples = [each.url for each in store.library.select(tags, first, _MOST_NAMED)]
-    total = sum(unrouted.values())
-    more = f" and {total - len(examples):,} more" if total > len(examples) else ""
-    return (
-        f"No route for {count_of(total, 'URL')}, so not crawled: {', '.join(examples)}{more}. "
-        f'Add "{DOMAIN_PREFIX}{first[0]}", or "*" for any host, to a config\'s "routes". '
-        "`bylgja urls list` shows each URL's route."
-    )

@@ -97,7 +97,7 @@ def choose_look(workspace: Workspace, day: int | None, is_redesigned: bool | Non
 
 
 def _local_library_urls(workspace: Workspace, source: str) -> list[LibraryUrl]:
-    from bylgja.library.urls import urls_for
+    from bylgja.library.planning import urls_for
 
     local = RunRequest(source, tags=("domain:127.0.0.1", "domain:localhost"))
     with open_store(workspace, create=False) as store:

@@ -204,6 +204,6 @@ def _completed(workspace: Workspace, store: Store, job: Job) -> Job:
         job = replace(job, runner=run_and_repair)
     if run_request.tags is None:
         return job
-    from bylgja.library.urls import urls_for
+    from bylgja.library.planning import urls_for
 
     return replace(job, urls=urls_for(workspace, store, run_request))

@@ -15,7 +15,7 @@ def plan_of(workspace: Workspace, store: Store, schedule: Schedule) -> LibraryPl
         return LibraryPlan(active, notes=() if active else (retired_in_words(schedule.sources[0]),))
     if schedule.vertical:
         return vertical_plan(workspace, schedule.vertical)
-    from bylgja.library.urls import plan
+    from bylgja.library.planning import plan
 
     return plan(workspace, store, schedule.tags, schedule.workflow)
 

@@ -21,7 +21,7 @@ from bylgja.config.workspace import Workspace
 from bylgja.extract.decoding import gunzip
 from bylgja.extract.errors import ParseError
 from bylgja.fetch.fetcher import Fetcher
-from bylgja.library.urls import urls_for
+from bylgja.library.planning import urls_for
 from bylgja.model import clock
 from bylgja.model.errors import BylgjaError, UsageError
 from bylgja.model.fetching import Failed, Outcome, Page, Request, Validators
