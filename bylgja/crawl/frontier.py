@@ -155,7 +155,8 @@ class Frontier:
         # The rows of a file are too many to defer, and cost no request.
         is_row = visit.entry.is_whole and visit.listing and visit.listing.is_file
         if tried_at and not is_row:
-            entry = visit.entry if self._has_transform else replace(visit.entry, position=None)
+            needs_box = self._has_transform or (visit.known and visit.known.is_former)
+            entry = visit.entry if needs_box else replace(visit.entry, position=None)
             self._deferred.append((tried_at, visit.listing, entry))
             return None
         # The filter comes first, or a row that it leaves out would hide a later one with its key.

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bylgja.crawl.corrections import Corrections
 from bylgja.crawl.guard.exclusions import Exclusions
 from bylgja.crawl.guard.quarantine import PendingRecord, Quarantine
 from bylgja.crawl.identity import Identities
@@ -42,11 +43,13 @@ class Pipeline:
         exclusions: Exclusions,
         writer: Writer,
         stats: RunStats,
+        corrections: Corrections,
     ) -> None:
         self._source = identities.source
         self._parser = parser
         self._identities = identities
         self._records = RecordMaker(identities)
+        self._corrections = corrections
         self._quarantine = quarantine
         self._exclusions = exclusions
         self._writer = writer
@@ -165,8 +168,8 @@ class Pipeline:
             return
         self._stats.count_unconverted(item.unconverted)
         # Compare with the link's record first, because the key on a block page means nothing.
+        record = self._corrections.apply(visit, self._records.full(visit, key, item))
         linked = visit.known
-        record = self._records.full(visit, key, item)
         loss = self._quarantine.loss(visit, record)
         if loss and loss.is_severe:
             self._leave_unchanged(visit)
@@ -180,7 +183,7 @@ class Pipeline:
         if visit.known is linked:
             self._quarantine.submit(PendingRecord(visit, record, loss))
             return
-        record = self._records.full(visit, key, item)
+        record = self._corrections.apply(visit, self._records.full(visit, key, item))
         loss = self._quarantine.loss(visit, record)
         self._quarantine.submit(PendingRecord(visit, record, loss, linked=linked))
 
@@ -200,6 +203,7 @@ class Pipeline:
                 record = self._records.confirmed(visit, known, listed, clock.now())
             else:
                 record = self._records.shallow(visit, key, listed)
+            record = self._corrections.apply(visit, record)
             loss = self._quarantine.loss(visit, record)
             self._quarantine.submit(PendingRecord(visit, record, loss))
 
@@ -216,7 +220,7 @@ class Pipeline:
         if visit.key is None and not (known and known.key == key):
             known = self._identities.find(key, visit.link, values)
         is_taken = known and known.key != key and self._writer.is_listed(known)
-        return None if is_taken else known
+        return None if is_taken else known or self._corrections.under_former_key(visit, key)
 
     def _claim(self, key: str, item: Item | None) -> bool:
         """Return whether this is the first item with this key.

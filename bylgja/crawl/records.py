@@ -7,7 +7,7 @@ from bylgja.crawl.ageing import with_settled_dates
 from bylgja.crawl.conditions import UNCONDITIONAL, last_read
 from bylgja.crawl.history import differences
 from bylgja.crawl.identity import Identities
-from bylgja.crawl.visits import Visit
+from bylgja.crawl.visits import AsListed, Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Item
 from bylgja.model.fetching import NotModified
@@ -30,6 +30,7 @@ class RecordMaker:
             if known and isinstance(visit.result, NotModified):
                 validators, read_at = known.validators, last_read(known)
             validators = validators if completion.may_ask_if_changed else UNCONDITIONAL
+        is_as_listed = isinstance(visit.result, AsListed)
         return Record(
             source=self._source.name,
             key=key,
@@ -45,7 +46,7 @@ class RecordMaker:
             has_page=visit.link is not None and not entry.is_whole,
             is_public=entry.is_public,
             validators=validators,
-            validators_url=self._identities.target_of(visit),
+            validators_url="" if is_as_listed else self._identities.target_of(visit),
             read_at=None if validators == UNCONDITIONAL else read_at,
             signal=DUE
             if completion and completion.unread and completion.stays_due

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.checkpoint import Checkpoint, ResumePoint
 from bylgja.crawl.copies import FileCopies
+from bylgja.crawl.corrections import Corrections
 from bylgja.crawl.downloader import Downloader
 from bylgja.crawl.frontier import Frontier
 from bylgja.crawl.guard.baseline import SAMPLE_SIZE
@@ -74,7 +75,11 @@ class Stages:
         self.quarantine = quarantine = Quarantine(job.source, guard, judge, parser, writer, stats)
         left_out = further.left_out if further else None
         self.exclusions = exclusions = Exclusions(job, writer, stats, left_out)
-        self.pipeline = Pipeline(parser, identities, quarantine, exclusions, writer, stats)
+        some = sample or store.records.sample(job.source.name, SAMPLE_SIZE // 10)
+        corrections = Corrections(parser, identities, writer, stats, some)
+        self.pipeline = Pipeline(
+            parser, identities, quarantine, exclusions, writer, stats, corrections
+        )
         self.redirects = redirects = Redirects(parser, identities, guard, checkpoint)
         self.unlisted = unlisted = Unlisted(job, store, parser, identities, redirects, writer)
         self.removals = Removals(job, store, identities, unlisted, guard, writer, stats)

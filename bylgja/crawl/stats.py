@@ -18,7 +18,16 @@ from bylgja.model.runs import ERRORS_KEPT, Example, Run, RunError, Suspect
 from bylgja.model.text import count_of, shorten
 
 Topic = Literal[
-    "gone", "gone_when", "robots", "offsite", "bad_link", "duplicate", "bare_end", "absent"
+    "gone",
+    "gone_when",
+    "robots",
+    "offsite",
+    "bad_link",
+    "duplicate",
+    "bare_end",
+    "absent",
+    "corrected",
+    "unreadable",
 ]
 
 _TOPICS: dict[Topic, tuple[str, str]] = {
@@ -30,6 +39,8 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "bad_link": ("link", "passed over"),
     "duplicate": ("item", "with the key of an earlier, different item, which was kept"),
     "bare_end": ("listing page", "had no items, while stored records are no longer listed"),
+    "corrected": ("value", "that release 1.0.0 misread, corrected with no event"),
+    "unreadable": ("value", "that only release 1.0.0 could read, kept until the page changes"),
 }
 _EXAMPLES_SHOWN = 3
 _NOTES_LOGGED = 100

@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborNode
 from bylgja.extract.decoding import codec_of, gunzip, to_text
 from bylgja.extract.errors import ParseError, TooLargeError
 from bylgja.extract.formats.packing import is_data_file
+from bylgja.extract.former import is_reading_formerly
 from bylgja.extract.html.tree import Element, HtmlTree, Node, attribute_of
 from bylgja.extract.jsondata import looks_like_json, parse_json
 from bylgja.extract.xmltree import parse_xml
@@ -118,12 +119,21 @@ def _whole_body(page: Page, max_bytes: int) -> bytes:
 
 
 def _html_document(page: Page, utf8: bytes, codec: str) -> Document:
-    tree = HtmlTree(utf8, is_xhtml="xhtml" in page.content_type.lower() and not page.is_rendered)
-    base = None if tree.base_href is None else urls.resolve(tree.base_href, page.url)
+    root: Node
+    if is_reading_formerly():
+        from bylgja.extract.former.tree import former_tree
+
+        root = xml = former_tree(utf8)
+        tree, href = None, next(iter(xml.xpath("//base/@href", smart_strings=False)), None)
+    else:
+        is_xhtml = "xhtml" in page.content_type.lower() and not page.is_rendered
+        tree, xml = HtmlTree(utf8, is_xhtml), None
+        root, href = tree.root, tree.base_href
+    base = None if href is None else urls.resolve(href, page.url)
     base_url = base if base and urls.is_web(base) else page.url
-    declared = attribute_of(tree.root, "lang") or attribute_of(tree.root, "xml:lang")
+    declared = attribute_of(root, "lang") or attribute_of(root, "xml:lang")
     language = (declared or "").strip() or None
-    return Document(page.url, "html", base_url, html=tree, codec=codec, language=language)
+    return Document(page.url, "html", base_url, tree, xml, codec=codec, language=language)
 
 
 def _xml_document(page: Page, text: str) -> Document:

@@ -7,6 +7,7 @@ from functools import cached_property
 from html.entities import html5
 
 from bylgja.extract.errors import RuleError
+from bylgja.extract.former import is_reading_formerly
 from bylgja.extract.html.tree import Node, attribute_of, descendants, text_content
 from bylgja.extract.jsondata import embedded_json, storable
 from bylgja.extract.offers import Fit, PageUrl, PriceKind, names_in, price_kind
@@ -70,6 +71,8 @@ class LinkedData:
         return found
 
     def _held(self, node: LinkedNode, key: str, is_choosing: bool) -> list[Value]:
+        if is_reading_formerly():
+            return self._held_formerly(node, key)
         if key == "offers" and "hasVariant" in node:
             variants = self._parts(node, "hasVariant")
             named = self._named_by_url(variants) if is_choosing else []
@@ -80,6 +83,13 @@ class LinkedData:
         if _is_offer(node):
             return self._of_offer(node, key, is_choosing, _MAX_OFFER_DEPTH)
         return _flat([node.get(key)])
+
+    def _held_formerly(self, node: LinkedNode, key: str) -> list[Value]:
+        if node.get(key) is not None or not _types(node) & {"offer", "aggregateoffer"}:
+            return _flat([node.get(key)])
+        parts = (*self._parts(node, "offers"), *self._parts(node, "priceSpecification"))
+        lowest = node.get("lowPrice") if key == "price" else None
+        return _flat(part.get(key) for part in parts) or _flat([lowest])
 
     def _of_offer(self, offer: LinkedNode, key: str, is_choosing: bool, depth: int) -> list[Value]:
         """Return an offer's own `key`, or else that of the offers or the prices that it holds."""
@@ -169,6 +179,7 @@ class LinkedPath:
 
         Offers keep the page's order for `wants_all`, and where the path goes on with an index.
         """
+        wants_all = wants_all or is_reading_formerly()
         chooses = [not (wants_all or key.isdecimal()) for key in (*self._keys, "")]
         found: list[Value] = list(data.of_type(self._type, chooses[0]))
         for key, is_choosing in zip(self._keys, chooses[1:], strict=True):

@@ -57,9 +57,15 @@ class Record(NamedTuple):
     times_unlisted: int = 0  # complete runs in a row that did not list it
     provenance: Mapping[str, str] = {}  # where and in what form each value was found
     lost: frozenset[str] = frozenset()  # usual fields that it once had and no longer has
-    validators_url: str | None = None  # the URL at which its page was last read, if known
+    # The URL at which its page was last read: "" if only its box was read, None if 1.0.0 read it.
+    validators_url: str | None = None
     read_at: datetime | None = None  # when its page was last read in full, if it has validators
     id: int | None = None  # None until it is stored
+
+    @property
+    def is_former(self) -> bool:
+        """Whether release 1.0.0 was the last to read its page or its box."""
+        return self.validators_url is None
 
 
 class Change(NamedTuple):

@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborNode
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, RuleError
+from bylgja.extract.former import is_reading_formerly
 from bylgja.extract.html.cents import with_cents_of
 from bylgja.extract.html.tree import (
     Element,
@@ -78,7 +79,7 @@ class RowReader:
                 label = text_of(self._keys.take(key), skipped)
                 if label and found.get(label) is None:
                     cell = self._values.take(value)
-                    if self._is_amount and isinstance(cell, Node):
+                    if self._is_amount and isinstance(cell, Node) and not is_reading_formerly():
                         cell = amount_text(cell, skipped)
                     found[label] = text_of(cell, skipped) or None
         return found
@@ -246,6 +247,10 @@ class FieldReader:
         skipped = self._exclusion.inside(match, scope)
         if kind == "html":
             return inner_html(match, skipped).strip() or None
+        if self._is_amount and isinstance(match, Element) and is_reading_formerly():
+            from bylgja.extract.former.tree import former_amount_text
+
+            return former_amount_text(match) or None
         return (amount_text if self._is_amount else visible_text)(match, skipped) or None
 
     def _search(self, values: Iterable[Value]) -> Iterator[Value]:

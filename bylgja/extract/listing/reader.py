@@ -304,7 +304,7 @@ class EntryMaker:
             is_public=page.is_public or step.request.from_public,
             unconverted=merged.unconverted,
             provenance=merged.provenance,
-            position=position if merged.provenance or self._keeps_page else None,
+            position=position if has_match or merged.provenance or self._keeps_page else None,
         )
 
     def _is_empty_record(self, box: Box, position: BoxPosition) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from bylgja.extract.errors import ConversionError, RuleError
+from bylgja.extract.former import is_reading_formerly
 from bylgja.extract.types.languages import date_language_of, date_order_of
 
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ def parse_date(
         raise ConversionError("it is too long for a date; narrow it with `selector` or `pattern`")
     if date_format:
         return _by_format(text, date_format, language)
-    if (short := _SHORT_YEAR.fullmatch(text)) and (short["weekday"] or short["zone"]):
+    short = None if is_reading_formerly() else _SHORT_YEAR.fullmatch(text)
+    if short and (short["weekday"] or short["zone"]):
         year = _full_year(short["year"])
         text = f"{short['day']} {short['month']} {year}{short['time'] or ''}"
     if moment := _by_standard(text):

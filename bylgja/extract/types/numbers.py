@@ -11,6 +11,7 @@ from functools import cache
 from itertools import islice, pairwise
 
 from bylgja.extract.errors import ConversionError
+from bylgja.extract.former import is_reading_formerly
 from bylgja.extract.types.languages import decimal_separator_of
 from bylgja.model.numbers import (
     DIGITS,
@@ -70,10 +71,8 @@ def parse_number(
 def _among_words(
     text: str, decimal_separator: str | None, usual: str | None, is_whole: bool
 ) -> Decimal:
-    text = _SPACE_BEFORE_CENTS.sub(
-        lambda gap: gap[0] if has_decimals(text[max(0, gap.start() - 3) : gap.start()]) else gap[1],
-        text,
-    )
+    knows_loose_cents = not is_reading_formerly()
+    text = _SPACE_BEFORE_CENTS.sub(_closed_gap, text) if knows_loose_cents else text
     if _SCIENTIFIC.fullmatch(text):
         return Decimal(text)
     amounts = [_amount(text, match) for match in islice(_AMOUNT.finditer(text), _MAX_AMOUNTS)]
@@ -82,7 +81,8 @@ def _among_words(
     amount, upper = _choose(text, amounts)
     _refuse_oddities(text, amount, is_whole)
     digits, currency = _with_cents(text, amount)
-    if digits == amount.digits and _may_have_loose_cents(text, amount, amounts, is_whole):
+    lacks_cents = knows_loose_cents and digits == amount.digits
+    if lacks_cents and _may_have_loose_cents(text, amount, amounts, is_whole):
         raise ConversionError("two digits after a space may be its cents; settle it with a `stage`")
     currency = currency or upper.currency
     if no_cents := _NO_CENTS.match(text, amount.end):
@@ -94,6 +94,10 @@ def _among_words(
         scale = upper.scale  # `$90-120k`
     number = number.scaleb(power_of(scale, currency))
     return -number if amount.is_negative else number
+
+
+def _closed_gap(gap: re.Match[str]) -> str:
+    return gap[0] if has_decimals(gap.string[max(0, gap.start() - 3) : gap.start()]) else gap[1]
 
 
 @cache
