@@ -1,9 +1,7 @@
 """Sends the stored alerts from a separate process, so that a slow destination delays nothing."""
 
 import os
-import select
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence, Set
@@ -16,17 +14,15 @@ from typing import TypeVar
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.alerts import Alert, FailedAttempts, Message
-from bylgja.model.errors import BylgjaError
 from bylgja.notify.destinations import Destination, Sender
 from bylgja.notify.routing import AddressBook
 from bylgja.store.store import Store, open_store
+from bylgja.system.background import announce_ready, await_senders, loggable, start_sender
 from bylgja.system.log import append_line, log_line
-from bylgja.system.processes import python_command
 
 LOCK = "+alerts"
 
 _Result = TypeVar("_Result")
-_STARTING_SECONDS = 15.0  # for Python and Apprise to load, on a busy machine
 _SENDING_SECONDS = 2.0
 _SENDER_LIFE_SECONDS = 600
 _SLOW_SECONDS = 3.0
@@ -50,19 +46,8 @@ def start_delivery(workspace: Workspace) -> None:
 
     The sender keeps running after this returns.
     """
-    process = subprocess.Popen(
-        python_command(__name__, str(workspace.home)),
-        env={**os.environ, **workspace.variables},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    if process.stdout:
-        with process.stdout as ready:
-            select.select([ready], [], [], _STARTING_SECONDS)
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_SENDING_SECONDS)
+    sender = start_sender(__name__, [str(workspace.home)], workspace.variables)
+    await_senders([sender], _SENDING_SECONDS)
 
 
 def destination_lock(key: str) -> str:
@@ -93,13 +78,13 @@ def send_directly(
 
 
 def main() -> None:
-    """Run the sender process. It closes stdout to tell its parent that it is ready to send."""
+    """Run the sender process."""
     signal.alarm(_SENDER_LIFE_SECONDS)
     workspace = Workspace(Path(sys.argv[1]), dict(os.environ))
     try:
-        deliver(workspace, lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()))
-    except (BylgjaError, OSError) as error:
-        log_alert_event(workspace, "error", detail=error)
+        deliver(workspace, announce_ready)
+    except Exception as error:  # Nobody reads its stderr.
+        log_alert_event(workspace, "error", detail=loggable(error))
 
 
 def _for_each(

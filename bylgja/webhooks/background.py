@@ -3,10 +3,7 @@
 A crawl imports this, so keep the imports light.
 """
 
-import os
-import select
 import subprocess
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -19,12 +16,11 @@ from bylgja.model import clock
 from bylgja.model.errors import ConfigError, StorageError
 from bylgja.model.runs import Run
 from bylgja.store.store import Store, open_store
+from bylgja.system.background import await_senders, start_sender
 from bylgja.system.log import append_line, log_line
-from bylgja.system.processes import python_command
 
 LONGEST_BACKOFF = timedelta(hours=1)
 
-_STARTING_SECONDS = 10.0  # for Python to load, on a busy machine
 _SENDING_SECONDS = 1.0
 
 
@@ -88,14 +84,9 @@ class BackgroundSenders:
         self, workspace: Workspace, names: Sequence[str], *, is_patient: bool, is_awaited: bool
     ) -> None:
         """A patient sender leaves out the destinations that back off."""
-        mode = "due" if is_patient else "now"
-        process = subprocess.Popen(
-            python_command("bylgja.webhooks.commands", str(workspace.home), mode, *names),
-            env={**os.environ, **workspace.variables},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE if is_awaited else subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
+        args = (str(workspace.home), "due" if is_patient else "now", *names)
+        process = start_sender(
+            "bylgja.webhooks.commands", args, workspace.variables, is_awaited=is_awaited
         )
         for ended in [each for each in self._awaited if each.poll() is not None]:
             self._awaited.remove(ended)
@@ -107,15 +98,7 @@ class BackgroundSenders:
     def linger(self) -> None:
         """Give the senders a second in all, since systemd or a container ends them with us."""
         awaited, self._awaited = self._awaited, []
-        deadline = time.monotonic() + _STARTING_SECONDS
-        for process in awaited:
-            assert process.stdout
-            with process.stdout as ready:
-                select.select([ready], [], [], max(deadline - time.monotonic(), 0))
-        deadline = time.monotonic() + _SENDING_SECONDS
-        for process in awaited:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(max(deadline - time.monotonic(), 0))
+        await_senders(awaited, _SENDING_SECONDS)
 
 
 def send_events_of(workspace: Workspace, run: Run) -> None:

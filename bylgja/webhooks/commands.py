@@ -13,8 +13,9 @@ from bylgja.config.workspace import Workspace
 from bylgja.data.names import unknown
 from bylgja.health.deliveries import DestinationState, destination_states
 from bylgja.model import clock
-from bylgja.model.errors import BylgjaError, ConfigError, Problem, UsageError
+from bylgja.model.errors import ConfigError, Problem, UsageError
 from bylgja.store.store import open_store
+from bylgja.system.background import announce_ready, loggable
 from bylgja.webhooks.background import due_webhooks, log_delivery_event, update_cursors
 from bylgja.webhooks.sending import Delivery, send
 
@@ -87,7 +88,7 @@ def _delivering(workspace: Workspace, names: Sequence[str]) -> list[str]:
 
 
 def main() -> None:
-    """Run the background sender. It closes stdout to tell its parent that it is ready to send."""
+    """Run the background sender."""
     home, mode, *names = sys.argv[1:]
     workspace, deliveries = Workspace(Path(home), dict(os.environ)), list[Delivery]()
     try:
@@ -99,8 +100,7 @@ def main() -> None:
                     now = None if mode == "now" else clock.now()
                     due = due_webhooks(store, draft.source, now)
                     deliveries += (Delivery(name, webhook) for webhook in due)
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            announce_ready()
             send(workspace, store, deliveries)
-    except Exception as error:  # Nobody reads its stderr. Only our own messages hold no URL.
-        is_ours = isinstance(error, BylgjaError)
-        log_delivery_event(workspace, "error", detail=error if is_ours else type(error).__name__)
+    except Exception as error:  # Nobody reads its stderr.
+        log_delivery_event(workspace, "error", detail=loggable(error))
