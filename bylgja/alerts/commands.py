@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from bylgja.alerts.delivery import deliver, log_alert_event, send_directly
+from bylgja.alerts.delivery import deliver, log_alert, send_directly
 from bylgja.config.catalog import config_file, headings, source_names, unknown_source
 from bylgja.config.recipients import read_notify_lists
 from bylgja.config.schedule.loader import load_timetable
@@ -71,7 +71,7 @@ def send_summary(workspace: Workspace, message: Message) -> Alert:
         with store.transaction():
             store.alerts.add(message, clock.now())
             [stored] = store.alerts.recent(1)
-        log_alert_event(workspace, "alert", kind="summary", title=message.title, body=message.body)
+        log_alert(workspace, message)
         deliver(workspace)
         return store.alerts.get(stored.id) or stored
 

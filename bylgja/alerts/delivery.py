@@ -5,7 +5,6 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence, Set
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -18,7 +17,7 @@ from bylgja.notify.destinations import Destination, Sender
 from bylgja.notify.routing import AddressBook
 from bylgja.store.store import Store, open_store
 from bylgja.system.background import announce_ready, await_senders, loggable, start_sender
-from bylgja.system.log import append_line, log_line
+from bylgja.system.log import log_if_possible
 
 LOCK = "+alerts"
 
@@ -37,8 +36,11 @@ def alert_log(workspace: Workspace) -> Path:
 
 
 def log_alert_event(workspace: Workspace, event: str, **details: object) -> None:
-    with suppress(OSError):
-        append_line(alert_log(workspace), log_line(event, details))
+    log_if_possible(alert_log(workspace), event, details)
+
+
+def log_alert(workspace: Workspace, message: Message) -> None:
+    log_alert_event(workspace, "alert", kind=message.kind, title=message.title, body=message.body)
 
 
 def start_delivery(workspace: Workspace) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 
-from bylgja.alerts.delivery import LOCK, log_alert_event, send_directly, start_delivery
+from bylgja.alerts.delivery import LOCK, log_alert, log_alert_event, send_directly, start_delivery
 from bylgja.alerts.incidents import (
     BACKUP,
     DATABASE,
@@ -105,7 +105,7 @@ def alert_unstored(workspace: Workspace, error: StorageError) -> None:
         return
     lines = (str(error), "No source can be crawled, and no other alert sent, until it is fixed.")
     message = plain_message("trouble", (), "the database cannot be used", lines, Secrets())
-    _log(workspace, [message])
+    log_alert(workspace, message)
     faults = send_directly(workspace, list(map(Sender, destinations(workspace))), message)
     if not (faults and all(faults)):
         stamp.confirm()
@@ -175,9 +175,7 @@ def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:
     has_any = False
     for message in messages:
         has_any = True
-        log_alert_event(
-            workspace, "alert", kind=message.kind, title=message.title, body=message.body
-        )
+        log_alert(workspace, message)
     return has_any
 
 

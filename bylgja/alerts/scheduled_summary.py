@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from bylgja.alerts.delivery import log_alert_event
+from bylgja.alerts.delivery import log_alert
 from bylgja.config.schedule.loader import Timetable
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
@@ -51,7 +51,7 @@ def store_due_summary(workspace: Workspace, store: Store, timetable: Timetable) 
         message, change_id = _compose(workspace, store, timetable, schedule, note)
         note = replace(note, made_at=clock.iso(now), change_id=change_id)
     if note != last and _advance(store, text, note, message) and message:
-        log_alert_event(workspace, "alert", kind="summary", title=message.title, body=message.body)
+        log_alert(workspace, message)
     return next_due(schedule, decision.watermark, now)
 
 

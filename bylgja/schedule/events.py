@@ -5,13 +5,12 @@ A ping's URL is a secret.
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from bylgja.config.variables import fill_variables
 from bylgja.config.workspace import Workspace
-from bylgja.system.log import append_line, log_line
+from bylgja.system.log import log_if_possible
 
 # How the scheduler and a worker report an event: its name, and its details.
 EventLog = Callable[[str, Mapping[str, object]], None]
@@ -40,8 +39,7 @@ def log_event(
 ) -> None:
     """Append to the source's log, or else to the schedules' log. Write errors are ignored."""
     file = workspace.log_dir / f"{source}.log" if source else schedule_log(workspace)
-    with suppress(OSError):
-        append_line(file, log_line(event, {"source": source, **details}))
+    log_if_possible(file, event, {"source": source, **details})
 
 
 def ping_address(written: str, variables: Mapping[str, str]) -> str:

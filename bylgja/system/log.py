@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from bylgja.model import clock
@@ -26,6 +27,12 @@ def append_line(file: Path, line: str) -> None:
         os.write(descriptor, f"{line}\n".encode())
     finally:
         os.close(descriptor)
+
+
+def log_if_possible(file: Path, event: str, details: Mapping[str, object]) -> None:
+    """Append an event's line. A log that cannot be written must not stop the work."""
+    with suppress(OSError):
+        append_line(file, log_line(event, details))
 
 
 def _quoted(value: object) -> str:

@@ -17,7 +17,7 @@ from bylgja.model.errors import ConfigError, StorageError
 from bylgja.model.runs import Run
 from bylgja.store.store import Store, open_store
 from bylgja.system.background import await_senders, start_sender
-from bylgja.system.log import append_line, log_line
+from bylgja.system.log import log_if_possible
 
 LONGEST_BACKOFF = timedelta(hours=1)
 
@@ -25,8 +25,7 @@ _SENDING_SECONDS = 1.0
 
 
 def log_delivery_event(workspace: Workspace, event: str, **details: object) -> None:
-    with suppress(OSError):
-        append_line(workspace.log_dir / "+deliveries.log", log_line(event, details))
+    log_if_possible(workspace.log_dir / "+deliveries.log", event, details)
 
 
 def update_cursors(store: Store, source: Source) -> None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import timedelta
 from shlex import quote
 
-from bylgja.alerts.delivery import log_alert_event
+from bylgja.alerts.delivery import log_alert
 from bylgja.alerts.incidents import plain_message
 from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.repair.command import Repair, repair, replace_config
@@ -201,9 +201,7 @@ class _Attempt:
         with store.transaction():
             store.alerts.close_incident(self._name)  # This alert also tells of the recovery.
             store.alerts.add(message, clock.now())
-        log_alert_event(
-            self._workspace, "alert", kind="repair", title=message.title, body=message.body
-        )
+        log_alert(self._workspace, message)
 
     def _take_back(self, store: Store, journal: Journal, run: Run, fault: str) -> None:
         """The config is put back last, so that a kill leaves the repair to be judged again."""
