@@ -119,8 +119,7 @@ def _send_undelivered(workspace: Workspace, sender: Sender) -> None:
                     wanted[each.id] = book.destinations(each.message).keys()
             return _in_sending_order((a for a in waiting if key in wanted[a.id]), key, failures)
 
-        holder = f"process {os.getpid()}"
-        while due() and (lock := store.locks.acquire(destination_lock(key), holder)):
+        while due() and (lock := store.locks.acquire(destination_lock(key))):
             with lock:
                 for alert in due():
                     tried.add(alert.id)

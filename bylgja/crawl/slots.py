@@ -3,7 +3,6 @@
 A slot ends with the process that holds it, so neither a kill nor a reboot can leak one.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Literal
@@ -22,7 +21,7 @@ def take_slot(store: Store, kind: SlotKind, limit: int, held: ExitStack) -> str 
     """Hold a slot until `held` is closed. Return its lock's name, or None if none is free."""
     for number in range(limit):
         name = f"{kind}:{number}"
-        if lock := store.locks.acquire(name, f"process {os.getpid()}"):
+        if lock := store.locks.acquire(name):
             held.enter_context(lock)
             return name
     return None

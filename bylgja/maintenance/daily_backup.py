@@ -1,6 +1,5 @@
 """The backup that the watchdog makes of a SQLite database, every BYLGJA_BACKUP_EVERY."""
 
-import os
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -33,7 +32,7 @@ def back_up_if_due(workspace: Workspace, store: Store) -> datetime | None:
     if not (path and interval):
         return None
     backups = Backups(path, workspace.backup_dir)
-    if not (lock := store.locks.acquire(_LOCK, f"process {os.getpid()}")):
+    if not (lock := store.locks.acquire(_LOCK)):
         return clock.now()
     with lock:
         if _due_at(backups, store, interval) <= clock.now():

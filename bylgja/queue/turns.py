@@ -4,7 +4,6 @@ Those of a claimed occurrence are called turns. A turn that no process owns is a
 in the line for a slot, or its process is gone.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -31,7 +30,7 @@ def owner_lock(store: Store, schedule: Schedule) -> Iterator[str]:
     """Hold a lock that shows this process to be alive, and yield its name for its entries."""
     for number in count():
         name = f"schedule:{schedule.name}:{number}"
-        if lock := store.locks.acquire(name, f"process {os.getpid()}"):
+        if lock := store.locks.acquire(name):
             with lock:
                 disown(store, name)
                 yield name

@@ -1,6 +1,5 @@
 """Runs a schedule, on request or when a wake finds it due, here or through the workers."""
 
-import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -92,7 +91,7 @@ def run_if_due(
             yield from wake.run_in_line(schedule)
         elif isinstance(schedule.timing, Cron) or not schedule.enabled:
             yield from wake.run_once(schedule)
-        elif lock := store.locks.acquire(loop_name(name), _holder()):
+        elif lock := store.locks.acquire(loop_name(name)):
             with lock:
                 yield from wake.run_at_interval(schedule)
 
@@ -103,10 +102,6 @@ def report_unrouted(workspace: Workspace, schedule: Schedule, joined: Joined) ->
         log_event(workspace, "unrouted", schedule=schedule.name, detail=joined.fault)
         for kind in () if joined.turns else ("start", "fail"):
             ping_schedule(workspace, schedule.name, schedule.ping_url, kind)
-
-
-def _holder() -> str:
-    return f"process {os.getpid()}"
 
 
 def _should_report(workspace: Workspace, name: str, error: UsageError, is_written: bool) -> bool:
@@ -137,7 +132,7 @@ class _Wake:
         """Put the due occurrence in the line and work on that, for as long as occurrences come."""
         while (yield from self._join_and_work(schedule)):
             # The next wake may be too late for an `every` schedule. One process waits for it.
-            if not (lock := self.store.locks.acquire(loop_name(schedule.name), _holder())):
+            if not (lock := self.store.locks.acquire(loop_name(schedule.name))):
                 return
             with lock:
                 latest = self._await_interval(schedule)

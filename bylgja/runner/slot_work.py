@@ -1,6 +1,5 @@
 """A wake's work on the line: it takes turns while slots are free, whichever schedule they have."""
 
-import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -157,9 +156,7 @@ class SlotWork:
                     turn = None if self._taken else line.due_soon()
                     if turn and len(line.running) >= self._current.workspace.max_runs:
                         break  # whoever frees a slot will find the turn
-                    if not (
-                        turn and (lock := store.locks.acquire(TIMER, f"process {os.getpid()}"))
-                    ):
+                    if not (turn and (lock := store.locks.acquire(TIMER))):
                         break
                     timer.enter_context(lock)
                 left = (turn.due_at - clock.now()).total_seconds()

@@ -1,5 +1,6 @@
 """The connection and the locks that both SQLite and PostgreSQL provide to the store."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -218,10 +219,11 @@ class Lock:
 class Locks(Protocol):
     """Named locks that end with their process. Use them only while the store is open."""
 
-    def acquire(self, name: str, holder: str) -> Lock | None:
+    def acquire(self, name: str, holder: str = "") -> Lock | None:
         """Take the lock without waiting, or return None if it is held.
 
-        `holder` is the description that other processes get from `holder()`.
+        `holder` is the description that other processes get from `holder()`. It defaults to
+        `this_process()`.
         """
 
     def holder(self, name: str) -> str | None:
@@ -231,6 +233,10 @@ class Locks(Protocol):
 
     def held(self) -> list[str]:
         """Return the names of the locks that are held."""
+
+
+def this_process() -> str:
+    return f"process {os.getpid()}"
 
 
 def marks(values: Sequence[object]) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bylgja.model.errors import StorageError
-from bylgja.store.database import UNKNOWN_HOLDER, Lock
+from bylgja.store.database import UNKNOWN_HOLDER, Lock, this_process
 from bylgja.store.encoding import figures_from, storable
 from bylgja.store.postgres.connection import PostgresDatabase, PostgresServer
 
@@ -36,7 +36,8 @@ class AdvisoryLocks:
         self._db = db
         self._own: set[int] = set()  # the server would grant these to us a second time
 
-    def acquire(self, name: str, holder: str) -> Lock | None:
+    def acquire(self, name: str, holder: str = "") -> Lock | None:
+        holder = holder or this_process()
         key = self._db.lock_key(name)
         if key in self._own or not self._db.execute(
             "INSERT INTO lock_holders (key, name, holder, backend_pid) "

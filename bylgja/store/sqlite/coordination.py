@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from bylgja.model.errors import StorageError
-from bylgja.store.database import UNKNOWN_HOLDER, Lock
+from bylgja.store.database import UNKNOWN_HOLDER, Lock, this_process
 from bylgja.store.encoding import figures_from
 from bylgja.system.files import open_shared
 
@@ -31,7 +31,8 @@ class FileLocks:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def acquire(self, name: str, holder: str) -> Lock | None:
+    def acquire(self, name: str, holder: str = "") -> Lock | None:
+        holder = holder or this_process()
         file = self._file(name)
         try:
             descriptor = open_shared(file, os.O_RDWR)
