@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, TypeAlias
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable
 
-# Four kinds are counted per field: `filled` is the live records with a value in it, `lost` is
-# those that once had one, `stored` is
-# all records that have the field, and `several` is those in which it has more than one value.
+# Four kinds are counted for each field. `filled` is the live records with a value in it, and `lost`
+# those that once had one. `stored` is all records that have the field, and `several` those in which
+# it has more than one value.
 CountKind = Literal["live", "removed", "crawled", "filled", "lost", "key_spec", "stored", "several"]
 Counts: TypeAlias = Counter[tuple[str, CountKind, str]]  # by source, kind and name
 

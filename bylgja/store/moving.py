@@ -12,7 +12,7 @@ from bylgja.store.catalog import Catalog
 from bylgja.store.changes import Changes
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import to_json
-from bylgja.store.rows import PAGE_ROWS, load_rows
+from bylgja.store.rows import load_rows, pages_by_id
 from bylgja.store.runs import Runs
 from bylgja.store.search.indexing import Indexer, WordIndex
 from bylgja.store.views import Views, identifier
@@ -86,11 +86,9 @@ class SourceRows:
         with db.transaction():
             Changes(db).reserve_ids()
             Runs(db).forget_undos(source)
-            ids = [
-                id_ for (id_,) in db.execute("SELECT id FROM records WHERE source = ?", (source,))
-            ]
-            for start in range(0, len(ids), PAGE_ROWS):
-                indexer.replace(load_rows(db, ids[start : start + PAGE_ROWS]).values(), [])
+            sql = "SELECT id FROM records WHERE source = ? AND id > ?"
+            for rows in pages_by_id(db, sql, source):
+                indexer.replace(load_rows(db, [id_ for (id_,) in rows]).values(), [])
             for table, column in HISTORY_COLUMNS.items():
                 db.execute(f"DELETE FROM {table} WHERE {column} = ?", (source,))
             self._drop_state(source)
@@ -109,13 +107,8 @@ class SourceRows:
                 names = [row[1] for row in target.execute(f"PRAGMA table_info({table})")]
                 own = (self._db.data_column if n == target.data_column else n for n in names)
                 column = (HISTORY_COLUMNS | STATE_COLUMNS)[table]
-                sql = (
-                    f"SELECT id, {', '.join(own)} FROM {table} WHERE {column} = ? AND id > ? "
-                    f"ORDER BY id LIMIT {PAGE_ROWS}"
-                )
-                last = 0
-                while rows := self._db.execute(sql, (source, last)):
-                    last = rows[-1][0]
+                sql = f"SELECT id, {', '.join(own)} FROM {table} WHERE {column} = ? AND id > ?"
+                for rows in pages_by_id(self._db, sql, source):
                     target.insert(table, names, [tuple(map(_plain, row[1:])) for row in rows])
 
     def own_downloads(self, source: str) -> set[str]:
@@ -191,13 +184,8 @@ class SourceRows:
         self, table: str, column: str, condition: str, value: str, rewrite: Callable[[str], str]
     ) -> None:
         """Pass a column's texts through `rewrite`, in the rows that meet the condition."""
-        sql = (
-            f"SELECT id, CAST({column} AS TEXT) FROM {table} WHERE {condition} AND id > ? "
-            f"ORDER BY id LIMIT {PAGE_ROWS}"
-        )
-        last = 0
-        while rows := self._db.execute(sql, (value, last)):
-            last = rows[-1][0]
+        sql = f"SELECT id, CAST({column} AS TEXT) FROM {table} WHERE {condition} AND id > ?"
+        for rows in pages_by_id(self._db, sql, value):
             changed = [(new, id_) for id_, text in rows if text and (new := rewrite(text)) != text]
             if changed:
                 self._db.executemany(f"UPDATE {table} SET {column} = ? WHERE id = ?", changed)

@@ -10,12 +10,12 @@ from bylgja.store.changes import Changes
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import storable, time_text
 from bylgja.store.rows import (
-    PAGE_ROWS,
     RecordRow,
     columns,
     count_rows,
     load_rows,
     pages,
+    pages_by_id,
     record_from,
     row_of,
 )
@@ -61,6 +61,10 @@ class Records:
         """Yield the source's records in id order. It is safe to write while iterating."""
         for ids in self._id_pages(source, include_removed):
             yield from self.load(ids)
+
+    def load(self, ids: Sequence[int]) -> Iterator[Record]:
+        for page in pages(ids):
+            yield from map(record_from, sorted(load_rows(self._db, page).values()))
 
     def sample(self, source: str, size: int) -> list[Record]:
         """Return at most `size` live records: the oldest half of them and the newest half."""
@@ -130,16 +134,9 @@ class Records:
 
     def _id_pages(self, source: str, include_removed: bool) -> Iterator[list[int]]:
         live = "" if include_removed else "AND removed_at IS NULL"
-        sql = f"SELECT id FROM records WHERE source = ? {live} AND id > ? ORDER BY id LIMIT ?"
-        last = 0
-        while rows := self._db.execute(sql, (storable(source), last, _PAGE_IDS)):
-            last = rows[-1][0]
+        sql = f"SELECT id FROM records WHERE source = ? {live} AND id > ?"
+        for rows in pages_by_id(self._db, sql, storable(source), size=_PAGE_IDS):
             yield [id_ for (id_,) in rows]
-
-    def load(self, ids: Sequence[int]) -> Iterator[Record]:
-        for start in range(0, len(ids), PAGE_ROWS):
-            page = list(ids[start : start + PAGE_ROWS])
-            yield from map(record_from, sorted(load_rows(self._db, page).values()))
 
     def _write_whole(self, writes: list[tuple[int, Write]]) -> None:
         before = load_rows(self._db, [id_ for id_, write in writes if write.old])

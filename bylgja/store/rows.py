@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
@@ -109,12 +109,25 @@ def record_from(stored: Row) -> Record:
     )
 
 
-def pages(values: list[_T]) -> Iterator[list[_T]]:
-    """Split `values` into lists that are short enough for one statement."""
+def pages(values: Sequence[_T]) -> Iterator[Sequence[_T]]:
+    """Split `values` into parts that are short enough for one statement."""
     return (values[start : start + PAGE_ROWS] for start in range(0, len(values), PAGE_ROWS))
 
 
-def load_rows(db: Database, ids: list[int]) -> dict[int, RecordRow]:
+def pages_by_id(
+    db: Database, sql: str, *parameters: object, size: int = PAGE_ROWS
+) -> Iterator[list[Row]]:
+    """Yield a query's rows in id order, a page at a time. It is safe to write while iterating.
+
+    The query's first column must be `id`, and its last test `id > ?`.
+    """
+    last = 0
+    while rows := db.execute(f"{sql} ORDER BY id LIMIT ?", (*parameters, last, size)):
+        last = rows[-1][0]
+        yield rows
+
+
+def load_rows(db: Database, ids: Sequence[int]) -> dict[int, RecordRow]:
     rows, listed = {}, ", ".join(columns(db))
     for page in pages(ids):
         for row in db.execute(f"SELECT {listed} FROM records WHERE id IN ({marks(page)})", page):

@@ -13,6 +13,7 @@ from bylgja.store.encoding import storable, time_text
 from bylgja.store.search.indexing import Wanted, WordIndex
 
 LAST_TEXT = "\U0010ffff"
+META_COLUMNS = ", ".join(name[1:] for name in META_FIELDS)
 
 _LONGEST_BROAD_PREFIX = 3
 

@@ -16,7 +16,7 @@ from bylgja.model.terms import END, NUMBER, TEXT, TIME
 from bylgja.store.catalog import Catalog
 from bylgja.store.database import Database, Row, marks
 from bylgja.store.encoding import values_from
-from bylgja.store.search.candidates import LAST_TEXT, Candidates, IdSet, overlap
+from bylgja.store.search.candidates import LAST_TEXT, META_COLUMNS, Candidates, IdSet, overlap
 from bylgja.store.search.indexing import WordIndex
 from bylgja.store.search.past import PastFinder
 
@@ -30,7 +30,6 @@ _READS_WORTH_A_MATCH = 5
 _FIRST_PAGE, _LARGEST_PAGE = 250, 50_000
 _LOADED_TOGETHER = 50
 _KINDS = ((NUMBER, TIME), (TIME, TEXT), (TEXT, END))
-_FLAT_COLUMNS = ", ".join(name[1:] for name in META_FIELDS)
 
 _Keep = Callable[[Row, Flat], bool]  # a further test of an index row and its matching record
 
@@ -258,7 +257,7 @@ class _Finder:
         """Yield the rows whose records match, with the records. Each row ends in a record id."""
         if not (ids := [row[-1] for row in rows]):
             return
-        listed = f"id, {self._db.data_column}, {_FLAT_COLUMNS}"
+        listed = f"id, {self._db.data_column}, {META_COLUMNS}"
         stored = self._db.execute(f"SELECT {listed} FROM records WHERE id IN ({marks(ids)})", ids)
         by_id = {each[0]: each for each in stored if each[2] in self._sources}
         for row in rows:

@@ -11,7 +11,7 @@ from bylgja.model.terms import BLANK, Word, indexed_term, indexed_terms
 from bylgja.store.catalog import Catalog, Counts, StoredField
 from bylgja.store.database import Database
 from bylgja.store.encoding import values_from
-from bylgja.store.rows import RecordRow, columns
+from bylgja.store.rows import RecordRow, columns, pages_by_id
 
 _PAGE_ROWS = 2000
 
@@ -107,10 +107,8 @@ def refill_terms(db: Database) -> None:
 
 def all_rows(db: Database) -> Iterator[list[RecordRow]]:
     """Yield every record, a page at a time and in id order."""
-    sql = f"SELECT {', '.join(columns(db))} FROM records WHERE id > ? ORDER BY id LIMIT ?"
-    last = 0
-    while rows := db.execute(sql, (last, _PAGE_ROWS)):
-        last = rows[-1][0]
+    sql = f"SELECT {', '.join(columns(db))} FROM records WHERE id > ?"
+    for rows in pages_by_id(db, sql, size=_PAGE_ROWS):
         yield list(map(RecordRow._make, rows))
 
 

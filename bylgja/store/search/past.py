@@ -16,12 +16,11 @@ from bylgja.store.changes import Changes
 from bylgja.store.database import Database, marks
 from bylgja.store.encoding import values_from
 from bylgja.store.rows import PAGE_ROWS
-from bylgja.store.search.candidates import Candidates, IdSet
+from bylgja.store.search.candidates import META_COLUMNS, Candidates, IdSet
 
 _MOST_IDS_HELD = 30_000
 _PAGE_IDS = 1000
 _UPDATED_TIMES = ("_crawled_at", "_changed_at", "_removed_at")
-_FLAT_COLUMNS = ", ".join(name[1:] for name in META_FIELDS)
 
 
 class PastFinder:
@@ -77,7 +76,7 @@ class PastFinder:
     def _load(self, ids: list[int]) -> dict[int, Flat]:
         """Return those of the records that existed at the time, as they were then."""
         rows = self._db.execute(
-            f"SELECT id, {self._db.data_column}, {_FLAT_COLUMNS} FROM records "
+            f"SELECT id, {self._db.data_column}, {META_COLUMNS} FROM records "
             f"WHERE id IN ({marks(ids)}) AND first_seen_at || '' <= ?",
             (*ids, self._at_text),
         )
