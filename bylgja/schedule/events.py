@@ -53,8 +53,15 @@ def ping_address(written: str, variables: Mapping[str, str]) -> str:
     return url
 
 
-def ping(workspace: Workspace, url: str, kind: PingKind) -> str | None:
-    """Send a ping. Return None if it arrived, or else a reason that does not contain the URL."""
+def ping(workspace: Workspace, written: str, kind: PingKind) -> str | None:
+    """Ping a URL that may hold variables. Return None if it arrived, or else the reason why not.
+
+    The reason never contains the URL.
+    """
+    try:
+        url = ping_address(written, workspace.variables)
+    except ValueError as error:
+        return str(error)
     address, mark, query = url.partition("#")[0].partition("?")
     if kind != "success":
         address = f"{address.rstrip('/')}/{kind}"
@@ -75,11 +82,5 @@ def ping(workspace: Workspace, url: str, kind: PingKind) -> str | None:
 
 def ping_schedule(workspace: Workspace, name: str, ping_url: str | None, kind: PingKind) -> None:
     """Ping a schedule's `ping_url`, given as it is written. A failure is logged, not raised."""
-    if not ping_url:
-        return
-    try:
-        fault = ping(workspace, ping_address(ping_url, workspace.variables), kind)
-    except ValueError as error:
-        fault = str(error)
-    if fault:
+    if ping_url and (fault := ping(workspace, ping_url, kind)):
         log_event(workspace, "ping_failed", schedule=name, ping=kind, detail=fault)

@@ -161,7 +161,7 @@ def test_pings_and_alerts_trust_the_bundle_in_the_env_file(home, variable):
     site = Site(tls=private_authority(home.path)[0])
     site.fallback = "OK"
     home.env["BYLGJA_ALERT_URLS"] = f"jsons://127.0.0.1:{site.port}/hook"
-    home.env["BYLGJA_HEARTBEAT_URL"] = site.url("/beat")
+    home.env |= {"BYLGJA_HEARTBEAT_URL": site.url("/${CHECK}"), "CHECK": "beat"}
     try:
         assert "certificate is not trusted" in ping_log(home, site.url("/ping"))
         (home.path / ".env").write_text(f"{variable}=ca.pem\n")
