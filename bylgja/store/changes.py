@@ -46,7 +46,11 @@ class Changes:
 
     def reserve_ids(self) -> None:
         """Call this before deleting events. A cursor would miss a new event with an old id."""
-        Claims(self._db).set_note(_RESERVED, str(max(self.last_id(), self._reserved_id())))
+        Claims(self._db).set_note(_RESERVED, str(self.last_used_id()))
+
+    def last_used_id(self) -> int:
+        """Return the highest id that an event has had, even if that event has been deleted."""
+        return max(self.last_id(), self._reserved_id())
 
     def _reserved_id(self) -> int:
         return int(Claims(self._db).note(_RESERVED) or 0)

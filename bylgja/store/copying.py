@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bylgja.model.errors import NotFoundError, StorageError, UsageError
+from bylgja.store.changes import Changes
 from bylgja.store.checking import DERIVED_TABLES
 from bylgja.store.database import Database, Row
 from bylgja.store.postgres.connection import PostgresDatabase, PostgresServer
@@ -52,6 +53,8 @@ def _copy_tables(
         for table in (name for name in tables if name not in DERIVED_TABLES):
             on_step(f"Copying {table}")
             rows[table] = _copy_table(source, db, table)
+        if last_id := Changes(db).last_used_id():  # A cursor may be at an event that was deleted.
+            db.execute("SELECT setval(pg_get_serial_sequence('changes', 'id'), ?)", (last_id,))
         on_step("Indexing the records")
         db.execute("UPDATE sources SET view_name = NULL")  # the server has other rules for names
         target.checker().rebuild()

@@ -75,6 +75,18 @@ def test_a_copy_answers_as_the_file_does_and_goes_on_from_its_ids(
 
 
 @on_sqlite
+def test_a_copy_does_not_use_the_ids_of_deleted_events_again(stocked, home, cli, target):
+    add(stocked, {"a": {"title": "A"}, "b": {"title": "B"}}, source="jobs")
+    seen = stocked.changes.last_id()
+    stocked.rows.delete("jobs")
+    cli("db", "copy", target)
+    home.env["BYLGJA_DB"] = target
+    with open_store(home.workspace) as copy:
+        add(copy, {"new": {"title": "New"}})
+        assert [event.key for event in copy.changes.select(after=seen)] == ["new"]
+
+
+@on_sqlite
 @pytest.mark.parametrize(
     ("args", "is_set"),
     [("--to URL", False), ("FILE URL", False), ("URL", True), ("", True)],
