@@ -124,10 +124,11 @@ def _is_initial_run(store: Store, run: Run | None) -> bool:
     """
     if run is None:
         return False
-    stored = (
-        *store.runs.recent(run.source, _RUNS_SEARCHED, status="success"),
-        *store.runs.recent(run.source, _RUNS_SEARCHED, status="partial"),
+    earlier = (
+        each
+        for status in ("success", "partial")
+        for each in store.runs.recent(
+            run.source, _RUNS_SEARCHED, status=status, before_sequence=run.sequence
+        )
     )
-    return not any(
-        each.sequence < run.sequence and (is_trial(run) or not is_trial(each)) for each in stored
-    )
+    return not any(is_trial(run) or not is_trial(each) for each in earlier)

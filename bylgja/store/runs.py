@@ -57,6 +57,7 @@ class Runs:
         *,
         cause: Cause | None = None,
         first_sequence: int | None = None,
+        before_sequence: int | None = None,
         with_undos: bool = False,
     ) -> list[Run]:
         """Return runs, newest first. `since` is compared with their start time.
@@ -76,6 +77,8 @@ class Runs:
         }
         if first_sequence is not None:
             given["id >= ?"] = first_sequence
+        if before_sequence is not None:
+            given["id < ?"] = before_sequence
         where = f"WHERE {' AND '.join(given)}" if given else ""
         rows = self._db.execute(
             f"{_SELECT} {where} ORDER BY id DESC LIMIT ?",

@@ -44,6 +44,16 @@ def test_a_run_makes_one_digest_of_what_its_rules_match(each_store, shop):
     assert shop.digests() == []
 
 
+def test_an_addition_is_reported_however_many_runs_came_before_its_digest(shop, monkeypatch):
+    monkeypatch.setattr("bylgja.alerts.watch._RUNS_SEARCHED", 2)
+    shop.watch(ADDED)
+    assert shop.digests() == []
+    shop.items[7] = product(7)
+    shop.crawl()
+    [digest] = shop.digests()
+    assert "added: Lamp 7" in digest.body
+
+
 def test_filling_a_source_after_a_try_is_still_its_first_run(shop):
     shop.watch(ADDED)
     assert shop.digests(max_items=2) == shop.digests() == []
