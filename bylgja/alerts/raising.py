@@ -290,11 +290,12 @@ def _digests(
     for name, each in expected.items():
         if each.config_error or (each.is_watched and store.edits.pending(name)):
             continue
-        if each.is_watched:
-            from bylgja.alerts.watch import store_digests  # most sources have no rules
+        if not each.is_watched:
+            if name in cursors:
+                store.alerts.drop_cursor(name)
+        elif cursors.get(name, -1) < store.changes.last_id_of(name):
+            from bylgja.alerts.watch import store_digests  # most reviews find no new change
 
             with suppress(ConfigError):  # the config became invalid after it was checked
                 source = checked_draft(workspace, config_file(workspace, name)).finished()
                 yield from store_digests(store, source)
-        elif name in cursors:
-            store.alerts.drop_cursor(name)

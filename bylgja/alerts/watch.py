@@ -5,7 +5,7 @@ A cursor in the database holds the id of the last change that the rules have see
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from bylgja.alerts.digests import WatchEvent, digests_of
 from bylgja.config.inheritance import last_edited_at
@@ -87,8 +87,11 @@ class _EventReader:
         if change.kind != "changed" or not is_filled or self._is_shallow(change):
             return None
         history = self._store.changes.select([change.source], key=change.key)
-        earlier = [each for each in history if (each.id or 0) < self.last_id]
-        return earlier[0].run_id if earlier and all(map(self._is_shallow, earlier)) else None
+        earlier = takewhile(lambda each: (each.id or 0) < self.last_id, history)
+        first = next(earlier, None)
+        if first and self._is_shallow(first) and all(map(self._is_shallow, earlier)):
+            return first.run_id
+        return None
 
     def _is_shallow(self, change: Change) -> bool:
         run = self._run(change.run_id)

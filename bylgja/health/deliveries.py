@@ -62,23 +62,23 @@ def destination_states(
     return states
 
 
-def troubled_destinations(
-    workspace: Workspace, store: Store, sources: Sequence[str] = ()
+def troubled_among(
+    workspace: Workspace, states: Sequence[DestinationState]
 ) -> list[DestinationState]:
     """Return those that are not `ok`, worst first. A disabled source's are left out."""
-    states = destination_states(workspace, store, sources)
     troubled = (s for s in states if s.state != "ok" and heading(workspace, s.source).enabled)
     return sorted(troubled, key=lambda each: STATES.index(each.state))
 
 
 def delivery_checks(workspace: Workspace, store: Store) -> Iterator[Check]:
     """Yield one check, or none if no config has a destination."""
-    if troubled := troubled_destinations(workspace, store):
+    states = destination_states(workspace, store)
+    if troubled := troubled_among(workspace, states):
         worst = troubled[0]
         names = ", ".join(f"{each.destination} ({each.source})" for each in troubled)
         detail = f"Changes are not reaching {names}. {worst.detail}"
         yield Check("deliveries", worst.state, detail, worst.next_step)
-    elif count := len(destination_states(workspace, store)):
+    elif count := len(states):
         yield Check("deliveries", "ok", f"{count_of(count, 'destination')}, and none is failing.")
 
 

@@ -10,7 +10,7 @@ from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.source.routes import Router
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import settle_crashes
-from bylgja.health.deliveries import DestinationState, troubled_destinations
+from bylgja.health.deliveries import DestinationState, destination_states, troubled_among
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import SourceHistory, histories
@@ -62,7 +62,7 @@ def health(
             plans = plans_by_source(workspace, store, timetable.schedules.values(), names)
             found = histories(store, expectations(workspace, timetable, names), plans)
             unused = _without_urls(workspace, store, found)
-            troubled = troubled_destinations(workspace, store, names)
+            troubled = troubled_among(workspace, destination_states(workspace, store, names))
     except StorageError as error:
         return [
             Health(name, "failing", "storage", str(error), step_for("storage", name), None, None)

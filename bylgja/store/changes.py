@@ -166,6 +166,10 @@ class Changes:
     def last_id(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(id), 0) FROM changes")[0][0])
 
+    def last_id_of(self, source: str) -> int:
+        sql = "SELECT coalesce(max(id), 0) FROM changes WHERE source = ?"
+        return int(self._db.execute(sql, (source,))[0][0])
+
     def _last_id_before(self, since: datetime) -> int:
         # `+ 0` makes it read the index of times, not every older event.
         [(first,)] = self._db.execute(

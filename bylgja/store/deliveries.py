@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bylgja.model.clock import iso
+from bylgja.store.changes import Changes
 from bylgja.store.database import Database, Row
 from bylgja.store.encoding import time_from
 
@@ -51,10 +52,6 @@ class Deliveries:
     def sources(self) -> set[str]:
         return {source for (source,) in self._db.execute("SELECT source FROM deliveries")}
 
-    def last_event_id(self, source: str) -> int:
-        sql = "SELECT coalesce(max(id), 0) FROM changes WHERE source = ?"
-        return int(self._db.execute(sql, (source,))[0][0])
-
     def count_waiting(self, cursor: DeliveryCursor) -> int:
         """Count the events after the cursor, including those that its destination will not want."""
         sql = "SELECT count(*) FROM changes WHERE source = ? AND id > ?"
@@ -64,7 +61,7 @@ class Deliveries:
         """Give each new destination a cursor at the source's latest event."""
         if new := set(names) - self.cursors(source).keys():
             with self._db.transaction():
-                last = self.last_event_id(source)
+                last = Changes(self._db).last_id_of(source)
                 rows = ((source, name, last) for name in sorted(new))
                 self._db.insert("deliveries", ("source", "name", "change_id"), rows, may_exist=True)
 

@@ -40,10 +40,7 @@ def update_cursors(store: Store, source: Source) -> None:
 
 def due_webhooks(store: Store, source: Source, now: datetime | None) -> list[Webhook]:
     """Return the destinations for which events wait. With `now`, leave out those that back off."""
-    cursors, last = (
-        store.deliveries.cursors(source.name),
-        store.deliveries.last_event_id(source.name),
-    )
+    cursors, last = store.deliveries.cursors(source.name), store.changes.last_id_of(source.name)
     return [
         webhook
         for webhook in source.deliver

@@ -47,7 +47,7 @@ class Backlog:
     """The events that wait for one destination, up to `last_id`."""
 
     def __init__(self, store: Store, webhook: Webhook, cursor: DeliveryCursor) -> None:
-        self.last_id = store.deliveries.last_event_id(cursor.source)
+        self.last_id = store.changes.last_id_of(cursor.source)
         self._source = cursor.source
         self._unread = _wanted(store, webhook, cursor, self.last_id)
         self._events: list[tuple[Event, bytes]] = []
