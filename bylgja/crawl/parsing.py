@@ -9,8 +9,7 @@ from bylgja.config.source.dates import RunTimes
 from bylgja.crawl.stopping import Stopper
 from bylgja.extract.blocks import looks_blocked
 from bylgja.extract.extractor import Extractor
-from bylgja.extract.fields.provenance.candidates import Question
-from bylgja.extract.fields.provenance.evidence import Clue
+from bylgja.extract.fields.provenance.search import Clue, Question
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.model.records import Values

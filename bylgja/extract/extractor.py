@@ -10,8 +10,8 @@ from bylgja.extract.blocks import is_refusal, tree_looks_blocked
 from bylgja.extract.document import Document, Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, NoListingError, ParseError
 from bylgja.extract.fields.fieldset import Merged, or_default
-from bylgja.extract.fields.provenance.candidates import Question
-from bylgja.extract.fields.provenance.evidence import Clue, Inquiry
+from bylgja.extract.fields.provenance.evidence import find_clue
+from bylgja.extract.fields.provenance.search import Clue, PageSearch, Question
 from bylgja.extract.further.plan import MainFields, further_plan
 from bylgja.extract.gone import Gone, GoneRules
 from bylgja.extract.listing.reader import ListingReader
@@ -202,7 +202,7 @@ class Extractor:
                 tracer, where = in_box.get(name), position
             if tracer is None or where is None or tracer.rule != question.rule:
                 return None
-            return Inquiry(tracer, self._scope_of(where), question).clue()
+            return find_clue(PageSearch(tracer, self._scope_of(where), question))
         except (ParseError, ConversionError, MemoryError, RecursionError):
             return None
 

@@ -3,13 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from bylgja.extract.errors import ConversionError, ParseError, RuleError
 from bylgja.model.errors import did_you_mean
-from bylgja.model.records import Value
+from bylgja.model.records import Value, is_filled
 from bylgja.model.text import shorten
 
 MAX_CONTAINERS = 2_000_000
@@ -118,6 +118,17 @@ def storable(value: object, depth: int = 0) -> Value:
 def as_text(value: Value) -> str:
     """Return text unchanged, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def leaves_of(value: Value) -> Iterator[Value]:
+    """Yield the filled texts, numbers and booleans at any depth of a value, in no set order."""
+    stack = [value]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, dict | list):
+            stack.extend(part.values() if isinstance(part, dict) else part)
+        elif is_filled(part):
+            yield part
 
 
 class JsonPath:

@@ -20,7 +20,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, ParseError
 from bylgja.extract.fields.nested import BoxFinder
 from bylgja.extract.html.tree import Element
-from bylgja.extract.jsondata import as_text
+from bylgja.extract.jsondata import as_text, leaves_of
 from bylgja.extract.listing.boxes import Box
 from bylgja.extract.within import Pieces
 from bylgja.model.records import Value, Values, is_filled
@@ -87,13 +87,6 @@ def _css(elements: Sequence[Element], scope: Scope) -> list[str]:
     return list(dict.fromkeys(each.css for each in sorted(options)))
 
 
-def _leaves(value: Value) -> list[Value]:
-    if isinstance(value, dict | list):
-        parts = value.values() if isinstance(value, dict) else value
-        return [leaf for part in parts for leaf in _leaves(part)]
-    return [value] if is_filled(value) else []
-
-
 def content_of(scope: Scope) -> str:
     if scope.element is None:
         return as_text(scope.data)
@@ -111,7 +104,7 @@ def _mend_within(
     if not isinstance(found, str):
         return found
     seed = next(case for case in cases if is_filled(case.wanted[rule.name]))
-    shown = [as_text(leaf) for leaf in _leaves(seed.wanted[rule.name])]
+    shown = [as_text(leaf) for leaf in leaves_of(seed.wanted[rule.name])]
     moved = [
         replace(rule, within=each) for each in relocated(rule.within, seed.sample.scope, shown)
     ]
@@ -148,7 +141,7 @@ def _mend_in_pieces(
 
 def _piece_of(rule: Field, case: Case) -> Scope | None:
     """Return the piece that shows most of the stored value."""
-    leaves = [as_text(leaf) for leaf in _leaves(case.wanted.get(rule.name))]
+    leaves = [as_text(leaf) for leaf in leaves_of(case.wanted.get(rule.name))]
     try:
         pieces = list(islice(Pieces(rule.within, rule.exclude).find(case.sample.scope, False), 20))
     except ParseError:
@@ -218,7 +211,7 @@ def _shown(rule: Field, values: Values, text: str) -> int:
     return sum(
         could_give(text[:100] if part.type == "boolean" else text, [as_text(leaf)], _loose(part))
         for part in rule.fields
-        for leaf in _leaves(values.get(part.name))
+        for leaf in leaves_of(values.get(part.name))
     )
 
 

@@ -29,10 +29,9 @@ from bylgja.crawl.guard.doubts import (
 )
 from bylgja.crawl.guard.parts import PartComparer
 from bylgja.crawl.guard.sharing import SharedValues
-from bylgja.extract.fields.provenance.candidates import Question
-from bylgja.extract.fields.provenance.evidence import Clue
 from bylgja.extract.fields.provenance.forms import amount_of, is_availability, is_sold_out
 from bylgja.extract.fields.provenance.places import STRUCK
+from bylgja.extract.fields.provenance.search import Clue, Question
 from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import Record, is_filled
 from bylgja.store.scratch import ScratchList

@@ -1,4 +1,4 @@
-"""The elements of a page that a field may have been read from before."""
+"""Finds the elements of a page that a field may have been read from before."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TypeGuard
+from typing import Literal, NamedTuple
 
 from selectolax.lexbor import LexborNode, SelectolaxError
 
@@ -39,6 +39,8 @@ from bylgja.model.records import Value, is_filled
 MOST_CANDIDATES = 100
 LONGEST_PRICE_TEXT = 80
 
+_ANCESTOR_WEIGHTS = (4, 3, 2, 1, 1)  # the parent first
+
 _STRIKING_RULE = re.compile(r"(?:^|[{}])([^{}@]{1,300})\{(?=[^{}]{0,500}line-through)")
 _FORMER_WORD = re.compile(
     r"(?:\b(?:was|rrp|msrp|uvp|pvp|statt|vorher|avant|antes|prima|previously|originally|before|"
@@ -63,6 +65,17 @@ class Question:
     others: Sequence[Value]  # what the record's other fields have just read
 
 
+class Clue(NamedTuple):
+    """What the page shows about a value.
+
+    `sale` speaks for it. `shadowed` means that another element now gives it, while the old one is
+    still there and agrees. The other kinds speak against it.
+    """
+
+    kind: Literal["struck_out", "wrong_element", "moved", "sale", "shadowed"]
+    is_certain: bool = False  # If not, it takes several pages that show the same.
+
+
 class PageElement(NamedTuple):
     """An element that may be the one that the field used to read."""
 
@@ -76,67 +89,66 @@ class PageSearch:
     """Finds and describes the elements of a page or a box that bear on one question."""
 
     def __init__(self, tracer: Tracer, scope: Scope, question: Question) -> None:
-        self._tracer, self._reader, self._scope = tracer, tracer.reader, scope
-        self._question = question
-        self._stored = question.stored[0] if is_full_list(question.stored) else question.stored
-        self._stored_amount = amount_of(self._stored)
-        self._before = question.before or Provenance(tracer.rule)
-        self._read = question.read[0] if is_full_list(question.read) else question.read
-        is_price = self._stored_amount is not None and Unit.parse(self._before.unit).currency
-        if is_price and isinstance(self._read, str) and unit_in(self._read).currency:
+        self.tracer, self.reader, self.scope = tracer, tracer.reader, scope
+        self.question = question
+        self.stored = _first_item(question.stored)
+        self.stored_amount = amount_of(self.stored)
+        self.before = question.before or Provenance(tracer.rule)
+        self.read = _first_item(question.read)
+        is_price = self.stored_amount is not None and Unit.parse(self.before.unit).currency
+        if is_price and isinstance(self.read, str) and unit_in(self.read).currency:
             # A price that is stored as text is judged by its amount, whatever words it has gained.
-            self._read = number_in(self._read[:200]) or self._read
+            self.read = number_in(self.read[:200]) or self.read
 
     @property
-    def _top(self) -> LexborNode:
-        assert isinstance(self._scope.node, LexborNode)
-        return self._scope.node
+    def top(self) -> LexborNode:
+        assert isinstance(self.scope.node, LexborNode)
+        return self.scope.node
 
     @property
-    def _was_former(self) -> bool:
-        return STRUCK in self._before.marks or is_former_name(self._question.field)
+    def was_former(self) -> bool:
+        return STRUCK in self.before.marks or is_former_name(self.question.field)
 
-    def _candidates(self) -> Iterator[PageElement]:
+    def candidates(self) -> Iterator[PageElement]:
         """Yield the selector's matches, and the elements that show the stored value."""
-        matches = self._reader.nodes(self._scope)[:MOST_CANDIDATES]
+        matches = self.reader.nodes(self.scope)[:MOST_CANDIDATES]
         showing = list(islice(self._showing_stored(), MOST_CANDIDATES))
         for node in dict.fromkeys((*matches, *showing)):
-            yield self._candidate(node, self._stored)
+            yield self.candidate(node, self.stored)
 
     def _showing_stored(self) -> Iterator[LexborNode]:
-        if self._reader.field.attr or not is_filled(self._stored):
+        if self.reader.field.attr or not is_filled(self.stored):
             return
-        amount = self._stored_amount
-        start = str(self._stored) if amount is None else str(int(abs(amount)))
-        for text in texts_in(self._top):
+        amount = self.stored_amount
+        start = str(self.stored) if amount is None else str(int(abs(amount)))
+        for text in texts_in(self.top):
             shown = collapse(text.text_content or "")
             if amount is None:
                 may_show = start.startswith(shown[:20]) or shown.endswith(f": {start}")
             else:
                 may_show = len(shown) <= LONGEST_PRICE_TEXT and start in re.sub(r"\D", "", shown)
             if may_show and text.parent is not None:
-                showing = filter(self._shows_stored, self._ancestors(text.parent, 2, 0))
+                showing = filter(self._shows_stored, self.ancestors(text.parent, 2, 0))
                 node = next(showing, None)
-                if node is not None and not any(map(is_hidden, self._ancestors(node, 8, 0))):
+                if node is not None and not any(map(is_hidden, self.ancestors(node, 8, 0))):
                     yield node
 
     def _shows_stored(self, node: LexborNode) -> bool:
-        return self._shows(node, self._stored)
+        return self.shows(node, self.stored)
 
-    def _shows(self, node: LexborNode, wanted: Value) -> bool:
+    def shows(self, node: LexborNode, wanted: Value) -> bool:
         if not is_filled(wanted):
             return False
-        field, document = self._reader.field, self._scope.document
+        field, document = self.reader.field, self.scope.document
         if not field.attr and (amount := amount_of(wanted)) is not None:
             text = amount_text(node).translate(_LOWERED)
             return len(text) <= LONGEST_PRICE_TEXT and bool(spelling_of(amount).search(text))
-        raw = self._reader.value_in(node, self._scope)
-        value = convert(raw, field, document.base_url, document.language)[0]
-        value = value[0] if is_full_list(value) else value
+        raw = self.reader.value_in(node, self.scope)
+        value = _first_item(convert(raw, field, document.base_url, document.language)[0])
         return value == wanted or str(value).endswith(f": {wanted}")
 
-    def _candidate(self, node: LexborNode, value: Value) -> PageElement:
-        amount = amount_of(value) if self._tracer.reads_text else None
+    def candidate(self, node: LexborNode, value: Value) -> PageElement:
+        amount = amount_of(value) if self.tracer.reads_text else None
         holder = node if amount is None else holder_of(node, amount)
         text = visible_text(node)[:200]
         # The element may hold several amounts, so the unit is read around this one.
@@ -144,46 +156,47 @@ class PageSearch:
         around = re.sub(r".*\d\S*", "", text[: spelled.start()]) if spelled else ""
         around = around + text[spelled.start() :] if spelled else text
         provenance = Provenance.parse(
-            self._tracer.trace(Located(value, node, around), value, self._scope)
+            self.tracer.trace(Located(value, node, around), value, self.scope)
         )
         is_former = amount is not None and (
             STRUCK in provenance.marks
-            or (FORMER in provenance.marks and FORMER not in self._before.marks)
-            or self._is_struck_by_style(holder)
+            or (FORMER in provenance.marks and FORMER not in self.before.marks)
+            or self.is_struck_by_style(holder)
             or follows_former_word(holder, text, amount)
         )
-        is_chance = amount is not None and self._is_no_price(provenance, text)
+        is_coincidence = amount is not None and self._is_no_price(provenance, text)
         return PageElement(
-            holder, provenance, not is_chance and self._shows_stored(node), is_former
+            holder, provenance, not is_coincidence and self._shows_stored(node), is_former
         )
 
     def _is_no_price(self, found: Provenance, text: str) -> bool:
         """Return whether the field is a price and this number is not, as in a model's name."""
-        had_currency = Unit.parse(self._before.unit).currency
-        if not (had_currency or self._tracer.is_money):
+        had_currency = Unit.parse(self.before.unit).currency
+        if not (had_currency or self.tracer.is_money):
             return False
-        if found.path[:STEP] == self._before.path[:STEP]:
+        if found.path[:STEP] == self.before.path[:STEP]:
             return False
         if Unit.parse(found.unit).currency or is_money_name(text):
             return bool(_THRESHOLD.search(text))
         return any(map(str.isalpha, text)) or bool(had_currency and len(text) < 4)
 
-    def _is_apart(self, other: PageElement, current: PageElement, found: Located) -> bool:
-        """Return whether `other` is something else than what was read."""
-        if self._stored_amount is not None and other.shows_stored:
+    def is_apart(self, other: PageElement, found: Located) -> bool:
+        """Return whether `other` is neither the element that was read, nor in or around it."""
+        if self.stored_amount is not None and other.shows_stored:
             return True
         assert found.node is not None
-        inner, outer = self._ancestors(other.node, 20, 0), self._ancestors(found.node, 20, 0)
+        inner, outer = self.ancestors(other.node, 20, 0), self.ancestors(found.node, 20, 0)
         return found.node not in set(inner) and other.node not in set(outer)
 
-    def _is_near(self, other: PageElement, current: PageElement, levels: int) -> bool:
-        mine = set(self._ancestors(current.node, levels, 0))
-        return not mine.isdisjoint(self._ancestors(other.node, levels, 0))
+    def is_near(self, other: PageElement, current: PageElement, levels: int) -> bool:
+        mine = set(self.ancestors(current.node, levels, 0))
+        return not mine.isdisjoint(self.ancestors(other.node, levels, 0))
 
-    def _new_marks(self, candidate: PageElement) -> set[str]:
-        return set(candidate.provenance.marks) - set(self._before.marks)
+    def new_marks(self, candidate: PageElement) -> set[str]:
+        """Return the marks that the element has, and the field's old element did not."""
+        return set(candidate.provenance.marks) - set(self.before.marks)
 
-    def _ancestors(self, node: LexborNode, highest: int, lowest: int = 1) -> Iterator[LexborNode]:
+    def ancestors(self, node: LexborNode, highest: int, lowest: int = 1) -> Iterator[LexborNode]:
         """Yield the elements from `lowest` to `highest` levels above `node`, within the scope."""
         current: LexborNode | None = node
         for level in range(highest + 1):
@@ -191,15 +204,15 @@ class PageSearch:
                 return
             if level >= lowest:
                 yield current
-            current = None if current.mem_id == self._top.mem_id else current.parent
+            current = None if current.mem_id == self.top.mem_id else current.parent
 
-    def _is_struck_by_style(self, node: LexborNode) -> bool:
-        return not self._struck_by_style.isdisjoint(self._ancestors(node, 3, 0))
+    def is_struck_by_style(self, node: LexborNode) -> bool:
+        return not self._struck_by_style.isdisjoint(self.ancestors(node, 3, 0))
 
     @cached_property
     def _struck_by_style(self) -> set[LexborNode]:
         """The elements that the page's own style sheets strike out. Linked ones are not fetched."""
-        document = self._scope.document
+        document = self.scope.document
         assert document.html is not None
         if _STRIKING_RULE not in document.memo:
             root = document.html.root
@@ -224,5 +237,18 @@ def follows_former_word(node: LexborNode, text: str, amount: float) -> bool:
     return bool(_FORMER_WORD.search(f"{lead} {text[: spelled.start()] if spelled else ''}"))
 
 
-def is_full_list(value: Value) -> TypeGuard[list[Value]]:
-    return isinstance(value, list) and bool(value)
+def ancestry_likeness(before: Provenance, now: Provenance) -> float:
+    """Return how alike two elements' ancestors are, from 0 to 1. A shifted one counts less."""
+    old, new = (re.findall("." * STEP, each.path) for each in (before, now))
+    weighted = list(zip(range(1, len(old)), _ANCESTOR_WEIGHTS, strict=False))
+    if not weighted:
+        return 1 if len(new) <= 1 else 0.6
+    score = sum(
+        weight * (1 if new[level : level + 1] == [old[level]] else 0.6 * (old[level] in new))
+        for level, weight in weighted
+    )
+    return score / sum(weight for _, weight in weighted)
+
+
+def _first_item(value: Value) -> Value:
+    return value[0] if isinstance(value, list) and value else value
