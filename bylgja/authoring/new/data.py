@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from bylgja.authoring.analysis.candidates import Sample
 from bylgja.authoring.analysis.elements import elements_in
+from bylgja.authoring.analysis.values import Sample
 from bylgja.authoring.inputs import scope_of
 from bylgja.authoring.new.apis import ApiPaging
 from bylgja.authoring.new.listing import FIRST_ITEMS, draft_listing, draft_pages, layout_of

@@ -5,14 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from bylgja.authoring.analysis.candidates import (
-    Sample,
-    count_distinct,
-    from_attribute,
-    jsonld_paths,
-    read,
-    texts,
-)
+from bylgja.authoring.analysis.candidates import jsonld_paths
 from bylgja.authoring.analysis.elements import (
     children,
     classes,
@@ -24,6 +17,7 @@ from bylgja.authoring.analysis.elements import (
     words,
 )
 from bylgja.authoring.analysis.locators import quoted
+from bylgja.authoring.analysis.values import Sample, count_distinct, from_attribute, read, texts
 from bylgja.authoring.new.fields import choices, count_filled, with_refined_type
 from bylgja.config.source import Field, FieldType
 from bylgja.extract.document import Scope

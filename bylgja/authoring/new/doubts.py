@@ -3,16 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from bylgja.authoring.analysis.candidates import (
-    Sample,
-    count_distinct,
-    matched_elements,
-    read,
-    texts,
-)
 from bylgja.authoring.analysis.elements import is_in_teaser
 from bylgja.authoring.analysis.listings import following_numbers, links_of, next_links, page_links
 from bylgja.authoring.analysis.pagers import is_in_pager, next_link_score
+from bylgja.authoring.analysis.values import Sample, count_distinct, matched_elements, read, texts
 from bylgja.authoring.new.evidence import declared_links
 from bylgja.authoring.new.featured import left_out
 from bylgja.authoring.new.fields import is_menu_entry

@@ -3,17 +3,10 @@
 from difflib import get_close_matches
 from itertools import chain
 
-from bylgja.authoring.analysis.candidates import texts
+from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.inputs import PageError
-from bylgja.authoring.new.listing import (
-    FIRST_ITEMS,
-    ConfigDraft,
-)
-from bylgja.authoring.new.plans import (
-    Examples,
-    SitePages,
-    error_text,
-)
+from bylgja.authoring.new.listing import FIRST_ITEMS, ConfigDraft
+from bylgja.authoring.new.plans import Examples, SitePages, error_text
 from bylgja.model.errors import BylgjaError
 from bylgja.model.text import shorten
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from os.path import commonprefix
 from urllib.parse import urlsplit
 
-from bylgja.authoring.analysis.candidates import Sample, read
 from bylgja.authoring.analysis.elements import children, elements_in, is_plain, slug
+from bylgja.authoring.analysis.values import Sample, read
 from bylgja.authoring.new.doubts import field_doubts
 from bylgja.authoring.new.guesses import normalized, typed_guesses
 from bylgja.authoring.new.listing import FIRST_ITEMS, ConfigDraft, draft_pages, key_of, spread

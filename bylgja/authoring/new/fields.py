@@ -9,17 +9,10 @@ from operator import itemgetter
 from bylgja.authoring.analysis.candidates import (
     Candidate,
     Evaluation,
-    Sample,
-    ValueMatch,
     candidates_at,
-    count_distinct,
     evaluate,
-    find_matches,
     has_several_amounts,
     jsonld_candidates,
-    matched_elements,
-    read,
-    source_words,
 )
 from bylgja.authoring.analysis.elements import (
     RELATED_ITEM_WORDS,
@@ -33,6 +26,15 @@ from bylgja.authoring.analysis.elements import (
     self_and_ancestors,
     siblings,
     words,
+)
+from bylgja.authoring.analysis.values import (
+    Sample,
+    ValueMatch,
+    count_distinct,
+    find_matches,
+    matched_elements,
+    read,
+    source_words,
 )
 from bylgja.authoring.new.guesses import CURRENCY, Guess, guesses, is_date, line_candidates
 from bylgja.config.source import Field

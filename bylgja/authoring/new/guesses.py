@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from cssselect import HTMLTranslator
 
-from bylgja.authoring.analysis.candidates import Candidate, Sample, attributes, texts
+from bylgja.authoring.analysis.candidates import Candidate
 from bylgja.authoring.analysis.elements import elements_in, words
 from bylgja.authoring.analysis.locators import locators
+from bylgja.authoring.analysis.values import Sample, attributes, texts
 from bylgja.config.source import Field
 from bylgja.extract.document import Document, Scope
 from bylgja.extract.html.tree import Element

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 
-from bylgja.authoring.analysis.candidates import Sample, read, texts
 from bylgja.authoring.analysis.elements import elements_in
 from bylgja.authoring.analysis.listings import by_role, find_boxes, links_of
+from bylgja.authoring.analysis.values import Sample, read, texts
 from bylgja.authoring.new.detection import detect_box_fields, detect_page_fields, has_headers
 from bylgja.authoring.new.fields import MARGIN, Choice, choices, with_refined_type
 from bylgja.authoring.new.guesses import normalized

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from bylgja.authoring.analysis.candidates import Sample
 from bylgja.authoring.analysis.elements import children, classes, elements_in
 from bylgja.authoring.analysis.listings import find_boxes, links_of
+from bylgja.authoring.analysis.values import Sample
 from bylgja.authoring.inputs import BLOCKED, PageError, find_obstacle
 from bylgja.authoring.new.choosing import LISTS_TRIED, ListChooser, ListOption, items_on
 from bylgja.authoring.new.data import DataPlanner
@@ -22,14 +22,7 @@ from bylgja.authoring.new.listing import (
     line_layouts,
 )
 from bylgja.authoring.new.paging import paged_origins
-from bylgja.authoring.new.plans import (
-    LOGIN,
-    ConfigDoubt,
-    Examples,
-    Plan,
-    SitePages,
-    error_text,
-)
+from bylgja.authoring.new.plans import LOGIN, ConfigDoubt, Examples, Plan, SitePages, error_text
 from bylgja.authoring.new.ranking import RICH_BOX, PageLists
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope

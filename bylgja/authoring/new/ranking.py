@@ -8,13 +8,7 @@ from itertools import chain, islice, pairwise, takewhile
 from statistics import mean
 from urllib.parse import parse_qsl, urlsplit
 
-from bylgja.authoring.analysis.candidates import texts
-from bylgja.authoring.analysis.elements import (
-    children,
-    classes,
-    folder_of,
-    self_and_ancestors,
-)
+from bylgja.authoring.analysis.elements import children, classes, folder_of, self_and_ancestors
 from bylgja.authoring.analysis.listings import (
     ItemElements,
     boxes_of,
@@ -24,6 +18,7 @@ from bylgja.authoring.analysis.listings import (
     without_navigation,
 )
 from bylgja.authoring.analysis.pagers import is_in_pager, number_in_url, page_number
+from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.new.evidence import declared_links
 from bylgja.authoring.new.guesses import CURRENCY, normalized
 from bylgja.authoring.new.outline import HEADINGS, IN_MENU, Outline

@@ -8,8 +8,8 @@ from itertools import islice
 from math import log
 from statistics import mean
 
-from bylgja.authoring.analysis.candidates import Sample, count_distinct, read
 from bylgja.authoring.analysis.elements import slug, words
+from bylgja.authoring.analysis.values import Sample, count_distinct, read
 from bylgja.authoring.new.guesses import is_date, normalized, typed_guesses
 from bylgja.authoring.new.plans import Examples, field_keys
 from bylgja.config.source import Field

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
-from bylgja.authoring.analysis.candidates import Sample, jsonld_paths, read, unprocessed
+from bylgja.authoring.analysis.candidates import jsonld_paths
 from bylgja.authoring.analysis.elements import folded_label
 from bylgja.authoring.analysis.locators import compiled
+from bylgja.authoring.analysis.values import Sample, read, unprocessed
 from bylgja.config.source import BatchFields, Field, Within
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, ParseError

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import islice
 from urllib.parse import urlsplit
 
-from bylgja.authoring.analysis.candidates import Sample, read
 from bylgja.authoring.analysis.elements import words
+from bylgja.authoring.analysis.values import Sample, read
 from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, scope_of
 from bylgja.authoring.preview.pages import lenient
 from bylgja.authoring.repair.jsonpaths import json_paths

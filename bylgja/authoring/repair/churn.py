@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, takewhile
 
-from bylgja.authoring.analysis.candidates import find_matches, is_same, matched_elements, read
 from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate
+from bylgja.authoring.analysis.values import find_matches, is_same, matched_elements, read
 from bylgja.authoring.repair.sampling import Case
 from bylgja.authoring.repair.traits import Decoys, FieldTraits
 from bylgja.authoring.repair.trials import has_sale_ended, is_part_of

@@ -7,18 +7,9 @@ from functools import cached_property
 from itertools import islice
 from math import comb
 
-from bylgja.authoring.analysis.candidates import (
-    Evaluation,
-    is_same,
-    source_words,
-    texts,
-)
-from bylgja.authoring.analysis.elements import (
-    are_nested,
-    folder_of,
-    is_boilerplate,
-    words,
-)
+from bylgja.authoring.analysis.candidates import Evaluation
+from bylgja.authoring.analysis.elements import are_nested, folder_of, is_boilerplate, words
+from bylgja.authoring.analysis.values import is_same, source_words, texts
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_NAMED_ALIKE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
 from bylgja.authoring.repair.traits import path_of

@@ -2,24 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from bylgja.authoring.analysis.candidates import matched_elements, read
-from bylgja.authoring.inputs import (
-    StoredRecords,
-)
-from bylgja.authoring.repair.fields import (
-    FieldCheck,
-    Mended,
-    check_field,
-    with_sale_prices,
-)
-from bylgja.authoring.repair.outcomes import (
-    Proposal,
-    Unresolved,
-    proposal_for,
-)
-from bylgja.authoring.repair.sampling import (
-    Case,
-)
+from bylgja.authoring.analysis.values import matched_elements, read
+from bylgja.authoring.inputs import StoredRecords
+from bylgja.authoring.repair.fields import FieldCheck, Mended, check_field, with_sale_prices
+from bylgja.authoring.repair.outcomes import Proposal, Unresolved, proposal_for
+from bylgja.authoring.repair.sampling import Case
 from bylgja.authoring.repair.structured import mend
 from bylgja.authoring.repair.tables import repair_table
 from bylgja.config.keypath import KeyPath, spell

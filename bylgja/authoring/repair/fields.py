@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 from statistics import mode
 
-from bylgja.authoring.analysis.candidates import (
-    Candidate,
+from bylgja.authoring.analysis.candidates import Candidate, evaluate
+from bylgja.authoring.analysis.elements import ElementContext, self_and_ancestors
+from bylgja.authoring.analysis.locators import own_locators
+from bylgja.authoring.analysis.values import (
     count_distinct,
-    evaluate,
     find_matches,
     is_same,
     matched_elements,
@@ -18,8 +19,6 @@ from bylgja.authoring.analysis.candidates import (
     unprocessed,
     without_location,
 )
-from bylgja.authoring.analysis.elements import ElementContext, self_and_ancestors
-from bylgja.authoring.analysis.locators import own_locators
 from bylgja.authoring.repair.evidence import NOWHERE, SelectorSearch, search_for
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case

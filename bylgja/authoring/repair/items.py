@@ -4,17 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product, takewhile
 
-from bylgja.authoring.analysis.candidates import texts
-from bylgja.authoring.analysis.elements import (
-    column_of,
-    self_and_ancestors,
-)
-from bylgja.authoring.analysis.listings import (
-    find_boxes,
-    links_of,
-    page_links,
-)
+from bylgja.authoring.analysis.elements import column_of, self_and_ancestors
+from bylgja.authoring.analysis.listings import find_boxes, links_of, page_links
 from bylgja.authoring.analysis.locators import Locator, compiled, locators, own_locators
+from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.inputs import StoredRecords
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved
 from bylgja.authoring.repair.shown import ShownItems, looks_like_item, shown_items

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
-from bylgja.authoring.analysis.candidates import is_same
+from bylgja.authoring.analysis.values import is_same
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.preview.pages import lenient
 from bylgja.authoring.repair.churn import Churn, looks_misread

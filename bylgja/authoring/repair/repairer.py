@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bylgja.authoring.analysis.candidates import is_same
+from bylgja.authoring.analysis.values import is_same
 from bylgja.authoring.configtext import ConfigText
 from bylgja.authoring.inputs import (
     BLOCKED,

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, tee, zip_longest
 
-from bylgja.authoring.analysis.candidates import Sample, attributes, is_same, read, texts
 from bylgja.authoring.analysis.elements import self_and_ancestors
 from bylgja.authoring.analysis.listings import by_role, find_boxes
+from bylgja.authoring.analysis.values import Sample, attributes, is_same, read, texts
 from bylgja.authoring.inputs import (
     BLOCKED,
     SCRIPT_BUILT,

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from bylgja.authoring.analysis.candidates import Sample, could_give, is_same, read, texts
 from bylgja.authoring.analysis.elements import children, is_boilerplate, is_in_teaser
 from bylgja.authoring.analysis.locators import locators
+from bylgja.authoring.analysis.values import Sample, could_give, is_same, read, texts
 from bylgja.authoring.repair.fields import Mended, check_field, mend_plain
 from bylgja.authoring.repair.jsonpaths import json_paths
 from bylgja.authoring.repair.outcomes import SHARE

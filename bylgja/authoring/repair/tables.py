@@ -5,12 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, replace
 from itertools import islice, product
 
-from bylgja.authoring.analysis.candidates import (
-    count_distinct,
-    texts,
-)
 from bylgja.authoring.analysis.elements import folded_label, is_in_teaser, says_former, words
 from bylgja.authoring.analysis.locators import Locator, compiled, locators
+from bylgja.authoring.analysis.values import count_distinct, texts
 from bylgja.authoring.repair.outcomes import (
     SHARE,
     SHARE_IF_SUSPECT,

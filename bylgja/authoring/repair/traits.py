@@ -9,15 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from bylgja.authoring.analysis.candidates import (
-    Sample,
-    find_matches,
-    matched_elements,
-    read,
-    read_at,
-    source_words,
-    without_location,
-)
 from bylgja.authoring.analysis.elements import (
     RELATED_ITEM_WORDS,
     ElementContext,
@@ -27,6 +18,15 @@ from bylgja.authoring.analysis.elements import (
     is_in_teaser,
     says_former,
     words,
+)
+from bylgja.authoring.analysis.values import (
+    Sample,
+    find_matches,
+    matched_elements,
+    read,
+    read_at,
+    source_words,
+    without_location,
 )
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.source import Field

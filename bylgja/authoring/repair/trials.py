@@ -8,21 +8,20 @@ from itertools import islice
 from bylgja.authoring.analysis.candidates import (
     Candidate,
     Evaluation,
+    candidates_at,
+    evaluate,
+    has_several_amounts,
+    jsonld_candidates,
+)
+from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate
+from bylgja.authoring.analysis.values import (
     Sample,
     ValueMatch,
-    candidates_at,
     count_distinct,
-    evaluate,
     find_matches,
-    has_several_amounts,
     is_same,
-    jsonld_candidates,
     matched_elements,
     read,
-)
-from bylgja.authoring.analysis.elements import (
-    ElementContext,
-    is_boilerplate,
 )
 from bylgja.authoring.repair.sampling import Case
 from bylgja.authoring.repair.traits import Decoys, FieldTraits

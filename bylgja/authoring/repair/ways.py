@@ -10,7 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
-from bylgja.authoring.analysis.candidates import (
+from bylgja.authoring.analysis.elements import children
+from bylgja.authoring.analysis.locators import own_locators
+from bylgja.authoring.analysis.values import (
     LONG_TEXT,
     attributes,
     could_give,
@@ -18,8 +20,6 @@ from bylgja.authoring.analysis.candidates import (
     texts,
     without_location,
 )
-from bylgja.authoring.analysis.elements import children
-from bylgja.authoring.analysis.locators import own_locators
 from bylgja.authoring.repair.jsonpaths import json_paths
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.source import Field
