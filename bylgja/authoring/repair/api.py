@@ -72,10 +72,10 @@ def repair_json_items(
     source: Source, scopes: Sequence[Scope], stored: StoredRecords
 ) -> Proposal | Unresolved | None:
     """Repair `items_path`, `link_path` and `link_template`. Return None if they work."""
-    old, identities = source.listing or Listing(), RecordMatcher(source, stored)
+    old, matcher = source.listing or Listing(), RecordMatcher(source, stored)
 
     def known(listing: Listing) -> int:
-        return len(_records(listing, scopes, identities))
+        return len(_records(listing, scopes, matcher))
 
     def merit(listing: Listing) -> tuple[int, int]:
         boxes = [box for scope in scopes for box in json_items(_unlinked(listing), scope)][:3]
@@ -93,7 +93,7 @@ def repair_json_items(
     if 2 * known(old) > known(new):
         new = old
     if old.has_links and not _has_stored_links(new, scopes, stored, known(new)):
-        linked = (e for e in _link_options(new, scopes, identities) if _is_valid(e))
+        linked = (e for e in _link_options(new, scopes, matcher) if _is_valid(e))
         found = next((e for e in linked if _has_stored_links(e, scopes, stored, known(new))), None)
         if found is None:
             return Unresolved(
@@ -113,8 +113,8 @@ def repair_json_paging(
 ) -> Iterator[Proposal | Unresolved]:
     """Repair `next_path` or `cursor_path`, and `total_path`."""
     rules, listing = source.origins[step.origin].pagination, source.listing or Listing()
-    scopes, identities = item_scopes(source, page), RecordMatcher(source, stored)
-    here = _records(listing, scopes, identities)
+    scopes, matcher = item_scopes(source, page), RecordMatcher(source, stored)
+    here = _records(listing, scopes, matcher)
     outside = [(p, v) for scope in scopes for p, v in json_paths(scope.data) if "[" not in p]
 
     def is_lost(path: str | None) -> bool:
@@ -125,7 +125,7 @@ def repair_json_paging(
     if is_lost(getattr(rules, key)) and 0 < len(here) < len(stored.records):
         for path in islice(_onward_paths(outside), _MOST_TRIED):
             second = _next_page(source, step, page, client, {key: path})
-            there = _records(listing, item_scopes(source, second), identities) if second else {}
+            there = _records(listing, item_scopes(source, second), matcher) if second else {}
             if there.keys() - here.keys():
                 yield paging_proposal(source, step, key, path, len(there), len(there))
                 break
@@ -163,11 +163,11 @@ def _unlinked(listing: Listing) -> Listing:
 
 
 def _records(
-    listing: Listing, scopes: Sequence[Scope], identities: RecordMatcher
+    listing: Listing, scopes: Sequence[Scope], matcher: RecordMatcher
 ) -> dict[str, tuple[Record, Scope]]:
     """Return the stored records among the items, by key, each with its item."""
     items = (box.scope for scope in scopes for box in json_items(_unlinked(listing), scope))
-    return {record.key: (record, item) for item in items if (record := identities.in_data(item))}
+    return {record.key: (record, item) for item in items if (record := matcher.in_data(item))}
 
 
 def _has_stored_links(
@@ -178,9 +178,9 @@ def _has_stored_links(
 
 
 def _link_options(
-    listing: Listing, scopes: Sequence[Scope], identities: RecordMatcher
+    listing: Listing, scopes: Sequence[Scope], matcher: RecordMatcher
 ) -> Iterator[Listing]:
-    record, item = next(iter(_records(listing, scopes, identities).values()))
+    record, item = next(iter(_records(listing, scopes, matcher).values()))
     parts = [(p, text) for p, v in json_paths(item.data) if (text := link_text(v))]
     bare, template = _unlinked(listing), listing.link_template or ""
     for path, _ in parts:
@@ -204,7 +204,7 @@ def _is_valid(listing: Listing) -> bool:
 
 
 def _onward_paths(outside: Sequence[tuple[str, Value]]) -> list[str]:
-    """Return the keys named like the way onward, and then any others that hold a URL."""
+    """Return the keys named like a next page or a cursor, and then any others that hold a URL."""
     said = {path: words(path) for path, value in outside if link_text(value)}
     named = [path for path in said if said[path] & _ONWARD_WORDS]
     links = [path for path, value in outside if as_text(value).startswith(("http", "/", "?"))]

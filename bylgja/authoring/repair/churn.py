@@ -33,9 +33,8 @@ class Churn:
         runs = (run for run in store.runs.recent(source.name) if run.status != "skipped")
         missed = sum(1 for _ in takewhile(lambda run: run.status != "success", runs))
         self._shares = {name: max(1, missed) * n / max(1, readings) for name, n in counts.items()}
-        self._shares |= dict.fromkeys(
-            source.volatile_names, _MOST_EXPECTED
-        )  # These leave no event.
+        # A change of a volatile field leaves no event to count.
+        self._shares |= dict.fromkeys(source.volatile_names, _MOST_EXPECTED)
 
     def most_changed(self, name: str, compared: int) -> int:
         """Return how many of the compared values may differ, allowing for a busy day."""

@@ -58,12 +58,15 @@ class SelectorSearch(Trials):
     caveat: str | None = None  # set with `result`
 
     def options(self, is_proof_needed: bool) -> list[Evaluation]:
-        """Return the selectors for the result's element, or without proof for the only element."""
+        """Return the selectors for the result's element, cheapest first.
+
+        If no proof is needed, any element will do, provided that it is the only candidate.
+        """
         places = self._places(self._sound) if not is_proof_needed else [self.result]
         if len(places) != 1 or isinstance(best := places[0], str):
             return []
         same = (e for e in self._sound if e.values == best.values and self._is_same_place(best, e))
-        is_box = self._cases[0].sample.scope.is_box  # A featured item's may name none of its parts.
+        is_box = self._cases[0].sample.scope.is_box  # A featured box may have no classes at all.
         usable = (each for each in same if is_proof_needed or is_box or not each.is_fragile)
         return sorted(usable, key=self._cost)
 

@@ -21,6 +21,8 @@ _SALE_PRICES = (
 
 
 class FieldExaminer:
+    """Examines fields in the light of the last run. `notes` collects remarks for the user."""
+
     def __init__(self, source: Source, stored: StoredRecords, last_run: Run | None) -> None:
         self._source, self._stored, self._last_run = source, stored, last_run
         self._suspects = last_run.suspects if last_run else ()

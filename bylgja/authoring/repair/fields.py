@@ -22,6 +22,7 @@ from bylgja.authoring.analysis.values import (
 from bylgja.authoring.repair.evidence import NOWHERE, SelectorSearch, search_for
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
+from bylgja.authoring.repair.traits import is_reduced
 from bylgja.authoring.repair.ways import labelled_ways
 from bylgja.config.source import Field
 from bylgja.extract.html.tree import Element
@@ -141,7 +142,7 @@ def with_sale_prices(rule: Field, cases: Sequence[Case]) -> list[Case]:
                 _form(e) for e, amount in amounts if amount == value and context.looks_former(e)
             }
             lower = [a for e, a in amounts if _form(e) in forms and not context.looks_former(e)]
-            if sales := [amount for amount in lower if _is_reduced(amount, value)]:
+            if sales := [amount for amount in lower if is_reduced(amount, value)]:
                 case = replace(case, wanted={**case.wanted, rule.name: sales[0]})
         completed.append(case)
     return completed
@@ -152,14 +153,8 @@ def _form(element: Element) -> str:
     return re.sub(r"[\d.,\s]", "", visible_text(element))
 
 
-def _is_reduced(amount: Value, former: Value) -> bool:
-    if isinstance(amount, int | float) and isinstance(former, int | float):
-        return 0.3 * former <= amount < former
-    return False
-
-
 def mend_elsewhere(rule: Field, cases: Sequence[Case]) -> Mended | None:
-    """Look for a field where it was never read, which takes nearly all of its stored values."""
+    """Look for a field in a new kind of place. It must give nearly all of the stored values."""
     cases = [case for case in cases if rule.name in case.wanted]
     if not any(is_filled(case.wanted[rule.name]) for case in cases):
         return None
@@ -198,9 +193,7 @@ def _is_misreading(
     if not is_mostly_wrong:
         return False
     is_swapped = any(
-        2
-        * sum(_took(value, case.wanted.get(name), case.wanted[rule.name]) for value, case in pairs)
-        > len(pairs)
+        2 * sum(_is_from(name, value, rule, case) for value, case in pairs) > len(pairs)
         for name in set(cases[0].wanted) - {rule.name}
     )
     is_flat = is_varied and count_distinct(value for value, _ in pairs) == 1
@@ -209,8 +202,9 @@ def _is_misreading(
     return (is_flat or _is_fragile(rule, pairs[0][1])) and search.found_share >= SHARE_IF_SUSPECT
 
 
-def _took(value: Value, other: Value, stored: Value) -> bool:
-    """Return whether a value is, or newly contains, the stored value of another field."""
+def _is_from(name: str, value: Value, rule: Field, case: Case) -> bool:
+    """Return whether the rule's value is, or newly contains, the named field's stored value."""
+    other, stored = case.wanted.get(name), case.wanted[rule.name]
     if isinstance(value, str) and isinstance(other, str) and len(other) > 5:
         return value == other or (other in value and other not in as_text(stored))
     return value == other

@@ -37,9 +37,8 @@ def repair_items(
     count = sum(len(page.records) for page in pages)
     total = sum(len(set(page.members.values())) for page in pages)
     has_boxes = bool(find_boxes(old, scopes[0]))
-    if count < min(2, len(stored.records)) or count < _SHARE_KNOWN * min(
-        total, len(stored.records)
-    ):
+    least = max(min(2, len(stored.records)), _SHARE_KNOWN * min(total, len(stored.records)))
+    if count < least:
         return None if has_boxes else Unresolved("listing", _why_unknown(old, count, total))
     if all(_still_works(old, page, stored, listed_before) for page in pages):
         return None
@@ -55,7 +54,7 @@ def listing_for(old: Listing, pages: Sequence[ShownItems], with_boxes: bool) -> 
         if not with_boxes:
             if css := _link_selector(old, pages, is_strict):
                 return replace(old, link_selector=css)
-        elif css := box_selector(pages, old.item_selector, bool(old.link_selector), is_strict):
+        elif css := _box_selector(pages, old.item_selector, bool(old.link_selector), is_strict):
             new = replace(old, item_selector=css)
             if not old.link_selector:
                 return new
@@ -107,7 +106,7 @@ def _still_works(
     if 2 * len(found & main) <= len(main):
         return False
     missed = [page.records[item] for item in main.union(*others) - found]
-    # A block of picks from the later pages is no loss.
+    # Items that were never listed here, such as highlights from later pages, are no loss.
     lost = [each for each in missed if each.times_unlisted or each.key in listed_before]
     return not lost or (not others and ":not(" in f"{listing.item_selector}{listing.link_selector}")
 
@@ -191,9 +190,8 @@ def _link_selector(old: Listing, pages: Sequence[ShownItems], is_strict: bool) -
         for number, page in enumerate(pages):
             members = page.members
             own = set((members if is_strict else page.role_mates).values())
-            if not own.issuperset(
-                links_of(find_boxes(replace(old, link_selector=css), page.scope))
-            ):
+            boxes = find_boxes(replace(old, link_selector=css), page.scope)
+            if not own.issuperset(links_of(boxes)):
                 return None
             for element in compiled(css).elements(page.scope):
                 if element in members:
@@ -208,8 +206,8 @@ def _link_selector(old: Listing, pages: Sequence[ShownItems], is_strict: bool) -
     return _cheapest_cover(options, attempt, _wanted(pages, with_new=is_strict))
 
 
-def box_selector(
-    pages: Sequence[ShownItems], old: str | None, has_links: bool, is_strict: bool = True
+def _box_selector(
+    pages: Sequence[ShownItems], old: str | None, has_links: bool, is_strict: bool
 ) -> str | None:
     """Return a selector for one box around each item, with as much of the item as possible."""
     held = [_held_items(page) for page in pages]
@@ -243,9 +241,8 @@ def box_selector(
                     return None
         if is_strict and max(lost, default=0) > _MOST_LOST_TEXT:
             return None
-        return found, _LOST_TEXT_COST * max(0, sum(lost)) / max(
-            1, len(lost)
-        ) + has_strays * _STRAY_COST
+        cost = _LOST_TEXT_COST * max(0, sum(lost)) / max(1, len(lost))
+        return found, cost + has_strays * _STRAY_COST
 
     options = [Locator(-1, old)] if old else []
     for number, element in _samples(pages):

@@ -127,16 +127,21 @@ def _ending(css: str, seen: set[str], url: str, first: Page, client: SiteClient)
             break
         if target in seen:
             link = compiled(css).elements(scope)[0]
-            marks = [f".{n}" for n in link.get("class", "").split() if words(n) & _OFF_WORDS]
+            marks = _classes_saying(_OFF_WORDS, link)
             # Any other page is also the rightful target of some next link.
             marks += [f"[href={quoted(link.get('href', ''))}]"] * (target == first.url)
             for mark in marks:
-                is_valid = mark[0] != "." or is_plain(mark[1:])
-                if is_valid and leads_to(f"{css}:not({mark})", scope) is None:
+                if leads_to(f"{css}:not({mark})", scope) is None:
                     return f"{css}:not({mark})"
             break
         seen, url = seen | {url}, target
     return css
+
+
+def _classes_saying(wanted: frozenset[str], element: Element) -> list[str]:
+    """Return a selector for each of the element's classes that has one of these words."""
+    names = element.get("class", "").split()
+    return [f".{name}" for name in names if is_plain(name) and words(name) & wanted]
 
 
 def _icons(link: Element) -> Iterator[str]:
@@ -155,10 +160,10 @@ def _options(link: Element, scope: Scope) -> Iterator[Locator]:
         if (before := previous(holder)) is None:
             continue
         way = "a" if holder is link else f"{holder.tag!s} a"
-        marks = [f".{n}" for n in before.get("class", "").split() if words(n) & _CURRENT_WORDS]
+        marks = _classes_saying(_CURRENT_WORDS, before)
         marks += ["[aria-current]"] * ("aria-current" in before.attrib)
         marks += [str(before.tag)] * (before.tag in ("span", "b", "strong", "em"))
-        for mark in (each for each in marks if each[0] != "." or is_plain(each[1:])):
+        for mark in marks:
             for pager in locators(next(holder.iterancestors()), scope)[:2]:
                 yield Locator(3 + pager.cost / 10, f"{pager.css} > {mark} + {way}")
     for own in locators(link, scope):

@@ -41,6 +41,7 @@ from bylgja.config.keypath import KeyPath
 from bylgja.config.source import Field, Listing, Source
 from bylgja.config.source.rules import boxes_are_records
 from bylgja.config.workspace import Workspace
+from bylgja.extract.document import Scope
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.further.plan import as_stored_on_main_page
 from bylgja.model.errors import BylgjaError
@@ -164,14 +165,13 @@ class Repairer:
             self._add(repair_next(source, step, page, stored, self._client))
             if len(shown_items(source, scopes[:1], stored)[0].records) < len(stored.records):
                 self._add_second_listing()
-            scopes = [each for one in self._listings for each in item_scopes(source, one.page)[:1]]
+            scopes = self._item_scopes(source)
             outcome = repair_items(source, scopes, stored, {case.record.key for case in past})
             self._add(outcome, obstacle)
         elif rules.has_items and scopes[0].element is None:
             self._add(outcome := repair_json_items(source, scopes, stored), obstacle)
-            for each in repair_json_paging(
-                self.repaired_source(), step, page, stored, self._client
-            ):
+            source = self.repaired_source()
+            for each in repair_json_paging(source, step, page, stored, self._client):
                 self._add(each)
         return not isinstance(outcome, Unresolved)
 
@@ -183,6 +183,9 @@ class Repairer:
             step = read.next if isinstance(read, ListingPage) else None
             if step and isinstance(page := self._client.get(step.request), Page):
                 self._listings.append(_Listing(step, page))
+
+    def _item_scopes(self, source: Source) -> list[Scope]:
+        return [scope for each in self._listings for scope in item_scopes(source, each.page)[:1]]
 
     def _box_cases(self, source: Source | None = None) -> list[Case]:
         source = source or self.repaired_source()
@@ -222,10 +225,8 @@ class Repairer:
         if not (sampler.cases or sampler.errors):
             reason = "no detail page is stored yet. Crawl without --no-deep-crawl"
             self._add(Unresolved("fields", reason))
-        cases, batch = (
-            with_temporary_values(sampler.cases, past, source.fields),
-            source.batch_fields,
-        )
+        cases = with_temporary_values(sampler.cases, past, source.fields)
+        batch = source.batch_fields
         has_rows = batch is None or all(has_stored_rows(batch, case) for case in cases)
         if self.proposals or not (has_rows and self._examiner.are_as_stored(source.fields, cases)):
             sampler.fill(MOST_PAGES)
@@ -240,7 +241,7 @@ class Repairer:
         self._repair_batch(cases, obstacle)
         self._verify(start, cases)
 
-    # The fields of either
+    # The fields, in boxes or on detail pages
 
     def _repair_batch(self, cases: Sequence[Case], obstacle: str | None) -> None:
         if self._source.batch_fields:
@@ -264,18 +265,18 @@ class Repairer:
     def _follow_moved_fields(self, sampler: PageSampler) -> None:
         """Look for each lost field in the other place: on the item's page, or in its box."""
         listing = self._source.listing
-        for doubt in [each for each in self.unresolved if each.where in self._lost]:
-            rule, was_in_box = self._lost[doubt.where]
+        for unresolved in [each for each in self.unresolved if each.where in self._lost]:
+            rule, was_in_box = self._lost[unresolved.where]
             if not (listing and self._listings and moves.can_move(rule, self._source)):
                 continue
-            if rule.type in ("number", "integer") and doubt.reason != NOWHERE:
+            if rule.type in ("number", "integer") and unresolved.reason != NOWHERE:
                 continue  # Its stored amounts are here as old ones, and may be stale elsewhere.
             if not (was_in_box or sampler.has_own_pages):
                 continue  # Its value is in the listing too, but that does not mend these pages.
-            start, place = len(self.proposals), self.unresolved.index(doubt)
+            start, place = len(self.proposals), self.unresolved.index(unresolved)
             if was_in_box and not listing.has_links:
-                if doubt.reason == NOWHERE and listing.item_selector:
-                    self.unresolved[place] = replace(doubt, reason=_ON_OWN_PAGES)
+                if unresolved.reason == NOWHERE and listing.item_selector:
+                    self.unresolved[place] = replace(unresolved, reason=_ON_OWN_PAGES)
                 continue
             cases = self._move_to_page(rule, sampler) if was_in_box else self._move_to_box(rule)
             if cases:
@@ -298,7 +299,7 @@ class Repairer:
         old = new = source.listing or Listing()
         pages = []
         if old.link_selector and not (old.item_selector or old.fields):
-            scopes = [each for one in self._listings for each in item_scopes(source, one.page)[:1]]
+            scopes = self._item_scopes(source)
             pages = [page for page in shown_items(source, scopes, self._stored) if page.records]
             new = (listing_for(old, pages, with_boxes=True) if pages else None) or old
         cases = self._box_cases(replace(source, listing=new))
@@ -312,8 +313,8 @@ class Repairer:
 
     def _verify(self, start: int, cases: Sequence[Case]) -> None:
         """Verify the proposals from index `start` on, against a read with the edited config."""
-        today = list(self._values_today(cases)) if self.proposals[start:] else []
         proposals = self.proposals[start:]
+        today = list(self._values_today(cases)) if proposals else []
         del self.proposals[start:]
         for proposal in proposals:
             outcomes = [

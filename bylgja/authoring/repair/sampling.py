@@ -55,16 +55,16 @@ class Case:
 
 def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> list[Case]:
     """Return a case for each of the listing's boxes that shows a stored record."""
-    listing, identities = source.listing, RecordMatcher(source, stored)
+    listing, matcher = source.listing, RecordMatcher(source, stored)
     if listing is None:
         return []
     pairs: list[tuple[Record | None, Box]] = []
     for scope in item_scopes(source, page):
         if scope.element is None and listing.has_items:
             boxes = json_items(listing, scope)
-            pairs += ((stored.find(b.link, {}) or identities.in_data(b.scope), b) for b in boxes)
+            pairs += ((stored.find(b.link, {}) or matcher.in_data(b.scope), b) for b in boxes)
         elif listing.item_selector or listing.link_selector:
-            pairs += _in_markup(source, find_boxes(listing, scope), scope, identities, stored)
+            pairs += _in_markup(source, find_boxes(listing, scope), scope, matcher, stored)
         else:
             listed = Previewer(source).listing(step, page)[2]
             pairs += (
@@ -77,14 +77,14 @@ def _in_markup(
     source: Source,
     boxes: list[Box],
     scope: Scope,
-    identities: "RecordMatcher",
+    matcher: "RecordMatcher",
     stored: StoredRecords,
 ) -> list[tuple[Record | None, Box]]:
     pairs = [(stored.find(box.link, {}), box) for box in boxes]
     if 2 * sum(record is not None for record, _ in pairs) > len(pairs) and not source.key:
         return pairs
     held: dict[object, Record] = {}
-    for element, record in identities.in_markup(scope).items():
+    for element, record in matcher.in_markup(scope).items():
         for each in self_and_ancestors(element):
             held.setdefault(each, record)
     return [(record or held.get(box.scope.element), box) for record, box in pairs]
@@ -234,12 +234,12 @@ class SampleChoice:
 
     failed_urls: Set[str]
     withheld_keys: Set[str]  # It must not see the values of these records.
-    telling: Sequence[Record]  # An earlier search went wrong on these, so they come first.
+    first: Sequence[Record]  # An earlier search went wrong on these.
 
     def ordered(self, records: Iterable[Record]) -> Iterator[Record]:
-        left_out = {*self.withheld_keys, *(record.key for record in self.telling)}
+        left_out = {*self.withheld_keys, *(record.key for record in self.first)}
         others = (record for record in records if record.key not in left_out)
-        return chain(self.telling, alternating(others, self.failed_urls))
+        return chain(self.first, alternating(others, self.failed_urls))
 
 
 def alternating(records: Iterable[Record], failed: Set[str]) -> Iterator[Record]:
@@ -319,14 +319,15 @@ class RecordMatcher:
         paths = islice(json_paths(item.data), _MOST_ITEM_VALUES)
         said = [text for _, value in paths if (text := link_text(value))]
         found = [by_text[text] for by_text in self.by_text for text in said if text in by_text]
-        links = (Links(item.document).to_page(text) for text in said if "/" in text)
-        found += (record for link in links if link and (record := self._stored.find(link, {})))
+        found += self._linked((text for text in said if "/" in text), item)
         listing = self._source.listing
         if listing and listing.link_template and not found:
-            urls = (
-                re.sub(r"\{.*?\}", text.replace("\\", ""), listing.link_template) for text in said
-            )
-            links = (Links(item.document).to_page(url, listing.link_prefix) for url in urls)
-            found += (record for link in links if link and (record := self._stored.find(link, {})))
+            template = listing.link_template
+            urls = (re.sub(r"\{.*?\}", text.replace("\\", ""), template) for text in said)
+            found += self._linked(urls, item, listing.link_prefix)
         votes = Counter(record.key for record in found)
         return max(found, key=lambda record: votes[record.key], default=None)
+
+    def _linked(self, hrefs: Iterable[str], item: Scope, prefix: str | None = None) -> list[Record]:
+        links = (Links(item.document).to_page(href, prefix) for href in hrefs)
+        return [record for link in links if link and (record := self._stored.find(link, {}))]

@@ -1,4 +1,4 @@
-"""Repairs the fields that have an inside: those with `fields`, and those with `within`.
+"""Repairs the fields that have `fields` or `within`.
 
 Each has an outer part that finds boxes or a piece, and an inner part that is read there. The inner
 part is repaired as any field is, with those boxes in place of pages.
@@ -39,25 +39,25 @@ def mend(
 
     `is_held` says that the guard has found wrong values in it.
     """
+    if not (rule.within or rule.fields):
+        return mend_plain(rule, cases, past, is_held)
     cases = [case for case in cases if rule.name in case.wanted]
     check = check_field(rule, cases)
     if len(check.same) == check.total:
         return None
     if rule.within:
         return _mend_within(rule, cases, past, is_held)
-    return (
-        _mend_objects(rule, cases, past) if rule.fields else mend_plain(rule, cases, past, is_held)
-    )
+    return _mend_objects(rule, cases, past)
 
 
 def relocated(
-    steps: Sequence[Within], scope: Scope, texts_in: Sequence[str]
+    steps: Sequence[Within], scope: Scope, wanted: Sequence[str]
 ) -> Iterator[tuple[Within, ...]]:
-    """Yield the steps with the first one led to each part of the page that has one of the texts."""
+    """Yield the steps with the first one led to each part of the page that has a wanted text."""
     first, *rest = steps
 
     def has_text(text: str) -> bool:
-        return any(each in text for each in texts_in)
+        return any(each in text for each in wanted)
 
     if scope.element is None:
         paths = (p for p, v in json_paths(scope.data) if isinstance(v, str) and has_text(v))

@@ -38,6 +38,10 @@ class _Rows:
     key_selector: str
     value_selector: str
 
+    @classmethod
+    def of(cls, batch: BatchFields) -> "_Rows":
+        return cls(batch.selector, batch.key_selector, batch.value_selector)
+
     def read(self, scope: Scope) -> dict[str, Value]:
         rows = compiled(self.selector).all(scope)
         return RowReader(self.key_selector, self.value_selector).read(scope, rows)
@@ -52,7 +56,7 @@ _Table = tuple[Scope, Mapping[str, Value]]
 
 def repair_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Proposal | Unresolved]:
     """Repair the top-level `batch_fields`: its three selectors, and any reworded labels."""
-    old = _Rows(batch.selector, batch.key_selector, batch.value_selector)
+    old = _Rows.of(batch)
     labels = {name: folded_label(label) for label, name in reversed([*batch.mapping.items()])}
     tables = [
         (c.sample.scope, {labels[n]: c.wanted[n] for n in labels if is_filled(c.wanted.get(n))})
@@ -95,9 +99,8 @@ def repair_table(rule: Field, path: KeyPath, cases: Sequence[Case]) -> Proposal 
 
 def has_stored_rows(batch: BatchFields, case: Case) -> bool:
     """Return whether the rows still give a value for each of the fields that has a stored one."""
-    rows = _Rows(batch.selector, batch.key_selector, batch.value_selector)
     stored = {name for name in batch.mapping.values() if is_filled(case.wanted.get(name))}
-    return stored <= _filled_names(rows, batch, case.sample.scope)
+    return stored <= _filled_names(_Rows.of(batch), batch, case.sample.scope)
 
 
 def _filled_names(rows: _Rows, batch: BatchFields, scope: Scope) -> set[str]:

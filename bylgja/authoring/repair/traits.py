@@ -34,11 +34,12 @@ from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
 from bylgja.extract.listing.boxes import Box
 from bylgja.extract.wordset import word_set
-from bylgja.model.records import is_filled
+from bylgja.model.records import Value, is_filled
 
 _VAGUE_WORDS = word_set("a b i p li td th div span item product value text info field data detail")
 _PRICE_WORDS = word_set("price cost amount fee preis prix precio prezzo prijs")
 _SYNONYMS = (word_set("author byline by writer"), word_set("tag keyword"))
+_DEEPEST_CUT = 0.3  # a sale price is at least this share of the former one
 _AMOUNT = re.compile(r"\d(?:[\d.,'’ ]*\d)?")
 
 
@@ -75,6 +76,13 @@ class FieldTraits:
         self.is_price = bool(self.words & _PRICE_WORDS)
 
 
+def is_reduced(amount: Value, former: Value) -> bool:
+    """Return whether both are numbers, and the first could be a sale price for the second."""
+    if isinstance(amount, int | float) and isinstance(former, int | float):
+        return _DEEPEST_CUT * former <= amount < former
+    return False
+
+
 def path_of(element: Element) -> str:
     return element.getroottree().getpath(element)
 
@@ -108,14 +116,11 @@ class Decoys:
         inner = [m.element for m in find_matches(plain, value, box) if m.element is not element]
         if inner and all(self.include(each, plain, sample) for each in inner):
             return True
-        if (
-            not self._traits.is_price
-            or self._traits.is_former
-            or not isinstance(value, int | float)
-        ):
+        is_current_price = self._traits.is_price and not self._traits.is_former
+        if not (is_current_price and isinstance(value, int | float)):
             return False
         amounts = re.findall(r"[$€£¥] ?(\d+)|(\d+)[.,]\d\d\b", visible_text(element))
-        return any(0.3 * value <= int(one or other) < value - 1 for one, other in amounts)
+        return any(_DEEPEST_CUT * value <= int(one or other) < value - 1 for one, other in amounts)
 
     def _is_former(self, element: Element, rule: Field, sample: Sample) -> bool:
         if self._context.looks_former(element):
@@ -138,9 +143,8 @@ def _has_lower_amount_nearby(element: Element, rule: Field, sample: Sample) -> b
             break
         if holder.tag == "td":
             break  # the columns of a table are amounts of different kinds
-        for other in children(parent)[:12]:
-            if other is not holder and _AMOUNT.sub("", visible_text(other)) == currency:
-                amount = read_at(as_number, other, sample)
-                if isinstance(amount, int | float) and 0.3 * own <= amount < own:
-                    return True
+        others = (each for each in children(parent)[:12] if each is not holder)
+        alike = (each for each in others if _AMOUNT.sub("", visible_text(each)) == currency)
+        if any(is_reduced(read_at(as_number, each, sample), own) for each in alike):
+            return True
     return False

@@ -129,7 +129,7 @@ class Trials:
             or self._reads_wrong_elements(evaluation, hits)
             or has_several_amounts(evaluation)
             or _belongs_to_another_field(evaluation, self._cases)
-            # Values that the site has swapped are, rightly, where others were before.
+            # If the site has swapped two values, the right candidate disagrees on the old pages.
             or (not self._is_held and _disagrees_on_saved_pages(evaluation, self._rule, self._past))
         )
 
