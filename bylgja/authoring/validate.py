@@ -3,18 +3,24 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bylgja.alerts.commands import alert_setting_problems
 from bylgja.config import catalog
-from bylgja.config.inheritance import bases_of
+from bylgja.config.inheritance import ConfigJson, bases_of, read_config
 from bylgja.config.recipients import notify_lists
+from bylgja.config.source.credentials import find_secrets
 from bylgja.config.source.destinations import unusable_webhooks
+from bylgja.config.source.loader import find_config
+from bylgja.config.variables import sole_variable
 from bylgja.config.workspace import Workspace, misspelt_settings
 from bylgja.crawl.sources import checked_draft
 from bylgja.model.errors import Problem, UsageError, errors_in
 from bylgja.notify.routing import notify_problems
 from bylgja.schedule.checks import schedule_problems
 
+# Whoever knows such an address or key can use it, so all of it is hidden.
+_WHOLLY_SECRET = ("notify", "webhook", "secret", "ping_url")
 _YAML_ENDINGS = (".yaml", ".yml")
 _CONFIG_LIKE_ENDINGS = (".json", ".json.txt", ".jsonc", ".json5", *_YAML_ENDINGS)
 # Notepad adds `.txt` to a name that it does not know.
@@ -59,6 +65,30 @@ def validate(workspace: Workspace, files: Sequence[Path] = ()) -> list[Verdict]:
     for problem in dict.fromkeys(problems):
         by_file.setdefault(problem.file, []).append(problem)
     return [Verdict(file, tuple(found)) for file, found in by_file.items()]
+
+
+def shown_config(workspace: Workspace, name: str) -> ConfigJson:
+    """Return the config with its bases and `vars`. The environment's variables stay as `${NAME}`.
+
+    Raises NotFoundError, or ConfigError if the files cannot be merged.
+    """
+    config = read_config(find_config(workspace, name))
+    secrets = find_secrets(config.filled(workspace.variables))
+    names = {value: f"${{{name}}}" for name, value in secrets.values.items()}
+
+    def masked(value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            return {inner: masked(each, inner) for inner, each in value.items()}
+        if isinstance(value, list):
+            return [masked(each, key) for each in value]
+        if not isinstance(value, str):
+            return names.get(str(value), value)
+        if key in _WHOLLY_SECRET and not sole_variable(value):
+            return "***"
+        return names.get(value) or secrets.mask(value)
+
+    shown: ConfigJson = masked(config.document, "")
+    return shown
 
 
 def _config_problems(workspace: Workspace, file: Path) -> Iterator[Problem]:

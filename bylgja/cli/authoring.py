@@ -65,8 +65,8 @@ def validate_command(files: tuple[Path, ...], shown: str | None, as_json: bool) 
 
 def _show_config(name: str) -> None:
     """Print the config even if it is invalid, since that is when people need to see it."""
+    from bylgja.authoring.validate import shown_config
     from bylgja.config.jsonedit import tidy_json
-    from bylgja.config.source.showing import shown_config
     from bylgja.crawl.sources import checked_source
 
     workspace = current_workspace()

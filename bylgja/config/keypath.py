@@ -1,8 +1,9 @@
 """Names a place in a JSON or YAML document."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 KeyPath = tuple[str | int, ...]
+KeyMessages = Iterator[tuple[str, str]]  # a key path as text, and what is wrong there
 
 
 def spell(path: Iterable[object], prefix: str = "") -> str:

@@ -6,7 +6,7 @@ A schema can influence the messages: `examples` are offered as the fix, a `title
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -19,7 +19,7 @@ from bylgja.model.errors import did_you_mean
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-TYPE_WORDS = {
+_TYPE_WORDS = {
     "string": "text",
     "integer": "a whole number",
     "number": "a number",
@@ -177,9 +177,16 @@ def _requirement(error: "ValidationError") -> str:
     return f"must match {wanted}" if keyword == "pattern" else "must have another form"
 
 
+def choice_fault(keys: Sequence[str], given: Container[str]) -> str | None:
+    """Return a message unless exactly one of `keys` is given. It is clearer than `oneOf`'s."""
+    found = [key for key in keys if key in given]
+    has = " and ".join(found) or "none"
+    return None if len(found) == 1 else f"needs exactly one of {', '.join(keys)}, but has {has}."
+
+
 def type_words(types: Any) -> str:
     """Return a schema's `type`, which is one name or a list of names, in words."""
-    return " or ".join(TYPE_WORDS[name] for name in ([types] if isinstance(types, str) else types))
+    return " or ".join(_TYPE_WORDS[name] for name in ([types] if isinstance(types, str) else types))
 
 
 def _is_quoted_literal(value: object, types: Any) -> bool:

@@ -19,15 +19,14 @@ from bylgja.config.inheritance import read_config
 from bylgja.config.jsonedit import Edit
 from bylgja.config.keypath import spell
 from bylgja.config.overrides import apply_override
-from bylgja.config.schedule.loader import (
+from bylgja.config.schedule.keys import (
     LIBRARY_KEYS,
     TARGET_KEYS,
     WHEN_KEYS,
-    Timetable,
     check_keys,
     check_schedule,
-    load_timetable,
 )
+from bylgja.config.schedule.loader import Timetable, load_timetable
 from bylgja.config.schedule.yamlfile import Flaw, read_yaml
 from bylgja.config.textfile import read_text, save_text
 from bylgja.config.workspace import Workspace

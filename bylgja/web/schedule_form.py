@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from werkzeug.datastructures import MultiDict
 
-from bylgja.config.schedule.loader import LIBRARY_KEYS, TARGET_KEYS
+from bylgja.config.schedule.keys import LIBRARY_KEYS, TARGET_KEYS
 from bylgja.model.clock import format_duration, parse_duration
 from bylgja.model.errors import UsageError
 from bylgja.model.schedules import Schedule

@@ -9,7 +9,8 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Conflict
 
 from bylgja.config.catalog import heading, headings
-from bylgja.config.schedule.loader import LIBRARY_KEYS, TARGET_KEYS, load_timetable
+from bylgja.config.schedule.keys import LIBRARY_KEYS, TARGET_KEYS
+from bylgja.config.schedule.loader import load_timetable
 from bylgja.crawl.endings import end_outside
 from bylgja.health.report import system_health
 from bylgja.model.causes import skipped

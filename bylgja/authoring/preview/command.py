@@ -7,7 +7,7 @@ from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, open_c
 from bylgja.authoring.preview import further
 from bylgja.authoring.preview.pages import ListedEntry, ListingView, Preview, Previewer, RecordView
 from bylgja.config.source import Source
-from bylgja.config.source.rules import boxes_are_records, url_fault
+from bylgja.config.source.request_rules import url_fault
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_source
 from bylgja.model.errors import BylgjaError, UsageError
@@ -144,7 +144,7 @@ def _preview_url(previewer: Previewer, client: SiteClient, url: str) -> _Views:
     )
     step = _as_listing(previewer, starts, page, url)
     filled = sum(is_filled(each.value) and not each.why for each in record.fields.values())
-    has_details = source.page_names and not boxes_are_records(source)
+    has_details = source.page_names and not source.boxes_are_records
     is_start = any(_is_same_path(each, url) for each in starts)
     looks_like_detail = has_details and 2 * filled > len(record.fields)
     looks_like_later_page = is_start and "?" in url and filled < len(record.fields)

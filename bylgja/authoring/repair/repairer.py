@@ -39,7 +39,6 @@ from bylgja.authoring.repair.shown import shown_items
 from bylgja.authoring.repair.tables import has_stored_rows, repair_batch
 from bylgja.config.keypath import KeyPath
 from bylgja.config.source import Field, Listing, Source
-from bylgja.config.source.rules import boxes_are_records
 from bylgja.config.workspace import Workspace
 from bylgja.extract.document import Scope
 from bylgja.extract.extractor import Extractor
@@ -347,7 +346,7 @@ class Repairer:
 
 def _reads_pages(source: Source) -> bool:
     follows_links = not source.listing or source.listing.follow_links
-    return bool(source.page_names) and follows_links and not boxes_are_records(source)
+    return bool(source.page_names) and follows_links and not source.boxes_are_records
 
 
 def _agreement(values: Values, case: Case) -> int:

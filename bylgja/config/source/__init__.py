@@ -34,6 +34,7 @@ __all__ = [
     "Source",
     "Transform",
     "WatchRule",
+    "Webhook",
     "Within",
 ]
 
@@ -226,8 +227,15 @@ class Source:
 
     @cached_property
     def has_window(self) -> bool:
-        """Whether its requests hold dates, so that each run sees another part of the site."""
+        """Whether its requests hold dates, so that each run sees a different part of the site."""
         return any(origin.dates for origin in self.origins)
+
+    @property
+    def boxes_are_records(self) -> bool:
+        """Whether the listing's items are whole records, so that no detail page is requested."""
+        listing = self.listing
+        has_details = listing and listing.has_links and listing.follow_links
+        return bool(listing and listing.has_items and not has_details)
 
     @property
     def may_be_empty(self) -> bool:

@@ -27,8 +27,8 @@ from bylgja.config.source import (
     WatchRule,
     Within,
 )
-from bylgja.config.source.further import read_transform
 from bylgja.config.source.steps import build_step
+from bylgja.config.source.transform import read_transform
 from bylgja.model.clock import parse_duration
 from bylgja.model.health import HealthRules
 from bylgja.model.secrets import Secrets
@@ -65,7 +65,7 @@ def build_source(document: JsonObject, file: Path, home: Path, secrets: Secrets)
         listing=_listing(document["listing"]) if document.get("listing") else None,
         fields=_fields(document),
         batch_fields=_batch_fields(document.get("batch_fields", {})),
-        key=_as_tuple(document.get("key", ())),
+        key=as_tuple(document.get("key", ())),
         track_removals=document.get("track_removals", not has_feed),
         gone_when=_gone_rules(document.get("gone_when", [])),
         health=HealthRules(**_normalized(document.get("health", {}))),
@@ -103,7 +103,8 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _as_tuple(value: str | list[str] | tuple[str, ...]) -> tuple[str, ...]:
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """Read a key that takes one text or a list of them."""
     return (value,) if isinstance(value, str) else tuple(value)
 
 
@@ -114,12 +115,12 @@ def _fields(part: JsonObject) -> tuple[Field, ...]:
 def _field(name: str, written: JsonObject) -> Field:
     keys = dict(written)
     keys.pop("description", None)
-    keys["selectors"] = _as_tuple(keys.pop("selector", ()))
+    keys["selectors"] = as_tuple(keys.pop("selector", ()))
     keys["deps"] = tuple(keys.get("deps", ()))
     keys["one_of"] = tuple(keys.get("one_of", ()))
     keys["fields"] = _fields(written)
     keys["within"] = _steps(written)
-    keys["exclude"] = _as_tuple(keys.get("exclude", ()))
+    keys["exclude"] = as_tuple(keys.get("exclude", ()))
     _normalize_expression(keys)
     keys.setdefault("retrieve", _implied_retrieve(keys))
     return Field(name, **keys)
@@ -132,7 +133,7 @@ def _steps(part: JsonObject) -> tuple[Within, ...]:
 
 def _step(written: JsonObject) -> Within:
     keys = dict(written)
-    return Within(keys.pop("as", "json"), _as_tuple(keys.pop("selector", ())), **keys)
+    return Within(keys.pop("as", "json"), as_tuple(keys.pop("selector", ())), **keys)
 
 
 def _normalize_expression(keys: dict[str, Any]) -> None:
@@ -225,12 +226,12 @@ def _gone_rules(written: JsonObject | list[JsonObject]) -> tuple[GoneRule, ...]:
 
 
 def _watch(part: JsonObject) -> WatchRule:
-    keys = {**part, "where": _as_tuple(part.get("where", ())), "notify": _notify(part)}
+    keys = {**part, "where": as_tuple(part.get("where", ())), "notify": _notify(part)}
     return WatchRule(**keys, id=rule_id(part))
 
 
 def _notify(part: JsonObject) -> tuple[str, ...]:
-    return _as_tuple(part.get("notify", ()))
+    return as_tuple(part.get("notify", ()))
 
 
 def _listing(part: JsonObject) -> Listing:

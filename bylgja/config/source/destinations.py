@@ -10,13 +10,13 @@ from hashlib import blake2b
 from typing import Any, get_args
 
 from bylgja.config.source import Source, Webhook
-from bylgja.config.source.watching import condition_faults
-from bylgja.config.variables import fill_variables
+from bylgja.config.source.build import as_tuple
+from bylgja.config.source.watch_rules import condition_faults
+from bylgja.config.variables import fill_variables, sole_variable
 from bylgja.model.errors import Problem
 from bylgja.model.records import ChangeKind
 from bylgja.model.urls import is_web, resolve
 
-_ONE_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _BASE64 = re.compile(r"(?:whsec_)?[A-Za-z0-9+/]+={0,2}")
 _MAKE_SECRET = 'Make one with: echo "whsec_$(openssl rand -base64 32)"'
 
@@ -38,14 +38,14 @@ def build_webhooks(
         texts = {key: text.strip() for key, text in filled.document["request"].items()}
         url, secret = texts.get("webhook", ""), texts.get("secret")
         unset = [(str(path[-1]), message) for path, message in filled.faults]
-        kinds = _as_tuple(part.get("on", get_args(ChangeKind)))
+        kinds = as_tuple(part.get("on", get_args(ChangeKind)))
         webhooks.append(
             Webhook(
                 name=name,
                 url=url,
                 secret=secret,
                 on=frozenset((*kinds, "returned") if "added" in kinds else kinds),
-                where=_as_tuple(part.get("where", ())),
+                where=as_tuple(part.get("where", ())),
                 fault=next(iter(unset or _faults(url, secret)), None),
             )
         )
@@ -54,13 +54,9 @@ def build_webhooks(
 
 def _default_name(written: str) -> str:
     """Name a webhook after its variable, so that it keeps its cursor when the URL changes."""
-    if match := _ONE_VARIABLE.fullmatch(written):
-        return match[1]
+    if name := sole_variable(written):
+        return name
     return f"webhook-{blake2b(written.encode(errors='replace'), digest_size=4).hexdigest()}"
-
-
-def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)
 
 
 def _faults(url: str, secret: str | None) -> Iterator[tuple[str, str]]:
@@ -87,11 +83,11 @@ def webhook_problems(source: Source, parts: Sequence[Mapping[str, Any]]) -> Iter
             errors.append(("on", 'no record is ever removed here. Set "track_removals": true.'))
         for key, message in errors:
             yield Problem(source.file, f"deliver[{number}].{key}", message)
-        if webhook.secret and not webhook.fault and (doubt := _doubt(webhook.secret, part)):
-            yield Problem(source.file, f"deliver[{number}].secret", doubt, is_warning=True)
+        if webhook.secret and not webhook.fault and (why := _secret_warning(webhook.secret, part)):
+            yield Problem(source.file, f"deliver[{number}].secret", why, is_warning=True)
 
 
-def _doubt(secret: str, part: Mapping[str, Any]) -> str | None:
+def _secret_warning(secret: str, part: Mapping[str, Any]) -> str | None:
     if not _BASE64.fullmatch(secret):
         return f"is not plain base64, so the receiver may read another key from it. {_MAKE_SECRET}"
     if "${" not in part["secret"]:

@@ -14,17 +14,14 @@ from bylgja.config.source.build import build_source
 from bylgja.config.source.credentials import find_secrets
 from bylgja.config.source.destinations import build_webhooks, webhook_problems
 from bylgja.config.source.each import with_each
-from bylgja.config.source.files import file_problems
+from bylgja.config.source.field_rules import field_problems
 from bylgja.config.source.further import further_problems
-from bylgja.config.source.request_rules import login_problems, placeholder_problems
-from bylgja.config.source.rules import (
-    field_problems,
-    gone_problems,
-    listing_problems,
-    request_problems,
-)
+from bylgja.config.source.listing_rules import gone_problems, listing_problems
+from bylgja.config.source.origin_rules import file_problems, origin_problems, placeholder_problems
+from bylgja.config.source.request_rules import login_problems, request_problems
 from bylgja.config.source.steps import step_problems
-from bylgja.config.source.watching import watch_problems
+from bylgja.config.source.transform import transform_problems
+from bylgja.config.source.watch_rules import watch_problems
 from bylgja.config.workspace import Workspace
 from bylgja.model.errors import ConfigError, Problem, errors_in
 from bylgja.model.secrets import Secrets
@@ -87,7 +84,8 @@ def read_draft(workspace: Workspace, path: Path, own: ConfigJson | None = None) 
     unset = (config.located(Problem(path, spell(at), message)) for at, message in filled.faults)
     by_rule = (
         *unread,
-        *listing_problems(source, document),
+        *origin_problems(source, document),
+        *listing_problems(source),
         *placeholder_problems(source),
         *field_problems(source),
         *file_problems(source),
@@ -97,7 +95,8 @@ def read_draft(workspace: Workspace, path: Path, own: ConfigJson | None = None) 
         *watch_problems(source),
         *webhook_problems(source, document.get("deliver", ())),
         *step_problems(source, document),
-        *further_problems(source, document.get("transform"), workspace.home),
+        *further_problems(source),
+        *transform_problems(source, document.get("transform"), workspace.home),
     )
     return (
         Draft(source, (*misnamed, *unset), config)

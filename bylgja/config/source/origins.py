@@ -27,6 +27,10 @@ class Pagination:
     total_selector: str | None = None
     total_path: str | None = None
 
+    @property
+    def has_next_link(self) -> bool:
+        return bool(self.next_selector or self.next_path or self.next_header)
+
 
 @dataclass(frozen=True, slots=True)
 class Follow:

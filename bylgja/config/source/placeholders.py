@@ -17,6 +17,11 @@ def names_in(*templates: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def is_word(name: str) -> bool:
+    """Return whether the text in braces could be a name, unlike `"a": 1` or `a b`."""
+    return re.fullmatch(r"\w+", name) is not None
+
+
 def texts_in(value: object) -> Iterator[str]:
     """Yield the texts in a JSON value, without its keys."""
     if isinstance(value, str):

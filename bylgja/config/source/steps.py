@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+from bylgja.config.keypath import KeyMessages
+from bylgja.config.schema import choice_fault
 from bylgja.config.source import Source
 from bylgja.config.source.placeholders import names_in
 from bylgja.model.errors import Problem
 from bylgja.model.fetching import BrowserStep
 
-ACTIONS: tuple[Literal["fill", "select", "click", "wait"], ...] = (
+_ACTIONS: tuple[Literal["fill", "select", "click", "wait"], ...] = (
     "fill",
     "select",
     "click",
@@ -19,7 +21,7 @@ ACTIONS: tuple[Literal["fill", "select", "click", "wait"], ...] = (
 
 
 def build_step(part: Mapping[str, Any]) -> BrowserStep:
-    action = next((each for each in ACTIONS if each in part), ACTIONS[-1])
+    action = next((each for each in _ACTIONS if each in part), _ACTIONS[-1])
     value = part.get("value")
     text = value if value is None or isinstance(value, str) else json.dumps(value)
     return BrowserStep(action, part.get(action, "*"), text, part.get("optional", False))
@@ -47,19 +49,18 @@ def step_problems(source: Source, document: Mapping[str, Any]) -> Iterator[Probl
         yield Problem(source.file, "key", message, is_warning=True)
 
 
-def _faults(source: Source, origin: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _faults(source: Source, origin: Mapping[str, Any]) -> KeyMessages:
     steps = origin.get("steps", ())
     if steps and origin.keys() & {"sitemap", "feed", "format"}:
         yield "", "are done on an HTML page, not on a sitemap, a feed or a file. Remove them."
     elif steps and source.render_mode == "static":
         yield "", 'need a browser. Set "render_mode": "playwright".'
     for number, step in enumerate(steps):
-        actions = [each for each in ACTIONS if each in step]
-        if len(actions) != 1:
-            has = " and ".join(actions) or "none"
-            yield f"[{number}]", f"needs exactly one of {', '.join(ACTIONS)}, but has {has}."
-        elif actions[0] in ("fill", "select") and "value" not in step:
+        action = build_step(step).action
+        if fault := choice_fault(_ACTIONS, step):
+            yield f"[{number}]", fault
+        elif action in ("fill", "select") and "value" not in step:
             what = "text to type" if "fill" in step else "value or label of an option"
             yield f"[{number}].value", f"is missing. Add the {what}."
-        elif actions[0] in ("click", "wait") and "value" in step:
-            yield f"[{number}].value", f'does nothing with "{actions[0]}". Remove it.'
+        elif action in ("click", "wait") and "value" in step:
+            yield f"[{number}].value", f'does nothing with "{action}". Remove it.'

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
+from bylgja.config.keypath import KeyMessages
 from bylgja.config.source import Field, Source, WatchRule
-from bylgja.config.source.rules import NEVER_NUMBERS, no_such_field
+from bylgja.config.source.field_rules import NEVER_NUMBERS, no_such_field
 from bylgja.model.errors import Problem, UsageError
 from bylgja.model.paths import field_of
 from bylgja.model.templates import CHANGE_NAMES, placeholders_in
-
-_KeyMessages = Iterator[tuple[str, str]]
 
 
 def watch_problems(source: Source) -> Iterator[Problem]:
@@ -18,7 +17,7 @@ def watch_problems(source: Source) -> Iterator[Problem]:
             yield Problem(source.file, f"watch[{number}].{key}", message)
 
 
-def _watch_faults(source: Source, rule: WatchRule) -> _KeyMessages:
+def _watch_faults(source: Source, rule: WatchRule) -> KeyMessages:
     if rule.on == "removed" and not source.track_removals:
         yield "on", 'no record is ever removed here. Set "track_removals": true, or drop the rule.'
     if rule.on != "changed":
@@ -44,7 +43,7 @@ def _watch_faults(source: Source, rule: WatchRule) -> _KeyMessages:
         yield "by_percent", "asks for a rise, which is never the lowest value. Make it negative."
 
 
-def _message_faults(source: Source, rule: WatchRule) -> _KeyMessages:
+def _message_faults(source: Source, rule: WatchRule) -> KeyMessages:
     if rule.message is None:
         return
     from bylgja.model.query import META_FIELDS
@@ -84,7 +83,7 @@ def _number_fault(source: Source, rule: WatchRule) -> str | None:
     return None
 
 
-def condition_faults(source: Source, where: tuple[str, ...]) -> _KeyMessages:
+def condition_faults(source: Source, where: tuple[str, ...]) -> KeyMessages:
     for expression in where:
         # Imported here, because few configs have a condition and every crawl loads this.
         from bylgja.model.query import META_FIELDS, parse_condition
