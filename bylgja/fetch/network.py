@@ -39,7 +39,7 @@ def find_ca_bundle(workspace: Workspace) -> tuple[str, Path] | None:
 
 @contextmanager
 def network_environment(workspace: Workspace) -> Iterator[None]:
-    """Put the proxy and the certificates in the environment, where alone Apprise looks for them."""
+    """Put the proxy and the certificates in the environment, the only place Apprise looks."""
     wanted = {"no_proxy": _variable(workspace, "no_proxy")}
     for name in _PROXY_VARIABLES:
         if proxy := _variable(workspace, name):

@@ -1,4 +1,4 @@
-"""An HTTP response: and the headers that steer a crawl."""
+"""An HTTP response, and the headers that steer a crawl."""
 
 import re
 from dataclasses import dataclass

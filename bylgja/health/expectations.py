@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from bylgja.config.catalog import config_file
-from bylgja.config.inheritance import last_edited_at, read_config
+from bylgja.config.inheritance import read_config
 from bylgja.config.schedule.loader import Timetable
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.sources import checked_draft
@@ -26,12 +26,12 @@ from bylgja.model.health import HealthRules
 from bylgja.model.runs import Mode
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.due import (
-    current_watermark,
     held_back_until,
     overdue_occurrence,
     typical_interval_seconds,
     upcoming,
 )
+from bylgja.schedule.state import watermark_for
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store
 from bylgja.system import cache
@@ -131,9 +131,7 @@ def plans_by_source(
     interval_of = functools.cache(lambda timed: typical_interval_seconds(timed, now))
     plans = defaultdict(list)
     for schedule in (each for each in schedules if each.enabled):
-        watermark = current_watermark(
-            schedule, watermarks.get(schedule.name), now, last_edited_at(schedule.file) or now
-        )
+        watermark = watermark_for(schedule, watermarks.get(schedule.name), now)
         # An `every` schedule waits for its own turn, however long that takes.
         is_waiting = schedule.name in busy and not isinstance(schedule.timing, Cron)
         if not (crawled := wanted.intersection(plan_of(workspace, store, schedule).sources)):

@@ -21,7 +21,7 @@ from bylgja.queue.entries import take
 from bylgja.queue.rules import due_in_order
 from bylgja.queue.turns import add_local_entries, adopt, disown, settle_orphans, skip_turn
 from bylgja.schedule.due import LOOK_BACK, WATCHDOG_MINUTES, is_looping
-from bylgja.schedule.state import claim_due, has_begun, is_owned, last_done
+from bylgja.schedule.state import claim_due, has_begun, is_owned, last_done, note_done
 from bylgja.store.store import Store
 
 # The lock of the one process that stays alive for a turn whose jitter or retry delay ends soon.
@@ -103,11 +103,7 @@ class Line:
     def note_waiting(self, store: Store) -> None:
         """Keep what `uncleared_since` reads up to date."""
         if bool(self.waiting) != bool(last_done(store, _UNCLEARED)[1]):
-            _note(store, _UNCLEARED, "waiting" if self.waiting else "")
-
-
-def _note(store: Store, name: str, subject: str = "") -> None:
-    store.claims.set_note(name, f"{clock.iso(clock.now())} {subject}")
+            note_done(store, _UNCLEARED, "waiting" if self.waiting else "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,7 +187,7 @@ def take_next(
                 turn = replace(turn, batch=replace(turn.batch, ping_url=ping_url, is_started=True))
                 update_batch(store, turn)
             store.queue.record_start(turn)
-            _note(store, _MOVED)
+            note_done(store, _MOVED)
         return TakenTurn(turn, slots.pop_all(), is_first)
 
 

@@ -13,7 +13,7 @@ from bylgja.model import clock
 from bylgja.model.causes import skipped
 from bylgja.model.runs import Run
 from bylgja.model.schedules import OFF, QueueEntry, Schedule, Watermark
-from bylgja.schedule.due import LOOK_BACK, Decision, decide, max_wait, next_due
+from bylgja.schedule.due import LOOK_BACK, Decision, current_watermark, decide, max_wait, next_due
 from bylgja.schedule.events import log_event, ping_schedule
 from bylgja.schedule.idle import cache_idle, inputs_digest
 from bylgja.schedule.targets import plan_of
@@ -71,6 +71,11 @@ class ClaimedOccurrence:
 
 def decision_for(schedule: Schedule, stored: Watermark | None, now: datetime) -> Decision:
     return decide(schedule, stored, now, last_edited_at(schedule.file) or now)
+
+
+def watermark_for(schedule: Schedule, stored: Watermark | None, now: datetime) -> Watermark | None:
+    """Return the watermark as the next wake will find it, after any edit to the timing."""
+    return current_watermark(schedule, stored, now, last_edited_at(schedule.file) or now)
 
 
 def claim_due(workspace: Workspace, store: Store, schedule: Schedule) -> ClaimedOccurrence:
@@ -190,11 +195,15 @@ def claim_daily(workspace: Workspace, task: str, subject: str = "") -> bool:
         is_recent = done_at and -clock.TOLERANCE <= now - done_at < timedelta(days=1)
         if is_recent and done_subject == subject:
             return False
-        store.claims.set_note(task, f"{clock.iso(now)} {subject}")
+        note_done(store, task, subject)
     return True
 
 
+def note_done(store: Store, task: str, subject: str = "") -> None:
+    store.claims.set_note(task, f"{clock.iso(clock.now())} {subject}")
+
+
 def last_done(store: Store, task: str) -> tuple[datetime | None, str]:
-    """Return the time and the subject of a daily task's last claim."""
+    """Return the time and the subject that `note_done` last stored for the task."""
     at, _, subject = (store.claims.note(task) or "").partition(" ")
     return clock.parse_time(at) if at else None, subject

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.endings import settle_crashes
 from bylgja.model import clock
@@ -14,14 +13,13 @@ from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, QueueEntry, Schedule, held_back_in_words
 from bylgja.model.text import count_of
 from bylgja.schedule.due import (
-    current_watermark,
     held_back_until,
     overdue_occurrence,
     typical_interval_seconds,
     upcoming,
 )
 from bylgja.schedule.pending import PendingRun, pending_runs
-from bylgja.schedule.state import is_owned
+from bylgja.schedule.state import is_owned, watermark_for
 from bylgja.schedule.targets import plan_of
 from bylgja.store.store import Store, open_store
 
@@ -120,10 +118,7 @@ def statuses_of(
         settle_crashes(workspace, store)
         watermarks, pending = store.claims.marks(), pending_runs(store)
         for schedule in schedules:
-            stored = watermarks.get(schedule.name)
-            watermark = current_watermark(
-                schedule, stored, now, last_edited_at(schedule.file) or now
-            )
+            watermark = watermark_for(schedule, watermarks.get(schedule.name), now)
             plan = plan_of(workspace, store, schedule)
             until = held_back_until(schedule, watermark, now)
             start = after or (watermark.at if watermark and until else now)
