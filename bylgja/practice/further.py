@@ -3,7 +3,15 @@
 from random import Random
 
 from bylgja.practice.inventory import DEPARTMENTS, ShopItem, products
-from bylgja.practice.pages import Reply, SiteRequest, cards, json_reply, not_found, page
+from bylgja.practice.pages import (
+    Reply,
+    SiteRequest,
+    cards,
+    json_error,
+    json_reply,
+    not_found,
+    page,
+)
 
 _REVIEWERS = ("Ada", "Bo", "Cleo", "Dag", "Emi", "Finn")
 _BUYERS = ("Runa Vale", "Otto Brandt", "Mira Sol")
@@ -11,7 +19,7 @@ _BUYERS = ("Runa Vale", "Otto Brandt", "Mira Sol")
 
 def stock(request: SiteRequest, sku: str) -> Reply:
     if not (product := _find(request, sku)):
-        return Reply('{"error": "no such product"}', "application/json", 404)
+        return json_error(404, "no such product")
     quantity = Random(f"{sku} {request.look.day}").randint(1, 40) if product.is_in_stock else 0
     return json_reply({"sku": sku, "quantity": quantity})
 

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from html import escape
+from importlib.resources import files
 
 LAST_DAY = 365
 PAGE_SIZE = 12
+ACCOUNT = {"user": "guest", "password": "open-sesame"}
 NOTICE = "A practice site for bylgja. Every company, product and job on it is invented."
 
 # The redesign renames these on detail pages. The values stay, and so do the listings' links.
@@ -98,12 +100,20 @@ def page(request: SiteRequest, title: str, content: str, status: int = 200) -> R
     )
 
 
+def asset(name: str) -> str:
+    return (files("bylgja.practice") / "assets" / name).read_text(encoding="utf-8")
+
+
 def not_found(request: SiteRequest) -> Reply:
     return page(request, "Not found", "<h1>Not found</h1><p>There is no such page today.</p>", 404)
 
 
 def json_reply(value: object, headers: Mapping[str, str] | None = None) -> Reply:
     return Reply(json.dumps(value, indent=1), "application/json", headers=headers or {})
+
+
+def json_error(status: int, message: str) -> Reply:
+    return Reply(json.dumps({"error": message}), "application/json", status)
 
 
 def json_script(value: object, attributes: str = 'type="application/ld+json"') -> str:

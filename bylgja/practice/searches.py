@@ -3,12 +3,20 @@
 from html import escape
 
 from bylgja.practice.inventory import DEPARTMENTS, ShopItem, products
-from bylgja.practice.pages import NOTICE, PAGE_SIZE, Reply, SiteRequest, json_reply, page
+from bylgja.practice.pages import (
+    ACCOUNT,
+    NOTICE,
+    PAGE_SIZE,
+    Reply,
+    SiteRequest,
+    json_error,
+    json_reply,
+    page,
+)
 
 # These never change, because several processes may share the work of serving the site.
 _SEARCH_TOKEN = "5e4rch-70k3n"
 _API_TOKEN = "4p1-70k3n-0f-gu357"
-_ACCOUNT = {"user": "guest", "password": "open-sesame"}
 _POSTBACK_SCRIPT = """<script>
 function __doPostBack(target, argument) {
   const form = document.forms[0];
@@ -76,13 +84,13 @@ def api_updates(request: SiteRequest) -> Reply:
 
 
 def api_token(request: SiteRequest) -> Reply:
-    if request.method != "POST" or not _ACCOUNT.items() <= request.values.items():
-        return Reply('{"error": "wrong user or password"}', "application/json", 401)
+    if request.method != "POST" or not ACCOUNT.items() <= request.values.items():
+        return json_error(401, "wrong user or password")
     return json_reply({"access_token": _API_TOKEN})
 
 
 def api_stock(request: SiteRequest) -> Reply:
     if request.authorization != f"Bearer {_API_TOKEN}":
-        return Reply('{"error": "POST to /api/token first"}', "application/json", 401)
+        return json_error(401, "POST to /api/token first")
     stock = [{"sku": each.sku, "in_stock": each.is_in_stock} for each in products(request.look.day)]
     return json_reply({"notice": NOTICE, "stock": stock})

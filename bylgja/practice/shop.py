@@ -5,12 +5,15 @@ from html import escape
 
 from bylgja.practice.inventory import DEPARTMENTS, ShopItem, products
 from bylgja.practice.pages import (
+    ACCOUNT,
     NOTICE,
     PAGE_SIZE,
     Reply,
     SiteRequest,
+    asset,
     cards,
     facts,
+    json_error,
     json_reply,
     json_script,
     not_found,
@@ -19,7 +22,6 @@ from bylgja.practice.pages import (
 
 _CURSOR_PREFIX = "after-"
 # Logins keep no state, because several processes may share the work of serving the site.
-_ACCOUNT = {"user": "guest", "password": "open-sesame"}
 _FORM_TOKEN = "f0rm-70k3n"
 _COOKIE = "member=5e5510n-0f-gu357"
 
@@ -77,6 +79,22 @@ def app_endless(request: SiteRequest) -> Reply:
     """Return one page that grows as its button is clicked."""
     content = '<h1>Shop</h1><ul class="cards"></ul><button class="more">Load more</button>'
     return page(request, "Shop", f'{content}\n<script src="/endless.js"></script>')
+
+
+def app_finder(request: SiteRequest) -> Reply:
+    """Return a search form, a Next button and web components, all driven by a script."""
+    options = "".join(f"<option>{name}</option>" for name in DEPARTMENTS)
+    script = asset("finder.js")
+    content = f"""<h1>Product finder</h1>
+<form>
+<label>Department <select id="department">{options}</select></label>
+<label>Results per page <input id="limit" value="4" size="3"></label>
+<button class="go">Find</button>
+</form>
+<div class="cards"></div>
+<nav class="pages"><button class="next" hidden>Next</button></nav>
+<script>{script}</script>"""
+    return page(request, "Product finder", content)
 
 
 def _built_by_script(request: SiteRequest, title: str, content: str) -> Reply:
@@ -162,7 +180,7 @@ def api_listing(request: SiteRequest) -> Reply:
 def api_detail(request: SiteRequest, number: str) -> Reply:
     product = next((each for each in products(request.look.day) if str(each.id) == number), None)
     if not product:
-        return Reply('{"error": "no such product"}', "application/json", 404)
+        return json_error(404, "no such product")
     more = {
         "description": product.description,
         "in_stock": product.is_in_stock,
@@ -184,11 +202,11 @@ def _summary(request: SiteRequest, product: ShopItem) -> dict[str, object]:
 
 def login(request: SiteRequest) -> Reply:
     is_posted = request.method == "POST"
-    if is_posted and {**_ACCOUNT, "token": _FORM_TOKEN}.items() <= request.values.items():
+    if is_posted and {**ACCOUNT, "token": _FORM_TOKEN}.items() <= request.values.items():
         return _redirect("/members/", f"{_COOKIE}; Path=/members; HttpOnly")
     content = f"""<h1>Log in</h1>
 {'<p class="error">That user or password is wrong.</p>' if is_posted else ""}
-<p>The user is <code>{_ACCOUNT["user"]}</code>, with <code>{_ACCOUNT["password"]}</code>.</p>
+<p>The user is <code>{ACCOUNT["user"]}</code>, with <code>{ACCOUNT["password"]}</code>.</p>
 <form method="post" action="/members/login">
 <input type="hidden" name="token" value="{_FORM_TOKEN}">
 <label>User <input name="user"></label>

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable
-from importlib import resources
 
 from bylgja.practice import directories, files, further, searches, shop, showroom
-from bylgja.practice.finder import finder
 from bylgja.practice.inventory import products
-from bylgja.practice.pages import NOTICE, Reply, SiteRequest, not_found, page
+from bylgja.practice.pages import NOTICE, Reply, SiteRequest, asset, not_found, page
 
 _SECTIONS = (
     ("/travel/", "Travel directory", "Numbered pages of companies, each with a profile."),
@@ -76,8 +74,7 @@ def _sitemap(request: SiteRequest) -> Reply:
 
 
 def _asset(_request: SiteRequest, name: str) -> Reply:
-    text = (resources.files("bylgja.practice") / "assets" / name).read_text(encoding="utf-8")
-    return Reply(text, "text/css" if name.endswith(".css") else "text/javascript")
+    return Reply(asset(name), "text/css" if name.endswith(".css") else "text/javascript")
 
 
 _ROUTES: dict[str, Callable[..., Reply]] = {
@@ -99,7 +96,7 @@ _ROUTES: dict[str, Callable[..., Reply]] = {
     r"/jobs/latest": showroom.latest_jobs,
     r"/app/?": shop.app_listing,
     r"/app/p/(.+)": shop.app_detail,
-    r"/app/finder": finder,
+    r"/app/finder": shop.app_finder,
     r"/app/endless": shop.app_endless,
     r"/jobs/?": directories.job_listing,
     r"/jobs/view/(.+)": directories.job_detail,
