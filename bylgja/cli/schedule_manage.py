@@ -13,8 +13,9 @@ from bylgja.cli.output import cell_text, say, show, show_json, show_table, warn
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.schedule.times import zone
 from bylgja.config.workspace import Workspace
-from bylgja.cron.install import cron_warnings, install_cron, uninstall_cron
+from bylgja.cron.install import install_cron, uninstall_cron
 from bylgja.cron.plan import CronOptions, check_cron, install_command, installed_state, plan_cron
+from bylgja.cron.warnings import cron_warnings
 from bylgja.model import clock
 from bylgja.model.schedules import Cron, Schedule
 from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled

@@ -9,8 +9,8 @@ from bylgja.alerts.commands import send_test
 from bylgja.alerts.raising import after_runs
 from bylgja.authoring.validate import validate
 from bylgja.config.recipients import read_notify_lists
-from bylgja.cron.install import cron_warnings
 from bylgja.cron.plan import CronOptions, plan_cron
+from bylgja.cron.warnings import cron_warnings
 from bylgja.model.alerts import Message
 from bylgja.notify.destinations import Destination, Sender
 from tests.health.support import CONFIG, Hook, bad, good
