@@ -17,7 +17,7 @@ _stopped: list[datetime] = []
 
 def now() -> datetime:
     """Return the time in UTC, truncated to the milliseconds that `iso` keeps."""
-    moment = _stopped[-1] if _stopped else datetime.now(UTC)
+    moment = _stopped[-1] if _stopped else datetime.fromtimestamp(time.time(), UTC)
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 

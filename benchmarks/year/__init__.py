@@ -1,0 +1,1 @@
+"""Months of unattended running, against sites that know their own truth."""
