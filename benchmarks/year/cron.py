@@ -2,10 +2,10 @@
 
 import shlex
 from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from croniter import croniter
-
-from benchmarks.year.machine import ZONE
 
 _MINUTE = timedelta(minutes=1)
 _LONGEST_SHIFT = timedelta(hours=3)  # Cron takes a larger jump for a correction, and starts afresh.
@@ -32,6 +32,8 @@ class Line:
 class Cron:
     def __init__(self, text: str) -> None:
         self._lines = [Line(each) for each in text.splitlines() if each[:1] in set("*0123456789")]
+        with Path("/etc/localtime").open("rb") as file:  # Cron knows no other zone.
+            self._zone = ZoneInfo.from_file(file)
         self._reached: datetime | None = None
 
     def restart(self) -> None:
@@ -39,7 +41,7 @@ class Cron:
 
     def due(self, moment: datetime) -> list[Line]:
         """Call this for each minute. A fixed time runs once across a shift of the wall clock."""
-        wall = moment.astimezone(ZONE).replace(tzinfo=None, second=0, microsecond=0)
+        wall = moment.astimezone(self._zone).replace(tzinfo=None, second=0, microsecond=0)
         if self._reached is None or abs(wall - self._reached) > _LONGEST_SHIFT:
             self._reached = wall - _MINUTE
         passed = [wall - n * _MINUTE for n in range((wall - self._reached) // _MINUTE)]

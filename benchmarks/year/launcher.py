@@ -4,6 +4,7 @@ With `--warm` it loads bylgja once, and a process is a fork of it instead of a n
 code runs in the same tree of processes, without the time that imports take.
 """
 
+import atexit
 import ctypes
 import fcntl
 import gc
@@ -16,12 +17,12 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 _PR_SET_CHILD_SUBREAPER = 36
-_SPARES = 6  # A command that needs more children than this starts the others as usual.
 _UNUSED = ("__main__", ".web", ".mcp", ".browser", ".postgres", ".practice", "celery", "worker")
 
 
@@ -41,7 +42,7 @@ def serve(connection: Connection, *, is_warm: bool) -> Start | None:
             return None
         with ExitStack() as stack:
             outputs = {}
-            for words in commands:
+            for words, children in commands:
                 output = stack.enter_context(tempfile.TemporaryFile())
                 if pid := os.fork():
                     outputs[pid] = output
@@ -49,10 +50,10 @@ def serve(connection: Connection, *, is_warm: bool) -> Start | None:
                 connection.close()
                 os.dup2(output.fileno(), 1)
                 os.dup2(output.fileno(), 2)
-                if not is_warm:
+                if not is_warm or children is None:
                     os.execve(words[0], words, environment)
                 stack.close()
-                return _keep_spares() or Start(words, environment, True)
+                return _keep_spares(children) or Start(words, environment, True)
             connection.send(list(outputs))
             codes, seconds = _wait_for_all()
             texts = {pid: os.pread(file.fileno(), 2**24, 0) for pid, file in outputs.items()}
@@ -70,13 +71,14 @@ def _wait_for_all() -> tuple[dict[int, int], float]:
     return codes, seconds
 
 
-def _keep_spares() -> Start | None:
+def _keep_spares(count: int) -> Start | None:
     """Fork now, while no file or lock is open, the children that `subprocess` will hand out.
 
     This returns in each spare once it is used, with what it must run, and at once in their parent.
+    Any further children are started as usual.
     """
     spares: list[tuple[int, socket.socket]] = []
-    for _ in range(_SPARES):
+    for _ in range(count):
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         if not (pid := os.fork()):
             for each in (ours, *(other for _, other in spares)):
@@ -136,6 +138,20 @@ def _become(start: Start) -> None:
         runpy.run_path(words[0], run_name="__main__")
 
 
+def _exit_after(start: Start) -> None:
+    """Exit as Python does, but without freeing the objects, which would copy all their pages."""
+    code = 0
+    try:
+        _become(start)
+    except SystemExit as end:
+        code = end.code or 0
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
 def _load_bylgja() -> None:
     import apprise
 
@@ -152,4 +168,4 @@ if __name__ == "__main__":
     if is_warm := "--warm" in sys.argv:
         _load_bylgja()
     if start := serve(Connection(int(sys.argv[1])), is_warm=is_warm):
-        _become(start)
+        _exit_after(start)

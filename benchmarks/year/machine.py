@@ -11,9 +11,7 @@ from datetime import datetime, timedelta
 from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Literal, NamedTuple
-from zoneinfo import ZoneInfo
 
-ZONE = ZoneInfo("Europe/Berlin")
 Victims = Literal["commands", "their children", "all"]
 
 _HERE = Path(__file__).resolve().parent
@@ -23,6 +21,12 @@ _CRAWLER = _HERE.parents[1] / "crawler.py"
 class Finished(NamedTuple):
     code: int
     output: str
+
+
+class Command(NamedTuple):
+    words: list[str]
+    # How many processes it is likely to start, or None if it is too short to gain by a warm start.
+    children: int | None
 
 
 class Machine:
@@ -36,7 +40,6 @@ class Machine:
         # As under cron, none of the user's variables reaches bylgja: no database, no proxy.
         self._environment = {
             "PATH": "/usr/bin:/bin",
-            "TZ": ZONE.key,
             "PYTHONPATH": str(_HERE / "moved_clock"),
             "CLOCK_OFFSET": "0",
         }
@@ -57,13 +60,17 @@ class Machine:
         return self.true_time + self.clock_error
 
     def bylgja(self, *words: str) -> Finished:
-        return self.run([[sys.executable, str(_CRAWLER), *words]])[0]
+        return self.run([Command([sys.executable, str(_CRAWLER), *words], 3 * ("crawl" in words))])[
+            0
+        ]
 
-    def run(self, commands: Sequence[list[str]], *, is_for_cron: bool = False) -> list[Finished]:
+    def run(self, commands: Sequence[Command], *, is_for_cron: bool = False) -> list[Finished]:
         """Start the commands together, and wait for all that they start, even detached."""
         started, self.is_running_for_cron = time.time(), is_for_cron
         offset = self.time.timestamp() - started
-        self._connection.send((commands, self._environment | {"CLOCK_OFFSET": str(offset)}))
+        self._connection.send(
+            ([*map(tuple, commands)], self._environment | {"CLOCK_OFFSET": str(offset)})
+        )
         self._commands = self._connection.recv()
         results, self.cpu_seconds = self._connection.recv()
         self._commands = []

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -11,7 +11,7 @@ from random import Random
 
 from benchmarks.year.cron import Cron, Line
 from benchmarks.year.ledger import Ledger, Week
-from benchmarks.year.machine import Finished, Machine
+from benchmarks.year.machine import Command, Finished, Machine
 from benchmarks.year.mail import Notice, body_of, notices_in
 from benchmarks.year.mishaps import Mishaps
 from benchmarks.year.serving import Receiver
@@ -19,10 +19,11 @@ from benchmarks.year.sources import Row, Source
 from benchmarks.year.story import FIRST_CALM_DAYS, Story
 from benchmarks.year.timetable import Occurrences, schedule_file
 
-# The clocks of the machine's zone change on these days. Even seeds take the one in autumn.
+# Berlin's clocks change on these days. Even seeds take the one in autumn.
 _CLOCK_CHANGES = (datetime(2027, 10, 31, tzinfo=UTC), datetime(2027, 3, 28, tzinfo=UTC))
 _OWNER_READS_MAIL_AT = time(9, 40)
 _LAST_CALM_DAYS = 3
+_CHILDREN_OF_A_WAKE = 7  # runs, and senders of webhooks and alerts
 _TAKEN_BACK = "it was tried, and taken back"
 _DELIVERY = "the delivery of changes"
 
@@ -108,15 +109,20 @@ class _Simulation:
         is_kept = mishaps.is_unsettled or shown.timestamp() // 60 % self._settings.idle_minutes == 0
         lines = self._cron.due(shown)
         if lines := [e for e in lines if is_kept or not e.is_frequent or e.schedule in due]:
-            self._wake(lines)
+            self._wake([Command(each.words, self._children(each, due)) for each in lines])
         if now.time() == _OWNER_READS_MAIL_AT:
             for story in self._stories.values():
                 story.let_the_owner_act(self._run_for_the_owner)
 
-    def _wake(self, lines: Sequence[Line]) -> None:
-        results = self._machine.run([line.words for line in lines], is_for_cron=True)
+    def _children(self, line: Line, due: Collection[str]) -> int | None:
+        if line.schedule is None:
+            return 1
+        return _CHILDREN_OF_A_WAKE if line.schedule in due else None
+
+    def _wake(self, commands: Sequence[Command]) -> None:
+        results = self._machine.run(commands, is_for_cron=True)
         seconds, week = self._machine.cpu_seconds, self._ledger.weeks[-1]
-        self._ledger.counts["wakes"] += len(lines)
+        self._ledger.counts["wakes"] += len(commands)
         if runs := self._judge(results):
             week.runs += runs
             week.run_seconds += seconds

@@ -3,15 +3,13 @@
 import json
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from benchmarks.year.machine import ZONE
-
 _EVERY_DAY, _WEEKDAYS, _SUNDAY = range(7), range(1, 7), range(1)
-_NEW_YORK = ZoneInfo("America/New_York")
+_BERLIN, _NEW_YORK = ZoneInfo("Europe/Berlin"), ZoneInfo("America/New_York")
 # After the clock is set back by more than this, a schedule starts afresh.
 _LONGEST_WAIT = timedelta(days=2)
 _MARGIN_DAYS = 60  # for a clock that is wrong
@@ -33,12 +31,12 @@ class Schedule(NamedTuple):
 
 
 SCHEDULES = {
-    "night": Schedule("night", time(2, 30), _EVERY_DAY, ZONE),  # inside the clock change
-    "morning": Schedule("morning", time(7), _WEEKDAYS, ZONE, is_incremental=True),
-    "morning-full": Schedule("morning", time(7), _SUNDAY, ZONE),
+    "night": Schedule("night", time(2, 30), _EVERY_DAY, _BERLIN),  # inside the clock change
+    "morning": Schedule("morning", time(7), _WEEKDAYS, _BERLIN, is_incremental=True),
+    "morning-full": Schedule("morning", time(7), _SUNDAY, _BERLIN),
     "abroad": Schedule("abroad", time(9, 20), _WEEKDAYS, _NEW_YORK, is_incremental=True),
     "abroad-full": Schedule("abroad", time(9, 20), _SUNDAY, _NEW_YORK),
-    "library": Schedule("library", time(20), _EVERY_DAY, ZONE),
+    "library": Schedule("library", time(20), _EVERY_DAY, ZoneInfo("UTC")),
 }
 
 
@@ -66,7 +64,7 @@ class Occurrences:
         self.expected: Counter[tuple[str, str, datetime]] = Counter()
         self.seen: Counter[tuple[str, str, datetime]] = Counter()
 
-    def note_minute(self, now: datetime) -> Iterable[str]:
+    def note_minute(self, now: datetime) -> list[str]:
         """Call this for each minute in which the machine is up. Return the schedules that fall due.
 
         Of the occurrences that were missed, only the newest is expected.
