@@ -24,6 +24,8 @@ from typing import NamedTuple
 
 _PR_SET_CHILD_SUBREAPER = 36
 _UNUSED = ("__main__", ".web", ".mcp", ".browser", ".postgres", ".practice", "celery", "worker")
+# bylgja imports these only when it needs them.
+_LIBRARIES = ("jsonschema", "dotenv", "croniter", "jmespath", "price_parser", "encodings.idna")
 
 
 class Start(NamedTuple):
@@ -160,6 +162,8 @@ def _load_bylgja() -> None:
     for module in pkgutil.walk_packages(bylgja.__path__, "bylgja."):
         if not any(part in module.name for part in _UNUSED):
             importlib.import_module(module.name)
+    for name in _LIBRARIES:
+        importlib.import_module(name)
     apprise.Apprise().add("json://127.0.0.1")  # Its services are loaded on first use.
     gc.freeze()
 
