@@ -10,6 +10,7 @@ from urllib.parse import quote_plus
 
 from bylgja.crawl.job import Job
 from bylgja.crawl.keys import digest
+from bylgja.crawl.tails import Outline
 from bylgja.crawl.visits import Visit
 from bylgja.model import clock
 from bylgja.model.extraction import Entry, RequestInputs, Step
@@ -22,9 +23,17 @@ _MOST_RESUMED_STEPS = 1000
 _LARGEST_STORED_BODY = 50_000
 _MOST_SHARED_TARGETS = 100
 _MOST_LISTING_ENDS = 1000
+_MOST_OUTLINES = 200
 # The stored names of the rows that are not failed pages.
-_NOT_FAILURES = ("bookmark", "capped", "bare ends", "shared targets", "listing ends", "file ends")
-_RESUME, _CAPPED_RESUME, _USUALLY_EMPTY, _SHARED_TARGETS, _LISTING_ENDS, _FILE_ENDS = _NOT_FAILURES
+_NOT_FAILURES = (
+    _RESUME := "bookmark",
+    _CAPPED_RESUME := "capped",
+    _USUALLY_EMPTY := "bare ends",
+    _SHARED_TARGETS := "shared targets",
+    _LISTING_ENDS := "listing ends",
+    _FILE_ENDS := "file ends",
+    _OUTLINES := "outlines",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +148,18 @@ class Checkpoint:
         kept = [(name, end) for name, end in ends.items() if end.pages > 1][-_MOST_LISTING_ENDS:]
         if dict(kept) != self.listing_ends():
             self._put(_LISTING_ENDS, clock.now(), {"ends": kept})
+
+    def outlines(self) -> dict[str, Outline]:
+        """Return what each listing last held, by its `listing_name`."""
+        row = self._rows.get(_OUTLINES)
+        if row is None or row.payload["origins"] != self._origins:
+            return {}
+        return {name: Outline(*outline) for name, outline in row.payload["lists"]}
+
+    def set_outlines(self, outlines: Mapping[str, Outline]) -> None:
+        kept = list(outlines.items())[-_MOST_OUTLINES:]
+        if dict(kept) != self.outlines():
+            self._put(_OUTLINES, clock.now(), {"origins": self._origins, "lists": kept})
 
     def listing_name(self, first: Step) -> str:
         return self._name(first)

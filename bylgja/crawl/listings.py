@@ -1,84 +1,27 @@
 """Judges whether each listing really ended, once all the listing pages of a run have been read."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from zlib import crc32
 
 from bylgja.config.source import Source
 from bylgja.crawl.checkpoint import Checkpoint, ListingEnd
 from bylgja.crawl.job import Job
+from bylgja.crawl.paged import PageAddress, PagedListing, PageSummary
 from bylgja.crawl.stats import RunStats
+from bylgja.crawl.tails import FEWEST_ITEMS, Outline, outline_of
 from bylgja.model.extraction import Entry, ListingPage, NextControl, Step, Total
-from bylgja.model.fetching import Interaction, Request
+from bylgja.model.fetching import Request
 from bylgja.model.steady import steady_values
 from bylgja.model.text import count_of, shorten
 from bylgja.model.urls import canonical, without_fragment
-
-# A request's URL, a hash of its body, what the browser does on the page, its combination of `each`,
-# and the forms that led to it.
-PageAddress = tuple[str, int, Interaction | None, int, str]
 
 _FEWEST_MISSING = 2
 _MISSING_SHARE = 0.05
 _MISSING_SHARE_OF_LONG_LIST = 0.01
 _MISSING_SHARE_OF_ESTIMATE = 0.2
-
-
-@dataclass(frozen=True, slots=True)
-class _PageSummary:
-    step: Step
-    content: ListingPage  # Without its items, which would fill the memory.
-    items: Sequence[int]  # A hash of each item's identity.
-    rows: Sequence[int]  # Of each item with what is said about it, as items may share a link.
-    next: PageAddress | None
-
-
-@dataclass(frozen=True, slots=True)
-class _PagedListing:
-    pages: Sequence[_PageSummary]  # From its first page on, without a last one that repeats.
-    repeated: int | None = None  # The position of the page that came again after the last.
-
-    @property
-    def count(self) -> int:
-        """The number of items, where one that moved to the next page meanwhile counts once."""
-        rows: dict[int, int] = {}
-        for page in self.pages:
-            for row, times in Counter(page.rows).items():
-                rows[row] = max(times, rows.get(row, 0))
-        return sum(rows.values())
-
-    @property
-    def ends_short(self) -> bool:
-        """Whether the last page has fewer items than every other."""
-        *earlier, last = (len(page.items) for page in self.pages)
-        return last < min(earlier, default=0)
-
-    @property
-    def end(self) -> ListingEnd:
-        sizes, last = [len(page.items) for page in self.pages if page.items], self.pages[-1]
-        end = ListingEnd(len(sizes), min(sizes[:-1], default=0), "plain")
-        if self.repeated == len(self.pages) - 1:
-            return end._replace(way="repeat")
-        is_placeholder = last.items and last.content.next_mark == "on" and last.next is None
-        return end._replace(way="placeholder") if is_placeholder else end
-
-    def is_cut_since(self, before: ListingEnd) -> bool:
-        """Whether it has lost pages, and stops at a full one in a way that this site did not use.
-
-        Many sites do end in these ways, so only the change speaks against them.
-        """
-        end, is_full = self.end, len(self.pages[-1].items) >= before.page_size
-        return is_full and end.pages < before.pages and end.way not in ("plain", before.way)
-
-    @property
-    def total(self) -> Total | None:
-        """The lowest count that the pages gave, since the list may change while it is read."""
-        # A page past the end may say "0 results".
-        pages = [self.pages[0], *(page for page in self.pages[1:] if page.items)]
-        totals = [page.content.total for page in pages if isinstance(page.content.total, Total)]
-        plausible = (total for total in totals if 2 * total.count >= totals[0].count)
-        return min(plausible, key=lambda total: total.count, default=None)
 
 
 class ListingAudit:
@@ -92,7 +35,8 @@ class ListingAudit:
         self._accepts = job.run_request.accept
         self._checkpoint = checkpoint
         self._stats = stats
-        self._pages: dict[PageAddress, _PageSummary] = {}
+        self._pages: dict[PageAddress, PageSummary] = {}
+        self._file_marks: dict[PageAddress, array[int]] = {}
         self._unlinked = 0
         self._unlinked_warning: tuple[int, str] | None = None  # Its position, and its example.
 
@@ -103,7 +47,7 @@ class ListingAudit:
         branches = map(address_of, content.branches)
         others = list(map(hash, (*content.unlinked, *content.filtered_out, *branches)))
         names = [(identity_of(entry, self._source), entry.signal) for entry in content.entries]
-        self._pages[address_of(step)] = _PageSummary(
+        self._pages[address_of(step)] = PageSummary(
             _without_body(step) if step.number else step,
             ListingPage(
                 control=content.control,
@@ -114,8 +58,23 @@ class ListingAudit:
             ),
             items=array("q", [*(hash(name) for name, _ in names), *others]),
             rows=array("q", [*map(hash, names), *others]),
+            marks=self._file_marks.pop(address_of(step), None) or self._marks(content.entries),
             next=address_of(content.next) if content.next else None,
         )
+
+    def add_rows(self, step: Step, entries: Sequence[Entry]) -> None:
+        """Note a part of a data file. `add` follows once, at the file's end."""
+        self._file_marks.setdefault(address_of(step), array("I")).extend(self._marks(entries))
+
+    def _marks(self, entries: Sequence[Entry]) -> "array[int]":
+        source = self._source
+        if not (entries and source.track_removals):
+            return array("I")
+        if source.key and all(name in entries[0].values for name in source.key):
+            names = (repr([entry.values.get(name) for name in source.key]) for entry in entries)
+        else:
+            names = (identity_of(entry, source) for entry in entries)
+        return array("I", (crc32(name.encode(errors="replace")) for name in names))
 
     def count_unlinked(self, step: Step, items: Sequence[str]) -> None:
         """Keep one warning up to date with the number of JSON items that have no link."""
@@ -142,18 +101,25 @@ class ListingAudit:
         listings, ends = list(self._listings()), self._checkpoint.listing_ends()
         counted = {each.pages[0].step.origin for each in listings if each.total}
         warnings: defaultdict[str, list[str]] = defaultdict(list)
-        all_ended = True
+        all_ended, outlines = True, self._checkpoint.outlines()
         for listing in listings:
             step, total, count = listing.pages[0].step, listing.total, listing.count
             if problem := _total_problem(listing, count, step.origin in counted):
                 warnings["total"].append(f"{problem} at {step.request.url}, so it checks nothing.")
                 total = None
             name, kind, reason = self._checkpoint.listing_name(step), "", ""
+            before, outline = (
+                (None, None) if self._accepts else (ends.get(name), outlines.get(name))
+            )
             if not (total and total.precision == "exactly" and count >= total.count):
-                before = None if self._accepts else ends.get(name)
                 kind, reason = self._early_end(listing, count, before)
+            else:
+                outline = None
             if total and is_clearly_fewer(count, total, len(listing.pages[0].items)):
                 self._report_shortfall(step, count, total, reason)
+                all_ended = False
+            elif outline and listing.has_lost_its_end(outline, before):
+                self._report_lost_end(listing, outline, reason)
                 all_ended = False
             elif reason:
                 warnings[kind].append(
@@ -164,6 +130,9 @@ class ListingAudit:
                 all_ended = False
             elif count:
                 ends[name] = listing.end
+                if len(marks := listing.marks) >= FEWEST_ITEMS:
+                    outlines[name] = outline_of(marks, outlines.get(name))
+        self._checkpoint.set_outlines(outlines)
         self._checkpoint.set_listing_ends(ends)
         for first, *others in warnings.values():
             more = f" The same goes for {count_of(len(others), 'other listing')}." if others else ""
@@ -183,7 +152,15 @@ class ListingAudit:
         )
         self._stats.error(step.request.url, "incomplete_listing", message.strip())
 
-    def _listings(self) -> Iterator[_PagedListing]:
+    def _report_lost_end(self, listing: PagedListing, outline: Outline, reason: str) -> None:
+        message = (
+            f"the listing gave {count_of(len(listing.marks), 'item')}, down from "
+            f"{outline.items:,}, and the missing ones all stood at its end, so no record is "
+            f"removed for being unlisted. {reason}"
+        )
+        self._stats.error(listing.pages[0].step.request.url, "lost_end", message.strip())
+
+    def _listings(self) -> Iterator[PagedListing]:
         # An index may link to a listing's later pages too, and those start no listing.
         led_to = {page.next for page in self._pages.values()}
         starts = [address for address, page in self._pages.items() if page.step.number == 0]
@@ -192,9 +169,9 @@ class ListingAudit:
             if start not in passed and (listing := self._listing_from(start, passed)):
                 yield listing
 
-    def _listing_from(self, start: PageAddress, passed: set[PageAddress]) -> _PagedListing | None:
+    def _listing_from(self, start: PageAddress, passed: set[PageAddress]) -> PagedListing | None:
         """Return None if a page is missing, as after an error or at `max_pages`."""
-        pages: list[_PageSummary] = []
+        pages: list[PageSummary] = []
         positions: dict[int, int] = {}
         first_only: set[int] = set()  # Items that are pinned to every page do not mark the first.
         address: PageAddress | None = start
@@ -204,18 +181,18 @@ class ListingAudit:
             passed.add(address)
             items = frozenset(page.items)
             if (position := positions.setdefault(hash(items), len(pages))) < len(pages):
-                return _PagedListing(pages, position)
+                return PagedListing(pages, position)
             if len(pages) == 1:
                 first_only = set(pages[0].items) - items
             elif 2 * len(first_only & items) > len(first_only) and self._is_last(page):
-                return _PagedListing(pages, 0)  # The first page, which has changed a little since.
+                return PagedListing(pages, 0)  # The first page, which has changed a little since.
             pages.append(page)
             if not items and page.next not in self._pages:
                 break
             address = page.next
-        return _PagedListing(pages)
+        return PagedListing(pages)
 
-    def _is_last(self, page: _PageSummary) -> bool:
+    def _is_last(self, page: PageSummary) -> bool:
         """Return whether the page is followed by nothing but itself or an earlier page."""
         following = self._pages.get(page.next) if page.next else None
         return following is not None and (
@@ -223,7 +200,7 @@ class ListingAudit:
         )
 
     def _early_end(
-        self, listing: _PagedListing, count: int, before: ListingEnd | None
+        self, listing: PagedListing, count: int, before: ListingEnd | None
     ) -> tuple[str, str]:
         """Return the kind of early end and its explanation, which are empty for a real end."""
         pages, last = listing.pages, listing.pages[-1]
@@ -256,7 +233,7 @@ class ListingAudit:
             )
         return "", ""
 
-    def _about_control(self, page: _PageSummary, control: NextControl, is_repeated: bool) -> str:
+    def _about_control(self, page: PageSummary, control: NextControl, is_repeated: bool) -> str:
         origin = self._source.origins[page.step.origin]
         found = f'Page {page.step.number + 1:,} has a "{control.label}" control'
         if page.next and (interaction := page.next[2]) and interaction.clicks:
@@ -288,7 +265,7 @@ def is_clearly_fewer(count: int, total: Total, page_size: int) -> bool:
     return total.count - count > max(few, min(total.count * _MISSING_SHARE, under_a_page))
 
 
-def _total_problem(listing: _PagedListing, count: int, works_elsewhere: bool) -> str | None:
+def _total_problem(listing: PagedListing, count: int, works_elsewhere: bool) -> str | None:
     """Return what is wrong with the config's key for the total, if anything."""
     if total := listing.total:
         key = "total_path" if listing.pages[0].content.is_json else "total_selector"

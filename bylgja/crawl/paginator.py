@@ -11,7 +11,8 @@ from bylgja.crawl.checkpoint import Checkpoint
 from bylgja.crawl.combinations import Combinations, resumed_steps
 from bylgja.crawl.copies import FileCopies
 from bylgja.crawl.job import Job
-from bylgja.crawl.listings import ListingAudit, PageAddress, address_of, identity_of
+from bylgja.crawl.listings import ListingAudit, address_of, identity_of
+from bylgja.crawl.paged import PageAddress
 from bylgja.crawl.parsing import Parser
 from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import Listed, ListingVisit, Visit
@@ -200,6 +201,7 @@ class Paginator:
         if isinstance(content, Unreadable):
             self._file = None
             return self._read(step, page, content)
+        self._audit.add_rows(step, content.entries)
         if file.is_finished:
             self._file = None
             self._read(step, *(file.first or (page, content)))

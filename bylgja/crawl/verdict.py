@@ -42,6 +42,7 @@ _CAUSE_OF_ERROR: dict[str, Cause] = {
     "transform": "config",
     "empty_page": "layout_changed",
     "incomplete_listing": "incomplete_listing",
+    "lost_end": "incomplete_listing",
 }
 # For these errors, the usual next step of their cause would mislead.
 _ADVICE_ON_ERROR = {
@@ -144,14 +145,17 @@ def _explained_redirects(run: Run, stats: RunStats) -> tuple[Cause, str, str]:
 
 
 def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
-    kind, _ = stats.error_kinds.most_common(1)[0]
-    if stats.error_kinds["incomplete_listing"]:  # A few failed pages must not hide it.
-        kind = "incomplete_listing"
+    # A few failed pages must not hide a listing that stopped early.
+    first_in_line = (each for each in ("incomplete_listing", "lost_end") if stats.error_kinds[each])
+    kind = next(first_in_line, stats.error_kinds.most_common(1)[0][0])
     first = stats.first_errors[kind]
     cause = _CAUSE_OF_ERROR.get(kind, "unreachable")
     detail = f"{count_of(run.error_count, 'error')}, such as {first.url}: {first.message}"
     if stats.held:
         detail += f" {_about_held(stats)}"
+    if kind == "lost_end":
+        shorter = f"If the list really is shorter: {crawl_again(run)} --accept"
+        return cause, detail, f"{next_step(cause, run)}. {shorter}"
     advice = _ADVICE_ON_ERROR.get(kind) or certificates.advice_in(first.message)
     return cause, detail, advice and f"{advice}. Then: {crawl_again(run)} --retry-failed"
 
