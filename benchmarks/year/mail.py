@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-_HEAD = re.compile(r"(?P<subject>[\w ]+): (?P<state>failing|stuck|overdue|recovered)\b(?P<rest>.*)")
+_HEAD = re.compile(
+    r"(?P<subject>[\w ]+): (?P<state>failing|stuck|overdue|warning|recovered)\b(?P<rest>.*)"
+)
 _DELAY = re.compile(r"\n\nDelayed: .*")
 
 
@@ -12,7 +14,7 @@ class Notice(NamedTuple):
     """What one alert says about one subject."""
 
     subject: str
-    kind: str  # trouble, reminder, recovery or repair
+    kind: str  # trouble, reminder, recovery, held or repair
     text: str
 
     @property
@@ -32,5 +34,5 @@ def notices_in(alert: dict[str, Any]) -> Iterator[Notice]:
     for paragraph in body_of(alert).split("\n\n"):
         if head := _HEAD.match(paragraph):
             kind = "reminder" if ", for " in head["rest"] else "trouble"
-            kind = "recovery" if head["state"] == "recovered" else kind
+            kind = {"recovered": "recovery", "warning": "held"}.get(head["state"], kind)
             yield Notice(head["subject"], kind, paragraph)

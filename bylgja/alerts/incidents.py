@@ -1,10 +1,12 @@
 """Decides when to alert: when a source turns bad, each day that it stays bad, and on recovery."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import takewhile
 
+from bylgja.health.diagnosis import hold_finding
 from bylgja.health.history import SourceHistory, is_trial
 from bylgja.model.alerts import REPAIR_NOTE, SETTING, AlertKind, Incident, Message
 from bylgja.model.clock import TOLERANCE, format_duration
@@ -34,6 +36,7 @@ _WORDS: dict[AlertKind, tuple[str, str]] = {
     "trouble": ("is {state}", "need attention"),
     "reminder": ("is still {state}", "still need attention"),
     "recovery": ("has recovered", "have recovered"),
+    "held": ("has records that may be misread", "have records that may be misread"),
 }
 
 
@@ -66,6 +69,18 @@ def update_incident(
         return IncidentUpdate(subject, finding, incident)
     kind: AlertKind = "reminder" if incident.told_at else "trouble"
     return IncidentUpdate(subject, finding, replace(incident, told_at=now), kind)
+
+
+def first_hold(history: SourceHistory, run_ids: Collection[str]) -> IncidentUpdate | None:
+    """Tell once of the few records that one of these runs held, while its source is not failing.
+
+    They may be the first pages of a new design, and they stay out of date for as long as it lasts.
+    """
+    streak = list(takewhile(lambda run: run.suspects, history.runs))
+    if len(streak) != history.expected.rules.alert_after or streak[0].run_id not in run_ids:
+        return None
+    finding = hold_finding(streak[0])
+    return finding and IncidentUpdate(history.source, finding, None, "held")
 
 
 def messages_of(

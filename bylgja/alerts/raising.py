@@ -15,6 +15,7 @@ from bylgja.alerts.incidents import (
     REMINDER_AFTER,
     SCHEDULE_FILE,
     IncidentUpdate,
+    first_hold,
     messages_of,
     plain_message,
     update_incident,
@@ -163,11 +164,24 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
         _store_ends(store, runs)
         others = _loss_findings(workspace, store)
         has_alerts = _log(workspace, _review(workspace, store, timetable, names, others))
+        has_alerts |= _log(workspace, _first_holds(workspace, store, timetable, runs))
         # A schedule may run every few seconds, so it leaves failed deliveries to the watchdog.
         is_untried = any(not alert.attempts for alert in store.alerts.undelivered())
         if has_alerts or is_untried or not schedules:
             # Cron mails a process's output only when it ends, so a loop leaves it to the watchdog.
             _send_waiting(workspace, store, is_mailed=bool(schedules), may_print=not in_loop)
+
+
+def _first_holds(
+    workspace: Workspace, store: Store, timetable: Timetable, runs: Sequence[Run]
+) -> list[Message]:
+    """Store the alerts about the few records that good scheduled runs have begun to hold."""
+    if not (holders := {run.run_id: run.source for run in runs if run.schedule and run.suspects}):
+        return []
+    names = sorted(set(holders.values()).difference(store.alerts.incidents()))
+    found = histories(store, expectations(workspace, timetable, names), {})
+    with store.transaction():
+        return _apply(workspace, store, [u for each in found if (u := first_hold(each, holders))])
 
 
 def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:

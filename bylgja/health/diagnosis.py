@@ -26,7 +26,7 @@ from bylgja.health.history import (
 from bylgja.model.causes import crawl_again, crawl_command, next_step, step_for
 from bylgja.model.clock import format_duration
 from bylgja.model.health import STATES, USUAL_SHARE, Finding, State
-from bylgja.model.runs import Run
+from bylgja.model.runs import Cause, Run
 from bylgja.model.schedules import held_back_in_words
 from bylgja.model.text import count_of
 
@@ -132,7 +132,26 @@ def run_finding(history: SourceHistory, run: Run) -> Finding | None:
         if earlier and earlier is not run:
             earlier_fields = _fields_finding(history, earlier, history.baseline(earlier))
     errors = reported if run.status == "partial" else None
-    return _worst((count, fields, earlier_fields, errors, _duration_finding(run, baseline)))
+    slow = _duration_finding(run, baseline)
+    return _worst((count, fields, earlier_fields, errors, hold_finding(run), slow))
+
+
+def hold_finding(run: Run) -> Finding | None:
+    """Return a warning if a good run held one or two records on evidence that they are misread."""
+    if not (run.suspects and is_good(run)):
+        return None
+    suspect, source = run.suspects[0], shlex.quote(run.source)
+    url = suspect.examples[0].url
+    detail = (
+        f"It stored the rest, but held {count_of(run.records_held, 'record')} that may be misread, "
+        f"such as {url} ({suspect.field}: {suspect.kind}). Each run tries again."
+    )
+    step = (
+        f"See what is read there with: bylgja preview --source {source} --url {shlex.quote(url)}. "
+        f"If it is right: {crawl_again(run)} --accept"
+    )
+    cause: Cause = "layout_changed" if suspect.kind == "moved" else "wrong_values"
+    return Finding("warning", cause, detail, step, run)
 
 
 def _with_comparisons(reported: Finding, count: Finding | None, fields: Finding | None) -> Finding:

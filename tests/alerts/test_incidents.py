@@ -108,6 +108,24 @@ def test_wrong_values_alert_with_an_example_until_the_held_records_are_read(
     assert station.kinds() == ["trouble", "recovery"]
 
 
+def test_one_misread_page_is_told_of_once_and_leaves_a_warning(station, home, site):
+    shop = Shop(site, home, count=20, per_page=30)
+    shop.items[7]["price"] = 17.95
+    shop.crawl()
+    shop.site.pages["/p/7"] = shop.detail(7).replace('class="price"', 'class="cost"')
+
+    for _ in range(3):
+        after_runs(home.workspace, [run := shop.crawl(schedule="daily")])
+
+    assert (run.status, run.records_held) == ("success", 1)
+    assert (station.health().state, station.health().cause) == ("warning", "layout_changed")
+    assert station.kinds() == ["held"]
+    assert f"stored 17.95, read null, at {site.url('/p/7')}" in station.alerts()[0].message.body
+    del shop.site.pages["/p/7"]
+    after_runs(home.workspace, [shop.crawl(schedule="daily")])
+    assert (station.health().state, station.kinds()) == ("ok", ["held"])
+
+
 def test_a_capped_schedule_clears_its_wrong_values_only_once_they_are_not_due(station, home, site):
     shop = Shop(site, home, count=20, per_page=30)
     capped = {"max_items": 6, "schedule": "quick"}
