@@ -29,8 +29,10 @@ pages = Blueprint("actions", __name__)
 
 
 @pages.get("/tasks/<task_id>")
-def task(task_id: str) -> str:
+def task(task_id: str) -> ResponseReturnValue:
     """Show a task's progress, and then its outcome at the same address."""
+    if _is_lost_draft(task_id):
+        return _start_again()
     found = tasks().find(task_id)
     if found.status == "running":
         return render_template("task.html", task=found)
@@ -67,9 +69,17 @@ def draft_source() -> ResponseReturnValue:
         return _url_form(asked, message), status
 
 
+@pages.get("/drafts/<draft_id>")
+def draft(draft_id: str) -> ResponseReturnValue:
+    """A refused form is shown at this address, and the browser may return to it."""
+    return task(draft_id)
+
+
 @pages.post("/drafts/<draft_id>")
 def save_source(draft_id: str) -> ResponseReturnValue:
     """Save the draft. If a value has been typed, correct the draft first and show it again."""
+    if _is_lost_draft(draft_id):
+        return _start_again()
     form, names = request.form, adding.find_draft(draft_id).field_names
     kept = [name for name in names if f"keep.{name}" in form]
     renamed = {name: form.get(f"name.{name}", name).strip() for name in kept}
@@ -169,8 +179,19 @@ def _draft_outcome(found: WebTask) -> str:
     return _url_form(asked.request, found.error)
 
 
-def _url_form(asked: DraftRequest, error: str | None = None) -> str:
-    return render_template("source_url.html", asked=asked, error=error, running=tasks().running())
+def _is_lost_draft(task_id: str) -> bool:
+    """A draft's address holds the URL that it was made from, so that it can be made again."""
+    return "url" in request.args and task_id not in tasks()
+
+
+def _start_again() -> ResponseReturnValue:
+    return _url_form(DraftRequest(request.args["url"]), is_lost=True), 404
+
+
+def _url_form(asked: DraftRequest, error: str | None = None, *, is_lost: bool = False) -> str:
+    return render_template(
+        "source_url.html", asked=asked, error=error, is_lost=is_lost, running=tasks().running()
+    )
 
 
 def _draft_form(
@@ -179,14 +200,14 @@ def _draft_form(
     typed: Mapping[str, str],
     error: str | None = None,
 ) -> str:
-    draft = adding.find_draft(draft_id)
+    found = adding.find_draft(draft_id)
     return render_template(
         "source_draft.html",
         draft_id=draft_id,
-        draft=draft,
-        choices=choices or usual_choices(draft),
+        draft=found,
+        choices=choices or usual_choices(found),
         typed=typed,
-        added=next((pair for pair in typed.items() if pair[0] not in draft.field_names), ("", "")),
+        added=next((pair for pair in typed.items() if pair[0] not in found.field_names), ("", "")),
         frequencies=FREQUENCIES,
         unset=_unset_setting(),
         error=error,
@@ -208,7 +229,8 @@ def _confirmation() -> str:
 
 
 def _to_task(found: WebTask) -> ResponseReturnValue:
-    return redirect(url_for(".task", task_id=found.id), 303)
+    url = found.subject if found.kind == "draft" else None
+    return redirect(url_for(".task", task_id=found.id, url=url), 303)
 
 
 def _to_crawl(crawl: WebTask | None, done: str) -> ResponseReturnValue:

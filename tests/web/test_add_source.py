@@ -7,6 +7,7 @@ import pytest
 from bylgja.model.errors import BylgjaError, UsageError
 from bylgja.web.actions.drafts import DraftRequest, checked_request, draft_source
 from bylgja.web.actions.limits import check_edit, check_new
+from bylgja.web.actions.tasks import WebTasks
 from tests.support.site import Reply, Site
 from tests.web.clients import text_of
 
@@ -62,6 +63,18 @@ def test_fields_are_corrected_added_renamed_and_dropped(dashboard, home, lamp):
     config = config_of(home, "lamp")
     assert config["watch"] == [{"on": "changed", "field": "price"}]
     assert config["schedule"] == {"frequency": "hourly", "enabled": True}
+
+
+def test_a_draft_that_a_restart_lost_says_so_and_offers_its_url(app, api, dashboard, home, lamp):
+    page = dashboard.submit("/sources/new", {"url": lamp})
+    address = page.xpath(DRAFT_FORM)[0].action
+    assert dashboard.open(address).xpath(DRAFT_FORM)
+    app.config["TASKS"] = WebTasks()
+    for lost in (post(dashboard, page, status=404), dashboard.open(address, 404)):
+        assert "has restarted" in text_of(lost)
+        assert lost.xpath("//input[@name='url']/@value") == [lamp]
+    assert "no such draft" in api.refusal("POST /drafts/abc/save", {}, status=404)
+    assert not (home.path / "configs" / "lamp.json").exists()
 
 
 def test_a_correction_to_a_table_keeps_its_other_fields(api, site, lamp):

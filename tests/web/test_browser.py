@@ -11,6 +11,7 @@ from bylgja.library.urls import add_urls, list_tags
 from bylgja.web.app import create_app
 from tests.support.browser import chromium
 from tests.web.clients import KEY
+from tests.web.test_add_source import PAGE
 from tests.web.test_truthful_status import store_run
 
 WAIT = {"timeout": 90_000}
@@ -91,6 +92,22 @@ def test_a_form_is_filled_in_again_after_a_restart_and_is_not_sent_unasked(page,
     row = page.get_by_role("row").filter(has_text="Kept")
     expect(row).to_contain_text("Every 2 hours", **WAIT)
     expect(row).to_contain_text("source shop")
+
+
+def test_the_choices_in_a_lost_draft_go_into_the_next_one(page, server, site, tasks_in_process):
+    site["/lamp"] = PAGE
+    server.app.config["ALLOW_PRIVATE"] = True
+    page.goto("/sources/new")
+    page.get_by_label("URL").fill(site.url("/lamp"))
+    page.get_by_role("button", name="Show the records").click()
+    page.get_by_label("Name of price").fill("cost")
+    server.restart()
+    server.app.config["ALLOW_PRIVATE"] = True
+    page.get_by_role("button", name="Save and watch").click()
+    sign_in(page)
+    expect(page.get_by_text("This draft is gone")).to_be_visible(**WAIT)
+    page.get_by_role("button", name="Show the records").click()
+    expect(page.get_by_label("Name of price")).to_have_value("cost", **WAIT)
 
 
 def test_the_focus_stays_through_a_refresh_and_a_failed_one_is_admitted(page, server, home):

@@ -242,7 +242,7 @@ def save_source(workspace: Workspace, draft: SourceDraft, choices: SourceChoices
         document["watch"] = rules
     check_new(document)
     config = ConfigText(config_file(workspace, name), tidy_json(document) + "\n")
-    # Each name takes a detour, so that two fields can swap theirs.
+    # Each field gets a temporary name first, so that two fields can swap their names.
     renames = [(old, f"renamed{at}__", new) for at, (old, new) in enumerate(choices.rename.items())]
     for old, new in (*(each[:2] for each in renames), *(each[1:] for each in renames)):
         config = with_field_renamed(config, FieldRename(old, new))

@@ -29,7 +29,7 @@ _AFTER_CRAWL_SECONDS = 300  # for its alerts, which are sent after the run's own
 
 @dataclass(slots=True)
 class WebTask:
-    """Only its own thread changes it, except for `stop`."""
+    """A task and its outcome. Other threads may read it and set `stop`, but change nothing else."""
 
     kind: TaskKind
     subject: str  # the source or the URL that it works on
@@ -86,17 +86,20 @@ class WebTasks:
     def running(self) -> list[WebTask]:
         return [each for each in list(self._tasks.values()) if not each.ended.is_set()]
 
-    def find(self, task_id: str) -> WebTask:
+    def __contains__(self, task_id: str) -> bool:
+        return task_id in self._tasks
+
+    def find(self, task_id: str, noun: str = "task") -> WebTask:
         if task := self._tasks.get(task_id):
             return task
         raise NotFoundError(
-            f"There is no such task. Only the last {_KEPT} are kept, and none after a restart of "
-            "`bylgja web`. Start it again."
+            f"There is no such {noun}. `bylgja web` keeps only its last {_KEPT} tasks, and forgets "
+            "them when it restarts, with any draft or repair that was not saved. Start it again."
         )
 
     def finished(self, task_id: str, kind: TaskKind) -> WebTask:
         """Return a task that has a result. Raises NotFoundError or Conflict."""
-        task = self.find(task_id)
+        task = self.find(task_id, kind)
         if task.kind != kind:
             raise NotFoundError(f"That task is a {task.kind}, and not a {kind}.")
         if task.status != "done":
@@ -140,7 +143,7 @@ def _crawl(
 
 
 def _start_thread(task: WebTask, work: Callable[..., object], reports_progress: bool) -> None:
-    """Give the task a thread that outlives its process, which dies with the thread."""
+    """Give the task a thread of its own, because a process dies with the thread that starts it."""
     threading.Thread(target=_run, args=(task, work, reports_progress), daemon=True).start()
 
 

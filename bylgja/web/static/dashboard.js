@@ -4,6 +4,7 @@
 
 const FOCUSABLE = "a[href], button, input:not([type=hidden]), select, textarea, summary";
 const SUBMITTED = "bylgja-submitted";
+const LOST_DRAFT = "bylgja-lost-draft";
 
 const content = () => document.getElementById("content");
 const address = () => location.pathname + location.search;
@@ -52,6 +53,7 @@ function show(page) {
   all(".log").forEach((each, index) => (each.scrollTop = scrolled[index] ?? 0));
   document.title = page.title;
   restoreFocus(focus);
+  refillDraft();
 }
 
 async function refresh() {
@@ -90,21 +92,26 @@ function remember({ target: form }) {
   const submitted = {
     address: address(),
     action: form.getAttribute("action"),
+    isDraft: "draft" in form.dataset,
     values: typed.map((field) => [field.name, field.value]),
     focus: describeFocus(),
   };
   sessionStorage.setItem(SUBMITTED, JSON.stringify(submitted));
 }
 
-// The form is filled in again but not sent, because the page may have changed in the meantime.
-function refill({ action, values }) {
-  const form = all("form[method=post]").find((each) => each.getAttribute("action") === action);
-  const fields = form ? keptFields(form) : [];
+function fillIn(fields, values) {
   for (const field of fields) {
     const own = values.filter(([name]) => name === field.name).map(([, value]) => value);
     if (isBox(field)) field.checked = own.includes(field.value);
     else if (own.length) field.value = own[fields.filter((each) => each.name === field.name).indexOf(field)] ?? "";
   }
+}
+
+// The form is filled in again but not sent, because the page may have changed in the meantime.
+function refill({ action, values }) {
+  const form = all("form[method=post]").find((each) => each.getAttribute("action") === action);
+  const fields = form ? keptFields(form) : [];
+  fillIn(fields, values);
   form?.closest("details")?.setAttribute("open", "");
   const advice = fields.length ? "What you typed is filled in below. Send it again." : "Try again.";
   notify("unsent", `Your session had ended, so nothing was done. ${advice}`);
@@ -124,9 +131,25 @@ function resume() {
     return location.replace(submitted.address);
   }
   sessionStorage.removeItem(SUBMITTED);
+  const url = document.querySelector("[data-lost-draft]")?.dataset.lostDraft;
+  if (url) {
+    if (submitted.isDraft) sessionStorage.setItem(LOST_DRAFT, JSON.stringify({ url, values: submitted.values }));
+    return;
+  }
   if (submitted.address !== address()) return;
   if (submitted.isUnsent) refill(submitted);
   restoreFocus(submitted.focus);
+}
+
+// What was typed into a draft that the server forgot goes into the next draft of the same URL.
+function refillDraft() {
+  const lost = JSON.parse(sessionStorage.getItem(LOST_DRAFT));
+  const form = document.querySelector("form[data-draft]");
+  if (!lost || !form) return;
+  sessionStorage.removeItem(LOST_DRAFT);
+  if (form.dataset.draft !== lost.url) return;
+  fillIn(keptFields(form), lost.values);
+  notify("redrafted", "Your earlier choices are filled in below. Check the values, and save again.");
 }
 
 // Select all
@@ -146,4 +169,5 @@ document.addEventListener("submit", remember);
 document.addEventListener("change", syncSelection);
 scheduleRefresh();
 resume();
+refillDraft();
 syncSelection();
