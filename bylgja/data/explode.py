@@ -37,7 +37,7 @@ class Explosion:
         """Return the columns of these records' rows, in the order in which they first appear."""
         found: dict[str, dict[str, bool]] = {name: {} for name in self._inner}
         for record in records:
-            for single in self._singles(record):
+            for single in self._per_element(record):
                 for name, is_used in found.items():
                     for column, value in flattened(name, picked(single, name)):
                         is_used[column] = is_used.get(column, False) or value not in (None, {})
@@ -46,7 +46,7 @@ class Explosion:
                     f"The elements of {self._path!r} have over {SHEET_COLUMNS:,} different keys, "
                     "and each would be a column. Choose some with --fields."
                 )
-        columns = (_without_empty_holders(found.get(name, {})) or [name] for name in self._columns)
+        columns = (_without_empty_parents(found.get(name, {})) or [name] for name in self._columns)
         return list(dict.fromkeys(column for group in columns for column in group))
 
     def rows(self, records: Iterable[Flat], columns: list[str]) -> Iterator[Flat]:
@@ -55,13 +55,14 @@ class Explosion:
             shared = dict.fromkeys(columns) | {
                 name: picked(record, name) for name in self._columns if name not in self._inner
             }
-            for single in self._singles(record):
+            for single in self._per_element(record):
                 self.records += not is_counted
                 is_counted = True
                 cells = (cell for n in self._inner for cell in flattened(n, picked(single, n)))
                 yield shared | {column: value for column, value in cells if column in shared}
 
-    def _singles(self, record: Flat) -> Iterator[Flat]:
+    def _per_element(self, record: Flat) -> Iterator[Flat]:
+        """Yield a copy of the record for each element that passes the conditions."""
         for single in _with_one_element(record, self._path):
             assert isinstance(single, dict)
             if all(test.holds(single) for test in self._tests):
@@ -83,7 +84,7 @@ def _with_one_element(value: Value, path: str) -> Iterator[Value]:
         yield value
 
 
-def _without_empty_holders(is_used: dict[str, bool]) -> list[str]:
+def _without_empty_parents(is_used: dict[str, bool]) -> list[str]:
     """Drop `variants` if it is only ever null, and there is a column such as `variants.size`."""
-    holders = {holder for column in is_used for holder in prefixes(column)[1:]}
-    return [column for column in is_used if is_used[column] or column not in holders]
+    parents = {parent for column in is_used for parent in prefixes(column)[1:]}
+    return [column for column in is_used if is_used[column] or column not in parents]

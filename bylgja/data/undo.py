@@ -30,7 +30,7 @@ EXAMPLES_KEPT = 20
 
 Pair: TypeAlias = tuple[Value, Value]  # old, new
 
-_IS_LIVE = "_is_live"  # Stands beside the fields. No stored field's name starts with `_`.
+_IS_LIVE = "_is_live"  # Treated like a field. No stored field's name starts with `_`.
 
 
 class SourceBusyError(BylgjaError):
@@ -137,7 +137,7 @@ def undo(
 
 
 def _find_run(store: Store, prefix: str) -> tuple[str, str]:
-    """Return the run's id and its source. Its events outlive its row, which is pruned."""
+    """Return the run's id and its source. A pruned run is found by its events."""
     start = prefix.strip().lower()
     sources = {run.run_id: run.source for run in store.runs.starting_with(start, 2)}
     sources |= store.changes.runs_starting_with(start, 2)
@@ -190,16 +190,16 @@ def _writes(store: Store, report: Undo, defaults: Values, run_id: str) -> Iterat
     now, undo_ids = clock.now(), store.runs.undo_ids(report.source)
     first_id = store.changes.first_id_of_run(report.undone_run_id)
     for record_ids in store.changes.records_of_run(report.undone_run_id, first_id):
-        trails = {each: _Trail(report.undone_run_id, undo_ids) for each in record_ids}
+        histories = {each: _RecordEvents(report.undone_run_id, undo_ids) for each in record_ids}
         for record_id, change in store.changes.of_records(record_ids, from_id=first_id):
-            trails[record_id].add(change)
+            histories[record_id].add(change)
         writes: list[Write] = []
         for record in store.records.load(record_ids):
-            trail = trails[record.id or 0]
-            verdict = trail.verdict(record)
+            history = histories[record.id or 0]
+            verdict = history.verdict(record)
             _count(report, record, verdict)
             if verdict.to_reverse:
-                new = _reverted(record, verdict.to_reverse, defaults, trail, now)
+                new = _reverted(record, verdict.to_reverse, defaults, history, now)
                 events = _events(verdict.to_reverse)
                 writes += [
                     Write(record, new, Change(now, run_id, new.source, new.key, new.url, *event))
@@ -215,7 +215,7 @@ class _Verdict(NamedTuple):
     to_leave: Mapping[str, Pair]
 
 
-class _Trail:
+class _RecordEvents:
     """What the run did to one record, and which of the later changes to it still stand."""
 
     def __init__(self, run_id: str, undo_ids: Set[str]) -> None:
@@ -260,7 +260,11 @@ class _Trail:
 
 
 def _reverted(
-    record: Record, pairs: Mapping[str, Pair], defaults: Values, trail: _Trail, now: datetime
+    record: Record,
+    pairs: Mapping[str, Pair],
+    defaults: Values,
+    history: _RecordEvents,
+    now: datetime,
 ) -> Record:
     """Return the record with its earlier values, due to be fetched in full.
 
@@ -276,7 +280,7 @@ def _reverted(
     }
     # The place where the run found a value must not vouch for that value on the next crawl.
     provenance = {name: text for name, text in record.provenance.items() if name not in restored}
-    provenance |= {name: text for name, text in trail.old_provenance.items() if name in restored}
+    provenance |= {name: text for name, text in history.old_provenance.items() if name in restored}
     record = record._replace(
         values={**record.values, **restored},
         changed_at=now,
@@ -291,7 +295,7 @@ def _reverted(
         return record
     record = record._replace(removed_at=now if pairs[_IS_LIVE][0] else None, times_unlisted=0)
     # Nothing that the run read of a new record may serve as evidence if the record returns.
-    return record._replace(provenance={}, fingerprint="") if trail.is_addition else record
+    return record._replace(provenance={}, fingerprint="") if history.is_addition else record
 
 
 def _events(pairs: Mapping[str, Pair]) -> Iterator[tuple[ChangeKind, Mapping[str, Pair]]]:

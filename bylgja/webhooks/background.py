@@ -31,7 +31,7 @@ def log_delivery_event(workspace: Workspace, event: str, **details: object) -> N
 def update_cursors(store: Store, source: Source) -> None:
     """Start the source's new destinations from now, and forget those that it no longer has.
 
-    A run only does the first, because a worker's copy of the config may be out of date.
+    A run must not call this, because a worker's copy of the config may be out of date.
     """
     names = [webhook.name for webhook in source.deliver]
     store.deliveries.register(source.name, names)
@@ -67,20 +67,24 @@ class BackgroundSenders:
             return
         workspace, source = self._expected[run.source]
         try:
-            # Whoever crawls by hand may just have mended the receiver.
-            is_patient = run.schedule is not None
-            if due := due_webhooks(store, source, clock.now() if is_patient else None):
+            # A manual crawl ignores the back-off, since the user may just have fixed the receiver.
+            obeys_backoff = run.schedule is not None
+            if due := due_webhooks(store, source, clock.now() if obeys_backoff else None):
                 cursors = store.deliveries.cursors(source.name).values()
-                is_up = any(not c.failures and c.name in {w.name for w in due} for c in cursors)
-                self.start(workspace, [source.name], is_patient=is_patient, is_awaited=is_up)
+                is_reachable = any(
+                    not c.failures and c.name in {w.name for w in due} for c in cursors
+                )
+                self.start(
+                    workspace, [source.name], obeys_backoff=obeys_backoff, is_awaited=is_reachable
+                )
         except (StorageError, OSError) as error:  # The watchdog sends what is missed here.
             log_delivery_event(workspace, "error", source=source.name, detail=error)
 
     def start(
-        self, workspace: Workspace, names: Sequence[str], *, is_patient: bool, is_awaited: bool
+        self, workspace: Workspace, names: Sequence[str], *, obeys_backoff: bool, is_awaited: bool
     ) -> None:
-        """A patient sender leaves out the destinations that back off."""
-        args = (str(workspace.home), "due" if is_patient else "now", *names)
+        """Start a sender for these sources. If `is_awaited`, `linger` waits briefly for it."""
+        args = (str(workspace.home), "due" if obeys_backoff else "now", *names)
         process = start_sender(
             "bylgja.webhooks.commands", args, workspace.variables, is_awaited=is_awaited
         )
@@ -92,7 +96,10 @@ class BackgroundSenders:
             self._awaited.append(process)
 
     def linger(self) -> None:
-        """Give the senders a second in all, since systemd or a container ends them with us."""
+        """Wait until the senders have started, and then one second for them to finish.
+
+        Under systemd or in a container, they would be killed as soon as this process exits.
+        """
         awaited, self._awaited = self._awaited, []
         await_senders(awaited, _SENDING_SECONDS)
 
@@ -122,6 +129,6 @@ def send_due(workspace: Workspace, store: Store) -> bool:
                     due.append(each.name)
     if due:
         senders = BackgroundSenders()
-        senders.start(workspace, due, is_patient=True, is_awaited=True)
+        senders.start(workspace, due, obeys_backoff=True, is_awaited=True)
         senders.linger()
     return is_waiting

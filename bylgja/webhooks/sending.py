@@ -1,8 +1,8 @@
 """Sends each destination the events that wait for it, in order and at least once.
 
-One thread does all the work in the database. Each destination is a generator that yields whatever
-has to wait, and gets a thread for that alone. So a slow destination delays no other, and any number
-of them need only one connection.
+One thread does all the work in the database. Each destination has a generator, which yields its
+slow calls (a request, or a pause) to a pool of threads. A slow destination therefore delays no
+other, and any number of them need only one connection to the database.
 """
 
 import os
@@ -13,9 +13,12 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from http import HTTPStatus
 
 from bylgja.config.source import Webhook
 from bylgja.config.workspace import Workspace
+from bylgja.fetch.outside import request_outside
+from bylgja.fetch.response import parse_retry_after
 from bylgja.model import clock
 from bylgja.model.paths import is_part_of
 from bylgja.model.query import parse_condition
@@ -23,10 +26,18 @@ from bylgja.store.deliveries import DeliveryCursor, delivery_lock_name
 from bylgja.store.store import Store
 from bylgja.webhooks.background import LONGEST_BACKOFF, log_delivery_event
 from bylgja.webhooks.batches import Backlog, EventBatch
-from bylgja.webhooks.posting import Refusal, post
 
 _NO_BACKOFF_FOR = timedelta(minutes=1)
 _LOCK_POLL_SECONDS = 0.1
+_TIMEOUT_SECONDS = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    reason: str  # a sentence, without the URL
+    is_too_large: bool = False
+    retry_seconds: float = 0
+
 
 _Steps = Generator[Callable[[], Refusal | None], Refusal | None, None]
 
@@ -64,13 +75,15 @@ def send(workspace: Workspace, store: Store, deliveries: Sequence[Delivery]) -> 
                 waiting[pool.submit(steps.send(result))] = steps
 
         for delivery in deliveries:
-            resume(stack.enter_context(closing(_Courier(workspace, store, delivery).steps())), None)
+            resume(stack.enter_context(closing(_Sender(workspace, store, delivery).steps())), None)
         while waiting:
             for future in wait(waiting, return_when=FIRST_COMPLETED).done:
                 resume(waiting.pop(future), future.result())
 
 
-class _Courier:
+class _Sender:
+    """Carries out one delivery, under its destination's lock."""
+
     def __init__(self, workspace: Workspace, store: Store, delivery: Delivery) -> None:
         self._workspace, self._store, self._delivery = workspace, store, delivery
         self._source, self._webhook = delivery.source, delivery.webhook
@@ -115,7 +128,7 @@ class _Courier:
                 self._note_failed(Refusal(error))
                 return
             deliveries.begin_batch(cursor, batch.ids[-1], batch.nonce)
-            refusal = yield partial(post, self._workspace, self._webhook, batch)
+            refusal = yield partial(_post, self._workspace, self._webhook, batch)
             if refusal is None:
                 deliveries.note_received(cursor, received_id := batch.ids[-1], clock.now())
                 self._note_sent(batch, backlog.is_truncated)
@@ -127,7 +140,7 @@ class _Courier:
             deliveries.pass_over(cursor, backlog.last_id)
 
     def _renaming_error(self) -> str | None:
-        """A `where` that names another field than the records do would pass over every event."""
+        """Return an error if `where` may name a renamed field, and so would drop every event."""
         if pending := self._store.edits.pending(self._source):
             return f"`{pending.command}` did not finish. Run it again."
         done = self._store.edits.last_renaming(self._source)
@@ -157,3 +170,23 @@ class _Courier:
     def _log(self, event: str, **details: object) -> None:
         to = self._webhook.name
         log_delivery_event(self._workspace, event, source=self._source, to=to, **details)
+
+
+def _post(workspace: Workspace, webhook: Webhook, batch: EventBatch) -> Refusal | None:
+    """Return None if the batch was received. Never raise."""
+    headers = batch.headers(webhook.secret, clock.now())
+    reply = request_outside(
+        workspace, webhook.url, timeout_seconds=_TIMEOUT_SECONDS, body=batch.body, headers=headers
+    )
+    if reply.fault is None:
+        return None
+    if reply.status is None:
+        return Refusal(f"The request failed: {reply.fault.rstrip('.')}.")
+    if 300 <= reply.status < 400:
+        return Refusal(f"It answered with a redirect ({reply.fault}). Give the final URL.")
+    retry_after, date = (reply.headers.get(name, "") for name in ("Retry-After", "Date"))
+    return Refusal(
+        f"It answered {reply.fault}.",
+        is_too_large=reply.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        retry_seconds=parse_retry_after(retry_after, date, time.time()) or 0,
+    )
