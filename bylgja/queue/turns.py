@@ -4,9 +4,10 @@ Those of a claimed occurrence are called turns. A turn that no process owns is a
 in the line for a slot, or its process is gone.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from uuid import uuid4
 
@@ -81,13 +82,15 @@ def settle_orphans(
     """Settle the entries that no process owns, of one source or of all. Return those that wait."""
     waiting: list[QueueEntry] = []
     has_later_turn: set[str] = set()
+    # For a vertical, this reads every config, so it is done once and not for each entry.
+    crawled = cache(lambda: plan_of(workspace, store, schedule).sources if schedule.enabled else ())
     with store.transaction():
         for entry in reversed(store.queue.local_entries(schedule.name)):
             if source not in (None, entry.source):
                 continue
             if not is_owned(store, entry):
                 is_replaced = entry.source in has_later_turn
-                if not (turn := _settle_orphan(workspace, store, schedule, entry, is_replaced)):
+                if not (turn := _settle_orphan(workspace, store, entry, crawled, is_replaced)):
                     continue
                 waiting.insert(0, turn)
             if entry.is_turn:
@@ -116,9 +119,16 @@ def adopt(
 
 
 def _settle_orphan(
-    workspace: Workspace, store: Store, schedule: Schedule, entry: QueueEntry, is_replaced: bool
+    workspace: Workspace,
+    store: Store,
+    entry: QueueEntry,
+    crawled: Callable[[], Sequence[str]],
+    is_replaced: bool,
 ) -> QueueEntry | None:
-    """Return the entry if it still has to run. `is_replaced`: its source has a later turn."""
+    """Return the entry if it still has to run.
+
+    `crawled` gives the schedule's sources. `is_replaced` says that this one has a later turn.
+    """
     if not entry.is_turn:
         store.queue.remove(entry)
         return None
@@ -132,7 +142,7 @@ def _settle_orphan(
         return None
     if is_replaced:
         why = "its turn never ran; the next occurrence came first"
-    elif not (schedule.enabled and entry.source in plan_of(workspace, store, schedule).sources):
+    elif entry.source not in crawled():
         why = "its turn never ran, and is not started again"
     elif not entry.taken_at:
         return entry
