@@ -13,7 +13,6 @@ from bylgja.model.fetching import Page
 
 _READ_BYTES = 500_000
 _SHORT_CHARACTERS = 1500
-_SHORT_ELEMENTS = 600
 
 _PHRASES = re.compile(
     r"""access\ (?:to\ this\ \w+\ )?(?:is\ |has\ been\ )?(?:denied|blocked|restricted)
@@ -62,10 +61,10 @@ def is_refusal(page: Page, scope: Scope) -> bool:
 
 
 def tree_looks_blocked(root: LexborNode, page: Page) -> bool:
-    """Do `looks_blocked` for a page that is already parsed."""
+    """Return what `looks_blocked` would, for a page that is already parsed."""
     if any(_PHRASES.search(visible_text(each)[:200]) for each in root.css("title, h1")):
         return True
-    if page.body.count(b"</") > _SHORT_ELEMENTS or shows_more_than(root, _SHORT_CHARACTERS):
+    if shows_more_than(root, _SHORT_CHARACTERS):
         return False
     text = visible_text(root)
     markup, _ = decode(page.body[:_READ_BYTES], page.content_type)

@@ -22,6 +22,11 @@ def test_an_interstitial_looks_blocked(markup):
     assert looks_blocked(page(markup))
 
 
+def test_a_short_notice_inside_heavy_markup_looks_blocked():
+    icons = "<div><span><i></i></span></div>" * 400
+    assert looks_blocked(page(f"{icons}<p>Please verify you are human.</p>{icons}"))
+
+
 @pytest.mark.parametrize(
     "markup",
     [
