@@ -17,7 +17,6 @@ from typing import Any, BinaryIO
 
 from bylgja.config.source import Source
 from bylgja.extract.extractor import TOO_BIG, Extractor
-from bylgja.extract.html import limits
 from bylgja.model.extraction import Reading, Unreadable
 from bylgja.model.fetching import Page
 from bylgja.system.processes import Peer, connect_to_parent
@@ -170,7 +169,6 @@ def main() -> None:
         extractor = Extractor(parent.recv())
         gc.freeze()
         cap_memory(_MOST_GROWTH_BYTES)
-        limits.predicts_copies = False
         waiting = select.poll()
         waiting.register(parent, select.POLLIN)
         readings: list[Reading | Unreadable] = []
@@ -179,6 +177,7 @@ def main() -> None:
                 parent.send(readings)  # The first answer is empty, and says that it is ready.
                 readings = []
             page, start, size = parent.recv()
-            readings.append(extractor.read_detail(replace(page, body=os.pread(ring, size, start))))
+            page = replace(page, body=os.pread(ring, size, start))
+            readings.append(extractor.read_detail(page, predicts_copies=False))
             if readings[-1] is TOO_BIG:
                 return  # The run takes its pages back, and checks each before it parses it.

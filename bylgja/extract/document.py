@@ -81,10 +81,12 @@ def parse_document(
     encoding: str | None = None,
     expected: Format | None = None,
     max_bytes: int = 20_000_000,
+    predicts_copies: bool = True,
 ) -> Document:
     """Parse `page` as `expected`, or else as what it looks like. Raises ParseError.
 
-    Where JSON is expected, a data file gives the list of its rows, and a PDF its text.
+    Where JSON is expected, a data file gives the list of its rows, and a PDF its text. For
+    `predicts_copies`, see `check_html_size`.
     """
     if expected == "json" and is_data_file(page):
         from bylgja.extract.formats.files import FileReader
@@ -96,7 +98,7 @@ def parse_document(
     body = body.removeprefix(codecs.BOM_UTF8)
     # lexbor reads UTF-8 itself, so the usual page is never decoded.
     if codec == "utf-8" and (expected == "html" or (not expected and _is_surely_html(body, page))):
-        return _html_document(page, body, codec)
+        return _html_document(page, body, codec, predicts_copies)
     text = to_text(body, codec)
     if expected == "json":
         data, is_rows = parse_json(_json_text(text, page)), page.content_type == ROWS_TYPE
@@ -105,7 +107,7 @@ def parse_document(
         return _xml_document(page, _xml_text(text))
     if expected is None and (document := _unless_html(text, page)):
         return document
-    return _html_document(page, text.encode(errors="replace"), codec)
+    return _html_document(page, text.encode(errors="replace"), codec, predicts_copies)
 
 
 def _whole_body(page: Page, max_bytes: int) -> bytes:
@@ -118,7 +120,7 @@ def _whole_body(page: Page, max_bytes: int) -> bytes:
         return file.read()
 
 
-def _html_document(page: Page, utf8: bytes, codec: str) -> Document:
+def _html_document(page: Page, utf8: bytes, codec: str, predicts_copies: bool) -> Document:
     root: Node
     if is_reading_formerly():
         from bylgja.extract.former.tree import former_tree
@@ -127,7 +129,7 @@ def _html_document(page: Page, utf8: bytes, codec: str) -> Document:
         tree, href = None, next(iter(xml.xpath("//base/@href", smart_strings=False)), None)
     else:
         is_xhtml = "xhtml" in page.content_type.lower() and not page.is_rendered
-        tree, xml = HtmlTree(utf8, is_xhtml), None
+        tree, xml = HtmlTree(utf8, is_xhtml, predicts_copies), None
         root, href = tree.root, tree.base_href
     base = None if href is None else urls.resolve(href, page.url)
     base_url = base if base and urls.is_web(base) else page.url

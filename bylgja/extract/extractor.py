@@ -132,10 +132,13 @@ class Extractor:
         except RecursionError:
             return _TOO_DEEP
 
-    def read_detail(self, page: Page) -> Reading | Unreadable:
-        """Read a detail page's `fields`. Their stages are run later, by `combine`."""
+    def read_detail(self, page: Page, predicts_copies: bool = True) -> Reading | Unreadable:
+        """Read a detail page's `fields`. Their stages are run later, by `combine`.
+
+        For `predicts_copies`, see `check_html_size`.
+        """
         try:
-            document = self._parse_detail(page)
+            document = self._parse_detail(page, predicts_copies)
             scope = Scope.of(document)
             if gone := self._gone_rules.match(scope):
                 return gone
@@ -233,10 +236,10 @@ class Extractor:
             self._examined = page, scopes
         return self._examined[1][0 if isinstance(where, Page) else where.index]
 
-    def _parse_detail(self, page: Page) -> Document:
+    def _parse_detail(self, page: Page, predicts_copies: bool = True) -> Document:
         options = self._source.request
         expected: Format | None = "json" if self._fields.is_json else None
-        return parse_document(page, options.encoding, expected, options.max_bytes)
+        return parse_document(page, options.encoding, expected, options.max_bytes, predicts_copies)
 
 
 def _has_regex(rule: Field | Within) -> bool:

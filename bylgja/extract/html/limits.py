@@ -49,19 +49,18 @@ _TEMPLATE_TAG = re.compile(rb"(</?)template\b", re.I)
 _END_MARKER = b"\"'><template bylgja-end>"
 
 
-# A process whose memory is capped, and whose failure costs nothing, may turn this off. The search
-# for formatting tags takes a tenth of the time that an ordinary page needs.
-predicts_copies = True
-
-
 def check_xml_size(markup: str) -> None:
     """Raise ParseError if the tree would take several hundred megabytes."""
     if len(markup) > MAX_TAGS and markup.count("<") - markup.count("</") > MAX_TAGS:
         raise ParseError(f"the page has more than {MAX_TAGS:,} tags")
 
 
-def check_html_size(markup: bytes) -> None:
-    """Raise ParseError if the page is past one of this module's limits."""
+def check_html_size(markup: bytes, predicts_copies: bool = True) -> None:
+    """Raise ParseError if the page is past one of this module's limits.
+
+    The search for formatting tags takes a tenth of the time that an ordinary page needs. A process
+    whose memory is capped, and whose failure costs nothing, may turn `predicts_copies` off.
+    """
     tags = len(markup) - len(markup.replace(b"<", b""))  # faster than `count`
     long_tags = list(_long_tags(markup))
     copied = {match[0] for match in _FORMATTING_TAG.finditer(markup)} if predicts_copies else set()

@@ -46,11 +46,11 @@ class HtmlTree:
     Unlike in a browser, the content of `noscript` and `template` is part of the tree.
     """
 
-    def __init__(self, markup: bytes, is_xhtml: bool = False) -> None:
-        parser = None if is_xhtml else _parse(markup)
+    def __init__(self, markup: bytes, is_xhtml: bool = False, predicts_copies: bool = True) -> None:
+        parser = None if is_xhtml else _parse(markup, predicts_copies)
         # XHTML that is labelled as HTML has no body if its head holds a `<script/>`.
         if parser is None or (parser.body and not parser.body.first_child and b"/>" in markup):
-            parser = _parse(_SELF_CLOSED_TAG.sub(rb"<\1\2></\1>", markup))
+            parser = _parse(_SELF_CLOSED_TAG.sub(rb"<\1\2></\1>", markup), predicts_copies)
         assert parser.root is not None
         self.root: LexborNode = parser.root
         self.base_href: str | None = None
@@ -124,8 +124,8 @@ class HtmlTree:
                     parent.insert_child(row, move=True)
 
 
-def _parse(markup: bytes) -> LexborHTMLParser:
-    check_html_size(markup)
+def _parse(markup: bytes, predicts_copies: bool) -> LexborHTMLParser:
+    check_html_size(markup, predicts_copies)
     try:
         # With events, a long `select` takes quadratic time. Without scripting, an image in a
         # `noscript` would end the head, which it does not do in a browser.
