@@ -9,6 +9,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError
 from bylgja.extract.html.tree import HtmlTree
 from bylgja.extract.html.visible import shows_more_than, visible_text
+from bylgja.extract.jsondata import reported_error
 from bylgja.model.fetching import Page
 
 _READ_BYTES = 500_000
@@ -55,9 +56,7 @@ def is_refusal(page: Page, scope: Scope) -> bool:
     """Return whether a page that is already parsed is blank, a block page or an API's error."""
     if tree := scope.document.html:
         return not shows_more_than(tree.root, 0) or tree_looks_blocked(tree.root, page)
-    return isinstance(scope.data, dict) and bool(
-        scope.data.get("errors") or scope.data.get("error")
-    )
+    return reported_error(scope.data) is not None
 
 
 def tree_looks_blocked(root: LexborNode, page: Page) -> bool:

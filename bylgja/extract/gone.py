@@ -7,9 +7,9 @@ from bylgja.config.source import GoneRule
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import text_content
 from bylgja.extract.html.visible import collapse, visible_text
+from bylgja.extract.jsondata import leaves_of
 from bylgja.extract.selectors import CssSelector
 from bylgja.model.extraction import Unreadable
-from bylgja.model.records import Value
 
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 
@@ -39,7 +39,7 @@ class GoneRules:
 
     def _shown_texts(self, scope: Scope) -> Iterator[str]:
         if scope.node is None:
-            yield from map(_folded, _strings(scope.data))
+            yield from (_folded(each) for each in leaves_of(scope.data) if isinstance(each, str))
             return
         # Working out what is visible is slow, so first look for one word in all of the text.
         everything = _folded(text_content(scope.node))
@@ -54,14 +54,3 @@ def _gone(rule: str) -> Gone:
 def _folded(text: str) -> str:
     text = collapse(text).casefold()
     return text if text.isascii() else text.translate(_QUOTES)
-
-
-def _strings(data: Value) -> Iterator[str]:
-    """Yield every text value of a JSON reply, but no key."""
-    stack = [data]
-    while stack:
-        value = stack.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, list | dict):
-            stack += value.values() if isinstance(value, dict) else value

@@ -120,6 +120,23 @@ def as_text(value: Value) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def first_of(value: Value) -> Value:
+    """Return the first item of a list that has one, and any other value unchanged."""
+    return value[0] if isinstance(value, list) and value else value
+
+
+def items_of(found: dict[str, Value]) -> list[Value]:
+    """Return the items of an object that is keyed by their ids, or else the object as one item."""
+    is_keyed = all(isinstance(each, dict) for each in found.values())
+    return list(found.values()) if is_keyed else [found]
+
+
+def reported_error(data: Value) -> str | None:
+    """Return the error in a JSON reply, as GraphQL and others send with a status of 200."""
+    error = (data.get("errors") or data.get("error")) if isinstance(data, dict) else None
+    return shorten(as_text(error), 120) if error else None
+
+
 def leaves_of(value: Value) -> Iterator[Value]:
     """Yield the filled texts, numbers and booleans at any depth of a value, in no set order."""
     stack = [value]

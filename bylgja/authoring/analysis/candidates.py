@@ -19,6 +19,7 @@ from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
+from bylgja.extract.jsondata import first_of
 from bylgja.extract.jsonld import LinkedData, LinkedNode
 from bylgja.model.records import Value
 
@@ -103,8 +104,7 @@ def jsonld_paths(scope: Scope) -> list[str]:
     nodes = LinkedData([scope.node]).top_nodes if scope.node is not None else []
     paths: list[str] = []
     for node in nodes:
-        kind = node.get("@type")
-        kind = kind[0] if isinstance(kind, list) and kind else kind
+        kind = first_of(node.get("@type"))
         if isinstance(kind, str) and (name := kind.rpartition("/")[2]).isalnum():
             paths += _paths(node, name)
     return list(dict.fromkeys(paths))
@@ -136,7 +136,7 @@ def _finds(rule: Field, element: Element, sample: Sample) -> bool:
 def _paths(node: LinkedNode, prefix: str) -> Iterator[str]:
     for key, held in node.items():
         if key.isalnum() and not key.isdecimal():
-            value = held[0] if isinstance(held, list) and held else held
+            value = first_of(held)
             if not isinstance(value, dict):
                 yield f"{prefix}.{key}"
             elif prefix.count(".") < _DEEPEST_PATH - 1:

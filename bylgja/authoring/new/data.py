@@ -30,9 +30,9 @@ from bylgja.extract.formats.html_tables import table_objects
 from bylgja.extract.formats.scripts import script_values
 from bylgja.extract.formats.tables import TableError
 from bylgja.extract.html.tree import Element
-from bylgja.extract.jsondata import JsonPath, as_text
+from bylgja.extract.jsondata import JsonPath, as_text, reported_error
 from bylgja.extract.links import Links, link_text
-from bylgja.extract.listing.boxes import Box, reported_error
+from bylgja.extract.listing.boxes import Box
 from bylgja.extract.listing.rows import RowFile
 from bylgja.extract.within import html_scope
 from bylgja.model.errors import BylgjaError

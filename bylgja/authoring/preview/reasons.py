@@ -15,7 +15,7 @@ from bylgja.extract.errors import ConversionError, ParseError
 from bylgja.extract.fields.field import RowReader
 from bylgja.extract.fields.nested import BoxFinder
 from bylgja.extract.html.tree import Element, Node
-from bylgja.extract.jsondata import as_text
+from bylgja.extract.jsondata import as_text, first_of
 from bylgja.extract.listing.boxes import Box
 from bylgja.extract.product import product_of
 from bylgja.extract.selectors import Match, XPathSelector
@@ -63,7 +63,7 @@ def why_empty(field: Field, scope: Scope) -> str:
         if is_filled(text := read(plain, Sample(Box(scope)))):
             return f"the pattern {field.pattern!r} is not in {shorten(as_text(text), 120)!r}"
     if field.path:
-        data = scope.data[0] if isinstance(scope.data, list) and scope.data else scope.data
+        data = first_of(scope.data)
         keys = f"; the keys are: {_short_list(list(data))}" if isinstance(data, dict) else ""
         if keys and data is not scope.data:
             keys = keys.replace("the keys are", "it reads a list, and the keys of [0] are", 1)

@@ -24,7 +24,7 @@ from bylgja.extract.html.tree import (
     text_content,
 )
 from bylgja.extract.html.visible import amount_text, collapse, inner_html, visible_text
-from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, storable
+from bylgja.extract.jsondata import JsonPath, as_text, embedded_json, first_of, storable
 from bylgja.extract.jsonld import LinkedData, LinkedPath
 from bylgja.extract.product import product_of
 from bylgja.extract.selectors import (
@@ -145,7 +145,7 @@ class FieldReader:
         """Return what `read` does, and where it was found."""
         tried: list[tuple[Selector, Match]] = []
         value = self.read(scope, tried)
-        first = value[0] if isinstance(value, list) and value else value
+        first = first_of(value)
         text = first if isinstance(first, str) else ""
         if not tried or not is_filled(value):
             return Located(value, None, text)

@@ -10,6 +10,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, ParseError
 from bylgja.extract.fields.field import FieldReader, Located, held_json
 from bylgja.extract.html.tree import Node, is_inside
+from bylgja.extract.jsondata import first_of, items_of
 from bylgja.extract.selectors import Match, Selector
 from bylgja.extract.within import Pieces, html_scope
 from bylgja.model.records import Value
@@ -23,13 +24,13 @@ class PieceReader(FieldReader):
         self._pieces = Pieces(field.within, field.exclude)
 
     def read(self, scope: Scope, tried: list[tuple[Selector, Match]] | None = None) -> Value:
-        pieces = _counted(self._pieces.find(scope, self.is_list))
+        pieces = _as_field_faults(self._pieces.find(scope, self.is_list))
         return self._merged(FieldReader.read(self, piece) for piece in pieces)
 
     def locate(self, scope: Scope) -> Located:
         """A piece is not a part of the page's tree, so the value has no element."""
         value = self.read(scope)
-        first = value[0] if isinstance(value, list) and value else value
+        first = first_of(value)
         return Located(value, None, first if isinstance(first, str) else "")
 
     def nodes(self, scope: Scope) -> list[LexborNode]:
@@ -53,7 +54,7 @@ class BoxFinder(FieldReader):
 
     def boxes(self, scope: Scope) -> Iterator[Scope]:
         """Yield them lazily. Raises ConversionError, or ParseError if an XPath fails."""
-        for piece in _counted(self._pieces.find(scope, self.is_list)):
+        for piece in _as_field_faults(self._pieces.find(scope, self.is_list)):
             yield from self._boxes(piece)
 
     def _boxes(self, scope: Scope) -> Iterator[Scope]:
@@ -65,7 +66,9 @@ class BoxFinder(FieldReader):
             yield from self._in_data(found, scope)
         elif self._path:
             parts = found if isinstance(found, list) else [found]
-            pieces = _counted(html_scope(each, scope) for each in parts if isinstance(each, str))
+            pieces = _as_field_faults(
+                html_scope(each, scope) for each in parts if isinstance(each, str)
+            )
             yield from (piece.box(each) for piece in pieces for each in self._elements(piece))
 
     def _in_markup(self, scope: Scope) -> Iterator[Scope]:
@@ -89,8 +92,7 @@ class BoxFinder(FieldReader):
 
     def _in_data(self, found: Value, scope: Scope) -> Iterator[Scope]:
         if isinstance(found, dict) and self.is_list:
-            is_keyed = all(isinstance(each, dict) for each in found.values())
-            items = list(found.values()) if is_keyed else [found]
+            items = items_of(found)
         elif isinstance(found, list) and (self.is_list or _holds_objects(found, self.field)):
             items = found
         else:
@@ -105,8 +107,8 @@ def _holds_objects(found: list[Value], field: Field) -> bool:
     return not reads_list and any(isinstance(each, dict) for each in found)
 
 
-def _counted(pieces: Iterator[Scope]) -> Iterator[Scope]:
-    """A broken piece costs its own field, and not the whole page."""
+def _as_field_faults(pieces: Iterator[Scope]) -> Iterator[Scope]:
+    """Raise ConversionError for a broken piece, which then fails its field and not the page."""
     try:
         yield from pieces
     except ParseError as error:

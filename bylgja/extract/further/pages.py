@@ -12,9 +12,8 @@ from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.errors import ConversionError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet
 from bylgja.extract.further.plan import link_name
-from bylgja.extract.jsondata import as_text, before_filter
+from bylgja.extract.jsondata import as_text, before_filter, reported_error
 from bylgja.extract.links import Links
-from bylgja.extract.listing.boxes import reported_error
 from bylgja.extract.listing.paging import Pager
 from bylgja.extract.templates import RequestTemplate, TemplateError, fill_json, fill_url
 from bylgja.model import clock, urls

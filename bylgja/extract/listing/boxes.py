@@ -8,7 +8,14 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import NoListingError, ParseError
 from bylgja.extract.html.tree import Element, Node, attribute_of, descendants, is_inside
 from bylgja.extract.html.visible import collapse, visible_text
-from bylgja.extract.jsondata import JsonPath, as_text, storable, unfiltered_paths
+from bylgja.extract.jsondata import (
+    JsonPath,
+    as_text,
+    items_of,
+    reported_error,
+    storable,
+    unfiltered_paths,
+)
 from bylgja.extract.links import Links, LinkTemplate, link_text
 from bylgja.extract.selectors import CssSelector
 from bylgja.model import urls
@@ -145,20 +152,13 @@ class JsonBoxes:
         if isinstance(items, list):
             return items
         if isinstance(items, dict):
-            is_keyed = all(isinstance(each, dict) for each in items.values())
-            return list(items.values()) if is_keyed else [items]
+            return items_of(items)
         if not items and (not is_first_page or self._items.search(_nulls_as_lists(data)) == []):
             return []
         raise (ParseError if items or reported_error(data) else NoListingError)(
             f"{self._key_path}.items_path {self._items.path!r} finds no list in the reply, "
             f"which is {shorten(as_text(data), 120)!r}"
         )
-
-
-def reported_error(data: Value) -> str | None:
-    """Return the error in a JSON reply, as GraphQL and others send with a status of 200."""
-    error = (data.get("errors") or data.get("error")) if isinstance(data, dict) else None
-    return shorten(as_text(error), 120) if error else None
 
 
 def _nulls_as_lists(data: Value) -> Value:

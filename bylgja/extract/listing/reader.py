@@ -14,16 +14,9 @@ from bylgja.extract.blocks import is_refusal
 from bylgja.extract.document import Format, Scope, parse_document
 from bylgja.extract.errors import NoFieldsError, NoListingError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet, Merged
-from bylgja.extract.jsondata import as_text, storable
+from bylgja.extract.jsondata import as_text, reported_error, storable
 from bylgja.extract.links import Links
-from bylgja.extract.listing.boxes import (
-    Box,
-    JsonBoxes,
-    MarkupBoxes,
-    child_sitemaps,
-    feed_boxes,
-    reported_error,
-)
+from bylgja.extract.listing.boxes import Box, JsonBoxes, MarkupBoxes, child_sitemaps, feed_boxes
 from bylgja.extract.listing.levels import Level
 from bylgja.extract.listing.paging import Pager, led_from
 from bylgja.extract.listing.pieces import ListingPieces

@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborNode
 from bylgja.extract.document import Document
 from bylgja.extract.errors import ConversionError
 from bylgja.extract.html.visible import amount_text, collapse, visible_text
+from bylgja.extract.jsondata import first_of
 from bylgja.extract.jsonld import LinkedData, LinkedNode
 from bylgja.extract.offers import PriceKind, names_in, price_kind
 from bylgja.extract.product.layout import likeness
@@ -79,7 +80,7 @@ def texts_among(values: Iterable[Value]) -> list[str]:
     """Return the distinct texts. An object such as a brand or an image gives its name or URL."""
     found: dict[str, None] = {}
     for value in values:
-        value = value[0] if isinstance(value, list) and value else value
+        value = first_of(value)
         if isinstance(value, dict):
             keys = (
                 ("contentUrl", "url", "src") if "image" in str(value.get("@type")).lower() else ()

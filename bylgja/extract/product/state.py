@@ -17,6 +17,7 @@ from selectolax.lexbor import LexborNode
 from bylgja.extract.document import Document
 from bylgja.extract.errors import ParseError
 from bylgja.extract.formats.scripts import script_values
+from bylgja.extract.jsondata import first_of
 from bylgja.extract.product.declared import Claim, amounts_among, stock_among, text_in, texts_among
 from bylgja.extract.product.layout import likeness
 from bylgja.model.records import Value
@@ -185,7 +186,7 @@ def _claim(product: _Object, document: Document) -> Claim:
 
 def _amount(value: Value, is_in_cents: bool, depth: int) -> tuple[Value, bool]:
     """Return the amount that a value is or holds, and whether it is known not to be in cents."""
-    value = value[0] if isinstance(value, list) and value else value
+    value = first_of(value)
     if isinstance(value, dict):
         keyed = _keyed(value) if depth else {}
         held = (

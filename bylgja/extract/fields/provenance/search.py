@@ -33,6 +33,7 @@ from bylgja.extract.fields.provenance.places import (
 )
 from bylgja.extract.fields.provenance.tracing import Tracer
 from bylgja.extract.html.visible import amount_text, collapse, is_hidden, visible_text
+from bylgja.extract.jsondata import first_of
 from bylgja.extract.types.conversion import convert
 from bylgja.model.records import Value, is_filled
 
@@ -91,10 +92,10 @@ class PageSearch:
     def __init__(self, tracer: Tracer, scope: Scope, question: Question) -> None:
         self.tracer, self.reader, self.scope = tracer, tracer.reader, scope
         self.question = question
-        self.stored = _first_item(question.stored)
+        self.stored = first_of(question.stored)
         self.stored_amount = amount_of(self.stored)
         self.before = question.before or Provenance(tracer.rule)
-        self.read = _first_item(question.read)
+        self.read = first_of(question.read)
         is_price = self.stored_amount is not None and Unit.parse(self.before.unit).currency
         if is_price and isinstance(self.read, str) and unit_in(self.read).currency:
             # A price that is stored as text is judged by its amount, whatever words it has gained.
@@ -144,7 +145,7 @@ class PageSearch:
             text = amount_text(node).translate(_LOWERED)
             return len(text) <= LONGEST_PRICE_TEXT and bool(spelling_of(amount).search(text))
         raw = self.reader.value_in(node, self.scope)
-        value = _first_item(convert(raw, field, document.base_url, document.language)[0])
+        value = first_of(convert(raw, field, document.base_url, document.language)[0])
         return value == wanted or str(value).endswith(f": {wanted}")
 
     def candidate(self, node: LexborNode, value: Value) -> PageElement:
@@ -248,7 +249,3 @@ def ancestry_likeness(before: Provenance, now: Provenance) -> float:
         for level, weight in weighted
     )
     return score / sum(weight for _, weight in weighted)
-
-
-def _first_item(value: Value) -> Value:
-    return value[0] if isinstance(value, list) and value else value

@@ -10,12 +10,8 @@ from bylgja.config.source import Field
 from bylgja.extract.document import Scope
 from bylgja.extract.fields.field import FieldReader, Located
 from bylgja.extract.fields.provenance.forms import Unit, is_amount, is_money_name, unit_in
-from bylgja.extract.fields.provenance.places import (
-    describe,
-    holder_of,
-    short_hash,
-    unit_beside,
-)
+from bylgja.extract.fields.provenance.places import describe, holder_of, short_hash, unit_beside
+from bylgja.extract.jsondata import first_of
 from bylgja.extract.product import product_of
 from bylgja.extract.types.currencies import currency_named
 from bylgja.model.records import Value
@@ -91,8 +87,7 @@ def _declared_currency(node: LexborNode | None, scope: Scope) -> str | None:
 
 def _stated(data: Value, is_wanted: Callable[[str], object], above: str = "") -> str | None:
     """Return the first text near the top of a JSON item whose path is wanted, such as `a.b`."""
-    if isinstance(data, list) and data:
-        data = data[0]
+    data = first_of(data)
     if not isinstance(data, dict) or above.count(".") > 2:
         return None
     for key, value in data.items():
