@@ -2,8 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from selectolax.lexbor import LexborNode
 
@@ -20,6 +21,8 @@ from bylgja.model.files import ROWS_TYPE
 from bylgja.model.records import Value
 
 Format = Literal["html", "xml", "json"]
+
+_Kept = TypeVar("_Kept")
 
 _XML_START = re.compile(r"\s*<(?:\?xml|rss\b|feed\b|urlset\b)")
 _XML_TYPE = re.compile(r"(?:text|application)/(?:(?!xhtml)[\w.-]+\+)?xml\b", re.I)
@@ -41,6 +44,13 @@ class Document:
     is_rows: bool = False  # `data` is rows of a file
     # Work that many fields or boxes would repeat, such as parsing one script's JSON.
     memo: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, key: object, work: Callable[[], _Kept]) -> _Kept:
+        """Return what `work` gives, calling it only the first time for each key."""
+        if key not in self.memo:
+            self.memo[key] = work()
+        kept: _Kept = self.memo[key]
+        return kept
 
     def element_of(self, node: Node) -> Element:
         """Return the node as an lxml element. For HTML, the first call copies the whole tree."""

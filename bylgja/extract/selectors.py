@@ -133,11 +133,7 @@ class XPathSelector:
         if not self._is_absolute:
             return self._find(scope)
         # It finds the same from every box, so the page is searched once.
-        memo = scope.document.memo
-        if self not in memo:
-            memo[self] = self._find(Scope.of(scope.document))
-        found: list[Match] = memo[self]
-        return found
+        return scope.document.once(self, lambda: self._find(Scope.of(scope.document)))
 
     def first(self, scope: Scope) -> Match | None:
         """Return the first match, skipping the white space that `text()` finds between tags."""

@@ -151,19 +151,18 @@ def find_matches(rule: Field, wanted: Value, sample: Sample) -> list[ValueMatch]
 
 def texts(scope: Scope) -> dict[Element, str]:
     """Return each element's visible text, in document order. Very large containers get ""."""
-    memo, key = scope.document.memo, ("texts", scope.element)
-    if key not in memo:
-        elements = elements_in(scope)
-        sizes: dict[Element, int] = {}
-        for each in reversed(elements):
-            inner = sum(sizes.get(child, 0) + len((child.tail or "").strip()) for child in each)
-            sizes[each] = 1 + inner + len((each.text or "").strip())
-        memo[key] = {
-            each: visible_text(each) if sizes[each] <= _LONGEST_TEXT or not len(each) else ""
-            for each in elements
-        }
-    found: dict[Element, str] = memo[key]
-    return found
+    return scope.document.once(("texts", scope.element), lambda: _texts_of(elements_in(scope)))
+
+
+def _texts_of(elements: list[Element]) -> dict[Element, str]:
+    sizes: dict[Element, int] = {}
+    for each in reversed(elements):
+        inner = sum(sizes.get(child, 0) + len((child.tail or "").strip()) for child in each)
+        sizes[each] = 1 + inner + len((each.text or "").strip())
+    return {
+        each: visible_text(each) if sizes[each] <= _LONGEST_TEXT or not len(each) else ""
+        for each in elements
+    }
 
 
 def attributes(element: Element) -> Iterator[tuple[str, str]]:
@@ -183,7 +182,8 @@ def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueM
     parts = [as_text(each) for each in (wanted if isinstance(wanted, list) else [wanted])]
     pattern = re.compile(rule.pattern) if rule.pattern and not rule.exclude else None
     is_very_long = any(2 * len(part) > _LONGEST_TEXT for part in parts)
-    for element, way, text in _contents(scope):
+    contents = scope.document.once(("contents", scope.element), lambda: list(_contents(scope)))
+    for element, way, text in contents:
         if is_very_long and way == _ALL_TEXT and not text:
             text = visible_text(element)
         if not could_give(text, parts, rule) or (pattern and not pattern.search(text)):
@@ -198,20 +198,15 @@ def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueM
             yield ValueMatch(element, from_attribute(rule, way))
 
 
-def _contents(scope: Scope) -> list[tuple[Element, str, str]]:
-    """Return every text and attribute as (element, kind of text or attribute name, value)."""
-    memo, key = scope.document.memo, ("contents", scope.element)
-    if key not in memo:
-        memo[key] = contents = []
-        for element, text in texts(scope).items():
-            contents.append((element, _ALL_TEXT, text))
-            if len(element) and (own := own_text(element)) not in ("", text):
-                contents.append((element, _OWN_TEXT, own))
-            # The attributes of a link to a neighbouring page describe that page.
-            if not {"next", "prev"}.intersection(element.get("rel", "").split()):
-                contents += ((element, name, value) for name, value in attributes(element))
-    found: list[tuple[Element, str, str]] = memo[key]
-    return found
+def _contents(scope: Scope) -> Iterator[tuple[Element, str, str]]:
+    """Yield every text and attribute as (element, kind of text or attribute name, value)."""
+    for element, text in texts(scope).items():
+        yield element, _ALL_TEXT, text
+        if len(element) and (own := own_text(element)) not in ("", text):
+            yield element, _OWN_TEXT, own
+        # The attributes of a link to a neighbouring page describe that page.
+        if not {"next", "prev"}.intersection(element.get("rel", "").split()):
+            yield from ((element, name, value) for name, value in attributes(element))
 
 
 def could_give(text: str, parts: list[str], rule: Field) -> bool:

@@ -321,20 +321,13 @@ def _fragment(scope: Scope, markup: Value) -> Scope:
             f"the reply is JSON, and {shorten(as_text(markup), 60)!r} is no HTML to select from; "
             "remove the field's `selector` or `xpath`, or lead its `path` to HTML"
         )
-    memo, key = scope.document.memo, ("fragment", markup)
-    if key not in memo:
-        memo[key] = html_scope(markup, scope)
-    fragment: Scope = memo[key]
-    return fragment
+    return scope.document.once(("fragment", markup), lambda: html_scope(markup, scope))
 
 
 def _linked_data(scope: Scope, matches: Iterable[Match]) -> LinkedData:
     elements = tuple(match for match in matches if isinstance(match, Node))
-    memo, key = scope.document.memo, ("jsonld", elements)
-    if key not in memo:
-        memo[key] = LinkedData(elements, scope.document.url, scope.document.base_url)
-    data: LinkedData = memo[key]
-    return data
+    page = scope.document
+    return page.once(("jsonld", elements), lambda: LinkedData(elements, page.url, page.base_url))
 
 
 def held_json(scope: Scope, match: Match, attribute: str | None) -> list[Value]:
@@ -342,8 +335,4 @@ def held_json(scope: Scope, match: Match, attribute: str | None) -> list[Value]:
         text = attribute_of(match, attribute) if attribute else text_content(match)
     else:
         text = str(match)
-    memo, key = scope.document.memo, ("json", text)
-    if key not in memo:
-        memo[key] = embedded_json(text or "")
-    held: list[Value] = memo[key]
-    return held
+    return scope.document.once(("json", text), lambda: embedded_json(text or ""))

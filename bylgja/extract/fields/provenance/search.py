@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -208,26 +207,23 @@ class PageSearch:
             current = None if current.mem_id == self.top.mem_id else current.parent
 
     def is_struck_by_style(self, node: LexborNode) -> bool:
-        return not self._struck_by_style.isdisjoint(self.ancestors(node, 3, 0))
+        document, tree = self.scope.document, self.scope.document.html
+        assert tree is not None
+        struck = document.once(_struck_by_style, lambda: _struck_by_style(tree.root))
+        return not struck.isdisjoint(self.ancestors(node, 3, 0))
 
-    @cached_property
-    def _struck_by_style(self) -> set[LexborNode]:
-        """The elements that the page's own style sheets strike out. Linked ones are not fetched."""
-        document = self.scope.document
-        assert document.html is not None
-        if _STRIKING_RULE not in document.memo:
-            root = document.html.root
-            struck: set[LexborNode] = set()
-            sheets = (style.text() for style in root.css("style"))
-            rules = (r for s in sheets if "line-through" in s for r in _STRIKING_RULE.findall(s))
-            for selector in islice(rules, MOST_CANDIDATES):
-                with suppress(SelectolaxError):
-                    # Each further step can multiply the time that lexbor takes on a deep page.
-                    parts = [part for part in selector.split(",") if len(part.split()) <= 3]
-                    struck.update(root.css(",".join(parts)) if parts else ())
-            document.memo[_STRIKING_RULE] = struck
-        found: set[LexborNode] = document.memo[_STRIKING_RULE]
-        return found
+
+def _struck_by_style(root: LexborNode) -> set[LexborNode]:
+    """Return the elements that the page's own style sheets strike out. No linked one is fetched."""
+    struck: set[LexborNode] = set()
+    sheets = (style.text() for style in root.css("style"))
+    rules = (r for s in sheets if "line-through" in s for r in _STRIKING_RULE.findall(s))
+    for selector in islice(rules, MOST_CANDIDATES):
+        with suppress(SelectolaxError):
+            # Each further step can multiply the time that lexbor takes on a deep page.
+            parts = [part for part in selector.split(",") if len(part.split()) <= 3]
+            struck.update(root.css(",".join(parts)) if parts else ())
+    return struck
 
 
 def follows_former_word(node: LexborNode, text: str, amount: float) -> bool:
