@@ -10,7 +10,7 @@ from bylgja.extract.decoding import encoding_named
 from bylgja.extract.errors import RuleError
 from bylgja.extract.fields.expressions import Expression
 from bylgja.extract.fields.fieldset import Stage, in_order, is_computed
-from bylgja.extract.further.checks import further_faults
+from bylgja.extract.further.plan import further_plan
 from bylgja.extract.jsondata import JsonPath
 from bylgja.extract.jsonld import LinkedPath
 from bylgja.extract.links import LinkTemplate
@@ -43,7 +43,8 @@ def _key_problems(source: Source) -> KeyProblems:
     yield from _fields("fields", source.fields, source.listing_names, source.page_names)
     for page in source.pages:
         yield from _further_page(f"pages.{page.name}", page)
-    yield from further_faults(source)
+    yield from _page_order(source)
+    yield from _filter(source)
     if batch := source.batch_fields:
         for key in ("selector", "key_selector", "value_selector"):
             yield from _try(f"batch_fields.{key}", CssSelector, getattr(batch, key))
@@ -108,6 +109,24 @@ def _further_page(where: str, page: FurtherPage) -> KeyProblems:
     yield from _origin(where, Origin("url", "", pagination=page.pagination))
 
 
+def _page_order(source: Source) -> KeyProblems:
+    """Report further pages and fields that need each other in a circle."""
+    with suppress(RuleError):  # A wrong expression is reported at its field.
+        for field in filter(is_computed, (*source.listing_fields, *source.fields)):
+            Stage(field)
+        try:
+            further_plan(source)
+        except RuleError as error:
+            yield "pages", str(error)
+
+
+def _filter(source: Source) -> KeyProblems:
+    yield from _try("filter", Expression, source.filter)
+    known = {*source.listing_names, *source.page_names}
+    for name in sorted(_names_read(source.filter) - known):
+        yield "filter", _unknown_name(name, known)
+
+
 def _listing(listing: Listing, listing_names: Collection[str]) -> KeyProblems:
     for key in ("link_selector", "item_selector", "probe_selector", "load_more_selector"):
         yield from _try(f"listing.{key}", CssSelector, getattr(listing, key))
@@ -127,10 +146,9 @@ def _fields(
     stages = []
     for field in fields:
         yield from _field(f"{where}.{field.name}", field)
-        yield from _names(f"{where}.{field.name}", field, {*above, *(names - {field.name})})
-        if field.fields:
-            outer = {*above, *(names - {field.name})}
-            yield from _fields(f"{where}.{field.name}.fields", field.fields, outer)
+        others = {*above, *(names - {field.name})}
+        yield from _names(f"{where}.{field.name}", field, others)
+        yield from _fields(f"{where}.{field.name}.fields", field.fields, others)
         with suppress(RuleError):  # `_field` has named it
             stages += [Stage(field)] if is_computed(field) else []
     try:
@@ -174,19 +192,23 @@ def _field(where: str, field: Field) -> KeyProblems:
 
 
 def _names(where: str, field: Field, known: set[str]) -> KeyProblems:
-    used: dict[str, set[str]] = {}
-    for key, source in (("expression", field.expression), ("stage", field.stage)):
-        with suppress(RuleError):  # `_field` has named it
-            used[key] = set(Expression(source).names) if source else set()
-    for key, names in used.items():
-        allowed = known | {"value"} if key == "stage" else known
-        for name in sorted(names - allowed):
-            yield f"{where}.{key}", _unknown_name(name, field, allowed)
+    for key, allowed in (("expression", known), ("stage", known | {"value"})):
+        for name in sorted(_names_read(getattr(field, key)) - allowed):
+            message = (
+                f"'{name}' cannot be computed from itself. A `stage` sees what was read as `value`."
+                if name == field.name
+                else _unknown_name(name, allowed)
+            )
+            yield f"{where}.{key}", message
 
 
-def _unknown_name(name: str, field: Field, known: set[str]) -> str:
-    if name == field.name:
-        return f"'{name}' cannot be computed from itself. A `stage` sees what was read as `value`."
+def _names_read(expression: str | None) -> frozenset[str]:
+    with suppress(RuleError):  # It is reported where the expression is compiled.
+        return Expression(expression).names if expression else frozenset()
+    return frozenset()
+
+
+def _unknown_name(name: str, known: set[str]) -> str:
     if name in _CONSTANTS:
         return f"Write {_CONSTANTS[name]} for '{name}', as in Python."
     hint = did_you_mean(name, known) or f" There are: {', '.join(sorted(known)) or 'none'}."

@@ -38,7 +38,7 @@ def problems(home, keys):
         (field(page="p", path="a"), "fields.x.page: there is no page 'p'"),
         (field(selector="a", fields=LEFT), "fields.x.fields.left.page: works only on"),
         (field(selector="a", download=True), "fields.x.download: needs a URL"),
-        ({"filter": "skus == 1"}, "filter: There is no field named 'skus'. Did you mean 'sku'?"),
+        ({"filter": "skus == 1"}, "filter: No field named 'skus' can be read here. Did you mean"),
         ({"filter": "sku = 1"}, "is not one Python expression"),
         ({"transform": "hook.py"}, "transform: 'hook.py' is not a file and a function"),
         ({"transform": "none.py:clean"}, "is not a file"),
