@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from itertools import chain, islice
 
 from bylgja.extract.document import Scope
+from bylgja.extract.fields.field import folded_label
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.wordset import word_set
@@ -193,10 +194,6 @@ class ElementContext:
         is_pair = len(parent) == 2 and element.tag not in ("a", "li") and parent not in self._boxes
         is_named = bool(name_words(element) & {"label", "key", "term"})
         return is_named or (text in self._common and (is_pair or element.tag in _HEADINGS))
-
-
-def folded_label(label: str) -> str:
-    return label.casefold().rstrip(":： ")
 
 
 def says_former(found: set[str]) -> bool:

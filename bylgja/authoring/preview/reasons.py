@@ -6,13 +6,12 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from bylgja.authoring.analysis.candidates import jsonld_paths
-from bylgja.authoring.analysis.elements import folded_label
 from bylgja.authoring.analysis.locators import compiled
 from bylgja.authoring.analysis.values import Sample, read, unprocessed
 from bylgja.config.source import BatchFields, Field, Within
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, ParseError
-from bylgja.extract.fields.field import RowReader
+from bylgja.extract.fields.field import RowReader, folded_label
 from bylgja.extract.fields.nested import BoxFinder
 from bylgja.extract.html.tree import Element, Node
 from bylgja.extract.jsondata import as_text, first_of

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, replace
 from itertools import islice, product
 
-from bylgja.authoring.analysis.elements import folded_label, is_in_teaser, says_former, words
+from bylgja.authoring.analysis.elements import is_in_teaser, says_former, words
 from bylgja.authoring.analysis.locators import Locator, compiled, locators
 from bylgja.authoring.analysis.values import count_distinct, texts
 from bylgja.authoring.repair.outcomes import (
@@ -20,7 +20,7 @@ from bylgja.config.jsonedit import Edit
 from bylgja.config.keypath import KeyPath, spell
 from bylgja.config.source import BatchFields, Field
 from bylgja.extract.document import Scope
-from bylgja.extract.fields.field import RowReader
+from bylgja.extract.fields.field import RowReader, folded_label
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import own_text
 from bylgja.model.records import Value, Values, is_filled

@@ -85,6 +85,11 @@ class RowReader:
         return found
 
 
+def folded_label(label: str) -> str:
+    """Return a label in the form in which it is compared: any case, with or without a colon."""
+    return " ".join(label.casefold().split()).rstrip(":： ")
+
+
 def _pairs(row: Scope, keys: list[Node], values: list[Node]) -> list[tuple[Node, Node]]:
     """Pair each label with its value. A `dl` or a row of four cells holds several pairs."""
     if len(keys) == len(values):

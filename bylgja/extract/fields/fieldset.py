@@ -10,7 +10,7 @@ from bylgja.config.source import BatchFields, Field
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ConversionError, RuleError
 from bylgja.extract.fields.expressions import Expression
-from bylgja.extract.fields.field import FieldReader, Located, RowReader
+from bylgja.extract.fields.field import FieldReader, Located, RowReader, folded_label
 from bylgja.extract.fields.nested import BoxFinder, PieceReader
 from bylgja.extract.fields.provenance.tracing import Tracer, rule_of
 from bylgja.extract.selectors import CssSelector
@@ -156,24 +156,20 @@ def or_default(value: Value, default: Value) -> Value:
 
 
 class _Batch:
-    """The top-level `batch_fields`. Labels match in any case, with or without a colon."""
+    """The top-level `batch_fields`."""
 
     def __init__(self, batch: BatchFields) -> None:
         self._selector = CssSelector(batch.selector)
         self._rows = RowReader(batch.key_selector, batch.value_selector)
-        self._names = {_folded(label): name for label, name in batch.mapping.items()}
+        self._names = {folded_label(label): name for label, name in batch.mapping.items()}
 
     def read(self, scope: Scope) -> dict[str, Value]:
         values: dict[str, Value] = dict.fromkeys(self._names.values())
         for label, value in self._rows.read(scope, self._selector.all(scope)).items():
-            name = self._names.get(_folded(label))
+            name = self._names.get(folded_label(label))
             if name and values[name] is None:
                 values[name] = value
         return values
-
-
-def _folded(label: str) -> str:
-    return " ".join(label.casefold().split()).rstrip(":： ")
 
 
 def _is_json(field: Field) -> bool:
