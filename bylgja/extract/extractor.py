@@ -9,7 +9,7 @@ from bylgja.config.source.dates import RunTimes
 from bylgja.extract.blocks import is_refusal, tree_looks_blocked
 from bylgja.extract.document import Document, Format, Scope, parse_document
 from bylgja.extract.errors import ConversionError, NoFieldsError, NoListingError, ParseError
-from bylgja.extract.fields.fieldset import Merged, or_default
+from bylgja.extract.fields.fieldset import Merged, or_default, required_fault
 from bylgja.extract.fields.provenance.evidence import find_clue
 from bylgja.extract.fields.provenance.search import Clue, PageSearch, Question
 from bylgja.extract.further.plan import MainFields, further_plan
@@ -74,12 +74,9 @@ class Extractor:
             for name, tracer in group.tracers.items():
                 self.rules.setdefault(name, set()).add(tracer.rule)
         # A regular expression can hold the GIL without end, and only a signal can interrupt it.
-        self.may_run_long = any(origin.match for origin in source.origins) or any(
-            (
-                *map(_has_regex, fields),
-                *map(_has_regex, source.listing.within if source.listing else ()),
-            )
-        )
+        rules: list[Field | Within] = [*fields, *(source.listing.within if source.listing else ())]
+        has_match = any(origin.match for origin in source.origins)
+        self.may_run_long = has_match or any(map(_has_regex, rules))
         # If so, a change in the listing can change the record though its page answers 304.
         self.detail_reads_listing = bool(source.transform) or any(
             stage.needs.intersection(source.listing_names) for stage in self._fields.stages
@@ -154,9 +151,8 @@ class Extractor:
             is_product = any(each.retrieve == "product" for each in self._source.fields)
             return _NO_PRODUCT if is_product else _NO_FIELDS
         # The guard will ask this about a half-empty page, and would have to parse it again.
-        if document.html and 2 * sum(map(is_filled, reading.values.values())) <= len(
-            reading.values
-        ):
+        values = reading.values.values()
+        if document.html and 2 * sum(map(is_filled, values)) <= len(values):
             return replace(reading, looks_blocked=tree_looks_blocked(document.html.root, page))
         return reading
 
@@ -173,8 +169,7 @@ class Extractor:
         unconverted = entry.unconverted + merged.unconverted
         for field in fields:
             if field.required and field.name not in filled:
-                why = next((f": {u.message}" for u in unconverted if u.field == field.name), "")
-                return Unreadable("required", f"the required field '{field.name}' is empty{why}")
+                return required_fault(field.name, unconverted)
         names = (*self._listing_names, *entry.values, *(self._page_names if has_page else ()))
         values = {n: or_default(merged.values.get(n), self._defaults.get(n)) for n in names}
         kept = {name: value for name, value in values.items() if not name.startswith("_")}

@@ -83,9 +83,7 @@ class RequestTemplate:
 
     def _filled_url(self, values: Values, base: str | None, trusted: Collection[str]) -> str:
         written = fill_url(self._url, values)
-        url = urls.resolve(written, base)
-        if url is None or not urls.is_web(url):
-            raise TemplateError(f"{shorten(written, 200)!r} is not a valid http or https URL")
+        url = web_url(written, base)
         foreign = [
             name
             for name in names_in(self._url)
@@ -101,6 +99,14 @@ class RequestTemplate:
                 )
                 raise TemplateError(f"{shown}, which would change the URL's host or leave its path")
         return url
+
+
+def web_url(link: str, base: str | None) -> str:
+    """Return the absolute URL. Raises TemplateError."""
+    url = urls.resolve(link, base)
+    if url is None or not urls.is_web(url):
+        raise TemplateError(f"{shorten(link, 200)!r} is not a valid http or https URL")
+    return url
 
 
 def fill_url(template: str, values: Values) -> str:

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from bylgja.extract.document import Scope
 from bylgja.extract.fields.field import folded_label
-from bylgja.extract.html.tree import Element
+from bylgja.extract.html.tree import STRUCK_TAGS, Element
 from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.wordset import word_set
 from bylgja.model import urls
@@ -65,7 +65,6 @@ _DESCRIBES_CONTENT = re.compile(
     r"|content[_-]sidebar|sidebar[_-]content[_-]wrap",
     re.I,
 )
-_STRUCK_TAGS = word_set("del s strike")
 _HEADINGS = word_set("h2 h3 h4 h5 h6")
 _LONGEST_LABEL = 40
 _LONGEST_TEASER = 300
@@ -183,7 +182,7 @@ class ElementContext:
     def looks_former(self, element: Element) -> bool:
         """Return whether the element is marked as an old value, like a pre-sale price."""
         around = (*_with_wrappers(element), *islice(element.iterancestors(), 2))
-        if any(e.tag in _STRUCK_TAGS or "line-through" in e.get("style", "") for e in around):
+        if any(e.tag in STRUCK_TAGS or "line-through" in e.get("style", "") for e in around):
             return True
         lead = re.match(r"(\D{3,20})\d", visible_text(element))
         return says_former(self.words_at(element) | words(lead[1] if lead else ""))

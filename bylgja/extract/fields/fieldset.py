@@ -1,6 +1,6 @@
 """Reads a group of fields from a `follow` link, a box or a page, and runs their stages."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from functools import cached_property
@@ -15,7 +15,7 @@ from bylgja.extract.fields.nested import BoxFinder, PieceReader
 from bylgja.extract.fields.provenance.tracing import Tracer, rule_of
 from bylgja.extract.selectors import CssSelector
 from bylgja.extract.types.conversion import convert
-from bylgja.model.extraction import Reading, Unconverted
+from bylgja.model.extraction import Reading, Unconverted, Unreadable
 from bylgja.model.records import Value, Values, is_filled
 
 # A field whose name starts so is read, but its stage must wait for a further page.
@@ -149,6 +149,11 @@ class FieldSet:
         except ConversionError as error:
             failures.append(Unconverted(field.name, str(error)))
         return Located([] if field.multiple else None)
+
+
+def required_fault(name: str, unconverted: Iterable[Unconverted]) -> Unreadable:
+    why = next((f": {each.message}" for each in unconverted if each.field == name), "")
+    return Unreadable("required", f"the required field '{name}' is empty{why}")
 
 
 def or_default(value: Value, default: Value) -> Value:

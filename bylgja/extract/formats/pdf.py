@@ -12,6 +12,8 @@ MOST_PAGES = 1000
 MOST_CHARACTERS = 20_000_000
 
 _TAIL_BYTES = 4096
+# A pattern for "office" must find the word although the PDF prints "ffi" as one character.
+_LIGATURES = dict(zip(range(0xFB00, 0xFB05), ("ff", "fi", "fl", "ffi", "ffl"), strict=True))
 
 
 def read_pdf(raw: bytes) -> dict[str, Value]:
@@ -32,10 +34,6 @@ def read_pdf(raw: bytes) -> dict[str, Value]:
 def _lines(text: str) -> list[str]:
     lines = (" ".join(line.translate(_LIGATURES).split()) for line in text.splitlines())
     return list(filter(None, lines))
-
-
-# A pattern for "office" must find the word although the PDF prints "ffi" as one character.
-_LIGATURES = dict(zip(range(0xFB00, 0xFB05), ("ff", "fi", "fl", "ffi", "ffl"), strict=True))
 
 
 def _page_texts(raw: bytes) -> list[str]:

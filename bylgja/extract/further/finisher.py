@@ -7,16 +7,16 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from bylgja.config.source import Field, FurtherPage, Source
-from bylgja.extract.fields.fieldset import RAW, RAW_LANGUAGE, Stage, is_computed, or_default
-from bylgja.extract.further.filter import Filter, FilterResult
-from bylgja.extract.further.pages import (
-    Absent,
-    Answer,
-    FurtherReader,
-    MainPage,
-    Need,
-    Unanswered,
+from bylgja.extract.fields.fieldset import (
+    RAW,
+    RAW_LANGUAGE,
+    Stage,
+    is_computed,
+    or_default,
+    required_fault,
 )
+from bylgja.extract.further.filter import Filter, FilterResult
+from bylgja.extract.further.pages import Absent, Answer, FurtherReader, MainPage, Need, Unanswered
 from bylgja.extract.further.plan import further_plan, needs_of
 from bylgja.model import urls
 from bylgja.model.extraction import Entry, Item, Reading, Unconverted, Unreadable
@@ -224,9 +224,7 @@ class Finisher:
     def _required_fault(self, work: _Work) -> Unreadable | None:
         for rule in self._late:
             if rule.required and rule.name not in work.filled | work.unread:
-                failures = (f": {u.message}" for u in work.unconverted if u.field == rule.name)
-                message = f"the required field '{rule.name}' is empty{next(failures, '')}"
-                return Unreadable("required", message)
+                return required_fault(rule.name, work.unconverted)
         return None
 
     def _download(

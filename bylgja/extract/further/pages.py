@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 from bylgja.config.source import Field, FurtherPage, Listing, Origin, Pagination, Source
 from bylgja.config.source.dates import RunTimes, date_value, is_date
 from bylgja.config.source.further import fields_used_by, link_field_of
-from bylgja.extract.blocks import looks_blocked
+from bylgja.extract.blocks import looks_blocked, tree_looks_blocked
 from bylgja.extract.document import Scope, parse_document
 from bylgja.extract.errors import ConversionError, ParseError
 from bylgja.extract.fields.fieldset import FieldSet
@@ -15,12 +15,11 @@ from bylgja.extract.further.plan import link_name
 from bylgja.extract.jsondata import as_text, before_filter, reported_error
 from bylgja.extract.links import Links
 from bylgja.extract.listing.paging import Pager
-from bylgja.extract.templates import RequestTemplate, TemplateError, fill_json, fill_url
+from bylgja.extract.templates import RequestTemplate, TemplateError, fill_json, fill_url, web_url
 from bylgja.model import clock, urls
 from bylgja.model.extraction import Reading, Step
 from bylgja.model.fetching import END_STATUSES, Failed, Page, Purpose, Refused, Request
 from bylgja.model.records import Value, Values, is_filled
-from bylgja.model.text import shorten
 
 _MOST_REPEATS = 3
 
@@ -113,7 +112,7 @@ class FurtherReader:
         filled = {"n": self._page.pagination.start, "cursor": None, **used}
         try:
             if self._link:
-                template = _web_url(as_text(link), main.url)
+                template = web_url(as_text(link), main.url)
                 request = self._template.request_to(template, filled)
             else:
                 template = urljoin(main.url, self._page.url)
@@ -162,7 +161,7 @@ class FurtherReader:
         reading, has_match = self._fields.read(scope)
         if not has_match and (error := reported_error(scope.data)):
             return self._unanswered(step, "parse", f"the reply holds an error: {error}")
-        if not has_match and document.html and looks_blocked(page):
+        if not has_match and document.html and tree_looks_blocked(document.html.root, page):
             return self._unanswered(step, "blocked", "the answer looks like a block page")
         if not self._is_paged:
             return reading
@@ -175,7 +174,7 @@ class FurtherReader:
         readings = (*read.readings, *read.repeats, reading)
         repeats: tuple[Reading, ...] = ()
         # Two pages may rightly show the same values, such as ratings, but a site may also serve
-        # its last page for ever. So a repeat counts only if its links lead to an end or to news.
+        # its last page for ever. So a repeat counts only if an end or new values follow it.
         if shown in read.seen and not step.is_promised:
             return _joined(read.readings)
         if shown in read.seen and following:
@@ -207,13 +206,6 @@ class FurtherReader:
 
     def _unanswered(self, step: Step, kind: str, message: str) -> Unanswered:
         return Unanswered(step.request.url, kind, f"pages.{self._page.name}: {message}")
-
-
-def _web_url(link: str, base: str) -> str:
-    url = urls.resolve(link, base)
-    if url is None or not urls.is_web(url):
-        raise TemplateError(f"{shorten(link, 200)!r} is not a valid http or https URL")
-    return url
 
 
 def _address(step: Step) -> tuple[str, str | None, str]:

@@ -133,9 +133,8 @@ class MainFields(FieldSet):
         if not self._links:
             return reading, has_match
         found = {name: _link(rule, scope) for name, rule in self._links.items()}
-        return replace(reading, values={**reading.values, **found}), has_match or any(
-            found.values()
-        )
+        has_match = has_match or any(found.values())
+        return replace(reading, values={**reading.values, **found}), has_match
 
 
 def _link(rule: CssSelector | JsonPath, scope: Scope) -> str | None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from bylgja.extract.html.tree import STRUCK_TAGS
 from bylgja.extract.wordset import word_set
 from bylgja.model.numbers import CURRENCY, has_decimals
 
@@ -18,7 +19,7 @@ _PLAIN, _SUP, _SMALL, _CENTS, _WHOLE, _FORMER, _OTHER = tuple(_STARTS)
 _MARKS = _STARTS + _ENDS
 
 _BY_TAG = {"sup": _SUP, "sub": _SMALL, "small": _SMALL, "a": _OTHER}
-_BY_TAG |= dict.fromkeys(("del", "s", "strike"), _FORMER)
+_BY_TAG |= dict.fromkeys(STRUCK_TAGS, _FORMER)
 _BY_CLASS = {
     _CENTS: word_set(
         "cent cents centimes centavos centesimi dec decimal decimals decimales decimali fraction "
@@ -44,7 +45,7 @@ _PRICE_END = re.compile(
 )
 _GOES_ON = re.compile(r" ?%|[.,:/-]\d")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _WITH_RAISED_CENTS = re.compile(r"\d[⁰¹²³⁴-⁹]{2}")
 _APART = " | "
 _NEAR = 60  # characters, with marks, that are looked at on each side of a seam
@@ -77,7 +78,7 @@ def join_cents(marked: str) -> str:
 def with_cents_of(joined: str, part: str) -> str:
     """Return a part of the visible text, with the cents raised that `joined` has raised."""
     for cents in _WITH_RAISED_CENTS.findall(joined)[:1]:
-        fused = re.compile(rf"{cents[0]} ?{cents[1:].translate(_LOWERED)}(?!\d)")
+        fused = re.compile(rf"{cents[0]} ?{cents[1:].translate(LOWERED)}(?!\d)")
         part = fused.sub(cents, part, count=1)
     return part
 

@@ -28,6 +28,8 @@ FLAG_ATTRIBUTES = word_set(
     "readonly selected"
 )
 
+STRUCK_TAGS = word_set("del s strike")
+
 _TABLE_HOLDERS = word_set("table tbody tfoot thead tr")
 _SELF_CLOSED_TAG = re.compile(
     rb"""<(?!br\b)([a-zA-Z][\w:-]*+)((?>"[^"<]*+"|'[^'<]*+'|[^<>])*?)/>"""

@@ -55,7 +55,7 @@ def best_sku(
     """Return the code that the shop shows its buyers, or else the one that it declares."""
     declared = {_bare(code) for claim in claims for code in (*claim.skus, *claim.other_codes)}
     skus = {_bare(code) for claim in claims for code in claim.skus}
-    paths = " ".join(_bare(unquote(url).partition("//")[2].partition("/")[2]) for url in urls)
+    paths = " ".join(_bare(_after_host(unquote(url))) for url in urls)
     found = []
     for score, value, origin in _shown_skus(layout, labelled):
         bare = _bare(value)
@@ -73,18 +73,18 @@ def best_sku(
     return max(usable, key=lambda each: each.score, default=None)
 
 
-def number_in_url(
-    root: LexborNode, claims: Sequence[Claim], urls: Sequence[str]
-) -> ScoredCode | None:
+def sku_in_url(root: LexborNode, claims: Sequence[Claim], urls: Sequence[str]) -> ScoredCode | None:
     """Return a long number in the page's path that its order form or its picture has too."""
     for url in reversed(urls):
-        for number in _URL_NUMBER.findall(
-            url.partition("?")[0].partition("//")[2].partition("/")[2]
-        ):
+        for number in _URL_NUMBER.findall(_after_host(url.partition("?")[0])):
             holders = ", ".join(f'[{name}="{number}"]' for name in _ID_ATTRIBUTES)
             if any(number in (claim.image or "") for claim in claims) or root.css_first(holders):
                 return ScoredCode(0, number, "the page's URL")
     return None
+
+
+def _after_host(url: str) -> str:
+    return url.partition("//")[2].partition("/")[2]
 
 
 def _shown_skus(layout: Layout, labelled: Sequence[Labelled]) -> Iterator[ScoredCode]:
@@ -99,14 +99,13 @@ def _shown_skus(layout: Layout, labelled: Sequence[Labelled]) -> Iterator[Scored
         if len(shown) <= 40 and not element.marks & ASIDE and _DIGIT.search(shown):
             small = (each for each in element.lineage(2) if each.end - each.start <= 2)
             is_named = any(_SKU_NAME.search(each.names) for each in small)
-            if is_named and (code := _code_in(text := shown.rpartition(": ")[2])) == text.lstrip(
-                "#"
-            ):
+            text = shown.rpartition(": ")[2]  # The label may be in any language.
+            if is_named and (code := _code_in(text)) == text.lstrip("#"):
                 yield ScoredCode(4.5 - _penalty(layout, index), code, SHOWN)
             elif layout.distance(index) < 30 and not element.marks & (HIDDEN | LINKED):
-                code = shown.rpartition(": ")[2]  # The label may be in any language.
-                if len(_DIGIT.findall(code)) >= 4 and " " not in code and _code_in(code) == code:
-                    yield ScoredCode(0, code, SHOWN)
+                is_one_word = " " not in text
+                if is_one_word and len(_DIGIT.findall(text)) >= 4 and _code_in(text) == text:
+                    yield ScoredCode(0, text, SHOWN)
 
 
 def _skus_in_attributes(layout: Layout) -> Iterator[ScoredCode]:

@@ -114,6 +114,10 @@ def amounts_among(values: Iterable[Value], language: str | None) -> list[Decimal
     return list(found)
 
 
+def amount_in(values: Iterable[Value], language: str | None) -> Decimal | None:
+    return next(iter(amounts_among(values, language)), None)
+
+
 def stock_among(values: Iterable[Value]) -> bool | None:
     """Return whether any variant can be bought, or None if no value says."""
     names = [re.sub(r"[^a-z]", "", str(each).lower().rpartition("/")[2]) for each in values]
@@ -206,9 +210,7 @@ class Metadata:
             rivals=rivals,
             name=name or None,
             prices=amounts_among(of(offers, "price", "lowPrice", "Price"), language),
-            regular_price=next(
-                iter(amounts_among((e.get("price") for e in former), language)), None
-            ),
+            regular_price=amount_in((each.get("price") for each in former), language),
             currency=text_in(of(offers, "priceCurrency")),
             in_stock=stock_among(of(offers, "availability")),
             skus=texts_among(variant_skus if is_named else own_skus)
@@ -270,7 +272,7 @@ class Metadata:
             ),
             name=text_in(of("name")),
             prices=amounts_among(of("price"), language)[:1],
-            regular_price=next(iter(amounts_among(of("regular"), language)), None),
+            regular_price=amount_in(of("regular"), language),
             currency=text_in(of("currency")),
             in_stock=stock_among(of("availability")),
             skus=texts_among(of("sku")),

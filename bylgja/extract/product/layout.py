@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from bylgja.extract.html.tree import following_siblings
+from bylgja.extract.html.tree import STRUCK_TAGS, following_siblings
 from bylgja.extract.html.visible import collapse, is_hidden
 from bylgja.extract.product import words
 from bylgja.extract.wordset import word_set
@@ -29,7 +29,7 @@ _SKIPPED = word_set(
     "head iframe nav noscript script select style svg template textarea title video dialog"
 )
 _MARKS_OF_TAG = {
-    **dict.fromkeys(("del", "s", "strike"), STRUCK),
+    **dict.fromkeys(STRUCK_TAGS, STRUCK),
     **dict.fromkeys(("h1", "h2", "h3", "h4", "h5"), TITLE),
     "button": BUTTON,
     "label": CHOICE,

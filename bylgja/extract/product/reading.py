@@ -18,7 +18,7 @@ from bylgja.extract.product.codes import (
     best_gtin,
     best_sku,
     labelled_values,
-    number_in_url,
+    sku_in_url,
 )
 from bylgja.extract.product.declared import Claim, Metadata
 from bylgja.extract.product.layout import ASIDE, HIDDEN, Layout, find_heading, likeness
@@ -71,7 +71,7 @@ def read_product(document: Document, root: LexborNode) -> Product:
         "regular_price": price and _regular_price(price, prices, claims),
         "currency": price and _currency(price, claims),
         "availability": stock and Found("InStock" if stock[0] else "OutOfStock", stock[1]),
-        "sku": _found(sku or number_in_url(root, claims, metadata.urls)),
+        "sku": _found(sku or sku_in_url(root, claims, metadata.urls)),
         "gtin": _found(best_gtin(labelled, claims)),
         "brand": _found(best_brand(layout, labelled, claims)),
         "image": next(_images(document, root, claims, title), None),
@@ -163,8 +163,9 @@ def _regular_price(
         if is_own and is_beside and price.amount < each.amount <= 20 * price.amount:
             return Found(_number(each.amount), SHOWN)
     for claim in claims:
-        if claim.regular_price and claim.prices[:1] == [price.amount] < [claim.regular_price]:
-            return Found(_number(claim.regular_price), claim.origin)
+        regular = claim.regular_price
+        if regular and regular > price.amount and claim.prices[:1] == [price.amount]:
+            return Found(_number(regular), claim.origin)
     return None
 
 

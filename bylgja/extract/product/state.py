@@ -18,7 +18,14 @@ from bylgja.extract.document import Document
 from bylgja.extract.errors import ParseError
 from bylgja.extract.formats.scripts import script_values
 from bylgja.extract.jsondata import first_of
-from bylgja.extract.product.declared import Claim, amounts_among, stock_among, text_in, texts_among
+from bylgja.extract.product.declared import (
+    Claim,
+    amount_in,
+    amounts_among,
+    stock_among,
+    text_in,
+    texts_among,
+)
 from bylgja.extract.product.layout import likeness
 from bylgja.model.records import Value
 
@@ -174,7 +181,7 @@ def _claim(product: _Object, document: Document) -> Claim:
         STATE,
         name=text_in(map(product.get, _NAME_KEYS)),
         prices=amounts_among((amount for amount, _ in stated), None),
-        regular_price=next(iter(amounts_among(former, None)), None),
+        regular_price=amount_in(former, None),
         is_scale_known=bool(stated) and stated[0][1],
         currency=text_in(of(*_CURRENCY_KEYS) + inner),
         in_stock=stock_among(each for each in of(*_STOCK_KEYS) if isinstance(each, str | bool)),

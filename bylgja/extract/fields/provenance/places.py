@@ -12,6 +12,7 @@ from selectolax.lexbor import LexborNode
 
 from bylgja.extract.document import Scope
 from bylgja.extract.fields.provenance.forms import Unit, amount_of, unit_in
+from bylgja.extract.html.tree import STRUCK_TAGS
 from bylgja.extract.wordset import word_set
 from bylgja.model.records import Value
 
@@ -29,7 +30,6 @@ _STEPS_FORMER = 3
 _LONGEST_LABEL = 40
 _TEXTS_SEARCHED = 40
 
-_STRUCK_TAGS = word_set("del s strike")
 _ASIDE_TAGS = word_set("aside dialog footer nav")
 _LABEL_TAGS = word_set("dt label td th")
 _INLINE_TAGS = word_set("abbr b bdi em i small span strong sub sup")
@@ -131,7 +131,7 @@ def _step(
     names = sorted(_DIGITS.sub("", f"{classes or ''} {id_ or ''} {itemprop or ''}").split())
     spelled = " ".join(names)
     marks = {
-        STRUCK: tag in _STRUCK_TAGS or _STRUCK_NAME.search(f"{spelled} {style}"),
+        STRUCK: tag in STRUCK_TAGS or _STRUCK_NAME.search(f"{spelled} {style}"),
         FORMER: is_former_name(spelled),
         LINKED: tag == "a",
         ASIDE: tag in _ASIDE_TAGS or is_aside_name(spelled),

@@ -31,6 +31,7 @@ from bylgja.extract.fields.provenance.places import (
     texts_in,
 )
 from bylgja.extract.fields.provenance.tracing import Tracer
+from bylgja.extract.html.cents import LOWERED
 from bylgja.extract.html.visible import amount_text, collapse, is_hidden, visible_text
 from bylgja.extract.jsondata import first_of
 from bylgja.extract.types.conversion import convert
@@ -50,7 +51,6 @@ _FORMER_WORD = re.compile(
 )
 # An amount from which something applies, as in "Free delivery over $50".
 _THRESHOLD = re.compile(r"\b(?:over|above|spend|orders? of|versand\w* ab|dès)\W{1,3}\d", re.I)
-_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +141,7 @@ class PageSearch:
             return False
         field, document = self.reader.field, self.scope.document
         if not field.attr and (amount := amount_of(wanted)) is not None:
-            text = amount_text(node).translate(_LOWERED)
+            text = amount_text(node).translate(LOWERED)
             return len(text) <= LONGEST_PRICE_TEXT and bool(spelling_of(amount).search(text))
         raw = self.reader.value_in(node, self.scope)
         value = first_of(convert(raw, field, document.base_url, document.language)[0])
