@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import chain, takewhile
 from operator import eq
+from pathlib import Path
 
 import click
 
@@ -14,17 +15,20 @@ from bylgja.cli.options import (
     current_workspace,
     json_option,
     limit_option,
+    output_option,
     raw_option,
     source_option,
 )
 from bylgja.cli.output import binary_output, cell_text, say, show, warn
 from bylgja.data.event_formats import EVENT_FORMATS, write_events
 from bylgja.data.events import Event, EventQuery, matching_events, misspelt_fields
+from bylgja.data.export import format_for, writing_to
 from bylgja.data.formats import check_csv_options
 from bylgja.model.differences import Difference, differences
 from bylgja.model.errors import UsageError
 from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.text import shorten
+from bylgja.store.store import check_output
 
 _LATEST_SHOWN = 50
 _LONGEST_VALUE = 70
@@ -54,11 +58,12 @@ _PARTS_SHOWN = 20
     help="Only changes to this field, or to a part such as variants.price. Can be repeated.",
 )
 @click.option("--with-record", is_flag=True, help="Add the record as each event left it.")
+@output_option
 @click.option(
     "--format",
     "format_name",
     type=click.Choice(("text", *EVENT_FORMATS), case_sensitive=False),
-    help="The output format. CSV has a row for each changed field. Default: text.",
+    help="CSV has a row for each changed field. Default: the file's extension, or text.",
 )
 @raw_option
 @limit_option("Show the latest N events or, with --after, the next N.")
@@ -70,6 +75,7 @@ def changes_command(
     keys: tuple[str, ...],
     fields: tuple[str, ...],
     with_record: bool,
+    output: Path | None,
     format_name: str | None,
     raw: bool,
     limit: int | None,
@@ -85,11 +91,11 @@ def changes_command(
       bylgja changes --source shop --since 7d
       bylgja changes --key https://shop.example/p/1
       bylgja changes --after 1200 --with-record --json
-      bylgja changes --source shop --field price --format csv > prices.csv
+      bylgja changes --source shop --field price -o prices.csv
     """
     if as_json and format_name not in (None, "json"):
         raise UsageError(f"Choose one of --json and --format {format_name}.")
-    format_name = "json" if as_json else format_name or "text"
+    format_name = _chosen_format("json" if as_json else format_name, output)
     check_csv_options(format_name, is_raw=raw)
     is_capped = format_name == "text" and not keys and (since, after, limit) == (None, None, None)
     query = EventQuery(
@@ -106,14 +112,26 @@ def changes_command(
         events = chain([first] if first else (), found)
         if format_name == "text":
             _show_events(events, keys, is_capped)
-        elif format_name == "json":
+        elif format_name == "json" and not output:
             _stream_json(event.as_json() for event in events)
         else:
-            write_events(
-                binary_output(), events, format_name, sources, with_record=with_record, is_raw=raw
-            )
+            with writing_to(output or binary_output()) as file:
+                write_events(
+                    file, events, format_name, sources, with_record=with_record, is_raw=raw
+                )
+    if output:
+        say(f"Wrote the changes to {output}")
     if fields and not first:
         warn(*misspelt_fields(current_workspace(), query))
+
+
+def _chosen_format(named: str | None, output: Path | None) -> str:
+    if not output:
+        return named or "text"
+    if named == "text":
+        raise UsageError(f"-o writes one of {', '.join(EVENT_FORMATS)}. Leave --format text out.")
+    check_output(current_workspace(), output)
+    return named or format_for(current_workspace(), output, EVENT_FORMATS)
 
 
 def _show_events(events: Iterator[Event], keys: tuple[str, ...], is_capped: bool) -> None:

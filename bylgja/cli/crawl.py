@@ -36,7 +36,11 @@ from bylgja.store.waiting import without_waiting
     help="Crawl every enabled source of this vertical. Can be repeated.",
 )
 @click.option(
-    "--tag", "tags", multiple=True, help="Crawl the library URLs that have any of these tags."
+    "--tag",
+    "tags",
+    multiple=True,
+    metavar="TAG",
+    help="Crawl the library URLs with this tag. Can be repeated.",
 )
 @click.option("--library", is_flag=True, help="Crawl every URL in the library.")
 @source_name_option(

@@ -18,6 +18,7 @@ from bylgja.system.disk import disk_fault
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _keep_option = click.option(
     "--keep",
+    metavar="N",
     type=click.IntRange(min=1),
     default=BACKUPS_KEPT,
     show_default=True,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from bylgja.cli.options import current_workspace, raw_option
+from bylgja.cli.options import current_workspace, output_option, raw_option
 from bylgja.cli.output import binary_output, say, show_json, warn
 from bylgja.cli.records import with_query
 from bylgja.data.export import DEFAULT_COLLECTION, export, export_to_mongodb, format_for
@@ -20,12 +20,7 @@ _PARTIAL = 3
 
 
 @click.command("export")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="The file to write; its extension selects the format. Default: standard output.",
-)
+@output_option
 @click.option(
     "--format",
     "format_name",
@@ -78,8 +73,6 @@ def export_command(
         return
     if collection:
         raise UsageError("--collection is for MongoDB. Add --to mongodb://HOST/DATABASE.")
-    if str(output) in ("-", "/dev/stdout"):
-        output = None
     format_name = format_name or (format_for(current_workspace(), output) if output else "json")
     if as_json and not output and format_name != "json":
         raise UsageError(f"--json cannot share standard output with {format_name}. Add -o FILE.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bylgja.cli.options import current_workspace, json_option, source_option
+from bylgja.cli.options import current_workspace, json_option, source_argument, source_option
 from bylgja.cli.output import say, show, show_json
 from bylgja.model.text import count_of
 
@@ -37,7 +37,7 @@ def source_command() -> None:
 
 
 @source_command.command("rename")
-@click.argument("old")
+@source_argument("old")
 @click.argument("new")
 @_dry_run_option
 @json_option
@@ -56,7 +56,7 @@ def rename(old: str, new: str, dry_run: bool, as_json: bool) -> None:
 
 
 @source_command.command("rename-field")
-@click.argument("source")
+@source_argument("source")
 @click.argument("old")
 @click.argument("new")
 @_dry_run_option
@@ -75,9 +75,9 @@ def rename_field(source: str, old: str, new: str, dry_run: bool, as_json: bool) 
 
 
 @source_command.command("retire")
-@click.argument("name")
+@source_argument("name")
 @click.option("--purge", is_flag=True, help="Delete its data too, after making a backup.")
-@click.option("--yes", is_flag=True, help="Do not ask before purging.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before purging.")
 @_dry_run_option
 @json_option
 def retire(name: str, purge: bool, yes: bool, dry_run: bool, as_json: bool) -> None:

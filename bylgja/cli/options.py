@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
@@ -61,7 +62,7 @@ class Since(click.ParamType[datetime]):
 def limit_option(help_text: str, default: int | None = None, most: int | None = None) -> Decorator:
     kind = click.IntRange(1, most)
     return click.option(
-        "-n", "--limit", type=kind, default=default, show_default=True, help=help_text
+        "-n", "--limit", type=kind, metavar="N", default=default, show_default=True, help=help_text
     )
 
 
@@ -70,7 +71,18 @@ def source_name_option(*names: str, **settings: Any) -> Decorator:
     return click.option(*names, metavar="NAME", shell_complete=_complete_source, **settings)
 
 
+def source_argument(name: str) -> Decorator:
+    return click.argument(name, shell_complete=_complete_source)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    callback=lambda _ctx, _param, path: None if str(path) in ("-", "/dev/stdout") else path,
+    help="The file to write; its extension selects the format. Default: standard output.",
+)
 raw_option = click.option(
     "--raw", is_flag=True, help="In CSV, put no ' before text that looks like a formula."
 )

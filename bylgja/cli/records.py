@@ -27,7 +27,7 @@ _FILTER_OPTIONS = (
         "--where",
         multiple=True,
         metavar="CONDITION",
-        help="A field, one of = != < <= > >= ~ and a value: 'price<100'. Repeat it for several.",
+        help="A field, one of = != < <= > >= ~ and a value: 'price<100'. Can be repeated.",
     ),
     click.option(
         "--since", type=Since(), help="Only records added, changed or removed since this time."
@@ -81,7 +81,11 @@ def with_query(command: Callable[..., None]) -> Callable[..., None]:
 @with_query
 @limit_option("The number of records to show.", default=20)
 @click.option(
-    "--offset", type=click.IntRange(min=0), default=0, help="The number of records to skip."
+    "--offset",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="The number of records to skip.",
 )
 @json_option
 def search_command(query: Query, limit: int, offset: int, as_json: bool) -> None:

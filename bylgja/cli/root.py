@@ -10,38 +10,51 @@ import click
 
 from bylgja import __version__
 
-# name: (module, one line of help). This lets `--help` list commands without importing them.
-# The module defines the command as `NAME_command`.
-COMMANDS = {
-    "crawl": ("crawl", "Crawl sources and store their records."),
-    "search": ("records", "Find records by words and field values."),
-    "export": ("export", "Write records as JSON, JSON Lines, CSV or xlsx."),
-    "stats": ("runs", "Count each source's records."),
-    "health": ("health", "Show each source's state and how to fix any problem."),
-    "summary": ("summary", "Report what is broken, what changed, and the largest moves."),
-    "runs": ("runs", "List runs, or show one with its errors."),
-    "changes": ("changes", "List what was added, changed, removed or returned."),
-    "deliver": ("deliver", "Send the waiting changes to the webhooks, or replay them."),
-    "undo": ("undo", "Take back what a run changed."),
-    "validate": ("authoring", "Check configs and schedules without fetching anything."),
-    "preview": ("authoring", "Try a config on a few pages, and store nothing."),
-    "new": ("authoring", "Write a config from a URL."),
-    "repair": ("authoring", "Find new selectors after a redesign."),
-    "test": ("fleet", "Replay saved pages, and compare their records."),
-    "source": ("fleet", "Rename or retire a source, or rename a field."),
-    "install-cron": ("schedule_manage", "Install the schedules as a cron file."),
-    "schedule": ("schedule", "List, run and edit schedules."),
-    "scheduler": ("servers", "Run the schedules in the foreground, without cron."),
-    "alerts": ("health", "List the alerts, or send a test message."),
-    "urls": ("urls", "Keep a library of single URLs, with tags."),
-    "serve": ("servers", "Serve the data to an AI assistant (MCP over stdio)."),
-    "web": ("servers", "Serve the dashboard and the HTTP API."),
-    "worker": ("servers", "Carry out queued runs, on this or another machine."),
-    "db": ("db", "Check, back up, restore and prune the database."),
-    "init": ("workspace", "Make a workspace with the practice configs."),
-    "demo": ("workspace", "Serve the practice site, or set its day and design."),
-    "completion": ("workspace", "Print the script for shell completion."),
+# task: {name: (module, one line of help)}. This lets `--help` list commands without importing
+# them. The module defines the command as `NAME_command`.
+TASKS = {
+    "Get started": {
+        "init": ("workspace", "Make a workspace with the practice configs."),
+        "demo": ("workspace", "Serve the practice site, or set its day and design."),
+        "completion": ("workspace", "Print the script for shell completion."),
+    },
+    "Write and mend sources": {
+        "new": ("new", "Write a config from a URL."),
+        "validate": ("validate", "Check configs and schedules without fetching anything."),
+        "preview": ("preview", "Try a config on a few pages, and store nothing."),
+        "repair": ("repair", "Find new selectors after a redesign."),
+        "test": ("fleet", "Replay saved pages, and compare their records."),
+        "source": ("fleet", "Rename or retire a source, or rename a field."),
+    },
+    "Crawl and schedule": {
+        "crawl": ("crawl", "Crawl sources and store their records."),
+        "schedule": ("schedule", "List, run and edit schedules."),
+        "install-cron": ("install_cron", "Install the schedules as a cron file."),
+        "scheduler": ("servers", "Run the schedules in the foreground, without cron."),
+        "worker": ("servers", "Carry out queued runs, on this or another machine."),
+        "urls": ("urls", "Keep a library of single URLs, with tags."),
+    },
+    "Read and send the data": {
+        "search": ("records", "Find records by words and field values."),
+        "export": ("export", "Write records as JSON, JSON Lines, CSV or xlsx."),
+        "changes": ("changes", "List what was added, changed, removed or returned."),
+        "stats": ("runs", "Count each source's records."),
+        "deliver": ("deliver", "Send the waiting changes to the webhooks, or replay them."),
+    },
+    "Check and recover": {
+        "health": ("health", "Show each source's state and how to fix any problem."),
+        "runs": ("runs", "List runs, or show one with its errors."),
+        "alerts": ("health", "List the alerts, or send a test message."),
+        "summary": ("summary", "Report what is broken, what changed, and the largest moves."),
+        "undo": ("undo", "Take back what a run changed."),
+        "db": ("db", "Check, back up, restore, prune and copy the database."),
+    },
+    "Serve the data": {
+        "web": ("servers", "Serve the dashboard and the HTTP API."),
+        "serve": ("servers", "Serve the data to an AI assistant (MCP over stdio)."),
+    },
 }
+COMMANDS = {name: entry for commands in TASKS.values() for name, entry in commands.items()}
 
 
 class _Root(click.Group):
@@ -57,9 +70,9 @@ class _Root(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if len(args) > 1 and not ctx.resilient_parsing:
-            from bylgja.cli.repeats import check_repeats
+            from bylgja.cli.arguments import check_arguments
 
-            check_repeats(ctx, self, args)
+            check_arguments(ctx, self, args)
         return super().parse_args(ctx, args)
 
     def resolve_command(
@@ -72,8 +85,12 @@ class _Root(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for task, commands in TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(name.ljust(width), summary) for name, (_, summary) in commands.items()]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         from bylgja.cli.output import say
@@ -88,6 +105,11 @@ class _Root(click.Group):
             # The reader, such as `head`, closed the pipe. Keep the flush at exit from failing too.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
+        except click.NoSuchOption as error:
+            if error.option_name != "--home":
+                raise
+            advice = "--home goes before the command, as in: bylgja --home DIR"
+            raise click.UsageError(f"{advice} {ctx.invoked_subcommand}", error.ctx) from None
         except BylgjaError as error:
             say(f"Error: {error}")
             ctx.exit(error.exit_code)
@@ -110,6 +132,7 @@ def root(home: Path | None) -> None:
     \b
     Examples:
       bylgja init scrapers && cd scrapers
+      bylgja new lamps https://shop.example/lamps --schedule daily
       bylgja crawl --source all
       bylgja search --destination Greece
       bylgja export -o output/records.csv

@@ -1,9 +1,8 @@
-"""The commands that list and edit schedules, and `install-cron`."""
+"""The commands that list and edit schedules."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,11 +12,10 @@ from bylgja.cli.output import cell_text, say, show, show_json, show_table, warn
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.config.schedule.times import zone
 from bylgja.config.workspace import Workspace
-from bylgja.cron.install import install_cron, uninstall_cron
-from bylgja.cron.plan import CronOptions, check_cron, install_command, installed_state, plan_cron
-from bylgja.cron.warnings import cron_warnings
+from bylgja.cron.plan import installed_state
 from bylgja.model import clock
 from bylgja.model.schedules import Cron, Schedule
+from bylgja.queue.line import starting_places
 from bylgja.schedule.edits import add_schedule, remove_schedule, set_enabled
 from bylgja.schedule.idle import watchdog_seen_at
 from bylgja.schedule.status import (
@@ -56,8 +54,8 @@ def list_command(after: datetime | None, limit: int, as_json: bool) -> None:
     if as_json:
         show_json([each.as_json() for each in found])
     elif found:
-        _show_statuses(found)
-        _show_waiting(found)
+        show_statuses(found)
+        _show_waiting(found, starting_places(workspace, timetable))
         _print_warnings(workspace, found)
     elif not timetable.errors:
         say(f"There are no schedules. Write one in {workspace.schedule_file}, or `schedule add`.")
@@ -98,10 +96,14 @@ def disable(name: str, as_json: bool) -> None:
 
 @click.command("add")
 @click.argument("name")
-@source_name_option("--source", multiple=True, help="A source to crawl. May be repeated.")
+@source_name_option("--source", multiple=True, help="A source to crawl. Can be repeated.")
 @click.option("--vertical", metavar="NAME", help="Crawl every enabled source of this vertical.")
 @click.option(
-    "--tag", "tags", multiple=True, help="Crawl the library URLs with this tag. May be repeated."
+    "--tag",
+    "tags",
+    multiple=True,
+    metavar="TAG",
+    help="Crawl the library URLs with this tag. Can be repeated.",
 )
 @click.option(
     "--workflow", metavar="NAME", help="Read the library URLs with this config, ignoring routes."
@@ -109,7 +111,7 @@ def disable(name: str, as_json: bool) -> None:
 @click.option("--cron", metavar="FIELDS", help='A cron expression, such as "0 3 * * 1-6".')
 @click.option("--frequency", metavar="WORD", help="Run hourly, daily, weekly or monthly.")
 @click.option("--at", metavar="HH:MM", help="The time for --frequency.")
-@click.option("--day", help="The day for --frequency: mon to sun, or 1 to 31.")
+@click.option("--day", metavar="DAY", help="The day for --frequency: mon to sun, or 1 to 31.")
 @click.option("--every", metavar="DURATION", help="The time from one start to the next.")
 @click.option("--timezone", metavar="ZONE", help="Default: defaults.timezone, else the host's.")
 @click.option("--enabled/--disabled", default=None, help="Default: enabled.")
@@ -204,7 +206,7 @@ def _print_warnings(workspace: Workspace, found: Sequence[ScheduleStatus]) -> No
         say(f"Nothing runs schedules yet. Run `bylgja scheduler`, or: {install}")
 
 
-def _show_statuses(found: Sequence[ScheduleStatus]) -> None:
+def show_statuses(found: Sequence[ScheduleStatus]) -> None:
     """Print a row for each schedule, and another for each of its further runs."""
     rows: list[tuple[str | None, ...]] = []
     for status in found:
@@ -216,7 +218,10 @@ def _show_statuses(found: Sequence[ScheduleStatus]) -> None:
     show_table(("name", "next run", "last run", "when", "what"), rows)
 
 
-def _show_waiting(found: Sequence[ScheduleStatus]) -> None:
+def _show_waiting(found: Sequence[ScheduleStatus], places: Mapping[int, int]) -> None:
+    """Print the turns in the order in which they would start. The delayed ones come last."""
+    turns = [(status, turn) for status in found for turn in status.waiting]
+    turns.sort(key=lambda pair: (places.get(pair[1].id, len(places)), pair[1].due_at))
     rows = [
         (
             status.schedule.name,
@@ -227,8 +232,7 @@ def _show_waiting(found: Sequence[ScheduleStatus]) -> None:
             if turn.due_at > clock.now()
             else f"a slot{' with a browser' if turn.needs_browser else ''}",
         )
-        for status in found
-        for turn in status.waiting
+        for status, turn in turns
     ]
     if rows:
         show()
@@ -239,106 +243,3 @@ def _local_time(schedule: Schedule, moment: datetime) -> str:
     """Format the time in the schedule's own time zone."""
     time = "%H:%M" if isinstance(schedule.timing, Cron) else "%H:%M:%S"
     return moment.astimezone(zone(schedule.timezone)).strftime(f"%a %Y-%m-%d {time} %Z")
-
-
-@click.command("install-cron")
-@click.option(
-    "--user", help="The user to crawl as. Default: defaults.user, else the workspace's owner."
-)
-@click.option(
-    "--target",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    metavar="FILE",
-    help="Write this file instead of /etc/cron.d/bylgja, and no logrotate file.",
-)
-@click.option(
-    "--log-dir",
-    type=click.Path(file_okay=False, readable=False, resolve_path=True, path_type=Path),
-    metavar="DIR",
-    help="The folder for the logs. Default: BYLGJA_LOG_DIR, else /var/log/scrapers.",
-)
-@click.option("--dry-run", is_flag=True, help="Print the file and change nothing.")
-@click.option("--check", is_flag=True, help="Exit 1 if the installed file is out of date.")
-@click.option("--uninstall", is_flag=True, help="Remove the file, but keep logs and data.")
-@json_option
-def install_cron_command(
-    user: str | None,
-    target: Path | None,
-    log_dir: Path | None,
-    dry_run: bool,
-    check: bool,
-    uninstall: bool,
-    as_json: bool,
-) -> None:
-    """Install the schedules as a cron file, and prepare the logs.
-
-    \b
-    Examples:
-      sudo "$(command -v bylgja)" install-cron
-      sudo "$(command -v bylgja)" install-cron --user scraper
-      bylgja install-cron --dry-run
-      bylgja install-cron --check
-
-    sudo does not look for programs in a virtual environment. If you run install-cron without sudo,
-    it prints the full command to use. It never replaces a file that bylgja did not write, or one
-    that belongs to another workspace.
-    """
-    if dry_run + check + uninstall > 1:
-        raise click.UsageError("Choose one of --dry-run, --check and --uninstall.")
-    options = CronOptions(user, target.absolute() if target else None, log_dir)
-    act = _dry_run if dry_run else _check if check else _uninstall if uninstall else _install
-    act(current_workspace(), options, as_json)
-
-
-def _install(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
-    installed, file = install_cron(workspace, options), options.file
-    found = statuses_of(workspace, installed.schedules)
-    if as_json:
-        show_json(
-            {
-                "file": str(options.file),
-                "changed": installed.has_changed,
-                "user": installed.user,
-                "log_dir": str(installed.log_dir),
-                "schedules": [each.as_json() for each in found],
-                "warnings": installed.warnings,
-            }
-        )
-    else:
-        show(f"Wrote {file}." if installed.has_changed else f"{file} is up to date.")
-        show(f"Crawls run as {installed.user} and log to {installed.log_dir}.")
-        if found:
-            show()
-            _show_statuses(found)
-    warn(*installed.warnings)
-
-
-def _dry_run(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
-    plan = plan_cron(workspace, options)
-    warnings = list(cron_warnings(plan))
-    if as_json:
-        show_json({"file": str(options.file), "text": plan.text, "warnings": warnings})
-    else:
-        click.echo(plan.text, nl=False)
-    warn(*warnings)
-
-
-def _check(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
-    state, options = check_cron(workspace, options)
-    if as_json:
-        show_json({"file": str(options.file), "state": state})
-    else:
-        show(f"{options.file} is {state.replace('current', 'up to date').replace('_', ' ')}.")
-    if state != "current":
-        say(f"Run: {install_command(workspace, options)}")
-        sys.exit(1)
-
-
-def _uninstall(workspace: Workspace, options: CronOptions, as_json: bool) -> None:
-    removed = [str(file) for file in uninstall_cron(workspace, options)]
-    if as_json:
-        show_json({"removed_files": removed})
-    elif removed:
-        show(f"Removed {' and '.join(removed)}.")
-    else:
-        show(f"{options.file} is not installed.")

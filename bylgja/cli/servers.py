@@ -94,9 +94,16 @@ def _log(event: str, details: Mapping[str, object]) -> None:
 
 
 @click.command("web")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on.",
+)
 @click.option(
     "--port",
+    metavar="N",
     type=click.IntRange(0, 65535),
     default=8600,
     show_default=True,

@@ -1,4 +1,4 @@
-"""`bylgja undo`"""
+"""The `undo` command."""
 
 from collections.abc import Sequence
 

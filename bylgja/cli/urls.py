@@ -18,7 +18,7 @@ from bylgja.model.text import count_of, shorten
 _LONGEST_MESSAGE = 60
 
 _tag_option = click.option(
-    "--tag", "tags", multiple=True, metavar="TAG", help="Add this tag to the URLs. May be repeated."
+    "--tag", "tags", multiple=True, metavar="TAG", help="Add this tag to the URLs. Can be repeated."
 )
 _having_option = click.option(
     "--having", multiple=True, metavar="TAG", help="Also select every URL that has this tag."
@@ -86,10 +86,12 @@ def import_command(file: str, tags: tuple[str, ...], encoding: str | None, as_js
     "tags",
     multiple=True,
     metavar="TAG",
-    help="Show only URLs with this tag. May be repeated.",
+    help="Show only URLs with this tag. Can be repeated.",
 )
 @limit_option("How many URLs to show. Default: all.")
-@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many URLs to skip.")
+@click.option(
+    "--offset", type=click.IntRange(min=0), default=0, metavar="N", help="How many URLs to skip."
+)
 @json_option
 def list_command(tags: tuple[str, ...], limit: int | None, offset: int, as_json: bool) -> None:
     """Show each URL with its route, its last result and its tags.

@@ -1,8 +1,8 @@
 """Exports the records that match a query to a file, a stream or MongoDB."""
 
 import codecs
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from bylgja.config.variables import fill_argument
 from bylgja.config.workspace import Workspace
 from bylgja.data.formats import WRITERS, ExportCounts, FormatWriter, check_csv_options, write_csv
-from bylgja.data.reshaping import Reshaped, reshaped
+from bylgja.data.reshaping import reshaped
 from bylgja.data.search import checked_query
 from bylgja.model import clock
 from bylgja.model.errors import MissingExtraError, StorageError, UsageError
@@ -28,14 +28,14 @@ DEFAULT_COLLECTION = "records"
 _ALWAYS_SHOWN = ("_source", "_key", "_removed_at")
 
 
-def format_for(workspace: Workspace, file: Path) -> str:
+def format_for(workspace: Workspace, file: Path, formats: Collection[str] = WRITERS) -> str:
     """Return the format that the file's extension names."""
     check_output(workspace, file)  # first, since the refusal below shows the name
     ending = file.suffix.lower().removeprefix(".").replace("ndjson", "jsonl")
-    if ending not in WRITERS:
+    if ending not in formats:
         raise UsageError(
             f"The name {str(file)!r} does not tell the format. End it in "
-            f"{', '.join(f'.{name}' for name in WRITERS)}, or give --format."
+            f"{', '.join(f'.{name}' for name in formats)}, or give --format."
         )
     return ending
 
@@ -56,8 +56,9 @@ def export(
     if isinstance(target, Path):
         check_output(workspace, target)
     writer: FormatWriter = partial(write_csv, is_raw=True) if is_raw else WRITERS[format_name]
-    with reshaped(workspace, query, explode, merge_by) as found:
-        written = _write(found, target, writer, with_bom)
+    with reshaped(workspace, query, explode, merge_by) as found, writing_to(target) as file:
+        file.write(codecs.BOM_UTF8 if with_bom else b"")
+        written = writer(file, found.columns, found.rows)
     if not found.count_records:
         return written
     if merge_by is not None:
@@ -65,14 +66,13 @@ def export(
     return replace(written, records=found.count_records(), rows=written.records)
 
 
-def _write(
-    found: Reshaped, target: Path | BinaryIO, writer: FormatWriter, with_bom: bool
-) -> ExportCounts:
+@contextmanager
+def writing_to(target: Path | BinaryIO) -> Iterator[BinaryIO]:
+    """Yield the open target. A file is replaced atomically, or left as it was."""
     try:
         # A workbook has temporary files of its own, wherever it is written.
         with exit_on_signals(), _opened(target) as file:
-            file.write(codecs.BOM_UTF8 if with_bom else b"")
-            return writer(file, found.columns, found.rows)
+            yield file
     except OSError as error:
         if isinstance(error, BrokenPipeError) or not isinstance(target, Path):
             raise

@@ -18,11 +18,11 @@ from bylgja.model.runs import Run
 from bylgja.model.schedules import Cron, QueueEntry, Schedule, Watermark
 from bylgja.queue.broker import is_queueing
 from bylgja.queue.entries import take
-from bylgja.queue.rules import due_in_order
+from bylgja.queue.rules import due_in_order, starting_order
 from bylgja.queue.turns import add_local_entries, adopt, disown, settle_orphans, skip_turn
 from bylgja.schedule.due import LOOK_BACK, WATCHDOG_MINUTES, is_looping
 from bylgja.schedule.state import claim_due, has_begun, is_owned, last_done, note_done
-from bylgja.store.store import Store
+from bylgja.store.store import Store, open_store
 
 # The lock of the one process that stays alive for a turn whose jitter or retry delay ends soon.
 TIMER = "line:timer"
@@ -104,6 +104,18 @@ class Line:
         """Keep what `uncleared_since` reads up to date."""
         if bool(self.waiting) != bool(last_done(store, _UNCLEARED)[1]):
             note_done(store, _UNCLEARED, "waiting" if self.waiting else "")
+
+
+def starting_places(workspace: Workspace, timetable: Timetable) -> dict[int, int]:
+    """Return each due turn's place, by its id. Orgs of one priority take turns."""
+    with open_store(workspace, create=False) as store:
+        waiting = Line.read(workspace, store, timetable).waiting
+    groups: dict[tuple[str, str | None], list[QueueEntry]] = {}
+    for turn in waiting:
+        groups.setdefault((turn.priority, turn.org), []).append(turn)
+    turns = [turn for group in groups.values() for turn in group]
+    order = starting_order([(turn.priority, turn.org) for turn in turns])
+    return {turns[index].id: place for place, index in enumerate(order)}
 
 
 @dataclass(frozen=True, slots=True)

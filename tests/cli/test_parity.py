@@ -61,6 +61,7 @@ OTHERS += [f"urls {verb}" for verb in ("add", "import", "remove", "tag", "untag"
 # The options that write, send, or choose how a terminal shows the answer.
 NOT_READING = {
     "export": {"output", "to", "collection"},
+    "changes": {"output"},
     "health": {"output", "format"},
     "summary": {"send"},
     "undo": {"dry_run"},

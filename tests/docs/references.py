@@ -5,7 +5,7 @@ import json
 
 import click
 
-from bylgja.cli.root import root
+from bylgja.cli.root import TASKS, root
 from bylgja.config.schema import shipped_schema, type_words
 from tests.support.home import ROOT
 
@@ -16,13 +16,19 @@ def commands_page():
     lines = ["# Commands", "", NOTE.format("the commands' help"), ""]
     lines += ["In a checkout, `python crawler.py` is the same program as `bylgja`.", ""]
     context = click.Context(root, info_name="bylgja", **root.context_settings)
-    return "\n".join([*lines, *command_sections(context)])
+    lines += command_sections(context, "##")
+    for task, commands in TASKS.items():
+        lines += [f"## {task}", ""]
+        links = {f"[`{n}`](#bylgja-{n})": summary for n, (_, summary) in commands.items()}
+        lines += table(("Command", "What it does"), links.items())
+        lines += subcommand_sections(context, commands)
+    return "\n".join(lines)
 
 
-def command_sections(context):
+def command_sections(context, level):
     command = context.command
     usage = " ".join((context.command_path, *command.collect_usage_pieces(context)))
-    yield from (f"## {context.command_path}", "", "```", usage, "```", "")
+    yield from (f"{level} {context.command_path}", "", "```", usage, "```", "")
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         if paragraph.startswith("\b"):
             block = inspect.cleandoc(paragraph.removeprefix("\b").replace("Examples:", "", 1))
@@ -32,11 +38,16 @@ def command_sections(context):
     options = [each.get_help_record(context) for each in command.params]
     if rows := [(f"`{option[0]}`", option[1]) for option in options if option]:
         yield from table(("Option", "Meaning"), rows)
-    if isinstance(command, click.Group):
-        for name in command.list_commands(context):
-            inner = command.get_command(context, name)
-            if not inner.hidden:
-                yield from command_sections(click.Context(inner, context, info_name=name))
+
+
+def subcommand_sections(parent, names):
+    for name in names:
+        command = parent.command.get_command(parent, name)
+        if not command.hidden:
+            context = click.Context(command, parent, info_name=name)
+            yield from command_sections(context, "###")
+            if isinstance(command, click.Group):
+                yield from subcommand_sections(context, command.list_commands(context))
 
 
 def config_page():

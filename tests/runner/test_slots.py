@@ -83,10 +83,13 @@ def test_wakes_without_a_slot_leave_and_the_holder_runs_them_by_priority_and_org
         for name in waiting:
             assert box.cli("schedule", "run", name, "--if-due").output == ""
         assert order(box) == ["x1"]
+        table = box.cli("schedule", "list").stdout.split("\n\n")[1]
+        listed.extend(line.split()[0] for line in table.splitlines()[1:])
 
+    listed = []
     box.script = [others_wake]
     box.at("09:00").wake("x1")
-    assert order(box) == ["x1", "high", "y1", "x2", "x3", "low"]
+    assert order(box) == ["x1", "high", "y1", "x2", "x3", "low"] == ["x1", *listed]
     assert entries(box.workspace) == []
 
 

@@ -1,9 +1,9 @@
-"""No command drops a repeated option in silence."""
+"""A slip in a command line is explained, and no repeated option is dropped in silence."""
 
 import click
 import pytest
 
-from bylgja.cli.repeats import check_repeats
+from bylgja.cli.arguments import check_arguments
 from bylgja.cli.root import root
 
 
@@ -21,10 +21,10 @@ def test_every_option_with_one_value_is_refused_or_warned_of_when_repeated(capsy
     assert len(options) > 50
     for words, option in options:
         name = max(option.opts, key=len)
-        check_repeats(click.Context(root), root, [*words, name, "1", name, "1"])
+        check_arguments(click.Context(root), root, [*words, name, "1", name, "1"])
         assert not capsys.readouterr().err
         try:
-            check_repeats(click.Context(root), root, [*words, option.opts[0], "1", f"{name}=2"])
+            check_arguments(click.Context(root), root, [*words, option.opts[0], "1", f"{name}=2"])
             said = capsys.readouterr().err
         except click.UsageError as error:
             said = error.message
@@ -58,3 +58,20 @@ def test_filters_take_all_their_values(home, site):
     assert [each["id"] for each in home.json("changes", *keys, "-n", 1)] == [2]
     home.cli("crawl", "--source", "c", code=1)
     assert len(home.json("runs", "--status", "failed", "--status", "success")) == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("crawl shop --incremental", "write: --source shop"),
+        ("preview shop", "write: --source shop"),
+        ("crawl https://shop.example/", "bylgja new NAME URL"),
+        ("new https://shop.example/ --page", "before the URL"),
+        ("crawl --sorce shop", "No such option"),
+        ("alerts list --home /srv", "bylgja --home DIR alerts"),
+        ("validate --source nothing", "There is no source 'nothing'"),
+        ("changes -o changes.txt", "End it in .json, .jsonl, .csv, .atom"),
+    ],
+)
+def test_a_common_slip_is_told_its_correction(home, words, advice):
+    assert advice in home.cli(*words.split(), code=2).stderr

@@ -1,8 +1,11 @@
-"""Keeps every command from silently dropping an option that is given twice.
+"""Catches the slips in a command line that Click would pass over, or explain badly.
 
-Click keeps only the last value. Scripts rely on that to override a setting, so it only gets a
-warning. It is refused where the earlier value names work that would never be done.
+Of an option that is given twice, Click keeps only the last value. Scripts rely on that to override
+a setting, so it only gets a warning. It is refused where the earlier value names work that would
+never be done.
 """
+
+import shlex
 
 import click
 
@@ -11,7 +14,7 @@ from bylgja.cli.output import warn
 _NAMING_WORK = ("--source", "--vertical", "--url", "--show", "--cron", "--at", "--day")
 
 
-def check_repeats(ctx: click.Context, command: click.Command, args: list[str]) -> None:
+def check_arguments(ctx: click.Context, command: click.Command, args: list[str]) -> None:
     """Check the arguments of a command and of its subcommands. Raise click.UsageError."""
     options = [
         each
@@ -35,7 +38,30 @@ def check_repeats(ctx: click.Context, command: click.Command, args: list[str]) -
     if isinstance(command, click.Group) and parsed.args:
         first, *rest = parsed.args
         if subcommand := command.get_command(ctx, first):
-            check_repeats(ctx, subcommand, rest)
+            check_arguments(ctx, subcommand, rest)
+    elif parsed.args:
+        _check_words(command, parsed.args)
+
+
+def _check_words(command: click.Command, rest: list[str]) -> None:
+    """Explain a source's name that lacks --source, and a URL that lacks its source's name.
+
+    `rest` is what remains of the arguments without the options that take a value.
+    """
+    names = {name for each in command.params for name in each.opts if name.startswith("-")}
+    words = [word for word in rest if word not in names]
+    if not words or any(word.startswith("-") for word in words):
+        return  # Click shows the help, or explains the unknown option.
+    has_arguments = any(isinstance(each, click.Argument) for each in command.params)
+    if "--source" in names and not has_arguments:
+        if "://" in words[0]:
+            raise click.UsageError("A URL needs a config. Write one with: bylgja new NAME URL")
+        raise click.UsageError(
+            f"Got unexpected extra argument ({words[0]}). "
+            f"To name a source, write: --source {shlex.quote(words[0])}"
+        )
+    if command.name == "new" and "://" in words[0]:
+        raise click.UsageError("Put a name for the source before the URL: bylgja new NAME URL")
 
 
 def _parse_keeping_all(
