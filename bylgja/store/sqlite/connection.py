@@ -149,8 +149,7 @@ class SqliteDatabase(Database):
 
     def enable_wal(self) -> None:
         if self.execute("PRAGMA journal_mode") != [("wal",)]:
-            with self.tools() as tools:
-                self._retrying(tools.enable_wal)
+            self.execute("PRAGMA journal_mode = WAL")
 
     def copy_to(self, other: "SqliteDatabase") -> None:
         with self.snapshot(), self.explaining():
