@@ -1,8 +1,9 @@
 """Compiles CSS selectors, XPaths and patterns, and runs them on a page or a box."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import cssselect
@@ -46,14 +47,11 @@ class CssSelector:
     def __init__(self, css: str) -> None:
         try:
             # To Scrapy, `p ::text` is all the text in a `p`, which is what `p` alone gives here.
-            group = parse_group(_ALL_TEXT.sub("", css))
+            group, self._queries = _compile_css(_ALL_TEXT.sub("", css))
             self._attribute, self._is_text = _ending(group)
-            trees = [each.parsed_tree for each in group]
-            variants = (trees, [through_tbody(tree) for tree in trees])
-            self._queries = [_Query(each) for each in {repr(v): v for v in variants}.values()]
         except (cssselect.SelectorError, RecursionError, *_XPATH_FAULTS) as error:
             raise RuleError(f"{css!r} is not a valid CSS selector: {error}.{_hint(css)}") from None
-        self._has_combinator = any(isinstance(tree, CombinedSelector) for tree in trees)
+        self._has_combinator = any(isinstance(each.parsed_tree, CombinedSelector) for each in group)
 
     def all(self, scope: Scope) -> list[Match]:
         return [match for match in map(self.take, self.nodes(scope)) if match is not None]
@@ -112,6 +110,15 @@ class _Query:
                 scope.document.html.prepare_sibling_counts()
             return [*self._lexbor[scope.is_box].find(scope.node, is_first_enough)]
         return list(map(scope.document.node_of, _run(self._html, scope)))
+
+
+@lru_cache(maxsize=256)
+def _compile_css(css: str) -> tuple[Sequence[cssselect.Selector], Sequence[_Query]]:
+    """Cached, because checks, `new` and `repair` compile the same selectors again and again."""
+    group = parse_group(css)
+    trees = [each.parsed_tree for each in group]
+    variants = (trees, [through_tbody(tree) for tree in trees])
+    return group, [_Query(each) for each in {repr(v): v for v in variants}.values()]
 
 
 class XPathSelector:
@@ -239,7 +246,7 @@ def _predicates_then_outline(xpath: str) -> Iterator[str]:
     yield rest
 
 
-def _ending(group: list[cssselect.Selector]) -> tuple[str | None, bool]:
+def _ending(group: Sequence[cssselect.Selector]) -> tuple[str | None, bool]:
     """Return the attribute that `::attr()` names, and whether the selector ends in `::text`."""
     endings = set()
     for ending in (each.pseudo_element for each in group):
