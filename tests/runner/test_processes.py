@@ -1,19 +1,12 @@
 """Schedules with real processes, real crawls and the real daemon."""
 
-import os
 import signal
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
-
-import pytest
 
 from bylgja.runner.processes import trigger_detached
 from bylgja.store.store import open_store
-from tests.support.home import ROOT, Home, wait_until
-from tests.support.needs import need_program, need_root
+from tests.support.home import wait_until
+from tests.support.private_machine import private_machine
 from tests.support.site import Reply
 
 ON_THE_MACHINE = r"""
@@ -56,33 +49,10 @@ def runs(home, status=None):
 
 
 def test_the_real_daemon_crawls_as_an_ordinary_user_and_locks_nobody_out(site):
-    need_root()
-    for program in ("cron", "faketime", "logrotate", "setpriv", "unshare"):
-        need_program(program)
-    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
-        pytest.skip("needs the right to make namespaces")
-    with tempfile.TemporaryDirectory() as lab:
-        Path(lab).chmod(0o755)
-        home = Home(Path(lab) / "it's 100% mine")
+    with private_machine("it's 100% mine", "logrotate") as machine:
+        home = machine.home
         shop(home, site, "cron: '* * * * *'")
-        (Path(lab) / "scratch").mkdir()
-        folders = sorted(
-            {str(Path(each).resolve()) for each in (sys.base_prefix, sys.prefix, ROOT)}
-        )
-        script = ROOT / "tests" / "schedule" / "private_machine.sh"
-        result = subprocess.run(
-            [*unshare, "bash", script, f"{lab}/scratch", ON_THE_MACHINE, *folders],
-            env={
-                "PATH": f"{os.environ['PATH']}:/usr/sbin",
-                "PYTHON": sys.executable,
-                "WORKSPACE": str(home.path),
-            },
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
-        assert result.returncode == 0, result.stdout + result.stderr
+        result = machine.run(ON_THE_MACHINE)
         assert "error" not in result.stderr.lower()
         assert result.stdout.splitlines()[-5:] == [
             "log: scraper scraper",

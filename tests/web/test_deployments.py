@@ -1,23 +1,18 @@
 """The real `web` process behind Apache, on PostgreSQL with a worker, and beside the real cron."""
 
-import os
 import re
 import signal
-import subprocess
-import sys
-import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 
 import lxml.html
-import pytest
 import requests
 import trustme
 
 from tests.queue.conftest import redis, start_worker
-from tests.support.home import ROOT, Home, wait_until
-from tests.support.needs import need_program, need_root
+from tests.support.home import wait_until
+from tests.support.needs import need_program
 from tests.support.ports import free_port, is_listening
+from tests.support.private_machine import private_machine
 from tests.support.servers import running, server_folder
 from tests.support.shop import Shop
 from tests.web.clients import BEARER, KEY, text_of
@@ -144,32 +139,8 @@ def test_on_postgres_a_run_waits_for_a_worker_and_then_shows_its_result(
 
 
 def test_the_real_cron_runs_a_schedule_that_was_made_over_http(site):
-    need_root()
-    for program in ("cron", "curl", "faketime", "setpriv", "unshare"):
-        need_program(program)
-    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
-        pytest.skip("needs the right to make namespaces")
-    with tempfile.TemporaryDirectory() as lab:
-        Path(lab).chmod(0o755)
-        (Path(lab) / "scratch").mkdir()
-        home = Home(Path(lab) / "home")
-        Shop(site, home, count=1)
-        home.workspace.env_file.write_text(f"BYLGJA_API_KEY={KEY}\n")
-        folders = {str(Path(each).resolve()) for each in (sys.base_prefix, sys.prefix, ROOT)}
-        script = ROOT / "tests" / "schedule" / "private_machine.sh"
-        result = subprocess.run(
-            [*unshare, "bash", script, f"{lab}/scratch", BESIDE_CRON, *sorted(folders)],
-            env={
-                "PATH": f"{os.environ['PATH']}:/usr/sbin",
-                "PYTHON": sys.executable,
-                "WORKSPACE": str(home.path),
-                "KEY": KEY,
-                "BASE": f"http://127.0.0.1:{free_port()}",
-            },
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
-    assert result.returncode == 0, result.stdout + result.stderr
+    with private_machine("home", "curl") as machine:
+        Shop(site, machine.home, count=1)
+        machine.home.workspace.env_file.write_text(f"BYLGJA_API_KEY={KEY}\n")
+        result = machine.run(BESIDE_CRON, KEY=KEY, BASE=f"http://127.0.0.1:{free_port()}")
     assert '"lastStatus":"success"' in result.stdout, result.stdout + result.stderr
