@@ -1,6 +1,7 @@
 """Sends the stored alerts from a separate process, so that a slow destination delays nothing."""
 
 import os
+import shlex
 import signal
 import sys
 import time
@@ -13,6 +14,7 @@ from typing import TypeVar
 from bylgja.config.workspace import Workspace
 from bylgja.model import clock
 from bylgja.model.alerts import Alert, FailedAttempts, Message
+from bylgja.model.text import one_line
 from bylgja.notify.destinations import Destination, Sender
 from bylgja.notify.routing import AddressBook
 from bylgja.store.store import Store, open_store
@@ -41,6 +43,18 @@ def log_alert_event(workspace: Workspace, event: str, **details: object) -> None
 
 def log_alert(workspace: Workspace, message: Message) -> None:
     log_alert_event(workspace, "alert", kind=message.kind, title=message.title, body=message.body)
+
+
+def with_directions(workspace: Workspace, message: Message) -> Message:
+    """Say where a next step's commands work. They name no workspace, and mail is read elsewhere."""
+    if "\n  Next: " not in message.body:
+        return message
+    steps = [("cd", str(workspace.home))]
+    if (activate := Path(sys.prefix, "bin", "activate")).is_file():
+        steps.append((".", str(activate)))
+    first = one_line(" && ".join(map(shlex.join, steps)))
+    directions = f"To run a command, log in to {os.uname().nodename} and start with: {first}"
+    return replace(message, body=f"{message.body}\n{directions}")
 
 
 def start_delivery(workspace: Workspace) -> None:
@@ -158,7 +172,8 @@ def _send(
 
     The result is recorded after sending, so a kill in between repeats the alert and never loses it.
     """
-    destination, message, started = sender.destination, alert.message, time.monotonic()
+    destination, started = sender.destination, time.monotonic()
+    message = with_directions(workspace, alert.message)
     if clock.now() - alert.at > _LATE_AFTER:  # A later alert may have overtaken it.
         note = f"Delayed: this alert was raised at {clock.iso(alert.at)}."
         message = replace(message, body=f"{message.body}\n\n{note}")

@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 
-from bylgja.alerts.delivery import LOCK, log_alert, log_alert_event, send_directly, start_delivery
+from bylgja.alerts.delivery import (
+    LOCK,
+    log_alert,
+    log_alert_event,
+    send_directly,
+    start_delivery,
+    with_directions,
+)
 from bylgja.alerts.incidents import (
     BACKUP,
     DATABASE,
@@ -211,7 +218,8 @@ def _send_waiting(
         with lock:
             for alert in (each for each in store.alerts.undelivered() if each.id in unaddressed):
                 if is_mailed and SETTING not in alert.message.audience.others:
-                    sys.stderr.write(f"{alert.message.title}\n{alert.message.body}\n\n")
+                    message = with_directions(workspace, alert.message)
+                    sys.stderr.write(f"{message.title}\n{message.body}\n\n")
                     sys.stderr.flush()
                 store.alerts.note_reached(alert.id, set(), set(), clock.now())
 

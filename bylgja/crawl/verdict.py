@@ -153,6 +153,9 @@ def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
     detail = f"{count_of(run.error_count, 'error')}, such as {first.url}: {first.message}"
     if stats.held:
         detail += f" {_about_held(stats)}"
+    if kind == "private_address" and run.mode == "library":  # The URL is at fault, not a config.
+        step = "Check where the URL leads. If it is not wanted: bylgja urls remove URL"
+        return "unreachable", detail, f"{step}. See each URL's result with: bylgja urls list"
     if kind == "lost_end":
         shorter = f"If the list really is shorter: {crawl_again(run)} --accept"
         return cause, detail, f"{next_step(cause, run)}. {shorter}"
@@ -192,10 +195,13 @@ def _about_held(stats: RunStats) -> str:
             f"{name} on {count:,} of {stats.pages:,}"
             for name, count in sorted(stats.held_fields.items(), key=lambda p: (-p[1], p[0]))
         )
-        held = count_of(stats.held_for_loss, "record")
         is_blocked = stats.held_blocked == stats.held_for_loss
         why = "block pages came in their place" if is_blocked else "usual fields are missing"
-        parts.append(f"Held {held}, because {why}: {fields} pages{stats.held_sample}.")
+        if stats.suspects:  # These records are in the count that it gave.
+            parts.append(f"For {stats.held_for_loss:,} of the held records, {why}: {fields} pages.")
+        else:
+            held = count_of(stats.held_for_loss, "record")
+            parts.append(f"Held {held}, because {why}: {fields} pages{stats.held_sample}.")
     if stats.held_removals:
         held = count_of(stats.held_removals, "record")
         parts.append(f"Held the removal of {held}, too large a share of the source.")

@@ -2,6 +2,7 @@ import email
 import email.policy
 import os
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -56,6 +57,16 @@ def test_bad_bad_good_sends_one_alert_and_one_recovery(
     assert hook.titles() == [mail["Subject"] for mail in mailbox.mails] == [TROUBLE, RECOVERY]
     assert [message["type"] for message in hook.taken] == ["failure", "success"]
     assert "Next: " in hook.taken[0]["message"]
+
+
+def test_an_alert_says_how_to_reach_its_workspace_from_any_folder(station, home, hook, send_here):
+    for run in (bad(), good()):
+        station.invoke(run)
+    trouble, recovery = (each["message"] for each in hook.taken)
+    first = trouble.splitlines()[-1].partition("start with: ")[2]
+    shell = subprocess.run(["sh", "-c", f"{first} && pwd"], cwd="/", capture_output=True, text=True)
+    assert shell.stdout.strip() == str(home.path)
+    assert "start with" not in recovery
 
 
 def test_the_alert_has_arrived_when_crawl_exits(home, site, hook):

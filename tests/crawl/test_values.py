@@ -70,6 +70,16 @@ def test_a_fault_is_held_on_a_page_whose_value_has_also_changed(lamps, fault):
     assert lamps.values() == before
 
 
+def test_records_held_for_two_reasons_are_counted_once(lamps):
+    lamps.redesign(range(1, 9), **FAULTS["cents"][0])
+    lamps.redesign(range(9, 25), price="", rows="", stock="")
+
+    detail = lamps.crawl().detail
+
+    assert detail.startswith("Held 24 records") and detail.count("Held ") == 1
+    assert "For 16 of the held records, usual fields are missing" in detail
+
+
 def scaled(name, factor):
     return lambda values: {name: round(values[name] * factor, 2)}
 

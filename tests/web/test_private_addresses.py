@@ -27,7 +27,8 @@ def test_a_pasted_url_is_not_fetched_until_its_owner_adds_it(
     assert api("POST /urls", {"urls": urls[:1]})["added"] == 1
     dashboard.submit("/urls", {"urls": urls[1]})
     for options in ((), ("--workflow", "pages"), ("--retry-failed",)):
-        assert added_by_crawl(home, *options, code=2) == 0
+        [run] = home.json("crawl", "--library", *options, code=1)
+        assert (run["records_added"], run["cause"]) == (0, "unreachable")
     assert not shop.site.visits
     assert "--allow-private" in api("GET /urls")["items"][0]["last_message"]
     add_urls(home.workspace, urls[:1])

@@ -191,7 +191,7 @@ class DataPlanner:
                 raise ParseError(file.message if isinstance(file, Unreadable) else "it has no rows")
             document = parse_document(next(file.pages()).page, expected="json")
         except ParseError as error:
-            raise BylgjaError(f"{self._site.url} cannot be read: {error}") from None
+            raise BylgjaError(f"{self._site.url}: {error}") from None
         if not document.is_rows:
             return Plan({"sources": [origin], "fields": {"text": {"path": "text"}}})
         rows = _objects(document.data)
