@@ -308,3 +308,15 @@ def test_a_library_record_is_due_after_an_undo(site, home):
     site["/lamp"] = "<h1>Brass lamp, large</h1>"
     home.cli("undo", home.json("crawl", "--library")[0]["run_id"])
     assert [crawl("Brass lamp")["records_skipped"] for _ in range(2)] == [0, 1]
+
+
+def test_the_store_knows_which_runs_stand_undone_until_the_source_is_deleted(shop, home):
+    first, second = reprice(shop, 1, 12.5), reprice(shop, 2, 13.5)
+    kept = undo(home.workspace, first).run.run_id
+    taken_back = undo(home.workspace, second).run.run_id
+    undo(home.workspace, taken_back)
+    with open_store(home.workspace) as store:
+        assert store.runs.undone_ids("shop") == {first, taken_back}
+        assert store.claims.note(f"undo:{kept}") == first
+        store.rows.delete("shop")
+        assert store.claims.note(f"undo:{kept}") is None
