@@ -66,16 +66,17 @@ def new_command(
       bylgja new lamp https://shop.example/p/desk-lamp --schedule daily --watch price
       bylgja new app https://app.example/catalogue --browser
     """
-    from bylgja.authoring.new.command import PageKind, expanded_url, new
+    from bylgja.authoring.new.command import PageKind, expanded_url, propose, save
 
     if page and listing:
         raise click.UsageError("Choose one of --page and --listing.")
     kind: PageKind | None = "page" if page else "listing" if listing else None
     home = current_workspace()
     with practice_site_for_url(home, expanded_url(home, url)) as workspace:
-        written = new(
+        written = propose(
             workspace, name, url, examples, browser, kind=kind, schedule=schedule, watch=watch
         )
+        save(written)
     if as_json:
         show_json(
             {

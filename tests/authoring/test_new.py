@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from bylgja.authoring.new.command import new
 from bylgja.model.errors import BylgjaError, UsageError
+from tests.authoring.making import new
 from tests.support.ports import free_port
 from tests.support.shop import BLOCK_PAGE, crawl_here, stored
 

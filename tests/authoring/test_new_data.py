@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from bylgja.authoring.new.command import new, propose
+from bylgja.authoring.new.command import propose
 from bylgja.model.errors import BylgjaError
+from tests.authoring.making import new
 from tests.support.shop import crawl_here, stored
 from tests.support.site import Reply
 

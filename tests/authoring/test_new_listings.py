@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from bylgja.authoring.new.command import new, propose
+from bylgja.authoring.new.command import propose
 from bylgja.model.errors import BylgjaError, UsageError
+from tests.authoring.making import new
 from tests.support.shop import crawl_here, stored
 from tests.support.site import Reply
 

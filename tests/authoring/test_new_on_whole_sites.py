@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from bylgja.authoring.new.command import new
 from bylgja.practice.inventory import companies, jobs, products
 from bylgja.practice.serving import demo_site
+from tests.authoring.making import new
 from tests.support.needs import need_file
 from tests.support.ports import free_port
 from tests.support.shop import crawl_here, stored

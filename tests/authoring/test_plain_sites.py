@@ -2,9 +2,9 @@
 
 import pytest
 
-from bylgja.authoring.new.command import new
 from bylgja.authoring.repair.command import repair
 from bylgja.model.errors import BylgjaError
+from tests.authoring.making import new
 from tests.support.shop import crawl_here, stored
 
 pytestmark = pytest.mark.usefixtures("unpaced")

@@ -43,25 +43,6 @@ class NewConfig:
     doubts: tuple[ConfigDoubt, ...] = ()
 
 
-def new(
-    workspace: Workspace,
-    name: str,
-    url: str,
-    examples: Sequence[str] = (),
-    with_browser: bool = False,
-    *,
-    kind: PageKind | None = None,
-    schedule: str | None = None,
-    watch: Sequence[str] = (),
-) -> NewConfig:
-    """Write the config that `propose` gives. On BylgjaError, nothing has been written."""
-    config = propose(
-        workspace, name, url, examples, with_browser, kind=kind, schedule=schedule, watch=watch
-    )
-    save(config)
-    return config
-
-
 def propose(
     workspace: Workspace,
     name: str,
