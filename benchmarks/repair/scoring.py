@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks.guard.server import Server
 from benchmarks.repair.building import ADDRESS, Theme
 from benchmarks.repair.content import Post, posts
-from bylgja.authoring.analysis.listings import leads_to
+from bylgja.authoring.analysis.paging import leads_to
 from bylgja.authoring.preview.pages import lenient
 from bylgja.authoring.repair.command import repair
 from bylgja.config.workspace import Workspace

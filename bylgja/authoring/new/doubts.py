@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bylgja.authoring.analysis.elements import is_in_teaser
-from bylgja.authoring.analysis.listings import following_numbers, links_of, next_links, page_links
+from bylgja.authoring.analysis.listings import links_of, page_links
 from bylgja.authoring.analysis.pagers import is_in_pager, next_link_score
+from bylgja.authoring.analysis.paging import following_numbers, next_links
 from bylgja.authoring.analysis.values import Sample, count_distinct, matched_elements, read, texts
 from bylgja.authoring.new.evidence import declared_links
 from bylgja.authoring.new.featured import left_out

@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import islice, takewhile
 
 from bylgja.authoring.analysis.elements import classes, name_words, self_and_ancestors
-from bylgja.authoring.analysis.listings import common_ancestor, page_links, without_navigation
+from bylgja.authoring.analysis.listings import common_ancestor, page_links
+from bylgja.authoring.analysis.paging import without_navigation
 from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.new.ranking import (
     ItemList,

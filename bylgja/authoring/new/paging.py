@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from bylgja.authoring.analysis.elements import elements_in, self_and_ancestors
-from bylgja.authoring.analysis.listings import (
+from bylgja.authoring.analysis.locators import compiled, own_locators
+from bylgja.authoring.analysis.pagers import captions, says_next
+from bylgja.authoring.analysis.paging import (
     Numbering,
     following_numbers,
     leads_to,
@@ -14,8 +16,6 @@ from bylgja.authoring.analysis.listings import (
     next_selector,
     numberings,
 )
-from bylgja.authoring.analysis.locators import compiled, own_locators
-from bylgja.authoring.analysis.pagers import captions, says_next
 from bylgja.authoring.new.plans import SitePages
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element

@@ -9,15 +9,9 @@ from statistics import mean
 from urllib.parse import parse_qsl, urlsplit
 
 from bylgja.authoring.analysis.elements import children, classes, folder_of, self_and_ancestors
-from bylgja.authoring.analysis.listings import (
-    ItemElements,
-    boxes_of,
-    by_role,
-    next_links,
-    page_links,
-    without_navigation,
-)
+from bylgja.authoring.analysis.listings import ItemElements, boxes_of, by_role, page_links
 from bylgja.authoring.analysis.pagers import is_in_pager, number_in_url, page_number
+from bylgja.authoring.analysis.paging import next_links, without_navigation
 from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.new.evidence import declared_links
 from bylgja.authoring.new.guesses import CURRENCY, normalized

@@ -23,9 +23,9 @@ from bylgja.authoring.analysis.listings import (
     find_boxes,
     id_start,
     links_of,
-    without_navigation,
 )
 from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
+from bylgja.authoring.analysis.paging import without_navigation
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element

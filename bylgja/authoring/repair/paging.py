@@ -12,8 +12,9 @@ from bylgja.authoring.analysis.elements import (
     self_and_ancestors,
     words,
 )
-from bylgja.authoring.analysis.listings import leads_to, next_links, next_selector, page_links
+from bylgja.authoring.analysis.listings import page_links
 from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
+from bylgja.authoring.analysis.paging import leads_to, next_links, next_selector
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved, paging_proposal
 from bylgja.authoring.repair.shown import shown_items

@@ -10,7 +10,8 @@ from itertools import islice
 from os.path import commonprefix
 
 from bylgja.authoring.analysis.elements import folder_of, is_boilerplate, self_and_ancestors
-from bylgja.authoring.analysis.listings import ItemElements, by_role, page_links, without_navigation
+from bylgja.authoring.analysis.listings import ItemElements, by_role, page_links
+from bylgja.authoring.analysis.paging import without_navigation
 from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.inputs import StoredRecords
 from bylgja.authoring.repair.sampling import RecordMatcher
