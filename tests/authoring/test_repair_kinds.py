@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bylgja.authoring.analysis.jsonpaths import json_paths
 from bylgja.authoring.repair.command import repair
-from bylgja.authoring.repair.jsonpaths import json_paths
 from bylgja.extract.jsondata import JsonPath
 from tests.support.shop import crawl_here, stored
 from tests.support.site import Reply

@@ -14,6 +14,7 @@ from bylgja.extract.html.visible import collapse, visible_text
 from bylgja.extract.wordset import word_set
 from bylgja.model import urls
 
+HEADINGS = word_set("h1 h2 h3 h4 h5 h6")
 NAMING_ATTRIBUTES = (
     "itemprop",
     "property",
@@ -65,7 +66,7 @@ _DESCRIBES_CONTENT = re.compile(
     r"|content[_-]sidebar|sidebar[_-]content[_-]wrap",
     re.I,
 )
-_HEADINGS = word_set("h2 h3 h4 h5 h6")
+_SUBHEADINGS = HEADINGS - {"h1"}
 _LONGEST_LABEL = 40
 _LONGEST_TEASER = 300
 _TEASER_DEPTH = 4  # a teaser is at most this many levels above the elements in it
@@ -192,7 +193,7 @@ class ElementContext:
             return parent not in self._boxes or element.tag != "th"
         is_pair = len(parent) == 2 and element.tag not in ("a", "li") and parent not in self._boxes
         is_named = bool(name_words(element) & {"label", "key", "term"})
-        return is_named or (text in self._common and (is_pair or element.tag in _HEADINGS))
+        return is_named or (text in self._common and (is_pair or element.tag in _SUBHEADINGS))
 
 
 def says_former(found: set[str]) -> bool:
@@ -203,6 +204,10 @@ def self_and_ancestors(element: Element) -> Iterator[Element]:
     """Yield the element and then its ancestors, nearest first."""
     yield element
     yield from element.iterancestors()
+
+
+def tag_path(element: Element) -> tuple[object, ...]:
+    return tuple(each.tag for each in self_and_ancestors(element))
 
 
 def elements_in(scope: Scope, tag: str = "*") -> list[Element]:

@@ -93,6 +93,16 @@ def caption_xpath(caption: Element, scope: Scope) -> str:
     return f"{'.' if scope.is_box else ''}//{_tag(caption)}[normalize-space()={_literal(text)}]"
 
 
+def tag_step(element: Element) -> str:
+    """Return the element's tag as a selector. A table cell is also told by its column."""
+    return _cell(element) if element.tag == "td" else _tag(element)
+
+
+def counts_elements(css: str) -> bool:
+    """Return whether a selector finds its element by its position among others."""
+    return any(mark in css for mark in (":nth-", ":first-", ":last-", " + "))
+
+
 def quoted(value: str) -> str:
     """Return a CSS string in single quotes, which JSON does not need to escape."""
     return "'" + re.sub(r"['\\]", r"\\\g<0>", value) + "'"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bylgja.authoring.analysis.elements import is_in_teaser
 from bylgja.authoring.analysis.listings import links_of, page_links
+from bylgja.authoring.analysis.locators import counts_elements
 from bylgja.authoring.analysis.pagers import is_in_pager, next_link_score
 from bylgja.authoring.analysis.paging import following_numbers, next_links
 from bylgja.authoring.analysis.values import Sample, count_distinct, matched_elements, read, texts
@@ -24,7 +25,6 @@ from bylgja.model.text import count_of, shorten
 
 _CLOSE_RIVAL = 0.6
 _MOST_MISSING = 0.1
-_POSITION = re.compile(r":(?:nth|first|last)-| \+ ")
 _SPAN = re.compile(
     r"(?<![\d.,])1 ?(?:[-\u2013]|to|bis|à) ?(\d{1,3}) (?:of|von|sur|de|van|di|из) \d"
 )
@@ -131,7 +131,7 @@ def _field_reasons(rule: Field, samples: Sequence[Sample]) -> Iterator[str]:
             if is_filled(value) and other is not None and other != value:
                 yield f"It is {value} on {document.url}, whose price looks like {other}."
     is_in_row = all(e.scope.element is not None and e.scope.element.tag == "tr" for e in samples)
-    if not is_in_row and any(map(_POSITION.search, rule.selectors)):
+    if not is_in_row and any(map(counts_elements, rule.selectors)):
         yield "Its selector counts elements, so one more block on a page gives a wrong value."
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from bylgja.authoring.analysis.elements import (
+    HEADINGS,
     RELATED_ITEM_WORDS,
     elements_in,
     region_words,
@@ -18,7 +19,6 @@ from bylgja.extract.wordset import word_set
 IN_MENU = 0.08
 IN_WIDGET = 0.3
 
-HEADINGS = word_set("h1 h2 h3 h4 h5 h6")
 _UNSEEN = word_set("script style noscript template select head svg textarea")
 _MENU_TAGS = word_set("nav aside footer")
 _MENU_ROLES = word_set("navigation complementary contentinfo banner menu menubar")

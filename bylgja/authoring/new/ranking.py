@@ -8,14 +8,21 @@ from itertools import chain, islice, pairwise, takewhile
 from statistics import mean
 from urllib.parse import parse_qsl, urlsplit
 
-from bylgja.authoring.analysis.elements import children, classes, folder_of, self_and_ancestors
+from bylgja.authoring.analysis.elements import (
+    HEADINGS,
+    children,
+    classes,
+    folder_of,
+    self_and_ancestors,
+    tag_path,
+)
 from bylgja.authoring.analysis.listings import ItemElements, boxes_of, by_role, page_links
 from bylgja.authoring.analysis.pagers import is_in_pager, number_in_url, page_number
 from bylgja.authoring.analysis.paging import next_links, without_navigation
 from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.new.evidence import declared_links
 from bylgja.authoring.new.guesses import CURRENCY, normalized
-from bylgja.authoring.new.outline import HEADINGS, IN_MENU, Outline
+from bylgja.authoring.new.outline import IN_MENU, Outline
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
 from bylgja.model.urls import domain_of
@@ -104,8 +111,7 @@ class PageLists:
         kinds: dict[object, list[ItemElements]] = defaultdict(list)
         for group in self.roles:
             link, url = next(iter(group.items()))
-            tags = tuple(each.tag for each in self_and_ancestors(link))
-            kinds[tags, tuple(classes(link)[:1]), url_shape(url)[1:]].append(group)
+            kinds[tag_path(link), tuple(classes(link)[:1]), url_shape(url)[1:]].append(group)
         for groups in kinds.values():
             first = max(groups, key=len)
             start, end = order[next(iter(first))], order[next(reversed(first))]

@@ -1,6 +1,5 @@
 """Finds the list of items in JSON, and writes fields for its items or for the rows of a table."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from math import log
 from statistics import mean
 
 from bylgja.authoring.analysis.elements import slug, words
+from bylgja.authoring.analysis.jsonpaths import key_after
 from bylgja.authoring.analysis.values import Sample, count_distinct, read
 from bylgja.authoring.new.guesses import is_date, normalized, typed_guesses
 from bylgja.authoring.new.plans import Examples, field_keys
@@ -76,7 +76,7 @@ def json_nodes(data: Value) -> Iterator[tuple[str, Value]]:
 
 def _children(path: str, value: Value) -> Iterator[tuple[str, Value]]:
     if isinstance(value, dict) and not _rows_of(value):
-        yield from ((_joined(path, key), each) for key, each in value.items())
+        yield from ((key_after(path, key), each) for key, each in value.items())
     elif isinstance(value, list) and len(value) <= 4:
         yield from ((f"{path}[{index}]", each) for index, each in enumerate(value))
 
@@ -94,12 +94,6 @@ def _rows_of(value: Value) -> list[SampleRow]:
     return rows if 2 * len(rows) > len(members) else []
 
 
-def _joined(start: str, key: str) -> str:
-    plain = re.fullmatch(r"[A-Za-z_]\w*", key, re.A)
-    spelled = key if plain else json.dumps(key, ensure_ascii=False)
-    return f"{start}.{spelled}" if start else spelled
-
-
 def _leaves(row: SampleRow, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Value]]:
     for key, value in row.items():
         if not isinstance(value, dict):
@@ -109,7 +103,7 @@ def _leaves(row: SampleRow, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[
 
 
 def _path(keys: Sequence[str]) -> str:
-    return ".".join(_joined("", key) for key in keys)
+    return ".".join(key_after("", key) for key in keys)
 
 
 class RowFields:

@@ -9,7 +9,6 @@ from os.path import commonprefix
 from bylgja.authoring.analysis.elements import (
     children,
     classes,
-    column_of,
     elements_in,
     is_generated,
     is_plain,
@@ -24,7 +23,7 @@ from bylgja.authoring.analysis.listings import (
     id_start,
     links_of,
 )
-from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
+from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted, tag_step
 from bylgja.authoring.analysis.paging import without_navigation
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
@@ -226,8 +225,8 @@ def _from_container(
     )
     if not all(is_plain(str(each.tag)) for each in first):
         return
-    bare = " > ".join(map(_step, first))
-    named = " > ".join(_step(a) + _shared_class(a, b) for a, b in zip(first, last, strict=False))
+    bare = " > ".join(map(tag_step, first))
+    named = " > ".join(tag_step(a) + _shared_class(a, b) for a, b in zip(first, last, strict=False))
     in_any_column = " > ".join(str(each.tag) for each in first)
     anchors = locators(container, scope)
     fixed = [each for each in anchors if not each.is_positional][:12]
@@ -241,10 +240,6 @@ def _from_container(
             yield Locator(3.4, f"{name} {first[-2].tag!s} > {first[-1].tag!s}")
     for each in fixed[:4]:
         yield from (Locator(each.cost + one.cost + 1, f"{each.css} {one.css}") for one in inner)
-
-
-def _step(element: Element) -> str:
-    return f"td:nth-child({column_of(element)})" if element.tag == "td" else str(element.tag)
 
 
 def _shared_class(one: Element, other: Element) -> str:

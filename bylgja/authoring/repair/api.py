@@ -8,10 +8,10 @@ from itertools import islice
 from urllib.parse import urlsplit
 
 from bylgja.authoring.analysis.elements import words
+from bylgja.authoring.analysis.jsonpaths import json_paths
 from bylgja.authoring.analysis.values import Sample, read
 from bylgja.authoring.inputs import PageError, SiteClient, StoredRecords, scope_of
 from bylgja.authoring.preview.pages import lenient
-from bylgja.authoring.repair.jsonpaths import json_paths
 from bylgja.authoring.repair.outcomes import (
     SHARE,
     Proposal,

@@ -8,7 +8,7 @@ from statistics import mode
 
 from bylgja.authoring.analysis.candidates import Candidate, evaluate
 from bylgja.authoring.analysis.elements import ElementContext, self_and_ancestors
-from bylgja.authoring.analysis.locators import own_locators
+from bylgja.authoring.analysis.locators import counts_elements, own_locators
 from bylgja.authoring.analysis.values import (
     count_distinct,
     find_matches,
@@ -32,7 +32,6 @@ from bylgja.model.records import Value, is_filled
 from bylgja.model.text import shorten
 
 _MOST_NEAR = 80
-_POSITIONAL_MARKS = (":nth-", ":first-", ":last-", " + ", "[2]", "[3]")
 _ONLY_NEW_VALUES = (
     "the sampled pages no longer show the stored values, so no selector can bring them back. If "
     "the unit or the currency has changed, convert it with a `stage`"
@@ -212,7 +211,7 @@ def _is_from(name: str, value: Value, rule: Field, case: Case) -> bool:
 
 def _is_fragile(rule: Field, case: Case) -> bool:
     written = " ".join((*rule.selectors, rule.xpath or ""))
-    is_positional = any(mark in written for mark in _POSITIONAL_MARKS)
+    is_positional = counts_elements(written) or "[2]" in written or "[3]" in written
     return (
         is_positional or evaluate(Candidate(rule, 0), [case.sample]).is_ambiguous or rule.multiple
     )

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product, takewhile
 
-from bylgja.authoring.analysis.elements import column_of, self_and_ancestors
+from bylgja.authoring.analysis.elements import self_and_ancestors
 from bylgja.authoring.analysis.listings import find_boxes, links_of, page_links
-from bylgja.authoring.analysis.locators import Locator, compiled, locators, own_locators
+from bylgja.authoring.analysis.locators import Locator, compiled, locators, own_locators, tag_step
 from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.inputs import StoredRecords
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved
@@ -94,7 +94,7 @@ def _still_works(
     boxes = find_boxes(listing, page.scope)
     if listing.link_selector:
         found = set(links_of(boxes))
-        strays = found - set(page.role_mates.values())
+        strays = found - set(page.same_role.values())
         if any(not looks_like_item(url, stored) for url in strays):
             return False
     else:
@@ -152,19 +152,13 @@ def _options(element: Element, scope: Scope) -> Iterator[Locator]:
     """Yield the element's selectors, and its paths of tags for a page that names nothing."""
     yield from locators(element, scope)
     *named, bare = own_locators(element)
-    ends = [*named[:2], Locator(1, _step(element)), Locator(4, f"{bare.css}:first-of-type")]
+    ends = [*named[:2], Locator(1, tag_step(element)), Locator(4, f"{bare.css}:first-of-type")]
     way: list[str] = []
     for above in takewhile(lambda each: str(each.tag).isalnum(), element.iterancestors()):
-        for start, end in product([*locators(above, scope)[:2], Locator(3, _step(above))], ends):
+        for start, end in product([*locators(above, scope)[:2], Locator(3, tag_step(above))], ends):
             css = " > ".join([start.css, *way, end.css])
             yield Locator(_PATH_COST + start.cost + end.cost, css)
-        way.insert(0, _step(above))
-
-
-def _step(element: Element) -> str:
-    if element.tag == "td":
-        return f"td:nth-child({column_of(element)})"
-    return own_locators(element)[-1].css
+        way.insert(0, tag_step(above))
 
 
 def _samples(pages: Sequence[ShownItems]) -> Iterator[tuple[int, Element]]:
@@ -189,7 +183,7 @@ def _link_selector(old: Listing, pages: Sequence[ShownItems], is_strict: bool) -
         found, cost = set(), 0.0
         for number, page in enumerate(pages):
             members = page.members
-            own = set((members if is_strict else page.role_mates).values())
+            own = set((members if is_strict else page.same_role).values())
             boxes = find_boxes(replace(old, link_selector=css), page.scope)
             if not own.issuperset(links_of(boxes)):
                 return None
@@ -211,8 +205,8 @@ def _box_selector(
 ) -> str | None:
     """Return a selector for one box around each item, with as much of the item as possible."""
     held = [_held_items(page) for page in pages]
-    around_mates = [
-        {up for element in page.role_mates for up in self_and_ancestors(element)} for page in pages
+    around_same_role = [
+        {up for element in page.same_role for up in self_and_ancestors(element)} for page in pages
     ]
 
     def around(number: int, element: Element) -> list[Element]:
@@ -237,7 +231,7 @@ def _box_selector(
                     has_strays |= not has_links and item not in page.records
                 elif has_links and next(box.iter("a"), None) is None:
                     has_strays = True  # a crawl skips a box that has no link
-                elif is_strict or box not in around_mates[number]:
+                elif is_strict or box not in around_same_role[number]:
                     return None
         if is_strict and max(lost, default=0) > _MOST_LOST_TEXT:
             return None

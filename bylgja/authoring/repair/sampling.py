@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, islice, tee, zip_longest
 
 from bylgja.authoring.analysis.elements import self_and_ancestors
+from bylgja.authoring.analysis.jsonpaths import json_paths
 from bylgja.authoring.analysis.listings import by_role, find_boxes
 from bylgja.authoring.analysis.values import Sample, attributes, is_same, read, texts
 from bylgja.authoring.inputs import (
@@ -20,7 +21,6 @@ from bylgja.authoring.inputs import (
     scope_of,
 )
 from bylgja.authoring.preview.pages import Previewer
-from bylgja.authoring.repair.jsonpaths import json_paths
 from bylgja.config.source import Field, Listing, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError

@@ -9,7 +9,13 @@ from dataclasses import dataclass
 from itertools import islice
 from os.path import commonprefix
 
-from bylgja.authoring.analysis.elements import folder_of, is_boilerplate, self_and_ancestors
+from bylgja.authoring.analysis.elements import (
+    HEADINGS,
+    folder_of,
+    is_boilerplate,
+    self_and_ancestors,
+    tag_path,
+)
 from bylgja.authoring.analysis.listings import ItemElements, by_role, page_links
 from bylgja.authoring.analysis.paging import without_navigation
 from bylgja.authoring.analysis.values import texts
@@ -23,7 +29,6 @@ from bylgja.model.records import Record
 
 _MOST_PINNED = 3
 _MOST_TWINS = 20
-_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +38,7 @@ class ShownItems:
     scope: Scope
     groups: list[ItemElements]  # by role; the main list is the first
     records: dict[str, Record]  # the items that are stored
-    role_mates: ItemElements  # those elements, and all others of their roles
+    same_role: ItemElements  # those elements, and all others of their roles
     repeated: set[Element]  # elements that another page of the listing has too
 
     @property
@@ -45,7 +50,7 @@ def shown_items(source: Source, scopes: Sequence[Scope], stored: StoredRecords) 
     """Return the items of one or two pages of a listing, without those of menus and sidebars."""
     listing = source.listing or Listing()
     found = [_mentions(source, scope, stored) for scope in scopes]
-    marks = [{e: (_tag_path(e), item) for e, item in each.items()} for each, _ in found]
+    marks = [{e: (tag_path(e), item) for e, item in each.items()} for each, _ in found]
     common = set(marks[0].values()) & set(marks[-1].values()) if len(marks) > 1 else set()
     repeated = [{element for element, mark in each.items() if mark in common} for each in marks]
     is_paged = any(o.pagination.next_selector or "{n}" in o.url for o in source.origins)
@@ -63,11 +68,11 @@ def shown_items(source: Source, scopes: Sequence[Scope], stored: StoredRecords) 
             if is_new and _belongs_with(groups[0], group, same, len(scopes) > 1):
                 chosen.append(group)
                 listed |= items
-        role_mates = {element: item for group in chosen for element, item in group.items()}
+        same_role = {element: item for group in chosen for element, item in group.items()}
         if listing.link_selector:
             chosen = [_without_unrelated(group, scope, known, stored) for group in chosen]
-        records = {item: known[item] for item in role_mates.values() if item in known}
-        shown.append(ShownItems(scope, chosen, records, role_mates, same))
+        records = {item: known[item] for item in same_role.values() if item in known}
+        shown.append(ShownItems(scope, chosen, records, same_role, same))
     return shown
 
 
@@ -98,13 +103,9 @@ def _place_among_twins(element: Element) -> int:
     return sum(each.get("class") == element.get("class") for each in before)
 
 
-def _tag_path(element: Element) -> tuple[object, ...]:
-    return tuple(each.tag for each in self_and_ancestors(element))
-
-
 def _in_heading(element: Element) -> bool:
     around = islice(self_and_ancestors(element), 3)
-    return any(each.tag in _HEADINGS for each in (*around, *element.iter(*_HEADINGS)))
+    return any(each.tag in HEADINGS for each in (*around, *element.iter(*HEADINGS)))
 
 
 def _ranked(

@@ -9,10 +9,10 @@ from dataclasses import replace
 from itertools import islice
 
 from bylgja.authoring.analysis.elements import children, is_boilerplate, is_in_teaser
+from bylgja.authoring.analysis.jsonpaths import json_paths
 from bylgja.authoring.analysis.locators import locators
 from bylgja.authoring.analysis.values import Sample, could_give, is_same, read, texts
 from bylgja.authoring.repair.fields import Mended, check_field, mend_plain
-from bylgja.authoring.repair.jsonpaths import json_paths
 from bylgja.authoring.repair.outcomes import SHARE
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.source import Field, Within

@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import islice, product
 
 from bylgja.authoring.analysis.elements import children
+from bylgja.authoring.analysis.jsonpaths import json_paths
 from bylgja.authoring.analysis.locators import own_locators
 from bylgja.authoring.analysis.values import (
     LONG_TEXT,
@@ -20,7 +21,6 @@ from bylgja.authoring.analysis.values import (
     texts,
     without_location,
 )
-from bylgja.authoring.repair.jsonpaths import json_paths
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.source import Field
 from bylgja.extract.document import Scope

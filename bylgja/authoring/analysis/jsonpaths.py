@@ -23,11 +23,14 @@ def json_paths(data: Value) -> Iterator[tuple[str, Value]]:
     return islice(walk(), _MOST_JSON_VALUES)
 
 
-def _steps(path: str, value: Value) -> Iterator[tuple[str, Value]]:
-    def key_after(start: str, key: str) -> str:
-        spelled = key if re.fullmatch(r"[A-Za-z_]\w*", key, re.A) else json.dumps(key)
-        return f"{start}.{spelled}" if start else spelled
+def key_after(start: str, key: str) -> str:
+    """Return the path to a key of the object at `start`, with the key quoted if it must be."""
+    is_plain = re.fullmatch(r"[A-Za-z_]\w*", key, re.A)
+    spelled = key if is_plain else json.dumps(key, ensure_ascii=False)
+    return f"{start}.{spelled}" if start else spelled
 
+
+def _steps(path: str, value: Value) -> Iterator[tuple[str, Value]]:
     if isinstance(value, dict):
         yield from ((key_after(path, key), each) for key, each in value.items())
     elif isinstance(value, list) and value:
