@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
@@ -128,6 +128,10 @@ def _unmarked(text: str) -> str:
 
 def count_distinct(values: Iterable[Value]) -> int:
     return len(set(map(repr, values)))
+
+
+def count_filled(rule: Field, samples: Sequence[Sample]) -> int:
+    return sum(is_filled(read(rule, sample)) for sample in samples)
 
 
 def source_words(rule: Field) -> set[str]:

@@ -7,7 +7,7 @@ from itertools import islice
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from bylgja.authoring.analysis.elements import slug
-from bylgja.authoring.new.plans import ConfigDoubt, SitePages, without_blanks
+from bylgja.authoring.new.plans import ConfigDoubt, SitePages, numbering_keys, without_blanks
 from bylgja.authoring.new.rows import RowList, json_nodes
 from bylgja.extract.jsondata import as_text
 from bylgja.model.fetching import Page, Request
@@ -145,11 +145,10 @@ class ApiPaging:
                     yield self._counting("page" if "current" in name else name, int(value), 1)
 
     def _counting(self, name: str, start: int, step: int) -> _Way:
-        numbers = {"start": start, "step": step}
         return _Way(
             _with_parameter(self._url, name, str(start + step)),
             {"url_template": _with_parameter(self._site.url, name, "{n}")},
-            {key: value for key, value in numbers.items() if value != 1},
+            numbering_keys(start, step),
         )
 
 

@@ -12,6 +12,7 @@ from bylgja.authoring.inputs import scope_of
 from bylgja.authoring.new.apis import ApiPaging
 from bylgja.authoring.new.listing import FIRST_ITEMS, draft_listing, draft_pages, layout_of
 from bylgja.authoring.new.plans import (
+    NO_KEY,
     ConfigDoubt,
     Examples,
     Plan,
@@ -45,10 +46,6 @@ _CLOSE_RIVAL = 0.6
 _MOST_SCRIPTS = 12
 _NAMES_OF_A_RECORD = {"id", "sku", "slug", "uuid", "price"}
 _NAME_KEY = re.compile(r'(?:name|title|headline|label|sku|slug|text|id)"\s*:', re.I)
-_NO_KEY = ConfigDoubt(
-    "key",
-    "No field identifies an item, so an item that changes counts as a new record. Set `key`.",
-)
 
 
 class DataPlanner:
@@ -131,7 +128,7 @@ class DataPlanner:
                 return list(held.values()) if isinstance(held, dict) else _as_list(held)
 
             origin, doubts = ApiPaging(self._site, self._page, data, items, rows_at).origin()
-            doubts += [] if "key" in keys or "link_path" in str(keys["listing"]) else [_NO_KEY]
+            doubts += [] if "key" in keys or "link_path" in str(keys["listing"]) else [NO_KEY]
             for rival in lists[1:2] if not self._examples else ():
                 if rival.score > _CLOSE_RIVAL * items.score:
                     reason = f"{rival.path}, of {count_of(len(rival.rows), 'item')}, fits as well."
@@ -175,7 +172,7 @@ class DataPlanner:
             return None
         within: Value = {"selector": css, "as": "table"}
         keys = self._keys(RowFields(rows, scope.document, is_text=True), {"within": within})
-        return Plan(keys, () if "key" in keys else (_NO_KEY,)) if keys else None
+        return _plan_of_rows(keys) if keys else None
 
     def from_file(self, is_unnamed_csv: bool) -> Plan | None:
         """Plan for CSV, xlsx, JSON Lines or PDF. Raises BylgjaError if the file is damaged."""
@@ -196,11 +193,7 @@ class DataPlanner:
             return Plan({"sources": [origin], "fields": {"text": {"path": "text"}}})
         rows = _objects(document.data)
         keys = self._keys(RowFields(rows, document, is_text=True), {}) if rows else None
-        return (
-            Plan({"sources": [origin], **keys}, () if "key" in keys else (_NO_KEY,))
-            if keys
-            else None
-        )
+        return _plan_of_rows({"sources": [origin], **keys}) if keys else None
 
     def _keys(self, rows: RowFields, listing: dict[str, Value]) -> dict[str, Value] | None:
         if not (fields := self._fields(rows)):
@@ -236,6 +229,10 @@ def is_csv_text(page: Page) -> bool:
     if len(lines) < 3 or b"<" in lines[0] or "html" in page.content_type:
         return False
     return any(all(mark in each for each in lines[-3:-1]) for mark in (b",", b";", b"\t", b"|"))
+
+
+def _plan_of_rows(document: dict[str, Value]) -> Plan:
+    return Plan(document, () if "key" in document else (NO_KEY,))
 
 
 def _is_content(items: RowList) -> bool:

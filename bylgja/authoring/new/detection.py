@@ -17,8 +17,15 @@ from bylgja.authoring.analysis.elements import (
     words,
 )
 from bylgja.authoring.analysis.locators import quoted
-from bylgja.authoring.analysis.values import Sample, count_distinct, from_attribute, read, texts
-from bylgja.authoring.new.fields import choices, count_filled, with_refined_type
+from bylgja.authoring.analysis.values import (
+    Sample,
+    count_distinct,
+    count_filled,
+    from_attribute,
+    read,
+    texts,
+)
+from bylgja.authoring.new.fields import choices, with_refined_type
 from bylgja.config.source import Field, FieldType
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
@@ -69,7 +76,8 @@ def detect_page_fields(samples: Sequence[Sample]) -> list[Field]:
         values = [read(rule, sample) for sample in samples]
         filled = [value for value in values if is_filled(value)]
         is_flat = len(filled) > 2 and count_distinct(filled) == 1
-        is_of_site = is_flat and rule.retrieve != "jsonld" and "itemprop" not in rule.selectors[0]
+        is_declared = rule.retrieve == "jsonld" or "itemprop" in "".join(rule.selectors)
+        is_of_site = is_flat and not is_declared
         is_copy = values in seen and rule.name not in _OF_EVERY_SHOP
         if rule.name in chosen or is_copy or is_of_site or 2 * len(filled) < len(samples):
             continue
@@ -115,9 +123,8 @@ def detect_box_fields(samples: Sequence[Sample], is_followed: bool) -> list[Fiel
     link = Field("url", ("a[href]",), retrieve="attr", attr="href", type="url")
     urls = [read(link, sample) for sample in samples]
     site = domain_of(samples[0].scope.document.url)
-    if not is_followed and 2 * sum(
-        isinstance(url, str) and domain_of(url) != site for url in urls
-    ) > len(urls):
+    elsewhere = sum(isinstance(url, str) and domain_of(url) != site for url in urls)
+    if not is_followed and 2 * elsewhere > len(urls):
         chosen = {"url": link, "title": Field("title", link.selectors), **chosen}
     return list(chosen.values())
 

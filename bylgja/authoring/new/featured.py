@@ -10,9 +10,9 @@ from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.new.ranking import (
     ItemList,
     PageLists,
-    dress_of,
     is_heading,
     may_be_item,
+    styling_of,
     url_shape,
 )
 from bylgja.extract.document import Scope
@@ -74,9 +74,9 @@ class _Neighbours:
         # The first folder may be each item's own brand or section.
         self._skip = 1 if len({shape[0] for shape in self._shapes}) > 2 else 0
         self._shapes = {shape[self._skip :] for shape in self._shapes}
-        self._dress = dress_of(next(iter(main.parts[0])))
-        self._way = _way(next(iter(main.parts[0])))
-        self._later = {(u, _way(e)) for e, u in page_links(second).items()} if second else set()
+        self._styling = styling_of(next(iter(main.parts[0])))
+        self._nesting = _nesting(next(iter(main.parts[0])))
+        self._later = {(u, _nesting(e)) for e, u in page_links(second).items()} if second else set()
 
     def belongs(self, link: Element, group_size: int) -> bool:
         """`group_size` is the number of new links that have this one's role."""
@@ -85,11 +85,11 @@ class _Neighbours:
         block = path[-1]
         if (holder := block.getparent()) is None or self._boxes.intersection(path):
             return False
-        is_dressed_alike = self._dress is not None and dress_of(link) == self._dress
+        is_styled_alike = self._styling is not None and styling_of(link) == self._styling
         is_shaped_alike = url_shape(url)[self._skip :] in self._shapes
         is_pinned = any(name_words(each) & _PINNED_WORDS for each in path)
         is_headline = is_heading(link)
-        if not (is_shaped_alike or is_dressed_alike or (is_pinned and is_headline)):
+        if not (is_shaped_alike or is_styled_alike or (is_pinned and is_headline)):
             return False
         is_before = outline.extents[link].start <= outline.extents[main.boxes[0]].start
         is_lead = is_headline and is_before and holder in self._around[:3] and group_size <= 4
@@ -101,12 +101,12 @@ class _Neighbours:
         if holder is self._around[0]:
             is_longest = all(outline.size(e) <= outline.size(link) for e in block.iter("a"))
             is_row = is_longest and outline.size(link) > 0 and block.tag == main.boxes[0].tag
-            return is_dressed_alike or is_row or (is_title and self._opens_its_block(link))
-        if (url, _way(link)) in self._later:  # A block on every page is not in the list.
-            return is_pinned and is_dressed_alike
-        if is_shaped_alike and block.tag == "td" and _way(link) == self._way:
+            return is_styled_alike or is_row or (is_title and self._opens_its_block(link))
+        if (url, _nesting(link)) in self._later:  # A block on every page is not in the list.
+            return is_pinned and is_styled_alike
+        if is_shaped_alike and block.tag == "td" and _nesting(link) == self._nesting:
             return True  # The list goes on in the next column.
-        if is_dressed_alike and is_shaped_alike:
+        if is_styled_alike and is_shaped_alike:
             return is_before or bool(self._later) or holder in self._around[:2]
         has_more = outline.size(block) > outline.size(link) + 20 or outline.extents[block].images
         return (is_pinned and is_before and is_title) or bool(is_lead and has_more)
@@ -117,5 +117,6 @@ class _Neighbours:
         return parent is None or extents[link].start - extents[parent].start < 15
 
 
-def _way(link: Element) -> tuple[object, ...]:
+def _nesting(link: Element) -> tuple[object, ...]:
+    """Return the tag and the first class of the link and of the elements nearest around it."""
     return tuple((each.tag, *classes(each)[:1]) for each in islice(self_and_ancestors(link), 5))

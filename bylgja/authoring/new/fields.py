@@ -31,6 +31,7 @@ from bylgja.authoring.analysis.values import (
     Sample,
     ValueMatch,
     count_distinct,
+    count_filled,
     find_matches,
     matched_elements,
     read,
@@ -50,8 +51,8 @@ _EVALUATIONS_WITH_MARGIN = 30
 _MATCHES_PER_SEED = 6
 _TEASER_LEVELS = 4
 _ABOUT_OTHERS = RELATED_ITEM_WORDS | word_set("next previous prev parent link see")
-# These weights are added to a selector's cost.
 MARGIN = 2.0  # a choice that costs this much more than the best is of no interest
+# These weights are added to a selector's cost.
 _EMPTY_EVERYWHERE = 8.0
 _WRONG_EVERYWHERE = 24.0
 _CONSTANT = 3.0
@@ -312,10 +313,6 @@ def _matches(guess: Guess, sample: Sample) -> list[ValueMatch]:
 
 def _gives(value: Value, wanted: Value) -> bool:
     return wanted in value if isinstance(value, list) else value == wanted
-
-
-def count_filled(rule: Field, samples: Sequence[Sample]) -> int:
-    return sum(is_filled(read(rule, sample)) for sample in samples)
 
 
 def _column(element: Element, sample: Sample) -> int | None:

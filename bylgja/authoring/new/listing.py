@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from bylgja.authoring.analysis.elements import elements_in
 from bylgja.authoring.analysis.listings import by_role, find_boxes, links_of
-from bylgja.authoring.analysis.values import Sample, read, texts
+from bylgja.authoring.analysis.values import Sample, count_distinct, read, texts
 from bylgja.authoring.new.detection import detect_box_fields, detect_page_fields, has_headers
 from bylgja.authoring.new.fields import MARGIN, Choice, choices, with_refined_type
 from bylgja.authoring.new.guesses import normalized
@@ -279,7 +279,7 @@ def key_of(listing: Listing, scope: Scope) -> tuple[str, ...]:
     for rule in sorted(columns, key=is_identifier, reverse=True):
         values = [columns[rule][index] for index in rows]
         is_steady = is_identifier(rule) or rule.type in (None, "url", "date")
-        is_unique = len(set(map(repr, values))) == len(values) and all(map(is_filled, values))
+        is_unique = count_distinct(values) == len(values) and all(map(is_filled, values))
         if is_steady and is_unique and not rule.multiple:
             return (rule.name,)
     return ()

@@ -14,15 +14,17 @@ from bylgja.authoring.new.doubts import field_doubts, list_doubts, reads_menu, u
 from bylgja.authoring.new.evidence import declares_one_thing, is_login_page
 from bylgja.authoring.new.failures import failure
 from bylgja.authoring.new.featured import with_featured
-from bylgja.authoring.new.listing import (
-    ConfigDraft,
-    ListSelectors,
-    draft_listing,
-    draft_pages,
-    line_layouts,
-)
+from bylgja.authoring.new.listing import ConfigDraft, draft_listing, draft_pages, line_layouts
 from bylgja.authoring.new.paging import paged_origins
-from bylgja.authoring.new.plans import LOGIN, ConfigDoubt, Examples, Plan, SitePages, error_text
+from bylgja.authoring.new.plans import (
+    LOGIN,
+    NO_KEY,
+    ConfigDoubt,
+    Examples,
+    Plan,
+    SitePages,
+    error_text,
+)
 from bylgja.authoring.new.ranking import RICH_BOX, PageLists
 from bylgja.config.source import Listing
 from bylgja.extract.document import Scope
@@ -176,14 +178,14 @@ class PagePlanner:
             return None  # A class names the cell as well, and may lead to a part of it.
         if (plan := self._data.from_table(self._scope, table)) is None:
             return None
-        origins, doubts = self._around_items(option.layout.listing, option, options)
+        origins, doubts = self._sources_and_doubts(option.layout.listing, option, options)
         return Plan({"sources": origins, **plan.document}, (*doubts, *plan.doubts))
 
     def _listing_plan(
         self, draft: ConfigDraft, option: ListOption | None, options: list[ListOption]
     ) -> Plan:
         assert draft.listing
-        origins, doubts = self._around_items(draft.listing, option, options)
+        origins, doubts = self._sources_and_doubts(draft.listing, option, options)
         doubts += field_doubts(draft.listing.fields, draft.boxes)
         doubts += field_doubts(draft.fields, draft.pages)
         if errors := self._site.errors:
@@ -193,30 +195,29 @@ class PagePlanner:
             reason = "The examples were not all found on one item, so some may match by chance."
             doubts.append(ConfigDoubt("items", reason))
         if not (draft.key or draft.listing.link_selector):
-            reason = "No field identifies an item, so one that changes counts as a new record."
-            doubts.append(ConfigDoubt("key", f"{reason} Set `key`."))
+            doubts.append(NO_KEY)
         return Plan({"sources": origins, **draft.document()}, tuple(doubts))
 
-    def _around_items(
+    def _sources_and_doubts(
         self, listing: Listing, option: ListOption | None, options: list[ListOption]
     ) -> tuple[list[Value], list[ConfigDoubt]]:
         """Return the config's `sources`, and the doubts about the items and the paging."""
-        scope, turn, doubts = self._scope, self._chooser.turn, []
+        scope, second, doubts = self._scope, self._chooser.second, []
         boxes = find_boxes(listing, scope)
         if self._kind is None and self._confidence >= _PERHAPS_A_PRODUCT:
             reason = "The page was taken for a listing, but it may be one product's own."
             doubts.append(ConfigDoubt("kind", f"{reason} If it is, add --page."))
         if option:
             rivals = [each.items for each in options if each is not option]
-            items = replace(option.items, is_paged=option.items.is_paged or option.turns)
-            doubts += list_doubts(self._lists, items, rivals, boxes, turn[1] if turn else None)
+            items = replace(option.items, is_paged=option.items.is_paged or option.changes)
+            doubts += list_doubts(self._lists, items, rivals, boxes, second[1] if second else None)
         origins = None
-        if turn and self._chooser.newness(ListSelectors(listing, None), turn[1]):
+        if second and self._chooser.shows_new_items(listing, second[1]):
 
             def has_items(url: str) -> bool:
                 return bool(items_on(listing, self._site.listing(Request(url, "listing"))))
 
-            origins = paged_origins(self._site, scope, *turn, has_items)
+            origins = paged_origins(self._site, scope, *second, has_items)
         if origins is None and "{n}" not in self._site.url:
             doubts += unpaged_doubts(scope, len(boxes), set(links_of(boxes)))
         return origins or [self._site.origin()], doubts

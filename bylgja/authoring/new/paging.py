@@ -16,7 +16,7 @@ from bylgja.authoring.analysis.paging import (
     next_selector,
     numberings,
 )
-from bylgja.authoring.new.plans import SitePages
+from bylgja.authoring.new.plans import SitePages, numbering_keys, without_blanks
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
 from bylgja.extract.submitting import request_on_click
@@ -29,7 +29,7 @@ _LAST_START = 10_000
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class NextPage:
     """A way to what may be the next page."""
 
     request: Request
@@ -37,13 +37,13 @@ class Turn:
     is_link: bool = True  # and not the button of a form
 
 
-def turns(scope: Scope, boxes: Set[Element] = frozenset()) -> Iterator[Turn]:
+def next_pages(scope: Scope, boxes: Set[Element] = frozenset()) -> Iterator[NextPage]:
     """Yield the likeliest first. A control in one of `boxes` belongs to that item."""
 
-    def outside(found: dict[str, list[Element]]) -> Iterator[Turn]:
+    def outside(found: dict[str, list[Element]]) -> Iterator[NextPage]:
         for url, links in found.items():
             if own := [each for each in links if boxes.isdisjoint(self_and_ancestors(each))]:
-                yield Turn(Request(url, "listing"), tuple(own))
+                yield NextPage(Request(url, "listing"), tuple(own))
 
     linked = list(islice(outside(next_links(scope)), _LINKS_TRIED))
     known = {each.request for each in linked}
@@ -52,28 +52,28 @@ def turns(scope: Scope, boxes: Set[Element] = frozenset()) -> Iterator[Turn]:
     yield from islice(_buttons(scope), 1)
 
 
-def _buttons(scope: Scope) -> Iterator[Turn]:
+def _buttons(scope: Scope) -> Iterator[NextPage]:
     for control in chain(*(elements_in(scope, tag) for tag in ("a", "button", "input"))):
         may_submit = control.tag != "a" or "__doPostBack" in control.get("href", "")
         if may_submit and any(map(says_next, captions(control))):
             node = scope.box(control).node
             if node is not None and (request := request_on_click(node, scope.document)):
-                yield Turn(request, (control,), is_link=False)
+                yield NextPage(request, (control,), is_link=False)
 
 
 def paged_origins(
-    site: SitePages, first: Scope, turn: Turn, second: Scope, has_items: Callable[[str], bool]
+    site: SitePages, first: Scope, way: NextPage, second: Scope, has_items: Callable[[str], bool]
 ) -> list[Value] | None:
     """Return the config's `sources`, or None if no rule leads from `first` to `second`.
 
     `has_items` says whether the page at a URL shows any item.
     """
-    url, target, controls = site.url, turn.request.url, list(turn.controls)
+    url, target, controls = site.url, way.request.url, list(way.controls)
 
     def by_selector(css: str | None) -> list[Value] | None:
         return [{"url": url, "pagination": {"next_selector": css}}] if css else None
 
-    if not turn.is_link:
+    if not way.is_link:
         options = (each.css for each in sorted(next_locators(controls[0], first)))
         fitting = (css for css in options if compiled(css).elements(first)[:1] == controls)
         return by_selector(next(fitting, None))
@@ -111,9 +111,5 @@ def _after_current(link: Element) -> Iterator[str]:
 
 
 def _numbered_origin(numbering: Numbering, pages_before: int) -> Value:
-    numbers = {"start": numbering.start + pages_before * numbering.step, "step": numbering.step}
-    pagination: dict[str, Value] = {key: value for key, value in numbers.items() if value != 1}
-    return {
-        "url_template": numbering.template,
-        **({"pagination": pagination} if pagination else {}),
-    }
+    keys = numbering_keys(numbering.start + pages_before * numbering.step, numbering.step)
+    return without_blanks({"url_template": numbering.template, "pagination": keys})

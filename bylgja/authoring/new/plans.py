@@ -41,6 +41,12 @@ class ConfigDoubt:
     reason: str
 
 
+NO_KEY = ConfigDoubt(
+    "key",
+    "No field identifies an item, so an item that changes counts as a new record. Set `key`.",
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     document: dict[str, Value]  # the config keys that say what to crawl
@@ -104,6 +110,11 @@ def field_keys(fields: Sequence[Field]) -> dict[str, Value]:
         )
         for rule in fields
     }
+
+
+def numbering_keys(start: int, step: int) -> dict[str, Value]:
+    """Return the keys of `pagination` for `{n}`, without those that have their default."""
+    return {key: value for key, value in (("start", start), ("step", step)) if value != 1}
 
 
 def without_blanks(keys: Mapping[str, Value]) -> dict[str, Value]:

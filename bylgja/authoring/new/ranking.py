@@ -90,10 +90,10 @@ class PageLists:
         site, links = domain_of(scope.document.url), page_links(scope)
         self.links = {link: url for link, url in links.items() if domain_of(url) == site}
         self._declared = declared_links(scope)
-        turns = [e for e in self.links if page_number(e) and self._turns_page(e)]
-        self.has_page_numbers = bool(turns)
-        turns += (e for found in islice(next_links(scope).values(), 2) for e in found)
-        self._pagers = [self.outline.extents[e].start for e in turns if e.tag == "a"]
+        pagers = [e for e in self.links if page_number(e) and self._is_page_link(e)]
+        self.has_page_numbers = bool(pagers)
+        pagers += (e for found in islice(next_links(scope).values(), 2) for e in found)
+        self._pagers = [self.outline.extents[e].start for e in pagers if e.tag == "a"]
         self.roles = by_role(self.links)
         variants = (*self.roles, *self._interleaved(), *chain(*map(_by_shape, self.roles)))
         groups = (self._cleaned(group) for group in variants if len(group) > 1)
@@ -123,7 +123,7 @@ class PageLists:
             if len(joined) > len(first) > 1:
                 yield {link: url for link, url in self.links.items() if link in joined}
 
-    def _turns_page(self, link: Element) -> bool:
+    def _is_page_link(self, link: Element) -> bool:
         url = self.links[link]
         is_here = urlsplit(url).path == urlsplit(self.scope.document.url).path
         ends_in_it = re.search(rf"\D{page_number(link)}(?:/|\.html?)?$", url)
@@ -303,7 +303,7 @@ def is_heading(link: Element) -> bool:
     return any(each.tag in HEADINGS for each in near)
 
 
-def dress_of(link: Element) -> tuple[object, ...] | None:
+def styling_of(link: Element) -> tuple[object, ...] | None:
     """Return the tags and classes of a link and its parent, or None if they say nothing."""
     pair = list(islice(self_and_ancestors(link), 2))
     if names := classes(link):

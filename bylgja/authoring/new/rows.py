@@ -9,7 +9,7 @@ from statistics import mean
 
 from bylgja.authoring.analysis.elements import slug, words
 from bylgja.authoring.analysis.jsonpaths import key_after
-from bylgja.authoring.analysis.values import Sample, count_distinct, read
+from bylgja.authoring.analysis.values import Sample, count_distinct, count_filled, read
 from bylgja.authoring.new.guesses import is_date, normalized, typed_guesses
 from bylgja.authoring.new.plans import Examples, field_keys
 from bylgja.config.source import Field
@@ -33,6 +33,7 @@ _OTHER_KEYS = word_set(
 )
 _WRAPPERS = word_set("node attributes fields properties _source data")
 _VAGUE = word_set("value amount rendered text current")
+_MONEY_WORDS = word_set("price amount cost")
 _IDENTIFIERS = ("id", "uuid", "sku", "guid", "key", "code", "isbn", "slug", "ref", "url", "link")
 _LINK_NAMES = ("url", "link", "href", "permalink", "html_url")
 
@@ -159,18 +160,16 @@ class RowFields:
         texts = [str(each) for each in values]
         if all(re.match(r"https?://|/[\w/]", each) and " " not in each for each in texts):
             return replace(rule, type="url")
-        is_amount = self._is_text or words(rule.name) & {"price", "amount", "cost"}
+        is_amount = self._is_text or words(rule.name) & _MONEY_WORDS
         if not (is_amount or all(map(is_date, texts))):
             return rule
         guessed = [[g.rule for g in typed_guesses(rule.name, [t], self._document)] for t in texts]
         for option in (each for each in guessed[0] if each.type != "url"):
             typed = replace(option, path=rule.path)
-            converted = [read(typed, sample) for sample in self.samples]
-            if all(option in each for each in guessed) and sum(map(is_filled, converted)) == len(
-                texts
-            ):
+            is_unanimous = all(option in each for each in guessed)
+            if is_unanimous and count_filled(typed, self.samples) == len(texts):
                 is_whole = all(re.fullmatch(r"-?\d+", each) for each in texts)
-                is_count = is_whole and not words(rule.name) & {"price", "amount", "cost"}
+                is_count = is_whole and not words(rule.name) & _MONEY_WORDS
                 return replace(typed, type="integer") if is_count else typed
         return rule
 
@@ -205,11 +204,11 @@ class RowFields:
                     if is_same or (is_list and parts <= shown):
                         hits.add(index)
                 # A number is not the first digits of a text such as "12 Main Street".
-                if hits and (not kind.type or self._is_plainly(rule, min(hits))):
+                if hits and (not kind.type or self._is_whole_value(rule, min(hits))):
                     yield rule, hits
                     break
 
-    def _is_plainly(self, rule: Field, index: int) -> bool:
+    def _is_whole_value(self, rule: Field, index: int) -> bool:
         raw = read(replace(rule, type=None, multiple=False), self.samples[index])
         if not isinstance(raw, str) or rule.type not in ("number", "integer"):
             return True
