@@ -15,6 +15,7 @@ from pathlib import Path
 from shlex import split
 
 from bylgja import __version__
+from bylgja.library.urls import add_urls
 from bylgja.model.runs import RunRequest
 from bylgja.model.schedules import Batch, RetryPolicy
 from bylgja.queue.entries import add_entries
@@ -26,7 +27,9 @@ from tests.support.home import ROOT, Home, wait_until
 from tests.support.servers import postgres_server
 from tests.support.site import Reply, Site
 
-SHOP, TOURS, BLOG = (f"http://{name}.example" for name in ("shop", "tours", "blog"))
+SHOP, TOURS, BLOG, DESKS, HOOKS = (
+    f"http://{name}.example" for name in ("shop", "tours", "blog", "desks", "hooks")
+)
 COMMANDS = (
     "export --include-removed",
     "search lamp",
@@ -41,6 +44,7 @@ COMMANDS = (
     "stats",
     "urls list",
     "alerts list",
+    "changes --source desks --with-record",
 )
 CONFIGS = {
     "shop": {
@@ -79,6 +83,18 @@ CONFIGS = {
         "fields": {name: {"path": name} for name in ("id", "name", "destinations", "services")},
     },
     "blog": {"routes": ["domain:blog.example"], "fields": {"title": {"selector": "h1"}}},
+    "desks": {
+        "sources": [{"url": f"{DESKS}/"}],
+        "listing": {"link_selector": "a"},
+        "fields": {
+            "title": {"selector": "h1"},
+            "price": {"selector": ".price", "type": "number"},
+            "wood": {"selector": ".wood"},
+        },
+        "filter": "title != 'Desk 0'",
+        "watch": [{"on": "changed", "notify": ["json://hooks.example/team"]}],
+        "deliver": [{"webhook": f"{HOOKS}/crm"}],
+    },
     "gone": {"sources": [{"url": f"{BLOG}/gone"}], "fields": {"title": {"selector": "h1"}}},
 }
 SCHEDULES = "schedules:\n  prices: {source: shop, every: 1h, timezone: UTC}\n"
@@ -142,11 +158,43 @@ def live_through_a_history(home, site):
     site[f"{SHOP}/p/3"] = "<h1>Back soon</h1>"
     assert home.crawl("shop", code=None)["records_held"] == 1
 
+    pages |= live_through_faults(home, site)
+
     queue(home, "tours")
     assert run_next(home.workspace, "worker").status == "success"
     home.run("schedule", "run", "--if-due")
     kill_a_scheduled_run(home, site)
     queue(home, "blog", tags=("reading",))
+    return pages
+
+
+def desks(price_markup, count=9):
+    pages = {f"{DESKS}/": "".join(f'<a href="/{n}">Desk {n}</a>' for n in range(count))}
+    for n in range(count):
+        price = price_markup.format(was=100 + 17 * n, now=90 + 13 * n)
+        pages[f"{DESKS}/{n}"] = f'<h1>Desk {n}</h1>{price}<p class="wood">Oak {n}</p>'
+    return pages
+
+
+def live_through_faults(home, site):
+    """Leave held values, a lost field, an undo, and a webhook and a recipient that are down."""
+    pages = desks('<p class="price">${was}.00</p>')
+    serve(site, home, pages)
+    site[f"{HOOKS}/crm"] = site[f"{HOOKS}/team"] = "ok"
+    home.crawl("desks")
+    wait_until(lambda: home.json("deliver", "--list")[0]["delivered_at"], pause=0.2)
+    site[f"{HOOKS}/crm"] = site[f"{HOOKS}/team"] = Reply("", 500)
+
+    site[f"{DESKS}/1"] = pages[f"{DESKS}/1"].replace("Oak", "Ash")
+    home.run("undo", home.crawl("desks")["run_id"])
+    pages[f"{DESKS}/2"] = pages[f"{DESKS}/2"].partition('<p class="wood">')[0]
+    pages[f"{DESKS}/3"] = desks('<div><b class="price">${now}.00</b></div>')[f"{DESKS}/3"]
+    serve(site, home, pages)
+    assert home.crawl("desks")["records_changed"] == 2
+    serve(site, home, desks('<del class="price">${was}.00</del><p>${now}.00</p>'))
+    assert home.crawl("desks", code=None)["suspects"]
+    wait_until(lambda: home.json("deliver", "--list")[0]["error"], pause=0.2)
+    add_urls(home.workspace, [f"{BLOG}/pasted"], public_only=lambda _: True)
     return pages
 
 
@@ -173,13 +221,11 @@ def kill_a_scheduled_run(home, site):
 
 
 def hide_folder(home):
-    """A run's messages name the pages that it saved."""
-    for column in ("warnings", "errors", "detail", "next_step"):
-        sql(
-            home,
-            f"UPDATE runs SET {column} = replace({column}, ?, '/srv/scrapers')",
-            str(home.path),
-        )
+    """The messages of runs and alerts name the saved pages."""
+    places = [("runs", column) for column in ("warnings", "errors", "detail", "next_step")]
+    for table, column in (*places, ("alerts", "body")):
+        statement = f"UPDATE {table} SET {column} = replace({column}, ?, '/srv/scrapers')"
+        sql(home, statement, str(home.path))
 
 
 def save_sqlite(home, file):
@@ -190,6 +236,19 @@ def save_sqlite(home, file):
         for [table] in tables:
             is_filled = db.execute(f"SELECT 1 FROM {table}").fetchone()
             assert is_filled or table.startswith("sqlite_"), f"{table} has no row"
+        for table, column, default in columns_of(file) - columns_of(FOLDER / "1.0.0" / file.name):
+            query = f"SELECT 1 FROM {table} WHERE {column} IS NOT {default or 'NULL'}"
+            assert db.execute(query).fetchone(), f"no row has a value in {table}.{column}"
+
+
+def columns_of(file):
+    """Return each column's table, name and default."""
+    query = (
+        "SELECT t.name, c.name, c.dflt_value FROM pragma_table_list AS t, "
+        "pragma_table_info(t.name) AS c WHERE t.type = 'table'"
+    )
+    with closing(sqlite3.connect(f"file:{file}?immutable=1", uri=True)) as db:
+        return set(db.execute(query))
 
 
 def dump_from_postgresql(home):

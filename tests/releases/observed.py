@@ -110,6 +110,7 @@ def command_answers(home, site):
     )
     yield from tour.run(f"{cron} --check", when="not installed")
     yield from _answers_in_trouble(tour)
+    yield from _answers_in_upkeep(tour)
 
 
 def _answers_in_trouble(tour):
@@ -126,6 +127,23 @@ def _answers_in_trouble(tour):
     del home.env["BYLGJA_ALERT_URLS"]
     home.config("broken", {"feilds": {}})
     yield from tour.run("validate", "crawl --source broken", when="invalid config")
+
+
+def _answers_in_upkeep(tour):
+    home = tour.home
+    (home.workspace.configs_dir / "broken.json").unlink()
+    tour.serve_shop(first_price=8)
+    tour.words["RUN_ID"] = home.crawl("shop")["run_id"]
+    yield from tour.run("changes --with-record", "summary", "undo RUN_ID --dry-run", "undo RUN_ID")
+    yield from tour.run("test --update --source shop", "test --source shop")
+    file = home.workspace.configs_dir / "shop.json"
+    destination = {"webhook": tour.site.url("/hook")}
+    home.config("shop", json.loads(file.read_bytes()) | {"deliver": [destination]})
+    yield from tour.run(
+        *("deliver --source shop --after 0", "deliver --list"),
+        *("source rename-field shop price amount", "source rename shop store"),
+        "source retire store",
+    )
 
 
 def queue_answers(home, site, broker):
@@ -171,6 +189,9 @@ def api_answers(home, site):
         ("DELETE /urls?tag=sale", None),
         ("GET /runs/unknown", None),
         ("GET /records?unknown=1", None),
+        *((f"GET /{path}", None) for path in ("sources", "stats", "summary", "alerts")),
+        *((f"GET /{path}", None) for path in ("deliveries", "urls/tags", "runs/RUN_ID/undo")),
+        ("GET /record?source=shop&key=SITE/p/0", None),
         ("POST /schedules/prices/trigger", None),
     ]
     for request, body in requests:
@@ -195,7 +216,10 @@ def tool_answers(home, site, ask):
         ("list_runs", {"run_id": tour.words["RUN_ID"]}),
         ("get_record", {"source": "shop", "key": home.records()[0]["_key"]}),
         ("preview", {"source": "shop"}),
+        ("plan_undo", {"run_id": tour.words["RUN_ID"]}),
         ("crawl", {"source": "shop"}),
+        *((tool, {}) for tool in ("summary", "list_alerts", "list_deliveries", "list_schedules")),
+        *((tool, {}) for tool in ("list_urls", "list_tags")),
     ]
     for tool, arguments in calls:
         result = ask("tools/call", name=tool, arguments=arguments)

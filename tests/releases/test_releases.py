@@ -15,9 +15,9 @@ from tests.releases.fixture import FOLDER, migration_digests, serve
 
 RELEASES = sorted(file.parent.name for file in FOLDER.glob("*/bylgja.db"))
 # All but the indexes, which `db check` holds to the records.
-TABLES = split(
-    "alerts changes incidents leftovers library_tags library_urls queue_entries queue_turns "
-    "records runs schedule_marks schedule_notes schedule_turns source_fields sources watch_cursors"
+TABLES = (
+    "SELECT name FROM sqlite_master WHERE type = 'table' "
+    "AND name NOT GLOB 'record_*' AND name NOT GLOB 'sqlite_*'"
 )
 
 
@@ -69,10 +69,11 @@ def test_no_table_loses_a_row(release, old_home, request):
     with open_store(old_home.workspace):
         pass
     with closing(sqlite3.connect(f"file:{FOLDER / release}/bylgja.db?immutable=1", uri=True)) as db:
-        then = {table: db.execute(f"SELECT count(*) FROM {table}").fetchall() for table in TABLES}
+        tables = [name for [name] in db.execute(TABLES)]
+        then = {table: db.execute(f"SELECT count(*) FROM {table}").fetchall() for table in tables}
     assert [(0,)] not in then.values()
-    # Migration 0002 moved the turns into the queue.
-    then["queue_entries"] = [(then["queue_entries"][0][0] + then.pop("schedule_turns")[0][0],)]
+    if turns := then.pop("schedule_turns", None):  # Migration 0002 moved them into the queue.
+        then["queue_entries"] = [(then["queue_entries"][0][0] + turns[0][0],)]
     for table, count in then.items():
         query = f"SELECT count(*) FROM {table}"
         if url := old_home.env.get("BYLGJA_DB"):
@@ -126,6 +127,7 @@ def test_its_records_stay_fresh_and_its_history_goes_on(release, old_home, site)
     assert old_home.json("db", "check")["ok"]
 
 
+@pytest.mark.parametrize("release", ["1.0.0"])
 def test_an_upgrade_indexes_amounts_in_text_anew(old_home, request):
     """The stored term is that of 1999.5, so it is as stale as 1.0.0's term of `$1.299`."""
     edit = "UPDATE records SET data{0} = replace(data{0}, '$1,999.50', '$1.299')"

@@ -100,9 +100,10 @@ def test_a_worker_takes_the_queued_messages_and_runs(left, home, tmp_path):
     [("run nightly --if-due", f"{ROOT}/crawler.py"), ("run --if-due", "-P -m bylgja")],
     ids=["a schedule", "the watchdog"],
 )
-def test_a_line_of_the_cron_file_starts_a_due_run(cron_file, home, ending, program):
+def test_a_line_of_the_cron_file_starts_a_due_run(left, cron_file, home, ending, program):
     sql(home, "DELETE FROM queue_entries")
-    sql(home, "DELETE FROM schedule_turns")
+    if left.parent.name == "1.0.0":  # Later releases keep their turns in the queue.
+        sql(home, "DELETE FROM schedule_turns")
     make_schedules_due(home)
     text = cron_file.read_text()
     variables = dict(re.findall(r"(?m)^(\w+)=(.*)$", text))

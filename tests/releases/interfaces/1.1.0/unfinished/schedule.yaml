@@ -1,0 +1,2 @@
+schedules:
+  nightly: {source: scheduled, cron: "0 3 * * *", timezone: UTC}
