@@ -25,7 +25,6 @@ from bylgja.data.events import Event, EventQuery, matching_events, misspelt_fiel
 from bylgja.data.export import format_for, writing_to
 from bylgja.data.formats import check_csv_options
 from bylgja.model.differences import Difference, differences
-from bylgja.model.errors import UsageError
 from bylgja.model.records import Change, Value, is_filled
 from bylgja.model.text import shorten
 from bylgja.store.store import check_output
@@ -94,7 +93,7 @@ def changes_command(
       bylgja changes --source shop --field price -o prices.csv
     """
     if as_json and format_name not in (None, "json"):
-        raise UsageError(f"Choose one of --json and --format {format_name}.")
+        raise click.UsageError(f"Choose one of --json and --format {format_name}.")
     format_name = _chosen_format("json" if as_json else format_name, output)
     check_csv_options(format_name, is_raw=raw)
     is_capped = format_name == "text" and not keys and (since, after, limit) == (None, None, None)
@@ -129,7 +128,9 @@ def _chosen_format(named: str | None, output: Path | None) -> str:
     if not output:
         return named or "text"
     if named == "text":
-        raise UsageError(f"-o writes one of {', '.join(EVENT_FORMATS)}. Leave --format text out.")
+        raise click.UsageError(
+            f"-o writes one of {', '.join(EVENT_FORMATS)}. Leave --format text out."
+        )
     check_output(current_workspace(), output)
     return named or format_for(current_workspace(), output, EVENT_FORMATS)
 

@@ -149,8 +149,9 @@ def test_command(sources: tuple[str, ...], update: bool, as_json: bool) -> None:
     if as_json:
         show_json([asdict(each) for each in results])
     else:
-        good = f"{len(results) - failures} {'saved' if update else 'passed'}"
-        show(f"{count_of(len(results), 'source')}: {good}, {failures} not.")
+        done = "saved" if update else "passed"
+        tally = f"{len(results) - failures} {done}, {failures} not {done}"
+        show(f"{count_of(len(results), 'source')}: {tally}.")
     sys.exit(1 if failures else 0)
 
 

@@ -122,6 +122,8 @@ def run_finding(history: SourceHistory, run: Run) -> Finding | None:
     count = _count_finding(run, (baseline, history.whole_baseline(run)), history.expected)
     fields = _fields_finding(history, run, baseline)
     if not is_good(run):
+        if run.mode != "shallow":  # A retry would leave it failing. This also fetches what failed.
+            reported = replace(reported, next_step=step.replace("--retry-failed", "--incremental"))
         return _with_comparisons(replace(reported, state="failing"), count, fields)
     if run.status == "partial" and count and count.is_bad:
         # The run's errors, such as a failed listing page, explain the low count.

@@ -12,6 +12,7 @@ from bylgja.schedule.events import schedule_log
 from bylgja.store.store import open_store
 from tests.health.support import START, bad, good
 from tests.support.shop import Shop, product
+from tests.support.site import Reply
 
 RUNNING = {"status": "running", "finished_at": None}
 
@@ -84,6 +85,23 @@ def test_an_honest_change_raises_no_alert(station, home, site, change, unpriced,
 def _show_cents(shop, numbers):
     for number in numbers:
         shop.items[number]["price"] *= 100
+
+
+@pytest.mark.parametrize(("failing", "fetched"), [("listing", 0), ("detail", 10)])
+def test_the_next_step_after_an_outage_ends_the_incident(
+    station, home, site, monkeypatch, runs_in_process, failing, fetched
+):
+    shop = Shop(site, home)
+    shop.crawl()
+    with monkeypatch.context() as outage:
+        outage.setattr(shop, failing, lambda _: Reply("", 400))
+        after_runs(home.workspace, [shop.crawl()])
+    site.visits.clear()
+
+    home.cli(*station.health().next_step.rpartition(": bylgja ")[2].split())
+
+    assert station.kinds() == ["trouble", "recovery"]
+    assert sum(path.startswith("/p/") for path in site.paths()) == fetched
 
 
 def test_wrong_values_alert_with_an_example_until_the_held_records_are_read(
