@@ -80,7 +80,7 @@ def first_hold(history: SourceHistory, run_ids: Collection[str]) -> IncidentUpda
     if len(streak) != history.expected.rules.alert_after or streak[0].run_id not in run_ids:
         return None
     finding = hold_finding(streak[0])
-    return finding and IncidentUpdate(history.source, finding, None, "held")
+    return IncidentUpdate(history.source, finding, None, "held") if finding else None
 
 
 def messages_of(
