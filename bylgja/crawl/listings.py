@@ -58,7 +58,7 @@ class ListingAudit:
             ),
             items=array("q", [*(hash(name) for name, _ in names), *others]),
             rows=array("q", [*map(hash, names), *others]),
-            marks=self._file_marks.pop(address_of(step), None) or self._marks(content.entries),
+            marks=self._file_marks.pop(address_of(step), ()) or self._marks(content.entries),
             next=address_of(content.next) if content.next else None,
         )
 
