@@ -10,6 +10,8 @@ import pytest
 
 from bylgja import __version__
 from bylgja.config.schedule.loader import load_timetable
+from bylgja.model import clock
+from bylgja.model.records import Write
 from bylgja.store.store import open_store
 from tests.releases.fixture import FOLDER, migration_digests, serve
 
@@ -107,6 +109,9 @@ def test_its_records_stay_fresh_and_its_history_goes_on(release, old_home, site)
     pages = read(release, "pages.json")
     serve(site, old_home, pages)
     last_change = old_home.json("changes")[-1]["id"]
+    with open_store(old_home.workspace) as store:  # Once a fixture is 30 days old, all is overdue.
+        records = list(store.records.scan("shop"))
+        store.records.write([Write(each, each._replace(read_at=clock.now())) for each in records])
 
     def details():
         visits, site.visits = site.visits, []
