@@ -14,7 +14,7 @@ class Notice(NamedTuple):
     """What one alert says about one subject."""
 
     subject: str
-    kind: str  # trouble, reminder, recovery, held or repair
+    kind: str  # trouble, reminder, recovery, warning or repair
     text: str
 
     @property
@@ -34,5 +34,5 @@ def notices_in(alert: dict[str, Any]) -> Iterator[Notice]:
     for paragraph in body_of(alert).split("\n\n"):
         if head := _HEAD.match(paragraph):
             kind = "reminder" if ", for " in head["rest"] else "trouble"
-            kind = {"recovered": "recovery", "warning": "held"}.get(head["state"], kind)
+            kind = {"recovered": "recovery", "warning": "warning"}.get(head["state"], kind)
             yield Notice(head["subject"], kind, paragraph)

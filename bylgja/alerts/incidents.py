@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from bylgja.health.diagnosis import hold_finding
+from bylgja.health.early_signs import early_sign
 from bylgja.health.history import SourceHistory, is_trial
 from bylgja.model.alerts import REPAIR_NOTE, SETTING, AlertKind, Incident, Message
 from bylgja.model.clock import TOLERANCE, format_duration
@@ -36,7 +36,7 @@ _WORDS: dict[AlertKind, tuple[str, str]] = {
     "trouble": ("is {state}", "need attention"),
     "reminder": ("is still {state}", "still need attention"),
     "recovery": ("has recovered", "have recovered"),
-    "held": ("has records that may be misread", "have records that may be misread"),
+    "warning": ("has a few bad pages", "have a few bad pages"),
 }
 
 
@@ -71,16 +71,16 @@ def update_incident(
     return IncidentUpdate(subject, finding, replace(incident, told_at=now), kind)
 
 
-def first_hold(history: SourceHistory, run_ids: Collection[str]) -> IncidentUpdate | None:
-    """Tell once of the few records that one of these runs held, while its source is not failing.
+def first_warning(history: SourceHistory, run_ids: Collection[str]) -> IncidentUpdate | None:
+    """Tell once of an early sign that one of these runs is the first to show.
 
-    They may be the first pages of a new design, and they stay out of date for as long as it lasts.
+    Without this, a few pages could stay out of date for months in a source that is never failing.
     """
-    streak = list(takewhile(lambda run: run.suspects, history.runs))
-    if len(streak) != history.expected.rules.alert_after or streak[0].run_id not in run_ids:
+    signs = list(takewhile(bool, map(early_sign, history.runs)))
+    is_first = len(signs) == history.expected.rules.alert_after
+    if not (is_first and signs[0] and history.runs[0].run_id in run_ids):
         return None
-    finding = hold_finding(streak[0])
-    return IncidentUpdate(history.source, finding, None, "held") if finding else None
+    return IncidentUpdate(history.source, signs[0], None, "warning")
 
 
 def messages_of(

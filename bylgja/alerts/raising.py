@@ -22,7 +22,7 @@ from bylgja.alerts.incidents import (
     REMINDER_AFTER,
     SCHEDULE_FILE,
     IncidentUpdate,
-    first_hold,
+    first_warning,
     messages_of,
     plain_message,
     update_incident,
@@ -36,6 +36,7 @@ from bylgja.health.backups import backup_check, loss_check
 from bylgja.health.deliveries import delivery_checks
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.disk import disk_check
+from bylgja.health.early_signs import early_sign
 from bylgja.health.expectations import expectations, plans_by_source
 from bylgja.health.history import Expectations, SourceHistory, histories
 from bylgja.model import clock
@@ -171,7 +172,7 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
         _store_ends(store, runs)
         others = _loss_findings(workspace, store)
         has_alerts = _log(workspace, _review(workspace, store, timetable, names, others))
-        has_alerts |= _log(workspace, _first_holds(workspace, store, timetable, runs))
+        has_alerts |= _log(workspace, _first_warnings(workspace, store, timetable, runs))
         # A schedule may run every few seconds, so it leaves failed deliveries to the watchdog.
         is_untried = any(not alert.attempts for alert in store.alerts.undelivered())
         if has_alerts or is_untried or not schedules:
@@ -179,16 +180,16 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
             _send_waiting(workspace, store, is_mailed=bool(schedules), may_print=not in_loop)
 
 
-def _first_holds(
+def _first_warnings(
     workspace: Workspace, store: Store, timetable: Timetable, runs: Sequence[Run]
 ) -> list[Message]:
-    """Store the alerts about the few records that good scheduled runs have begun to hold."""
-    if not (holders := {run.run_id: run.source for run in runs if run.schedule and run.suspects}):
+    """Store the alerts about the early signs that good scheduled runs have begun to show."""
+    if not (warned := {run.run_id: run.source for run in runs if run.schedule and early_sign(run)}):
         return []
-    names = sorted(set(holders.values()).difference(store.alerts.incidents()))
+    names = sorted(set(warned.values()).difference(store.alerts.incidents()))
     found = histories(store, expectations(workspace, timetable, names), {})
     with store.transaction():
-        return _apply(workspace, store, [u for each in found if (u := first_hold(each, holders))])
+        return _apply(workspace, store, [u for each in found if (u := first_warning(each, warned))])
 
 
 def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bylgja.config.source import Source
 from bylgja.config.source.dates import RunTimes
 from bylgja.crawl.stopping import Stopper
-from bylgja.extract.blocks import looks_blocked
+from bylgja.extract.blocks import looks_blocked, page_headings
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.fields.provenance.search import Clue, Question
 from bylgja.model.extraction import Entry, Item, ListingPage, Reading, Step, Unreadable
@@ -84,6 +84,9 @@ class Parser:
         self.last_url = page.url if page else entry.page_url
         page = page if page and page.body else None  # A shared page is not kept for later items.
         return self.interruptible(self._extractor.examine, question, entry, page)
+
+    def headings(self, page: Page) -> list[str]:
+        return self.interruptible(page_headings, page)
 
     def looks_blocked(self, page: Page) -> bool:
         return self.interruptible(looks_blocked, page)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bylgja.crawl.corrections import Corrections
 from bylgja.crawl.guard.exclusions import Exclusions
+from bylgja.crawl.guard.likeness import Likeness
 from bylgja.crawl.guard.quarantine import PendingRecord, Quarantine
 from bylgja.crawl.identity import Identities
 from bylgja.crawl.parsing import Parser
@@ -27,6 +28,7 @@ from bylgja.model.fetching import Failed, NotModified, Refused
 from bylgja.model.records import Record, Values
 from bylgja.store.scratch import ScratchMap
 
+_MOST_PAGES_EXAMINED = 10
 _UNREAD = -1  # In place of a hash, which is never -1.
 _PASTED_AND_PRIVATE = (
     "it was added on the web, and leads to a private address. To allow that, add it again with "
@@ -50,6 +52,8 @@ class Pipeline:
         self._identities = identities
         self._records = RecordMaker(identities)
         self._corrections = corrections
+        self._likeness = Likeness(identities.source)
+        self._unread_pages = 0
         self._quarantine = quarantine
         self._exclusions = exclusions
         self._writer = writer
@@ -172,6 +176,8 @@ class Pipeline:
         linked = visit.known
         loss = self._quarantine.loss(visit, record)
         if loss and loss.is_severe:
+            if not loss.looks_blocked:
+                self._note_new_design(visit)
             self._leave_unchanged(visit)
             self._quarantine.submit(PendingRecord(visit, record, loss))
             return
@@ -282,10 +288,20 @@ class Pipeline:
         page = visit.page
         if page and self._parser.looks_blocked(page):
             kind, message = "blocked", f"the answer looks like a block page: {message}"
+        elif kind in ("no_fields", "required"):
+            self._note_new_design(visit)
         message += self._stats.save_failed_page(visit.entry, page)
         error = self._stats.error(visit.entry.link or visit.entry.page_url, kind, message)
         self._writer.note_url_result(visit.entry, "failed", error.message)
         self._keep_unread(visit)
+
+    def _note_new_design(self, visit: Visit) -> None:
+        """Note a page that still names its item, which an error page would not do."""
+        self._unread_pages += 1
+        if visit.page and visit.link and self._unread_pages <= _MOST_PAGES_EXAMINED:
+            stored = visit.known.values if visit.known else {}
+            if self._likeness.is_named_in(self._parser.headings(visit.page), visit.entry, stored):
+                self._stats.note("new_design", visit.link)
 
     def _keep_unread(self, visit: Visit) -> None:
         """Keep the record of a page that could not be read, and leave it due."""

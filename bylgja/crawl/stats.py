@@ -14,7 +14,7 @@ from bylgja.crawl.visits import TARGET_WORDS, TargetKind
 from bylgja.model.extraction import Entry, Step, Unconverted
 from bylgja.model.fetching import Page, Refused
 from bylgja.model.records import Record, Value
-from bylgja.model.runs import ERRORS_KEPT, Example, Run, RunError, Suspect
+from bylgja.model.runs import ERRORS_KEPT, NEW_DESIGN, Example, Run, RunError, Suspect
 from bylgja.model.text import count_of, shorten
 
 Topic = Literal[
@@ -28,6 +28,7 @@ Topic = Literal[
     "absent",
     "corrected",
     "unreadable",
+    "new_design",
 ]
 
 _TOPICS: dict[Topic, tuple[str, str]] = {
@@ -41,6 +42,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "bare_end": ("listing page", "had no items, while stored records are no longer listed"),
     "corrected": ("value", "that release 1.0.0 misread, corrected with no event"),
     "unreadable": ("value", "that only release 1.0.0 could read, kept until the page changes"),
+    "new_design": ("item page", NEW_DESIGN),
 }
 _EXAMPLES_SHOWN = 3
 _NOTES_LOGGED = 100

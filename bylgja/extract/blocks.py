@@ -44,12 +44,22 @@ def looks_blocked(page: Page) -> bool:
 
     Ordinary pages mention these too, so on a long page only the title and main heading count.
     """
+    root = _parsed(page)
+    return root is not None and tree_looks_blocked(root, page)
+
+
+def page_headings(page: Page) -> list[str]:
+    """Return the texts with which a page says what it shows, whatever its design."""
+    root = _parsed(page)
+    return [visible_text(each)[:500] for each in root.css("title, h1, h2")[:20]] if root else []
+
+
+def _parsed(page: Page) -> LexborNode | None:
     markup, _ = decode(page.body[:_READ_BYTES], page.content_type)
     try:
-        root = HtmlTree(markup.encode(errors="replace")).root
+        return HtmlTree(markup.encode(errors="replace")).root
     except ParseError:
-        return False
-    return tree_looks_blocked(root, page)
+        return None
 
 
 def is_refusal(page: Page, scope: Scope) -> bool:

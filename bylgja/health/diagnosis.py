@@ -13,6 +13,7 @@ from itertools import dropwhile
 from statistics import median, median_high
 
 from bylgja.health.advice import advice_for
+from bylgja.health.early_signs import early_sign
 from bylgja.health.history import (
     WHOLE_MODES,
     Expectations,
@@ -26,7 +27,7 @@ from bylgja.health.history import (
 from bylgja.model.causes import crawl_again, crawl_command, next_step, step_for
 from bylgja.model.clock import format_duration
 from bylgja.model.health import STATES, USUAL_SHARE, Finding, State
-from bylgja.model.runs import Cause, Run
+from bylgja.model.runs import Run
 from bylgja.model.schedules import held_back_in_words
 from bylgja.model.text import count_of
 
@@ -135,25 +136,7 @@ def run_finding(history: SourceHistory, run: Run) -> Finding | None:
             earlier_fields = _fields_finding(history, earlier, history.baseline(earlier))
     errors = reported if run.status == "partial" else None
     slow = _duration_finding(run, baseline)
-    return _worst((count, fields, earlier_fields, errors, hold_finding(run), slow))
-
-
-def hold_finding(run: Run) -> Finding | None:
-    """Return a warning if a good run held one or two records on evidence that they are misread."""
-    if not (run.suspects and is_good(run)):
-        return None
-    suspect, source = run.suspects[0], shlex.quote(run.source)
-    url = suspect.examples[0].url
-    detail = (
-        f"It stored the rest, but held {count_of(run.records_held, 'record')} that may be misread, "
-        f"such as {url} ({suspect.field}: {suspect.kind}). Each run tries again."
-    )
-    step = (
-        f"See what is read there with: bylgja preview --source {source} --url {shlex.quote(url)}. "
-        f"If it is right: {crawl_again(run)} --accept"
-    )
-    cause: Cause = "layout_changed" if suspect.kind == "moved" else "wrong_values"
-    return Finding("warning", cause, detail, step, run)
+    return _worst((count, fields, earlier_fields, errors, early_sign(run), slow))
 
 
 def _with_comparisons(reported: Finding, count: Finding | None, fields: Finding | None) -> Finding:

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from bylgja.model.clock import iso
 
-AlertKind = Literal["trouble", "reminder", "recovery", "repair", "held", "watch", "summary", "test"]
+AlertKind = Literal[
+    "trouble", "reminder", "recovery", "repair", "warning", "watch", "summary", "test"
+]
 
 SETTING = "BYLGJA_ALERT_URLS"
 WRITTEN_URL = "url-"  # starts the name of a recipient that is not just a variable

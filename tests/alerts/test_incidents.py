@@ -137,11 +137,38 @@ def test_one_misread_page_is_told_of_once_and_leaves_a_warning(station, home, si
 
     assert (run.status, run.records_held) == ("success", 1)
     assert (station.health().state, station.health().cause) == ("warning", "layout_changed")
-    assert station.kinds() == ["held"]
+    assert station.kinds() == ["warning"]
     assert f"stored 17.95, read null, at {site.url('/p/7')}" in station.alerts()[0].message.body
     del shop.site.pages["/p/7"]
     after_runs(home.workspace, [shop.crawl(schedule="daily")])
-    assert (station.health().state, station.kinds()) == ("ok", ["held"])
+    assert (station.health().state, station.kinds()) == ("ok", ["warning"])
+
+
+@pytest.mark.parametrize(
+    ("page", "kinds"),
+    [("<title>Lamp 7 | Shop</title><div>Lamp 7</div>", ["warning"]), ("<p>Oops</p>", [])],
+)
+def test_one_unreadable_page_is_told_of_only_if_it_names_its_item(station, home, site, page, kinds):
+    shop = Shop(site, home, count=20, per_page=30)
+    shop.crawl()
+    site.pages["/p/7"] = page
+
+    after_runs(home.workspace, [shop.crawl(schedule="daily")])
+
+    assert station.kinds() == kinds
+
+
+@pytest.mark.parametrize(("due", "kinds"), [(3, ["warning"]), (10, [])])
+def test_two_failed_pages_are_told_of_if_few_were_due(station, home, site, due, kinds):
+    shop = Shop(site, home, count=30, per_page=30)
+    shop.crawl()
+    for number in range(1, due + 1):
+        shop.items[number]["title"] += " (new)"
+    site.pages.update(dict.fromkeys(("/p/1", "/p/2"), Reply("down", 501)))
+
+    after_runs(home.workspace, [shop.crawl(mode="incremental", schedule="daily")])
+
+    assert (station.health().state, station.kinds()) == ("warning", kinds)
 
 
 def test_a_capped_schedule_clears_its_wrong_values_only_once_they_are_not_due(station, home, site):

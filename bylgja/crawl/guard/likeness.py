@@ -40,6 +40,11 @@ class Likeness:
         title = self.title(values)
         return any(are_alike(label, title) for label in self.labels(entry))
 
+    def is_named_in(self, texts: Iterable[str], entry: Entry, stored: Values) -> bool:
+        """Whether one of the texts has the item's stored title, or its name in the listing."""
+        names = [name for name in (self.title(stored), *self.labels(entry)) if len(name) > 1]
+        return any(name <= words for words in map(words_of, texts) for name in names)
+
     def is_misnamed(self, entry: Entry, stored: Values, read: Values) -> bool:
         """Whether the listing still gives the item its stored title, and the page does not."""
         title = self.title(stored)
