@@ -3,8 +3,11 @@ from dataclasses import asdict
 
 import pytest
 
+from bylgja.authoring.inputs import scope_of
 from bylgja.authoring.preview.command import preview
+from bylgja.authoring.preview.reasons import why_no_row
 from bylgja.model.errors import BylgjaError
+from tests.extract.pages import page, source
 from tests.support.shop import BLOCK_PAGE, FIELDS, Shop
 
 SHELL = '<div id="app"></div><script src="/app.js"></script>'
@@ -106,3 +109,10 @@ def test_saved_pages_show_how_an_edit_would_change_the_records(shop, site, home)
     first = min(look(home, from_saved=True).records, key=lambda each: each.url)
     assert first.differences == {"colour": {"old": "red", "new": "S1"}}
     assert site.visits == []
+
+
+def test_a_row_label_is_compared_as_a_crawl_compares_it():
+    rows = {"selector": "tr", "key_selector": "th", "value_selector": "td"}
+    config = source(batch_fields={**rows, "mapping": {"Net\N{NO-BREAK SPACE}weight": "weight"}})
+    table = page("<table><tr><th>Net weight:<td></table>")
+    assert "has no value" in why_no_row(config.batch_fields, "weight", scope_of(table, config))
