@@ -14,7 +14,7 @@ from bylgja.config.jsonedit import Edit
 from bylgja.config.overrides import apply_override
 from bylgja.config.schedule.loader import load_timetable
 from bylgja.crawl.sources import checked_source
-from bylgja.cron.install import _only_in_shell
+from bylgja.cron.warnings import _only_in_shell
 from bylgja.practice.serving import choose_look
 from bylgja.schedule.idle import inputs_digest
 from tests.support.ports import furnish
