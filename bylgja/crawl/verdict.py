@@ -55,7 +55,6 @@ _ADVICE_ON_ERROR = {
     "private_address": "Check that URL, and where its name and its redirects lead",
     "missing_extra": "Install the extra with that command",
     "bad_row": "Look at that line of the file. Until it is mended, no record is removed",
-    "parse": "Look at the saved page: it is not what the config expects",
 }
 
 
@@ -159,6 +158,12 @@ def _about_errors(run: Run, stats: RunStats) -> tuple[Cause, str, str | None]:
     if kind == "lost_end":
         shorter = f"If the list really is shorter: {crawl_again(run)} --accept"
         return cause, detail, f"{next_step(cause, run)}. {shorter}"
+    if kind == "parse":
+        step = (
+            f"Look at the saved page: it is not what configs/{run.source}.json expects. If its "
+            f"columns or keys were renamed: bylgja repair --source {run.source}. Then"
+        )
+        return cause, detail, f"{step}: {crawl_again(run)} --retry-failed"
     advice = _ADVICE_ON_ERROR.get(kind) or certificates.advice_in(first.message)
     return cause, detail, advice and f"{advice}. Then: {crawl_again(run)} --retry-failed"
 

@@ -12,6 +12,7 @@ from bylgja.model.runs import Run, RunRequest
 from bylgja.runner.auto_repair.attempt import run_and_repair
 from bylgja.store.store import open_store
 from tests.support.shop import Shop
+from tests.support.site import Reply
 
 
 class Killed(BaseException):
@@ -212,3 +213,25 @@ def test_the_alert_is_for_the_configs_people_and_its_diff_hides_their_url(shop, 
     [alert] = shop.home.json("alerts", "list")
     assert (alert["kind"], len(alert["to"])) == ("repair", 2)
     assert '"notify": ["***"]' in alert["body"] and "hunter22" not in str(alert)
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_a_file_whose_key_and_price_columns_were_renamed(site, home, kind):
+    def publish(*names):
+        rows = [(f"A{n}", f"Lamp {n}", str(10 + 3 * n)) for n in range(15)]
+        lines = [",".join(row) for row in (names, *rows)]
+        if kind == "jsonl":
+            lines = [json.dumps(dict(zip(names, row, strict=True))) for row in rows]
+        site[f"/stock.{kind}"] = Reply("\n".join(lines), headers={"Content-Type": "text/plain"})
+
+    shop = Shop(site, home)
+    fields = {name: {"path": name} for name in ("id", "name", "price")}
+    config = {"sources": [{"url": site.url(f"/stock.{kind}")}], "fields": fields, "key": ["id"]}
+    home.config("shop", {**config, "health": {"auto_repair": True}})
+    publish("id", "name", "price")
+    scheduled(shop)
+    before = {record.key: record.values for record in shop.records()}
+    publish("Item no.", "name", "Unit price")
+    assert "bylgja repair --source shop" in shop.crawl().next_step
+    assert scheduled(shop).status == "success"
+    assert {record.key: record.values for record in shop.records()} == before

@@ -92,6 +92,9 @@ def repair_json_items(
         return Unresolved("listing", "the reply has none of the stored records. Check its URL")
     if 2 * known(old) > known(new):
         new = old
+    elif "[?" in (old.items_path or ""):
+        reason = "the filter in `items_path` no longer finds the stored records. Set it by hand"
+        return Unresolved("listing", reason)
     if old.has_links and not _has_stored_links(new, scopes, stored, known(new)):
         linked = (e for e in _link_options(new, scopes, matcher) if _is_valid(e))
         found = next((e for e in linked if _has_stored_links(e, scopes, stored, known(new))), None)

@@ -158,17 +158,19 @@ class SelectorSearch(Trials):
     def _likeness(self, evaluation: Evaluation) -> int:
         element, rule = evaluation.candidate.element, evaluation.field
         said = source_words(rule)
+        # Whatever its name, a place that always says "In stock" or the like is that field.
+        values = (*evaluation.values, *(self._wanted[index] for index in self._filled))
+        is_stock = all(map(is_availability, values))
         if element is None:
-            return bool(said & self.traits.words) - 2 * self._is_revision(said)
+            is_alike = bool(said & self.traits.words) or (is_stock and rule.retrieve != "jsonld")
+            return is_alike - 2 * self._is_revision(said)
         around = list(islice(element.iterancestors(), 2))
         said |= self._context.words_at(element) | words(folder_of(element.get("href", "")))
         if rule.multiple:
             said = said.union(*map(self._context.words_at, around))
         is_title = self.traits.is_heading or rule.name in ("title", "name")
         is_heading = is_title and any(each.tag == "h1" for each in (element, *around))
-        # Whatever its name, an element that always says "In stock" or the like is that field.
-        values = (*evaluation.values, *(self._wanted[index] for index in self._filled))
-        is_alike = bool(said & self.traits.words) or all(map(is_availability, values))
+        is_alike = bool(said & self.traits.words) or is_stock
         return is_alike + 2 * is_heading - 2 * self._is_revision(said)
 
     def _is_revision(self, said: set[str]) -> bool:

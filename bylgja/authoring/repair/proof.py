@@ -9,6 +9,7 @@ from bylgja.authoring.analysis.values import is_same
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.preview.pages import lenient
 from bylgja.authoring.repair.churn import Churn, looks_misread
+from bylgja.authoring.repair.files import listing_page
 from bylgja.authoring.repair.outcomes import SHARE, Proposal
 from bylgja.authoring.repair.sampling import Case, alternating, box_cases, case_of
 from bylgja.config.source import Source
@@ -112,7 +113,7 @@ class _Site:
         entries: list[Entry] = []
         steps = self._extractor.first_steps()[:1] if source.listing else []
         for step in islice(steps, _MOST_LISTINGS):
-            page = client.get(step.request)
+            page = listing_page(source, step, client)
             listed = self._extractor.read_listing(step, page) if isinstance(page, Page) else None
             if isinstance(page, Page) and isinstance(listed, ListingPage):
                 entries += listed.entries

@@ -19,6 +19,7 @@ from bylgja.authoring.repair.api import repair_json_items, repair_json_paging, r
 from bylgja.authoring.repair.evidence import NOWHERE
 from bylgja.authoring.repair.examiner import FieldExaminer
 from bylgja.authoring.repair.fields import mend_elsewhere
+from bylgja.authoring.repair.files import has_unlisted_rows, listing_page, with_rows_listed
 from bylgja.authoring.repair.items import listing_for, listing_proposal, repair_items
 from bylgja.authoring.repair.outcomes import SHARE_IF_NAMED_ALIKE, Proposal, Unresolved
 from bylgja.authoring.repair.paging import repair_next
@@ -76,7 +77,8 @@ class Repairer:
         self._workspace = workspace
         self._config = config
         whole = config.source(workspace)
-        self._source = source = as_stored_on_main_page(whole)
+        self._has_rows = has_unlisted_rows(as_stored_on_main_page(whole), stored, client)
+        self._source = source = self._as_searched(whole)
         self._further_names = [n for n in whole.field_names if n not in source.field_names]
         self._stored = stored
         self._client = client
@@ -112,7 +114,11 @@ class Repairer:
         return self._config.edited(edit for each in self.proposals for edit in each.edits)
 
     def repaired_source(self) -> Source:
-        return as_stored_on_main_page(self.repaired_config().source(self._workspace))
+        return self._as_searched(self.repaired_config().source(self._workspace))
+
+    def _as_searched(self, whole: Source) -> Source:
+        source = as_stored_on_main_page(whole)
+        return with_rows_listed(source) if self._has_rows else source
 
     def _add(self, outcome: Proposal | Unresolved | None, obstacle: str | None = None) -> None:
         if isinstance(outcome, Proposal):
@@ -128,7 +134,7 @@ class Repairer:
             return None
         step = previewer.extractor.first_steps()[0]
         while True:
-            page = self._client.get(step.request)
+            page = listing_page(self._source, step, self._client)
             if isinstance(page, PageError):
                 raise BylgjaError(f"The listing cannot be fetched. {page}")
             view, read, listed = previewer.listing(step, page)
@@ -180,7 +186,7 @@ class Repairer:
             first, source = self._listings[0], lenient(self.repaired_source())
             read = Extractor(source).read_listing(first.step, first.page)
             step = read.next if isinstance(read, ListingPage) else None
-            if step and isinstance(page := self._client.get(step.request), Page):
+            if step and isinstance(page := listing_page(source, step, self._client), Page):
                 self._listings.append(_Listing(step, page))
 
     def _item_scopes(self, source: Source) -> list[Scope]:

@@ -39,6 +39,7 @@ from bylgja.store.pages import Pages
 MOST_PAGES = 12
 _MOST_ASKED = 18
 _MOST_BOXES = 24
+_EXCEPTIONS_A_FIELD = 6
 _POOL = 300
 _MOST_ITEM_VALUES = 200
 
@@ -70,7 +71,19 @@ def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> 
             pairs += (
                 (stored.find(e.entry.link, e.entry.values), Box(e.box)) for e in listed if e.box
             )
-    return [_as_listed(case_of(record, box)) for record, box in pairs if record][:_MOST_BOXES]
+    cases = [_as_listed(case_of(record, box)) for record, box in pairs if record]
+    return [*cases[:_MOST_BOXES], *_exceptions(cases)]
+
+
+def _exceptions(cases: Sequence[Case]) -> Iterable[Case]:
+    """Return a few later cases for each field that has nearly one value in the first ones."""
+    first, later, found = cases[:_MOST_BOXES], cases[_MOST_BOXES:], {}
+    for name in first[0].wanted if later else ():
+        [(usual, count)] = Counter(repr(case.wanted.get(name)) for case in first).most_common(1)
+        if count > len(first) - _EXCEPTIONS_A_FIELD:
+            others = (case for case in later if repr(case.wanted.get(name)) != usual)
+            found |= {case.record.key: case for case in islice(others, _EXCEPTIONS_A_FIELD)}
+    return islice(found.values(), _MOST_BOXES)
 
 
 def _in_markup(

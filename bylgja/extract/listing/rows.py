@@ -97,13 +97,14 @@ class RowFile:
 class RowFiles:
     """Opens the data files of one of a config's `sources`. Raises RuleError."""
 
-    def __init__(self, source: Source, origin: Origin) -> None:
+    def __init__(self, source: Source, origin: Origin, needs_columns: bool = True) -> None:
         listing = source.listing or Listing()
         self._options, self._is_declared = source.request, origin.file.is_set
         items = JsonPath(listing.items_path or "@").tree
         self._is_rowwise = _is_rowwise(items) and not listing.within
         keeps_rows = _keeps_rows(items) and not listing.within
         columns = _columns(source, listing, items) if keeps_rows else Columns()
+        columns = columns if needs_columns else replace(columns, needed=())
         self._reader = FileReader(origin.file, source.request.encoding, columns)
 
     def open(self, page: Page) -> RowFile | None:
