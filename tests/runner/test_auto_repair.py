@@ -1,5 +1,6 @@
 import json
 import re
+import time
 
 import pytest
 
@@ -30,9 +31,9 @@ def shop(site, home):
     return shop
 
 
-def scheduled(shop, in_second_crawl=lambda: None):
+def scheduled(shop, in_second_crawl=lambda: None, mode="full"):
     """Do what a scheduled run's process and its parent do, in this process."""
-    workspace, request = shop.home.workspace, RunRequest("shop", schedule="daily")
+    workspace, request = shop.home.workspace, RunRequest("shop", mode, schedule="daily")
     job = Job(checked_source(workspace, "shop"), request, Run.begin(request, None))
     seen = {job.run.run_id}
 
@@ -235,3 +236,74 @@ def test_a_file_whose_key_and_price_columns_were_renamed(site, home, kind):
     assert "bylgja repair --source shop" in shop.crawl().next_step
     assert scheduled(shop).status == "success"
     assert {record.key: record.values for record in shop.records()} == before
+
+
+@pytest.mark.parametrize(
+    "price", [{"selector": ".price"}, {"xpath": "//p[@class='price']"}], ids=["css", "xpath"]
+)
+def test_a_roll_out_is_mended_when_only_repriced_pages_have_failed(site, home, price):
+    def redesign(numbers):
+        markup = "<h2>{title}</h2><b class=x9f3a1>{price}</b><dl class=new><dt>Code<dd>{sku}</dl>"
+        for number in numbers:
+            site[f"/p/{number}"] = markup.format(**shop.items[number])
+
+    shop = Shop(site, home, count=30, per_page=15)
+    for number, item in shop.items.items():
+        del item["colour"]
+        markup = "<h1>{title}</h1><p class=price>{price}</p><dl class=old><dt>Code<dd>{sku}</dl>"
+        site[f"/p/{number}"] = markup.format(**item)
+    rows = {"selector": ".old", "key_selector": "dt", "value_selector": "dd"}
+    shop.configure(
+        fields={"title": {"selector": "h1"}, "price": {**price, "type": "number"}},
+        listing={"item_selector": ".box", "link_selector": "a"},
+        batch_fields={**rows, "mapping": {"Code": "sku"}},
+        health={"auto_repair": True},
+    )
+    scheduled(shop)
+    for number in (2, 4, 6, 8, 10, 12):
+        shop.items[number]["price"] += 5
+    redesign(range(2, 31, 2))
+    assert scheduled(shop, mode="incremental").status == "success" and shop.values() == shop.items
+    redesign(shop.items)
+    assert scheduled(shop).warnings == () and shop.values() == shop.items
+
+
+def test_a_failed_search_waits_for_a_week_or_for_new_evidence(shop, monkeypatch):
+    def searches_after(days):
+        monkeypatch.setattr(time, "time", lambda: start + days * 86_400)
+        return scheduled(shop).requests < len(shop.site.visits)
+
+    start = time.time() + 1
+    for item in shop.items.values():
+        item["sku"] = None
+    assert searches_after(0) and not searches_after(2)
+    shop.classes["price"] = "cost"
+    assert searches_after(3) and not searches_after(9) and searches_after(11)
+
+
+def test_the_count_of_a_listing_is_mended_with_its_links(shop, site):
+    def publish(count, link):
+        site["/all"] = f"<p class={count}>12 results</p><p class=cart>2 items</p>" + "".join(
+            f"<div><a class={link} href=/p/{n}>Lamp {n}</a></div>" for n in shop.items
+        )
+
+    shop.classes.clear()
+    origin = {"url": site.url("/all"), "pagination": {"total_selector": ".total"}}
+    shop.configure(sources=[origin], health={"auto_repair": True})
+    publish("total", "item")
+    scheduled(shop)
+    publish("hits", "card")
+    assert scheduled(shop).warnings == () and '".hits"' in shop.file.read_text()
+
+
+def test_a_price_in_a_row_of_cards_is_never_proposed(shop, site):
+    shop.classes.clear()
+    for number, item in shop.items.items():
+        cards = "".join(
+            f"<div class=tile><a href=/other/{n}>Other</a><p><b>${item['price'] + n}</b></p></div>"
+            for n in range(3)
+        )
+        page = re.sub('<p class="price">.*?</p>', "", shop.detail(number))
+        site[f"/p/{number}"] = f"{page}<section>{cards}</section>"
+    assert "with other items" in " ".join(scheduled(shop).warnings)
+    assert shop.file.read_bytes() == shop.written

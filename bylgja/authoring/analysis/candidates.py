@@ -112,7 +112,7 @@ def jsonld_paths(scope: Scope) -> list[str]:
 
 def evaluate(candidate: Candidate, samples: Sequence[Sample]) -> Evaluation:
     rule = candidate.field
-    found = [matched_elements(rule, sample) for sample in samples]
+    found = [matched_elements(rule, sample, most=2) for sample in samples]
     return Evaluation(
         candidate,
         tuple(_value(rule, each, sample) for each, sample in zip(found, samples, strict=True)),
@@ -129,8 +129,9 @@ def _value(rule: Field, found: list[Element], sample: Sample) -> Value:
 
 
 def _finds(rule: Field, element: Element, sample: Sample) -> bool:
-    found = matched_elements(rule, sample)
-    return element in (found if rule.multiple else found[:1])
+    if rule.multiple:
+        return element in matched_elements(rule, sample)
+    return element in matched_elements(rule, sample, most=1)[:1]
 
 
 def _paths(node: LinkedNode, prefix: str) -> Iterator[str]:

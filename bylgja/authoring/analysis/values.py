@@ -1,6 +1,7 @@
 """Reads a field on a sample, compares values, and finds the elements that hold a known value."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from bylgja.extract.document import Scope
 from bylgja.extract.errors import ParseError, RuleError
 from bylgja.extract.fields.fieldset import FieldSet, Merged
 from bylgja.extract.html.tree import Element
-from bylgja.extract.html.visible import own_text, visible_text
+from bylgja.extract.html.visible import own_text, visible_text, visible_texts
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.listing.boxes import Box
 from bylgja.extract.listing.reader import read_box
@@ -26,6 +27,7 @@ LONG_TEXT = 150  # characters
 _HEADING_MARK = re.compile("[¶§⚓🔗\ue000-\uf8ff]|#(?!\\w)")
 _ALL_TEXT, _OWN_TEXT = "::all", "::own"
 _MOST_MATCHES = 24
+_MOST_MARKS = 20
 _LONGEST_TEXT = 20_000
 _LONGEST_TYPED = 120
 _UNREAD_ATTRIBUTES = ("style", "id", "width", "height", "tabindex", "colspan", "rowspan", "d")
@@ -163,10 +165,8 @@ def _texts_of(elements: list[Element]) -> dict[Element, str]:
     for each in reversed(elements):
         inner = sum(sizes.get(child, 0) + len((child.tail or "").strip()) for child in each)
         sizes[each] = 1 + inner + len((each.text or "").strip())
-    return {
-        each: visible_text(each) if sizes[each] <= _LONGEST_TEXT or not len(each) else ""
-        for each in elements
-    }
+    small = [each for each in elements if sizes[each] <= _LONGEST_TEXT or not len(each)]
+    return dict.fromkeys(elements, "") | visible_texts(small)
 
 
 def attributes(element: Element) -> Iterator[tuple[str, str]]:
@@ -186,11 +186,17 @@ def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueM
     parts = [as_text(each) for each in (wanted if isinstance(wanted, list) else [wanted])]
     pattern = re.compile(rule.pattern) if rule.pattern and not rule.exclude else None
     is_very_long = any(2 * len(part) > _LONGEST_TEXT for part in parts)
+    # A container that says much more than the value cannot give it whole.
+    is_whole = rule.retrieve == "plaintext" and rule.type in (None, "text")
+    is_whole = is_whole and not (rule.stage or rule.exclude or rule.pattern)
+    longest = 2 * max(map(len, parts), default=0) + _MOST_MARKS if is_whole else math.inf
     contents = scope.document.once(("contents", scope.element), lambda: list(_contents(scope)))
     for element, way, text in contents:
         if is_very_long and way == _ALL_TEXT and not text:
             text = visible_text(element)
-        if not could_give(text, parts, rule) or (pattern and not pattern.search(text)):
+        if len(text) > longest or not could_give(text, parts, rule):
+            continue
+        if pattern and not _could_cut(pattern, text, parts, rule):
             continue
         if way == _ALL_TEXT:
             if element.tag != "style" and (reads_code or element.tag != "script"):
@@ -200,6 +206,16 @@ def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueM
                 yield ValueMatch(element, rule, is_own_text=True)
         elif way != "class" or rule.pattern or rule.stage:
             yield ValueMatch(element, from_attribute(rule, way))
+
+
+def _could_cut(pattern: re.Pattern[str], text: str, parts: list[str], rule: Field) -> bool:
+    """Return whether the pattern finds anything in the text that could give the value."""
+    if not (match := pattern.search(text)):
+        return False
+    # A number's cents may stand in an element of their own, outside the match.
+    if rule.retrieve != "regexp" or rule.type not in (None, "text"):
+        return True
+    return could_give(match[min(1, pattern.groups)] or "", parts, rule)
 
 
 def _contents(scope: Scope) -> Iterator[tuple[Element, str, str]]:
@@ -273,20 +289,27 @@ def _innermost(matches: list[ValueMatch]) -> list[ValueMatch]:
     return [s for s in matches if s.field.attr or s.is_own_text or s.element not in wider]
 
 
-def matched_elements(rule: Field, sample: Sample) -> list[Element]:
-    """Return the elements that the field could take its value from, in document order."""
+def matched_elements(rule: Field, sample: Sample, most: int = 50) -> list[Element]:
+    """Return the elements that the field could take its value from, in document order.
+
+    If each has to be read to tell, it stops at `most`.
+    """
     try:
         if rule.xpath:
             elements = _element_xpath(rule.xpath).elements(sample.scope)
         else:
-            each_found = (compiled(css).elements(sample.scope) for css in rule.selectors)
+            each_found = (_selected(css, sample.scope) for css in rule.selectors)
             elements = next(filter(None, each_found), [])
     except (ParseError, RuleError):
         return []
     if rule.retrieve in ("plaintext", "html", "batch_fields") or len(elements) < 2:
         return elements
     raw = unprocessed(rule)
-    return list(islice((e for e in elements if is_filled(read_at(raw, e, sample))), 50))
+    return list(islice((e for e in elements if is_filled(read_at(raw, e, sample))), most))
+
+
+def _selected(css: str, scope: Scope) -> list[Element]:
+    return scope.document.once(("css", css, scope.element), lambda: compiled(css).elements(scope))
 
 
 @lru_cache(maxsize=256)

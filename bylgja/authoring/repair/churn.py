@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, takewhile
+from itertools import islice
 
 from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate
 from bylgja.authoring.analysis.values import find_matches, is_same, matched_elements, read
@@ -15,7 +15,7 @@ from bylgja.config.source import Field, Source
 from bylgja.model.records import Value, is_filled
 from bylgja.store.store import Store
 
-_MOST_EVENTS = 5_000
+_MOST_EVENTS, _MOST_RECORDS = 5_000, 1_000
 # The bounds of the share of a field's values that is expected to change. The lower one serves a
 # source with no history.
 _LEAST_EXPECTED, _MOST_EXPECTED = 0.05, 0.4
@@ -23,15 +23,18 @@ _LARGEST_PRICE_FACTOR = 5
 
 
 class Churn:
-    """How many of a field's values are likely to have changed since the last successful run."""
+    """How many of a field's values are likely to have changed since they were last read."""
 
     def __init__(self, source: Source, store: Store) -> None:
         changes = store.changes.select([source.name], kind="changed", newest_first=True)
         events = list(islice(changes, _MOST_EVENTS))
         counts = Counter(name for each in events for name in each.fields)
         readings = len({each.run_id for each in events}) * store.records.tally(source.name).live
-        runs = (run for run in store.runs.recent(source.name) if run.status != "skipped")
-        missed = sum(1 for _ in takewhile(lambda run: run.status != "success", runs))
+        runs = [run for run in store.runs.recent(source.name) if run.status != "skipped"]
+        # An incremental run skips most pages, so a record may be many runs old.
+        records = islice(store.records.scan(source.name), _MOST_RECORDS)
+        read_at = [each.crawled_at for each in records if each.crawled_at]
+        missed = sum(run.started_at > at for run in runs for at in read_at) / max(1, len(read_at))
         self._shares = {name: max(1, missed) * n / max(1, readings) for name, n in counts.items()}
         # A change of a volatile field leaves no event to count.
         self._shares |= dict.fromkeys(source.volatile_names, _MOST_EXPECTED)

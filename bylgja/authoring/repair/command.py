@@ -7,11 +7,11 @@ from pathlib import Path
 
 from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.inputs import StoredRecords, open_client
+from bylgja.authoring.repair.choice import Failures, SampleChoice
 from bylgja.authoring.repair.churn import Churn
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved
 from bylgja.authoring.repair.proof import Proof
 from bylgja.authoring.repair.repairer import Repairer
-from bylgja.authoring.repair.sampling import SampleChoice, failed_urls
 from bylgja.config.catalog import refuse_if_extended
 from bylgja.config.recipients import notify_lists, without_notify_urls
 from bylgja.config.workspace import Workspace
@@ -57,11 +57,10 @@ def repair(workspace: Workspace, name: str, apply: bool = False, prove: bool = F
             "`bylgja new`; then crawl it."
         )
     with open_store(workspace, create=False) as store:
-        runs = (run for run in store.runs.recent(name) if run.status not in ("skipped", "running"))
-        last_run = next(runs, None)
-        failed = failed_urls(last_run, Pages(workspace, name), stored)
-        is_partial = last_run is not None and last_run.status == "partial"
-        proof = Proof(stored, failed, Churn(source, store), is_partial) if prove else None
+        runs = [run for run in store.runs.recent(name) if run.status not in ("skipped", "running")]
+        last_run = next(iter(runs), None)
+        failed = Failures.of(runs, Pages(workspace, name), stored)
+        proof = Proof(source, stored, failed, Churn(source, store)) if prove else None
     with open_client(workspace, source, [each.url for each in stored.records]) as client:
         telling: list[Record] = []
         for _ in range(_MOST_SEARCHES):

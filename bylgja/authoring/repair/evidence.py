@@ -8,7 +8,13 @@ from itertools import islice
 from math import comb
 
 from bylgja.authoring.analysis.candidates import Evaluation
-from bylgja.authoring.analysis.elements import are_nested, folder_of, is_boilerplate, words
+from bylgja.authoring.analysis.elements import (
+    are_nested,
+    folder_of,
+    is_boilerplate,
+    siblings,
+    words,
+)
 from bylgja.authoring.analysis.values import is_same, source_words, texts
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_NAMED_ALIKE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
@@ -28,6 +34,8 @@ _CLEAR_LEAD = 0.35
 _UNMISTAKABLE_LENGTH = 25
 
 _CHANGED_WAY_COST = 0.5
+_BARE_TAG_COST = 2.5
+_BARE_TAG = re.compile(r" (?:div|span|p|strong|b|i|em|h[2-6])$")
 _REVISION_WORDS = word_set("modified updated update lastmod edited revised")
 
 NOWHERE = (
@@ -137,7 +145,18 @@ class SelectorSearch(Trials):
         # The element around a value may come to hold more, such as the former price in a sale.
         element, is_picked = evaluation.candidate.element, self.traits.is_price or changes[0]
         is_wrapper = is_picked and element is not None and not (new.attr or own_text(element))
-        return evaluation.cost + _CHANGED_WAY_COST * (sum(changes) + is_vague + is_wrapper)
+        cost = evaluation.cost + _CHANGED_WAY_COST * (sum(changes) + is_vague + is_wrapper)
+        return cost + _BARE_TAG_COST * self._ignores_class(evaluation)
+
+    def _ignores_class(self, evaluation: Evaluation) -> bool:
+        """Return whether it takes any `div` or the like in a wide area, though this has a class.
+
+        Even a generated class is safer: when that changes, the field finds nothing.
+        """
+        element, css = evaluation.candidate.element, "".join(evaluation.field.selectors)
+        if element is None or not element.get("class") or self._cases[0].sample.scope.is_box:
+            return False
+        return bool(_BARE_TAG.search(css)) and len(list(islice(siblings(element), 2))) > 1
 
     def _is_same_place(self, one: Evaluation, other: Evaluation) -> bool:
         if one.candidate.element is None:

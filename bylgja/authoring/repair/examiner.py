@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from bylgja.authoring.analysis.values import matched_elements, read
+from bylgja.authoring.analysis.values import find_matches, matched_elements, read, without_location
 from bylgja.authoring.inputs import StoredRecords
+from bylgja.authoring.repair.churn import looks_misread
 from bylgja.authoring.repair.fields import FieldCheck, Mended, check_field, with_sale_prices
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved, proposal_for
 from bylgja.authoring.repair.sampling import Case
@@ -15,6 +16,7 @@ from bylgja.model.health import USUAL_SHARE
 from bylgja.model.records import is_filled
 from bylgja.model.runs import Run
 
+_LEAST_CURRENT = 3
 _SALE_PRICES = (
     "it reads the lower prices beside the struck-out ones, which no stored value confirms"
 )
@@ -82,7 +84,8 @@ class FieldExaminer:
         past: Sequence[Case],
     ) -> Proposal | Unresolved | None:
         if rule.retrieve == "batch_fields":
-            return repair_table(rule, path, cases) if check.is_broken else None
+            table = repair_table(rule, path, cases) if check.is_broken or check.lost[1:] else None
+            return table if check.is_broken or isinstance(table, Proposal) else None
         # A transform may have made the stored values, so that a difference says nothing.
         if self._source.transform and not check.is_broken:
             return None
@@ -92,6 +95,8 @@ class FieldExaminer:
                 Unresolved(spell(path), reason) if check.is_broken or self._is_held(rule) else None
             )
         found = mend(rule, cases, past, self._is_held(rule))
+        if isinstance(found, str):
+            found = _mend_from_current(rule, cases, past, self._is_held(rule)) or found
         if isinstance(found, Mended):
             caveat = _SALE_PRICES if rule.name in self._on_sale else found.caveat
             return proposal_for(rule, found.field, path, caveat)
@@ -121,3 +126,24 @@ class FieldExaminer:
     def _is_often_empty(self, rule: Field, check: FieldCheck) -> bool:
         is_lost = (check.total > 2 and not check.same) or self._is_held(rule)
         return rule.optional or not (self._is_usual(rule.name) or rule.is_temporary or is_lost)
+
+
+def _mend_from_current(
+    rule: Field, cases: Sequence[Case], past: Sequence[Case], is_held: bool
+) -> Mended | None:
+    """Search again without the pages whose value has changed, and then try the result on those."""
+
+    def has_changed(case: Case) -> bool:
+        wanted = case.wanted.get(rule.name)
+        is_due = case.may_be_stale and is_filled(wanted)
+        return is_due and not find_matches(without_location(rule), wanted, case.sample)
+
+    changed = [] if rule.fields or rule.within else list(filter(has_changed, cases))
+    current = [case for case in cases if not any(case is each for each in changed)]
+    if not changed or len(current) < _LEAST_CURRENT:
+        return None
+    if not isinstance(found := mend(rule, current, past, is_held), Mended):
+        return None
+    values = ((read(found.field, case.sample), case) for case in changed)
+    is_sound = all(is_filled(v) and not looks_misread(found.field, v, c, past) for v, c in values)
+    return found if is_sound else None

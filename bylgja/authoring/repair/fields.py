@@ -19,6 +19,7 @@ from bylgja.authoring.analysis.values import (
     unprocessed,
     without_location,
 )
+from bylgja.authoring.repair.designs import either
 from bylgja.authoring.repair.evidence import NOWHERE, SelectorSearch, search_for
 from bylgja.authoring.repair.outcomes import SHARE, SHARE_IF_SUSPECT
 from bylgja.authoring.repair.sampling import Case
@@ -84,6 +85,8 @@ def mend_plain(
     check = check_field(rule, cases)
     if len(check.same) == check.total:
         return None
+    if both := _for_new_design(rule, cases, past, is_held):
+        return both
     search = search_for(rule, cases, past, is_held)
     is_misreading = is_held or _is_misreading(rule, cases, check, search)
     is_box = cases[0].sample.scope.is_box
@@ -124,6 +127,18 @@ def mend_plain(
         start = f"it now seems to read something else, such as {now!r} for {stored!r}, and "
         return start + (_ONLY_NEW_VALUES if result == NOWHERE else result)
     return result if check.is_broken or is_held or is_overlooked else None
+
+
+def _for_new_design(
+    rule: Field, cases: Sequence[Case], past: Sequence[Case], is_held: bool
+) -> Mended | None:
+    """Add a place for the redesigned pages, if the field fails on all of them and on no others."""
+    new = check_field(rule, [case for case in cases if case.is_redesigned])
+    old = [case for case in cases if not case.is_redesigned]
+    is_broken = not new.same and new.total > 1 and (new.lost or is_held)
+    if not (is_broken and check_field(rule, old).total):
+        return None
+    return _with_second_selector(rule, FieldCheck(old, new.lost, new.different), past, True)
 
 
 def with_sale_prices(rule: Field, cases: Sequence[Case]) -> list[Case]:
@@ -260,21 +275,29 @@ def _with_second_selector(
 ) -> Mended | None:
     """Return the field with one more selector, for a site that shows two designs at once."""
     failing = [*check.lost, *check.different * is_misreading]
-    if not (failing and rule.selectors):
+    if not (failing and (rule.selectors or rule.xpath)):
         return None
-    search = SelectorSearch(rule, failing, past, [without_location(rule)])
-    if isinstance(search.result, str) and (ways := labelled_ways(rule, failing)):
-        search = SelectorSearch(rule, failing, past, ways)
     is_lone = len(failing) == 1
     working = [case for case in (*check.same, *check.different) if case not in failing]
+    # On pages, a copy of the value that both designs have must not hide the new element.
+    others = () if is_lone or failing[0].sample.scope.is_box else working
+    search = SelectorSearch(rule, failing, past, [without_location(rule)], absent_from=others)
+    if isinstance(search.result, str) and (ways := labelled_ways(rule, failing)):
+        search = SelectorSearch(rule, failing, past, ways, absent_from=others)
     options = [each.field for each in search.options(is_proof_needed=not is_lone)]
+    options.sort(key=lambda each: not each.selectors)  # They make the simpler config.
     for new in (*options, *_in_own_box(options, failing, working)):
         # An element that the working pages also have is not the field in a second design.
         is_elsewhere = any(matched_elements(new, case.sample) for case in working)
-        if new.selectors and new.attr == rule.attr and not is_elsewhere:
-            # Where the old selector finds the wrong element, the new one must be tried first.
-            groups = (new, rule) if len(failing) > len(check.lost) else (rule, new)
-            selectors = tuple(css for each in groups for css in each.selectors)
-            both = replace(rule, selectors=selectors, retrieve=new.retrieve, pattern=new.pattern)
-            return Mended(both, f"{new.selectors[0]!r} rests on one item" if is_lone else None)
+        # Where the old selector finds the wrong element, the new one must be tried first.
+        first, second = (new, rule) if len(failing) > len(check.lost) else (rule, new)
+        way = replace(rule, retrieve=new.retrieve, pattern=new.pattern)
+        both = None if is_elsewhere else either(first, second, way)
+        if both and _reads_alike(both, new, failing) and _reads_alike(both, rule, working):
+            place = new.xpath or new.selectors[0]
+            return Mended(both, f"{place!r} rests on one item" if is_lone else search.caveat)
     return None
+
+
+def _reads_alike(one: Field, other: Field, cases: Sequence[Case]) -> bool:
+    return all(is_same(read(one, case.sample), read(other, case.sample)) for case in cases)

@@ -1,12 +1,16 @@
 """Writes the proposal for a field that has moved between a listing's box and the item's page."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from bylgja.authoring.repair.fields import Mended
+from bylgja.authoring.repair.evidence import NOWHERE, search_for
+from bylgja.authoring.repair.fields import Mended, check_field
 from bylgja.authoring.repair.outcomes import Proposal, changed_keys
+from bylgja.authoring.repair.sampling import Case
 from bylgja.config.jsonedit import Edit
 from bylgja.config.source import Field, Source
 from bylgja.extract.fields.fieldset import Stage, is_computed
+from bylgja.model.records import is_filled
 
 _MORE_REQUESTS = "each run will now request the page of every item that is due"
 
@@ -18,6 +22,18 @@ def can_move(rule: Field, source: Source) -> bool:
     is_needed = any(rule.name in names for names in needs.values())
     is_twice = sum(each.name == rule.name for each in rules) > 1
     return not (is_needed or is_twice or needs.get(rule.name) or rule.fields or rule.within)
+
+
+def may_have_left(rule: Field, cases: Sequence[Case]) -> bool:
+    """A field that still gives most of its stored values has not moved."""
+    check = check_field(rule, cases)
+    return 2 * len(check.same) <= check.total
+
+
+def may_have_come(rule: Field, cases: Sequence[Case]) -> bool:
+    """Return whether a few pages give a reason to fetch more: they show a stored value."""
+    known = [case for case in cases if is_filled(case.wanted.get(rule.name))]
+    return not known or search_for(rule, known, ()).result != NOWHERE
 
 
 def to_page(rule: Field, found: Mended, config: dict[str, Any], has_pages: bool) -> Proposal:

@@ -1,8 +1,9 @@
-"""Finds a listing's second page by the stored records on it, and repairs `next_selector`."""
+"""Finds a listing's second page by the stored records on it, and repairs the keys of paging."""
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from bylgja.authoring.analysis.elements import (
@@ -12,21 +13,24 @@ from bylgja.authoring.analysis.elements import (
     self_and_ancestors,
     words,
 )
-from bylgja.authoring.analysis.listings import page_links
+from bylgja.authoring.analysis.listings import find_boxes, page_links
 from bylgja.authoring.analysis.locators import Locator, compiled, locators, quoted
 from bylgja.authoring.analysis.paging import leads_to, next_links, next_selector
+from bylgja.authoring.analysis.values import texts
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.repair.outcomes import Proposal, Unresolved, paging_proposal
 from bylgja.authoring.repair.shown import shown_items
-from bylgja.config.source import Source
+from bylgja.config.source import Listing, Source
 from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
+from bylgja.extract.listing.totals import TotalReader, guess_total
 from bylgja.extract.wordset import word_set
-from bylgja.model.extraction import Step
+from bylgja.model.extraction import Step, Total
 from bylgja.model.fetching import Page
 
 _MOST_TRIED = 3
+_LONGEST_COUNT = 120  # characters
 _ONWARD_WORDS = word_set("next right forward older")
 _OFF_WORDS = word_set("disabled inactive")
 _CURRENT_WORDS = word_set("current active selected")
@@ -79,6 +83,33 @@ def repair_next(
             f"it finds no next page, though only {here} of {len(stored.records)} stored "
             "records are on the first, and no link marked as next leads to more. Set it by hand",
         )
+    return None
+
+
+def repair_total(
+    source: Source, step: Step, scopes: Sequence[Scope], stored: StoredRecords
+) -> Proposal | None:
+    """Repair `total_selector`. The count must be near the stored one, and the same on each page."""
+    rules, first, count = source.origins[step.origin].pagination, scopes[0], len(stored.records)
+
+    def total(css: str, scope: Scope) -> Total | str | None:
+        return TotalReader(replace(rules, total_selector=css)).read(scope)
+
+    if not rules.total_selector or isinstance(total(rules.total_selector, first), Total):
+        return None
+    boxes = {box.scope.element for box in find_boxes(source.listing or Listing(), first)}
+    options: list[Locator] = []
+    for element, text in texts(first).items():
+        is_line = len(text) <= _LONGEST_COUNT and element.tag not in ("a", "option", "script")
+        found = is_line and guess_total(first.box(element))
+        is_near = found and abs(found.count - count) <= count / 4
+        if is_near and boxes.isdisjoint(self_and_ancestors(element)):
+            own = (each for each in locators(element, first) if not each.is_positional)
+            options += (e for e in own if compiled(e.css).elements(first)[:1] == [element])
+    for css in (each.css for each in sorted(options)):
+        found_totals = [total(css, scope) for scope in scopes]
+        if isinstance(found_totals[0], Total) and len(set(found_totals)) == 1:
+            return paging_proposal(source, step, "total_selector", css, 1, 1)
     return None
 
 

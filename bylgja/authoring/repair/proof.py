@@ -5,18 +5,22 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
-from bylgja.authoring.analysis.values import is_same
+from bylgja.authoring.analysis.values import find_matches, without_location
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.preview.pages import lenient
+from bylgja.authoring.repair.choice import Failures, alternating
 from bylgja.authoring.repair.churn import Churn, looks_misread
+from bylgja.authoring.repair.designs import has_lost_values
 from bylgja.authoring.repair.files import listing_page
 from bylgja.authoring.repair.outcomes import SHARE, Proposal
-from bylgja.authoring.repair.sampling import Case, alternating, box_cases, case_of
+from bylgja.authoring.repair.sampling import Case, box_cases, case_of, shows_record
+from bylgja.authoring.repair.verifying import page_values
 from bylgja.config.source import Source
 from bylgja.extract.extractor import Extractor
+from bylgja.extract.further.plan import as_stored_on_main_page
 from bylgja.extract.jsondata import as_text
 from bylgja.extract.listing.boxes import Box
-from bylgja.model.extraction import Entry, Item, ListingPage, Reading
+from bylgja.model.extraction import Entry, ListingPage
 from bylgja.model.fetching import Page
 from bylgja.model.records import Record, Value, Values, is_filled
 from bylgja.model.text import count_of, shorten
@@ -30,11 +34,12 @@ class Proof:
     """Withholds every third record from the search: of those that failed, and of each shape."""
 
     def __init__(
-        self, stored: StoredRecords, failed_urls: Set[str], churn: Churn, is_partial: bool
+        self, old: Source, stored: StoredRecords, failures: Failures, churn: Churn
     ) -> None:
-        self._is_partial = is_partial  # The last run could still read some of the pages.
-        self._stored, self._failed_urls, self._churn = stored, failed_urls, churn
-        ordered = sorted(stored.records, key=lambda r: (r.url not in failed_urls, sorted(r.filled)))
+        self._old = as_stored_on_main_page(old)
+        self._stored, self._failures, self._churn = stored, failures, churn
+        failed = failures.urls
+        ordered = sorted(stored.records, key=lambda r: (r.url not in failed, sorted(r.filled)))
         self._records = ordered[2::3]
         self._counterexample: Record | None = None
 
@@ -69,25 +74,33 @@ class Proof:
             return "most of the items that the repaired listing finds are not stored"
         withheld = self.withheld
         seen = [r for r in self._stored.records if r.key not in withheld and site.has_read(r)]
-        tally = _Tally(source, repaired, self._stored, past)
+        tally = _Tally(self._old, source, repaired, self._stored, past)
         for record, is_withheld in self._to_try(site, tally, seen):
             shown = site.show(record)
-            if shown and (fault := tally.add(shown, is_withheld, record.url in self._failed_urls)):
+            if shown and (fault := tally.add(shown, is_withheld)):
                 self._counterexample = record
                 return fault
-        if self._is_partial and (name := tally.unseen_in_new_design()):
+        if self._failures.is_partial and (name := tally.unseen_in_new_design()):
             return f"none of the redesigned pages that it tried shows the field {name}"
         return tally.weakness(self._churn)
 
     def _to_try(
         self, site: "_Site", tally: "_Tally", seen: Sequence[Record]
     ) -> Iterator[tuple[Record, bool]]:
-        """After the usual number of withheld records, yield those that a rare field still needs."""
+        """After the usual number of withheld records, yield those that a field still needs.
+
+        A new design may be on few pages. Any page that the search has not read can confirm it.
+        """
         yield from ((record, False) for record in seen)
         usable = [record for record in self._records if site.can_show(record)]
-        tried = 0
-        for record in alternating(usable, self._failed_urls):
+        tried, withheld = 0, self.withheld
+        for record in alternating(usable, self._failures.urls):
             if tried < _USUAL_RECORDS or (tried < _MOST_RECORDS and tally.needs(record)):
+                tried += 1
+                yield record, True
+        others = (r for r in self._stored.records if r.key not in withheld and site.can_show(r))
+        for record in (each for each in others if not site.has_read(each)):
+            if tried < _MOST_RECORDS and record.filled & tally.unproven():
                 tried += 1
                 yield record, True
 
@@ -141,8 +154,11 @@ class _Site:
         page = self._client.detail(url, record.is_public)
         if not (isinstance(page, Page) and (scope := scope_of(page, self._source))):
             return None
+        case = case_of(record, Box(scope), page)
+        if page.url != url and not shows_record(case, self._source):
+            return None
         values = page_values(self._extractor, self._source, record, page, entry)
-        return _Shown(record, values, box, case_of(record, Box(scope), page), entry is not None)
+        return _Shown(record, values, box, case, entry is not None)
 
     def _page_url(self, record: Record) -> str | None:
         entry = self._entries.get(record.key)
@@ -156,6 +172,7 @@ class _Tally:
 
     def __init__(
         self,
+        old: Source,
         source: Source,
         repaired: Set[str],
         stored: StoredRecords,
@@ -163,7 +180,9 @@ class _Tally:
     ) -> None:
         self._source, self._repaired, self._past = source, repaired, past
         self._rules = {each.name: each for each in (*source.listing_fields, *source.fields)}
-        self._names = [n for n in source.field_names if n in self._rules or n in repaired]
+        known = {*self._rules, *source.page_names, *repaired}
+        self._names = [name for name in source.field_names if name in known]
+        self._old, self._old_extractor = old, Extractor(lenient(old))
         filled = Counter(name for record in stored.records for name in record.filled)
         self._always_filled = {n for n, count in filled.items() if count == len(stored.records)}
         # A field that few records have cannot be confirmed as often.
@@ -173,17 +192,27 @@ class _Tally:
         self._changed: Counter[str] = Counter()
         self._confirmed: Counter[str] = Counter()
         self._withheld = 0
-        self._unseen = {name for name in source.page_names if filled[name]}  # on a failed page
-        self._failed: Counter[bool] = Counter()  # records that had failed, by whether withheld
+        self._unseen = {name for name in source.page_names if filled[name]}  # in a new design
+        self._has_new_design = False
+        # The pages on which the repair changes what a field reads, by the field, whether the
+        # search was kept from the page, and whether the value is confirmed.
+        self._mended: Counter[tuple[str, bool, bool]] = Counter()
 
     def needs(self, record: Record) -> bool:
-        return any(self._confirmed[n] < self._wanted[n] for n in record.filled & self._repaired)
+        names = record.filled & self._repaired
+        return any(self._confirmed[n] < self._wanted[n] or n in self.unproven() for n in names)
 
-    def add(self, shown: _Shown, is_withheld: bool, has_failed: bool) -> str | None:
+    def unproven(self) -> set[str]:
+        """Return the fields that no withheld page confirms where the repair makes a difference."""
+        return {name for name, *_ in self._mended if not self._mended[name, True, True]}
+
+    def add(self, shown: _Shown, is_withheld: bool) -> str | None:
         """Count a record. Return the fault, if one of its values is lost or misread."""
         record = shown.record
         self._withheld += is_withheld
-        self._failed[is_withheld] += has_failed
+        mended = self._read_differently(shown)
+        has_failed = bool(mended and shown.page and has_lost_values(self._old, shown.page))
+        self._has_new_design |= has_failed
         for name in self._names:
             if not (shown.is_listed or name in self._source.page_names):
                 continue
@@ -191,14 +220,39 @@ class _Tally:
             self._compared[name] += 1
             if has_failed and is_filled(value):
                 self._unseen.discard(name)
-            if value == stored or not (is_filled(value) or name in record.filled):
+            is_confirmed = value == stored or not (is_filled(value) or name in record.filled)
+            if is_confirmed:
                 self._confirmed[name] += is_withheld and name in record.filled
             elif name in self._repaired or not is_filled(value):
-                self._changed[name] += 1
                 if self._is_fault(name, value, shown):
                     new, old = (shorten(as_text(each), 60) for each in (value, stored))
                     return f"at {record.url} it reads {name} as {new!r}, but {old!r} is stored"
+                is_confirmed = self._is_listed_so(name, value, shown)
+                is_read_as_before = shown.page and name in self._source.page_names
+                is_read_as_before = is_read_as_before and is_filled(value) and name not in mended
+                self._changed[name] += not (is_confirmed or is_read_as_before)
+            if name in mended:
+                self._mended[name, is_withheld, is_confirmed] += 1
         return None
+
+    def _read_differently(self, shown: _Shown) -> set[str]:
+        """Return the repaired fields with a stored value that the old config reads differently."""
+        if not (shown.page and shown.page.page):
+            return set()
+        before = page_values(self._old_extractor, self._old, shown.record, shown.page.page)
+        names = shown.record.filled.intersection(self._repaired, self._source.page_names)
+        return {name for name in names if before.get(name) != shown.values.get(name)}
+
+    def _is_listed_so(self, name: str, value: Value, shown: _Shown) -> bool:
+        """Return whether the item's box shows the new value in place of the stored one."""
+        rule, box = self._rules.get(name), shown.box
+        if not (rule and box and shown.page and name in self._source.page_names):
+            return False
+        if rule.fields or rule.within or not is_filled(value):
+            return False
+        plain, stored = without_location(rule), shown.record.values.get(name)
+        is_shown = bool(find_matches(plain, value, box.sample))
+        return is_shown and is_filled(stored) and not find_matches(plain, stored, box.sample)
 
     def _is_fault(self, name: str, value: Value, shown: _Shown) -> bool:
         if not is_filled(value) and name in self._always_filled:
@@ -210,7 +264,7 @@ class _Tally:
 
     def unseen_in_new_design(self) -> str | None:
         """Return a rare field that a new template, which broke most fields, may lose unnoticed."""
-        is_new_template = self._failed.total() and 2 * len(self._repaired) > len(self._names)
+        is_new_template = self._has_new_design and 2 * len(self._repaired) > len(self._names)
         return (
             min(self._unseen.intersection(self._names), default=None) if is_new_template else None
         )
@@ -218,38 +272,14 @@ class _Tally:
     def weakness(self, churn: Churn) -> str | None:
         if self._withheld < _LEAST_RECORDS:
             return f"it could be tried on only {count_of(self._withheld, 'other record')}"
-        if self._failed[False] and not self._failed[True]:
-            return "too few pages have failed to try it on one that it was not derived from"
         for name in self._names:
             changed, compared = self._changed[name], self._compared[name]
             if changed > churn.most_changed(name, compared):
                 return f"{name} differs in {changed} of {compared} records, more than is usual"
             if (count := self._confirmed[name]) < self._wanted.get(name, 0):
                 return f"{name} is confirmed by only {count_of(count, 'other record')}"
+        for name in sorted(self.unproven()):
+            # The only withheld page in a new design may well have a value that has changed.
+            if self._mended[name, True, False] != 1 or self._mended[name, False, True] < 2:
+                return f"too few pages have failed to confirm {name} on one that it did not see"
         return None
-
-
-def page_values(
-    extractor: Extractor, source: Source, record: Record, page: Page, entry: Entry | None = None
-) -> Values:
-    """Return what a crawl would read for a record. Without its entry, the stored one stands in."""
-    listed = {name: v for name, v in record.values.items() if name not in source.page_names}
-    entry = entry or Entry(record.url, record.url, listed, is_whole=False)
-    reading = extractor.read_detail(page)
-    item = extractor.combine(entry, reading) if isinstance(reading, Reading) else None
-    if not isinstance(item, Item):
-        return {}
-    return {**{name: item.values[name] for name in item.filled}, **item.temporary}
-
-
-def reproduces(value: Value, wanted: Value) -> bool:
-    """Compare with a stored value. Most parts of a table or an object suffice: any may change."""
-    if is_same(value, wanted):
-        return True
-    if isinstance(value, dict) and isinstance(wanted, dict):
-        return 2 * sum(value.get(label) == cell for label, cell in wanted.items()) >= len(wanted)
-    if isinstance(value, list) and isinstance(wanted, list):
-        objects = [each for each in wanted if isinstance(each, dict)]
-        found = sum(any(reproduces(one, each) for one in value) for each in objects)
-        return 2 * found > len(wanted)
-    return False

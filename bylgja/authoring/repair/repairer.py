@@ -1,9 +1,8 @@
 """Goes through a config from its listing to its detail pages, and repairs each part in turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bylgja.authoring.analysis.values import is_same
 from bylgja.authoring.configtext import ConfigText
 from bylgja.authoring.inputs import (
     BLOCKED,
@@ -16,28 +15,28 @@ from bylgja.authoring.inputs import (
 from bylgja.authoring.preview.pages import Previewer, lenient
 from bylgja.authoring.repair import moves
 from bylgja.authoring.repair.api import repair_json_items, repair_json_paging, repair_listing_within
+from bylgja.authoring.repair.choice import SampleChoice, most_informative
+from bylgja.authoring.repair.designs import seek_new_design, with_designs
 from bylgja.authoring.repair.evidence import NOWHERE
 from bylgja.authoring.repair.examiner import FieldExaminer
 from bylgja.authoring.repair.fields import mend_elsewhere
 from bylgja.authoring.repair.files import has_unlisted_rows, listing_page, with_rows_listed
 from bylgja.authoring.repair.items import listing_for, listing_proposal, repair_items
-from bylgja.authoring.repair.outcomes import SHARE_IF_NAMED_ALIKE, Proposal, Unresolved
-from bylgja.authoring.repair.paging import repair_next
-from bylgja.authoring.repair.proof import page_values, reproduces
+from bylgja.authoring.repair.outcomes import Proposal, Unresolved
+from bylgja.authoring.repair.paging import repair_next, repair_total
 from bylgja.authoring.repair.sampling import (
     MOST_PAGES,
     Case,
     PageSampler,
-    SampleChoice,
     box_cases,
     item_scopes,
-    most_informative,
     obstacle_on,
     past_cases,
     with_temporary_values,
 )
 from bylgja.authoring.repair.shown import shown_items
 from bylgja.authoring.repair.tables import has_stored_rows, repair_batch
+from bylgja.authoring.repair.verifying import verified
 from bylgja.config.keypath import KeyPath
 from bylgja.config.source import Field, Listing, Source
 from bylgja.config.workspace import Workspace
@@ -47,7 +46,6 @@ from bylgja.extract.further.plan import as_stored_on_main_page
 from bylgja.model.errors import BylgjaError
 from bylgja.model.extraction import ListingPage, Step
 from bylgja.model.fetching import Page
-from bylgja.model.records import Values, is_filled
 from bylgja.model.runs import Run
 from bylgja.store.pages import Pages
 
@@ -99,9 +97,8 @@ class Repairer:
             self._listings = [listing]
             if self._repair_items(listing, past_boxes):
                 self._repair_boxes(past_boxes)
-        records = most_informative(
-            self._source, self._stored, self._pages, self._choice.failed_urls
-        )
+        failed_urls = self._choice.failures.urls
+        records = most_informative(self._source, self._stored, self._pages, failed_urls)
         if not _reads_pages(self._source):
             records = (case.record for case in self._box_cases() if case.sample.box.link)
         sampler = PageSampler(self._source, self._client, self._choice.ordered(records))
@@ -173,6 +170,7 @@ class Repairer:
             scopes = self._item_scopes(source)
             outcome = repair_items(source, scopes, stored, {case.record.key for case in past})
             self._add(outcome, obstacle)
+            self._add(repair_total(self.repaired_source(), step, scopes, stored))
         elif rules.has_items and scopes[0].element is None:
             self._add(outcome := repair_json_items(source, scopes, stored), obstacle)
             source = self.repaired_source()
@@ -235,7 +233,9 @@ class Repairer:
         has_rows = batch is None or all(has_stored_rows(batch, case) for case in cases)
         if self.proposals or not (has_rows and self._examiner.are_as_stored(source.fields, cases)):
             sampler.fill(MOST_PAGES)
+            seek_new_design(source, sampler, self._choice.failures)
             cases = with_temporary_values(sampler.cases, past, source.fields)
+            cases = with_designs(source, cases, self._choice.failures)
         obstacles = {find_obstacle(case.page, case.sample.scope) for case in cases if case.page}
         obstacle = obstacles.pop() if len(obstacles) == 1 else None
         if obstacle == SCRIPT_BUILT and sampler.has_own_pages:
@@ -264,7 +264,8 @@ class Repairer:
         for rule in fields:
             outcome = self._examiner.examine(rule, (*group, rule.name), cases, past)
             self._add(outcome, obstacle)
-            if isinstance(outcome, Unresolved) and cases and obstacle != BLOCKED:
+            is_lost = isinstance(outcome, Unresolved) and cases and obstacle != BLOCKED
+            if outcome and is_lost and moves.may_have_left(rule, cases):
                 self._lost[outcome.where] = rule, cases[0].page is None
 
     def _follow_moved_fields(self, sampler: PageSampler) -> None:
@@ -290,9 +291,13 @@ class Repairer:
 
     def _move_to_page(self, rule: Field, sampler: PageSampler) -> Sequence[Case]:
         source = self.repaired_source()
+        if source.batch_fields and not _reads_pages(source):
+            return ()
+        sampler.fill(_FIRST_LOOK_PAGES)
+        if not moves.may_have_come(rule, sampler.cases):
+            return ()
         sampler.fill(MOST_PAGES)
-        is_stuck = source.batch_fields and not _reads_pages(source)
-        if is_stuck or not (found := mend_elsewhere(rule, sampler.cases)):
+        if not (found := mend_elsewhere(rule, sampler.cases)):
             return ()
         self._add(
             moves.to_page(rule, found, self.repaired_config().document(), _reads_pages(source))
@@ -318,42 +323,14 @@ class Repairer:
 
     def _verify(self, start: int, cases: Sequence[Case]) -> None:
         """Verify the proposals from index `start` on, against a read with the edited config."""
-        proposals = self.proposals[start:]
-        today = list(self._values_today(cases)) if proposals else []
-        del self.proposals[start:]
-        for proposal in proposals:
-            outcomes = [
-                reproduces(values.get(name), case.wanted[name])
-                for case, values in zip(cases, today, strict=True)
-                for name in proposal.names
-                if is_filled(case.wanted.get(name))
-            ]
-            if outcomes and sum(outcomes) >= SHARE_IF_NAMED_ALIKE * len(outcomes):
-                self._add(replace(proposal, reproduced=sum(outcomes), sampled=len(outcomes)))
-            else:
-                reason = "the evidence is weak: the best selector fails on the sampled pages"
-                self._add(Unresolved(proposal.where, f"{reason}. Set it by hand"))
-
-    def _values_today(self, cases: Sequence[Case]) -> Iterator[Values]:
-        """Yield, for each case, the values that a crawl would read from its page or box."""
-        source = self.repaired_source()
-        extractor = Extractor(lenient(source))
-        pages = (extractor.read_listing(each.step, each.page) for each in self._listings)
-        entries = [
-            entry for page in pages if isinstance(page, ListingPage) for entry in page.entries
-        ]
-        for case in cases:
-            if case.page:
-                yield page_values(extractor, source, case.record, case.page)
-            else:
-                options = [e.values for e in entries if case.sample.box.link in (None, e.link)]
-                yield max(options, key=lambda values: _agreement(values, case), default={})
+        if proposals := self.proposals[start:]:
+            listings = [(each.step, each.page) for each in self._listings]
+            outcomes = list(verified(proposals, self.repaired_source(), listings, cases))
+            del self.proposals[start:]
+            for outcome in outcomes:
+                self._add(outcome)
 
 
 def _reads_pages(source: Source) -> bool:
     follows_links = not source.listing or source.listing.follow_links
     return bool(source.page_names) and follows_links and not source.boxes_are_records
-
-
-def _agreement(values: Values, case: Case) -> int:
-    return sum(is_same(values.get(name), value) for name, value in case.wanted.items())

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice, tee, zip_longest
+from itertools import islice
 
 from bylgja.authoring.analysis.elements import self_and_ancestors
 from bylgja.authoring.analysis.jsonpaths import json_paths
@@ -30,17 +30,15 @@ from bylgja.extract.jsondata import as_text
 from bylgja.extract.links import Links, link_text
 from bylgja.extract.listing.boxes import Box, JsonBoxes
 from bylgja.extract.within import Pieces
-from bylgja.model.extraction import Entry, Step
+from bylgja.model.extraction import Step
 from bylgja.model.fetching import Page
 from bylgja.model.records import Record, Values, is_filled
-from bylgja.model.runs import Run
 from bylgja.store.pages import Pages
 
 MOST_PAGES = 12
-_MOST_ASKED = 18
+_MOST_ASKED, _MOST_SOUGHT = 18, 30
 _MOST_BOXES = 24
 _EXCEPTIONS_A_FIELD = 6
-_POOL = 300
 _MOST_ITEM_VALUES = 200
 
 
@@ -52,6 +50,8 @@ class Case:
     sample: Sample
     wanted: Values  # None for a field that was empty; unknown fields are left out
     page: Page | None = None  # set if the record has its own page
+    is_redesigned: bool = False  # the config loses values here, while it still reads other pages
+    may_be_stale: bool = False  # its page was fetched because the listing showed a change
 
 
 def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> list[Case]:
@@ -77,7 +77,8 @@ def box_cases(source: Source, step: Step, page: Page, stored: StoredRecords) -> 
 
 def _exceptions(cases: Sequence[Case]) -> Iterable[Case]:
     """Return a few later cases for each field that has nearly one value in the first ones."""
-    first, later, found = cases[:_MOST_BOXES], cases[_MOST_BOXES:], {}
+    first, later = cases[:_MOST_BOXES], cases[_MOST_BOXES:]
+    found: dict[str, Case] = {}
     for name in first[0].wanted if later else ():
         [(usual, count)] = Counter(repr(case.wanted.get(name)) for case in first).most_common(1)
         if count > len(first) - _EXCEPTIONS_A_FIELD:
@@ -169,10 +170,18 @@ class PageSampler:
     @property
     def has_own_pages(self) -> bool:
         """Whether most of the pages still show their records, and not a notice in their place."""
-        return 2 * sum(_shows(case, self._source) for case in self.cases) > len(self.cases)
+        return 2 * sum(shows_record(case, self._source) for case in self.cases) > len(self.cases)
 
     def fill(self, count: int) -> None:
-        while len(self.cases) < count and self._asked < _MOST_ASKED:
+        self.cases += islice(self._fetched(_MOST_ASKED), max(0, count - len(self.cases)))
+
+    def seek(self, is_wanted: Callable[[Case], bool], count: int) -> None:
+        """Fetch pages until this many of the cases are wanted, and keep only those that are."""
+        lacking = max(0, count - sum(map(is_wanted, self.cases)))
+        self.cases += islice(filter(is_wanted, self._fetched(_MOST_SOUGHT)), lacking)
+
+    def _fetched(self, most_asked: int) -> Iterator[Case]:
+        while self._asked < most_asked:
             is_fatal = self.errors and self.errors[-1].is_fatal
             is_refused = not self.cases and sum(m.message == BLOCKED for m in self.errors) > 2
             if is_fatal or is_refused or (record := next(self._queue, None)) is None:
@@ -182,7 +191,7 @@ class PageSampler:
             if isinstance(found, PageError):
                 self.errors.append(found)
             else:
-                self.cases.append(found)
+                yield found
 
     def _case(self, record: Record) -> Case | PageError:
         url = record.url
@@ -196,7 +205,7 @@ class PageSampler:
             message = "the page cannot be parsed. Look at it with `preview --url`"
             return PageError(record.url, message)
         case = case_of(record, Box(scope), page)
-        if not _shows(case, self._source):
+        if not shows_record(case, self._source):
             if find_obstacle(page, scope) == BLOCKED:
                 return PageError(record.url, BLOCKED)
             if page.url != url:
@@ -218,7 +227,7 @@ def obstacle_on(page: Page, source: Source, stored: StoredRecords) -> str | None
     return None if is_shown else obstacle
 
 
-def _shows(case: Case, source: Source) -> bool:
+def shows_record(case: Case, source: Source) -> bool:
     stored = {name: value for name, value in case.wanted.items() if is_filled(value)}
     rules = (rule for rule in source.fields if rule.name in stored and rule.retrieve != "stage")
     if any(is_same(read(rule, case.sample), stored[rule.name]) for rule in rules):
@@ -228,65 +237,6 @@ def _shows(case: Case, source: Source) -> bool:
     return any(
         isinstance(value, str) and len(value) > 5 and value in text for value in stored.values()
     )
-
-
-def failed_urls(run: Run | None, pages: Pages, stored: StoredRecords) -> set[str]:
-    """Return the URLs of the pages that a run could not read or that it held, as far as known."""
-    if run is None:
-        return set()
-    saved = (each.about for each in pages.load("failed").values() if each.run_id == run.run_id)
-    links = [each.link for each in saved if isinstance(each, Entry)]
-    links += (each.url for each in run.errors)
-    links += (each.url for suspect in run.suspects for each in suspect.examples)
-    return {stored.url_of(link) for link in links if link}
-
-
-@dataclass(frozen=True, slots=True)
-class SampleChoice:
-    """Which records a search looks at."""
-
-    failed_urls: Set[str]
-    withheld_keys: Set[str]  # It must not see the values of these records.
-    first: Sequence[Record]  # An earlier search went wrong on these.
-
-    def ordered(self, records: Iterable[Record]) -> Iterator[Record]:
-        left_out = {*self.withheld_keys, *(record.key for record in self.first)}
-        others = (record for record in records if record.key not in left_out)
-        return chain(self.first, alternating(others, self.failed_urls))
-
-
-def alternating(records: Iterable[Record], failed: Set[str]) -> Iterator[Record]:
-    """Yield a record that failed and one that did not in turn, to meet both of two designs."""
-    one, other = tee(records)
-    pairs = zip_longest(
-        (r for r in one if r.url in failed), (r for r in other if r.url not in failed)
-    )
-    return filter(None, chain.from_iterable(pairs))
-
-
-def most_informative(
-    source: Source, stored: StoredRecords, pages: Pages, failed: Set[str]
-) -> Iterator[Record]:
-    """Yield the records that failed, then the others, each time the one with most unseen values."""
-    is_fetched_by_get = not source.listing and all(each.method == "GET" for each in source.origins)
-    records = [r for r in stored.records if r.crawled_at and (r.has_page or is_fetched_by_get)]
-    saved = {each.key for each in pages.load("good").values()}
-    spread = records[:: max(1, len(records) // _POOL)]
-    pool = {r.url: r for r in (*spread, *(r for r in records if r.key in saved or r.url in failed))}
-    has_temporary = any(name.startswith("_") for name in source.page_names)
-    seen: Counter[tuple[str, str]] = Counter()
-
-    def values(record: Record) -> list[tuple[str, str]]:
-        return [(name, repr(record.values.get(name))) for name in source.field_names]
-
-    def merit(record: Record) -> tuple[bool, bool, float]:
-        novelty = sum(1 / (1 + seen[pair]) for pair in values(record))
-        return record.url in failed, has_temporary and record.key in saved, novelty
-
-    while pool:
-        record = pool.pop(max(pool.values(), key=merit).url)
-        seen.update(values(record))
-        yield record
 
 
 def case_of(record: Record, box: Box, page: Page | None = None) -> Case:

@@ -62,9 +62,13 @@ def repair_batch(batch: BatchFields, cases: Sequence[Case]) -> Iterator[Proposal
         (c.sample.scope, {labels[n]: c.wanted[n] for n in labels if is_filled(c.wanted.get(n))})
         for c in cases
     ]
-    if not (lost := _lost_names(old, batch, cases)):
+    lost = _lost_names(old, batch, cases)
+    if rows := _for_two_designs(old, tables):
+        unread = [case for case in cases if not _filled_names(old, batch, case.sample.scope)]
+        lost = _lost_names(old, batch, unread)
+    if not lost:
         return
-    rows = _best_rows(old, tables)
+    rows = rows or _best_rows(old, tables)
     if rows is None:
         yield Unresolved("batch_fields", _NO_ROWS)
         return
@@ -89,7 +93,7 @@ def repair_table(rule: Field, path: KeyPath, cases: Sequence[Case]) -> Proposal 
     if rule.xpath or rule.stage or rule.type:
         return Unresolved(spell(path), _NO_ROWS)
     old = _Rows(rule.selectors[0], rule.key_selector or "", rule.value_selector or "")
-    rows = _best_rows(old, tables, wants_no_more=True)
+    rows = _for_two_designs(old, tables, True) or _best_rows(old, tables, wants_no_more=True)
     if rows is None or rows == old:
         return Unresolved(spell(path), _NO_ROWS)
     row_css, key_css, value_css = astuple(rows)
@@ -117,6 +121,22 @@ def _lost_names(rows: _Rows, batch: BatchFields, cases: Sequence[Case]) -> list[
         had.update(names)
         has.update(_filled_names(rows, batch, case.sample.scope).intersection(names))
     return [name for name in had if 2 * has[name] < had[name]]
+
+
+def _for_two_designs(
+    old: _Rows, tables: Sequence[_Table], wants_no_more: bool = False
+) -> _Rows | None:
+    """Return selectors for the old rows and for new ones, if only some pages have lost theirs."""
+    lost: list[_Table] = []
+    kept: list[_Table] = []
+    for scope, wanted in (table for table in tables if table[1]):
+        (kept if old.by_label(scope).keys() & wanted.keys() else lost).append((scope, wanted))
+    if not (kept and len(lost) > 1 and (new := _best_rows(old, lost, wants_no_more))):
+        return None
+    pairs = zip(astuple(old), astuple(new), strict=True)
+    both = _Rows(*(", ".join(dict.fromkeys(pair)) for pair in pairs))
+    is_right = all(both.read(scope) == old.read(scope) for scope, _ in kept)
+    return both if is_right and all(both.read(s) == new.read(s) for s, _ in lost) else None
 
 
 def _best_rows(old: _Rows, tables: Sequence[_Table], wants_no_more: bool = False) -> _Rows | None:

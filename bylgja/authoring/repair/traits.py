@@ -13,10 +13,12 @@ from bylgja.authoring.analysis.elements import (
     RELATED_ITEM_WORDS,
     ElementContext,
     are_nested,
+    are_similar,
     children,
     is_boilerplate,
     is_in_teaser,
     says_former,
+    siblings,
     words,
 )
 from bylgja.authoring.analysis.values import (
@@ -26,20 +28,25 @@ from bylgja.authoring.analysis.values import (
     read,
     read_at,
     source_words,
+    texts,
     without_location,
 )
 from bylgja.authoring.repair.sampling import Case
 from bylgja.config.source import Field
+from bylgja.extract.document import Scope
 from bylgja.extract.html.tree import Element
 from bylgja.extract.html.visible import visible_text
 from bylgja.extract.listing.boxes import Box
 from bylgja.extract.wordset import word_set
+from bylgja.model import urls
 from bylgja.model.records import Value, is_filled
 
 _VAGUE_WORDS = word_set("a b i p li td th div span item product value text info field data detail")
 _PRICE_WORDS = word_set("price cost amount fee preis prix precio prezzo prijs")
 _SYNONYMS = (word_set("author byline by writer"), word_set("tag keyword"))
 _DEEPEST_CUT = 0.3  # a sale price is at least this share of the former one
+_CARD_DEPTH, _LONGEST_CARD, _MOST_TWINS = 8, 300, 6
+_MONEY = re.compile(r"[$€£¥₹] ?\d|\d ?[$€£₽円]|\d[.,]\d\d\b")
 _AMOUNT = re.compile(r"\d(?:[\d.,'’ ]*\d)?")
 
 
@@ -57,6 +64,7 @@ class FieldTraits:
         self.is_related_item = bool((said | words(written)) & RELATED_ITEM_WORDS)
         self.had_duplicate = False  # something else on the old pages held the same value
         self.paths: set[str] = set()  # its absolute XPaths on the saved pages
+        is_priced = bool(said & _PRICE_WORDS)
         context = ElementContext([case.sample.scope for case in past])
         for sample in (case.sample for case in past):
             value = read(rule, sample)
@@ -65,7 +73,7 @@ class FieldTraits:
                 self.paths.add(path_of(element))
                 self.is_heading |= element.tag == "h1"
                 self.is_former |= context.looks_former(element)
-                self.is_related_item |= is_in_teaser(element, sample.scope)
+                self.is_related_item |= _is_about_another(element, sample.scope, is_priced)
                 self.had_duplicate |= not rule.multiple and any(
                     not (
                         m.field.attr or are_nested(m.element, element) or is_boilerplate(m.element)
@@ -74,6 +82,30 @@ class FieldTraits:
                 )
         self.words = said.union(*(each for each in _SYNONYMS if each & said)) - _VAGUE_WORDS
         self.is_price = bool(self.words & _PRICE_WORDS)
+
+
+def _is_about_another(element: Element, scope: Scope, is_price: bool) -> bool:
+    """Return whether it is in a teaser. For a price, any row of cards that lead away is one."""
+    if is_in_teaser(element, scope):
+        return True
+    for card in islice(element.iterancestors(), _CARD_DEPTH if is_price else 0):
+        if scope.is_box or len(texts(scope).get(card) or "") > _LONGEST_CARD:
+            break
+        if _is_card(card, scope):
+            twins = (each for each in siblings(card) if are_similar(card, each))
+            if sum(_is_card(each, scope) for each in islice(twins, _MOST_TWINS)) > 1:
+                return True
+    return False
+
+
+def _is_card(element: Element, scope: Scope) -> bool:
+    """Return whether it shows an amount and has a link, with a name on it, to another page."""
+    shown, document = texts(scope), scope.document
+    named = (link for link in element.iter("a") if any(map(str.isalpha, shown.get(link, ""))))
+    targets = (urls.resolve(link.get("href", ""), document.base_url) for link in named)
+    here = urls.without_fragment(document.url)
+    leads_away = any(url and urls.without_fragment(url) != here for url in targets)
+    return leads_away and bool(_MONEY.search(shown.get(element, "")))
 
 
 def is_reduced(amount: Value, former: Value) -> bool:
@@ -102,7 +134,9 @@ class Decoys:
         if element is None:
             return bool(said & RELATED_ITEM_WORDS) and not traits.is_related_item
         if (key := (element, rule.attr, rule.pattern)) not in self._known:
-            is_other = not traits.is_related_item and is_in_teaser(element, sample.scope)
+            is_other = not traits.is_related_item and _is_about_another(
+                element, sample.scope, traits.is_price
+            )
             is_former = not traits.is_former and self._is_former(element, rule, sample)
             self._known[key] = is_other or is_former or self._cuts_one_out(element, rule, sample)
         return self._known[key]

@@ -43,7 +43,9 @@ class Trials:
         past: Sequence[Case],
         ways: Sequence[Field],
         is_held: bool = False,
+        absent_from: Sequence[Case] = (),
     ) -> None:
+        self._absent_from = absent_from  # A candidate must find nothing on these pages.
         self._is_held = is_held  # The guard has evidence that the values did not really change.
         self._rule = rule
         self._ways = ways
@@ -63,7 +65,15 @@ class Trials:
         distinct: dict[Field, Candidate] = {}
         for candidate in self._candidates():  # a repeated one keeps its element, and moves last
             distinct[candidate.field] = distinct.pop(candidate.field, candidate)
-        return list(filter(self._is_sound, (evaluate(each, samples) for each in distinct.values())))
+        own = filter(self._is_absent_elsewhere, distinct.values())
+        return list(filter(self._is_sound, (evaluate(each, samples) for each in own)))
+
+    def _is_absent_elsewhere(self, candidate: Candidate) -> bool:
+        rule = candidate.field
+        return not any(
+            matched_elements(rule, case.sample, most=1) or is_filled(read(rule, case.sample))
+            for case in self._absent_from
+        )
 
     def hits(self, evaluation: Evaluation) -> list[int]:
         """Return the indexes of the cases whose stored value the candidate reproduces."""

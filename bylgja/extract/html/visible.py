@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from copy import deepcopy
 from itertools import groupby
 from operator import itemgetter
@@ -46,6 +46,29 @@ def collapse(text: str) -> str:
 def visible_text(node: Node, skipped: Set[Node] = _NONE) -> str:
     """Return its text with blocks apart. The node itself is read even if it is hidden."""
     return _text(node, False, skipped)
+
+
+def visible_texts(elements: Sequence[Element]) -> dict[Element, str]:
+    """Return `visible_text` for each element, building it from the texts of its children.
+
+    The elements are of one tree, in document order.
+    """
+    holders = elements[0].getroottree().iter(*_VERBATIM) if elements else ()
+    verbatim = {inner for each in holders for inner in each.iter("*")}
+    raw: dict[Node, str] = {}  # with its white space; none for an element that must keep that
+    for element in (each for each in reversed(elements) if each not in verbatim):
+        parts = []
+        for part in contents(element):
+            if isinstance(part, str):
+                parts.append(part)
+            elif part.tag not in _INVISIBLE and not is_hidden(part):
+                if part not in raw:
+                    break
+                gap = " " if part.tag in _SEPARATED else ""
+                parts += gap, raw[part], gap
+        else:
+            raw[element] = "".join(parts)
+    return {each: collapse(raw[each]) if each in raw else visible_text(each) for each in elements}
 
 
 def visible_lines(node: Node, skipped: Set[Node] = _NONE) -> list[str]:

@@ -8,14 +8,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 from shlex import quote
 
 from bylgja.alerts.delivery import log_alert
 from bylgja.alerts.incidents import plain_message
 from bylgja.authoring.configtext import ConfigText, validated_source
 from bylgja.authoring.repair.command import Repair, repair, replace_config
-from bylgja.config.inheritance import last_edited_at
 from bylgja.config.workspace import Workspace
 from bylgja.crawl.job import Job
 from bylgja.crawl.log import RunLog
@@ -33,11 +31,11 @@ from bylgja.model.runs import Progress, Run
 from bylgja.model.text import count_of
 from bylgja.notify.routing import health_recipients
 from bylgja.runner.auto_repair.journal import Journal, changes_in
+from bylgja.runner.auto_repair.pause import GIVEN_UP, recent_outcome
 from bylgja.store.store import Store, open_store
 
 _CAUSES = ("zero_items", "layout_changed", "wrong_values", "incomplete_listing", "few_items")
 _LONGEST_SEARCH_SECONDS = 300
-_PAUSE_AFTER_FAILURE = timedelta(hours=1)
 _MOST_DIFF_LINES = 80
 
 
@@ -54,7 +52,7 @@ def run_and_repair(
                     attempt.carry_out(store)
     except (BylgjaError, OSError) as error:
         if attempt.run:
-            attempt.note([f"it was given up. {error}"])
+            attempt.note([f"{GIVEN_UP} {error}"])
     return attempt.run or run_source(workspace, job, stopper, on_progress)
 
 
@@ -79,7 +77,7 @@ class _Attempt:
         before = self._health()
         if not (before.is_bad and before.cause in _CAUSES):
             return
-        if notes := self._recent_notes(store, first):
+        if notes := recent_outcome(store, first, self._file):
             self.note(notes)
             return
         left = first.timeout_seconds - (first.duration_seconds or 0)
@@ -119,25 +117,6 @@ class _Attempt:
     def _health(self) -> Health:
         return health(self._workspace, [self._name])[0]
 
-    def _recent_notes(self, store: Store, run: Run) -> list[str]:
-        """Return the outcome of a recent attempt at the same problem, which would only repeat."""
-        same = []
-        for each in store.runs.begun_since(self._name, clock.now() - _PAUSE_AFTER_FAILURE, 100):
-            if each.status == "success" and not each.warnings and each.run_id != run.run_id:
-                break
-            same.append(each)
-        written_at = last_edited_at(self._file)
-        for each in same:
-            notes = [
-                w.removeprefix(REPAIR_NOTE) for w in each.warnings if w.startswith(REPAIR_NOTE)
-            ]
-            is_alike = (each.cause, each.coverage) == (run.cause, run.coverage)
-            is_current = written_at and each.finished_at and written_at <= each.finished_at
-            is_original = notes and not notes[0].startswith("the last attempt")
-            if is_original and ((is_alike and is_current) or REPAIR_TAKEN_BACK in each.warnings):
-                return [f"the last attempt was at {clock.iso_seconds(each.started_at)}.", *notes]
-        return []
-
     def _search(self, seconds: float) -> Repair | None:
         self._stopper.before_slow_parse(lambda: None, only_if=lambda: False)
         self._stopper.start(seconds)
@@ -149,7 +128,7 @@ class _Attempt:
             why = f"the search was stopped by a {self._stopper.reason}."
         except Exception as error:  # The first run is over, and must still be reported.
             why = str(error) if isinstance(error, BylgjaError) else f"of a fault: {error!r}"
-        self.note([f"nothing was changed, because {why[:1].lower()}{why[1:]}"])
+        self.note([f"{GIVEN_UP} {why[:1].lower()}{why[1:]}"])
         return None
 
     def _apply(self, store: Store, found: Repair, before: Health) -> Journal:
