@@ -307,3 +307,18 @@ def test_a_price_in_a_row_of_cards_is_never_proposed(shop, site):
         site[f"/p/{number}"] = f"{page}<section>{cards}</section>"
     assert "with other items" in " ".join(scheduled(shop).warnings)
     assert shop.file.read_bytes() == shop.written
+
+
+def test_of_two_copies_of_a_price_the_one_in_the_old_position_is_taken(shop, site):
+    def publish(bar, main):
+        for number, item in shop.items.items():
+            amount = f"<span class={{}}>{item['price']}</span><i>{number}x</i>"
+            blocks = f"<div><p>{amount.format(bar)}</div><div><p>{amount.format(main)}</div>"
+            page = re.sub('<p class="price">.*?</p>', "", shop.detail(number))
+            site[f"/p/{number}"] = f"{page}<main>{blocks}</main>"
+
+    shop.classes.clear()
+    publish("bar", "price")
+    shop.crawl(accept=True)
+    publish("one", "two")
+    assert scheduled(shop).status == "success" and '".two"' in shop.file.read_text()

@@ -79,7 +79,7 @@ def candidates_at(
         options.insert(0, Locator(1.0, f"[{rule.attr}]"))
     for is_positional, most in ((False, _LOCATORS_PER_MATCH), (True, _POSITIONS_PER_MATCH)):
         made = (candidate(each) for each in options if each.is_positional == is_positional)
-        yield from islice((each for each in made if _finds(each.field, element, sample)), most)
+        yield from islice((each for each in made if finds(each.field, element, sample)), most)
     if rule.multiple and (xpath := after_label_xpath(element, scope)):
         yield Candidate(replace(rule, xpath=xpath), LABEL_COST + 0.5, element)
     if match.is_own_text:
@@ -128,7 +128,8 @@ def _value(rule: Field, found: list[Element], sample: Sample) -> Value:
     return read_at(rule, found[0], sample, rule.selectors[0].endswith("::text"))
 
 
-def _finds(rule: Field, element: Element, sample: Sample) -> bool:
+def finds(rule: Field, element: Element, sample: Sample) -> bool:
+    """Return whether the field takes its value, or one of them, from this element."""
     if rule.multiple:
         return element in matched_elements(rule, sample)
     return element in matched_elements(rule, sample, most=1)[:1]

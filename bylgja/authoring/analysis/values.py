@@ -28,6 +28,7 @@ _HEADING_MARK = re.compile("[¶§⚓🔗\ue000-\uf8ff]|#(?!\\w)")
 _ALL_TEXT, _OWN_TEXT = "::all", "::own"
 _MOST_MATCHES = 24
 _MOST_MARKS = 20
+_CENTS = 4  # characters
 _LONGEST_TEXT = 20_000
 _LONGEST_TYPED = 120
 _UNREAD_ATTRIBUTES = ("style", "id", "width", "height", "tabindex", "colspan", "rowspan", "d")
@@ -194,9 +195,7 @@ def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueM
     for element, way, text in contents:
         if is_very_long and way == _ALL_TEXT and not text:
             text = visible_text(element)
-        if len(text) > longest or not could_give(text, parts, rule):
-            continue
-        if pattern and not _could_cut(pattern, text, parts, rule):
+        if len(text) > longest or not could_give(_cut(pattern, text, rule), parts, rule):
             continue
         if way == _ALL_TEXT:
             if element.tag != "style" and (reads_code or element.tag != "script"):
@@ -208,14 +207,16 @@ def _likely_matches(rule: Field, wanted: Value, scope: Scope) -> Iterator[ValueM
             yield ValueMatch(element, from_attribute(rule, way))
 
 
-def _could_cut(pattern: re.Pattern[str], text: str, parts: list[str], rule: Field) -> bool:
-    """Return whether the pattern finds anything in the text that could give the value."""
+def _cut(pattern: re.Pattern[str] | None, text: str, rule: Field) -> str:
+    """Return the part of the text from which the pattern would take the value."""
+    if pattern is None:
+        return text
     if not (match := pattern.search(text)):
-        return False
-    # A number's cents may stand in an element of their own, outside the match.
-    if rule.retrieve != "regexp" or rule.type not in (None, "text"):
-        return True
-    return could_give(match[min(1, pattern.groups)] or "", parts, rule)
+        return ""
+    if rule.retrieve != "regexp":
+        return text
+    # A number's cents may stand in an element of their own, just after the match.
+    return text[match.start() : match.end() + _CENTS]
 
 
 def _contents(scope: Scope) -> Iterator[tuple[Element, str, str]]:

@@ -8,7 +8,7 @@ from itertools import islice
 from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate
 from bylgja.authoring.analysis.values import find_matches, is_same, matched_elements, read
 from bylgja.authoring.repair.sampling import Case
-from bylgja.authoring.repair.traits import Decoys, FieldTraits
+from bylgja.authoring.repair.traits import Decoys, traits_of
 from bylgja.authoring.repair.trials import has_sale_ended, is_part_of
 from bylgja.authoring.repair.ways import plain_ways
 from bylgja.config.source import Field, Source
@@ -20,6 +20,7 @@ _MOST_EVENTS, _MOST_RECORDS = 5_000, 1_000
 # source with no history.
 _LEAST_EXPECTED, _MOST_EXPECTED = 0.05, 0.4
 _LARGEST_PRICE_FACTOR = 5
+_OTHER_PAGES = 3
 
 
 class Churn:
@@ -46,12 +47,15 @@ class Churn:
         return int(min(1.5 * expected + 2.5 * math.sqrt(expected), 0.75 * compared))
 
 
-def looks_misread(rule: Field, value: Value, case: Case, past: Sequence[Case]) -> bool:
+def looks_misread(
+    rule: Field, old: Field, value: Value, case: Case, past: Sequence[Case], is_listed: bool = False
+) -> bool:
     """Return whether a value that differs from the stored one is likely the rule's own fault.
 
     After a real change, the stored value is gone from the page, or stands there as a former one.
+    `old` is the field before its repair. `is_listed` says that the listing shows the same change.
     """
-    stored, sample, traits = case.wanted.get(rule.name), case.sample, FieldTraits(rule, past)
+    stored, sample, traits = case.wanted.get(rule.name), case.sample, traits_of(old, past)
     if is_part_of(value, stored) or is_part_of(stored, value):
         return isinstance(value, str)  # A list may gain or lose an item.
     if traits.is_price and isinstance(value, int | float) and isinstance(stored, int | float):
@@ -64,11 +68,16 @@ def looks_misread(rule: Field, value: Value, case: Case, past: Sequence[Case]) -
     decoys = Decoys(traits, context)
     if any(decoys.include(each, rule, sample) for each in matched_elements(rule, sample)[:1]):
         return True
-    ways = plain_ways(rule, [case]) if is_filled(stored) else []
+    ways = plain_ways(rule, [case]) if is_filled(stored) and not is_listed else []
     if sample.scope.element is None:
         ways = [way for way in ways if not decoys.include(None, way, sample)]
         return any(is_same(read(way, sample), stored) for way in ways)
     matches = [match for way in ways for match in find_matches(way, stored, sample)]
+    # What the pages of other records showed just as often, such as a year, is there by chance.
+    others = [each.sample for each in past if each.wanted.get(rule.name) != stored][:_OTHER_PAGES]
+    counts = (sum(len(find_matches(way, stored, each)) for way in ways) for each in others)
+    if matches and len(others) == _OTHER_PAGES and min(counts) >= len(matches):
+        return False
     return not has_sale_ended(traits, context, matches) and any(
         not (is_boilerplate(match.element) or decoys.include(match.element, match.field, sample))
         for match in matches

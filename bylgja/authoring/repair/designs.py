@@ -13,7 +13,7 @@ from bylgja.authoring.repair.tables import has_stored_rows
 from bylgja.config.source import Field, Source
 from bylgja.model.records import is_filled
 
-_REDESIGNED_PAGES = 4  # whose stored values are likely to be current
+_REDESIGNED_PAGES = 5  # whose stored values are likely to be current
 
 
 def has_lost_values(source: Source, case: Case) -> bool:

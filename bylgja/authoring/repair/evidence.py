@@ -53,6 +53,8 @@ def search_for(
     if (is_enough and not plain.is_far) or not (ways := cutting_ways(rule, cases)):
         return plain
     cut = SelectorSearch(rule, cases, past, ways, is_held)
+    if not (isinstance(plain.result, str) or plain.is_far or cut.shows_more(plain, plain.result)):
+        return plain
     if cut.found_share >= SHARE_IF_SUSPECT:
         is_better = (cut.found_share, not cut.is_far) > (plain.found_share, not plain.is_far)
         return cut if is_better else plain
@@ -197,10 +199,11 @@ class SelectorSearch(Trials):
         is_date = self._rule.type in ("date", "datetime")
         return is_date and bool(said & _REVISION_WORDS) and not self.traits.words & _REVISION_WORDS
 
-    def _rank(self, evaluation: Evaluation) -> tuple[int, int, float, float]:
+    def _rank(self, evaluation: Evaluation) -> tuple[int, int, float, bool, float]:
         likeness = self._likeness(evaluation)
         distance = self._distance(evaluation) + 5 * (likeness < 0)
-        return distance, -likeness, -self.share(evaluation), self._cost(evaluation)
+        has_moved = not self.traits.stood_at(evaluation.candidate.element)
+        return distance, -likeness, -self.share(evaluation), has_moved, self._cost(evaluation)
 
     def _is_plausible(self, evaluation: Evaluation) -> bool:
         is_constant = self._count_distinct(self._filled) == 1
@@ -211,6 +214,9 @@ class SelectorSearch(Trials):
         lead = self.share(best) - self.share(rival)
         if lead < 0:
             return True
+        own, other = best.candidate.element, rival.candidate.element
+        if self.traits.stood_at(own) and self.traits.had_copy_at(other):
+            return False  # The config's author has already chosen between these two.
         # Half the prices may change in a day, while a list price beside them stays.
         is_clear = lead >= _CLEAR_LEAD and self._rule.type not in ("number", "integer")
         is_chance = lead > 0 and self._chance(rival) > _MOST_CHANCE
@@ -220,6 +226,7 @@ class SelectorSearch(Trials):
         hits, is_named = self.hits(evaluation), self._likeness(evaluation) > 0
         element = evaluation.candidate.element
         is_suspect = self.traits.had_duplicate or (element is not None and is_boilerplate(element))
+        is_suspect = is_suspect and not self.traits.stood_at(element)
         if self._rule.type in ("date", "datetime") or self._rule.multiple:
             least = SHARE_IF_SUSPECT if is_suspect or not is_named else SHARE
         elif is_named:
@@ -243,9 +250,10 @@ class SelectorSearch(Trials):
     def _is_in_place(self, evaluation: Evaluation) -> bool:
         """Return whether it reads every stored value from the field's old position."""
         element, traits = evaluation.candidate.element, self.traits
-        if element is None or traits.had_duplicate or evaluation.field.attr != self._rule.attr:
+        if element is None or evaluation.field.attr != self._rule.attr:
             return False
-        return self.share(evaluation) == 1 and path_of(element) in traits.paths
+        has_old_path = not traits.had_duplicate and path_of(element) in traits.paths
+        return self.share(evaluation) == 1 and (has_old_path or traits.stood_at(element))
 
     def _longer_text(self) -> str | None:
         """Return a longer text that contains a stored value, if most cases have one."""

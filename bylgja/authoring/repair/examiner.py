@@ -145,5 +145,5 @@ def _mend_from_current(
     if not isinstance(found := mend(rule, current, past, is_held), Mended):
         return None
     values = ((read(found.field, case.sample), case) for case in changed)
-    is_sound = all(is_filled(v) and not looks_misread(found.field, v, c, past) for v, c in values)
-    return found if is_sound else None
+    faults = (not is_filled(v) or looks_misread(found.field, rule, v, c, past) for v, c in values)
+    return None if any(faults) else found

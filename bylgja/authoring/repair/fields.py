@@ -106,7 +106,10 @@ def mend_plain(
         needs_old = check.same and (is_cut_out or check_field(result.field, check.same).lost)
         if needs_old and (both := _with_second_selector(rule, check, past, is_misreading)):
             return both
-        if may_move or _reads_same_elements(result.field, rule, check.same):
+        # A place that both designs have will do, if it agrees with the field wherever that works.
+        is_shared = all(case.is_redesigned for case in check.lost) and len(check.lost) > 1
+        is_shared = is_shared and _reads_alike(result.field, rule, [*check.same, *check.different])
+        if may_move or is_shared or _reads_same_elements(result.field, rule, check.same):
             new = result.field
             # A selector that leans on a struck-out price finds nothing once the sale is over.
             leans = is_held and search.traits.is_price and " + " in "".join(new.selectors)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
-from bylgja.authoring.analysis.values import find_matches, without_location
+from bylgja.authoring.analysis.values import find_matches
 from bylgja.authoring.inputs import SiteClient, StoredRecords, scope_of
 from bylgja.authoring.preview.pages import lenient
 from bylgja.authoring.repair.choice import Failures, alternating
@@ -15,6 +15,7 @@ from bylgja.authoring.repair.files import listing_page
 from bylgja.authoring.repair.outcomes import SHARE, Proposal
 from bylgja.authoring.repair.sampling import Case, box_cases, case_of, shows_record
 from bylgja.authoring.repair.verifying import page_values
+from bylgja.authoring.repair.ways import plain_ways
 from bylgja.config.source import Source
 from bylgja.extract.extractor import Extractor
 from bylgja.extract.further.plan import as_stored_on_main_page
@@ -180,6 +181,7 @@ class _Tally:
     ) -> None:
         self._source, self._repaired, self._past = source, repaired, past
         self._rules = {each.name: each for each in (*source.listing_fields, *source.fields)}
+        self._old_rules = {each.name: each for each in (*old.listing_fields, *old.fields)}
         known = {*self._rules, *source.page_names, *repaired}
         self._names = [name for name in source.field_names if name in known]
         self._old, self._old_extractor = old, Extractor(lenient(old))
@@ -224,10 +226,10 @@ class _Tally:
             if is_confirmed:
                 self._confirmed[name] += is_withheld and name in record.filled
             elif name in self._repaired or not is_filled(value):
-                if self._is_fault(name, value, shown):
+                is_confirmed = self._is_listed_so(name, value, shown)
+                if self._is_fault(name, value, shown, is_confirmed):
                     new, old = (shorten(as_text(each), 60) for each in (value, stored))
                     return f"at {record.url} it reads {name} as {new!r}, but {old!r} is stored"
-                is_confirmed = self._is_listed_so(name, value, shown)
                 is_read_as_before = shown.page and name in self._source.page_names
                 is_read_as_before = is_read_as_before and is_filled(value) and name not in mended
                 self._changed[name] += not (is_confirmed or is_read_as_before)
@@ -250,17 +252,21 @@ class _Tally:
             return False
         if rule.fields or rule.within or not is_filled(value):
             return False
-        plain, stored = without_location(rule), shown.record.values.get(name)
-        is_shown = bool(find_matches(plain, value, box.sample))
-        return is_shown and is_filled(stored) and not find_matches(plain, stored, box.sample)
+        ways, stored = plain_ways(rule, [box]), shown.record.values.get(name)
+        if not (is_filled(stored) and any(find_matches(way, value, box.sample) for way in ways)):
+            return False
+        return not any(find_matches(way, stored, box.sample) for way in ways)
 
-    def _is_fault(self, name: str, value: Value, shown: _Shown) -> bool:
+    def _is_fault(self, name: str, value: Value, shown: _Shown, is_listed: bool) -> bool:
         if not is_filled(value) and name in self._always_filled:
             return True
         is_on_page = bool(shown.page) and name in self._source.page_names
         case = shown.page if is_on_page else shown.box
-        rule = self._rules.get(name)
-        return bool(rule and case and looks_misread(rule, value, case, self._past[is_on_page]))
+        rule, past = self._rules.get(name), self._past[is_on_page]
+        old = self._old_rules.get(name, rule)
+        return bool(
+            rule and old and case and looks_misread(rule, old, value, case, past, is_listed)
+        )
 
     def unseen_in_new_design(self) -> str | None:
         """Return a rare field that a new template, which broke most fields, may lose unnoticed."""

@@ -15,9 +15,11 @@ from bylgja.authoring.analysis.elements import (
     are_nested,
     are_similar,
     children,
+    column_of,
     is_boilerplate,
     is_in_teaser,
     says_former,
+    self_and_ancestors,
     siblings,
     words,
 )
@@ -45,6 +47,8 @@ _VAGUE_WORDS = word_set("a b i p li td th div span item product value text info 
 _PRICE_WORDS = word_set("price cost amount fee preis prix precio prezzo prijs")
 _SYNONYMS = (word_set("author byline by writer"), word_set("tag keyword"))
 _DEEPEST_CUT = 0.3  # a sale price is at least this share of the former one
+_Position = tuple[int, ...]  # an element's place among its siblings, and those of its ancestors
+_TELLING_DEPTH = 6
 _CARD_DEPTH, _LONGEST_CARD, _MOST_TWINS = 8, 300, 6
 _MONEY = re.compile(r"[$€£¥₹] ?\d|\d ?[$€£₽円]|\d[.,]\d\d\b")
 _AMOUNT = re.compile(r"\d(?:[\d.,'’ ]*\d)?")
@@ -64,6 +68,9 @@ class FieldTraits:
         self.is_related_item = bool((said | words(written)) & RELATED_ITEM_WORDS)
         self.had_duplicate = False  # something else on the old pages held the same value
         self.paths: set[str] = set()  # its absolute XPaths on the saved pages
+        self._positions: set[_Position] = set()
+        self._copy_positions: set[_Position] = set()
+        beside_lower = 0
         is_priced = bool(said & _PRICE_WORDS)
         context = ElementContext([case.sample.scope for case in past])
         for sample in (case.sample for case in past):
@@ -72,16 +79,49 @@ class FieldTraits:
                 said |= context.words_at(element)
                 self.paths.add(path_of(element))
                 self.is_heading |= element.tag == "h1"
+                beside_lower += is_priced and _has_lower_amount_nearby(element, rule, sample)
                 self.is_former |= context.looks_former(element)
                 self.is_related_item |= _is_about_another(element, sample.scope, is_priced)
-                self.had_duplicate |= not rule.multiple and any(
-                    not (
-                        m.field.attr or are_nested(m.element, element) or is_boilerplate(m.element)
-                    )
-                    for m in find_matches(without_location(rule), value, sample)
-                )
+                found = () if rule.multiple else find_matches(without_location(rule), value, sample)
+                shown = (m.element for m in found if not m.field.attr)
+                copies = [each for each in shown if not are_nested(each, element)]
+                self.had_duplicate |= not all(map(is_boilerplate, copies))
+                self._positions.add(_position(element))
+                self._copy_positions.update(map(_position, copies))
+        # It was meant to be the higher of two amounts, such as the one with tax.
+        self.is_higher_amount = beside_lower > 1
         self.words = said.union(*(each for each in _SYNONYMS if each & said)) - _VAGUE_WORDS
         self.is_price = bool(self.words & _PRICE_WORDS)
+
+    def stood_at(self, element: Element | None) -> bool:
+        """Return whether the field was in this position, deep in a page that has kept its shape."""
+        return _is_at(element, self._positions)
+
+    def had_copy_at(self, element: Element | None) -> bool:
+        """Return whether the old pages showed the value here too, and the field did not read it."""
+        return _is_at(element, self._copy_positions)
+
+
+def _position(element: Element) -> _Position:
+    return tuple(map(column_of, self_and_ancestors(element)))[::-1]
+
+
+def _is_at(element: Element | None, positions: set[_Position]) -> bool:
+    """Return whether the element, or a wrapper or part of it with the same text, is at one."""
+    if element is None:
+        return False
+    text = visible_text(element)
+    near = (*islice(element.iterancestors(), 3), *islice(element.iter("*"), 4))
+    own = (_position(each) for each in near if each is element or visible_text(each) == text)
+    return any(len(each) >= _TELLING_DEPTH and each in positions for each in own)
+
+
+def traits_of(rule: Field, past: Sequence[Case]) -> FieldTraits:
+    """Return the field's traits, which are worked out only once for the same saved pages."""
+    if not past:
+        return FieldTraits(rule, past)
+    key = ("traits", rule, tuple(case.sample.scope for case in past))
+    return past[0].sample.scope.document.once(key, lambda: FieldTraits(rule, past))
 
 
 def _is_about_another(element: Element, scope: Scope, is_price: bool) -> bool:
@@ -159,7 +199,7 @@ class Decoys:
     def _is_former(self, element: Element, rule: Field, sample: Sample) -> bool:
         if self._context.looks_former(element):
             return True
-        is_shown_price = self._traits.is_price and not rule.attr
+        is_shown_price = self._traits.is_price and not (rule.attr or self._traits.is_higher_amount)
         return is_shown_price and _has_lower_amount_nearby(element, rule, sample)
 
 

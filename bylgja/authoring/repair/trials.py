@@ -10,10 +10,12 @@ from bylgja.authoring.analysis.candidates import (
     Evaluation,
     candidates_at,
     evaluate,
+    finds,
     has_several_amounts,
     jsonld_candidates,
 )
-from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate
+from bylgja.authoring.analysis.elements import ElementContext, is_boilerplate, self_and_ancestors
+from bylgja.authoring.analysis.locators import own_locators
 from bylgja.authoring.analysis.values import (
     Sample,
     ValueMatch,
@@ -24,7 +26,7 @@ from bylgja.authoring.analysis.values import (
     read,
 )
 from bylgja.authoring.repair.sampling import Case
-from bylgja.authoring.repair.traits import Decoys, FieldTraits
+from bylgja.authoring.repair.traits import Decoys, FieldTraits, path_of, traits_of
 from bylgja.config.source import Field
 from bylgja.extract.html.tree import Element
 from bylgja.extract.listing.boxes import Box
@@ -53,7 +55,7 @@ class Trials:
         self._past = past
         self._wanted = [case.wanted[rule.name] for case in cases]
         self._filled = [index for index, value in enumerate(self._wanted) if is_filled(value)]
-        self.traits = FieldTraits(rule, past)
+        self.traits = traits_of(rule, past)
         self._matches = cache(self._find_matches)
         self._context = ElementContext([case.sample.scope for case in cases])
         self.decoys = Decoys(self.traits, self._context)
@@ -81,6 +83,10 @@ class Trials:
 
     def share(self, evaluation: Evaluation) -> float:
         return len(self.hits(evaluation)) / len(self._filled)
+
+    def shows_more(self, other: "Trials", best: Evaluation) -> bool:
+        """Return whether these ways find a stored value that the other's best candidate misses."""
+        return any(map(self._matches, set(self._filled) - set(other.hits(best))))
 
     def _find_matches(self, index: int) -> list[ValueMatch]:
         sample = self._cases[index].sample
@@ -113,9 +119,18 @@ class Trials:
             return
         # A selector that is built where the field fails must also cope with what makes it fail.
         order = sorted(self._filled, key=self._is_read_right)
+        built: dict[object, list[Candidate]] = {}
         for index in islice(filter(self._non_decoy_matches, order), _SEEDS):
+            sample = self._cases[index].sample
             for match in self._non_decoy_matches(index):
-                yield from candidates_at(match, self._cases[index].sample, self._context)
+                # Pages of one template mostly give the same candidates, which are slow to build.
+                names = tuple(each.get("class") for each in self_and_ancestors(match.element))
+                place = (match.field, match.is_own_text, path_of(match.element), names)
+                known = built.get(place)
+                if known is None or not all(finds(c.field, match.element, sample) for c in known):
+                    usual = candidates_at(match, sample, self._context)
+                    built[place] = [*_by_own_class(match, sample), *usual]
+                yield from built[place]
         for way in self._ways:
             yield from jsonld_candidates(way, first.scope)
 
@@ -198,6 +213,14 @@ class Trials:
             for index in missed
             for match in self._non_decoy_matches(index)
         )
+
+
+def _by_own_class(match: ValueMatch, sample: Sample) -> Iterator[Candidate]:
+    """A generated class ranks behind so many other selectors that it may not be among them."""
+    own = own_locators(match.element)[0]
+    rule = replace(match.field, selectors=(own.css,))
+    if own.css[0] == "." and not match.is_own_text and finds(rule, match.element, sample):
+        yield Candidate(rule, own.cost, match.element)
 
 
 def has_sale_ended(
