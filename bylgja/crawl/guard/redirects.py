@@ -122,7 +122,7 @@ class Redirects:
         """Return the visit's redirect, unless there is none that could be wrong."""
         link, known, result = visit.link, visit.known, visit.result
         target = self._identities.target_of(visit)
-        if link is None or target is None:
+        if link is None or not target:  # It is "" for a record that only its box gave.
             return None
         if is_respelling(link, target):
             if self._sampled < _PAGES_SAMPLED:
