@@ -30,12 +30,14 @@ class Churn:
         changes = store.changes.select([source.name], kind="changed", newest_first=True)
         events = list(islice(changes, _MOST_EVENTS))
         counts = Counter(name for each in events for name in each.fields)
-        readings = len({each.run_id for each in events}) * store.records.tally(source.name).live
         runs = [run for run in store.runs.recent(source.name) if run.status != "skipped"]
         # An incremental run skips most pages, so a record may be many runs old.
         records = islice(store.records.scan(source.name), _MOST_RECORDS)
         read_at = [each.crawled_at for each in records if each.crawled_at]
         missed = sum(run.started_at > at for run in runs for at in read_at) / max(1, len(read_at))
+        # What has changed in the runs that skipped a record is not yet among the events.
+        observed = max(1, len({each.run_id for each in events}) - max(0, missed - 1))
+        readings = observed * store.records.tally(source.name).live
         self._shares = {name: max(1, missed) * n / max(1, readings) for name, n in counts.items()}
         # A change of a volatile field leaves no event to count.
         self._shares |= dict.fromkeys(source.volatile_names, _MOST_EXPECTED)
@@ -73,6 +75,8 @@ def looks_misread(
         ways = [way for way in ways if not decoys.include(None, way, sample)]
         return any(is_same(read(way, sample), stored) for way in ways)
     matches = [match for way in ways for match in find_matches(way, stored, sample)]
+    # A pattern finds digits in any class or link.
+    matches = [m for m in matches if not m.field.pattern or m.field.attr == rule.attr]
     # What the pages of other records showed just as often, such as a year, is there by chance.
     others = [each.sample for each in past if each.wanted.get(rule.name) != stored][:_OTHER_PAGES]
     counts = (sum(len(find_matches(way, stored, each)) for way in ways) for each in others)

@@ -285,7 +285,8 @@ class _Tally:
             if (count := self._confirmed[name]) < self._wanted.get(name, 0):
                 return f"{name} is confirmed by only {count_of(count, 'other record')}"
         for name in sorted(self.unproven()):
-            # The only withheld page in a new design may well have a value that has changed.
-            if self._mended[name, True, False] != 1 or self._mended[name, False, True] < 2:
+            # The one or two withheld pages in a new design may well have values that have changed.
+            changed = self._mended[name, True, False]
+            if changed not in (1, 2) or self._mended[name, False, True] <= changed:
                 return f"too few pages have failed to confirm {name} on one that it did not see"
         return None
