@@ -322,3 +322,15 @@ def test_of_two_copies_of_a_price_the_one_in_the_old_position_is_taken(shop, sit
     shop.crawl(accept=True)
     publish("one", "two")
     assert scheduled(shop).status == "success" and '".two"' in shop.file.read_text()
+
+
+def test_a_sold_item_that_redirects_to_a_listing_does_not_stop_the_repair(shop, site):
+    shop.classes.clear()
+    for number, item in shop.items.items():
+        item.update(title=f"Reading lamp {number}", colour="dark red")
+    shop.crawl(accept=True)
+    shop.classes["sku"] = "code"
+    site["/all"] = "<h2>All lamps</h2><p>Also in dark red</p>"
+    site["/p/1"] = Reply(status=302, headers={"Location": "/all"})
+    del shop.items[1]
+    assert scheduled(shop).status == "success" and '".code"' in shop.file.read_text()

@@ -13,7 +13,7 @@ from bylgja.authoring.repair.churn import Churn, looks_misread
 from bylgja.authoring.repair.designs import has_lost_values
 from bylgja.authoring.repair.files import listing_page
 from bylgja.authoring.repair.outcomes import SHARE, Proposal
-from bylgja.authoring.repair.sampling import Case, box_cases, case_of, shows_record
+from bylgja.authoring.repair.sampling import Case, box_cases, case_of, is_own_page
 from bylgja.authoring.repair.verifying import page_values
 from bylgja.authoring.repair.ways import plain_ways
 from bylgja.config.source import Source
@@ -156,7 +156,7 @@ class _Site:
         if not (isinstance(page, Page) and (scope := scope_of(page, self._source))):
             return None
         case = case_of(record, Box(scope), page)
-        if page.url != url and not shows_record(case, self._source):
+        if page.url != url and not is_own_page(case, self._source):
             return None
         values = page_values(self._extractor, self._source, record, page, entry)
         return _Shown(record, values, box, case, entry is not None)

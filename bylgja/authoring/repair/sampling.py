@@ -170,7 +170,7 @@ class PageSampler:
     @property
     def has_own_pages(self) -> bool:
         """Whether most of the pages still show their records, and not a notice in their place."""
-        return 2 * sum(shows_record(case, self._source) for case in self.cases) > len(self.cases)
+        return 2 * sum(_shows(case, self._source) for case in self.cases) > len(self.cases)
 
     def fill(self, count: int) -> None:
         self.cases += islice(self._fetched(_MOST_ASKED), max(0, count - len(self.cases)))
@@ -205,11 +205,10 @@ class PageSampler:
             message = "the page cannot be parsed. Look at it with `preview --url`"
             return PageError(record.url, message)
         case = case_of(record, Box(scope), page)
-        if not shows_record(case, self._source):
-            if find_obstacle(page, scope) == BLOCKED:
-                return PageError(record.url, BLOCKED)
-            if page.url != url:
-                return PageError(record.url, "it now leads to a page about something else")
+        if not _shows(case, self._source) and find_obstacle(page, scope) == BLOCKED:
+            return PageError(record.url, BLOCKED)
+        if page.url != url and not is_own_page(case, self._source):
+            return PageError(record.url, "it now leads to a page about something else")
         return case
 
 
@@ -227,7 +226,15 @@ def obstacle_on(page: Page, source: Source, stored: StoredRecords) -> str | None
     return None if is_shown else obstacle
 
 
-def shows_record(case: Case, source: Source) -> bool:
+def is_own_page(case: Case, source: Source) -> bool:
+    """Judge a redirect's page by the longest stored texts, as any listing says "In stock"."""
+    stored = [(n, value) for n, value in case.wanted.items() if isinstance(value, str)]
+    longest = sorted(stored, key=lambda pair: -len(pair[1]))[: max(1, len(stored) // 2)]
+    telling = {name: value for name, value in longest if len(value) > 5}
+    return _shows(replace(case, wanted=telling) if telling else case, source)
+
+
+def _shows(case: Case, source: Source) -> bool:
     stored = {name: value for name, value in case.wanted.items() if is_filled(value)}
     rules = (rule for rule in source.fields if rule.name in stored and rule.retrieve != "stage")
     if any(is_same(read(rule, case.sample), stored[rule.name]) for rule in rules):
