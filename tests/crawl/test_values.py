@@ -70,6 +70,30 @@ def test_a_fault_is_held_on_a_page_whose_value_has_also_changed(lamps, fault):
     assert lamps.values() == before
 
 
+@pytest.mark.parametrize(("is_listed_anew", "held"), [(False, 1), (True, 0)])
+def test_one_page_that_shows_an_item_which_the_listing_does_not_name(
+    site, home, is_listed_anew, held
+):
+    shop = Shop(site, home)
+    shop.crawl()
+    before, shop.items[3] = shop.items[3], {"title": "Oak table", "price": 77, "sku": "T1"}
+    site.pages["/p/3"] = shop.detail(3) + '<p class="colour">red</p>'
+    if not is_listed_anew:
+        shop.items[3] = before
+
+    assert shop.crawl().records_held == held
+
+
+def test_a_currency_that_a_blank_element_parts_from_its_number(site, home):
+    shop = Shop(site, home)
+    page = '<h1>Lamp {0}</h1><p><b class="price">{1}</b><span>&nbsp;</span><span>{2}</span></p>'
+    for rate, sign in ((1, "₽"), (0.13, "₪")):
+        site.pages.update({f"/p/{n}": page.format(n, rate * n * 700, sign) for n in shop.items})
+        run = shop.crawl()
+
+    assert [(each.kind, each.count) for each in run.suspects] == [("currency", 10)]
+
+
 def test_records_held_for_two_reasons_are_counted_once(lamps):
     lamps.redesign(range(1, 9), **FAULTS["cents"][0])
     lamps.redesign(range(9, 25), price="", rows="", stock="")

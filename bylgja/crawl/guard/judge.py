@@ -272,14 +272,14 @@ class Judge:
             for pattern in doubt.patterns
             if pattern != NEW
         }
-        # If a fault leaves values looking usual and has hit most records, no new one is safe.
+        # If a fault leaves values looking usual and has hit many records, no new one is safe.
         unmarked = Counter(
             (doubt.field, doubt.kind)
             for doubt in filter(is_proved, standing)
             if doubt.kind in _KINDS_OF_FORM and len(doubt.patterns) == 1
         )
         for (name, kind), count in unmarked.items():
-            if count > self._known_pages / 3:
+            if count > self._known_pages / 5:
                 faults[name, NEW] = kind
         copies = {pattern for (_, pattern), kind in faults.items() if kind == "same_page"}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from bylgja.config.source import Source
 from bylgja.crawl.guard.baseline import page_hash
+from bylgja.crawl.guard.doubts import Doubt, Weight
 from bylgja.crawl.guard.targets import words_of
 from bylgja.model.extraction import Entry
 from bylgja.model.records import Value, Values, is_filled
@@ -50,6 +51,19 @@ class Likeness:
         title = self.title(stored)
         is_kept = bool(title) and any(title <= label for label in self.labels(entry))
         return is_kept and not title <= self.title(read)
+
+    def doubts(self, entry: Entry, stored: Values, read: Values) -> list[Doubt]:
+        """Return a doubt if the page shows another item than the one that the listing still names.
+
+        Most words of the title must be new, and no code, number or long text may be as it was.
+        """
+        old, new = self.title(stored), self.title(read)
+        is_other = new and 2 * len(old & new) < len(old) and self.is_misnamed(entry, stored, read)
+        others = [name for name in self._title_names[1:] if _is_telling(stored.get(name))]
+        if not (is_other and others) or any(stored[name] == read.get(name) for name in others):
+            return []
+        name = self._title_names[0]
+        return [Doubt(name, "same_page", Weight.CERTAIN, stored.get(name), read.get(name))]
 
     def page_hash(self, values: Values) -> int:
         return page_hash(values, self.page_names)

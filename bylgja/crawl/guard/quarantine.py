@@ -9,6 +9,7 @@ from itertools import chain
 from bylgja.config.source import Source
 from bylgja.crawl.guard.doubts import FAULT_WORDS, Doubt, Weight, broken_rules, stored_value
 from bylgja.crawl.guard.judge import Judge
+from bylgja.crawl.guard.likeness import Likeness
 from bylgja.crawl.guard.parts import parts_of
 from bylgja.crawl.guard.rules import Guard, Loss
 from bylgja.crawl.guard.shops import ShopJudges, ShopLosses
@@ -64,6 +65,7 @@ class Quarantine:
         stats: RunStats,
     ) -> None:
         self._guard, self._judge = guard, judge
+        self._likeness = Likeness(source)
         self._has_transform = source.transform is not None
         self._parser, self._writer, self._stats = parser, writer, stats
         self._ruled = [each for each in (*source.listing_fields, *source.fields) if each.has_rules]
@@ -170,6 +172,8 @@ class Quarantine:
         if self._judge:
             examine = partial(self._parser.examine, visit.entry, draft.visit.page)
             doubts += self._judge.review(old, new, examine)
+            if old and old.values != new.values and old.fingerprint == new.fingerprint:
+                doubts += self._likeness.doubts(visit.entry, old.values, new.values)
         return doubts
 
     def _admit(self, draft: PendingRecord) -> None:

@@ -192,7 +192,7 @@ def _has_whole(text: str, start: str) -> bool:
 
 def unit_beside(node: LexborNode, text: str) -> Unit:
     """Return the unit of the amount in `text`, which may stand in the element's neighbours."""
-    before, after = (_short_word(sibling_of(node, is_next)) for is_next in (False, True))
+    before, after = (_word_beside(node, is_next) for is_next in (False, True))
     own = unit_in(text)
     if not (before or after):
         return own
@@ -201,11 +201,16 @@ def unit_beside(node: LexborNode, text: str) -> Unit:
     return Unit(*(mine or theirs for mine, theirs in zip(own, whole, strict=True)))
 
 
-def _short_word(node: LexborNode | None) -> str:
-    if node is None or not (node.is_text_node or node.tag in _INLINE_TAGS):
-        return ""
-    text = node.text().strip()
-    return text if len(text) <= 16 and not _DIGITS.search(text) else ""
+def _word_beside(node: LexborNode, is_next: bool) -> str:
+    """Return the short text next to a node. An element that holds only a space may lie between."""
+    sibling: LexborNode | None = node
+    for _ in range(2):
+        sibling = sibling and sibling_of(sibling, is_next)
+        if sibling is None or not (sibling.is_text_node or sibling.tag in _INLINE_TAGS):
+            break
+        if text := sibling.text().strip():
+            return text if len(text) <= 16 and not _DIGITS.search(text) else ""
+    return ""
 
 
 def texts_in(node: LexborNode) -> Iterator[LexborNode]:
