@@ -14,7 +14,7 @@ from bylgja.crawl.visits import TARGET_WORDS, TargetKind
 from bylgja.model.extraction import Entry, Step, Unconverted
 from bylgja.model.fetching import Page, Refused
 from bylgja.model.records import Record, Value
-from bylgja.model.runs import ERRORS_KEPT, NEW_DESIGN, Example, Run, RunError, Suspect
+from bylgja.model.runs import ERRORS_KEPT, NEW_DESIGN, UNPRICED, Example, Run, RunError, Suspect
 from bylgja.model.text import count_of, shorten
 
 Topic = Literal[
@@ -44,6 +44,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "unreadable": ("value", "that only release 1.0.0 could read, kept until the page changes"),
     "new_design": ("item page", NEW_DESIGN),
 }
+_FEW_UNPRICED, _UNPRICED_SHARE = 3, 0.4
 _EXAMPLES_SHOWN = 3
 _NOTES_LOGGED = 100
 _LONGEST_MESSAGE = 1000
@@ -64,6 +65,7 @@ class RunStats:
         self.pages = 0  # Those fetched or confirmed by a 304, including the held ones.
         self.held_pages = self.held_blocked = self.held_removals = self.held_for_empty_page = 0
         self.held_fields: Counter[str] = Counter()
+        self.unpriced: Counter[str] = Counter()  # The sold-out items that lack each price.
         self.held_for_loss = self.held_for_values = 0
         self.suspects: dict[tuple[str, str], Suspect] = {}
         self.misdirected: dict[TargetKind, Suspect] = {}
@@ -198,6 +200,9 @@ class RunStats:
 
     def _warnings(self) -> Iterable[str]:
         yield from map(self.about, self.notes)
+        for name, count in self.unpriced.items():
+            if count > max(_FEW_UNPRICED, _UNPRICED_SHARE * self.pages):
+                yield f"{name} {UNPRICED}: {count:,} of {count_of(self.pages, 'page')}"
         for name, count in self._unconverted.items():
             first = self._first_unconverted[name]
             yield f"{name}: {count_of(count, 'value')} did not convert and became null: {first}"

@@ -27,7 +27,7 @@ from bylgja.health.history import (
 from bylgja.model.causes import crawl_again, crawl_command, next_step, step_for
 from bylgja.model.clock import format_duration
 from bylgja.model.health import STATES, USUAL_SHARE, Finding, State
-from bylgja.model.runs import Run
+from bylgja.model.runs import UNPRICED, Run
 from bylgja.model.schedules import held_back_in_words
 from bylgja.model.text import count_of
 
@@ -290,7 +290,8 @@ def _field_verdict(
         least = usual * _failing_share(expected)
         if not run.records_held:
             least = usual + _failing_share(expected) - 1 - _COVERAGE_ROUNDING
-        if usual >= USUAL_SHARE and at_best < least:
+        is_sell_out = any(each.startswith(f"{name} {UNPRICED}") for each in run.warnings)
+        if usual >= USUAL_SHARE and at_best < least and (run.records_held or not is_sell_out):
             return "failing", fell
         if usual - at_best >= _WARNING_LOSS and run.records_held not in (1, 2):
             return "warning", fell

@@ -32,7 +32,9 @@ Cause = Literal[
 DEFAULT_TIMEOUT_SECONDS = 3600.0
 DEFAULT_MAX_AGE_DAYS = 30.0
 ERRORS_KEPT = 100
-NEW_DESIGN = "in a design that the config cannot read"  # part of a warning
+# Health looks for these words in a run's warnings.
+NEW_DESIGN = "in a design that the config cannot read"
+UNPRICED = "is empty on items that have sold out"
 NO_BROWSER_FREE = "It needs a browser, and waits in the line until one is free."
 
 

@@ -171,6 +171,21 @@ def test_two_failed_pages_are_told_of_if_few_were_due(station, home, site, due, 
     assert (station.health().state, station.kinds()) == ("warning", kinds)
 
 
+@pytest.mark.parametrize(("sold_out", "held"), [(12, 0), (20, 20)])
+def test_most_but_not_all_items_may_sell_out_and_lose_their_price(
+    station, home, site, sold_out, held
+):
+    shop = Shop(site, home, count=20, per_page=30)
+    shop.crawl()
+    for number in range(1, sold_out + 1):
+        shop.items[number] |= {"price": None, "colour": "Sold out"}
+
+    for _ in range(2):
+        after_runs(home.workspace, [run := shop.crawl(schedule="daily")])
+
+    assert (run.records_held, station.kinds()) == (held, ["trouble"] * bool(held))
+
+
 def test_a_capped_schedule_clears_its_wrong_values_only_once_they_are_not_due(station, home, site):
     shop = Shop(site, home, count=20, per_page=30)
     capped = {"max_items": 6, "schedule": "quick"}

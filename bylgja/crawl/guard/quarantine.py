@@ -27,6 +27,7 @@ _SEVERE_LOSSES_NOT_COUNTED = 10
 _WATCHED_RECORDS, _WATCHED_PAGES = 8, 200
 _MOST_ODD_RECORDS = 1000
 _MOST_PAGES_KEPT = 10
+_NEARLY_ALL = 0.9
 CONTROLS = 5
 
 
@@ -123,6 +124,8 @@ class Quarantine:
         if visit.is_control:
             self._controls.append(loss.fields if loss else frozenset())
         if self._guard:
+            if not self._guard.usual <= draft.record.filled:
+                self._stats.unpriced.update(self._guard.unpriced(draft.record))
             draft.record = self._guard.with_losses(visit.known, draft.record)
             self.count_earlier_losses(visit.known, draft.record)
             if not (loss and loss.looks_blocked):
@@ -254,7 +257,7 @@ class Quarantine:
                 for doubt in sorted(draft.doubts, key=lambda each: -each.weight)
                 if (kind := fault_of(doubt))
             ]
-            if draft.loss and not draft.loss.fields & widespread:
+            if draft.loss and not draft.loss.fields & self._unexplained(draft, widespread):
                 shops = self._shop_losses
                 if not (shops and draft.loss.fields & shops.widespread_beside(draft.record)):
                     draft.loss = None
@@ -267,12 +270,20 @@ class Quarantine:
         waiting = Counter(name for each in self._doubted if each.loss for name in each.loss.fields)
         return self._stats.held_fields + waiting
 
-    def _widespread(self, unasked: int) -> set[str]:
-        """Return the fields that too much of the source lacks, counting earlier runs' losses."""
+    def _unexplained(self, draft: PendingRecord, widespread: dict[str, float]) -> set[str]:
+        """A sold-out item may lose its price along with many others, but not with nearly all."""
+        unpriced = self._guard.unpriced(draft.record) if self._guard else ()
+        return {n for n, share in widespread.items() if n not in unpriced or share > _NEARLY_ALL}
+
+    def _widespread(self, unasked: int) -> dict[str, float]:
+        """Return the fields that too much of the source lacks, each with the share that does.
+
+        Earlier runs' losses count too.
+        """
         if self._guard is None:
-            return set()
+            return {}
         lacking, pages, skipped = self._lacking(), self._stats.pages, self._stats.skipped
-        widespread = set()
+        widespread = {}
         for name, count in lacking.items():
             if not self._guard.page_field_of(name) or not unasked:
                 unseen = 0.0  # The listing shows that the skipped records are as they were.
@@ -282,10 +293,9 @@ class Quarantine:
                 )
             else:
                 unseen = unasked * count / pages
-            if count + self._lost_earlier[name] + unseen > self._guard.most_lacking(
-                name, pages + skipped
-            ):
-                widespread.add(name)
+            total = count + self._lost_earlier[name] + unseen
+            if total > self._guard.most_lacking(name, pages + skipped):
+                widespread[name] = total / (pages + skipped)
         return widespread
 
     def _store(self, draft: PendingRecord) -> None:

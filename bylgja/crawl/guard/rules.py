@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from bylgja.config.source import Source
 from bylgja.crawl.guard.parts import Part, parts_of, usual_parts
 from bylgja.crawl.job import Job
+from bylgja.extract.fields.provenance.forms import is_money_name, is_off_offer
 from bylgja.model.health import USUAL_SHARE
 from bylgja.model.paths import field_of
 from bylgja.model.records import Record, Tally
@@ -82,6 +83,11 @@ class Guard:
                 expected - self.lists, lacking - self.lists, old, new
             )
         return Loss(lacking | emptied, is_severe)
+
+    def unpriced(self, new: Record) -> set[str]:
+        """Return the usual prices that a record lacks, if it also says that it has sold out."""
+        prices = set(filter(is_money_name, self.usual - new.filled))
+        return prices if prices and any(map(is_off_offer, new.values.values())) else set()
 
     def _excused(self, new: Record) -> set[str]:
         """Return the fields that a product may lack because it has sold out."""

@@ -49,6 +49,7 @@ _SOLD_OUT = re.compile(
     r"nicht (?:verfügbar|lieferbar)|épuisé|rupture|agotado|esgotado|esaurito|uitverkocht",
     re.I,
 )
+_ENDED = re.compile(r"(?:\w+:? )?(?:closed|filled|ended|expired|sold)", re.I)
 _PER_WORDS = word_set("hourly weekly monthly yearly annually pcm mtl each ea unit piece stück")
 _MONEY_NAME = re.compile(
     r"price|preis|prix|salary|(?<![a-z])(?:cost|amount|wage|fee|fare|rent|total|msrp|rrp)s?(?![a-z])"
@@ -152,6 +153,11 @@ def is_availability(value: Value) -> bool:
 
 def is_sold_out(value: Value) -> bool:
     return isinstance(value, str) and bool(_SOLD_OUT.search(value))
+
+
+def is_off_offer(value: Value) -> bool:
+    """Return whether the value is an availability such as "Sold out", or a job's "Closed"."""
+    return is_availability(value) and (is_sold_out(value) or bool(_ENDED.fullmatch(str(value))))
 
 
 @lru_cache(maxsize=16)
