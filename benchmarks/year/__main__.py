@@ -4,6 +4,7 @@ Run it with: python -m benchmarks.year --folder DIR
 """
 
 import argparse
+import logging
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -67,6 +68,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     settings = Settings(
         options.sources, options.days, options.calm_days, options.idle_minutes, options.warm, rows
     )
+    if options.verbose:
+        logging.basicConfig(level=logging.INFO, format="%(message)s")
     seeds = list(dict.fromkeys(options.seeds))
     with ProcessPoolExecutor(options.jobs) as pool:
         results = pool.map(partial(_simulate, settings, options.keep), seeds)

@@ -1,5 +1,6 @@
 """What a simulation has counted."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -41,6 +42,7 @@ class Ledger:
     day: int = 0
 
     def fail(self, measure: str, what: str) -> None:
+        logging.info("%s: day %d, %s", measure, self.day, what)
         self.failures.setdefault(measure, []).append(f"day {self.day}, {what}")
 
     def count_of(self, measure: str) -> int:

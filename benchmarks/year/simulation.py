@@ -16,13 +16,13 @@ from benchmarks.year.mail import Notice, body_of, notices_in
 from benchmarks.year.mishaps import Mishaps
 from benchmarks.year.serving import Receiver
 from benchmarks.year.sources import Row, Source
-from benchmarks.year.story import FIRST_CALM_DAYS, Story
+from benchmarks.year.story import Story
 from benchmarks.year.timetable import Occurrences, schedule_file
 
 # Berlin's clocks change on these days. Even seeds take the one in autumn.
 _CLOCK_CHANGES = (datetime(2027, 10, 31, tzinfo=UTC), datetime(2027, 3, 28, tzinfo=UTC))
 _OWNER_READS_MAIL_AT = time(9, 40)
-_LAST_CALM_DAYS = 3
+_FIRST_CALM_DAYS = _LAST_CALM_DAYS = 3
 _CHILDREN_OF_A_WAKE = 7  # runs, and senders of webhooks and alerts
 _TAKEN_BACK = "it was tried, and taken back"
 _DELIVERY = "the delivery of changes"
@@ -84,7 +84,7 @@ class _Simulation:
     def run(self) -> Ledger:
         ledger, days = self._ledger, self._settings.days
         for ledger.day in range(days):
-            is_calm = not FIRST_CALM_DAYS <= ledger.day < days - _LAST_CALM_DAYS
+            is_calm = not _FIRST_CALM_DAYS <= ledger.day < days - _LAST_CALM_DAYS
             for story in self._stories.values():
                 story.begin_day(is_calm=is_calm)
             is_time = self._dice.random() < 1 / (1 + self._settings.calm_days)

@@ -12,8 +12,6 @@ from benchmarks.year.machine import Finished
 from benchmarks.year.mail import Notice
 from benchmarks.year.sources import Source
 
-FIRST_CALM_DAYS = 3
-
 
 class Story:
     def __init__(self, source: Source, ledger: Ledger, calm_days: float) -> None:
@@ -24,15 +22,16 @@ class Story:
         self._crash: Fault | None = None
         self._last_run_met_a_fault = False
         self._is_failing = False  # as far as the alerts say
+        self._is_config_outdated = False  # It was mended for a fault that has since ended.
         self._unread: Notice | None = None
 
     def begin_day(self, *, is_calm: bool) -> None:
-        site = self._site
+        site, is_unwell = self._site, self._is_failing or self._is_config_outdated
         site.churn()
         if site.event:
             site.event.age += 1
             self._end_event_if_over()
-        elif not (is_calm or self._is_failing) and self.source.dice.random() < self._chance:
+        elif not (is_calm or is_unwell) and self.source.dice.random() < self._chance:
             self._begin_event()
 
     def note_step(
@@ -75,6 +74,8 @@ class Story:
     def _note_alert(self, notice: Notice, wrong_values: int) -> None:
         site, fault, was_failing = self._site, self._fault, self._is_failing
         self._is_failing = notice.kind in ("trouble", "reminder")
+        is_outdated = self._is_config_outdated
+        self._is_config_outdated &= notice.kind not in ("recovery", "repair")
         if notice.kind == "recovery":
             return
         for each in filter(None, (fault, self._crash)):
@@ -87,7 +88,7 @@ class Story:
             if fault and not fault.mended:
                 fault.mended = "wrongly" if wrong_values else "automatically"
         # A reminder is right until a run has had the chance to see that the site is well again.
-        is_right = (fault and fault.runs_met) or self._crash
+        is_right = (fault and fault.runs_met) or self._crash or is_outdated
         is_right = is_right or (was_failing and self._last_run_met_a_fault)
         is_right = is_right or (was_failing and "(crash)" in notice.text)
         if not is_right and (notice.kind == "repair" or self.source.reads_the_truth()):
@@ -122,4 +123,6 @@ class Story:
                 return
         if event.kind == "restyle":
             site.restyle = event
+        was_mended = event.edit and self._fault and self._fault.mended
         site.event = self._fault = None
+        self._is_config_outdated = bool(was_mended) and not self.source.reads_the_truth()
