@@ -246,7 +246,8 @@ class Quarantine:
         """
         doubted = self._doubted
         first = sorted((*doubted.first, *self._odd, *self._watched), key=lambda d: d.number)
-        widespread = self._widespread(unasked)
+        shares = self._widespread(unasked)
+        widespread = shares.keys() - self._sell_outs(shares)
         self._doubted, self._odd, self._watched = ScratchList(), deque(), deque()
         doubts = ScratchList(d for draft in chain(first, doubted.rest()) for d in draft.doubts)
         fault_of = self._judge.verdict(doubts) if self._judge else lambda doubt: doubt.kind
@@ -257,7 +258,7 @@ class Quarantine:
                 for doubt in sorted(draft.doubts, key=lambda each: -each.weight)
                 if (kind := fault_of(doubt))
             ]
-            if draft.loss and not draft.loss.fields & self._unexplained(draft, widespread):
+            if draft.loss and not draft.loss.fields & widespread:
                 shops = self._shop_losses
                 if not (shops and draft.loss.fields & shops.widespread_beside(draft.record)):
                     draft.loss = None
@@ -270,10 +271,18 @@ class Quarantine:
         waiting = Counter(name for each in self._doubted if each.loss for name in each.loss.fields)
         return self._stats.held_fields + waiting
 
-    def _unexplained(self, draft: PendingRecord, widespread: dict[str, float]) -> set[str]:
-        """A sold-out item may lose its price along with many others, but not with nearly all."""
-        unpriced = self._guard.unpriced(draft.record) if self._guard else ()
-        return {n for n, share in widespread.items() if n not in unpriced or share > _NEARLY_ALL}
+    def _sell_outs(self, widespread: dict[str, float]) -> set[str]:
+        """Return the prices that many items, but not nearly all, have lost by selling out."""
+        if not (self._guard and self._stats.unpriced):
+            return set()
+        losses = ((each.loss.fields, each.record) for each in self._doubted if each.loss)
+        explained = Counter(n for lost, new in losses for n in lost & self._guard.unpriced(new))
+        lacking = self._lacking()
+        return {
+            name
+            for name, share in widespread.items()
+            if share <= _NEARLY_ALL and explained[name] >= _NEARLY_ALL * lacking[name]
+        }
 
     def _widespread(self, unasked: int) -> dict[str, float]:
         """Return the fields that too much of the source lacks, each with the share that does.
