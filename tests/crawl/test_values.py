@@ -84,6 +84,14 @@ def test_one_page_that_shows_an_item_which_the_listing_does_not_name(
     assert shop.crawl().records_held == held
 
 
+def test_one_new_record_with_a_placeholder_after_its_label_is_held(site, home):
+    shop = Shop(site, home)
+    shop.crawl()
+    shop.items[11] = shop.items[10] | {"title": "Lamp 11", "sku": "Ref: Loading..."}
+
+    assert [(each.field, each.count) for each in shop.crawl().suspects] == [("sku", 1)]
+
+
 def test_a_currency_that_a_blank_element_parts_from_its_number(site, home):
     shop = Shop(site, home)
     page = '<h1>Lamp {0}</h1><p><b class="price">{1}</b><span>&nbsp;</span><span>{2}</span></p>'

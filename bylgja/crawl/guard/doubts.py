@@ -197,8 +197,7 @@ def form_doubts(field: Comparison) -> Iterator[Doubt]:
     """Yield doubts about a known value that is now a label or a placeholder, or has a new unit."""
     is_wording = is_text(field.stored) or is_availability(field.stored)
     is_new_label = is_wording and is_label(field.read) and not is_label(field.stored)
-    is_placeholder = isinstance(field.read, str) and _PLACEHOLDER.fullmatch(field.read)
-    if is_new_label or (is_placeholder and field.has_changed):
+    if is_new_label or (is_placeholder(field.read) and field.has_changed):
         is_usual = hash_of(field.read) in field.baseline.values
         yield field.doubt("wrong_element", Weight.ODD if is_usual else Weight.CERTAIN)
     named = currency_named(field.stored), currency_named(field.read)
@@ -328,6 +327,11 @@ def is_text(value: Value) -> bool:
     if not isinstance(value, str) or len(value) < 3 or amount_of(value) is not None:
         return False
     return not (is_availability(value) or (len(value) < 60 and _TIME.search(value)))
+
+
+def is_placeholder(value: Value) -> bool:
+    """Return whether the value is what a template shows for a missing one, after any label."""
+    return isinstance(value, str) and bool(_PLACEHOLDER.fullmatch(value.rpartition(": ")[2]))
 
 
 def is_label(value: Value) -> bool:

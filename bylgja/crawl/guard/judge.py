@@ -20,6 +20,7 @@ from bylgja.crawl.guard.doubts import (
     Weight,
     form_doubts,
     is_label,
+    is_placeholder,
     is_placeholder_price,
     is_shareable,
     is_text,
@@ -159,7 +160,8 @@ class Judge:
                 patterns = (("value", hash_of(read)), NEW)
                 weight = Weight.ODD if is_placeholder_price(each) else Weight.WATCHED
                 yield Doubt(name, "shared_value", weight, None, read, patterns)
-                if is_label(read) and not baseline.has_shape_of(read):
+                is_stand_in = is_placeholder(read) and hash_of(read) not in baseline.values
+                if is_stand_in or (is_label(read) and not baseline.has_shape_of(read)):
                     yield each.doubt("wrong_element", Weight.CERTAIN)
             elif baseline.size < USUAL_SHARE * self._sample_size or name in self._optional:
                 continue
