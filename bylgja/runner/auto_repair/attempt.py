@@ -77,6 +77,8 @@ class _Attempt:
         before = self._health()
         if not (before.is_bad and before.cause in _CAUSES):
             return
+        if first.suspects and all(each.field == "_url" for each in first.suspects):
+            return  # No selector can mend a redirect.
         if notes := recent_outcome(store, first, self._file):
             self.note(notes)
             return
