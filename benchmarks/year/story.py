@@ -43,7 +43,6 @@ class Story:
         faulty = {asked.path for asked, is_faulty in site.requests if is_faulty}
         ended = [run for run in runs if run["stopped_by"] != "crash"]
         if ended:
-            self._last_run_met_a_fault = bool(faulty)
             self._audit.check_freshness(ended)
             if fault and faulty:
                 fault.runs_met += 1
@@ -53,6 +52,8 @@ class Story:
             self._ledger.faults.append(self._crash)
         for notice in notices:
             self._note_alert(notice, wrong)
+        if ended:  # A reminder may have been raised before these runs ended.
+            self._last_run_met_a_fault = bool(faulty)
         if ended and len(ended) == len(runs):
             self._crash = None
         self._ledger.counts["requests"] += len(site.requests)
@@ -89,7 +90,7 @@ class Story:
                 fault.mended = "wrongly" if wrong_values else "automatically"
         # A reminder is right until a run has had the chance to see that the site is well again.
         is_right = (fault and fault.runs_met) or self._crash or is_outdated
-        is_right = is_right or (was_failing and self._last_run_met_a_fault)
+        is_right = is_right or (notice.kind == "reminder" and self._last_run_met_a_fault)
         is_right = is_right or (was_failing and "(crash)" in notice.text)
         if not is_right and (notice.kind == "repair" or self.source.reads_the_truth()):
             during = f" during {site.event.kind} ({site.event.variant})" if site.event else ""

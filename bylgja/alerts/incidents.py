@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
+from bylgja.health.diagnosis import diagnose
 from bylgja.health.early_signs import early_sign
 from bylgja.health.history import SourceHistory, is_trial
 from bylgja.model.alerts import REPAIR_NOTE, SETTING, AlertKind, Incident, Message
@@ -28,6 +29,7 @@ _NOT_SOURCES = (DISK, SCHEDULE_FILE, BACKUP, DATABASE, DELIVERY)
 # The watchdog starts overdue schedules just before it checks health, so an alert is raised only for
 # a schedule that is still overdue afterwards.
 _OVERDUE_GRACE = timedelta(minutes=2)
+_LONG_SILENCE = REMINDER_AFTER + timedelta(minutes=15)
 _RETRY_GRACE = timedelta(minutes=5)
 _LONGEST_LINE = 600
 _MOST_NAMES_IN_TITLE = 5
@@ -67,6 +69,10 @@ def update_incident(
         is_due = _is_confirmed(history, finding, incident, now)
     if not is_due:
         return IncidentUpdate(subject, finding, incident)
+    if finding.state == "overdue" and incident.told_at and now - incident.told_at > _LONG_SILENCE:
+        # The machine has just come back, and is starting its missed runs. That is no news.
+        earlier = diagnose(replace(history, plans=()), now)
+        finding = earlier if earlier.is_bad else finding
     kind: AlertKind = "reminder" if incident.told_at else "trouble"
     return IncidentUpdate(subject, finding, replace(incident, told_at=now), kind)
 

@@ -1,12 +1,18 @@
 import os
 import random
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from bylgja.alerts.incidents import update_incident
 from bylgja.alerts.raising import after_runs
+from bylgja.health.diagnosis import diagnose
+from bylgja.health.history import SourceHistory, SourceSchedule
+from bylgja.model.alerts import Incident
 from bylgja.model.errors import StorageError
+from bylgja.model.runs import Run, RunRequest
 from bylgja.runner import watchdog_steps
 from bylgja.schedule.events import schedule_log
 from bylgja.store.store import open_store
@@ -184,6 +190,19 @@ def test_most_but_not_all_items_may_sell_out_and_lose_their_price(
         after_runs(home.workspace, [run := shop.crawl(schedule="daily")])
 
     assert (run.records_held, station.kinds()) == (held, ["trouble"] * bool(held))
+
+
+def test_a_reminder_after_a_long_silence_is_about_the_failure_and_not_the_missed_run():
+    run = replace(Run.begin(RunRequest("shop"), None), status="failed", cause="blocked")
+    now = run.started_at + timedelta(days=3)
+    plan = SourceSchedule("daily", "full", None, 86400, overdue_since=now - timedelta(hours=4))
+    history = SourceHistory("shop", (run,), plans=(plan,))
+
+    def state_told(days_ago):
+        incident = Incident("shop", run.started_at, told_at=now - timedelta(days=days_ago))
+        return update_incident(history, diagnose(history, now), incident, now).finding.state
+
+    assert (state_told(3), state_told(1)) == ("failing", "overdue")
 
 
 def test_a_capped_schedule_clears_its_wrong_values_only_once_they_are_not_due(station, home, site):
