@@ -7,7 +7,7 @@ PIP := $(BIN)/python $(PIP_INSTALL) -c constraints.txt
 # Ahead of time, because cron's user may not be able to cache the bytecode itself.
 COMPILE := $(BIN)/python -m compileall -q bylgja
 
-.PHONY: install demo test lint docs bench bench-all bench-repair peers
+.PHONY: install demo test lint docs bench bench-all bench-repair bench-year peers
 
 install: .venv/installed
 	$(COMPILE)
@@ -45,6 +45,9 @@ bench-all:
 
 bench-repair: install $(THEMES)/.tools/installed
 	$(BIN)/python -m benchmarks.repair $(ARGS)
+
+bench-year: install
+	$(BIN)/python -m benchmarks.year $(if $(PAGES),--folder "$(PAGES:~/%=$(HOME)/%)") $(ARGS)
 
 peers: $(PEERS)/.venv/installed
 
