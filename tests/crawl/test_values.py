@@ -92,6 +92,29 @@ def test_one_new_record_with_a_placeholder_after_its_label_is_held(site, home):
     assert [(each.field, each.count) for each in shop.crawl().suspects] == [("sku", 1)]
 
 
+def test_a_swap_on_most_pages_holds_the_one_whose_values_have_also_changed(site, home):
+    shop = Shop(site, home)
+    shop.configure(fields={name: {"selector": f".{name}", "type": "number"} for name in "ab"})
+    page = '<p class="a">{}</p><p class="b">{}</p>'
+    site.pages.update({f"/p/{n}": page.format(100 + 7 * n, 120 + 9 * n) for n in shop.items})
+    shop.crawl()
+    site.pages.update({f"/p/{n}": page.format(120 + 9 * n, 100 + 7 * n) for n in shop.items})
+    site.pages["/p/4"] = page.format(157, 131)
+
+    assert shop.crawl().records_held == 10
+
+
+def test_prices_in_thousands_are_held_although_each_has_also_changed(site, home):
+    shop = Shop(site, home)
+    for number, values in shop.items.items():
+        values["price"] = 40_000 + 1_700 * number
+    shop.crawl()
+    for number in (2, 5, 7):
+        shop.items[number]["price"] = round(shop.items[number]["price"] * 0.0009)
+
+    assert [(each.kind, each.count) for each in shop.crawl().suspects] == [("scale", 3)]
+
+
 def test_a_currency_that_a_blank_element_parts_from_its_number(site, home):
     shop = Shop(site, home)
     page = '<h1>Lamp {0}</h1><p><b class="price">{1}</b><span>&nbsp;</span><span>{2}</span></p>'

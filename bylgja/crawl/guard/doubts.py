@@ -60,12 +60,14 @@ FAULT_WORDS: Mapping[str, str] = {
 }
 QUORUM = 3  # So many records with the same likely fault prove it.
 
-# The patterns of a value that is unlike its field's stored ones, of none, and of any new record.
-UNUSUAL, EMPTY, NEW = "unusual", "empty", "new"
+# The patterns of a value that is unlike its field's stored ones, of none, of any new record, and of
+# any changed value.
+UNUSUAL, EMPTY, NEW, CHANGED = "unusual", "empty", "new", "changed"
 
 # Pounds in a kilogram, centimetres in an inch, and so on.
 _CONVERSIONS = (2.20462, 2.54, 25.4, 1.60934, 3.28084, 10.7639, 28.3495, 35.274)
 _MONTHS = 12  # A yearly amount has become a monthly one, or the reverse.
+_NO_REAL_CHANGE = 300  # A price that grows or shrinks so many times is more likely in thousands.
 _TOLERANCE = 0.006
 _PLACEHOLDER = re.compile(
     r"\W{0,2}(?:undefined|null|NaN|\[object Object\]|\{\{[^{}]{1,60}\}\}|Loading ?(?:\.\.\.|…))"
@@ -242,6 +244,8 @@ def _scale_weight(old: float, new: float, is_money: bool) -> Weight | None:
         return Weight.LIKELY if is_money or digits > 1 else Weight.ODD
     if is_money and 75 < new / old < 133 and not new % (1 if old % 1 else 100):
         return Weight.LIKELY  # It is now in cents, and has changed a little as well.
+    if is_money and ratio > _NO_REAL_CHANGE:
+        return Weight.LIKELY
     if is_money and abs(ratio / _MONTHS - 1) < _TOLERANCE:
         return Weight.LIKELY
     error = 1 if is_money else min(abs(ratio / each - 1) for each in _CONVERSIONS)

@@ -12,6 +12,7 @@ from bylgja.crawl.guard.baseline import (
     provenance_of,
 )
 from bylgja.crawl.guard.doubts import (
+    CHANGED,
     NEW,
     QUORUM,
     Comparison,
@@ -88,7 +89,9 @@ class Judge:
             doubts = list(self._review_known(old, new, examine))
         for doubt in doubts:
             if doubt.weight >= Weight.LIKELY:
-                self._suspected.update((doubt.field, each) for each in doubt.patterns)
+                self._suspected.update((doubt.field, p) for p in doubt.patterns if p != CHANGED)
+                if (doubt.kind, doubt.weight) == ("swapped", Weight.CERTAIN):
+                    self._suspected.add((doubt.field, CHANGED))
                 self._suspected_fields.add(doubt.field)
                 if doubt.kind in _KINDS_OF_FORM:
                     self._suspected.add((doubt.field, NEW))
@@ -272,7 +275,7 @@ class Judge:
             (doubt.field, pattern): doubt.kind
             for doubt in filter(is_proved, standing)
             for pattern in doubt.patterns
-            if pattern != NEW
+            if pattern not in (NEW, CHANGED)
         }
         # If a fault leaves values looking usual and has hit many records, no new one is safe.
         unmarked = Counter(
@@ -283,6 +286,10 @@ class Judge:
         for (name, kind), count in unmarked.items():
             if count > self._known_pages / 5:
                 faults[name, NEW] = kind
+        # A record whose two values both changed today cannot show the swap that most others show.
+        for (name, kind), count in likely.items():
+            if kind == "swapped" and (name, kind) in proved and count > self._known_pages / 2:
+                faults[name, CHANGED] = kind
         copies = {pattern for (_, pattern), kind in faults.items() if kind == "same_page"}
 
         def fault_of(doubt: Doubt) -> Kind | None:

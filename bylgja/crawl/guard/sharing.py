@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from bylgja.crawl.guard.baseline import hash_of
 from bylgja.crawl.guard.doubts import (
+    CHANGED,
     QUORUM,
     Comparison,
     Doubt,
@@ -56,7 +57,7 @@ class SharedValues:
         if len(sharers.stored) < 2 * QUORUM:
             sharers.stored[hash_of(each.stored)] = each.stored
         weight = Weight.LIKELY if is_placeholder_price(each) else Weight.WATCHED
-        return each.doubt("shared_value", weight, ("value", value))
+        return each.doubt("shared_value", weight, ("value", value), CHANGED)
 
     def forget(self, doubt: Doubt) -> None:
         """Drop the value of a record that has been stored, if no other record shares it."""
