@@ -41,12 +41,12 @@ class Audit:
             counts["least incremental requests"] += least
             counts["incremental requests"] += run["requests"]
 
-    def check_changes(self, database: sqlite3.Connection) -> int:
-        """Check each new event, and return how many were wrong."""
-        site, name, wrong = self._site, self._source.name, []
+    def check_changes(self, database: sqlite3.Connection) -> set[str]:
+        """Check each new event, and return the ids of the runs that made a wrong one."""
+        site, name, wrong, culprits = self._site, self._source.name, [], set()
         query = "SELECT * FROM changes WHERE source = ? AND id > ? ORDER BY id"
         for change in database.execute(query, (name, self._last_change)):
-            self._last_change = change["id"]
+            self._last_change, before = change["id"], len(wrong)
             number = self._source.item_of(change["url"], change["key"])
             values = {key: pair["new"] for key, pair in json.loads(change["fields"]).items()}
             if change["kind"] == "added":
@@ -65,11 +65,13 @@ class Audit:
                     for key in site.untrue_fields(number, values)
                 ]
             self._ledger.counts["changes"] += 1
+            if len(wrong) > before:
+                culprits.add(change["run_id"])
         during = f" during {site.event.kind} ({site.event.variant})" if site.event else ""
         for measure, what in wrong:
             self._ledger.fail(measure, f"{name}: {what}{during}")
         self._read_records(database)
-        return len(wrong)
+        return culprits
 
     def check_freshness(self, runs: Sequence[sqlite3.Row]) -> None:
         """After a good run on a sound site, nothing that the run could see may be out of date."""

@@ -39,7 +39,7 @@ class Story:
     ) -> None:
         """Judge the runs that some commands ended, and the alerts that they raised."""
         site, fault = self._site, self._fault
-        wrong = self._audit.check_changes(database) if runs or site.requests else 0
+        culprits = self._audit.check_changes(database) if runs or site.requests else set()
         faulty = {asked.path for asked, is_faulty in site.requests if is_faulty}
         ended = [run for run in runs if run["stopped_by"] != "crash"]
         if ended:
@@ -51,7 +51,8 @@ class Story:
             self._crash = Fault(self._ledger.day, site.name, "killed run", "kill -9", 1, "a run")
             self._ledger.faults.append(self._crash)
         for notice in notices:
-            self._note_alert(notice, wrong)
+            # A repair's alert names the crawl that was made with the repaired config.
+            self._note_alert(notice, any(run_id in notice.text for run_id in culprits))
         if ended:  # A reminder may have been raised before these runs ended.
             self._last_run_met_a_fault = bool(faulty)
         if ended and len(ended) == len(runs):
@@ -72,7 +73,7 @@ class Story:
             if self._fault and self._fault.mended != "wrongly":
                 self._fault.mended = how
 
-    def _note_alert(self, notice: Notice, wrong_values: int) -> None:
+    def _note_alert(self, notice: Notice, has_wrong_values: bool) -> None:
         site, fault, was_failing = self._site, self._fault, self._is_failing
         self._is_failing = notice.kind in ("trouble", "reminder")
         is_outdated = self._is_config_outdated
@@ -84,10 +85,10 @@ class Story:
                 each.alerted_at_run = each.runs_met
         if notice.kind == "repair":
             self._ledger.counts["automatic repairs"] += 1
-            if wrong_values:
+            if has_wrong_values:
                 self._ledger.fail("wrong repairs", f"{site.name}: {notice.text}")
             if fault and not fault.mended:
-                fault.mended = "wrongly" if wrong_values else "automatically"
+                fault.mended = "wrongly" if has_wrong_values else "automatically"
         # A reminder is right until a run has had the chance to see that the site is well again.
         is_right = (fault and fault.runs_met) or self._crash or is_outdated
         is_right = is_right or (notice.kind == "reminder" and self._last_run_met_a_fault)

@@ -44,10 +44,10 @@ def test_a_wrong_value_and_a_false_removal_are_counted():
     with closing(sqlite3.connect(":memory:")) as database:
         database.row_factory = sqlite3.Row
         database.executescript(
-            "CREATE TABLE changes (id INTEGER PRIMARY KEY, source, key, kind, url, fields);"
+            "CREATE TABLE changes (id INTEGER PRIMARY KEY, run_id, source, key, kind, url, fields);"
             "CREATE TABLE records (source, key, url, data, removed_at)"
         )
-        query = "INSERT INTO changes VALUES (NULL, 'shop', '', ?, '/p/' || ?, ?)"
+        query = "INSERT INTO changes VALUES (NULL, 'r', 'shop', '', ?, '/p/' || ?, ?)"
         database.executemany(query, events)
 
         Audit(source, ledger).check_changes(database)
