@@ -2,7 +2,7 @@
 
 import shlex
 
-from bylgja.health.history import is_good
+from bylgja.health.history import WHOLE_MODES, is_good
 from bylgja.model.causes import crawl_again
 from bylgja.model.health import Finding
 from bylgja.model.runs import NEW_DESIGN, Cause, Run
@@ -15,7 +15,8 @@ _LEAST_SHARE_FAILED = 1 / 3
 def early_sign(run: Run) -> Finding | None:
     """Return a warning if the run was good, but some pages look misread or redesigned.
 
-    So does a large share of failures among the few pages that an incremental run requested.
+    A failed listing page is a sign too, and so is a large share of failures among the few pages
+    that an incremental run requested.
     """
     if not is_good(run) or run.stopped_by == "signal":
         return None
@@ -38,6 +39,9 @@ def early_sign(run: Run) -> Finding | None:
         return Finding(
             "warning", "layout_changed", f"It stored the rest, but met {found}", step, run
         )
+    if run.mode in WHOLE_MODES and run.error_count and not (run.complete or run.stopped_by):
+        detail = f"It could not read the whole listing. {run.detail}"
+        return Finding("warning", run.cause, detail, run.next_step, run)
     failed = run.error_count + run.records_held
     requested = failed + run.records_processed
     if run.records_skipped and failed >= max(_FEWEST_FAILED, _LEAST_SHARE_FAILED * requested):

@@ -205,6 +205,16 @@ def test_a_reminder_after_a_long_silence_is_about_the_failure_and_not_the_missed
     assert (state_told(3), state_told(1)) == ("failing", "overdue")
 
 
+def test_one_failed_listing_page_is_told_of(station, home, site):
+    shop = Shop(site, home, count=12, per_page=5)
+    shop.crawl()
+    site.pages["/list?page=3"] = Reply("down", 501)
+
+    after_runs(home.workspace, [shop.crawl(schedule="daily")])
+
+    assert (station.health().state, station.kinds()) == ("warning", ["warning"])
+
+
 def test_a_capped_schedule_clears_its_wrong_values_only_once_they_are_not_due(station, home, site):
     shop = Shop(site, home, count=20, per_page=30)
     capped = {"max_items": 6, "schedule": "quick"}
