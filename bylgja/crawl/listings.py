@@ -108,6 +108,8 @@ class ListingAudit:
                 warnings["total"].append(f"{problem} at {step.request.url}, so it checks nothing.")
                 total = None
             name, kind, reason = self._checkpoint.listing_name(step), "", ""
+            if self._accepts:
+                outlines.pop(name, None)
             before, outline = (
                 (None, None) if self._accepts else (ends.get(name), outlines.get(name))
             )

@@ -70,6 +70,15 @@ def test_lost_pages_are_an_error_until_the_owner_accepts_them(known_shop):
     assert shop.crawl(mode="incremental").records_removed == 6
 
 
+def test_an_accepted_end_stays_accepted_however_few_items_are_left(known_shop):
+    known_shop.unlisted = set(list(known_shop.items)[5:])
+    assert known_shop.crawl(mode="incremental").cause == "incomplete_listing"
+
+    known_shop.crawl(mode="incremental", accept=True)
+
+    assert known_shop.crawl(mode="incremental").cause != "incomplete_listing"
+
+
 def test_a_listing_that_stops_within_a_page_has_only_become_shorter(known_shop):
     known_shop.unlisted = set(list(known_shop.items)[13:])
 

@@ -18,6 +18,7 @@ from bylgja.crawl.stats import RunStats
 from bylgja.crawl.visits import AsListed, Fetched, Misdirected, Visit
 from bylgja.crawl.writer import Writer
 from bylgja.model.extraction import Reading
+from bylgja.model.health import HealthRules
 from bylgja.model.records import Record
 from bylgja.store.scratch import ScratchList
 
@@ -28,6 +29,7 @@ _WATCHED_RECORDS, _WATCHED_PAGES = 8, 200
 _MOST_ODD_RECORDS = 1000
 _MOST_PAGES_KEPT = 10
 _NEARLY_ALL = 0.9
+_USUAL_MAX_LOSS = HealthRules().max_loss
 CONTROLS = 5
 
 
@@ -273,7 +275,8 @@ class Quarantine:
 
     def _sell_outs(self, widespread: dict[str, float]) -> set[str]:
         """Return the prices that many items, but not nearly all, have lost by selling out."""
-        if not (self._guard and self._stats.unpriced):
+        # An owner who has lowered `max_loss` wants such a loss held, whatever its reason.
+        if not (self._guard and self._stats.unpriced) or self._guard.max_loss < _USUAL_MAX_LOSS:
             return set()
         losses = ((each.loss.fields, each.record) for each in self._doubted if each.loss)
         explained = Counter(n for lost, new in losses for n in lost & self._guard.unpriced(new))
