@@ -9,7 +9,7 @@ from itertools import takewhile
 from bylgja.health.diagnosis import diagnose
 from bylgja.health.early_signs import early_sign
 from bylgja.health.history import SourceHistory, is_trial
-from bylgja.model.alerts import REPAIR_NOTE, SETTING, AlertKind, Incident, Message
+from bylgja.model.alerts import REPAIR_NOTE, SETTING, Alert, AlertKind, Incident, Message
 from bylgja.model.clock import TOLERANCE, format_duration
 from bylgja.model.health import Finding
 from bylgja.model.runs import Run
@@ -30,6 +30,7 @@ _NOT_SOURCES = (DISK, SCHEDULE_FILE, BACKUP, DATABASE, DELIVERY)
 # a schedule that is still overdue afterwards.
 _OVERDUE_GRACE = timedelta(minutes=2)
 _LONG_SILENCE = REMINDER_AFTER + timedelta(minutes=15)
+_WARNING_PAUSE = timedelta(days=7)
 _RETRY_GRACE = timedelta(minutes=5)
 _LONGEST_LINE = 600
 _MOST_NAMES_IN_TITLE = 5
@@ -77,14 +78,20 @@ def update_incident(
     return IncidentUpdate(subject, finding, replace(incident, told_at=now), kind)
 
 
-def first_warning(history: SourceHistory, run_ids: Collection[str]) -> IncidentUpdate | None:
-    """Tell once of an early sign that one of these runs is the first to show.
+def due_warning(
+    history: SourceHistory, run_ids: Collection[str], earlier: Iterable[Alert], now: datetime
+) -> IncidentUpdate | None:
+    """Tell of an early sign that one of these runs shows, unless its like was told this week.
 
     Without this, a few pages could stay out of date for months in a source that is never failing.
     """
     signs = list(takewhile(bool, map(early_sign, history.runs)))
-    is_first = len(signs) == history.expected.rules.alert_after
-    if not (is_first and signs[0] and history.runs[0].run_id in run_ids):
+    is_confirmed = len(signs) >= history.expected.rules.alert_after
+    if not (is_confirmed and signs[0] and history.runs[0].run_id in run_ids):
+        return None
+    head = f"{history.source}: {_label(signs[0])}"
+    told = (e for e in earlier if e.message.kind == "warning" and abs(now - e.at) < _WARNING_PAUSE)
+    if any(head in each.message.body.split("\n") for each in told):
         return None
     return IncidentUpdate(history.source, signs[0], None, "warning")
 

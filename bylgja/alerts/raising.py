@@ -22,7 +22,7 @@ from bylgja.alerts.incidents import (
     REMINDER_AFTER,
     SCHEDULE_FILE,
     IncidentUpdate,
-    first_warning,
+    due_warning,
     messages_of,
     plain_message,
     update_incident,
@@ -53,6 +53,7 @@ from bylgja.schedule.events import schedule_log
 from bylgja.store.store import Store, open_store
 from bylgja.store.waiting import waits_limited_to, without_waiting
 
+_ALERTS_SEARCHED = 500
 _LONGEST_UNREVIEWED = timedelta(hours=1)
 _LONGEST_INVOCATION_WAIT = timedelta(minutes=30)
 
@@ -172,7 +173,7 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
         _store_ends(store, runs)
         others = _loss_findings(workspace, store)
         has_alerts = _log(workspace, _review(workspace, store, timetable, names, others))
-        has_alerts |= _log(workspace, _first_warnings(workspace, store, timetable, runs))
+        has_alerts |= _log(workspace, _warnings(workspace, store, timetable, runs))
         # A schedule may run every few seconds, so it leaves failed deliveries to the watchdog.
         is_untried = any(not alert.attempts for alert in store.alerts.undelivered())
         if has_alerts or is_untried or not schedules:
@@ -180,16 +181,18 @@ def _after_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
             _send_waiting(workspace, store, is_mailed=bool(schedules), may_print=not in_loop)
 
 
-def _first_warnings(
+def _warnings(
     workspace: Workspace, store: Store, timetable: Timetable, runs: Sequence[Run]
 ) -> list[Message]:
-    """Store the alerts about the early signs that good scheduled runs have begun to show."""
+    """Store the alerts about the early signs that good scheduled runs show."""
     if not (warned := {run.run_id: run.source for run in runs if run.schedule and early_sign(run)}):
         return []
     names = sorted(set(warned.values()).difference(store.alerts.incidents()))
     found = histories(store, expectations(workspace, timetable, names), {})
     with store.transaction():
-        return _apply(workspace, store, [u for each in found if (u := first_warning(each, warned))])
+        earlier, now = store.alerts.recent(_ALERTS_SEARCHED), clock.now()
+        updates = (due_warning(each, warned, earlier, now) for each in found)
+        return _apply(workspace, store, list(filter(None, updates)))
 
 
 def _log(workspace: Workspace, messages: Iterable[Message]) -> bool:

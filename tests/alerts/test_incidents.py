@@ -148,6 +148,11 @@ def test_one_misread_page_is_told_of_once_and_leaves_a_warning(station, home, si
     del shop.site.pages["/p/7"]
     after_runs(home.workspace, [shop.crawl(schedule="daily")])
     assert (station.health().state, station.kinds()) == ("ok", ["warning"])
+    shop.site.pages["/p/7"] = shop.detail(7).replace('class="price"', 'class="cost"')
+    for days, count in ((1, 1), (7, 2)):
+        station.wait(days=days)
+        after_runs(home.workspace, [shop.crawl(schedule="daily")])
+        assert station.kinds() == ["warning"] * count
 
 
 @pytest.mark.parametrize(
@@ -213,6 +218,16 @@ def test_one_failed_listing_page_is_told_of(station, home, site):
     after_runs(home.workspace, [shop.crawl(schedule="daily")])
 
     assert (station.health().state, station.kinds()) == ("warning", ["warning"])
+
+
+def test_a_lowered_max_loss_holds_a_sell_out(station, home, site):
+    shop = Shop(site, home, count=20, per_page=30)
+    shop.configure(health={"max_loss": 0.1})
+    shop.crawl()
+    for number in range(1, 7):
+        shop.items[number] |= {"price": None, "colour": "Sold out"}
+
+    assert shop.crawl().records_held == 6
 
 
 def test_a_capped_schedule_clears_its_wrong_values_only_once_they_are_not_due(station, home, site):
