@@ -7,6 +7,7 @@ from benchmarks.year.ledger import Fault, Ledger, Week
 
 # A column's cell, and whether it reaches the target.
 Cell = tuple[str, bool]
+_NOT_MEASURED = "not measured", True
 
 
 def met(ledger: Ledger) -> list[Fault]:
@@ -14,9 +15,9 @@ def met(ledger: Ledger) -> list[Fault]:
 
 
 def _share(part: int, whole: int, target: float) -> Cell:
-    return f"{part} of {whole}" + f" ({part / (whole or 1):.1%})" * bool(
-        whole
-    ), part >= target * whole
+    if not whole:
+        return _NOT_MEASURED
+    return f"{part} of {whole} ({part / whole:.1%})", part >= target * whole
 
 
 def _alerted(ledger: Ledger) -> Cell:
@@ -60,7 +61,7 @@ def _growth(measure: Callable[[Week], float]) -> Callable[[Ledger], Cell]:
     def cell(ledger: Ledger) -> Cell:
         weeks = ledger.weeks[1:-1]
         if len(weeks) < 2:
-            return "too few weeks", True
+            return _NOT_MEASURED
         factor = measure(weeks[-1]) / measure(weeks[0])
         return f"{factor:.2f}", factor <= weeks[-1].rows / weeks[0].rows
 

@@ -188,7 +188,8 @@ class _Simulation:
             fault.runs_met, fault.first_met = 1, "the first pass an hour later"
         for notice in notices:
             if fault and notice.subject == _DELIVERY:
-                fault.alerted_at_run = 1
+                if notice.kind == "trouble" and self._webhook.is_down:
+                    fault.alerted_at_run = 1
                 if notice.kind == "recovery":
                     self._mishaps.webhook_fault = None
             elif notice.kind != "recovery":

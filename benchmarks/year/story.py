@@ -121,7 +121,12 @@ class Story:
             return
         if event.design:
             site.design, site.restyle = event.design, None
-            if self._is_failing or not self.source.reads_the_truth():
+            if self._is_failing:
+                return
+            if not self.source.reads_the_truth():
+                if self._fault.mended == "automatically":
+                    self._fault.mended = "wrongly"
+                    self._ledger.fail("wrong repairs", f"{site.name}: its config still misreads")
                 return
         if event.kind == "restyle":
             site.restyle = event
