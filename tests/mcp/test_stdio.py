@@ -46,11 +46,15 @@ def test_the_sdks_client_drives_every_tool_while_a_crawl_is_writing(home, site, 
                 await anyio.to_thread.run_sync(gate.stored)
                 for name in ("search", "list_sources", "stats", "health", "list_runs"):
                     await call(name)
+                for name in ("alerts", "deliveries", "schedules", "urls", "tags"):
+                    await call(f"list_{name}")
+                await call("summary")
                 await call("list_changes", after=0)
                 await call("get_record", source="shop", key=site.url("/p/1"))
                 await call("preview", source="shop", url=site.url("/p/2"))
                 assert "crawl" not in results
                 gate.set()
+            await call("plan_undo", run_id=results["crawl"]["runs"][0]["run_id"])
             assert {tool.name for tool in (await client.list_tools()).tools} == results.keys()
             refused = await client.call_tool("preview", {"source": "shap"})
             assert refused.is_error and "Did you mean 'shop'" in refused.content[0].text
