@@ -47,7 +47,8 @@ class ListingAudit:
         branches = map(address_of, content.branches)
         others = list(map(hash, (*content.unlinked, *content.filtered_out, *branches)))
         names = [(identity_of(entry, self._source), entry.signal) for entry in content.entries]
-        self._pages[address_of(step)] = PageSummary(
+        address, identities = address_of(step), (name for name, _ in names)
+        self._pages[address] = PageSummary(
             _without_body(step) if step.number else step,
             ListingPage(
                 control=content.control,
@@ -58,22 +59,22 @@ class ListingAudit:
             ),
             items=array("q", [*(hash(name) for name, _ in names), *others]),
             rows=array("q", [*map(hash, names), *others]),
-            marks=self._file_marks.pop(address_of(step), ()) or self._marks(content.entries),
+            marks=self._file_marks.pop(address, ()) or self._marks(content.entries, identities),
             next=address_of(content.next) if content.next else None,
         )
 
     def add_rows(self, step: Step, entries: Sequence[Entry]) -> None:
         """Note a part of a data file. `add` follows once, at the file's end."""
-        self._file_marks.setdefault(address_of(step), array("I")).extend(self._marks(entries))
+        marks = self._marks(entries, (identity_of(entry, self._source) for entry in entries))
+        self._file_marks.setdefault(address_of(step), array("I")).extend(marks)
 
-    def _marks(self, entries: Sequence[Entry]) -> "array[int]":
+    def _marks(self, entries: Sequence[Entry], names: Iterator[str]) -> "array[int]":
+        """`names` are the entries' identities, which are used unless the entries have the key."""
         source = self._source
         if not (entries and source.track_removals):
             return array("I")
         if source.key and all(name in entries[0].values for name in source.key):
             names = (repr([entry.values.get(name) for name in source.key]) for entry in entries)
-        else:
-            names = (identity_of(entry, source) for entry in entries)
         return array("I", (crc32(name.encode(errors="replace")) for name in names))
 
     def count_unlinked(self, step: Step, items: Sequence[str]) -> None:
@@ -110,13 +111,11 @@ class ListingAudit:
             name, kind, reason = self._checkpoint.listing_name(step), "", ""
             if self._accepts:
                 outlines.pop(name, None)
-            before, outline = (
-                (None, None) if self._accepts else (ends.get(name), outlines.get(name))
-            )
+            before, outline = None, None
             if not (total and total.precision == "exactly" and count >= total.count):
+                before = None if self._accepts else ends.get(name)
+                outline = outlines.get(name)
                 kind, reason = self._early_end(listing, count, before)
-            else:
-                outline = None
             if total and is_clearly_fewer(count, total, len(listing.pages[0].items)):
                 self._report_shortfall(step, count, total, reason)
                 all_ended = False
